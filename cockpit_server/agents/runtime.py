@@ -77,7 +77,7 @@ class Launch:
     extra_folders: tuple[Path, ...] = ()  # the other folders of the task's project
     ipc_folder: Path | None = None  # must stay writable inside the agent's sandbox
     mcp_server: list[str] | None = None  # starts Cockpit's MCP server, which needs the task's identity
-    trusts_folder: bool = True  # False: another task may have written the folder's agent configuration unasked
+    trusts_folder: bool = True  # False: nothing that the task's folders configure may run, or allow anything
     command: str | None = None  # what a terminal runs instead of a shell
     screen: "Screen | None" = None  # in a terminal: the task's screen, which outlives the run
     keep_pace: KeepPace = let_others_run  # awaited between messages, so that a flood can wait for the disk

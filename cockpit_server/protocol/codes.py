@@ -230,6 +230,8 @@ class Code(StrEnum):
     RULE_INVALID = auto()
     RULE_NOT_FOUND = auto()
     RULE_LIMIT_REACHED = auto()
+    RULE_DENIED = auto()
+    RULE_NOT_ENFORCEABLE = auto()
     KEYRING_UNAVAILABLE = auto()
 
     # Other machines

@@ -21,6 +21,14 @@ class RequestType(StrEnum):
     MCP_ELICITATION = auto()
 
 
+class Sandbox(StrEnum):
+    """Where a command would run."""
+
+    NONE = auto()  # its agent runs commands without one
+    INSIDE = auto()
+    MAY_LEAVE = auto()
+
+
 class Option(Model):
     label: str
     description: str = ""
@@ -44,11 +52,15 @@ class RequestContent(Model):
     action: str  # completes "<task> wants to …", as in "run" or "edit app.py"
     detail: str = ""  # the exact command, plan or arguments; for a file change, its paths
     reason: str = ""
-    directory: str | None = None
+    directory: str | None = None  # where the agent stands. For an approval, Cockpit fills in the task's folder
+    sandbox: Sandbox | None = None  # set for every command, and for whatever else would leave a sandbox
     tool: str = ""  # for a tool approval, Cockpit adds the name and subject of the call that it holds up
     subject: str = ""
+    paths: list[str] = []  # what such a tool acts on
+    asked_because: str = ""  # Cockpit's words for the rule or the limit of the mode that holds it up
+    needs_person: bool = False  # the agent's own settings ask about this, so no rule of Cockpit's allows it
     changes: list[FileChange] = []
-    always: str | None = None  # what approving always would cover; None where it is not on offer
+    always: str | None = None  # what approving always would cover; None where it is not on offer. Cockpit sets it
     questions: list[Question] = []
 
     @property

@@ -61,7 +61,7 @@ class Launcher:
             raise AgentError(f"The folder {record.directory!r} no longer exists.", ErrorReason.START_FAILED)
         inherited = await self._enter_account(record, inherited)
         carried = await carrying.owed(self.transcripts, record) if record.interface.transplant else None
-        outfit = Outfit()
+        outfit = Outfit(trusts_folder=record.trusts_folder)
         for observer in self.on.starting:
             await observer(record, outfit)
         own = {
@@ -91,7 +91,7 @@ class Launcher:
             mcp_server=[str(self.home.bin / "cockpit"), "mcp"]
             if self.settings.read_last_good()["agents.mcp"]
             else None,
-            trusts_folder=record.trusts_folder,
+            trusts_folder=outfit.trusts_folder,
             keep_pace=self.store.keep_pace,
             command=None if record.has_started else record.command,  # a resume must not run it again
             screen=await self.screens.attach(record) if record.ui_mode is UiMode.TERMINAL else None,

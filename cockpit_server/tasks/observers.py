@@ -21,6 +21,7 @@ class Outfit:
     instructions: list[str] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    trusts_folder: bool = True  # whether the agent may load the configuration in the task's folders
 
 
 class Observers:
