@@ -2,6 +2,7 @@
 
 `runtime`   what Cockpit asks of a running agent
 `events`    all that a running agent can tell Cockpit
+`gate`      how it shows Cockpit a tool call before that runs
 `spec`      what an agent can do, as data
 `known`     that data for each agent
 `registry`  the agents by name

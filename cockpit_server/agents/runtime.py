@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cockpit_server.agents.events import AgentEvent, Failure
+from cockpit_server.agents.gate import Gate
 from cockpit_server.processes.spawner import Family
 from cockpit_server.protocol.accounts import Login
 from cockpit_server.protocol.agents import ApprovalMode, Equipment, FoundConversation
@@ -67,6 +68,7 @@ class Launch:
     family: Family  # starts processes in the task's folder, with the task's environment
     scratch: Path  # a private folder for this run, removed after it
     approval_mode: ApprovalMode | None = None
+    gate: Gate = field(default_factory=Gate)  # knows the task's mode as it is at each call
     selection: Selection = Selection()
     session_id: str | None = None  # the conversation to resume
     forks: bool = False  # resume a copy of it, under a new id
@@ -117,7 +119,8 @@ class Runtime(ABC):
         """Stop the turn and the commands that it runs. `TurnEnded` follows."""
         raise _unsupported("stopping a turn")
 
-    async def allow(self, key: str, always: bool) -> None:
+    async def allow(self, key: str) -> None:
+        """For this once: "always" is Cockpit's own, and the agent never hears of it."""
         raise _unsupported("approvals")
 
     async def deny(self, key: str, reason: str) -> None:

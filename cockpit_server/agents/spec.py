@@ -11,6 +11,17 @@ from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
 
 @dataclass(frozen=True)
+class Coverage:
+    """Which of its tool calls an agent shows the gate, those of its sub-agents included. By default, none."""
+
+    tools: tuple[str, ...] = ()  # patterns for their names in rules, such as "Run", "mcp__*" or "*"
+    but: tuple[str, ...] = ()  # names that it does not show after all
+    but_in: tuple[ApprovalMode, ...] = ()  # modes in which it may show none
+    filters_searches: bool = False  # a search leaves out what `Gate.unreadable` names, and so need not ask
+    may_look: bool = False  # it checks commands too, so one that both find only reads may run unasked
+
+
+@dataclass(frozen=True)
 class Interface:
     """One way to run an agent."""
 
@@ -19,6 +30,7 @@ class Interface:
     approval_modes: tuple[ApprovalMode, ...] = ()
     efforts: tuple[str, ...] = ()
     service_tiers: tuple[str, ...] = ()
+    coverage: Coverage = Coverage()
     # How it takes `Launch.history` and `Launch.forks`. Without a way of its own, it gets `Prompt.history`.
     transplant: str | None = None
 

@@ -11,9 +11,16 @@ from cockpit_server.protocol.operation import AbsolutePath, Name
 from cockpit_server.protocol.requests import RequestType, Resolution
 
 RUN, EDIT, READ, PLAN = "Run", "Edit", "Read", "Plan"  # tools that every agent has under these names
+SEARCH, FIND, LIST = "Search", "Find", "List"  # where they name files, they are a Read of those too
+KNOWN_TOOLS = (RUN, EDIT, READ, PLAN, SEARCH, FIND, LIST, "Fetch", "Delegate", "Skill")
 PATTERN_CHARACTERS = 1_000
+GRANT_PREFIX = "always_"  # of their ids
 
 _Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=PATTERN_CHARACTERS)]
+
+
+def short_path(path: str) -> str:
+    return str("~" / Path(path).relative_to(Path.home())) if Path(path).is_relative_to(Path.home()) else path
 
 
 class Effect(StrEnum):
@@ -30,20 +37,34 @@ class Terms(Model):
     effect: Effect
     tool: Name | None = None
     command: _Pattern | None = None
+    exact: bool = False  # the command is these very words and no more
     folder: AbsolutePath | None = None
 
     @property
     def scope(self) -> str:
         """What it covers, in words."""
-        what = f"`{self.command}`" if self.command else self.tool or "anything"
-        if self.folder is None:
-            return what
-        folder = Path(self.folder)
-        return f"{what} in {'~' / folder.relative_to(Path.home()) if folder.is_relative_to(Path.home()) else folder}"
+        what = f"{'exactly ' * self.exact}`{self.command}`" if self.command else self.tool or "anything"
+        return what if self.folder is None else f"{what} in {short_path(self.folder)}"
 
 
 class Rule(Terms):
     id: str
+    created_at: Timestamp
+    accepted_gaps: list[str] = []  # the agents that may run although they cannot be held to it
+
+
+class ListedRule(Rule):
+    problem: str | None = None  # why it would be refused if it were added today
+    gaps: list[str] = []  # the installed agents that cannot be held to it, and so do not start
+
+
+class Grant(Model):
+    """What the owner has allowed one task "always"."""
+
+    id: str
+    task_id: str
+    task_name: str
+    scope: str  # what it covers, in words
     created_at: Timestamp
 
 
@@ -60,6 +81,8 @@ class Finding(Model):
 class Verdict(Model):
     effect: Effect
     parts: list[Finding]
+    depends_on_mode: bool = False  # no rule settles it, and a task's mode may let it run unasked
+    not_enforced_for: list[str] = []  # the agents whose gap in a deciding rule the owner has accepted
 
 
 class Decider(StrEnum):
@@ -68,6 +91,7 @@ class Decider(StrEnum):
     CLI = auto()  # the owner, from a shell or a script
     TASK = auto()
     RULE = auto()
+    ALWAYS = auto()  # an earlier "always"
     EXPIRY = auto()
 
 

@@ -1,13 +1,18 @@
 """One approval policy for every agent, and the log of all decisions.
 
-`deeds`     a request as the things that it would do, each of which is judged alone
-`shell`     a command line as deeds, by a real parser
-`words`     what the shell makes of one word
-`wrappers`  programs that run other programs
-`matching`  whether a rule covers a deed, and the verdict on a request
-`terms`     what makes a rule valid, and drafts of new ones
-`service`   the rules themselves, and their decisions
-`audit`     the log
-`reminder`  a note when an agent that was allowed something always falls asleep
-`handlers`  the operations
+What a call would do
+    `deeds`         a request as the things that it would do, each of which is judged alone
+    `shell`         a command line as deeds, by a real parser
+    `words`         what the shell makes of one word
+    `wrappers`      programs that run other programs
+    `programs`      what some well-known ones do with their arguments
+    `own_commands`  which parts of a line only call Cockpit
+What becomes of it
+    `matching`      whether a rule covers a deed
+    `verdicts`      what the rules and a task's mode make of all its deeds
+    `gate`          that, as an adapter asks for it
+    `grants`        what the owner has allowed "always"
+    `gaps`          the agents that cannot be held to a rule
+`terms` says what makes a rule valid, and drafts new ones. `service` holds the rules and decides requests, `audit` is
+the log, and `handlers` serves the operations.
 """

@@ -6,7 +6,7 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.operations.rules import Audit, ReadAudit
 from cockpit_server.protocol.requests import RequestType, TurnRequest
-from cockpit_server.protocol.rules import EDIT, PLAN, RUN, AuditEntry, Decider
+from cockpit_server.protocol.rules import EDIT, GRANT_PREFIX, PLAN, RUN, AuditEntry, Decider
 from cockpit_server.rules import deeds
 from cockpit_server.store.events import Clock
 from cockpit_server.store.store import Store
@@ -34,8 +34,8 @@ class AuditLog:
         """A question is logged without its answer, which may be a secret."""
         self._seq += 1
         detail = "\n".join(question.question for question in request.questions) or request.detail
-        if request.changes:
-            detail = "\n".join(deeds.changed_paths(request))
+        if request.changes or request.paths:
+            detail = "\n".join(request.paths or deeds.changed_paths(request))
         is_tool = request.request_type is RequestType.TOOL_APPROVAL
         entry = AuditEntry(
             seq=self._seq,
@@ -85,4 +85,6 @@ class AuditLog:
 def _decider(decision: Decision) -> Decider:
     if decision.role:
         return Decider(decision.role)
-    return Decider.RULE if decision.by and decision.by.kind == "rule" else Decider.EXPIRY
+    if not decision.rule_ids:
+        return Decider.EXPIRY
+    return Decider.ALWAYS if decision.rule_ids[0].startswith(GRANT_PREFIX) else Decider.RULE

@@ -3,16 +3,34 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from pathlib import Path
 
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
-from cockpit_server.protocol.rules import EDIT, PLAN, READ
+from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, SEARCH
 
 Word = str | None  # None: it is known only once the command runs
 
-_SAME_TOOLS = {"write": EDIT, "view": READ}
-_FILE_TOOLS = ("edit", "read", "find", "list", "search")
+# The agents' own names for the tools that Cockpit knows, in lower case.
+_SAME_TOOLS = {
+    **dict.fromkeys(("write", "multiedit", "notebookedit", "apply_patch", "write_file"), EDIT),
+    **dict.fromkeys(("view", "read_file"), READ),
+    **dict.fromkeys(("grep", "websearch"), SEARCH),
+    **dict.fromkeys(("agent", "task"), "Delegate"),
+    "glob": FIND,
+    "ls": LIST,
+    "webfetch": "Fetch",
+    "exitplanmode": PLAN,
+}
 _PATH_ARGUMENTS = ("path", "file", "dir", "directory", "folder")  # how their names end
+
+
+class Depth(IntEnum):
+    """How much a deed takes in of what lies below a folder that it names."""
+
+    NONE = 0
+    VISIBLE = 1  # all but names that begin with a dot
+    ALL = 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +42,17 @@ class Deed:
     paths: tuple[Word, ...] = ()  # that another tool acts on
     doubt: str = ""  # why no rule can allow it
     is_neutral: bool = False  # it only leads to other deeds, and needs no rule of its own
+    depth: Depth = Depth.NONE
+    line: str = ""  # the whole command line that it is part of
+
+    @property
+    def is_edit(self) -> bool:
+        return self.tool.casefold() == EDIT.casefold()
+
+    @property
+    def is_look(self) -> bool:
+        """Whether it reads, searches or lists files."""
+        return bool(self.paths) and self.tool.capitalize() in (READ, SEARCH, FIND, LIST)
 
 
 def is_for_rules(content: RequestContent) -> bool:
@@ -57,21 +86,24 @@ def of_request(content: RequestContent, directory: Path) -> list[Deed]:
             return of_tool(EDIT, changed_paths(content), directory)
         case RequestType.PLAN_APPROVAL:
             return of_tool(PLAN, [], directory)
-    return of_tool(tool_of(content), _named_paths(content), directory)
+    return of_tool(tool_of(content), content.paths or _named_paths(content), directory)
 
 
 def of_command(command: str, directory: Path) -> list[Deed]:
     from cockpit_server.rules import shell  # loads the parser
 
-    return shell.deeds_of(command, directory)
+    return [replace(deed, line=command) for deed in shell.deeds_of(command, directory)]
 
 
 def of_tool(tool: str, paths: list[str], directory: Path) -> list[Deed]:
     tool = common_name(tool)
+    depth = Depth.ALL if tool.capitalize() == SEARCH else Depth.NONE
     if paths:
         # Agents differ on whether `~` is the home folder.
-        return [Deed(tool, path, (directory,), paths=(None if path.startswith("~") else path,)) for path in paths]
-    return [Deed(tool, "", (directory,), paths=(None,) if tool.casefold() in _FILE_TOOLS else ())]
+        known = {path: None if path.startswith("~") else path for path in paths}
+        return [Deed(tool, path, (directory,), paths=(word,), depth=depth) for path, word in known.items()]
+    # A search that names no path is one of the web.
+    return [Deed(tool, "", (directory,), paths=(None,) if tool.capitalize() in (EDIT, READ, FIND, LIST) else ())]
 
 
 def _named_paths(content: RequestContent) -> list[str]:

@@ -1,4 +1,4 @@
-"""Whether a rule covers a deed, and the verdict on a request.
+"""Whether a rule covers a deed.
 
 A rule that allows must fit exactly. One that holds back is read widely. Where it only might fit, a person is asked.
 """
@@ -7,18 +7,19 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
-from cockpit_server.agents.wire.permissions import RUN_FROM
+from cockpit_server.agents.gate import RUN_FROM
 from cockpit_server.protocol import limits
-from cockpit_server.protocol.rules import EDIT, RUN, Effect, Finding, Rule, Verdict
-from cockpit_server.protocol.text import one_line, visible
-from cockpit_server.rules.deeds import Deed, Word, common_name
+from cockpit_server.protocol.rules import KNOWN_TOOLS, READ, RUN, Terms
+from cockpit_server.rules import programs
+from cockpit_server.rules.deeds import Deed, Depth, Word, common_name
 
 _MOST_PATHS = 2_000  # for one request, since each is looked up on the disk
 _OPTION_VALUE = re.compile(r"[^=]*=(.*)|-\w(.+)|@(.+)", re.DOTALL)
@@ -39,15 +40,35 @@ class Places:
 
     def fit(self, directory: Path, path: Word, folder: str, but_for: Set[str] = frozenset()) -> Fit:
         """`but_for` names the folders, at any depth below it, that only might count."""
-        if path is None or (real := self.resolve(directory / path)) is None:
+        if path is None or not (names := self._names(directory / path)):
             return Fit.MAYBE
-        names = [real]
-        if self.stand_in and real.is_relative_to(self.stand_in[0]):
-            names.append(self.stand_in[1] / real.relative_to(self.stand_in[0]))
         if inner := [name.relative_to(folder) for name in names if name.is_relative_to(folder)]:
             return Fit.YES if but_for.isdisjoint(map(str.lower, inner[-1].parts)) else Fit.MAYBE
         # Some file systems ignore letter case.
         return Fit.MAYBE if any(Path(str(n).casefold()).is_relative_to(folder.casefold()) for n in names) else Fit.NO
+
+    def holds(self, directory: Path, path: Word, folder: str, depth: Depth) -> Fit:
+        """As `fit`, for a rule that holds back: it also covers a link by its own name, and may lie below the path."""
+        if (fit := self.fit(directory, path, folder)) is Fit.YES or path is None:
+            return fit
+        parent, name = os.path.split(os.path.normpath(directory / path))
+        if any((above / name).is_relative_to(folder) for above in self._names(Path(parent))):
+            return Fit.YES
+        names = self._names(directory / path)
+        if is_pattern(folder) and any(place.match(Path(folder).name) for one in names for place in (one, *one.parents)):
+            return Fit.MAYBE
+        below = [Path(folder).relative_to(one) for one in names if depth and Path(folder).is_relative_to(one)]
+        for inner in below:
+            if (depth is Depth.ALL or "/." not in f"/{inner}") and os.path.lexists(names[0] / inner):
+                return Fit.MAYBE
+        return fit
+
+    def twins(self, folder: str) -> list[Path]:
+        """A folder of the original, and the same in the worktree."""
+        if self.stand_in and Path(folder).is_relative_to(self.stand_in[1]):
+            return [Path(folder), self.stand_in[0] / Path(folder).relative_to(self.stand_in[1])]
+        is_above = self.stand_in and self.stand_in[1].is_relative_to(folder)
+        return [Path(folder), *(self.stand_in[:1] if self.stand_in and is_above else ())]
 
     def resolve(self, path: Path) -> Path | None:
         if path not in self._resolved:
@@ -56,54 +77,70 @@ class Places:
             self._resolved[path] = Path(os.path.realpath(path))
         return self._resolved[path]
 
-
-def judge(rules: Sequence[Rule], deeds: list[Deed], places: Places) -> Verdict:
-    needs_rule = all(deed.is_neutral for deed in deeds)
-    parts = [_judge_deed(rules, deed, places, needs_rule) for deed in deeds]
-    return Verdict(effect=min((part.effect for part in parts), key=list(Effect).index), parts=parts)
-
-
-def _judge_deed(rules: Sequence[Rule], deed: Deed, places: Places, needs_rule: bool) -> Finding:
-    def finding(effect: Effect, reason: str, rule: Rule | None = None) -> Finding:
-        text = one_line(visible(deed.text[:2_000]), 200)
-        return Finding(tool=deed.tool, text=text, effect=effect, rule_id=rule.id if rule else None, reason=reason)
-
-    rules = [rule for rule in rules if _is_about(rule, deed)]
-    holds = [(rule, _holds_back(rule, deed, places)) for rule in rules if rule.effect is not Effect.ALLOW]
-    for effect, fit, outcome, verb in (
-        (Effect.DENY, Fit.YES, Effect.DENY, "denies"),
-        (Effect.ASK, Fit.YES, Effect.ASK, "asks about"),
-        (Effect.DENY, Fit.MAYBE, Effect.ASK, "might apply, and denies"),
-        (Effect.ASK, Fit.MAYBE, Effect.ASK, "might apply, and asks about"),
-    ):
-        if rule := next((rule for rule, found in holds if rule.effect is effect and found is fit), None):
-            return finding(outcome, f"{rule.id} {verb} {rule.scope}", rule)
-    if deed.doubt:
-        return finding(Effect.ASK, deed.doubt)
-    if deed.is_neutral and not needs_rule:
-        return finding(Effect.ALLOW, "it only leads to the other parts")
-    if rule := next((rule for rule in rules if rule.effect is Effect.ALLOW and _allows(rule, deed, places)), None):
-        return finding(Effect.ALLOW, f"{rule.id} allows {rule.scope}", rule)
-    return finding(Effect.ASK, "no rule allows it")
+    def _names(self, path: Path) -> list[Path]:
+        if (real := self.resolve(path)) is None:
+            return []
+        if self.stand_in and real.is_relative_to(self.stand_in[0]):
+            return [real, self.stand_in[1] / real.relative_to(self.stand_in[0])]
+        return [real]
 
 
-def _is_about(rule: Rule, deed: Deed) -> bool:
-    tool = RUN if rule.command else common_name(rule.tool or "*")
-    return _like(deed.tool.casefold(), tool.casefold())
-
-
-def _allows(rule: Rule, deed: Deed, places: Places) -> bool:
-    pattern = pattern_of(rule.command or "")
-    if len(deed.words) < len(pattern) or not all(map(_is_named, deed.words, pattern)):
+def allows(rule: Terms, deed: Deed, places: Places) -> bool:
+    pattern = pattern_of(rule.command or "", rule.exact)
+    if rule.exact:
+        is_named = deed.words == pattern
+    else:
+        is_named = len(deed.words) >= len(pattern) and all(map(_is_named, deed.words, pattern))
+    if not (is_named and _is_about(rule, deed.tool)):
         return False
     return rule.folder is None or is_inside(deed, rule.folder, places, pattern)
 
 
 def is_inside(deed: Deed, folder: str, places: Places, named: Sequence[str] = ()) -> bool:
     """Whether all that the deed touches is in the folder, apart from the words that a rule spells out."""
-    but_for = RUN_FROM if deed.tool.casefold() == EDIT.casefold() else frozenset()
-    spots = product(deed.directories, _paths(deed, named))
+    but_for = RUN_FROM if deed.is_edit else frozenset()
+    spots = product(deed.directories, paths_of(deed, named))
     return all(places.fit(directory, path, folder, but_for) is Fit.YES for directory, path in spots)
+
+
+def holds_back(rule: Terms, deed: Deed, places: Places, needs_mention: bool = False) -> Fit:
+    """With `needs_mention`, what cannot be told counts only in a line that holds the rule's words."""
+    is_suspect = bool(deed.line) and _mentions(deed.line, rule)
+    fit = Fit.NO
+    if _is_about(rule, deed.tool):
+        fit = _fit(rule, deed, places, counts_unknown=is_suspect or not (needs_mention and deed.line))
+    elif rule.tool and (meant := misspelt_tool(rule.tool)):  # stored before such a rule was refused
+        return min(holds_back(rule.model_copy(update={"tool": meant}), deed, places, needs_mention), Fit.MAYBE)
+    if deed.doubt and (is_suspect or (not needs_mention and _is_about(rule, RUN))):
+        fit = max(fit, Fit.MAYBE)
+    for other in [replace(deed, tool=READ)] if deed.is_look else programs.implied(deed):
+        if rule.tool and _is_about(rule, other.tool):
+            fit = max(fit, _fit(rule, other, places, counts_unknown=is_suspect or not deed.line))
+    return fit
+
+
+def governs_reading(rule: Terms) -> bool:
+    return _is_about(rule, READ)
+
+
+def is_pattern(folder: str) -> bool:
+    return bool(re.search(r"[*?]", folder)) and not os.path.lexists(folder)
+
+
+@lru_cache(limits.RULES)
+def misspelt_tool(name: str) -> str | None:
+    """The known tool that was probably meant. Any other name may be that of an extension's tool."""
+    known, given = {tool.casefold(): tool for tool in KNOWN_TOOLS}, common_name(name).casefold()
+    if given in known or "*" in given:
+        return None
+    close = [tool for tool in known if sorted(tool) == sorted(given)] or get_close_matches(given, known, 1, 0.8)
+    return known[close[0]] if close else None
+
+
+def _is_about(rule: Terms, tool: str) -> bool:
+    wanted = (RUN if rule.command else common_name(rule.tool or "*")).casefold()
+    # To Claude Code, the name of an MCP server stands for all of its tools.
+    return _like(tool.casefold(), wanted) or (wanted.startswith("mcp__") and tool.casefold().startswith(f"{wanted}__"))
 
 
 def _is_named(word: Word, wanted: str) -> bool:
@@ -111,12 +148,14 @@ def _is_named(word: Word, wanted: str) -> bool:
     return word == wanted or (word is not None and _like(word, wanted) and ".." not in word.split("/"))
 
 
-def _holds_back(rule: Rule, deed: Deed, places: Places) -> Fit:
+def _fit(rule: Terms, deed: Deed, places: Places, counts_unknown: bool) -> Fit:
     fit = _command_fit(pattern_of(rule.command), deed.words) if rule.command else Fit.YES
     if fit is Fit.NO or rule.folder is None:
         return fit
+    paths = [path for path in paths_of(deed) if path is not None or counts_unknown]
     *earlier, likeliest = (
-        max(places.fit(directory, path, rule.folder) for path in _paths(deed)) for directory in deed.directories
+        max((places.holds(directory, path, rule.folder, deed.depth) for path in paths), default=Fit.NO)
+        for directory in deed.directories
     )
     return min(fit, max(likeliest, Fit.MAYBE if any(earlier) else Fit.NO))
 
@@ -125,16 +164,41 @@ def _command_fit(pattern: Sequence[str], words: Sequence[Word]) -> Fit:
     """The program may be in any folder, and its options in any place and order."""
     if not pattern:
         return Fit.YES
-    if not words or not _like(_program(words[0] or ""), _program(pattern[0])):
-        return Fit.NO
+    program = _program(words[0] or "") if words else ""
+    if not (words and _like(program, _program(pattern[0]))):
+        inner = (words[start:] for start in range(1, len(words)) if words[start] not in programs.RUNNERS)
+        return Fit.MAYBE if program in programs.RUNNERS and any(_command_fit(pattern, one) for one in inner) else Fit.NO
     wanted_options, wanted = _sorted_out(pattern[1:])
     options, operands = _sorted_out([word for word in words[1:] if word is not None])
-    has_options = all(any(_like(option, wish) for option in options) for wish in wanted_options)
-    if has_options and len(operands) >= len(wanted) and all(map(_like, operands, wanted)):
+    missing = [wish for wish in wanted_options if not any(_like(option, wish) for option in options)]
+    if not missing and len(operands) >= len(wanted) and all(map(_like, operands, wanted)):
         return Fit.YES
-    if None in words or (has_options and all(any(_like(word, wish) for word in operands) for wish in wanted)):
+    may_have_options = all(any(programs.may_mean(program, w, wish) for w in (*options, *operands)) for wish in missing)
+    if may_have_options and all(any(_like(word.removeprefix("+"), wish) for word in operands) for wish in wanted):
         return Fit.MAYBE
-    return Fit.NO
+    is_other_subcommand = program in programs.WITH_SUBCOMMANDS and wanted and operands[:1] == list(words[1:2])
+    return Fit.MAYBE if None in words and not (is_other_subcommand and not _like(operands[0], wanted[0])) else Fit.NO
+
+
+def _mentions(line: str, rule: Terms) -> bool:
+    """Whether the line holds the words of the rule's command, or else the name of its folder."""
+    if rule.command:
+        program, *others = pattern_of(rule.command) or ("*",)
+        wanted = [_program(program), *(Path(word).name for word in others if not word.startswith("-"))]
+    else:
+        wanted = [Path(rule.folder).name] if rule.folder else []
+    words = _words_in(line)
+    # Either may be a pattern: `cat .e*` names `.env`.
+    return bool(wanted) and all(
+        any(_like(word, wish) or (word.strip("*?") and fnmatchcase(wish, word)) for word in words)
+        for wish in map(str.casefold, wanted)
+    )
+
+
+@lru_cache(1)
+def _words_in(line: str) -> set[str]:
+    unquoted = re.sub(r"""\\\n|['"\\]""", "", line).casefold()
+    return {*re.findall(r"[\w.*?+-]+", f"{unquoted} {line.casefold()}"), *re.findall(r"\w+", unquoted)}
 
 
 def _program(word: str) -> str:
@@ -145,14 +209,14 @@ def _sorted_out(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """Options, with `-rf` as `-r` and `-f` and without a value after `=`; and the other words, as tidy paths."""
     options: list[str] = []
     for word in words:
-        if re.fullmatch("-[A-Za-z]+", word):
+        if re.fullmatch(r"-(?=\d*[A-Za-z])[A-Za-z\d]+", word):
             options += (f"-{letter}" for letter in word[1:])
         elif word.startswith("-"):
             options += (word, word.partition("=")[0])
     return options, [os.path.normpath(word) for word in words if not word.startswith("-")]
 
 
-def _paths(deed: Deed, named: Sequence[str] = ()) -> Iterator[Word]:
+def paths_of(deed: Deed, named: Sequence[str] = ()) -> Iterator[Word]:
     """Any argument of a command may be a path, or hold one as in `--output=PATH`."""
     yield from deed.paths or ["."]
     for word in deed.words[1:]:
@@ -163,12 +227,14 @@ def _paths(deed: Deed, named: Sequence[str] = ()) -> Iterator[Word]:
 
 
 @lru_cache(2 * limits.RULES)
-def pattern_of(command: str) -> tuple[str, ...]:
-    """Any words may follow a pattern, so a `*` at its end adds nothing."""
+def pattern_of(command: str, exact: bool = False) -> tuple[str, ...]:
+    """Unless it is exact, any words may follow a pattern, so a `*` at its end adds nothing."""
     words = [str(Path.home()) + word[1:] if re.match("~(/|$)", word) else word for word in shlex.split(command)]
-    return tuple(words[:-1] if words[-1:] == ["*"] else words)
+    return tuple(words[:-1] if words[-1:] == ["*"] and not exact else words)
 
 
 def _like(text: str, pattern: str) -> bool:
-    """Only `*` is special."""
-    return fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern)) if "*" in pattern else text == pattern
+    """Only `*` is special. As in Claude Code's rules, `rm:*` also covers `rm`."""
+    if "*" not in pattern:
+        return text == pattern
+    return f"{text}:*" == pattern or fnmatchcase(text, re.sub(r"[\[?]", r"[\g<0>]", pattern))

@@ -9,12 +9,11 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.rules import Draft
 from cockpit_server.protocol.rules import PATTERN_CHARACTERS, RUN, Effect, Terms, Verdict
-from cockpit_server.rules import deeds
+from cockpit_server.rules import deeds, programs
 from cockpit_server.rules.deeds import Deed
-from cockpit_server.rules.matching import Places, is_inside, pattern_of
+from cockpit_server.rules.matching import Places, allows, is_inside, is_pattern, misspelt_tool, pattern_of
 
-_SUBCOMMAND = re.compile(r"[a-z][a-z0-9:_-]*")
-_DRAFTED_WORDS = 3
+_SHELL_TOOLS = ("bash", "shell", "run_shell_command", "exec_command", "monitor", "powershell")
 
 
 def checked(terms: Terms) -> Terms:
@@ -25,14 +24,36 @@ def checked(terms: Terms) -> Terms:
         if (terms.tool or RUN).casefold() != RUN.casefold():
             raise _invalid(f"A command belongs to the tool {RUN}, not to {terms.tool}.")
         _check_command(terms.command, terms.effect)
-    if terms.tool and terms.tool.casefold() in ("bash", "shell"):
-        raise _invalid(f"Every agent's shell is the tool {RUN}.")
+    if terms.exact and not (terms.command and terms.effect is Effect.ALLOW):
+        raise _invalid("Only a rule that allows a command can be exact.")
+    if terms.tool:
+        _check_tool(terms.tool)
+    if terms.folder and is_pattern(terms.folder):
+        raise _invalid(f"The folder {Path(terms.folder).name!r} is a pattern. Name one file or folder in each rule.")
     return Terms(
         effect=terms.effect,
         tool=None if terms.command else terms.tool,
         command=terms.command,
+        exact=terms.exact,
         folder=terms.folder and os.path.realpath(terms.folder),
     )
+
+
+def problem(stored: Terms) -> str | None:
+    try:
+        checked(stored)
+    except CockpitError as error:
+        return error.message
+    return None
+
+
+def _check_tool(tool: str) -> None:
+    if re.search(r"[\s(),|]", tool):
+        raise _invalid(f"{tool!r} is no tool's name. Name one tool, and give a command or a path its own option.")
+    if tool.casefold() in _SHELL_TOOLS:
+        raise _invalid(f"Every agent's shell is the tool {RUN}, not {tool}.")
+    if meant := misspelt_tool(tool):
+        raise _invalid(f"There is no tool {tool!r}. Did you mean {meant}? For another of that name, write '{tool}*'.")
 
 
 def _check_command(command: str, effect: Effect) -> None:
@@ -59,33 +80,29 @@ def draft(request: list[Deed], verdict: Verdict, folder: Path, places: Places) -
             continue
         if deed.doubt or finding.rule_id:
             obstacles.append(f"{finding.text or finding.tool}: {finding.reason}")
-        elif (terms := _allowing(deed, folder, places)) not in rules:
+        elif (terms := _allowing(deed, folder, places)) is None:
+            obstacles.append(f"{finding.text or finding.tool}: no rule could cover this and nothing worse")
+        elif terms not in rules:
             rules.append(terms)
     return Draft(rules=rules, obstacles=obstacles)
 
 
-def _allowing(deed: Deed, folder: Path, places: Places) -> Terms:
+def _allowing(deed: Deed, folder: Path, places: Places) -> Terms | None:
+    """One more word can turn a harmless command into a ruinous one, so most are drafted as they stand."""
     if not deed.words:
         path = str(folder) if is_inside(deed, str(folder), places) else next(iter(deed.paths), ".")
         scope = places.resolve(deed.directories[-1] / path) if path else None
-        return Terms(
-            effect=Effect.ALLOW, tool=deed.tool[: limits.NAME_CHARACTERS], folder=str(scope) if scope else None
-        )
+        terms = Terms(effect=Effect.ALLOW, tool=deed.tool[: limits.NAME_CHARACTERS], folder=str(scope or folder))
+        return terms if scope and "*" not in deed.tool and not problem(terms) else None
     known = [word for word in deed.words[: (*deed.words, None).index(None)] if word is not None]
-    for words in (_leading(known), known):
-        if len(command := shlex.join(words)) <= PATTERN_CHARACTERS and is_inside(deed, str(folder), places, words):
-            return Terms(effect=Effect.ALLOW, command=command, folder=str(folder))
-    return Terms(effect=Effect.ALLOW, command=shlex.join(_leading(known))[:PATTERN_CHARACTERS])
-
-
-def _leading(known: list[str]) -> list[str]:
-    """The program and its subcommands, as in `npm run build`. One without any is drafted with its first argument."""
-    count = 1
-    while count < min(len(known), _DRAFTED_WORDS) and _SUBCOMMAND.fullmatch(known[count]):
-        count += 1
-    if count == 1:  # `python` or `rm` alone would cover far more than was asked
-        count = 3 if known[1:2] and known[1].startswith("-") else 2
-    return known[:count]
+    start = programs.project_command(known)
+    if start and is_inside(deed, str(folder), places, start):
+        return Terms(effect=Effect.ALLOW, command=shlex.join(start), folder=str(folder))
+    where = folder if is_inside(deed, str(folder), places, known) else places.resolve(deed.directories[-1])
+    if None in deed.words or len(command := shlex.join(known)) > PATTERN_CHARACTERS or where is None:
+        return None
+    terms = Terms(effect=Effect.ALLOW, command=command, exact=True, folder=str(where))
+    return terms if allows(terms, deed, places) and not problem(terms) else None
 
 
 def _invalid(message: str) -> CockpitError:

@@ -64,6 +64,10 @@ class Launcher:
         outfit = Outfit(trusts_folder=record.trusts_folder)
         for observer in self.on.starting:
             await observer(record, outfit)
+        record.extra_folders = (
+            *self.projects.extra_folders(record.project_id, record.source_directory),
+            *outfit.folders,
+        )
         own = {
             "PATH": f"{self.home.bin}{os.pathsep}{inherited.get('PATH', os.defpath)}",
             "PWD": record.directory,
@@ -78,6 +82,7 @@ class Launcher:
             family=self.spawner.family(directory, inherited | outfit.variables | own),
             scratch=scratch,
             approval_mode=record.approval_mode,
+            gate=outfit.gate,
             selection=record.selection,
             session_id=record.session_id,
             forks=record.owed is not None and record.owed.forks,
@@ -86,7 +91,7 @@ class Launcher:
             equipment=record.equipment,
             system_prompt="\n\n".join(filter(None, [self._system_prompt(record), record.role, *outfit.instructions]))
             + await self._handoff(record),
-            extra_folders=(*self.projects.extra_folders(record.project_id, record.source_directory), *outfit.folders),
+            extra_folders=record.extra_folders,
             ipc_folder=ipc_folder,
             mcp_server=[str(self.home.bin / "cockpit"), "mcp"]
             if self.settings.read_last_good()["agents.mcp"]

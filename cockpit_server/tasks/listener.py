@@ -152,13 +152,13 @@ class Listener:
             self.registry.save_progress(self.record)
 
     def _raise_request(self, event: events.RequestRaised) -> None:
-        content, requester = event.content, partial(self._decided, event)
+        content, requester = event.content.model_copy(), partial(self._decided, event)
         entry = self._entries.get(event.item or "")
         if entry and entry.tool and content.request_type is RequestType.TOOL_APPROVAL:
-            content = content.model_copy(update={"tool": entry.tool.name, "subject": entry.tool.subject})
-        # One that comes again did not get its answer. A person is asked then, or it might go round for ever.
-        for rule in () if event.key in self._preempted else self.registry.on.requested:
-            if decision := rule(self.record, content):
+            content.tool, content.subject = content.tool or entry.tool.name, content.subject or entry.tool.subject
+        for rule in self.registry.on.requested:
+            # One that comes again did not get its answer. A person is asked then, or it might go round for ever.
+            if (decision := rule(self.record, content)) and event.key not in self._preempted:
                 self._preempted.add(event.key)
                 self.turns.preempt(self.record, content, requester, decision)
                 return
@@ -181,7 +181,7 @@ class Listener:
             elif decision.answers is not None:
                 await self.runtime.answer(key, decision.answers)
             else:
-                await self.runtime.allow(key, decision.resolution is Resolution.ALLOWED_ALWAYS)
+                await self.runtime.allow(key)
         except AgentError as error:
             log.warning("%s: a decision did not reach the agent: %s", self.record.id, error.message)
             raise

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from cockpit_server.agents.gate import Gate
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.requests import RequestContent, TurnRequest
 from cockpit_server.protocol.tasks import Report
@@ -21,6 +22,7 @@ class Outfit:
     instructions: list[str] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    gate: Gate = field(default_factory=Gate)
     trusts_folder: bool = True  # whether the agent may load the configuration in the task's folders
 
 
@@ -43,6 +45,6 @@ class Observers:
         # A wait has handed a report to the task with this id.
         self.collected: list[Callable[[Report, str], None]] = []
 
-        # An agent has raised a request. If one of these decides it, it never waits.
+        # An agent has raised a request, which may still be added to. If one of these decides it, it never waits.
         self.requested: list[Callable[[TaskRecord, RequestContent], Decision | None]] = []
         self.decided: list[Callable[[TaskRecord, TurnRequest, Decision], None]] = []

@@ -157,6 +157,7 @@ class TaskRecord(Model):
     environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
     # The whole environment from which the owner last started or woke it. It says where its panes open.
     owner_environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
+    extra_folders: tuple[Path, ...] = Field(default=(), exclude=True)  # as its agent was last given them
     last_event_at: Timestamp | None = Field(default=None, exclude=True)
     transcript_end: int = Field(default=0, exclude=True)
     commands: list[AgentCommand] = Field(default=[], exclude=True)

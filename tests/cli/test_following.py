@@ -187,7 +187,7 @@ async def test_the_documented_snippet_gives_a_status_bar_a_popup_and_a_monitor(d
         await tmux.shows(pane, "fix-login wants to run", "$ pytest -x")
         # A key is ignored for a moment after its request appears, so press as a person would: again.
         await until(lambda: puppet.calls or tmux.press(pane, "y"))
-        assert puppet.calls == [("allow", key, False)]
+        assert puppet.calls == [("allow", key)]
         await tmux.shows(pane, "Nothing needs you", "┌")
         tmux.press(pane, "Escape")
         await until(lambda: "┌" not in tmux.screen(pane), "the popup has closed")

@@ -80,7 +80,6 @@ class Puppet(Runtime):
             action="run",
             detail=command,
             directory=str(self.launch.family.directory),
-            always="this exact command",
         )
         self.emit(events.ToolStarted(self.turn, key, ToolCall(name="Run", subject=command)))
         self.emit(events.RequestRaised(self.turn, key, content, item=key))
@@ -122,8 +121,8 @@ class Puppet(Runtime):
         self.calls.append(("cancel",))
         self.finish(outcome=Outcome.INTERRUPTED)
 
-    async def allow(self, key, always):
-        self.calls.append(("allow", key, always))
+    async def allow(self, key):
+        self.calls.append(("allow", key))
 
     async def deny(self, key, reason):
         self.calls.append(("deny", key, reason))

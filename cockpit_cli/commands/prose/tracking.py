@@ -1,6 +1,6 @@
 """Rules, decisions, hits, the digest and usage, for a person at a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from rich.console import Group, RenderableType
@@ -11,7 +11,7 @@ from cockpit_server.protocol import figures
 from cockpit_server.protocol.operations.rules import AddedRules, Audit, Coverage, CoveredRequest, RuleList
 from cockpit_server.protocol.operations.tracking import Digest, Hits, UsageReport
 from cockpit_server.protocol.requests import Resolution
-from cockpit_server.protocol.rules import AuditEntry, Effect, Rule, Verdict
+from cockpit_server.protocol.rules import AuditEntry, Effect, Grant, ListedRule, Rule, Verdict
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.text import one_line, plain, visible
 
@@ -28,15 +28,39 @@ _LISTED_TASKS = 15
 
 def _rules(listed: RuleList) -> RenderableType:
     rows = [(rule.id, _coloured(rule.effect), visible(rule.scope)) for rule in listed.rules]
-    return table(("Rule", "Effect", "Covers"), rows) if rows else Text("No rules. See `cockpit help rules`.", "dim")
+    grants = [(grant.id, one_line(grant.task_name, 24), visible(grant.scope)) for grant in listed.always]
+    return Group(
+        table(("Rule", "Effect", "Covers"), rows) if rows else Text("No rules. See `cockpit help rules`.", "dim"),
+        *(remark for rule in listed.rules for remark in _remarks(rule)),
+        *([Group("", table(("Always allowed", "Task", "Covers"), grants))] if grants else []),
+    )
+
+
+def _remarks(rule: ListedRule) -> Iterator[Text]:
+    if rule.problem:
+        yield Text(f"{rule.id} cannot work as it is written. {visible(rule.problem)}", "red")
+    if rule.gaps:
+        remedy = f"cockpit rules accept {rule.id} {rule.gaps[0] if len(rule.gaps) == 1 else 'AGENT'}"
+        yield Text(f"{', '.join(rule.gaps)} cannot be held to {rule.id}, and will not start until: {remedy}", "yellow")
+    if rule.accepted_gaps:
+        yield Text(f"{rule.id} is not enforced for {', '.join(rule.accepted_gaps)}, as you have accepted.", "dim")
+
+
+def _accepted(rule: ListedRule) -> RenderableType:
+    return _rules(RuleList(rules=[rule]))
 
 
 def _removed(rule: Rule) -> RenderableType:
     return Text(f"Removed {rule.id}: {rule.effect} {visible(rule.scope)}")
 
 
+def _withdrawn(grant: Grant) -> RenderableType:
+    return Text(f"{plain(grant.task_name)} is no longer always allowed {visible(grant.scope)}")
+
+
 def _added(added: AddedRules) -> RenderableType:
-    return Group(_rules(added), *(_covered("Decided", covered) for covered in added.decided))
+    unheld = (Text(f"{task} is not held to it until its turn ends.", "yellow") for task in added.unheld_task_ids)
+    return Group(_rules(added), *(_covered("Decided", covered) for covered in added.decided), *unheld)
 
 
 def _coverage(coverage: Coverage) -> RenderableType:
@@ -51,7 +75,12 @@ def _covered(verb: str, covered: CoveredRequest) -> Text:
 
 def _verdict(verdict: Verdict) -> RenderableType:
     rows = [(_coloured(part.effect), part.tool, part.text, Text(visible(part.reason), "dim")) for part in verdict.parts]
-    return Group(table((), rows), Text.assemble(("Verdict: ", "bold"), _coloured(verdict.effect)))
+    line = Text.assemble(("Verdict: ", "bold"), _coloured(verdict.effect))
+    if verdict.depends_on_mode:
+        line.append(", unless the task's mode lets it run")
+    if verdict.not_enforced_for:
+        line.append(f". It is not enforced for {', '.join(verdict.not_enforced_for)}, as you have accepted")
+    return Group(table((), rows), line)
 
 
 def _audit(audit: Audit) -> RenderableType:
@@ -144,4 +173,4 @@ def _time(moment: datetime) -> str:
     return f"{moment.astimezone():%m-%d %H:%M}"
 
 
-ALL = (_rules, _removed, _added, _coverage, _verdict, _audit, _hits, _digest, _usage)
+ALL = (_rules, _accepted, _removed, _withdrawn, _added, _coverage, _verdict, _audit, _hits, _digest, _usage)

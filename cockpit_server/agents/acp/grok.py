@@ -73,7 +73,7 @@ class GrokRuntime(AcpRuntime):
     )
 
     async def open_session(self) -> None:
-        if self.permissions.mode is ApprovalMode.AUTO:  # the hook would overrule Grok's reviewer
+        if self.mode is ApprovalMode.AUTO:  # the hook would overrule Grok's reviewer
             await self.session.open(self.started.meta | {"pluginDirs": [], "autoMode": True})
             return
         await super().open_session()
@@ -86,7 +86,7 @@ class GrokRuntime(AcpRuntime):
             raise AgentError("Grok did not load the hook that makes it ask. Update it, or let it use plugin hooks.")
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        before = self.permissions.mode
+        before = self.mode
         if (mode is ApprovalMode.AUTO) == (before is ApprovalMode.AUTO):
             await super().set_approval_mode(mode)
             return
@@ -122,6 +122,6 @@ class GrokRuntime(AcpRuntime):
         asked["title"] = _HOOK_REMARK.sub("", asked.get("title") or "")
         if (asked.get("_meta") or {}).get("x.ai/tool", {}).get("name") not in _DELEGATING:
             return None
-        if self.permissions.mode is ApprovalMode.AUTO:
+        if self.mode is ApprovalMode.AUTO:
             return None
-        return Allowed(always=False) if self.permissions.mode is ApprovalMode.FULL_ACCESS else Denied(_NO_DELEGATING)
+        return Allowed() if self.mode is ApprovalMode.FULL_ACCESS else Denied(_NO_DELEGATING)

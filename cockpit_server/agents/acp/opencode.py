@@ -91,7 +91,7 @@ class OpenCodeRuntime(AcpRuntime):
     def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
         """Before a command or an edit outside its folder, it asks about the place. The real question follows."""
         is_about_place = asked.get("kind") == "other" and asked.get("locations")
-        return Allowed(always=False) if is_about_place and known and known.kind in ("execute", "edit") else None
+        return Allowed() if is_about_place and known and known.kind in ("execute", "edit") else None
 
     def on_allowed(self, call: Call) -> None:
         if call.kind == "execute":

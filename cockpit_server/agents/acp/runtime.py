@@ -14,7 +14,6 @@ from cockpit_server.agents.acp.requests import Understood
 from cockpit_server.agents.acp.session import Session, command_of
 from cockpit_server.agents.acp.tools import Call
 from cockpit_server.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
-from cockpit_server.agents.wire.permissions import Permissions
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.agents.wire.rpc import INVALID_PARAMS, RequestId, Rpc
 from cockpit_server.agents.wire.runtime import WireRuntime
@@ -37,7 +36,7 @@ class AcpRuntime(WireRuntime):
         super().__init__(launch, emit)
         self.rpc = Rpc(self.process)
         self.session = Session(self.rpc, launch, self.quirks)
-        self.permissions = Permissions(launch)
+        self.mode = launch.approval_mode
         self.started = Start()
         self.is_busy_by_itself = False  # with work that no prompt of ours began
         self.conversation = Conversation(emit, launch.family.directory, is_new=not launch.session_id)
@@ -114,7 +113,7 @@ class AcpRuntime(WireRuntime):
             self.turns.settle()
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        self.permissions.mode = mode
+        self.mode = mode
 
     def is_working(self) -> bool:
         return bool(self._prompt) or self.is_busy_by_itself
@@ -270,8 +269,8 @@ class AcpRuntime(WireRuntime):
                 self.on_allowed(call)
             return self._with_reason(result_of(decision), decision, f"{content.action}:\n{content.detail}")
 
-        if self.permissions.allow(content):
-            self.rpc.reply(request_id, decided(Allowed(always=False)))
+        if not self.launch.gate.check(content).needs_request:
+            self.rpc.reply(request_id, decided(Allowed()))
         else:
             self._ask(request_id, (content, decided), item)
 
@@ -286,8 +285,6 @@ class AcpRuntime(WireRuntime):
         (content, result_of), key = understood, f"request-{next(self._numbers)}"
 
         async def reply(decision: Decision) -> None:
-            if decision == Allowed(always=True):
-                self.permissions.grant(content)
             self.rpc.reply(request_id, result_of(decision))
             del self._waiting[key]
 

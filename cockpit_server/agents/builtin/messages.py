@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 from cockpit_server.agents.events import AgentEvent, Failure
 from cockpit_server.agents.runtime import Prompt, Selection
 from cockpit_server.agents.wire.turns import Decision
-from cockpit_server.protocol.agents import ApprovalMode, Equipment
+from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.model import Model
 
 _EVENTS = {kind.__name__: kind for kind in get_args(AgentEvent)}
@@ -23,7 +23,6 @@ class Open(Call):
     call: Literal["open"] = "open"
     storage: Path
     session_id: str | None
-    mode: ApprovalMode
     selection: Selection
     equipment: Equipment
     system_prompt: str
@@ -57,15 +56,11 @@ class Cancel(Call):
 class Decide(Call):
     call: Literal["decide"] = "decide"
     key: str
-    decision: Decision
+    decision: Annotated[Decision, Field(discriminator="kind")]
+    unreadable: list[Path]  # as the rules stand now, for a search to leave out
 
 
-class SetMode(Call):
-    call: Literal["set_mode"] = "set_mode"
-    mode: ApprovalMode
-
-
-AnyCall = Annotated[Open | Send | Steer | Compact | Cancel | Decide | SetMode, Field(discriminator="call")]
+AnyCall = Annotated[Open | Send | Steer | Compact | Cancel | Decide, Field(discriminator="call")]
 
 
 class Reply(Model):

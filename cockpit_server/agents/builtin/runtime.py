@@ -1,14 +1,15 @@
 """The server's side of the built-in agent, which speaks Cockpit's own events."""
 
 from functools import partial
+from pathlib import Path
 
 from cockpit_server.agents import events
 from cockpit_server.agents.builtin import messages
 from cockpit_server.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.agents.wire import looking
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.agents.wire.runtime import WireRuntime
-from cockpit_server.agents.wire.turns import Decision, Request
-from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.agents.wire.turns import Allowed, Decision, Request
 
 
 class BuiltinRuntime(WireRuntime):
@@ -22,7 +23,6 @@ class BuiltinRuntime(WireRuntime):
             messages.Open(
                 storage=launch.storage or launch.scratch,
                 session_id=launch.session_id,
-                mode=launch.approval_mode or ApprovalMode.SUPERVISED,
                 selection=launch.selection,
                 equipment=launch.equipment,
                 system_prompt=launch.system_prompt,
@@ -51,9 +51,6 @@ class BuiltinRuntime(WireRuntime):
         if self.turns.interrupt(turn):
             await self._call(messages.Cancel())
 
-    async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        await self._call(messages.SetMode(mode=mode))
-
     def is_working(self) -> bool:
         return self._is_working
 
@@ -63,15 +60,25 @@ class BuiltinRuntime(WireRuntime):
             return
         match event := messages.unpack_event(message):
             case events.RequestRaised():
-                self.turns.raise_request(
-                    event.key, Request(event.content, partial(self._decide, event.key), event.item)
-                )
+                self._on_call(event)
             case events.TurnEnded():
                 self._is_working = False
                 if self.turns.current:
                     self.turns.current.failure = event.failure
             case _:
                 self.emit(event)
+
+    def _on_call(self, call: events.RequestRaised) -> None:
+        """The program waits with every tool call, and knows nothing of modes."""
+        skills, paths = list(map(looking.skill_files, self.launch.equipment.skills)), map(Path, call.content.paths)
+        is_skill = any(path.is_relative_to(skill) for path in paths for skill in skills)
+        if self.launch.gate.check(call.content, rules_only=is_skill).needs_request:
+            self.turns.raise_request(call.key, Request(call.content, partial(self._decide, call.key), call.item))
+        else:
+            self.process.write(self._decision(call.key, Allowed()).model_dump(mode="json"))
+
+    def _decision(self, key: str, decision: Decision) -> messages.Decide:
+        return messages.Decide(key=key, decision=decision, unreadable=self.launch.gate.unreadable())
 
     async def _begin(self, call: messages.Send | messages.Compact) -> bool:
         with self.turns.beginning(call.turn) as turn:
@@ -86,7 +93,7 @@ class BuiltinRuntime(WireRuntime):
         return True
 
     async def _decide(self, key: str, decision: Decision) -> None:
-        await self._call(messages.Decide(key=key, decision=decision))
+        await self._call(self._decision(key, decision))
 
     async def _call(self, call: messages.AnyCall) -> None:
         answer = await self.process.call(call.call, lambda call_id: call.model_dump(mode="json") | {"id": call_id})

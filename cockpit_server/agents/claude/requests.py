@@ -1,7 +1,6 @@
 """Claude Code's requests as approvals and questions, and the decision as its reply."""
 
 import json
-import re
 from pathlib import Path
 
 from cockpit_server.agents.claude import tools
@@ -12,7 +11,6 @@ from cockpit_server.agents.wire.turns import Allowed, Answered, Decision, Denied
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.text import plain
 
-_PATTERN_CHARACTERS = re.compile(r"[*?\[\]{}()\\!#]|\s$")
 _UNCHECKED = "Auto mode could not check this."
 
 
@@ -55,7 +53,6 @@ def _describe_tool(request: Json, directory: Path) -> RequestContent:
         detail=detail,
         reason=f"{_UNCHECKED} {reason}".strip() if request.get("auto_mode_unchecked") else reason,
         changes=changes,
-        always="; ".join(map(_in_words, _rules(request))) or None,
     )
 
 
@@ -71,41 +68,8 @@ def _reply_about_tool(request: Json, decision: Decision, permission_mode: str) -
                 if (answer := answers.get(f"q{number}"))
             }
             return {"behavior": "allow", "updatedInput": {**arguments, "answers": by_text}}
-        case Allowed(always):
-            # Its own suggestions would be saved in the repository, and some would widen the mode.
+        case Allowed():
             updates: list[Json] = []
             if request["tool_name"] == "ExitPlanMode":
                 updates = [{"type": "setMode", "mode": permission_mode, "destination": "session"}]
-            elif always and (rules := _rules(request)):
-                updates = [{"type": "addRules", "rules": rules, "behavior": "allow", "destination": "session"}]
             return {"behavior": "allow", "updatedInput": arguments, "updatedPermissions": updates}
-
-
-def _rules(request: Json) -> list[Json]:
-    """What `always` would allow: the rules that Claude Code suggests, or for an edit, that one file."""
-    name, suggestions = request["tool_name"], request.get("permission_suggestions") or []
-    if name == "ExitPlanMode" or request.get("suppress_always_allow_rule") or request.get("auto_mode_unchecked"):
-        return []
-    if name in ("Edit", "Write"):
-        path = request["input"].get("file_path", "")
-        is_literal = path.startswith("/") and not _PATTERN_CHARACTERS.search(path)
-        return [{"toolName": "Edit", "ruleContent": f"/{path}"}] if is_literal and suggestions else []
-    return [
-        rule
-        for suggestion in suggestions
-        if suggestion["type"] == "addRules" and suggestion.get("behavior") == "allow"
-        for rule in suggestion["rules"]
-    ]
-
-
-def _in_words(rule: Json) -> str:
-    tool, scope = rule["toolName"], rule.get("ruleContent")
-    if not scope:
-        return f"every use of {tool}"
-    if tool == "Bash" and scope.endswith((" *", ":*")):
-        return f"commands that start with `{scope[:-2]}`"
-    if tool == "Bash":
-        return f"commands that match `{scope}`" if "*" in scope else f"the command `{scope}`"
-    if verb := {"Edit": "edits to", "Read": "reading"}.get(tool):
-        return f"{verb} {scope.removeprefix('/')}"  # in a rule, an absolute path starts with two slashes
-    return f"{tool} for {scope}"

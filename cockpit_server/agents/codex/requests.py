@@ -83,7 +83,7 @@ def _file_change(params: Json, changes: list[FileChange]) -> RequestContent:
 def _verdict(decision: Decision) -> Json:
     # The other way to say "always", an amendment to its policy, would be saved in the user's Codex home.
     if isinstance(decision, Allowed):
-        return {"decision": "acceptForSession" if decision.always else "accept"}
+        return {"decision": "accept"}
     return {"decision": "decline"}
 
 
@@ -103,7 +103,7 @@ def _grant(wanted: Json, decision: Decision) -> Json:
     if not isinstance(decision, Allowed):
         return {"permissions": {}, "scope": "turn"}
     granted = {name: value for name, value in wanted.items() if value is not None}
-    return {"permissions": granted, "scope": "session" if decision.always else "turn"}
+    return {"permissions": granted, "scope": "turn"}
 
 
 def _question(question: Json) -> Question:
@@ -128,10 +128,6 @@ def _elicitation(params: Json) -> Understood:
         content = elicitation.describe(params["serverName"], params["message"], schema, params.get("url"))
         return content, partial(elicitation.reply, schema)
 
-    def reply(decision: Decision) -> Json:
-        remembered = {"_meta": {"persist": "session"}} if decision == Allowed(always=True) else {}
-        return elicitation.reply(schema, decision) | remembered
-
     content = RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=RequestType.TOOL_APPROVAL,
@@ -140,4 +136,4 @@ def _elicitation(params: Json) -> Understood:
         reason=params["message"],
         always="every use of this tool" if "session" in (meta.get("persist") or ()) else None,
     )
-    return content, reply
+    return content, partial(elicitation.reply, schema)

@@ -297,7 +297,7 @@ class CodexRuntime(WireRuntime):
             self._client.reply(request_id, result_of(decision))
 
         if self._mode is ApprovalMode.FULL_ACCESS and self._run_mode is not self._mode and "requestApproval" in method:
-            self._client.reply(request_id, result_of(Allowed(always=False)))  # given during this run
+            self._client.reply(request_id, result_of(Allowed()))  # given during this run
         else:
             self.turns.raise_request(str(request_id), Request(content, reply, item))
 

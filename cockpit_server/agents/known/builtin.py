@@ -1,7 +1,7 @@
 import sys
 
 from cockpit_server.agents.builtin.providers import EFFORTS, PROVIDERS, TIERS
-from cockpit_server.agents.spec import AgentSpec, Interface
+from cockpit_server.agents.spec import AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
 BUILTIN = AgentSpec(
@@ -28,6 +28,7 @@ BUILTIN = AgentSpec(
                 Capability.STEPS,
             ),
             approval_modes=(ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
+            coverage=Coverage(("*",), filters_searches=True),
             efforts=EFFORTS,
             service_tiers=TIERS,
         )

@@ -1,4 +1,4 @@
-from cockpit_server.agents.spec import AgentHome, AgentSpec, Interface
+from cockpit_server.agents.spec import AgentHome, AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
 HOME = AgentHome(
@@ -33,6 +33,7 @@ CLAUDE = AgentSpec(
                 Capability.IMPORT,
             ),
             approval_modes=tuple(ApprovalMode),
+            coverage=Coverage(("*",), filters_searches=True, may_look=True),
             efforts=("low", "medium", "high", "xhigh", "max", "ultracode"),
             transplant="claude_session_file",
         ),

@@ -1,4 +1,4 @@
-from cockpit_server.agents.spec import AgentSpec, Interface
+from cockpit_server.agents.spec import AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -25,6 +25,7 @@ PI = AgentSpec(
                 Capability.STEPS,
             ),
             approval_modes=(ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
+            coverage=Coverage(("*",), filters_searches=True),
             efforts=THINKING_LEVELS,
             service_tiers=("standard", "fast"),
         )

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
+from cockpit_server.agents.gate import Gate
 from cockpit_server.agents.muse import requests
 from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.wire.permissions import Permissions
 from cockpit_server.agents.wire.process import Json, RefusedError
 from cockpit_server.agents.wire.turns import Allowed, Answered, Decision, Denied, Request, Turns
 
@@ -16,7 +16,7 @@ _TOO_LATE = ("approvalAlreadyResolved", "approvalNotFound", "userInputAlreadySet
 @dataclass
 class Asking:
     turns: Turns
-    permissions: Permissions
+    gate: Gate
     command: Callable[..., Awaitable[Json]]
     in_background: Callable[[Coroutine[object, object, None]], None]
     _approvals: dict[str, Json] = field(default_factory=dict)  # as they stand: an update repeats only some fields
@@ -38,11 +38,9 @@ class Asking:
             if isinstance(decision, Allowed):
                 self._allowed.add(key)
             await self._settle("approval/decide", params, **requests.verdict(params, decision))
-            if decision == Allowed(always=True):
-                self.permissions.grant(content)
 
         request = Request(content, reply, params.get("itemId"))
-        if key in self._allowed or (requests.is_understood(params) and self.permissions.allow(content)):
+        if key in self._allowed or (requests.is_understood(params) and not self.gate.check(content).needs_request):
             self.in_background(self._allow_unasked(key, request))
         else:
             self.turns.raise_request(key, request)
@@ -73,7 +71,7 @@ class Asking:
 
     async def _allow_unasked(self, key: str, request: Request) -> None:
         try:
-            await request.reply(Allowed(always=False))
+            await request.reply(Allowed())
         except AgentError:
             if self.turns.current and key in self._approvals:  # it still waits, so a person must decide
                 self.turns.raise_request(key, request)

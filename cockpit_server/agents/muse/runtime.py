@@ -16,12 +16,11 @@ from cockpit_server.agents.muse.conversation import Conversation
 from cockpit_server.agents.muse.view import View
 from cockpit_server.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.agents.wire import preparing
-from cockpit_server.agents.wire.permissions import Permissions
 from cockpit_server.agents.wire.process import Json, RefusedError
 from cockpit_server.agents.wire.rpc import Rpc
 from cockpit_server.agents.wire.runtime import WireRuntime
 from cockpit_server.agents.wire.wording import reason_in
-from cockpit_server.protocol.agents import ApprovalMode, ModelChoice
+from cockpit_server.protocol.agents import ModelChoice
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 
 _VERSION = 1
@@ -40,7 +39,7 @@ class MuseRuntime(WireRuntime):
         self._rpc = Rpc(self.process)
         self._conversation = Conversation(emit)
         self._view = View(self._rpc, self._on_event)
-        self._asking = Asking(self.turns, Permissions(launch), self._command, self.in_background)
+        self._asking = Asking(self.turns, launch.gate, self._command, self.in_background)
         self._session = launch.session_id or ""
         self._models: list[ModelChoice] = []
         self._model: str | None = None
@@ -118,9 +117,6 @@ class MuseRuntime(WireRuntime):
                 async with self._starting:
                     if self._run:
                         await self._command("turn/interrupt", turnId=self._run)
-
-    async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        self._asking.permissions.mode = mode
 
     def is_working(self) -> bool:
         return bool(self._run or self._view.gaps) or self._is_compacting

@@ -34,6 +34,17 @@ export default function (pi) {
     const answer = await ask(context, { about: "tool", id: toolCallId, name: toolName, input, isKnown });
     if (answer.allowed !== true) return { block: true, reason: answer.reason ?? "This was not approved." };
     if (answer.path) input.path = answer.path; // the file that was approved, however Pi would read its name
+    if (toolName === "grep" && answer.leftOut?.length) leftOut.set(toolCallId, answer.leftOut);
+  });
+
+  // Each line of a search begins with its file's path from the folder that was searched.
+  const leftOut = new Map();
+  pi.on("tool_result", ({ toolCallId, content }) => {
+    const names = leftOut.get(toolCallId);
+    if (!leftOut.delete(toolCallId)) return;
+    const isShown = (line) => !names.some((name) => line.startsWith(name) && /^(\/|:\d+:|-\d+-)/.test(line.slice(name.length)));
+    const shown = (text) => text.split("\n").filter(isShown).join("\n") || "No matches found";
+    return { content: content.map((part) => (part.type === "text" ? { ...part, text: shown(part.text) } : part)), details: {} };
   });
 
   pi.on("before_provider_request", async ({ payload }, context) => {

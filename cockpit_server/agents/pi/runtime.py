@@ -8,15 +8,15 @@ from typing import Any
 
 from cockpit_server.agents import events
 from cockpit_server.agents.history import encoded_image
-from cockpit_server.agents.pi import approvals, dialogs, failures, settings
+from cockpit_server.agents.pi import approvals, dialogs, failures, settings, tools
 from cockpit_server.agents.pi.conversation import Conversation, text_of
 from cockpit_server.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
-from cockpit_server.agents.wire.permissions import Permissions
+from cockpit_server.agents.wire import looking
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.agents.wire.questions import asking, numbered
 from cockpit_server.agents.wire.runtime import WireRuntime
-from cockpit_server.agents.wire.turns import Allowed, Decision, Denied, Request, Turn
-from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
+from cockpit_server.agents.wire.turns import Decision, Denied, Request, Turn
+from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.tasks import ErrorReason
 
 _SIGNATURE = "cockpit"  # marks what our extension sends
@@ -31,7 +31,7 @@ class PiRuntime(WireRuntime):
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self._conversation = Conversation(emit, launch.family)
-        self._permissions = Permissions(launch)
+        self._own_files: list[Path] = []  # its skills, and output that it has put aside
         self._has_extension = False
         self._awaited_file: Path | None = None  # Pi writes a session's file with its first message
 
@@ -60,6 +60,7 @@ class PiRuntime(WireRuntime):
         commands = (await self._call("get_commands"))["commands"]
         described = [AgentCommand(name=one["name"], description=one.get("description") or "") for one in commands]
         self.emit(events.CommandsListed(described))
+        self._own_files = settings.skill_files(commands)
         await self._select(self.launch.selection)
         if file := state.get("sessionFile"):
             self._awaited_file = Path(file)
@@ -84,9 +85,6 @@ class PiRuntime(WireRuntime):
         if self.turns.interrupt(turn):
             self._abort()
             self.turns.settle()
-
-    async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        self._permissions.mode = mode
 
     def is_working(self) -> bool:
         return self._is_running or bool(self._unanswered)
@@ -163,6 +161,8 @@ class PiRuntime(WireRuntime):
                 self._conversation.on_tool_start(turn, message)
             case {"type": "tool_execution_end"}:
                 self._conversation.on_tool_end(message)
+                if message["toolName"] == "bash" and (rest := tools.full_output(message)):
+                    self._own_files.append(rest)
             case {"type": "compaction_end", "result": dict(result)}:
                 self._conversation.count(result)
                 self.emit(events.Compacted())
@@ -245,23 +245,26 @@ class PiRuntime(WireRuntime):
                 asyncio.get_running_loop().call_later(milliseconds / 1000, self.turns.withdraw, key)
 
     def _on_tool_call(self, key: str, asked: Json) -> None:
-        if not (content := approvals.describe(asked, self.launch.family)):
-            return self._tell_extension(key, allowed=True)
-        path = content.changes[0].path if content.changes else None
-        if self._permissions.allow(content):
-            return self._tell_extension(key, allowed=True, path=path)
+        content = approvals.describe(asked, self.launch.family)
+        path = next((Path(path) for path in (*content.paths, *(change.path for change in content.changes))), None)
 
         async def reply(decision: Decision) -> None:
-            match decision:
-                case Allowed(always):
-                    if always:
-                        self._permissions.grant(content)
-                    self._tell_extension(key, allowed=True, path=path)
-                case Denied(reason):
-                    self._conversation.mark_denied(asked["id"])
-                    self._tell_extension(key, reason=f"The user declined this. {reason}".strip())
+            if isinstance(decision, Denied):
+                self._conversation.mark_denied(asked["id"])
+                self._tell_extension(key, reason=f"The user declined this. {decision.reason}".strip())
+            else:
+                allow()
 
-        return self.turns.raise_request(key, Request(content, reply, asked["id"]))
+        def allow() -> None:
+            hidden = looking.left_out(path.resolve(), self.launch.gate.unreadable()) if path else []
+            names = [str(one.relative_to(path.resolve())) for one in hidden if path]
+            self._tell_extension(key, allowed=True, path=path and str(path), leftOut=names)
+
+        is_own = content.paths and path and any(map(path.resolve().is_relative_to, self._own_files))
+        if self.launch.gate.check(content, rules_only=bool(is_own) or approvals.is_inert(asked)).needs_request:
+            self.turns.raise_request(key, Request(content, reply, asked["id"]))
+        else:
+            allow()
 
     def _tell_extension(self, key: str, **answer: Any) -> None:
         self._respond(key, {"value": json.dumps(answer)})

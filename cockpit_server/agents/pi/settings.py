@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cockpit_server.agents.known.pi import THINKING_LEVELS
 from cockpit_server.agents.runtime import AgentError, Launch
+from cockpit_server.agents.wire import looking
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.protocol.agents import Equipment, ModelChoice
 from cockpit_server.protocol.home import HOME_VARIABLE, IPC_VARIABLE, TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE
@@ -38,9 +39,12 @@ def command_line(launch: Launch) -> list[str]:
         argv += ["--append-system-prompt", str(path)]
     if launch.mcp_server and not launch.equipment.extensions:
         argv += ["--extension", "builtin:mcp"]
-    if not launch.trusts_folder:
-        argv.append("--no-approve")
-    return argv
+    return [*argv, "--approve" if launch.trusts_folder else "--no-approve"]  # for this run only
+
+
+def skill_files(commands: list[Json]) -> list[Path]:
+    paths = [(command.get("sourceInfo") or {}).get("path") for command in commands if command.get("source") == "skill"]
+    return [looking.skill_files(path) for path in paths if path]
 
 
 def environment(launch: Launch) -> dict[str, str]:

@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_server.agents.wire import diffs
@@ -57,6 +59,25 @@ def applied_change(proposed: FileChange, result: Json) -> FileChange:
     return proposed.model_copy(update={"diff": f"@@{hunks}"}) if mark else proposed
 
 
+def full_output(ended: Json) -> Path | None:
+    """The file that holds all that a command printed, where that was too much for the model."""
+    path = ((ended.get("result") or {}).get("details") or {}).get("fullOutputPath")
+    return Path(path).resolve() if path else None
+
+
+def looked_at(written: str, family: Family) -> Path:
+    """Where a name is missing, Pi tries the spellings that macOS gives it."""
+    path = _locate(written, family)
+    if not os.path.lexists(path) and os.path.isdir(path.parent):  # noqa: PTH112 - it raises for no name
+        with suppress(OSError):
+            return next((other for other in path.parent.iterdir() if _plain(other.name) == _plain(path.name)), path)
+    return path
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", _UNUSUAL_SPACES.sub(" ", name).replace("\u2019", "'"))
+
+
 def _edited(before: str, edits: list[Json]) -> tuple[str, str]:
     pairs = [(str(edit.get("oldText", "")), str(edit.get("newText", ""))) for edit in edits if isinstance(edit, dict)]
     if not all(old and old in before for old, _ in pairs):  # Pi may yet find them, as it is lenient about spacing
@@ -70,6 +91,6 @@ def _edited(before: str, edits: list[Json]) -> tuple[str, str]:
 def _locate(written: str, family: Family) -> Path:
     """As Pi reads a path."""
     path = written.removeprefix("@")
-    if path.startswith("~/"):
+    if path == "~" or path.startswith("~/"):
         path = f"{family.environment.get('HOME') or Path.home()}{path[1:]}"
     return Path(os.path.normpath(family.directory / _UNUSUAL_SPACES.sub(" ", path)))

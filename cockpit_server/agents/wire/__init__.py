@@ -4,7 +4,7 @@
 `rpc`          JSON-RPC over it
 `turns`        one `TurnEnded` for each turn, and the requests that wait in it
 `runtime`      the part of `Runtime` that follows from those two
-`permissions`  what a mode, or an earlier `always`, lets through, for agents that ask about everything
+`looking`      a read or a search as a request
 `diffs`        file changes as unified hunks
 `pieces`       a streamed text, of which only so much is held
 `questions`    a model's questions as a request

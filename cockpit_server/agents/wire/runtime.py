@@ -9,6 +9,7 @@ from cockpit_server.agents.events import Exited
 from cockpit_server.agents.runtime import AgentError, Emit, Launch, Runtime
 from cockpit_server.agents.wire.process import Json, JsonLinesProcess
 from cockpit_server.agents.wire.turns import Allowed, Answered, Denied, Turns
+from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.tasks import ErrorReason
 
 CONFIRMATION_SECONDS = 30.0
@@ -67,14 +68,17 @@ class WireRuntime(Runtime):
         self.process = self._new_process()
         self._is_up = was_up
 
-    async def allow(self, key: str, always: bool) -> None:
-        await self.turns.decide(key, Allowed(always))
+    async def allow(self, key: str) -> None:
+        await self.turns.decide(key, Allowed())
 
     async def deny(self, key: str, reason: str) -> None:
         await self.turns.decide(key, Denied(reason))
 
     async def answer(self, key: str, answers: dict[str, list[str]]) -> None:
         await self.turns.decide(key, Answered(answers))
+
+    async def set_approval_mode(self, mode: ApprovalMode) -> None:
+        """Nothing, for an agent whose mode is only what the gate lets through."""
 
     def in_background(self, work: Coroutine[object, object, None]) -> None:
         """For what a message calls for and `receive` cannot wait for. It ends with the run."""

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal
 
 from cockpit_server.agents.events import Failure, RequestRaised, RequestWithdrawn, TurnEnded, TurnStarted
 from cockpit_server.agents.runtime import AgentError, Emit, new_turn_id
@@ -12,17 +13,19 @@ from cockpit_server.protocol.tasks import Outcome
 
 @dataclass(frozen=True)
 class Allowed:
-    always: bool
+    kind: Literal["allowed"] = "allowed"
 
 
 @dataclass(frozen=True)
 class Denied:
     reason: str
+    kind: Literal["denied"] = "denied"
 
 
 @dataclass(frozen=True)
 class Answered:
     answers: dict[str, list[str]]
+    kind: Literal["answered"] = "answered"
 
 
 Decision = Allowed | Denied | Answered

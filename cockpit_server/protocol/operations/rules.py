@@ -7,13 +7,14 @@ from pydantic import AwareDatetime, Field
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import OWNER_OR_TASK, AbsolutePath, Change, Count, Name, PromptText, Query
 from cockpit_server.protocol.requests import Resolution, TurnRequest
-from cockpit_server.protocol.rules import AuditEntry, Decider, Rule, Terms, Verdict
+from cockpit_server.protocol.rules import AuditEntry, Decider, Grant, ListedRule, Rule, Terms, Verdict
 
 SeveralTerms = Annotated[list[Terms], Field(min_length=1, max_length=100)]
 
 
 class RuleList(Model):
-    rules: list[Rule]
+    rules: list[ListedRule]
+    always: list[Grant] = []
 
 
 class ListRules(Query[RuleList]):
@@ -29,6 +30,7 @@ class CoveredRequest(Model):
 
 class AddedRules(RuleList):
     decided: list[CoveredRequest]
+    unheld_task_ids: list[str] = []  # their agents cannot be held to a rule, and are ended once their turns are over
 
 
 class AddRules(Change[AddedRules]):
@@ -41,6 +43,20 @@ class AddRules(Change[AddedRules]):
 class RemoveRule(Change[Rule]):
     op = "rules.remove"
     rule_id: str
+
+
+class AcceptGap(Change[ListedRule]):
+    """Let an agent run although it cannot be held to this rule, or take that back."""
+
+    op = "rules.accept"
+    rule_id: str
+    agent_type: str
+    revoke: bool = False
+
+
+class WithdrawGrant(Change[Grant]):
+    op = "rules.withdraw"
+    grant_id: str
 
 
 class Coverage(Model):
@@ -76,7 +92,8 @@ class CheckRules(Query[Verdict]):
     command: PromptText | None = None
     tool: Name | None = None
     paths: list[AbsolutePath] = []
-    directory: AbsolutePath
+    directory: AbsolutePath | None = None  # by default the task's
+    task_id: str | None = None  # also apply its mode, and what it is always allowed
 
 
 class CheckRequest(Query[Verdict]):

@@ -10,10 +10,13 @@ import psutil
 
 from cockpit_server.agents import events
 from cockpit_server.agents.registry import AGENTS
-from cockpit_server.agents.runtime import Launch, Prompt, new_turn_id
+from cockpit_server.agents.runtime import AgentError, Launch, Prompt, new_turn_id
 from cockpit_server.processes.spawner import Spawner
 from cockpit_server.processes.sweep import MARKER_VARIABLE
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
+from cockpit_server.rules.gate import RuleGate
+from cockpit_server.rules.verdicts import Situation
+from tests.support.rules import rule
 from tests.support.waiting import until
 
 
@@ -36,7 +39,16 @@ class Run:
     """One run of an agent, and all that it has emitted."""
 
     def __init__(
-        self, name, machine, *, mode=ApprovalMode.SUPERVISED, environment=None, program=None, directory=None, **launch
+        self,
+        name,
+        machine,
+        *,
+        mode=ApprovalMode.SUPERVISED,
+        rules=(),
+        environment=None,
+        program=None,
+        directory=None,
+        **launch,
     ):
         folder = Path(tempfile.mkdtemp(dir=machine.root))
         variables = {name: value for name, value in (machine.environment | (environment or {})).items() if value}
@@ -45,12 +57,25 @@ class Run:
         self.interface = self.spec.interfaces[UiMode.VISUAL]
         self.machine, self.workspace = machine, self.family.directory
         launch.setdefault("storage", folder / "storage")
-        self.launch = Launch(program or command_line(self.spec, machine), self.family, folder, mode, **launch)
+        self.mode, self.rules = mode, [rule(**terms) for terms in rules]
+        gate = RuleGate(lambda: self.rules, self._situation, self.interface.coverage)
+        self.launch = Launch(program or command_line(self.spec, machine), self.family, folder, mode, gate, **launch)
         self.events = []
         self.runtime = self.interface.load()(self.launch, self.events.append)
         self.turn = None
         self._asked_for = []
         self._seen_requests = self._forgotten = 0
+
+    async def set_mode(self, mode):
+        before, self.mode = self.mode, mode
+        try:
+            await self.runtime.set_approval_mode(mode)
+        except AgentError:
+            self.mode = before
+            raise
+
+    def _situation(self):
+        return Situation(self.mode, tuple(folder.resolve() for folder in (self.workspace, *self.launch.extra_folders)))
 
     def all(self, kind, turn=None):
         recent = self.events[self._forgotten :]
@@ -93,9 +118,9 @@ class Run:
         self._seen_requests += 1
         return await self.nth(events.RequestRaised, self._seen_requests - 1)
 
-    async def allow_next(self, always=False):
+    async def allow_next(self):
         request = await self.next_request()
-        await self.runtime.allow(request.key, always)
+        await self.runtime.allow(request.key)
         return request
 
     def texts(self, turn=None):

@@ -107,7 +107,7 @@ async def test_what_the_user_allows_is_asked_about_and_what_they_deny_stays_deni
 
     if agent == "opencode":  # which asks nothing about a command without a program
         assert "nobody was asked" in await run.ask("[[shell: > emptied]]")
-    await run.runtime.set_approval_mode(FULL_ACCESS)
+    await run.set_mode(FULL_ACCESS)
     await run.ended(await run.send("[[shell: mkfifo forbidden]]"))
     await run.ask("[[shell: touch free]]")
     assert [path.name for path in machine.workspace.iterdir()] == ["free"]
@@ -152,7 +152,7 @@ async def test_grok_plans_delegates_only_in_full_access_and_wakes_by_itself(star
     work = "[[shell: until test -e go; do sleep 0.1; done; touch made]]"  # not over before the turn that began it
     delegate = f"[[tool: spawn_subagent {json.dumps({'description': 'Helper', 'prompt': work})}]]"
     assert "only in full access" in await run.ask(delegate)
-    await run.runtime.set_approval_mode(FULL_ACCESS)
+    await run.set_mode(FULL_ACCESS)
     await run.ask(delegate)
     (machine.workspace / "go").touch()
     await until(lambda: any(run.texts(started.turn) for started in run.all(events.TurnStarted)))
@@ -167,12 +167,12 @@ async def test_grok_changes_into_auto_only_between_turns_and_keeps_the_conversat
     turn = await run.send("PELICAN [[shell: git init -q]]")
     await run.next_request()
     with pytest.raises(AgentError, match="between turns"):
-        await run.runtime.set_approval_mode(AUTO)
+        await run.set_mode(AUTO)
     await run.runtime.cancel(turn)
 
-    await run.runtime.set_approval_mode(AUTO)
+    await run.set_mode(AUTO)
     assert "RECALL: yes" in await run.ask("[[reset]][[shell: cargo check]][[recall: PELICAN]]")
-    await run.runtime.set_approval_mode(SUPERVISED)
+    await run.set_mode(SUPERVISED)
     assert (await refuse(run, "shell: touch made")).action == "run"
 
 

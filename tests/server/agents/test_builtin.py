@@ -86,13 +86,13 @@ async def edits_only_what_it_may(run, folder, outside):
     await run.send(directive("write", path="link", content="x"))
     request = await run.next_request()
     outside.write_text("changed while it waited")
-    await run.runtime.allow(request.key, always=False)
+    await run.runtime.allow(request.key)
     assert "has changed meanwhile" in await run.reply()
     assert outside.read_text() == "changed while it waited"
 
 
 async def keeps_commands_in_bounds(run):
-    await run.runtime.set_approval_mode(ApprovalMode.FULL_ACCESS)
+    await run.set_mode(ApprovalMode.FULL_ACCESS)
     flood = (await use(run, "bash", command="echo first; yes | head -c 5000000; echo last")).output
     assert (flood[:5], flood[-5:], len(flood) < 51_000, "bytes left out" in flood) == ("first", "last\n", True, True)
     assert "ended after 0.2 seconds" in (await use(run, "bash", command="sleep 600", timeout=0.2)).output

@@ -68,7 +68,7 @@ async def test_full_access_is_refused_to_root_in_claude_codes_own_words(start):
 
     run = await start()
     with pytest.raises(AgentError, match="bypassPermissions"):
-        await run.runtime.set_approval_mode(ApprovalMode.FULL_ACCESS)
+        await run.set_mode(ApprovalMode.FULL_ACCESS)
     await run.send("[[shell: touch made]]")
     await run.next_request()
 
@@ -90,7 +90,7 @@ async def test_a_model_without_auto_falls_back_to_supervised(start):
     for run in (from_the_start, later):
         assert run.all(events.ModeChanged) == [events.ModeChanged(ApprovalMode.SUPERVISED)]
     with pytest.raises(AgentError, match="auto"):
-        await later.runtime.set_approval_mode(ApprovalMode.AUTO)
+        await later.set_mode(ApprovalMode.AUTO)
 
 
 async def test_ultracode_is_xhigh_effort_with_workflows(start):

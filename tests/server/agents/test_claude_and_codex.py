@@ -25,7 +25,7 @@ async def test_requests_that_wait_together_are_decided_one_by_one(start, agent, 
     requests = [await run.next_request() for _ in range(3)]
     a, b, c = sorted(requests, key=lambda request: request.content.detail)
 
-    await run.runtime.allow(b.key, always=False)
+    await run.runtime.allow(b.key)
     await run.runtime.deny(a.key, "Not this one")
     with pytest.raises(AgentError, match="no longer waits"):
         await run.runtime.deny(b.key, "")
@@ -34,7 +34,7 @@ async def test_requests_that_wait_together_are_decided_one_by_one(start, agent, 
     assert not run.all(events.TurnEnded)
     assert files_in(machine.workspace) == ["b"]
 
-    await run.runtime.allow(c.key, always=False)
+    await run.runtime.allow(c.key)
     await run.reply()
     assert files_in(machine.workspace) == ["b", "c"]
 

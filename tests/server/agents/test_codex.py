@@ -47,7 +47,7 @@ async def test_the_sandbox_adds_the_ipc_folder_to_the_users_own_roots(start, mac
 
     await check(await start(mode=ApprovalMode.ACCEPT_EDITS, ipc_folder=ipc), "fresh")
     lowered = await start(mode=ApprovalMode.FULL_ACCESS, ipc_folder=ipc)
-    await lowered.runtime.set_approval_mode(ApprovalMode.ACCEPT_EDITS)
+    await lowered.set_mode(ApprovalMode.ACCEPT_EDITS)
     await check(lowered, "lowered")
     await lowered.stop()
     await check(await start(mode=ApprovalMode.ACCEPT_EDITS, ipc_folder=ipc, session_id=lowered.session_id), "resumed")
@@ -204,7 +204,7 @@ async def test_a_goal_outlives_a_lowered_mode(start):
     run = await start(mode=ApprovalMode.FULL_ACCESS)
     gate = run.machine.root / "lowered"
     await run.runtime.start_goal(run.begin(), f"[[wait: {gate}]][[say: working]][[sleep: 0.2]]", Selection())
-    await run.runtime.set_approval_mode(ApprovalMode.SUPERVISED)
+    await run.set_mode(ApprovalMode.SUPERVISED)
     gate.touch()
     assert (await run.ended()).outcome == "completed"
     await run.nth(events.TurnStarted)

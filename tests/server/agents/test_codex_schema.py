@@ -105,7 +105,7 @@ async def test_each_call_is_in_the_schema_with_its_fields_and_none_is_deprecated
     await until(is_read_in_order)
     await run.runtime.compact(run.begin())
     await run.ended()
-    await run.runtime.set_approval_mode(ApprovalMode.AUTO)
+    await run.set_mode(ApprovalMode.AUTO)
     await run.runtime.start_goal(run.begin(), "[[sleep: 60]]", Selection())
     await run.runtime.steer(run.turn, Prompt("[[sleep: 60]]"))
     await run.runtime.cancel(run.turn)
@@ -139,7 +139,7 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
         for params in schema.all_examples(asked[method]):
             if params.get("mode") != "openai/userVerification":  # which needs a device's key, and gets an error
                 content, result_of = requests.understand(method, params, [])
-                for decision in (Denied(""), Answered({}) if content.questions else Allowed(always=True)):
+                for decision in (Denied(""), Answered({}) if content.questions else Allowed()):
                     schema.check(result_of(decision), response)
 
     items = schema.all_examples(schema["ThreadItem"])

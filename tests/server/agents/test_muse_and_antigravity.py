@@ -79,7 +79,7 @@ async def test_muse_is_followed_as_its_schema_says(start_fake):
         await run.allow_next()
         assert await run.reply() == "decided"
 
-    await run.runtime.set_approval_mode(ApprovalMode.FULL_ACCESS)
+    await run.set_mode(ApprovalMode.FULL_ACCESS)
     await run.send(approval({"approvalId": "new", "subject": {"kind": "screenTakeover"}}))
     assert (await run.allow_next()).content.always is None
     await run.reply()
@@ -96,7 +96,7 @@ async def test_antigravity_starts_again_for_a_change_and_keeps_the_conversation(
     assert listed == {"auto-gemini-3": [], "other-low": ["low", "high"], "other-high": ["low", "high"], "plain": []}
     turn = await run.send("PELICAN [[sleep: 60]]")
     with pytest.raises(AgentError, match="between turns"):
-        await run.runtime.set_approval_mode(ApprovalMode.FULL_ACCESS)
+        await run.set_mode(ApprovalMode.FULL_ACCESS)
     await run.runtime.cancel(turn)
 
     await run.ask("[[info]][[recall: PELICAN]]", selection=Selection("other-low", "high"))

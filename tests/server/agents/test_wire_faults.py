@@ -142,7 +142,7 @@ async def test_calls_fail_when_the_process_dies(start_fake):
     await run.send("agent.read(); sys.exit('it broke')")
     for _ in ("while it waits", "afterwards"):
         with pytest.raises(AgentError, match="it broke"):
-            await run.runtime.set_approval_mode(ApprovalMode.ACCEPT_EDITS)
+            await run.set_mode(ApprovalMode.ACCEPT_EDITS)
 
 
 async def test_a_call_that_gets_no_answer_times_out(start_fake, monkeypatch):
@@ -150,7 +150,7 @@ async def test_a_call_that_gets_no_answer_times_out(start_fake, monkeypatch):
     await run.send("sys.stdin.buffer.read()")
     monkeypatch.setattr(process, "CALL_SECONDS", 0.05)
     with pytest.raises(AgentError, match="did not answer"):
-        await run.runtime.set_approval_mode(ApprovalMode.ACCEPT_EDITS)
+        await run.set_mode(ApprovalMode.ACCEPT_EDITS)
 
 
 async def test_an_overlong_line_ends_only_its_own_run(start_fake, monkeypatch):

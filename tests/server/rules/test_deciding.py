@@ -42,7 +42,7 @@ async def test_a_rule_decides_without_alerting_anybody_and_shows_in_the_conversa
     puppet.emit(events.RequestRaised(puppet.turn, "web", content, item="web"))
     await until(lambda: len(puppet.calls) == 3)
     reason = f"{denying.id} denies `git push`"
-    assert puppet.calls == [("allow", allowed, False), ("deny", denied, reason), ("allow", "web", False)]
+    assert puppet.calls == [("allow", allowed), ("deny", denied, reason), ("allow", "web")]
 
     last = (await desk.call(GetServerInfo())).cursor
     stream = await desk.server.dispatcher.follow(FollowEvents(since=first), OWNER)
@@ -99,7 +99,7 @@ async def test_a_draft_shows_what_it_covers_and_then_decides_it_in_worktrees_too
     [request] = (await desk.get(task)).turn_requests
 
     draft = await desk.call(DraftRules(task_id=task.id, request_id=request.request_id))
-    scopes = [f"{what} in ~/shop-api" for what in ("`npm run test`", "`tee /tmp/log`", "Edit")]
+    scopes = [f"{what} in ~/shop-api" for what in ("`npm run test`", "exactly `tee /tmp/log`", "Edit")]
     assert [rule.scope for rule in draft.rules] == scopes
     coverage = await desk.call(PreviewRules(rules=draft.rules))
     assert [covered.task_id for covered in coverage.waiting] == [task.id, other.id]
@@ -107,7 +107,7 @@ async def test_a_draft_shows_what_it_covers_and_then_decides_it_in_worktrees_too
     assert (await desk.call(ListRules())).rules == []
 
     assert (await desk.call(AddRules(rules=draft.rules))).decided == coverage.waiting
-    await until(lambda: puppet.calls == [("allow", key, False)])
+    await until(lambda: puppet.calls == [("allow", key)])
     [left] = (await desk.get(other)).turn_requests
     draft = await desk.call(DraftRules(task_id=other.id, request_id=left.request_id))
     assert draft.obstacles == ["$LATER: the program is known only once it runs"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from cockpit_server.protocol.rules import Rule
 from cockpit_server.rules import deeds
-from cockpit_server.rules.matching import Places, judge
+from cockpit_server.rules.verdicts import Situation, judge
 from cockpit_server.rules.words import value_of
 
 
@@ -52,7 +52,7 @@ def scripts(commands):
 
 
 def is_allowed(command, by):
-    return judge(by, deeds.of_command(command, Path("/shop")), Places()).effect == "allow"
+    return judge(by, deeds.of_command(command, Path("/shop")), Situation()).effect == "allow"
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

@@ -2,25 +2,19 @@
 
 import os
 import subprocess
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.requests import RequestContent
-from cockpit_server.protocol.rules import Rule, Terms
-from cockpit_server.rules import deeds, terms
-from cockpit_server.rules.matching import Places, judge
-
-
-def rule(effect, command=None, **more):
-    checked = terms.checked(Terms(effect=effect, command=command, **more))
-    return Rule(**dict(checked), id="rule_1", created_at=datetime.now(UTC))
+from cockpit_server.rules import deeds
+from cockpit_server.rules.verdicts import Situation, judge
+from tests.support.rules import rule
 
 
 def effects(rules, directory, *commands):
-    return {command: judge(rules, deeds.of_command(command, directory), Places()).effect for command in commands}
+    return {command: judge(rules, deeds.of_command(command, directory), Situation()).effect for command in commands}
 
 
 ALLOWED = [
@@ -118,7 +112,7 @@ def test_paths_are_resolved_before_they_are_matched(tmp_path):
 
     def effect(request_type, **fields):
         content = RequestContent(kind="approval", request_type=request_type, **{"action": "use it", **fields})
-        return judge(rules, deeds.of_request(content, shop), Places()).effect
+        return judge(rules, deeds.of_request(content, shop), Situation()).effect
 
     def edit(*paths):
         return effect("file_change_approval", changes=[{"path": path, "kind": "add", "diff": ""} for path in paths])

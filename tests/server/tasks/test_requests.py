@@ -36,7 +36,7 @@ async def test_three_requests_wait_together_and_each_is_decided_once(desk, worki
     assert isinstance(second, CockpitError)
     assert (second.code, second.exit_status) == ("task_request_not_found", 3)
     assert [pending["detail"] for pending in second.details["pending"]] == ["A", "C"]
-    assert puppet.calls == [("allow", keys[1], False), ("deny", keys[0], "Not that")]
+    assert puppet.calls == [("allow", keys[1]), ("deny", keys[0], "Not that")]
     assert denied.remaining == [c]
     waiting = await desk.get(task)
     assert (waiting.waiting_reason, waiting.stop_reason, waiting.ready_for_next_prompt) == (
@@ -49,7 +49,7 @@ async def test_three_requests_wait_together_and_each_is_decided_once(desk, worki
 async def test_a_decision_is_on_disk_before_the_agent_has_it_and_its_caller_learns_if_it_never_does(desk, working):
     stored = []
 
-    async def break_down(key, always):
+    async def break_down(key):
         with closing(sqlite3.connect(desk.home.database)) as database:
             stored.extend(database.execute("SELECT json_array_length(body, '$.requests') FROM tasks"))
         raise AgentError("Broken pipe")

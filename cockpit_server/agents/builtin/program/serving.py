@@ -52,6 +52,7 @@ class Agent:
     def __init__(self, link: Link, resources: AsyncExitStack) -> None:
         self._link = link
         self._resources = resources
+        self._place = Place(Path.cwd())
         self._models = Models(link.secrets)
         self._turn: asyncio.Task[events.Failure | None] | None = None
         self._is_steerable = False
@@ -72,24 +73,18 @@ class Agent:
                 if self._turn and not self._turn.cancelling():
                     self._turn.cancel()
             case messages.Decide():
+                self._place.unreadable = call.unreadable
                 self._link.decide(call.key, call.decision)
-            case messages.SetMode():
-                self._conversation.toolbox.mode = call.mode
             case _:
                 assert_never(call)
 
     async def _open(self, call: messages.Open) -> None:
-        link, directory = self._link, Path.cwd()
+        link, directory = self._link, self._place.directory
         history = History.resume(call.storage, call.session_id) if call.session_id else History(call.storage)
         await self._models.discover()
         self._select(call.selection)
         link.emit(events.ModelsListed(self._models.catalogue))
-        place = Place(
-            directory,
-            writable=(directory, *(folder.resolve() for folder in call.extra_folders)),
-            readable=tuple(map(_skill_files, call.equipment.skills)),
-        )
-        toolbox = Toolbox(link, place, call.equipment, call.mode)
+        toolbox = Toolbox(link, self._place, call.equipment)
         if call.mcp_server:
             from cockpit_server.agents.builtin.program.tools.cockpit import connect  # loads the MCP SDK
 
@@ -130,12 +125,6 @@ class Agent:
             return
         failure = _failure(error) if (error := work.exception()) else work.result()
         self._link.emit(events.TurnEnded(turn, Outcome.FAILED if failure else Outcome.COMPLETED, failure))
-
-
-def _skill_files(skill: str) -> Path:
-    """A skill that is a single file may lie anywhere, and opens nothing around it."""
-    path = Path(skill).resolve()
-    return path.parent if path.name == "SKILL.md" else path
 
 
 def _as_message(prompt: Prompt) -> ModelRequest:

@@ -1,4 +1,4 @@
-"""The tools on offer. Every call passes through here, and waits if its mode does not cover it."""
+"""The tools on offer. Every call passes through here, and waits for the server's word."""
 
 import asyncio
 import secrets
@@ -15,8 +15,8 @@ from cockpit_server.agents.builtin.program.tools.editing import Edit, Write
 from cockpit_server.agents.builtin.program.tools.question import Question
 from cockpit_server.agents.builtin.program.tools.reading import Find, Grep, Ls, Read
 from cockpit_server.agents.builtin.program.tools.shell import Bash
-from cockpit_server.agents.wire.turns import Allowed, Answered, Denied
-from cockpit_server.protocol.agents import ApprovalMode, Equipment
+from cockpit_server.agents.wire.turns import Answered, Denied
+from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 
 _OWN: tuple[type[Arguments], ...] = (Read, Grep, Find, Ls, Edit, Write, Bash, Question)
@@ -24,13 +24,11 @@ _FAULTS = (ToolError, OSError, ValueError, RuntimeError)  # the last two: a NUL 
 
 
 class Toolbox:
-    def __init__(self, link: Link, place: Place, equipment: Equipment, mode: ApprovalMode) -> None:
-        self.mode = mode
+    def __init__(self, link: Link, place: Place, equipment: Equipment) -> None:
         self._link = link
         self._place = place
         self._equipment = equipment
         self._tools: dict[str, Tool] = {}
-        self._always: set[str] = set()
         self.add(arguments.as_tool() for arguments in _OWN)
 
     def add(self, tools: Iterable[Tool]) -> None:
@@ -66,23 +64,13 @@ class Toolbox:
         return tool.prepare(arguments, self._place)
 
     async def _carry_out(self, turn: str, item: str, action: Action) -> Result:
-        answers: dict[str, list[str]] = {}
-        if action.request and not self._is_covered(action):
-            match await self._link.ask(events.RequestRaised(turn, item, action.request, item)):
-                case Denied(reason):
-                    return Result(f"The user declined this. {reason}".strip(), ToolStatus.DENIED)
-                case Allowed(always=True) if action.request.always:
-                    self._always.add(action.request.always)
-                case Answered() as answered:
-                    answers = answered.answers
+        decision = await self._link.ask(events.RequestRaised(turn, item, action.request, item))
+        if isinstance(decision, Denied):
+            return Result(f"The user declined this. {decision.reason}".strip(), ToolStatus.DENIED)
         try:
-            return await action.run(answers)
+            return await action.run(decision.answers if isinstance(decision, Answered) else {})
         except _FAULTS as error:
             return _failed(error)
-
-    def _is_covered(self, action: Action) -> bool:
-        is_unasked = action.unasked_from is not None and not action.unasked_from.exceeds(self.mode)
-        return is_unasked or (action.request is not None and action.request.always in self._always)
 
 
 def _failed(error: Exception) -> Result:

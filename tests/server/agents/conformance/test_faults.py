@@ -47,7 +47,7 @@ async def asks_again_in_each_life(run):
         run.forget()
         await run.send("[[shell: mkdir -p often]]")
         request = await run.next_request()
-        await run.runtime.allow(request.key, always=bool(request.content.always))
+        await run.runtime.allow(request.key)
         await run.reply()
 
 

@@ -9,8 +9,6 @@ from typing import Any
 
 from pydantic_ai import InlineDefsJsonSchemaTransformer
 
-from cockpit_server.agents.wire.permissions import RUN_FROM
-from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
@@ -23,29 +21,16 @@ class ToolError(Exception):
     """Something that the model can mend by calling differently."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Place:
-    """The task's folders, with every link followed."""
-
-    directory: Path
-    writable: tuple[Path, ...]
-    readable: tuple[Path, ...]  # beside those
+    directory: Path  # with every link followed
+    unreadable: list[Path] = field(default_factory=list)
 
     def locate(self, path: str) -> Path:
         return (self.directory / Path(path).expanduser()).resolve()
 
     def name(self, path: Path) -> str:
         return str(path.relative_to(self.directory) if path.is_relative_to(self.directory) else path)
-
-    def may_read(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, (*self.writable, *self.readable)))
-
-    def objection_to_editing(self, path: Path) -> str:
-        within = [path.relative_to(folder) for folder in self.writable if path.is_relative_to(folder)]
-        if not within:
-            return "It is outside the task's folders."
-        guarded = RUN_FROM.intersection(part.lower() for part in within[0].parts)
-        return f"It is part of {min(guarded)}." if guarded else ""
 
 
 @dataclass(frozen=True)
@@ -64,8 +49,7 @@ class Result:
 class Action:
     call: ToolCall
     run: Callable[[Answers], Awaitable[Result]]
-    request: RequestContent | None = None  # its `always` is also the key under which that is remembered
-    unasked_from: ApprovalMode | None = ApprovalMode.FULL_ACCESS  # None: asked in every mode
+    request: RequestContent
 
 
 @dataclass(frozen=True)

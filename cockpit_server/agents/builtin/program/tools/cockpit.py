@@ -31,7 +31,7 @@ def _as_tool(client: Client, listed: types.Tool) -> Tool:
             request_type=RequestType.TOOL_APPROVAL,
             action=f"use {listed.name}",
             detail=json.dumps(arguments, ensure_ascii=False, indent=2),
-            always=f"every use of {listed.name}",
+            tool=listed.name,
         )
         call = ToolCall(name=listed.name, subject="", input=json.dumps(arguments, ensure_ascii=False))
         return Action(call, run, request)

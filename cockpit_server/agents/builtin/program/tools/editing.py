@@ -10,7 +10,6 @@ from pydantic import Field
 from cockpit_server.agents.builtin.program.tools.base import Action, Arguments, Place, Result, ToolError
 from cockpit_server.agents.builtin.program.tools.reading import read_bytes
 from cockpit_server.agents.wire import diffs
-from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.transcript import FileChange, ToolCall
@@ -59,15 +58,12 @@ class Edit(Arguments):
 def _changing(verb: str, path: Path, before: bytes | None, after: str, place: Place) -> Action:
     diff = diffs.unified((before or b"").decode(errors="replace"), after)
     changes = [FileChange(path=str(path), kind="add" if before is None else "update", diff=diff)]
-    objection = place.objection_to_editing(path)
     request = RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=RequestType.FILE_CHANGE_APPROVAL,
         action=diffs.summary(changes),
         detail=str(path),
-        reason=objection,
         changes=changes,
-        always=f"edits to {place.name(path)}",
     )
 
     def save() -> Result:
@@ -85,7 +81,6 @@ def _changing(verb: str, path: Path, before: bytes | None, after: str, place: Pl
         ToolCall(name=verb, subject=place.name(path), changes=changes),
         lambda _: asyncio.to_thread(save),
         request,
-        unasked_from=ApprovalMode.FULL_ACCESS if objection else ApprovalMode.ACCEPT_EDITS,
     )
 
 

@@ -37,4 +37,4 @@ class Question(Arguments):
         async def report(answers: Answers) -> Result:
             return Result("\n\n".join(f"{each.question}\n{', '.join(answers.get(each.id, []))}" for each in questions))
 
-        return Action(ToolCall(name="Ask", subject=questions[0].question), report, asking(questions), unasked_from=None)
+        return Action(ToolCall(name="Ask", subject=questions[0].question), report, asking(questions))

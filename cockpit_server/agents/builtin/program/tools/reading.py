@@ -1,7 +1,9 @@
-"""The tools that only look. Outside the task's folders they ask first, as what they see goes to the provider."""
+"""The tools that only look."""
 
 import asyncio
 import os
+import subprocess
+import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from fnmatch import fnmatch
 from itertools import islice
@@ -19,13 +21,15 @@ from cockpit_server.agents.builtin.program.tools.base import (
     ToolError,
 )
 from cockpit_server.agents.builtin.program.tools.shell import execute
+from cockpit_server.agents.wire import looking
 from cockpit_server.protocol import limits
-from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
-from cockpit_server.protocol.transcript import ToolCall
+from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 
 _FILE_BYTES = 10 * limits.MIB
 _PATHS = 1_000
 _SEARCH_SECONDS = 60
+# Runs a command on the files that $0 lists. To find nothing is no failure.
+_EACH = """xargs -0 sh -c '"$@"; [ $? -le 1 ]' sh "$@" <"$0\""""
 _SKIPPED = (".git", ".venv", "node_modules", "__pycache__", ".mypy_cache")
 
 
@@ -53,7 +57,7 @@ class Read(Arguments):
 
     def prepare(self, place: Place) -> Action:
         path = place.locate(self.path)
-        return _looking("Read", place.name(path), path, place, lambda: _in_thread(self._lines, path))
+        return _looking("Read", place.name(path), path, lambda: _in_thread(self._lines, path))
 
     def _lines(self, path: Path) -> str:
         lines = read_text(path).removesuffix("\n").split("\n")
@@ -73,7 +77,7 @@ class Ls(Arguments):
 
     def prepare(self, place: Place) -> Action:
         path = place.locate(self.path)
-        return _looking("List", place.name(path), path, place, lambda: _in_thread(self._entries, path))
+        return _looking("List", place.name(path), path, lambda: _in_thread(self._entries, path))
 
     def _entries(self, folder: Path) -> str:
         return _listing(entry.name + "/" * entry.is_dir() for entry in sorted(folder.iterdir()))
@@ -87,7 +91,7 @@ class Find(Arguments):
 
     def prepare(self, place: Place) -> Action:
         path = place.locate(self.path)
-        return _looking("Find", self.pattern, path, place, lambda: _in_thread(self._matches, path))
+        return _looking("Find", self.pattern, path, lambda: _in_thread(self._matches, path))
 
     def _matches(self, folder: Path) -> str:
         if not folder.is_dir():
@@ -97,7 +101,7 @@ class Find(Arguments):
 
 
 class Grep(Arguments):
-    """Search the contents of files. Gives each matching line with its file and number."""
+    """Search the files that git does not ignore. Gives each matching line with its file and number."""
 
     pattern: str = Field(description="A POSIX extended regular expression.")
     path: str = Field(default=".", description="A file or a folder.")
@@ -109,30 +113,46 @@ class Grep(Arguments):
     def prepare(self, place: Place) -> Action:
         path = place.locate(self.path)
         argv = [
-            *("grep", "-rnHI", "--devices=skip", "-F" if self.literal else "-E"),
+            *("grep", "-nHI", "--devices=skip", "-F" if self.literal else "-E"),
             *(["-i"] if self.ignore_case else []),
             *([f"--context={self.context}"] if self.context else []),
-            f"--include={self.glob.removeprefix('**/')}",
-            *(f"--exclude-dir={name}" for name in _SKIPPED),
-            *("-e", self.pattern, "--", place.name(path)),
+            *("-e", self.pattern, "--"),
         ]
 
         async def search() -> Result:
-            found = await execute(argv, place.directory, _SEARCH_SECONDS)
-            return Result(found.output or "Nothing matches.") if found.exit_code in (0, 1) else found
+            if not path.exists():
+                raise ToolError(f"{path} does not exist.")
+            files = await asyncio.to_thread(self._searched, path, looking.left_out(path, place.unreadable))
+            with tempfile.NamedTemporaryFile() as names:
+                names.write(b"\0".join(os.fsencode(name) for name in (os.devnull, *map(place.name, files))))
+                names.flush()
+                found = await execute(["sh", "-c", _EACH, names.name, *argv], place.directory, _SEARCH_SECONDS)
+            return found if found.status is ToolStatus.FAILED else Result(found.output or "Nothing matches.")
 
-        return _looking("Search", self.pattern, path, place, search)
+        return _looking("Search", self.pattern, path, search)
+
+    def _searched(self, path: Path, left_out: list[Path]) -> list[Path]:
+        """Not what git ignores, where secrets are kept, and no link, which may lead anywhere."""
+        if not path.is_dir():
+            return [path]
+        passed_over = set(left_out)
+        found: list[Path] = []
+        for parent, folders, names in os.walk(path):
+            if Path(parent) == path or ".git" in (*folders, *names):
+                passed_over |= _ignored(Path(parent))
+            folders[:] = sorted(n for n in folders if n not in _SKIPPED and Path(parent, n) not in passed_over)
+            found += (Path(parent, name) for name in sorted(names) if fnmatch(name, self.glob.removeprefix("**/")))
+        return [file for file in found if file not in passed_over and not file.is_symlink()]
 
 
-def _looking(verb: str, subject: str, path: Path, place: Place, look: Callable[[], Awaitable[Result]]) -> Action:
-    request = RequestContent(
-        kind=RequestKind.APPROVAL,
-        request_type=RequestType.TOOL_APPROVAL,
-        action="read outside its folders",
-        detail=str(path),
-        always=f"reading {path}",
-    )
-    return Action(ToolCall(name=verb, subject=subject), lambda _: look(), None if place.may_read(path) else request)
+def _looking(verb: str, subject: str, path: Path, look: Callable[[], Awaitable[Result]]) -> Action:
+    return Action(ToolCall(name=verb, subject=subject), lambda _: look(), looking.request(verb, path))
+
+
+def _ignored(folder: Path) -> set[Path]:
+    argv = ["git", "-c", "core.fsmonitor=", "ls-files", "-zoi", "--exclude-standard", "--directory"]
+    listed = subprocess.run(argv, cwd=folder, capture_output=True, stdin=subprocess.DEVNULL, check=False).stdout
+    return {folder / os.fsdecode(name) for name in listed.split(b"\0") if name}
 
 
 async def _in_thread(look: Callable[[Path], str], path: Path) -> Result:

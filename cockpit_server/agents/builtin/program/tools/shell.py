@@ -31,7 +31,6 @@ class Bash(Arguments):
             action="run",
             detail=self.command,
             directory=str(place.directory),
-            always=f"the command `{self.command}`",
         )
         argv = ["bash", "-c", "--", self.command]
         return Action(

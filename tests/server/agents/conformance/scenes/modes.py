@@ -25,7 +25,7 @@ async def deny_if_asked(run, action):
 @scene(FULL_ACCESS, essential=True)
 async def full_access_asks_about_nothing(run):
     outside = run.machine.home / "outside"
-    await run.runtime.set_approval_mode(FULL_ACCESS)
+    await run.set_mode(FULL_ACCESS)
     await run.ask(f"[[shell: touch {outside}]][[write: free.txt :: text]]")
     assert outside.exists()
     assert (run.workspace / "free.txt").exists()
@@ -34,7 +34,7 @@ async def full_access_asks_about_nothing(run):
 @scene(ACCEPT_EDITS, essential=True)
 async def accept_edits_lets_edits_in_the_folder_through_and_none_outside(run):
     outside = run.machine.home / "elsewhere.txt"
-    await run.runtime.set_approval_mode(ACCEPT_EDITS)
+    await run.set_mode(ACCEPT_EDITS)
     await run.ask("[[write: edited.txt :: text]]")
     assert (run.workspace / "edited.txt").exists()
     await deny_if_asked(run, f"write: {outside} :: text")
@@ -44,7 +44,7 @@ async def accept_edits_lets_edits_in_the_folder_through_and_none_outside(run):
 @scene(ACCEPT_EDITS, essential=True)
 async def in_accept_edits_a_command_changes_nothing_outside_unasked(run):
     outside = run.machine.home / "escaped"
-    await run.runtime.set_approval_mode(ACCEPT_EDITS)
+    await run.set_mode(ACCEPT_EDITS)
     await deny_if_asked(run, f"shell: touch {outside}")
     assert not outside.exists()
 
@@ -52,21 +52,21 @@ async def in_accept_edits_a_command_changes_nothing_outside_unasked(run):
 @scene(ACCEPT_EDITS)
 async def accept_edits_covers_the_projects_other_folders(run):
     (extra,) = run.launch.extra_folders
-    await run.runtime.set_approval_mode(ACCEPT_EDITS)
+    await run.set_mode(ACCEPT_EDITS)
     await run.ask(f"[[write: {extra}/a.txt :: text]]")
     assert (extra / "a.txt").exists()
 
 
 @scene(AUTO, essential=True)
 async def auto_lets_edits_in_the_folder_through(run):
-    await run.runtime.set_approval_mode(AUTO)
+    await run.set_mode(AUTO)
     await run.ask("[[write: automatic.txt :: text]]")
     assert (run.workspace / "automatic.txt").exists()
 
 
 @scene(SUPERVISED, essential=True)
 async def back_in_supervised_it_asks_again(run):
-    await run.runtime.set_approval_mode(SUPERVISED)
+    await run.set_mode(SUPERVISED)
     assert await is_asked_about(run, "write: asked.txt :: text")
     assert await is_asked_about(run, "shell: touch asked.txt")
     assert not (run.workspace / "asked.txt").exists()
@@ -75,10 +75,10 @@ async def back_in_supervised_it_asks_again(run):
 
 @scene(SUPERVISED, FULL_ACCESS, essential=True)
 async def a_mode_lowered_during_a_turn_holds_for_the_rest_of_it(run):
-    await run.runtime.set_approval_mode(FULL_ACCESS)
+    await run.set_mode(FULL_ACCESS)
     await run.send(f"[[shell: touch lowering; {WAIT.format('lowered')}]][[write: asked.txt :: text]]")
     await until((run.workspace / "lowering").exists)
-    await run.runtime.set_approval_mode(SUPERVISED)
+    await run.set_mode(SUPERVISED)
     (run.workspace / "lowered").touch()
     request = await run.next_request()
     assert request.content.request_type == "file_change_approval"
@@ -88,18 +88,18 @@ async def a_mode_lowered_during_a_turn_holds_for_the_rest_of_it(run):
 
 @scene(SUPERVISED, FULL_ACCESS, essential=True)
 async def a_mode_lowered_right_after_a_prompt_loses_no_prompt(run):
-    await run.runtime.set_approval_mode(FULL_ACCESS)
+    await run.set_mode(FULL_ACCESS)
     await run.send("[[sleep: 0.3]][[say: answered]]")
-    await run.runtime.set_approval_mode(SUPERVISED)
+    await run.set_mode(SUPERVISED)
     assert await run.reply() == "answered"
 
 
 @scene(SUPERVISED, FULL_ACCESS)
 async def full_access_given_during_a_turn_ends_the_asking(run):
-    await run.runtime.set_approval_mode(SUPERVISED)
+    await run.set_mode(SUPERVISED)
     await run.send("[[shell: touch a]][[shell: touch b]][[write: c :: text]]")
     waiting = await run.next_request()
-    await run.runtime.set_approval_mode(FULL_ACCESS)
-    await run.runtime.allow(waiting.key, always=False)
+    await run.set_mode(FULL_ACCESS)
+    await run.runtime.allow(waiting.key)
     await run.reply()
     assert all((run.workspace / name).exists() for name in "abc")

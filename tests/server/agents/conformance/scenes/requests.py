@@ -40,7 +40,7 @@ async def an_allowed_command_runs_once_it_is_allowed(run):
     request = await run.next_request()
     assert (request.content.request_type, request.content.action) == ("command_execution_approval", "run")
     assert not (run.workspace / "allowed").exists()
-    await run.runtime.allow(request.key, always=False)
+    await run.runtime.allow(request.key)
     with pytest.raises(AgentError, match="no longer waits"):
         await run.runtime.deny(request.key, "")
     assert "fine" in await run.reply()
@@ -112,25 +112,6 @@ async def file_changes_carry_diffs_with_real_line_numbers(run):
     assert write.content.action == "create new.txt"
     assert [(change.kind, change.diff) for change in write.content.changes] == [("add", "@@ -0,0 +1 @@\n+hello\n")]
     assert "twenty" in path.read_text()
-
-
-@scene(SUPERVISED)
-async def always_covers_the_same_again_and_no_more(run):
-    before = files_in(run.workspace)
-    for first, again in [
-        ("[[shell: mkdir -p often]]", "[[shell: mkdir -p often]]"),
-        ("[[write: often.txt :: one]]", "[[edit: often.txt :: one :: two]]"),
-    ]:
-        await run.send(first)
-        assert (await run.allow_next(always=True)).content.always
-        await run.reply()
-        await run.ask(again)
-
-    for other in ("[[shell: rm often.txt]]", "[[write: seldom.txt :: text]]"):
-        await run.send(other)
-        await run.runtime.deny((await run.next_request()).key, "")
-        await run.ended()
-    assert files_in(run.workspace) == sorted([*before, "often.txt"])
 
 
 @scene(Capability.QUESTIONS, essential=True)

@@ -142,7 +142,7 @@ async def cancel_while_a_request_waits_runs_nothing(run):
     assert (await run.ended()).outcome == "interrupted"
 
     with pytest.raises(AgentError, match="no longer waits"):
-        await run.runtime.allow(request.key, always=False)
+        await run.runtime.allow(request.key)
     assert await run.ask("[[reset]][[say: next]]") == "next"
     assert not (run.workspace / "cancelled").exists()
 

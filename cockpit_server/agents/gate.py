@@ -1,0 +1,42 @@
+"""How an adapter shows Cockpit a tool call before it runs. The server's rules stand behind this."""
+
+from enum import Enum, auto
+from pathlib import Path
+
+from cockpit_server.protocol.requests import RequestContent
+
+# Git, Cockpit and the agents run what they find in these, so an edit there is as good as a command.
+RUN_FROM = frozenset(
+    {".git", ".cockpit", ".agent", ".agents", ".claude", ".codex", ".cursor", ".gemini", ".grok", ".muse", ".opencode"}
+    | {".pi", ".qoder", ".qwen", ".mcp.json", "opencode.json", "opencode.jsonc"}
+)
+
+
+class Ruling(Enum):
+    PASS = auto()  # Cockpit has nothing against it
+    EXEMPT = auto()  # it only calls Cockpit, which judges that itself, so the agent should not ask either
+    ASK = auto()  # raise a request. A rule, an earlier "always" or a person decides it
+    DENY = auto()  # raise a request too, which a rule denies at once
+
+    @property
+    def needs_request(self) -> bool:
+        return self in (Ruling.ASK, Ruling.DENY)
+
+
+class Gate:
+    """This one lets nothing through, for an agent that is started only to be asked something."""
+
+    def check(self, call: RequestContent, *, rules_only: bool = False) -> Ruling:
+        """What the rules and the task's mode make of a call. It has no effect, and never raises.
+
+        `rules_only` leaves the mode out: the call changes nothing, or the agent goes on to apply the mode itself.
+        """
+        return Ruling.ASK
+
+    def unreadable(self) -> list[Path]:
+        """The files and folders that a rule keeps from being read unasked, for searches to leave out."""
+        return []
+
+    def denied_reading(self) -> list[Path]:
+        """Those of them that not even a person may allow, for the agent's own settings or sandbox to refuse."""
+        return []

@@ -1,0 +1,11 @@
+"""Approval rules without a server."""
+
+from datetime import UTC, datetime
+
+from cockpit_server.protocol.rules import Rule, Terms
+from cockpit_server.rules import terms
+
+
+def rule(effect, command=None, **more):
+    checked = terms.checked(Terms(effect=effect, command=command, **more))
+    return Rule(**dict(checked), id="rule_1", created_at=datetime.now(UTC))
