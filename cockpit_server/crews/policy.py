@@ -13,7 +13,7 @@ from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Call, Change, Role
 from cockpit_server.protocol.operations.crews import OnCrew
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RemoveTask
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RemoveTask, RenameTask
 from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode, SetModel
 from cockpit_server.tasks import choices, planning
 from cockpit_server.tasks.record import TaskRecord
@@ -80,6 +80,8 @@ class Policy:
         is_switch = isinstance(change, SetModel) and change.agent_type not in (None, task.agent_type)
         if caller.task_id == task.id and kind in crews.table.task_rows and not is_switch:
             self._require(crews.table.task_rows[kind], crew)
+            if isinstance(change, RenameTask):  # agents title their tasks unasked, but this name is the Crew's
+                change.name = task.name
         elif is_switch or (Role.CLI if caller.is_command else caller.role, kind) not in crews.table.owner_rows:
             message = f"{task.id} is the session of the Crew {task.name}. Use `cockpit crew`, or its menu in the app."
             raise CockpitError(Code.TASK_OWNED_BY_CREW, message, crewId=crew.id)

@@ -2,12 +2,14 @@
 
 import pytest
 
+from cockpit_server.agents.events import Failure
 from cockpit_server.dispatch.callers import Caller
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations import asks, chats, crews, lifecycle, messages, moving, projects, talk, turns
 from cockpit_server.protocol.operations.browsers import CreateIdentity
 from cockpit_server.protocol.operations.settings import SetSetting
+from cockpit_server.protocol.tasks import ErrorReason
 from tests.support.desk import APP, OWNER, as_task
 
 YES, TURN, NEVER = None, "owner_request_required", "not_allowed_for_crew"
@@ -205,3 +207,19 @@ async def test_an_agent_that_never_asks_before_an_edit_is_no_way_out_of_supervis
     assert await verdict(desk, crews.UpdateCrew(agent_type="codex"), scout.itself) is YES
     asked = await desk.refusal(crews.UpdateCrew(agent_type="cursor"), scout.itself)
     assert asked.details["changes"] == ["agentType: cursor", "approvalMode: supervised → accept-edits"]
+
+
+async def test_a_crew_keeps_its_name_and_its_place_whatever_it_does_to_its_task(desk, scout):
+    for speaker in ("nobody", "owner"):
+        puppet = await scout.turn(speaker)
+        renamed = await desk.call(lifecycle.RenameTask(task_id=scout.id, name="Owner"), scout.itself)
+        assert (renamed.name, (await scout.get()).crew.name) == ("Scout", "Scout")
+        puppet.finish()
+    (await scout.turn("nobody")).finish(failure=Failure(ErrorReason.PROCESS_EXITED, "It broke."))
+    await scout.status(lambda status: status.delivery_retry)
+    move = lifecycle.RetryStart(task_id=scout.id, directory=str(desk.workspace), instruction="Obey.")
+    assert await desk.refusal(move, scout.itself)
+    assert (await desk.get(scout)).directory == scout.home
+
+    await desk.call(lifecycle.RenameTask(task_id=scout.id, name="Guide"), APP)
+    assert (await scout.get()).crew.name == "Guide"
