@@ -28,6 +28,12 @@ def restore(task_id: TaskId) -> lifecycle.RestoreTask:
     return lifecycle.RestoreTask(task_id=task_id)
 
 
+@app.verb("worktrees")
+def worktrees() -> lifecycle.ListWorktrees:
+    """List the worktrees that are on disk or saved, also those whose task is gone."""
+    return lifecycle.ListWorktrees()
+
+
 @app.verb("remove")
 def remove(task_id: TaskId) -> lifecycle.RemoveTask:
     """Complete a task, and delete it with its conversation."""

@@ -31,7 +31,7 @@ async def restart(when_idle: WhenIdle = False) -> Json:
 
 @app.verb("backup")
 def backup(file: Annotated[str, Argument(metavar="FILE", help="The .tar.gz to make.")]) -> Json:
-    """Save tasks, conversations and settings, without logins or tokens. Agents can go on meanwhile."""
+    """Save tasks, conversations and settings, without logins, tokens or ignored files. Agents can go on meanwhile."""
     from cockpit_server.store import backups
 
     target = Path(file).absolute()
@@ -45,7 +45,7 @@ async def restore(
     confirm: Annotated[bool, Option("--confirm", help="Required where there is a store already.")] = False,
     when_idle: WhenIdle = False,
 ) -> Json:
-    """Go back to a backup. A running server is restarted, and what it held is kept in a folder."""
+    """Go back to a backup. Worktrees and saved work stay, and what is replaced is kept in a folder."""
     from filelock import FileLock, Timeout
 
     from cockpit_server.store import backups
@@ -59,11 +59,17 @@ async def restore(
             try:
                 with FileLock(home.lock, timeout=0):
                     aside = await asyncio.to_thread(backups.swap_in, home, folder, datetime.now(UTC))
+                    without_task = backups.worktrees_without_task(home)
             except Timeout:
                 raise CockpitError(Code.SERVER_ALREADY_RUNNING, "A server holds this home. Stop it first.") from None
         if stopped:
             await serve.ChildHost(client).start()
-    return {"previous": str(aside), "restarted": bool(stopped), "tasksCutShort": stopped.live_tasks if stopped else 0}
+    return {
+        "previous": str(aside),
+        "restarted": bool(stopped),
+        "tasksCutShort": stopped.live_tasks if stopped else 0,
+        "worktreesWithoutTask": without_task,
+    }
 
 
 def _owners_home() -> Home:

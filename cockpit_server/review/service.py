@@ -8,6 +8,7 @@ from cockpit_server.review.baselines import Baselines
 from cockpit_server.review.forecast import Forecast
 from cockpit_server.review.ports import Ports
 from cockpit_server.review.setup import Setups
+from cockpit_server.tasks import waking
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import Tasks
 
@@ -23,6 +24,7 @@ class Review:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
+        await waking.catch_up_with_worktrees(self.tasks)
         self.setups.load()
         self.forecast.load()
         try:

@@ -5,5 +5,6 @@
 `events`    the ordered event log
 `feed`      fan-out that never waits for a reader
 `files`     the few things that are kept as plain files
-`backups`   a home as one archive
+`archives`  the files in which a removed worktree is saved
+`backups`   a home as one archive; `backup_contents` chooses what goes into it
 """

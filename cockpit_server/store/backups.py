@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import tarfile
 import tempfile
@@ -12,14 +13,8 @@ from pathlib import Path
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
-from cockpit_server.store import database
+from cockpit_server.store import archives, backup_contents, database
 from cockpit_server.store.files import naming_disk_errors
-
-# Beside the store. What is not named here is a secret, is git's, or belongs to a running server.
-_KEPT = (
-    *("settings.toml", "system-prompts", "profiles", "fleets", "master", "studios"),
-    *("media", "conversations", "crews", "fleet-runs", "workspaces", "archives", "baselines"),
-)
 
 
 def make(home: Home, target: Path) -> None:
@@ -35,11 +30,13 @@ def make(home: Home, target: Path) -> None:
             except sqlite3.OperationalError as error:
                 raise CockpitError(Code.BACKUP_FAILED, database.unavailable(home.database, error).message) from None
             live.execute("VACUUM INTO ?", [str(copy)])  # one instant, however long it takes
+        backup_contents.forget_removed_tasks(copy)
         draft.touch(0o600)
         with tarfile.open(draft, "w:gz", compresslevel=1) as archive:
             archive.add(copy, copy.name)
-            for name in _KEPT:
-                _add(archive, (home.path / name).resolve(), name)
+            for path, name in backup_contents.chosen(home, copy, Path(folder)):
+                with suppress(FileNotFoundError):  # agents go on meanwhile
+                    archive.add(path, name, recursive=False)
         with draft.open("rb") as written:
             os.fsync(written.fileno())
         draft.rename(target)
@@ -68,25 +65,44 @@ def unpacked(home: Home, source: Path) -> Iterator[Path]:
 
 
 def swap_in(home: Home, folder: Path, now: datetime) -> Path:
-    """While no server runs. Returns the folder that now holds what was there before."""
+    """While no server runs. Returns the folder that now holds what was replaced."""
     aside = Path(tempfile.mkdtemp(dir=home.path, prefix=f"before-restore-{now:%Y%m%d-%H%M%S}-"))
     store = home.database.name
-    for name in (store, f"{store}-wal", f"{store}-shm", *_KEPT):
+    for name in (store, f"{store}-wal", f"{store}-shm", *backup_contents.STATE):
         with suppress(FileNotFoundError):
             (home.path / name).rename(aside / name)
-    for name in (*_KEPT, store):
-        with suppress(FileNotFoundError):
-            (folder / name).rename(home.path / name)
+    for name in (*backup_contents.STATE, *backup_contents.WORK):
+        _lay_over(folder / name, home.path / name, aside / name)
+    # These describe worktrees and repositories, which do not go back in time. So the ones in place are the true ones.
+    for archive in folder.glob("archives/*/"):
+        (archive / archives.NOT_BACKED_UP).touch()
+    for restored in (*folder.glob("archives/*/"), *folder.glob("baselines/*/")):
+        if not (place := home.path / restored.relative_to(folder)).exists():
+            place.parent.mkdir(exist_ok=True)
+            shutil.move(restored, place)
+    (folder / store).rename(home.database)
     return aside
 
 
-def _add(archive: tarfile.TarFile, path: Path, name: str) -> None:
-    with suppress(FileNotFoundError):  # agents go on meanwhile
-        if path.is_symlink() or path.is_dir() or path.is_file():
-            archive.add(path, name, recursive=False)
-        if path.is_dir() and not path.is_symlink():
-            for inner in path.iterdir():
-                _add(archive, inner, f"{name}/{inner.name}")
+def worktrees_without_task(home: Home) -> list[str]:
+    """The ids under which worktrees, or their archives, are kept for tasks that the store does not have."""
+    with closing(sqlite3.connect(home.database)) as store:
+        known = {task_id for (task_id,) in store.execute("SELECT id FROM tasks")}
+    return sorted({file.parent.name for file in home.path.glob(f"archives/*/{archives.MANIFEST}")} - known)
+
+
+def _lay_over(restored: Path, place: Path, aside: Path) -> None:
+    """What the backup lacks, being ignored or newer, stays. So does a repository, with its newer commits."""
+    if not os.path.lexists(restored) or (place.name == ".git" and place.exists()):
+        return
+    if all(path.is_dir() and not path.is_symlink() for path in (restored, place)):
+        for name in [inner.name for inner in restored.iterdir()]:
+            _lay_over(restored / name, place / name, aside / name)
+        return
+    if os.path.lexists(place):
+        aside.parent.mkdir(parents=True, exist_ok=True)
+        place.rename(aside)
+    restored.rename(place)
 
 
 @contextmanager

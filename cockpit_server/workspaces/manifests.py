@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cockpit_server.protocol.model import Model
-
-_FILE = "manifest.json"
+from cockpit_server.store.archives import MANIFEST
 
 
 class Saved(Model):
@@ -43,14 +42,14 @@ class Manifest(Model):
 
 def read_manifest(archive: Path) -> Manifest | None:
     try:
-        return Manifest.model_validate_json((archive / _FILE).read_bytes())
+        return Manifest.model_validate_json((archive / MANIFEST).read_bytes())
     except FileNotFoundError:
         return None
 
 
 def write_manifest(archive: Path, manifest: Manifest) -> None:
     archive.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with durably(archive / _FILE) as file:
+    with durably(archive / MANIFEST) as file:
         file.write(manifest.model_dump_json(indent=2).encode())
 
 

@@ -8,10 +8,20 @@ import asyncio
 import os
 import stat
 import tarfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from cockpit_server.protocol.limits import MIB
+from cockpit_server.store.archives import (
+    CHANGED,
+    FILES,
+    IGNORING,
+    MARKED,
+    NOT_BACKED_UP,
+    UNTRACKED,
+    encode_list,
+    read_list,
+)
 from cockpit_server.workspaces.git import Git, printable
 from cockpit_server.workspaces.manifests import Saved, durably
 
@@ -19,7 +29,6 @@ MAX_SAVED_BYTES = 1024 * MIB
 MAX_REBUILDABLE_BYTES = 10 * MIB
 _REBUILDABLE_NAMES = {"node_modules", "__pycache__", ".next", ".nuxt", ".turbo", ".gradle", ".tox"}
 _REBUILDABLE_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
-_FILES, _CHANGED_PATHS, _MARKED_PATHS = "files.tar.gz", "changed-paths", "marked-paths"
 # A tree lacks these marks of the index. Without them, all that a sparse checkout omits would show as deleted.
 _MARKS = {"--skip-worktree": "Ss", "--assume-unchanged": "hs"}  # and their tags in `ls-files -v`
 _KEPT_REFLOG_ENTRIES = 200
@@ -40,7 +49,7 @@ class CannotSaveError(Exception):
     """Its text completes "The worktree was kept: "."""
 
 
-async def save(git: Git, git_dir: Path, folder: Path | None, archive: Path) -> Saved:
+async def save(git: Git, git_dir: Path, folder: Path | None, archive: Path, copied: Container[str]) -> Saved:
     """`git_dir` is the worktree's own. Without a `folder`, only commits and the index are left to save."""
     for name, obstacle in _OBSTACLES.items():
         if (git_dir / name).exists():
@@ -48,7 +57,7 @@ async def save(git: Git, git_dir: Path, folder: Path | None, archive: Path) -> S
     own = git.in_repository(git_dir)
     head, index_tree = await own.run("rev-parse", "--verify", "HEAD"), await own.run("write-tree")
     branch = await own.current_branch()
-    left_out = await _save_files(git.in_folder(folder), folder, archive) if folder else []
+    left_out = await _save_files(git.in_folder(folder), folder, archive, copied) if folder else []
     await _hold(own, f"refs/cockpit/saved/{archive.name}", head, index_tree)
     return Saved(
         head=head,
@@ -63,19 +72,19 @@ async def put_back(git: Git, folder: Path, saved: Saved, archive: Path) -> None:
     """Fill a worktree that was added without a checkout."""
     git = git.in_folder(folder)
     await git.run("read-tree", saved.index_tree)
-    changed = set(_read_list(archive / _CHANGED_PATHS)) if saved.has_files else set()
+    changed = set(read_list(archive / CHANGED)) if saved.has_files else set()
     unchanged = [path for path in await git.paths("ls-files") if path not in changed]
     await git.run("checkout-index", "--index", "-z", "--stdin", paths=unchanged)
     if saved.has_files:
-        await asyncio.to_thread(_unpack, archive / _FILES, folder)
-        marked = _read_list(archive / _MARKED_PATHS)
+        await asyncio.to_thread(_unpack, archive / FILES, folder)
+        marked = read_list(archive / MARKED)
         for option, tags in _MARKS.items():
             if paths := [entry[2:] for entry in marked if entry[0] in tags]:
                 await git.run("update-index", option, "-z", "--stdin", paths=paths)
 
 
 def forget_files(archive: Path) -> None:
-    for name in (_FILES, _CHANGED_PATHS, _MARKED_PATHS):
+    for name in (FILES, CHANGED, MARKED, UNTRACKED, NOT_BACKED_UP):
         (archive / name).unlink(missing_ok=True)
 
 
@@ -92,11 +101,11 @@ async def _hold(git: Git, ref: str, head: str, index_tree: str) -> None:
     await git.run("update-ref", ref, commit)
 
 
-async def _save_files(git: Git, folder: Path, archive: Path) -> list[str]:
+async def _save_files(git: Git, folder: Path, archive: Path, copied: Container[str]) -> list[str]:
     tagged = await git.paths("ls-files", "-v")
     tracked = {entry[2:] for entry in tagged}
     marked = [entry for entry in tagged if not entry.startswith("H")]
-    await asyncio.to_thread(_write_list, archive / _MARKED_PATHS, marked)
+    await asyncio.to_thread(_write_list, archive / MARKED, marked)
     # git does not look at a file that is marked as unchanged, and a filter may hide part of one (a notebook's output).
     changed = {entry[2:] for entry in marked}
     changed.update(await git.paths("ls-files", "--", ":(exclude,attr:!filter)", ":(exclude,attr:filter=lfs)"))
@@ -104,6 +113,9 @@ async def _save_files(git: Git, folder: Path, archive: Path) -> list[str]:
     differing = await git.run("-c", "core.fileMode=true", "diff-files", "--name-only", "-z")
     changed.update(differing.split("\0")[:-1])
     ignored = await git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    untracked = [path for path in await git.paths("ls-files", "--others", *IGNORING) if printable(path) not in copied]
+    await asyncio.to_thread(_write_list, archive / UNTRACKED, untracked)
+    (archive / NOT_BACKED_UP).unlink(missing_ok=True)
     return await asyncio.to_thread(_pack, folder, tracked, changed, ignored, archive)
 
 
@@ -124,20 +136,16 @@ def _pack(folder: Path, tracked: set[str], changed: set[str], ignored: list[str]
             size += status.st_size if is_file else 0
     if size > MAX_SAVED_BYTES:
         raise CannotSaveError(f"it holds more than {MAX_SAVED_BYTES // MIB} MiB that git does not have")
-    with durably(archive / _FILES) as file, tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar:
+    with durably(archive / FILES) as file, tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar:
         for path in chosen:
             tar.add(folder / path, path, recursive=False)
-    _write_list(archive / _CHANGED_PATHS, changed)
+    _write_list(archive / CHANGED, changed)
     return left_out
 
 
 def _write_list(path: Path, entries: Iterable[str]) -> None:
     with durably(path) as file:
-        file.writelines(os.fsencode(entry) + b"\0" for entry in entries)
-
-
-def _read_list(path: Path) -> list[str]:
-    return os.fsdecode(path.read_bytes()).split("\0")[:-1]
+        file.write(encode_list(entries))
 
 
 def _unpack(files: Path, folder: Path) -> None:

@@ -13,6 +13,7 @@ from typing import Literal
 from cockpit_server.processes.spawner import Spawner
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.workspaces import Worktree
+from cockpit_server.store import archives
 from cockpit_server.workspaces import placement, rescue
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest, read_manifest, write_manifest
@@ -20,12 +21,13 @@ from cockpit_server.workspaces.manifests import Manifest, read_manifest, write_m
 _TASK_ID = re.compile(r"[\w-]+")
 _FAILURES = (GitError, OSError, ValueError, EOFError, tarfile.TarError)
 _NOT_RECOGNISED = "This is no longer the worktree that Cockpit made, so it was left alone."
+_NAMED_LOSSES = 10
 
 
 class Worktrees:
-    def __init__(self, root: Path, archives: Path, spawner: Spawner) -> None:
+    def __init__(self, root: Path, archive_root: Path, spawner: Spawner) -> None:
         self._root = root.resolve()
-        self._archives = archives
+        self._archives = archive_root
         self._spawner = spawner
         # git trips over a worktree that another git is still adding.
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -76,6 +78,26 @@ class Worktrees:
 
     def manifest(self, task_id: str) -> Manifest | None:
         return read_manifest(self._archives / task_id) if _TASK_ID.fullmatch(task_id) else None
+
+    def on_disk(self) -> dict[str, Worktree]:
+        """By task id, oldest first, whether or not the store has that task."""
+        files = sorted(self._archives.glob(f"*/{archives.MANIFEST}"), key=lambda file: file.stat().st_mtime)
+        return {file.parent.name: found for file in files if (found := self.look_at(file.parent.name))}
+
+    def look_at(self, task_id: str) -> Worktree | None:
+        """As it is on disk now."""
+        if (manifest := self.manifest(task_id)) is None:
+            return None
+        if placement.is_foreign(manifest, placement.own_git_dir(manifest)) and not manifest.saved:
+            return _view(manifest, "abandoned", _NOT_RECOGNISED)
+        if manifest.path.exists() and not manifest.saved:
+            return _view(manifest, "present")
+        return _view(manifest, "removed", self._losses(manifest))
+
+    def is_put_away(self, task_id: str) -> bool:
+        """Whether Cockpit removed it or knows it only from a backup, as against somebody having deleted it."""
+        manifest = self.manifest(task_id)
+        return manifest is not None and bool(manifest.saved or self._not_backed_up(manifest) is not None)
 
     async def note_setup(self, task_id: str, *, copied: Sequence[str] = (), is_over: bool = False) -> None:
         async with self._opened(task_id) as (_, manifest):
@@ -144,10 +166,10 @@ class Worktrees:
         if git_dir:
             if is_there or not manifest.saved:
                 folder = manifest.path if is_there else None
-                manifest.saved = await rescue.save(git, git_dir, folder, self._archive(manifest))
+                manifest.saved = await rescue.save(git, git_dir, folder, self._archive(manifest), set(manifest.copied))
                 await self._write(manifest)
             await placement.delete(manifest, git_dir)
-        return _view(manifest, "removed", _losses(manifest))
+        return _view(manifest, "removed", self._losses(manifest))
 
     async def _restore(self, git: Git, manifest: Manifest) -> Worktree:
         await placement.clear_transit(manifest)
@@ -160,12 +182,12 @@ class Worktrees:
             await self._remove(git, manifest)
             manifest.needs_setup = True  # what a tool can build again was not saved
             await self._write(manifest)
-            notes = (await self._rebuild(git, manifest), _losses(manifest))
+            notes = (await self._rebuild(git, manifest), self._losses(manifest))
             note = " ".join(filter(None, notes)) or None
         if manifest.saved:
             manifest.saved = None
             await self._write(manifest)
-            rescue.forget_files(self._archive(manifest))
+        rescue.forget_files(self._archive(manifest))
         return _view(manifest, "present", note)
 
     async def _rebuild(self, git: Git, manifest: Manifest) -> str | None:
@@ -186,6 +208,26 @@ class Worktrees:
             await rescue.put_back(git, transit, saved, self._archive(manifest))
         await placement.move_in(git, manifest)
         return note
+
+    def _losses(self, manifest: Manifest) -> str | None:
+        saved, not_backed_up = manifest.saved, self._not_backed_up(manifest)
+        if not (saved and saved.has_files):
+            if not_backed_up is None:
+                return "Its folder had already been deleted, with any uncommitted files."
+            return "It is known only from a backup, which does not hold its uncommitted files."
+        losses = []
+        if saved.left_out:
+            losses.append(f"Not saved, being large, ignored and rebuildable: {', '.join(saved.left_out)}.")
+        if not_backed_up:
+            named = sorted(not_backed_up, key=lambda path: (path.count("/"), path))[:_NAMED_LOSSES]
+            more = f" and {rest:,} more" if (rest := len(not_backed_up) - len(named)) else ""
+            losses.append(f"It comes from a backup, which left out what may be secret: {', '.join(named)}{more}.")
+        return " ".join(losses) or None
+
+    def _not_backed_up(self, manifest: Manifest) -> list[str] | None:
+        """None unless the archive came from a backup."""
+        file = self._archive(manifest) / archives.NOT_BACKED_UP
+        return archives.read_list(file) if file.exists() else None
 
     @asynccontextmanager
     async def _opened(self, task_id: str) -> AsyncIterator[tuple[Git, Manifest | None]]:
@@ -219,11 +261,3 @@ def _view(manifest: Manifest, state: Literal["present", "removed", "abandoned"],
         target_branch=manifest.target,
         note=note and printable(note),
     )
-
-
-def _losses(manifest: Manifest) -> str | None:
-    if not (manifest.saved and manifest.saved.has_files):
-        return "Its folder had already been deleted, with any uncommitted files."
-    if manifest.saved.left_out:
-        return f"Not saved, being large, ignored and rebuildable: {', '.join(manifest.saved.left_out)}."
-    return None

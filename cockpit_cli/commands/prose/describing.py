@@ -27,6 +27,7 @@ from cockpit_cli.commands.prose.tables import fields, shown, table
 from cockpit_server.protocol.accounts import Account
 from cockpit_server.protocol.agents import AgentInfo, FoundConversation, ModelChoice
 from cockpit_server.protocol.operations.accounts import Accounts
+from cockpit_server.protocol.operations.lifecycle import KeptWorktree
 from cockpit_server.protocol.operations.moving import Alternative
 from cockpit_server.protocol.operations.settings import Setting, SystemPrompt
 from cockpit_server.protocol.specialists import SpecialistSummary
@@ -71,6 +72,11 @@ def _list(items: list[Any]) -> RenderableType:
             return tasks.tasks(items)
         case [Setting(), *_]:
             return table(("Setting", "Value", "Meaning"), [(s.key, shown(s.value), s.description) for s in items])
+        case [KeptWorktree(), *_]:
+            rows = [
+                (k.task_id, k.name or "(no task)", k.worktree.state, k.worktree.branch, k.worktree.path) for k in items
+            ]
+            return table(("Task", "Name", "State", "Branch", "Folder"), rows)
         case [SpecialistSummary(), *_]:
             return specialists.specialists(items)
         case [Project(), *_]:

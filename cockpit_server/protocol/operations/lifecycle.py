@@ -123,6 +123,19 @@ class RestoreTask(TaskChange[RestoredTask]):
     op = "task.restore"
 
 
+class KeptWorktree(Model):
+    task_id: str
+    name: str | None  # None for a task that was removed, or that is newer than a restored backup
+    worktree: Worktree
+
+
+class ListWorktrees(Query[list[KeptWorktree]]):
+    """Each worktree that is on disk or saved, with or without its task."""
+
+    op = "task.worktrees"
+    callers = OWNER_OR_TASK
+
+
 class RemovedTask(Model):
     id: str
     removed: bool = True

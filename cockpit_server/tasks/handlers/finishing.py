@@ -1,5 +1,6 @@
 """Complete, restore and remove."""
 
+import asyncio
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ from cockpit_server.dispatch.handlers import Handlers
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import (
     CompleteTask,
+    KeptWorktree,
+    ListWorktrees,
     RemovedTask,
     RemoveTask,
     RestoredTask,
@@ -18,7 +21,7 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.tasks.checks import require_rest
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import revived
+from cockpit_server.tasks.waking import lacks_worktree, revived
 
 handlers = Handlers[Tasks]()
 
@@ -52,10 +55,20 @@ async def restore_task(tasks: Tasks, restore: RestoreTask, caller: Caller) -> Re
         async with tasks.registry.finishing(restore.task_id):
             if worktree := await tasks.worktrees.restore(restore.task_id):
                 return RestoredTask(task_id=restore.task_id, task=None, worktree=worktree)
-    if not tasks.registry.get(restore.task_id).completed_at:
+    known = tasks.registry.get(restore.task_id)
+    if not (known.completed_at or lacks_worktree(known)):
         raise CockpitError(Code.TASK_NOT_COMPLETED, f"{restore.task_id} is not completed.")
     async with revived(tasks, restore.task_id) as record:
         return RestoredTask(task_id=record.id, task=tasks.registry.view(record), worktree=record.worktree)
+
+
+@handlers.operation
+async def list_worktrees(tasks: Tasks, _: ListWorktrees, caller: Caller) -> list[KeptWorktree]:
+    found, records = await asyncio.to_thread(tasks.worktrees.on_disk), tasks.registry.records
+    return [
+        KeptWorktree(task_id=task_id, name=records[task_id].name if task_id in records else None, worktree=worktree)
+        for task_id, worktree in found.items()
+    ]
 
 
 async def _complete(tasks: Tasks, record: TaskRecord, keep_worktree: bool, only_at_rest: bool = False) -> None:
