@@ -54,7 +54,7 @@ async def looks_around(run, folder):
     assert (await use(run, "read", path="src/app.py", offset=2, limit=2)).output == (
         "line 2\nline 3\n[Lines 2 to 3 of 3000.]"
     )
-    assert (await use(run, "grep", pattern="^LINE 7$", ignoreCase=True)).output == "./src/app.py:7:line 7\n"
+    assert (await use(run, "grep", pattern="^LINE 7$", ignoreCase=True)).output == "src/app.py:7:line 7\n"
     assert (await use(run, "grep", pattern="--absent")).output == "Nothing matches."
     assert (await use(run, "find", pattern="**/app.py")).output == "src/app.py"
     assert "src/" in (await use(run, "ls")).output.split()
@@ -80,8 +80,8 @@ async def edits_only_what_it_may(run, folder, outside):
     outside.write_text("mine")
     (folder / "link").symlink_to(outside)
     assert (await refused(run, "write", path="link", content="x")).detail == str(outside)
-    assert (await refused(run, "read", path="link")).action == "read outside its folders"
-    assert (await refused(run, "write", path="src/../.GIT/hooks/a", content="x")).reason == "It is part of .git."
+    assert (await refused(run, "read", path="link")).paths == [str(outside)]
+    assert (await refused(run, "write", path="src/../.GIT/hooks/a", content="x")).detail.endswith(".GIT/hooks/a")
 
     await run.send(directive("write", path="link", content="x"))
     request = await run.next_request()
@@ -186,7 +186,7 @@ async def test_a_nearly_full_conversation_is_compacted_even_if_it_no_longer_fits
         kept.add(ModelRequest.user_text_prompt(f"ask {number}"))
         kept.add(ModelResponse([TextPart(f"reply {number}")], usage=RequestUsage(input_tokens=90_000)))
     kept.add(ModelRequest.user_text_prompt("the newest"))
-    no_tools = toolbox.Toolbox(None, None, Equipment(tools=[]), ApprovalMode.SUPERVISED)
+    no_tools = toolbox.Toolbox(None, None, Equipment(tools=[]))
     endpoint = models.Endpoint(OLLAMA, FunctionModel(stream_function=model, profile={"context_window": 100_000}), {})
     await conversation.Conversation(kept, no_tools, "", heard.append).answer("turn", endpoint)
 
@@ -216,7 +216,7 @@ async def test_a_reply_that_is_cut_off_is_neither_an_answer_nor_carried_out(mach
     kept, heard = history.History(machine.root), []
     kept.add(ModelRequest.user_text_prompt("Hello"))
     link = SimpleNamespace(emit=heard.append, redact=str)
-    tools = toolbox.Toolbox(link, None, Equipment(), ApprovalMode.FULL_ACCESS)
+    tools = toolbox.Toolbox(link, None, Equipment())
     endpoint = models.Endpoint(OLLAMA, HangingUp(stream_function=model), {})
     with pytest.raises(AgentError, match="broke off"):
         await conversation.Conversation(kept, tools, "", heard.append).answer("turn", endpoint)

@@ -13,6 +13,8 @@ request. Directives in the newest user message run left to right:
     [[escalate: command]]           the same, asking Codex to leave its sandbox
     [[write: path :: text]]         create a file
     [[edit: path :: old :: new]]    replace one whole line of a file
+    [[read: path]]                  read a file; with `cat` where there is no tool for that
+    [[delegate: prompt]]            have a sub-agent follow a prompt, and wait for it
     [[question: Which? | A | B]]    ask a structured question (separate several with ;;)
     [[choose: Which? | A | B]]      the same, multi-select where the tool has it
     [[plan: text]]                  have Claude Code plan, and ask to carry the plan out
@@ -30,7 +32,8 @@ request. Directives in the newest user message run left to right:
 Tool output comes back as "RESULT: <output>" in the turn's last reply. A message without
 directives gets "ECHO: <message>", a faulty script "SCRIPT ERROR: <why>". Brackets inside
 a directive must balance, so directives can be nested in a shell command. Codex's
-automatic reviewer is told to allow an action unless it contains the word RISKY.
+automatic reviewer is told to allow an action unless it contains the word RISKY, and
+Claude Code's classifier, where it asks the model, to allow anything.
 
 `request` reads a request, `script` plans the reply from `steps` and `tools`, `formats`
 puts it on the wire, and `server` speaks HTTP.

@@ -8,7 +8,16 @@ from typing import Any
 
 from tests.support.scripted_model.request import Json, Request
 from tests.support.scripted_model.steps import Call, Failure, Sleep, Step, Text, Wait
-from tests.support.scripted_model.tools import file_calls, plan_calls, poll_call, question_call, shell_call, tool_call
+from tests.support.scripted_model.tools import (
+    delegate_calls,
+    file_calls,
+    plan_calls,
+    poll_call,
+    question_call,
+    read_call,
+    shell_call,
+    tool_call,
+)
 
 COMPACTION = re.compile(
     r"CONTEXT CHECKPOINT COMPACTION|create a detailed summary of th|produce a faithful, concise summary"
@@ -66,6 +75,10 @@ def expand(request: Request, name: str, argument: str) -> list[Step]:
             return file_calls(request, path, text)
         case "edit", [path, old, new]:
             return file_calls(request, path, new, old)
+        case "read", [path]:
+            return [read_call(request, path)]
+        case "delegate", _:
+            return delegate_calls(request, argument)
         case "question" | "choose", _:
             return [question_call(request, argument, name == "choose")]
         case "plan", _:
@@ -126,6 +139,8 @@ def side_reply(request: Request, prompt: str) -> str | None:
             said = prompt.rpartition('"last_assistant_message"')[2]
             value.update(ok="GOAL: complete" in said, impossible="GOAL: blocked" in said, unfinished=False)
         return json.dumps(value)
+    if not request.tools and "<block>" in request.text("system", "user"):
+        return "<block>no</block>"
     if not request.tools and re.search(r"\btitle\b", request.text("system", "developer"), re.IGNORECASE):
         return "Scripted title"
     if "session_title" in request.tools or "ultra-short dashboard line" in request.text("system")[-2000:]:  # Grok

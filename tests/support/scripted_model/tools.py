@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -50,8 +51,7 @@ def file_calls(request: Request, path: str, new: str, old: str | None = None) ->
     def prefixed(sign: str, text: str) -> str:
         return "".join(f"{sign}{line}\n" for line in text.split("\n"))
 
-    folders = WORKING_FOLDER.findall(request.text("system", "developer"))
-    full = str(PurePath(folders[-1] if folders else "", path))
+    full = full_path(request, path)
     if old is None:
         names, values = ("Write", "write", "write_file"), {"path": full, "content": new + "\n"}
         hunk = f"*** Add File: {path}\n{prefixed('+', new)}"
@@ -67,6 +67,30 @@ def file_calls(request: Request, path: str, new: str, old: str | None = None) ->
         return [tool_call(request, ("apply_patch", patch))]
     except ValueError:  # Codex, with a model it does not know, takes patches through the shell
         return [shell_call(request, f"apply_patch <<'PATCH'\n{patch}PATCH")]
+
+
+def full_path(request: Request, path: str) -> str:
+    folders = WORKING_FOLDER.findall(request.text("system", "developer"))
+    return str(PurePath(folders[-1].partition(" (was ")[0] if folders else "", path))
+
+
+def read_call(request: Request, path: str) -> Call:
+    call = fitted_call(request, ("Read", "read", "read_file"), {"path": full_path(request, path)})
+    return call or shell_call(request, f"cat {shlex.quote(path)}")
+
+
+def delegate_calls(request: Request, prompt: str) -> list[Step]:
+    described = {"description": "Helper", "prompt": prompt}
+    call = tool_call(
+        request,
+        ("Agent", described | {"run_in_background": False}),
+        ("agent", described | {"run_in_background": False, "subagent_type": "general-purpose"}),
+        ("task", described | {"subagent_type": "general"}),
+        ("spawn_subagent", described | {"background": False}),
+        ("invoke_agent", {"agent_name": "generalist", "prompt": prompt}),
+        ("spawn_agent", {"task_name": f"helper_{len(request.history)}", "message": prompt, "fork_turns": "none"}),
+    )
+    return [call, tool_call(request, ("wait_agent", {}))] if call.name == "spawn_agent" else [call]
 
 
 def fitted_call(request: Request, names: tuple[str, ...], values: Json) -> Call | None:
