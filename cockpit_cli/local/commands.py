@@ -85,7 +85,7 @@ async def mcp_command() -> NoReturn:
 
 @app.verb("doctor")
 def doctor() -> Json:
-    """Check each way to reach the server."""
+    """Check each way to reach the server, and the settings and profiles."""
     return diagnose(Home.from_environment())
 
 

@@ -1,4 +1,4 @@
-"""Try each way to the server, just as the launcher would."""
+"""Try each way to the server, just as the launcher would, and ask it what in the user's files cannot work."""
 
 import json
 import os
@@ -6,15 +6,19 @@ from collections.abc import Callable, Iterator
 
 from cockpit_cli.commands.session import Json
 from cockpit_cli.launcher import new_envelope
+from cockpit_cli.launcher.inputs import supply
 from cockpit_cli.launcher.transports import UnreachableError, over_loopback, over_pipes
 from cockpit_server import __version__
 from cockpit_server.protocol.errors import CockpitError, unreachable
 from cockpit_server.protocol.home import Address, Home, task_identity
 
+_Transport = Callable[[bytes], Iterator[Json]]
+_TRANSPORTS: dict[str, _Transport] = {"loopback": over_loopback, "fileIpc": over_pipes}
+
 
 def diagnose(home: Home) -> Json:
     identity, address = task_identity(), home.read_address()
-    transports = {"loopback": _probe(over_loopback), "fileIpc": _probe(over_pipes)}
+    transports = {name: _probe(transport) for name, transport in _TRANSPORTS.items()}
     effective = next((name for name, result in transports.items() if result["ok"]), None)
     findings: Json = {
         "instance": {
@@ -31,18 +35,36 @@ def diagnose(home: Home) -> Json:
     }
     if effective is None:
         raise CockpitError(unreachable().code, unreachable().message, **findings)
-    return findings
+    return {**findings, "problems": _problems(_TRANSPORTS[effective], home)}
 
 
-def _probe(transport: Callable[[bytes], Iterator[Json]]) -> Json:
-    envelope = new_envelope(["project", "list", "--json"])  # any harmless command that needs the server
+def _probe(transport: _Transport) -> Json:
+    answer = _ask(transport, "project", "list")  # any harmless command that needs the server
+    return {"ok": answer["ok"], "reason": answer.get("error", "authenticated")}
+
+
+def _problems(transport: _Transport, home: Home) -> list[str]:
+    settings, profiles = _ask(transport, "settings", "list"), _ask(transport, "profiles", "list")
+    faulty = (setting["problem"] for setting in settings.get("data", []) if setting.get("problem"))
+    broken = profiles.get("data", {}).get("broken", [])
+    return [
+        *(answer["error"] for answer in (settings, profiles) if not answer["ok"]),
+        *(f"{home.settings}: {problem}" for problem in dict.fromkeys(faulty)),
+        *(f"{each['path']}, line {each['line']}: {each['problem']}" for each in broken),
+    ]
+
+
+def _ask(transport: _Transport, *argv: str) -> Json:
+    envelope = new_envelope([*argv, "--json"])
     try:
-        answers = [json.loads(line["out"]) for line in transport(json.dumps(envelope).encode()) if "out" in line]
+        lines = list(transport(json.dumps(envelope).encode()))
+        if lines and (need := lines[-1].get("need")):  # the environment, which says where profiles are
+            envelope["inputs"][need["name"]] = supply(need)
+            lines = list(transport(json.dumps(envelope).encode()))
     except UnreachableError as error:
-        return {"ok": False, "reason": str(error)}
-    if not answers:
-        return {"ok": False, "reason": "the connection was cut"}
-    return {"ok": answers[0]["ok"], "reason": answers[0].get("error", "authenticated")}
+        return {"ok": False, "error": str(error)}
+    answers = [json.loads(line["out"]) for line in lines if "out" in line]
+    return answers[0] if answers else {"ok": False, "error": "the connection was cut"}
 
 
 def _visibility(address: Address | None) -> str:

@@ -116,6 +116,7 @@ async def get_snapshot(overview: Overview, _: GetSnapshot, caller: Caller) -> Sn
         asks=[ask.model_copy() for ask in overview.asks.open.values()],
         rooms=[room.summary() for room in overview.rooms.by_id.values()],
         settings=dict(tasks.settings.read_last_good()),
+        setting_problems=tasks.settings.problems(),
         today=tasks.usage.today(),
         autoruns_needing_attention=sorted(overview.autoruns_needing_attention),
         is_outdated=overview.installation.is_outdated,

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -50,15 +50,16 @@ class Definition:
         if self.choices:
             if (choice := str(raw).strip().lower()) in self.choices:
                 return choice
-            raise self._refusal(raw, f"choose from {', '.join(self.choices)}")
+            raise self._refusal(raw, f"choose from {', '.join(self.choices)}", _did_you_mean(choice, self.choices))
         try:
             value: SettingValue = TypeAdapter(self.takes).validate_python(raw)
         except ValidationError as error:
             raise self._refusal(raw, error.errors()[0]["msg"].removeprefix("Value error, ").lower()) from None
         return value
 
-    def _refusal(self, raw: object, cause: str) -> CockpitError:
-        return CockpitError(Code.INVALID_SETTING, f"{self.key} cannot be {raw!r}: {cause}.", key=self.key)
+    def _refusal(self, raw: object, cause: str, advice: str = "") -> CockpitError:
+        message = f"{self.key} cannot be {raw!r}: {cause}. {advice}"
+        return CockpitError(Code.INVALID_SETTING, message.rstrip(), key=self.key)
 
 
 def _for_agent(spec: AgentSpec) -> Iterator[Definition]:
@@ -128,8 +129,25 @@ def find_definition(key: str) -> Definition:
     raise _unknown(key, [definition.key for definition in DEFINITIONS], "`cockpit settings list` shows them all.")
 
 
-def find_settable(key: str) -> Definition:
+def find_effective(key: str, agents: Collection[str]) -> Definition:
+    """Only a command may be set under a new name, because that is what adds an agent."""
     definition = find_definition(key)
+    family, _, name = definition.key.rpartition(".")
+    if family.startswith("agents.") and name not in agents and f"{family}." != COMMAND_PREFIX:
+        advice = _did_you_mean(name, agents, f"{family}.") or f"To add an agent, set {COMMAND_PREFIX}{name} first."
+        raise CockpitError(Code.UNKNOWN_SETTING, f"{definition.key} is for no agent. {advice}", key=definition.key)
+    return definition
+
+
+def meant_for_agent(key: str) -> str | None:
+    """The setting that a misspelt key stands for, if that is plain and the agent's name is right."""
+    name = key.lower().rpartition(".")[2]
+    own = {definition.key.lower(): definition.key for definition in _for_agent(AGENTS[name])} if name in AGENTS else {}
+    return next((own[similar] for similar in get_close_matches(key.lower(), own, n=1, cutoff=0.8)), None)
+
+
+def find_settable(key: str, agents: Collection[str]) -> Definition:
+    definition = find_effective(key, agents)
     if definition.key.startswith(KEYS_PREFIX):
         known = [KEYS_PREFIX + action for action in ACTIONS.read_text().split()]
         if definition.key not in known:
@@ -137,7 +155,10 @@ def find_settable(key: str) -> Definition:
     return definition
 
 
+def _did_you_mean(given: str, known: Collection[str], prefix: str = "") -> str:
+    return "".join(f"Did you mean {prefix}{similar}?" for similar in get_close_matches(given[:100], known, n=1))
+
+
 def _unknown(key: str, known: list[str], advice: str) -> CockpitError:
-    if similar := get_close_matches(key[:100], known, n=1):
-        advice = f"Did you mean {similar[0]}?"
+    advice = _did_you_mean(key, known) or advice
     return CockpitError(Code.UNKNOWN_SETTING, f"There is no setting {key[:100]!r}. {advice}")

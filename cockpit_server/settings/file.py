@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,20 @@ from cockpit_server.agents.spec import AgentSpec
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import SettingChanged
 from cockpit_server.protocol.operations.settings import SettingValue
-from cockpit_server.settings.definitions import COMMAND_PREFIX, DEFINITIONS, Definition, find_definition
+from cockpit_server.settings.definitions import COMMAND_PREFIX, DEFINITIONS, Definition, find_effective, meant_for_agent
 from cockpit_server.store.events import EventLog
 from cockpit_server.store.files import write_whole
 
 _DEFAULTS = {definition.key: definition.default for definition in DEFINITIONS}
 _Table = MutableMapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A line that cannot work. Its setting has the default, and whatever must not make do with that is refused."""
+
+    problem: str
+    governs: str | None  # the setting that it was meant to be
 
 
 class Settings:
@@ -28,13 +37,28 @@ class Settings:
         self._events = events
         self._text = ""
         self._values = _DEFAULTS
+        self._faults: dict[str, Fault] = {}
 
     def read(self) -> Mapping[str, SettingValue]:
-        """Refuses a faulty file: a mistyped approval mode must not quietly become another."""
+        """Refuses a file that is not TOML, since nobody can tell what it was meant to say."""
         text = self._read_text()
         if text != self._text:
-            self._values, self._text = self._values_in(self._parse(text)), text
+            (self._values, self._faults), self._text = _interpret(self._parse(text)), text
         return self._values
+
+    def faults(self) -> Mapping[str, Fault]:
+        """By key: a setting's own, or an unknown one as it is written."""
+        self.read()
+        return self._faults
+
+    def problems(self) -> dict[str, str]:
+        try:
+            return {key: f"{self._path.name}: {fault.problem}" for key, fault in self.faults().items()}
+        except CockpitError as error:
+            return {"": error.message}
+
+    def problem_with(self, key: str) -> str | None:
+        return next((fault.problem for fault in self.faults().values() if fault.governs == key), None)
 
     def read_last_good(self) -> Mapping[str, SettingValue]:
         """For work that is under way, which a slip in an editor must not break."""
@@ -54,26 +78,32 @@ class Settings:
         message = f"There is no agent {name!r}. Choose from: {', '.join(agents)}."
         raise CockpitError(Code.UNKNOWN_AGENT, message, choices=list(agents))
 
+    def value(self, key: str) -> SettingValue:
+        """Refuses a faulty one: a mistyped approval mode must not quietly become another."""
+        if problem := self.problem_with(key):
+            raise self._faulty(problem)
+        return self.read().get(key)
+
     def text(self, key: str) -> str | None:
-        value = self.read().get(key)
+        value = self.value(key)
         return None if value is None else str(value)
 
     def write(self, definition: Definition, value: SettingValue) -> None:
-        """None removes the key. This also mends a faulty value of that key."""
+        """None removes the key. This also mends a faulty value of that key, and leaves other faults as they are."""
         document = self._parse(self._read_text())
         places = [(table, name) for key, table, name in _leaves(document) if key.lower() == definition.key.lower()]
-        if value is None:
-            for table, name in places:
-                del table[name]
-        elif places:
-            table, name = places[0]
+        for table, name in places if value is None else places[1:]:
+            del table[name]
+        if value is not None:
+            # A new one is one quoted key, which fits however the rest is arranged.
+            table, name = places[0] if places else (document, definition.key)
             table[name] = value
-        else:
-            document[definition.key] = value  # as one quoted key, which fits however the rest is arranged
         text = tomlkit.dumps(document)
-        saved = self._values_in(self._parse(text)).get(definition.key)
+        values, faults = _interpret(self._parse(text))
+        if fault := faults.get(definition.key):
+            raise self._faulty(fault.problem)
         write_whole(self._path, text)
-        self._events.append(SettingChanged(key=definition.key, value=saved))
+        self._events.append(SettingChanged(key=definition.key, value=values.get(definition.key)))
         for observer in self.observers:
             observer()
 
@@ -93,24 +123,31 @@ class Settings:
         except TOMLKitError as error:
             raise self._faulty(f"{error}.") from None
 
-    def _values_in(self, document: tomlkit.TOMLDocument) -> dict[str, SettingValue]:
-        given: dict[str, SettingValue] = {}
-        try:
-            for key, table, name in _leaves(document.unwrap()):
-                definition = find_definition(key)
-                if definition.key in given:
-                    raise CockpitError(Code.INVALID_SETTING, f"{definition.key} is set twice.")
-                given[definition.key] = definition.parse(table[name])
-            if (default := given.get("agents.default")) and COMMAND_PREFIX + str(default) not in _DEFAULTS | given:
-                raise CockpitError(
-                    Code.INVALID_SETTING, f"agents.default cannot be {default!r}: there is no such agent."
-                )
-        except CockpitError as error:
-            raise self._faulty(error.message) from None
-        return _DEFAULTS | given
-
     def _faulty(self, cause: str) -> CockpitError:
         return CockpitError(Code.SETTINGS_FILE_INVALID, f"{self._path}: {cause}")
+
+
+def _interpret(document: tomlkit.TOMLDocument) -> tuple[dict[str, SettingValue], dict[str, Fault]]:
+    lines = [(key, table[name]) for key, table, name in _leaves(document.unwrap())]
+    commands = (key.lower() for key, _ in lines if key.lower().startswith(COMMAND_PREFIX))
+    agents = {*AGENTS, *(key.removeprefix(COMMAND_PREFIX) for key in commands)}
+    given: dict[str, SettingValue] = {}
+    faults: dict[str, Fault] = {}
+    for key, raw in lines:
+        try:
+            definition = find_effective(key, agents)
+        except CockpitError as error:
+            faults[key] = Fault(error.message, meant_for_agent(key))
+            continue
+        try:
+            if definition.key in given:
+                raise CockpitError(Code.INVALID_SETTING, f"{definition.key} is set twice.")
+            value = given[definition.key] = definition.parse(raw)
+            if definition.key == "agents.default" and value not in agents:
+                raise CockpitError(Code.INVALID_SETTING, f"agents.default cannot be {value!r}: there is no such agent.")
+        except CockpitError as error:
+            given[definition.key], faults[definition.key] = definition.default, Fault(error.message, definition.key)
+    return _DEFAULTS | given, faults
 
 
 def _leaves(table: _Table, prefix: str = "") -> Iterator[tuple[str, _Table, str]]:

@@ -2,6 +2,7 @@
 
 Files
     `front_matter`, `profile_file`   read one profile
+    `restrictions`                   what in it would restrict nothing, though it is meant to
     `profiles`, `skills`             find them; `bundled/` holds Cockpit's own
 Rules
     `planning`, `fitting`, `terms`   from a request and a profile to the tasks to create

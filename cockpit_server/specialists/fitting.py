@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from cockpit_server.agents.registry import AGENTS, FOR_SPECIALISTS
 from cockpit_server.agents.spec import AgentSpec
-from cockpit_server.protocol.agents import ApprovalMode, Equipment
+from cockpit_server.protocol.agents import ApprovalMode, Capability, Equipment
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.specialists import Profile, Thinking
 from cockpit_server.settings.file import Settings
-from cockpit_server.specialists import terms
+from cockpit_server.specialists import restrictions, terms
 from cockpit_server.specialists.profiles import Place
 from cockpit_server.specialists.skills import find_skills
 from cockpit_server.tasks import choices, environment
@@ -24,11 +24,12 @@ def usual_agent(named: str | None, settings: Settings, place: Place) -> AgentSpe
     if named:
         return settings.agent(named)
     agents = [AGENTS[name] for name in FOR_SPECIALISTS]
-    return next((spec for spec in agents if environment.find_program(spec, settings, place.environment)), agents[-1])
+    return next((spec for spec in agents if environment.is_installed(spec, settings, place.environment)), agents[-1])
 
 
 def equipment(profile: Profile, place: Place) -> Equipment:
-    denied = list(dict.fromkeys([*profile.disallowed_tools, *(_WRITING if profile.readonly else []), *_DELEGATING]))
+    named = [spelling for name in profile.disallowed_tools for spelling in restrictions.spellings(name)]
+    denied = list(dict.fromkeys([*named, *(_WRITING if profile.readonly else []), *_DELEGATING]))
     allowed = None if profile.tools is None else [tool for tool in profile.tools if tool not in denied]
     if allowed == []:
         raise CockpitError(Code.PROFILE_INVALID, f"{profile.path} leaves its specialist no tool.", path=profile.path)
@@ -38,6 +39,24 @@ def equipment(profile: Profile, place: Place) -> Equipment:
         skills=find_skills(place, profile),
         extensions=terms.loads_extensions(place.environment),
     )
+
+
+def misfit(profile: Profile, settings: Settings) -> str | None:
+    """Why the agent that it names can never run it."""
+    if profile.runtime is None:
+        return None
+    try:
+        spec = settings.agent(profile.runtime)
+    except CockpitError as error:
+        return error.message
+    interface, mode = spec.interface, profile.permission_mode
+    restricts = profile.tools is not None or profile.readonly or set(profile.disallowed_tools) - set(_DELEGATING)
+    if restricts and Capability.TOOL_LISTS not in interface.capabilities:
+        return f"{spec.label} cannot keep to `tools`, `disallowed_tools` or `readonly`. Choose another `runtime`."
+    may_lower = mode and profile.source == "project" and any(map(mode.exceeds, interface.approval_modes))
+    if mode and mode not in interface.approval_modes and not may_lower:
+        return f"{spec.label} has no {mode} mode. Change `permission_mode`, or choose another `runtime`."
+    return None
 
 
 def require_comparable(profile: Profile, equipped: Equipment) -> None:
@@ -55,10 +74,11 @@ def require_comparable(profile: Profile, equipped: Equipment) -> None:
 
 def approval_mode(profile: Profile, spec: AgentSpec, usual: AgentSpec, settings: Settings) -> ApprovalMode:
     """A project's profile came with its repository. Neither by a mode nor by an agent may it gain anything."""
-    own, usual_one = (_default_mode(each, settings) for each in (spec, usual))
+    own = _default_mode(spec, settings)
     wanted = profile.permission_mode or own
     if profile.source != "project":
         return wanted
+    usual_one = _default_mode(usual, settings)
     within = [mode for mode in spec.interface.approval_modes if not any(map(mode.exceeds, (wanted, own, usual_one)))]
     return max(within, key=list(ApprovalMode).index, default=ApprovalMode.SUPERVISED)
 

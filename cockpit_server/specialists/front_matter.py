@@ -21,6 +21,7 @@ class Entry:
     key: str
     line: int
     source: str  # all after the colon, up to the next key
+    earlier_line: int | None = None  # of the same key, which this one replaces
 
     def value(self) -> str | list[str]:
         """YAML where that gives text or a list of texts, else the words as they stand."""
@@ -44,8 +45,13 @@ class Entry:
         return LineError(self.line, f"`{self.key}` {problem}.")
 
 
+def plain_key(key: str) -> str:
+    """Without case and separators, so that `max_turns` and `maxTurns` are one."""
+    return re.sub("[_-]", "", key).lower()
+
+
 def read_document(path: Path) -> tuple[dict[str, Entry], str]:
-    """The entries and the body. Keys lose their case and separators, so `max_turns` and `maxTurns` are one."""
+    """The entries, by their plain keys, and the body."""
     lines = _text(path).split("\n")
     start = next((index for index, line in enumerate(lines) if line.strip()), 0)
     if lines[start].strip() != "---":
@@ -65,7 +71,8 @@ def _entries(lines: list[str], first_number: int) -> dict[str, Entry]:
         if line.startswith("#"):
             continue
         if found := _KEY.fullmatch(line.rstrip()):
-            entry = entries[re.sub("[_-]", "", found[1]).lower()] = Entry(found[1], number, found[2])
+            earlier = entries.get(key := plain_key(found[1]))
+            entry = entries[key] = Entry(found[1], number, found[2], earlier.line if earlier else None)
         elif entry and line[:1] in " \t-]":
             entry.source += f"\n {line}"
         elif line.strip():

@@ -1,10 +1,13 @@
+from pathlib import Path
+
 from cockpit_server.dispatch.callers import Caller
 from cockpit_server.dispatch.handlers import Handlers
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.operations import specialists as operations
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, Specialist, SpecialistSummary
-from cockpit_server.specialists import wording
+from cockpit_server.specialists import fitting, wording
+from cockpit_server.specialists.front_matter import read_document
 from cockpit_server.specialists.profiles import all_profiles, find_profile, place_of
 from cockpit_server.specialists.roster import SpecialistRecord
 from cockpit_server.specialists.service import Specialists
@@ -15,7 +18,8 @@ handlers = Handlers[Specialists]()
 
 @handlers.operation
 async def list_profiles(specialists: Specialists, call: operations.ListProfiles, caller: Caller) -> operations.Profiles:
-    found = all_profiles(place_of(specialists.tasks, caller, call.folder, call.environment))
+    place = place_of(specialists.tasks, caller, call.folder, call.environment)
+    found = [_as_listed(specialists, each) for each in all_profiles(place)]
     shown = [each for each in found if isinstance(each, Profile) and (call.all or not each.hidden)]
     return operations.Profiles(
         profiles=[profile.model_copy(update={"instructions": None}) for profile in shown],
@@ -75,6 +79,13 @@ async def cancel_specialist(specialists: Specialists, call: operations.CancelSpe
     if task.turn:
         await tasks.courier.cancel(task, task.turn)
     return await specialists.roster.view(named)
+
+
+def _as_listed(specialists: Specialists, found: Profile | BrokenProfile) -> Profile | BrokenProfile:
+    if isinstance(found, Profile) and (problem := fitting.misfit(found, specialists.tasks.settings)):
+        line = read_document(Path(found.path))[0]["runtime"].line
+        return BrokenProfile(name=found.name, path=found.path, line=line, problem=problem)
+    return found
 
 
 def _named(specialists: Specialists, call: operations.OneSpecialist, caller: Caller) -> SpecialistRecord:

@@ -1,13 +1,15 @@
-"""One Markdown file as a profile. Keys that belong to other tools are passed over."""
+"""One Markdown file as a profile. Harmless keys that belong to other tools are passed over."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileModel, ProfileSource, Thinking
+from cockpit_server.specialists import restrictions
 from cockpit_server.specialists.front_matter import Entry, LineError, read_document
 
 Choice = TypeVar("Choice")
@@ -20,12 +22,12 @@ _MODES = {mode.value: mode for mode in ApprovalMode} | {
     "acceptEdits": ApprovalMode.ACCEPT_EDITS,
     "bypassPermissions": ApprovalMode.FULL_ACCESS,
 }
-_PI_TOOLS = ("read", "grep", "find", "ls", "edit", "write", "apply_patch", "bash", "task")
 
 
 def read_profile(path: Path, source: ProfileSource) -> Profile | BrokenProfile:
     try:
         entries, body = read_document(path)
+        restrictions.check_keys(entries, _READERS)
         fields = {
             field: read(entry)
             for field, read in _READERS.items()
@@ -33,6 +35,10 @@ def read_profile(path: Path, source: ProfileSource) -> Profile | BrokenProfile:
         }
         if not fields.get("description"):
             raise LineError(1, "The front matter needs a `description`.")
+        if denied := fields.get("disallowed_tools"):
+            is_for_claude = fields.get("runtime") == "claude"  # only it can deny part of a tool, as in `Bash(rm:*)`
+            entry = entries["disallowedtools"]
+            fields["disallowed_tools"] = restrictions.tool_names(entry, denied, takes_patterns=is_for_claude)
         if "permission_mode" in fields and _word(entries["permissionmode"]).lower() == "plan":
             fields["readonly"] = True
     except LineError as error:
@@ -64,7 +70,8 @@ def _one_of(choices: Mapping[str, Choice]) -> Callable[[Entry], Choice]:
         for name, choice in choices.items():
             if name.lower() == given:
                 return choice
-        raise entry.error(f"must be one of {', '.join(choices)}")
+        similar = "".join(f" Did you mean `{name}`?" for name in get_close_matches(given[:100], choices, n=1))
+        raise LineError(entry.line, f"`{entry.key}` must be one of {', '.join(choices)}.{similar}")
 
     return read
 
@@ -74,16 +81,9 @@ def _items(entry: Entry) -> list[str]:
     return [item.strip() for item in (value.split(",") if isinstance(value, str) else value) if item.strip()]
 
 
-def _tools(entry: Entry) -> list[str]:
-    names = _items(entry)
-    if any(character in name for name in names for character in " ;"):
-        raise entry.error("must be names with commas between them")  # read as one name, it would deny nothing
-    return [name.lower() if name.lower() in _PI_TOOLS else name for name in names]
-
-
 def _allowed_tools(entry: Entry) -> list[str] | None:
-    names = _tools(entry)
-    return None if {"*", "all"} & set(names) else names
+    names = _items(entry)
+    return None if {"*", "all"} & set(map(str.lower, names)) else restrictions.tool_names(entry, names)
 
 
 def _skills(entry: Entry) -> list[str]:
@@ -118,7 +118,7 @@ _READERS: dict[str, Callable[[Entry], Any]] = {
     "fast": _one_of(_FLAGS),
     "skills": _skills,
     "tools": _allowed_tools,
-    "disallowed_tools": _tools,
+    "disallowed_tools": _items,
     "readonly": _one_of(_FLAGS),
     "hidden": _one_of(_FLAGS),
     "proactive": _one_of(_FLAGS),

@@ -16,7 +16,7 @@ _DELIVERY_MODES = {mode.replace("-", ""): mode for mode in DeliveryMode}
 
 def timeout_seconds(variables: Mapping[str, str], settings: Settings) -> float | None:
     minutes = _number(variables, "PI_TASK_HARD_TIMEOUT_MINUTES")
-    seconds = settings.read_last_good()["specialists.timeoutSeconds"] if minutes is None else minutes * 60
+    seconds = settings.value("specialists.timeoutSeconds") if minutes is None else minutes * 60
     return float(seconds) if seconds else None
 
 
@@ -24,7 +24,7 @@ def max_turns(profile: Profile, variables: Mapping[str, str], settings: Settings
     given = (
         profile.max_turns,
         _number(variables, "PI_TASK_MAX_TURNS"),
-        settings.read_last_good()["specialists.maxTurns"],
+        settings.value("specialists.maxTurns"),
     )
     return int(next((limit for limit in given if limit is not None), 0)) or None
 

@@ -49,8 +49,13 @@ def find_program(spec: AgentSpec, settings: Settings, environment: Mapping[str, 
     return [str(Path(found).absolute()), *arguments] if found else None
 
 
+def is_installed(spec: AgentSpec, settings: Settings, environment: Mapping[str, str]) -> bool:
+    """One whose command is faulty counts, so that it fails by name and no other agent silently takes its place."""
+    return bool(settings.problem_with(f"agents.command.{spec.name}") or find_program(spec, settings, environment))
+
+
 def installed_agents(settings: Settings, environment: Mapping[str, str]) -> list[AgentSpec]:
-    return [spec for spec in settings.agents().values() if spec.program and find_program(spec, settings, environment)]
+    return [spec for spec in settings.agents().values() if spec.program and is_installed(spec, settings, environment)]
 
 
 def require_program(spec: AgentSpec, settings: Settings, environment: Mapping[str, str]) -> list[str]:

@@ -101,6 +101,8 @@ class Logins:
             if error.failure.reason is ErrorReason.SIGNED_OUT:
                 return Login(auth_state=AuthState.SIGNED_OUT)
             return Login(auth_state=AuthState.UNKNOWN, error=error.message)
+        except CockpitError as error:  # the setting of its command is faulty
+            return Login(auth_state=AuthState.UNKNOWN, error=error.message)
 
 
 def is_pinning(wanted: str | None) -> bool:

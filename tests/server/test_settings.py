@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.lifecycle import CreateTask
-from cockpit_server.protocol.operations.server import GetSnapshot
+from cockpit_server.protocol.operations.server import GetSnapshot, ListAgents
 from cockpit_server.protocol.operations.settings import GetSetting, ListSystemPrompts, ResetSetting, SetSetting
 from cockpit_server.settings.definitions import ACTIONS, find_definition
 from cockpit_server.settings.file import Settings
@@ -30,6 +30,9 @@ async def test_settings_round_trip_through_the_cli_and_keep_a_persons_comments(d
     ("key", "value", "code"),
     [
         ("agents.aprovalMode.claude", "auto", "unknown_setting"),
+        ("agents.approvalMode.claud", "supervised", "unknown_setting"),
+        ("agents.model.goose", "large", "unknown_setting"),
+        ("agents.approvalMode.muse", "supervised", "invalid_setting"),
         ("agents.approvalMode.claude", "always", "invalid_setting"),
         ("agents.stallSeconds", -1, "invalid_setting"),
         ("agents.stallSeconds", True, "invalid_setting"),
@@ -66,8 +69,10 @@ async def test_a_file_as_people_save_it_reads_like_a_clean_one_and_can_be_change
     [
         (b"[agents]\nstallSeconds = = 1\n", "line 2"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
-        (b"[agents]\nstalSeconds = 1\n", "Did you mean agents.stallSeconds?"),
-        (b"[agents]\nstallSeconds = 1\nSTALLSECONDS = 2\n", "set twice"),
+        (b"[agents.approvalMode]\nclaude = 'supervized'\n", "Did you mean supervised?"),
+        (b"[agents.aprovalMode]\nclaude = 'auto'\n", "Did you mean agents.approvalMode.claude?"),
+        (b"[agents.approvalMode]\nclaude = 'supervised'\nCLAUDE = 'auto'\n", "set twice"),
+        (b"[agents.comand]\nclaude = 'sandbox claude'\n", "Did you mean agents.command.claude?"),
     ],
 )
 async def test_a_faulty_file_names_its_cause_and_starts_no_task_but_the_app_still_opens(desk, saved, cause):
@@ -76,7 +81,49 @@ async def test_a_faulty_file_names_its_cause_and_starts_no_task_but_the_app_stil
 
     assert refusal.code == "settings_file_invalid"
     assert cause in refusal.message
-    assert (await desk.call(GetSnapshot())).settings["agents.stallSeconds"] == 1080
+    snapshot = await desk.call(GetSnapshot())
+    assert snapshot.settings["agents.stallSeconds"] == 1080
+    assert [cause in problem for problem in snapshot.setting_problems.values()] == [True]
+
+
+async def test_a_faulty_line_is_flagged_and_blocks_only_what_it_governs(desk, resting, cli):
+    await desk.call(SetSetting(key="trust.confirmEscalation", value=False))
+    faulty = {
+        "agents.approvalMode.claud": "full-access",
+        "agents.approvalMode.pi": "auto",
+        "agents.command.codex": "'unclosed",
+        "agents.stalSeconds": "1",
+        "trust.confirmEscalation": "ture",
+    }
+    desk.home.settings.write_text("".join(f'"{key}" = "{value}"\n' for key, value in faulty.items()))
+    (profile := desk.workspace / ".pi/agents/slip.md").parent.mkdir(parents=True)
+    profile.write_text("---\ndescription: Helps\nreadonyl: true\n---\n")
+
+    task, _ = await resting(agent_type="claude")
+    assert task.approval_mode == "supervised"
+    for agent in ("pi", "codex"):
+        refusal = await desk.refusal(CreateTask(instruction="Go", agent_type=agent))
+        assert (refusal.code, f".{agent} cannot be" in refusal.message) == ("settings_file_invalid", True)
+    assert (await desk.call(GetSnapshot())).settings["trust.confirmEscalation"] is True
+    assert {"claude", "codex", "pi"} <= {agent.agent_type for agent in await desk.call(ListAgents(check_sign_in=True))}
+    await desk.call(SetSetting(key="app.theme", value="light"))
+
+    flagged = {each["key"]: each["problem"] for each in await cli("settings", "list") if each["problem"]}
+    assert flagged.keys() == faulty.keys()
+    assert flagged["agents.approvalMode.claud"].endswith("Did you mean agents.approvalMode.claude?")
+    *of_settings, of_profile = (await cli("doctor"))["problems"]
+    assert of_settings == [f"{desk.home.settings}: {problem}" for problem in flagged.values()]
+    assert of_profile.startswith(f"{profile}, line 3: `readonyl`")
+
+    for key in faulty:
+        await desk.call(ResetSetting(key=key))
+    assert desk.home.settings.read_text() == '"app.theme" = "light"\n'
+
+
+async def test_an_added_agent_has_settings_wherever_its_command_stands(desk, resting):
+    desk.home.settings.write_text('agents.approvalMode.goose = "full-access"\nagents.command.Goose = "cat acp"\n')
+    assert (await resting(agent_type="goose"))[0].approval_mode == "full-access"
+    assert (await desk.call(SetSetting(key="agents.approvalMode.goose", value="supervised"))).problem is None
 
 
 async def test_a_faulty_value_can_be_reset(desk):

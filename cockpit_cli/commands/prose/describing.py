@@ -32,7 +32,7 @@ from cockpit_server.protocol.operations.moving import Alternative
 from cockpit_server.protocol.operations.settings import Setting, SystemPrompt
 from cockpit_server.protocol.specialists import SpecialistSummary
 from cockpit_server.protocol.tasks import TaskSummary
-from cockpit_server.protocol.text import one_line
+from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.workspaces import Project
 
 
@@ -71,7 +71,8 @@ def _list(items: list[Any]) -> RenderableType:
         case [TaskSummary(), *_]:
             return tasks.tasks(items)
         case [Setting(), *_]:
-            return table(("Setting", "Value", "Meaning"), [(s.key, shown(s.value), s.description) for s in items])
+            settings = [(s.key, shown(s.value), Text(plain(s.description), "red" if s.problem else "")) for s in items]
+            return table(("Setting", "Value", "Meaning"), settings)
         case [KeptWorktree(), *_]:
             rows = [
                 (k.task_id, k.name or "(no task)", k.worktree.state, k.worktree.branch, k.worktree.path) for k in items

@@ -46,6 +46,7 @@ class Snapshot(Model):
     asks: list[Ask]  # the open ones, oldest first
     rooms: list[RoomSummary]
     settings: dict[str, SettingValue]
+    setting_problems: dict[str, str] = {}  # what in settings.toml cannot work, by key; under "" if it is unreadable
     today: DailyUsage
     autoruns_needing_attention: list[str] = []
     is_outdated: bool = False

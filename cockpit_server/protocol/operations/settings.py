@@ -16,6 +16,7 @@ class Setting(Model):
     default: SettingValue
     description: str
     choices: list[str] = []
+    problem: str | None = None  # why its line in the file cannot work. The description then begins with this too.
 
 
 class ListSettings(Query[list[Setting]]):

@@ -31,7 +31,8 @@ async def _describe(
     tasks: Tasks, spec: AgentSpec, inherited: dict[str, str], checks_sign_in: bool, caller: Caller
 ) -> AgentInfo:
     interface = spec.interface
-    installed = environment.find_program(spec, tasks.settings, inherited) is not None
+    installed = environment.is_installed(spec, tasks.settings, inherited)
+    has_faulty_mode = tasks.settings.problem_with(f"agents.approvalMode.{spec.name}")
     state = AuthState.UNKNOWN
     if checks_sign_in and installed and spec.program:
         # The owner may just have signed out. Tasks ask often, and a recent answer will do for them.
@@ -48,6 +49,6 @@ async def _describe(
         ui_modes=list(spec.interfaces),
         capabilities=list(interface.capabilities),
         approval_modes=list(interface.approval_modes),
-        default_approval_mode=choices.default_mode(tasks.settings, spec),
+        default_approval_mode=None if has_faulty_mode else choices.default_mode(tasks.settings, spec),
         efforts=list(interface.efforts),
     )

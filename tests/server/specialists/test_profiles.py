@@ -80,6 +80,13 @@ def test_front_matter_need_not_be_yaml_nor_clean(tmp_path, saved):
         ("model: ollama/qwen:7b", "model", "ollama/qwen:7b"),
         ("permission_mode: bypassPermissions", "permission_mode", "full-access"),
         ("permission_mode: plan", "readonly", True),
+        ("tools: Glob, LS, MultiEdit, Task(worker), mcp__db__*", "tools", ["find", "ls", "edit", "task", "mcp__db__*"]),
+        ("tools: ffgrep, lsp, ask, web_search", "tools", ["ffgrep", "lsp", "ask", "web_search"]),
+        ("disallowedTools: Bash, shell", "disallowed_tools", ["bash", "shell"]),
+        ("runtime: claude\ndisallowedTools: Bash(git push:*)", "disallowed_tools", ["Bash(git push:*)"]),
+        ("name: a\ncolor: red\nmemory: user\neffort: low\nbackground: true\nmcpServers:\n - db", "readonly", False),
+        ("mode: subagent\nprompt_mode: replace\nextensions: true\ndisplay_name: A\ntemperature: 0", "readonly", False),
+        ("hooks:\n  Stop:\n    - command: make\nnotes: |\n  Tools: few", "readonly", False),
     ],
 )
 def test_other_spellings(tmp_path, matter, field, value):
@@ -108,6 +115,55 @@ def test_a_broken_profile_names_its_line(tmp_path, content, line, cause):
     broken = read(tmp_path, content)
     assert broken.line == line
     assert cause in broken.problem
+
+
+@pytest.mark.parametrize(
+    ("matter", "advice"),
+    [
+        *((f"{key}: read", "`tools`?") for key in ("allowed-tools", "allowedTools", "tool", "toosl", "allow")),
+        *((f"{key}: bash", "`disallowed_tools`?") for key in ("disalowed_tools", "deny", "excludeTools")),
+        *((f"{key}: true", "`readonly`?") for key in ("readonyl", "is_read_only", "no-write")),
+        *((f"{key}: plan", "`permission_mode`") for key in ("permission", "approval-mode", "sandbox_mode", "mode")),
+        ("permission:\n  edit: deny", "`permission_mode`?"),
+        ("premission: plan", "`permission_mode`?"),
+        ("max_turn: 3", "`max_turns`?"),
+        ("permissionMode: acceptEdit", "`accept-edits`?"),
+        ("hooks:\n  PreToolUse:\n    - matcher: Bash", "cockpit rules add"),
+        ("isolation: worktree", "--worktree"),
+        ("extensions: false", "`tools`"),
+        ("disallowed_tools: bash\ndisallowedTools: edit", "line 3 already"),
+        ("color: red\n  readOnly: true", "indented"),
+        ("  permissionMode: plan", "indented"),
+        ("tools: read, grpe", "`grep`?"),
+        *((f"disallowed_tools: {name}", "`bash`?") for name in ("Bsh", "bahs", "shell", "run_shell_command")),
+        ("disallowed_tools: edit, wirte", "`write`?"),
+        ("disallowed_tools: WebFecth", "`WebFetch`?"),
+        ("disallowed_tools: '*'", "not the name of a tool"),
+        ("disallowed_tools: Bash(rm:*)", "only whole tools"),
+        ("runtime: claude\ntools: Bash(git diff:*)", "only whole tools"),
+    ],
+)
+def test_what_would_restrict_nothing_is_refused_by_name(tmp_path, matter, advice):
+    assert advice in read(tmp_path, f"---\ndescription: Helps\n{matter}\n---\n").problem
+
+
+async def test_a_profile_that_its_own_agent_cannot_keep_to_is_flagged(desk, puppets, profile, request_for):
+    profile("explore", "readonly: true\nruntime: codex")
+    profile("bold", "runtime: pi\npermission_mode: auto", folder=desk.home.path / "profiles")
+    profile("lost", "runtime: claud")
+    profile("scout", "allowed-tools: read")
+    listed = await desk.call(ListProfiles(folder=str(desk.workspace)))
+
+    assert [each.name for each in listed.profiles] == ["general", "reviewer"]
+    assert [(each.name, each.line) for each in listed.broken] == [
+        ("bold", 3),
+        ("explore", 4),
+        ("lost", 3),
+        ("scout", 3),
+    ]
+    codes = [(await desk.refusal(request_for(each.name))).code for each in listed.broken]
+    assert codes == ["task_approval_mode_invalid", "restriction_unsupported", "unknown_agent", "profile_invalid"]
+    assert not puppets.started
 
 
 KEYS = st.sampled_from(

@@ -37,6 +37,18 @@ async def test_a_read_only_specialist_cannot_write_and_knows_its_role(
     assert await answer("[[recall: You are quince]]") == "RECALL: yes"
 
 
+async def test_claude_is_denied_a_tool_by_any_spelling_and_part_of_one_by_a_pattern(desk, profile, request_for):
+    require("claude")
+    profile("quince", "runtime: claude\ndisallowed_tools: web_fetch, Bash(touch denied:*)")
+    fetch = json.dumps({"url": "nowhere", "prompt": "Read"})
+    prompt = f"[[shell: touch denied]] [[shell: touch allowed]] [[call: WebFetch {fetch}]]"
+    asked = request_for("quince", prompt, {"approval_mode": "accept-edits"}, conversation_id="kept", background=False)
+    await desk.call(asked)
+    found = await desk.call(WaitForSpecialist(specialist="kept", folder=str(desk.workspace), until_approval=True))
+    assert (found.state, "WebFetch" in found.report.message) == ("done", True), found.report.message
+    assert [(desk.workspace / name).exists() for name in ("denied", "allowed")] == [False, True]
+
+
 async def test_an_agent_delegates_through_mcp_and_is_sent_the_result(desk):
     await desk.call(SetSetting(key="agents.mcp", value=True))
     asked = {"agent_type": "explore", "description": "Look", "prompt": "Where is login?", "runtime": "claude"}
