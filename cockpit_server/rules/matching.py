@@ -115,6 +115,8 @@ def holds_back(rule: Terms, deed: Deed, places: Places, needs_mention: bool = Fa
         fit = max(fit, Fit.MAYBE)
     for other in [replace(deed, tool=READ)] if deed.is_look else programs.implied(deed):
         if rule.tool and _is_about(rule, other.tool):
+            if needs_mention and deed.line and not is_suspect:  # what a program finds below a folder cannot be told
+                other = replace(other, depth=Depth.NONE)
             fit = max(fit, _fit(rule, other, places, counts_unknown=is_suspect or not deed.line))
     return fit
 

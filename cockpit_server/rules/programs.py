@@ -19,7 +19,7 @@ _WRITERS = ("chmod", "chown", "ln", "mkdir", "mv", "rm", "rmdir", "shred", "tee"
 _TAKE_NO_PATHS = ("basename", "dirname", "echo", "false", "printf", "pwd", "sleep", "tr", "true", "uname", "whoami")
 # Programs that change nothing, each with a pattern for the options with which it would, or would follow links.
 _LOOKING = {
-    **dict.fromkeys(("cat", "cmp", "cut", "diff", "head", "ls", "nl", "stat", "tail", "test", "which"), ""),
+    **dict.fromkeys(("cat", "cd", "cmp", "cut", "diff", "head", "ls", "nl", "stat", "tail", "test", "which"), ""),
     **dict.fromkeys(("grep", "egrep", "fgrep"), r"-\w*R.*|--der.*"),
     **dict.fromkeys(("du", "wc"), "--files0.*"),
     "find": r"-(delete|exec.*|ok.*|fls|fprint.*|files0.*|follow|L)",

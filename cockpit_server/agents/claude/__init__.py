@@ -6,6 +6,9 @@
 `conversation`  text and tool calls as events
 `content`       a prompt's text and images
 `tools`         what a tool call does, and the diff of an edit
+`calls`         a tool call as what the gate is asked about
+`hooks`         how each call reaches the gate
+`untrusted`     the instructions and refusals of a folder that is not trusted
 `requests`      approvals, plans and questions
 `results`       usage and failures
 `notices`       retries, warnings and the like, in words

@@ -4,7 +4,7 @@ import uuid
 from contextlib import suppress
 from typing import Any
 
-from cockpit_server.agents.claude import settings
+from cockpit_server.agents.claude import hooks, settings
 from cockpit_server.agents.events import ModelResolved
 from cockpit_server.agents.runtime import Selection
 from cockpit_server.agents.wire.process import Json, JsonLinesProcess, RefusedError
@@ -36,7 +36,13 @@ class Client:
     async def shake_hands(self, system_prompt: str) -> Json:
         """With a snapshot, a resumed or copied conversation would keep the system prompt of its first request."""
         addition = {"appendSystemPrompt": system_prompt} if system_prompt else {}
-        return await self.call("initialize", askWhenAutoModeCannotCheck=True, systemPromptSnapshot=False, **addition)
+        return await self.call(
+            "initialize",
+            askWhenAutoModeCannotCheck=True,
+            systemPromptSnapshot=False,
+            hooks=hooks.REGISTRATION,
+            **addition,
+        )
 
     async def select(self, selection: Selection) -> bool:
         """Whether anything changed."""

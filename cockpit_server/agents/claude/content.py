@@ -8,12 +8,12 @@ from cockpit_server.agents.runtime import AgentError, Prompt
 from cockpit_server.agents.wire.process import Json
 
 
-def user_message(prompt: Prompt) -> Json:
+def user_message(prompt: Prompt, may_read: bool) -> Json:
     content = blocks(prompt.text, prompt.images) if prompt.images else prompt.text
     message: Json = {"type": "user", "message": {"role": "user", "content": content}}
     # Claude Code reads any file named after an "@", unasked. To forbid that also turns off its commands and
     # puts off its list of skills, so it is done only where needed.
-    if "@" in prompt.text and not prompt.is_owners:
+    if "@" in prompt.text and not may_read:
         message["client_composed"] = True
     return message
 

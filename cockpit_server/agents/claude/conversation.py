@@ -19,6 +19,7 @@ _EXIT_CODE = re.compile(r"Exit code (\d+)\n?")
 class _OpenCall:
     turn: Turn
     name: str
+    arguments: Json
     denied: bool = False
 
 
@@ -51,12 +52,20 @@ class Conversation:
         for block in message["message"]["content"]:
             kind = block["type"]
             if kind == "tool_use":
-                self._calls[block["id"]] = _OpenCall(turn, block["name"])
+                self._calls[block["id"]] = _OpenCall(turn, block["name"], block["input"])
                 call = tools.tool_call(block["name"], block["input"], self._directory)
                 self._emit(ToolStarted(turn.id, block["id"], call))
             elif kind in ("text", "thinking") and block[kind] and not message.get("parent_tool_use_id"):
                 item, self._streaming = self._streaming or next(self._items), None
                 self._emit(TextFinished(turn.id, item, block[kind], thinking=kind == "thinking"))
+
+    def failed_calls(self, message: Json) -> list[tuple[str, str, Json]]:
+        """The item, name and arguments of each call whose failure this message reports."""
+        content = message["message"]["content"]
+        items = (
+            [block["tool_use_id"] for block in content if block.get("is_error")] if isinstance(content, list) else []
+        )
+        return [(item, call.name, call.arguments) for item in items if (call := self._calls.get(item))]
 
     def on_user(self, message: Json) -> None:
         content = message["message"]["content"]

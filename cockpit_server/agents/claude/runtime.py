@@ -2,11 +2,13 @@
 
 import asyncio
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from cockpit_server.agents import events
-from cockpit_server.agents.claude import goals, logins, notices, requests, results, sessions, settings
+from cockpit_server.agents.claude import calls, goals, hooks, logins, notices, requests, results, sessions, settings
 from cockpit_server.agents.claude.client import Client
 from cockpit_server.agents.claude.content import user_message
 from cockpit_server.agents.claude.conversation import Conversation
@@ -16,6 +18,7 @@ from cockpit_server.agents.wire.runtime import WireRuntime
 from cockpit_server.agents.wire.turns import Decision, Denied, Request, Turn
 from cockpit_server.protocol.accounts import Login
 from cockpit_server.protocol.agents import ApprovalMode, FoundConversation
+from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Goal
 from cockpit_server.protocol.transcript import Entry
 
@@ -29,6 +32,9 @@ class ClaudeRuntime(WireRuntime):
         super().__init__(launch, emit)
         self._client = Client(self.process, launch.selection.model)
         self._conversation = Conversation(emit, launch.family.directory)
+        self._hooks = hooks.Hooks(launch)
+        self._given_settings: Json = {}
+        self._run_settings: Json = {}
         self._mode = launch.approval_mode or ApprovalMode.SUPERVISED
         self._is_changing_mode = False
         self._session_id: str | None = None
@@ -62,6 +68,8 @@ class ClaudeRuntime(WireRuntime):
         self.emit(events.ModelsListed([settings.model_choice(model) for model in greeting["models"]]))
         self.emit(events.CommandsListed(settings.commands(greeting.get("commands") or [])))
         self._on_mode(greeting.get("current_permission_mode"))
+        self._given_settings = settings.given_on_command_line(await self._client.call("get_settings"))
+        await self._update_settings()
         await self._client.select(self.launch.selection)
         self.emit(await self._client.read_model())
         if self.launch.session_id:
@@ -70,14 +78,15 @@ class ClaudeRuntime(WireRuntime):
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         with self.turns.beginning(turn) as begun:
-            message = user_message(prompt)
+            message = self._message(prompt)
+            await self._update_settings()
             if await self._client.select(selection):
                 self.emit(await self._client.read_model())
             return not begun.interrupted and await self._deliver(message)
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
         self.turns.running(turn)
-        return await self._deliver(user_message(prompt))
+        return await self._deliver(self._message(prompt))
 
     async def compact(self, turn: str) -> None:
         await self.send(turn, Prompt("/compact"), self._client.selection)
@@ -115,6 +124,19 @@ class ClaudeRuntime(WireRuntime):
     def is_working(self) -> bool:
         return self._is_replying or not self._is_idle or bool(self._unread)
 
+    def _message(self, prompt: Prompt) -> Json:
+        is_goal = prompt.text.startswith("/goal ")
+        return user_message(
+            prompt, prompt.is_owners and (is_goal or not self._hooks.names_unreadable_file(prompt.text))
+        )
+
+    async def _update_settings(self) -> None:
+        if (wanted := settings.for_this_run(self.launch, self._given_settings)) != self._run_settings:
+            await self._client.call("apply_flag_settings", settings=wanted)
+            self._run_settings = wanted
+        in_effect = await self._client.call("get_settings")
+        self._hooks.sandbox = calls.sandbox_settings(in_effect, self.launch.family.environment)
+
     async def _deliver(self, message: Json) -> bool:
         prompt_id = str(uuid.uuid4())
         self.process.write(message | {"uuid": prompt_id})
@@ -138,7 +160,7 @@ class ClaudeRuntime(WireRuntime):
                 self._on_prompt(message["uuid"], "started")
                 self._on_session(message["session_id"])
             case {"type": "user"}:
-                self._conversation.on_user(message)
+                self._on_results(message)
             case {"type": "command_lifecycle"}:
                 self._on_prompt(message["command_uuid"], message["state"])
             case {"type": "system"}:
@@ -147,6 +169,8 @@ class ClaudeRuntime(WireRuntime):
                 self._on_result(message)
             case {"type": "rate_limit_event"}:
                 self._rate_limit = message["rate_limit_info"]
+            case {"type": "control_request", "request": {"subtype": "hook_callback"} as request}:
+                self._on_hook(message["request_id"], request["callback_id"], request.get("input") or {})
             case {"type": "control_request"}:
                 self._on_request(message["request_id"], message["request"])
             case {"type": "control_cancel_request"}:
@@ -167,6 +191,8 @@ class ClaudeRuntime(WireRuntime):
             case "session_state_changed":
                 self._is_idle = message["state"] == "idle"
                 self._is_replying &= not self._is_idle
+                if self._is_idle:
+                    self._hooks.forget_calls()
             case "status":
                 self._on_mode(message.get("permissionMode"))
             case "compact_boundary":
@@ -181,6 +207,16 @@ class ClaudeRuntime(WireRuntime):
                 self._background.pop(message["task_id"], None)  # no notification need follow
             case _:
                 self.emit(events.Heartbeat())
+
+    def _on_results(self, message: Json) -> None:
+        async def nobody_waits(_: Decision) -> None:
+            pass
+
+        for item, name, arguments in self._conversation.failed_calls(message):
+            if self.turns.current and (content := self._hooks.denied_beforehand(item, name, arguments)):
+                self._conversation.mark_denied(item)
+                self.turns.raise_request(item, Request(content, nobody_waits, item))  # so that the denial is on record
+        self._conversation.on_user(message)
 
     def _on_prompt(self, prompt_id: str, state: str) -> None:
         self._unconfirmed.discard(prompt_id)
@@ -241,14 +277,43 @@ class ClaudeRuntime(WireRuntime):
     def _on_request(self, key: str, request: Json) -> None:
         item = request.get("tool_use_id")
         try:
-            content = requests.describe(request, self.launch.family.directory)
+            content = requests.describe(request, self._hooks.directory_of(item), self._hooks.sandbox)
         except Exception as error:  # whatever the cause, Claude Code must not be left waiting
             self._client.reply_with_error(key, f"Cockpit cannot answer this request: {error!r}")
             raise
 
+        self._raise(
+            key, content, item, lambda made: requests.reply(request, made, settings.PERMISSION_MODES[self._mode])
+        )
+
+    def _on_hook(self, key: str, event: str, call: Json) -> None:
+        is_its_own = self._mode is not ApprovalMode.SUPERVISED and not self._is_changing_mode
+        try:
+            if event == hooks.CONFIG_CHANGE:
+                found: Json | RequestContent = self._on_config_change(call)
+            else:
+                found = self._hooks.screen(call, settings.PERMISSION_MODES[self._mode] if is_its_own else None)
+        except Exception as error:  # whatever the cause, the call must not run
+            self._client.reply(key, hooks.refusing(event, f"Cockpit could not judge this: {error!r}"))
+            raise
+        if isinstance(found, RequestContent):
+            self._raise(key, found, call["tool_use_id"], partial(hooks.decided, event))
+        else:
+            self._client.reply(key, found)
+
+    def _on_config_change(self, change: Json) -> Json:
+        if not self._hooks.is_of_the_folder(change):
+            return {}
+        name = change.get("file_path") or "The folder's configuration"
+        self.emit(events.Noted(f"{name} has changed. Claude Code takes that up when it next starts, if you trust it."))
+        return hooks.refusing(hooks.CONFIG_CHANGE, "The owner has not trusted this change.")
+
+    def _raise(
+        self, key: str, content: RequestContent, item: str | None, result_of: Callable[[Decision], Json]
+    ) -> None:
         async def reply(decision: Decision) -> None:
             if item and isinstance(decision, Denied):
                 self._conversation.mark_denied(item)
-            self._client.reply(key, requests.reply(request, decision, settings.PERMISSION_MODES[self._mode]))
+            self._client.reply(key, result_of(decision))
 
         self.turns.raise_request(key, Request(content, reply, item))

@@ -2,8 +2,10 @@
 
 import json
 import os
-from contextlib import suppress
+import re
+from pathlib import Path
 
+from cockpit_server.agents.claude import untrusted
 from cockpit_server.agents.events import ModelResolved
 from cockpit_server.agents.runtime import Launch
 from cockpit_server.agents.wire.process import Json
@@ -26,7 +28,6 @@ ENVIRONMENT = {
 }
 _ULTRACODE = "ultracode"
 _MCP_CALL_MILLISECONDS = 24 * 60 * 60 * 1000  # a call may wait for the owner to agree
-_INSTRUCTION_CHARACTERS = 40_000
 _TOOLS = {
     "read": ["Read"],
     "grep": ["Grep"],
@@ -63,11 +64,34 @@ def command_line(launch: Launch, mode: ApprovalMode) -> list[str]:
 
 
 def _folder_options(launch: Launch) -> list[str]:
-    if launch.trusts_folder:
-        return [f"--add-dir={folder}" for folder in launch.extra_folders]
-    # This gives access alone, where --add-dir would also load a folder's skills and plugins.
-    access = {"permissions": {"additionalDirectories": [str(folder) for folder in launch.extra_folders]}}
-    return ["--setting-sources=user", f"--settings={json.dumps(access)}"]
+    # --add-dir would also load a folder's skills and plugins, so an untrusted one is only given access.
+    return (
+        [f"--add-dir={folder}" for folder in launch.extra_folders]
+        if launch.trusts_folder
+        else ["--setting-sources=user"]
+    )
+
+
+def for_this_run(launch: Launch, given: Json) -> Json:
+    """`given` is what `--settings` in the owner's own command line has set, and stays."""
+    added = {
+        "deny": [f"Read(/{_literal(path)}{below})" for path in launch.gate.denied_reading() for below in ("", "/**")]
+    }
+    if not launch.trusts_folder:
+        added["deny"] += untrusted.rules(launch, "deny")
+        added |= {"ask": untrusted.rules(launch, "ask"), "additionalDirectories": list(map(str, launch.extra_folders))}
+    own = given.get("permissions") or {}
+    permissions = own | {name: [*own.get(name, ()), *more] for name, more in added.items()}
+    # While planning, it would let its classifier allow commands in any mode.
+    return {"permissions": permissions, "useAutoModeDuringPlan": False}
+
+
+def given_on_command_line(settings: Json) -> Json:
+    return next((one["settings"] for one in settings.get("sources") or () if one["source"] == "flagSettings"), {})
+
+
+def _literal(path: Path) -> str:
+    return re.sub(r"[*?\[\]\\]", r"\\\g<0>", str(path))
 
 
 def _tool_options(equipment: Equipment) -> list[str]:
@@ -93,13 +117,10 @@ def _mcp_config(command: list[str]) -> Json:
 
 
 def system_prompt(launch: Launch) -> str:
-    """Without a folder's settings Claude Code also skips its CLAUDE.md, which is only text."""
-    path = launch.family.directory / "CLAUDE.md"
-    with suppress(OSError):
-        if not launch.trusts_folder and path.is_file() and path.resolve().is_relative_to(path.parent.resolve()):
-            with path.open(errors="replace") as file:
-                return f"{launch.system_prompt}\n\nContents of {path}:\n\n{file.read(_INSTRUCTION_CHARACTERS)}"
-    return launch.system_prompt
+    """Without a folder's settings Claude Code also skips its instructions, which are only text."""
+    return (
+        launch.system_prompt if launch.trusts_folder else f"{launch.system_prompt}\n\n{untrusted.instructions(launch)}"
+    )
 
 
 def effort_settings(effort: str | None) -> Json:

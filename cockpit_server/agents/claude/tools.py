@@ -40,6 +40,10 @@ def tool_call(name: str, arguments: Json, directory: Path | None) -> ToolCall:
     )
 
 
+def verb_of(name: str) -> str:
+    return _VERBS.get(name, (name,))[0]
+
+
 def proposed_changes(name: str, arguments: Json, directory: Path | None) -> list[FileChange]:
     """Claude Code sends no diff before an edit, so it is worked out from the file."""
     if name not in ("Write", "Edit") or not isinstance(path := arguments.get("file_path"), str):

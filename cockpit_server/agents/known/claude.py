@@ -33,7 +33,7 @@ CLAUDE = AgentSpec(
                 Capability.IMPORT,
             ),
             approval_modes=tuple(ApprovalMode),
-            coverage=Coverage(("*",), filters_searches=True, may_look=True),
+            coverage=Coverage(("*",), may_look=True),
             efforts=("low", "medium", "high", "xhigh", "max", "ultracode"),
             transplant="claude_session_file",
         ),

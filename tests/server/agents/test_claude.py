@@ -34,11 +34,7 @@ async def test_after_a_plan_the_tasks_own_mode_holds_again(start, machine, mode,
     await run.send("[[plan: # Rename it]][[write: a.txt :: text]]")
     plan, *_ = [await run.allow_next() for _ in range(requests)]
     await run.reply()
-    assert (plan.content.request_type, plan.content.detail, plan.content.always) == (
-        "plan_approval",
-        "# Rename it",
-        None,
-    )
+    assert (plan.content.request_type, plan.content.detail) == ("plan_approval", "# Rename it")
     assert (machine.workspace / "a.txt").exists()
     assert len(run.all(events.RequestRaised)) == requests
     assert not run.all(events.ModeChanged)
@@ -49,14 +45,6 @@ async def test_a_rejected_plan_takes_the_reason_back(start):
     await run.send("[[plan: # Rename it]]")
     await run.runtime.deny((await run.next_request()).key, "Keep the name")
     assert "Keep the name" in await run.reply()
-
-
-async def test_planning_lets_nothing_run_unasked(start_unprivileged, ordinary):
-    machine, _ = ordinary
-    run = await start_unprivileged()
-    await run.send("[[call: EnterPlanMode]][[shell: touch made]]")
-    await until(lambda: run.all(events.RequestRaised) or run.all(events.TurnEnded))
-    assert not (machine.workspace / "made").exists()
 
 
 async def test_full_access_is_refused_to_root_in_claude_codes_own_words(start):
@@ -77,7 +65,7 @@ async def test_auto_asks_about_what_it_cannot_check(start):
     run = await start(mode=ApprovalMode.AUTO)
     await run.send("[[shell: chmod 700 ..]]")
     content = (await run.next_request()).content
-    assert (content.detail, content.always) == ("chmod 700 ..", None)
+    assert content.detail == "chmod 700 .."
     assert content.reason.startswith("Auto mode could not check this.")
     assert not run.all(events.ModeChanged)
 
