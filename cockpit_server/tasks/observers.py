@@ -1,6 +1,6 @@
 """Every point at which a feature can take part in a task's life: `tasks.on.saved.append(self._notice)`.
 
-All but `starting` are synchronous, so what an observer changes shares the transaction of its cause.
+All but `starting` and `checking` are synchronous, so what an observer changes shares the transaction of its cause.
 """
 
 from collections.abc import Awaitable, Callable
@@ -36,6 +36,8 @@ class Observers:
         self.removing: list[Callable[[TaskRecord], None]] = []
         # Its agent is about to start. These are awaited, and cancelled with the start. An `AgentError` fails it.
         self.starting: list[Callable[[TaskRecord, Outfit], Awaitable[None]]] = []
+        # It is about to be created, or its running agent to be given a turn. These may stop that agent.
+        self.checking: list[Callable[[TaskRecord], Awaitable[None]]] = []
 
         # A message is about to be queued, and may still be reworded; it has a new receipt.
         self.posting: list[Callable[[Message], None]] = []

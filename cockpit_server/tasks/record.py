@@ -94,6 +94,7 @@ class TaskRecord(Model):
     is_master: bool = False
     studio_id: str | None = None
     trusts_folder: bool = True
+    untrusted_folders: list[str] = []  # those whose agent configuration it goes without
     project_id: str | None = None
     worktree: Worktree | None = None
     stands_in_for: str | None = None  # the source folder, where it works in another task's worktree

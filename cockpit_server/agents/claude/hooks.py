@@ -51,10 +51,9 @@ class Hooks:
         if content.questions:
             return {}
         is_left_to_it = own_mode is not None and call.get("permission_mode") == own_mode
-        is_cockpits = self._launch.mcp_server and call.get("mcp_server") == {"name": "cockpit", "source": "dynamic"}
-        is_harmless = is_cockpits or calls.is_inert(name, arguments) or self._is_own_file(content, call)
+        is_harmless = calls.is_inert(name, arguments) or self._is_own_file(content, call)
         ruling = self._launch.gate.check(content, rules_only=bool(is_left_to_it or is_harmless))
-        if ruling is Ruling.EXEMPT or (ruling is Ruling.PASS and is_cockpits):
+        if ruling is Ruling.EXEMPT:
             return answer(event, "allow")
         if ruling is Ruling.PASS:
             return {}

@@ -27,9 +27,8 @@ def rooms(machine):
 async def test_a_form_is_a_question_that_can_be_filled_in_or_declined(start, agent):
     run = await start()
     await run.send(BOOK[agent])
-    approval = await run.allow_next(always=True)
+    approval = await run.allow_next()
     assert approval.content.request_type == "tool_approval"
-    assert approval.content.always
 
     form = await run.next_request()
     assert (form.content.kind, form.content.request_type) == ("question", "mcp_elicitation")
@@ -47,6 +46,7 @@ async def test_a_form_is_a_question_that_can_be_filled_in_or_declined(start, age
     assert outcome == {"action": "accept", "content": {"seats": 4, "room": "l", "lunch": False}}
 
     await run.send(BOOK[agent])
+    await run.allow_next()
     await run.runtime.deny((await run.next_request()).key, "")
     await run.reply()
     assert json.loads(run.all(events.ToolFinished)[-1].output)["action"] == "decline"

@@ -42,7 +42,7 @@ async def is_itself(run, word, model_name):
 
 
 async def asks_again_in_each_life(run):
-    """The agent saves `always` nowhere. Cockpit may, with the task."""
+    """The agent remembers no approval."""
     if run.launch.approval_mode is ApprovalMode.SUPERVISED:
         run.forget()
         await run.send("[[shell: mkdir -p often]]")
@@ -111,7 +111,6 @@ async def test_two_runs_fail_and_resume_side_by_side(start, usual, subject, inte
         return run
 
     async def resume(word, options, earlier):
-        (earlier.launch.storage / "always.txt").unlink(missing_ok=True)
         run = await start(**options, session_id=earlier.session_id, storage=earlier.launch.storage)
         assert not run.all(events.TextFinished | events.ToolStarted | events.TokensUsed | events.TurnEnded)
         await is_itself(run, word, model_name)
