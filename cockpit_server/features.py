@@ -11,6 +11,7 @@ from cockpit_server.crews.wiring import wire_crews
 from cockpit_server.digest.wiring import wire_digest
 from cockpit_server.dispatch.dispatcher import Dispatcher
 from cockpit_server.fleets.wiring import wire_fleets
+from cockpit_server.folder_trust.wiring import wire_folder_trust
 from cockpit_server.hooks.wiring import wire_hooks
 from cockpit_server.overview.wiring import wire_overview
 from cockpit_server.panes.wiring import wire_panes
@@ -56,6 +57,7 @@ async def assemble(dispatcher: Dispatcher, tasks: Tasks, stopping: asyncio.Event
     await wire_remote(assembly)
     await wire_browsers(assembly, crews)
     await wire_fleets(assembly, crews, review)
+    await wire_folder_trust(assembly)  # after all that prepares a task's folders, or gives it more
     await wire_hooks(assembly, crews)  # last, so that `app.ready` finds the server ready
 
     dispatcher.policies += assembly.policies()

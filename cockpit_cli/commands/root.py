@@ -11,6 +11,7 @@ from cockpit_cli.commands import (
     devices,
     events,
     fleet,
+    folder_trust,
     hooks,
     inbox,
     pinned_answers,
@@ -82,6 +83,7 @@ app.add_typer(browser.app, name="browser")
 app.add_typer(studio.app, name="studio")
 app.add_typer(studio.picturebook, name="picturebook")
 app.add_typer(rules.app, name="rules")
+app.add_typer(folder_trust.app)
 app.add_typer(tracking.app)
 app.add_typer(settings.app, name="settings")
 app.add_typer(events.app)

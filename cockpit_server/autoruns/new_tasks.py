@@ -38,7 +38,6 @@ def plan_run(crews: Crews, record: AutorunRecord) -> tuple[TaskRecord, CreateTas
     task, create = plan(crews, record)
     # What was left to the agent at the save stays so, whatever the defaults have become.
     task.model, task.system_prompt = record.settings.model, record.settings.system_prompt
-    task.trusts_folder = record.trusts_folder
     return task, create
 
 
@@ -48,7 +47,6 @@ def freeze(crews: Crews, record: AutorunRecord, caller: Caller) -> None:
     environment.require_program(task.spec, tasks.settings, environment.inheritable(task.environment))
     if record.complete_on_finish and task.ui_mode is UiMode.TERMINAL:
         raise CockpitError(Code.OPTION_UNSUPPORTED, "--complete-on-finish is not for a task in a terminal.")
-    record.trusts_folder &= task.trusts_folder
     record.settings = TaskSettings(
         directory=task.directory or None,
         agent_type=task.agent_type,

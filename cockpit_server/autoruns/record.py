@@ -41,7 +41,6 @@ class AutorunRecord(Model):
     target_id: str | None = None  # of the existing task, or of the Crew
     ceiling: ApprovalMode | None = None  # the furthest mode in which its author may direct that target
     settings: TaskSettings = TaskSettings()
-    trusts_folder: bool = True
     complete_on_finish: bool = False
 
     last_run: Run | None = None

@@ -19,16 +19,23 @@ from cockpit_server.workspaces.projects import existing_folder
 
 async def freeze(fleets: Fleets, launch: Launch) -> None:
     """Put the file's text into the request. From here on, what becomes of the file does not matter."""
+    ran_before = None
     if isinstance(launch, RunFleet) and launch.rerun_of:
         earlier, terms = fleets.book.record(launch.rerun_of), await fleets.book.terms(launch.rerun_of)
         launch.fleet, launch.directory, launch.title = terms.path, earlier.directory, earlier.title
         launch.args, launch.overrides, launch.max_parallel = terms.args, terms.overrides, terms.max_parallel
+        ran_before = terms.definition
     if launch.directory is None or not launch.fleet:
         raise CockpitError(Code.OPTION_REQUIRED, "Name a Fleet, and the folder that it is for.")
     launch.directory = str(existing_folder(launch.directory))
-    launch.fleet = str(library.locate(launch.fleet, Path(launch.directory), fleets.tasks.home.path))
+    directory, home = Path(launch.directory), fleets.tasks.home.path
+    is_own_choice = launch.fleet.startswith("/") and ran_before is None  # as is a script that one names by its path
+    path = library.locate(launch.fleet, directory, home, fleets.tasks.trusted)
+    launch.fleet = str(path)
     if launch.definition is None:
-        launch.definition = library.read_text(Path(launch.fleet))
+        launch.definition = library.read_text(path)
+        if isinstance(launch, RunFleet) and not is_own_choice and launch.definition != ran_before:
+            library.require_trusted(path, launch.definition, directory, home, fleets.tasks.trusted)
 
 
 async def plan_run(fleets: Fleets, launch: Launch, caller: Caller, run_id: str, title: str | None = None) -> OpenRun:
@@ -60,7 +67,6 @@ async def plan_run(fleets: Fleets, launch: Launch, caller: Caller, run_id: str, 
         task_id=task.id,
         caller_task_id=caller.task_id,
         crew_id=crew.id if crew else None,
-        trusts_folder=task.trusts_folder,
         node_count=sum(step.loop is None and not step.is_excluded for step in plan.steps.values()),
         created_at=tasks.now(),
     )

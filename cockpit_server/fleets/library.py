@@ -9,8 +9,10 @@ from cockpit_server.fleets.language.document import DefinitionError, Document, r
 from cockpit_server.fleets.language.grammar import Fleet, read_section, suggestion
 from cockpit_server.fleets.language.plan import Plan
 from cockpit_server.fleets.language.references import check_plan
+from cockpit_server.folder_configuration.book import TrustBook
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.operations.fleets import FleetInfo
 from cockpit_server.workspaces.git import checkout_holding
 
@@ -18,27 +20,51 @@ EXAMPLES = Path(__file__).with_name("examples")
 Scope = Literal["project", "global", "example"]
 
 
-def locate(fleet: str, directory: Path, home: Path) -> Path:
+def locate(fleet: str, directory: Path, home: Path, trust: TrustBook) -> Path:
     if fleet.startswith("/"):
         return Path(fleet)
     files = _files(directory, home)
     if fleet not in files:
         message = f"There is no Fleet {fleet!r} for {directory}.{suggestion(fleet, list(files))}"
         raise CockpitError(Code.FLEET_NOT_FOUND, f"{message} See `cockpit fleet list`.")
-    return files[fleet][1]
+    usable = (path for scope, path in files[fleet] if scope != "project" or trust.covers_own(path))
+    return next(usable, files[fleet][0][1])
 
 
-def catalogue(directory: Path, home: Path) -> list[FleetInfo]:
+def require_trusted(path: Path, text: str, directory: Path, home: Path, trust: TrustBook) -> None:
+    if ("project", path.parent) in _folders(directory, home) and not trust.covers_own(path, text):
+        raise CockpitError(Code.FOLDER_NOT_TRUSTED, _not_trusted(path), file=str(path))
+
+
+def catalogue(directory: Path, home: Path, trust: TrustBook) -> list[FleetInfo]:
+    """The file that each name stands for, and after it those that would hide it if they were trusted."""
     listed = []
-    for name, (scope, path) in _files(directory, home).items():
-        listed.append(info := FleetInfo(name=name, scope=scope, path=str(path)))
-        try:
-            document = _document(path, read_text(path))
-            with located(path, document):
-                info.description = read_section(Fleet, document.value, ()).description or ""
-        except CockpitError as error:
-            info.error = error.message
+    for name, files in _files(directory, home).items():
+        untrusted: list[FleetInfo] = []
+        for scope, path in files:
+            info = _info(name, scope, path)
+            if scope != "project" or trust.covers_own(path):
+                listed.append(info)
+                break
+            info.error = info.error or _not_trusted(path)
+            untrusted.append(info)
+        listed += untrusted
     return listed
+
+
+def _info(name: str, scope: Scope, path: Path) -> FleetInfo:
+    info = FleetInfo(name=name, scope=scope, path=str(path))
+    try:
+        document = _document(path, read_text(path))
+        with located(path, document):
+            info.description = read_section(Fleet, document.value, ()).description or ""
+    except CockpitError as error:
+        info.error = error.message
+    return info
+
+
+def _not_trusted(path: Path) -> str:
+    return f"{path} is not trusted as it is now. Read it, then use `{trust_command(str(path.parents[2]))}`."
 
 
 def read_text(path: Path) -> str:
@@ -77,19 +103,20 @@ def _document(path: Path, text: str) -> Document:
         return read_document(text)
 
 
-def _files(directory: Path, home: Path) -> dict[str, tuple[Scope, Path]]:
-    """By name. The nearest file hides the others."""
-    folders: list[tuple[Scope, Path]] = [
-        ("project", directory / ".cockpit" / "fleets"),
-        ("project", (checkout_holding(directory) or directory) / ".cockpit" / "fleets"),
-        ("global", home / "fleets"),
-        ("example", EXAMPLES),
-    ]
-    files: dict[str, tuple[Scope, Path]] = {}
-    for scope, folder in folders:
+def _folders(directory: Path, home: Path) -> list[tuple[Scope, Path]]:
+    """Nearest first. In the user's home, `.cockpit` is the user's own."""
+    near = dict.fromkeys(top / ".cockpit" / "fleets" for top in (directory, checkout_holding(directory) or directory))
+    folders: list[tuple[Scope, Path]] = [("project", each) for each in near if each.parent != home.resolve()]
+    return [*folders, ("global", home / "fleets"), ("example", EXAMPLES)]
+
+
+def _files(directory: Path, home: Path) -> dict[str, list[tuple[Scope, Path]]]:
+    """By name, nearest first."""
+    files: dict[str, list[tuple[Scope, Path]]] = {}
+    for scope, folder in _folders(directory, home):
         for path in sorted(folder.glob("[!.]*.*")):
             if path.suffix.lower() in (".yaml", ".yml") and str(path).isprintable():
-                files.setdefault(path.stem, (scope, path))
+                files.setdefault(path.stem, []).append((scope, path))
     return files
 
 

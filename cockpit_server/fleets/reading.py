@@ -24,7 +24,9 @@ handlers = Handlers[Fleets]()
 @handlers.operation
 async def list_fleets(fleets: Fleets, wanted: operations.ListFleets, caller: Caller) -> FleetList:
     directory = existing_folder(wanted.directory)
-    return FleetList(fleets=await asyncio.to_thread(library.catalogue, directory, fleets.tasks.home.path))
+    return FleetList(
+        fleets=await asyncio.to_thread(library.catalogue, directory, fleets.tasks.home.path, fleets.tasks.trusted)
+    )
 
 
 @handlers.operation

@@ -20,7 +20,6 @@ CONTAINERS = frozenset({NodeKind.LOOP, NodeKind.FOREACH})
 
 class RunRecord(RunSummary):
     crew_id: str | None = None
-    trusts_folder: bool = True
     paused_seq: int = 0  # of the latest reason to pause
     reported_status: RunStatus = RunStatus.RUNNING  # by its task
 

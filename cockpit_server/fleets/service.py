@@ -39,7 +39,7 @@ class Fleets:
         create.environment = run.environment
         record = planning.plan_task(self.tasks, create, AS_THE_RUN)
         record.fleet_run_id, record.creator_id = run.id, run.record.caller_task_id
-        record.trusts_folder, record.owner_environment = run.record.trusts_folder, None
+        record.owner_environment = None
         return record
 
     def enrol(self, run: OpenRun, record: TaskRecord) -> None:

@@ -234,6 +234,10 @@ class Code(StrEnum):
     RULE_NOT_ENFORCEABLE = auto()
     KEYRING_UNAVAILABLE = auto()
 
+    # Folder trust
+    FOLDER_NOT_TRUSTED = auto()
+    CONFIGURATION_CHANGED = auto()
+
     # Other machines
     HOST_UNREACHABLE = auto()
     HOST_NOT_SUPPORTED = auto()

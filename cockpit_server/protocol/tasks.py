@@ -251,6 +251,8 @@ class Task(TaskSummary):
     studio_id: str | None = None
     is_temporary: bool  # its folder was made for it
     worktree: Worktree | None
+    untrusted_folders: list[str] = []  # those whose agent configuration it goes without
+    trust_hint: str | None = None  # says so, and how to trust them
     port: int | None = None  # its COCKPIT_PORT, from its first start on
 
 

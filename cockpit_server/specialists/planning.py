@@ -12,8 +12,9 @@ from cockpit_server.protocol.specialists import Profile, ProfileModel
 from cockpit_server.protocol.studio import MASTER
 from cockpit_server.protocol.text import one_line
 from cockpit_server.specialists import fitting, terms, wording
-from cockpit_server.specialists.profiles import Place, find_profile, place_of
+from cockpit_server.specialists.profiles import Place, find_profile, passed_over, place_of
 from cockpit_server.specialists.roster import Roster, SpecialistRecord
+from cockpit_server.specialists.skills import skill_warnings
 from cockpit_server.tasks import choices, planning
 from cockpit_server.tasks.checks import require_started
 from cockpit_server.tasks.moving import agents
@@ -49,6 +50,8 @@ def plan_delegation(tasks: Tasks, roster: Roster, call: Delegate, caller: Caller
         _plan_follow_up(tasks, roster, call, plan, plan.resumed)
         return plan
     plan.equipment = fitting.equipment(profile, place)
+    unused = (each for each in passed_over(place) if each.name.casefold() == profile.name.casefold())
+    plan.warnings += [*(f"{each.path}: {each.problem}" for each in unused), *skill_warnings(place, profile)]
     if call.compare:
         fitting.require_comparable(profile, plan.equipment)
     for model in profile.models[:2] if call.compare else [_first_model(profile)]:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.dispatch.callers import Caller
+from cockpit_server.folder_configuration.book import TrustBook
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileSource
 from cockpit_server.specialists.profile_file import read_profile
 from cockpit_server.tasks import planning
@@ -23,6 +25,7 @@ class Place:
     folder: Path | None
     environment: Mapping[str, str]
     cockpit_home: Path
+    trust: TrustBook
 
     @property
     def user_home(self) -> Path:
@@ -50,11 +53,12 @@ class Place:
 def place_of(tasks: Tasks, caller: Caller, folder: str | None, sent: Mapping[str, str] | None = None) -> Place:
     own = tasks.registry.get(caller.task_id).source_directory if caller.task_id else None
     environment = planning.environment_of(tasks, caller, sent)
-    return Place(existing_folder(folder) if folder else own, environment, tasks.home.path)
+    return Place(existing_folder(folder) if folder else own, environment, tasks.home.path, tasks.trusted)
 
 
 def all_profiles(place: Place) -> list[Profile | BrokenProfile]:
-    return [read_profile(*file) for _, file in sorted(_files(place).items())]
+    found = [read_profile(*file) for _, file in sorted(_files(place).items())]
+    return [*found, *passed_over(place)]
 
 
 def find_profile(place: Place, name: str) -> Profile:
@@ -71,13 +75,41 @@ def find_profile(place: Place, name: str) -> Profile:
     return found
 
 
+def passed_over(place: Place) -> list[BrokenProfile]:
+    """The project's profiles that would replace another if they were trusted."""
+    chosen = _files(place)
+    return [
+        BrokenProfile(name=path.stem, path=str(path), line=1, problem=until_trusted(path.parents[2]))
+        for path, source in _candidates(place)
+        if source == "project" and chosen[path.stem.casefold()][1] != "project"
+    ]
+
+
+def until_trusted(folder: Path) -> str:
+    return f"It does not replace the other one of its name until you trust it, with `{trust_command(str(folder))}`."
+
+
 def _files(place: Place) -> dict[str, tuple[Path, ProfileSource]]:
-    return {
-        path.stem.casefold(): (path, source)
+    """A project may add profiles, since those gain no rights. To replace one, which may be stricter, takes trust."""
+    files: dict[str, tuple[Path, ProfileSource]] = {}
+    own: set[str] = set()
+    for path, source in _candidates(place):
+        name = path.stem.casefold()
+        if source != "project":
+            own.add(name)
+        elif name in own and not place.trust.covers_own(path):
+            continue
+        files[name] = path, source
+    return files
+
+
+def _candidates(place: Place) -> Iterator[tuple[Path, ProfileSource]]:
+    return (
+        (path, source)
         for folder, source in _folders(place)
         for path in sorted(folder.glob("[!.]*.[mM][dD]"))
         if path.is_file() and path.stem.casefold() != "readme" and path.name.isprintable()
-    }
+    )
 
 
 def _folders(place: Place) -> Iterator[tuple[Path, ProfileSource]]:

@@ -8,33 +8,43 @@ from pathlib import Path
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.specialists import Profile
 from cockpit_server.specialists.front_matter import LineError, read_document
-from cockpit_server.specialists.profiles import Place
+from cockpit_server.specialists.profiles import Place, until_trusted
 
 _IN_PACKAGES = ("npm/node_modules/*/skills", "npm/node_modules/@*/*/skills", "git/*/*/*/skills")
 
 
 def find_skills(place: Place, profile: Profile) -> list[str]:
     """The path of each skill that the profile declares."""
-    found: dict[str, str] = {}
-    files = (file for root in _roots(place) for file in _files(root))
+    return [str(path) for path, _ in _chosen(place, profile)]
+
+
+def skill_warnings(place: Place, profile: Profile) -> list[str]:
+    return [warning for _, warnings in _chosen(place, profile) for warning in warnings]
+
+
+def _chosen(place: Place, profile: Profile) -> Iterator[tuple[Path, list[str]]]:
+    """A project's skill replaces the user's own only if the project is trusted."""
+    if not profile.skills:
+        return
+    own = _by_name([*_of_pi(place.pi_home), place.user_home / ".agents/skills"])
+    projects = {top: _by_name([*_of_pi(top / ".pi"), top / ".agents/skills"]) for top in place.project_folders}
     for name in profile.skills:
-        while name not in found:
-            if (file := next(files, None)) is None:
-                raise CockpitError(
-                    Code.SKILL_NOT_FOUND,
-                    f"{profile.path} declares the skill {name!r}, which is not installed."
-                    f" Put it in {place.pi_home / 'skills'}, or in the project's .pi/skills.",
-                )
-            found.setdefault(_name(file), str(file))
-    return [found[name] for name in profile.skills]
+        offered = {top: files[name] for top, files in projects.items() if name in files}
+        if usable := [file for top, file in offered.items() if name not in own or place.trust.trusts(top)]:
+            yield usable[0], []
+        elif name in own:
+            yield own[name], [f"{file}: {until_trusted(top)}" for top, file in offered.items()]
+        else:
+            raise CockpitError(
+                Code.SKILL_NOT_FOUND,
+                f"{profile.path} declares the skill {name!r}, which is not installed."
+                f" Put it in {place.pi_home / 'skills'}, or in the project's .pi/skills.",
+            )
 
 
-def _roots(place: Place) -> Iterator[Path]:
-    for folder in place.project_folders:
-        yield from _of_pi(folder / ".pi")
-        yield folder / ".agents/skills"
-    yield from _of_pi(place.pi_home)
-    yield place.user_home / ".agents/skills"
+def _by_name(roots: list[Path]) -> dict[str, Path]:
+    """Of two with one name, the first counts."""
+    return {_name(file): file for file in reversed([file for root in roots for file in _files(root)])}
 
 
 def _of_pi(folder: Path) -> Iterator[Path]:

@@ -128,6 +128,8 @@ class Courier:
 
     async def _take_turn(self, record: TaskRecord, turn: Turn, errand: Errand | None) -> None:
         try:
+            for check in self._registry.on.checking if record.has_process else ():
+                await check(record)
             if not record.has_process:
                 await self._store.settled()
                 if record.turn is turn:

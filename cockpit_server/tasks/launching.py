@@ -61,7 +61,7 @@ class Launcher:
             raise AgentError(f"The folder {record.directory!r} no longer exists.", ErrorReason.START_FAILED)
         inherited = await self._enter_account(record, inherited)
         carried = await carrying.owed(self.transcripts, record) if record.interface.transplant else None
-        outfit = Outfit(trusts_folder=record.trusts_folder)
+        outfit = Outfit()
         for observer in self.on.starting:
             await observer(record, outfit)
         record.extra_folders = (

@@ -9,7 +9,7 @@ from cockpit_server.agents.runtime import Selection
 from cockpit_server.agents.spec import AgentSpec
 from cockpit_server.dispatch.callers import Caller
 from cockpit_server.protocol import limits
-from cockpit_server.protocol.agents import ApprovalMode, Capability
+from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.text import one_line
@@ -61,7 +61,6 @@ def plan_task(tasks: Tasks, create: CreateTask, caller: Caller) -> TaskRecord:
         directory="",
         agent_type=spec.name,
         ui_mode=create.ui_mode or spec.default_ui_mode,
-        trusts_folder=not _edits_unasked_but_confined(tasks, caller),
         environment=inherited,
         owner_environment=None if caller.task_id else create.environment,
     )
@@ -81,14 +80,6 @@ def may_delegate(tasks: Tasks, caller: Caller) -> bool:
 def require_may_delegate(tasks: Tasks, caller: Caller) -> None:
     if not may_delegate(tasks, caller):
         raise CockpitError(Code.RECURSIVE_DELEGATION, "A specialist cannot delegate. Do the work, or say what is left.")
-
-
-def _edits_unasked_but_confined(tasks: Tasks, caller: Caller) -> bool:
-    """Such a creator could plant a hook in its folder, for its child's agent to run outside any sandbox."""
-    if caller.task_id is None:
-        return False
-    creator = tasks.registry.get(caller.task_id)
-    return creator.approval_mode in (ApprovalMode.ACCEPT_EDITS, ApprovalMode.AUTO) or not creator.trusts_folder
 
 
 def checked_command(command: str) -> str:

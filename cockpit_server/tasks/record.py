@@ -93,7 +93,6 @@ class TaskRecord(Model):
     temporary: bool = False
     is_master: bool = False
     studio_id: str | None = None
-    trusts_folder: bool = True
     untrusted_folders: list[str] = []  # those whose agent configuration it goes without
     project_id: str | None = None
     worktree: Worktree | None = None

@@ -10,6 +10,7 @@ from cockpit_server.agents.events import Failure
 from cockpit_server.agents.runtime import Runtime
 from cockpit_server.browser_identities import BrowserIdentities
 from cockpit_server.dispatch.callers import Tokens
+from cockpit_server.folder_configuration.book import TrustBook
 from cockpit_server.processes.spawner import Spawner
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.home import Home
@@ -56,6 +57,7 @@ class Tasks:
         self.catalogues = Catalogues(self.spawner, self.settings, home.scratch)
         self.accounts = AccountBook(store, home.path / "accounts")
         self.browser_identities = BrowserIdentities(store)
+        self.trusted = TrustBook(store, now)
         self.logins = Logins(self.accounts, self.catalogues, now)
 
         self.registry = Registry(store, events, now)
@@ -88,6 +90,7 @@ class Tasks:
 
     async def load(self) -> None:
         await self.browser_identities.load()
+        await self.trusted.load()
         for part in (self.projects, self.accounts, self.registry, self.mailbox, self.transcripts, self.usage):
             await part.load()
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from cockpit_server.protocol.accounts import DEFAULT_ACCOUNT
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
+from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.tasks import ErrorReason, LimitAttribution, Progress, Task, TaskSummary
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.record import TaskRecord
@@ -104,9 +105,17 @@ def view(shape: type[View], record: TaskRecord, now: datetime, **more: Any) -> V
         studio_id=record.studio_id,
         is_temporary=record.temporary,
         worktree=record.worktree,
+        untrusted_folders=record.untrusted_folders,
+        trust_hint=_trust_hint(record.untrusted_folders),
         port=record.port,
         **more,
     )
+
+
+def _trust_hint(folders: list[str]) -> str | None:
+    commands = " and ".join(f"`{trust_command(folder)}`" for folder in folders)
+    hint = f"It runs without its folder's agent configuration, which is not trusted. The owner can use {commands}."
+    return hint if folders else None
 
 
 def _progress(record: TaskRecord, now: datetime) -> Progress:

@@ -33,6 +33,7 @@ async def test_from_claude_through_a_gate_to_codex_across_a_kill(served, cli, ma
     await served.start()
     command = 'echo "$COCKPIT_FLEET_NAME $COCKPIT_FLEET_RUN_STATUS"'
     await cli("hooks", "add", "--event", "fleet.run.completed", "--run", command)
+    await cli("trust")
     run = (await cli("fleet", "run", "demo", "--skip-account-check"))["runId"]
 
     def folder_once_codex_works():

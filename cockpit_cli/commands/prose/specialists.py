@@ -35,7 +35,7 @@ def _delegated(task: Delegated) -> RenderableType:
     ids = " and ".join(filter(None, [task.id, task.compared_with]))
     title = Text.assemble((ids, "bold"), "  ", _STATES[SpecialistState.RUNNING], "  ", plain(task.name))
     facts = _facts(task.profile, task.agent_type, task.approval_mode, task.directory)
-    return Group(title, facts, *_warnings(task.warnings))
+    return Group(title, facts, *_warnings([*task.warnings, *filter(None, [task.trust_hint])]))
 
 
 def _specialist(found: Specialist) -> RenderableType:
@@ -47,6 +47,7 @@ def _specialist(found: Specialist) -> RenderableType:
 def _standing(found: Specialist) -> Iterator[Text]:
     yield Text.assemble((found.task_id, "bold"), "  ", _STATES[found.state], "  ", plain(found.name))
     yield _facts(found.profile, found.conversation_id, found.task.agent_type, found.task.model)
+    yield from _warnings([found.task.trust_hint] if found.task.trust_hint else [])
     if found.report:
         yield Text(found.report.message.rstrip())
 

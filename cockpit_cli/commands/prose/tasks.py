@@ -38,6 +38,8 @@ def _task(task: Task) -> RenderableType:
         lines += [Text(plain(task.error_message), "red"), Text(task.next_step or "")]
     if task.worktree and task.worktree.note:
         lines.append(Text(plain(task.worktree.note), "yellow"))
+    if task.trust_hint:
+        lines.append(Text(plain(task.trust_hint), "yellow"))
     return Group(*lines, *map(_request, task.turn_requests))
 
 

@@ -32,6 +32,8 @@ class ClaudeTerminal(AgentInterface):
         settings = launch.scratch / "settings.json"
         settings.write_text(json.dumps(self._settings()))
         argv = [*launch.program, f"--settings={settings}", *(f"--add-dir={folder}" for folder in launch.extra_folders)]
+        if not launch.trusts_folder:  # it would not ask, having been told once that the folder is trusted
+            argv.append("--setting-sources=user")
         if launch.system_prompt:
             system_prompt = launch.scratch / "system-prompt.md"
             system_prompt.write_text(launch.system_prompt, encoding="utf-8")

@@ -49,6 +49,10 @@ class CodexTerminal(AgentInterface):
         argv = [*launch.program, *(("resume", launch.session_id) if launch.session_id else ())]
         # The shared daemon would run commands outside this task's environment, and outlive it.
         argv.append("--no-daemon")
+        if not launch.trusts_folder:  # it would not ask, having the folder on record as trusted
+            folder, projects = launch.family.directory.resolve(), tomlkit.inline_table()
+            projects.update({str(each): {"trust_level": "untrusted"} for each in (folder, *folder.parents)})
+            argv.append(f"--config=projects={projects.as_string()}")
         argv += [f"--config={name}={tomlkit.item(value).as_string()}" for name, value in self._overrides().items()]
         self._spawn(argv)
 

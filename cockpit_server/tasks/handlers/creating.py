@@ -60,6 +60,8 @@ async def carry_out(tasks: Tasks, record: TaskRecord, create: CreateTask, caller
         name = create.worktree or _branch_for(record)
         record.worktree, directory = await tasks.worktrees.create(record.id, Path(record.directory), name, inherited)
         record.directory = str(directory)
+    for check in tasks.on.checking:
+        await check(record)
     try:
         attached = keep_images(tasks, record, images)
     except CockpitError:

@@ -192,7 +192,7 @@ async def test_a_task_schedules_no_more_than_it_could_do_now(desk, planner, work
 
     await desk.call(RemoveTask(task_id=task.id))
     launch = (await started(own))[1].launch
-    assert (launch.family.environment["WHOSE"], launch.trusts_folder) == ("task", False)
+    assert launch.family.environment["WHOSE"] == "task"
     await desk.call(SetApprovalMode(task_id=careful.id, approval_mode="full-access"))
     assert (await run(nudge)).status == "failed"
     assert (await planner.get(nudge)).attention_reason == "approval-limit"

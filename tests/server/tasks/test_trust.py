@@ -123,9 +123,8 @@ async def test_a_held_call_whose_caller_has_left_is_withdrawn(desk, scene):
     await desk.until(scene.asker, phase="working")
 
 
-async def test_a_confined_tasks_child_distrusts_its_folder_and_is_that_tasks_to_remove(desk, scene, puppets):
+async def test_a_confined_tasks_child_is_that_tasks_to_remove(desk, scene):
     child = await desk.call(scene.creation(), as_task(scene.asker))
-    assert (scene.asking.launch.trusts_folder, (await puppets.prompted(child.id)).launch.trusts_folder) == (True, False)
     assert (await desk.call(lifecycle.RemoveTask(task_id=child.id), as_task(scene.asker))).removed
 
 
