@@ -1,23 +1,29 @@
 import asyncio
+import secrets
 
 from cockpit_server.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.lifecycle import CreateTask, RemoveTask
 from cockpit_server.protocol.operations.rules import (
+    AcceptGap,
     AddRules,
     CheckRequest,
+    CheckRules,
     DraftRules,
     ListRules,
     PreviewRules,
     ReadAudit,
     RemoveRule,
+    WithdrawGrant,
 )
 from cockpit_server.protocol.operations.server import FollowEvents, GetServerInfo
+from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, DenyRequest
-from cockpit_server.protocol.requests import Question, RequestContent
+from cockpit_server.protocol.requests import Question, RequestContent, Sandbox
 from cockpit_server.protocol.rules import Terms
 from cockpit_server.protocol.transcript import ToolCall
 from tests.support.desk import APP, OWNER, as_task
+from tests.support.puppet import Puppet
 from tests.support.waiting import until
 
 
@@ -146,3 +152,75 @@ async def test_the_audit_names_who_decided_outlives_the_task_and_is_bounded(desk
     monkeypatch.setattr(limits, "KEPT_DECISIONS", 2)
     (await working())[1].ask_to_run("ls")
     assert [entry.seq for entry in await audit(desk)] == [7, 6]
+
+
+async def test_always_covers_that_command_in_that_folder_for_that_task_until_it_is_withdrawn(desk, working):
+    (task, puppet), (other, other_puppet) = await working(), await working()
+    puppet.ask_to_run("git reset HEAD a.txt")
+    approved = await desk.call(ApproveRequest(task_id=task.id, scope="always"))
+    assert approved.request.always == "this exact command in ~/shop-api, for this task"
+    await desk.crash()
+    [grant] = (await desk.call(ListRules())).always
+    assert (grant.task_id, grant.scope) == (task.id, "`git reset HEAD a.txt` in ~/shop-api")
+
+    puppets = Puppet.troupe
+    await desk.send(task, "Again"), await desk.send(other, "Again")
+    await until(lambda: len(puppets.started) == 4)
+    puppet, other_puppet = await puppets.prompted(task.id), await puppets.prompted(other.id)
+
+    async def is_asked(task, puppet, command="git reset HEAD a.txt", **changes):
+        content = RequestContent(
+            kind="approval", request_type="command_execution_approval", action="run", detail=command
+        )
+        puppet.emit(events.RequestRaised(puppet.turn, secrets.token_hex(), content.model_copy(update=changes)))
+        if requests := (await desk.get(task)).turn_requests:
+            await desk.call(DenyRequest(task_id=task.id))
+        return requests and requests[0]
+
+    assert not await is_asked(task, puppet)
+    [entry] = await audit(desk, decided_by="always")
+    assert (entry.rule_ids, entry.detail) == ([grant.id], "git reset HEAD a.txt")
+    assert (await desk.call(CheckRules(command=entry.detail, task_id=task.id))).effect == "allow"
+    assert await is_asked(other, other_puppet)
+    for changes in ({"command": "git reset --hard"}, {"directory": "sub"}, {"sandbox": Sandbox.MAY_LEAVE}):
+        assert await is_asked(task, puppet, **changes), changes
+
+    asking = await add(desk, "ask", command="git reset")
+    held = await is_asked(task, puppet)
+    assert (held.always, held.asked_because) == (None, f"{asking.id} asks about `git reset`")
+    await desk.call(RemoveRule(rule_id=asking.id))
+    assert (await desk.refusal(WithdrawGrant(grant_id=grant.id), as_task(task))).code == "forbidden"
+    await desk.call(WithdrawGrant(grant_id=grant.id))
+    assert await is_asked(task, puppet)
+
+    puppet.ask_to_run("make")
+    await desk.call(ApproveRequest(task_id=task.id, scope="always"))
+    await desk.call(RemoveTask(task_id=task.id))
+    await desk.restart()
+    assert (await desk.call(ListRules())).always == []
+
+
+async def test_an_agent_that_cannot_be_held_to_a_rule_runs_only_once_the_owner_accepts_that(desk, working):
+    await desk.call(SetSetting(key="agents.command.goose", value="true"))
+    task, puppet = await working(agent_type="goose")
+    added = await desk.call(AddRules(rules=[Terms(effect="deny", command="rm")]))
+    [rule] = added.rules
+    assert ("goose" in rule.gaps, "claude" in rule.gaps, added.unheld_task_ids) == (True, False, [task.id])
+    await desk.send(task, "Queued")
+    puppet.finish("Done.")
+    assert "cockpit rules accept" in (await desk.until(task, phase="failed")).error_message
+    assert puppet.closed
+    assert "Queued" not in Puppet.troupe.prompts(task.id)
+    refusal = await desk.refusal(CreateTask(instruction="Go", agent_type="goose", directory=str(desk.workspace)))
+    assert (refusal.code, refusal.details["ruleId"]) == ("rule_not_enforceable", rule.id)
+
+    accept = AcceptGap(rule_id=rule.id, agent_type="goose")
+    mighty, _ = await working(approval_mode="full-access")
+    assert (await desk.refusal(accept, as_task(mighty))).code == "forbidden"
+    assert "goose" not in (await desk.call(accept)).gaps
+    await desk.restart()
+    await working(agent_type="goose")
+    verdict = await desk.call(CheckRules(command="rm a", directory=str(desk.workspace)))
+    assert (verdict.effect, verdict.not_enforced_for, verdict.depends_on_mode) == ("deny", ["goose"], False)
+    assert (await desk.call(CheckRules(command="make", directory=str(desk.workspace)))).depends_on_mode
+    assert (await desk.call(CheckRules(command="make", task_id=mighty.id))).effect == "allow"

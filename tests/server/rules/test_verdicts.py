@@ -144,6 +144,8 @@ def test_what_is_judged_is_what_bash_runs(tmp_path):
     "fields",
     [
         *({}, {"folder": "/"}, {"tool": "Bash"}, {"tool": "Edit", "command": "ls"}),
+        *({"tool": tool} for tool in ("Edti", "Raed", "Reads", "Bash(rm:*)", "Read,Edit")),
+        *({"tool": "Read", "folder": "/shop/*.env"}, {"tool": "Edit", "exact": True}, {"command": "Bash(rm:*)"}),
         *({"command": command} for command in ("a && b", "a|b", "a > b", "a 'b", "a $B", "CI=1 make", "env make")),
     ],
 )
