@@ -11,7 +11,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import rules
 from cockpit_server.protocol.rules import GRANT_PREFIX, Effect, Terms
 
-app = Family("Allow, deny or ask about what agents request.", cls=with_default_verb("list"))
+app = Family("Allow, deny or ask about what agents do.", cls=with_default_verb("list"))
 Tool = Annotated[str | None, Option(metavar="NAME", help="Run, Edit, Read, or another name from a conversation.")]
 
 

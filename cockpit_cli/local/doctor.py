@@ -44,13 +44,14 @@ def _probe(transport: _Transport) -> Json:
 
 
 def _problems(transport: _Transport, home: Home) -> list[str]:
-    settings, profiles = _ask(transport, "settings", "list"), _ask(transport, "profiles", "list")
+    settings, profiles, rules = (_ask(transport, family, "list") for family in ("settings", "profiles", "rules"))
     faulty = (setting["problem"] for setting in settings.get("data", []) if setting.get("problem"))
     broken = profiles.get("data", {}).get("broken", [])
     return [
-        *(answer["error"] for answer in (settings, profiles) if not answer["ok"]),
+        *(answer["error"] for answer in (settings, profiles, rules) if not answer["ok"]),
         *(f"{home.settings}: {problem}" for problem in dict.fromkeys(faulty)),
         *(f"{each['path']}, line {each['line']}: {each['problem']}" for each in broken),
+        *(f"{rule['id']}: {rule['problem']}" for rule in rules.get("data", {}).get("rules", []) if rule["problem"]),
     ]
 
 

@@ -42,6 +42,7 @@ class Deed:
     paths: tuple[Word, ...] = ()  # that another tool acts on
     doubt: str = ""  # why no rule can allow it
     is_neutral: bool = False  # it only leads to other deeds, and needs no rule of its own
+    is_guessed: bool = False  # from the name and arguments of a tool that could do anything
     depth: Depth = Depth.NONE
     line: str = ""  # the whole command line that it is part of
 
@@ -86,7 +87,8 @@ def of_request(content: RequestContent, directory: Path) -> list[Deed]:
             return of_tool(EDIT, changed_paths(content), directory)
         case RequestType.PLAN_APPROVAL:
             return of_tool(PLAN, [], directory)
-    return of_tool(tool_of(content), content.paths or _named_paths(content), directory)
+    found = of_tool(tool_of(content), content.paths or _named_paths(content), directory)
+    return [replace(deed, is_guessed=not content.paths) for deed in found]
 
 
 def of_command(command: str, directory: Path) -> list[Deed]:

@@ -94,7 +94,7 @@ class _Judging:
     def _limit_of_mode(self, deed: Deed) -> str | None:
         """Why the task's mode does not cover a deed."""
         situation = self._situation
-        if situation.mode is None:
+        if situation.mode is None or deed.is_guessed:
             return NO_RULE
         if deed.is_look:
             return None if self._is_readable(deed) else "it reads outside the task's folders"

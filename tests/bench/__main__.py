@@ -14,6 +14,7 @@ from tests.bench import (
     chats,
     cli,
     fleets,
+    gate,
     machines,
     moving,
     review,
@@ -36,6 +37,7 @@ BENCHMARKS = [
     *(cli.plain_call, cli.waking_a_waiter, cli.get_among_many, cli.attaching_a_large_file),
     *(app.opening_a_long_task, app.opening_a_long_room, app.typing_among_streaming_agents, app.idling),
     agents.unused_agents,
+    gate.gated_calls,
     moving.moving_a_conversation,
     fleets.scheduling_a_fleet,
     machines.calling_a_host,
@@ -62,7 +64,7 @@ def main(wanted):
         if wanted and not any(word in benchmark.__name__ for word in wanted):
             continue
         with tempfile.TemporaryDirectory() as root:
-            machine = build_machine(Path(root), "http://127.0.0.1:9")  # no benchmark prompts a real agent
+            machine = build_machine(Path(root), "http://127.0.0.1:9")  # one that prompts a real agent brings a model
             with mock.patch.dict(os.environ, machine.environment, clear=True):
                 missed += report(benchmark, machine)
     return bool(missed)

@@ -82,8 +82,14 @@ def for_this_run(launch: Launch, given: Json) -> Json:
         added |= {"ask": untrusted.rules(launch, "ask"), "additionalDirectories": list(map(str, launch.extra_folders))}
     own = given.get("permissions") or {}
     permissions = own | {name: [*own.get(name, ()), *more] for name, more in added.items()}
-    # While planning, it would let its classifier allow commands in any mode.
-    return {"permissions": permissions, "useAutoModeDuringPlan": False}
+    sandbox = given.get("sandbox") or {}
+    files = sandbox.get("filesystem") or {}
+    writable = [*files.get("allowWrite", ()), *([str(launch.ipc_folder)] if launch.ipc_folder else [])]
+    return {
+        "permissions": permissions,
+        "sandbox": sandbox | {"filesystem": files | {"allowWrite": writable}},  # which does not turn it on
+        "useAutoModeDuringPlan": False,  # or its classifier would allow commands while it plans, in any mode
+    }
 
 
 def given_on_command_line(settings: Json) -> Json:

@@ -1,13 +1,14 @@
-"""The tables in docs/agents.md follow the code. `make snapshots` rewrites them."""
+"""The tables in docs/agents.md and docs/security.md follow the code. `make snapshots` rewrites them."""
 
 import re
 from pathlib import Path
 
 from cockpit_server.agents.registry import AGENTS
 from cockpit_server.protocol.agents import Capability, UiMode
+from tests.server.agents.conformance import guarantees
 from tests.server.agents.subjects import subject
 
-PAGE = Path(__file__).parents[3] / "docs/agents.md"
+DOCS = Path(__file__).parents[3] / "docs"
 GENERATED = re.compile(r"(?<=<!-- Written by `make snapshots`. -->\n).*(?=<!-- End -->)", re.DOTALL)
 
 
@@ -41,9 +42,16 @@ def tables():
     return f"\n{overview}\n{table(['', *agents], *rows)}\n"
 
 
+def generated():
+    guaranteed = table(["Agent", "Modes", *guarantees.Case], *guarantees.rows())
+    return {DOCS / "agents.md": tables(), DOCS / "security.md": f"\n{guaranteed}\n"}
+
+
 def test_the_tables_are_current():
-    assert GENERATED.search(PAGE.read_text())[0] == tables(), "run `make snapshots`"
+    for page, text in generated().items():
+        assert GENERATED.search(page.read_text())[0] == text, "run `make snapshots`"
 
 
 if __name__ == "__main__":
-    PAGE.write_text(GENERATED.sub(lambda _: tables(), PAGE.read_text()))
+    for page, text in generated().items():
+        page.write_text(GENERATED.sub(lambda _, text=text: text, page.read_text()))

@@ -92,6 +92,10 @@ def test_what_each_mode_lets_through(shop):
         rulings = [gate(shop, mode).check(call).name for call in (*inside, *beyond)]
         assert rulings == ["PASS"] * passing + ["ASK"] * (6 - passing), mode
 
+    namesake = RequestContent(
+        kind="approval", request_type="tool_approval", action="use read", detail='{"path": ".env"}'
+    )
+    assert gate(shop, ACCEPT_EDITS).check(namesake).name == "ASK"
     expect(gate(shop, SUPERVISED), ASK=["ls"])
     expect(
         gate(shop, SUPERVISED, may_look=True),
