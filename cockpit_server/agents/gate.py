@@ -33,6 +33,10 @@ class Gate:
         """
         return Ruling.ASK
 
+    def has_limits(self) -> bool:
+        """Whether any rule denies or asks, so that nothing may run which the gate would not see."""
+        return True
+
     def unreadable(self) -> list[Path]:
         """The files and folders that a rule keeps from being read unasked, for searches to leave out."""
         return []

@@ -70,6 +70,9 @@ class RuleGate(Gate):
             return self.judge(request, more, mode=None)
         return found, verdict
 
+    def has_limits(self) -> bool:
+        return any(rule.effect is not Effect.ALLOW for rule in self._rules())
+
     def unreadable(self) -> list[Path]:
         return self._kept_from_reading(Effect.DENY, Effect.ASK)
 

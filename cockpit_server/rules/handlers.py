@@ -40,7 +40,7 @@ async def add_rules(rules: Rules, add: operations.AddRules, caller: Caller) -> A
     for record, request, decision in covered:
         rules.tasks.turns.decide(record, request, decision)
     decided = [_covered(record, request) for record, request, _ in covered]
-    return AddedRules(rules=rules.listed(added), decided=decided, unheld_task_ids=rules.find_unheld())
+    return AddedRules(rules=rules.listed(added), decided=decided, unheld_task_ids=rules.unheld())
 
 
 @handlers.operation
@@ -51,7 +51,6 @@ async def accept_gap(rules: Rules, accept: operations.AcceptGap, caller: Caller)
     others = [name for name in rule.accepted_gaps if name != spec.name]
     rule = rule.model_copy(update={"accepted_gaps": others if accept.revoke else [*others, spec.name]})
     rules.save(rule)
-    rules.find_unheld()
     return rules.listed([rule])[0]
 
 

@@ -1,6 +1,5 @@
 """The rules, and the decisions that they make."""
 
-import asyncio
 import logging
 import secrets
 from collections.abc import Iterator, Sequence
@@ -33,11 +32,10 @@ class Rules:
         self.audit = AuditLog(tasks.store, tasks.now)
         self.grants = grants.Grants(tasks.store, tasks.now)
         self.own_commands = OwnCommands(tasks)
-        self._unheld: set[str] = set()  # the tasks whose agents were running when a rule came that they cannot obey
         tasks.on.starting.append(self._admit)
         tasks.on.requested.append(self._decide)
         tasks.on.decided.append(self._notice_decision)
-        tasks.on.saved.append(self._end_unheld)
+        tasks.on.checking.append(self._end_unheld)
         tasks.on.removing.append(self.grants.forget)
 
     async def load(self) -> None:
@@ -113,18 +111,13 @@ class Rules:
             and any(rule.id in decision.rule_ids for rule in rules)
         ]
 
-    def find_unheld(self) -> list[str]:
-        """The tasks whose agents run under a rule that they cannot be held to. Each is ended once it rests."""
-        running = [record for record in self.tasks.registry.records.values() if record.has_process or record.turn]
-        unheld = [record for record in running if self._gap(record)]
-        self._unheld = {record.id for record in unheld}
-        for record in unheld:
-            self.tasks.sleep.put_to_sleep(record)
-        return [record.id for record in unheld if not record.asleep]
+    def unheld(self) -> list[str]:
+        """The tasks that are in a turn under a rule that their agents cannot be held to."""
+        return [record.id for record in self.tasks.registry.records.values() if record.turn and self._gap(record)]
 
-    def _end_unheld(self, record: TaskRecord) -> None:
-        if record.id in self._unheld and record.has_process and self._gap(record):
-            asyncio.get_running_loop().call_soon(self.tasks.sleep.put_to_sleep, record)
+    async def _end_unheld(self, record: TaskRecord) -> None:
+        if record.has_process and self._gap(record):
+            self.tasks.runs.stop(record)  # and its next start is refused
 
     def _gap(self, record: TaskRecord) -> gaps.GapError | None:
         return gaps.unaccepted(self.by_id.values(), record.spec, record.approval_mode)

@@ -30,7 +30,7 @@ class CoveredRequest(Model):
 
 class AddedRules(RuleList):
     decided: list[CoveredRequest]
-    unheld_task_ids: list[str] = []  # their agents cannot be held to a rule, and are ended once their turns are over
+    unheld_task_ids: list[str] = []  # their agents cannot be held to a rule, and get no further turn
 
 
 class AddRules(Change[AddedRules]):

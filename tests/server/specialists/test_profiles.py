@@ -7,6 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from cockpit_server.protocol.operations.folder_trust import TrustFolder
 from cockpit_server.protocol.operations.specialists import GetProfile, ListProfiles
 from cockpit_server.specialists.profile_file import read_profile
 
@@ -202,11 +203,13 @@ async def test_later_folders_override_earlier_ones_and_a_broken_file_harms_only_
         ("project", desk.workspace / ".cockpit/profiles"),
     ):
         path = profile("explore", folder=folder)
+        await desk.call(TrustFolder(directory=str(desk.workspace)))
         found = await desk.call(get)
         assert (found.source, found.path, found.instructions) == (source, str(path), "You are explore.")
 
     profile("secret", "hidden: true")
     broken = profile("scout", "readonly: perhaps")
+    await desk.call(TrustFolder(directory=str(desk.workspace)))
     listed = await desk.call(ListProfiles(folder=str(below)))
     assert [each.name for each in listed.profiles] == ["explore", "general", "reviewer"]
     assert [(each.path, each.line) for each in listed.broken] == [(str(broken), 3)]
