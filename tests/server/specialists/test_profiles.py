@@ -153,6 +153,7 @@ async def test_a_profile_that_its_own_agent_cannot_keep_to_is_flagged(desk, pupp
     profile("bold", "runtime: pi\npermission_mode: auto", folder=desk.home.path / "profiles")
     profile("lost", "runtime: claud")
     profile("scout", "allowed-tools: read")
+    await desk.call(TrustFolder(directory=str(desk.workspace)))
     listed = await desk.call(ListProfiles(folder=str(desk.workspace)))
 
     assert [each.name for each in listed.profiles] == ["general", "reviewer"]

@@ -139,8 +139,8 @@ def side_reply(request: Request, prompt: str) -> str | None:
             said = prompt.rpartition('"last_assistant_message"')[2]
             value.update(ok="GOAL: complete" in said, impossible="GOAL: blocked" in said, unfinished=False)
         return json.dumps(value)
-    if not request.tools and "<block>" in request.text("system", "user"):
-        return "<block>no</block>"
+    if not request.tools and "You are a security monitor" in request.text("system"):  # Claude Code's classifier
+        return "<severity>0</severity>" if "<severity>" in request.text("system") else "<block>no</block>"
     if not request.tools and re.search(r"\btitle\b", request.text("system", "developer"), re.IGNORECASE):
         return "Scripted title"
     if "session_title" in request.tools or "ultra-short dashboard line" in request.text("system")[-2000:]:  # Grok

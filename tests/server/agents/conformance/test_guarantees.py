@@ -36,7 +36,7 @@ class Owner:
             assert report, await self.desk.said(self.task)
             self.seq = report.seq
             if not report.approval_event:
-                assert report.outcome == "completed", report
+                assert report.outcome == "completed", report.message
                 return asked, report.message
             for request in (await self.desk.get(self.task)).turn_requests:
                 asked.append(request)
