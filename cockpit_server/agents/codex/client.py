@@ -4,6 +4,7 @@ import hashlib
 from contextlib import suppress
 
 from cockpit_server import __version__
+from cockpit_server.agents.codex import hook
 from cockpit_server.agents.runtime import AgentError, Launch
 from cockpit_server.agents.wire.preparing import save
 from cockpit_server.agents.wire.process import Json, RefusedError
@@ -21,7 +22,7 @@ class Client(Rpc):
     async def shake_hands(self) -> None:
         about = {"name": "cockpit", "title": "Cockpit", "version": __version__}
         capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED}
-        await self.call("initialize", clientInfo=about, capabilities=capabilities)
+        hook.require_version((await self.call("initialize", clientInfo=about, capabilities=capabilities))["userAgent"])
         self.notify("initialized")
 
     async def read_pages(self, method: str, **params: object) -> list[Json]:
@@ -34,6 +35,9 @@ class Client(Rpc):
 
     async def read_catalogue(self) -> list[Json]:
         return await self.read_pages("model/list")
+
+    async def read_hooks(self, **where: object) -> list[Json]:
+        return [found for place in (await self.call("hooks/list", **where))["data"] for found in place["hooks"]]
 
     async def read_threads(self) -> list[Json]:
         sources = ["cli", "vscode", "exec", "appServer"]
@@ -76,10 +80,10 @@ class Client(Rpc):
     async def inject(self, thread: str, items: list[Json]) -> None:
         await self.call("thread/inject_items", threadId=thread, items=items)
 
-    async def update_instructions(self, thread: str, launch: Launch) -> None:
+    async def update_instructions(self, thread: str, launch: Launch, instructions: str, is_new: bool) -> None:
         """A resumed or copied thread ignores `developerInstructions` until it is compacted, so new ones are added."""
         record = (launch.storage or launch.scratch) / "codex-instructions.txt"
-        digest = hashlib.sha256(launch.system_prompt.encode()).hexdigest()
-        if launch.session_id and launch.system_prompt and not (record.exists() and record.read_text() == digest):
-            await self.remark(thread, "developer", f"{_NEW_INSTRUCTIONS}\n\n{launch.system_prompt}")
+        digest = hashlib.sha256(instructions.encode()).hexdigest()
+        if not is_new and instructions and not (record.exists() and record.read_text() == digest):
+            await self.remark(thread, "developer", f"{_NEW_INSTRUCTIONS}\n\n{instructions}")
         save(record, digest)

@@ -1,11 +1,14 @@
 """Codex's notifications about text, tools and tokens as events."""
 
+import json
+
 from cockpit_server.agents import events
 from cockpit_server.agents.codex import tools
 from cockpit_server.agents.runtime import Emit
 from cockpit_server.agents.wire.process import Json
+from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Usage
-from cockpit_server.protocol.transcript import FileChange
+from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 
 class Conversation:
@@ -15,15 +18,37 @@ class Conversation:
         self._emit = emit
         self._token_totals: dict[str, Json] = {}  # by thread
         self.proposed_changes: dict[str, list[FileChange]] = {}  # by item: an approval request has no diff
+        self._unannounced: dict[str, str] = {}  # the turns of calls that are shown before Codex has begun them
+        self._mcp_calls: dict[str, tuple[str, str, object]] = {}  # by item: its thread, server and arguments
+
+    def announce(self, turn: str, item: str, call: ToolCall) -> None:
+        if item not in self._unannounced:
+            self._unannounced[item] = turn
+            self._emit(events.ToolStarted(turn, item, call))
+
+    def finish_unannounced(self, item: str, status: ToolStatus, output: str = "") -> None:
+        if turn := self._unannounced.pop(item, None):
+            self._emit(events.ToolFinished(turn, item, status, output))
+
+    def mcp_call(self, thread: str, asked: RequestContent) -> str | None:
+        """Codex's request for one does not name its item."""
+        wanted = (thread, asked.subject, json.loads(asked.detail))
+        item = next((item for item, call in self._mcp_calls.items() if call == wanted), None)
+        self._mcp_calls.pop(item or "", None)
+        return item
 
     def on_item_message(self, turn: str, method: str, params: Json, is_main_thread: bool) -> None:
         match method:
-            case "item/started" if call := tools.tool_call(params["item"]):
+            case "item/started" if call := tools.tool_call(item := params["item"]):
                 if call.changes:
-                    self.proposed_changes[params["item"]["id"]] = call.changes
-                self._emit(events.ToolStarted(turn, params["item"]["id"], call))
+                    self.proposed_changes[item["id"]] = call.changes
+                if item["type"] == "mcpToolCall":
+                    self._mcp_calls[item["id"]] = (params["threadId"], item["server"], item["arguments"] or {})
+                if not self._unannounced.pop(item["id"], None):
+                    self._emit(events.ToolStarted(turn, item["id"], call))
             case "item/completed" if call := tools.tool_call(item := params["item"]):
                 self.proposed_changes.pop(item["id"], None)
+                self._mcp_calls.pop(item["id"], None)
                 status, output = tools.status(item), tools.output(item)
                 self._emit(events.ToolFinished(turn, item["id"], status, output, item.get("exitCode"), call.changes))
             case _ if not is_main_thread:

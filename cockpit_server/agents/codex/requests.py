@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable
 from functools import partial
 
-from cockpit_server.agents.codex import tools
-from cockpit_server.agents.wire import diffs, elicitation
+from cockpit_server.agents.codex import calls, tools
+from cockpit_server.agents.wire import elicitation
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.agents.wire.questions import asking, options_of
 from cockpit_server.agents.wire.turns import Allowed, Answered, Decision
-from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType
+from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
 from cockpit_server.protocol.transcript import FileChange
 
 Understood = tuple[RequestContent, Callable[[Decision], Json]]
@@ -49,12 +49,12 @@ def async_answer(content: RequestContent, answers: dict[str, list[str]]) -> str:
 
 
 def _command(params: Json) -> RequestContent:
-    action, always = "run", "this exact command"
-    if network := params.get("networkApprovalContext"):
-        action, always = f"reach {network['host']}", f"connections to {network['host']}"
-    elif params.get("kind") == "writeStdin":
-        action, always = "type into a running command", ""
     extra = params.get("additionalPermissions")
+    action = "run with wider permissions" if extra else "run"
+    if network := params.get("networkApprovalContext"):
+        action = f"reach {network['host']}"
+    elif params.get("kind") == "writeStdin":
+        action = "type into a running command"
     reasons = (params.get("reason"), extra and f"With these permissions: {json.dumps(extra, ensure_ascii=False)}")
     return RequestContent(
         kind=RequestKind.APPROVAL,
@@ -63,25 +63,17 @@ def _command(params: Json) -> RequestContent:
         detail=tools.script(params.get("command") or ""),
         reason="\n".join(filter(None, reasons)),
         directory=params.get("cwd"),
-        always=always or None,
+        sandbox=Sandbox.MAY_LEAVE,
     )
 
 
 def _file_change(params: Json, changes: list[FileChange]) -> RequestContent:
-    paths, root = [change.path for change in changes], params.get("grantRoot")
-    return RequestContent(
-        kind=RequestKind.APPROVAL,
-        request_type=RequestType.FILE_CHANGE_APPROVAL,
-        action=diffs.summary(changes),
-        detail="\n".join(paths),
-        reason=params.get("reason") or "",
-        changes=changes,
-        always=f"edits under {root}" if root else f"edits to {', '.join(paths)}" if paths else None,
-    )
+    content = calls.file_change(changes, None, Sandbox.MAY_LEAVE)
+    content.reason = params.get("reason") or ""
+    return content
 
 
 def _verdict(decision: Decision) -> Json:
-    # The other way to say "always", an amendment to its policy, would be saved in the user's Codex home.
     if isinstance(decision, Allowed):
         return {"decision": "accept"}
     return {"decision": "decline"}
@@ -95,7 +87,7 @@ def _permissions(params: Json) -> RequestContent:
         detail=json.dumps(params["permissions"], ensure_ascii=False, indent=2),
         reason=params.get("reason") or "",
         directory=params.get("cwd"),
-        always="these permissions in later turns too",
+        sandbox=Sandbox.MAY_LEAVE,
     )
 
 
@@ -134,6 +126,6 @@ def _elicitation(params: Json) -> Understood:
         action=f"use a tool of {params['serverName']}",
         detail=json.dumps(meta.get("tool_params") or {}, ensure_ascii=False, indent=2),
         reason=params["message"],
-        always="every use of this tool" if "session" in (meta.get("persist") or ()) else None,
+        subject=params["serverName"],
     )
     return content, partial(elicitation.reply, schema)

@@ -7,9 +7,11 @@ from contextlib import suppress
 from typing import Any
 
 from cockpit_server.agents import events
-from cockpit_server.agents.codex import failures, notices, requests, threads
+from cockpit_server.agents.codex import failures, hook, notices, requests, threads
 from cockpit_server.agents.codex.client import Client
 from cockpit_server.agents.codex.conversation import Conversation
+from cockpit_server.agents.codex.exec_rules import ExecRules
+from cockpit_server.agents.codex.screening import Screening
 from cockpit_server.agents.codex.settings import Settings, command_line, mode_of, resolved
 from cockpit_server.agents.known.codex import HOME
 from cockpit_server.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
@@ -19,11 +21,13 @@ from cockpit_server.agents.wire.runtime import WireRuntime
 from cockpit_server.agents.wire.turns import Allowed, Answered, Decision, Denied, Request
 from cockpit_server.protocol.accounts import AuthState, Login
 from cockpit_server.protocol.agents import ApprovalMode, FoundConversation
+from cockpit_server.protocol.requests import RequestKind
 from cockpit_server.protocol.tasks import Goal
 from cockpit_server.protocol.transcript import Entry
 
 _ASYNC_QUESTION = "async-"
 _CARRY_ON = "That interruption only changed the approval mode. Carry on with the task where you were."
+_NO_FULL_ACCESS = "Your Codex configuration (`sandbox_mode` or `default_permissions`) rules out full-access."
 
 
 class CodexRuntime(WireRuntime):
@@ -36,6 +40,9 @@ class CodexRuntime(WireRuntime):
         self._client = Client(self.process)
         self._conversation = Conversation(emit)
         self._settings = Settings(launch, {}, [])
+        self._screening = self._new_screening([])
+        self._link = hook.Link(lambda call: self._screening.judge(call))
+        self._must_reopen = False
         self._mode = launch.approval_mode or ApprovalMode.SUPERVISED
         self._run_mode: ApprovalMode | None = None  # None for a compaction, which uses no tools
         self._selection = launch.selection
@@ -45,38 +52,78 @@ class CodexRuntime(WireRuntime):
         self._was_interrupted = False  # how the latest run ended
         self._rate_limits = failures.RateLimits()
         self._active_runs: dict[str, str] = {}  # by thread, those of sub-agents too
+        self._mode_of_run: dict[str, ApprovalMode] = {}  # of those that go on
         self._turn_of_run: dict[str, str] = {}
         self._unread: dict[str, list[Json]] = {}  # prompts that are not in the history yet: an interrupt drops them
         # Codex cannot interrupt a run before it has started, so a cancel waits for a call that starts one.
         self._starting = asyncio.Lock()
 
     async def open(self) -> None:
-        async with one_at_a_time_while_new(HOME.find(self.launch.family.environment), "*.sqlite"):
-            await self.process.start(self.launch.family, command_line(self.launch))
-            await self._client.shake_hands()
-        config = await self._client.call("config/read", cwd=str(self.launch.family.directory))
-        self._settings = Settings(self.launch, config["config"], await self._client.read_catalogue())
-        self.emit(events.ModelsListed(self._settings.models()))
-        await self._client.require_login()
-        opened = await self._client.open_thread(
-            self.launch.session_id, self._settings.for_opening(self._mode), self.launch.forks
-        )
-        self._thread = opened["thread"]["id"]
-        self.emit(resolved(opened["model"], opened.get("reasoningEffort"), opened.get("serviceTier")))
-        if (mode := mode_of(opened)).exceeds(self._mode):
-            raise AgentError(f"Codex's configuration forces the mode {mode}, which allows more than {self._mode}.")
-        if mode is not self._mode:
-            self.emit(events.ModeChanged(mode))
-        await self._client.update_instructions(self._thread, self.launch)
+        await self._open(self.launch.session_id, self.launch.forks)
         if self.launch.history:
             await self._client.inject(self._thread, list(threads.items(self.launch.history)))
         if self.launch.session_id:
             self._on_resumable()
 
+    async def close(self) -> None:
+        self._link.close()
+        await super().close()
+
+    async def _open(self, thread: str | None, forks: bool) -> None:
+        client, directory = self._client, str(self.launch.family.directory)
+        async with one_at_a_time_while_new(HOME.find(self.launch.family.environment), "*.sqlite"):
+            await self.process.start(self.launch.family, command_line(self.launch))
+            await client.shake_hands()
+        config = await client.call("config/read", cwd=directory, includeLayers=True)
+        self._settings = settings = Settings(self.launch, config["config"], await client.read_catalogue())
+        self._screening = self._new_screening(config["layers"])
+        self.emit(events.ModelsListed(settings.models()))
+        await client.require_login()
+        hooks = await client.read_hooks(cwds=[directory])
+        hook.require_offered(hooks)  # before a resumed goal can begin a turn
+        wanted = self._mode
+        if wanted is ApprovalMode.FULL_ACCESS and not settings.profiles.allows_full_access:
+            self.emit(events.Noted(_NO_FULL_ACCESS))
+            self._mode = ApprovalMode.ACCEPT_EDITS
+        params = settings.for_opening(self._mode, self._selection, hooks, await self._link.open())
+        opened = await client.open_thread(thread, params, forks)
+        self._thread = opened["thread"]["id"]
+        hook.require_trusted(await client.read_hooks(threadId=self._thread))
+        self.emit(resolved(opened["model"], opened.get("reasoningEffort"), opened.get("serviceTier")))
+        settings.asks_always = opened["approvalPolicy"] == "untrusted"
+        if (mode := mode_of(opened, self._mode)).exceeds(self._mode):
+            raise AgentError(f"Codex's configuration forces the mode {mode}, which allows more than {self._mode}.")
+        self._mode = mode
+        if mode is not wanted:
+            self.emit(events.ModeChanged(mode))
+        await client.update_instructions(self._thread, self.launch, settings.instructions, is_new=not thread)
+
+    async def _prepare_run(self, selection: Selection) -> None:
+        """A thread keeps the sandbox and the link that it was opened with, so for others Codex is started anew."""
+        self._must_reopen |= self._settings.profiles.denied != self.launch.gate.denied_reading()
+        if self._must_reopen and not self.is_working():
+            await self.end_process()
+            self._client = Client(self.process)
+            self._active_runs.clear()
+            await (self._open(self._thread, forks=False) if self._is_resumable else self.open())
+            self._must_reopen = False
+        await self._select(selection)
+
+    def _new_screening(self, layers: list[Json]) -> Screening:
+        rules = ExecRules(self.launch, layers)
+        return Screening(
+            self.turns, self._conversation, self._client, self._settings, rules, lambda: self._mode, self._mode_of
+        )
+
+    async def _mode_of(self, run: str) -> ApprovalMode | None:
+        """The hook's call may overtake the news that its run has begun."""
+        await self.confirms(lambda: run in self._turn_of_run)
+        return self._mode_of_run.get(run)
+
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         with self.turns.beginning(turn) as begun:
             async with self._starting:
-                await self._select(selection)
+                await self._prepare_run(selection)
                 return not begun.interrupted and await self._deliver(_parts(prompt))
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
@@ -97,7 +144,7 @@ class CodexRuntime(WireRuntime):
     async def start_goal(self, turn: str, objective: str, selection: Selection) -> None:
         with self.turns.beginning(turn) as begun:
             async with self._starting:
-                await self._select(selection)
+                await self._prepare_run(selection)
                 if not begun.interrupted:
                     await self._start_run("thread/goal/set", objective=objective, status="active")
 
@@ -116,16 +163,21 @@ class CodexRuntime(WireRuntime):
                     self.emit(events.Noted("Codex dropped the last message before the model had read it."))
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        """A run keeps the mode with which it began, so one that may do too much is cut and carried on."""
+        """A run keeps its sandbox and its reviewer, so one that may do too much is cut and carried on."""
+        if mode is ApprovalMode.FULL_ACCESS and not self._settings.profiles.allows_full_access:
+            raise AgentError(_NO_FULL_ACCESS)
         async with self._starting:
-            await self._client.call("thread/settings/update", threadId=self._thread, **self._settings.for_mode(mode))
+            wanted = self._settings.for_mode(mode)
+            await self._client.call("thread/settings/update", threadId=self._thread, **wanted)
             self._mode = mode
             if not (self.is_working() and self._run_mode and (turn := self.turns.current)):
+                return
+            if self._settings.for_mode(self._run_mode) == wanted:
                 return
             if self._run_mode.exceeds(mode):
                 with self.turns.holding(turn):
                     await self._restart_run()
-            elif mode not in (self._run_mode, ApprovalMode.FULL_ACCESS):
+            elif mode is not ApprovalMode.FULL_ACCESS:
                 self.emit(events.Noted(f"Codex works in {mode} from its next turn on."))
 
     async def read_login(self) -> Login:
@@ -210,8 +262,13 @@ class CodexRuntime(WireRuntime):
                 self._on_run_completed(params["threadId"], params["turn"])
             case _ if turn and method.startswith("item/"):
                 self._conversation.on_item_message(turn, method, params, is_main_thread)
+                if method == "item/completed":
+                    self._screening.forget(params["item"]["id"])
                 if method == "item/completed" and is_main_thread:
                     self._on_item_completed(turn, params["item"])
+            case "hook/completed" if hook.is_ours(params["run"]) and hook.has_failed(params["run"]):
+                self._screening.forget(params["run"]["id"].rpartition(":")[2])
+                self._must_reopen = True
             case "serverRequest/resolved":
                 self.turns.withdraw(str(params["requestId"]))
             case "thread/tokenUsage/updated":
@@ -230,7 +287,7 @@ class CodexRuntime(WireRuntime):
         return self._turn_of_run.get(run)
 
     def _on_run_started(self, thread: str, run: str) -> None:
-        self._active_runs[thread] = run
+        self._active_runs[thread], self._mode_of_run[run] = run, self._mode
         if thread == self._thread:
             self._run_mode = self._mode
             self.turns.ensure()
@@ -240,6 +297,8 @@ class CodexRuntime(WireRuntime):
     def _on_run_completed(self, thread: str, run: Json) -> None:
         if self._active_runs.get(thread) != run["id"]:
             return
+        self._mode_of_run.pop(run["id"], None)
+        self._screening.end_run(run["id"])
         del self._active_runs[thread]
         if thread == self._thread and (turn := self.turns.current):
             self._on_resumable()
@@ -282,6 +341,9 @@ class CodexRuntime(WireRuntime):
         try:
             changes = self._conversation.proposed_changes.get(item or "", [])
             content, result_of = requests.understand(method, params, changes)
+            is_approved = False
+            if content.kind is RequestKind.APPROVAL:
+                item, content, is_approved = self._screening.complete(params["threadId"], item, content)
         except Exception as error:  # whatever the cause, Codex must not be left waiting
             self._client.reply_with_error(request_id, f"Cockpit cannot answer this request: {error!r}")
             raise
@@ -296,8 +358,12 @@ class CodexRuntime(WireRuntime):
                     self.emit(events.Noted(f"Codex could not be told the reason: {error}"))
             self._client.reply(request_id, result_of(decision))
 
-        if self._mode is ApprovalMode.FULL_ACCESS and self._run_mode is not self._mode and "requestApproval" in method:
-            self._client.reply(request_id, result_of(Allowed()))  # given during this run
+        # In full access it still asks if that was given during this run, or if a sandbox has to hide files.
+        is_free = self._mode is ApprovalMode.FULL_ACCESS and content.kind is RequestKind.APPROVAL
+        if is_approved or (
+            is_free and not self.launch.gate.check(content, rules_only=True).needs_request and not content.needs_person
+        ):
+            self._client.reply(request_id, result_of(Allowed()))
         else:
             self.turns.raise_request(str(request_id), Request(content, reply, item))
 

@@ -1,20 +1,14 @@
-"""Cockpit's choices in Codex's words. They last for one run, and all but distrust go over the pipe."""
-
-from dataclasses import dataclass
+"""Cockpit's choices in Codex's words. They last for one run, and none is saved."""
 
 import tomlkit
+import tomlkit.items
 
+from cockpit_server.agents.codex import folder, hook, sandbox, tools
 from cockpit_server.agents.events import ModelResolved
 from cockpit_server.agents.runtime import Launch, Selection
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.protocol.agents import ApprovalMode, ModelChoice
 
-_APPROVALS = {
-    ApprovalMode.SUPERVISED: {"approvalPolicy": "untrusted", "approvalsReviewer": "user"},
-    ApprovalMode.ACCEPT_EDITS: {"approvalPolicy": "on-request", "approvalsReviewer": "user"},
-    ApprovalMode.AUTO: {"approvalPolicy": "on-request", "approvalsReviewer": "auto_review"},
-    ApprovalMode.FULL_ACCESS: {"approvalPolicy": "never", "approvalsReviewer": "user"},
-}
 _COCKPIT_VARIABLES = ("COCKPIT_", "AGI_COCKPIT_")
 _STANDARD_TIER = "standard"
 _TIER_NAMES = {"default": _STANDARD_TIER, "priority": "fast"}  # Codex reports the API's names for them
@@ -23,21 +17,26 @@ _MCP_CALL_SECONDS = 24 * 60 * 60  # a call may wait for the owner to agree
 
 
 def command_line(launch: Launch) -> list[str]:
-    if launch.trusts_folder:
-        return [*launch.program, "app-server"]
-    # Codex judges each folder up to the project's root by itself. In argv, this also covers `config/read`.
-    directory = launch.family.directory
-    projects = tomlkit.inline_table()
-    for path in (directory, directory.resolve()):
-        projects.update({str(folder): {"trust_level": "untrusted"} for folder in (path, *path.parents)})
-    return [*launch.program, "-c", f"projects={projects.as_string()}", "app-server"]
+    """What is in argv also holds for the calls that come before there is a thread."""
+    overrides = {"projects": folder.trust_levels(launch), "hooks.PreToolUse": [hook.definition()]}
+    flags = [f"--config={name}={_inline(value).as_string()}" for name, value in overrides.items()]
+    return [*launch.program, *flags, "app-server"]
 
 
-@dataclass(frozen=True)
+def _inline(value: object) -> tomlkit.items.Item:
+    holder = tomlkit.inline_table()
+    holder["value"] = value
+    return holder.item("value")
+
+
 class Settings:
-    launch: Launch
-    config: Json  # the user's own, which is added to and never replaced
-    catalogue: list[Json]
+    def __init__(self, launch: Launch, config: Json, catalogue: list[Json]) -> None:
+        self.launch = launch
+        self.config = config  # the user's own, which is added to and never replaced
+        self.catalogue = catalogue
+        self.profiles = sandbox.Profiles(launch, config)
+        self.instructions = "\n\n".join(filter(None, (launch.system_prompt, folder.instructions(launch, config))))
+        self.asks_always = False  # a managed configuration may force the policy `untrusted`
 
     def models(self) -> list[ModelChoice]:
         return [
@@ -53,39 +52,56 @@ class Settings:
             for model in self.catalogue
         ]
 
-    def for_opening(self, mode: ApprovalMode) -> Json:
-        """A resume needs all of it again: without a sandbox, for one, the thread comes back read-only."""
-        selected = self.for_selection(self.launch.selection)
+    def for_opening(self, mode: ApprovalMode, selection: Selection, hooks: list[Json], gate_server: Json) -> Json:
+        """A resume or a fork needs all of it again."""
+        selected = self.for_selection(selection)
         effort = selected.pop("effort")
-        instructions = (self.config.get("developer_instructions"), self.launch.system_prompt)
+        instructions = (self.config.get("developer_instructions"), self.instructions)
+        trusted = {
+            one["key"]: {"trusted_hash": one["currentHash"]}
+            for one in hooks
+            if folder.has_trusted_hook(self.launch, one)
+        }
+        trusted |= {
+            one["key"]: {"trusted_hash": one["currentHash"], "enabled": True} for one in hooks if hook.is_ours(one)
+        }
         return {
             "cwd": str(self.launch.family.directory),
-            "sandbox": "danger-full-access" if mode is ApprovalMode.FULL_ACCESS else "workspace-write",
             "developerInstructions": "\n\n".join(filter(None, instructions)) or None,
             "config": {
                 "features.default_mode_request_user_input": True,
                 "suppress_unstable_features_warning": True,  # about the line above
-                "sandbox_workspace_write.writable_roots": self._writable_roots(),
+                "features.unified_exec_tty": False,  # what the model types into a terminal passes no hook
+                "hooks.state": trusted,
+                f"mcp_servers.{hook.SERVER}": gate_server,
+                **self.profiles.definitions(),
                 **({"model_reasoning_effort": effort} if effort else {}),
                 **self._shell_environment(),
                 **self._mcp_server(),
             },
-            **_APPROVALS[mode],
+            **self.for_mode(mode),
             **selected,
         }
 
     def for_mode(self, mode: ApprovalMode) -> Json:
-        if mode is ApprovalMode.FULL_ACCESS:
-            return {**_APPROVALS[mode], "sandboxPolicy": {"type": "dangerFullAccess"}}
-        own = self.config.get("sandbox_workspace_write") or {}
-        sandbox = {
-            "type": "workspaceWrite",
-            "writableRoots": self._writable_roots(),
-            "networkAccess": bool(own.get("network_access")),
-            "excludeTmpdirEnvVar": bool(own.get("exclude_tmpdir_env_var")),
-            "excludeSlashTmp": bool(own.get("exclude_slash_tmp")),
+        """`supervised` is the hook's work: under the policy `untrusted`, an approved command may leave the sandbox."""
+        profile = self.profiles.name_for(mode)
+        return {
+            "permissions": profile,
+            "approvalPolicy": "never" if profile == sandbox.NONE else "on-request",
+            "approvalsReviewer": "auto_review" if mode is ApprovalMode.AUTO else "user",
         }
-        return {**_APPROVALS[mode], "sandboxPolicy": sandbox}
+
+    def is_cockpits_tool(self, name: str) -> bool:
+        return bool(self.launch.mcp_server) and name.startswith("mcp__cockpit__")
+
+    def prompts_for(self, name: str) -> bool:
+        """Whether the user's configuration says in so many words that Codex must ask about an MCP tool."""
+        for server, entry in (self.config.get("mcp_servers") or {}).items():
+            if name.startswith(tools.mcp_name(server, "")):
+                own = (one for tool, one in (entry.get("tools") or {}).items() if tools.mcp_name(server, tool) == name)
+                return (next(own, {}).get("approval_mode") or entry.get("default_tools_approval_mode")) == "prompt"
+        return False
 
     def for_selection(self, selection: Selection) -> Json:
         """Defaults are spelled out, because a thread keeps what it was last given."""
@@ -104,11 +120,6 @@ class Settings:
     def _default_model(self) -> str | None:
         listed = next((model["model"] for model in self.catalogue if model.get("isDefault")), None)
         return self.config.get("model") or listed
-
-    def _writable_roots(self) -> list[str]:
-        own = (self.config.get("sandbox_workspace_write") or {}).get("writable_roots") or ()
-        roots = (*own, *self.launch.extra_folders, self.launch.ipc_folder)
-        return list(dict.fromkeys(str(root) for root in roots if root))
 
     def _shell_environment(self) -> Json:
         """A login shell resets PATH, and the user's policy may filter out the task's identity."""
@@ -130,6 +141,7 @@ class Settings:
             "args": command[1:],
             "env_vars": [name for name in self.launch.family.environment if name.startswith(_COCKPIT_VARIABLES)],
             "required": True,  # or the first turn may begin without its tools
+            "default_tools_approval_mode": "approve",  # each call passes the gate, and the server judges it
             "startup_timeout_sec": _MCP_START_SECONDS,
             "tool_timeout_sec": _MCP_CALL_SECONDS,
         }
@@ -144,11 +156,14 @@ def _tier_name(tier: str) -> str:
     return _TIER_NAMES.get(tier, tier)
 
 
-def mode_of(opened: Json) -> ApprovalMode:
+def mode_of(opened: Json, wanted: ApprovalMode) -> ApprovalMode:
     """The mode that a thread really has, which a managed configuration may constrain."""
     asks_user = opened["approvalsReviewer"] == "user"
     if opened["approvalPolicy"] == "untrusted":
         return ApprovalMode.SUPERVISED if asks_user else ApprovalMode.AUTO
-    if opened["sandbox"]["type"] not in ("readOnly", "workspaceWrite"):
+    is_wide = (opened.get("activePermissionProfile") or {}).get("id") == sandbox.WIDE
+    if is_wide or opened["sandbox"]["type"] not in ("readOnly", "workspaceWrite"):
         return ApprovalMode.FULL_ACCESS
-    return ApprovalMode.ACCEPT_EDITS if asks_user else ApprovalMode.AUTO
+    if not asks_user:
+        return ApprovalMode.AUTO
+    return wanted if wanted is ApprovalMode.SUPERVISED else ApprovalMode.ACCEPT_EDITS

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from cockpit_server.agents.wire import diffs
 from cockpit_server.agents.wire.process import Json
@@ -13,6 +14,7 @@ _ESCAPE = re.compile(r'\\([$`"\\])')
 _WRAPPED = re.compile(
     rf"(?:/usr|/usr/local|/opt/homebrew)?/bin/(?:ba|z)?sh -l?c (?P<script>(?:{_PIECE.pattern})++)", re.DOTALL
 )
+_TOKEN = re.compile(r"""(?P<word>(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|[^\s'"\\;&|()])++)|[;&|()\n]""", re.DOTALL)
 _STATUSES = {"failed": ToolStatus.FAILED, "declined": ToolStatus.DENIED, "interrupted": ToolStatus.INTERRUPTED}
 
 
@@ -22,11 +24,9 @@ def tool_call(item: Json) -> ToolCall | None:
         case "commandExecution":
             return ToolCall(name="Run", subject=script(item["command"]))
         case "fileChange":
-            changes = file_changes(item)
-            verb = "Write" if all(change.kind == "add" for change in changes) else "Edit"
-            return ToolCall(name=verb, subject=", ".join(change.path for change in changes), changes=changes)
+            return editing(file_changes(item))
         case "mcpToolCall" | "dynamicToolCall":
-            name = ".".join(filter(None, (item.get("server"), item["tool"])))
+            name = mcp_name(item["server"], item["tool"]) if "server" in item else item["tool"]
             return ToolCall(name=name, subject="", input=json.dumps(item["arguments"], ensure_ascii=False))
         case "collabAgentToolCall":
             return ToolCall(name="Delegate", subject=item.get("prompt") or item["tool"])
@@ -41,6 +41,16 @@ def tool_call(item: Json) -> ToolCall | None:
         case "sleep":
             return ToolCall(name="Wait", subject="")
     return None
+
+
+def editing(changes: list[FileChange]) -> ToolCall:
+    verb = "Write" if all(change.kind == "add" for change in changes) else "Edit"
+    return ToolCall(name=verb, subject=", ".join(change.path for change in changes), changes=changes)
+
+
+def mcp_name(server: str, tool: str) -> str:
+    """As the model and the hook know it."""
+    return re.sub(r"\W", "_", f"mcp__{server}__{tool}", flags=re.ASCII)
 
 
 def status(item: Json) -> ToolStatus:
@@ -59,6 +69,21 @@ def script(command: str) -> str:
     """The script inside `/bin/bash -lc '…'`. The model may choose the shell, so any other stays in view."""
     wrapped = _WRAPPED.fullmatch(command)
     return _PIECE.sub(_unquoted, wrapped["script"]) if wrapped else command
+
+
+def simple_commands(script: str) -> Iterator[tuple[str, ...]]:
+    """The words of each, roughly as Codex splits a script for its own rules. It ends where a here-document begins."""
+    words: list[str] = []
+    has_document = False
+    for token in _TOKEN.finditer(f"{script}\n"):
+        if word := token["word"]:
+            words.append(_PIECE.sub(_unquoted, word))
+            has_document |= word.startswith("<<")
+        elif words:
+            yield tuple(words)
+            words = []
+        if has_document and token[0] == "\n":
+            return
 
 
 def _unquoted(piece: re.Match[str]) -> str:

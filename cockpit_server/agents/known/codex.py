@@ -1,4 +1,4 @@
-from cockpit_server.agents.spec import AgentHome, AgentSpec, Interface
+from cockpit_server.agents.spec import AgentHome, AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
 HOME = AgentHome(
@@ -31,6 +31,7 @@ CODEX = AgentSpec(
                 Capability.IMPORT,
             ),
             approval_modes=tuple(ApprovalMode),
+            coverage=Coverage(("*",), but=("Search", "Fetch")),  # OpenAI's servers search the web and open pages
             efforts=("low", "medium", "high", "xhigh", "max", "ultra"),
             service_tiers=("standard", "fast", "ultrafast"),
             transplant="codex_inject",
