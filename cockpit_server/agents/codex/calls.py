@@ -42,7 +42,7 @@ def file_change(changes: list[FileChange], directory: Path | None, sandbox: Sand
         request_type=RequestType.FILE_CHANGE_APPROVAL,
         action=diffs.summary(changes),
         detail="\n".join(change.path for change in changes),
-        directory=directory and str(directory),
+        directory=str(directory) if directory else None,
         sandbox=sandbox,
         changes=changes,
     )

@@ -73,7 +73,6 @@ class Link:
         self._key = secrets.token_hex(16)
         self._server: asyncio.Server | None = None
         self._work: set[asyncio.Task[None]] = set()
-        self.connections = 0
 
     async def open(self) -> Json:
         """Returns the entry for `mcp_servers`."""
@@ -97,7 +96,6 @@ class Link:
             self._server.close()
         for work in self._work:
             work.cancel()
-        self.connections = 0
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._begin(self._serve(reader, writer)).add_done_callback(lambda _: writer.close())
@@ -113,7 +111,6 @@ class Link:
             key = await asyncio.wait_for(reader.readexactly(len(self._key)), _START_SECONDS)
             if not secrets.compare_digest(key, self._key.encode()):
                 return
-            self.connections += 1
             while message := parse_line(await reader.readline()):
                 if "id" in message and "method" in message:
                     self._begin(self._respond(message, writer))

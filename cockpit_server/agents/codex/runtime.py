@@ -1,7 +1,6 @@
 """One run of Codex."""
 
 import asyncio
-import time
 import uuid
 from contextlib import suppress
 from typing import Any
@@ -239,8 +238,6 @@ class CodexRuntime(WireRuntime):
 
     def receive(self, message: Json) -> None:
         match message:
-            case {"id": request_id, "method": "currentTime/read"}:
-                self._client.reply(request_id, {"currentTimeAt": int(time.time())})
             case {"id": request_id, "method": method}:
                 self._on_request(request_id, method, message.get("params") or {})
             case {"method": method}:

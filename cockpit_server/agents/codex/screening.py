@@ -141,7 +141,8 @@ class Screening:
             return _TOO_LATE
         item, call = shown["tool_use_id"], self._remember(shown, content)
         key = f"{content.request_type}-{item}"
-        decided = call.decisions[key] = asyncio.get_running_loop().create_future()
+        decided: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        call.decisions[key] = decided
 
         async def reply(decision: Decision) -> None:
             refusal = None

@@ -1,7 +1,6 @@
 """Cockpit's choices in Codex's words. They last for one run, and none is saved."""
 
 import tomlkit
-import tomlkit.items
 
 from cockpit_server.agents.codex import folder, hook, sandbox, tools
 from cockpit_server.agents.events import ModelResolved
@@ -18,15 +17,10 @@ _MCP_CALL_SECONDS = 24 * 60 * 60  # a call may wait for the owner to agree
 
 def command_line(launch: Launch) -> list[str]:
     """What is in argv also holds for the calls that come before there is a thread."""
-    overrides = {"projects": folder.trust_levels(launch), "hooks.PreToolUse": [hook.definition()]}
-    flags = [f"--config={name}={_inline(value).as_string()}" for name, value in overrides.items()]
+    overrides = tomlkit.inline_table()
+    overrides.update({"projects": folder.trust_levels(launch), "hooks.PreToolUse": [hook.definition()]})
+    flags = [f"--config={name}={value.as_string()}" for name, value in overrides.items()]
     return [*launch.program, *flags, "app-server"]
-
-
-def _inline(value: object) -> tomlkit.items.Item:
-    holder = tomlkit.inline_table()
-    holder["value"] = value
-    return holder.item("value")
 
 
 class Settings:
@@ -99,8 +93,11 @@ class Settings:
         """Whether the user's configuration says in so many words that Codex must ask about an MCP tool."""
         for server, entry in (self.config.get("mcp_servers") or {}).items():
             if name.startswith(tools.mcp_name(server, "")):
-                own = (one for tool, one in (entry.get("tools") or {}).items() if tools.mcp_name(server, tool) == name)
-                return (next(own, {}).get("approval_mode") or entry.get("default_tools_approval_mode")) == "prompt"
+                modes = {
+                    tools.mcp_name(server, tool): one.get("approval_mode")
+                    for tool, one in (entry.get("tools") or {}).items()
+                }
+                return bool((modes.get(name) or entry.get("default_tools_approval_mode")) == "prompt")
         return False
 
     def for_selection(self, selection: Selection) -> Json:

@@ -45,6 +45,7 @@ CODEX = AgentSpec(
     nesting_markers=(
         "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
         "CODEX_CI",
+        "CODEX_PERMISSION_PROFILE",
         "CODEX_SANDBOX*",
         "CODEX_SESSION_ID",
         "CODEX_THREAD_ID",

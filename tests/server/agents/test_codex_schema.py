@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft7Validator
 
-from cockpit_server.agents import codex, events
+from cockpit_server.agents import codex
 from cockpit_server.agents.codex import client, failures, notices, requests, settings, threads, tools
 from cockpit_server.agents.runtime import Prompt, Selection
 from cockpit_server.agents.wire.turns import Allowed, Answered, Denied
@@ -19,6 +19,7 @@ from tests.support.waiting import until
 
 SOURCE = "".join(path.read_text() for path in Path(codex.__file__).parent.glob("*.py"))
 METHODS_IN_SOURCE = set(re.findall(r'"(\w+(?:/\w+)+)"', SOURCE))
+METHODS_IN_SOURCE -= {"tools/list", "tools/call"}  # MCP's, for the hook
 # They follow from what Cockpit never offers: tools or tokens of its own, attestation, and the first protocol.
 NEVER_SENT = {"item/tool/call", "account/chatgptAuthTokens/refresh", "attestation/generate"}
 NEVER_SENT |= {"applyPatchApproval", "execCommandApproval"}
@@ -103,6 +104,9 @@ async def test_each_call_is_in_the_schema_with_its_fields_and_none_is_deprecated
         return said == ["One", "ECHO: One", "Two", "ECHO: Two"]
 
     await until(is_read_in_order)
+    await run.send("[[shell: touch asked]]")
+    await run.allow_next()
+    await run.ended()
     await run.runtime.compact(run.begin())
     await run.ended()
     await run.set_mode(ApprovalMode.AUTO)
@@ -134,7 +138,7 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
             run.runtime.receive({"method": "turn/started", "params": {"threadId": "x", "turn": {"id": "x"}}})
             run.runtime.receive({"method": method, "params": params})
 
-    for method in sorted(asked.keys() - NEVER_SENT - {"currentTime/read"}):
+    for method in sorted(asked.keys() - NEVER_SENT):
         response = schema[asked[method]["$ref"].rpartition("/")[2].replace("Params", "Response")]
         for params in schema.all_examples(asked[method]):
             if params.get("mode") != "openai/userVerification":  # which needs a device's key, and gets an error
@@ -151,15 +155,6 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
         assert failures.failure(error, {}).message.startswith("x")
 
 
-def test_the_time_is_told(machine):
-    run, replies = Run("codex", machine), []
-    run.runtime.process.write = replies.append
-    before = int(time.time())
-    run.runtime.receive({"id": 7, "method": "currentTime/read", "params": {"threadId": "x"}})
-    assert before <= replies[0]["result"]["currentTimeAt"] <= time.time()
-    assert not run.all(events.RequestRaised)
-
-
 @pytest.mark.parametrize(
     ("policy", "reviewer", "sandbox", "mode"),
     [
@@ -171,7 +166,7 @@ def test_the_time_is_told(machine):
 )
 def test_a_forced_configuration_is_not_taken_for_a_stricter_mode(policy, reviewer, sandbox, mode):
     opened = {"approvalPolicy": policy, "approvalsReviewer": reviewer, "sandbox": {"type": sandbox}}
-    assert settings.mode_of(opened) == mode
+    assert settings.mode_of(opened, ApprovalMode.ACCEPT_EDITS) == mode
 
 
 def test_an_update_without_windows_keeps_those_of_its_own_limit_that_still_hold():
@@ -186,6 +181,12 @@ def test_an_update_without_windows_keeps_those_of_its_own_limit_that_still_hold(
 
 def test_a_hook_that_blocks_says_why():
     entries = [{"kind": "context", "text": "For the model"}, {"kind": "feedback", "text": "Not on Fridays"}]
-    run = {"status": "blocked", "eventName": "userPromptSubmit", "entries": entries}
+    run = {
+        "status": "blocked",
+        "eventName": "userPromptSubmit",
+        "source": "user",
+        "handlerType": "command",
+        "entries": entries,
+    }
     said = notices.notice("hook/completed", {"run": run}, is_from_sub_agent=False)
     assert said == "Codex's userPromptSubmit hook blocked. Not on Fridays"
