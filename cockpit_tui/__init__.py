@@ -3,7 +3,7 @@
 `app`        assembles the rest
 `companions` the monitor and the inbox: the app with another layout, for tmux
 `host`       how the app gets a server
-`keyboard`   sends each key to an action, a text field or a terminal
+`keyboard`   sends each key to an action, a text field or a terminal, and a stray sentence to the composer
 `actions`    the one table of what a person can do, and the code that does it
 `screen`     lays the panes out, and knows which has the keyboard
 `panes`, `dialogs`   what is on screen

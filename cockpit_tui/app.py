@@ -68,7 +68,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.main = self.SCREEN(self.session, lambda: self.keymap.hints(self.main.active.scope, context))
         context = self.actions_context = Context(self, self.session, self.main, self.keymap)
         self.main.menu.own_commands = lambda: commands.offered(context)
-        self._keyboard = Keyboard(context)
+        self.keyboard = Keyboard(context)
         return self.main
 
     def on_ready(self) -> None:
@@ -115,7 +115,7 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
-            await self._keyboard.handle(event)
+            await self.keyboard.handle(event)
         else:
             await super().on_event(event)
 

@@ -2,9 +2,15 @@
 
 Textual hands a key to a widget's queue and lets it bubble, so keys that arrive together can overtake each other
 and a change of focus. Here each one has had its effect before the next is looked at.
+
+A person may start a sentence wherever the keyboard happens to be. So outside a text field, a character that does more
+than move waits for a pause, and if more text comes first, all of it goes to the composer.
 """
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from textual import events
 
@@ -13,48 +19,217 @@ from cockpit_tui.actions import targets
 from cockpit_tui.actions.action import Action
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.deferred import hotkeys
-from cockpit_tui.actions.keys import name_of_chord
+from cockpit_tui.actions.keys import label_of, name_of_chord
 from cockpit_tui.dialogs.dialog import Dialog
+from cockpit_tui.rendering.painter import styled
+from cockpit_tui.rendering.words import hints
+from cockpit_tui.state.pace import Pace, is_text
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
+
+PAUSE_SECONDS = 0.5  # well over the time between a slow typist's keys
+GLANCE_SECONDS = 0.3  # for which the target of a key that is known to be no text is shown first
+
+_CANCELLING = ("escape", "ctrl+c")
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    """A key that has yet to take effect."""
+
+    name: str
+    pace: Pace
+    action: Action | None  # None in a dialog
+    pressed_at: datetime
 
 
 class Keyboard:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._typed = ""  # the characters since the last pause, which may yet turn out to be text
+        self._latest = ""  # the last of them, even once they are known to be keys
+        self._undo_moves: Callable[[], None] = lambda: None
+        self._waiting: list[_Waiting] = []
+        self._aim: object = None  # what the first of those would act on
+        self._pause: asyncio.TimerHandle | None = None
+        self._written_over: Dialog[object] | None = None  # a sentence is under way, behind this dialog
+
+    @property
+    def is_pausing(self) -> bool:
+        return self._pause is not None
 
     async def handle(self, event: events.Key | events.Paste) -> None:
         context = self._context
         context.app.app_focus = True
+        if dialog := self._dialog:
+            await dialog.is_ready.wait()
+        else:
+            context.screen.footer.clear()
         with context.showing_refusals():
-            if isinstance(dialog := context.app.screen, Dialog):
-                await dialog.is_ready.wait()
-                await self._handle_in_dialog(dialog, event)
-            else:
-                context.screen.footer.clear()
-                await (self._press(event) if isinstance(event, events.Key) else self._paste(event))
+            if text := _text_of(event):
+                await self._take_text(text, event)
+            elif isinstance(event, events.Key) and not await self._settle_waiting(_name_of(event)):
+                await self._press(event)
         await asyncio.sleep(0)  # lets an action run up to the point where it waits for the server or a person
-        context.screen.footer.redraw()
+        self._show_waiting()
 
-    async def _handle_in_dialog(self, dialog: Dialog[object], event: events.Key | events.Paste) -> None:
-        if isinstance(event, events.Key):
-            quitting = self._context.keymap.get("app.quit")
-            if _name_of(event) in quitting.keys:
-                dialog.finish(None)
-                self._start(quitting)
-                return
-            if dialog.press(_name_of(event)):
-                return
-        if dialog.text_field:
-            await self._edit(dialog.text_field, event)
+    async def end_pause(self) -> None:
+        """No more text has come, so the first key that waits takes effect, and the next one's target is shown."""
+        waiting, aim = self._waiting, self._aim
+        self._forget()
+        if waiting:
+            await self._carry_out(waiting[0], aim)
+        # The rest of a series is for the targets that follow, so it ends where nothing has followed.
+        if len(waiting) > 1 and self._applies(waiting[1]) and self._aimed_at() != aim:
+            self._waiting, self._aim = waiting[1:], self._aimed_at()
+            self._start_pause(GLANCE_SECONDS)
+        self._show_waiting()
+
+    @property
+    def _dialog(self) -> Dialog[object] | None:
+        return screen if isinstance(screen := self._context.app.screen, Dialog) else None
+
+    async def _take_text(self, text: str, event: events.Key | events.Paste) -> None:
+        context, dialog, name = self._context, self._dialog, _name_of(event) if isinstance(event, events.Key) else ""
+        pane = context.screen.active
+        is_in_field = bool(dialog.text_field) if dialog else pane.scope.takes_text
+        # A digit may have led here, and yet begin a sentence.
+        follows_digit = self._typed.isdigit() and not dialog and (text == " " or pane is context.screen.composer)
+        if is_in_field and not (follows_digit or self._waiting):
+            self._forget()
+            self._written_over = None
+            if isinstance(event, events.Key):
+                await self._press(event)
+            else:
+                self._paste(text)
+            return
+        action = pace = None
+        if name and not is_in_field and not (dialog and dialog is self._written_over):
+            action = None if dialog else context.keymap.find(name, pane.scope, context)
+            pace = dialog.pace_of(name) if dialog else action.pace if action else None
+        if pace is None or is_text(self._latest, self._waiting[-1].pace if self._waiting else None, text, pace):
+            self._write(text)
+            return
+        if not self._typed:
+            self._undo_moves = context.session.navigation.bookmark()
+        is_moving_on = pace is Pace.AT_ONCE and text == self._latest  # no word begins with "jj"
+        self._typed, self._latest = "" if is_moving_on else self._typed + text, text
+        self._start_pause(PAUSE_SECONDS)
+        if pace is not Pace.AT_ONCE:
+            self._aim = self._aim if self._waiting else self._aimed_at()
+            self._waiting.append(_Waiting(name, pace, action, context.session.clock()))
+        elif isinstance(event, events.Key):
+            await self._press(event)
+
+    async def _settle_waiting(self, name: str) -> bool:
+        """What a key that is no character means for those before it. True if it means nothing else."""
+        context, dialog, waiting, aim = self._context, self._dialog, self._waiting, self._aim
+        if dialog and dialog is self._written_over and name != "backspace":
+            self._written_over = None
+            return name == "enter"  # it ends the sentence, and must not accept the dialog
+        if not waiting:
+            self._forget()
+        elif name in _CANCELLING:
+            self._forget()
+            return True
+        elif name == "enter" and waiting[-1].pace is Pace.IN_SERIES:  # as at a shell's "y/n"
+            self._typed = ""
+            self._start_pause(GLANCE_SECONDS)
+            return True
+        elif name == "enter":  # a reply of one letter, or a key out of habit: neither is sent or carried out
+            self._write("")
+            self._written_over = None
+            return True
+        elif name == "backspace" or not (dialog or context.keymap.find(name, context.screen.active.scope, context)):
+            self._write("")
+        else:
+            self._forget()
+            await self._carry_out(waiting[0], aim)
+            self._written_over = None
+        return False
+
+    def _write(self, text: str) -> None:
+        """It was text all along."""
+        screen, typed = self._context.screen, self._typed
+        if len(self._waiting) > len(typed):
+            screen.footer.tell("You typed on, so the keys that still waited did nothing.")
+        self._forget()
+        self._context.toured.clear()
+        self._written_over = self._dialog
+        if not self._dialog:
+            screen.go_to(screen.composer)
+            if typed:
+                self._undo_moves()
+        screen.composer.type_text(typed + text)
+
+    async def _carry_out(self, key: _Waiting, aim: object) -> None:
+        context, dialog = self._context, self._dialog
+        if self._aimed_at() != aim or not self._applies(key):
+            context.tell("That changed after you pressed the key, so nothing was done.")
+        elif key.action:
+            context.toured.clear()
+            start(context.app, replace(context, pressed_at=key.pressed_at).perform, key.action)
+        elif dialog and not dialog.press(key.name):
+            self._write(" " if key.name == "space" else key.name)
+        await asyncio.sleep(0)
+
+    def _applies(self, key: _Waiting) -> bool:
+        context = self._context
+        if self._dialog:
+            return key.action is None
+        return (
+            key.action is not None and context.keymap.find(key.name, context.screen.active.scope, context) is key.action
+        )
+
+    def _aimed_at(self) -> object:
+        return self._dialog or (self._context.screen.active, targets.under_cursors(self._context))
+
+    def _start_pause(self, seconds: float) -> None:
+        app = self._context.app
+
+        async def end() -> None:
+            if self._pause is pause:
+                await self.end_pause()
+
+        if self._pause:
+            self._pause.cancel()
+        # Its end takes its turn after a frame, and after the keys that a busy app has yet to look at.
+        pause = self._pause = asyncio.get_running_loop().call_later(
+            seconds, app.call_after_refresh, app.call_later, end
+        )
+
+    def _forget(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+        self._typed, self._latest, self._waiting, self._pause = "", "", [], None
+
+    def _show_waiting(self) -> None:
+        context, dialog, note = self._context, self._dialog, None
+        if self._waiting:
+            first, *rest = self._waiting
+            label = label_of(first.name)
+            if first.action:
+                deed = first.action.first(context) or first.action.hint or first.action.title.lower()
+            else:
+                deed = dict(dialog.usable_keys()).get(label, "") if dialog else ""
+            more = f"then {' '.join(key.name for key in rest)}  " if rest else ""
+            note = styled((f" {label}  {deed}… ", "badge.waiting"), "  ", (more, "waiting")) + hints(("esc", "cancel"))
+        elif dialog and dialog is self._written_over:
+            note = styled(("What you type goes to the composer.  ", "waiting")) + hints(("esc", "close"))
+        context.screen.show_waiting(None if dialog else note)
+        if dialog:
+            dialog.show_waiting(note)
 
     async def _press(self, event: events.Key) -> None:
+        if dialog := self._dialog:
+            await self._press_in_dialog(dialog, event)
+            return
         context, screen = self._context, self._context.screen
         action = context.keymap.find(_name_of(event), screen.active.scope, context)
         if action is None or action.id != "attention.next":
             context.toured.clear()
         if action:
-            self._start(action)
+            start(context.app, context.perform, action)
         elif screen.active is screen.centre.terminal:
             screen.centre.terminal.press(event.key, event.character)
         elif HOTKEY.fullmatch(_name_of(event)):
@@ -62,39 +237,35 @@ class Keyboard:
         elif screen.active is screen.composer:
             await self._edit(screen.composer, event)
         elif text := _text_of(event):
-            self._take_stray_text(text)
+            self._paste(text)
 
-    async def _paste(self, event: events.Paste) -> None:
-        screen = self._context.screen
-        if screen.active is screen.centre.terminal:
-            screen.centre.terminal.paste(event.text)
-        elif screen.active is screen.composer:
-            await self._edit(screen.composer, event)
-        else:
-            self._take_stray_text(event.text)
+    async def _press_in_dialog(self, dialog: Dialog[object], event: events.Key) -> None:
+        context, quitting = self._context, self._context.keymap.get("app.quit")
+        if _name_of(event) in quitting.keys:
+            dialog.finish(None)
+            start(context.app, context.perform, quitting)
+        elif dialog is self._written_over and event.key == "backspace":
+            context.screen.composer.action_delete_left()
+        elif not dialog.press(_name_of(event)) and dialog.text_field:
+            await self._edit(dialog.text_field, event)
 
-    def _take_stray_text(self, text: str) -> None:
-        """Somebody who types prose into a pane has not noticed where the keyboard is, so its keys are held too."""
+    def _paste(self, text: str) -> None:
+        """Into whatever takes text now."""
         screen = self._context.screen
-        if screen.active is screen.requests:
-            screen.requests.hold_keys()
-        elif screen.active is screen.asks:
-            screen.asks.hold_keys()
-        elif screen.active in (screen.talk, screen.centre.room) and (room := targets.room(self._context)):
-            self._context.session.guard.disturb(room.id)
-        elif screen.active is screen.tasks and screen.tasks.is_filtering:
+        if (dialog := self._dialog) and dialog.text_field:
+            dialog.text_field.type_text(text)
+        elif screen.active is screen.centre.terminal:
+            screen.centre.terminal.paste(text)
+        elif screen.active is screen.tasks:
             screen.tasks.set_filter(screen.tasks.filter + text, is_typing=True)
-        elif screen.active is screen.tasks and (task := screen.tasks.selected):
-            self._context.session.guard.disturb(task.id)
+        else:
+            screen.composer.type_text(text)
 
-    async def _edit(self, field: TextField, event: events.Key | events.Paste) -> None:
+    async def _edit(self, field: TextField, event: events.Key) -> None:
         if text := _text_of(event):
             field.type_text(text)
-        elif isinstance(event, events.Key) and (bound := field.screen.active_bindings.get(event.key)):
+        elif bound := field.screen.active_bindings.get(event.key):
             await self._context.app.run_action(bound.binding.action, bound.node)
-
-    def _start(self, action: Action) -> None:
-        start(self._context.app, self._context.perform, action)
 
 
 def _text_of(event: events.Key | events.Paste) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import ClassVar
 
+from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical
@@ -81,6 +82,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._session.board.changed.subscribe(lambda _: self.footer.redraw())
         self.asks.changed.subscribe(self._follow_selection)
         self.asks.laid_out.subscribe(self.footer.redraw)
+        self.requests.laid_out.subscribe(self.footer.redraw)
         self.menu.loaded.subscribe(self.footer.redraw)
         self.talk.changed.subscribe(self._fit)
         self.centre.queue.changed.subscribe(self._fit)
@@ -111,6 +113,17 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._follow_selection()
         self.set_focus(pane, scroll_visible=False)
         self.menu.redraw()
+
+    def leave(self, emptied: Pane) -> None:
+        """The person has settled all that waited there."""
+        if self.active is emptied:
+            self.go_to(self.composer)
+            self._session.navigation.come_back()
+
+    def show_waiting(self, note: Text | None) -> None:
+        """What a key is about to do."""
+        self.footer.show_waiting(note)
+        self.requests.show_waiting(note)
 
     def toggle_tasks(self) -> None:
         self.hides_tasks = not self.hides_tasks

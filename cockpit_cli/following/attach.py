@@ -113,7 +113,9 @@ class _Attachment:
 
     def _draw(self) -> None:
         lines, cursor = (frame_lines(self._frame, with_cursor=False), self._frame.cursor) if self._frame else ([], None)
-        self._canvas.draw(lines, status_line(self._task), hints((DETACH_LABEL, "detach")), cursor)
+        self._canvas.draw(
+            lines, self._task.turn_requests, status_line(self._task), hints((DETACH_LABEL, "detach")), cursor
+        )
 
 
 class KeyReader:

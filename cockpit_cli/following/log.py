@@ -7,10 +7,10 @@ from rich.live import Live
 from rich.text import Text
 
 from cockpit_cli.commands.output import json_line
-from cockpit_cli.following.looks import OFFLINE, Stdout, name_of, state_of, status_line
+from cockpit_cli.following.looks import OFFLINE, Stdout, name_of, request_lines, state_of, status_line
 from cockpit_cli.launcher import show
 from cockpit_server.protocol.tasks import Task
-from cockpit_server.protocol.text import one_line, visible
+from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind
 from cockpit_tui.rendering.entries import SUMMARY_CHARACTERS, is_answer, is_compact, tool_summary
 from cockpit_tui.rendering.origins import in_words
@@ -71,9 +71,8 @@ class ProseLog:
     def state(self, task: Task) -> None:
         for request in task.turn_requests:
             if request.request_id not in self._requests:
-                asked = "\n".join(question.question for question in request.questions) or request.detail
-                wish = "asks" if request.questions else f"wants to {visible(request.action)}"
-                self._write(styled((f"! {wish}: ", "urgent"), visible(asked)))
+                for line in request_lines(request):
+                    self._write(line)
         self._requests = {request.request_id for request in task.turn_requests}
         self._show_state(task, state_of(task), status_line(task))
 

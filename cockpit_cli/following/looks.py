@@ -1,4 +1,4 @@
-"""Colours and the status line. They use the terminal's own palette, because its background is not Cockpit's."""
+"""Colours, requests and the status line, in the terminal's own palette, because its background is not Cockpit's."""
 
 import sys
 
@@ -6,8 +6,10 @@ from rich.console import Console
 from rich.text import Text
 from rich.theme import Theme
 
+from cockpit_server.protocol import cards
+from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.tasks import Phase, Task
-from cockpit_server.protocol.text import one_line
+from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.status import badge_of
 from cockpit_tui.rendering.words import counted
@@ -25,6 +27,7 @@ _STYLES = {
     "waiting": "yellow",
     "urgent": "bold yellow",
     "bad": "red",
+    "alarm": "bold red",
     "diff.added": "green",
     "diff.removed": "red",
 }
@@ -45,6 +48,15 @@ def state_of(task: Task) -> Text:
 
 def name_of(task: Task) -> Text:
     return styled((one_line(task.name, NAME_CHARACTERS), "strong"))
+
+
+def request_lines(request: TurnRequest) -> list[Text]:
+    asked = "\n".join(question.question for question in request.questions) or request.detail
+    wish = "asks" if request.questions else f"wants to {visible(request.action)}"
+    lines = [styled((f"! {wish}: ", "urgent"), visible(asked))]
+    if warning := cards.warning(request):
+        lines.append(styled("  ", (warning, "alarm")))
+    return lines + [styled((f"  {label} ", "muted"), text) for label, text in cards.in_lines(request)]
 
 
 def status_line(task: Task, *, is_offline: bool = False) -> Text:

@@ -60,7 +60,7 @@ class Mirror:
             lines.pop()
         folded = [piece for line in lines for piece in _folded(line, columns)]
         status = status_line(self._task, is_offline=self._is_offline)
-        self._canvas.draw(folded[-rows:], status, hints(("ctrl+c", "close")))
+        self._canvas.draw(folded[-rows:], self._task.turn_requests, status, hints(("ctrl+c", "close")))
 
 
 class ScreenLog:

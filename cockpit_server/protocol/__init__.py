@@ -9,6 +9,7 @@ Calling
     `client`, `answers`         the HTTP client; reading what a server of another version says
 The same in every client
     `text`                      makes agents' text safe to show
+    `cards`                     where an approval would act, and on which terms
     `attention`, `figures`      what needs a person, in which order; amounts as a person reads them
 The rest are the views that operations return, a module for each noun, all on the base in `model`.
 """

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from cockpit_tui.actions.keys import label_of
+from cockpit_tui.state.pace import Pace
 
 if TYPE_CHECKING:
     from cockpit_tui.actions.context import Context
@@ -22,6 +23,8 @@ class Action:
     when: Callable[["Context"], object]
     hint: str  # its label in the footer; without one it is not shown there
     in_palette: bool  # which offers it in any scope
+    pace: Pace  # of a key that is a character
+    first: Callable[["Context"], str] = lambda _: ""  # the hint, while its key would only prepare for it
 
     @property
     def key_labels(self) -> list[str]:
@@ -36,12 +39,15 @@ def action(
     when: Callable[["Context"], object] = lambda _: True,
     hint: str = "",
     in_palette: bool = True,
+    pace: Pace = Pace.AFTER_PAUSE,
 ) -> Action:
-    return Action(action_id, title, run, keys, when, hint, in_palette)
+    return Action(action_id, title, run, keys, when, hint, in_palette, pace)
 
 
 # An action that makes sense only as a key, and so is left out of the palette.
 key = partial(action, in_palette=False)
+# One that only moves a cursor or a view.
+motion = partial(key, pace=Pace.AT_ONCE)
 
 
 def action_on(
@@ -54,6 +60,7 @@ def action_on(
     when: Callable[["Context"], object] = lambda _: True,
     hint: str = "",
     in_palette: bool = True,
+    pace: Pace = Pace.AFTER_PAUSE,
 ) -> Action:
     """An action that applies while `find` gives a target for which `only` holds."""
 
@@ -63,4 +70,4 @@ def action_on(
     def run_on_target(context: "Context") -> Awaitable[None] | None:
         return None if (target := find(context)) is None else run(context, target)
 
-    return Action(action_id, title, run_on_target, keys, applies, hint, in_palette)
+    return Action(action_id, title, run_on_target, keys, applies, hint, in_palette, pace)

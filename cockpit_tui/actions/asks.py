@@ -70,7 +70,7 @@ async def _submit(context: Context, reader: AskReader) -> None:
 
 
 async def _settle(context: Context, reader: AskReader, operation: Operation[Result]) -> None:
-    reader.is_being_settled = True
+    reader.is_being_settled, was_last = True, context.screen.asks.readers == [reader]
     try:
         await context.call(operation)
     except CockpitError as error:
@@ -80,3 +80,5 @@ async def _settle(context: Context, reader: AskReader, operation: Operation[Resu
                 error.code, "Somebody else has answered or closed that Ask. Nothing was sent."
             ) from error
         raise
+    if was_last:
+        context.screen.leave(context.screen.asks)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from textual.app import App
 
@@ -31,6 +32,7 @@ class Context:
     # By task or room; these keep its drafts in the order typed.
     sending: dict[str | None, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     questioned_draft: str = ""  # it began with an unknown command, and goes as it is if it is sent again
+    pressed_at: datetime | None = None  # in the copy that is given to an action whose key has waited
 
     @property
     def task(self) -> Task | None:
@@ -70,7 +72,7 @@ class Context:
 
     def allows(self, target: str) -> bool:
         """Whether a key may act on `target`, which it may not if that has only just changed."""
-        if is_held := self.session.guard.holds(target):
+        if is_held := self.session.guard.holds(target, self.pressed_at):
             self.tell("That had only just changed. Look, then press the key again.")
         return not is_held
 

@@ -34,13 +34,6 @@ def id_at_cursor(context: Context) -> str | None:
     return place.id if place else None
 
 
-async def copy(context: Context, text: str) -> None:
-    # In a pane where keys decide, this one may be a letter of prose that was meant for the composer.
-    if (targets.request(context) or targets.ask(context)) and not context.claim(id_at_cursor(context) or ""):
-        return
-    await to_clipboard(context, text)
-
-
 async def to_clipboard(context: Context, text: str) -> None:
     """Both ways: a clipboard program is of no use over SSH, and some terminals ignore OSC 52."""
     import pyperclip
@@ -54,6 +47,6 @@ async def to_clipboard(context: Context, text: str) -> None:
 
 async def copy_latest_answer(context: Context, task: Task) -> None:
     if answers := (await context.call(ListAnswers(task_id=task.id, all=True))).answers:
-        await copy(context, answers[-1].text)
+        await to_clipboard(context, answers[-1].text)
     else:
         context.tell(f"{task.name} has not answered yet.")

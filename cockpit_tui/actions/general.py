@@ -28,7 +28,7 @@ PATIENCE_SECONDS = 5  # a server that hangs must not keep a person from leaving
 
 
 async def open_palette(context: Context) -> None:
-    session, aim = context.session, _aim(context)
+    session, aim = context.session, targets.under_cursors(context)
     choices: list[Choice[Action | Task | RoomSummary | Hit]] = [
         Choice(action, action.title, aside=("".join(action.key_labels[:1]), "key"))
         for action in context.keymap.actions
@@ -47,7 +47,7 @@ async def open_palette(context: Context) -> None:
         enter_task(context, chosen)
     elif isinstance(chosen, RoomSummary):
         show(context, chosen)
-    elif chosen and chosen.when(context) and _aim(context) == aim:
+    elif chosen and chosen.when(context) and targets.under_cursors(context) == aim:  # the palette hid any slip
         await context.perform(chosen)
     elif chosen:
         context.tell("Things changed while the palette was open, so nothing was done.")
@@ -105,16 +105,3 @@ def _quit_dialog(live_tasks: int, server_ends_with_app: bool) -> Chooser[bool | 
     return Chooser(
         "Quit", [Choice(False, "Leave running and quit", "tasks go on without the app"), stop], message=message
     )
-
-
-def _aim(context: Context) -> list[str]:
-    """What the cursors are on. The palette covers them, so a person would not see them slip."""
-    reader = targets.ask(context)
-    aimed = (
-        context.task,
-        targets.request(context),
-        targets.queued(context),
-        targets.room(context),
-        reader and reader.ask,
-    )
-    return [target.id for target in aimed if target]

@@ -54,11 +54,11 @@ class Keymap:
         return next((action for action in self._by_key.get((scope, key), ()) if action.when(context)), None)
 
     def hints(self, scope: Scope, context: "Context") -> list[tuple[str, str]]:
-        return [
-            (self.labels[action.id], action.hint)
-            for action in self._reachable(scope)
-            if action.hint and self.find(action.keys[0], scope, context) is action
-        ]
+        keys: dict[str, str] = {}  # of several that would do the same, the first
+        for action in self._reachable(scope):
+            if action.hint and self.find(action.keys[0], scope, context) is action:
+                keys.setdefault(action.first(context) or action.hint, self.labels[action.id])
+        return [(key, hint) for hint, key in keys.items()]
 
     def by_scope(self, first: Sequence[Scope] = ()) -> dict[Scope, list[Action]]:
         return {scope: self._bound[scope] for scope in (*first, *Scope)}

@@ -1,8 +1,10 @@
 """Between panes and between tasks and rooms."""
 
 from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.attention import Need
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.tasks import Task
+from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.state.navigation import Place
@@ -13,8 +15,14 @@ def next_need(context: Context) -> None:
     if not needs:
         context.tell("Nothing needs you.")
         return
+    navigation = context.session.navigation
     if not context.toured and screen.active is screen.composer:
-        context.session.navigation.stay()  # the way back now leads here
+        navigation.stay()  # the way back now leads here
+    if not context.toured:
+        shown = targets.under_cursors(context)
+        context.toured.update(need.id for need in needs if _matter_of(need) in shown)
+    if not context.toured:  # the line under a conversation promises this
+        needs = sorted(needs, key=lambda need: not (need.task_id == navigation.task_id and _matter_of(need)))
     if all(need.id in context.toured for need in needs):
         context.toured.clear()
     need = next(need for need in needs if need.id not in context.toured)
@@ -26,6 +34,10 @@ def next_need(context: Context) -> None:
     elif need.task:
         screen.go_to(screen.composer)
         context.session.navigation.visit(need.task)
+
+
+def _matter_of(need: Need) -> str | None:
+    return need.request.request_id if need.request else need.ask.id if need.ask else None
 
 
 def go_back(context: Context) -> None:

@@ -1,13 +1,21 @@
 """Rules, the log of decisions, and identical requests."""
 
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.operations.rules import DraftRules, ListRules, ReadAudit, RemoveRule
+from cockpit_server.protocol.operations.rules import (
+    AcceptGap,
+    DraftRules,
+    ListRules,
+    ReadAudit,
+    RemoveRule,
+    WithdrawGrant,
+)
 from cockpit_server.protocol.operations.turns import ApproveRequest, DenyRequest
 from cockpit_server.protocol.requests import RequestType, Resolution
-from cockpit_server.protocol.rules import AuditEntry, Decider, Effect, Rule
+from cockpit_server.protocol.rules import AuditEntry, Decider, Effect, Grant, ListedRule
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
+from cockpit_tui.actions.requests import deciding
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.facts import Facts
 from cockpit_tui.dialogs.policy import AlikeSheet, RuleForm
@@ -16,6 +24,7 @@ from cockpit_tui.state.attention import Pending
 from cockpit_tui.state.remote_task import host_of
 
 LISTED_DECISIONS = 500
+_GONE = (Code.TASK_REQUEST_NOT_FOUND, Code.TASK_NOT_FOUND, Code.TASK_REQUESTS_UNAVAILABLE)
 _STYLES: dict[str, str] = {
     Effect.ASK: "waiting",
     Effect.DENY: "bad",
@@ -28,6 +37,7 @@ _DECIDERS = {
     Decider.DEVICE: "a paired device",
     Decider.TASK: "a task",
     Decider.RULE: "a rule",
+    Decider.ALWAYS: "“always”",
 }
 
 
@@ -53,15 +63,16 @@ async def answer_alike(context: Context, requests: list[Pending]) -> None:
     if (allows := await context.ask(AlikeSheet(context.session, requests, answers))) is None:
         return
     decided = 0
-    for pending in requests:
-        try:
-            await context.call(
-                (ApproveRequest if allows else DenyRequest)(task_id=pending.task.id, request_id=pending.id)
-            )
-            decided += 1
-        except CockpitError as error:
-            if error.code not in (Code.TASK_REQUEST_NOT_FOUND, Code.TASK_NOT_FOUND, Code.TASK_REQUESTS_UNAVAILABLE):
-                raise
+    with deciding(context, *(pending.id for pending in requests)):
+        for pending in requests:
+            try:
+                await context.call(
+                    (ApproveRequest if allows else DenyRequest)(task_id=pending.task.id, request_id=pending.id)
+                )
+                decided += 1
+            except CockpitError as error:
+                if error.code not in _GONE:
+                    raise
     gone = f" {len(requests) - decided} no longer waited." * (decided < len(requests))
     context.tell(f"{'Allowed' if allows else 'Denied'} {counted(decided, 'request')}.{gone}")
 
@@ -73,28 +84,69 @@ async def draft_rule(context: Context, pending: Pending) -> None:
     if not draft.rules:
         raise CockpitError(Code.RULE_INVALID, " ".join(["No new rule would allow this.", *draft.obstacles[:1]]))
     if added := await context.ask(RuleForm(context.session, draft, pending.id)):
+        decided = {covered.request.request_id for covered in added.decided}
+        if all(other.id in decided for other in context.screen.requests.pending):
+            context.screen.leave(context.screen.requests)
         context.tell(
             f"Saved {counted(len(added.rules), 'rule')}, and decided {counted(len(added.decided), 'request')}."
         )
 
 
 async def open_rules(context: Context) -> None:
-    async def load() -> list[Choice[Rule]]:
-        return [
-            Choice(
-                rule,
-                visible(rule.command or rule.tool or "anything"),
-                f"in {visible(context.session.shorten(rule.folder))}" if rule.folder else "",
-                (rule.effect, _STYLES.get(rule.effect, "good")),
-            )
-            for rule in (await context.call(ListRules())).rules
-        ]
+    async def load() -> list[Choice[ListedRule | Grant]]:
+        listed = await context.call(ListRules())
+        grants = (
+            Choice[ListedRule | Grant](it, _brief(it.scope), f"for {one_line(it.task_name, 30)}", ("always", "good"))
+            for it in listed.always
+        )
+        return [*(_choice_of(context, rule) for rule in listed.rules), *grants]
 
-    message = f"Choose a rule to remove it. To draft one, press {context.session.keys['request.rule']} on a request."
-    if rule := await context.ask(Chooser("Approval rules", load, message=message, search_hint="Search rules")):
-        question = confirmation("Remove the rule", f"{rule.effect.capitalize()} {visible(rule.scope)}", "Remove")
-        if await context.ask(question):
-            await context.call(RemoveRule(rule_id=rule.id))
+    message = (
+        f"Choose one to see or remove it. To draft one, press {context.session.keys['request.rule']} on a request."
+    )
+    match await context.ask(Chooser("Approval rules", load, message=message, search_hint="Search rules")):
+        case Grant() as grant:
+            covers = f"{one_line(grant.task_name, 60)} is always allowed {visible(grant.scope)}"
+            if await context.ask(confirmation("Always allowed", covers, "Withdraw")):
+                await context.call(WithdrawGrant(grant_id=grant.id))
+                context.tell(f"Withdrawn. {grant.task_name} will ask again.")
+        case ListedRule() as rule:
+            await _change_rule(context, rule)
+
+
+def _choice_of(context: Context, rule: ListedRule) -> Choice[ListedRule | Grant]:
+    folder = f"in {visible(context.session.shorten(rule.folder))}" if rule.folder else ""
+    accepted = f"not for {', '.join(rule.accepted_gaps)}" if rule.accepted_gaps else ""
+    aside = (rule.effect.value, _STYLES.get(rule.effect, "good"))
+    if rule.problem:
+        aside = (f"✗ cannot work · {rule.effect}", "bad")
+    elif rule.gaps:
+        aside = (f"! stops {counted(len(rule.gaps), 'agent')} · {rule.effect}", "waiting")
+    detail = " · ".join(filter(None, ["exactly" * rule.exact, folder, accepted]))
+    return Choice(rule, visible(rule.command or rule.tool or "anything"), detail, aside)
+
+
+async def _change_rule(context: Context, rule: ListedRule) -> None:
+    facts = [f"{rule.effect.capitalize()} {visible(rule.scope)}"]
+    if rule.problem:
+        facts.append(f"It cannot work as it is written. {visible(rule.problem)}")
+    if rule.gaps:
+        facts.append(f"These agents cannot be held to it, so they do not start: {', '.join(rule.gaps)}.")
+    choices: list[Choice[AcceptGap | RemoveRule | None]] = [Choice(None, "Cancel")]
+    choices.append(Choice(RemoveRule(rule_id=rule.id), "Remove"))
+    for agent in rule.gaps:
+        accept = AcceptGap(rule_id=rule.id, agent_type=agent)
+        choices.append(Choice(accept, f"Let {agent} start", "the rule will not hold for it"))
+    for agent in rule.accepted_gaps:
+        revoke = AcceptGap(rule_id=rule.id, agent_type=agent, revoke=True)
+        choices.append(Choice(revoke, f"Keep {agent} from starting", "the rule does not hold for it"))
+    match await context.ask(Chooser("Rule", choices, message="\n\n".join(facts))):
+        case RemoveRule() as removal:
+            await context.call(removal)
+            context.tell("Removed the rule.")
+        case AcceptGap() as gap:
+            await context.call(gap)
+            context.tell(f"{gap.agent_type} {'no longer starts' if gap.revoke else 'may start'} under that rule.")
 
 
 async def open_audit(context: Context) -> None:
@@ -102,7 +154,7 @@ async def open_audit(context: Context) -> None:
         return [
             Choice(
                 entry,
-                one_line(visible(entry.detail or entry.action), 200),
+                _brief(entry.detail or entry.action),
                 one_line(entry.task_name, 30),
                 (_outcome(entry), _STYLES.get(entry.resolution, "good")),
             )
@@ -123,7 +175,12 @@ async def open_audit(context: Context) -> None:
 
 def _wish(pending: Pending) -> object:
     request = pending.request
-    return host_of(pending.task), request.request_type, request.action, request.detail, request.subject, request.changes
+    what = request.request_type, request.action, request.detail, request.subject, request.paths, request.changes
+    return what, host_of(pending.task), request.directory, request.sandbox
+
+
+def _brief(text: str) -> str:
+    return one_line(visible(text), 200)
 
 
 def _outcome(entry: AuditEntry) -> str:

@@ -56,6 +56,13 @@ def room(context: Context) -> RoomSummary | None:
     return talk.selected if talk.is_active else context.session.navigation.room
 
 
+def under_cursors(context: Context) -> list[str]:
+    """The ids of all that an action could act on now."""
+    reader = ask(context)
+    aimed = (context.task, request(context), queued(context), room(context), reader and reader.ask)
+    return [target.id for target in aimed if target]
+
+
 def open_room(context: Context) -> RoomSummary | None:
     return context.session.navigation.room
 

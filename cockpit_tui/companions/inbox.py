@@ -11,8 +11,10 @@ from cockpit_server.protocol.operations.lifecycle import MarkRead
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions import moving, targets
 from cockpit_tui.actions.context import Context
+from cockpit_tui.actions.deferred import composing
 from cockpit_tui.companions.companion import Companion, always, close, table_with
 from cockpit_tui.companions.need_list import NeedList
+from cockpit_tui.panes.pane import Pane
 from cockpit_tui.screen import MainScreen, SizeClass
 from cockpit_tui.state.board import Change
 
@@ -57,6 +59,9 @@ class InboxScreen(MainScreen):
     def on_need_list_picked(self, picked: NeedList.Picked) -> None:
         self._show(picked.need)
 
+    def leave(self, emptied: Pane) -> None:
+        """The next item comes up instead."""
+
     def step(self, step: int) -> None:
         needs, current = self._session.board.needs, self.current
         index = needs.index(current) + step if current else self._shown_index
@@ -70,7 +75,11 @@ class InboxScreen(MainScreen):
         is_about_shown = isinstance(change, TaskChanged) and change.task_id == self._session.navigation.task_id
         if needs is not self._listed or is_about_shown:
             self._listed = needs
-            if self.current is None and not (self.active is self.composer and self.composer.has_text):
+            is_in_composer, current = self.active is self.composer, self.current
+            has_own_pane = current and (current.request or current.ask)  # which a sentence has led away from
+            if (current is None or (is_in_composer and has_own_pane)) and not (
+                is_in_composer and self.composer.has_text
+            ):
                 self.step(0)
             self.needs.refresh(layout=True)
             self._fit()
@@ -82,7 +91,7 @@ class InboxScreen(MainScreen):
         elif need.request:
             self.requests.select(need.request)
             self.go_to(self.requests)
-            self.requests.hold_keys()
+            self._session.guard.disturb(need.request.request_id)
         elif need.ask:
             self.asks.select(need.ask.id)
             self.go_to(self.asks)
@@ -98,7 +107,8 @@ class InboxScreen(MainScreen):
         self._body.display = self.active is not self.needs
         self.set_class(self.active is self.needs, "-clear")
         if current := self.current:
-            self._shown_index, self._shown_task = self._session.board.needs.index(current), current.task
+            self._shown_id, self._shown_task = current.id, current.task
+            self._shown_index = self._session.board.needs.index(current)
         self.needs.redraw()
 
     def _folded_panes(self) -> list[tuple[str, str, int]]:
@@ -121,7 +131,15 @@ def _move(context: Context, step: int) -> None:
 
 async def _acknowledge(context: Context) -> None:
     need, screen = _inbox(context).current, context.screen
-    if need is None or need.task is None or need.task_id != context.session.navigation.task_id:
+    if screen.composer.has_text:  # with no task in view
+        await composing.submit(context)
+    elif (
+        need is None
+        or need.request
+        or need.ask
+        or need.task is None
+        or need.task_id != context.session.navigation.task_id
+    ):
         _step(context, 0)
     elif need.kind == "request":  # a menu, which only the terminal can answer
         if context.allows(need.id):

@@ -23,6 +23,7 @@ from cockpit_tui.dialogs.autorun_form import AutorunForm
 from cockpit_tui.dialogs.chooser import Choice, ChoiceList, Chooser, confirmation
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Dialog
 from cockpit_tui.rendering.painter import Painter, Part, styled
+from cockpit_tui.state.pace import Pace
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.work import start
@@ -71,6 +72,9 @@ class AutorunsDialog(Dialog[str]):
             return [("n", "new"), ("esc", "close")]
         keys = [("n", "new"), ("enter", "edit"), ("space", "off" if autorun.enabled else "on"), ("r", "run")]
         return [*keys, ("h", "history"), ("x", "delete"), ("esc", "close")]
+
+    def pace_of(self, key: str) -> Pace:
+        return Pace.AFTER_PAUSE if key == "space" else super().pace_of(key)
 
     def press(self, key: str) -> bool:
         if self._is_editing:

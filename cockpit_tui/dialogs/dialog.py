@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Generic, TypeVar
 
+from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.containers import Vertical
 from textual.screen import ModalScreen
@@ -14,6 +15,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import refusing_invalid
 from cockpit_tui.rendering.painter import Painter, styled
 from cockpit_tui.rendering.words import explain, hints_that_fit
+from cockpit_tui.state.pace import Pace
 from cockpit_tui.widgets.lines import Caption, set_titles
 from cockpit_tui.widgets.text_field import TextField
 
@@ -30,6 +32,7 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
         self.is_ready = asyncio.Event()  # keys wait for this, so none that was typed ahead is lost
         self._heading = heading
         self._problem = ""  # each dialog has its own place for it
+        self._waiting: Text | None = None
         self._answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
 
     @property
@@ -48,6 +51,16 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
 
     def usable_keys(self) -> list[tuple[str, str]]:
         return [("esc", "close")]
+
+    def pace_of(self, key: str) -> Pace:
+        """Of a character, while there is no text field."""
+        return Pace.AT_ONCE if key in LINE_KEYS or key == "space" else Pace.AFTER_PAUSE
+
+    def show_waiting(self, note: Text | None) -> None:
+        """What becomes of the latest keys. It takes the place of the usable ones."""
+        if note != self._waiting:
+            self._waiting = note
+            self.redraw_captions()
 
     def press(self, key: str) -> bool:
         """False for a key that is left to the text field."""
@@ -89,4 +102,4 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
         return painter.wrap(styled((f"✗ {self._problem}", "bad")), width) if self._problem else []
 
     def _draw_keys(self, painter: Painter, width: int) -> list[Strip]:
-        return [painter.line(hints_that_fit(self.usable_keys(), width), width)]
+        return [painter.line(self._waiting or hints_that_fit(self.usable_keys(), width), width)]

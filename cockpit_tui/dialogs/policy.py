@@ -18,9 +18,10 @@ from cockpit_tui.dialogs.form import Field, Form
 from cockpit_tui.dialogs.selector import Selector
 from cockpit_tui.dialogs.sheet import Sheet
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
-from cockpit_tui.rendering.requests import approval_blocks, gist
+from cockpit_tui.rendering.requests import Section, card_of, gist
 from cockpit_tui.rendering.words import counted
 from cockpit_tui.state.attention import Pending
+from cockpit_tui.state.pace import Pace
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.text_field import TextField
@@ -30,6 +31,8 @@ PAUSE_SECONDS = 0.15  # in typing, before the server is asked
 LISTED_REQUESTS = 3
 NAME_CHARACTERS = 30
 _MEANINGS = {Effect.ALLOW: "without asking", Effect.DENY: "without asking", Effect.ASK: "whatever other rules allow"}
+_EXACTLY = "exactly"
+_REACHES = [Choice[str | None](_EXACTLY, "exactly this"), Choice[str | None](None, "all that begins with this")]
 
 
 class RuleForm(Form[AddedRules]):
@@ -41,14 +44,17 @@ class RuleForm(Form[AddedRules]):
     def __init__(self, session: Session, draft: Draft, request_id: str) -> None:
         self._session, self._draft, self._request_id = session, draft, request_id
         self._effect = Selector([Choice(effect.value, effect.value, meaning) for effect, meaning in _MEANINGS.items()])
-        self._parts: list[tuple[TextField, TextField]] = []
+        self._parts: list[tuple[TextField, Selector, TextField]] = []
         fields: dict[str, Field] = {"Effect": self._effect}
         for index, terms in enumerate(draft.rules, 1):
             what = TextField(terms.command or terms.tool or "", placeholder="no rule", multiline=False)
             where = TextField(session.shorten(terms.folder or ""), placeholder="anywhere", multiline=False)
             number = f" {index}" * (len(draft.rules) > 1)
-            fields |= {("Command" if terms.command else "Tool") + number: what, f"Folder{number}": where}
-            self._parts.append((what, where))
+            reach = Selector(_REACHES, _EXACTLY if terms.exact else None)
+            reach.changed.subscribe(self.on_text_area_changed)
+            fields |= {("Command" if terms.command else "Tool") + number: what}
+            fields |= {f"Covers{number}": reach, f"Folder{number}": where}
+            self._parts.append((what, reach, where))
         super().__init__("New rule" if len(draft.rules) == 1 else "New rules", fields, self._save, "save")
         self._shown: tuple[list[Terms], Coverage] | None = None
         self._coverage = Caption(self._draw_coverage, classes="coverage")
@@ -62,15 +68,18 @@ class RuleForm(Form[AddedRules]):
         self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:
+        for drafted, (_, reach, _) in zip(self._draft.rules, self._parts, strict=True):
+            self.show_field(reach, bool(drafted.command) and self._effect.value == Effect.ALLOW)
         start(self, self._preview, slot="preview")
 
     def _terms(self) -> list[Terms]:
         effect, rules = Effect(self._effect.value or ""), []
-        for drafted, (what, where) in zip(self._draft.rules, self._parts, strict=True):
+        for drafted, (what, reach, where) in zip(self._draft.rules, self._parts, strict=True):
             if text := what.text.strip():
                 folder = self._session.resolve(where.text.strip()) if where.text.strip() else None
                 command, tool = (text, None) if drafted.command else (None, text)
-                rules.append(Terms(effect=effect, command=command, tool=tool, folder=folder))
+                exact = self.shown_value(reach) == _EXACTLY
+                rules.append(Terms(effect=effect, command=command, exact=exact, tool=tool, folder=folder))
         if not rules:
             raise CockpitError(Code.RULE_INVALID, "Name a command or a tool.")
         return rules
@@ -110,7 +119,7 @@ class RuleForm(Form[AddedRules]):
             past = f"Covers {len(earlier)} of {counted(coverage.examined, 'recent decision')}"
             texts.append(styled((past, "muted"), (f", {denied} of them denied" * bool(denied), "waiting")))
         texts += [styled((f"Still asked: {text}", "waiting")) for text in self._draft.obstacles[:2]]
-        if any(terms.command for terms in coverage.rules):
+        if any(terms.command and terms.effect is not Effect.ALLOW for terms in coverage.rules):
             texts.append(styled(("A command covers every command that begins with its words.", "muted")))
         return [painter.line(text, width) for text in texts]
 
@@ -128,24 +137,25 @@ class AlikeSheet(Sheet[bool]):
     def lines(self, painter: Painter, width: int) -> list[Strip]:
         shorten, request = self._session.shorten, self._alike[0].request
         lines = painter.wrap(styled((f"Each wants to {visible(request.action)}", "urgent")), width)
-        lines += [line for block in approval_blocks(request, shorten) for line in painter.block(block, width)]
+        where, what = card_of(request, shorten)[: Section.WHY]
+        lines += [line for block in (*where, *what) for line in painter.block(block, width)]
         lines.append(EMPTY_LINE)
         column = max(cell_len(one_line(task.name, NAME_CHARACTERS)) for task, _ in self._alike)
         for task, asked in self._alike:
-            folder = visible(shorten(asked.directory or task.directory))
-            name = set_cell_size(one_line(task.name, NAME_CHARACTERS), column)
-            lines.append(painter.line(styled((name, "speaker"), (f"  in {folder}", "muted")), width))
-            if asked.reason:
-                lines += painter.hang(Text("  "), Text("  "), styled((visible(asked.reason[:1_000]), "muted")), width)
+            name = styled((set_cell_size(one_line(task.name, NAME_CHARACTERS), column + 2), "speaker"))
+            why = styled((visible(asked.reason[:1_000] or asked.asked_because), "muted"))
+            lines += painter.hang(name, Text(" " * name.cell_len), why, width)
         return lines
 
     def usable_keys(self) -> list[tuple[str, str]]:
         keys = self._session.keys
         return [(str(keys["request.allow"]), "allow all"), (str(keys["request.deny"]), "deny all"), ("esc", "cancel")]
 
+    def pace_of(self, key: str) -> Pace:
+        return Pace.IN_SERIES if key in self._answers else super().pace_of(key)
+
     def press(self, key: str) -> bool:
         if key not in self._answers:
             return super().press(key)
-        if not self._session.guard.holds(self._alike[0].id):
-            self.finish(self._answers[key])
+        self.finish(self._answers[key])
         return True

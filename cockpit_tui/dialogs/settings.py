@@ -74,6 +74,8 @@ class SettingsDialog(Chooser[Setting]):
     async def _list_settings(self) -> list[Choice[Setting]]:
         settings = {setting.key: setting for setting in await self._session.client.call(ListSettings())}
         self._session.board.take_settings({key: setting.value for key, setting in settings.items()})
+        problems = {key: f"settings.toml: {it.problem}" for key, it in settings.items() if it.problem}
+        self._session.board.setting_problems = problems
         for action in self._keymap.defaults.values():
             key, default = SETTING_PREFIX + action.id, " ".join(action.key_labels) or NO_KEY
             value = settings.pop(key).value if key in settings else default

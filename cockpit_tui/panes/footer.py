@@ -21,6 +21,7 @@ class Footer(FittedView):
         super().__init__()
         self._usable_keys = usable_keys
         self._notice: Text | None = None
+        self._waiting: Text | None = None
         self._has_complaint = False
         self._expiry: Timer | None = None
 
@@ -40,10 +41,16 @@ class Footer(FittedView):
         """So does this."""
         self._show(news)
 
+    def show_waiting(self, note: Text | None) -> None:
+        self._waiting = note
+        self.redraw()
+
     def clear(self) -> None:
         self._show(None)
 
     def draw(self, width: int, height: int) -> list[Strip]:
+        if self._waiting:
+            return [self.painter.line(self._waiting, width)]
         if self._notice:
             return self.painter.wrap(self._notice, width)[:NOTICE_LINES]
         return [self.painter.line(hints_that_fit(self._usable_keys(), width, gap=3 if width > 100 else 2), width)]

@@ -33,7 +33,7 @@ class Header(FittedView):
         self._session.hosts.changed.subscribe(self.redraw)
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        return [self._summary(width), *self._trouble(width), *self._key_problem(width)]
+        return [self._summary(width), *self._trouble(width), *self._setting_problem(width)]
 
     def _summary(self, width: int) -> Strip:
         """What matters least is left out first."""
@@ -87,9 +87,10 @@ class Header(FittedView):
             message += Text("  ") + hints((self._session.keys["server.start"], "start it"))
         return self.painter.wrap(message, width)
 
-    def _key_problem(self, width: int) -> list[Strip]:
-        if not (problems := self._session.key_problems):
+    def _setting_problem(self, width: int) -> list[Strip]:
+        ignored = (f"Ignored {problem}" for problem in self._session.key_problems)
+        if not (problems := [*self._session.board.setting_problems.values(), *ignored]):
             return []
         others = f" And {len(problems) - 1} more." if len(problems) > 1 else ""
-        message = styled((f"Ignored {problems[0]}{others}  ", "waiting"))
+        message = styled((f"{problems[0]}{others}  ", "waiting"))
         return self.painter.wrap(message + hints((self._session.keys["app.settings"], "settings")), width)[:2]

@@ -1,8 +1,10 @@
 """Every task's approvals and questions, oldest first. The one that the keys act on is shown in full."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from itertools import islice, takewhile
 
+from rich.text import Text
 from textual import events
 from textual.strip import Strip
 
@@ -10,8 +12,8 @@ from cockpit_server.protocol.requests import TurnRequest
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, styled
 from cockpit_tui.rendering.questions import question_lines
-from cockpit_tui.rendering.requests import approval_blocks, gist, headline, terms_blocks
-from cockpit_tui.rendering.viewport import Layout, Place, Viewport
+from cockpit_tui.rendering.requests import Section, card_of, gist, headline, to_be_seen
+from cockpit_tui.rendering.viewport import Layout, Place, Row, Viewport
 from cockpit_tui.rendering.words import hints, hints_that_fit
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import AnswerSheet
@@ -23,6 +25,7 @@ from cockpit_tui.widgets.lines import scrolled_to_show, set_titles
 
 ROOMY_HEIGHT = 9  # below this, the footer alone names the keys
 HEADLINE_LINES = 2
+NEIGHBOUR_LINES = 3
 
 
 class RequestsPane(Pane):
@@ -33,11 +36,15 @@ class RequestsPane(Pane):
         self.pending: list[Pending] = []
         self.is_full_view = False
         self.changed = Signal[[]]()
+        self.laid_out = Signal[[]]()  # only then is it known whether all of a card is in sight
         self._ages = Ages(self, session.clock)
         self._selected_id: str | None = None
         self._sheets: dict[str, AnswerSheet] = {}
-        self._subject: list[Block] = []
-        self._terms: list[Block] = []
+        self._card: list[list[Block]] = []
+        self._seen: dict[str, set[int]] = {}  # by request, the sections whose end has been drawn
+        self._clipped_at = Place(0)
+        self._decided: set[str] = set()  # here, though the board may still have them
+        self._waiting: Text | None = None
         self._viewport = Viewport()
         self._question_top = 0
         self._cursor_place: tuple[str | None, int, int] | None = None
@@ -71,18 +78,52 @@ class RequestsPane(Pane):
         self.is_full_view = False
 
     def select(self, request: TurnRequest) -> None:
-        if request.request_id != self._selected_id:
+        if request.request_id not in (self._selected_id, *self._decided):
             self._selected_id = request.request_id
-            self._subject = approval_blocks(request, self.session.shorten)
-            self._terms = terms_blocks(request, self.session.shorten)
-            self._viewport.top, self._question_top = Place(0), 0
-            self.is_full_view &= not request.questions
+            self._card = card_of(request, self.session.shorten)
+            self._viewport.top, self._clipped_at, self._question_top = Place(0), Place(0), 0
+            self.is_full_view = False
             self.hold_keys()
         self._announce()
 
     def hold_keys(self) -> None:
         if self._selected_id:
-            self.session.guard.disturb(self._selected_id)
+            self.session.guard.show(self._selected_id)
+
+    def has_shown(self, *, always: bool) -> bool:
+        """Whether all that allowing the selected approval would cover has been on screen."""
+        selected = self.selected
+        return bool(selected and to_be_seen(selected.request, always=always) <= self._seen.get(selected.id, set()))
+
+    def hides_some(self, *, always: bool) -> bool:
+        """The opposite, but not before it has been drawn."""
+        return self._selected_id in self._seen and not self.has_shown(always=always)
+
+    def show_more(self) -> None:
+        """Go on from the last line that was shown."""
+        if self.is_full_view:
+            self.scroll_lines(max(self._room_in_full_view() - 1, 1) if self._viewport.top else -self.size.height)
+        else:
+            self.set_full_view(True)
+            self._viewport.top = self._clipped_at
+        self.hold_keys()
+
+    def show_waiting(self, note: Text | None) -> None:
+        if note != self._waiting:
+            self._waiting = note
+            self.redraw()
+
+    @contextmanager
+    def without(self, request_ids: Collection[str]) -> Iterator[None]:
+        """Drop requests that are being decided. They return if that fails."""
+        self._decided.update(request_ids)
+        self._update()
+        try:
+            yield
+        except Exception:
+            self._decided.difference_update(request_ids)
+            self._update()
+            raise
 
     def set_full_view(self, is_full_view: bool) -> None:
         self.is_full_view = is_full_view
@@ -106,7 +147,7 @@ class RequestsPane(Pane):
 
     def scroll_lines(self, lines: int) -> None:
         if self.is_full_view:
-            self._viewport.scroll(self._layout([*self._subject, *self._terms]), self._room_in_full_view(), lines)
+            self._viewport.scroll(self._layout(), self._room_in_full_view(), lines)
         self._question_top += lines
         self.redraw()
 
@@ -134,8 +175,10 @@ class RequestsPane(Pane):
         return [*above, *self._draw_selected(width, height - len(above) - len(below)), *below]
 
     def _neighbours(self, height: int) -> tuple[list[Pending], list[Pending]]:
-        """Those before and after the selected one that fit into about a third of the pane."""
-        index, shown = self._index, 1 + height // ROOMY_HEIGHT
+        """Those before and after the selected one that fit into about a third of the pane, and leave its card whole."""
+        frame = len(self._draw_headline(self.size.width)) + 1 + 2 * (height >= 2 * ROOMY_HEIGHT)  # the keys, and gaps
+        spare = height if self.sheet else max(height - frame - len(self._rows_from(Section.WHERE, height)), 0)
+        index, shown = self._index, 1 + min(height // ROOMY_HEIGHT, spare // NEIGHBOUR_LINES)
         first = scrolled_to_show(index - shown // 2, range(index, index + 1), shown, len(self.pending))
         return self.pending[first:index], self.pending[index + 1 : first + shown]
 
@@ -147,10 +190,10 @@ class RequestsPane(Pane):
     def _draw_selected(self, width: int, height: int) -> list[Strip]:
         gap = [EMPTY_LINE] if height >= 2 * ROOMY_HEIGHT else []
         title = [*self._draw_headline(width), *gap]
-        keys = [*gap, self._draw_keys(width)] if self.size.height >= ROOMY_HEIGHT else []
-        room = max(height - len(title) - len(keys), 2)
-        body = self._draw_question(self.sheet, width, room) if self.sheet else self._draw_approval(width, room)
-        return [*title, *body, *keys]
+        has_keys = self.size.height >= ROOMY_HEIGHT
+        room = height - len(title) - has_keys * (len(gap) + 1)
+        body = self._draw_question(self.sheet, width, max(room, 2)) if self.sheet else self._draw_approval(width, room)
+        return [*title, *body, *([*gap, self._draw_keys(width)] if has_keys else [])]
 
     def _draw_headline(self, width: int) -> list[Strip]:
         text = styled(*headline(*self.pending[self._index], style="urgent"))
@@ -159,13 +202,26 @@ class RequestsPane(Pane):
         return lines if fits else [self.painter.line(text, width)]
 
     def _draw_approval(self, width: int, room: int) -> list[Strip]:
-        subject, terms = self._first_lines(self._subject, room + 1), self._first_lines(self._terms, room + 1)
-        if len(subject) + len(terms) <= room:
-            return subject + terms
-        # The terms stay in view beside a long subject, unless they would crowd it out.
-        kept, terms = (subject, terms) if len(terms) <= room // 3 else (subject + terms, [])
+        rows = self._rows_from(Section.WHERE, room + 1)
+        if len(rows) <= room:
+            return self._shown(rows)
+        # What "always" covers stays in view under a long subject, unless it would crowd that out.
+        always = self._rows_from(Section.ALWAYS, room)
+        always = always if len(always) <= room // 3 else []
+        kept = rows[: max(room - len(always) - 1, 0)]
+        self._clipped_at = kept[-1].place if kept else Place(0)
         clipped = styled(("… clipped  ", "urgent")) + hints((self.session.keys["request.view"], "shows all"))
-        return [*kept[: room - len(terms) - 1], self.painter.line(clipped, width), *terms]
+        return [*self._shown(kept), self.painter.line(clipped, width), *self._shown(always)]
+
+    def _shown(self, rows: list[Row]) -> list[Strip]:
+        """Note which sections end in these rows."""
+        layout, places = self._layout(), {row.place for row in rows}
+        seen = self._seen.setdefault(self._selected_id or "", set())
+        for section in set(Section) - seen:
+            if not self._card[section] or next(layout.rows_before(Place(section + 1))).place in places:
+                seen.add(section)
+        self.laid_out.emit()
+        return [row.strip for row in rows]
 
     def _draw_question(self, sheet: AnswerSheet, width: int, room: int) -> list[Strip]:
         lines, cursor = question_lines(sheet, self.painter, width)
@@ -179,8 +235,7 @@ class RequestsPane(Pane):
         return [*shown[:-1], self.painter.with_more_below(shown[-1], width)] if top + room < len(lines) else shown
 
     def _draw_full_view(self, width: int) -> list[Strip]:
-        layout = self._layout([*self._subject, *self._terms])
-        lines = [row.strip for row in self._viewport.rows(layout, self._room_in_full_view())]
+        lines = self._shown(self._viewport.rows(self._layout(), self._room_in_full_view()))
         more = [self.painter.with_more_below(EMPTY_LINE, width)] if self._viewport.top else []
         return [*self._draw_headline(width), *lines, *more]
 
@@ -189,36 +244,52 @@ class RequestsPane(Pane):
 
     def _draw_keys(self, width: int) -> Strip:
         keys, request = self.session.keys, self.pending[self._index].request
+        if self._waiting and self.is_active:
+            return self.painter.line(self._waiting, width)
         if not self.is_active:
             pairs = [(keys["attention.next"], "answer")]
         elif self.sheet:
             toggles = [(keys["question.toggle"], "toggle")] if self.sheet.question.multi_select else []
             pairs = [*toggles, (keys["question.answer"], "answer")]
+        elif self.hides_some(always=False):
+            pairs = [(keys["request.allow"], "show the rest"), (keys["request.deny"], "deny")]
         else:
             always = [(keys["request.always"], "always")] if request.always else []
             pairs = [(keys["request.allow"], "allow"), *always, (keys["request.deny"], "deny")]
         age = styled((self._ages.since(request.opened_at), "muted"))
         return self.painter.line(hints_that_fit(pairs, width), width, age)
 
-    def _layout(self, blocks: Sequence[Block]) -> Layout:
-        return Layout(range(1), lambda _: blocks, self.painter, self.size.width)
+    def _layout(self) -> Layout:
+        return Layout(range(len(self._card)), self._card.__getitem__, self.painter, self.size.width)
 
-    def _first_lines(self, blocks: Sequence[Block], count: int) -> list[Strip]:
-        return [row.strip for row in islice(self._layout(blocks).rows_from(Place(0)), count)]
+    def _rows_from(self, section: Section, count: int) -> list[Row]:
+        return list(islice(self._layout().rows_from(Place(section)), max(count, 0)))
 
     def _update(self) -> None:
         needs = takewhile(lambda need: need.kind == "request", self.session.board.needs)
-        pending = [Pending(need.task, need.request) for need in needs if need.task and need.request]
-        if not pending and not self.pending:
+        waiting = {
+            need.request.request_id: Pending(need.task, need.request) for need in needs if need.task and need.request
+        }
+        if not (waiting or self.pending or self._decided):
             return
-        self.pending = pending
+        before, former = {pending.id for pending in self.pending}, self.selected
+        self.pending = [pending for pending in waiting.values() if pending.id not in self._decided]
+        has_slipped = bool(before - waiting.keys() - self._decided)
+        for pending in self.pending if self.is_active else ():
+            # A key that is on its way was meant neither for a newcomer, nor for one that has taken another's turn.
+            if pending.id not in before or (has_slipped and pending.id != self._selected_id):
+                self.session.guard.disturb(pending.id)
+        self._decided &= waiting.keys()
+        self._seen = {request_id: seen for request_id, seen in self._seen.items() if request_id in waiting}
         self._sheets = {
             request.request_id: self._sheets.get(request.request_id) or AnswerSheet(request.questions)
-            for _, request in pending
+            for _, request in waiting.values()
             if request.questions
         }
-        if selected := self.selected:
-            self.select(selected.request)
+        if self.pending:
+            # The cursor stays on its request, or else with its task.
+            task_id = former.task.id if former else None
+            self.select(min(self.pending, key=lambda it: (it.id != self._selected_id, it.task.id != task_id)).request)
         else:
             self._selected_id, self.is_full_view = None, False
             self._announce()

@@ -1,11 +1,13 @@
 """Approvals and questions. What a person is asked to allow is shown with nothing hidden."""
 
 from collections.abc import Callable
+from enum import IntEnum
 
+from cockpit_server.protocol import cards
 from cockpit_server.protocol.requests import RequestType, TurnRequest
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
-from cockpit_tui.rendering.blocks import code, passages
+from cockpit_tui.rendering.blocks import Passage, code, passages
 from cockpit_tui.rendering.diffs import diff_blocks
 from cockpit_tui.rendering.markdown import prose
 from cockpit_tui.rendering.painter import Block, Part
@@ -17,6 +19,15 @@ SUMMARY_CHARACTERS = 200
 _CHANGE_VERBS = {"add": "create ", "update": "", "delete": "delete "}
 
 
+class Section(IntEnum):
+    """The parts of an approval's card, from the top."""
+
+    WHERE = 0
+    WHAT = 1
+    WHY = 2
+    ALWAYS = 3
+
+
 def headline(task: Task, request: TurnRequest, style: str = "waiting") -> tuple[Part, ...]:
     name = (" on ".join(filter(None, [one_line(task.name, NAME_CHARACTERS), host_of(task)])), style)
     return (name, " asks") if request.questions else (name, f" wants to {visible(request.action)}")
@@ -26,18 +37,40 @@ def gist(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ...
     """For a request that the keys do not act on."""
     paths = " ".join(shorten(change.path) for change in request.changes)
     text = request.questions[0].question if request.questions else paths or request.detail
-    return ((visible(text[:SUMMARY_CHARACTERS]), "muted"),)
+    return (f"{cards.WARNING_MARK} " if cards.warning(request) else "", "bad"), (
+        visible(text[:SUMMARY_CHARACTERS]),
+        "muted",
+    )
 
 
-def approval_blocks(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
-    """What would happen, and why."""
-    return [*_subject(request, shorten), *(passages(visible(request.reason), "thought") if request.reason else [])]
+def card_of(request: TurnRequest, shorten: Callable[[str], str]) -> list[list[Block]]:
+    """The blocks of each `Section`."""
+    reason = passages(visible(request.reason), "thought") if request.reason else []
+    return [
+        _place(request, shorten),
+        _subject(request, shorten),
+        reason + _labelled("asked: ", visible(request.asked_because)),
+        _labelled("always: ", visible(request.always or "")),
+    ]
 
 
-def terms_blocks(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
-    """Where it would happen, and what allowing it always would cover."""
-    place = passages(visible(shorten(request.directory)), "", ("in ", "muted"), "   ") if request.directory else []
-    return place + (passages(visible(request.always), "", ("always: ", "muted"), " " * 8) if request.always else [])
+def to_be_seen(request: TurnRequest, *, always: bool) -> set[Section]:
+    """What a person must have been shown, to its end, before they allow it. A diff or a plan runs nothing."""
+    is_document = bool(request.changes) or request.request_type is RequestType.PLAN_APPROVAL
+    return {Section.WHERE, *([] if is_document else [Section.WHAT]), *([Section.ALWAYS] if always else [])}
+
+
+def _place(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
+    blocks: list[Block] = []
+    if warning := cards.warning(request):
+        blocks.append(Passage(warning, "alarm", " ", "   ", "alarm"))
+    folder = visible(shorten(request.directory or ""))
+    blocks += _labelled("in ", " · ".join(filter(None, [folder, cards.sandbox(request)])))
+    return blocks + _labelled("on ", ", ".join(cards.paths(request, shorten)))
+
+
+def _labelled(label: str, text: str) -> list[Block]:
+    return passages(text, "", (label, "muted"), " " * len(label)) if text else []
 
 
 def _subject(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:

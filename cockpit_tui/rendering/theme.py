@@ -74,6 +74,7 @@ class Colors:
                 "marked": f"{self.background} on {self.blue}",
                 "badge": f"bold {self.background} on {self.blue}",
                 "badge.waiting": f"bold {self.background} on {self.amber}",
+                "alarm": f"bold {self.background} on {self.red}",
                 "diff.added": f"on {self.added}",
                 "diff.removed": f"on {self.removed}",
                 "markdown.code": self.cyan,
@@ -128,7 +129,7 @@ class NoColors(Colors):
         return replace(BUILTIN_THEMES["ansi-dark"], name=name, **unset)
 
     def for_text(self) -> RichTheme:
-        faint, reversed_ = ("muted", "line"), ("selected", "marked", "badge", "badge.waiting")
+        faint, reversed_ = ("muted", "line"), ("selected", "marked", "badge", "badge.waiting", "alarm")
         others = {"prompt": "bold", "thought": "italic dim", "markdown.code": "bold"}
         return RichTheme(
             super().for_text().styles | dict.fromkeys(faint, "dim") | dict.fromkeys(reversed_, "reverse") | others

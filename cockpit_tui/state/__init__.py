@@ -17,6 +17,7 @@
 `alerts`      bell, title and desktop notification, written as `escapes`
 `absence`     when a person comes back to news
 `viewer`      opens a file outside the terminal
+`pace`        tells the letters of a sentence from keys
 `guard`       holds back a key whose target has only just changed
 `signal`      how these tell the panes that they have changed
 """

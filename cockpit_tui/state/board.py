@@ -35,6 +35,7 @@ class Board:
         self.rooms: dict[str, RoomSummary] = {}
         self.autoruns_needing_attention: set[str] = set()
         self.settings: dict[str, SettingValue] = {}
+        self.setting_problems: dict[str, str] = {}
         self.today: DailyUsage | None = None
         self.is_server_outdated = False  # another version has been installed since it started
         self.changed = Signal[[Change]]()
@@ -65,6 +66,7 @@ class Board:
         self.rooms = {room.id: room for room in snapshot.rooms}
         self.autoruns_needing_attention = set(snapshot.autoruns_needing_attention)
         self.settings = dict(snapshot.settings)
+        self.setting_problems = dict(snapshot.setting_problems)
         self.today = snapshot.today
         self.is_server_outdated = snapshot.is_outdated
         self.changed.emit(snapshot)
@@ -92,6 +94,7 @@ class Board:
                 self.projects.pop(event.project_id, None)
             case SettingChanged():
                 self.settings[event.key] = event.value
+                self.setting_problems.pop(event.key, None)
             case ServerOutdated():
                 self.is_server_outdated = True
             case UsageRecorded():

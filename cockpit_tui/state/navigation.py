@@ -1,5 +1,7 @@
 """Which task or room is open. Nothing but a person changes that, here or by a command that asks to show one."""
 
+from collections.abc import Callable
+
 from cockpit_server.protocol.events import RoomChanged, RoomSelected, TaskChanged, TaskSelected
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.talk import RoomSummary
@@ -50,6 +52,22 @@ class Navigation:
     def go_back(self) -> None:
         if self.is_on_detour:
             self.open(self._find(self._origin_id or ""))
+
+    def come_back(self) -> None:
+        """The same, except that a task is not put away for the empty screen."""
+        if self._find(self._origin_id or ""):
+            self.go_back()
+
+    def bookmark(self) -> Callable[[], None]:
+        """A way to undo the moves that follow."""
+        place, detour = self.place, (self.is_on_detour, self._origin_id)
+
+        def restore() -> None:
+            if self.place_id != (place.id if place else None):
+                self.is_on_detour, self._origin_id = detour
+                self._show(place)
+
+        return restore
 
     def stay(self) -> None:
         self.is_on_detour = False

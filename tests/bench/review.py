@@ -37,7 +37,7 @@ async def seconds_to_open(person, task):
     await person.pilot.pause(0.2)
     person.app.post_display_hook = after_frame
     started = time.perf_counter()
-    await person.press("d")
+    person.app.call_later(person.app.actions_context.perform, person.app.keymap.get("entries.diff"))
     return await asyncio.wait_for(painted, PATIENCE_SECONDS) - started
 
 

@@ -2,18 +2,23 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
+from rich.text import Text
 
 from cockpit_cli.following.attach import KeyReader
+from cockpit_cli.following.canvas import Canvas
 from cockpit_cli.following.screens import ScreenLog
 from cockpit_server.agents import events
 from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
+from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.tasks import ErrorReason, Phase
 from cockpit_server.protocol.terminal import Frame, Span
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
@@ -46,7 +51,9 @@ async def test_watch_tells_each_thing_once_without_escapes_and_outlives_the_serv
     puppet.emit(events.ToolStarted(puppet.turn, "read", ToolCall(name="Read", subject="\x1b[2Japp.py")))
     puppet.emit(events.ToolFinished(puppet.turn, "read", ToolStatus.DONE, "one\ntwo"))
     puppet.ask_to_run("rm -r \x1b[8mbuild")
-    await output.reaches("! wants to run: rm -r ⟨ESC⟩[8mbuild\n[fix-login  ! approval]")
+    await output.reaches("! wants to run: rm -r ⟨ESC⟩[8mbuild\n")
+    await output.reaches(f"  in {task.directory} · no sandbox\n")
+    await output.reaches("  always: this exact command in ~/shop-api, for this task\n[fix-login  ! approval]")
 
     await desk.stop()
     await output.reaches("offline")
@@ -88,6 +95,25 @@ async def test_half_a_line_is_held_back_while_the_latest_frame_is_from_before_it
     client, task = SimpleNamespace(follow=frames, call=read), SimpleNamespace(id="task_1")
     await ScreenLog(client, task, SimpleNamespace(line=told.append)).follow()
     assert told == ["one", "two"]
+
+
+def test_a_request_is_drawn_with_its_terms_over_the_end_of_a_terminal(monkeypatch, capsys):
+    monkeypatch.setattr(os, "get_terminal_size", lambda *_: os.terminal_size((60, 13)))
+    request = TurnRequest(
+        request_id="req_1",
+        opened_at=datetime.now(UTC),
+        kind="approval",
+        request_type="command_execution_approval",
+        action="run",
+        detail="echo step\n" * 40,
+        directory="/srv/shop",
+        sandbox="may_leave",
+        always="this exact command",
+    )
+    Canvas().draw([], [request], Text("status"), Text("hint"))
+    drawn = capsys.readouterr().out
+    for text in ("! wants to run: echo", "shows all", "May leave the sandbox", "in /srv/shop", "always: this", "hint"):
+        assert text in drawn
 
 
 async def test_attach_passes_keys_and_sizes_and_restores_the_terminal_however_it_ends(desk, tmux):
@@ -185,9 +211,8 @@ async def test_the_documented_snippet_gives_a_status_bar_a_popup_and_a_monitor(d
         await tmux.shows(pane, "! 1 needs you")
         tmux.press(pane, "C-b", "i")
         await tmux.shows(pane, "fix-login wants to run", "$ pytest -x")
-        # A key is ignored for a moment after its request appears, so press as a person would: again.
-        await until(lambda: puppet.calls or tmux.press(pane, "y"))
-        assert puppet.calls == [("allow", key)]
+        await tmux.decide(pane, "y", "y allow")
+        await until(lambda: puppet.calls == [("allow", key)])
         await tmux.shows(pane, "Nothing needs you", "┌")
         tmux.press(pane, "Escape")
         await until(lambda: "┌" not in tmux.screen(pane), "the popup has closed")

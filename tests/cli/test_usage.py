@@ -141,7 +141,8 @@ async def test_a_person_at_a_terminal_gets_prose_in_which_text_stays_text(desk, 
         return plain(output)
 
     assert f"{task.id}  ! approval  claude  [/red] Fix it" in await shown("task", "list")
-    assert "wants to run\nrm -rf ~⟨CR⟩ls" in await shown("task", "get", task.id)
+    card = " ".join((await shown("task", "get", task.id)).split())
+    assert all(text in card for text in ("wants to run rm -rf ~⟨CR⟩ls in /", "no sandbox", "always: this exact"))
     assert "report 1" in await shown("task", "wait", task.id)
     assert "agents.stallSeconds" in await shown("settings", "list")
     assert "supervised" in await shown("task", "approval-mode", task.id)

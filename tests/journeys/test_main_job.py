@@ -1,10 +1,14 @@
 """The job that Cockpit is for, with the real program in tmux and real agents."""
 
+import asyncio
+
 import psutil
 import pytest
 
 from tests.support.served import is_running
 from tests.support.waiting import until
+
+SLOWLY = ("run-shell", "-d", "0.25", ";")  # a slow typist's time between keys
 
 
 async def open_app(tmux, home, command="cockpit"):
@@ -49,6 +53,25 @@ async def test_approve_deny_and_lose_the_terminal_in_mid_turn(tmux, served, cli,
     (machine.workspace / "go").touch()
     assert (await served.result(task_id))["outcome"] == "completed"
     await until(lambda: tmux.screen(pane).count("The turn has gone on") == 2, lambda: tmux.screen(pane))
+
+
+async def test_a_slow_sentence_decides_nothing_and_four_quick_keys_allow_three(tmux, served, cli, home, machine):
+    pane = await open_app(tmux, home)
+    task_ids = [await create(cli, "cockpit", name, f"[[shell: touch made-{name}]]") for name in ("a", "b", "c")]
+    await tmux.shows(pane, "Requests (3)")
+    tmux.press(pane, "C-g")
+    await tmux.shows(pane, "y allow", "no sandbox")
+    # tmux keeps the time, which starting a process for each key would stretch on a busy machine.
+    keys = [part for key in "any news?" for part in ("send-keys", "-t", pane, "-l", key, ";", *SLOWLY)]
+    await asyncio.to_thread(tmux.run, *keys)
+    await tmux.shows(pane, "│ any news?", "Requests (3)")
+
+    tmux.press(pane, "C-g", "y", "y", "y")
+    for task_id in task_ids:
+        assert (await served.result(task_id))["outcome"] == "completed"
+    assert len(list(machine.workspace.glob("made-?"))) == 3
+    tmux.type(pane, " also run")
+    await tmux.shows(pane, "│ any news? also run")
 
 
 @pytest.mark.parametrize("command", ["cockpit", "cockpit --in-process"])

@@ -10,6 +10,7 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.server import ListAgents
+from cockpit_tui import keyboard
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.panes import footer
 from cockpit_tui.state.connection import Link
@@ -98,9 +99,11 @@ def same_agents(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def lasting_notices(monkeypatch):
+def lasting_notices_and_pauses(monkeypatch):
     """Like the clock, they wait for the test, however slow the machine is."""
     monkeypatch.setattr(footer, "NOTICE_SECONDS", 3_600)
+    monkeypatch.setattr(keyboard, "PAUSE_SECONDS", 3_600)
+    monkeypatch.setattr(keyboard, "GLANCE_SECONDS", 3_600)
 
 
 class Pictures(SingleFileSnapshotExtension):

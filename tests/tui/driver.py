@@ -131,9 +131,18 @@ class Person:
         await self.waits_until(lambda: text not in self.screen(pane), f"{text!r} gone")
 
     async def press(self, *keys):
-        """One at a time."""
+        """One at a time, with a pause after each."""
         for key in keys:
             await self.send(events.Key(key, {"space": " "}.get(key)))
+            await self.pause()
+
+    async def pause(self):
+        """Until every key that waits to see whether text follows has taken effect."""
+        while self.app.keyboard.is_pausing and not self.has_quit:
+            await self.let_one_pause_pass()
+
+    async def let_one_pause_pass(self):
+        await self.send(events.Callback(self.app.keyboard.end_pause))
 
     async def type(self, keystrokes):
         """All at once, as the bytes that a terminal sends."""

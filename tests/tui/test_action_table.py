@@ -61,7 +61,7 @@ async def test_tab_and_digits_reach_every_pane_and_help_starts_with_its_keys(per
     for key, pane in (("5", main.talk), ("4", main.asks), ("3", main.requests), ("1", main.tasks)):
         await person.press(key)
         assert main.active is pane
-    await person.type("?")
+    await person.press("?")
     await person.sees("Undo the dismissal")
 
 

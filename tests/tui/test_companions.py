@@ -62,12 +62,13 @@ async def test_the_inbox_is_cleared_by_keyboard_and_no_stray_key_decides(start_t
     await person.sees("only just changed")
     await person.decide("y")
     await person.sees("$ make two")
-    await person.press("y")
     await person.paste("y")
+    assert person.draft == "y"
+    await person.press("ctrl+c", "enter")
     await person.decide("N")
     await person.type("Not now\r")
     await person.sees("3 need you", "Staging")
-    assert fixer.calls == [("allow", one, False), ("deny", two, "Not now")]
+    assert fixer.calls == [("allow", one), ("deny", two, "Not now")]
 
     await person.press("tab", "tab")
     await person.sees("Shall I add examples?", "3 need you")

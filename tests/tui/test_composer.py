@@ -92,7 +92,8 @@ async def test_queued_messages_are_edited_steered_and_removed(start_task, person
     await person.no_longer_sees("third", pane=queue)
     await person.decide("s")
     await person.no_longer_sees("second", pane=queue)
-    await person.type("e, edited\r")
+    await person.press("e")
+    await person.type(", edited\r")
     await person.sees("first, edited", pane=queue)
     await until(lambda: puppet.calls == [("steer", "second")])
     assert [message.text for message in (await cockpit.call(ListQueue(task_id=task.id))).messages] == ["first, edited"]

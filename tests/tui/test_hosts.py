@@ -29,7 +29,7 @@ async def test_a_second_host_shares_the_board_and_its_loss_holds_nothing_up(far,
     await person.press("ctrl+g")
     await person.sees("Ship the release", "y allow")
     await person.decide("y")
-    await until(lambda: ("allow", key, False) in puppet.calls)
+    await until(lambda: ("allow", key) in puppet.calls)
 
     await person.open(task)
     puppet.finish("Deployed to staging.")

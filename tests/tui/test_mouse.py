@@ -46,7 +46,7 @@ async def test_a_request_and_an_ask_are_answered_by_clicks_alone(start_task, per
     await person.sees("y allow", pane=person.main.footer)
     await person.look_for_a_moment()
     await person.drag(*[(2, person.app.size.height - 1)] * 2)
-    await until(lambda: second.calls == [("allow", key, False)])
+    await until(lambda: second.calls == [("allow", key)])
     assert first.calls == []
 
     await person.click("Which colour?")

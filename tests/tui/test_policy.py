@@ -6,12 +6,15 @@ from cockpit_server.agents import events
 from cockpit_server.protocol.operations.asks import CloseAsks, CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.operations.reading import GetTask
-from cockpit_server.protocol.operations.rules import ListRules
+from cockpit_server.protocol.operations.rules import AddRules, ListRules
 from cockpit_server.protocol.operations.talk import CloseRoom, CreateRoom, Say
 from cockpit_server.protocol.operations.turns import DenyRequest
+from cockpit_server.protocol.requests import Sandbox
+from cockpit_server.protocol.rules import Terms
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL, WIDE
+from tests.tui.test_requests import ask_to_run
 from tests.tui.test_snapshots import use_tool
 
 
@@ -19,7 +22,7 @@ async def test_a_rule_is_drafted_shown_saved_audited_and_removed(start_task, per
     (task, first), (_, second) = await start_task(), await start_task("migrate-db", agent_type="codex")
     first.ask_to_run("npm run test -- --update")
     await cockpit.call(DenyRequest(task_id=task.id))
-    key = first.ask_to_run("npm run test -- auth | tail -n 20")
+    key = first.ask_to_run("npm run test -- auth && touch tested")
     now.advance(seconds=1)
     second.ask_to_run("npm run lint")
     await person.sees("Requests (2)")
@@ -37,7 +40,7 @@ async def test_a_rule_is_drafted_shown_saved_audited_and_removed(start_task, per
     await person.sees("Decides 2 waiting requests now")
     await person.decide("enter")
     await person.sees("Saved 2 rules, and decided 2 requests.", "Allowed: npm run")
-    await until(lambda: first.calls[1:] == [("allow", key, False)] and second.calls)
+    await until(lambda: first.calls[1:] == [("allow", key)] and second.calls)
 
     await person.open((await start_task("api-guide"))[0])  # the ids of rules differ from run to run
     await person.run("Audit")
@@ -47,10 +50,10 @@ async def test_a_rule_is_drafted_shown_saved_audited_and_removed(start_task, per
     await person.sees("allows `npm run`")
     await person.press("escape")
     await person.run("Approval rules")
-    await person.sees("tail -n 20")
+    await person.sees("touch tested", "exactly")
     await looks_like(person, "rules", MEDIUM)
-    await person.type("tail\r")
-    await person.sees("Remove the rule")
+    await person.type("touch\r")
+    await person.sees("Allow ", "Remove")
     await person.press("down", "enter")
 
     async def is_removed():
@@ -59,15 +62,43 @@ async def test_a_rule_is_drafted_shown_saved_audited_and_removed(start_task, per
     await until(is_removed)
 
 
+async def test_an_always_is_withdrawn_and_a_gap_accepted_among_the_rules(start_task, person, cockpit):
+    _, puppet = await start_task()
+    puppet.ask_to_run("make test")
+    await person.sees("Requests (1)")
+    await person.press("ctrl+g", "a")
+    await cockpit.call(AddRules(rules=[Terms(effect="deny", tool="Read", folder="/srv/keys")]))
+    await person.run("Approval rules")
+    await person.sees("`make test` in ~/shop-api", "for fix-login", "! stops")
+    await person.type("make\r")
+    await person.sees("fix-login is always allowed `make test`")
+    await person.press("down", "enter")
+    await person.sees("Withdrawn")
+    assert (await cockpit.call(ListRules())).always == []
+
+    [rule] = (await cockpit.call(ListRules())).rules
+    await person.run("Approval rules")
+    await person.sees("/srv/keys")
+    await person.press("enter")
+    await person.sees("cannot be held to it")
+    await person.press("down", "down", "enter")
+    await person.sees(f"{rule.gaps[0]} may start")
+    assert (await cockpit.call(ListRules())).rules[0].accepted_gaps == rule.gaps[:1]
+
+
 async def test_identical_requests_are_answered_together_but_only_those_shown(start_task, person, cockpit, looks_like):
     tasks, puppets = zip(*[await start_task(name) for name in ("api", "web", "docs", "other", "late")], strict=True)
     for puppet, command in zip(puppets, ["npm ci"] * 3 + ["npm ci --force"], strict=False):
         puppet.ask_to_run(command)
-    await person.sees("Requests (4)")
+    ask_to_run(puppets[3], "npm ci", directory="/srv/elsewhere")
+    ask_to_run(puppets[3], "npm ci", sandbox=Sandbox.MAY_LEAVE)
+    await person.sees("Requests (6)")
     await person.press("ctrl+g")
-    await person.decide("s", "y")  # the second key is too quick to be a decision
+    await person.decide("s")
     await person.sees("3 identical requests")
     await looks_like(person, "alike", MEDIUM)
+    await person.type("yes, but not in docs\r")
+    assert person.draft == "yes, but not in docs"
     puppets[4].ask_to_run("npm ci")
     await cockpit.call(DenyRequest(task_id=tasks[1].id))
     await person.decide("y")

@@ -4,13 +4,21 @@ from cockpit_server.agents import events
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.reading import WaitForReport
 from cockpit_server.protocol.operations.turns import DenyRequest
-from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType
+from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL, WIDE
 
 
 def options(*labels):
     return [Option(label=label) for label in labels]
+
+
+def ask_to_run(puppet, command, **terms):
+    """Returns the request's key."""
+    key = f"{command}{terms}"
+    kind = {"kind": RequestKind.APPROVAL, "request_type": RequestType.COMMAND_EXECUTION_APPROVAL}
+    puppet.emit(events.RequestRaised(puppet.turn, key, RequestContent(action="run", detail=command, **kind, **terms)))
+    return key
 
 
 @pytest.mark.parametrize("size", [WIDE, MEDIUM, SMALL])
@@ -22,7 +30,7 @@ async def test_an_approval_can_be_read_and_answered_at_every_size(start_task, op
     await person.press("ctrl+g")
     await person.sees("fix-login wants to run", "$ pytest tests/auth -x", "this exact command", "y allow", "n deny")
     await person.decide("y")
-    await until(lambda: puppet.calls == [("allow", key, False)])
+    await until(lambda: puppet.calls == [("allow", key)])
 
 
 async def test_each_key_decides_the_request_under_the_cursor(start_task, person):
@@ -36,7 +44,7 @@ async def test_each_key_decides_the_request_under_the_cursor(start_task, person)
     await person.sees("Requests (1)", "$ make three")
     await person.decide("N")
     await person.type("Use the cache\r")
-    expected = [("allow", second, True), ("deny", first, ""), ("deny", third, "Use the cache")]
+    expected = [("allow", second), ("deny", first, ""), ("deny", third, "Use the cache")]
     await until(lambda: puppet.calls == expected)
 
 
@@ -62,19 +70,6 @@ async def test_a_key_meant_for_a_request_that_has_just_gone_does_not_decide_the_
     await person.sees("only just changed")
     await person.decide("n")
     await until(lambda: puppet.calls == [("deny", harmless, ""), ("deny", harmful, "")])
-
-
-async def test_neither_a_paste_nor_stray_prose_is_taken_for_keys(start_task, person):
-    _, puppet = await start_task()
-    key = puppet.ask_to_run("make deploy")
-    await person.sees("Requests (1)")
-    await person.press("ctrl+g")
-    await person.look_for_a_moment()
-    await person.paste("y")
-    await person.look_for_a_moment()
-    await person.type("oh maybe")
-    await person.decide("n")
-    await until(lambda: puppet.calls == [("deny", key, "")])
 
 
 async def test_the_palette_does_not_decide_a_request_that_slipped_in_under_it(start_task, person, cockpit):
@@ -119,6 +114,72 @@ async def test_a_clipped_command_is_marked_and_its_full_view_scrolls_to_the_end(
     await person.sees("clipped")
 
 
+async def test_no_key_allows_a_command_before_its_end_has_been_shown(start_task, open_app):
+    (_, puppet), (_, other) = await start_task(), await start_task("docs")
+    command = "\n".join(f"echo step-{number}" for number in range(30)) + "\nrm -r data"
+    key = puppet.ask_to_run(command)
+    other.ask_to_run(command)
+    person = await open_app(MEDIUM)
+    await person.press("ctrl+g")
+    for allowing in "yars":
+        await person.sees("clipped", "y show the rest")
+        await person.decide(allowing)
+        assert person.main.requests.is_full_view
+        assert person.app.screen is person.main
+        await person.press("escape")
+    await person.look_for_a_moment()
+    await person.type("yyy")  # the later ones were meant for other requests
+    await person.pause()
+    assert "rm -r data" not in person.screen()
+    await person.decide("y")
+    await person.sees("rm -r data", "y allow")
+    assert puppet.calls == []
+    await person.decide("y")
+    await until(lambda: puppet.calls == [("allow", key)])
+
+
+async def test_a_card_names_the_folder_the_sandbox_and_the_files(start_task, person, machine, looks_like):
+    (_, puppet), (_, other) = await start_task(agent_type="codex"), await start_task("docs")
+    terms = {"directory": str(machine.workspace / "web"), "reason": "The registry is not reachable from the sandbox."}
+    ask_to_run(puppet, "npm install --save-dev vitest", sandbox=Sandbox.MAY_LEAVE, **terms)
+    await person.sees("Requests (1)")
+    await person.look_for_a_moment()
+    ask_to_run(other, "make html", sandbox=Sandbox.INSIDE)
+    await person.sees("Requests (2)")
+    await person.press("ctrl+g")
+    await person.sees("▲ May leave the sandbox", "in ~/shop-api/web", "$ npm install", "also outside")
+    await looks_like(person, "sandbox", WIDE, MEDIUM, SMALL)
+    await person.look_for_a_moment()
+    await person.type("yy")
+    await looks_like(person, "allowing", WIDE, MEDIUM)
+    await person.press("escape", "down")
+    await person.sees("in ~/shop-api · inside the sandbox", "▲ npm install")
+
+    kind = {"kind": RequestKind.APPROVAL, "request_type": RequestType.TOOL_APPROVAL}
+    read = RequestContent(action="use Read", tool="Read", paths=["/srv/a.key", "/srv/b.key"], **kind)
+    other.emit(events.RequestRaised(other.turn, "read", read))
+    await person.sees("Requests (3)")
+    await person.press("end")
+    await person.sees("on /srv/a.key, /srv/b.key")
+
+
+async def test_the_open_tasks_request_comes_first_and_the_last_gives_the_keyboard_back(start_task, person, now):
+    (_, other), (task, puppet) = await start_task("docs"), await start_task()
+    older = other.ask_to_run("make html")
+    await person.sees("Requests (1)")
+    now.advance(seconds=1)
+    own = [puppet.ask_to_run("make test"), puppet.ask_to_run("make lint")]
+    await person.open(task)
+    await person.type("half a")
+    await person.press("ctrl+g", "y", "y")
+    await until(lambda: puppet.calls == [("allow", key) for key in own])
+    await person.sees("Message docs")
+    await person.press("n")
+    await until(lambda: other.calls == [("deny", older, "")])
+    await person.press("space", "y")
+    assert (person.main.active, person.draft) == (person.main.composer, "half a y")
+
+
 async def test_a_plan_is_shown_as_markdown_and_offers_no_always(start_task, person):
     _, puppet = await start_task()
     plan = RequestContent(
@@ -130,9 +191,10 @@ async def test_a_plan_is_shown_as_markdown_and_offers_no_always(start_task, pers
     puppet.emit(events.RequestRaised(puppet.turn, "plan", plan))
     await person.sees("• first this", "secretly that")
     await person.press("ctrl+g")
-    await person.decide("a")
+    await person.sees("y allow")
+    assert "always" not in person.screen()
     await person.decide("y")
-    await until(lambda: puppet.calls == [("allow", "plan", False)])
+    await until(lambda: puppet.calls == [("allow", "plan")])
 
 
 async def test_several_questions_are_answered_by_choice_by_ticks_and_in_words(start_task, person):
@@ -147,7 +209,8 @@ async def test_several_questions_are_answered_by_choice_by_ticks_and_in_words(st
     await person.sees("Which parts?")
     await person.press("space", "down", "down", "space", "enter")
     await person.sees("When?")
-    await person.type("iAfter lunch\r")
+    await person.press("i")
+    await person.type("After lunch\r")
     answers = {"where": ["Production"], "what": ["API", "Jobs"], "when": ["After lunch"]}
     await until(lambda: puppet.calls == [("answer", key, answers)])
 

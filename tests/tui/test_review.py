@@ -67,10 +67,12 @@ async def test_comments_outlast_other_views_and_go_back_as_one_message(
 
     await person.run("review what")
     await person.sees("file 1 of 5")
-    await person.type("fconftest\r")
+    await person.press("f")
+    await person.type("conftest\r")
     await person.sees("file 4 of 5")
     await person.type("j" * 14 + "\rWhy noon? Say so here.\r")
-    await person.type("[cIs nothing using this?\r")
+    await person.press("[", "c")
+    await person.type("Is nothing using this?\r")
     await person.sees("2 comments")
     await person.type("]" + "j" * 14)
     await looks_like(person, "diff")
@@ -90,7 +92,8 @@ async def test_comments_outlast_other_views_and_go_back_as_one_message(
     sh(task, "sed -i.old 3d tests/auth/conftest.py; rm tests/auth/*.old")
     await person.run("review what")
     await person.sees("2 comments", "Why noon?")
-    await person.type("sThanks.\r")
+    await person.press("s")
+    await person.type("Thanks.\r")
     await until(lambda: len(puppet.prompts) == 2)
     assert puppet.prompts[1].split("\n\n")[1:] == [
         "retry.sh\nComment: Is nothing using this?",

@@ -98,3 +98,10 @@ async def test_the_settings_screen_changes_and_resets_and_the_app_follows_at_onc
     await person.press("f2")
     await person.sees("t Tasks")
     await person.no_longer_sees("Ignored")
+
+
+async def test_a_faulty_line_of_the_settings_is_named_in_the_header(home, open_app):
+    home.path.mkdir(parents=True, exist_ok=True)
+    (home.path / "settings.toml").write_text('"agents.approvalMode.claud" = "auto"\n')
+    person = await open_app()
+    await person.sees("Did you mean agents.approvalMode.claude?", pane=person.main.header)

@@ -5,6 +5,7 @@ from rich.text import Text
 
 from cockpit_cli.commands.prose.tables import table
 from cockpit_cli.commands.task_wait import Waited
+from cockpit_server.protocol import cards
 from cockpit_server.protocol.operations.messages import Queue, SentMessage
 from cockpit_server.protocol.operations.reading import WaitResult
 from cockpit_server.protocol.operations.turns import RequestResult
@@ -73,7 +74,7 @@ def _queue(queue: Queue) -> RenderableType:
 
 def _decided(result: RequestResult) -> RenderableType:
     decided = Text(f"Decided {result.request.request_id}: {one_line(visible(result.request.detail), 200)}")
-    return Group(decided, *map(_request, result.remaining))
+    return Group(decided, *_terms(result.request), *map(_request, result.remaining))
 
 
 def _merged(merged: Merged) -> RenderableType:
@@ -89,13 +90,19 @@ def _conflicts(found: Conflicts) -> RenderableType:
     return Group(table(("Task", "Conflicts with", "In"), rows) if rows else Text("No conflicts.", "dim"), *unchecked)
 
 
-def _request(request: TurnRequest) -> Text:
+def _request(request: TurnRequest) -> RenderableType:
     questions = [
         f"{question.id}: {question.question} ({', '.join(option.label for option in question.options)})"
         for question in request.questions
     ]
     body = "\n".join(filter(None, [request.detail, *questions, *(change.diff for change in request.changes)]))
-    return Text.assemble((f"\n{request.request_id} wants to {visible(request.action)}\n", "yellow"), visible(body))
+    wish = (f"\n{request.request_id} wants to {visible(request.action)}\n", "yellow")
+    return Group(Text.assemble(wish, visible(body)), *_terms(request))
+
+
+def _terms(request: TurnRequest) -> list[Text]:
+    lines = [Text.assemble((label, "dim"), " ", text) for label, text in cards.in_lines(request)]
+    return [Text(warning, "bold red"), *lines] if (warning := cards.warning(request)) else lines
 
 
 def _state(task: TaskSummary) -> Text:

@@ -3,15 +3,16 @@
 from cockpit_server.protocol.fleets import RunStatus
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_tui.actions import targets
-from cockpit_tui.actions.action import action, action_on, key
+from cockpit_tui.actions.action import action, action_on, key, motion
 from cockpit_tui.actions.deferred import composing, crews, fleets, reviewing, showing, tuning
 from cockpit_tui.rendering.entries import can_fold, is_answer
+from cockpit_tui.state.pace import Pace
 
 # fmt: off
 CONVERSATION = [
     action_on(targets.entry, "entry.fold", "Unfold or fold a tool call or a thought",
               lambda c, entry: c.screen.centre.conversation.toggle_fold(entry.position), "enter", "space",
-              only=can_fold, hint="unfold"),
+              only=can_fold, hint="unfold", pace=Pace.AT_ONCE),
     action_on(targets.entry, "entry.pin", "Pin or unpin an answer", tuning.toggle_answer_pin, "p",
               only=is_answer, hint="pin answer"),
     action_on(targets.task, "entries.diff", "Review what the task changed", reviewing.open_diff, "d", hint="diff",
@@ -39,11 +40,11 @@ DIFF = [
               when=reviewing.has_comments, hint="send"),
     action_on(reviewing.reviewed_task, "diff.merge", "Merge the task's work", reviewing.merge, "m",
               only=lambda task: task.worktree, when=reviewing.rows, hint="merge"),
-    key("diff.next-file", "Next file", lambda c: c.screen.centre.diff.step_file(1), "]", "right", hint="next file",
-        when=reviewing.rows),
-    key("diff.previous-file", "Previous file", lambda c: c.screen.centre.diff.step_file(-1), "[", "left"),
-    key("diff.next-hunk", "Next change", lambda c: c.screen.centre.diff.step_hunk(1), "n"),
-    key("diff.previous-hunk", "Previous change", lambda c: c.screen.centre.diff.step_hunk(-1), "N"),
+    motion("diff.next-file", "Next file", lambda c: c.screen.centre.diff.step_file(1), "]", "right", hint="next file",
+           when=reviewing.rows),
+    motion("diff.previous-file", "Previous file", lambda c: c.screen.centre.diff.step_file(-1), "[", "left"),
+    motion("diff.next-hunk", "Next change", lambda c: c.screen.centre.diff.step_hunk(1), "n"),
+    motion("diff.previous-hunk", "Previous change", lambda c: c.screen.centre.diff.step_hunk(-1), "N"),
     action_on(reviewing.rows, "diff.find", "Go to a changed file", reviewing.find_file, "f", hint="files"),
     key("diff.reload", "Compare the files again", lambda c: c.screen.centre.diff.reload(), "r"),
     action_on(reviewing.reviewed_task, "diff.close", "Close the diff; its comments are kept", reviewing.close_diff,

@@ -3,7 +3,7 @@
 from functools import partial
 
 from cockpit_tui.actions import copying, moving, targets
-from cockpit_tui.actions.action import action, action_on, key
+from cockpit_tui.actions.action import action, action_on, key, motion
 from cockpit_tui.actions.deferred import (
     general,
     lifecycle,
@@ -11,22 +11,24 @@ from cockpit_tui.actions.deferred import (
     reviewing,
     tuning,
 )
+from cockpit_tui.state.pace import Pace
 
 # fmt: off
 PANES = [
-    action("pane.tasks", "Go to Tasks", lambda c: c.screen.go_to(c.screen.tasks), "1"),
+    action("pane.tasks", "Go to Tasks", lambda c: c.screen.go_to(c.screen.tasks), "1", pace=Pace.AT_ONCE),
     action("pane.centre", "Go to the conversation or terminal",
-           lambda c: c.screen.go_to(c.screen.centre.view or c.screen.composer), "2"),
-    action("pane.requests", "Go to Requests", lambda c: c.screen.go_to(c.screen.requests), "3"),
-    action("pane.asks", "Go to Asks", lambda c: c.screen.go_to(c.screen.asks), "4"),
-    action("pane.talk", "Go to Talk", lambda c: c.screen.go_to(c.screen.talk), "5"),
-    key("cursor.up", "Up", partial(moving.move, step=-1), "up", "k"),
-    key("cursor.down", "Down", partial(moving.move, step=1), "down", "j"),
-    key("cursor.first", "To the start", partial(moving.jump, direction=-1), "home", "g"),
-    key("cursor.last", "To the end", partial(moving.jump, direction=1), "end", "G"),
-    action_on(copying.text_at_cursor, "copy.text", "Copy the answer, command or message under the cursor", copying.copy,
-              "c", hint="copy"),
-    action_on(copying.id_at_cursor, "copy.id", "Copy the id of the task, request, Ask or room", copying.copy, "C"),
+           lambda c: c.screen.go_to(c.screen.centre.view or c.screen.composer), "2", pace=Pace.AT_ONCE),
+    action("pane.requests", "Go to Requests", lambda c: c.screen.go_to(c.screen.requests), "3", pace=Pace.AT_ONCE),
+    action("pane.asks", "Go to Asks", lambda c: c.screen.go_to(c.screen.asks), "4", pace=Pace.AT_ONCE),
+    action("pane.talk", "Go to Talk", lambda c: c.screen.go_to(c.screen.talk), "5", pace=Pace.AT_ONCE),
+    motion("cursor.up", "Up", partial(moving.move, step=-1), "up", "k"),
+    motion("cursor.down", "Down", partial(moving.move, step=1), "down", "j"),
+    motion("cursor.first", "To the start", partial(moving.jump, direction=-1), "home", "g"),
+    motion("cursor.last", "To the end", partial(moving.jump, direction=1), "end", "G"),
+    action_on(copying.text_at_cursor, "copy.text", "Copy the answer, command or message under the cursor",
+              copying.to_clipboard, "c", hint="copy"),
+    action_on(copying.id_at_cursor, "copy.id", "Copy the id of the task, request, Ask or room", copying.to_clipboard,
+              "C"),
     key("pane.back", "Back to the composer, and to the task that you left", moving.go_back, "escape", hint="back"),
     key("pane.help", "Help", general.open_help, "?"),
 ]
@@ -42,7 +44,7 @@ TASKS = [
     action_on(targets.task, "tasks.pin", "Pin or unpin the task", tuning.toggle_pin, "p", hint="pin"),
     action_on(targets.task, "tasks.pane", "Show the task in a tmux or HerdR pane", panes.open_pane, "o", hint="pane"),
     action_on(targets.task, "tasks.shell", "Open a shell in the task's folder", panes.open_shell, "!"),
-    action("tasks.filter", "Filter tasks", moving.start_filter, "/", hint="filter"),
+    action("tasks.filter", "Filter tasks", moving.start_filter, "/", hint="filter", pace=Pace.AT_ONCE),
     action("tasks.unfilter", "Clear the filter", moving.clear_filter, "escape",
            when=lambda c: c.screen.tasks.filter, hint="clear filter"),
 ]
