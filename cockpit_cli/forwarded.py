@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 import typer
@@ -14,6 +15,7 @@ from cockpit_cli.commands.output import failure, json_line
 from cockpit_cli.commands.session import Json, MustRunLocally, Session
 from cockpit_cli.launcher import PROGRAM
 from cockpit_cli.on_host import run_anywhere
+from cockpit_cli.verbs import judged_verb
 from cockpit_server.dispatch.callers import Caller
 from cockpit_server.dispatch.dispatcher import Dispatcher
 from cockpit_server.doors.command_line import CommandLine, SendLine
@@ -32,7 +34,7 @@ class _ForwardedSession(Session):
         super().__init__(envelope, in_task=caller.task_id is not None)
         self._inputs: Json = envelope.get("inputs", {})
         self._dispatcher = dispatcher
-        self._caller = caller
+        self._caller = replace(caller, argv=tuple(self.argv), directory=self._directory)
         self._send = send
         self._has_fallback = False
 
@@ -53,6 +55,15 @@ class _ForwardedSession(Session):
         self._has_fallback |= "fallback" in line
         await self._send(line)
 
+    async def ask_for(self, need: Json) -> Json:
+        """The line that has the launcher supply an input. A file is judged here, and so only once."""
+        try:
+            if need["kind"] == "file" and need["path"] and self.in_task:
+                await self._dispatcher.check_input(self.path(need["path"]), self._caller)
+        except CockpitError as error:
+            return failure(self, error)
+        return {"need": need}
+
     def _input(self, need: Json) -> Json:
         if need["name"] not in self._inputs:
             raise _InputNeeded(need)
@@ -61,15 +72,18 @@ class _ForwardedSession(Session):
 
 
 def command_line() -> CommandLine:
-    return CommandLine(program=PROGRAM, run=partial(_run, typer.main.get_command(root.app)))
+    command = typer.main.get_command(root.app)
+    return CommandLine(program=PROGRAM, run=partial(_run, command), verb_of=partial(judged_verb, command))
 
 
 async def _run(command: Command, envelope: bytes, dispatcher: Dispatcher, caller: Caller, send: SendLine) -> None:
     await send({})  # tells the launcher that the request has arrived
     try:
-        last = await run_anywhere(command, _ForwardedSession(json.loads(envelope), dispatcher, caller, send))
-    except _InputNeeded as needed:
-        last = {"need": needed.args[0]}
+        session = _ForwardedSession(json.loads(envelope), dispatcher, caller, send)
+        try:
+            last = await run_anywhere(command, session)
+        except _InputNeeded as needed:
+            last = await session.ask_for(needed.args[0])
     except MustRunLocally:
         last = {"local": True}
     except ConnectionError:

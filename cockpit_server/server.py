@@ -54,7 +54,7 @@ async def running_server(
         await events.load()
         _prepare_folders(home, command_line)
 
-        dispatcher = Dispatcher(store)
+        dispatcher = Dispatcher(store, command_line.verb_of)
         pipes = PipeDoor(home.ipc, dispatcher, command_line)
         tasks = Tasks(home, store, events, tokens, pipes.folder, now)
         activities = await features.assemble(dispatcher, tasks, stopping)

@@ -78,10 +78,12 @@ class StrictGroup(TyperGroup):
         self.params.append(_JSON)
 
 
-def with_default_verb(verb: str) -> type[TyperGroup]:
-    """For a family whose commonest command needs no name."""
+class GroupWithDefault(StrictGroup):
+    """A family whose commonest command needs no name."""
 
-    class Group(StrictGroup):
+
+def with_default_verb(verb: str) -> type[TyperGroup]:
+    class Group(GroupWithDefault):
         def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
             first = next((word for word in args if word != "--json"), "")
             is_named = ctx.resilient_parsing or first in (*self.commands, "--help")

@@ -40,13 +40,14 @@ LOCAL_COMMANDS = {
     *("backup", "restart", "restore"),
     *("accounts login", "task attach", "task takeover", "task watch"),
 }
+CHANNEL = ["--channel", "production"]  # scripts name it, and there is no other
 HOST_OPTIONS = ("--host", "--port", "--https")  # they may stand anywhere
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
 
 def main() -> None:
     argv = sys.argv[1:]
-    if argv[:2] == ["--channel", "production"]:  # scripts name it, and there is no other
+    if argv[:2] == CHANNEL:
         del argv[:2]
     if argv == ["bridge"]:
         from cockpit_cli.launcher.bridge import serve_link

@@ -16,6 +16,8 @@ from cockpit_server.protocol.operations.autoruns import (
     ToggleAutorun,
     UpdateAutorun,
 )
+from cockpit_server.tasks import errands
+from cockpit_server.tasks.errands import Errand
 from cockpit_server.tasks.trust import Guard, Wish
 
 
@@ -28,6 +30,8 @@ class Trust:
         guard.judges(ToggleAutorun, self._toggling)
         guard.judges(RunAutorun, lambda run, caller: self._gain(book.get(run.autorun_id), caller))
         guard.judges(DeleteAutoruns, self._deleting)
+        for change in (CreateAutorun, UpdateAutorun, ToggleAutorun, RunAutorun):
+            guard.runs(change, self._errands)
         book.crews.table.needs(Need.NOTHING, CreateAutorun, UpdateAutorun, ToggleAutorun, RunAutorun, DeleteAutoruns)
 
     def check_crew(self, record: AutorunRecord, caller: Caller) -> None:
@@ -54,6 +58,22 @@ class Trust:
 
     def _deleting(self, delete: DeleteAutoruns, caller: Caller) -> Wish | None:
         return _meddling("delete", self._book.get(delete.autorun_id), caller) if delete.autorun_id else None
+
+    def _errands(
+        self, change: CreateAutorun | UpdateAutorun | ToggleAutorun | RunAutorun, caller: Caller
+    ) -> list[Errand]:
+        book = self._book
+        if isinstance(change, CreateAutorun):
+            record = drafting.created(book, change, caller)
+        elif isinstance(change, UpdateAutorun):
+            record = drafting.edited(book, book.get(change.autorun_id), change, caller)
+        else:
+            record = book.get(change.autorun_id)
+        if isinstance(change, ToggleAutorun) and not drafting.turns_on(record, change):
+            return []
+        if record.target is Target.NEW_TASK:
+            return errands.of_start(new_tasks.plan_run(book.crews, record)[0], record.instruction)
+        return errands.of_prompt(drafting.require_target(book, record), record.instruction)
 
     def _gain(self, record: AutorunRecord, caller: Caller) -> Wish | None:
         assert caller.task_id

@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin
@@ -16,6 +16,9 @@ class Caller:
     task_id: str | None = None
     device: str | None = None  # set if the call comes from another machine, and tells one such caller from the next
     is_command: bool = False  # a paired device calls for a `--host` command, and not for its screen
+    # Of the command line that the call comes from, if the launcher forwarded one.
+    argv: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    directory: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def origin(self) -> Origin:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, cast
@@ -21,14 +21,19 @@ RETRY_WINDOW_SECONDS = 60
 
 # Runs before the handler. It may refuse the call, or hold it until the owner has agreed.
 Policy = Callable[[Call[Any], Caller], Awaitable[None]]
+# The family and verb that a command line names; None if the server would not judge it. Words may be unknown.
+VerbOf = Callable[[Sequence[str | None]], tuple[str, ...] | None]
 _ChangeKey = tuple[Caller, str, str | None]  # with the operation's name and the request's id
 
 
 class Dispatcher:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, verb_of: VerbOf) -> None:
         self.calls: dict[str, type[Call[Any]]] = {}
         self.policies: list[Policy] = []
         self.open_to_devices: Callable[[str], bool] = lambda _: False  # by a call's name
+        self.verb_of = verb_of
+        # As a policy does with a call, before the launcher reads the file at this path for a command.
+        self.check_input: Callable[[str, Caller], Awaitable[None]] = lambda *_: asyncio.sleep(0)
         self._store = store
         self._started_at = time.time()
         self._handlers: dict[str, Callable[[Any, Caller], Awaitable[Any]]] = {}

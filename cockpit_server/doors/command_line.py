@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.dispatcher import Dispatcher
+from cockpit_server.dispatch.dispatcher import Dispatcher, VerbOf
 from cockpit_server.protocol import limits
 
 # An envelope holds standard input or a file in base64, beside the arguments and the environment.
@@ -18,3 +18,4 @@ SendLine = Callable[[dict[str, Any]], Awaitable[None]]
 class CommandLine:
     program: list[str]  # starts the launcher; tasks get it on their PATH as `cockpit`
     run: Callable[[bytes, Dispatcher, Caller, SendLine], Coroutine[Any, Any, None]]  # given an envelope
+    verb_of: VerbOf

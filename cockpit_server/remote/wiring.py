@@ -2,10 +2,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
+from cockpit_server.dispatch.callers import Caller
 from cockpit_server.protocol.operations.devices import ChangeHost, SetAlias
 from cockpit_server.remote import access, devices, rights, roundup
 from cockpit_server.remote.hosts import Hosts
 from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.errands import Errand
 
 
 async def wire_remote(assembly: Assembly) -> None:
@@ -18,10 +20,16 @@ async def wire_remote(assembly: Assembly) -> None:
     dispatcher.open_to_devices = rights.is_open_to_devices
     guard.judges(ChangeHost, lambda change, _: (f"call {change.call} on {change.host}, with your rights there", ""))
     guard.judges(SetAlias, lambda alias, _: (f"save {alias.host} as a device, which every task may then read", ""))
+    guard.runs(ChangeHost, _errands)
     assembly.mount(hosts, devices.handlers)
     assembly.mount(roundup.Roundup(hosts, dispatcher), roundup.handlers)
     assembly.mount(door, access.handlers)
     assembly.run(_running(hosts, door))
+
+
+def _errands(change: ChangeHost, caller: Caller) -> list[Errand]:
+    """The other machine takes the call for the owner's. Only a task's command and a hook's can be told from here."""
+    return [Errand("", str(change.fields[name])) for name in ("command", "run") if change.fields.get(name)]
 
 
 @asynccontextmanager

@@ -11,6 +11,7 @@ Rules
     `turns`                    the only module that moves a task between phases
     `planning`, `managed`      from a call to a new task's record; the folders of the Master and the Studios
     `checks`, `choices`, `requests`, `trust`   what may be asked for, and by whom
+    `errands`                  what a task's call would have Cockpit run
 Processes
     `courier`, `runs`, `launching`, `environment`, `listener`, `stalls`, `sleep`, `waking`
 For features

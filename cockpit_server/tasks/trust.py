@@ -5,7 +5,10 @@ A change that would give it more waits as an approval request for the owner, and
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from inspect import isawaitable
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +21,16 @@ from cockpit_server.protocol.operations import lifecycle, messages, turns
 from cockpit_server.protocol.operations.base import TaskChange
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import choices, planning
+from cockpit_server.tasks import choices, errands, planning
+from cockpit_server.tasks.errands import Errand
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, select_request
 from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.waking import lacks_worktree
 
 Directed = Callable[[Any, Caller], list[TaskRecord]]
 Wish = tuple[str, str]  # what a task wants, and what the owner must see beside the call itself
+Errands = Callable[[Any, Caller], list[Errand] | Awaitable[list[Errand]]]
 # A task may do these unasked only to itself and to what it began.
 _DESTROYING = (
     lifecycle.CompleteTask,
@@ -35,14 +41,27 @@ _DESTROYING = (
 )
 
 
+@dataclass(frozen=True)
+class Hold:
+    """Why a change waits for the owner."""
+
+    action: str
+    context: str = ""
+    reason: str = ""
+    because: str = ""  # the rule that asks
+
+
 class Guard:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self._directed: dict[type[Call[Any]], Directed] = {}
         self._judges: dict[type[Call[Any]], Callable[[Any, Caller], Wish | None]] = {}
+        self._errands: dict[type[Call[Any]], Errands] = {}
         # Offered each change of a task first. True if it has judged the change, by rules of its own.
         self.overseer: Callable[[Change[Any], Caller], bool] = lambda *_: False
         self.before_asking: list[Callable[[TaskRecord, str], None]] = []  # may refuse a wish, rather than let it wait
+        # The approval rules. They may refuse a change, or hold one that gains the task nothing.
+        self.holding: Callable[[Change[Any], Caller], Awaitable[Hold | None]] = lambda *_: asyncio.sleep(0)
 
     def harmless(self, *changes: type[Change[Any]]) -> None:
         """These make no agent do anything."""
@@ -57,26 +76,68 @@ class Guard:
         """For a change whose feature knows best what it would gain a task."""
         self._judges[change] = judge
 
+    def runs(self, change: type[Change[Any]], found: Errands) -> None:
+        """This has Cockpit run commands or terminals, now or later."""
+        self._errands[change] = found
+
     def excess(self, asker: TaskRecord, target: TaskRecord) -> str | None:
         """What the target may do and the asker may not, in words that follow "runs"."""
         return _excess(self._tasks, asker, target, _rights(target))
 
     async def check(self, call: Call[Any], caller: Caller) -> None:
-        if caller.task_id is None or not isinstance(call, Change):
-            return
-        tasks = self._tasks
-        asker = tasks.registry.get_open(caller.task_id)
-        if isinstance(call, TaskChange) and call.task_id == asker.id and _is_decision(call, asker):
-            raise CockpitError(Code.FORBIDDEN, "A task cannot decide its own request.")
-        if self.overseer(call, caller) or _rights(asker) is ApprovalMode.FULL_ACCESS:
-            return
-        if tasks.settings.read_last_good()["trust.confirmEscalation"] and (wish := self._wish(call, caller, asker)):
-            for objector in self.before_asking:
-                objector(asker, wish[0])
-            await _ask_owner(tasks, asker, call, *wish)
+        if isinstance(call, Change):
+            await self.check_together([call], caller)
 
-    def _wish(self, call: Change[Any], caller: Caller, asker: TaskRecord) -> Wish | None:
+    async def check_together(self, changes: Sequence[Change[Any]], caller: Caller) -> None:
+        """The owner is asked once, for all of them and whatever the reasons."""
+        if caller.task_id is None:
+            return
+        asker = self._tasks.registry.get_open(caller.task_id)
+        if holds := [hold for change in changes if (hold := await self._hold(change, caller, asker))]:
+            await await_consent(self._tasks, asker, _card(holds[0], changes))
+
+    async def _hold(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Hold | None:
+        if isinstance(change, TaskChange) and change.task_id == asker.id and _is_decision(change, asker):
+            raise CockpitError(Code.FORBIDDEN, "A task cannot decide its own request.")
+        if isinstance(change, lifecycle.CreateTask):
+            # What it merely passes on may be secret, and must not be stored with a request.
+            inherited = planning.environment_of(self._tasks, caller, None)
+            change.extra_environment = dict(change.extra_environment.items() - inherited.items())
+        is_judged = self.overseer(change, caller) or _rights(asker) is ApprovalMode.FULL_ACCESS
+        hold = await self.holding(change, caller)
+        if is_judged or not self._tasks.settings.read_last_good()["trust.confirmEscalation"]:
+            return hold
+        if (wish := self.wish(change, caller)) is None:
+            return hold
+        for objector in self.before_asking:
+            objector(asker, wish[0])
+        reason = f"That is more than its own mode, {asker.approval_mode}, allows."
+        return Hold(wish[0], wish[1] or hold.context, reason, hold.because) if hold else Hold(*wish, reason)
+
+    async def errands(self, change: Change[Any], caller: Caller) -> list[Errand]:
         tasks = self._tasks
+        if declared := self._errands.get(type(change)):
+            found = declared(change, caller)
+            return await found if isawaitable(found) else found
+        if isinstance(change, lifecycle.CreateTask):
+            child = planning.plan_task(tasks, change, caller)
+            setup = [] if change.worktree is None else errands.of_setup(tasks, child.project_id, child.directory)
+            return [*setup, *errands.of_start(child, change.instruction)]
+        text = change.text if isinstance(change, messages.SendMessage | messages.EditMessage) else ""
+        found, targets = [], []
+        if directed := self._directed.get(type(change)):
+            with suppress(CockpitError):  # its handler will say what is wrong
+                targets = directed(change, caller)
+        of_target = errands.of_start if isinstance(change, lifecycle.RetryStart) else errands.of_prompt
+        for target in targets:
+            if lacks_worktree(target):
+                found += errands.of_setup(tasks, target.project_id, str(target.source_directory))
+            found += of_target(target, text)
+        return found
+
+    def wish(self, call: Change[Any], caller: Caller) -> Wish | None:
+        """What the change would gain the calling task."""
+        tasks, asker = self._tasks, self._tasks.registry.get(caller.acting_task(None))
         if judge := self._judges.get(type(call)):
             return judge(call, caller)
         match call:
@@ -84,9 +145,6 @@ class Guard:
                 if planning.find_created(tasks, call.create_key, caller):
                     return None
                 child = planning.plan_task(tasks, call, caller)
-                inherited = planning.environment_of(tasks, caller, None)
-                # What it merely passes on may be secret, and must not be stored with a request.
-                call.extra_environment = dict(call.extra_environment.items() - inherited.items())
                 if call.extra_environment:  # such as LD_PRELOAD, which acts before any sandbox does
                     return "start a task with variables of its choice", ""
                 if call.worktree is not None:  # git writes to the repository, and runs its filters, unconfined
@@ -116,7 +174,7 @@ class Guard:
         if type(call) not in self._directed:
             return f"call {call.op}", ""
         for target in self._directed[type(call)](call, caller):
-            if target.worktree and target.worktree.state == "removed":  # its set-up runs unconfined, on its files
+            if lacks_worktree(target):  # its set-up runs unconfined, on its files
                 return f"bring back the worktree of {target.name}", ""
             is_own = target is asker or (target.creator_id == asker.id and not _rights(target).exceeds(_rights(asker)))
             if not is_own and (excess := _excess(tasks, asker, target, _rights(target))):
@@ -151,15 +209,21 @@ def _reach(tasks: Tasks, record: TaskRecord) -> list[Path]:
     return [*own, *tasks.projects.extra_folders(record.project_id, record.source_directory)]
 
 
-async def _ask_owner(tasks: Tasks, asker: TaskRecord, call: Change[Any], action: str, context: str) -> None:
-    fields = call.model_dump(mode="json", exclude_defaults=True, exclude={"environment", "create_key", "send_key"})
-    content = RequestContent(
+def _card(hold: Hold, changes: Sequence[Change[Any]]) -> RequestContent:
+    hidden = {"environment", "create_key", "send_key"}
+    dumps = (change.model_dump(mode="json", exclude_defaults=True, exclude=hidden) for change in changes)
+    fields = "\n\n".join("\n".join(f"{name}: {value}" for name, value in dump.items()) for dump in dumps)
+    return RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=RequestType.COCKPIT_APPROVAL,
-        action=one_line(action, 200),
-        detail="\n".join([*filter(None, [context]), *(f"{name}: {value}" for name, value in fields.items())]),
-        reason=f"That is more than its own mode, {asker.approval_mode}, allows.",
+        action=one_line(hold.action, 200),
+        detail="\n".join(filter(None, [hold.context, fields])),
+        reason=hold.reason,
+        asked_because=hold.because,
     )
+
+
+async def await_consent(tasks: Tasks, asker: TaskRecord, content: RequestContent) -> None:
     decided: asyncio.Queue[Decision] = asyncio.Queue()
     request = tasks.turns.open_request(asker, content, decided.put_nowait)
     try:

@@ -1,4 +1,4 @@
-"""The tools of Cockpit's MCP server. They wait for approval like a command."""
+"""The tools of Cockpit's MCP server. The gate knows them by the names that other agents give them."""
 
 import json
 import os
@@ -31,7 +31,7 @@ def _as_tool(client: Client, listed: types.Tool) -> Tool:
             request_type=RequestType.TOOL_APPROVAL,
             action=f"use {listed.name}",
             detail=json.dumps(arguments, ensure_ascii=False, indent=2),
-            tool=listed.name,
+            tool=f"mcp__cockpit__{listed.name}",
         )
         call = ToolCall(name=listed.name, subject="", input=json.dumps(arguments, ensure_ascii=False))
         return Action(call, run, request)
