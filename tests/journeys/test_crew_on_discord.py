@@ -38,8 +38,6 @@ async def test_a_crew_is_set_up_delegates_replies_with_a_file_and_outlives_a_kil
         child = "--agent-type claude --approval-mode accept-edits --directory . --instruction-file brief.txt"
         delegating = f"cockpit task run {child}"
         replying = f"cockpit crew reply --message {id_of(asked)} --text Done --file report.md"
-        (home.path.parent / ".claude").mkdir(exist_ok=True)
-        (home.path.parent / ".claude/settings.json").write_text('{"permissions": {"allow": ["Bash(cockpit *)"]}}')
         discord.say(alice, acme.general, f"{bot.mention} [[shell: {delegating}]] [[shell: {replying}]]", id=asked["id"])
         thread = await until(lambda: discord.channels.get(asked["id"]))
         ended = await served.result(crew["taskId"])

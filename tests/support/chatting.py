@@ -16,9 +16,9 @@ class Scene:
         self.server = discord.server("Acme", self.alice, self.bob, self.stranger)
         self.general = self.server.general
 
-    async def create(self, name="Ada"):
+    async def create(self, name="Ada", agent_type="claude", **fields):
         self.bot = self.discord.application(name)
-        self.crew = (await self.desk.call(crews.CreateCrew(name=name, agent_type="claude"))).crew
+        self.crew = (await self.desk.call(crews.CreateCrew(name=name, agent_type=agent_type, **fields))).crew
         self.session = Caller(Role.TASK, self.crew.task_id)
         return self
 
