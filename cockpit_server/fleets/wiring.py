@@ -6,7 +6,7 @@ from typing import Any
 from cockpit_server.crews.service import Crews
 from cockpit_server.crews.table import Need
 from cockpit_server.dispatch.callers import Caller
-from cockpit_server.fleets import handlers, launching, library, reading
+from cockpit_server.fleets import errands, handlers, launching, library, reading
 from cockpit_server.fleets.engine import Engine
 from cockpit_server.fleets.service import Fleets
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -33,6 +33,8 @@ async def wire_fleets(assembly: Assembly, crews: Crews, review: Review) -> None:
     assembly.guard.harmless(operations.SubmitOutput)
     for ending in (operations.PauseRun, operations.StopRun, operations.CompleteRunTasks):
         assembly.guard.directs(ending, partial(_unless_own, fleets))
+    for starting in (operations.RunFleet, operations.ResumeRun, operations.RetryNode):
+        assembly.guard.runs(starting, partial(errands.of_run, fleets))
     # A Crew waits for nobody: its Runs are held to its mode, and `_check` keeps it to its own.
     crews.table.needs(Need.NOTHING, *reading.handlers.by_call, *handlers.handlers.by_call)
     assembly.run(engine.running())

@@ -17,7 +17,8 @@ from cockpit_server.store.files import write_whole
 STANDARD = """\
 You run as a task in Cockpit, from which a person follows several agents. The `cockpit` command is on your PATH and \
 prints JSON. To delegate, pipe an instruction to `cockpit task run --stdin --directory DIR`, which returns the \
-child's report; `cockpit help task` explains the rest. For a decision that can wait for the person, run \
+child's report. It may first wait for the person, so give it a long timeout; `cockpit help task` explains the rest. \
+For a decision that can wait for the person, run \
 `cockpit ask --summary TEXT --choice A --choice B` and end your turn. `cockpit display --text TEXT` shows them \
 a notice, and `cockpit html show --stdin` a page. Do not complete or remove tasks unless you were told to."""
 

@@ -140,10 +140,13 @@ async def test_a_task_on_the_default_model_uses_cockpits_tools(desk):
     await desk.call(SetSetting(key="agents.mcp", value=True))
     await desk.call(SetSetting(key="agents.model.cockpit", value="ollama/scripted"))
     task = await desk.create(directive("cockpit_talk", action="create", topic="Plans"), agent_type="cockpit")
+    assert '"topic":"Plans"' in (await desk.wait(task)).report.message
+
+    await desk.send(task, directive("task", agent_type="explore", description="Look", prompt="Where is login?"))
     waiting = await desk.until(task, waiting_reason="permission")
-    assert (waiting.model, waiting.turn_requests[0].action) == ("ollama/scripted", "use cockpit_talk")
+    assert (waiting.model, waiting.turn_requests[0].action) == ("ollama/scripted", "start a task")
     await desk.call(ApproveRequest(task_id=task.id))
-    assert '"topic":"Plans"' in (await desk.result(task)).message
+    assert "Task ID" in (await desk.result(task, since=1)).message
 
 
 async def test_a_crash_in_a_command_loses_no_prompt_and_repeats_nothing(start, machine):

@@ -16,6 +16,7 @@ from cockpit_cli.mcp import delegation
 from cockpit_cli.mcp.tools import TOOLS
 from cockpit_server.agents.gate import Ruling
 from cockpit_server.protocol.operations import asks, autoruns, hooks, lifecycle, messages, projects, showing, turns
+from cockpit_server.protocol.operations.fleets import RunFleet
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.rules import AddRules, ReadAudit
 from cockpit_server.protocol.operations.settings import SetSetting
@@ -24,6 +25,7 @@ from cockpit_server.protocol.rules import Terms
 from cockpit_server.rules import own_commands
 from tests.support.cli import Finished
 from tests.support.desk import as_task
+from tests.support.fleets import fleet_text
 from tests.support.repositories import make_repository
 from tests.support.waiting import until
 
@@ -192,7 +194,9 @@ async def test_each_file_that_cockpit_reads_for_a_task_is_judged_as_its_read(des
     assert len((await desk.call(showing.ListPages())).pages) == 2
 
 
-async def test_in_supervised_a_start_asks_once_and_talking_never_does(desk, agent):
+async def test_in_supervised_a_start_asks_once_and_talking_never_does(desk, agent, home):
+    (home.path / "profiles").mkdir()
+    (home.path / "profiles/pair.md").write_text("---\ndescription: Two\ntools: read\nmodels: large, small\n---\nLook.")
     it, peer = await agent(), await agent()
     answer, [request] = await it.questions(it.run(START), turns.DenyRequest)
     assert (answer["code"], request.action) == ("owner_denied", "start a task")
@@ -203,6 +207,7 @@ async def test_in_supervised_a_start_asks_once_and_talking_never_does(desk, agen
         START: ["start a task"],
         f"{START} --approval-mode auto": ["start a task in auto"],
         f"{START} --profile explore": ["start a task"],
+        f"{START} --profile pair --compare": ["start a task"],
         "cockpit autorun create --minutes 60 --agent-type claude --instruction Help": ["create an Autorun"],
         "cockpit browser identity create --name Work": ["call browser.identity.create"],
         f"cockpit task send {peer.task.id} --text Hello": [],
@@ -261,6 +266,10 @@ async def test_cockpits_own_tools_pass_the_gate_like_its_commands(desk, agent):
     assert (await it.questions(desk.create(caller=as_task(it.task))))[1] == []
 
 
+def gate_of(command, head=""):
+    return fleet_text(f"check: {{type: gate, gate: command, run: '{command}'}}", head)
+
+
 def errands(command, shell, workspace):
     return [
         lifecycle.CreateTask(command=command, directory=str(workspace)),
@@ -269,6 +278,7 @@ def errands(command, shell, workspace):
         autoruns.CreateAutorun(minutes=60, agent_type="terminal", instruction=command),
         autoruns.CreateAutorun(minutes=60, target_task_id=shell.id, instruction=command),
         hooks.AddHook(event="task.completed", run=command),
+        RunFleet(fleet="/demo.yaml", directory=str(workspace), definition=gate_of(command)),
     ]
 
 
@@ -283,6 +293,10 @@ async def test_a_command_that_a_task_has_cockpit_run_is_held_to_the_rules(desk, 
     for change in errands("touch made", shell, machine.workspace):
         refusal, [request] = await it.questions(it.refusal(change), turns.DenyRequest)
         assert (refusal.code, asking.id in request.asked_because) == ("owner_denied", True), change
+    hidden = gate_of("{{args.program}} kept", "args: {program: {default: rm}}")
+    running_it = RunFleet(fleet="/demo.yaml", directory=str(machine.workspace), definition=hidden)
+    _, [request] = await it.questions(it.refusal(running_it), turns.DenyRequest)
+    assert "denies `rm`" in request.asked_because
     assert (kept.exists(), (machine.workspace / "made").exists()) == (True, False)
 
     await desk.send(shell, "rm kept")
