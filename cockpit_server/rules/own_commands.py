@@ -41,6 +41,7 @@ class OwnCommands:
         self.verb_of: VerbOf = lambda _: None  # only the CLI knows its commands
         # By task and verb: the hashes of the lines.
         self._passed: dict[str, dict[Verb, set[int]]] = defaultdict(lambda: defaultdict(set))
+        self._given_tools: set[str] = set()
         parts = (tasks.home.bin, Path(sys.prefix), Path(__file__).parents[1])
         self._parts_of_program = [part.resolve() for part in parts]
         tasks.on.starting.append(self._start)
@@ -48,8 +49,8 @@ class OwnCommands:
         tasks.on.removing.append(self._forget)
 
     def is_own(self, record: TaskRecord, deed: Deed, line: Sequence[Deed]) -> bool:
-        if deed.tool in TOOLS:  # without the setting, a server of that name is somebody else's
-            return bool(self._tasks.settings.read_last_good()["agents.mcp"])
+        if deed.tool in TOOLS:  # unless Cockpit has added the server, one of that name may be anybody's
+            return record.id in self._given_tools
         if not (deed.words and deed.words[0] in (_PROGRAM, str(self._tasks.home.bin / _PROGRAM))):
             return False
         if self._verb(deed) is None or any(map(_steers, line)) or self._may_edit_program(record):
@@ -97,9 +98,12 @@ class OwnCommands:
 
     async def _start(self, record: TaskRecord, outfit: Outfit) -> None:
         self._forget(record)
+        if self._tasks.settings.read_last_good()["agents.mcp"]:
+            self._given_tools.add(record.id)
 
     def _forget(self, record: TaskRecord) -> None:
         self._passed.pop(record.id, None)
+        self._given_tools.discard(record.id)
 
 
 def _steers(deed: Deed) -> bool:

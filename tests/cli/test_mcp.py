@@ -213,7 +213,6 @@ async def ask_through_mcp(cli, agent):
     tool, fields = "mcp__cockpit__cockpit_ask", json.dumps({"action": "create", "summary": "Ship it?"})
     script = {"claude": f"[[call: {tool} {fields}]]", "codex": f"[[script: text(await tools.{tool}({fields}))]]"}
     ran = await cli("task", "run", "--agent-type", agent, "--directory", ".", "--instruction", script[agent])
-    await cli("task", "approve", ran["taskId"])
     return ran["taskId"]
 
 
@@ -243,5 +242,6 @@ async def test_registered_by_hand_in_codex_it_calls_as_the_task(served, cli, mac
     register(machine, "cockpit", "cockpit", "mcp")
     await served.start()
     task_id = await ask_through_mcp(cli, "codex")
+    await cli("task", "approve", task_id)
     await served.result(task_id)
     assert [ask["taskId"] for ask in (await cli("ask", "list"))["asks"]] == [task_id]

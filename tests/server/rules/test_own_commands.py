@@ -255,9 +255,10 @@ async def test_supervised_still_asks_when_escalations_are_not_confirmed(desk, ag
 
 async def test_cockpits_own_tools_pass_the_gate_like_its_commands(desk, agent):
     assert {f"mcp__cockpit__{name}" for name in (*TOOLS, delegation.NAME)} == set(own_commands.TOOLS)
-    it, tool = await agent(), using("mcp__cockpit__cockpit_task")
-    assert it.gate.check(tool) is Ruling.ASK  # Cockpit has given it no such tool
+    earlier, tool = await agent(), using("mcp__cockpit__cockpit_task")
     await desk.call(SetSetting(key="agents.mcp", value=True))
+    assert earlier.gate.check(tool) is Ruling.ASK  # Cockpit has given it no such tool
+    it = await agent()
     assert (it.gate.check(tool), it.gate.check(using("mcp__cockpit__other"))) == (Ruling.EXEMPT, Ruling.ASK)
 
     _, [request] = await it.questions(desk.create(caller=as_task(it.task)))
