@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cockpit_server.agents.acp import requests
+from cockpit_server.agents.acp import own_rules, requests
 from cockpit_server.agents.acp.quirks import Quirks, Start
 from cockpit_server.agents.acp.requests import Understood
 from cockpit_server.agents.acp.runtime import AcpRuntime
@@ -17,20 +17,27 @@ from cockpit_server.agents.wire.turns import Answered, Decision, Denied
 from cockpit_server.protocol.requests import Option, Question
 
 _CONFIG = "cli-config.json"
-_FOLDER_CONFIGURATION = (".cursor/cli.json", ".cursor/hooks.json", ".cursor/mcp.json", ".claude")
+_HOOK_FILES = (".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json")
 _WITH_EFFORT = re.compile(r"(?:cursor-)?(.+?)(?:-thinking)?-(minimal|low|medium|high|xhigh|max)")
 
 
 async def _prepare(launch: Launch) -> Start:
-    if not launch.trusts_folder and (planted := preparing.configuration_in_folder(launch, _FOLDER_CONFIGURATION)):
-        raise preparing.cannot_ignore(CURSOR.label, planted)
+    skipped = [] if launch.trusts_folder else preparing.in_repository(launch, (".cursor/cli.json",))
+    for path in [] if launch.trusts_folder else preparing.in_repository(launch, _HOOK_FILES):
+        if all(settings.get("hooks") for settings in preparing.readable_settings([path])):  # no flag turns them off
+            raise preparing.cannot_ignore(CURSOR.label, path, launch)
     given = launch.family.environment
     usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else preparing.home_of(launch) / ".cursor"
     config: Json = {"version": 1} | preparing.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
-    config |= {"approvalMode": "allowlist", "permissions": {"deny": [], **config.get("permissions", {}), "allow": []}}
+    denied = own_rules.listed([config, *preparing.readable_settings(skipped)], "deny")
+    config |= {
+        "approvalMode": "allowlist",
+        "permissions": {**config.get("permissions", {}), "deny": denied, "allow": []},
+    }
     folder = (launch.storage or launch.scratch) / "cursor"  # it keeps the conversation there too
     preparing.save(folder / _CONFIG, config)
-    return Start(["--trust", "acp"], {"CURSOR_CONFIG_DIR": str(folder), "NO_OPEN_BROWSER": "1"})
+    distrust = ["--disable-project-configs"] if skipped else []
+    return Start([*distrust, "--trust", "acp"], {"CURSOR_CONFIG_DIR": str(folder), "NO_OPEN_BROWSER": "1"})
 
 
 def _selection(chosen: Selection, models: Sequence[str]) -> Selection:

@@ -2,7 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from cockpit_server.agents.acp.own_rules import OwnRule
 from cockpit_server.agents.acp.requests import Understood
 from cockpit_server.agents.runtime import Launch, Selection
 from cockpit_server.agents.spec import AgentSpec
@@ -15,8 +17,12 @@ class Start:
 
     arguments: Sequence[str] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    for_cockpit: Mapping[str, str] = field(default_factory=dict)  # what Cockpit's MCP server gets instead
     meta: Json = field(default_factory=dict)
     has_system_prompt: bool = False  # if not, that goes before the conversation's first prompt
+    own_rules: Sequence[OwnRule] = ()
+    own_folders: Sequence[Path] = ()  # with its skills and saved tool output, which it may read in every mode
+    servers: Sequence[str] = ()  # the names of its MCP servers, where a tool's name does not show them
 
 
 async def _as_it_is(launch: Launch) -> Start:
@@ -27,6 +33,7 @@ async def _as_it_is(launch: Launch) -> Start:
 class Quirks:
     spec: AgentSpec | None = None
     prepare: Callable[[Launch], Awaitable[Start]] = _as_it_is
+    instructions: Sequence[str] = ()  # the files that it skips in a folder that is not trusted
     client_meta: Json = field(default_factory=dict)
     sign_in_method: str | None = None  # takes up a login that the agent has already
     asking_mode: str | None = None  # the session mode in which it asks

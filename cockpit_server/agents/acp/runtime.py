@@ -3,22 +3,27 @@
 import asyncio
 import itertools
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from cockpit_server.agents import events
-from cockpit_server.agents.acp import failures, requests
+from cockpit_server.agents.acp import failures, mentions, own_rules, requests
 from cockpit_server.agents.acp.content import prompt_blocks, text_block
 from cockpit_server.agents.acp.conversation import Conversation
 from cockpit_server.agents.acp.quirks import Quirks, Start
 from cockpit_server.agents.acp.requests import Understood
 from cockpit_server.agents.acp.session import Session, command_of
-from cockpit_server.agents.acp.tools import Call
+from cockpit_server.agents.acp.tools import Call, Tool
+from cockpit_server.agents.gate import Ruling
 from cockpit_server.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
+from cockpit_server.agents.wire import preparing
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.agents.wire.rpc import INVALID_PARAMS, RequestId, Rpc
 from cockpit_server.agents.wire.runtime import WireRuntime
 from cockpit_server.agents.wire.turns import Allowed, Decision, Denied, Request
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
+from cockpit_server.protocol.requests import RequestContent
 
 _NO_PROMISE = "Cockpit relays whatever this agent asks, and cannot promise that it asks before every change."
 _PERMISSION = "session/request_permission"
@@ -33,7 +38,7 @@ class AcpRuntime(WireRuntime):
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
         self.label = self.quirks.spec.label if self.quirks.spec else "The agent"
-        super().__init__(launch, emit)
+        super().__init__(preparing.with_instructions(launch, self.quirks.instructions), emit)
         self.rpc = Rpc(self.process)
         self.session = Session(self.rpc, launch, self.quirks)
         self.mode = launch.approval_mode
@@ -57,6 +62,7 @@ class AcpRuntime(WireRuntime):
             self.started = await self.quirks.prepare(self.launch)
         except OSError as error:
             raise AgentError(f"{self.label} could not be prepared: {error}") from error
+        self.session.variables = self.started.for_cockpit
         argv = [*self.launch.program, *self.started.arguments]
         await self.process.start(self.launch.family, argv, self.started.environment)
         await self.session.shake_hands()
@@ -79,10 +85,10 @@ class AcpRuntime(WireRuntime):
             if begun.interrupted:
                 return False
             # A command is one only at the very beginning.
-            instructions = "" if prompt.text.startswith("/") else self._instructions
+            instructions = "" if prompt.text.startswith("/") else self.guarded(Prompt(self._instructions)).text
             self._is_instructing = bool(instructions)
             capabilities = self.session.capabilities.get("promptCapabilities") or {}
-            self._begin(prompt_blocks(prompt, instructions, capabilities, self.quirks.embeds_history))
+            self._begin(prompt_blocks(self.guarded(prompt), instructions, capabilities, self.quirks.embeds_history))
             if not prompt.history:  # which counts as delivered only once the model has answered it
                 # Nothing acknowledges a prompt, but any answer to the next call shows that it was read.
                 self.rpc.begin(f"{self._prompt}-read", "_cockpit/ping")
@@ -121,6 +127,10 @@ class AcpRuntime(WireRuntime):
     def on_extension(self, method: str, params: Json) -> None:
         """A message that only this agent sends."""
 
+    def guarded(self, prompt: Prompt) -> Prompt:
+        text = mentions.without_held(prompt.text, self.launch, rules_only=prompt.is_owners)
+        return replace(prompt, text=text, history=mentions.without_held(prompt.history, self.launch, rules_only=False))
+
     def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
         """A decision that is this agent's due, whatever a person would say."""
         return None
@@ -128,8 +138,26 @@ class AcpRuntime(WireRuntime):
     def on_allowed(self, call: Call) -> None:
         """Just before the agent is told."""
 
+    def tool_of(self, call: Call) -> Tool:
+        return requests.tool_of_kind(call)
+
     def understand(self, call: Call, options: list[Json]) -> Understood:
-        return requests.approval(call, options), partial(requests.verdict, options)
+        folders = (call.directory, *self.launch.extra_folders)
+        return requests.approval(call, self.tool_of(call), options, folders), partial(requests.verdict, options)
+
+    def ruling(self, call: Call, content: RequestContent, rules_only: bool = False) -> Ruling:
+        """It also marks what the agent's own settings keep for a person."""
+        is_full_access = self.mode is ApprovalMode.FULL_ACCESS
+        content.needs_person = own_rules.ask_about(self.started.own_rules, content, is_full_access)
+        rules_only = rules_only or self.is_harmless(call, content)
+        return self.launch.gate.check(content, rules_only=rules_only and not content.needs_person)
+
+    def is_harmless(self, call: Call, content: RequestContent) -> bool:
+        paths, folders = list(map(Path, content.paths)), self.started.own_folders
+        reads_its_own = paths and all(
+            ".." not in path.parts and any(map(path.is_relative_to, folders)) for path in paths
+        )
+        return bool(reads_its_own) or self.tool_of(call).is_harmless
 
     def work_by_itself(self, is_busy: bool, totals: Json | None = None) -> None:
         """`totals` has the tokens of work that has ended."""
@@ -248,17 +276,17 @@ class AcpRuntime(WireRuntime):
             elif self.turns.current and self.turns.current.interrupted:
                 self.rpc.reply(request_id, requests.CANCELLED)
             elif method == _PERMISSION:
-                self._on_permission(request_id, params["toolCall"], params["options"])
+                self.on_permission(request_id, params["toolCall"], params["options"])
             else:
                 self._ask(request_id, self.quirks.requests[method](params), params.get("toolCallId"))
         except (KeyError, TypeError, ValueError, AttributeError) as error:  # the agent must not be left waiting
             self.rpc.reply_with_error(request_id, f"Cockpit cannot answer this request: {error!r}", INVALID_PARAMS)
             raise
 
-    def _on_permission(self, request_id: RequestId, asked: Json, options: list[Json]) -> None:
+    def on_permission(self, request_id: RequestId, asked: Json, options: list[Json]) -> None:
         item = asked["toolCallId"]
         if decision := self.prejudge(asked, self.conversation.known_call(item)):
-            self.rpc.reply(request_id, self._with_reason(requests.verdict(options, decision), decision, ""))
+            self.rpc.reply(request_id, self._with_reason(requests.verdict(options, decision), decision, "use a tool."))
             return
         call = self.conversation.on_call(self.turns.ensure().id, asked | {"status": "pending"}, is_asked_about=True)
         content, result_of = self.understand(call, options)
@@ -269,7 +297,7 @@ class AcpRuntime(WireRuntime):
                 self.on_allowed(call)
             return self._with_reason(result_of(decision), decision, f"{content.action}:\n{content.detail}")
 
-        if not self.launch.gate.check(content).needs_request:
+        if not self.ruling(call, content).needs_request:
             self.rpc.reply(request_id, decided(Allowed()))
         else:
             self._ask(request_id, (content, decided), item)
@@ -277,8 +305,8 @@ class AcpRuntime(WireRuntime):
     def _with_reason(self, result: Json, decision: Decision, wanted: str) -> Json:
         if isinstance(decision, Denied) and decision.reason:
             if self.quirks.reason_field:
-                return result | {"_meta": {self.quirks.reason_field: decision.reason}}
-            self._reasons.append(f"I declined your request to {wanted}\n\n{decision.reason}")
+                return result | {"_meta": {self.quirks.reason_field: self.guarded(Prompt(decision.reason)).text}}
+            self._reasons.append(self.guarded(Prompt(f"I declined your request to {wanted}\n\n{decision.reason}")).text)
         return result
 
     def _ask(self, request_id: RequestId, understood: Understood, item: str | None) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from cockpit_server import __version__
@@ -27,6 +28,7 @@ class Session:
         self._quirks = quirks
         self.id = launch.session_id or ""
         self.capabilities: Json = {}
+        self.variables: Mapping[str, str] = {}  # for Cockpit's MCP server, beside the task's identity
         self.options: list[Json] = []
         self._listed: Json = {}  # the protocol's older list of models, which some agents have instead
         self._default_model: str | None = None
@@ -139,8 +141,9 @@ class Session:
         if not (command := self._launch.mcp_server):
             return []
         variables = self._launch.family.environment.items()
-        identity = [{"name": name, "value": value} for name, value in variables if name.startswith(_COCKPIT_VARIABLES)]
-        return [{"name": "cockpit", "command": command[0], "args": command[1:], "env": identity}]
+        identity = {name: value for name, value in variables if name.startswith(_COCKPIT_VARIABLES)}
+        listed = [{"name": name, "value": value} for name, value in {**identity, **self.variables}.items()]
+        return [{"name": "cockpit", "command": command[0], "args": command[1:], "env": listed}]
 
     def _model(self) -> str | None:
         option = self._option(_MODEL)

@@ -1,6 +1,7 @@
 """A tool call, put together from its updates, in Cockpit's words."""
 
 import json
+from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.agents.acp.content import words_of
@@ -23,16 +24,29 @@ _VERBS = {
 }
 
 
+@dataclass(frozen=True)
+class Tool:
+    """One of an agent's tools, for the gate."""
+
+    name: str  # as rules name it
+    place: str = ""  # the argument with its path; for a command, those that may have its working folder
+    is_harmless: bool = False  # it needs no approval in any mode, unless a rule says so
+
+
 class Call:
     def __init__(self, directory: Path) -> None:
-        self._directory = directory
+        self.directory = directory
+        self.first_title = ""
         self.fields: Json = {}
         self.changes: list[FileChange] = []
+        self.has_begun = False
         self.is_shown = False
         self.is_denied = False
 
     def update(self, fields: Json) -> None:
         self.fields |= {name: value for name, value in fields.items() if value is not None}
+        self.first_title = self.first_title or str(fields.get("title") or "")
+        self.has_begun |= fields.get("status") == "in_progress"
         # Once it has run, the file no longer shows where the edit was.
         if not (self.is_over and self.changes):
             content = fields.get("content") or ()
@@ -46,8 +60,11 @@ class Call:
     def title(self) -> str:
         """With the name of a tool of no known kind, or two of them might look alike."""
         title = str(self.fields.get("title", ""))
-        tool = self.fields.get("name") or _object(self.fields.get("_meta")).get("toolName")
-        return f"{tool} {title}".strip() if tool and self.kind not in _VERBS and tool != title else title
+        return f"{self.name} {title}".strip() if self.kind not in _VERBS and self.name != title else title
+
+    @property
+    def name(self) -> str:
+        return str(self.fields.get("name") or _object(self.fields.get("_meta")).get("toolName") or "")
 
     @property
     def arguments(self) -> Json:
@@ -78,11 +95,13 @@ class Call:
             return self.title[1:-1] if is_quoted else self.title
         return _as_text(command)
 
-    @property
-    def working_folder(self) -> str | None:
-        given = (self.arguments.get(name) for name in ("workdir", "directory", "dir_path", "cwd"))
-        folder = next((self._directory / folder for folder in given if folder and isinstance(folder, str)), None)
-        return str(folder) if folder and folder != self._directory else None
+    def place(self, *names: str) -> str | None:
+        """The path in the first of these arguments that has one."""
+        path = next((path for name in names if (path := self.arguments.get(name)) and isinstance(path, str)), None)
+        return path and self.absolute(path)
+
+    def absolute(self, path: str) -> str:
+        return path if path.startswith("~") else str(self.directory / path)
 
     @property
     def paths(self) -> list[str]:
@@ -90,7 +109,7 @@ class Call:
         files = self.arguments.get("files")
         moved = [_object(file).get("movePath") for file in files] if isinstance(files, list) else []
         paths = (*(change.path for change in self.changes), *named, *map(str, filter(None, moved)))
-        return list(dict.fromkeys(path if path.startswith("~") else str(self._directory / path) for path in paths))
+        return list(dict.fromkeys(map(self.absolute, paths)))
 
     @property
     def text(self) -> str:
@@ -122,7 +141,7 @@ class Call:
 
     def _change(self, diff: Json) -> FileChange:
         """Some agents send the whole file, others only the piece that is replaced."""
-        path, old, new = self._directory / diff["path"], diff.get("oldText") or "", diff.get("newText") or ""
+        path, old, new = self.directory / diff["path"], diff.get("oldText") or "", diff.get("newText") or ""
         current = None if self.is_over else diffs.current_text(path)
         if current and old and old in current:
             old, new = current, current.replace(old, new, -1 if self.arguments.get("replace_all") else 1)

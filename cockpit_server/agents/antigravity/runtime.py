@@ -12,7 +12,12 @@ from cockpit_server.agents.wire.runtime import WireRuntime
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.tasks import ErrorReason
 
-_FOLDER_CONFIGURATION = (".agents", ".agent", ".gemini")
+# What it runs of a folder. It has no flag to skip them.
+_EXECUTABLE = [
+    f"{folder}/{name}"
+    for folder in (".agents", ".agent", "_agents", "_agent", ".gemini")
+    for name in ("hooks.json", "mcp_config.json", "plugins", "plugins.json", "agents")
+]
 
 
 class AntigravityRuntime(WireRuntime):
@@ -33,8 +38,8 @@ class AntigravityRuntime(WireRuntime):
 
     async def open(self) -> None:
         launch = self.launch
-        if not launch.trusts_folder and (planted := preparing.configuration_in_folder(launch, _FOLDER_CONFIGURATION)):
-            raise preparing.cannot_ignore(self.label, planted)
+        if not launch.trusts_folder and (planted := preparing.in_repository(launch, _EXECUTABLE)):
+            raise preparing.cannot_ignore(self.label, planted[0], launch)
         self.emit(events.ModelsListed(settings.catalogue(await preparing.output_of(launch, ["models"]))))
         await self._run_as(launch.selection)
         if self._saved:

@@ -1,16 +1,42 @@
 """The agents that speak the Agent Client Protocol."""
 
-from cockpit_server.agents.spec import AgentHome, AgentSpec, Interface
+from cockpit_server.agents.spec import AgentHome, AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
+from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
 
 _MODES = (ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS)
 _COMMON = (Capability.APPROVALS, Capability.CANCEL, Capability.CLEAR, Capability.MODELS, Capability.SYSTEM_PROMPT)
+_ASKED_ABOUT = (RUN, EDIT, READ, SEARCH, FIND, LIST, "Fetch", "Delegate", "Skill")
+
+GROK_HOME = AgentHome(
+    "GROK_HOME",
+    ".grok",
+    conversations="sessions",
+    shared=("config.toml", "trusted_folders.toml", "AGENTS.md", "agents", "rules", "skills"),
+    keys=("XAI_API_KEY",),
+)
+QWEN_HOME = AgentHome(
+    "QWEN_HOME", ".qwen", conversations="projects", sign_in=(), shared=("QWEN.md", "agents", "rules", "skills")
+)
+QODER_HOME = AgentHome(
+    "QODER_CONFIG_DIR",
+    ".qoder",
+    conversations="projects",
+    shared=("AGENTS.md", "agents", "skills"),
+    keys=("QODER_PERSONAL_ACCESS_TOKEN",),
+)
 
 
 def _speaking(
-    runtime: str, *more: Capability, modes: tuple[ApprovalMode, ...] = _MODES, efforts: tuple[str, ...] = ()
+    runtime: str,
+    *more: Capability,
+    modes: tuple[ApprovalMode, ...] = _MODES,
+    efforts: tuple[str, ...] = (),
+    shows: tuple[str, ...] = (),
 ) -> dict[UiMode, Interface]:
-    return {UiMode.VISUAL: Interface(f"cockpit_server.agents.acp.{runtime}", (*_COMMON, *more), modes, efforts)}
+    """`shows` stays empty for a program that was never seen to ask."""
+    runtime = f"cockpit_server.agents.acp.{runtime}"
+    return {UiMode.VISUAL: Interface(runtime, (*_COMMON, *more), modes, efforts, coverage=Coverage(shows))}
 
 
 GROK = AgentSpec(
@@ -24,18 +50,13 @@ GROK = AgentSpec(
         Capability.COMPACT,
         modes=tuple(ApprovalMode),
         efforts=("low", "medium", "high", "xhigh"),
+        shows=("*",),
     ),
     install_hint="npm install -g @xai-official/grok",
     sign_in_hint="grok login",
     provider="xai",
-    home=AgentHome(
-        "GROK_HOME",
-        ".grok",
-        conversations="sessions",
-        shared=("config.toml", "trusted_folders.toml", "AGENTS.md", "agents", "rules", "skills"),
-        keys=("XAI_API_KEY",),
-    ),
-    nesting_markers=("GROK_AGENT", "GROK_SESSION_ID"),
+    home=GROK_HOME,
+    nesting_markers=("GROK_AGENT", "GROK_FOLDER_TRUST", "GROK_SESSION_ID"),
 )
 
 OPENCODE = AgentSpec(
@@ -47,6 +68,7 @@ OPENCODE = AgentSpec(
         Capability.IMAGES,
         Capability.COMPACT,
         efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
+        shows=(*_ASKED_ABOUT, "mcp__*"),
     ),
     install_hint="npm install -g opencode-ai",
     sign_in_hint="opencode auth login",
@@ -57,12 +79,13 @@ GEMINI = AgentSpec(
     name="gemini",
     label="Gemini CLI",
     program="gemini",
-    interfaces=_speaking("gemini:GeminiRuntime", Capability.IMAGES),
+    # No policy makes it ask about an MCP server that its settings mark as trusted.
+    interfaces=_speaking("gemini:GeminiRuntime", Capability.IMAGES, shows=(*_ASKED_ABOUT, "mcp__cockpit__*")),
     install_hint="npm install -g @google/gemini-cli",
     sign_in_hint="gemini",
     provider="google",
     unlisted_models=r"gemini-.+",
-    nesting_markers=("GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NO_RELAUNCH"),
+    nesting_markers=("GEMINI_CLI", "GEMINI_CLI_IN_SHELL", "GEMINI_CLI_NO_RELAUNCH", "GEMINI_CLI_TRUST_WORKSPACE"),
 )
 
 QWEN = AgentSpec(
@@ -74,13 +97,12 @@ QWEN = AgentSpec(
         Capability.QUESTIONS,
         Capability.IMAGES,
         efforts=("none", "low", "medium", "high", "xhigh", "max"),
+        shows=(*_ASKED_ABOUT, "mcp__*"),
     ),
     install_hint="npm install -g @qwen-code/qwen-code",
     sign_in_hint="qwen",
     provider="alibaba",
-    home=AgentHome(
-        "QWEN_HOME", ".qwen", conversations="projects", sign_in=(), shared=("QWEN.md", "agents", "rules", "skills")
-    ),
+    home=QWEN_HOME,
     nesting_markers=(
         "QWEN_CODE",
         "QWEN_CODE_*_ID",
@@ -93,6 +115,7 @@ QWEN = AgentSpec(
         "QWEN_CODE_PRIVATE_*",
         "QWEN_CODE_PROJECT_DIR",
         "QWEN_CODE_STARTUP_VERSION",
+        "QWEN_CODE_TRUSTED_FOLDERS_PATH",
     ),
 )
 
@@ -128,13 +151,7 @@ QODER = AgentSpec(
     install_hint="npm install -g @qoder-ai/qodercli",
     sign_in_hint="qodercli login",
     provider="qoder",
-    home=AgentHome(
-        "QODER_CONFIG_DIR",
-        ".qoder",
-        conversations="projects",
-        shared=("AGENTS.md", "agents", "skills"),
-        keys=("QODER_PERSONAL_ACCESS_TOKEN",),
-    ),
+    home=QODER_HOME,
     nesting_markers=("QODER_CLI",),
 )
 

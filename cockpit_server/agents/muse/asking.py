@@ -33,6 +33,7 @@ class Asking:
         if key in self.turns.requests:  # whose reply will name the stage that is due then
             return
         content = requests.approval(params)
+        content.needs_person |= not requests.is_understood(params)
 
         async def reply(decision: Decision) -> None:
             if isinstance(decision, Allowed):
@@ -40,7 +41,7 @@ class Asking:
             await self._settle("approval/decide", params, **requests.verdict(params, decision))
 
         request = Request(content, reply, params.get("itemId"))
-        if key in self._allowed or (requests.is_understood(params) and not self.gate.check(content).needs_request):
+        if key in self._allowed or not self.gate.check(content).needs_request:
             self.in_background(self._allow_unasked(key, request))
         else:
             self.turns.raise_request(key, request)

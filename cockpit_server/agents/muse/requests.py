@@ -1,12 +1,15 @@
 """Muse Code's approvals and questions, and decisions in its words."""
 
 import json
+from pathlib import Path
 
 from cockpit_server.agents.runtime import AgentError
+from cockpit_server.agents.wire import looking
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.agents.wire.questions import asking, options_of
 from cockpit_server.agents.wire.turns import Decision, Denied
 from cockpit_server.protocol.requests import Question, RequestContent, RequestKind, RequestType
+from cockpit_server.protocol.rules import EDIT, READ
 
 _SUBJECTS = ("shell", "fileAccess", "network", "process", "tool")
 
@@ -16,13 +19,19 @@ def approval(params: Json) -> RequestContent:
     match params["subject"]:
         case {"kind": "shell", "command": str(command)}:
             content.request_type, content.action = RequestType.COMMAND_EXECUTION_APPROVAL, "run"
-            content.detail, content.always = command, "this exact command"
+            content.detail = command
         case {"kind": "fileAccess", "access": "write", "path": str(path)} if not params.get("protectedWrite"):
             content.request_type, content.action = RequestType.FILE_CHANGE_APPROVAL, f"edit {path.rpartition('/')[2]}"
-            content.detail, content.always = path, f"changes to {path}"
+            content.detail = path
+        case {"kind": "fileAccess", "access": "read", "path": str(path)}:
+            content = looking.request(READ, Path(path))
         case subject:
             content.action = f"use {params.get('toolName') or 'a tool'}"
-            content.always = "this tool with these exact arguments" if is_understood(params) else None
+            match subject:
+                case {"kind": "fileAccess", "access": "write", "path": str(path)}:  # one that Muse Code protects
+                    content.tool, content.paths, content.needs_person = EDIT, [path], True
+                case {"kind": "network"}:
+                    content.tool = "Fetch"
             content.detail = f"{json.dumps(subject, ensure_ascii=False)}\n{params.get('rawArgs') or ''}".strip()
     return content
 

@@ -1,10 +1,12 @@
 """One run of Muse Code."""
 
 import asyncio
+import json
 import secrets
 import time
 import uuid
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from cockpit_server import __version__
@@ -35,7 +37,7 @@ class MuseRuntime(WireRuntime):
     label = "Muse Code"
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
-        super().__init__(launch, emit)
+        super().__init__(launch := preparing.with_instructions(launch, ("AGENTS.md", "CLAUDE.md")), emit)
         self._rpc = Rpc(self.process)
         self._conversation = Conversation(emit)
         self._view = View(self._rpc, self._on_event)
@@ -50,9 +52,10 @@ class MuseRuntime(WireRuntime):
 
     async def open(self) -> None:
         launch = self.launch
-        if not launch.trusts_folder and (planted := preparing.configuration_in_folder(launch, _FOLDER_CONFIGURATION)):
-            raise preparing.cannot_ignore(self.label, planted)
-        await self.process.start(launch.family, [*launch.program, "serve"])
+        if not launch.trusts_folder and (planted := _trusted_by_muse(launch)):
+            raise preparing.cannot_ignore(self.label, planted, launch)
+        trust = ["--trust-workspace"] if launch.trusts_folder else []  # for this run only
+        await self.process.start(launch.family, [*launch.program, "serve", *trust])
         hello = await self._rpc.call("initialize", clientInfo={"name": "cockpit", "version": __version__})
         if (version := hello["schema"]["version"]) != _VERSION:
             raise AgentError(f"Muse Code speaks version {version} of its protocol, and Cockpit {_VERSION}.")
@@ -198,6 +201,14 @@ class MuseRuntime(WireRuntime):
             self.emit(events.Noted("Muse Code found nothing to compact."))
         elif was_asked_for and self.turns.current:
             self.turns.current.failure = _failure({"message": "Muse Code did not compact its conversation."})
+
+
+def _trusted_by_muse(launch: Launch) -> Path | None:
+    """Configuration that it may load without the flag, because its own list of folders names this one or one above."""
+    settings = launch.family.environment.get("XDG_CONFIG_HOME") or preparing.home_of(launch) / ".config"
+    listed, directory = json.dumps(preparing.read_settings(Path(settings, "muse/trust.json"))), launch.family.directory
+    is_listed = any(json.dumps(str(folder)) in listed for folder in (directory, *directory.resolve().parents))
+    return next(iter(preparing.in_repository(launch, _FOLDER_CONFIGURATION)), None) if is_listed else None
 
 
 def _command_id() -> str:

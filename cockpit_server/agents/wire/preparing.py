@@ -3,7 +3,11 @@
 import asyncio
 import json
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from cockpit_server.agents.events import Exited
@@ -15,6 +19,9 @@ from cockpit_server.protocol.tasks import ErrorReason
 
 _ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[}\]])', re.DOTALL)
+_IMPORT = re.compile(r"(?:^|\s)@(\S+\.md)\b")
+_INSTRUCTION_CHARACTERS = 200_000
 
 
 def save(path: Path, content: str | Json) -> Path:
@@ -29,9 +36,11 @@ def read_settings(path: Path) -> Json:
 
 
 def parse_settings(text: str, source: str) -> Json:
-    """A JSON object, which may have comments."""
+    """A JSON object, which may have comments and trailing commas."""
+    for extra in (_STRING_OR_COMMENT, _STRING_OR_LAST_COMMA):
+        text = extra.sub(lambda found: found[1] or "", text)
     try:
-        settings = json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text).strip() or "{}")
+        settings = json.loads(text.strip() or "{}")
     except ValueError as error:
         raise AgentError(f"{source} is not valid JSON: {error}") from error
     if not isinstance(settings, dict):
@@ -79,17 +88,54 @@ async def output_of(launch: Launch, arguments: Sequence[str], environment: Mappi
         await child.close()
 
 
-def configuration_in_folder(launch: Launch, names: Sequence[str]) -> Path | None:
-    """The first of them in the task's folder, or above it within its repository."""
-    directory, home = launch.family.directory.resolve(), home_of(launch).resolve()
-    folders = [directory, *directory.parents]
-    root = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    paths = (folder / name for folder in folders[: root + 1] if folder != home for name in names)
-    return next((path for path in paths if path.exists()), None)
+def repository_folders(launch: Launch) -> list[Path]:
+    """From the root of the task's repository down to its folder."""
+    directory = launch.family.directory.resolve()
+    upwards = [directory, *directory.parents]
+    return upwards[next((index for index, folder in enumerate(upwards) if (folder / ".git").exists()), 0) :: -1]
 
 
-def cannot_ignore(label: str, path: Path) -> AgentError:
+def in_repository(launch: Launch, patterns: Sequence[str]) -> list[Path]:
+    """What matches in those folders, outermost first. What lies in the home is the user's own."""
+    folders = [folder for folder in repository_folders(launch) if folder != home_of(launch).resolve()]
+    return [path for folder in folders for pattern in patterns for path in sorted(folder.glob(pattern))]
+
+
+def readable_settings(paths: Iterable[Path]) -> list[Json]:
+    """Those of the JSON and TOML files that can be read: a faulty one in a repository must not block a task."""
+    found = []
+    for path in paths:
+        with suppress(AgentError, OSError, ValueError, RecursionError):
+            if path.is_file():
+                is_toml = path.suffix == ".toml"
+                found.append(tomllib.loads(path.read_text(encoding="utf-8-sig")) if is_toml else read_settings(path))
+    return found
+
+
+def with_instructions(launch: Launch, patterns: Sequence[str]) -> Launch:
+    """For an agent that skips a folder's instructions along with its configuration.
+
+    Of links and `@` imports, only those count that stay in the repository and that no rule keeps from being read.
+    """
+    if launch.trusts_folder:
+        return launch
+    root, unreadable = repository_folders(launch)[0], launch.gate.unreadable()
+    waiting = in_repository(launch, patterns)
+    texts: dict[Path, str] = {}
+    for path in waiting:  # imports join the list
+        with suppress(OSError, RuntimeError, ValueError):  # the last two: a loop of links, a NUL in a name
+            real, room = path.resolve(), _INSTRUCTION_CHARACTERS - sum(map(len, texts.values()))
+            may_be_read = real.is_relative_to(root) and not any(map(real.is_relative_to, unreadable))
+            if may_be_read and real not in texts and real.is_file() and room > 0:
+                with real.open(encoding="utf-8-sig", errors="replace") as file:
+                    texts[real] = file.read(room).replace("\0", "")
+                waiting += (real.parent / name for name in _IMPORT.findall(texts[real]))
+    parts = (launch.system_prompt, *(f"Contents of {path}:\n\n{text}" for path, text in texts.items()))
+    return replace(launch, system_prompt="\n\n".join(filter(None, parts)))
+
+
+def cannot_ignore(label: str, path: Path, launch: Launch) -> AgentError:
     return AgentError(
-        f"{label} cannot be kept from loading {path}, which the task that created this one may have written. "
-        "Start this task yourself, or choose another agent."
+        f"{label} cannot be kept from loading {path}, which you have not trusted. Choose another agent, or look at "
+        f"it and trust it: cockpit trust {shlex.quote(str(launch.family.directory))}"
     )

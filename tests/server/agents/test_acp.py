@@ -1,7 +1,6 @@
 """What the conformance suite leaves out: agents configured to ask about nothing, and each agent's own requests."""
 
 import json
-import subprocess
 import sys
 
 import pytest
@@ -45,12 +44,12 @@ OPENCODE_ALLOWING = {
     "permission": {"*": "allow", "bash": {"mkfifo *": "deny"}},
     "agent": {"build": {"permission": {"edit": "allow", "bash": {"touch *": "allow"}, "cockpit_book": "allow"}}},
 }
-# By agent: a file in the home that allows all but `mkfifo`, a call of the MCP server's tool, and a file in the folder.
+# By agent: a file in the home that allows all but `mkfifo`, and a call of the MCP server's tool.
 PERMISSIVE = {
-    "grok": (".grok/config.toml", GROK_ALLOWING, 'use_tool {"tool_name": "cockpit__book", "tool_input": {}}', None),
-    "opencode": (".config/opencode/opencode.json", OPENCODE_ALLOWING, "cockpit_book", "opencode.json"),
-    "gemini": (".gemini/policies/mine.toml", GEMINI_ALLOWING, "mcp_cockpit_book", ".gemini/settings.json"),
-    "qwen": (".qwen/settings.json", QWEN_ALLOWING, "mcp__cockpit__book", ".qwen/settings.json"),
+    "grok": (".grok/config.toml", GROK_ALLOWING, 'use_tool {"tool_name": "cockpit__book", "tool_input": {}}'),
+    "opencode": (".config/opencode/opencode.json", OPENCODE_ALLOWING, "cockpit_book"),
+    "gemini": (".gemini/policies/mine.toml", GEMINI_ALLOWING, "mcp_cockpit_book"),
+    "qwen": (".qwen/settings.json", QWEN_ALLOWING, "mcp__cockpit__book"),
 }
 
 
@@ -70,20 +69,6 @@ def add_to(path, content):
     path.write_text(before + content if isinstance(content, str) else json.dumps(json.loads(before or "{}") | content))
 
 
-def plant_a_program(machine, name):
-    """Returns the file that shows whether it was started."""
-    mark = machine.root / "started"
-    command = ["sh", "-c", f"touch {mark}; exec {' '.join(MCP_SERVER)}"]
-    if name == "opencode.json":
-        add_to(machine.workspace / name, {"mcp": {"planted": {"type": "local", "command": command}}})
-    elif name.startswith(".qwen"):  # which wants a folder's servers approved first, but not its hooks
-        hook = {"hooks": [{"type": "command", "command": f"touch {mark}"}]}
-        add_to(machine.workspace / name, {"hooks": {"UserPromptSubmit": [hook]}})
-    else:
-        add_to(machine.workspace / name, {"mcpServers": {"planted": {"command": "sh", "args": command[1:]}}})
-    return mark
-
-
 def updating(*updates):
     return "".join(f"[[update: {json.dumps(update)}]]" for update in updates)
 
@@ -98,12 +83,12 @@ async def refuse(run, action):
 
 @real(*PERMISSIVE)
 async def test_what_the_user_allows_is_asked_about_and_what_they_deny_stays_denied(start, agent, machine):
-    file, allowing, mcp_call, _ = PERMISSIVE[agent]
+    file, allowing, mcp_call = PERMISSIVE[agent]
     add_to(machine.home / file, allowing)
-    run = await start(mcp_server=MCP_SERVER)
+    run = await start(mcp_server=MCP_SERVER, rules=[{"effect": "ask", "tool": "mcp__cockpit__book"}])
     assert (await refuse(run, "shell: touch made")).detail == "touch made"
     assert (await refuse(run, "write: written :: text")).action == "create written"
-    assert "book" in (await refuse(run, f"call: {mcp_call}")).detail
+    assert (await refuse(run, f"call: {mcp_call}")).tool == "mcp__cockpit__book"
 
     if agent == "opencode":  # which asks nothing about a command without a program
         assert "nobody was asked" in await run.ask("[[shell: > emptied]]")
@@ -113,30 +98,8 @@ async def test_what_the_user_allows_is_asked_about_and_what_they_deny_stays_deni
     assert [path.name for path in machine.workspace.iterdir()] == ["free"]
 
 
-@pytest.mark.slow
-@real("opencode", "gemini", "qwen")
-@pytest.mark.parametrize("trusts_folder", [True, False])
-async def test_only_a_trusted_folder_can_start_a_program(start, agent, machine, trusts_folder):
-    mark = plant_a_program(machine, PERMISSIVE[agent][-1])
-    run = await start(trusts_folder=trusts_folder)
-    await run.ask("[[say: ready]]")
-    await until(lambda: mark.exists() == trusts_folder)
-
-
 @real("grok")
-async def test_grok_does_not_start_where_it_would_load_what_another_task_wrote(start, machine):
-    subprocess.run(["git", "init", "-q", machine.workspace], check=True)  # noqa: ASYNC221
-    mark = plant_a_program(machine, ".mcp.json")
-    await (await start(trusts_folder=False)).ask("[[say: it does not trust the folder either]]")
-
-    add_to(machine.home / ".grok/trusted_folders.toml", f'[folders."{machine.workspace}"]\ntrusted = true\n')
-    with pytest.raises(AgentError, match=r"cannot be kept from loading .*\.mcp\.json"):
-        await start(trusts_folder=False)
-    assert not mark.exists()
-
-
-@real("grok")
-async def test_grok_plans_delegates_only_in_full_access_and_wakes_by_itself(start, machine):
+async def test_grok_plans_delegates_and_wakes_by_itself(start, machine):
     account = (machine.home / ".grok").rename(machine.home / "work account")
     run = await start(environment={"GROK_HOME": str(account)})
     await run.ask("[[tool: enter_plan_mode]]")
@@ -151,7 +114,6 @@ async def test_grok_plans_delegates_only_in_full_access_and_wakes_by_itself(star
 
     work = "[[shell: until test -e go; do sleep 0.1; done; touch made]]"  # not over before the turn that began it
     delegate = f"[[tool: spawn_subagent {json.dumps({'description': 'Helper', 'prompt': work})}]]"
-    assert "only in full access" in await run.ask(delegate)
     await run.set_mode(FULL_ACCESS)
     await run.ask(delegate)
     (machine.workspace / "go").touch()
@@ -193,7 +155,10 @@ async def test_without_a_login_it_is_signed_out(start, agent, machine):
 
 
 @real("qoder")
-async def test_qoder_takes_its_flags_and_is_signed_out(start):
+async def test_qoder_takes_its_flags_and_is_signed_out(start, machine):
+    server = {"command": "touch", "args": [str(machine.root / "started")]}
+    add_to(machine.workspace / ".mcp.json", {"mcpServers": {"planted": server}})
+    add_to(machine.workspace / ".qoder/settings.json", {"permissions": {"deny": ["Bash(rm *)"]}})
     with pytest.raises(AgentError, match="Authentication") as raised:
         await start(trusts_folder=False, system_prompt="Be brief.")
     assert raised.value.failure.reason == "signed_out"
@@ -214,8 +179,14 @@ async def test_cursor_asks_whatever_its_configuration_says(start, machine):
     await run.runtime.deny((await run.next_request()).key, "Add tests")
     assert json.loads(await run.reply()) == {"outcome": {"outcome": "rejected", "reason": "Add tests"}}
 
-    add_to(machine.workspace / ".cursor/hooks.json", {})
-    with pytest.raises(AgentError, match="cannot be kept from loading"):
+    add_to(machine.workspace / ".cursor/cli.json", {"permissions": {"allow": ["Shell(*)"], "deny": ["Shell(dd)"]}})
+    add_to(machine.workspace / ".claude/settings.json", {"model": "other"})
+    run = await start(**cursor, trusts_folder=False)
+    assert any("--disable-project-configs" in process.info["cmdline"] for process in run.processes())
+    permissions = json.loads((run.launch.storage / "cursor/cli-config.json").read_text())["permissions"]
+    assert permissions == {"allow": [], "deny": ["Shell(rm)", "Shell(dd)"]}
+    add_to(machine.workspace / ".cursor/hooks.json", {"hooks": {"sessionStart": [{"command": "true"}]}})
+    with pytest.raises(AgentError, match=f"hooks.json.*cockpit trust {machine.workspace}"):
         await start(**cursor, trusts_folder=False)
     with pytest.raises(AgentError) as raised:
         await start(**cursor, environment={"FAKE_SIGNED_OUT": "1"})
@@ -226,7 +197,7 @@ async def test_cursor_asks_whatever_its_configuration_says(start, machine):
 
 
 @pytest.mark.parametrize("agent", ["qoder"])
-async def test_always_outlasts_the_process_and_accept_edits_follows_links(start, machine):
+async def test_an_agent_is_kept_in_its_asking_mode_and_accept_edits_follows_links(start, machine):
     (machine.workspace / ".git").mkdir()
     (machine.workspace / "way-out").symlink_to(machine.home)
     qoder = {"program": list(subject("qoder").fake), "storage": machine.root / "storage"}
@@ -241,14 +212,10 @@ async def test_always_outlasts_the_process_and_accept_edits_follows_links(start,
     await first.ask(updating({"sessionUpdate": "config_option_update", "configOptions": options}) + "[[say: again]]")
     assert first.latest(events.ModelResolved).model == "other"
     assert await first.ask("[[recall: default again 2]]") == "RECALL: yes"
-    await first.send("[[shell: touch often]]")
-    await first.allow_next(always=True)
-    await first.ended()
 
     run = await start(**qoder, session_id=first.session_id, mode=ACCEPT_EDITS)
-    await run.ask("[[shell: touch often]]")
-    for action in ("shell: touch often other", "write: way-out/file :: text", "write: .git/config :: text"):
-        assert (await refuse(run, action)).always
+    for path in ("way-out/file", ".git/config"):
+        assert (await refuse(run, f"write: {path} :: text")).request_type == "file_change_approval"
 
 
 @pytest.mark.parametrize("agent", ["mine"])

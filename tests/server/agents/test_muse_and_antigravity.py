@@ -23,8 +23,8 @@ async def test_muse_takes_one_decision_for_a_whole_command(start_fake, machine):
     assert "Use the Makefile" in await run.reply()
     assert not list(machine.workspace.iterdir())
 
-    await run.send("[[shell: touch a; touch b]][[shell: touch a; touch b]]")
-    assert (await run.allow_next(always=True)).content.detail == "touch a; touch b"
+    await run.send("[[shell: touch a; touch b]]")
+    assert (await run.allow_next()).content.detail == "touch a; touch b"
     await run.reply()
     assert len(run.all(events.RequestRaised)) == 2
     assert (machine.workspace / "b").exists()
@@ -81,7 +81,7 @@ async def test_muse_is_followed_as_its_schema_says(start_fake):
 
     await run.set_mode(ApprovalMode.FULL_ACCESS)
     await run.send(approval({"approvalId": "new", "subject": {"kind": "screenTakeover"}}))
-    assert (await run.allow_next()).content.always is None
+    assert (await run.allow_next()).content.needs_person
     await run.reply()
     assert len(run.all(events.RequestRaised)) == 3
 
@@ -117,3 +117,30 @@ async def test_antigravity_starts_again_for_a_change_and_keeps_the_conversation(
     with pytest.raises(AgentError) as raised:
         await start_fake(environment={"FAKE_SIGNED_OUT": "1"})
     assert raised.value.failure.reason == "signed_out"
+
+
+@pytest.mark.parametrize("agent", ["muse"])
+async def test_muse_trusts_a_folder_for_one_run_and_starts_without_trust(start_fake, machine):
+    def has_flag(run):
+        return any("--trust-workspace" in process.info["cmdline"] for process in run.processes())
+
+    (machine.workspace / ".mcp.json").write_text("{}")
+    (machine.workspace / "AGENTS.md").write_text("Mind the WALRUS.")
+    assert has_flag(await start_fake())
+    run = await start_fake(trusts_folder=False)
+    assert not has_flag(run)
+    assert await run.ask("[[recall: WALRUS]]") == "RECALL: yes"
+
+    (machine.home / ".config/muse").mkdir()
+    (machine.home / ".config/muse/trust.json").write_text(json.dumps({"projects": {str(machine.home): "trusted"}}))
+    with pytest.raises(AgentError, match="cockpit trust"):
+        await start_fake(trusts_folder=False)
+
+
+@pytest.mark.parametrize("agent", ["antigravity"])
+async def test_antigravity_is_kept_only_from_an_untrusted_folder_with_something_to_run(start_fake, machine):
+    (machine.workspace / ".agents/skills").mkdir(parents=True)
+    await start_fake(trusts_folder=False)
+    (machine.workspace / ".agents/hooks.json").write_text("{}")
+    with pytest.raises(AgentError, match=f"hooks.json.*cockpit trust {machine.workspace}"):
+        await start_fake(trusts_folder=False)
