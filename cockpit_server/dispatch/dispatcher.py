@@ -32,7 +32,7 @@ class Dispatcher:
         self.policies: list[Policy] = []
         self.open_to_devices: Callable[[str], bool] = lambda _: False  # by a call's name
         self.verb_of = verb_of
-        # As a policy does with a call, before the launcher reads the file at this path for a command.
+        # As a policy does with a call, for a file that the launcher reads or a policy has found by name.
         self.check_input: Callable[[str, Caller], Awaitable[None]] = lambda *_: asyncio.sleep(0)
         self._store = store
         self._started_at = time.time()

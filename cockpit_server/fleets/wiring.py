@@ -6,6 +6,7 @@ from typing import Any
 from cockpit_server.crews.service import Crews
 from cockpit_server.crews.table import Need
 from cockpit_server.dispatch.callers import Caller
+from cockpit_server.dispatch.dispatcher import Dispatcher
 from cockpit_server.fleets import errands, handlers, launching, library, reading
 from cockpit_server.fleets.engine import Engine
 from cockpit_server.fleets.service import Fleets
@@ -27,7 +28,7 @@ async def wire_fleets(assembly: Assembly, crews: Crews, review: Review) -> None:
     engine = Engine(fleets)
     assembly.mount(fleets, reading.handlers)
     assembly.mount(engine, handlers.handlers)
-    assembly.check(Stage.SETTLING, partial(_check, fleets))
+    assembly.check(Stage.SETTLING, partial(_check, fleets, assembly.dispatcher))
 
     # Running, resuming and retrying are not declared, so a confined task waits for the owner.
     assembly.guard.harmless(operations.SubmitOutput)
@@ -40,10 +41,14 @@ async def wire_fleets(assembly: Assembly, crews: Crews, review: Review) -> None:
     assembly.run(engine.running())
 
 
-async def _check(fleets: Fleets, call: Call[Any], caller: Caller) -> None:
+async def _check(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], caller: Caller) -> None:
     """Comes before the guard, so that the owner is shown the very definition that then runs."""
     if isinstance(call, operations.Launch):
+        given = call.fleet  # if that is a path, it has been judged as it arrived
         await launching.freeze(fleets, call)
+        is_cockpits = Path(call.fleet).parent in (library.EXAMPLES, fleets.tasks.home.path / "fleets")
+        if call.fleet != given and not is_cockpits:
+            await dispatcher.check_input(call.fleet, caller)
     elif isinstance(call, SendMessage | ResumeTask | CancelTurn):
         task = fleets.tasks.registry.get(call.task_id)
         if task.fleet_run_id and not task.fleet_node:

@@ -36,7 +36,7 @@ async def check_call(rules: Rules, call: Call[Any], caller: Caller) -> None:
 
 
 async def check_input(rules: Rules, path: str, caller: Caller) -> None:
-    """For a file that the launcher is about to read."""
+    """For a file whose path is in no call, such as one that the launcher is about to read."""
     if caller.task_id and not _DESCRIPTOR.fullmatch(path):
         await _check(rules, [path], caller)
 

@@ -193,6 +193,10 @@ async def test_each_file_that_cockpit_reads_for_a_task_is_judged_as_its_read(des
     assert len((await desk.call(ReadAudit(rule_id=denying.id))).decisions) == 6
     assert len((await desk.call(showing.ListPages())).pages) == 2
 
+    (fleets := workspace / ".cockpit/fleets").mkdir(parents=True)
+    (fleets / "linked.yaml").symlink_to(workspace / ".env")
+    assert (await free.run("cockpit fleet validate linked"))["code"] == "rule_denied"
+
 
 async def test_in_supervised_a_start_asks_once_and_talking_never_does(desk, agent, home):
     (home.path / "profiles").mkdir()
