@@ -222,8 +222,9 @@ class GrokRuntime(AcpRuntime):
         if params["toolInputTruncated"] and (self.launch.gate.has_limits() or self.mode is ApprovalMode.SUPERVISED):
             return "This call is too long to be checked. Split it up."
         content, _ = self.understand(call, [])
-        if not (ruling := self.ruling(call, content, rules_only=self.mode is ApprovalMode.AUTO)).needs_request:
-            return None
+        rules_only = self.mode is ApprovalMode.AUTO or self.is_harmless(call, content)
+        if not (ruling := self.launch.gate.check(content, rules_only=rules_only)).needs_request:
+            return None  # Grok goes on to ask about what its own settings say
         if ruling is Ruling.DENY:  # so that the rule's denial is shown and recorded
             self.turns.raise_request(f"refused-{params['toolUseId']}", Request(content, _unheard))
             return "A rule of the user's denies this."

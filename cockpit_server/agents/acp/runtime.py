@@ -145,12 +145,11 @@ class AcpRuntime(WireRuntime):
         folders = (call.directory, *self.launch.extra_folders)
         return requests.approval(call, self.tool_of(call), options, folders), partial(requests.verdict, options)
 
-    def ruling(self, call: Call, content: RequestContent, rules_only: bool = False) -> Ruling:
+    def _ruling(self, call: Call, content: RequestContent) -> Ruling:
         """It also marks what the agent's own settings keep for a person."""
         is_full_access = self.mode is ApprovalMode.FULL_ACCESS
         content.needs_person = own_rules.ask_about(self.started.own_rules, content, is_full_access)
-        rules_only = rules_only or self.is_harmless(call, content)
-        return self.launch.gate.check(content, rules_only=rules_only and not content.needs_person)
+        return self.launch.gate.check(content, rules_only=self.is_harmless(call, content) and not content.needs_person)
 
     def is_harmless(self, call: Call, content: RequestContent) -> bool:
         paths, folders = list(map(Path, content.paths)), self.started.own_folders
@@ -297,7 +296,7 @@ class AcpRuntime(WireRuntime):
                 self.on_allowed(call)
             return self._with_reason(result_of(decision), decision, f"{content.action}:\n{content.detail}")
 
-        if not self.ruling(call, content).needs_request:
+        if not self._ruling(call, content).needs_request:
             self.rpc.reply(request_id, decided(Allowed()))
         else:
             self._ask(request_id, (content, decided), item)

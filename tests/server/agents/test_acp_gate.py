@@ -100,6 +100,8 @@ async def test_what_the_agents_own_settings_ask_about_is_left_to_a_person(start,
     add_to(machine.workspace / "diary.txt", "Dear diary")
     run = await start(mode=FULL_ACCESS)
     assert not await denied(run, "[[shell: git --version]]")
+    if agent == "grok":
+        assert len(await denied(run, "[[delegate: [[read: diary.txt]]]]")) == 1
     for action in ["shell: true && git push origin", *["read: diary.txt"] * (agent != "gemini")]:
         assert [one.needs_person for one in await denied(run, f"[[{action}]]")] == [True]
 
@@ -142,13 +144,19 @@ async def test_what_a_gemini_extension_or_setting_denies_stays_denied(start, mac
     add_to(extension / "gemini-extension.json", {"name": "careful", "version": "1.0.0"})
     denial = '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "mkfifo"\ndecision = "deny"\npriority = 1\n'
     add_to(extension / "policies/rules.toml", denial)
-    add_to(machine.home / ".gemini/settings.json", {"tools": {"exclude": ["write_file"]}})
+    add_to(machine.home / ".gemini/settings.json", {"tools": {"exclude": ["replace"]}})
     run = await start(mode=FULL_ACCESS)
-    await run.ask('[[shell: mkfifo a]][[call: write_file {"file_path": "b", "content": ""}]][[shell: touch free]]')
+    await run.ask("[[shell: mkfifo a]][[shell: touch free]]")
+    assert "none of these tools" in await run.ask("[[tool: replace]]")
     assert [path.name for path in machine.workspace.iterdir()] == ["free"]
 
-    await run.send('[[call: enter_plan_mode]][[call: run_shell_command {"command": "touch planning"}]][[say: planned]]')
-    await run.ended()
+    (plan,) = await denied(
+        run,
+        '[[call: enter_plan_mode]][[call: run_shell_command {"command": "touch planning"}]]'
+        '[[call: write_file {"file_path": "steps.md", "content": "# Steps"}]]'
+        '[[call: exit_plan_mode {"plan_filename": "steps.md"}]]',
+    )
+    assert (plan.request_type, plan.detail) == ("plan_approval", "# Steps")
     assert not (machine.workspace / "planning").exists()
 
 
