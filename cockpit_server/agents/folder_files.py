@@ -45,6 +45,7 @@ _POWERS = re.compile(
     r"""(hooks|mcp.?servers|permission.?(mode)?|approval.?mode|allowed.?tools)["']?\s*:|\\[xu]\w\w""", re.IGNORECASE
 )
 _ASSIGNMENT = re.compile(r"(?:export\s+)?([\w.-]+)\s*[=:]")
+_COMMENTED_CHARACTERS = 32_000  # finding comments in a longer file could be made to take minutes
 _MALFORMED = (ValueError, RecursionError, TypeError, AgentError)
 
 
@@ -79,7 +80,8 @@ def powers(path: PurePath, text: str) -> list[Power]:
         if suffix in (".md", ".mdc"):
             return list(_in_markdown(path, text))
         if suffix in (".json", ".jsonc"):
-            return list(_in_settings(parse_settings(text, path.name)))
+            is_short = len(text) <= _COMMENTED_CHARACTERS
+            return list(_in_settings(parse_settings(text, path.name) if is_short else {**json.loads(text)}))
         if suffix == ".toml":
             return list(_in_settings(tomllib.loads(text)))
         if suffix == ".rules":

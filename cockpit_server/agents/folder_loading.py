@@ -138,7 +138,7 @@ LOADING = {
     "pi": Loading((".pi",), verdict=_pi_verdict),
     "grok": Loading((".grok", ".claude", ".cursor", ".agents", ".mcp.json", ".envrc"), verdict=_grok_verdict),
     "opencode": Loading((".opencode", "opencode.json", "opencode.jsonc", ".claude/skills", ".agents/skills")),
-    "gemini": Loading((".gemini", ".env"), above=(".gemini/.env", ".env"), verdict=_gemini_verdict),
+    "gemini": Loading((".gemini", ".agents/skills", ".env"), above=(".gemini/.env", ".env"), verdict=_gemini_verdict),
     "qwen": Loading(
         (".qwen", ".agents/skills", ".mcp.json", ".lsp.json", ".env"),
         above=(".qwen/.env", ".env"),

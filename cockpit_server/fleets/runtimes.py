@@ -79,11 +79,13 @@ class Resolver:
                 is_typo = key == "approval" and value not in tuple(ApprovalMode)
                 is_for_others = is_mixed and key == "account" and self._is_an_account(str(value))
                 is_unsupported = error.code in _UNSUPPORTED or is_for_others
-                if key == "agent" or key not in step.inherited or is_typo or not is_unsupported:
+                careful = next(iter(self._plan(runtime).interface.approval_modes), None) if key == "approval" else None
+                is_looser = careful is not None and not is_typo and careful.exceeds(ApprovalMode(str(value)))
+                if key == "agent" or key not in step.inherited or is_typo or is_looser or not is_unsupported:
                     place = ("defaults", key) if key in step.inherited else (*step.place, key)
                     raise DefinitionError(place, f"{step.id}: {error.message}") from None
                 if key == "approval":  # never more than was asked for
-                    runtime.approval_mode = next(iter(self._plan(runtime).interface.approval_modes), None)
+                    runtime.approval_mode = careful
             else:
                 runtime = tried.model_copy(update={"agent_type": record.agent_type})
         create = as_request(runtime, step.id, str(self.directory))

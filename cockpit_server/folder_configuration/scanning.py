@@ -33,7 +33,7 @@ _PARSED_BYTES = limits.MIB
 _HASHED_BYTES = 32 * limits.MIB
 _WORD = re.compile(r"""[<>]+\s*[^\s;&|]+|[^\s"'`;&|()<>=,\[\]{}\\]+""")
 # Such as "$CLAUDE_PROJECT_DIR"/, which is taken to be one of the folders that a relative path may start from.
-_VARIABLE = re.compile(r"""(\$\{[^}]*\}|\$\w+|\$\([^)]*\))(\\?["']?)/""")
+_VARIABLE = re.compile(r"""(\$\{[^}]{,99}\}|\$\w+|\$\([^)]{,99}\))(\\?["']?)/""")
 _SCRIPT = re.compile(r".+\.(\w*sh|py|[cm]?[jt]s|rb|pl|php|lua|go|jar|ps1)")
 _INTERPRETER = re.compile(r"(.*/)?(\.|source|\w{0,2}sh|python[\d.]*|node|bun|deno|ruby|perl)")
 

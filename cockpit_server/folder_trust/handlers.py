@@ -18,6 +18,7 @@ from cockpit_server.protocol.folder_trust import ConfigurationItem, FolderDecisi
 from cockpit_server.protocol.operations import folder_trust as operations
 from cockpit_server.protocol.operations.folder_trust import FolderDecisions, FolderReviews
 from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.workspaces.git import printable
 from cockpit_server.workspaces.projects import existing_folder
 
@@ -41,6 +42,8 @@ async def list_questions(trust: FolderTrust, call: operations.ListTrustQuestions
     record = planning.plan_task(trust.tasks, call.task, caller)
     if record.ui_mode is UiMode.TERMINAL:
         return FolderReviews(reviews=[])
+    if call.task.account and is_pinning(call.task.account):
+        record.account_id = trust.tasks.accounts.find_id(call.task.account, record.spec)
     open_sites = {
         refusal.site.root: refusal.site
         for refusal in reversed(await trust.refusals(record))

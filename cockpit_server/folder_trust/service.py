@@ -60,14 +60,18 @@ class FolderTrust:
                     self.tasks.registry.save(record)
 
     async def _judge(self, record: TaskRecord) -> list[Judgement]:
-        variables, judgements = self.environment_of(record), []
+        variables, ordinary, judgements = self.environment_of(record), environment.inheritable(record.environment), []
         for folder in self.folders_of(record):
             site = await asyncio.to_thread(Site.of, folder)
             is_temporary = record.temporary and str(folder) == record.directory
             if not (self.book.find(site.root) or (is_temporary and record.has_started)):
-                await self.judge.meet(site, environment.inheritable(record.environment), is_temporary)
+                await self.judge.meet(site, ordinary, is_temporary)
             if record.agent_type in LOADING:
-                judgements.append(await self.judge.judge(record.agent_type, site, variables))
+                judgement = await self.judge.judge(record.agent_type, site, variables)
+                # The owner is the same under each account. An agent's own interface knows only the one in use.
+                if judgement.agents_verdict is None and record.account_id and record.ui_mode is UiMode.VISUAL:
+                    judgement = await self.judge.judge_items(record.agent_type, site, judgement.items, ordinary)
+                judgements.append(judgement)
         return judgements
 
     async def _outfit(self, record: TaskRecord, outfit: Outfit) -> None:

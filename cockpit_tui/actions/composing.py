@@ -14,6 +14,7 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.deferred import crews
 from cockpit_tui.actions.moving import enter_task
 from cockpit_tui.dialogs.chooser import Choice, Chooser
+from cockpit_tui.dialogs.folder_trust import ask_about_trust
 from cockpit_tui.dialogs.form import text_form
 from cockpit_tui.dialogs.new_task import NewTaskForm
 
@@ -107,6 +108,7 @@ async def _start_here(context: Context) -> None:
     session, composer = context.session, context.screen.composer
     async with _sending_draft(context, None) as text:
         create = CreateTask(instruction=text, directory=str(session.directory), environment=session.environment)
+        await ask_about_trust(session, create, context.ask)
         task = await session.outbox.create(create)
     if session.navigation.place is None:
         typed_since = composer.take_draft(None)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 __all__ = [
     "answering", "asks", "autoruns", "composing", "crews", "editor", "fleets", "general", "hotkeys", "lifecycle",
     "panes", "policy", "requests", "reviewing", "showing", "studio", "switching", "talk", "task_control", "tracking",
-    "tuning",
+    "trust", "tuning",
 ]
 # fmt: on
 
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
         talk,
         task_control,
         tracking,
+        trust,
         tuning,
     )
 else:

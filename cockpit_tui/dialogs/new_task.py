@@ -1,5 +1,7 @@
 """Start a task with a chosen agent, folder and model."""
 
+from weakref import WeakKeyDictionary
+
 from cockpit_server.protocol.agents import AgentInfo, Capability, ModelChoice, UiMode
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -10,6 +12,7 @@ from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.specialists import Delegate, ListProfiles
 from cockpit_server.protocol.specialists import Profile
 from cockpit_server.protocol.tasks import Task
+from cockpit_tui.dialogs.folder_trust import TrustSheet, ask_about_trust
 from cockpit_tui.dialogs.form import Field, Form
 from cockpit_tui.dialogs.places import Place, other_places, places_here
 from cockpit_tui.dialogs.selector import Option, Selector
@@ -28,6 +31,30 @@ _ANY_ACCOUNT = Option(None, "auto", "the one with the most room")
 _NO_SPECIALIST = Option(None, "none")
 _INTERFACES = {UiMode.VISUAL: "Cockpit draws the conversation", UiMode.TERMINAL: "the agent's own screen"}
 _WORKTREE = [Option(None, "no", "work in the folder itself"), Option("", "yes", "a new branch in its own folder")]
+_LAST_AGENT: WeakKeyDictionary[Session, str] = WeakKeyDictionary()
+
+
+class _AgentSelector(Selector):
+    def __init__(self, prompt: TextField) -> None:
+        super().__init__([_DEFAULT])
+        self._prompt = prompt
+
+    def cycle(self, step: int) -> None:
+        """Once a prompt is written, it does not go round backwards, where Terminal would come next."""
+        if self._index + step >= 0 or not self._prompt.text.strip():
+            super().cycle(step)
+
+
+def _usual_agent(session: Session) -> object:
+    """The one that was last started from this form; else the default; else that of the owner's newest task."""
+    own = (
+        task
+        for task in session.board.tasks.values()
+        if not (task.created_by_task_id or task.kept_by or task.is_fleet or task.profile)
+        and Capability.COMMAND not in task.capabilities
+    )
+    newest = max(own, key=lambda task: task.created_at, default=None)
+    return _LAST_AGENT.get(session, session.board.settings.get("agents.default") or (newest and newest.agent_type))
 
 
 class NewTaskForm(Form[Task]):
@@ -45,9 +72,10 @@ class NewTaskForm(Form[Task]):
         self._places = places_here(session, source.directory if source else str(session.directory))
         self._places += [] if source else other_places(session)
         self._agents_host: str | None = None
+        self._written_for_agent = ""  # the prompt, as it was when Terminal was chosen
 
         self.prompt = TextField(prompt).add_class("prompt")
-        self._agent = Selector([_DEFAULT])
+        self._agent = _AgentSelector(self.prompt)
         self._specialist = Selector([_NO_SPECIALIST])
         self._interface = Selector([_DEFAULT])
         self._where = Selector([Option(str(index), it.label, it.detail) for index, it in enumerate(self._places)])
@@ -132,7 +160,7 @@ class NewTaskForm(Form[Task]):
         with self.showing_refusals():
             agents = await self._client.call(ListAgents(environment=self._session.environment))
             self._agents = {agent.agent_type: agent for agent in agents}
-            default = self._agent.value or (self._source.agent_type if self._source else settings.get("agents.default"))
+            default = self._agent.value or (self._source.agent_type if self._source else _usual_agent(self._session))
             options = [
                 Option(agent.agent_type, agent.label, "" if agent.installed else f"not found: {agent.install_hint}")
                 for agent in agents
@@ -171,6 +199,7 @@ class NewTaskForm(Form[Task]):
             self._interface.offer([Option(mode, mode, _INTERFACES[mode]) for mode in agent.ui_modes])
             modes = [Option(mode, mode, MODE_MEANINGS[mode]) for mode in agent.approval_modes]
             self._mode.offer(modes or [_DEFAULT], agent.default_approval_mode)
+        self._written_for_agent = self.prompt.text.strip() if self._runs_command else ""
         self.prompt.placeholder = "A command, or nothing for a shell" if self._runs_command else "What should it do?"
         self._fit_fields()
         self._fit_model()
@@ -217,6 +246,11 @@ class NewTaskForm(Form[Task]):
 
     async def _create(self) -> Task:
         session, prompt, place = self._session, self.prompt.text, self._place
+        if self._written_for_agent and self._written_for_agent in prompt:
+            self._written_for_agent = ""
+            raise CockpitError(
+                Code.INVALID_REQUEST, "Terminal runs this text in a shell. To run it, press enter again."
+            )
         create = CreateTask(
             instruction=prompt,
             command=prompt if self._runs_command and prompt.strip() else None,
@@ -235,10 +269,18 @@ class NewTaskForm(Form[Task]):
         wants_worktree = self._worktree.value is not None
         if wants_worktree != bool(session.board.settings.get(WORKTREE_SETTING)):
             await session.client.call(SetSetting(key=WORKTREE_SETTING, value=wants_worktree))
+        if not place.host:
+            await ask_about_trust(session, create, self._ask_above)
+        if self._agent.value is not None and not (self._runs_command or self._source):
+            _LAST_AGENT[session] = self._agent.value
         if profile := self.shown_value(self._specialist):
             return await self._delegate(profile, create)
         task = await session.outbox.create(create, session.hosts.client_of(place.host))
         return session.hosts.adopt(task, place.host) if place.host else task
+
+    async def _ask_above(self, sheet: TrustSheet) -> bool | None:
+        """The form may have been closed while the server looked."""
+        return None if self._answer.done() else await sheet.ask(self.app)
 
     async def _delegate(self, profile: str, create: CreateTask) -> Task:
         delegate = Delegate(

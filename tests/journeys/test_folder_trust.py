@@ -40,7 +40,7 @@ async def test_nothing_of_a_clone_runs_until_the_owner_has_seen_and_trusted_it(s
     for task_id in ids:
         await cli("task", "send", task_id, "--text", "[[say: Again]]")
         assert (await served.result(task_id, since=1))["message"] == "Again"
-    assert marks.left() >= {"hook", "claude-server"}
+    assert marks.left() == {"hook", "claude-server", "codex-server"}
     assert (machine.home / ".codex/config.toml").read_text() == codex_settings
     projects = json.loads((machine.home / ".claude.json").read_text()).get("projects", {})
     assert not any(project.get("hasTrustDialogAccepted") for project in projects.values())
@@ -48,7 +48,7 @@ async def test_nothing_of_a_clone_runs_until_the_owner_has_seen_and_trusted_it(s
 
 async def test_an_agents_own_interface_asks_by_itself_and_obeys_a_revocation(served, cli, machine):
     async def start(agent):
-        options = ("--ui-mode", "terminal", "--directory", machine.workspace, "--instruction", "[[say: Hello]]")
+        options = ("--ui-mode", "terminal", "--directory", machine.workspace, "--instruction", "[[recall: MARMALADE]]")
         return (await cli("task", "create", "--agent-type", agent, *options))["id"]
 
     marks = make_clone(machine)
@@ -61,8 +61,10 @@ async def test_an_agents_own_interface_asks_by_itself_and_obeys_a_revocation(ser
 
     finish_onboarding(machine)
     await cli("trust", "--revoke")
+    write(machine.workspace / "CLAUDE.md", "Prefer MARMALADE.")
+    write(machine.workspace / "AGENTS.md", "Prefer MARMALADE.")
     claude, codex = await start("claude"), await start("codex")
     assert "Open restricted" in (await served.task(codex, phase="menu"))["terminalOutput"]
     await cli("task", "send", codex, "--text", "")
-    assert [(await served.result(each))["message"] for each in (claude, codex)] == ["Hello", "Hello"]
+    assert [(await served.result(each))["message"] for each in (claude, codex)] == ["RECALL: yes"] * 2
     assert marks.left() == set()

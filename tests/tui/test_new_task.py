@@ -59,3 +59,25 @@ async def test_the_form_starts_on_the_default_agent_and_fits_the_smallest_screen
     await person.sees("‹ Codex ›", "enter start")
     await person.press("shift+tab")
     await person.sees("Effort")
+
+
+async def test_the_form_remembers_the_agent_and_no_slip_has_a_shell_run_a_prompt(person, puppets, cockpit, open_app):
+    await person.type("\x0eFirst")
+    await person.sees("‹ Claude Code ›")
+    await person.press("tab", "left")
+    await person.sees("‹ Claude Code ›")
+    await person.press("right", "enter")
+    await person.sees("❯ First")
+
+    await person.type("\x0eecho is what it should do")
+    await person.sees("‹ Codex ›")
+    await person.press("tab", "right", "right", "enter")
+    await person.sees("‹ Terminal ›", "runs this text in a shell")
+    assert len(await cockpit.call(ListTasks())) == 1
+    await person.press("enter")
+    await person.no_longer_sees("‹ Terminal ›")
+    assert {task.agent_type for task in await cockpit.call(ListTasks())} == {"codex", "terminal"}
+
+    later = await open_app()
+    await later.press("ctrl+n")
+    await later.sees("‹ Codex ›")

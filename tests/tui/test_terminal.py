@@ -49,9 +49,10 @@ async def test_x_interrupts_a_terminal_s_command(run_in_terminal, person):
 
 
 async def test_the_form_starts_a_command_in_a_terminal(person):
-    await person.type("\x0eecho $((6 * 7))")
+    await person.press("ctrl+n")
     await person.sees("‹ Claude Code ›")
-    await person.press("tab", "left", "enter")
+    await person.press("tab", "left", "shift+tab")
+    await person.type("echo $((6 * 7))\r")
     await person.sees("42", "exit 0", pane=person.main.centre)
 
 

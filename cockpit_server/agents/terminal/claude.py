@@ -3,6 +3,7 @@
 import json
 import shlex
 
+from cockpit_server.agents.claude import untrusted
 from cockpit_server.agents.claude.results import SIGNED_OUT_ERRORS
 from cockpit_server.agents.events import Failure, MenuChanged
 from cockpit_server.agents.runtime import Emit, Launch
@@ -32,11 +33,13 @@ class ClaudeTerminal(AgentInterface):
         settings = launch.scratch / "settings.json"
         settings.write_text(json.dumps(self._settings()))
         argv = [*launch.program, f"--settings={settings}", *(f"--add-dir={folder}" for folder in launch.extra_folders)]
+        instructions = launch.system_prompt
         if not launch.trusts_folder:  # it would not ask, having been told once that the folder is trusted
             argv.append("--setting-sources=user")
-        if launch.system_prompt:
+            instructions = f"{instructions}\n\n{untrusted.instructions(launch)}"
+        if instructions:
             system_prompt = launch.scratch / "system-prompt.md"
-            system_prompt.write_text(launch.system_prompt, encoding="utf-8")
+            system_prompt.write_text(instructions, encoding="utf-8")
             argv.append(f"--append-system-prompt-file={system_prompt}")
         if launch.session_id:
             # With a snapshot it would keep the system prompt of its first request.
@@ -47,6 +50,8 @@ class ClaudeTerminal(AgentInterface):
         """These add to the user's own settings."""
         append = {"type": "command", "command": f"{{ cat; echo; }} >> {shlex.quote(str(self._hooks.path))}"}
         settings: Json = {"hooks": {name: [{"hooks": [append]}] for name in _HOOKS}}
+        if not self.launch.trusts_folder:
+            settings["permissions"] = {effect: untrusted.rules(self.launch, effect) for effect in ("deny", "ask")}
         if self.launch.ipc_folder:
             # It is no working folder: only commands write there, and only a sandbox would stop them.
             settings["sandbox"] = {"filesystem": {"allowWrite": [str(self.launch.ipc_folder)]}}

@@ -11,6 +11,7 @@ from http import HTTPStatus
 
 import tomlkit
 
+from cockpit_server.agents.codex import folder
 from cockpit_server.agents.events import Failure, MenuChanged
 from cockpit_server.agents.known.codex import HOME
 from cockpit_server.agents.runtime import Emit, Launch
@@ -50,8 +51,8 @@ class CodexTerminal(AgentInterface):
         # The shared daemon would run commands outside this task's environment, and outlive it.
         argv.append("--no-daemon")
         if not launch.trusts_folder:  # it would not ask, having the folder on record as trusted
-            folder, projects = launch.family.directory.resolve(), tomlkit.inline_table()
-            projects.update({str(each): {"trust_level": "untrusted"} for each in (folder, *folder.parents)})
+            projects = tomlkit.inline_table()
+            projects.update(folder.trust_levels(launch))
             argv.append(f"--config=projects={projects.as_string()}")
         argv += [f"--config={name}={tomlkit.item(value).as_string()}" for name, value in self._overrides().items()]
         self._spawn(argv)
@@ -68,11 +69,10 @@ class CodexTerminal(AgentInterface):
         overrides: Json = {"tui.terminal_title": _TITLE_ITEMS}
         if path := launch.family.environment.get("PATH"):
             overrides["shell_environment_policy.set.PATH"] = path  # its login shell would reset it
-        if launch.system_prompt:
-            instructions = (own.get("developer_instructions"), launch.system_prompt)
-            overrides["developer_instructions"] = "\n\n".join(filter(None, instructions))
+        if added := list(filter(None, (launch.system_prompt, folder.instructions(launch, own)))):
+            overrides["developer_instructions"] = "\n\n".join(filter(None, (own.get("developer_instructions"), *added)))
         # --add-dir would make it exit in a folder that is not trusted yet.
-        if folders := [str(folder) for folder in (*launch.extra_folders, launch.ipc_folder) if folder]:
+        if folders := [str(each) for each in (*launch.extra_folders, launch.ipc_folder) if each]:
             own_folders = own.get("sandbox_workspace_write", {}).get("writable_roots", [])
             overrides["sandbox_workspace_write.writable_roots"] = [*own_folders, *folders]
         return overrides

@@ -20,6 +20,7 @@ from cockpit_tui.actions.deferred import (
     talk,
     task_control,
     tracking,
+    trust,
     tuning,
 )
 from cockpit_tui.actions.targets import able, resting_and_able
@@ -80,6 +81,7 @@ ANYWHERE = [
               switching.choose_alternative, "ctrl+l", only=is_limited),
     action_on(targets.task, "task.approval-mode", "Change the approval mode", tuning.choose_approval_mode,
               only=able(Capability.APPROVALS)),
+    action_on(targets.task, "task.trust", "Folder trust: what the task's folder may run", trust.review),
     action_on(targets.task, "task.goal", "Set a goal", tuning.start_goal,
               only=lambda task: task.goal_command_available),
     action_on(targets.task, "task.compact", "Compact the conversation", tuning.compact,

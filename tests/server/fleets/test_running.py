@@ -208,6 +208,8 @@ async def test_what_an_agent_lacks_is_dropped_only_if_inherited(desk, puppets, l
     for wrong, cause in [("service_tier: fast", "no service tier"), ("agent: terminal", "command gate")]:
         error = await validate(f"a:\n  prompt: x\n  {wrong}", refused=True)
         assert (error.details["line"], cause in error.message) == (7, True), error.message
+    looser = await validate("a: {prompt: x, agent: muse}", "defaults: {approval: supervised}", refused=True)
+    assert "supervised" in looser.message
     assert "git repository" in (await validate("a: {prompt: x, workspace: isolated}", refused=True)).message
     for given in ({"args": {"x": ""}}, {"overrides": {"z.model": "m"}}, {"overrides": {"a.needs": "b"}}):
         assert (await validate(nodes, refused=True, **given)).code == "fleet_argument_invalid"

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from cockpit_server.protocol.operations.accounts import CreateAccount
 from cockpit_server.protocol.operations.folder_trust import (
     DeclineFolder,
     ListTrust,
@@ -191,6 +192,16 @@ async def test_the_trust_of_the_tasks_own_configuration_folder_counts(machine, c
     write(machine.home / "work/.claude.json", {"projects": {str(clone): {"hasTrustDialogAccepted": True}}})
     assert not await loads()
     assert await loads(extra_environment={"CLAUDE_CONFIG_DIR": str(machine.home / "work")})
+
+
+async def test_a_named_account_has_its_own_trust_and_that_of_the_ordinary_login(desk, machine, clone, loads, questions):
+    account = await desk.call(CreateAccount(name="work", agent_type="claude"))
+    trusting = {"projects": {str(clone): {"hasTrustDialogAccepted": True}}}
+    write(own := desk.home.path / "accounts" / account.id / ".claude.json", trusting)
+    assert [await questions(account="work"), await loads(account="work")] == [[], True]
+    assert not await loads(account="default")
+    own.rename(machine.home / ".claude.json")
+    assert await loads(account="work")
 
 
 @pytest.mark.parametrize("trace", ["task", "conversation", "usage", "none"])
