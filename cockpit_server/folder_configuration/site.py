@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cockpit_server.workspaces.git import checkout_holding
+
 _LINK_BYTES = 8192
 
 
@@ -17,7 +19,7 @@ class Site:
     @classmethod
     def of(cls, folder: Path) -> "Site":
         folder = Path(os.path.realpath(folder))
-        checkout = next(filter(_is_checkout, (folder, *folder.parents)), None)
+        checkout = checkout_holding(folder)
         return cls(folder, checkout, _main_checkout(checkout) if checkout else folder)
 
     @property
@@ -27,11 +29,6 @@ class Site:
     @property
     def in_main_checkout(self) -> "Site":
         return Site(self.root / self.folder.relative_to(self.top), self.checkout and self.root, self.root)
-
-
-def _is_checkout(folder: Path) -> bool:
-    """A sandbox can leave an empty `.git` behind, even in /tmp, which must not make all below it one repository."""
-    return os.path.isfile(folder / ".git") or os.path.lexists(folder / ".git/HEAD")  # noqa: PTH113 - pathlib raises
 
 
 def _main_checkout(checkout: Path) -> Path:

@@ -23,6 +23,7 @@ async def test_an_untrusted_fleet_neither_replaces_the_users_own_nor_runs(desk, 
         return {path.name for path in machine.workspace.glob("ran-*")}
 
     here, theirs = str(machine.workspace), machine.workspace / ".cockpit"
+    (machine.root / ".git").mkdir()  # as a sandbox leaves it, which makes no repository
     plant(desk.home.path, "check", "ran-own")
     plant(theirs, "check", "ran-theirs")
     plant(theirs, "ship", "ran-ship")
