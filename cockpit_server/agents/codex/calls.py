@@ -63,9 +63,13 @@ def other_tool(name: str, arguments: Json, directory: Path) -> RequestContent:
     )
 
 
+def only_talks(name: str) -> bool:
+    return bool(_INERT.fullmatch(name))
+
+
 def is_inert(name: str) -> bool:
     """It changes nothing itself. A sub-agent's calls come to the gate one by one."""
-    return bool(_INERT.fullmatch(name) or _DELEGATING.fullmatch(name))
+    return only_talks(name) or bool(_DELEGATING.fullmatch(name))
 
 
 def tool_call(content: RequestContent) -> ToolCall:

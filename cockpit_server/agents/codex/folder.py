@@ -40,7 +40,12 @@ def instructions(launch: Launch, config: Json) -> str:
     return "\n\n".join(found).encode()[: config.get("project_doc_max_bytes")].decode(errors="ignore")
 
 
+def _is_repository(folder: Path) -> bool:
+    """Codex's sandbox may leave an empty `.git` behind."""
+    return (folder / ".git").is_file() or (folder / ".git/HEAD").exists()
+
+
 def _from_root_to(directory: Path) -> list[Path]:
     folders = [directory, *directory.parents]
-    root = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    root = next((index for index, folder in enumerate(folders) if _is_repository(folder)), 0)
     return folders[root::-1]

@@ -39,7 +39,8 @@ def definition() -> Json:
 
 def is_ours(listed: Json) -> bool:
     """For a hook or a run of one."""
-    return (listed["source"], listed["eventName"], listed["handlerType"]) == ("sessionFlags", "preToolUse", "mcpTool")
+    kind = (listed.get("source"), listed["eventName"], listed["handlerType"])
+    return kind == ("sessionFlags", "preToolUse", "mcpTool")
 
 
 def has_failed(run: Json) -> bool:

@@ -4,7 +4,6 @@ from cockpit_server.agents.codex import hook
 from cockpit_server.agents.wire.process import Json
 
 _REVIEWS = {"denied": "Codex's reviewer refused an action.", "timedOut": "Codex's reviewer did not decide in time."}
-_GATE_FAILED = "Codex could not show Cockpit a tool call, so it did not run. The next turn starts Codex anew."
 
 
 def notice(method: str, params: Json, is_from_sub_agent: bool) -> str | None:
@@ -12,7 +11,7 @@ def notice(method: str, params: Json, is_from_sub_agent: bool) -> str | None:
         case "item/autoApprovalReview/completed", {"review": review} if review["status"] in _REVIEWS:
             return _joined(_REVIEWS[review["status"]], review.get("rationale"))
         case "hook/completed", {"run": run} if hook.is_ours(run):
-            return _GATE_FAILED if hook.has_failed(run) else None
+            return None
         case _ if is_from_sub_agent:
             return None
         case "error", {"willRetry": True, "error": error}:

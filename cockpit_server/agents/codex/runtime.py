@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from cockpit_server.agents import events
-from cockpit_server.agents.codex import failures, hook, notices, requests, threads
+from cockpit_server.agents.codex import failures, hook, notices, requests, sandbox, threads
 from cockpit_server.agents.codex.client import Client
 from cockpit_server.agents.codex.conversation import Conversation
 from cockpit_server.agents.codex.exec_rules import ExecRules
@@ -26,6 +26,7 @@ from cockpit_server.protocol.transcript import Entry
 
 _ASYNC_QUESTION = "async-"
 _CARRY_ON = "That interruption only changed the approval mode. Carry on with the task where you were."
+_GATE_FAILED = "Codex could not show Cockpit a tool call, so it did not run. Your next prompt starts Codex anew."
 _NO_FULL_ACCESS = "Your Codex configuration (`sandbox_mode` or `default_permissions`) rules out full-access."
 
 
@@ -52,6 +53,7 @@ class CodexRuntime(WireRuntime):
         self._rate_limits = failures.RateLimits()
         self._active_runs: dict[str, str] = {}  # by thread, those of sub-agents too
         self._mode_of_run: dict[str, ApprovalMode] = {}  # of those that go on
+        self._mode_of_sub_agent: dict[str, ApprovalMode] = {}  # by thread: it keeps the one that it was made in
         self._turn_of_run: dict[str, str] = {}
         self._unread: dict[str, list[Json]] = {}  # prompts that are not in the history yet: an interrupt drops them
         # Codex cannot interrupt a run before it has started, so a cancel waits for a call that starts one.
@@ -99,11 +101,12 @@ class CodexRuntime(WireRuntime):
 
     async def _prepare_run(self, selection: Selection) -> None:
         """A thread keeps the sandbox and the link that it was opened with, so for others Codex is started anew."""
-        self._must_reopen |= self._settings.profiles.denied != self.launch.gate.denied_reading()
+        self._must_reopen |= self._settings.profiles.denied != sandbox.denied_files(self.launch)
         if self._must_reopen and not self.is_working():
             await self.end_process()
             self._client = Client(self.process)
-            self._active_runs.clear()
+            for known in (self._active_runs, self._mode_of_run, self._mode_of_sub_agent):
+                known.clear()
             await (self._open(self._thread, forks=False) if self._is_resumable else self.open())
             self._must_reopen = False
         await self._select(selection)
@@ -230,6 +233,10 @@ class CodexRuntime(WireRuntime):
             await self._client.remark(self._thread, "developer", _CARRY_ON)
             await self._deliver([part for parts in unread.values() for part in parts])
 
+    async def _give_up(self, turn: str) -> None:
+        with suppress(AgentError):
+            await self.cancel(turn)
+
     async def _interrupt(self, thread: str) -> None:
         if run := self._active_runs.get(thread):
             with suppress(RefusedError):  # it has ended meanwhile
@@ -264,8 +271,10 @@ class CodexRuntime(WireRuntime):
                 if method == "item/completed" and is_main_thread:
                     self._on_item_completed(turn, params["item"])
             case "hook/completed" if hook.is_ours(params["run"]) and hook.has_failed(params["run"]):
-                self._screening.forget(params["run"]["id"].rpartition(":")[2])
-                self._must_reopen = True
+                self._must_reopen = True  # Codex does not mend the link, and further calls would fail or hang
+                if self.turns.current and not self.turns.current.interrupted:
+                    self.emit(events.Noted(_GATE_FAILED))
+                    self.in_background(self._give_up(self.turns.current.id))
             case "serverRequest/resolved":
                 self.turns.withdraw(str(params["requestId"]))
             case "thread/tokenUsage/updated":
@@ -284,10 +293,13 @@ class CodexRuntime(WireRuntime):
         return self._turn_of_run.get(run)
 
     def _on_run_started(self, thread: str, run: str) -> None:
-        self._active_runs[thread], self._mode_of_run[run] = run, self._mode
+        self._active_runs[thread] = run
         if thread == self._thread:
-            self._run_mode = self._mode
+            self._run_mode = self._mode_of_run[run] = self._mode
             self.turns.ensure()
+        else:  # any of the runs may have made it
+            loosest = max([*self._mode_of_run.values(), self._run_mode or self._mode], key=list(ApprovalMode).index)
+            self._mode_of_run[run] = self._mode_of_sub_agent.setdefault(thread, loosest)
         if self.turns.latest_id:
             self._turn_of_run[run] = self.turns.latest_id
 

@@ -14,10 +14,15 @@ _WORKSPACE, _READ_ONLY, _ROOTS = ":workspace", ":read-only", ":workspace_roots"
 _PROTECTED = frozenset({".git", ".codex", ".agents", ".aws"})  # Codex keeps them read-only in a writable folder
 
 
+def denied_files(launch: Launch) -> list[Path]:
+    """For one that does not exist, Codex's sandbox would put an empty file in its place."""
+    return [path for path in launch.gate.denied_reading() if os.path.exists(path)]  # noqa: PTH110
+
+
 class Profiles:
     def __init__(self, launch: Launch, config: Json) -> None:
         self._launch = launch
-        self.denied = launch.gate.denied_reading()
+        self.denied = denied_files(launch)
         own = config.get("default_permissions")
         self._base = own or (_READ_ONLY if config.get("sandbox_mode") == "read-only" else _WORKSPACE)
         if self._base == NONE:

@@ -23,6 +23,7 @@ from cockpit_server.protocol.requests import RequestContent, RequestType, Sandbo
 from cockpit_server.protocol.transcript import FileChange, ToolStatus
 
 _TOO_LATE = "The turn ended before this call was approved."
+_OUTDATED = "The approval mode is stricter than when this agent began. A new sub-agent has to take over its work."
 _FORBIDDEN = "A rule in the repository's .codex/rules forbids this command."
 
 
@@ -51,7 +52,10 @@ class Screening:
         name, arguments, directory = shown["tool_name"], shown["tool_input"], Path(shown["cwd"])
         if not (run_mode := await self.mode_of_run(shown["turn_id"])):
             return _TOO_LATE
-        sandbox = Sandbox.NONE if ApprovalMode.FULL_ACCESS in (run_mode, self.mode()) else Sandbox.INSIDE
+        has_other_settings = self.settings.for_mode(run_mode) != self.settings.for_mode(self.mode())
+        if run_mode.exceeds(self.mode()) and has_other_settings and not calls.only_talks(name):
+            return _OUTDATED
+        sandbox = Sandbox.NONE if self.mode() is ApprovalMode.FULL_ACCESS else Sandbox.INSIDE
         # In the other modes, Codex's sandbox and its own requests are the mode.
         rules_only = self.mode() is not ApprovalMode.SUPERVISED
         if name == "Bash":
@@ -81,7 +85,7 @@ class Screening:
         return item, asked, call.is_approved and is_same and seen.sandbox is not Sandbox.INSIDE
 
     def forget(self, item: str) -> None:
-        """The call is over, or Codex has stopped waiting for its hook."""
+        """The call is over, or its run is."""
         if call := self._calls.pop(item, None):
             for key, decision in call.decisions.items():
                 if not decision.done():
