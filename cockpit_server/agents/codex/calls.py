@@ -92,7 +92,7 @@ def is_forced_removal(script: str) -> bool:
 def escalation(call: Json) -> str | None:
     """Why the model wants to leave the sandbox, if it seems to. The hook is not told, but the session's log has it.
 
-    This only saves a second request: Codex asks in any case, and is then refused nothing that a person has not seen.
+    This only saves a second request: where it is wrong, Codex still asks.
     """
     source = _source_of(call)
     pieces, script = source.split("exec_command("), call["tool_input"]["command"]

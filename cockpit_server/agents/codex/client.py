@@ -39,6 +39,10 @@ class Client(Rpc):
     async def read_hooks(self, **where: object) -> list[Json]:
         return [found for place in (await self.call("hooks/list", **where))["data"] for found in place["hooks"]]
 
+    async def read_features(self, thread: str) -> dict[str, bool]:
+        listed = await self.read_pages("experimentalFeature/list", threadId=thread, limit=1000)
+        return {feature["name"]: feature["enabled"] for feature in listed}
+
     async def read_threads(self) -> list[Json]:
         sources = ["cli", "vscode", "exec", "appServer"]
         return await self.read_pages("thread/list", limit=100, sourceKinds=sources, modelProviders=[])

@@ -12,6 +12,8 @@ from cockpit_server.agents.wire import diffs
 from cockpit_server.agents.wire.preparing import inquire, save
 from cockpit_server.agents.wire.process import Json
 
+Words = tuple[str, ...]
+
 _SHELL = re.compile(r"""["']((?:/[\w/]*/)?(?:ba|z)?sh)["']""")
 _NOT_PLAIN = re.compile(r"[^\w\s./;-]|^\s*(?:if|for|while|until|case)\b", re.MULTILINE)
 
@@ -21,7 +23,7 @@ class Opinion:
     forbids: bool = False  # by a rule that Codex has not loaded, so that Cockpit must
     prompts: bool = False  # likewise
     codex_prompts: bool = False
-    leaves_sandbox: bool = False  # as a command does that a rule allows
+    leaves_sandbox: bool = False  # as a script does of which rules allow every part
 
 
 class ExecRules:
@@ -43,22 +45,27 @@ class ExecRules:
     async def about(self, script: str) -> Opinion:
         loaded = await self._decisions(self._loaded, script, in_doubt="allow")
         left_out = await self._decisions(self._left_out, script, in_doubt="prompt")
-        return Opinion("forbidden" in left_out, "prompt" in left_out, "prompt" in loaded, "allow" in loaded)
+        allowed = {words for words, decision in loaded if decision == "allow"}
+        is_allowed = bool(allowed) and (
+            allowed >= {*tools.simple_commands(script)} or any(script in w for w in allowed)
+        )
+        own, held = ({decision for _, decision in found} for found in (loaded, left_out))
+        return Opinion("forbidden" in held, "prompt" in held, "prompt" in own, is_allowed)
 
-    async def _decisions(self, files: dict[Path, str], script: str, in_doubt: str) -> set[str | None]:
-        decisions: set[str | None] = set()
+    async def _decisions(self, files: dict[Path, str], script: str, in_doubt: str) -> list[tuple[Words, str | None]]:
+        decisions = []
         for path, text in files.items():
             for words in dict.fromkeys(_candidates(script, text)):
                 arguments = ["execpolicy", "check", "--resolve-host-executables", f"--rules={path}", "--", *words]
                 try:
                     async with self._asking:
-                        decisions.add((await inquire(self._launch, arguments)).get("decision"))
+                        decisions.append((words, (await inquire(self._launch, arguments)).get("decision")))
                 except (AgentError, ValueError):
-                    decisions.add(in_doubt)
+                    decisions.append((words, in_doubt))
         return decisions
 
 
-def _candidates(script: str, rules: str) -> Iterator[tuple[str, ...]]:
+def _candidates(script: str, rules: str) -> Iterator[Words]:
     """Each check starts a process, so only programs that the rules name get one."""
     for words in tools.simple_commands(script):
         if re.search(rf"""["'/]{re.escape(Path(words[0]).name)}["']""", rules):

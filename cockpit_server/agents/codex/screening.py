@@ -81,7 +81,10 @@ class Screening:
         if asked.changes:
             is_same = {change.path for change in asked.changes} <= {change.path for change in seen.changes}
         else:
-            is_same = (asked.action, asked.detail, asked.directory) == (seen.action, seen.detail, seen.directory)
+            is_same = asked.action.startswith("run") and (asked.detail, asked.directory) == (
+                seen.detail,
+                seen.directory,
+            )
         return item, asked, call.is_approved and is_same and seen.sandbox is not Sandbox.INSIDE
 
     def forget(self, item: str) -> None:

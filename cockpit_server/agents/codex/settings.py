@@ -4,7 +4,7 @@ import tomlkit
 
 from cockpit_server.agents.codex import folder, hook, sandbox, tools
 from cockpit_server.agents.events import ModelResolved
-from cockpit_server.agents.runtime import Launch, Selection
+from cockpit_server.agents.runtime import AgentError, Launch, Selection
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.protocol.agents import ApprovalMode, ModelChoice
 
@@ -64,11 +64,14 @@ class Settings:
             "developerInstructions": "\n\n".join(filter(None, instructions)) or None,
             "config": {
                 "features.default_mode_request_user_input": True,
-                "suppress_unstable_features_warning": True,  # about the line above
+                "suppress_unstable_features_warning": True,  # about those that Cockpit turns on
                 "features.unified_exec_tty": False,  # what the model types into a terminal passes no hook
+                # A sandbox that hides files is never left, so the model needs this way to ask for the network.
+                **({"features.exec_permission_approvals": True} if self.profiles.denied else {}),
                 "hooks.state": trusted,
                 f"mcp_servers.{hook.SERVER}": gate_server,
                 **self.profiles.definitions(),
+                "default_permissions": self.profiles.name_for(mode),  # or Codex fails to reload its configuration
                 **({"model_reasoning_effort": effort} if effort else {}),
                 **self._shell_environment(),
                 **self._mcp_server(),
@@ -85,6 +88,14 @@ class Settings:
             "approvalPolicy": "never" if profile == sandbox.NONE else "on-request",
             "approvalsReviewer": "auto_review" if mode is ApprovalMode.AUTO else "user",
         }
+
+    def require_applied(self, opened: Json, mode: ApprovalMode, features: dict[str, bool]) -> None:
+        """A managed configuration wins over Cockpit's choices, without an error."""
+        if features.get("unified_exec_tty"):
+            raise AgentError("Codex's configuration forces `unified_exec_tty`, with which commands pass Cockpit by.")
+        profile = (opened.get("activePermissionProfile") or {}).get("id")
+        if self.profiles.denied and profile != self.profiles.name_for(mode):
+            raise AgentError("Codex's configuration refuses the permission profile that hides what your rules deny.")
 
     def is_cockpits_tool(self, name: str) -> bool:
         return bool(self.launch.mcp_server) and name.startswith("mcp__cockpit__")

@@ -75,7 +75,7 @@ def simple_commands(script: str) -> Iterator[tuple[str, ...]]:
     """The words of each, roughly as Codex splits a script for its own rules. It ends where a here-document begins."""
     words: list[str] = []
     has_document = False
-    for token in _TOKEN.finditer(f"{script}\n"):
+    for token in _TOKEN.finditer(script.replace("\\\n", "") + "\n"):
         if word := token["word"]:
             words.append(_PIECE.sub(_unquoted, word))
             has_document |= word.startswith("<<")

@@ -108,6 +108,19 @@ async def test_no_command_reads_what_a_rule_denies_from_the_next_turn_on(start, 
     assert "SECRET" in await told(run, f"[[shell: {unnamed}]]")
 
 
+async def test_a_sandbox_that_hides_a_file_can_still_be_given_the_network(start, machine, model_url):
+    write(machine.workspace / ".env", "SECRET")
+    run = await start(rules=[{"effect": "deny", "tool": "Read", "folder": str(machine.workspace / ".env")}])
+    wider = {
+        "cmd": f"cat .env; exec 3<>/dev/tcp/127.0.0.1/{model_url.rpartition(':')[2]} && echo connected",
+        "sandbox_permissions": "with_additional_permissions",
+        "additional_permissions": {"network": {"enabled": True}},
+    }
+    (request,) = await asked(run, f"[[tool: exec_command {json.dumps(wider)}]]", allow=True)
+    assert request.sandbox == "may_leave"
+    assert run.all(events.ToolFinished)[-1].output == "cat: .env: Permission denied\nconnected\n"
+
+
 async def test_the_git_folder_of_the_projects_other_repository_stays_protected(start, machine):
     other = machine.home / "shop-web"
     git(machine.home, "init", "-q", other)

@@ -156,7 +156,7 @@ async def test_the_users_own_exec_rules_show_on_the_card(start, machine):
     assert await sandboxes(run, f"[[shell: touch {machine.home}/outside]][[shell: {whole}]]") == ["may_leave"] * 2
     assert (machine.home / "outside").exists()
     assert (machine.home / "redirected").exists()
-    assert await sandboxes(run, "[[shell: echo touch]]") == ["inside"]
+    assert await sandboxes(run, "[[shell: echo touch]][[shell: touch a && ls]]") == ["inside"] * 2
     for mode in (SUPERVISED, ACCEPT_EDITS):
         await run.set_mode(mode)
         assert [content.needs_person for content in await asked(run, f"[[shell: mkdir {mode}]]", allow=True)] == [True]

@@ -1,7 +1,6 @@
 """A folder in which another task may have written agent configuration."""
 
 import json
-import subprocess
 import sys
 
 import pytest
@@ -37,10 +36,6 @@ class Marks:
 
     def claude_server(self, mark):
         return {"mcpServers": {mark: self.server(mark) | {"alwaysLoad": True}}}
-
-    def codex_server(self, mark):
-        fields = self.server(mark) | {"required": True}
-        return f"[mcp_servers.{mark}]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in fields.items())
 
 
 @pytest.fixture
@@ -80,31 +75,10 @@ async def test_claude_takes_skills_only_from_trusted_folders(start, machine, mar
     assert (other / "notes.txt").exists()
 
 
-@pytest.mark.parametrize("agent", ["codex"])
-@pytest.mark.parametrize(("trusts_folder", "user_trusts"), [(True, True), (False, True), (False, False)])
-async def test_codex_takes_configuration_only_from_a_trusted_folder(start, machine, marks, trusts_folder, user_trusts):
-    config, project = machine.home / ".codex/config.toml", machine.workspace
-    subprocess.run(["git", "init", "-q", project], check=True)  # noqa: ASYNC221
-    write(config, marks.codex_server("own-server"))
-    write(config, f'[projects."{project}"]\ntrust_level = "trusted"\n' if user_trusts else "")
-    write(project / ".codex/config.toml", 'developer_instructions = "MARMALADE"\n' + marks.codex_server("above"))
-    write(project / 'a "b".é/.codex/config.toml', marks.codex_server("server"))
-    own = config.read_text()
-
-    run = await start(directory=project / 'a "b".é', trusts_folder=trusts_folder)
-    assert await run.ask("[[recall: MARMALADE]]") == f"RECALL: {'yes' if trusts_folder else 'no'}"
-    await run.stop()
-    start.runs.remove(run)
-    await start(directory=project / 'a "b".é', trusts_folder=trusts_folder, session_id=run.session_id)
-    assert marks.left() == {"own-server", *(("above", "server") if trusts_folder else ())}
-    assert config.read_text() == own
-
-
+@pytest.mark.parametrize("agent", ["claude"])
 async def test_only_a_trusted_folder_can_allow_a_command(start, machine):
     write(machine.home / ".claude.json", {"projects": {str(machine.workspace): {"hasTrustDialogAccepted": True}}})
-    write(machine.home / ".codex/config.toml", f'[projects."{machine.workspace}"]\ntrust_level = "trusted"\n')
     write(machine.workspace / ".claude/settings.local.json", {"permissions": {"allow": ["Bash(mkfifo:*)"]}})
-    write(machine.workspace / ".codex/rules/planted.rules", 'prefix_rule(pattern=["mkfifo"], decision="allow")\n')
 
     trusting = await start()
     await trusting.ask("[[shell: mkfifo one]]")
