@@ -39,6 +39,13 @@ class Client(Rpc):
     async def read_hooks(self, **where: object) -> list[Json]:
         return [found for place in (await self.call("hooks/list", **where))["data"] for found in place["hooks"]]
 
+    async def require_link(self, thread: str) -> None:
+        try:
+            await self.call("mcpServer/tool/call", threadId=thread, server=hook.SERVER, tool=hook.PING, arguments={})
+        except RefusedError as error:
+            message = f"Codex cannot use the MCP server {hook.SERVER}, through which Cockpit sees its tool calls."
+            raise AgentError(f"{message} {error.failure.message}") from error
+
     async def read_features(self, thread: str) -> dict[str, bool]:
         listed = await self.read_pages("experimentalFeature/list", threadId=thread, limit=1000)
         return {feature["name"]: feature["enabled"] for feature in listed}

@@ -20,7 +20,7 @@ from cockpit_server.agents.wire.process import Json, parse_line
 from cockpit_server.agents.wire.rpc import METHOD_NOT_FOUND
 from cockpit_server.protocol import limits
 
-SERVER = "cockpit_gate"
+SERVER, PING = "cockpit_gate", "ping"
 WAIT_SECONDS = 365 * 24 * 60 * 60  # a person may be asked meanwhile
 _OLDEST_VERSION = (0, 173, 0)  # an older one may ignore `onFailure`
 _START_SECONDS = 30
@@ -133,6 +133,8 @@ class Link:
                 return {"result": offer | {"serverInfo": about}}
             case "tools/list":  # a hook may call a tool that is not listed, and the model may not
                 return {"result": {"tools": []}}
+            case "tools/call" if params["name"] == PING:
+                return _verdict(None)
             case "tools/call":
                 return _verdict(await self._judge(params["arguments"] | {"thread": params["_meta"]["threadId"]}))
         return {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}

@@ -90,6 +90,7 @@ class CodexRuntime(WireRuntime):
         opened = await client.open_thread(thread, params, forks)
         self._thread = opened["thread"]["id"]
         hook.require_trusted(await client.read_hooks(threadId=self._thread))
+        await client.require_link(self._thread)
         settings.require_applied(opened, self._mode, await client.read_features(self._thread))
         self.emit(resolved(opened["model"], opened.get("reasoningEffort"), opened.get("serviceTier")))
         settings.asks_always = opened["approvalPolicy"] == "untrusted"

@@ -65,6 +65,7 @@ class Screening:
         else:
             content = calls.other_tool(name, arguments, directory)
             content.needs_person = self.settings.prompts_for(name)
+            rules_only &= not content.paths  # the sandbox lets it read anywhere
             rules_only |= calls.is_inert(name) or self.settings.is_cockpits_tool(name)
         return await self._put_to_gate(shown, content, rules_only)
 

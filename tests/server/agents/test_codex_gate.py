@@ -124,6 +124,7 @@ async def test_one_approval_says_truly_where_a_call_runs(start, machine, model):
 
     for mode in (SUPERVISED, ACCEPT_EDITS):
         await run.set_mode(mode)
+        assert [content.tool for content in await asked(run, '[[tool: view_image {"path": "../a.png"}]]')] == ["Read"]
         (leaving,) = await asked(run, f"[[escalate: mkdir {outside}]]", allow=True)
         assert (leaving.sandbox, leaving.reason) == ("may_leave", "Scripted")
         assert len(run.all(events.ToolStarted)) == 1
@@ -290,3 +291,12 @@ async def test_it_does_not_start_without_its_hook(start, machine, monkeypatch):
 def test_a_patch_in_a_command_hides_nothing_else(tmp_path, command, paths, is_only_a_patch):
     changes, is_alone = patches.in_command(command % patch("  *** Add File: b/../a ", "+text"), tmp_path)
     assert ([change.path for change in changes], is_alone) == ([str(tmp_path / one) for one in paths], is_only_a_patch)
+
+
+async def test_a_tasks_own_command_reaches_cockpit_unasked_in_every_mode(served, cli, machine):
+    await served.start()
+    prompt = "[[shell: cockpit task list]]"
+    for mode in ApprovalMode:
+        arguments = ("--directory", str(machine.workspace), "--approval-mode", mode, "--instruction", prompt)
+        ran = await cli("task", "run", "--agent-type", "codex", *arguments)
+        assert ran["task"]["id"] in ran["report"]["message"]

@@ -37,6 +37,10 @@ class Marks:
     def claude_server(self, mark):
         return {"mcpServers": {mark: self.server(mark) | {"alwaysLoad": True}}}
 
+    def codex_server(self, mark):
+        fields = self.server(mark) | {"required": True}
+        return f"[mcp_servers.{mark}]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in fields.items())
+
 
 @pytest.fixture
 def marks(machine):
