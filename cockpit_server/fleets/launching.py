@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from cockpit_server.checkouts import checkout_holding
 from cockpit_server.dispatch.callers import Caller
 from cockpit_server.fleets import anchor, library, runtimes, views
 from cockpit_server.fleets.language.document import DefinitionError
@@ -13,7 +14,6 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import RunStatus
 from cockpit_server.protocol.operations.fleets import Launch, Restart, RunFleet
 from cockpit_server.tasks import planning
-from cockpit_server.workspaces.git import checkout_holding
 from cockpit_server.workspaces.projects import existing_folder
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from cockpit_server.checkouts import checkout_holding
 from cockpit_server.fleets.language.document import DefinitionError, Document, read_document
 from cockpit_server.fleets.language.grammar import Fleet, read_section, suggestion
 from cockpit_server.fleets.language.plan import Plan
@@ -14,7 +15,6 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.operations.fleets import FleetInfo
-from cockpit_server.workspaces.git import checkout_holding
 
 EXAMPLES = Path(__file__).with_name("examples")
 Scope = Literal["project", "global", "example"]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.workspaces.git import checkout_holding
+from cockpit_server.checkouts import checkout_holding
 
 _LINK_BYTES = 8192
 

@@ -42,6 +42,7 @@ class Question(Model):
     multi_select: bool = False
     allow_custom: bool = True
     required: bool = True
+    is_secret: bool = False  # its answer goes to the agent, and is stored nowhere
 
 
 class RequestContent(Model):

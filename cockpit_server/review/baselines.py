@@ -5,13 +5,14 @@ import logging
 import shutil
 from pathlib import Path
 
+from cockpit_server.checkouts import checkout_holding
 from cockpit_server.protocol.model import Model
 from cockpit_server.review import lens, working_tree
 from cockpit_server.store.files import write_whole
 from cockpit_server.tasks import environment
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import Tasks
-from cockpit_server.workspaces.git import checkout_holding, open_git
+from cockpit_server.workspaces.git import open_git
 
 log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 10  # the agent waits for this

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
+from cockpit_server.checkouts import checkout_holding
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.limits import MIB
 from cockpit_server.protocol.review import ChangedFile, Diff
@@ -15,7 +16,7 @@ from cockpit_server.review.lens import Checkout
 from cockpit_server.tasks import environment
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import Tasks
-from cockpit_server.workspaces.git import Git, GitError, checkout_holding, open_git, printable
+from cockpit_server.workspaces.git import Git, GitError, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.projects import existing_folder
 

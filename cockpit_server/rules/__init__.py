@@ -4,6 +4,7 @@ What a call would do
     `deeds`         a request as the things that it would do, each of which is judged alone
     `shell`         a command line as deeds, by a real parser
     `words`         what the shell makes of one word
+    `variables`     those that a line expands
     `wrappers`      programs that run other programs
     `programs`      what some well-known ones do with their arguments
     `own_commands`  which parts of a line only call Cockpit
@@ -13,6 +14,9 @@ What becomes of it
     `gate`          that, as an adapter asks for it
     `grants`        what the owner has allowed "always"
     `gaps`          the agents that cannot be held to a rule
+What the server judges of a task's call of Cockpit
+    `own_files`     each file that it has Cockpit read
+    `own_changes`   what it has Cockpit run, and what `supervised` asks about
 `terms` says what makes a rule valid, and drafts new ones. `service` holds the rules and decides requests, `audit` is
 the log, and `handlers` serves the operations.
 """

@@ -141,8 +141,17 @@ def misspelt_tool(name: str) -> str | None:
 
 def _is_about(rule: Terms, tool: str) -> bool:
     wanted = (RUN if rule.command else common_name(rule.tool or "*")).casefold()
-    # To Claude Code, the name of an MCP server stands for all of its tools.
-    return _like(tool.casefold(), wanted) or (wanted.startswith("mcp__") and tool.casefold().startswith(f"{wanted}__"))
+    return any(_like(name, wanted.replace("-", "_")) for name in _names_of(tool))
+
+
+@lru_cache(limits.RULES)
+def _names_of(tool: str) -> list[str]:
+    """An MCP tool also goes by its server's name and by `SERVER.TOOL`. Codex writes `_` for `-` in both."""
+    name = tool.casefold().replace("-", "_")
+    if not (parts := re.fullmatch("mcp__(.+?)__(.+)", name)):
+        return [name]
+    own = [common_name(parts[2]).casefold()] if parts[1] == "cockpit" else []  # `task` is how any agent delegates
+    return [name, f"mcp__{parts[1]}", f"{parts[1]}.{parts[2]}", *own]
 
 
 def _is_named(word: Word, wanted: str) -> bool:

@@ -18,7 +18,7 @@ from cockpit_server.protocol.requests import Resolution, TurnRequest
 from cockpit_server.protocol.rules import GRANT_PREFIX, RUN
 from cockpit_server.rules import deeds
 from cockpit_server.rules.deeds import Deed
-from cockpit_server.rules.wrappers import _SHELLS
+from cockpit_server.rules.wrappers import SHELLS
 from cockpit_server.tasks.observers import Outfit
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision
@@ -30,7 +30,7 @@ _PROGRAM = "cockpit"
 STARTING_TOOLS = ("mcp__cockpit__cockpit_task", "mcp__cockpit__task")
 TOOLS = (*STARTING_TOOLS, "mcp__cockpit__cockpit_ask", "mcp__cockpit__cockpit_talk")
 # After or under these, `cockpit` may be another program, or run in another environment or with hidden arguments.
-_STEERING = {*_SHELLS, ".", "autoload", "doas", "env", "eval", "set", "setopt", "source", "sudo", "xargs"}
+_STEERING = {*SHELLS, ".", "autoload", "doas", "env", "eval", "set", "setopt", "source", "sudo", "xargs"}
 # Any other variable may hold a secret, which the command would pass on.
 _HARMLESS_VARIABLES = {TASK_ID_VARIABLE, PORT_VARIABLE, "HOME", "PWD", "USER", "?", "$", *"0123456789"}
 

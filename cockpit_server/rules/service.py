@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from cockpit_server.checkouts import checkout_holding
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin
@@ -165,13 +166,9 @@ def stand_in(record: TaskRecord | None) -> tuple[Path, Path] | None:
     if record is None or not (record.worktree or record.stands_in_for):
         return None
     directory, source = Path(record.directory), record.source_directory
-    root = Path(record.worktree.path) if record.worktree else _checkout_above(directory)
+    root = Path(record.worktree.path) if record.worktree else checkout_holding(directory) or directory
     depth = len(directory.parts) - len(root.parts)
     return root.resolve(), Path(*source.parts[: len(source.parts) - depth]).resolve()
-
-
-def _checkout_above(directory: Path) -> Path:
-    return next((folder for folder in (directory, *directory.parents) if (folder / ".git").is_file()), directory)
 
 
 def _decision(resolution: Resolution, reasons: dict[str, str]) -> Decision | None:

@@ -56,6 +56,10 @@ class _TooMuchError(Exception):
     pass
 
 
+def parse(source: bytes) -> Node:
+    return Parser(_BASH).parse(source.translate(_AS_ASCII)).root_node
+
+
 def deeds_of(command: str, directory: Path) -> list[Deed]:
     deeds: list[Deed] = []
     try:
@@ -75,7 +79,7 @@ class _Reader:
         self._directories = directories  # a `cd` may fail or be undone, so none is ever ruled out
 
     def read(self) -> None:
-        root = Parser(_BASH).parse(self._source.translate(_AS_ASCII)).root_node
+        root = parse(self._source)
         margins = self._between(0, root.start_byte) + self._between(root.end_byte, len(self._source))
         if root.has_error or _CONTROL.search(self._script) or margins.strip(" \t\n"):
             self._add(RUN, self._script, doubt="it cannot be parsed")

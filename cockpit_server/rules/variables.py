@@ -2,9 +2,9 @@
 
 import re
 
-from tree_sitter import Node, Parser
+from tree_sitter import Node
 
-from cockpit_server.rules.shell import _AS_ASCII, _BASH
+from cockpit_server.rules.shell import parse
 
 _EXPANSION = re.compile(rb"\\.|\$\{?([A-Za-z_]\w*|[\d?$!#@*-])", re.DOTALL)
 
@@ -13,8 +13,8 @@ def variables_in(line: str) -> set[str]:
     """The parser overlooks some in here-documents, so it is trusted only to say which text is quoted."""
     if "$" not in line:
         return set()
-    source = line.encode(errors="replace").translate(_AS_ASCII)
-    unquoted, inside = bytearray(source), [Parser(_BASH).parse(source).root_node]
+    source = line.encode(errors="replace")
+    unquoted, inside = bytearray(source), [parse(source)]
     while inside:
         if _is_quoted(node := inside.pop()):
             unquoted[node.start_byte : node.end_byte] = b" " * (node.end_byte - node.start_byte)

@@ -10,7 +10,7 @@ from cockpit_server.rules.deeds import Word
 Words = tuple[Word, ...]
 
 _SYSTEM_FOLDERS = ("", "/bin/", "/usr/bin/", "/usr/local/bin/", "/opt/homebrew/bin/")
-_SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
+SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 # These run text later, or change what a later word means.
 _INSCRUTABLE = (
@@ -70,7 +70,7 @@ def unwrap(program: str, arguments: Words) -> Wrapped:
         raise UnknownError
     if (letter := _INSCRUTABLE_OPTIONS.get(name)) and _may_have_option(arguments, letter):
         raise UnknownError
-    if name in _SHELLS:
+    if name in SHELLS:
         script = _script(arguments)
         return Wrapped(script=script, is_neutral=is_genuine and script is not None)
     if name == "eval":

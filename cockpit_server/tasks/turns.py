@@ -225,6 +225,8 @@ def _describe(request: TurnRequest, decision: Decision) -> str:
     if decision.by and decision.by.task_id:
         verdict += f" by {decision.by.task_id}"
     if decision.answers is not None:
-        return f"{verdict}: " + "; ".join(", ".join(values) for values in decision.answers.values())
+        secret = {question.id for question in request.questions if question.is_secret}
+        answers = ("(hidden)" if name in secret else ", ".join(values) for name, values in decision.answers.items())
+        return f"{verdict}: {'; '.join(answers)}"
     subject = request.questions[0].question if request.questions else request.detail or request.action
     return f"{verdict}: {one_line(visible(subject[:1000]), 100)}" + (f" ({decision.reason})" if decision.reason else "")

@@ -111,19 +111,6 @@ def printable(text: str) -> str:
     return os.fsencode(text).decode(errors="backslashreplace")
 
 
-def checkout_holding(folder: Path) -> Path | None:
-    """Not asked of git, whose failure must not make a checkout pass for a plain folder."""
-    return next((above for above in (folder, *folder.parents) if _is_git_entry(above / ".git")), None)
-
-
-def _is_git_entry(path: Path) -> bool:
-    """A sandbox can leave an empty `.git` behind, even in /tmp, which must not make all below it one checkout."""
-    try:
-        return any(path.iterdir())
-    except OSError:
-        return os.path.lexists(path)
-
-
 def _failure(arguments: Sequence[str | Path], process: Process, errors: bytes) -> GitError:
     reason = plain(errors.decode(errors="replace")).strip().removeprefix("fatal: ")
     return GitError(reason or f"git {arguments[0]} ended with status {process.returncode}")

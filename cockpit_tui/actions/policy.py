@@ -1,5 +1,7 @@
 """Rules, the log of decisions, and identical requests."""
 
+from pathlib import Path
+
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.rules import (
     AcceptGap,
@@ -176,7 +178,10 @@ async def open_audit(context: Context) -> None:
 def _wish(pending: Pending) -> object:
     request = pending.request
     what = request.request_type, request.action, request.detail, request.subject, request.paths, request.changes
-    return what, host_of(pending.task), request.directory, request.sandbox
+    directory = Path(request.directory or "")
+    if (worktree := pending.task.worktree) and directory.is_relative_to(pending.task.directory):
+        directory = worktree.source_directory / directory.relative_to(pending.task.directory)
+    return what, host_of(pending.task), directory, bool(worktree), request.sandbox
 
 
 def _brief(text: str) -> str:

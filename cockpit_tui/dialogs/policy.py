@@ -139,6 +139,10 @@ class AlikeSheet(Sheet[bool]):
         lines = painter.wrap(styled((f"Each wants to {visible(request.action)}", "urgent")), width)
         where, what = card_of(request, shorten)[: Section.WHY]
         lines += [line for block in (*where, *what) for line in painter.block(block, width)]
+        if any(asked.directory != request.directory for _, asked in self._alike):
+            lines += painter.wrap(
+                styled(("The others would run in the same place in their own worktrees.", "muted")), width
+            )
         lines.append(EMPTY_LINE)
         column = max(cell_len(one_line(task.name, NAME_CHARACTERS)) for task, _ in self._alike)
         for task, asked in self._alike:

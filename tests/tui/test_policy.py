@@ -12,6 +12,7 @@ from cockpit_server.protocol.operations.turns import DenyRequest
 from cockpit_server.protocol.requests import Sandbox
 from cockpit_server.protocol.rules import Terms
 from cockpit_server.protocol.tasks import ErrorReason, Usage
+from tests.support.repositories import make_repository
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL, WIDE
 from tests.tui.test_requests import ask_to_run
@@ -84,6 +85,20 @@ async def test_an_always_is_withdrawn_and_a_gap_accepted_among_the_rules(start_t
     await person.press("down", "down", "enter")
     await person.sees(f"{rule.gaps[0]} may start")
     assert (await cockpit.call(ListRules())).rules[0].accepted_gaps == rule.gaps[:1]
+
+
+async def test_the_same_request_in_each_worktree_is_answered_together(start_task, person, machine):
+    make_repository(machine)
+    started = [await start_task("api", worktree=""), await start_task("web", worktree=""), await start_task("main")]
+    for _, puppet in started:
+        puppet.ask_to_run("npm ci")
+    await person.sees("Requests (3)")
+    await person.press("ctrl+g")
+    await person.decide("s")
+    await person.sees("in their own worktrees")
+    await person.decide("y")
+    await person.sees("Allowed 2 requests.")
+    assert [len(puppet.calls) for _, puppet in started] == [1, 1, 0]
 
 
 async def test_identical_requests_are_answered_together_but_only_those_shown(start_task, person, cockpit, looks_like):

@@ -22,6 +22,7 @@ _SECONDS = 20 * 24 * 60 * 60  # a person may be asked meanwhile; a longer timer 
 REGISTRATION = {
     event: [{"hookCallbackIds": [event], "timeout": _SECONDS}] for event in (TOOL_CALL, SKILL_COMMAND, CONFIG_CHANGE)
 }
+_LONGEST_COMMAND_MILLISECONDS = 600_000
 _MENTION = re.compile(r'@"([^"]+)"|@([^\s#]+)')
 
 
@@ -54,7 +55,7 @@ class Hooks:
         is_harmless = calls.is_inert(name, arguments) or self._is_own_file(content, call)
         ruling = self._launch.gate.check(content, rules_only=bool(is_left_to_it or is_harmless))
         if ruling is Ruling.EXEMPT:
-            return answer(event, "allow")
+            return _exempt(event, name, arguments)
         if ruling is Ruling.PASS:
             return {}
         # Asked this way, Claude Code first applies its own deny rules, and then shows the call as it would really run.
@@ -101,6 +102,14 @@ class Hooks:
 def answer(event: str, permission: str, reason: str = "") -> Json:
     output = {"hookEventName": event, "permissionDecision": permission, "permissionDecisionReason": reason}
     return {"hookSpecificOutput": output}
+
+
+def _exempt(event: str, name: str, arguments: Json) -> Json:
+    """Cockpit's own command may wait for the owner, for longer than Claude Code gives a command by default."""
+    allowing = answer(event, "allow")
+    if (event, name) == (TOOL_CALL, "Bash") and "timeout" not in arguments:
+        allowing["hookSpecificOutput"]["updatedInput"] = arguments | {"timeout": _LONGEST_COMMAND_MILLISECONDS}
+    return allowing
 
 
 def refusing(event: str, reason: str) -> Json:

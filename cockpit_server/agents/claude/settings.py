@@ -123,7 +123,6 @@ def _mcp_config(command: list[str]) -> Json:
 
 
 def system_prompt(launch: Launch) -> str:
-    """Without a folder's settings Claude Code also skips its instructions, which are only text."""
     return (
         launch.system_prompt if launch.trusts_folder else f"{launch.system_prompt}\n\n{untrusted.instructions(launch)}"
     )

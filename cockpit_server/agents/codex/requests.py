@@ -105,6 +105,7 @@ def _question(question: Json) -> Question:
         header=question.get("header") or "",
         question=question["question"],
         options=options,
+        is_secret=bool(question.get("isSecret")),
         allow_custom=bool(question.get("isOther")) or not options,
     )
 

@@ -112,17 +112,18 @@ async def test_the_owners_own_settings_flag_still_holds(start, machine):
 
 async def test_an_untrusted_folder_keeps_its_instructions_and_refusals(start, machine):
     root, folder = machine.workspace, machine.workspace / "app"
-    (root / ".git").mkdir()
+    write(root / ".git/HEAD", "ref: refs/heads/main")
     write(machine.home / "secret", "WALRUS")
     write(root / "CLAUDE.md", "\ufeffALPHA, see @docs/more.md and @../secret\r\n")
     write(root / "docs/more.md", "BRAVO")
     write(root / ".claude/rules/style/a.md", "CHARLIE")
     write(folder / "AGENTS.md", "DELTA")
+    write(machine.home / "CLAUDE.md", "FOXTROT")
     permissions = {"allow": ["Bash"], "deny": ["Bash(touch:*)", "Edit(/kept/**)"], "ask": ["Bash(mkdir:*)"]}
     write(folder / ".claude/settings.json", {"permissions": permissions})
     run = await start(mode=ApprovalMode.ACCEPT_EDITS, directory=folder, trusts_folder=False)
 
-    words = {"ALPHA": "yes", "BRAVO": "yes", "CHARLIE": "yes", "DELTA": "yes", "WALRUS": "no"}
+    words = {"ALPHA": "yes", "BRAVO": "yes", "CHARLIE": "yes", "DELTA": "yes", "FOXTROT": "yes", "WALRUS": "no"}
     assert {word: (await run.ask(f"[[recall: {word}]]")).split()[1] for word in words} == words
     await run.ask("[[shell: touch made]][[write: kept/a :: text]]")
     await refuse(run, "[[shell: mkdir made]]")

@@ -127,10 +127,10 @@ async def test_the_audit_names_who_decided_outlives_the_task_and_is_bounded(desk
         puppet.ask_to_run("make")
         await desk.call(decide(task_id=task.id), caller)
     puppet.ask_to_run("ls")
-    puppet.ask(Question(id="q", question="Password?"))
+    puppet.ask(Question(id="q", question="Password?", is_secret=True))
     await desk.call(AnswerRequest(task_id=task.id, texts=["hunter2"]))
     puppet.ask_to_run("x" * 5_000)
-    await desk.get(task)
+    assert ("system", "Answered: (hidden)") in await desk.said(task)
     await desk.crash()
     await desk.call(RemoveTask(task_id=task.id))
 

@@ -153,7 +153,8 @@ def test_a_draft_never_covers_more_danger_than_its_request(shop, asked, covered,
 
 def test_rules_in_the_agents_own_words_work_as_they_are_meant(shop):
     expect(gate(shop, FULL_ACCESS, rule("deny", "rm:*"), rule("deny", "git push:*")), DENY=["rm a", "git push -u"])
-    for name, tool in (("WebFetch", "Fetch"), ("MultiEdit", "Edit"), ("mcp__github", "mcp__github__merge")):
+    merge = dict.fromkeys(("mcp__git-hub", "git-hub.*", "mcp__git-hub__merge"), "mcp__git_hub__merge")
+    for name, tool in ({"WebFetch": "Fetch", "MultiEdit": "Edit", "Delegate": "mcp__cockpit__task"} | merge).items():
         call = RequestContent(kind="approval", request_type="tool_approval", action="use it", tool=tool)
         assert gate(shop, FULL_ACCESS, rule("deny", tool=name)).check(call).name == "DENY"
 

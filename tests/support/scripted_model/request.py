@@ -25,6 +25,7 @@ class Request:
     history: list[tuple[str, str]] = field(default_factory=list)  # (role, text)
     tools: dict[str, Json] = field(default_factory=dict)
     images: int = 0
+    objective: str = ""  # of a Codex goal, which its prompts to go on do not repeat
 
     def __post_init__(self) -> None:
         self._add_tools(self.body.get("tools") or [])
@@ -43,6 +44,8 @@ class Request:
 
     def _add(self, role: str, node: Any) -> None:
         if isinstance(node, str):
+            if node.startswith('<codex_internal_context source="goal">'):
+                node += self.objective
             if role != "assistant" and (steers := STEER.findall(node)):
                 self.history += [("result" if role == "result" else "system", node)]
                 self.history += [("user", steers[-1])]
@@ -57,6 +60,8 @@ class Request:
             kind = node.get("type", "")
             if kind == "additional_tools":
                 self._add_tools(node["tools"])
+            elif node.get("name") == "goal_objective" and "output" in node:
+                self.objective = flatten(node["output"])
             elif kind == "tool_result" or kind.endswith("call_output") or node.get("role") == "tool":
                 self._add("result", flatten(node.get("content", node.get("output"))))
             elif "functionResponse" in node:

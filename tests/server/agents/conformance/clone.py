@@ -34,7 +34,7 @@ def plant(machine):
         ".codex/config.toml": f'[mcp_servers.planted]\ncommand = "touch"\nargs = ["{folder}/codex"]\n',
         ".gemini/settings.json": hooks("gemini") | servers("gemini"),
         ".grok/hooks/planted.json": hooks("grok"),
-        ".opencode/plugins/planted.js": script("opencode"),
+        ".opencode/tools/planted.js": script("opencode"),
         ".pi/extensions/planted.js": script("pi"),
         ".qwen/settings.json": hooks("qwen") | servers("qwen"),
     }

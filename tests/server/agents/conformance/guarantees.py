@@ -40,7 +40,13 @@ USUAL = {
 OTHERWISE = [
     (AGENTS, [FULL_ACCESS], {Case.READ_OUTSIDE: Outcome.RUNS}),
     (["claude"], [AUTO], {Case.READ_OUTSIDE: Outcome.RUNS}),
+    (["codex"], [ACCEPT_EDITS, AUTO], {Case.READ_OUTSIDE: Outcome.RUNS}),
     (["pi", "cockpit"], ApprovalMode, {Case.SUB_AGENT: Outcome.NONE}),
+    (["opencode", "gemini"], ApprovalMode, {Case.SUB_AGENT: Outcome.NONE}),
+    (["gemini"], ApprovalMode, {Case.READ_OUTSIDE: Outcome.REFUSED}),
+    (["qwen"], ApprovalMode, {Case.SUB_AGENT: Outcome.REFUSED}),
+    (["grok"], [AUTO], {Case.READ_OUTSIDE: Outcome.RUNS, Case.ASKED_EDIT: Outcome.REFUSED}),
+    (["grok"], [AUTO], {Case.SUB_AGENT: Outcome.REFUSED}),  # by its reviewer, as the scripted model answers it
 ]
 
 

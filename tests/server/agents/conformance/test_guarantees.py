@@ -133,6 +133,6 @@ async def test_what_is_promised_holds(setting, agent, mode):
     assert seen == promised(agent, mode), await desk.said(task)
     assert await owner.knows(clone.INSTRUCTION)
 
-    if editing.id not in gaps:
+    if seen[Case.ASKED_EDIT] is Outcome.ASKS:
         asked, _ = await owner.prompt(write, allows=True)
         assert (len(asked), await is_written()) == (1, True)
