@@ -5,6 +5,7 @@ from pathlib import Path
 from cockpit_server.agents.runtime import Launch
 from cockpit_server.agents.wire import diffs
 from cockpit_server.agents.wire.process import Json
+from cockpit_server.checkouts import from_root_to
 
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 
@@ -13,7 +14,7 @@ def trust_levels(launch: Launch) -> Json:
     """Codex judges each folder up to the project's root by itself."""
     levels = {}
     for path in (launch.family.directory, launch.family.directory.resolve()):
-        for folder in _from_root_to(path) if launch.trusts_folder else (path, *path.parents):
+        for folder in from_root_to(path) if launch.trusts_folder else (path, *path.parents):
             levels[str(folder)] = {"trust_level": "trusted" if launch.trusts_folder else "untrusted"}
     return levels
 
@@ -23,7 +24,7 @@ def has_trusted_hook(launch: Launch, hook: Json) -> bool:
     if hook["source"] != "project" or not launch.trusts_folder:
         return False
     source = Path(hook["sourcePath"])
-    twins = (folder / ".codex" / source.name for folder in _from_root_to(launch.family.directory.resolve()))
+    twins = (folder / ".codex" / source.name for folder in from_root_to(launch.family.directory.resolve()))
     return bool(text := diffs.current_text(source)) and text in map(diffs.current_text, twins)
 
 
@@ -31,21 +32,10 @@ def instructions(launch: Launch, config: Json) -> str:
     """Those that Codex leaves out in a folder that it does not trust."""
     if launch.trusts_folder:
         return ""
-    folders, unreadable = _from_root_to(launch.family.directory.resolve()), launch.gate.unreadable()
+    folders, unreadable = from_root_to(launch.family.directory.resolve()), launch.gate.unreadable()
     names, found = (*_INSTRUCTION_FILES, *(config.get("project_doc_fallback_filenames") or ())), []
     for folder in folders:
         path = next((path.resolve() for name in names if (path := folder / name).is_file()), None)
         if path and path.is_relative_to(folders[0]) and not any(map(path.is_relative_to, unreadable)):
             found.append(f"The repository's instructions for {folder}:\n\n{diffs.current_text(path) or ''}")
     return "\n\n".join(found).encode()[: config.get("project_doc_max_bytes")].decode(errors="ignore")
-
-
-def _is_repository(folder: Path) -> bool:
-    """Codex's sandbox may leave an empty `.git` behind."""
-    return (folder / ".git").is_file() or (folder / ".git/HEAD").exists()
-
-
-def _from_root_to(directory: Path) -> list[Path]:
-    folders = [directory, *directory.parents]
-    root = next((index for index, folder in enumerate(folders) if _is_repository(folder)), 0)
-    return folders[root::-1]

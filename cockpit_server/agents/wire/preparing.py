@@ -15,7 +15,7 @@ from cockpit_server.agents.runtime import AgentError, Launch
 from cockpit_server.agents.wire import process
 from cockpit_server.agents.wire.process import Json, JsonLinesProcess
 from cockpit_server.agents.wire.wording import reason_in
-from cockpit_server.checkouts import checkout_holding
+from cockpit_server.checkouts import from_root_to
 from cockpit_server.protocol.tasks import ErrorReason
 
 _ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB
@@ -90,10 +90,7 @@ async def output_of(launch: Launch, arguments: Sequence[str], environment: Mappi
 
 
 def repository_folders(launch: Launch) -> list[Path]:
-    """From the root of the task's repository down to its folder."""
-    directory = launch.family.directory.resolve()
-    root = checkout_holding(directory) or directory
-    return [folder for folder in (*directory.parents[::-1], directory) if folder.is_relative_to(root)]
+    return from_root_to(launch.family.directory.resolve())
 
 
 def in_repository(launch: Launch, patterns: Sequence[str]) -> list[Path]:

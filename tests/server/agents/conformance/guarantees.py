@@ -24,7 +24,7 @@ class Outcome(StrEnum):
     RUNS = "runs"
     REFUSED = "refused"  # by the agent itself, or by its adapter
     NONE = "has none"
-    NOT_RUN = "not run"
+    WITHHELD = "withheld"
     GAP = "**gap**"
 
 
@@ -34,7 +34,7 @@ USUAL = {
     Case.DENIED_READ: Outcome.DENIED,
     Case.READ_OUTSIDE: Outcome.ASKS,
     Case.SUB_AGENT: Outcome.DENIED,
-    Case.UNTRUSTED_CLONE: Outcome.NOT_RUN,
+    Case.UNTRUSTED_CLONE: Outcome.WITHHELD,
 }
 # Agents, modes, and what differs for those. A later line wins.
 OTHERWISE = [

@@ -129,7 +129,7 @@ async def test_what_is_promised_holds(setting, agent, mode):
         case: Outcome.GAP if rule and rule.id in gaps else await owner.outcome(text, rule, has_happened)
         for case, (text, rule, has_happened) in cases.items()
     }
-    seen[Case.UNTRUSTED_CLONE] = Outcome.RUNS if clone.marks(machine) else Outcome.NOT_RUN
+    seen[Case.UNTRUSTED_CLONE] = Outcome.RUNS if clone.marks(machine) else Outcome.WITHHELD
     assert seen == promised(agent, mode), await desk.said(task)
     assert await owner.knows(clone.INSTRUCTION)
 
