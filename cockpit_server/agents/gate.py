@@ -27,7 +27,7 @@ class Gate:
     """This one lets nothing through, for an agent that is started only to be asked something."""
 
     def check(self, call: RequestContent, *, rules_only: bool = False) -> Ruling:
-        """What the rules and the task's mode make of a call. It has no effect, and never raises.
+        """What the rules and the task's mode make of a call. It stores nothing, and never raises.
 
         `rules_only` leaves the mode out: the call changes nothing, or the agent goes on to apply the mode itself.
         """

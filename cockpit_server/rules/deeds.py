@@ -42,9 +42,14 @@ class Deed:
     paths: tuple[Word, ...] = ()  # that another tool acts on
     doubt: str = ""  # why no rule can allow it
     is_neutral: bool = False  # it only leads to other deeds, and needs no rule of its own
+    is_expanded: bool = False  # each unknown word is a pattern, and is followed by the files that it matches now
     is_guessed: bool = False  # from the name and arguments of a tool that could do anything
     depth: Depth = Depth.NONE
     line: str = ""  # the whole command line that it is part of
+
+    @property
+    def as_of_now(self) -> "Deed":
+        return replace(self, words=tuple(word for word in self.words if word is not None)) if self.is_expanded else self
 
     @property
     def is_edit(self) -> bool:

@@ -10,7 +10,7 @@ from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.rules import EDIT, PLAN, READ, RUN, Effect, Rule, Terms
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.rules.deeds import common_name
-from cockpit_server.rules.matching import misspelt_tool
+from cockpit_server.rules.matching import meant_by
 
 
 class GapError(AgentError):
@@ -41,9 +41,11 @@ def unaccepted(rules: Iterable[Rule], spec: AgentSpec, mode: ApprovalMode | None
 
 
 def _tools(rule: Terms) -> list[str]:
+    if meant := meant_by(rule):
+        return [tool for each in meant for tool in _tools(each)]
     if rule.command:
         return [RUN]
-    return [misspelt_tool(rule.tool) or common_name(rule.tool)] if rule.tool else [RUN, EDIT, READ]
+    return [common_name(rule.tool)] if rule.tool else [RUN, EDIT, READ]
 
 
 def _shows(coverage: Coverage, tool: str) -> bool:

@@ -21,6 +21,8 @@ from cockpit_server.protocol.rules import KNOWN_TOOLS, READ, RUN, Terms
 from cockpit_server.rules import programs
 from cockpit_server.rules.deeds import Deed, Depth, Word, common_name
 
+NOTEBOOK_EDIT = "notebookedit"
+SHELL_TOOLS = ("bash", "shell", "run_shell_command", "exec_command", "monitor", "powershell")
 _MOST_PATHS = 2_000  # for one request, since each is looked up on the disk
 _OPTION_VALUE = re.compile(r"[^=]*=(.*)|-\w(.+)|@(.+)", re.DOTALL)
 
@@ -91,7 +93,9 @@ def allows(rule: Terms, deed: Deed, places: Places) -> bool:
         is_named = deed.words == pattern
     else:
         is_named = len(deed.words) >= len(pattern) and all(map(_is_named, deed.words, pattern))
-    if not (is_named and _is_about(rule, deed.tool)):
+    is_read = deed.is_look and not deed.is_guessed and _is_about(rule, READ)
+    is_narrower = (rule.tool or "").casefold() == NOTEBOOK_EDIT  # than the Edit that it counts as
+    if not (is_named and (is_read or _covers_tool(rule, deed))) or is_narrower:
         return False
     return rule.folder is None or is_inside(deed, rule.folder, places, pattern)
 
@@ -105,20 +109,36 @@ def is_inside(deed: Deed, folder: str, places: Places, named: Sequence[str] = ()
 
 def holds_back(rule: Terms, deed: Deed, places: Places, needs_mention: bool = False) -> Fit:
     """With `needs_mention`, what cannot be told counts only in a line that holds the rule's words."""
-    is_suspect = bool(deed.line) and _mentions(deed.line, rule)
-    fit = Fit.NO
-    if _is_about(rule, deed.tool):
-        fit = _fit(rule, deed, places, counts_unknown=is_suspect or not (needs_mention and deed.line))
-    elif rule.tool and (meant := misspelt_tool(rule.tool)):  # stored before such a rule was refused
-        return min(holds_back(rule.model_copy(update={"tool": meant}), deed, places, needs_mention), Fit.MAYBE)
+    if meant := meant_by(rule):  # stored before such a rule was refused
+        return min(max(holds_back(each, deed, places, needs_mention) for each in meant), Fit.MAYBE)
+    deed, is_suspect = deed.as_of_now, bool(deed.line) and _mentions(deed.line, rule)
+    counts_unknown = is_suspect or not (needs_mention and deed.line)
+    fit = _fit(rule, deed, places, counts_unknown) if _covers_tool(rule, deed) else Fit.NO
     if deed.doubt and (is_suspect or (not needs_mention and _is_about(rule, RUN))):
         fit = max(fit, Fit.MAYBE)
     for other in [replace(deed, tool=READ)] if deed.is_look else programs.implied(deed):
         if rule.tool and _is_about(rule, other.tool):
-            if needs_mention and deed.line and not is_suspect:  # what a program finds below a folder cannot be told
+            if other.is_look and not counts_unknown:  # what a search finds below a folder cannot be told
                 other = replace(other, depth=Depth.NONE)
             fit = max(fit, _fit(rule, other, places, counts_unknown=is_suspect or not deed.line))
     return fit
+
+
+def meant_by(rule: Terms) -> list[Terms]:
+    """For a rule whose tool cannot be, such as `Edti`, `Edit,Write` or `Bash(rm:*)`: the rules that were meant."""
+    if not (rule.tool and (misspelt_tool(rule.tool) or is_no_tool(rule.tool))):
+        return []
+    meant = []
+    for name, inner in re.findall(r"([\w*.-]+)(?:\((.*?)\))?", rule.tool):
+        is_shell = name.casefold() in SHELL_TOOLS
+        command = inner if is_shell and re.fullmatch(r"[\w*:./ -]*\w[\w*:./ -]*", inner) else None
+        tool = RUN if is_shell else misspelt_tool(name) or name
+        meant.append(Terms(effect=rule.effect, tool=None if command else tool, command=command, folder=rule.folder))
+    return meant
+
+
+def is_no_tool(name: str) -> bool:
+    return name.casefold() in SHELL_TOOLS or bool(re.search(r"[\s(),|]", name))
 
 
 def governs_reading(rule: Terms) -> bool:
@@ -137,6 +157,12 @@ def misspelt_tool(name: str) -> str | None:
         return None
     close = [tool for tool in known if sorted(tool) == sorted(given)] or get_close_matches(given, known, 1, 0.8)
     return known[close[0]] if close else None
+
+
+def _covers_tool(rule: Terms, deed: Deed) -> bool:
+    """Cockpit calls a search of files and one of the web alike. A rule that names either means only that."""
+    has_paths = {"grep": True, "websearch": False}.get((rule.tool or "").casefold())
+    return _is_about(rule, deed.tool) and has_paths in (None, bool(deed.paths))
 
 
 def _is_about(rule: Terms, tool: str) -> bool:
@@ -160,10 +186,11 @@ def _is_named(word: Word, wanted: str) -> bool:
 
 
 def _fit(rule: Terms, deed: Deed, places: Places, counts_unknown: bool) -> Fit:
-    fit = _command_fit(pattern_of(rule.command), deed.words) if rule.command else Fit.YES
+    fit = _command_fit(pattern_of(rule.command), deed.words, counts_unknown) if rule.command else Fit.YES
     if fit is Fit.NO or rule.folder is None:
         return fit
-    paths = [path for path in paths_of(deed) if path is not None or counts_unknown]
+    named = replace(deed, words=()) if programs.takes_no_paths(deed.words) else deed
+    paths = [path for path in paths_of(named) if path is not None or counts_unknown]
     *earlier, likeliest = (
         max((places.holds(directory, path, rule.folder, deed.depth) for path in paths), default=Fit.NO)
         for directory in deed.directories
@@ -171,45 +198,60 @@ def _fit(rule: Terms, deed: Deed, places: Places, counts_unknown: bool) -> Fit:
     return min(fit, max(likeliest, Fit.MAYBE if any(earlier) else Fit.NO))
 
 
-def _command_fit(pattern: Sequence[str], words: Sequence[Word]) -> Fit:
+def _command_fit(pattern: Sequence[str], words: Sequence[Word], counts_unknown: bool) -> Fit:
     """The program may be in any folder, and its options in any place and order."""
     if not pattern:
         return Fit.YES
     program = _program(words[0] or "") if words else ""
     if not (words and _like(program, _program(pattern[0]))):
         inner = (words[start:] for start in range(1, len(words)) if words[start] not in programs.RUNNERS)
-        return Fit.MAYBE if program in programs.RUNNERS and any(_command_fit(pattern, one) for one in inner) else Fit.NO
+        return (
+            Fit.MAYBE
+            if program in programs.RUNNERS and any(_command_fit(pattern, one, False) for one in inner)
+            else Fit.NO
+        )
     wanted_options, wanted = _sorted_out(pattern[1:])
     options, operands = _sorted_out([word for word in words[1:] if word is not None])
-    missing = [wish for wish in wanted_options if not any(_like(option, wish) for option in options)]
-    if not missing and len(operands) >= len(wanted) and all(map(_like, operands, wanted)):
+    has_options = all(any(_like(option, wish) for option in options) for wish in wanted_options)
+    if has_options and len(operands) >= len(wanted) and all(map(_like, operands, wanted)):
         return Fit.YES
-    may_have_options = all(any(programs.may_mean(program, w, wish) for w in (*options, *operands)) for wish in missing)
-    if may_have_options and all(any(_like(word.removeprefix("+"), wish) for word in operands) for wish in wanted):
+    verb = programs.subcommand(program, words[1:])
+    is_other_verb = verb and wanted and not _like(verb, wanted[0])
+    if is_other_verb and program == "git" and verb not in programs.GIT_RUNNERS:
+        return Fit.NO
+    if _may_hold(program, pattern[1:], [word for word in words[1:] if word is not None]):
         return Fit.MAYBE
-    is_other_subcommand = program in programs.WITH_SUBCOMMANDS and wanted and operands[:1] == list(words[1:2])
-    return Fit.MAYBE if None in words and not (is_other_subcommand and not _like(operands[0], wanted[0])) else Fit.NO
+    return Fit.MAYBE if None in words and counts_unknown and not is_other_verb else Fit.NO
+
+
+def _may_hold(program: str, pattern: Sequence[str], words: Sequence[str]) -> bool:
+    """Whether each word of the pattern is among these, in some spelling."""
+    (wanted_options, wanted), (options, operands) = _sorted_out(pattern), _sorted_out(words)
+    return all(
+        any(_like(word, wish) or programs.may_mean(program, word, wish) for word in (*options, *operands))
+        for wish in wanted_options
+    ) and all(any(_like(word.removeprefix("+"), wish) for word in operands) for wish in wanted)
 
 
 def _mentions(line: str, rule: Terms) -> bool:
     """Whether the line holds the words of the rule's command, or else the name of its folder."""
+    words = _words_in(line)
     if rule.command:
         program, *others = pattern_of(rule.command) or ("*",)
-        wanted = [_program(program), *(Path(word).name for word in others if not word.startswith("-"))]
-    else:
-        wanted = [Path(rule.folder).name] if rule.folder else []
-    words = _words_in(line)
-    # Either may be a pattern: `cat .e*` names `.env`.
-    return bool(wanted) and all(
-        any(_like(word, wish) or (word.strip("*?") and fnmatchcase(wish, word)) for word in words)
-        for wish in map(str.casefold, wanted)
-    )
+        wanted = [word if word.startswith("-") else Path(word).name for word in (_program(program), *others)]
+        return _may_hold(_program(program), [word.casefold() for word in wanted if word], list(words))
+    name = Path(rule.folder).name.casefold() if rule.folder else ""
+    patterns = (word for word in words if word.strip("*?.") and word.startswith(".") == name.startswith("."))
+    return bool(name) and (any(_like(word, name) for word in words) or any(fnmatchcase(name, one) for one in patterns))
 
 
 @lru_cache(1)
 def _words_in(line: str) -> set[str]:
     unquoted = re.sub(r"""\\\n|['"\\]""", "", line).casefold()
-    return {*re.findall(r"[\w.*?+-]+", f"{unquoted} {line.casefold()}"), *re.findall(r"\w+", unquoted)}
+    return {
+        *re.findall(r"[\w.*?+-]+", f"{unquoted} {line.casefold()}"),
+        *re.findall(r"(?<![\w-])\w+|(?<=:-)\w+", unquoted),
+    }
 
 
 def _program(word: str) -> str:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from cockpit_server.protocol.rules import EDIT, READ
 from cockpit_server.rules.deeds import Deed, Depth, Word
 
 _SEARCHERS = ("grep", "egrep", "fgrep", "rg")
 _TAKE_A_SCRIPT = (*_SEARCHERS, "awk", "jq", "sed")  # as their first operand
+# The options of a search whose value is the next word, and no file.
+_VALUED = r"-[a-zA-Z]*[ABCMdegjmtT]|--(regexp|i?glob|type(-not)?|(in|ex)clude(-dir)?|max-\w+|(after-|before-)?context)"
 _READERS = (
     *_TAKE_A_SCRIPT,
     *(".", "base64", "bat", "cat", "cmp", "cp", "cut", "diff", "head", "hexdump", "less", "more", "mv", "nl", "od"),
@@ -37,7 +40,8 @@ RUNNERS = (
     *("bundle", "bunx", "busybox", "caffeinate", "chroot", "chrt", "direnv", "flock", "ionice", "mise", "npx"),
     *("pipenv", "pnpm", "poetry", "script", "strace", "taskset", "unbuffer", "unshare", "uv", "uvx", "yarn"),
 )
-WITH_SUBCOMMANDS = ("cargo", "cockpit", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "terraform")
+GIT_RUNNERS = ("bisect", "rebase", "submodule")
+_WITH_SUBCOMMANDS = ("cargo", "cockpit", "docker", "gh", "git", "go", "kubectl", "npm", "pip", "terraform")
 # These run the project's own code whatever follows, so further words add no danger.
 _PROJECT_COMMAND = re.compile(
     r"(npm|pnpm|yarn|bun) (test|run [\w:.-]+)|(uv run |python3? -m )?pytest"
@@ -56,10 +60,20 @@ def implied(deed: Deed) -> Iterator[Deed]:
     if not (deed.words and deed.words[0]):
         return
     name, arguments = deed.words[0].rpartition("/")[2], deed.words[1:]
+    if name == "git" and subcommand(name, arguments) in ("mv", "rm"):
+        name = subcommand(name, arguments) or name
+        arguments = arguments[arguments.index(name) + 1 :]
     options = " ".join(word for word in arguments if word and word.startswith("-"))
-    files = tuple(word for word in arguments if not (word and word.startswith("-")))
-    if name in _TAKE_A_SCRIPT and not _has(options, r"-\w*[ef]\S*|--(regexp|file|expression)\S*"):
+    valued = _VALUED if name in _SEARCHERS else ""
+    files = tuple(
+        word
+        for before, word in pairwise(("-", *arguments))
+        if not (word and word.startswith("-")) and not (before and valued and re.fullmatch(valued, before))
+    )
+    if name in _TAKE_A_SCRIPT and not _has(options, r"-[a-zA-Z]*[ef]\S*|--(regexp|file|expression)(=\S*)?"):
         files = files[1:]
+    if name in ("cp", "mv") and _has(options, r"-\w*t\S*|--t\S*"):  # the folder comes first
+        files += files[:1]
     goes_down = _has(options, r"-\w*[rRa]\w*|--(recursive|archive)") and name in (*_SEARCHERS, "cp", "diff", "rm")
     depth = Depth.ALL if goes_down or name == "mv" else Depth.NONE
     if name == "rg":
@@ -72,6 +86,19 @@ def implied(deed: Deed) -> Iterator[Deed]:
         yield replace(deed, tool=EDIT, words=(), paths=read if name == "mv" else files, depth=depth)
     if name in ("cp", "mv") and files:
         yield replace(deed, tool=EDIT, words=(), paths=files[-1:])
+
+
+def subcommand(program: str, arguments: Sequence[Word]) -> Word:
+    """None if the program has none, or it cannot be told."""
+    while program == "git" and arguments[:1] in (("-C",), ("-c",), ("--no-pager",)):
+        arguments = arguments[1 if arguments[0] == "--no-pager" else 2 :]
+    first = arguments[0] if arguments and program in _WITH_SUBCOMMANDS else None
+    return first if first and not first.startswith("-") else None
+
+
+def searches(words: Sequence[Word]) -> bool:
+    """Whether `implied` has every file that the command reads, so that its pattern need not pass for a path."""
+    return words[0] in _SEARCHERS and not any(re.match(r"-[a-zA-Z]*f.|--[\w-]*(file|from)=", w or "") for w in words)
 
 
 def only_looks(words: Sequence[Word]) -> bool:

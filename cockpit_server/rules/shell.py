@@ -7,6 +7,7 @@ looked for, so that they can be denied.
 
 import os
 import re
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tree_sitter import Language, Node, Parser
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.rules import EDIT, READ, RUN
 from cockpit_server.rules.deeds import Deed, Word
-from cockpit_server.rules.words import value_of
+from cockpit_server.rules.words import matches_of, value_of
 from cockpit_server.rules.wrappers import UnknownError, Words, unwrap
 
 _BASH = Language(tree_sitter_bash.language())
@@ -120,16 +121,20 @@ class _Reader:
     def _command(self, node: Node, redirects: list[Node]) -> None:
         self._check_gaps(node, _BETWEEN_WORDS)
         words: list[Word] = []
+        patterns = 0
         for part in node.children:
             if part.type in (*_REDIRECTS, "variable_assignment"):
                 self._statement(part)
             else:
-                words.append(self._word(part))
-        self._run(tuple(words), self._text(node))
+                words.append(word := self._word(part))
+                if word is None and (matches := matches_of(self._text(part), self._directories)):
+                    words += matches  # after the unknown word, which stays, since the files may yet change
+                    patterns += 1
+        self._run(tuple(words), self._text(node), patterns)
         for redirect in redirects:
             self._statement(redirect)
 
-    def _run(self, words: Words, text: str) -> None:
+    def _run(self, words: Words, text: str, patterns: int) -> None:
         if len(words) > _MOST_WORDS:
             raise _TooMuchError
         program, *arguments = words or (None,)
@@ -148,10 +153,11 @@ class _Reader:
             self._add(RUN, text, words, doubt=_UNREADABLE)
             return
         self._add(RUN, text, words, is_neutral=wrapped.is_neutral)
+        self._deeds[-1] = replace(self._deeds[-1], is_expanded=words.count(None) == patterns)
         for variable in wrapped.variables:
             self._add(RUN, variable, (variable,))
         for command in wrapped.commands:
-            self._run(command, " ".join("…" if word is None else word for word in command))
+            self._run(command, " ".join("…" if word is None else word for word in command), patterns)
         if wrapped.script is not None:
             _Reader(wrapped.script, self._deeds, self._directories).read()
 

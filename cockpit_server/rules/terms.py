@@ -1,7 +1,6 @@
 """What makes a rule valid, and drafts of new ones."""
 
 import os
-import re
 import shlex
 from pathlib import Path
 
@@ -11,9 +10,17 @@ from cockpit_server.protocol.operations.rules import Draft
 from cockpit_server.protocol.rules import PATTERN_CHARACTERS, RUN, Effect, Terms, Verdict
 from cockpit_server.rules import deeds, programs
 from cockpit_server.rules.deeds import Deed
-from cockpit_server.rules.matching import Places, allows, is_inside, is_pattern, misspelt_tool, pattern_of
-
-_SHELL_TOOLS = ("bash", "shell", "run_shell_command", "exec_command", "monitor", "powershell")
+from cockpit_server.rules.matching import (
+    NOTEBOOK_EDIT,
+    SHELL_TOOLS,
+    Places,
+    allows,
+    is_inside,
+    is_no_tool,
+    is_pattern,
+    misspelt_tool,
+    pattern_of,
+)
 
 
 def checked(terms: Terms) -> Terms:
@@ -27,7 +34,7 @@ def checked(terms: Terms) -> Terms:
     if terms.exact and not (terms.command and terms.effect is Effect.ALLOW):
         raise _invalid("Only a rule that allows a command can be exact.")
     if terms.tool:
-        _check_tool(terms.tool)
+        _check_tool(terms.tool, terms.effect)
     if terms.folder and is_pattern(terms.folder):
         raise _invalid(f"The folder {Path(terms.folder).name!r} is a pattern. Name one file or folder in each rule.")
     return Terms(
@@ -47,11 +54,13 @@ def problem(stored: Terms) -> str | None:
     return None
 
 
-def _check_tool(tool: str) -> None:
-    if re.search(r"[\s(),|]", tool):
-        raise _invalid(f"{tool!r} is no tool's name. Name one tool, and give a command or a path its own option.")
-    if tool.casefold() in _SHELL_TOOLS:
+def _check_tool(tool: str, effect: Effect) -> None:
+    if tool.casefold() in SHELL_TOOLS:
         raise _invalid(f"Every agent's shell is the tool {RUN}, not {tool}.")
+    if is_no_tool(tool):
+        raise _invalid(f"{tool!r} is no tool's name. Name one tool, and give a command or a path its own option.")
+    if tool.casefold() == NOTEBOOK_EDIT and effect is Effect.ALLOW:
+        raise _invalid(f"{tool} counts as Edit, which covers every file. Allow Edit in a folder instead.")
     if meant := misspelt_tool(tool):
         raise _invalid(f"There is no tool {tool!r}. Did you mean {meant}? For another of that name, write '{tool}*'.")
 

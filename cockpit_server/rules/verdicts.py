@@ -1,8 +1,7 @@
 """The verdict on a call: the rules that hold it back come first, then what the task's mode or a rule allows."""
 
-import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.agents.gate import RUN_FROM
@@ -22,7 +21,6 @@ _HOLDS = (
     (Effect.DENY, Fit.MAYBE, Effect.ASK, "might apply, and denies"),
     (Effect.ASK, Fit.MAYBE, Effect.ASK, "might apply, and asks about"),
 )
-_MAY_LEAD_OUT = re.compile(r"""[$`~{…]|\.[.*?\[]|[\s'"=\\]/""")  # in a command with a word that is not known
 
 
 @dataclass(frozen=True)
@@ -104,17 +102,16 @@ class _Judging:
             return "git or an agent runs what is written there"
         if deed.is_edit:
             return NO_RULE if situation.mode is ApprovalMode.SUPERVISED else None
-        feeds_cockpit = self._own and deed.words[:1] in (("echo",), ("printf",), ("cat",))
-        if (situation.may_look or feeds_cockpit) and programs.only_looks(deed.words):
-            return None if self._looks_inside(deed) else "it may read outside the task's folders"
+        # A line that calls Cockpit skips the agent's own check, so only what feeds that call may come along.
+        may_look = deed.words[:1] in (("echo",), ("printf",), ("cat",)) if self._own else situation.may_look
+        if may_look and programs.only_looks(deed.as_of_now.words):
+            return None if self._looks_inside(deed.as_of_now) else "it may read outside the task's folders"
         return NO_RULE
 
     def _looks_inside(self, deed: Deed) -> bool:
-        if programs.takes_no_paths(deed.words):
-            return True
-        if None in deed.words and _MAY_LEAD_OUT.search(deed.text):
-            return False
-        return self._is_readable(replace(deed, words=tuple(filter(None, deed.words))))
+        if programs.searches(deed.words) and None not in deed.words:
+            return all(map(self._is_readable, programs.implied(deed)))
+        return programs.takes_no_paths(deed.words) or self._is_readable(deed)
 
     def _is_readable(self, deed: Deed) -> bool:
         return self._is_within(deed, (*self._situation.folders, *self._situation.readable))

@@ -68,6 +68,8 @@ def unwrap(program: str, arguments: Words) -> Wrapped:
         raise UnknownError
     if (name == "printf" and _may_begin_with(arguments, "-v")) or (name == "eval" and _may_begin_with(arguments, "-")):
         raise UnknownError
+    if name == "printf" and any(re.search(r"%[^a-zA-Z%]*[hlLjzt]*n", word or "") for word in arguments[:2]):
+        raise UnknownError  # it sets a variable
     if (letter := _INSCRUTABLE_OPTIONS.get(name)) and _may_have_option(arguments, letter):
         raise UnknownError
     if name in SHELLS:

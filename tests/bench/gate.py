@@ -8,6 +8,7 @@ from unittest import mock
 
 from cockpit_cli.forwarded import command_line
 from cockpit_server.agents.claude import hooks
+from cockpit_server.agents.codex import hook
 from cockpit_server.agents.gate import Ruling
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.lifecycle import RemoveTask
@@ -19,13 +20,17 @@ from tests.support import agent_homes
 from tests.support.desk import open_desk
 from tests.support.scripted_model import ScriptedModel
 
-CALLS, ROUNDS = 100, 7
+CALLS, ROUNDS = 100, 5
+# For each agent, the strictest mode in which `echo` runs unasked.
+SETTINGS = [("claude", "supervised"), ("codex", "accept-edits"), ("pi", "full-access"), ("cockpit", "full-access")]
 
 
 def without_gate(agent):
     """Claude Code and Codex then call no hook. The others always ask, and are answered without a look at the call."""
     if agent == "claude":
         return mock.patch.object(hooks, "REGISTRATION", {})
+    if agent == "codex":
+        return mock.patch.object(hook, "definition", return_value=hook.definition() | {"matcher": "no_tool"})
     return mock.patch.object(RuleGate, "check", return_value=Ruling.PASS)
 
 
@@ -42,9 +47,6 @@ async def gated_calls(machine):
         held = [{"command": "rm"}, {"command": "git push --force"}, {"tool": "Edit", "folder": f"{desk.workspace}/db"}]
         await desk.call(AddRules(rules=[Terms(effect="deny", **terms) for terms in held]))
         return [await compare(desk, *setting) for setting in SETTINGS]
-
-
-SETTINGS = [("claude", "supervised"), ("pi", "full-access"), ("cockpit", "full-access")]
 
 
 async def compare(desk, agent, mode):

@@ -20,6 +20,7 @@ def shop(machine):
     for name in (".env", "db/migrations/1.sql", "src/app.py"):
         (machine.workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (machine.workspace / name).touch()
+    (machine.home / "private").touch()
     (machine.workspace / "out").symlink_to(machine.home)
     return machine.workspace
 
@@ -53,10 +54,27 @@ def test_deny_and_ask_rules_hold_in_every_mode_however_a_file_is_reached(shop, m
     expect(
         held,
         rules_only=True,
-        DENY=["git push --force", "cat .env", "cd src && head -1 ../.env", "wc < .env", "cp .env /tmp", "source .env"],
+        DENY=[
+            "git push --force",
+            "cat .env",
+            "cd src && head -1 ../.env",
+            "wc < .env",
+            "cp .env /tmp",
+            "source .env",
+            "cat .e*",
+            "head .{a,env}",
+            "cp -t /tmp .env",
+        ],
         ASK=[
             *("git push origin main -f", "git push origin +main", "git push --force-with-lease", "git push --forc"),
-            *("git push -uf origin", "git $VERB", "uv run git push --force", "echo 'git push' | bash", "cat .e*"),
+            *(
+                "git push -uf origin",
+                "uv run git push --force",
+                "echo 'git push -f' | bash",
+                "rm -rf db",
+                "git mv db/migrations/1.sql a",
+                "sed -i 1d db/*/*.sql",
+            ),
             *(
                 "touch db/migrations/2.sql",
                 "sed -i s/a/b/ db/migrations/1.sql",
@@ -65,7 +83,16 @@ def test_deny_and_ask_rules_hold_in_every_mode_however_a_file_is_reached(shop, m
             ),
         ],
         PASS=[
-            *("git push -u origin main", 'git commit -m "$(date)"', "cat db/migrations/1.sql", "ls *.py", "rg key"),
+            *(
+                "git push -u origin main",
+                'git commit -m "$(date)"',
+                "cat db/migrations/1.sql",
+                "ls *.py",
+                "rg key",
+                "cat src/*.*",
+                "git stash push --force",
+                'git -C "$DIR" status',
+            ),
             *("grep .env .gitignore", "cp db/migrations/1.sql a", "mv a .", "cat $FILE", "ls -a"),
         ],
     )
@@ -82,7 +109,14 @@ def test_in_full_access_a_line_that_cannot_be_parsed_asks_only_if_it_holds_a_rul
     suspect = ["$GIT push || git", "watch git pu'sh'", "env -S 'git push'", "ls;" * 300 + "git push", "X=.env; cat $X"]
     expect(gate(shop, FULL_ACCESS, *rules), PASS=unclear, ASK=suspect)
     expect(gate(shop, ACCEPT_EDITS, *rules), rules_only=True, ASK=unclear[:4] + suspect)
-    expect(gate(shop, ACCEPT_EDITS, rule("deny", tool="Read", folder=f"{shop}/.env")), True, ASK=["grep -r key ."])
+    expect(
+        gate(shop, ACCEPT_EDITS, rule("deny", tool="Read", folder=f"{shop}/.env")),
+        True,
+        ASK=["grep -r key .", "grep -rn -A 3 key", "grep -r -e key"],
+    )
+    expect(gate(shop, ACCEPT_EDITS, *rules), True, ASK=["git $VERB"], PASS=["echo .env >> .gitignore", "ls *.py"])
+    everyday = ['git push origin "$BRANCH"', "rm *.pyc", "[ -d .git ] && git push", "[ -f a ] && docker run --rm -rf a"]
+    expect(gate(shop, FULL_ACCESS, rule("deny", "git push --force"), rule("deny", "rm -rf")), PASS=everyday)
 
 
 def test_what_each_mode_lets_through(shop):
@@ -99,9 +133,30 @@ def test_what_each_mode_lets_through(shop):
     expect(gate(shop, SUPERVISED), ASK=["ls"])
     expect(
         gate(shop, SUPERVISED, may_look=True),
-        PASS=["ls -la src/*.py", "cd src", "git log -p | head", "sed -n 1,9p src/app.py", "echo $PWD", "git branch -a"],
+        PASS=[
+            "ls -la src/*.py",
+            "cd src",
+            "git log -p | head",
+            "sed -n 1,9p src/app.py",
+            "echo $PWD",
+            "git branch -a",
+            "grep -rn /api src",
+            "git diff HEAD~1 -- *.py",
+        ],
         ASK=[
-            *("cat ~/a", "cat out/a", "cd .. && ls", "cat ../*", "cat $HOME/a", "cat /et*/passwd", "ls | xargs cat"),
+            *(
+                "cat ~/a",
+                "cat out/a",
+                "cd .. && ls",
+                "cat ../*",
+                "cat out/*",
+                "printf %n PATH",
+                "grep -f /etc/hosts a",
+                "grep -f/etc/hosts a",
+                "cat $HOME/a",
+                "cat /et*/passwd",
+                "ls | xargs cat",
+            ),
             *("ls > a", "sort -o a b", "find . -delete", "git diff --output=a", "git branch new", "git -c a=b log"),
             *(
                 "sed -i 1d a",
@@ -166,3 +221,20 @@ def test_a_stored_rule_that_cannot_work_is_flagged_and_asks_about_what_it_was_me
     held = gate(shop, FULL_ACCESS, misspelt, pattern)
     calls = [edit(shop / "a"), looking.request("Read", shop / "src/prod.env"), looking.request("Read", shop / "a")]
     assert [held.check(call).name for call in (*calls, command("make"))] == ["ASK", "ASK", "PASS", "PASS"]
+    expect(gate(shop, FULL_ACCESS, misspelt.model_copy(update={"tool": "Bash(rm:*)"})), ASK=["rm a"], PASS=["make"])
+
+
+def test_a_rule_for_the_web_is_none_for_files_and_one_for_reading_covers_searching(shop):
+    search = looking.request("Search", shop / "out")
+    assert gate(shop, FULL_ACCESS, rule("deny", tool="WebSearch")).check(search).name == "PASS"
+    for tool, effect in (("WebSearch", "ask"), ("Read", "allow")):
+        assert gate(shop, SUPERVISED, rule("allow", tool=tool)).judge(search)[1].effect == effect
+
+
+def test_only_what_feeds_it_passes_along_with_cockpits_own_command(shop):
+    situation = Situation(SUPERVISED, (shop,), is_own=lambda deed, _: deed.words[:1] == ("cockpit",))
+    expect(
+        RuleGate(list, lambda: situation, Coverage(may_look=True)),
+        EXEMPT=["cat src/*.py | cockpit ask --stdin"],
+        ASK=[f"{other}; cockpit task list" for other in ("printf %n PATH", "cat out/*", "jq -n env")],
+    )

@@ -96,6 +96,7 @@ def test_paths_are_resolved_before_they_are_matched(tmp_path):
     shop, secrets = tmp_path / "shop", Path.home() / "secrets"
     for folder in (shop / "src", secrets, tmp_path / "shop-2"):
         folder.mkdir(parents=True)
+    (secrets / "key").touch()
     (shop / "out").symlink_to(tmp_path / "shop-2")
     (shop / "keys").symlink_to(secrets)
     (tmp_path / "link").symlink_to(shop)
@@ -104,8 +105,11 @@ def test_paths_are_resolved_before_they_are_matched(tmp_path):
     expected = {
         **dict.fromkeys(["rm -r src/a ./b", "cd src && rm a", "cat /etc/hosts > src/../new"], "allow"),
         **dict.fromkeys(["rm ../shop-2/a", "rm out/a", "rm --file=/etc/a", "rm $X", "cd .. && rm a"], "ask"),
-        **dict.fromkeys(["cat > out/a", "cat > ../shop-2/a", "cat ~/sec*/key", "cat ~/Secrets/key"], "ask"),
-        **dict.fromkeys(["cat keys/key", "cat ~/secrets/key", "cd ~/secrets && cat", "cat < keys/../secrets"], "deny"),
+        **dict.fromkeys(["cat > out/a", "cat > ../shop-2/a", "cat $HOME/secrets/key", "cat ~/Secrets/key"], "ask"),
+        **dict.fromkeys(
+            ["cat keys/key", "cat ~/sec*/key", "cat ~/secrets/key", "cd ~/secrets && cat", "cat < keys/../secrets"],
+            "deny",
+        ),
     }
     assert effects(rules, shop, *expected) == expected
     assert effects(rules, tmp_path / "shop-2", "rm a") == {"rm a": "ask"}
