@@ -15,11 +15,12 @@ from cockpit_server.agents.runtime import AgentError
 from cockpit_server.agents.wire.preparing import parse_settings
 
 # Directly in an agent's folder: instructions, what the agent installs there itself, and what it or a hook records.
-_INERT_ENTRIES = re.compile(
+_INSTRUCTIONS = re.compile(r"[^.].*\.(md|txt)")
+_INSTALLED = re.compile(r"node_modules|npm|git|package-lock\.json|bun\.lockb?")
+_RECORDS = re.compile(
     r"worktrees|plans|agent-memory(-local)?|memory|sessions|state|data|logs?|tmp|(.+-)?cache|themes|output-styles"
-    r"|node_modules|npm|git|package-lock\.json|bun\.lockb?|[^.].*\.(md|txt)"
 )
-_INERT_NAMES = re.compile(r"\.gitignore|\.gitkeep|\.ds_store|__pycache__|.+\.(log|lock)")
+_INERT_NAMES = re.compile(r"\.gitignore|\.gitkeep|\.ds_store|.+\.(log|lock)")
 # Compared without case, `_` and `-`.
 _INERT_SETTINGS = re.compile(
     r"\$schema|name|description|version|prompt|theme|language|outputstyle|personality|attribution|includecoauthoredby"
@@ -57,10 +58,20 @@ class Power:
     value: str | None = None  # all that trust in it depends on; None for the whole file
 
 
-def is_inert(path: PurePath) -> bool:
-    """By its name alone. The path begins with the agent's folder, and may be that of a folder."""
+def is_inert_file(path: PurePath) -> bool:
+    """By its name, which says nothing about a folder. The path begins with the agent's folder."""
     parts = [part.casefold() for part in path.parts]
-    return len(parts) > 1 and bool(_INERT_ENTRIES.fullmatch(parts[1]) or _INERT_NAMES.fullmatch(parts[-1]))
+    is_instruction = len(parts) == 2 and _INSTRUCTIONS.fullmatch(parts[1])
+    return len(parts) > 1 and bool(is_instruction or _INERT_NAMES.fullmatch(parts[-1])) and not is_installed(path)
+
+
+def is_installed(path: PurePath) -> bool:
+    """Where an agent puts packages by itself. A repository can bring its own there."""
+    return len(path.parts) == 2 and bool(_INSTALLED.fullmatch(path.name.casefold()))
+
+
+def is_records(path: PurePath) -> bool:
+    return len(path.parts) == 2 and bool(_RECORDS.fullmatch(path.name.casefold()))
 
 
 def is_skill_material(path: PurePath) -> bool:

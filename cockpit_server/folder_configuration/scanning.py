@@ -6,7 +6,7 @@ import re
 import shlex
 import stat
 from collections import deque
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,6 +28,8 @@ ALL_AGENTS = Loading(
     from_main_checkout=tuple(name for loading in LOADING.values() for name in loading.from_main_checkout),
 )
 WHOLE_REPOSITORY = replace(ALL_AGENTS, below=ALL_AGENTS.names)  # since a task may start in any of its folders
+_HOLDERS_BELOW = {PurePath(name).parts[0] for name in ALL_AGENTS.below}
+_NAMED_FILES = 10
 _ENTRIES = 5_000  # in one agent's folder
 _PARSED_BYTES = limits.MIB
 _HASHED_BYTES = 32 * limits.MIB
@@ -71,6 +73,69 @@ class Item:
 
 
 @dataclass(frozen=True)
+class Generated:
+    """A file or folder that programs write by themselves. Only code that the repository has brought there counts."""
+
+    holder: Site
+    origin: PurePath
+    is_code: bool  # or else it is meant for records
+
+    @cached_property
+    def places(self) -> set[Path]:
+        """Where git would have it, and what it links to."""
+        path = self.holder.folder / self.origin
+        real = {Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))}
+        return {place for place in real if place.is_relative_to(self.holder.top)}
+
+    def item(self, tracked: Iterable[Path] | None) -> Item | None:
+        """One for all its files, which may be thousands. `tracked` is None where git cannot say what it tracks."""
+        top, path = self.holder.top, self.holder.folder / self.origin
+        if tracked is None:
+            tracked = () if self.is_code and not self.holder.checkout else self.places
+        # Git may spell a folder otherwise than a file system that ignores case.
+        starts = [f"{place}/".casefold() for place in self.places]
+        brought = [file for file in tracked if f"{file}/".casefold().startswith(tuple(starts))]
+        contents = {
+            str(file.relative_to(top)): content
+            for file, content in _contents(brought, top, lambda file: self._counts(file, starts))
+        }
+        if not contents:
+            return None
+        names = sorted(contents)
+        shown = "\n".join([*names[:_NAMED_FILES], *(["…"] if names[_NAMED_FILES:] else [])])
+        power = Power("folder", detail=shown) if os.path.isdir(path) else Power("file")  # noqa: PTH112
+        return Item(self.holder, self.origin, path, power, _digest(repr(sorted(contents.items())).encode()))
+
+    def _counts(self, file: Path, starts: list[str]) -> bool:
+        if self.is_code:
+            return file.name != ".gitignore"  # Pi writes one that is meant to be committed
+        name = str(file).casefold()
+        below = next((name.removeprefix(start) for start in starts if name.startswith(start)), file.name)
+        # Claude Code takes skills from any folder that it comes to work in.
+        return bool(_SCRIPT.fullmatch(below)) or any(f"/{held}/" in f"/{below}/" for held in _HOLDERS_BELOW)
+
+
+def _contents(paths: list[Path], top: Path, counts: Callable[[Path], bool]) -> Iterator[tuple[Path, str]]:
+    """A folder among them is a link or a submodule, and all in it has come along."""
+    waiting, entered = sorted(paths), set()
+    while waiting:
+        path = waiting.pop()
+        if not (real := Path(os.path.realpath(path))).is_relative_to(top):
+            if counts(path):
+                with suppress(OSError):
+                    yield path, str(path.readlink())
+        elif not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a folder that may not be entered
+            if counts(path) and os.path.lexists(path):
+                yield path, _content(path)[1]
+        elif real not in entered:
+            entered.add(real)
+            try:
+                waiting += sorted(entry for entry in path.iterdir() if entry.name != ".git")
+            except OSError:
+                yield path, "unreadable"
+
+
+@dataclass(frozen=True)
 class Search:
     holders: list[Path]
     is_whole: bool
@@ -93,7 +158,7 @@ def search_below(top: Path, names: Iterable[str], skipped: Container[str], limit
     return Search([Path(folder) for folder in dict.fromkeys(holders) if folder != str(top)], not waiting)
 
 
-def scan(site: Site, loading: Loading, below: Search, users_own: Collection[Path]) -> list[Item]:
+def scan(site: Site, loading: Loading, below: Search, users_own: Collection[Path]) -> list[Item | Generated]:
     """`users_own` are the user's home and Cockpit's: what lies in those came with no repository."""
     places: list[tuple[Site, tuple[str, ...]]] = []
     for folder in reversed((site.folder, *site.folder.parents)):
@@ -147,7 +212,7 @@ class _Reader:
         self._bases = dict.fromkeys((holder.folder, holder.top, site.folder))
         self._left = _ENTRIES
 
-    def read(self, name: PurePath) -> Iterator[Item]:
+    def read(self, name: PurePath) -> Iterator[Item | Generated]:
         if name.parent.parts:
             yield from self._link(name.parent, name)
         yield from self._entry(name, (), is_plugin=False)
@@ -155,10 +220,18 @@ class _Reader:
             power = Power("folder", detail="It has too many files to look through.")
             yield Item(self._holder, name, self._holder.folder / name, power, "")
 
-    def _entry(self, origin: PurePath, entered: tuple[str, ...], is_plugin: bool) -> Iterator[Item]:
+    def _entry(self, origin: PurePath, entered: tuple[str, ...], is_plugin: bool) -> Iterator[Item | Generated]:
         path = self._holder.folder / origin
         self._left -= 1
-        if self._left < 0 or not os.path.lexists(path) or folder_files.is_inert(origin):
+        if self._left < 0 or not os.path.lexists(path):
+            return
+        is_file = os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises in a folder that may not be entered
+        # Below, a link may lead to a file for Cockpit and to a folder for the agent.
+        if is_file and folder_files.is_inert_file(origin) and (len(origin.parts) == 2 or not path.is_symlink()):
+            return
+        is_compiled = is_file and origin.suffix == ".pyc" and not path.is_symlink()
+        if is_compiled or folder_files.is_installed(origin) or folder_files.is_records(origin):
+            yield Generated(self._holder, origin, is_code=not folder_files.is_records(origin))
             return
         yield from self._link(origin, origin)
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a folder that may not be entered

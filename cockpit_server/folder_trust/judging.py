@@ -10,7 +10,7 @@ from pathlib import Path
 from cockpit_server.agents.folder_loading import LOADING, Environment, Loading, user_home
 from cockpit_server.folder_configuration import scanning
 from cockpit_server.folder_configuration.book import Entry
-from cockpit_server.folder_configuration.scanning import Item, Search
+from cockpit_server.folder_configuration.scanning import Generated, Item, Search
 from cockpit_server.folder_configuration.site import Site
 from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.git import GitError, open_git, printable
@@ -145,7 +145,23 @@ class Judge:
             skipped = {*await self._ignored(site, environment), str(self._home)}
             limit = _MOST_FOLDERS if site.checkout else _MOST_OUTSIDE_GIT
             below = await asyncio.to_thread(scanning.search_below, top, loading.below, skipped, limit)
-        return await asyncio.to_thread(scanning.scan, site, loading, below, users_own)
+        found = await asyncio.to_thread(scanning.scan, site, loading, below, users_own)
+        items = [each for each in found if isinstance(each, Item)]
+        generated = [each for each in found if isinstance(each, Generated)]
+        for checkout in dict.fromkeys(each.holder.checkout for each in generated):
+            here = [each for each in generated if each.holder.checkout == checkout]
+            tracked = await self._tracked(checkout, here, environment) if checkout else None
+            items += filter(None, [await asyncio.to_thread(each.item, tracked) for each in here])
+        return items
+
+    async def _tracked(self, checkout: Path, generated: list[Generated], environment: Environment) -> list[Path] | None:
+        wanted = {f":(literal,icase){place.relative_to(checkout)}" for each in generated for place in each.places}
+        if not wanted:
+            return []
+        with suppress(GitError):
+            async with open_git(self._tasks.spawner, checkout, environment) as git:
+                return [checkout / name for name in await git.paths("ls-files", "--recurse-submodules", "--", *wanted)]
+        return None
 
     async def _ignored(self, site: Site, environment: Environment) -> set[str]:
         """The folders that git ignores, from which agents load nothing on their way."""

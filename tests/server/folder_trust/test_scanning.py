@@ -129,3 +129,56 @@ async def test_each_agent_is_judged_by_what_it_would_load(machine, repository, l
     sh(repository, "git init -q api/src")
     write(repository / ".mcp.json", {"mcpServers": {"db": {"command": "db"}}})
     assert [await loads(directory=inner), await loads("codex", directory=inner)] == [False, True]
+
+
+async def test_a_folder_or_link_does_not_pass_for_an_inert_file_by_its_name(machine, repository, review):
+    names = [f".pi/extensions/{name}/index.js" for name in (".gitignore", "__pycache__", "a.lock", "a.log")]
+    names.append(".pi/notes.md/index.js")
+    for name in names:
+        write(repository / name, "run()")
+    write(repository / ".claude/skills/a.log/SKILL.md", "---\nallowed-tools: Bash\n---\n")
+    (repository / ".pi/extensions/b.log").symlink_to(machine.root / "not-there-yet")
+    found = {item.file for item in (await review()).items}
+    assert found == {*names, ".claude/skills/a.log/SKILL.md", ".pi/extensions/b.log"}
+
+
+async def test_what_agents_install_or_record_counts_where_it_came_with_the_repository(desk, repository, review):
+    code = {
+        ".pi/npm": ".pi/npm/node_modules/a/index.js",
+        ".pi/git": ".pi/git/example.com/a/b/start",
+        ".pi/data": ".pi/data/a.ts",
+        ".opencode/node_modules": ".opencode/node_modules/zod/index.js",
+        ".opencode/bun.lock": ".opencode/bun.lock",
+        ".claude/hooks/__pycache__/a.pyc": ".claude/hooks/__pycache__/a.pyc",
+        ".claude/tmp": ".claude/tmp/.claude/skills/a/SKILL.md",
+    }
+    for name in (".pi/npm/.gitignore", ".claude/plans/a.md", ".claude/logs/a.json"):
+        write(repository / name, "one")
+    sh(repository, "git add .")
+    for name in code.values():
+        write(repository / name, "one")
+    assert (await review()).state == "empty"
+
+    sh(repository, "git add .")
+    assert {item.file for item in (await desk.call(TrustFolder(directory=str(repository)))).items} == set(code)
+    write(repository / ".pi/npm/node_modules/installed/index.js", "one")
+    assert (await review()).state == "trusted"
+    for name in code.values():
+        write(repository / name, "two")
+    assert {item.file for item in (await review()).items if not item.is_trusted} == set(code)
+
+
+async def test_committed_packages_are_followed_through_links(desk, repository, review):
+    for name in ("vendor/a/index.js", "lib/index.js"):
+        write(repository / name, "one")
+    sh(repository, "mkdir .pi; ln -s ../vendor .pi/npm; ln -s ../lib vendor/b; git add .")
+    for name in ("vendor/a/index.js", "lib/index.js"):
+        await desk.call(TrustFolder(directory=str(repository)))
+        write(repository / name, "two")
+        assert [item.file for item in (await review()).items if not item.is_trusted] == [".pi/npm"]
+
+
+async def test_outside_git_a_folder_of_records_hides_no_skill(machine, review):
+    for name in (".claude/tmp/.claude/skills/a/SKILL.md", ".claude/logs/a.json", ".opencode/node_modules/a/index.js"):
+        write(machine.workspace / name, "one")
+    assert [item.file for item in (await review()).items] == [".claude/tmp"]
