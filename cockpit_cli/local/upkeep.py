@@ -35,8 +35,8 @@ def backup(file: Annotated[str, Argument(metavar="FILE", help="The .tar.gz to ma
     from cockpit_server.store import backups
 
     target = Path(file).absolute()
-    backups.make(_owners_home(), target)
-    return {"path": str(target), "bytes": target.stat().st_size}
+    ignored = backups.make(_owners_home(), target)
+    return {"path": str(target), "bytes": target.stat().st_size, "ignored": ignored}
 
 
 @app.verb("restore")
@@ -58,14 +58,19 @@ async def restore(
             stopped = await _stop(client, when_idle) if await serve.ChildHost(client).is_up() else None
             try:
                 with FileLock(home.lock, timeout=0):
-                    aside = await asyncio.to_thread(backups.swap_in, home, folder, datetime.now(UTC))
+                    restored = await asyncio.to_thread(backups.swap_in, home, folder, datetime.now(UTC))
                     without_task = backups.worktrees_without_task(home)
             except Timeout:
                 raise CockpitError(Code.SERVER_ALREADY_RUNNING, "A server holds this home. Stop it first.") from None
+            except CockpitError:
+                if stopped:  # the home is as it was
+                    await serve.ChildHost(client).start()
+                raise
         if stopped:
             await serve.ChildHost(client).start()
     return {
-        "previous": str(aside),
+        "previous": str(restored.previous),
+        "notRestored": restored.not_restored,
         "restarted": bool(stopped),
         "tasksCutShort": stopped.live_tasks if stopped else 0,
         "worktreesWithoutTask": without_task,

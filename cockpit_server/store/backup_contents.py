@@ -18,6 +18,20 @@ STATE = ("settings.toml", "media", "conversations", "fleet-runs")
 # People and agents work in these.
 WORK = ("system-prompts", "profiles", "fleets", "master", "studios", "crews", "workspaces")
 
+# What Cockpit or its agents read from those. A global ignore file is written for repositories, so it cannot mean these.
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "QWEN.md")
+_OWN_FILES = {
+    "system-prompts": ("*.[mM][dD]",),
+    "profiles": ("*.[mM][dD]",),
+    "fleets": ("*.[yY][aA][mM][lL]", "*.[yY][mM][lL]"),
+    "master": _INSTRUCTIONS,
+    "studios": tuple(f"*/*/{name}" for name in _INSTRUCTIONS),
+    "crews": tuple(
+        f"*/{name}" for name in (*_INSTRUCTIONS, "HEARTBEAT.md", "memory/**/*.md", ".agents/skills/**/*.md")
+    ),
+    "workspaces": tuple(f"*/{name}" for name in _INSTRUCTIONS),
+}
+
 _OWNERS = {  # the query for whether the store still needs a folder of that name
     "media": "SELECT 1 FROM tasks WHERE id = :name",
     "conversations": "SELECT 1 FROM tasks WHERE id = :name",
@@ -51,21 +65,59 @@ def forget_removed_tasks(store: Path) -> None:
                 copy.execute(statement)
 
 
-def chosen(home: Home, store: Path, scratch: Path) -> Iterator[tuple[Path, str]]:
-    """Each file or folder, with its name in the backup. `store` is the copy that goes with them."""
-    with closing(sqlite3.connect(store)) as copy:
-        for top in (*STATE, *WORK, "archives"):
-            if not (folder := (home.path / top).resolve()).exists():
-                continue
-            if top not in _OWNERS:
-                yield from _walk(folder, top, scratch, _ignored(folder, scratch) if top in WORK else set())
-                continue
-            for inner in folder.iterdir():
-                if not copy.execute(_OWNERS[top], {"name": inner.name}).fetchone():
+class Contents:
+    def __init__(self, home: Home, store: Path, scratch: Path) -> None:
+        """`store` is the copy that goes with them."""
+        self.ignored: list[str] = []  # the names that `chosen` has passed over for that reason
+        self._home, self._store, self._scratch = home, store, scratch
+        self._own = [
+            file for top in WORK for pattern in _OWN_FILES[top] for file in (home.path / top).resolve().glob(pattern)
+        ]
+
+    def chosen(self) -> Iterator[tuple[Path, str]]:
+        """Each file or folder, with its name in the backup."""
+        with closing(sqlite3.connect(self._store)) as copy:
+            for top in (*STATE, *WORK, "archives"):
+                if not (folder := (self._home.path / top).resolve()).exists():
                     continue
-                source = _shared_archive(inner, scratch) if top == "archives" else inner
-                ignored = _ignored(source, scratch) if top in WORK else set()
-                yield from _walk(source, f"{top}/{inner.name}", scratch, ignored)
+                if top not in _OWNERS:
+                    yield from self._walk(folder, top, self._ignored_in(folder) if top in WORK else set())
+                    continue
+                for inner in folder.iterdir():
+                    if not copy.execute(_OWNERS[top], {"name": inner.name}).fetchone():
+                        continue
+                    source = _shared_archive(inner, self._scratch) if top == "archives" else inner
+                    ignored = self._ignored_in(source) if top in WORK else set()
+                    yield from self._walk(source, f"{top}/{inner.name}", ignored)
+
+    def _walk(self, path: Path, name: str, ignored: Set[Path]) -> Iterator[tuple[Path, str]]:
+        with suppress(FileNotFoundError):  # agents go on meanwhile
+            if path.is_symlink():
+                yield path, name
+            elif path.is_dir():
+                yield path, name
+                for inner in path.iterdir():
+                    if inner in ignored:
+                        self.ignored.append(f"{name}/{inner.name}")
+                        continue
+                    within = self._ignored_in(inner) if os.path.lexists(inner / ".git") else ignored
+                    yield from self._walk(inner, f"{name}/{inner.name}", within)
+            elif path.name == "config" and ".git" in Path(name).parts:
+                (cleaned := self._scratch / "git-config").write_bytes(_GIT_CREDENTIAL.sub(b"", path.read_bytes()))
+                yield cleaned, name
+            elif path.is_file() and not Path(name).match(_COPIED_CONFIGURATION):
+                yield path, name
+
+    def _ignored_in(self, folder: Path) -> set[Path]:
+        ignored = _ignored(folder, self._scratch)
+        if own := [file for file in self._own if not ignored.isdisjoint((file, *file.parents))]:
+            on_purpose = _ignored(folder, self._scratch, "-c", f"core.excludesFile={os.devnull}")
+            needed = {path for file in own if on_purpose.isdisjoint(way := (file, *file.parents)) for path in way}
+            for path in sorted(needed):  # from the outside in: the rest of an ignored folder stays ignored
+                if path in ignored and path.is_dir():
+                    ignored.update(path.iterdir())
+            ignored -= needed
+        return ignored
 
 
 def _shared_archive(archive: Path, scratch: Path) -> Path:
@@ -76,32 +128,15 @@ def _shared_archive(archive: Path, scratch: Path) -> Path:
     return scratch / archive.name
 
 
-def _walk(path: Path, name: str, scratch: Path, ignored: Set[Path]) -> Iterator[tuple[Path, str]]:
-    with suppress(FileNotFoundError):  # agents go on meanwhile
-        if path.is_symlink():
-            yield path, name
-        elif path.is_dir():
-            yield path, name
-            for inner in path.iterdir():
-                if inner not in ignored:
-                    within = _ignored(inner, scratch) if os.path.lexists(inner / ".git") else ignored
-                    yield from _walk(inner, f"{name}/{inner.name}", scratch, within)
-        elif path.name == "config" and ".git" in Path(name).parts:
-            (cleaned := scratch / "git-config").write_bytes(_GIT_CREDENTIAL.sub(b"", path.read_bytes()))
-            yield cleaned, name
-        elif path.is_file() and not Path(name).match(_COPIED_CONFIGURATION):
-            yield path, name
-
-
-def _ignored(folder: Path, scratch: Path) -> set[Path]:
+def _ignored(folder: Path, scratch: Path, *options: str) -> set[Path]:
     """Git does not look into the repositories inside. A `.gitignore` also counts where there is no repository."""
     if folder.is_symlink() or not folder.is_dir():
         return set()
     listing = ("--work-tree=.", "ls-files", "-z", "--others", "--ignored", "--directory", *archives.IGNORING)
-    listed = _git(folder, "--git-dir=.git", *listing)
+    listed = _git(folder, *options, "--git-dir=.git", *listing)
     if listed.returncode:
         _git(scratch, "init", "--quiet", "--bare", "no-repository")
-        listed = _git(folder, f"--git-dir={scratch / 'no-repository'}", *listing)
+        listed = _git(folder, *options, f"--git-dir={scratch / 'no-repository'}", *listing)
     if listed.returncode:
         reason = listed.stderr.decode(errors="replace").strip()
         raise CockpitError(Code.BACKUP_FAILED, f"git cannot tell which files in {folder} are ignored: {reason}")

@@ -4,14 +4,19 @@ import io
 import os
 import shutil
 import tarfile
+import tempfile
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
+from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.crews import CreateCrew
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RestoreTask
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
-from cockpit_server.store import backups
+from cockpit_server.store import backups, database
 from tests.server.tasks.test_workspaces import git, repository  # noqa: F401 - a fixture
 
 pytestmark = pytest.mark.usefixtures("repository")
@@ -193,3 +198,106 @@ async def test_a_backup_of_the_first_release_restores_with_all_that_it_holds(des
 
     assert (await desk.call(RestoreTask(task_id=task.id))).worktree.note is None
     assert Path(task.directory, ".env").read_text() == "key"
+
+
+async def test_a_global_ignore_file_keeps_out_secrets_but_not_cockpits_own_files(desk, backup, cli, machine):
+    home, crew = desk.home.path, (await desk.call(CreateCrew(name="Scout", agent_type="claude"))).crew
+    write(machine.home, {".config/git/ignore": "AGENTS.md\nCLAUDE.md\n*.local.*\n*.pem\n.agents/\nmemory\n"})
+    of_crew = f"crews/{crew.id}"
+    own = ["master/AGENTS.md", "studios/one/model/CLAUDE.md", "profiles/rev.local.md", "fleets/a.local.yaml"]
+    own += ["system-prompts/a.local.MD", f"{of_crew}/memory/a.md", f"{of_crew}/.agents/skills/a/SKILL.md"]
+    secret = ["master/a.pem", "master/keys.local.md", "master/.env", "profiles/private.md", "fleets/a.local.json"]
+    secret += [f"{of_crew}/memory/a.pem", f"{of_crew}/memory/.env"]
+    write(home, dict.fromkeys(own, "own") | dict.fromkeys(secret, "SECRET") | {"profiles/.gitignore": "private.md"})
+    result = await cli("backup", str(backup))
+
+    held = contents(backup.read_bytes())
+    assert [name for name in (*own, *secret) if name in held] == own
+    assert result["ignored"] == sorted(secret)
+
+
+async def test_a_restore_leaves_a_repository_whole_and_a_link_a_link(desk, backup, restore, cli, machine):
+    home, crew = desk.home.path, (await desk.call(CreateCrew(name="Scout", agent_type="claude"))).crew
+    write(clone := Path(crew.home, "work/clone"), {"a.py": "old", "gone.py": "old"})
+    git(clone, "init")
+    git(clone, "add", ".")
+    git(clone, "commit", "-m", "Old")
+    write(elsewhere := machine.home / "elsewhere", {"master/a.md": "old", "master/big/b.md": "old"})
+    write(elsewhere, {"settings.toml": "# old", f"media/{crew.id}/stray": "old"})
+    linked = ("master", "settings.toml", "media")
+    for name in linked:
+        (home / name).symlink_to(elsewhere / name)
+    await cli("backup", str(backup))
+
+    git(clone, "rm", "gone.py")
+    git(clone, "commit", "-m", "Newer")
+    write(clone, {"a.py": "newer"})
+    (home / "master/big").rename(elsewhere / "big")
+    (home / "master/big").symlink_to(elsewhere / "big")
+    write(home, dict.fromkeys(["master/a.md", "master/.env", "master/big/b.md", "settings.toml"], "# newer"))
+    result = await restore()
+
+    assert (git(clone, "status", "--short"), (clone / "a.py").read_text()) == (" M a.py\n", "newer")
+    assert [name for name in (*linked, "master/big") if not (home / name).resolve().is_relative_to(elsewhere)] == []
+    found = [(home / name).read_text() for name in ("master/a.md", "master/.env", "master/big/b.md", "settings.toml")]
+    assert found == ["old", "# newer", "# newer", "# old"]
+    assert {Path(path).name for path in result["notRestored"]} == {"clone", "big"}
+
+
+@contextmanager
+def bound_by_permissions(folder):
+    """Root is not."""
+    if os.geteuid():
+        yield
+        return
+    for path in (folder, *folder.rglob("*")):
+        os.lchown(path, 65534, 65534)
+    os.seteuid(65534)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+
+
+@pytest.fixture
+def bare_home(backup):
+    """One that any user can reach. It has changed since its backup."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        home = Home(Path(folder))
+        database.prepare(home.database)
+        files = ["settings.toml", "master/a.md", *(f"master/{name}/a.go" for name in ("same", "changed", "lost"))]
+        write(home.path, dict.fromkeys(files, "# old"))
+        for name in ("same", "changed", "lost"):
+            (home.path / "master" / name).chmod(0o555)
+        backups.make(home, backup)
+        (home.path / "master/lost").chmod(0o755)
+        shutil.rmtree(home.path / "master/lost")
+        write(home.path, dict.fromkeys(["settings.toml", "master/a.md", "master/changed/a.go"], "# newer"))
+        yield home
+
+
+def test_a_read_only_folder_does_not_stop_a_restore(bare_home, backup):
+    master = bare_home.path / "master"
+    with backups.unpacked(bare_home, backup) as folder, bound_by_permissions(bare_home.path):
+        restored = backups.swap_in(bare_home, folder, datetime.now(UTC))
+
+    assert bare_home.database.exists()
+    found = [(master / name).read_text() for name in ("a.md", "same/a.go", "lost/a.go", "changed/a.go")]
+    assert found == ["# old", "# old", "# old", "# newer"]
+    assert restored.not_restored == {str(master / "changed/a.go"): "Permission denied."}
+
+
+def test_a_restore_that_cannot_replace_the_store_and_its_folders_changes_nothing(bare_home, backup):
+    (bare_home.path / "fleet-runs").mkdir(0o555)
+
+    def files():
+        return {path: path.stat().st_ino for path in bare_home.path.rglob("*")}
+
+    before = files()
+    with (
+        backups.unpacked(bare_home, backup) as folder,
+        bound_by_permissions(bare_home.path),
+        pytest.raises(CockpitError, match=r"fleet-runs.*Nothing was changed") as refused,
+    ):
+        backups.swap_in(bare_home, folder, datetime.now(UTC))
+    assert (refused.value.code, files()) == ("disk_error", before)
