@@ -31,6 +31,9 @@ PAUSE_SECONDS = 0.5  # well over the time between a slow typist's keys
 GLANCE_SECONDS = 0.3  # for which the target of a key that is known to be no text is shown first
 
 _CANCELLING = ("escape", "ctrl+c")
+_LEAVING = ("attention.next", "pane.next", "pane.previous")
+_ALONG_A_LINE = ("backspace", "left", "right", "home", "end")
+_WITHIN_A_DIALOG = ("up", "down", "pageup", "pagedown", "tab", "shift+tab")
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ class Keyboard:
 
     async def _settle_waiting(self, name: str) -> bool:
         """What a key that is no character means for those before it. True if it means nothing else."""
-        context, dialog, waiting, aim = self._context, self._dialog, self._waiting, self._aim
+        dialog, waiting, aim = self._dialog, self._waiting, self._aim
         if dialog and dialog is self._written_over and name != "backspace":
             self._written_over = None
             return name == "enter"  # it ends the sentence, and must not accept the dialog
@@ -140,13 +143,23 @@ class Keyboard:
             self._write("")
             self._written_over = None
             return True
-        elif name == "backspace" or not (dialog or context.keymap.find(name, context.screen.active.scope, context)):
+        elif not self._confirms(name, waiting[0]):
             self._write("")
         else:
             self._forget()
             await self._carry_out(waiting[0], aim)
             self._written_over = None
         return False
+
+    def _confirms(self, name: str, key: _Waiting) -> bool:
+        """Whether `name` shows that `key` was meant as one. Whatever might correct a sentence does not."""
+        context, screen = self._context, self._context.screen
+        if self._dialog:
+            return name in _WITHIN_A_DIALOG and key.pace is not Pace.IN_SERIES
+        action = context.keymap.find(name, screen.active.scope, context)
+        if action is None or name in _ALONG_A_LINE:
+            return False
+        return action.id in _LEAVING or screen.active is not screen.requests
 
     def _write(self, text: str) -> None:
         """It was text all along."""

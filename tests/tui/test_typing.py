@@ -122,3 +122,33 @@ async def test_a_waiting_key_reaches_no_request_that_came_or_moved_up_after_it(s
     await person.pause()
     await person.sees("only just changed", "$ rm -r data")
     assert puppet.calls == [("deny", first, ""), ("allow", second), ("allow", third)]
+
+
+async def test_correcting_a_first_letter_decides_nothing(waiting, person):
+    await person.open(waiting)
+    editing = ["ctrl+w", "ctrl+u", "ctrl+k", "ctrl+a", "ctrl+j", "delete", "left", "ctrl+left", "home", "end"]
+    for letter, key in [*(("a", key) for key in (*editing, "up", "down", "pageup")), ("y", "home"), ("n", "end")]:
+        await person.press("shift+tab", "ctrl+g")
+        await person.look_for_a_moment()
+        await person.type(letter)
+        await person.press(key)
+        await person.sees("Requests (2)")
+        assert person.main.active is not person.main.requests, key
+        person.main.composer.set_text("")
+
+    await person.run("remove the task")
+    await person.sees("deleted for good")
+    await person.look_for_a_moment()
+    await person.type("y")
+    await person.press("ctrl+w")
+    await person.sees("deleted for good", "What you type goes to the composer")
+
+
+@pytest.mark.parametrize("key", ["tab", "ctrl+g"])
+async def test_a_key_that_goes_on_to_something_else_decides_at_once(start_task, open_app, key):
+    _, puppet = await start_task()
+    request = puppet.ask_to_run("make")
+    person = await open_app(MEDIUM)
+    await person.type("\x07y")
+    await person.press(key)
+    await until(lambda: puppet.calls == [("allow", request)])
