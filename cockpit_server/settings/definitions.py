@@ -114,6 +114,11 @@ DEFINITIONS = (
     Definition("talk.agentMessageLimit", 40, "Agent messages in a row after which waking pauses.", takes=_Positive),
     Definition("trust.confirmEscalation", True, "Ask before a task gets more than its own mode allows.", takes=bool),
 )
+# Like an agent's own settings, these block what they govern while they are faulty.
+_BLOCKING = (
+    *("agents.default", "browser.command", "studio.openscad", "smartRouting.model", "smartRouting.policy"),
+    *("specialists.maxTurns", "specialists.timeoutSeconds"),
+)
 _BY_LOWER_KEY = {definition.key.lower(): definition for definition in DEFINITIONS}
 
 
@@ -139,11 +144,13 @@ def find_effective(key: str, agents: Collection[str]) -> Definition:
     return definition
 
 
-def meant_for_agent(key: str) -> str | None:
-    """The setting that a misspelt key stands for, if that is plain and the agent's name is right."""
+def meant_by(key: str) -> str | None:
+    """The setting that a misspelt key stands for, if that is plain and its default would not do."""
     name = key.lower().rpartition(".")[2]
-    own = {definition.key.lower(): definition.key for definition in _for_agent(AGENTS[name])} if name in AGENTS else {}
-    return next((own[similar] for similar in get_close_matches(key.lower(), own, n=1, cutoff=0.8)), None)
+    candidates = _for_agent(AGENTS[name]) if name in AGENTS else (it for it in DEFINITIONS if it.key.count(".") == 1)
+    known = {definition.key.lower(): definition.key for definition in candidates}
+    meant = next((known[similar] for similar in get_close_matches(key.lower(), known, n=1, cutoff=0.8)), None)
+    return meant if name in AGENTS or meant in _BLOCKING else None
 
 
 def find_settable(key: str, agents: Collection[str]) -> Definition:

@@ -14,7 +14,7 @@ from cockpit_server.agents.spec import AgentSpec
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import SettingChanged
 from cockpit_server.protocol.operations.settings import SettingValue
-from cockpit_server.settings.definitions import COMMAND_PREFIX, DEFINITIONS, Definition, find_effective, meant_for_agent
+from cockpit_server.settings.definitions import COMMAND_PREFIX, DEFINITIONS, Definition, find_effective, meant_by
 from cockpit_server.store.events import EventLog
 from cockpit_server.store.files import write_whole
 
@@ -137,7 +137,7 @@ def _interpret(document: tomlkit.TOMLDocument) -> tuple[dict[str, SettingValue],
         try:
             definition = find_effective(key, agents)
         except CockpitError as error:
-            faults[key] = Fault(error.message, meant_for_agent(key))
+            faults[key] = Fault(error.message, meant_by(key))
             continue
         try:
             if definition.key in given:

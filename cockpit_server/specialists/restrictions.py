@@ -34,6 +34,12 @@ _CLAUDE_TOOLS = {
     )
 }
 _WEB_TOOLS = {"webfetch": "web_fetch", "websearch": "web_search"}  # Pi's extensions spell them in both ways
+_NAMED_IN_RULES = {  # and in a conversation. `Run` is refused, and `Delegate` is always denied.
+    "fetch": ("webfetch",),
+    "search": ("grep", "websearch"),
+    "list": ("ls",),
+    "plan": ("enterplanmode", "exitplanmode"),
+}
 _ELSEWHERE = {  # what agents that have no tool lists here call them
     **dict.fromkeys(["shell", "sh", "exec", "execute", "terminal", "run", "command", "runshellcommand"], "bash"),
     "readfile": "read",
@@ -94,6 +100,8 @@ def tool_names(entry: Entry, given: list[str], *, takes_patterns: bool = False) 
 def spellings(name: str) -> list[str]:
     """To deny a tool, whichever agent has it."""
     key = plain_key(name)
+    if key in _NAMED_IN_RULES:
+        return [name, key, *(spelling for tool in _NAMED_IN_RULES[key] for spelling in spellings(tool))]
     return [name, *([key, _CLAUDE_TOOLS[key], _WEB_TOOLS.get(key, key)] if key in _CLAUDE_TOOLS else [])]
 
 

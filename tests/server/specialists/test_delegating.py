@@ -3,9 +3,11 @@
 import asyncio
 from pathlib import Path
 
+import pytest
+
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask
 from cockpit_server.protocol.operations.reading import ListTasks
-from cockpit_server.protocol.operations.settings import SetSetting
+from cockpit_server.protocol.operations.settings import ResetSetting, SetSetting
 from cockpit_server.protocol.operations.specialists import (
     CancelSpecialist,
     GetSpecialist,
@@ -206,3 +208,19 @@ async def test_a_comparison_has_one_grouped_result(desk, delegate, profile, pupp
     assert [each.report.message for each in findings.comparison] == ["Use a queue.", "Use a lock."]
     assert "on medium has finished: Map the login\n\nUse a lock." in findings.text
     await until(lambda: puppets.prompts(parent.id)[1:] == [findings.text])
+
+
+async def test_a_tool_is_denied_by_the_name_that_rules_have_for_it(delegate, profile):
+    profile("offline", "disallowed_tools: Fetch, search, List")
+    _, puppet = await delegate("offline")
+    denied = {"WebFetch", "webfetch", "web_fetch", "WebSearch", "websearch", "web_search", "grep", "ls"}
+    assert denied <= set(puppet.launch.equipment.denied_tools)
+
+
+@pytest.mark.parametrize("key", ["specialists.maxTurn", "specialist.max_turns", "specialists.timeout"])
+async def test_a_misspelt_limit_blocks_specialists_until_it_is_mended(desk, delegate, request_for, key):
+    desk.home.settings.write_text(f"{key} = 3\n")
+    refusal = await desk.refusal(request_for())
+    assert (refusal.code, key in refusal.message) == ("settings_file_invalid", True)
+    await desk.call(ResetSetting(key=key))
+    await delegate()
