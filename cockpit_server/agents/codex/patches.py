@@ -12,7 +12,10 @@ from cockpit_server.protocol.transcript import FileChange
 _HEADING = re.compile(r"^[^\S\n]*+\*\*\* (Add File|Delete File|Update File|Move to): (.*)\n?", re.MULTILINE)
 _MARKER = re.compile(r"^[^\S\n]*+\*\*\* End (?:Patch(?s:.*)|of File.*\n?)", re.MULTILINE)
 _PROGRAM = re.compile(r"\bapply_?patch\b")
-_CD = re.compile(r"""\s*cd +(?:([\w./@+-]+)|'([^']+)'|"([^"$`\\]+)") *&& *""")
+_FOLDER = r"""(?:([\w./@+-]+)|'([^']+)'|"([^"$`\\]+)")"""
+_CD = re.compile(rf"\s*cd +{_FOLDER} *&& *")
+_PLAIN_MOVE = re.compile(rf"\b(?:cd|pushd) +(?:-[LP-] +)?{_FOLDER} *[;&|\n]")
+_ANY_MOVE = re.compile(r"\b(?:cd|pushd|popd|chdir|execdir|cwd|eval|source)\b|\s-\w*C|(?:^|[;&|(\n])\s*\. ")
 _ALONE = re.compile(r"""\s*apply_?patch *<< *(['"]?)(\w+)\1\n(.*?)\n\2(?:\n|\Z)""", re.DOTALL)
 
 
@@ -29,7 +32,16 @@ def in_command(command: str, directory: Path) -> tuple[list[FileChange], bool]:
     alone = _ALONE.match(command)
     if alone and not command[alone.end() :].strip() and (alone[1] or not re.search(r"[$`\\]", alone[3])):
         return changes(alone[3], directory), True
+    for move in _PLAIN_MOVE.finditer(command.partition("*** Begin Patch")[0]):
+        directory /= next(filter(None, move.groups()))
     return changes(command.replace("\\n", "\n"), directory), False
+
+
+def in_unknown_folder(command: str) -> list[str]:
+    """The files of a patch whose folder `in_command` could only guess. `~+` is wherever the shell then stands."""
+    rest = command[cd.end() :] if (cd := _CD.match(command)) else command
+    names = [name.rstrip() for _, name in _HEADING.findall(rest.replace("\\n", "\n"))]
+    return [f"~+/{name}" for name in names if not name.startswith("/")] if _ANY_MOVE.search(rest) else []
 
 
 def _changes(patch: str, directory: Path) -> Iterator[FileChange]:

@@ -20,7 +20,7 @@ from cockpit_server.agents.wire.runtime import WireRuntime
 from cockpit_server.agents.wire.turns import Allowed, Answered, Decision, Denied, Request
 from cockpit_server.protocol.accounts import AuthState, Login
 from cockpit_server.protocol.agents import ApprovalMode, FoundConversation
-from cockpit_server.protocol.requests import RequestKind
+from cockpit_server.protocol.requests import RequestKind, Sandbox
 from cockpit_server.protocol.tasks import Goal
 from cockpit_server.protocol.transcript import Entry
 
@@ -159,6 +159,7 @@ class CodexRuntime(WireRuntime):
             async with self._starting:
                 if self._is_goal_active:  # or it would begin the next turn at once
                     await self._client.call("thread/goal/set", threadId=self._thread, status="paused")
+                self._mode_of_run.clear()  # so that no late call of a sub-agent begins a new turn
                 for thread in {self._thread, *self._active_runs}:
                     await self._interrupt(thread)  # which leaves the commands running
                     await self._client.call("thread/backgroundTerminals/clean", threadId=thread)
@@ -290,8 +291,8 @@ class CodexRuntime(WireRuntime):
 
     def _turn_of(self, run: str) -> str | None:
         """A run that is still going on moves with the turns; one that is over stays with its last."""
-        if self.turns.current and run in self._active_runs.values():
-            self._turn_of_run[run] = self.turns.current.id
+        if self.turns.latest_id and run in self._active_runs.values():
+            self._turn_of_run[run] = self.turns.latest_id
         return self._turn_of_run.get(run)
 
     def _on_run_started(self, thread: str, run: str) -> None:
@@ -371,6 +372,8 @@ class CodexRuntime(WireRuntime):
 
         # In full access it still asks if that was given during this run, or if a sandbox has to hide files.
         is_free = self._mode is ApprovalMode.FULL_ACCESS and content.kind is RequestKind.APPROVAL
+        if is_free and content.sandbox is Sandbox.MAY_LEAVE and self._settings.profiles.has_users_limits:
+            content.needs_person, is_approved = True, False  # a yes would lift those limits for this call
         if is_approved or (
             is_free and not self.launch.gate.check(content, rules_only=True).needs_request and not content.needs_person
         ):

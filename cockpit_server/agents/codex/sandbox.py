@@ -38,10 +38,15 @@ class Profiles:
         is_usual = self._origin == _WORKSPACE or self._entries.get(":root") == "write"
         return is_usual and self._entries.get(":root") not in ("deny", "none")
 
+    @property
+    def has_users_limits(self) -> bool:
+        """Those that hold in full access too."""
+        return bool(self._exceptions()) or self._limits_network()
+
     def name_for(self, mode: ApprovalMode) -> str:
         if mode is not ApprovalMode.FULL_ACCESS:
             return CONFINED
-        return WIDE if self._exceptions() or self.denied or self._limits_network() else NONE
+        return WIDE if self.has_users_limits or self.denied else NONE
 
     def definitions(self) -> Json:
         """Only a new process can be given others."""

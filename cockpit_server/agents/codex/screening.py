@@ -109,6 +109,8 @@ class Screening:
         changes, is_only_a_patch = patches.in_command(script, directory)
         if changes:
             patch = self._patch(changes, directory, sandbox)
+            if not is_only_a_patch:
+                patch.detail = "\n".join([patch.detail, *patches.in_unknown_folder(script)])
             refusal = await self._put_to_gate(shown, patch, rules_only or not is_only_a_patch)
             if refusal or is_only_a_patch:
                 return refusal
@@ -145,8 +147,9 @@ class Screening:
         return call
 
     async def _ask(self, shown: Json, content: RequestContent) -> str | None:
-        if not (await self.mode_of_run(shown["turn_id"]) and (turn := self.turns.current)):
+        if not await self.mode_of_run(shown["turn_id"]):
             return _TOO_LATE
+        turn = self.turns.ensure()  # a sub-agent may outlive the turn that started it
         item, call = shown["tool_use_id"], self._remember(shown, content)
         key = f"{content.request_type}-{item}"
         decided: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()

@@ -73,6 +73,21 @@ async def test_the_users_permission_profile_holds_in_every_mode_and_after_a_resu
     await check(await start(mode=FULL_ACCESS, ipc_folder=ipc, session_id=run.session_id, forks=True), "forked")
 
 
+@pytest.mark.parametrize("limit", ['filesystem.":workspace_roots".docs = "read"', "network.enabled = false"])
+async def test_in_full_access_only_a_person_lets_a_call_past_the_users_profile(start, machine, limit):
+    profile = f'[permissions.mine]\nextends = ":workspace"\nfilesystem.":slash_tmp" = "read"\n{limit}\n'
+    write(configure(machine, "", 'default_permissions = "mine"'), profile)
+    write(machine.workspace / "docs/page", "PUBLIC")
+    run = await start(mode=FULL_ACCESS)
+    assert not await asked(run, "[[shell: touch ~/free]][[write: free :: x]]")
+    leaving = ["[[escalate: touch docs/a]]", *["[[write: docs/b :: x]]"] * ("docs" in limit)]
+    held = [content for prompt in leaving for content in await asked(run, prompt)]
+    assert [(content.sandbox, content.needs_person) for content in held] == [("may_leave", True)] * len(leaving)
+    assert files_in(machine.workspace) == ["docs/page", "free"]
+    assert len(await asked(run, leaving[0], allow=True)) == 1
+    assert (machine.workspace / "docs/a").exists()
+
+
 @pytest.mark.parametrize("setting", ['sandbox_mode = "read-only"', 'default_permissions = ":read-only"'])
 async def test_a_read_only_sandbox_stays_so(start, machine, setting):
     configure(machine, "", setting)

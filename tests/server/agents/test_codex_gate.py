@@ -97,6 +97,34 @@ async def test_rules_hold_for_a_sub_agent_a_plan_a_resume_and_a_fork(start, mach
     assert [content.tool for content in await asked(again, SPAWN % "[[shell: mkdir d]]", allow=True)] == ["Delegate"]
 
 
+async def test_a_sub_agent_that_outlives_the_turn_asks_in_a_new_one(start, machine):
+    go = machine.root / "go"
+    run = await start()
+    await run.ask((SPAWN % f"[[wait: {go}]][[shell: touch late]]").replace("[[tool: wait_agent]]", "[[say: begun]]"))
+    run.forget()
+    go.touch()
+    request = await run.allow_next()
+    assert (request.content.detail, request.turn) == ("touch late", (await run.nth(events.TurnStarted)).turn)
+    finished = await run.nth(events.ToolFinished)
+    assert (finished.turn, finished.status) == (request.turn, "done")
+    assert (await run.ended(request.turn)).outcome == "completed"
+    assert files_in(machine.workspace) == ["late"]
+
+
+async def test_an_edit_rule_holds_for_a_patch_after_any_change_of_folder(start, machine):
+    (kept := machine.workspace / "kept").mkdir()
+    ways = ["cd kept;", "true && cd . && cd kept &&", "pushd kept;", "D=ke; cd ${D}pt;", "env -C kept"]
+    add = patch("*** Add File: new", "+text")
+    prompt = "".join(f"[[shell: {way} apply_patch <<'END'\n{add}\nEND]]" for way in ways)
+    run = await start(mode=ACCEPT_EDITS, rules=[{"effect": "deny", "tool": "Edit", "folder": str(kept)}])
+    for mode in (ACCEPT_EDITS, FULL_ACCESS):
+        await run.set_mode(mode)
+        rulings = [run.launch.gate.check(content).name for content in await asked(run, prompt)]
+        assert rulings == ["DENY", "DENY", "DENY", "ASK", "ASK"]
+    run.rules.clear()
+    assert not await asked(run, prompt)
+
+
 async def test_a_sub_agent_loses_full_access_with_its_task(start, machine):
     more = {"target": "helper", "message": f"[[shell: touch {machine.home}/outside inside]]"}
     follow_up = f"[[tool: followup_task {json.dumps(more)}]][[tool: wait_agent]]"
