@@ -12,6 +12,8 @@ from cockpit_server.protocol.agents import ApprovalMode
 CONFINED, WIDE, NONE = "cockpit-task", "cockpit-full-access", ":danger-full-access"
 _WORKSPACE, _READ_ONLY, _ROOTS = ":workspace", ":read-only", ":workspace_roots"
 _PROTECTED = frozenset({".git", ".codex", ".agents", ".aws"})  # Codex keeps them read-only in a writable folder
+# To do that it makes those that are missing, and in `/` only root can.
+_UNPROTECTED_ROOT = {f"/{name}": "write" for name in sorted(_PROTECTED)}
 
 
 def denied_files(launch: Launch) -> list[Path]:
@@ -65,7 +67,7 @@ class Profiles:
         }
         wide = {
             "workspace_roots": confined["workspace_roots"],
-            "filesystem": {":root": "write", **self._exceptions(), **denied},
+            "filesystem": {":root": "write", **_UNPROTECTED_ROOT, **self._exceptions(), **denied},
             "network": {"enabled": True} | self._network,
         }
         return {f"permissions.{CONFINED}": confined, f"permissions.{WIDE}": wide}
