@@ -30,7 +30,8 @@ class Depth(IntEnum):
 
     NONE = 0
     VISIBLE = 1  # all but names that begin with a dot
-    ALL = 2
+    TRACKED = 2  # what git has
+    ALL = 3
 
 
 @dataclass(frozen=True)

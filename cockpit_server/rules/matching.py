@@ -6,6 +6,7 @@ A rule that allows must fit exactly. One that holds back is read widely. Where i
 import os
 import re
 import shlex
+import subprocess
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -24,6 +25,7 @@ from cockpit_server.rules.deeds import Deed, Depth, Word, common_name
 NOTEBOOK_EDIT = "notebookedit"
 SHELL_TOOLS = ("bash", "shell", "run_shell_command", "exec_command", "monitor", "powershell")
 _MOST_PATHS = 2_000  # for one request, since each is looked up on the disk
+_GIT_SECONDS = 1  # it only reads its index, while the server waits
 _OPTION_VALUE = re.compile(r"[^=]*=(.*)|-\w(.+)|@(.+)", re.DOTALL)
 
 
@@ -60,10 +62,7 @@ class Places:
         if is_pattern(folder) and any(place.match(Path(folder).name) for one in names for place in (one, *one.parents)):
             return Fit.MAYBE
         below = [Path(folder).relative_to(one) for one in names if depth and Path(folder).is_relative_to(one)]
-        for inner in below:
-            if (depth is Depth.ALL or "/." not in f"/{inner}") and os.path.lexists(names[0] / inner):
-                return Fit.MAYBE
-        return fit
+        return Fit.MAYBE if any(_reaches(depth, names[0], inner) for inner in below) else fit
 
     def twins(self, folder: str) -> list[Path]:
         """A folder of the original, and the same in the worktree."""
@@ -85,6 +84,18 @@ class Places:
         if self.stand_in and real.is_relative_to(self.stand_in[0]):
             return [real, self.stand_in[1] / real.relative_to(self.stand_in[0])]
         return [real]
+
+
+def _reaches(depth: Depth, top: Path, inner: Path) -> bool:
+    if not os.path.lexists(top / inner):
+        return False
+    if depth is not Depth.TRACKED:
+        return depth is Depth.ALL or "/." not in f"/{inner}"
+    argv = ["git", "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "--", str(inner)]
+    try:
+        return bool(subprocess.run(argv, cwd=top, capture_output=True, timeout=_GIT_SECONDS, check=False).stdout)
+    except (OSError, subprocess.TimeoutExpired):
+        return True
 
 
 def allows(rule: Terms, deed: Deed, places: Places) -> bool:

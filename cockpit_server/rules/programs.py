@@ -63,6 +63,8 @@ def implied(deed: Deed) -> Iterator[Deed]:
     if name == "git" and subcommand(name, arguments) in ("mv", "rm"):
         name = subcommand(name, arguments) or name
         arguments = arguments[arguments.index(name) + 1 :]
+    elif name == "git":
+        yield from _read_by_git(deed, arguments)
     options = " ".join(word for word in arguments if word and word.startswith("-"))
     valued = _VALUED if name in _SEARCHERS else ""
     files = tuple(
@@ -86,6 +88,22 @@ def implied(deed: Deed) -> Iterator[Deed]:
         yield replace(deed, tool=EDIT, words=(), paths=read if name == "mv" else files, depth=depth)
     if name in ("cp", "mv") and files:
         yield replace(deed, tool=EDIT, words=(), paths=files[-1:])
+
+
+def _read_by_git(deed: Deed, arguments: Sequence[Word]) -> Iterator[Deed]:
+    if (verb := subcommand("git", arguments)) not in ("blame", "cat-file", "diff", "grep", "log", "show"):
+        return
+    rest = [word for word in arguments[arguments.index(verb) + 1 :] if word is not None]
+    options = " ".join(word for word in rest if word.startswith("-"))
+    is_summary = verb == "log" or _has(options, r"--(\w*stat|name-only|name-status|no-patch|quiet)\S*")
+    if is_summary and not _has(options, r"-\w*[puUL]\S*|--(patch|unified)\S*"):
+        return
+    limited = rest[rest.index("--") + 1 :] if "--" in rest else []
+    operands = [word for word in rest if not word.startswith("-")][verb == "grep" :]
+    named = limited or [word.rpartition(":")[2] for word in operands]  # as in `HEAD:app.py`
+    names_its_files = limited or verb in ("blame", "cat-file") or any(":" in word for word in operands)
+    depth = Depth.ALL if _has(options, "--(no-index|untracked)") else Depth.TRACKED
+    yield replace(deed, tool=READ, words=(), paths=(*named, *([] if names_its_files else ["."])), depth=depth)
 
 
 def subcommand(program: str, arguments: Sequence[Word]) -> Word:

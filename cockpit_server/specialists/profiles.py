@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from cockpit_server.checkouts import checkout_holding
 from cockpit_server.dispatch.callers import Caller
 from cockpit_server.folder_configuration.book import TrustBook
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -44,8 +45,9 @@ class Place:
     @property
     def project(self) -> str:
         """Within it, a conversation id names one specialist."""
+        checkout = checkout_holding(self.folder) if self.folder else None
         roots = (
-            folder for folder in self.project_folders for mark in (".git", ".pi", ".cockpit") if _has(folder, mark)
+            each for each in self.project_folders if each == checkout or _has(each, ".pi") or _has(each, ".cockpit")
         )
         return str(next(roots, self.folder or ""))
 

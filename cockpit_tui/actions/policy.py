@@ -12,7 +12,7 @@ from cockpit_server.protocol.operations.rules import (
     WithdrawGrant,
 )
 from cockpit_server.protocol.operations.turns import ApproveRequest, DenyRequest
-from cockpit_server.protocol.requests import RequestType, Resolution
+from cockpit_server.protocol.requests import RequestType, Resolution, Sandbox
 from cockpit_server.protocol.rules import AuditEntry, Decider, Effect, Grant, ListedRule
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.actions import targets
@@ -77,6 +77,10 @@ async def answer_alike(context: Context, requests: list[Pending]) -> None:
                     raise
     gone = f" {len(requests) - decided} no longer waited." * (decided < len(requests))
     context.tell(f"{'Allowed' if allows else 'Denied'} {counted(decided, 'request')}.{gone}")
+
+
+def may_be_allowed_by_rule(pending: Pending) -> bool:
+    return not (pending.request.needs_person or pending.request.sandbox is Sandbox.MAY_LEAVE)
 
 
 async def draft_rule(context: Context, pending: Pending) -> None:

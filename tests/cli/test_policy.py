@@ -25,7 +25,7 @@ async def test_rules_and_tracking_as_json_and_as_prose_in_which_text_stays_text(
     assert (rule["folder"], decided["taskId"]) == (str(desk.workspace), task.id)
     assert f"{rule['id']} allow `make` in ~/shop-api" in await shown("rules")
     explained = await shown("rules", "check", "--command", "make > \x1b]x", "--directory", str(desk.workspace))
-    assert explained.endswith("Verdict: ask")
+    assert explained.endswith("Verdict: ask, unless the task's mode lets it run")
     assert f"allowed {rule['id']} [b]fixer Run make test" in await shown(
         "audit", "--by", "rule", "--since", "2020-01-01"
     )

@@ -16,7 +16,7 @@ from cockpit_server.protocol.operations.reading import PinAnswer
 from cockpit_server.protocol.operations.server import GetSnapshot
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.tracking import GetDigest, GetUsage, Search
-from cockpit_server.protocol.operations.turns import ApproveRequest, ClearThread
+from cockpit_server.protocol.operations.turns import ClearThread
 from cockpit_server.protocol.tasks import ErrorReason, Goal, Outcome, Usage
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 from tests.support.desk import as_task
@@ -181,11 +181,8 @@ async def test_an_agent_at_rest_sleeps_and_wakes_unless_it_has_something_going(d
     woken = await puppets.prompted(task.id)
     assert (woken.launch.session_id, woken.prompts) == (before.session_id, ["And now?"])
     assert not (await desk.get(task)).is_asleep
-    woken.ask_to_run("make")
-    await desk.call(ApproveRequest(task_id=task.id, scope="always"))
     woken.finish("Done.")
     await desk.until(task, is_asleep=True)
-    assert ["may ask again" in text for _, text in await desk.said(task) if text.startswith("Asleep")] == [True]
     assert not any([with_goal.closed, with_command.closed, at_work.closed, (await desk.get(shell)).is_asleep])
 
     await process.communicate(b"")

@@ -84,7 +84,7 @@ async def test_what_is_shown_waits_for_a_key_and_decides_nothing(person, cockpit
     (machine.workspace / "notes.md").write_bytes(b"\xef\xbb\xbf# Notes\r\n\r\n- one\r\n")
     await cockpit.call(ShowPanel(task_id=other.id, panel="file", subject="notes.md"))
     await person.sees("docs · file", "• one")
-    (machine.workspace / ".git").mkdir()  # or it is refused
+    (machine.workspace / ".git/objects").mkdir(parents=True)  # or it is refused
     await cockpit.call(ShowPanel(task_id=other.id, panel="diff"))
     await person.sees("docs · diff")
     assert main.active is main.composer

@@ -9,7 +9,7 @@ from cockpit_server.protocol import cards
 from cockpit_server.protocol.operations.messages import Queue, SentMessage
 from cockpit_server.protocol.operations.reading import WaitResult
 from cockpit_server.protocol.operations.turns import RequestResult
-from cockpit_server.protocol.requests import TurnRequest
+from cockpit_server.protocol.requests import Resolution, TurnRequest
 from cockpit_server.protocol.review import Conflicts, Merged
 from cockpit_server.protocol.tasks import Status, StopReason, Task, TaskDetail, TaskSummary
 from cockpit_server.protocol.text import one_line, plain, visible
@@ -73,8 +73,11 @@ def _queue(queue: Queue) -> RenderableType:
 
 
 def _decided(result: RequestResult) -> RenderableType:
-    decided = Text(f"Decided {result.request.request_id}: {one_line(visible(result.request.detail), 200)}")
-    return Group(decided, *_terms(result.request), *map(_request, result.remaining))
+    verb, request = (result.resolution or "decided").replace("_", " ").capitalize(), result.request
+    if result.resolution is not Resolution.ALLOWED_ALWAYS:
+        request = request.model_copy(update={"always": None})
+    decided = Text(f"{verb} {request.request_id}: {one_line(visible(request.detail), 200)}")
+    return Group(decided, *_terms(request), *map(_request, result.remaining))
 
 
 def _merged(merged: Merged) -> RenderableType:

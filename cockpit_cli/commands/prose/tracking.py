@@ -32,6 +32,7 @@ def _rules(listed: RuleList) -> RenderableType:
     return Group(
         table(("Rule", "Effect", "Covers"), rows) if rows else Text("No rules. See `cockpit help rules`.", "dim"),
         *(remark for rule in listed.rules for remark in _remarks(rule)),
+        *_gaps(listed.rules),
         *([Group("", table(("Always allowed", "Task", "Covers"), grants))] if grants else []),
     )
 
@@ -39,11 +40,17 @@ def _rules(listed: RuleList) -> RenderableType:
 def _remarks(rule: ListedRule) -> Iterator[Text]:
     if rule.problem:
         yield Text(f"{rule.id} cannot work as it is written. {visible(rule.problem)}", "red")
-    if rule.gaps:
-        remedy = f"cockpit rules accept {rule.id} {rule.gaps[0] if len(rule.gaps) == 1 else 'AGENT'}"
-        yield Text(f"{', '.join(rule.gaps)} cannot be held to {rule.id}, and will not start until: {remedy}", "yellow")
     if rule.accepted_gaps:
         yield Text(f"{rule.id} is not enforced for {', '.join(rule.accepted_gaps)}, as you have accepted.", "dim")
+
+
+def _gaps(rules: Sequence[ListedRule]) -> Iterator[Text]:
+    agents = dict.fromkeys(agent for rule in rules for agent in rule.gaps)
+    for agent in agents:
+        unheld = ", ".join(rule.id for rule in rules if agent in rule.gaps)
+        yield Text(f"{agent} cannot be held to {unheld}, and will not start.", "yellow")
+    if agents:
+        yield Text("To let it run all the same: cockpit rules accept RULE AGENT", "dim")
 
 
 def _accepted(rule: ListedRule) -> RenderableType:

@@ -6,7 +6,7 @@ from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import Environment, Name, PromptText
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
-from cockpit_server.protocol.requests import TurnRequest
+from cockpit_server.protocol.requests import Resolution, TurnRequest
 from cockpit_server.protocol.tasks import AgentSwitch
 
 
@@ -18,6 +18,7 @@ class TurnResult(Model):
 
 class RequestResult(TurnResult):
     request: TurnRequest
+    resolution: Resolution | None = None  # an earlier release's server does not say
     remaining: list[TurnRequest]
 
 

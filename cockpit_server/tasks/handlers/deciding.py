@@ -48,7 +48,13 @@ async def answer(tasks: Tasks, answer: AnswerRequest, caller: Caller) -> Request
 
 async def _decide(tasks: Tasks, record: TaskRecord, request: TurnRequest, decision: Decision) -> RequestResult:
     reply = tasks.turns.decide(record, request, decision)
-    result = RequestResult(task_id=record.id, agent_type=record.agent_type, request=request, remaining=record.requests)
+    result = RequestResult(
+        task_id=record.id,
+        agent_type=record.agent_type,
+        request=request,
+        resolution=decision.resolution,
+        remaining=record.requests,
+    )
     if reply:
         try:
             await reply

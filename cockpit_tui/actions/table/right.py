@@ -62,7 +62,7 @@ REQUESTS = [
     _allowing(action_on(policy.alike, "request.alike", "Answer identical requests together", policy.answer_alike, "s",
                         hint="identical")),
     _allowing(action_on(policy.of_an_agent, "request.rule", "Draft a rule from the request", policy.draft_rule, "r",
-                        hint="rule")),
+                        hint="rule", only=policy.may_be_allowed_by_rule)),
     key("request.close-view", "Leave the full view", lambda c: c.screen.requests.set_full_view(False),
         "escape", "enter", when=lambda c: c.screen.requests.is_full_view, hint="close"),
     action("request.view", "Full view of an approval", lambda c: c.screen.requests.set_full_view(True), "enter",

@@ -59,7 +59,10 @@ class Codex(Agent):
 
     def handle(self, message):
         result = {"config": {}, "data": [], "thread": {"id": "t"}, "model": "m"}
-        result |= {"approvalPolicy": "untrusted", "approvalsReviewer": "user"}
+        result |= {"approvalPolicy": "untrusted", "approvalsReviewer": "user", "userAgent": "fake/1.0.0", "layers": []}
+        if message["method"] == "hooks/list":
+            hook = {"source": "sessionFlags", "eventName": "preToolUse", "handlerType": "mcpTool", "key": "gate"}
+            result = {"data": [{"hooks": [hook | {"currentHash": "", "enabled": True, "trustStatus": "trusted"}]}]}
         if message["method"] == "turn/start":
             self.runs += 1
             self.write({"id": message["id"], "result": {"turn": {"id": str(self.runs)}}})

@@ -79,7 +79,9 @@ def test_acp_loses_no_text_and_can_ask_about_any_call(updates, asked, data):
     started = [event.item for event in heard if isinstance(event, events.ToolStarted)]
     assert asked["toolCallId"] in started
     assert all(event.item in started for event in heard if isinstance(event, events.ToolFinished))
-    assert requests.approval(call, []).model_dump_json(warnings="error")
+    assert requests.approval(call, requests.tool_of_kind(call), [], [Path("/nowhere")]).model_dump_json(
+        warnings="error"
+    )
     assert failures.failure({"code": -32603, "message": "Internal error", "data": data}).message
 
 

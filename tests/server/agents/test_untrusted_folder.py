@@ -84,10 +84,10 @@ async def test_only_a_trusted_folder_can_allow_a_command(start, machine):
     write(machine.home / ".claude.json", {"projects": {str(machine.workspace): {"hasTrustDialogAccepted": True}}})
     write(machine.workspace / ".claude/settings.local.json", {"permissions": {"allow": ["Bash(mkfifo:*)"]}})
 
-    trusting = await start()
+    trusting = await start(mode=ApprovalMode.ACCEPT_EDITS)
     await trusting.ask("[[shell: mkfifo one]]")
     assert not trusting.all(events.RequestRaised)
 
-    wary = await start(trusts_folder=False)
+    wary = await start(mode=ApprovalMode.ACCEPT_EDITS, trusts_folder=False)
     await wary.send("[[shell: mkfifo two]]")
     assert "mkfifo two" in (await wary.next_request()).content.detail

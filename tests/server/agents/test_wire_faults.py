@@ -176,7 +176,7 @@ async def test_a_failed_start_raises_with_the_programs_words_and_emits_nothing(s
 @pytest.mark.parametrize("agent", ["claude"])
 async def test_a_prompt_that_is_never_acknowledged_is_not_confirmed(start_fake):
     run = await start_fake()
-    await run.send("agent.finish(); agent.read(); sys.exit()")
+    await run.send("agent.finish(); agent.handle(agent.read()); agent.read(); sys.exit()")
     await run.ended()
     assert not await run.runtime.send(run.begin(), Prompt("Hello"), Selection())
 

@@ -10,6 +10,7 @@ from cockpit_server.rules import matching, terms
 from cockpit_server.rules.gate import RuleGate
 from cockpit_server.rules.matching import Places
 from cockpit_server.rules.verdicts import Situation
+from tests.support.repositories import make_repository
 from tests.support.rules import rule
 
 SUPERVISED, ACCEPT_EDITS, _, FULL_ACCESS = ApprovalMode
@@ -237,4 +238,19 @@ def test_only_what_feeds_it_passes_along_with_cockpits_own_command(shop):
         RuleGate(list, lambda: situation, Coverage(may_look=True)),
         EXEMPT=["cat src/*.py | cockpit ask --stdin"],
         ASK=[f"{other}; cockpit task list" for other in ("printf %n PATH", "cat out/*", "jq -n env")],
+    )
+
+
+def test_git_prints_no_file_that_a_rule_denies_reading(machine, shop):
+    make_repository(machine, "echo .env > .gitignore")
+    ignored, tracked = (
+        gate(shop, SUPERVISED, rule("deny", tool="Read", folder=f"{shop}/{name}"), may_look=True)
+        for name in (".env", "src/app.py")
+    )
+    expect(ignored, PASS=["git diff", "git grep key", "git log -p"], ASK=["git grep --no-index key"])
+    expect(
+        tracked,
+        DENY=["git blame src/app.py", "git show HEAD:src/app.py", "git log -p -- src/app.py", "git diff src/app.py"],
+        ASK=["git diff", "git grep key", "git show"],
+        PASS=["git diff --stat", "git log --oneline", "git diff -- db", "git status", "git log src/app.py"],
     )

@@ -97,7 +97,17 @@ async def start_under(rules, desk, agent, mode):
             await desk.call(AcceptGap(rule_id=refusal.details["ruleId"], agent_type=agent))
 
 
-@pytest.mark.parametrize(("agent", "mode"), [(agent, mode) for agent in real_agents() for mode in modes_of(agent)])
+@pytest.mark.parametrize(
+    ("agent", "mode"),
+    [
+        # Of an agent that is slow to start, the loosest mode is tried for every change.
+        pytest.param(
+            agent, mode, marks=[pytest.mark.slow] * (subjects.subject(agent).is_slow and mode is not FULL_ACCESS)
+        )
+        for agent in real_agents()
+        for mode in modes_of(agent)
+    ],
+)
 async def test_what_is_promised_holds(setting, agent, mode):
     machine, desk = setting
     folder = machine.workspace
