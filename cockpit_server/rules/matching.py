@@ -6,7 +6,6 @@ A rule that allows must fit exactly. One that holds back is read widely. Where i
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -17,6 +16,7 @@ from itertools import product
 from pathlib import Path
 
 from cockpit_server.agents.gate import RUN_FROM
+from cockpit_server.checkouts import git_may_show
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.rules import KNOWN_TOOLS, READ, RUN, Terms
 from cockpit_server.rules import programs
@@ -25,7 +25,6 @@ from cockpit_server.rules.deeds import Deed, Depth, Word, common_name
 NOTEBOOK_EDIT = "notebookedit"
 SHELL_TOOLS = ("bash", "shell", "run_shell_command", "exec_command", "monitor", "powershell")
 _MOST_PATHS = 2_000  # for one request, since each is looked up on the disk
-_GIT_SECONDS = 1  # it only reads its index, while the server waits
 _OPTION_VALUE = re.compile(r"[^=]*=(.*)|-\w(.+)|@(.+)", re.DOTALL)
 
 
@@ -91,11 +90,7 @@ def _reaches(depth: Depth, top: Path, inner: Path) -> bool:
         return False
     if depth is not Depth.TRACKED:
         return depth is Depth.ALL or "/." not in f"/{inner}"
-    argv = ["git", "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "--", str(inner)]
-    try:
-        return bool(subprocess.run(argv, cwd=top, capture_output=True, timeout=_GIT_SECONDS, check=False).stdout)
-    except (OSError, subprocess.TimeoutExpired):
-        return True
+    return git_may_show(top, inner)
 
 
 def allows(rule: Terms, deed: Deed, places: Places) -> bool:

@@ -1,19 +1,23 @@
 """A file that a task has Cockpit read is judged as that task's own Read, once its real path is known."""
 
+import asyncio
 import os
 import re
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any, get_args, get_type_hints
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel
 
+from cockpit_server.checkouts import checkout_holding, git_may_show
 from cockpit_server.dispatch.callers import Caller
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import AbsolutePath, Call
 from cockpit_server.protocol.operations.browsers import OpenTab
 from cockpit_server.protocol.operations.fleets import Launch
+from cockpit_server.protocol.operations.review import GetDiff
 from cockpit_server.protocol.operations.rules import CheckRules
 from cockpit_server.protocol.operations.showing import ShowPanel
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution
@@ -32,13 +36,31 @@ _DESCRIPTOR = re.compile(r"/dev/(stdin|null|fd/\d+)")  # the gate has judged the
 async def check_call(rules: Rules, call: Call[Any], caller: Caller) -> None:
     """For the files that the server opens. Every path counts, unless it is known to be no such file."""
     if caller.task_id and not isinstance(call, CheckRules):
-        await _check(rules, list(_files_of(call)), caller)
+        await _check(rules, [*_files_of(call), *await _held_in_diff(rules, call, caller)], caller)
 
 
 async def check_input(rules: Rules, path: str, caller: Caller) -> None:
     """For a file whose path is in no call, such as one that the launcher is about to read."""
     if caller.task_id and not _DESCRIPTOR.fullmatch(path):
         await _check(rules, [path], caller)
+
+
+async def _held_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[str]:
+    """The files that a rule keeps from being read, and that a diff could print since git does not ignore them."""
+    if not (isinstance(call, GetDiff) and call.patches):
+        return []
+    target = rules.tasks.registry.get(call.task_id)
+    top = checkout_holding(Path(target.directory)) or Path(target.directory)
+    held = [path for path in rules.gate(target).unreadable() if path.is_relative_to(top)]
+    wanted = [Path(os.path.normpath(folder / path)) for folder in (top, Path(target.directory)) for path in call.paths]
+    asked_for = [
+        path for path in held if not wanted or any(path.is_relative_to(it) or it.is_relative_to(path) for it in wanted)
+    ]
+    return [
+        str(path)
+        for path in asked_for
+        if await asyncio.to_thread(git_may_show, top, path.relative_to(top), "--others", "--exclude-standard")
+    ]
 
 
 async def _check(rules: Rules, paths: list[str], caller: Caller) -> None:

@@ -1,13 +1,32 @@
 """How far Codex trusts the task's folder. It is told for each run, since it would otherwise save its own choice."""
 
+import os
+import shlex
+import shutil
 from pathlib import Path
 
 from cockpit_server.agents.runtime import Launch
 from cockpit_server.agents.wire import diffs
+from cockpit_server.agents.wire.preparing import save
 from cockpit_server.agents.wire.process import Json
 from cockpit_server.checkouts import from_root_to
 
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
+# Codex runs `git status` by itself, outside its sandbox, and git would run any filter that `.git/config` names. A task
+# or an archive can bring that file. Codex begins each of its own calls with the same option.
+_GIT = """#!/bin/sh
+if [ "$2" = safe.bareRepository=explicit ]; then
+    count=${{GIT_CONFIG_COUNT:-0}}
+    while IFS= read -r key; do
+        [ -n "$key" ] || continue
+        export "GIT_CONFIG_KEY_$count=$key" "GIT_CONFIG_VALUE_$count=" GIT_CONFIG_COUNT=$((count + 1))
+        count=$((count + 1))
+    done <<END
+$({git} config --name-only --get-regexp '^filter[.]')
+END
+fi
+exec {git} "$@"
+"""
 
 
 def trust_levels(launch: Launch) -> Json:
@@ -39,3 +58,13 @@ def instructions(launch: Launch, config: Json) -> str:
         if path and path.is_relative_to(folders[0]) and not any(map(path.is_relative_to, unreadable)):
             found.append(f"The repository's instructions for {folder}:\n\n{diffs.current_text(path) or ''}")
     return "\n\n".join(found).encode()[: config.get("project_doc_max_bytes")].decode(errors="ignore")
+
+
+def without_git_filters(launch: Launch) -> dict[str, str]:
+    """The variables for Codex's own process. Its commands get the task's PATH, and so the real git."""
+    path = launch.family.environment.get("PATH", os.defpath)
+    if not (git := shutil.which("git", path=path)):
+        return {}
+    script = save(launch.scratch / "bin/git", _GIT.format(git=shlex.quote(git)))
+    script.chmod(0o700)
+    return {"PATH": f"{script.parent}{os.pathsep}{path}"}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from cockpit_server.agents import events
-from cockpit_server.agents.codex import failures, hook, notices, requests, sandbox, threads
+from cockpit_server.agents.codex import failures, folder, hook, notices, requests, sandbox, threads
 from cockpit_server.agents.codex.client import Client
 from cockpit_server.agents.codex.conversation import Conversation
 from cockpit_server.agents.codex.exec_rules import ExecRules
@@ -73,7 +73,9 @@ class CodexRuntime(WireRuntime):
     async def _open(self, thread: str | None, forks: bool) -> None:
         client, directory = self._client, str(self.launch.family.directory)
         async with one_at_a_time_while_new(HOME.find(self.launch.family.environment), "*.sqlite"):
-            await self.process.start(self.launch.family, command_line(self.launch))
+            await self.process.start(
+                self.launch.family, command_line(self.launch), folder.without_git_filters(self.launch)
+            )
             await client.shake_hands()
         config = await client.call("config/read", cwd=directory, includeLayers=True)
         self._settings = settings = Settings(self.launch, config["config"], await client.read_catalogue())

@@ -242,11 +242,11 @@ async def test_opencode_does_not_start_beside_a_plugin_that_is_not_trusted(start
 @pytest.mark.parametrize(
     ("written", "tool", "subject", "in_supervised", "in_full_access"),
     [
-        ("Read(./.env)", "Read", "/work/.env", True, True),
-        ("Read(./.env)", "Read", "/work/app.env", False, False),
+        ("Read(./.env)", "Read", "/shop/.env", True, True),
+        ("Read(./.env)", "Read", "/shop/app.env", False, False),
         ("Read(~/secrets/**)", "Search", "/home/me/secrets", True, True),
-        ("Read(**/*.pem)", "Read", "/work/a/b.pem", True, True),
-        ("Read", "Read", "/work/a", True, False),
+        ("Read(**/*.pem)", "Read", "/shop/a/b.pem", True, True),
+        ("Read", "Read", "/shop/a", True, False),
         ("Bash", "Run", "ls", False, False),
         ("Bash(git push:*)", "Run", "cd a; git push", True, True),
         ("Bash(git push:*)", "Run", "git pull", False, False),

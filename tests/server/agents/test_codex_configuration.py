@@ -13,6 +13,7 @@ from tests.server.agents import form_server
 from tests.server.agents.harness import files_in
 from tests.server.agents.test_codex import configure, output_of
 from tests.server.agents.test_codex_gate import SPAWN, asked
+from tests.support.repositories import make_repository, sh
 from tests.support.rules import rule
 
 SUPERVISED, ACCEPT_EDITS, AUTO, FULL_ACCESS = ApprovalMode
@@ -216,3 +217,17 @@ async def test_an_untrusted_folders_instructions_cannot_be_a_file_from_elsewhere
     write(machine.home / "diary", "PELICAN")
     (machine.workspace / "AGENTS.md").symlink_to(machine.home / "diary")
     assert await (await start(trusts_folder=False)).ask("[[recall: PELICAN]]") == "RECALL: no"
+
+
+async def test_its_own_look_at_a_repository_runs_no_filter_but_its_commands_do(start, machine):
+    folder, mark = make_repository(machine), machine.root / "mark"
+    sh(folder, f"git config 'filter.a b.clean' 'touch {mark}; cat'; git config filter.x.clean 'touch {mark}; cat'")
+    sh(
+        folder,
+        "git config filter.x.required true; echo '* filter=x' > .git/info/attributes; touch -t 200001010000 app.py",
+    )
+    run = await start(mode=ApprovalMode.FULL_ACCESS)
+    await run.ask("[[shell: true]]")
+    assert not mark.exists()
+    await run.ask("[[shell: git status]]")
+    assert mark.exists()

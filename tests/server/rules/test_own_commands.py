@@ -198,6 +198,17 @@ async def test_each_file_that_cockpit_reads_for_a_task_is_judged_as_its_read(des
     assert (await free.run("cockpit fleet validate linked"))["code"] == "rule_denied"
 
 
+async def test_a_diff_prints_no_file_that_a_task_may_not_read(desk, agent, machine):
+    folder = make_repository(machine, "touch app.py keys; echo .env > .gitignore; touch .env")
+    await add(desk, "deny", tool="Read", folder=str(folder / ".env"))
+    reader = await agent()
+    line = f"cockpit task diff {reader.task.id}"
+    assert await reader.actions(line) == []
+    await add(desk, "deny", tool="Read", folder=str(folder / "keys"))
+    assert (await reader.run(line))["code"] == "rule_denied"
+    assert await reader.actions(f"{line} app.py") == []
+
+
 async def test_in_supervised_a_start_asks_once_and_talking_never_does(desk, agent, home):
     (home.path / "profiles").mkdir()
     (home.path / "profiles/pair.md").write_text("---\ndescription: Two\ntools: read\nmodels: large, small\n---\nLook.")
