@@ -4,7 +4,8 @@ import os
 import subprocess
 from pathlib import Path
 
-_GIT_SECONDS = 1
+_GIT_SECONDS = 2
+_NAMES_A_PROGRAM = r"^(filter\.|core\.fsmonitor|gpg\..*program|diff\.(external|.*\.(textconv|command)))"
 
 
 def checkout_holding(folder: Path) -> Path | None:
@@ -20,11 +21,25 @@ def from_root_to(folder: Path) -> list[Path]:
 
 def git_may_show(folder: Path, inner: Path, *options: str) -> bool:
     """Whether git tracks anything at that path, or lists it with these options. True if git does not answer."""
-    argv = ["git", "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "--cached", *options, "--", str(inner)]
-    try:
-        return bool(subprocess.run(argv, cwd=folder, capture_output=True, timeout=_GIT_SECONDS, check=False).stdout)
-    except (OSError, subprocess.TimeoutExpired):
+    return _ask_git(folder, "--literal-pathspecs", "ls-files", "--cached", *options, "--", str(inner)) != b""
+
+
+def runs_own_programs(folder: Path) -> bool:
+    """Whether even `git status` or `git diff` may run a program that the repository names, as an archive's can."""
+    configured = _ask_git(folder, "config", "--show-scope", "--name-only", "--get-regexp", _NAMES_A_PROGRAM)
+    hook = _ask_git(folder, "rev-parse", "--git-path", "hooks/post-index-change")
+    if configured is None or hook is None:
         return True
+    has_hook = bool(hook) and os.path.lexists(folder / os.fsdecode(hook.rstrip(b"\n")))
+    return has_hook or any(line.startswith((b"local", b"worktree")) for line in configured.splitlines())
+
+
+def _ask_git(folder: Path, *arguments: str) -> bytes | None:
+    argv = ["git", "-C", str(folder), "-c", "core.fsmonitor=", *arguments]
+    try:
+        return subprocess.run(argv, capture_output=True, timeout=_GIT_SECONDS, check=False).stdout
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return None
 
 
 def _is_git_entry(path: Path) -> bool:

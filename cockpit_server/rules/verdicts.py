@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.agents.gate import RUN_FROM
+from cockpit_server.checkouts import runs_own_programs
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import Sandbox
 from cockpit_server.protocol.rules import PLAN, Effect, Finding, Rule, Verdict
@@ -105,6 +106,8 @@ class _Judging:
         # A line that calls Cockpit skips the agent's own check, so only what feeds that call may come along.
         may_look = deed.words[:1] in (("echo",), ("printf",), ("cat",)) if self._own else situation.may_look
         if may_look and programs.only_looks(deed.as_of_now.words):
+            if deed.words[0] == "git" and any(map(runs_own_programs, deed.directories)):
+                return "git would run a program that this repository names"
             return None if self._looks_inside(deed.as_of_now) else "it may read outside the task's folders"
         return NO_RULE
 

@@ -10,7 +10,7 @@ from cockpit_server.rules import matching, terms
 from cockpit_server.rules.gate import RuleGate
 from cockpit_server.rules.matching import Places
 from cockpit_server.rules.verdicts import Situation
-from tests.support.repositories import make_repository
+from tests.support.repositories import make_repository, sh
 from tests.support.rules import rule
 
 SUPERVISED, ACCEPT_EDITS, _, FULL_ACCESS = ApprovalMode
@@ -254,3 +254,15 @@ def test_git_prints_no_file_that_a_rule_denies_reading(machine, shop):
         ASK=["git diff", "git grep key", "git show"],
         PASS=["git diff --stat", "git log --oneline", "git diff -- db", "git status", "git log src/app.py"],
     )
+
+
+@pytest.mark.parametrize(
+    "planting",
+    ["git config filter.x.clean make", "git config core.fsmonitor make", "touch .git/hooks/post-index-change"],
+)
+def test_git_does_not_look_unasked_where_that_would_run_a_program(machine, shop, planting):
+    make_repository(machine)
+    sh(shop, "git config --global filter.lfs.clean git-lfs; mkdir -p .git/hooks")
+    expect(gate(shop, SUPERVISED, may_look=True), PASS=["git status"])
+    sh(shop, planting)
+    expect(gate(shop, SUPERVISED, may_look=True), ASK=["git status", "cd src && git diff"])
