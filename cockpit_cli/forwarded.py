@@ -16,11 +16,11 @@ from cockpit_cli.commands.session import Json, MustRunLocally, Session
 from cockpit_cli.launcher import PROGRAM
 from cockpit_cli.on_host import run_anywhere
 from cockpit_cli.verbs import judged_verb
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.dispatcher import Dispatcher
-from cockpit_server.doors.command_line import CommandLine, SendLine
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
 from cockpit_server.protocol.operation import Change, Operation, Result, Subscription
+from cockpit_server.transports.command_line import CommandLine, SendLine
 
 log = logging.getLogger("cockpit_server.cli")
 

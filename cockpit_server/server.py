@@ -12,19 +12,19 @@ from datetime import UTC, datetime
 
 from filelock import FileLock, Timeout
 
-from cockpit_server import __version__, features
-from cockpit_server.dispatch.callers import Tokens
-from cockpit_server.dispatch.dispatcher import Dispatcher
-from cockpit_server.doors.command_line import CommandLine
-from cockpit_server.doors.http import HttpDoor
-from cockpit_server.doors.pipes import PipeDoor
-from cockpit_server.log import logging_to
+from cockpit_server import __version__, assembly
+from cockpit_server.core.dispatch.callers import Tokens
+from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.log import logging_to
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.core.store.files import naming_disk_errors, write_whole
+from cockpit_server.core.store.store import open_store
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Address, Home
-from cockpit_server.store.events import Clock, EventLog
-from cockpit_server.store.files import naming_disk_errors, write_whole
-from cockpit_server.store.store import open_store
 from cockpit_server.tasks.service import Tasks
+from cockpit_server.transports.command_line import CommandLine
+from cockpit_server.transports.http import HttpDoor
+from cockpit_server.transports.pipes import PipeDoor
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ async def running_server(
         dispatcher = Dispatcher(store, command_line.verb_of)
         pipes = PipeDoor(home.ipc, dispatcher, command_line)
         tasks = Tasks(home, store, events, tokens, pipes.folder, now)
-        activities = await features.assemble(dispatcher, tasks, stopping)
+        activities = await assembly.assemble(dispatcher, tasks, stopping)
 
         await stack.enter_async_context(tasks.running())
         stack.push_async_callback(dispatcher.close)

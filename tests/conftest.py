@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from cockpit_cli.forwarded import command_line
-from cockpit_server.agents.spec import Interface
+from cockpit_server.host.agents.spec import Interface
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.server import running_server

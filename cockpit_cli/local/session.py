@@ -15,7 +15,7 @@ from cockpit_server.protocol.home import TASK_ID_VARIABLE, Home, task_identity
 from cockpit_server.protocol.operation import Call, Operation, Result, Role, Subscription
 
 if TYPE_CHECKING:
-    from cockpit_server.remote.hosts import Hosts
+    from cockpit_server.integrations.remote.hosts import Hosts
 
 
 class LocalSession(Session):
@@ -58,9 +58,9 @@ class LocalSession(Session):
     async def _serve(self, call: Call[Any]) -> Any:
         if not call.op.startswith("devices.") or task_identity():  # only its server can judge a task's call
             _refuse()
-        from cockpit_server.dispatch.callers import Caller
-        from cockpit_server.remote.devices import handlers
-        from cockpit_server.remote.hosts import Hosts
+        from cockpit_server.core.dispatch.callers import Caller
+        from cockpit_server.integrations.remote.devices import handlers
+        from cockpit_server.integrations.remote.hosts import Hosts
 
         self._hosts = self._hosts or Hosts(Home.from_environment())
         return await handlers.by_call[type(call)](self._hosts, call, Caller(Role.CLI))

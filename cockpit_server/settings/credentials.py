@@ -3,10 +3,10 @@
 import asyncio
 import re
 
-from cockpit_server.agents.builtin import keys
-from cockpit_server.agents.builtin.providers import PROVIDERS, Provider
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.host.agents.builtin import keys
+from cockpit_server.host.agents.builtin.providers import PROVIDERS, Provider
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.credentials import PREFIX, GetCredential, RemoveCredential, StoreCredential
 from cockpit_server.protocol.operations.settings import Setting

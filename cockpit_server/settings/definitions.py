@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
-from cockpit_server.agents.registry import AGENTS, agent_named
-from cockpit_server.agents.spec import AgentSpec
+from cockpit_server.host.agents.registry import AGENTS, agent_named
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -9,14 +9,14 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from cockpit_server.agents.registry import AGENTS, agent_named
-from cockpit_server.agents.spec import AgentSpec
+from cockpit_server.core.store.events import EventLog
+from cockpit_server.core.store.files import write_whole
+from cockpit_server.host.agents.registry import AGENTS, agent_named
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import SettingChanged
 from cockpit_server.protocol.operations.settings import SettingValue
 from cockpit_server.settings.definitions import COMMAND_PREFIX, DEFINITIONS, Definition, find_effective, meant_by
-from cockpit_server.store.events import EventLog
-from cockpit_server.store.files import write_whole
 
 _DEFAULTS = {definition.key: definition.default for definition in DEFINITIONS}
 _Table = MutableMapping[str, Any]

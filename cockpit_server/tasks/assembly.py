@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from enum import Enum, auto
 
-from cockpit_server.dispatch.dispatcher import Dispatcher, Policy
+from cockpit_server.core.dispatch.dispatcher import Dispatcher, Policy
+from cockpit_server.tasks.guard import Guard
 from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.trust import Guard
 
 Activity = AbstractAsyncContextManager[object]
 

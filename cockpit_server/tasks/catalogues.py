@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from cockpit_server.agents.events import AgentEvent, ModelsListed
-from cockpit_server.agents.runtime import Launch, Runtime
-from cockpit_server.agents.spec import AgentSpec
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.host.agents.events import AgentEvent, ModelsListed
+from cockpit_server.host.agents.runtime import Launch, Runtime
+from cockpit_server.host.agents.spec import AgentSpec
+from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import Capability, ModelChoice
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import environment

@@ -1,6 +1,6 @@
 """Refusals that several operations share."""
 
-from cockpit_server import attachments
+from cockpit_server.core import attachments
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.attachments import Attachment
 from cockpit_server.protocol.errors import CockpitError, Code

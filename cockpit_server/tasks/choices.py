@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from cockpit_server.agents.runtime import Selection
-from cockpit_server.agents.spec import AgentSpec
+from cockpit_server.host.agents.runtime import Selection
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import ApprovalMode, Capability, ModelChoice
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.settings.file import Settings

@@ -8,10 +8,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from cockpit_server.agents.registry import AGENTS
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.spec import AgentSpec
-from cockpit_server.processes.sweep import MARKER_VARIABLE
+from cockpit_server.host.agents.registry import AGENTS
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.spec import AgentSpec
+from cockpit_server.host.processes.sweep import MARKER_VARIABLE
 from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.home import HOME_VARIABLE, PORT_VARIABLE
 from cockpit_server.protocol.tasks import ErrorReason

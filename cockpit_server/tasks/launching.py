@@ -5,10 +5,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.accounts.book import AccountBook
-from cockpit_server.agents.runtime import AgentError, Launch
-from cockpit_server.dispatch.callers import Tokens
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.core.dispatch.callers import Tokens
+from cockpit_server.core.store.store import Store
+from cockpit_server.host.agents.runtime import AgentError, Launch
+from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import (
@@ -23,8 +23,8 @@ from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings.file import Settings
-from cockpit_server.store.store import Store
-from cockpit_server.tasks import carrying, environment
+from cockpit_server.tasks import environment, pending_history
+from cockpit_server.tasks.accounts.book import AccountBook
 from cockpit_server.tasks.observers import Observers, Outfit
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.screens import Screens
@@ -60,7 +60,7 @@ class Launcher:
         if not directory.is_dir():
             raise AgentError(f"The folder {record.directory!r} no longer exists.", ErrorReason.START_FAILED)
         inherited = await self._enter_account(record, inherited)
-        carried = await carrying.owed(self.transcripts, record) if record.interface.transplant else None
+        carried = await pending_history.owed(self.transcripts, record) if record.interface.transplant else None
         outfit = Outfit()
         for observer in self.on.starting:
             await observer(record, outfit)

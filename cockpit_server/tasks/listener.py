@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import assert_never
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Runtime, new_turn_id
-from cockpit_server.dispatch.background import Background
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.store.store import Store
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Runtime, new_turn_id
 from cockpit_server.protocol.agents import Capability, ModelChoice
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.requests import RequestType, Resolution, TurnRequest
 from cockpit_server.protocol.tasks import AgentSession, ErrorReason, Outcome
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind, FileChange, ToolStatus
-from cockpit_server.store.store import Store
 from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry

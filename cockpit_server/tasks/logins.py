@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import timedelta
 
-from cockpit_server.accounts.book import AccountBook
-from cockpit_server.accounts.standings import Standing
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.spec import AgentSpec
+from cockpit_server.core.store.events import Clock
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, Account, AuthState, Login
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.store.events import Clock
+from cockpit_server.tasks.accounts.book import AccountBook
+from cockpit_server.tasks.accounts.standings import Standing
 from cockpit_server.tasks.catalogues import Catalogues
 
 _FRESH = timedelta(minutes=2)

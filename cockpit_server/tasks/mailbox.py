@@ -4,12 +4,12 @@ import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.core.store.store import Store
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import MessageChanged
 from cockpit_server.protocol.mailbox import Message, Origin, Receipt
-from cockpit_server.store.events import Clock, EventLog
-from cockpit_server.store.store import Store
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cockpit_server.agents.gate import Gate
+from cockpit_server.host.agents.gate import Gate
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.requests import RequestContent, TurnRequest
 from cockpit_server.protocol.tasks import Report

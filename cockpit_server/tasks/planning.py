@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
 
-from cockpit_server.agents.registry import AGENTS
-from cockpit_server.agents.runtime import Selection
-from cockpit_server.agents.spec import AgentSpec
-from cockpit_server.dispatch.callers import Caller
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.host.agents.registry import AGENTS
+from cockpit_server.host.agents.runtime import Selection
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from cockpit_server.agents.registry import agent_named
-from cockpit_server.agents.runtime import Selection
-from cockpit_server.agents.spec import AgentSpec, Interface
+from cockpit_server.host.agents.registry import agent_named
+from cockpit_server.host.agents.runtime import Selection
+from cockpit_server.host.agents.spec import AgentSpec, Interface
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, Capability, Equipment, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.model import Model, Timestamp

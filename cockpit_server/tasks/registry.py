@@ -7,12 +7,12 @@ import secrets
 from collections.abc import Callable, Iterator
 from weakref import WeakValueDictionary
 
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.core.store.feed import Changes
+from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import TaskChanged, TaskRemoved
 from cockpit_server.protocol.tasks import Task
-from cockpit_server.store.events import Clock, EventLog
-from cockpit_server.store.feed import Changes
-from cockpit_server.store.store import Store
 from cockpit_server.tasks import views
 from cockpit_server.tasks.observers import Observers
 from cockpit_server.tasks.record import TaskRecord

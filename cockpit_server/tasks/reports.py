@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.events import ReportAdded
 from cockpit_server.protocol.tasks import Report
 from cockpit_server.protocol.text import plain
-from cockpit_server.store.events import Clock, EventLog
-from cockpit_server.store.store import Store
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.record import TaskRecord

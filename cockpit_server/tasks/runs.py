@@ -9,11 +9,11 @@ from contextlib import AbstractContextManager, AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from cockpit_server.agents.events import AgentEvent, Exited, TurnEnded
-from cockpit_server.agents.runtime import Runtime
-from cockpit_server.dispatch.background import Background
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.store.events import Clock
+from cockpit_server.host.agents.events import AgentEvent, Exited, TurnEnded
+from cockpit_server.host.agents.runtime import Runtime
 from cockpit_server.protocol.mailbox import Receipt
-from cockpit_server.store.events import Clock
 from cockpit_server.tasks.launching import Launcher
 from cockpit_server.tasks.listener import Listener
 from cockpit_server.tasks.mailbox import Mailbox

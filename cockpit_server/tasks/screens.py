@@ -5,12 +5,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sized
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
+from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.terminal import Frame
-from cockpit_server.store.store import Store
 from cockpit_server.tasks.record import TaskRecord
 
 if TYPE_CHECKING:
-    from cockpit_server.agents.terminal.screen import Screen
+    from cockpit_server.host.agents.terminal.screen import Screen
 
 _TYPING_FRAME_SECONDS, _WATCHING_FRAME_SECONDS = 1 / 60, 1 / 15
 # A changed screen is stored after a second, or later if it is large or one of many: that bounds both the wear of the
@@ -20,7 +20,7 @@ _STORED_BYTES_PER_SECOND, _STORED_BYTES_PER_SECOND_IN_ALL = 50_000, 250_000
 
 class _Loaded:
     def __init__(self, task_id: str, store: Store, stored: list[tuple[int, int, bytes]], peers: Sized) -> None:
-        from cockpit_server.agents.terminal.screen import Screen  # loads the emulator's library
+        from cockpit_server.host.agents.terminal.screen import Screen  # loads the emulator's library
 
         self.users = 0
         self.watchers: set[asyncio.Event] = set()

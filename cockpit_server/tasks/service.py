@@ -5,24 +5,23 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cockpit_server.accounts.book import AccountBook
-from cockpit_server.agents.events import Failure
-from cockpit_server.agents.runtime import Runtime
-from cockpit_server.browser_identities import BrowserIdentities
-from cockpit_server.dispatch.callers import Tokens
-from cockpit_server.folder_configuration.book import TrustBook
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.core.dispatch.callers import Tokens
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.core.store.store import Store
+from cockpit_server.host.agents.events import Failure
+from cockpit_server.host.agents.runtime import Runtime
+from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.tasks import ErrorReason, FullTask, LaunchRecord
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings.file import Settings
-from cockpit_server.store.events import Clock, EventLog
-from cockpit_server.store.store import Store
 from cockpit_server.tasks import phases, views
+from cockpit_server.tasks.accounts.book import AccountBook
+from cockpit_server.tasks.browser_identities import BrowserIdentities
 from cockpit_server.tasks.catalogues import Catalogues
-from cockpit_server.tasks.courier import Courier
+from cockpit_server.tasks.delivery import Courier
 from cockpit_server.tasks.launching import Launcher
 from cockpit_server.tasks.listener import Listener
 from cockpit_server.tasks.logins import Logins
@@ -38,6 +37,7 @@ from cockpit_server.tasks.system_prompts import SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.tasks.turns import Turns
 from cockpit_server.tasks.usage import UsageLedger
+from cockpit_server.workspaces.folder_configuration.book import TrustBook
 from cockpit_server.workspaces.projects import Projects
 from cockpit_server.workspaces.worktrees import Worktrees
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from cockpit_server.dispatch.background import Background
+from cockpit_server.core.dispatch.background import Background
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import phases

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from cockpit_server.agents.events import Failure
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.tasks import ErrorReason, Phase
 from cockpit_server.settings.file import Settings

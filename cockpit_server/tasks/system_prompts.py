@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.store.files import write_whole
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.settings import (
     AddSystemPrompt,
@@ -12,7 +13,6 @@ from cockpit_server.protocol.operations.settings import (
     RemoveSystemPrompt,
     SystemPrompt,
 )
-from cockpit_server.store.files import write_whole
 
 STANDARD = """\
 You run as a task in Cockpit, from which a person follows several agents. The `cockpit` command is on your PATH and \

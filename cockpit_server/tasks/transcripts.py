@@ -4,6 +4,9 @@ import time
 from collections.abc import AsyncGenerator
 from typing import Any
 
+from cockpit_server.core.store.events import Clock
+from cockpit_server.core.store.feed import Feed
+from cockpit_server.core.store.store import Store
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.transcript import (
     Entry,
@@ -15,9 +18,6 @@ from cockpit_server.protocol.transcript import (
     TranscriptPage,
     TranscriptUpdate,
 )
-from cockpit_server.store.events import Clock
-from cockpit_server.store.feed import Feed
-from cockpit_server.store.store import Store
 from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.record import TaskRecord
 

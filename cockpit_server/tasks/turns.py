@@ -10,8 +10,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from cockpit_server.agents.events import Failure, TurnEnded
-from cockpit_server.agents.runtime import new_turn_id
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.host.agents.events import Failure, TurnEnded
+from cockpit_server.host.agents.runtime import new_turn_id
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.events import RequestOpened, RequestResolved
@@ -20,7 +21,6 @@ from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolu
 from cockpit_server.protocol.tasks import Outcome, Source, Status, WaitingReason
 from cockpit_server.protocol.text import one_line, plain, visible
 from cockpit_server.protocol.transcript import EntryKind
-from cockpit_server.store.events import Clock, EventLog
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord, Trouble, Turn, Wait

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.events import UsageRecorded
 from cockpit_server.protocol.operations.tracking import AgentUsage, GetUsage, TaskUsage, UsageReport
 from cockpit_server.protocol.tasks import DailyUsage, Usage
-from cockpit_server.store.events import Clock, EventLog
-from cockpit_server.store.store import Store
 from cockpit_server.tasks.record import TaskRecord
 
 # What `_usage` takes.

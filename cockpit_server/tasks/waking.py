@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
-from cockpit_server.dispatch.callers import Caller
+from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.tasks import planning

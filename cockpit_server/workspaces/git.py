@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cockpit_server.processes.spawner import Family, Spawner
+from cockpit_server.host.processes.spawner import Family, Spawner
 from cockpit_server.protocol.text import plain
 
 _SETTINGS = (

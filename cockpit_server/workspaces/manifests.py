@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cockpit_server.protocol.model import Model
-from cockpit_server.store.archives import MANIFEST
+from cockpit_server.workspaces.archives import MANIFEST
 
 
 class Saved(Model):

@@ -4,8 +4,10 @@ import os
 import secrets
 from pathlib import Path
 
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.store.events import Clock, EventLog
+from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import ProjectChanged, ProjectRemoved
 from cockpit_server.protocol.operations.projects import (
@@ -19,8 +21,6 @@ from cockpit_server.protocol.operations.projects import (
     SetProjectSetup,
 )
 from cockpit_server.protocol.workspaces import Project
-from cockpit_server.store.events import Clock, EventLog
-from cockpit_server.store.store import Store
 
 
 def existing_folder(path: str) -> Path:

@@ -12,7 +12,7 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 
 from cockpit_server.protocol.limits import MIB
-from cockpit_server.store.archives import (
+from cockpit_server.workspaces.archives import (
     CHANGED,
     FILES,
     IGNORING,

@@ -10,11 +10,10 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.workspaces import Worktree
-from cockpit_server.store import archives
-from cockpit_server.workspaces import placement, rescue
+from cockpit_server.workspaces import archives, placement, rescue
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest, read_manifest, write_manifest
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from asyncio.subprocess import DEVNULL
 
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.home import Home
 from tests.bench.measuring import Figure
@@ -23,7 +23,7 @@ async def unused_agents(machine):
     await server.wait()
 
     imported = {line.rpartition("|")[2].strip() for line in report.read_text().splitlines()}
-    assert "cockpit_server.agents.registry" in imported
+    assert "cockpit_server.host.agents.registry" in imported
     conversing = [spec.interfaces[UiMode.VISUAL] for spec in AGENTS.values() if UiMode.VISUAL in spec.interfaces]
     adapters = {interface.runtime.partition(":")[0] for interface in conversing}
     needless = sorted(imported & (adapters | LIBRARIES))

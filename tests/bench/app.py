@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import psutil
 from textual import events
 
-from cockpit_server.agents import events as agent_events
+from cockpit_server.host.agents import events as agent_events
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operation import Role

@@ -7,14 +7,14 @@ from datetime import UTC, datetime
 from unittest import mock
 
 from cockpit_cli.forwarded import command_line
-from cockpit_server.agents.claude import hooks
-from cockpit_server.agents.codex import hook
-from cockpit_server.agents.gate import Ruling
+from cockpit_server.features.rules.gate import RuleGate
+from cockpit_server.host.agents.claude import hooks
+from cockpit_server.host.agents.codex import hook
+from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.lifecycle import RemoveTask
 from cockpit_server.protocol.operations.rules import AddRules
 from cockpit_server.protocol.rules import Terms
-from cockpit_server.rules.gate import RuleGate
 from tests.bench.measuring import ratio
 from tests.support import agent_homes
 from tests.support.desk import open_desk

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from unittest import mock
 
 from cockpit_cli.forwarded import command_line
-from cockpit_server.agents.spec import Interface
+from cockpit_server.host.agents.spec import Interface
 from cockpit_server.protocol.home import Home
 from tests.support.desk import open_desk
 from tests.support.puppet import Puppet, Puppets

@@ -15,7 +15,7 @@ from rich.text import Text
 from cockpit_cli.following.attach import KeyReader
 from cockpit_cli.following.canvas import Canvas
 from cockpit_cli.following.screens import ScreenLog
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.requests import TurnRequest

@@ -1,6 +1,6 @@
 import asyncio
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.text import plain
 from tests.cli.test_usage import at_a_terminal

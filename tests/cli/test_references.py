@@ -7,7 +7,7 @@ import typer
 from typer.core import TyperGroup, TyperOption
 
 from cockpit_cli.local.commands import app
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.settings.definitions import DEFINITIONS
 
 DOCS = Path(__file__).parents[2] / "docs"

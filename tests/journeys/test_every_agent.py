@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from tests.server.agents.subjects import described_agents, subject
 from tests.support import agent_homes
 

@@ -5,8 +5,8 @@ import json
 import tarfile
 from pathlib import Path
 
-from cockpit_server.agents import events
-from cockpit_server.overview import installation
+from cockpit_server.features.overview import installation
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.server import AwaitIdle, GetServerInfo, StopServer
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 

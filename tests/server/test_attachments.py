@@ -4,7 +4,7 @@ import zipfile
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server import attachments
+from cockpit_server.core import attachments
 from cockpit_server.protocol.errors import CockpitError
 from tests.support.samples import MP4, PNG
 

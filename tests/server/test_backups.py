@@ -11,12 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from cockpit_server.core.store import database
+from cockpit_server.features.backups import backups
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.crews import CreateCrew
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RestoreTask
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
-from cockpit_server.store import backups, database
 from tests.server.tasks.test_workspaces import git, repository  # noqa: F401 - a fixture
 
 pytestmark = pytest.mark.usefixtures("repository")

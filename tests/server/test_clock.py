@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cockpit_server.agents.events import Failure
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.hooks import AddHook, GetHook, ListHookRuns, PressHotkey
 from cockpit_server.protocol.operations.settings import SetSetting

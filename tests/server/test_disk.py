@@ -10,6 +10,7 @@ from contextlib import closing
 
 import pytest
 
+from cockpit_server.features.backups import backups
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import Home
@@ -17,7 +18,6 @@ from cockpit_server.protocol.operations.lifecycle import CreateTask, RenameTask
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.operations.settings import GetSetting, SetSetting
-from cockpit_server.store import backups
 from tests.support.desk import Desk
 from tests.support.samples import PNG
 from tests.support.served import is_running

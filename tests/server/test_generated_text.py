@@ -9,12 +9,12 @@ from pathlib import Path
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
+from cockpit_server.features.search import words
+from cockpit_server.features.showing.markup import Outline
+from cockpit_server.features.studio import manifests
+from cockpit_server.features.suggestions.paths import Paths
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.text import plain
-from cockpit_server.search import words
-from cockpit_server.showing.markup import Outline
-from cockpit_server.studio import manifests
-from cockpit_server.suggestions.paths import Paths
 
 few = settings(
     derandomize=True,

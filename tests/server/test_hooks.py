@@ -7,10 +7,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from cockpit_server.agents import events
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.hooks import service
-from cockpit_server.hooks.watching import Watcher
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.store import store
+from cockpit_server.features.hooks import service
+from cockpit_server.features.hooks.watching import Watcher
+from cockpit_server.features.search import index
+from cockpit_server.host.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.hooks import Filters
@@ -32,8 +34,6 @@ from cockpit_server.protocol.operations.hooks import (
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RenameTask
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import ApproveRequest
-from cockpit_server.search import index
-from cockpit_server.store import store
 from tests.support.desk import APP, OWNER, as_task
 from tests.support.fleets import write_fleet
 from tests.support.served import is_running

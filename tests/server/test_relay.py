@@ -7,16 +7,16 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.chat import link
-from cockpit_server.dispatch.callers import Caller
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.integrations.discord.client import link
+from cockpit_server.integrations.discord.relay import cards, channel, service
+from cockpit_server.integrations.discord.relay.posts import Post, Reply
 from cockpit_server.protocol.asks import Ask, AskQuestion, AskStatus
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations import crews
 from cockpit_server.protocol.operations.asks import Answer, AnswerAsk, CloseAsks, CreateAsk, GetAsk, ListAsks
 from cockpit_server.protocol.operations.lifecycle import RemoveTask
 from cockpit_server.protocol.operations.relay import ConnectRelay, DisconnectRelay, GetRelay, TryRelay
-from cockpit_server.relay import cards, channel, service
-from cockpit_server.relay.posts import Post, Reply
 from tests.support.desk import as_task
 from tests.support.fake_discord import fake_discord, limits
 from tests.support.waiting import until

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.agents import events
-from cockpit_server.agents.builtin.runtime import BuiltinRuntime
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.spec import Interface
+from cockpit_server.features.routing import asking, choosing
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.builtin.runtime import BuiltinRuntime
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.spec import Interface
 from cockpit_server.protocol.agents import ModelChoice
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.lifecycle import CreateTask
@@ -20,7 +21,6 @@ from cockpit_server.protocol.operations.settings import ResetSetting, SetSetting
 from cockpit_server.protocol.operations.turns import DenyRequest
 from cockpit_server.protocol.routing import RoutedWorkspace, SmartRouting
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.routing import asking, choosing
 from cockpit_server.tasks.managed import master_folder
 from tests.support.desk import OWNER, as_task
 from tests.support.puppet import Puppet

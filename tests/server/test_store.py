@@ -4,12 +4,13 @@ from contextlib import closing
 
 import pytest
 
+from cockpit_server.core.store import database, events
+from cockpit_server.core.store.store import open_store
+from cockpit_server.features.backups import backups
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.lifecycle import RemoveTask, RenameTask
 from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot
-from cockpit_server.store import backups, database, events
-from cockpit_server.store.store import open_store
 from tests.support.desk import OWNER
 
 DAMAGE = {

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import pytest
 from PIL import Image, PdfParser
 
+from cockpit_server.features.studio import manifests
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.autoruns import CreateAutorun, RunAutorun
 from cockpit_server.protocol.operations.lifecycle import CreateTask, RemoveTask
@@ -13,7 +14,6 @@ from cockpit_server.protocol.operations.projects import CreateProject, MoveTask
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.studio import ExportBook, GetStudio, ListStudios, SelectArtifact
 from cockpit_server.protocol.operations.turns import SetModel
-from cockpit_server.studio import manifests
 from tests.support.desk import as_task
 from tests.support.waiting import until
 

@@ -1,8 +1,8 @@
 import pytest
 
+from cockpit_server.features.suggestions.paths import Paths
 from cockpit_server.protocol.operations.lifecycle import RemoveTask
 from cockpit_server.protocol.operations.suggestions import SuggestFiles, SuggestPrompts
-from cockpit_server.suggestions.paths import Paths
 from tests.support.desk import OWNER, as_task
 
 FILES = ["src/auth/login.py", "src/blog.py", "README.md", "Readme.md", ".env", "docs/log/a.md", "bad\nname", "c++/[x]"]

@@ -3,15 +3,15 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.features.talk.addressing import mentioned
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations import talk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RestoreTask
 from cockpit_server.protocol.operations.messages import EditMessage
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import DenyRequest
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.talk.addressing import mentioned
 from tests.support.desk import OWNER, as_task
 
 

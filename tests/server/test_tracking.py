@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations import talk
 from cockpit_server.protocol.operations.asks import CloseAsks, CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, MarkRead, RemoveTask

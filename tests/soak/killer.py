@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 from ptyprocess import PtyProcess
 
-from cockpit_server.processes.sweep import MARKER_VARIABLE
+from cockpit_server.host.processes.sweep import MARKER_VARIABLE
 from tests.support.served import is_running
 from tests.support.waiting import until
 
@@ -95,7 +95,7 @@ class Killer:
 
     async def the_server_and_its_watchdog(self):
         started = families()
-        for watchdog in processes("cockpit_server.processes.watchdog"):
+        for watchdog in processes("cockpit_server.host.processes.watchdog"):
             with suppress(psutil.NoSuchProcess):
                 watchdog.kill()
         await self.served.kill()

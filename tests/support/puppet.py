@@ -9,8 +9,8 @@ Ask for the `puppets` fixture, and every visual task runs a `Puppet` instead of 
 
 import itertools
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import Runtime, new_turn_id
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import Runtime, new_turn_id
 from cockpit_server.protocol.agents import ModelChoice
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.tasks import Outcome

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
+from cockpit_server.features.rules import terms
 from cockpit_server.protocol.rules import Rule, Terms
-from cockpit_server.rules import terms
 
 
 def rule(effect, command=None, **more):

@@ -5,10 +5,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from cockpit_server.agents.events import Heartbeat
-from cockpit_server.agents.runtime import Launch, Prompt, Selection, new_turn_id
-from cockpit_server.agents.terminal.screen import Screen
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.host.agents.events import Heartbeat
+from cockpit_server.host.agents.runtime import Launch, Prompt, Selection, new_turn_id
+from cockpit_server.host.agents.terminal.screen import Screen
+from cockpit_server.host.processes.spawner import Spawner
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 

@@ -12,9 +12,9 @@ from textual._context import visible_screen_stack
 from textual._xterm_parser import XTermParser
 from textual.geometry import Size
 
+from cockpit_server.core.store.events import EventLog
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.server import running_server
-from cockpit_server.store.events import EventLog
 from cockpit_tui.actions.moving import enter_task
 from tests.support.waiting import PATIENCE_SECONDS, until
 

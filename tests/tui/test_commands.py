@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import nullcontext
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.operations.messages import SendMessage
 from tests.support.waiting import until

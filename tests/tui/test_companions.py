@@ -2,7 +2,7 @@
 
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.inbox import GetInbox
 from cockpit_server.protocol.operations.lifecycle import MarkRead

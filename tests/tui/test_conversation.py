@@ -1,6 +1,6 @@
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.reading import ListAnswers
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus

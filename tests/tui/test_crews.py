@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.agents.events import Failure
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.operations.crews import CreateCrew, GetCrew, ListCrews, SendToCrew
 from cockpit_server.protocol.operations.lifecycle import SelectTask
 from cockpit_server.protocol.tasks import ErrorReason
@@ -14,7 +14,7 @@ from tests.tui.driver import MEDIUM
 @pytest.fixture(autouse=True)
 def same_id(monkeypatch):
     """It is on screen, in the path of the home."""
-    monkeypatch.setattr("cockpit_server.crews.managing.keyed_id", lambda *_: "crew_5f3a9c1e07b2")
+    monkeypatch.setattr("cockpit_server.features.crews.managing.keyed_id", lambda *_: "crew_5f3a9c1e07b2")
 
 
 async def choose(person, label):
@@ -60,7 +60,7 @@ async def test_a_crew_is_made_changed_stopped_started_and_removed(person, cockpi
     await person.press("ctrl+r")
     assert (await puppets.prompted(crew.task_id)).prompts == ["Later"]
 
-    monkeypatch.setattr("cockpit_server.crews.homes.trash", lambda home: False)
+    monkeypatch.setattr("cockpit_server.features.crews.homes.trash", lambda home: False)
     await choose(person, "Remove")
     await person.sees("Remove Scout")
     await person.press("down", "enter")

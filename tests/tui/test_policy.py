@@ -2,7 +2,7 @@
 
 from textual import events as terminal
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.asks import CloseAsks, CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.operations.reading import GetTask

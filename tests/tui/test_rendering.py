@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from cockpit_server.agents.terminal.screen import Screen
+from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.protocol.text import plain
 from cockpit_server.protocol.transcript import FileChange
 from cockpit_tui.rendering.blocks import Line, Rule, code, passages

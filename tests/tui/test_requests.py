@@ -1,6 +1,6 @@
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.reading import WaitForReport
 from cockpit_server.protocol.operations.turns import DenyRequest

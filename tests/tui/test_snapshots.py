@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image, ImageOps
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.operations.asks import CreateAsk

@@ -1,6 +1,6 @@
 """Another model, agent or account, from the app."""
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.reading import GetTask, ListTasks
 from cockpit_server.protocol.tasks import ErrorReason
 from tests.support.waiting import until

@@ -1,6 +1,6 @@
 import pytest
 
-from cockpit_server.agents.events import Failure
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask
 from cockpit_server.protocol.operations.reading import GetTask, ListTasks
 from cockpit_server.protocol.tasks import ErrorReason, Phase

@@ -2,9 +2,8 @@
 
 import asyncio
 
-from cockpit_server.accounts.book import require_home
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, DEFAULT_ACCOUNT, Account
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Done
@@ -19,6 +18,7 @@ from cockpit_server.protocol.operations.accounts import (
 )
 from cockpit_server.protocol.operations.moving import GetTaskAccount, SetTaskAccount, TaskAccount
 from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks.accounts.book import require_home
 from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import accounts
 from cockpit_server.tasks.record import TaskRecord

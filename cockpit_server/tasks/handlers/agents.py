@@ -2,9 +2,9 @@
 
 import asyncio
 
-from cockpit_server.agents.spec import AgentSpec
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AuthState
 from cockpit_server.protocol.agents import AgentInfo, ModelChoice
 from cockpit_server.protocol.operations.server import ListAgents, ListModels

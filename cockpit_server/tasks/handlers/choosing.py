@@ -1,8 +1,8 @@
 """Choose how a task's next turns run: its approval mode, its model, or another agent."""
 
-from cockpit_server.agents.runtime import AgentError, Selection
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.host.agents.runtime import AgentError, Selection
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.operations.turns import (
     ApprovalModeResult,

@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import suppress
 
-from cockpit_server.agents.spec import AgentSpec
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import DEFAULT_ACCOUNT
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.moving import Alternative, ContinueWith, ListAlternatives

@@ -4,8 +4,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Role

@@ -1,8 +1,8 @@
 """Approve, deny and answer."""
 
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, DenyRequest, RequestResult

@@ -3,10 +3,10 @@
 import asyncio
 from pathlib import Path
 
-from cockpit_server.agents.runtime import AgentError, new_turn_id
-from cockpit_server.agents.spec import AgentSpec
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.host.agents.runtime import AgentError, new_turn_id
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import Capability, FoundConversation
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask

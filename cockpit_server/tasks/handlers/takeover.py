@@ -1,7 +1,7 @@
 """Lend a conversation to the agent's own interface. Meanwhile the task is one in terminal UI mode."""
 
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.protocol.agents import Equipment, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.moving import TakeBack, TakeOver

@@ -1,7 +1,7 @@
 """Wait for a report. Each wait looks at the stored log, so none can miss one."""
 
-from cockpit_server.dispatch.callers import Caller
-from cockpit_server.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.operations.reading import WaitForReport, WaitResult
 from cockpit_server.protocol.tasks import FullTask, Report

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from cockpit_server.agents.runtime import AgentError, Selection
-from cockpit_server.agents.spec import AgentSpec
+from cockpit_server.host.agents.runtime import AgentError, Selection
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AuthState
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import AgentSwitch, ErrorReason
-from cockpit_server.tasks import carrying, choices, environment
+from cockpit_server.tasks import choices, environment, pending_history
 from cockpit_server.tasks.checks import require_rest
 from cockpit_server.tasks.moving import accounts, debts
 from cockpit_server.tasks.record import Owed, Parked, TaskRecord, Turn
@@ -68,7 +68,7 @@ async def switch(tasks: Tasks, record: TaskRecord, wanted: AgentSwitch, account:
         raise CockpitError(Code.AGENT_SWITCH_FAILED, message) from error
     else:
         divider = f"Moved from {owed.source} to {record.byline}"
-        carrying.divide(tasks.transcripts, record, before, owed.transplant, divider, remark)
+        pending_history.divide(tasks.transcripts, record, before, owed.transplant, divider, remark)
         tasks.turns.recover(record)
     finally:
         if record.turn is turn:

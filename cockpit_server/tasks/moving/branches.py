@@ -10,7 +10,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.tasks import BranchOrigin
 from cockpit_server.protocol.transcript import Entry, Transplant
-from cockpit_server.tasks import carrying, phases
+from cockpit_server.tasks import pending_history, phases
 from cockpit_server.tasks.moving import debts
 from cockpit_server.tasks.record import Owed, TaskRecord
 from cockpit_server.tasks.service import Tasks
@@ -76,7 +76,7 @@ def graft(tasks: Tasks, record: TaskRecord, branch: Branch) -> None:
         entry.media = [_copied(Path(path), tasks.media_folder(record)) for path in entry.media]
     tasks.transcripts.adopt(record, branch.entries)
     divider = f"Branched from {branch.source.name}, with {record.owed.source}"
-    carrying.divide(tasks.transcripts, record, branch.source.agent_type, record.owed.transplant, divider)
+    pending_history.divide(tasks.transcripts, record, branch.source.agent_type, record.owed.transplant, divider)
 
 
 def require_free_directory(tasks: Tasks, record: TaskRecord, but: TaskRecord | None = None) -> None:

@@ -1,10 +1,10 @@
 """Work out what an agent must be given, before anything changes."""
 
-from cockpit_server.agents.spec import AgentSpec
+from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.transcript import Entry
-from cockpit_server.tasks import carrying
+from cockpit_server.tasks import pending_history
 from cockpit_server.tasks.record import Owed, TaskRecord
 from cockpit_server.tasks.service import Tasks
 
@@ -25,9 +25,9 @@ def plan(
     method, budget = target.interface.transplant, None
     new = [entry for entry in entries if entry.position >= known_until]
     if method is None:
-        known = carrying.carry(entries[: len(entries) - len(new)], source, "")
+        known = pending_history.carry(entries[: len(entries) - len(new)], source, "")
         method, budget = "embedded_resource", _budget(tasks, target, model) - known.size
-    carried = carrying.carry(new, source, method, budget)
+    carried = pending_history.carry(new, source, method, budget)
     if budget is not None and carried.size > budget:
         raise CockpitError(
             Code.AGENT_SWITCH_FAILED, f"Even the first and the latest request are too long for {target.label}."

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import datetime
 
-from cockpit_server.dispatch.background import Background
+from cockpit_server.core.dispatch.background import Background
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase

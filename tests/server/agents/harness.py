@@ -8,14 +8,14 @@ from pathlib import Path
 
 import psutil
 
-from cockpit_server.agents import events
-from cockpit_server.agents.registry import AGENTS
-from cockpit_server.agents.runtime import AgentError, Launch, Prompt, new_turn_id
-from cockpit_server.processes.spawner import Spawner
-from cockpit_server.processes.sweep import MARKER_VARIABLE
+from cockpit_server.features.rules.gate import RuleGate
+from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.registry import AGENTS
+from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt, new_turn_id
+from cockpit_server.host.processes.spawner import Spawner
+from cockpit_server.host.processes.sweep import MARKER_VARIABLE
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
-from cockpit_server.rules.gate import RuleGate
-from cockpit_server.rules.verdicts import Situation
 from tests.support.rules import rule
 from tests.support.waiting import until
 

@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.acp import own_rules
-from cockpit_server.agents.runtime import AgentError, Prompt
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.acp import own_rules
+from cockpit_server.host.agents.runtime import AgentError, Prompt
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent
 from tests.server.agents.test_acp import MCP_SERVER, add_to, installed, real  # noqa: F401

@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode, Equipment
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import ApproveRequest
@@ -175,8 +175,8 @@ async def test_a_nearly_full_conversation_is_compacted_even_if_it_no_longer_fits
     from pydantic_ai.models.function import FunctionModel
     from pydantic_ai.usage import RequestUsage
 
-    from cockpit_server.agents.builtin.program import conversation, history, models, toolbox
-    from cockpit_server.agents.builtin.providers import OLLAMA
+    from cockpit_server.host.agents.builtin.program import conversation, history, models, toolbox
+    from cockpit_server.host.agents.builtin.providers import OLLAMA
 
     async def model(messages, _):
         said = [part.content for message in messages for part in message.parts]
@@ -203,8 +203,8 @@ async def test_a_reply_that_is_cut_off_is_neither_an_answer_nor_carried_out(mach
     from pydantic_ai.messages import ModelRequest, ToolCallPart
     from pydantic_ai.models.function import FunctionModel
 
-    from cockpit_server.agents.builtin.program import conversation, history, models, toolbox
-    from cockpit_server.agents.builtin.providers import OLLAMA
+    from cockpit_server.host.agents.builtin.program import conversation, history, models, toolbox
+    from cockpit_server.host.agents.builtin.providers import OLLAMA
 
     class HangingUp(FunctionModel):
         @asynccontextmanager
@@ -237,7 +237,7 @@ async def test_without_any_model_it_is_signed_out_and_says_what_to_do(start, mod
 
 async def test_the_servers_side_loads_no_model_library():
     code = (
-        "import sys, cockpit_server.server, cockpit_server.agents.builtin.runtime;"
+        "import sys, cockpit_server.server, cockpit_server.host.agents.builtin.runtime;"
         "sys.exit(bool({'pydantic_ai', 'keyring'} & sys.modules.keys()))"
     )
     assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", code)).wait() == 0

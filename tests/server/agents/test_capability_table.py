@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.protocol.agents import Capability, UiMode
 from tests.server.agents.conformance import guarantees
 from tests.server.agents.subjects import subject

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.support.desk import as_task
 from tests.support.waiting import until

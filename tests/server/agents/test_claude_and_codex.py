@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from tests.server.agents.harness import files_in
 from tests.server.agents.subjects import subject
 from tests.support.waiting import until

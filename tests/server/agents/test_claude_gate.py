@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.claude import calls
-from cockpit_server.agents.runtime import Prompt
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.claude import calls
+from cockpit_server.host.agents.runtime import Prompt
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.support.rules import rule
 from tests.support.waiting import until

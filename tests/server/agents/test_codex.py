@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.codex import tools
-from cockpit_server.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.codex import tools
+from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.support.waiting import until
 

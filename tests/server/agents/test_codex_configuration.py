@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents import form_server
 from tests.server.agents.harness import files_in

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.codex import hook, patches
-from cockpit_server.agents.runtime import AgentError, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.codex import hook, patches
+from cockpit_server.host.agents.runtime import AgentError, Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents import form_server
 from tests.server.agents.harness import files_in

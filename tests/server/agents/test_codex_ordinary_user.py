@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.agents.codex import relay
+from cockpit_server.host.agents.codex import relay
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.support.repositories import make_repository, sh
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft7Validator
 
-from cockpit_server.agents import codex
-from cockpit_server.agents.codex import client, failures, notices, requests, settings, threads, tools
-from cockpit_server.agents.runtime import Prompt, Selection
-from cockpit_server.agents.wire.turns import Allowed, Answered, Denied
+from cockpit_server.host.agents import codex
+from cockpit_server.host.agents.codex import client, failures, notices, requests, settings, threads, tools
+from cockpit_server.host.agents.runtime import Prompt, Selection
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents.harness import Run
 from tests.support.waiting import until

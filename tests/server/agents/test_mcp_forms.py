@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from tests.server.agents import form_server
 
 BOOK = {

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents.subjects import subject
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.agents import events
-from cockpit_server.agents.acp import failures, requests
-from cockpit_server.agents.acp.conversation import Conversation
-from cockpit_server.agents.antigravity.settings import AUTO, catalogue
-from cockpit_server.agents.pi import tools
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.acp import failures, requests
+from cockpit_server.host.agents.acp.conversation import Conversation
+from cockpit_server.host.agents.antigravity.settings import AUTO, catalogue
+from cockpit_server.host.agents.pi import tools
 
 few = settings(max_examples=40, derandomize=True, deadline=None, database=None)
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.pi import failures, settings
-from cockpit_server.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.pi import failures, settings
+from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode, Equipment
 from tests.server.agents import form_server
 from tests.server.agents.harness import Run
@@ -145,7 +145,7 @@ async def test_it_does_not_start_without_the_extension_or_a_login(start, machine
     write(machine.root / "idle.js", "export default () => {};")
     with monkeypatch.context() as patch:
         patch.setattr(settings, "_EXTENSION", machine.root / "idle.js")
-        patch.setattr("cockpit_server.agents.wire.runtime.CONFIRMATION_SECONDS", 0.05)
+        patch.setattr("cockpit_server.host.agents.wire.runtime.CONFIRMATION_SECONDS", 0.05)
         with pytest.raises(AgentError, match="did not load Cockpit's extension"):
             await start()
 

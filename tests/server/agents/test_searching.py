@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from tests.support import agent_homes
 from tests.support.repositories import make_repository
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents import form_server
 

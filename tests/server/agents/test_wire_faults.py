@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Prompt, Selection
-from cockpit_server.agents.wire import process
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.host.agents.wire import process
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.operations.settings import SetSetting

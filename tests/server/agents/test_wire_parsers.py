@@ -8,15 +8,15 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.agents.claude import sessions
-from cockpit_server.agents.codex import tools
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.terminal.journal import Journal
-from cockpit_server.agents.terminal.menus import read_menu
-from cockpit_server.agents.wire import diffs, elicitation
-from cockpit_server.agents.wire.preparing import parse_settings
-from cockpit_server.agents.wire.process import parse_line
-from cockpit_server.agents.wire.turns import Answered
+from cockpit_server.host.agents.claude import sessions
+from cockpit_server.host.agents.codex import tools
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.terminal.journal import Journal
+from cockpit_server.host.agents.terminal.menus import read_menu
+from cockpit_server.host.agents.wire import diffs, elicitation
+from cockpit_server.host.agents.wire.preparing import parse_settings
+from cockpit_server.host.agents.wire.process import parse_line
+from cockpit_server.host.agents.wire.turns import Answered
 
 fuzz = settings(
     max_examples=20, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

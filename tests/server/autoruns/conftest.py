@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cockpit_server.autoruns import timer
+from cockpit_server.features.autoruns import timer
 from cockpit_server.protocol.operations.autoruns import CreateAutorun, GetAutorun, ListRuns
 from tests.support.clock import Clock
 from tests.support.desk import OWNER

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from cockpit_server.agents.events import Failure
-from cockpit_server.dispatch.callers import Caller
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations import crews
 from cockpit_server.protocol.operations.asks import Answer, AnswerAsk, CreateAsk

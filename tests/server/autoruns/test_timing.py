@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.autoruns import schedules
+from cockpit_server.core.store.store import Store
+from cockpit_server.features.autoruns import schedules
 from cockpit_server.protocol.autoruns import Schedule
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.autoruns import (
@@ -20,7 +21,6 @@ from cockpit_server.protocol.operations.autoruns import (
     UpdateAutorun,
 )
 from cockpit_server.protocol.operations.reading import ListTaskSummaries
-from cockpit_server.store.store import Store
 from tests.support.waiting import until
 
 BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"

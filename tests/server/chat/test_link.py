@@ -4,10 +4,10 @@ import stat
 import keyring
 import pytest
 
-from cockpit_server.chat import link as links
-from cockpit_server.chat.service import ASK_RELAY, Chat
+from cockpit_server.core.store.store import open_store
+from cockpit_server.integrations.discord.client import link as links
+from cockpit_server.integrations.discord.client.service import ASK_RELAY, Chat
 from cockpit_server.protocol.errors import CockpitError
-from cockpit_server.store.store import open_store
 from tests.support.fake_discord import fake_discord
 from tests.support.file_keyring import FileKeyring
 from tests.support.waiting import until

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from cockpit_server.crew_chat import doorman, files
-from cockpit_server.crew_chat.record import ConnectionRecord
+from cockpit_server.integrations.discord.crew_chat import doorman, files
+from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.chats import Pending
 from cockpit_server.protocol.operations import chats, crews

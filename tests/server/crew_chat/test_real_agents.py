@@ -2,7 +2,7 @@
 
 import pytest
 
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.protocol.operations.turns import DenyRequest
 from tests.server.agents.subjects import subject
 from tests.support import agent_homes

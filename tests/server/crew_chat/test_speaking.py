@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from cockpit_server.crew_chat import indicator
+from cockpit_server.integrations.discord.crew_chat import indicator
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations import chats, crews
 from cockpit_server.protocol.operations.turns import ApproveRequest

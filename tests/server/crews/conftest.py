@@ -2,9 +2,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cockpit_server.crews import notices
-from cockpit_server.crews.service import Crews
-from cockpit_server.dispatch.callers import Caller
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.features.crews import notices
+from cockpit_server.features.crews.service import Crews
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.crews import CreateCrew, GetCrew, SendToCrew

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.crews import choosing
-from cockpit_server.crews.heartbeat import is_within, next_check
+from cockpit_server.features.crews import choosing
+from cockpit_server.features.crews.heartbeat import is_within, next_check
 from cockpit_server.protocol.crews import Heartbeat, Hours
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations import crews

@@ -1,7 +1,7 @@
 from collections import Counter
 
-from cockpit_server.agents.events import Failure
-from cockpit_server.crews import notices
+from cockpit_server.features.crews import notices
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.operations import crews, talk
 from cockpit_server.protocol.operations.asks import Answer, AnswerAsk, CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask

@@ -2,8 +2,8 @@
 
 import pytest
 
-from cockpit_server.agents.events import Failure
-from cockpit_server.dispatch.callers import Caller
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations import asks, chats, crews, lifecycle, messages, moving, projects, talk, turns

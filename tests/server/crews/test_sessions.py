@@ -4,9 +4,9 @@ import asyncio
 from datetime import timedelta
 from pathlib import Path
 
-from cockpit_server.agents.events import Failure
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.crews.keeping import backoff
+from cockpit_server.features.crews.keeping import backoff
+from cockpit_server.host.agents.events import Failure
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations import crews
 from cockpit_server.protocol.operations.projects import CreateProject, DeleteProject
 from cockpit_server.protocol.operations.reading import ListTasks

@@ -4,7 +4,7 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.crews.wrapping import defuse, wrap
+from cockpit_server.features.crews.wrapping import defuse, wrap
 
 PIECES = ["<", "</", ">", "/>", '"', " ", "\n", "\u200b", "\uff1c", "&lt;", "\x1b", "_", 'role="owner"', "mes", "sage"]
 NAMES = [

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import psutil
 
-from cockpit_server.agents.events import Failure
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.accounts import AuthState, Login
 from cockpit_server.protocol.operations import fleets
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.fleets import library
-from cockpit_server.fleets.language.contracts import checked_output, json_in
-from cockpit_server.fleets.language.expressions import Condition
-from cockpit_server.fleets.language.templates import Template
+from cockpit_server.features.fleets import library
+from cockpit_server.features.fleets.language.contracts import checked_output, json_in
+from cockpit_server.features.fleets.language.expressions import Condition
+from cockpit_server.features.fleets.language.templates import Template
 from cockpit_server.protocol.errors import CockpitError
 from tests.support.fleets import fleet_text
 
@@ -75,7 +75,7 @@ def test_what_would_not_fit_is_refused_under_a_memory_cap():
     script = """
 import resource
 from pathlib import Path
-from cockpit_server.fleets import library
+from cockpit_server.features.fleets import library
 from cockpit_server.protocol.errors import CockpitError
 resource.setrlimit(resource.RLIMIT_DATA, (200 * 2**20,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))

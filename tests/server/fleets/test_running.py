@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
-from cockpit_server.agents.events import Failure
-from cockpit_server.fleets import commands
+from cockpit_server.features.fleets import commands
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations import fleets
 from cockpit_server.protocol.operations.accounts import CreateAccount, RenameAccount

@@ -9,15 +9,15 @@ from pathlib import Path
 import psutil
 import pytest
 
-from cockpit_server.processes import sweep
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.host.processes import sweep
+from cockpit_server.host.processes.spawner import Spawner
 from tests.support.waiting import until
 
 SLEEPER = "import os, signal, time; {}; print(os.getpid(), flush=True); time.sleep(300)"
 SERVER = """
 import asyncio, os, sys
 from pathlib import Path
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.host.processes.spawner import Spawner
 
 async def serve():
     spawner = Spawner(Path(sys.argv[1]))

@@ -9,7 +9,6 @@ import ssl
 import aiohttp
 import pytest
 
-from cockpit_server.doors import https
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations import devices, remote_access
 from cockpit_server.protocol.operations.crews import CreateCrew
@@ -19,6 +18,7 @@ from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.rules import ReadAudit
 from cockpit_server.protocol.operations.server import FollowEvents, StopServer
 from cockpit_server.protocol.operations.settings import SetSetting
+from cockpit_server.transports import https
 from tests.support.desk import APP, OWNER, as_task, open_desk
 from tests.support.ssh import free_port
 from tests.support.waiting import PATIENCE_SECONDS

@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 
 from cockpit_cli import on_host
 from cockpit_cli.commands import root
+from cockpit_server.integrations.remote import roundup
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations import devices, lifecycle, terminals, turns
 from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.server import FollowEvents
-from cockpit_server.remote import roundup
 from tests.support.desk import OWNER, as_task
 from tests.support.ssh import far_desk
 from tests.support.waiting import PATIENCE_SECONDS, until
@@ -182,7 +182,7 @@ async def test_a_link_that_is_cut_after_a_change_makes_it_once(far, desk, cli, m
     # After a laptop's sleep the host has forgotten the request id, so the change is not sent again.
     other = await far.create()
     mishaps.append(cut)
-    with mock.patch("cockpit_server.remote.hosts.time", time=mock.Mock(side_effect=[0, 3600])):
+    with mock.patch("cockpit_server.integrations.remote.hosts.time", time=mock.Mock(side_effect=[0, 3600])):
         assert await cli.refusal("task", "remove", other.id, "--host", "build") == (7, "outcome_unknown")
 
     mishaps.append(far.sshd.stop)

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from cockpit_cli.commands.prose.patch import describe_diff
+from cockpit_server.features.review import diffs, working_tree
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask
 from cockpit_server.protocol.operations.review import GetDiff, ListConflicts
-from cockpit_server.review import diffs, working_tree
 from tests.support.repositories import every_file, needs_git, set_line, sh
 
 pytestmark = needs_git

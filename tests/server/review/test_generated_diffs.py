@@ -7,7 +7,7 @@ import tempfile
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.review import diffs, patches
+from cockpit_server.features.review import diffs, patches
 from cockpit_server.workspaces.git import printable
 from tests.support.repositories import needs_git
 

@@ -1,10 +1,10 @@
 import shutil
 
-from cockpit_server.agents import events
+from cockpit_server.features.review import forecast, overlaps
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.operations.review import GetDiff, ListConflicts, MergeTask
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
-from cockpit_server.review import forecast, overlaps
 from tests.support.repositories import every_file, needs_git, set_line, sh
 from tests.support.waiting import until
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
+from cockpit_server.features.review import ports
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RestoreTask, RetryStart
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
 from cockpit_server.protocol.operations.review import GetDiff, SkipSetup
 from cockpit_server.protocol.operations.turns import CancelTurn, DenyRequest
-from cockpit_server.review import ports
 from tests.support.desk import as_task
 from tests.support.repositories import needs_git, sh
 from tests.support.served import is_running

@@ -1,7 +1,7 @@
 import asyncio
 import secrets
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.lifecycle import CreateTask, RemoveTask
 from cockpit_server.protocol.operations.rules import (

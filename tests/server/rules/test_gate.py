@@ -2,14 +2,14 @@
 
 import pytest
 
-from cockpit_server.agents.spec import Coverage
-from cockpit_server.agents.wire import looking
+from cockpit_server.features.rules import matching, terms
+from cockpit_server.features.rules.gate import RuleGate
+from cockpit_server.features.rules.matching import Places
+from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.host.agents.spec import Coverage
+from cockpit_server.host.agents.wire import looking
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent
-from cockpit_server.rules import matching, terms
-from cockpit_server.rules.gate import RuleGate
-from cockpit_server.rules.matching import Places
-from cockpit_server.rules.verdicts import Situation
 from tests.support.repositories import make_repository, sh
 from tests.support.rules import rule
 

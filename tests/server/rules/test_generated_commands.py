@@ -7,10 +7,10 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cockpit_server.features.rules import deeds
+from cockpit_server.features.rules.verdicts import Situation, judge
+from cockpit_server.features.rules.words import value_of
 from cockpit_server.protocol.rules import Rule
-from cockpit_server.rules import deeds
-from cockpit_server.rules.verdicts import Situation, judge
-from cockpit_server.rules.words import value_of
 
 
 def rules(effect, *commands):

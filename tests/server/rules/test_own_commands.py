@@ -14,7 +14,8 @@ from cockpit_cli.commands.parsing import LocalCommand
 from cockpit_cli.launcher import LOCAL_COMMANDS
 from cockpit_cli.mcp import delegation
 from cockpit_cli.mcp.tools import TOOLS
-from cockpit_server.agents.gate import Ruling
+from cockpit_server.features.rules import own_commands
+from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.protocol.operations import asks, autoruns, hooks, lifecycle, messages, projects, showing, turns
 from cockpit_server.protocol.operations.fleets import RunFleet
 from cockpit_server.protocol.operations.reading import ListTasks
@@ -22,7 +23,6 @@ from cockpit_server.protocol.operations.rules import AddRules, ReadAudit
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.rules import Terms
-from cockpit_server.rules import own_commands
 from tests.support.cli import Finished
 from tests.support.desk import as_task
 from tests.support.fleets import fleet_text

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from cockpit_server.features.rules import deeds
+from cockpit_server.features.rules.verdicts import Situation, judge
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.requests import RequestContent
-from cockpit_server.rules import deeds
-from cockpit_server.rules.verdicts import Situation, judge
 from tests.support.rules import rule
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from cockpit_server.features.specialists.profile_file import read_profile
 from cockpit_server.protocol.operations.folder_trust import TrustFolder
 from cockpit_server.protocol.operations.specialists import GetProfile, ListProfiles
-from cockpit_server.specialists.profile_file import read_profile
 
 WRITTEN = """\
 ---

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.accounts import CreateAccount
 from cockpit_server.protocol.operations.asks import Answer, AnswerAsk, CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RestoreTask, ResumeTask

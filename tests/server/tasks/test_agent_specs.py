@@ -1,6 +1,6 @@
 """What the server makes of an agent's data."""
 
-from cockpit_server.agents.events import ModelsListed
+from cockpit_server.host.agents.events import ModelsListed
 from cockpit_server.protocol.agents import ModelChoice
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.server import ListModels

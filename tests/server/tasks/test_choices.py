@@ -1,8 +1,8 @@
 import asyncio
 import os
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Selection
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.operations import turns
 from cockpit_server.protocol.operations.accounts import CreateAccount

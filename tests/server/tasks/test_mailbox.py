@@ -1,7 +1,7 @@
 import asyncio
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RestoreTask, ResumeTask
 from cockpit_server.protocol.operations.messages import EditMessage, ListQueue, RemoveMessage, SendMessage, SteerMessage

@@ -1,6 +1,6 @@
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, PinTask, RenameTask
 from cockpit_server.protocol.operations.reading import (

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, ReconnectTask, ResumeTask, RetryStart
 from cockpit_server.protocol.operations.messages import ListQueue, RemoveMessage, SendMessage
 from cockpit_server.protocol.operations.settings import ResetSetting, SetSetting

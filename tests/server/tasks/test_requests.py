@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, CancelTurn, DenyRequest

@@ -11,7 +11,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations import lifecycle, messages, server, turns

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations import lifecycle, messages, projects, server, settings, terminals, turns
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.requests import Question

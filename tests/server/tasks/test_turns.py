@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, MarkRead
 from cockpit_server.protocol.operations.server import GetSnapshot
@@ -13,7 +13,7 @@ from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import CancelTurn, CompactThread
 from cockpit_server.protocol.tasks import ErrorReason, Goal, Outcome, Usage
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
-from cockpit_server.tasks import courier, registry
+from cockpit_server.tasks import delivery, registry
 from tests.support.waiting import until
 
 
@@ -126,7 +126,7 @@ async def test_cancelling_a_compaction_that_is_starting_keeps_the_message_behind
 
 
 async def test_an_agent_that_ignores_a_stop_is_ended(desk, working, monkeypatch):
-    monkeypatch.setattr(courier, "CANCEL_SECONDS", 0)
+    monkeypatch.setattr(delivery, "CANCEL_SECONDS", 0)
     task, puppet = await working()
     puppet.cancel = lambda _: asyncio.Event().wait()
     await desk.call(CancelTurn(task_id=task.id))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.processes.spawner import Spawner
+from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.workspaces import placement, rescue
 from cockpit_server.workspaces import worktrees as worktrees_module

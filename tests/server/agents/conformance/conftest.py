@@ -5,8 +5,8 @@ Starting an agent is what costs time, so one process plays many `scenes`.
 
 import pytest
 
-from cockpit_server.agents.registry import AGENTS
-from cockpit_server.agents.runtime import Selection
+from cockpit_server.host.agents.registry import AGENTS
+from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from tests.server.agents import subjects
 from tests.support import agent_homes

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from tests.server.agents import subjects
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 import psutil
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.wire import process
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.wire import process
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import ApprovalMode, Capability
 from tests.server.agents.conformance.scenes import permit
@@ -84,7 +84,7 @@ async def hangs_without_holding_up_its_caller(run, monkeypatch):
         with suppress(psutil.NoSuchProcess):
             frozen.suspend()
     monkeypatch.setattr(process, "CALL_SECONDS", 0.05)
-    monkeypatch.setattr("cockpit_server.agents.wire.runtime.CONFIRMATION_SECONDS", 0.05)
+    monkeypatch.setattr("cockpit_server.host.agents.wire.runtime.CONFIRMATION_SECONDS", 0.05)
     async with asyncio.timeout(40):
         with suppress(AgentError):
             await run.send("[[say: unheard]]")

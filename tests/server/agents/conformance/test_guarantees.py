@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.rules import AcceptGap, AddRules, ReadAudit

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from cockpit_server.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.protocol.agents import UiMode
 from tests.server.agents import subjects
 from tests.server.agents.conformance.scenes import equipment, failures, modes, requests, scenes_of, settings, turns

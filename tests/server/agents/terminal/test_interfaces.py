@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from cockpit_server.agents.events import (
+from cockpit_server.host.agents.events import (
     Exited,
     MenuChanged,
     Noted,
@@ -16,10 +16,10 @@ from cockpit_server.agents.events import (
     TurnEnded,
     TurnStarted,
 )
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.terminal import interface, menus
-from cockpit_server.agents.terminal.claude import ClaudeTerminal
-from cockpit_server.agents.terminal.codex import CodexTerminal
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.terminal import interface, menus
+from cockpit_server.host.agents.terminal.claude import ClaudeTerminal
+from cockpit_server.host.agents.terminal.codex import CodexTerminal
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 from tests.server.agents.harness import files_in
 from tests.support.terminals import finish_onboarding

@@ -1,4 +1,4 @@
-from cockpit_server.agents.terminal.journal import Journal
+from cockpit_server.host.agents.terminal.journal import Journal
 
 
 def test_a_journal_gives_each_whole_line_once(tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from cockpit_server.agents.terminal.menus import is_answer, read_menu
+from cockpit_server.host.agents.terminal.menus import is_answer, read_menu
 
 
 def test_a_menu_is_the_lowest_marked_line_and_its_neighbours():

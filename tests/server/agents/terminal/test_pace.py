@@ -1,4 +1,4 @@
-from cockpit_server.agents.terminal.pace import HELPING_SECONDS, Pace
+from cockpit_server.host.agents.terminal.pace import HELPING_SECONDS, Pace
 
 
 def test_only_a_trickle_that_nobody_waits_for_is_read_in_helpings():

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.agents.terminal.screen import Screen
+from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.terminal import Span
 

@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from cockpit_server.agents.events import Exited, TurnEnded, TurnStarted
-from cockpit_server.agents.runtime import AgentError
-from cockpit_server.agents.terminal import lines
-from cockpit_server.agents.terminal.shell import ShellRuntime
+from cockpit_server.host.agents.events import Exited, TurnEnded, TurnStarted
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.terminal import lines
+from cockpit_server.host.agents.terminal.shell import ShellRuntime
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 from tests.support.waiting import PATIENCE_SECONDS
 

@@ -1,6 +1,6 @@
 import pytest
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.turns import SetModel
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.agents.events import Failure
+from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.accounts import Login, UsageWindow
 from cockpit_server.protocol.operations.accounts import CreateAccount, ListAccounts, RemoveAccount, RenameAccount
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations.lifecycle import CreateTask, RemoveTask, RetryStart
 from cockpit_server.protocol.operations.messages import SendMessage
 from tests.support.samples import PNG

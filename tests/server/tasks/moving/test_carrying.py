@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.agents import history
+from cockpit_server.host.agents import history
 from cockpit_server.protocol.transcript import ToolCall
-from cockpit_server.tasks.carrying import carry, describe
+from cockpit_server.tasks.pending_history import carry, describe
 
 AT = datetime(2026, 1, 1, tzinfo=UTC)
 

@@ -1,6 +1,6 @@
 """On a new conversation of a task that has had one, with what `equip` gives."""
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability, Equipment
 from tests.server.agents.conformance.scenes import scene

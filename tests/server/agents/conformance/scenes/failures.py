@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from tests.server.agents.conformance.scenes import permit, scene
 
 

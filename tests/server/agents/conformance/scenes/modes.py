@@ -1,4 +1,4 @@
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents.conformance.scenes import WAIT, scene
 from tests.support.waiting import until

@@ -1,7 +1,7 @@
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.agents import ApprovalMode, Capability
 from tests.server.agents.conformance.scenes import permit, scene
 from tests.server.agents.harness import files_in

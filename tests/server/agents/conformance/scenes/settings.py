@@ -1,7 +1,7 @@
 import fnmatch
 from dataclasses import replace
 
-from cockpit_server.agents import events
+from cockpit_server.host.agents import events
 from cockpit_server.protocol.agents import Capability
 from tests.server.agents.conformance.scenes import permit, scene
 from tests.server.agents.subjects import subject

@@ -4,8 +4,8 @@ import copy
 
 import pytest
 
-from cockpit_server.agents import events
-from cockpit_server.agents.runtime import AgentError, Prompt
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import AgentError, Prompt
 from cockpit_server.protocol.agents import ApprovalMode, Capability
 from cockpit_server.protocol.tasks import Usage
 from tests.server.agents.conformance.scenes import WAIT, permit, scene

@@ -1,9 +1,0 @@
-from cockpit_server.chat.service import Chat
-from cockpit_server.tasks.assembly import Assembly
-
-
-async def wire_chat(assembly: Assembly) -> Chat:
-    chat = Chat(assembly.tasks.store, assembly.tasks.home)
-    await chat.load()
-    assembly.run(chat.running())
-    return chat

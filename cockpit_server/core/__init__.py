@@ -1,0 +1,8 @@
+"""What every other layer of the server uses.
+
+`store`        the database, its group commit and the event log
+`dispatch`     callers, and the one way from a transport to a handler
+`attachments`  files that come with a prompt, an Ask or an answer
+`checkouts`    quick facts about a git checkout
+`log`          the server's log file
+"""

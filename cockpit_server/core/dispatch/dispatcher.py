@@ -1,0 +1,109 @@
+"""The one way from any door to a handler."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, cast
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers, Service
+from cockpit_server.core.store.files import naming_disk_errors
+from cockpit_server.core.store.store import Store
+from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
+from cockpit_server.protocol.operation import Call, Change, Operation, Result, Role, Subscription
+
+log = logging.getLogger(__name__)
+RETRY_WINDOW_SECONDS = 60
+
+# Runs before the handler. It may refuse the call, or hold it until the owner has agreed.
+Policy = Callable[[Call[Any], Caller], Awaitable[None]]
+# The family and verb that a command line names; None if the server would not judge it. Words may be unknown.
+VerbOf = Callable[[Sequence[str | None]], tuple[str, ...] | None]
+_ChangeKey = tuple[Caller, str, str | None]  # with the operation's name and the request's id
+
+
+class Dispatcher:
+    def __init__(self, store: Store, verb_of: VerbOf) -> None:
+        self.calls: dict[str, type[Call[Any]]] = {}
+        self.policies: list[Policy] = []
+        self.open_to_devices: Callable[[str], bool] = lambda _: False  # by a call's name
+        self.verb_of = verb_of
+        # As a policy does with a call, for a file that the launcher reads or a policy has found by name.
+        self.check_input: Callable[[str, Caller], Awaitable[None]] = lambda *_: asyncio.sleep(0)
+        self._store = store
+        self._started_at = time.time()
+        self._handlers: dict[str, Callable[[Any, Caller], Awaitable[Any]]] = {}
+        self._recent_changes: dict[_ChangeKey, asyncio.Task[Any]] = {}
+        self._background = Background()
+
+    def mount(self, service: Service, *declared: Handlers[Service]) -> None:
+        for handlers in declared:
+            for call, handler in handlers.by_call.items():
+                self.calls[call.op] = call
+                self._handlers[call.op] = partial(handler, service)
+
+    async def call(self, operation: Operation[Result], caller: Caller, request_id: str | None = None) -> Result:
+        if not isinstance(operation, Change):
+            await self._admit(operation, caller)
+            return cast(Result, await self._handle(operation, caller))
+        key = (caller, operation.op, request_id)
+        if key not in self._recent_changes:
+            await self._admit(operation, caller)
+        # Once admitted, a change runs to its end even if its client leaves, and a retry joins it.
+        if (job := self._recent_changes.get(key)) is None:
+            job = self._background.start(self._handle(operation, caller))
+            if request_id and not operation.is_keyed:  # a keyed change recognises a repeat itself
+                self._remember(key, job)
+        return cast(Result, await asyncio.shield(job))
+
+    def check_caller(self, call: type[Call[Any]], caller: Caller) -> None:
+        if caller.role is Role.DEVICE:
+            if not self.open_to_devices(call.op):
+                raise CockpitError(Code.FORBIDDEN, f"A paired device may not call {call.op}.")
+        elif caller.role not in call.callers:
+            raise CockpitError(Code.FORBIDDEN, f"Only the owner may call {call.op}, not a task.")
+
+    def check_retry(self, change: Change[Any], first_sent_at: float) -> None:
+        """Request ids end with their server. Only a change that stores a key of its own can be retried on the next."""
+        if first_sent_at < self._started_at and not change.is_keyed:
+            raise outcome_unknown()
+
+    async def follow(self, subscription: Subscription[Result], caller: Caller) -> AsyncGenerator[Result, None]:
+        await self._admit(subscription, caller)
+        return cast(AsyncGenerator[Result, None], await self._handle(subscription, caller))
+
+    async def close(self) -> None:
+        await self._background.cancel()
+
+    def _remember(self, key: _ChangeKey, job: asyncio.Task[Any]) -> None:
+        self._recent_changes[key] = job
+        job.add_done_callback(lambda _: job.get_loop().call_later(RETRY_WINDOW_SECONDS, self._recent_changes.pop, key))
+
+    async def _admit(self, call: Call[Any], caller: Caller) -> None:
+        self.check_caller(type(call), caller)
+        with _naming_failures(call):
+            for policy in self.policies:
+                await policy(call, caller)
+
+    async def _handle(self, call: Call[Any], caller: Caller) -> object:
+        try:
+            with _naming_failures(call):
+                return await self._handlers[call.op](call, caller)
+        finally:
+            await self._store.settled()
+
+
+@contextmanager
+def _naming_failures(call: Call[Any]) -> Iterator[None]:
+    try:
+        with naming_disk_errors(Code.DISK_ERROR):
+            yield
+    except CockpitError:
+        raise
+    except Exception as error:
+        log.exception("Unexpected error in %s", call.op)
+        raise CockpitError(Code.INTERNAL_ERROR, f"{call.op} failed: {error!r}. See server.log.") from error

@@ -1,7 +1,0 @@
-from cockpit_server.asks.service import Asks
-from cockpit_server.digest.handlers import handlers
-from cockpit_server.tasks.assembly import Assembly
-
-
-async def wire_digest(assembly: Assembly, asks: Asks) -> None:
-    assembly.mount(asks, handlers)

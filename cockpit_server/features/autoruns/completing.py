@@ -1,0 +1,70 @@
+"""Complete a task that an Autorun started, once it has finished and nobody has anything more to do with it."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.protocol.mailbox import Message
+from cockpit_server.protocol.operation import Role
+from cockpit_server.protocol.operations.lifecycle import CompleteTask
+from cockpit_server.protocol.tasks import Outcome, Phase
+from cockpit_server.tasks import phases
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+
+
+class Completer:
+    def __init__(self, tasks: Tasks, dispatcher: Dispatcher) -> None:
+        self._tasks = tasks
+        self._dispatcher = dispatcher
+        self._watched: set[str] = set()
+        self._background = Background()
+
+    async def load(self) -> None:
+        rows = await self._tasks.store.read("SELECT task_id FROM autorun_completions")
+        self._watched = {task_id for (task_id,) in rows}
+
+    def watch(self, task: TaskRecord) -> None:
+        self._watched.add(task.id)
+        self._tasks.store.write("INSERT INTO autorun_completions VALUES (?)", task.id)
+
+    @asynccontextmanager
+    async def watching(self) -> AsyncIterator[None]:
+        tasks = self._tasks
+        for task_id in list(self._watched):
+            self._notice(tasks.registry.get(task_id))
+        tasks.on.saved.append(self._notice)
+        tasks.on.receipt.append(self._hear)
+        try:
+            yield
+        finally:
+            tasks.on.saved.remove(self._notice)
+            await self._background.cancel()
+
+    def _hear(self, message: Message) -> None:
+        """A task that the owner has begun to talk to is theirs to complete."""
+        if message.origin.kind == "user":
+            self._release(message.task_id)
+
+    def _notice(self, task: TaskRecord) -> None:
+        if task.completed_at:
+            self._release(task.id)
+        if not phases.is_busy(task):
+            for task_id in self._watched & {task.id, task.parent_id}:
+                self._background.start(self._complete_if_finished(task_id))
+
+    async def _complete_if_finished(self, task_id: str) -> None:
+        """It looks only once the change that woke it is whole."""
+        registry = self._tasks.registry
+        task = registry.get(task_id)
+        is_clean = phases.phase(task) is Phase.RESTING and task.last_outcome is Outcome.COMPLETED
+        is_awaiting = task.queued or task.has_pending_ask or not all(map(phases.is_at_rest, registry.children(task)))
+        if is_clean and not is_awaiting and task_id in self._watched:
+            await self._dispatcher.call(CompleteTask(task_id=task_id, only_at_rest=True), Caller(Role.CLI))
+
+    def _release(self, task_id: str) -> None:
+        if task_id in self._watched:
+            self._watched.remove(task_id)
+            self._tasks.store.write("DELETE FROM autorun_completions WHERE task_id = ?", task_id)

@@ -1,0 +1,111 @@
+"""From the owner's choices to a Crew's settings. Every refusal comes before any effect."""
+
+import re
+from pathlib import Path
+
+from cockpit_server.features.crews.ceilings import most_careful
+from cockpit_server.features.crews.record import CrewRecord, Seat
+from cockpit_server.features.crews.service import Crews
+from cockpit_server.host.agents.runtime import AgentError, Selection
+from cockpit_server.host.agents.spec import AgentSpec
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.crews import Heartbeat, Hours
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations.crews import Choices, UpdateCrew
+from cockpit_server.protocol.text import one_line
+from cockpit_server.tasks import choices, environment
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+from cockpit_server.workspaces.projects import existing_folder
+
+_INTERVALS = range(30, 241, 30)
+_HOURS = re.compile(r"((?:[01][0-9]|2[0-3]):[0-5][0-9])-((?:[01][0-9]|2[0-3]):[0-5][0-9])")
+_FIELDS: dict[str, str] = {Code.INVALID_EFFORT: "effort", Code.INVALID_SERVICE_TIER: "serviceTier"}
+
+
+def name(given: str | None) -> str:
+    if line := one_line(given or "", 200):
+        return line
+    raise CockpitError(Code.NAME_REQUIRED, "A Crew needs a name.")
+
+
+def agent(tasks: Tasks, given: str | None, inherited: dict[str, str]) -> AgentSpec:
+    fit = {name: spec for name, spec in tasks.settings.agents().items() if spec.can_be_crew}
+    if not given:
+        installed = [spec.name for spec in environment.installed_agents(tasks.settings, inherited)]
+        given = next(name for name in (tasks.settings.text("agents.default"), *installed, *fit) if name in fit)
+    if given not in fit:
+        message = f"A Crew cannot run on {given!r}. Choose from: {', '.join(fit)}."
+        raise CockpitError(Code.AGENT_INVALID, message, agentType=given)
+    return fit[given]
+
+
+def mode(spec: AgentSpec, given: ApprovalMode | None, kept: ApprovalMode) -> ApprovalMode:
+    offered = spec.interface.approval_modes
+    if given and given not in offered:
+        supported = ", ".join(offered)
+        raise CockpitError(
+            Code.APPROVAL_MODE_UNSUPPORTED,
+            f"{spec.label} has no {given} mode. Choose from: {supported}.",
+            approvalMode=given,
+            agentType=spec.name,
+            supported=supported,
+        )
+    return given or (kept if kept in offered else most_careful(*offered))
+
+
+def seat(tasks: Tasks, task: TaskRecord, old: Seat, chosen: Choices, spec: AgentSpec, home: Path) -> Seat:
+    """Another agent starts from its own defaults."""
+    new = old.model_copy(update={"agent_type": spec.name})
+    for field in ("model", "effort", "service_tier"):
+        if (given := getattr(chosen, field)) is not None or spec.name != old.agent_type:
+            setattr(new, field, given or None)
+    if chosen.project:
+        project = tasks.projects.find(chosen.project)
+        new.project_id, new.directory = project.id, str(existing_folder(project.folders[0]))
+    elif chosen.project is not None:
+        new.project_id, new.directory = None, str(home)
+    try:
+        selection, catalogue = Selection(new.model, new.effort, new.service_tier), tasks.catalogues.known
+        choices.check_selection(task.model_copy(update=dict(new)), selection, catalogue.get(spec.name, []))
+    except CockpitError as error:
+        field = _FIELDS.get(error.code) or ("serviceTier" if new.service_tier else "effort")
+        raise CockpitError(Code.INVALID_ARGUMENTS, error.message, field=field) from None
+    return new
+
+
+def heartbeat(old: Heartbeat, update: UpdateCrew) -> Heartbeat:
+    if update.heartbeat_interval not in (None, *_INTERVALS):
+        raise CockpitError(Code.HEARTBEAT_INTERVAL_INVALID, "The interval is a multiple of 30 minutes, from 30 to 240.")
+    return Heartbeat(
+        enabled=old.enabled if update.heartbeat is None else update.heartbeat,
+        interval_minutes=update.heartbeat_interval or old.interval_minutes,
+        hours=old.hours if update.heartbeat_hours is None else _hours(update.heartbeat_hours),
+        skip_when_settled=old.skip_when_settled if update.heartbeat_skip is None else update.heartbeat_skip,
+    )
+
+
+async def set_mode(crews: Crews, crew: CrewRecord, chosen: ApprovalMode) -> None:
+    """The running session takes it first. If that cannot, nothing changes."""
+    tasks, task = crews.tasks, crews.roster.task(crew)
+    async with tasks.registry.lock(task.id):
+        # An agent that is starting was launched with the old mode, and must be told too.
+        await tasks.registry.until(task, lambda: task.has_process or task.turn is None)
+        previous, task.approval_mode = task.approval_mode, chosen
+        try:
+            if runtime := tasks.runs.runtime(task):
+                await runtime.set_approval_mode(chosen)
+        except AgentError as error:
+            task.approval_mode = previous
+            raise CockpitError(Code.APPROVAL_MODE_NOT_APPLIED, error.message) from None
+        crew.approval_mode = chosen
+        crews.save(crew)
+
+
+def _hours(given: str) -> Hours | None:
+    if given.strip().casefold() == "always":
+        return None
+    found = _HOURS.fullmatch(given.strip())
+    if not found or found[1] == found[2]:
+        raise CockpitError(Code.HEARTBEAT_HOURS_INVALID, "Give two different times, such as 08:00-23:00, or always.")
+    return Hours(start=found[1], end=found[2])

@@ -1,0 +1,130 @@
+"""Read Crews, run them and talk to them."""
+
+from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.features.crews import homes, sessions, views
+from cockpit_server.features.crews.residence import Residence
+from cockpit_server.features.crews.wrapping import wrap
+from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, CrewStatus, ListedCrew, Speaker
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.operations import crews as operations
+from cockpit_server.tasks.waking import lend_environment
+
+handlers = Handlers[Residence]()
+
+
+@handlers.operation
+async def list_crews(residence: Residence, _: operations.ListCrews, caller: Caller) -> operations.CrewList:
+    crews = residence.crews
+    own = crews.roster.of_task(caller.task_id)
+    listed: list[ListedCrew | CrewGlimpse] = []
+    for crew in crews.roster.by_id.values():
+        parts = crews.parts(crew)
+        shape = ListedCrew if own in (None, crew) else CrewGlimpse
+        listed.append(shape(**dict(views.settings(crews, crew, parts)), state=views.state(crew, parts)))
+    return operations.CrewList(crews=listed)
+
+
+@handlers.operation
+async def get_crew(residence: Residence, get: operations.GetCrew, caller: Caller) -> CrewDetail:
+    crew = residence.crews.roster.find(get.crew, caller)
+    await residence.heartbeats.review_settled(crew)
+    return await views.detail(residence.crews, crew)
+
+
+@handlers.operation
+async def get_status(residence: Residence, get: operations.GetCrewStatus, caller: Caller) -> CrewStatus:
+    crew = residence.crews.roster.find(get.crew, caller)
+    await residence.heartbeats.review_settled(crew)
+    return await views.status(residence.crews, crew)
+
+
+@handlers.operation
+async def check_crew(residence: Residence, check: operations.CheckCrew, caller: Caller) -> Checkup:
+    crew = residence.crews.roster.find(check.crew, caller)
+    await residence.heartbeats.review_settled(crew)
+    return await views.checkup(residence.crews, crew)
+
+
+@handlers.operation
+async def declare_settled(residence: Residence, declare: operations.DeclareSettled, caller: Caller) -> Checkup:
+    crew = residence.crews.roster.find(declare.crew, caller)
+    if declare.next and declare.next <= residence.crews.tasks.now():
+        raise CockpitError(Code.OPTION_VALUE_INVALID, "The time for the next check has passed already.", field="next")
+    await residence.heartbeats.declare_settled(crew, declare.next, declare.note)
+    return await views.checkup(residence.crews, crew)
+
+
+@handlers.operation
+async def get_instructions(
+    residence: Residence, get: operations.GetInstructions, caller: Caller
+) -> operations.Instructions:
+    home = residence.crews.home(residence.crews.roster.find(get.crew, caller))
+    return operations.Instructions(path=str(home / homes.INSTRUCTIONS), content=homes.instructions(home))
+
+
+@handlers.operation
+async def start_crew(residence: Residence, start: operations.StartCrew, caller: Caller) -> CrewDetail:
+    crews = residence.crews
+    crew = crews.roster.find(start.crew, caller)
+    lend_environment(crews.tasks, crews.roster.task(crew), caller, start.environment)
+    sessions.start(crews, crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def stop_crew(residence: Residence, stop: operations.StopCrew, caller: Caller) -> CrewDetail:
+    crews = residence.crews
+    crew = crews.roster.find(stop.crew, caller)
+    sessions.stop(crews, crew)
+    await crews.tasks.runs.stopped(crews.roster.task(crew))
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def restart_crew(residence: Residence, restart: operations.RestartCrew, caller: Caller) -> CrewDetail:
+    crews = residence.crews
+    crew = crews.roster.find(restart.crew, caller)
+    task = crews.roster.task(crew)
+    if restart.environment is not None and caller.task_id is None:
+        task.environment = None  # the new session takes the caller's, which may hold the key that was missing
+    lend_environment(crews.tasks, task, caller, restart.environment)
+    sessions.restart(crews, crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def retry_delivery(residence: Residence, retry: operations.RetryDelivery, caller: Caller) -> CrewDetail:
+    crews, mailbox = residence.crews, residence.crews.tasks.mailbox
+    crew = crews.roster.find(retry.crew, caller)
+    task = crews.roster.task(crew)
+    if retry.message_id is not None:
+        async with crews.tasks.registry.sending(task.id):
+            message = await mailbox.get(task, retry.message_id)
+            if message.receipt is Receipt.UNCONFIRMED:
+                mailbox.put_first(task, message)
+            elif message.receipt is not Receipt.QUEUED:
+                raise CockpitError(Code.MESSAGE_NOT_QUEUED, f"{message.id} needs no retry: it is {message.receipt}.")
+    sessions.end_backoff(crews, crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def send_to_crew(residence: Residence, send: operations.SendToCrew, caller: Caller) -> operations.Queued:
+    crews = residence.crews
+    crew, text, origin = crews.roster.find(send.crew, caller), send.text.replace("\0", ""), caller.origin
+    if not text.strip():
+        raise CockpitError(Code.TEXT_REQUIRED, "There is no text to send.")
+    if caller.task_id and crews.roster.of_task(caller.task_id):
+        text = wrap("task_message", text, task_id=caller.task_id, task=crews.tasks.registry.get(caller.task_id).name)
+        origin = Origin(kind="crew", task_id=caller.task_id, speaker=Speaker.NOBODY)
+    lend_environment(crews.tasks, crews.roster.task(crew), caller, send.environment)
+    key = send.send_key and f"send {caller.task_id} {send.send_key}"
+    message_id, mailbox = keyed_id("msg", crew.id, key), crews.tasks.mailbox
+    async with crews.tasks.registry.sending(crew.task_id):
+        message = await mailbox.find(crews.roster.task(crew), message_id) if key else None
+        if message is None:
+            mailbox.check_room(crews.roster.task(crew))
+            message = crews.post(crew, text, origin, message_id=message_id)
+    return operations.Queued(crew_id=crew.id, task_id=crew.task_id, message=message.model_copy())

@@ -1,0 +1,131 @@
+"""Follows each Crew's task, and keeps it going: holds its queue when it must, and backs off after a failure."""
+
+import asyncio
+from datetime import timedelta
+from functools import partial
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.features.crews import heartbeat, sessions, wording
+from cockpit_server.features.crews.alarms import Alarms
+from cockpit_server.features.crews.record import CrewRecord, Seat
+from cockpit_server.features.crews.service import Crews
+from cockpit_server.features.crews.turns import speaker_of
+from cockpit_server.protocol.crews import DeliveryRetry, Speaker
+from cockpit_server.protocol.mailbox import Message, Receipt
+from cockpit_server.protocol.tasks import ErrorReason, Outcome
+from cockpit_server.tasks.record import TaskRecord, Trouble
+
+FIRST_BACKOFF = timedelta(seconds=30)
+LONGEST_BACKOFF = timedelta(minutes=10)
+_TURNED_AWAY = (ErrorReason.SIGNED_OUT, ErrorReason.USAGE_LIMIT)  # before any model had read the message
+_KEPT_UNANSWERED = 20
+
+
+def backoff(failures: int) -> timedelta:
+    return min(FIRST_BACKOFF * (1 << min(failures - 1, 16)), LONGEST_BACKOFF)
+
+
+class Keeper:
+    def __init__(self, crews: Crews, background: Background) -> None:
+        self.is_on = False  # while it is off, every Crew's queue is held
+        self._crews = crews
+        self._alarms = Alarms(crews.tasks.now, background)
+        self._turn_ids: dict[str, str] = {}  # by Crew: the turn whose end has yet to be noted
+        self._turned_away: dict[str, list[Message]] = {}  # by Crew: those that its record names
+        crews.tasks.on.saving.append(self._keep)
+        crews.tasks.on.receipt.append(self._notice_receipt)
+
+    async def begin(self) -> None:
+        crews = self._crews
+        for crew in list(crews.roster.by_id.values()):
+            task = crews.roster.task(crew)
+            if crew.turned_away:
+                self._turned_away[crew.id] = [await crews.tasks.mailbox.get(task, one) for one in crew.turned_away]
+            if task.trouble and task.trouble.reason is ErrorReason.SERVER_STOPPED:
+                await self._pick_up(crew, task)
+        self.is_on = True
+        for crew in crews.roster.by_id.values():
+            crews.tasks.registry.save(crews.roster.task(crew))
+
+    async def _pick_up(self, crew: CrewRecord, task: TaskRecord) -> None:
+        """A message in doubt is the owner's to send again. One that arrived is not repeated, only pointed at."""
+        tasks = self._crews.tasks
+        report, unsettled = await tasks.reports.last_result(task), await tasks.mailbox.unsettled(task)
+        if report and not any(message.turn_id == report.turn_id for message in unsettled):
+            tasks.mailbox.put_first(task, self._crews.notify(crew, wording.CUT_SHORT))
+            task.trouble = None
+
+    def _keep(self, task: TaskRecord) -> None:
+        crews = self._crews
+        if (crew := crews.roster.of_session(task.id)) is None:
+            return
+        if task.turn:
+            self._turn_ids[crew.id] = task.turn.id
+        elif task.report_seq > crew.seen_report:
+            self._note_end(crew, task)
+        elif crew.retry and not task.trouble:  # somebody has dealt with the cause
+            crew.retry = None
+            crews.roster.save(crew)
+        if task.project_id is None and not crew.next_seat and task.directory != str(crews.home(crew)):
+            crew.next_seat = Seat.of(task, None, crews.home(crew))  # its project was deleted
+            crews.roster.save(crew)
+        task.asleep = not (task.has_process or task.turn)
+        task.queue_held, task.paused = False, sessions.why_paused(crews, crew) if self.is_on else "stopped"
+        if self.is_on:
+            furthest = timedelta.max if task.trouble and task.trouble.resets_at else LONGEST_BACKOFF
+            self._alarms.set(crew.id, crew.retry.retry_at if crew.retry else None, partial(self._retry, crew), furthest)
+            if task.paused or crew.turned_away:
+                # Later, because the change that is being saved may not be whole yet.
+                asyncio.get_running_loop().call_soon(self._tend, crew)
+
+    def _note_end(self, crew: CrewRecord, task: TaskRecord) -> None:
+        crew.seen_report = task.report_seq
+        messages = self._crews.turns.messages(crew, self._turn_ids.pop(crew.id, None))
+        if task.trouble is None:
+            # Nobody waits in Cockpit for its answer to a chat, a notice or a periodic check.
+            task.unread &= any(message.origin.kind in ("user", "ask") for message in messages)
+            if task.last_outcome is Outcome.COMPLETED:
+                crew.failures, crew.restart_error = 0, None
+        elif task.trouble.reason is not ErrorReason.SERVER_STOPPED:
+            self._back_off(crew, task, task.trouble, messages)
+        self._crews.roster.save(crew)
+
+    def _back_off(self, crew: CrewRecord, task: TaskRecord, trouble: Trouble, messages: list[Message]) -> None:
+        crew.failures += 1
+        soonest = self._crews.tasks.now() + backoff(crew.failures)
+        crew.retry = DeliveryRetry(error=trouble.message or None, retry_at=max(soonest, trouble.resets_at or soonest))
+        if crew.is_renewed or any(message.origin == sessions.RESTART for message in messages):
+            crew.restart_error = trouble.message
+        if trouble.reason in _TURNED_AWAY and not task.tool_calls:
+            unread = [message for message in messages if message.origin.kind != heartbeat.ORIGIN]
+            self._turned_away[crew.id], crew.turned_away = unread, [message.id for message in unread]
+        else:
+            asked = [message.id for message in messages if speaker_of(message.origin) is not Speaker.NOBODY]
+            crew.unanswered = [*crew.unanswered, *asked][-_KEPT_UNANSWERED:]
+
+    def _tend(self, crew: CrewRecord) -> None:
+        crews = self._crews
+        if not self.is_on or crew.id not in crews.roster.by_id:
+            return
+        task = crews.roster.task(crew)
+        if crews.tasks.mailbox.with_receipt(task, Receipt.SENDING):
+            return  # its receipt is yet to come, and brings us back here
+        crew.turned_away = []
+        for message in reversed(self._turned_away.pop(crew.id, [])):
+            crews.tasks.mailbox.put_first(task, message)
+            if message.origin == sessions.RESTART and crew.restart_message_id is None:
+                crew.restart_message_id, crew.is_renewed = message.id, True
+            crews.roster.save(crew)
+        if crew.running and crew.retry and crew.restart_message_id and not crew.is_renewed:
+            sessions.restart(crews, crew)  # it no longer waits for messages that may never get through
+        sessions.settle(crews, crew)
+
+    async def _retry(self, crew: CrewRecord) -> None:
+        if crew.id in self._crews.roster.by_id:
+            sessions.end_backoff(self._crews, crew)
+
+    def _notice_receipt(self, message: Message) -> None:
+        crew = self._crews.roster.of_session(message.task_id)
+        if crew and message.id == crew.restart_message_id and message.receipt not in (Receipt.QUEUED, Receipt.SENDING):
+            crew.restart_message_id, crew.is_renewed = None, False
+            self._crews.roster.save(crew)

@@ -1,0 +1,153 @@
+"""Create, change and remove Crews."""
+
+import asyncio
+import shutil
+import sys
+
+from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.features.crews import choosing, homes, icons, sessions, views
+from cockpit_server.features.crews.record import CrewRecord, Seat
+from cockpit_server.features.crews.residence import Residence
+from cockpit_server.features.crews.service import Happening
+from cockpit_server.protocol.agents import ApprovalMode, UiMode
+from cockpit_server.protocol.crews import CrewDetail
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations import crews as operations
+from cockpit_server.protocol.text import one_line
+from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks.record import TaskRecord
+
+handlers = Handlers[Residence]()
+_OPEN_SECONDS = 3  # an opener that has not failed by then is showing the folder
+
+
+@handlers.operation
+async def create_crew(residence: Residence, create: operations.CreateCrew, caller: Caller) -> CrewDetail:
+    crews, tasks = residence.crews, residence.crews.tasks
+    crew_id = keyed_id("crew", caller.task_id, create.create_key)
+    async with tasks.registry.lock(crew_id):
+        if earlier := crews.roster.by_id.get(crew_id):
+            return await views.detail(crews, earlier)
+        name, inherited = choosing.name(create.name), planning.environment_of(tasks, caller, create.environment)
+        spec = choosing.agent(tasks, create.agent_type, inherited)
+        mode = choosing.mode(spec, create.approval_mode, ApprovalMode.AUTO)
+        crew = CrewRecord(id=crew_id, task_id=tasks.registry.new_id(), approval_mode=mode)
+        home = crews.home(crew)
+        task = TaskRecord(
+            id=crew.task_id,
+            name=name,
+            kept_by=crew.id,
+            created_at=tasks.now(),
+            last_activity_at=tasks.now(),
+            directory=str(home),
+            agent_type=spec.name,
+            ui_mode=UiMode.VISUAL,
+            approval_mode=mode,
+            has_started=True,  # a session that cannot start is retried, and is no failed creation
+            environment=inherited,
+        )
+        seat = choosing.seat(tasks, task, Seat.of(task, None, home), create, spec, home)
+        await homes.make(tasks.spawner, home, name)
+        seat.give_to(task, tasks.projects.by_id)
+        tasks.registry.add(task, "")
+        crews.roster.add(crew)
+        residence.heartbeats.schedule(crew)
+        crews.save(crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def update_crew(residence: Residence, update: operations.UpdateCrew, caller: Caller) -> CrewDetail:
+    crews, tasks = residence.crews, residence.crews.tasks
+    crew = crews.roster.find(update.crew, caller)
+    async with tasks.registry.lock(crew.id):
+        task, old = crews.roster.task(crews.roster.find(crew.id)), crews.seat(crew)
+        name = task.name if update.name is None else choosing.name(update.name)
+        wanted = old.agent_type if update.agent_type is None else update.agent_type
+        spec = choosing.agent(tasks, wanted, environment.inheritable(task.environment))
+        mode = choosing.mode(spec, update.approval_mode, crew.approval_mode)
+        seat = choosing.seat(tasks, task, old, update, spec, crews.home(crew))
+        heartbeat = choosing.heartbeat(crew.heartbeat, update)
+        # An agent that is about to be replaced still has a turn to finish, and is told if it knows the mode.
+        if update.approval_mode and mode in task.interface.approval_modes:
+            await choosing.set_mode(crews, crew, mode)
+
+        if crew.retry and (seat != old or update.approval_mode):  # this may be the cure
+            crew.retry = None
+        task.name, crew.approval_mode, crew.member_trust = name, mode, update.member_trust or crew.member_trust
+        if heartbeat != crew.heartbeat:
+            crew.heartbeat = heartbeat
+            residence.heartbeats.schedule(crew)
+        if seat.needs_new_process(task):
+            crew.next_seat = seat
+        else:
+            crew.next_seat = None
+            seat.give_to(task, tasks.projects.by_id)
+        crews.save(crew)
+        sessions.settle(crews, crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def set_instructions(
+    residence: Residence, change: operations.SetInstructions, caller: Caller
+) -> operations.Instructions:
+    crews, tasks = residence.crews, residence.crews.tasks
+    crew, text = crews.roster.find(change.crew, caller), change.content.replace("\0", "")
+    async with tasks.registry.lock(crew.id):
+        task = crews.roster.task(crews.roster.find(crew.id))
+        await homes.set_instructions(tasks.spawner, crews.home(crew), text, change.replaces)
+        if caller.task_id == task.id:
+            tasks.transcripts.note(task, f"{task.name} changed its {homes.INSTRUCTIONS}.")
+        crews.roster.save(crew)
+    return operations.Instructions(path=str(crews.home(crew) / homes.INSTRUCTIONS), content=text)
+
+
+@handlers.operation
+async def set_icon(residence: Residence, change: operations.SetCrewIcon, caller: Caller) -> CrewDetail:
+    crews = residence.crews
+    crew = crews.roster.find(change.crew, caller)
+    picture = None if change.image is None else await asyncio.to_thread(icons.square, change.image)
+    for take in crews.icon_takers:
+        await take(crew, picture)
+    icons.keep(crews.icon(crews.roster.find(crew.id)), picture)
+    crews.roster.save(crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def open_home(residence: Residence, wanted: operations.OpenHome, caller: Caller) -> operations.CrewHome:
+    crews = residence.crews
+    home = crews.home(crews.roster.find(wanted.crew, caller))
+    family = crews.tasks.spawner.family(home, planning.environment_of(crews.tasks, caller, wanted.environment))
+    try:
+        opener = await family.spawn(["open" if sys.platform == "darwin" else "xdg-open", str(home)])
+        _, errors = await asyncio.wait_for(opener.communicate(), _OPEN_SECONDS)
+        if opener.returncode:
+            raise OSError(one_line(errors.decode(errors="replace"), 200) or "the file manager refused")
+    except TimeoutError:
+        pass
+    except OSError as error:
+        raise CockpitError(Code.OPEN_FAILED, f"Cannot open {home}: {error}.", home=str(home)) from None
+    return operations.CrewHome(home=str(home))
+
+
+@handlers.operation
+async def remove_crew(residence: Residence, remove: operations.RemoveCrew, caller: Caller) -> operations.RemovedCrew:
+    crews, tasks = residence.crews, residence.crews.tasks
+    crew = crews.roster.find(remove.crew, caller)
+    async with tasks.registry.lock(crew.id):
+        task = crews.roster.task(crews.roster.find(crew.id))
+        crews.announce(crew, Happening.REMOVED)
+        crews.roster.remove(crew)
+        tasks.runs.stop(task)
+        tasks.turns.complete(task, "")
+        tasks.transcripts.forget(task)
+        tasks.registry.remove(task)
+    await tasks.store.settled()
+    await tasks.runs.stopped(task)
+    for folder in (tasks.media_folder(task), tasks.home.conversations / task.id):
+        shutil.rmtree(folder, ignore_errors=True)
+    home = crews.home(crew)
+    return operations.RemovedCrew(id=crew.id, home=str(home), home_trashed=await asyncio.to_thread(homes.trash, home))

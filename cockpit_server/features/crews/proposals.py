@@ -1,0 +1,104 @@
+"""Changes that a Crew has asked for, and that wait for the owner's answer to an Ask."""
+
+from typing import Any
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.features.crews.record import CrewRecord
+from cockpit_server.features.crews.service import Crews
+from cockpit_server.features.crews.turns import speaker_of
+from cockpit_server.protocol.asks import Ask, AskStatus
+from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.operation import Call, Change, Role
+from cockpit_server.protocol.text import visible
+
+_APPROVE, _DECLINE = "Approve", "Decline"
+
+
+class Proposal(Model):
+    crew_id: str
+    op: str
+    fields: dict[str, Any]
+
+
+class Proposals:
+    def __init__(self, crews: Crews, dispatcher: Dispatcher, background: Background) -> None:
+        self._crews = crews
+        self._dispatcher = dispatcher
+        self._background = background
+        self._waiting: dict[str, Proposal] = {}  # by Ask
+        crews.asks.observers.append(self._notice)
+
+    async def load(self) -> None:
+        rows = await self._crews.tasks.store.read("SELECT ask_id, body FROM crew_proposals ORDER BY rowid")
+        self._waiting = {ask_id: Proposal.model_validate_json(body) for ask_id, body in rows}
+
+    async def begin(self) -> None:
+        """A crash may have come between the answer and the change."""
+        for ask_id in list(self._waiting):
+            if ask := await self._crews.asks.find(ask_id):
+                self._notice(ask)
+
+    def propose(self, crew: CrewRecord, call: Call[Any], changes: list[str]) -> str:
+        """The id of the Ask. Asking again for the same raises no second one."""
+        crews = self._crews
+        fields = call.model_dump(mode="json", exclude_defaults=True, exclude={"environment", "create_key"})
+        proposal = Proposal(crew_id=crew.id, op=call.op, fields=fields)
+        for ask_id, earlier in self._waiting.items():
+            if earlier == proposal and ask_id in crews.asks.open:
+                return ask_id
+        task = crews.roster.task(crew)
+        ask = Ask(
+            id=keyed_id("ask", crew.id, None),
+            task_id=task.id,
+            title=task.name,
+            directory=task.directory,
+            created_at=crews.tasks.now(),
+            summary=self._summary(crew, changes),
+            choices=[_DECLINE, _APPROVE],
+            allow_input=False,
+            owner_only=True,
+        )
+        self._waiting[ask.id] = proposal
+        crews.tasks.store.write(
+            "INSERT INTO crew_proposals VALUES (?, ?, ?)", ask.id, crew.id, proposal.model_dump_json()
+        )
+        crews.asks.add(ask)
+        return ask.id
+
+    def _summary(self, crew: CrewRecord, changes: list[str]) -> str:
+        origins = [message.origin for message in self._crews.turns.messages(crew)]
+        starters = dict.fromkeys(
+            f"{origin.label} ({speaker_of(origin)})" if origin.label else f"the {speaker_of(origin)}"
+            for origin in origins
+        )
+        facts = [*changes, f"Crew: {self._crews.roster.task(crew).name}", f"Turn started by: {', '.join(starters)}"]
+        # As code, so that no name can be markup or pass for another line.
+        lines = "\n".join(f"    {visible(fact).replace(chr(10), ' ')}" for fact in facts)
+        return f"A Crew asks for a change that needs your approval.\n\n{lines}"
+
+    def _notice(self, ask: Ask) -> None:
+        if ask.status is not AskStatus.PENDING and (proposal := self._waiting.pop(ask.id, None)):
+            self._background.start(self._conclude(ask, proposal))
+
+    async def _conclude(self, ask: Ask, proposal: Proposal) -> None:
+        crews = self._crews
+        is_approved = [answer.get("value") for answer in ask.answers] == [_APPROVE]
+        outcome = await self._apply(ask, proposal) if is_approved else "was not approved by the owner. Nothing changed"
+        crews.tasks.store.write("DELETE FROM crew_proposals WHERE ask_id = ?", ask.id)
+        if crew := crews.roster.by_id.get(proposal.crew_id):
+            crews.notify(crew, f"The change that you asked for ({ask.id}) {outcome}.")
+
+    async def _apply(self, ask: Ask, proposal: Proposal) -> str:
+        """As the owner's own call, so that it is checked again against how things stand now."""
+        call = self._dispatcher.calls[proposal.op]
+        key = {"createKey": ask.id} if "create_key" in call.model_fields else {}
+        change = call.model_validate(proposal.fields | key)
+        assert isinstance(change, Change)
+        try:
+            await self._dispatcher.call(change, Caller(Role.APP))
+        except CockpitError as error:
+            return f"was approved by the owner, but could not be applied ({error.code})"
+        return "was approved by the owner, and is applied"

@@ -1,0 +1,88 @@
+"""The Crews, as their handlers and other features use them."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.crews.ceilings import Ceilings
+from cockpit_server.features.crews.record import CrewRecord, Seat
+from cockpit_server.features.crews.roster import Roster
+from cockpit_server.features.crews.table import Table
+from cockpit_server.features.crews.turns import TurnLog
+from cockpit_server.features.crews.wrapping import wrap
+from cockpit_server.protocol.agents import Capability
+from cockpit_server.protocol.crews import Part, Speaker
+from cockpit_server.protocol.mailbox import Message, Origin
+from cockpit_server.tasks.service import Tasks
+
+
+class Happening(Enum):
+    STARTED = auto()  # also when it was running already, but not when the server starts
+    STOPPED = auto()
+    RESTARTED = auto()  # its old session has ended
+    REMOVED = auto()  # the last moment at which it can be looked up
+
+
+@dataclass
+class Parts:
+    """What other features show of themselves in a Crew."""
+
+    settings: list[Part] = field(default_factory=list)  # `crew.connections`
+    connections: list[Part] = field(default_factory=list)  # `status.connections`
+    autoruns: list[Part] = field(default_factory=list)
+    has_failed: bool = False  # its state is then `error`
+    avatar: str | None = None  # the path of a picture, which wins over its own icon
+    unanswered: list[Message] = field(default_factory=list)  # received, and still owed a reply
+
+
+class Crews:
+    def __init__(self, tasks: Tasks, asks: Asks) -> None:
+        self.tasks, self.asks = tasks, asks
+        self.roster = Roster(tasks)
+        self.turns = TurnLog(tasks, self.roster)
+        self.ceilings = Ceilings(tasks, self.roster, self.home)
+        self.table = Table()
+        self.observers: list[Callable[[CrewRecord, Happening], None]] = []  # told within the change's transaction
+        self.contributors: list[Callable[[CrewRecord, Parts], None]] = []
+        # Given a new icon as a square PNG, or None, before it is kept. If one raises, nothing changes.
+        self.icon_takers: list[Callable[[CrewRecord, bytes | None], Awaitable[None]]] = []
+
+    def home(self, crew: CrewRecord) -> Path:
+        return self.tasks.home.path.resolve() / "crews" / crew.id
+
+    def icon(self, crew: CrewRecord) -> Path:
+        return self.tasks.media_folder(self.roster.task(crew)) / "icon.png"
+
+    def seat(self, crew: CrewRecord) -> Seat:
+        """As chosen, which its session may not have caught up with."""
+        task = self.roster.task(crew)
+        return crew.next_seat or Seat.of(task, task.project_id, Path(task.directory))
+
+    def save(self, crew: CrewRecord) -> None:
+        """With its task, whose queue follows from it."""
+        self.roster.save(crew)
+        self.tasks.registry.save(self.roster.task(crew))
+
+    def post(
+        self, crew: CrewRecord, text: str, origin: Origin, images: Sequence[str] = (), message_id: str | None = None
+    ) -> Message:
+        """Add to the queue, in the caller's transaction. Others' words must be wrapped already."""
+        task = self.roster.task(crew)
+        return self.tasks.mailbox.post(task, text, origin, images if task.can(Capability.IMAGES) else (), message_id)
+
+    def notify(self, crew: CrewRecord, line: str, *wrapped: str, task_id: str | None = None) -> Message:
+        """Cockpit's own word. The line holds only ids and states; names and output go in wrappers."""
+        text = "\n".join([wrap("cockpit_notice", line), *wrapped])
+        return self.post(crew, text, Origin(kind="notice", task_id=task_id, speaker=Speaker.NOBODY))
+
+    def announce(self, crew: CrewRecord, happening: Happening) -> None:
+        for observer in self.observers:
+            observer(crew, happening)
+
+    def parts(self, crew: CrewRecord) -> Parts:
+        parts = Parts()
+        for contributor in self.contributors:
+            contributor(crew, parts)
+        return parts

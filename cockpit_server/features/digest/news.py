@@ -1,0 +1,60 @@
+"""What finished, failed or is waiting. It is read off the tasks as they are now, so it keeps no state."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from operator import attrgetter
+
+from cockpit_server.features.asks.service import Asks
+from cockpit_server.protocol.operations.tracking import Digest, DigestItem
+from cockpit_server.protocol.tasks import Outcome
+from cockpit_server.protocol.text import one_line, visible
+from cockpit_server.tasks import phases
+from cockpit_server.tasks.record import TaskRecord
+
+_SUMMARY_CHARACTERS = 200
+_OLDEST_FIRST = attrgetter("at")
+
+
+async def gather(asks: Asks, since: datetime | None) -> Digest:
+    records = asks.tasks.registry.records.values()
+    waiting = [item for record in records for item in _waits(record)]
+    waiting += [
+        _item(asks.tasks.registry.get(ask.task_id), ask.created_at, ask.summary, ask_id=ask.id)
+        for ask in asks.open.values()
+    ]
+    news = [(record, record.rest.since) for record in records if record.rest and _is_news(record, since)]
+    failed = [_item(record, at, record.trouble.message) for record, at in news if record.trouble]
+    # A turn that ended on an Ask is listed as that Ask.
+    done = [(record, at) for record, at in news if not (record.trouble or record.has_pending_ask)]
+    finished = []
+    for record, at in done:
+        report = await asks.tasks.reports.last_result(record)
+        if report and report.outcome is Outcome.COMPLETED:
+            finished.append(_item(record, at, report.message))
+    return Digest(
+        waiting=sorted(waiting, key=_OLDEST_FIRST),
+        failed=sorted(failed, key=_OLDEST_FIRST),
+        finished=sorted(finished, key=_OLDEST_FIRST),
+    )
+
+
+def _is_news(record: TaskRecord, since: datetime | None) -> bool:
+    if phases.is_busy(record) or not record.rest:
+        return False
+    if since:
+        return record.rest.since >= since
+    # A child's finished turn is its parent's business.
+    return record.unread and not record.completed_at and bool(record.trouble or not record.parent_id)
+
+
+def _waits(record: TaskRecord) -> Iterator[DigestItem]:
+    for request in record.requests:
+        wish = f"wants to {request.action}" + ("" if request.changes else f": {visible(request.detail[:1_000])}")
+        summary = request.questions[0].question if request.questions else wish
+        yield _item(record, request.opened_at, summary, request_id=request.request_id)
+    if record.menu:
+        yield _item(record, record.menu.since, "waits for a key in its terminal")
+
+
+def _item(record: TaskRecord, at: datetime, summary: str, **ids: str) -> DigestItem:
+    return DigestItem(task_id=record.id, name=record.name, at=at, summary=one_line(summary, _SUMMARY_CHARACTERS), **ids)

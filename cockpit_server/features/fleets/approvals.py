@@ -1,0 +1,48 @@
+"""A human gate is an Ask on the Run's task."""
+
+from cockpit_server.core.dispatch.callers import keyed_id
+from cockpit_server.features.fleets import values
+from cockpit_server.features.fleets.record import NodeState, OpenRun, Verdict
+from cockpit_server.features.fleets.service import Fleets
+from cockpit_server.protocol.asks import Ask, AskStatus
+from cockpit_server.protocol.fleets import NodeStatus
+
+APPROVE, REJECT = "Approve", "Reject"
+
+
+async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
+    ask_id = state.attempt.ask_id or _ask(fleets, run, state)
+    async for _ in fleets.tasks.registry.changes.each(run.record.task_id):
+        if ask_id not in fleets.asks.open:
+            break
+    ask = await fleets.asks.find(ask_id)
+    if ask is None or ask.status is AskStatus.CLOSED:
+        return Verdict(NodeStatus.INTERRUPTED, "ask_closed", "its Ask was closed without an answer")
+    is_approved = ask.answers[0]["value"] == APPROVE
+    state.attempt.output, state.attempt.report = {"approved": is_approved}, "Approved." if is_approved else "Rejected."
+    return Verdict(NodeStatus.PASSED) if is_approved else Verdict(NodeStatus.FAILED, "rejected", "It was rejected.")
+
+
+def halt(fleets: Fleets, state: NodeState) -> None:
+    if ask := fleets.asks.open.get(state.attempt.ask_id or ""):
+        fleets.asks.settle(ask, AskStatus.CLOSED)
+
+
+def _ask(fleets: Fleets, run: OpenRun, state: NodeState) -> str:
+    task = fleets.tasks.registry.get(run.record.task_id)
+    title = f"{run.record.title} / {run.step(state).node.title or state.id}"
+    ask = Ask(
+        id=keyed_id("ask", run.id, None),
+        task_id=task.id,
+        fleet_run_id=run.id,
+        title=title,
+        directory=task.directory,
+        created_at=fleets.tasks.now(),
+        summary=values.render(run, state, "ask").strip() or title,
+        choices=[APPROVE, REJECT],
+        allow_input=False,
+    )
+    fleets.asks.add(ask)
+    state.attempt.ask_id, state.attempt.has_begun = ask.id, True
+    fleets.book.save_node(run, state)
+    return ask.id

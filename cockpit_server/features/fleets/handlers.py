@@ -1,0 +1,153 @@
+"""Start and steer Runs. Changes to one Run take turns, and each takes effect in a single step at its end."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Container
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.features.fleets import anchor, launching, redoing, runtimes, views, workspaces
+from cockpit_server.features.fleets.engine import Engine
+from cockpit_server.features.fleets.record import HALTED, OpenRun, Verdict
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.fleets import NodeStatus, RunStatus, RunSummary
+from cockpit_server.protocol.operations import fleets as operations
+from cockpit_server.protocol.operations.fleets import CompletedTasks, RemovedRun, Restart, RunState
+from cockpit_server.tasks import phases, planning
+
+handlers = Handlers[Engine]()
+Found = TypeVar("Found")
+
+
+@handlers.operation
+async def run_fleet(engine: Engine, launch: operations.RunFleet, caller: Caller) -> RunSummary:
+    fleets, run_id = engine.fleets, keyed_id("run", caller.task_id, launch.create_key)
+    async with fleets.tasks.registry.lock(run_id):
+        if run_id not in fleets.book.records:
+            run = await launching.plan_run(fleets, launch, caller, run_id, launch.title)
+            directory, environment = Path(run.record.directory), fleets.environment(run)
+            if run.terms.repository:
+                run.terms.base_commit = await workspaces.base_commit(fleets.tasks, directory, environment)
+            if not launch.skip_account_check:
+                await runtimes.check_accounts(fleets.tasks, run.terms.runtimes, environment)
+            engine.begin(run)
+    return views.summary(fleets.book.record(run_id))
+
+
+@handlers.operation
+async def pause_run(engine: Engine, pause: operations.PauseRun, caller: Caller) -> RunState:
+    async with _turn_at(engine, pause.run_id) as run:
+        if run.record.status is not RunStatus.PAUSED:
+            _require_status(run, [RunStatus.RUNNING])
+            engine.set_status(run, RunStatus.PAUSED)
+            engine.advance(run)
+    return RunState(run=views.whole(run))
+
+
+@handlers.operation
+async def stop_run(engine: Engine, stop: operations.StopRun, caller: Caller) -> RunState:
+    async with _turn_at(engine, stop.run_id) as run:
+        if run.record.status is not RunStatus.STOPPED:
+            _require_status(run, [RunStatus.RUNNING, RunStatus.PAUSED])
+            engine.stop(run)
+            engine.advance(run)
+        if run.cancelled:
+            await asyncio.wait(run.cancelled)
+        return RunState(run=views.whole(run))
+
+
+@handlers.operation
+async def resume_run(engine: Engine, resume: operations.ResumeRun, caller: Caller) -> RunState:
+    check = partial(_require_status, allowed=(RunStatus.RUNNING, RunStatus.PAUSED, RunStatus.STOPPED))
+    async with _restarting(engine, resume, caller, check) as (run, _):
+        for state in list(run.unsettled.values()):
+            if state.status in HALTED:
+                redoing.take_back(engine.fleets.book, run, state)
+    return RunState(run=views.whole(run))
+
+
+@handlers.operation
+async def retry_node(engine: Engine, retry: operations.RetryNode, caller: Caller) -> RunState:
+    book = engine.fleets.book
+
+    def check(run: OpenRun) -> redoing.Retrial:
+        return redoing.plan_retry(run, book.node(run, retry.node), retry.grant_iterations)
+
+    async with _restarting(engine, retry, caller, check) as (run, retrial):
+        book.log(run, "retried", retry.node)
+        for loop in retrial.loops:
+            loop.granted_iterations += retry.grant_iterations
+            book.save_node(run, loop)
+        engine.halt(run, [each for state in retrial.again for each in run.within(state)])
+        for state in retrial.again:
+            redoing.take_back(book, run, state)
+        for state in retrial.around:
+            book.move(run, state, Verdict(NodeStatus.RUNNING))
+    return RunState(run=views.whole(run))
+
+
+@handlers.operation
+async def complete_tasks(engine: Engine, complete: operations.CompleteRunTasks, caller: Caller) -> CompletedTasks:
+    tasks, done = engine.fleets.tasks, CompletedTasks(completed=[], skipped=[], dry_run=complete.dry_run)
+    async with _turn_at(engine, complete.run_id) as run:
+        if run.record.status is RunStatus.RUNNING:
+            raise CockpitError(Code.FLEET_RUN_ACTIVE, f"{run.id} is running. Pause or stop it first.")
+        ids = [task_id for state in run.nodes.values() for task_id in state.own_task_ids]
+        for task_id in dict.fromkeys([*ids, run.record.task_id] if run.record.status.has_ended else ids):
+            async with tasks.registry.finishing(task_id):
+                if (record := tasks.registry.records.get(task_id)) is None or record.completed_at:
+                    continue
+                last = await tasks.reports.last_result(record)
+                is_done = phases.is_at_rest(record) and (record.fleet_node or "") not in run.jobs
+                (done.completed if is_done else done.skipped).append(task_id)
+                if is_done and not complete.dry_run:
+                    tasks.runs.stop(record)
+                    tasks.turns.complete(record, last.message if last else "")
+    return done
+
+
+@handlers.operation
+async def remove_run(engine: Engine, remove: operations.RemoveRun, caller: Caller) -> RemovedRun:
+    async with engine.fleets.tasks.registry.lock(remove.run_id):
+        if not (record := engine.fleets.book.record(remove.run_id)).status.has_ended:
+            raise CockpitError(Code.FLEET_RUN_ACTIVE, f"{record.run_id} is {record.status}. Stop it first.")
+        engine.fleets.book.remove(record.run_id)
+    return RemovedRun(run_id=record.run_id)
+
+
+@asynccontextmanager
+async def _turn_at(engine: Engine, run_id: str) -> AsyncIterator[OpenRun]:
+    async with engine.fleets.tasks.registry.lock(run_id):
+        yield await engine.fleets.book.open(run_id)
+
+
+@asynccontextmanager
+async def _restarting(
+    engine: Engine, restart: Restart, caller: Caller, check: Callable[[OpenRun], Found]
+) -> AsyncIterator[tuple[OpenRun, Found]]:
+    """`check` sees the Run under its new terms, and may refuse. The block must not wait."""
+    fleets = engine.fleets
+    async with _turn_at(engine, restart.run_id) as run:
+        terms, plan = await launching.revise(fleets, run, restart, caller)
+        check(replace(run, terms=terms, plan=plan))
+        if run.environment is None and (restart.environment is not None or caller.task_id):
+            run.environment = planning.environment_of(fleets.tasks, caller, restart.environment)
+        await anchor.bring_back(fleets, run)
+        fleets.book.record(run.id)  # meanwhile it may have been pruned, or have moved on
+        found = check(replace(run, terms=terms, plan=plan))
+        run.terms, run.plan = terms, plan
+        fleets.book.save_terms(run)
+        yield run, found
+        if run.record.status is not RunStatus.RUNNING:
+            engine.set_status(run, RunStatus.RUNNING)
+        engine.advance(run)
+
+
+def _require_status(run: OpenRun, allowed: Container[RunStatus]) -> None:
+    if run.record.status not in allowed:
+        message = f"{run.id} is {run.record.status}. See `cockpit fleet retry` and `rerun`."
+        raise CockpitError(Code.FLEET_RUN_ENDED, message)

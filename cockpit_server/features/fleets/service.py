@@ -1,0 +1,48 @@
+"""The Runs, and what they stand on. Jobs are given this."""
+
+from collections.abc import Mapping
+
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.crews.record import CrewRecord
+from cockpit_server.features.crews.service import Crews
+from cockpit_server.features.fleets.book import Book
+from cockpit_server.features.fleets.record import OpenRun
+from cockpit_server.features.review.service import Review
+from cockpit_server.protocol.operation import Role
+from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+
+# A Run acts on its own authority, which was checked when it started. Its caller may be long gone.
+AS_THE_RUN = Caller(Role.CLI)
+
+
+class Fleets:
+    def __init__(self, tasks: Tasks, asks: Asks, crews: Crews, review: Review) -> None:
+        self.tasks, self.asks, self.crews, self.review = tasks, asks, crews, review
+        self.book = Book(tasks)
+
+    def crew_of(self, run: OpenRun) -> CrewRecord | None:
+        return self.crews.roster.by_id.get(run.record.crew_id or "")
+
+    def environment(self, run: OpenRun) -> Mapping[str, str]:
+        return environment.inheritable(run.environment)
+
+    def keep_within_crew(self, run: OpenRun, create: CreateTask) -> None:
+        """The Crew's mode may have been lowered since the Run started."""
+        if crew := self.crew_of(run):
+            self.crews.ceilings.bound(create, crew, Caller(Role.TASK, crew.task_id))
+
+    def plan_task(self, run: OpenRun, create: CreateTask) -> TaskRecord:
+        create.environment = run.environment
+        record = planning.plan_task(self.tasks, create, AS_THE_RUN)
+        record.fleet_run_id, record.creator_id = run.id, run.record.caller_task_id
+        record.owner_environment = None
+        return record
+
+    def enrol(self, run: OpenRun, record: TaskRecord) -> None:
+        """A Crew hears of the Run, and not of each of its tasks."""
+        if crew := self.crew_of(run):
+            self.crews.roster.adopt(crew, record, quiet=True)

@@ -1,0 +1,158 @@
+"""Show what a folder would run, and take the owner's decision."""
+
+import asyncio
+from pathlib import Path
+
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.features.folder_trust.service import FolderTrust
+from cockpit_server.host.agents.folder_loading import LOADING, Environment
+from cockpit_server.host.agents.registry import AGENTS
+from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.folder_trust import ConfigurationItem, FolderDecision, FolderReview, TrustState
+from cockpit_server.protocol.operations import folder_trust as operations
+from cockpit_server.protocol.operations.folder_trust import FolderDecisions, FolderReviews
+from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks.logins import is_pinning
+from cockpit_server.workspaces.folder_configuration import scanning
+from cockpit_server.workspaces.folder_configuration.book import Entry
+from cockpit_server.workspaces.folder_configuration.scanning import Item
+from cockpit_server.workspaces.folder_configuration.site import Site
+from cockpit_server.workspaces.git import printable
+from cockpit_server.workspaces.projects import existing_folder
+
+handlers = Handlers[FolderTrust]()
+
+
+@handlers.operation
+async def review_folder(trust: FolderTrust, call: operations.ReviewFolder, caller: Caller) -> FolderReview:
+    return await _look(trust, existing_folder(call.directory), environment.inheritable(call.environment))
+
+
+@handlers.operation
+async def review_task_folders(trust: FolderTrust, call: operations.ReviewTaskFolders, caller: Caller) -> FolderReviews:
+    record = trust.tasks.registry.get(call.task_id)
+    folders, variables = trust.folders_of(record), trust.environment_of(record)
+    return FolderReviews(reviews=[await _look(trust, existing_folder(str(each)), variables) for each in folders])
+
+
+@handlers.operation
+async def list_questions(trust: FolderTrust, call: operations.ListTrustQuestions, caller: Caller) -> FolderReviews:
+    record = planning.plan_task(trust.tasks, call.task, caller)
+    if record.ui_mode is UiMode.TERMINAL:
+        return FolderReviews(reviews=[])
+    if call.task.account and is_pinning(call.task.account):
+        record.account_id = trust.tasks.accounts.find_id(call.task.account, record.spec)
+    open_sites = {
+        refusal.site.root: refusal.site
+        for refusal in reversed(await trust.refusals(record))
+        for item in refusal.untrusted
+        if refusal.agents_verdict is not False and item.digest not in trust.judge.entry(item.holder.root).declined
+    }
+    variables = trust.environment_of(record)
+    return FolderReviews(reviews=[await _look(trust, site.folder, variables) for site in reversed(open_sites.values())])
+
+
+@handlers.operation
+async def trust_folder(trust: FolderTrust, call: operations.TrustFolder, caller: Caller) -> FolderReview:
+    site, items, variables = await _as_shown(trust, call, call.fingerprint)
+    roots = {site.root, *(item.holder.root for item in items)}
+    for root in roots:
+        entry = trust.judge.entry(root)
+        entry.trusted |= {item.digest for item in items if item.holder.root == root}
+        entry.is_trusted, entry.decided_at = True, trust.book.now()
+        trust.book.save(entry)
+    await trust.apply(roots)
+    return await _review(trust, site, items, variables)
+
+
+@handlers.operation
+async def decline_folder(trust: FolderTrust, call: operations.DeclineFolder, caller: Caller) -> FolderReview:
+    site, items, variables = await _as_shown(trust, call, call.fingerprint)
+    for root in {item.holder.root for item in items}:
+        entry = trust.judge.entry(root)
+        entry.declined |= {item.digest for item in items if item.holder.root == root} - entry.trusted
+        entry.decided_at = trust.book.now()
+        trust.book.save(entry)
+    return await _review(trust, site, items, variables)
+
+
+@handlers.operation
+async def revoke_trust(trust: FolderTrust, call: operations.RevokeTrust, caller: Caller) -> FolderDecision:
+    gone = Path(call.directory).resolve()
+    if not gone.is_dir() and trust.book.find(gone):
+        roots = [gone]
+    else:
+        site = Site.of(existing_folder(call.directory))
+        items = await trust.judge.survey(site, environment.inheritable(None))
+        roots = list(dict.fromkeys([site.root, *(item.holder.root for item in items)]))
+    for root in roots:
+        entry = trust.judge.entry(root)
+        entry.trusted, entry.declined = set(), set()
+        entry.is_trusted, entry.was_revoked, entry.decided_at = False, True, trust.book.now()
+        trust.book.save(entry)
+    await trust.apply(roots)
+    return _decisions([trust.judge.entry(roots[0])])[0]
+
+
+@handlers.operation
+async def list_trust(trust: FolderTrust, call: operations.ListTrust, caller: Caller) -> FolderDecisions:
+    return FolderDecisions(folders=_decisions(sorted(trust.book.by_folder.values(), key=lambda entry: entry.folder)))
+
+
+def _decisions(entries: list[Entry]) -> list[FolderDecision]:
+    return [
+        FolderDecision(folder=entry.folder, is_trusted=entry.is_trusted, decided_at=entry.decided_at)
+        for entry in entries
+        if entry.decided_at
+    ]
+
+
+async def _as_shown(
+    trust: FolderTrust, call: operations.InFolder, fingerprint: str | None
+) -> tuple[Site, list[Item], Environment]:
+    site, variables = Site.of(existing_folder(call.directory)), environment.inheritable(call.environment)
+    await trust.judge.meet(site, variables)
+    items = await trust.judge.survey(site, variables)
+    if fingerprint not in (None, scanning.fingerprint(items)):
+        message = f"The configuration in {call.directory} has changed since it was shown. Look at it again."
+        raise CockpitError(Code.CONFIGURATION_CHANGED, message)
+    return site, items, variables
+
+
+async def _look(trust: FolderTrust, folder: Path, variables: Environment) -> FolderReview:
+    site = await asyncio.to_thread(Site.of, folder)
+    return await _review(trust, site, await trust.judge.survey(site, variables), variables)
+
+
+async def _review(trust: FolderTrust, site: Site, items: list[Item], variables: Environment) -> FolderReview:
+    judged = {
+        AGENTS[agent].label: await trust.judge.judge_items(agent, site, items, variables)
+        for agent, loading in LOADING.items()
+        if any(item.is_loaded(loading, site) for item in items)
+    }
+    shown: dict[tuple[Path, str], ConfigurationItem] = {}
+    for item in items:  # a worktree's own comes before the same in the main checkout
+        shown.setdefault((item.holder.root, item.digest), _item(item, site, trust.book.covers(item)))
+    if all(item.is_trusted for item in shown.values()):
+        state = TrustState.TRUSTED if items else TrustState.EMPTY
+    else:
+        state = TrustState.CHANGED if trust.book.trusts(site.folder) else TrustState.UNTRUSTED
+    return FolderReview(
+        folder=printable(str(site.root)),
+        directory=printable(str(site.folder)),
+        state=state,
+        items=sorted(shown.values(), key=lambda item: (item.kind == "file", item.file)),
+        fingerprint=scanning.fingerprint(items),
+        trusted_in=[agent for agent, each in judged.items() if each.agents_verdict and each.is_allowed],
+        distrusted_in=[agent for agent, each in judged.items() if each.agents_verdict is False],
+    )
+
+
+def _item(item: Item, site: Site, is_trusted: bool) -> ConfigurationItem:
+    file = item.file.relative_to(site.top) if item.file.is_relative_to(site.top) else item.file
+    name, detail = (text.encode(errors="backslashreplace").decode() for text in (item.power.name, item.power.detail))
+    return ConfigurationItem(
+        file=printable(str(file)), kind=item.power.kind, name=name, detail=detail, is_trusted=is_trusted
+    )

@@ -1,0 +1,144 @@
+"""Starts each agent with or without its folders' configuration, and starts it anew when that has changed."""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from cockpit_server.features.folder_trust.judging import Judge, Judgement
+from cockpit_server.host.agents.folder_loading import LOADING, Environment
+from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.folder_trust import trust_command
+from cockpit_server.protocol.text import one_line, visible
+from cockpit_server.tasks import environment, phases
+from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+from cockpit_server.workspaces.folder_configuration import scanning
+from cockpit_server.workspaces.folder_configuration.site import Site
+from cockpit_server.workspaces.git import printable
+
+
+@dataclass(frozen=True)
+class _Start:
+    more_folders: list[Path]  # those that other features gave it
+    loaded: str | None  # the fingerprint of the configuration; None if it went without
+
+
+class FolderTrust:
+    def __init__(self, tasks: Tasks) -> None:
+        self.tasks, self.book, self.judge = tasks, tasks.trusted, Judge(tasks)
+        self._starts: dict[str, _Start] = {}  # the latest of each task
+        self._outdated: set[str] = set()  # the tasks whose agent stops once it rests
+        tasks.on.starting.append(self._outfit)
+        tasks.on.checking.append(self._check)
+        tasks.on.saved.append(self._notice)
+        tasks.on.removing.append(self._forget)
+
+    def folders_of(self, record: TaskRecord) -> list[Path]:
+        extra = self.tasks.projects.extra_folders(record.project_id, record.source_directory)
+        start = self._starts.get(record.id)
+        own = [Path(record.directory)] if record.directory else []
+        return [*own, *extra, *(start.more_folders if start else [])]
+
+    def environment_of(self, record: TaskRecord) -> Environment:
+        inherited = environment.inheritable(None) if record.environment is None else record.environment
+        return self.tasks.accounts.environment(record.spec, record.account_id, inherited)
+
+    async def refusals(self, record: TaskRecord) -> list[Judgement]:
+        return _refusals(record, await self._judge(record))
+
+    async def apply(self, roots: Collection[Path]) -> None:
+        """The owner has decided about these repositories."""
+        for record in list(self.tasks.registry.records.values()):
+            is_concerned = (record.has_process or record.untrusted_folders) and not record.completed_at
+            if is_concerned and record.ui_mode is UiMode.VISUAL:
+                folders = [record.source_directory, *self.folders_of(record)]
+                if any(Site.of(each).root in roots or any(map(each.is_relative_to, roots)) for each in folders):
+                    if await self._is_outdated(record):
+                        self._outdated.add(record.id)
+                    self.tasks.registry.save(record)
+
+    async def _judge(self, record: TaskRecord) -> list[Judgement]:
+        variables, ordinary, judgements = self.environment_of(record), environment.inheritable(record.environment), []
+        for folder in self.folders_of(record):
+            site = await asyncio.to_thread(Site.of, folder)
+            is_temporary = record.temporary and str(folder) == record.directory
+            if not (self.book.find(site.root) or (is_temporary and record.has_started)):
+                await self.judge.meet(site, ordinary, is_temporary)
+            if record.agent_type in LOADING:
+                judgement = await self.judge.judge(record.agent_type, site, variables)
+                # The owner is the same under each account. An agent's own interface knows only the one in use.
+                if judgement.agents_verdict is None and record.account_id and record.ui_mode is UiMode.VISUAL:
+                    judgement = await self.judge.judge_items(record.agent_type, site, judgement.items, ordinary)
+                judgements.append(judgement)
+        return judgements
+
+    async def _outfit(self, record: TaskRecord, outfit: Outfit) -> None:
+        is_first = record.id not in self._starts and not record.has_started
+        self._starts[record.id] = _Start(outfit.folders, None)
+        self._outdated.discard(record.id)
+        judgements = await self._judge(record)
+        refusals = _refusals(record, judgements)
+        self._starts[record.id] = _Start(outfit.folders, _loaded(record, judgements))
+        self._tell(record, refusals, known=[] if is_first else record.untrusted_folders)
+        outfit.trusts_folder = not refusals
+
+    async def _check(self, record: TaskRecord) -> None:
+        if record.id not in self.tasks.registry.records:  # so that the answer to its creation says it already
+            record.untrusted_folders = list(_withheld(await self.refusals(record)))
+        elif record.ui_mode is UiMode.VISUAL and await self._is_outdated(record) and record.has_process:
+            self.tasks.runs.stop(record)
+
+    async def _is_outdated(self, record: TaskRecord) -> bool:
+        judgements = await self._judge(record)
+        if record.id not in self.tasks.registry.records:
+            return False
+        self._tell(record, _refusals(record, judgements), known=record.untrusted_folders)
+        start = self._starts.get(record.id)
+        return start is not None and start.loaded != _loaded(record, judgements)
+
+    def _tell(self, record: TaskRecord, refusals: list[Judgement], known: list[str]) -> None:
+        withheld = _withheld(refusals)
+        for folder, judgement in withheld.items():
+            if folder not in known:
+                self.tasks.transcripts.note(record, _explanation(record.spec.label, folder, judgement))
+        record.untrusted_folders = list(withheld)
+
+    def _notice(self, record: TaskRecord) -> None:
+        if record.id in self._outdated and phases.is_at_rest(record):
+            self._outdated.remove(record.id)
+            # Later, because the change that is being saved may not be whole yet.
+            asyncio.get_running_loop().call_soon(self.tasks.sleep.put_to_sleep, record)
+
+    def _forget(self, record: TaskRecord) -> None:
+        self._starts.pop(record.id, None)
+        self._outdated.discard(record.id)
+
+
+def _refusals(record: TaskRecord, judgements: list[Judgement]) -> list[Judgement]:
+    """An agent's own interface puts its own question, unless it takes the folder for trusted already."""
+    asks_itself = record.ui_mode is UiMode.TERMINAL
+    return [each for each in judgements if not (each.is_allowed or (asks_itself and not each.agents_verdict))]
+
+
+def _loaded(record: TaskRecord, judgements: list[Judgement]) -> str | None:
+    items = (item for judgement in judgements for item in judgement.items)
+    return None if _refusals(record, judgements) else scanning.fingerprint(items)
+
+
+def _withheld(refusals: list[Judgement]) -> dict[str, Judgement]:
+    return {printable(str(each.site.folder)): each for each in refusals if each.items}
+
+
+def _explanation(agent: str, folder: str, judgement: Judgement) -> str:
+    places = dict.fromkeys(item.place for item in judgement.untrusted or judgement.items)
+    files = one_line(visible(printable(", ".join(places))), 160)
+    if judgement.agents_verdict is False:
+        return (
+            f"{agent} runs without this folder's configuration ({files}), because its own settings distrust {folder}."
+        )
+    return (
+        f"{agent} runs without this folder's configuration, because you have not trusted {files}."
+        f" To see what would run, and to trust it, use `{trust_command(folder)}`."
+    )

@@ -1,0 +1,73 @@
+"""Skip a set-up, show a diff, merge, and list conflicts."""
+
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.features.review import diffs, landing, lens
+from cockpit_server.features.review.service import Review
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations.review import GetDiff, ListConflicts, MergeTask, SkipSetup
+from cockpit_server.protocol.review import Conflicts, Diff, Merged
+from cockpit_server.protocol.tasks import Task
+from cockpit_server.tasks import environment
+from cockpit_server.tasks.checks import require_rest
+from cockpit_server.workspaces.git import open_git, printable
+
+handlers = Handlers[Review]()
+
+
+@handlers.operation
+async def skip_setup(review: Review, skip: SkipSetup, caller: Caller) -> Task:
+    record = review.tasks.registry.get_open(skip.task_id)
+    if not review.setups.due(record):
+        raise CockpitError(Code.NO_SETUP_PENDING, f"{record.id} has no set-up to skip.")
+    await review.setups.skip(record)
+    return review.tasks.registry.view(record)
+
+
+@handlers.operation
+async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
+    diff = await diffs.diff_of(review.tasks, review.baselines, review.tasks.registry.get(get.task_id), get.paths)
+    if not get.patches:
+        for file in diff.files:
+            file.patch = ""
+    return diff
+
+
+@handlers.operation
+async def merge_task(review: Review, merge: MergeTask, caller: Caller) -> Merged:
+    tasks = review.tasks
+    async with tasks.registry.finishing(merge.task_id):
+        record = tasks.registry.get(merge.task_id)
+        manifest = diffs.present_worktree(tasks, record)
+        async with (
+            tasks.worktrees.lock(manifest),
+            open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(record.environment)) as git,
+        ):
+            if caller.task_id != record.id:  # a task that asks for its own merge is waiting for the answer
+                require_rest(record)
+            if merge.digest and merge.digest != (await diffs.diff_of(tasks, review.baselines, record, [])).digest:
+                raise CockpitError(Code.DIFF_CHANGED, "The task's files have changed since that diff. Look again.")
+            message = (merge.message or "").strip() or record.name
+            try:
+                merged = await landing.land(git, manifest, merge.into, message, tasks.home.scratch)
+            except lens.FAILURES as error:
+                raise CockpitError(Code.MERGE_FAILED, f"Could not merge: {printable(str(error))}") from error
+        if merged.outcome != "nothing_to_merge":
+            tasks.transcripts.note(record, f"Merged into {merged.into} as {merged.commit[:10]}.")
+            for other in tasks.registry.records.values():
+                if other is record or (other.worktree and other.worktree.branch == merged.into):
+                    review.forecast.doubt(other.id)
+    return merged
+
+
+@handlers.operation
+async def list_conflicts(review: Review, wanted: ListConflicts, caller: Caller) -> Conflicts:
+    if wanted.task_id is None:
+        return await review.forecast.now()
+    task_id = review.tasks.registry.get(wanted.task_id).id
+    found = await review.forecast.now()
+    return Conflicts(
+        conflicts=[conflict for conflict in found.conflicts if task_id in conflict.task_ids],
+        target_conflicts=[conflict for conflict in found.target_conflicts if task_id in conflict.task_ids],
+        unchecked=found.unchecked,
+    )

@@ -1,0 +1,154 @@
+"""Make a new or restored worktree ready: copy its project's files, then run its project's command.
+
+This is part of the agent's start. So the task counts as working, messages wait, and what ends a turn ends this.
+It stays due until it has succeeded or is skipped.
+"""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from cockpit_server.features.review import copying
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.processes.commands import run_to_end
+from cockpit_server.protocol.home import PORT_VARIABLE
+from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.protocol.text import one_line, plain
+from cockpit_server.protocol.transcript import EntryKind, ToolCall, ToolStatus
+from cockpit_server.protocol.workspaces import SETUP_STEP, Project
+from cockpit_server.tasks import environment, phases
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+from cockpit_server.workspaces.git import printable
+from cockpit_server.workspaces.manifests import Manifest
+
+SOURCE_VARIABLE = "COCKPIT_SOURCE_DIRECTORY"
+KEPT_OUTPUT_BYTES = 64 * 1024
+SHOW_SECONDS = 0.5
+_QUOTED_LINES = 10
+
+
+@dataclass(frozen=True)
+class Recipe:
+    project: Project
+    manifest: Manifest
+    source: Path  # the project's folder
+    folder: Path  # and its counterpart in the worktree
+
+
+class Setups:
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._removed: set[str] = set()  # the tasks whose worktree is
+        tasks.on.saved.append(self._notice)
+
+    def load(self) -> None:
+        for record in self._tasks.registry.records.values():
+            self._notice(record)
+
+    def due(self, record: TaskRecord) -> Recipe | None:
+        manifest = self._tasks.worktrees.manifest(record.id) if record.worktree else None
+        project = self._tasks.projects.by_id.get(record.project_id or "")
+        if not (manifest and manifest.needs_setup and project and (project.copy_files or project.setup_command)):
+            return None
+        # A worktree that was made from another one has the project's folder in the main checkout.
+        for top in (manifest.source_top, manifest.repository.parent):
+            if holders := [Path(path) for path in project.folders if (top / manifest.subfolder).is_relative_to(path)]:
+                source = max(top, *holders, key=lambda path: len(path.parts))
+                return Recipe(project, manifest, source, manifest.path / source.relative_to(top))
+        return None
+
+    async def run(self, record: TaskRecord) -> None:
+        if recipe := self.due(record):
+            following = self._running[record.id] = asyncio.create_task(self._follow(record, recipe))
+            try:
+                await asyncio.wait([following])
+            finally:
+                del self._running[record.id]
+                following.cancel()
+                await asyncio.wait([following])
+            if not following.cancelled():  # else it was skipped
+                following.result()
+        if (manifest := self._tasks.worktrees.manifest(record.id)) and manifest.needs_setup:
+            await self._tasks.worktrees.note_setup(record.id, is_over=True)
+
+    async def skip(self, record: TaskRecord) -> None:
+        await self._tasks.worktrees.note_setup(record.id, is_over=True)
+        self._tasks.transcripts.note(record, "Set-up skipped.")
+        if following := self._running.get(record.id):
+            following.cancel()
+        elif not record.completed_at:
+            self._tasks.turns.recover(record)
+            self._start(record)
+
+    def _notice(self, record: TaskRecord) -> None:
+        if record.worktree and record.worktree.state == "removed":
+            self._removed.add(record.id)
+        elif record.id in self._removed:
+            self._removed.remove(record.id)
+            if self.due(record):
+                # Later, because the restored task has yet to get its queue back.
+                asyncio.get_running_loop().call_soon(self._start, record)
+
+    def _start(self, record: TaskRecord) -> None:
+        if not (record.completed_at or record.has_process or phases.is_busy(record)):
+            self._tasks.courier.wake(record)
+
+    async def _follow(self, record: TaskRecord, recipe: Recipe) -> None:
+        self._tasks.transcripts.close_turn(record)  # of a set-up that a crash cut short
+        try:
+            await self._copy(record, recipe)
+            if command := recipe.project.setup_command:
+                await self._run_command(record, recipe, command)
+        except (OSError, copying.TooMuchToCopyError) as error:
+            raise AgentError(printable(f"The set-up failed: {error}."), ErrorReason.SETUP_FAILED) from error
+
+    async def _copy(self, record: TaskRecord, recipe: Recipe) -> None:
+        plan = await asyncio.to_thread(copying.plan_copy, recipe.project.copy_files, recipe.source, recipe.folder)
+        if plan.files:
+            copied = [str((recipe.folder / name).relative_to(recipe.manifest.path)) for name in plan.files]
+            await self._tasks.worktrees.note_setup(record.id, copied=list(map(printable, copied)))
+            for name in plan.files:
+                await asyncio.to_thread(copying.copy_file, recipe.source / name, recipe.folder / name)
+            plan.remarks.insert(0, f"Copied {one_line(', '.join(map(str, plan.files[:50])), 200)}")
+        if plan.remarks:
+            self._tasks.transcripts.note(record, printable("\n".join(plan.remarks)))
+
+    async def _run_command(self, record: TaskRecord, recipe: Recipe, command: str) -> None:
+        tasks, tool, output = self._tasks, ToolCall(name=SETUP_STEP, subject=command), bytearray()
+        entry = tasks.transcripts.append(record, "tool", EntryKind.TOOL_CALL, tool=tool)
+        self._show_step(record, one_line(f"{tool.name} {command}", 80))
+        own = {"PWD": str(recipe.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(recipe.source)}
+        family = tasks.spawner.family(recipe.folder, environment.inheritable(record.environment) | own)
+
+        def show() -> None:
+            tool.output = plain(output.decode(errors="replace"))
+            tasks.transcripts.save(record, entry)
+
+        async def listen(stream: asyncio.StreamReader) -> None:
+            loop, showing = asyncio.get_running_loop(), None
+            try:
+                while chunk := await stream.read(KEPT_OUTPUT_BYTES):
+                    output[:] = (output + chunk)[-KEPT_OUTPUT_BYTES:]
+                    if showing is None or showing.when() <= loop.time():
+                        showing = loop.call_later(SHOW_SECONDS, show)
+            finally:
+                if showing:
+                    showing.cancel()
+
+        try:
+            tool.exit_code = await run_to_end(family, ["/bin/sh", "-c", command], listen)
+        finally:
+            tool.status = {None: ToolStatus.INTERRUPTED, 0: ToolStatus.DONE}.get(tool.exit_code, ToolStatus.FAILED)
+            show()
+            self._show_step(record, None)
+        if tool.exit_code:
+            last_lines = "\n".join(tool.output.rstrip().split("\n")[-_QUOTED_LINES:])[-2_000:]
+            message = f"The set-up command exited with status {tool.exit_code}.\n{last_lines}".strip()
+            raise AgentError(message, ErrorReason.SETUP_FAILED)
+
+    def _show_step(self, record: TaskRecord, step: str | None) -> None:
+        if record.turn:
+            record.turn.current_tool = step
+            self._tasks.registry.save(record)

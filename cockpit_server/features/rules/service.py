@@ -1,0 +1,190 @@
+"""The rules, and the decisions that they make."""
+
+import logging
+import secrets
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from cockpit_server.core.checkouts import checkout_holding
+from cockpit_server.features.rules import deeds, gaps, grants, terms, verdicts
+from cockpit_server.features.rules.audit import AuditLog
+from cockpit_server.features.rules.gate import RuleGate
+from cockpit_server.features.rules.own_commands import OwnCommands
+from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.requests import RequestContent, RequestType, Resolution, Sandbox, TurnRequest
+from cockpit_server.protocol.rules import Effect, ListedRule, Rule, Terms, Verdict
+from cockpit_server.tasks import environment
+from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.requests import Decision
+from cockpit_server.tasks.service import Tasks
+
+log = logging.getLogger(__name__)
+
+
+class Rules:
+    def __init__(self, tasks: Tasks) -> None:
+        self.tasks = tasks
+        self.by_id: dict[str, Rule] = {}  # oldest first
+        self.audit = AuditLog(tasks.store, tasks.now)
+        self.grants = grants.Grants(tasks.store, tasks.now)
+        self.own_commands = OwnCommands(tasks)
+        tasks.on.starting.append(self._admit)
+        tasks.on.requested.append(self._decide)
+        tasks.on.decided.append(self._notice_decision)
+        tasks.on.checking.append(self._end_unheld)
+        tasks.on.removing.append(self.grants.forget)
+
+    async def load(self) -> None:
+        rows = await self.tasks.store.read("SELECT id, body FROM rules ORDER BY rowid")
+        self.by_id = {rule_id: Rule.model_validate_json(body) for rule_id, body in rows}
+        await self.audit.load()
+        await self.grants.load()
+
+    def prepare(self, wanted: Sequence[Terms]) -> list[Rule]:
+        """A rule for each of these terms: the one that exists, or one that is not stored yet."""
+        known = {_key(rule): rule for rule in self.by_id.values()}
+        prepared = {
+            _key(checked): known.get(_key(checked))
+            or Rule(**dict(checked), id=f"rule_{secrets.token_hex(4)}", created_at=self.tasks.now())
+            for checked in map(terms.checked, wanted)
+        }
+        if len(known | prepared) > limits.RULES:
+            message = f"There can be at most {limits.RULES} rules. Remove some first."
+            raise CockpitError(Code.RULE_LIMIT_REACHED, message, limit=limits.RULES)
+        return list(prepared.values())
+
+    def get(self, rule_id: str) -> Rule:
+        if rule_id not in self.by_id:
+            raise CockpitError(Code.RULE_NOT_FOUND, f"There is no rule {rule_id!r}. See `cockpit rules list`.")
+        return self.by_id[rule_id]
+
+    def save(self, rule: Rule) -> None:
+        self.by_id[rule.id] = rule
+        self.tasks.store.write(
+            "INSERT INTO rules VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
+            *(rule.id, rule.model_dump_json()),
+        )
+
+    def remove(self, rule_id: str) -> Rule:
+        rule = self.by_id.pop(self.get(rule_id).id)
+        self.tasks.store.write("DELETE FROM rules WHERE id = ?", rule_id)
+        return rule
+
+    def listed(self, rules: Sequence[Rule]) -> list[ListedRule]:
+        agents = environment.installed_agents(self.tasks.settings, environment.inheritable(None))
+        return [
+            ListedRule(
+                **dict(rule),
+                problem=terms.problem(rule),
+                gaps=[spec.name for spec in agents if spec.name not in rule.accepted_gaps and gaps.has_gap(rule, spec)],
+            )
+            for rule in rules
+        ]
+
+    def gate(self, record: TaskRecord) -> RuleGate:
+        situation, notice = partial(self.situation, record), partial(self.own_commands.notice, record)
+        return RuleGate(lambda: list(self.by_id.values()), situation, record.interface.coverage, notice)
+
+    def situation(self, record: TaskRecord) -> Situation:
+        return Situation(
+            record.approval_mode,
+            folders=tuple(folder.resolve() for folder in (Path(record.directory), *record.extra_folders)),
+            readable=(self.tasks.media_folder(record).resolve(),),
+            stand_in=stand_in(record),
+            is_own=partial(self.own_commands.is_own, record),
+        )
+
+    def waiting(self) -> Iterator[tuple[TaskRecord, TurnRequest]]:
+        return ((record, request) for record in self.tasks.registry.records.values() for request in record.requests)
+
+    def covered_by(self, rules: Sequence[Rule]) -> list[tuple[TaskRecord, TurnRequest, Decision]]:
+        """The waiting requests that these rules would decide, with the help of the others."""
+        return [
+            (record, request, decision)
+            for record, request in self.waiting()
+            if deeds.is_for_rules(request)
+            and (decision := decision_for(self.gate(record).judge_request(request, rules)[1]))
+            and any(rule.id in decision.rule_ids for rule in rules)
+        ]
+
+    def unheld(self) -> list[str]:
+        """The tasks that are in a turn under a rule that their agents cannot be held to."""
+        return [record.id for record in self.tasks.registry.records.values() if record.turn and self._gap(record)]
+
+    async def _end_unheld(self, record: TaskRecord) -> None:
+        if record.has_process and self._gap(record):
+            self.tasks.runs.stop(record)  # and its next start is refused
+
+    def _gap(self, record: TaskRecord) -> gaps.GapError | None:
+        return gaps.unaccepted(self.by_id.values(), record.spec, record.approval_mode)
+
+    async def _admit(self, record: TaskRecord, outfit: Outfit) -> None:
+        if gap := self._gap(record):
+            raise gap
+        outfit.gate = self.gate(record)
+
+    def _decide(self, record: TaskRecord, request: RequestContent) -> Decision | None:
+        if not deeds.is_for_rules(request):
+            return None
+        request.directory, request.always = str(Path(record.directory, request.directory or "")), None
+        if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
+            request.sandbox = request.sandbox or Sandbox.NONE
+        try:
+            _, verdict = self.gate(record).judge_request(request)
+            if decision := decision_for(verdict):
+                return decision
+            if held := verdicts.holding(verdict):  # which no "always" outranks
+                request.asked_because = held.reason
+                return None
+            request.asked_because, request.always = _limit(request, verdict), grants.offer(request)
+            granted = self.grants.covering(record, request) if request.always else []
+        except Exception:  # whatever the cause, the request must not be lost
+            log.exception("%s: the rules could not judge a request", record.id)
+            return None
+        return _decision(Resolution.ALLOWED, {grant.id: f"{grant.id} allows it" for grant in granted})
+
+    def _notice_decision(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
+        if decision.resolution is Resolution.ALLOWED_ALWAYS:
+            self.grants.add(record, request)
+        self.audit.add(record, request, decision)
+
+
+def decision_for(verdict: Verdict) -> Decision | None:
+    if verdict.effect is Effect.ASK:
+        return None
+    reasons = {part.rule_id: part.reason for part in verdict.parts if part.rule_id and part.effect is verdict.effect}
+    return _decision(Resolution.ALLOWED if verdict.effect is Effect.ALLOW else Resolution.DENIED, reasons)
+
+
+def stand_in(record: TaskRecord | None) -> tuple[Path, Path] | None:
+    """The root of the worktree that a task works in, and the folder that it was made from."""
+    if record is None or not (record.worktree or record.stands_in_for):
+        return None
+    directory, source = Path(record.directory), record.source_directory
+    root = Path(record.worktree.path) if record.worktree else checkout_holding(directory) or directory
+    depth = len(directory.parts) - len(root.parts)
+    return root.resolve(), Path(*source.parts[: len(source.parts) - depth]).resolve()
+
+
+def _decision(resolution: Resolution, reasons: dict[str, str]) -> Decision | None:
+    if not reasons:
+        return None
+    by = Origin(kind="rule", source_id=next(iter(reasons)))
+    return Decision(resolution, by, "; ".join(reasons.values()), rule_ids=tuple(reasons))
+
+
+def _limit(request: RequestContent, verdict: Verdict) -> str:
+    """What is unusual about the files of a request. That a command has no rule goes without saying."""
+    if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL and not request.needs_person:
+        return ""
+    reasons = (part.reason for part in verdict.parts if part.effect is Effect.ASK and part.reason != verdicts.NO_RULE)
+    return next(reasons, "")
+
+
+def _key(rule: Terms) -> tuple[object, ...]:
+    return rule.effect, rule.tool, rule.command, rule.exact, rule.folder

@@ -1,0 +1,283 @@
+"""A command line as deeds.
+
+tree-sitter is made for editors, and forgives what bash reads differently. So only listed kinds of node are
+trusted, and the text between nodes is checked too. Anything else is a doubt, inside which commands are still
+looked for, so that they can be denied.
+"""
+
+import os
+import re
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
+
+from cockpit_server.features.rules.deeds import Deed, Word
+from cockpit_server.features.rules.words import matches_of, value_of
+from cockpit_server.features.rules.wrappers import UnknownError, Words, unwrap
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.rules import EDIT, READ, RUN
+
+_BASH = Language(tree_sitter_bash.language())
+# The parser's C code crashes the process on some characters. To bash, all beyond ASCII are as ordinary as `%`.
+_AS_ASCII = bytes(range(128)) + b"%" * 128
+_MOST_DEEDS = 200
+_MOST_WORDS = 1_000
+_MOST_DIRECTORIES = 8
+_UNREADABLE = "Cockpit cannot tell what this would do"
+
+_GROUPS = (
+    *("program", "list", "pipeline", "subshell", "compound_statement", "negated_command", "variable_assignments"),
+    *("if_statement", "elif_clause", "else_clause", "command_substitution", "process_substitution"),
+)
+_KEYWORDS = ("!", "{", "if", "then", "elif", "else")
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_OTHER_SYNTAX = ("`", "``", "$`", "((")  # backquotes are misread, and arithmetic can run what a variable holds
+_HARMLESS_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufeff]")
+_BETWEEN_COMMANDS = re.compile(r"(?:[ \t\n]|\\\n)*+")
+_BETWEEN_WORDS = re.compile(r"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
+_VARIABLE = re.compile(r"\$(?:\w+|[?$!#@*]|\{\w+\})", re.ASCII)
+_INERT = {
+    "word": re.compile(r"""(?:[^ \t\n'"\\$`()<>|&;]|\\[^\n])*+"""),
+    "number": re.compile(r"-?\w+"),
+    "raw_string": re.compile(r"'[^']*+'"),
+    "string_content": re.compile(r'(?:[^"\\$`]|\\.)*+', re.DOTALL),
+    "simple_expansion": _VARIABLE,
+    "expansion": _VARIABLE,
+    "brace_expression": re.compile(r"\{\d+\.\.\d+\}"),
+}
+_DELIMITER = re.compile(r"""(?P<quote>['"]?)(?P<name>\w+)(?P=quote)""", re.ASCII)
+
+
+class _TooMuchError(Exception):
+    pass
+
+
+def parse(source: bytes) -> Node:
+    return Parser(_BASH).parse(source.translate(_AS_ASCII)).root_node
+
+
+def deeds_of(command: str, directory: Path) -> list[Deed]:
+    deeds: list[Deed] = []
+    try:
+        if len(command) > limits.JUDGED_COMMAND_CHARACTERS:
+            raise _TooMuchError
+        _Reader(command, deeds, [directory]).read()
+    except (_TooMuchError, RecursionError):
+        deeds.append(Deed(RUN, command, (directory,), doubt="it is too long or too deeply nested to judge"))
+    return deeds or [Deed(RUN, command, (directory,), doubt="it holds no command")]
+
+
+class _Reader:
+    def __init__(self, script: str, deeds: list[Deed], directories: list[Path]) -> None:
+        self._script = script
+        self._source = script.encode(errors="replace")
+        self._deeds = deeds
+        self._directories = directories  # a `cd` may fail or be undone, so none is ever ruled out
+
+    def read(self) -> None:
+        root = parse(self._source)
+        margins = self._between(0, root.start_byte) + self._between(root.end_byte, len(self._source))
+        if root.has_error or _CONTROL.search(self._script) or margins.strip(" \t\n"):
+            self._add(RUN, self._script, doubt="it cannot be parsed")
+        self._statement(root)
+
+    def _statement(self, node: Node) -> None:
+        match node.type:
+            case "command":
+                self._command(node, [])
+            case "redirected_statement":
+                self._redirected(node)
+            case "variable_assignment":
+                self._assignment(node)
+            case "declaration_command" if {part.type for part in node.children} == {"export", "variable_assignment"}:
+                self._check_gaps(node, _BETWEEN_WORDS)
+                for assignment in node.named_children:
+                    self._assignment(assignment)
+            case "comment" if re.search(r"(?:^|(?<!\\)[ \t\n])\Z", self._before(node)):
+                pass
+            case kind if kind in _REDIRECTS:
+                self._redirect(node)
+            case kind if kind in _GROUPS and not any(part.type in _OTHER_SYNTAX for part in node.children):
+                self._check_gaps(node, _BETWEEN_COMMANDS)
+                for part in node.named_children:
+                    self._statement(part)
+            case _:
+                self._doubt(node)
+
+    def _redirected(self, node: Node) -> None:
+        self._check_gaps(node, _BETWEEN_WORDS)
+        body, *redirects = node.children
+        if body.type == "command":
+            self._command(body, redirects)
+        else:
+            for part in node.children:
+                self._statement(part)
+
+    def _command(self, node: Node, redirects: list[Node]) -> None:
+        self._check_gaps(node, _BETWEEN_WORDS)
+        words: list[Word] = []
+        patterns = 0
+        for part in node.children:
+            if part.type in (*_REDIRECTS, "variable_assignment"):
+                self._statement(part)
+            else:
+                words.append(word := self._word(part))
+                if word is None and (matches := matches_of(self._text(part), self._directories)):
+                    words += matches  # after the unknown word, which stays, since the files may yet change
+                    patterns += 1
+        self._run(tuple(words), self._text(node), patterns)
+        for redirect in redirects:
+            self._statement(redirect)
+
+    def _run(self, words: Words, text: str, patterns: int) -> None:
+        if len(words) > _MOST_WORDS:
+            raise _TooMuchError
+        program, *arguments = words or (None,)
+        if program is None:
+            self._add(RUN, text, doubt="the program is known only once it runs")
+            return
+        if "=" in program:  # such as `'CI=x/run'`, which a rule for that variable would fit
+            self._add(RUN, text, words, doubt="its program is named like a variable")
+            return
+        if program == "cd":
+            self._change_directory(words, text)
+            return
+        try:
+            wrapped = unwrap(program, tuple(arguments))
+        except UnknownError:
+            self._add(RUN, text, words, doubt=_UNREADABLE)
+            return
+        self._add(RUN, text, words, is_neutral=wrapped.is_neutral)
+        self._deeds[-1] = replace(self._deeds[-1], is_expanded=words.count(None) == patterns)
+        for variable in wrapped.variables:
+            self._add(RUN, variable, (variable,))
+        for command in wrapped.commands:
+            self._run(command, " ".join("…" if word is None else word for word in command), patterns)
+        if wrapped.script is not None:
+            _Reader(wrapped.script, self._deeds, self._directories).read()
+
+    def _change_directory(self, words: Words, text: str) -> None:
+        target = words[1] if len(words) == 2 else None
+        if not target or target.startswith(("-", "+")) or len(self._directories) > _MOST_DIRECTORIES:
+            self._add(RUN, text, words, doubt="the folder that it leads to cannot be told")
+            return
+        self._add(RUN, text, words, is_neutral=True)
+        # The shell takes `..` back out of a link, unless that leads nowhere.
+        paths = [directory / target for directory in self._directories]
+        reached = dict.fromkeys(form for path in paths for form in (path, Path(os.path.normpath(path))))
+        self._directories[:] = [*(known for known in self._directories if known not in reached), *reached]
+
+    def _assignment(self, node: Node) -> None:
+        """A variable such as PATH or GIT_PAGER changes what runs, so setting one needs a rule like a command."""
+        self._check_gaps(node, None)
+        name, sign, *values = node.children
+        known = [self._word(value) for value in values]
+        if not re.fullmatch(r"[A-Za-z_]\w*=", self._text(name) + self._text(sign), re.ASCII):
+            self._doubt(node)
+        elif None in known:
+            self._add(RUN, self._text(node), doubt="the value is known only once it runs")
+        else:
+            self._add(RUN, self._text(node), (f"{self._text(name)}={''.join(filter(None, known))}",))
+
+    def _redirect(self, node: Node) -> None:
+        parts = [part for part in node.children if part.type != "file_descriptor"]
+        sign = parts[0].type
+        is_plain = re.fullmatch(f"[0-9]*{re.escape(sign)}", self._between(node.start_byte, parts[0].end_byte))
+        if not is_plain or self._before(node).endswith("}"):  # `{PATH}>file` sets that variable
+            self._doubt(node)
+            return
+        if node.type == "heredoc_redirect":
+            self._heredoc(node, parts)
+            return
+        closes = sign in (">&-", "<&-")
+        if len(parts) != (1 if closes else 2):  # the parser takes the arguments after a redirection for more files
+            self._doubt(node)
+            return
+        if closes:
+            return
+        self._check_gaps(node, _BETWEEN_WORDS)
+        path = self._word(parts[1])
+        is_descriptor = sign in (">&", "<&") and re.fullmatch("[0-9]+", path or "")
+        if sign == "<<<" or is_descriptor or path in _HARMLESS_FILES:
+            return
+        is_file = path is not None and not path.startswith("/dev/")
+        doubt = "" if is_file else "the file is a device, or known only once it runs"
+        self._add(READ if sign == "<" else EDIT, self._text(node), paths=(path,), doubt=doubt)
+
+    def _heredoc(self, node: Node, parts: list[Node]) -> None:
+        if len(parts) < 4 or not self._is_inert_heredoc(parts):
+            self._doubt(node)
+            return
+        for part in parts[2:-2]:  # the rest of the line that it begins on
+            if part.is_named:
+                self._statement(part)
+
+    def _is_inert_heredoc(self, parts: list[Node]) -> bool:
+        """Whether bash would end it where the parser does, and run nothing in it."""
+        sign, start, *_, body, end = parts
+        if not (delimiter := _DELIMITER.fullmatch(self._text(start))) or body.type != "heredoc_body":
+            return False
+        first, *lines = self._between(start.start_byte, end.end_byte).split("\n")
+        lines = [line.lstrip("\t") if sign.type == "<<-" else line for line in lines]
+        first_end = start.start_byte + len(first.encode())
+        is_delimited = lines[-1:] == [delimiter["name"]] and delimiter["name"] not in lines[:-1]
+        ends_line = self._source[end.end_byte : end.end_byte + 1] in (b"", b"\n")
+        is_all_parsed = parts[-3].end_byte == first_end
+        is_data = delimiter["quote"] or not re.search(r"[$`\\]", _VARIABLE.sub("", "\n".join(lines)))
+        return bool(is_delimited and ends_line and is_all_parsed and is_data)
+
+    def _word(self, node: Node) -> Word:
+        value = value_of(self._text(node))
+        if value is None:
+            self._expansion(node)
+        return value
+
+    def _expansion(self, node: Node) -> None:
+        if node.type in ("command_substitution", "process_substitution"):
+            self._statement(node)
+        elif node.type in ("command_name", "concatenation", "string"):
+            self._check_gaps(node, _BETWEEN_COMMANDS if node.type == "string" else None)
+            for part in node.children:
+                if part.type != '"':
+                    self._expansion(part)
+        elif not (node.type in _INERT and _INERT[node.type].fullmatch(self._text(node).lstrip(" "))):
+            self._doubt(node)
+
+    def _check_gaps(self, node: Node, gap: re.Pattern[str] | None) -> None:
+        for left, right in pairwise(node.children):
+            text = self._between(left.end_byte, right.start_byte)
+            may_touch = gap is not _BETWEEN_WORDS or right.type in _REDIRECTS or node.type in _REDIRECTS
+            is_glued = left.type in _KEYWORDS and not text.startswith((" ", "\t", "\n"))
+            if is_glued or not ((gap and gap.fullmatch(text)) or (may_touch and not text)):
+                self._add(RUN, self._text(node), doubt="it cannot be parsed")
+                return
+
+    def _doubt(self, node: Node) -> None:
+        self._add(RUN, self._text(node), doubt=_UNREADABLE)
+        inside = node.named_children[::-1]
+        while inside:
+            if (part := inside.pop()).type in ("command", "file_redirect"):
+                self._statement(part)
+            else:
+                inside += part.named_children[::-1]
+
+    def _add(
+        self, tool: str, text: str, words: Words = (), paths: Words = (), doubt: str = "", is_neutral: bool = False
+    ) -> None:
+        if len(self._deeds) >= _MOST_DEEDS:
+            raise _TooMuchError
+        self._deeds.append(Deed(tool, text, tuple(self._directories), words, paths, doubt, is_neutral))
+
+    def _text(self, node: Node) -> str:
+        return self._between(node.start_byte, node.end_byte)
+
+    def _before(self, node: Node) -> str:
+        return self._between(max(0, node.start_byte - 2), node.start_byte)
+
+    def _between(self, start: int, end: int) -> str:
+        return self._source[start:end].decode(errors="replace")

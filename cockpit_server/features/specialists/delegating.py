@@ -1,0 +1,165 @@
+"""Start a specialist, or give one more work."""
+
+from contextvars import ContextVar
+from typing import Any
+
+from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.features.specialists import terms
+from cockpit_server.features.specialists.planning import Plan, addressed, new_task, plan_delegation
+from cockpit_server.features.specialists.roster import SpecialistRecord
+from cockpit_server.features.specialists.service import Specialists
+from cockpit_server.protocol.agents import Capability
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operation import Call
+from cockpit_server.protocol.operations.messages import SendMessage
+from cockpit_server.protocol.operations.specialists import Delegate, Delegated
+from cockpit_server.protocol.specialists import DeliveryMode
+from cockpit_server.tasks import planning, waking
+from cockpit_server.tasks.checks import examine_images, keep_images
+from cockpit_server.tasks.handlers.creating import carry_out
+from cockpit_server.tasks.moving import agents
+from cockpit_server.tasks.record import TaskRecord
+
+handlers = Handlers[Specialists]()
+# The handler carries out the very plan that the guard has judged: the profile may have been edited since.
+_ADMITTED: ContextVar[Plan | None] = ContextVar("admitted")
+
+
+async def admit(specialists: Specialists, call: Call[Any], caller: Caller) -> None:
+    """A policy of the dispatcher."""
+    if isinstance(call, Delegate):
+        is_repeat = _created_earlier(specialists, call, caller) is not None
+        _ADMITTED.set(None if is_repeat else await _judged_plan(specialists, call, caller))
+
+
+@handlers.operation
+async def delegate(specialists: Specialists, call: Delegate, caller: Caller) -> Delegated:
+    lock, plan = specialists.tasks.registry.lock, _ADMITTED.get()
+    async with lock(f"create {call.create_key or id(call)}"), lock(f"conversation {call.conversation_id or id(call)}"):
+        if earlier := _created_earlier(specialists, call, caller):
+            return await _view(specialists, earlier, replayed=True)
+        # Another call may have begun this conversation meanwhile.
+        if plan is None or plan.resumed is not addressed(specialists.roster, call, plan.place):
+            plan = await _judged_plan(specialists, call, caller)
+        if plan.resumed and plan.follow_up:
+            return await _resume(specialists, call, caller, plan, plan.resumed, plan.follow_up)
+        return await _start(specialists, call, caller, plan)
+
+
+async def _judged_plan(specialists: Specialists, call: Delegate, caller: Caller) -> Plan:
+    plan = plan_delegation(specialists.tasks, specialists.roster, call, caller)
+    await specialists.guard.check_together([plan.follow_up] if plan.follow_up else plan.creations, caller)
+    return plan
+
+
+def _created_earlier(specialists: Specialists, call: Delegate, caller: Caller) -> SpecialistRecord | None:
+    if (task := planning.find_created(specialists.tasks, call.create_key, caller)) is None:
+        return None
+    if task.id not in specialists.roster.by_id:
+        raise CockpitError(Code.OPTION_CONFLICT, f"That create key belongs to {task.id}, which is no specialist.")
+    return specialists.roster.by_id[task.id]
+
+
+async def _start(specialists: Specialists, call: Delegate, caller: Caller, plan: Plan) -> Delegated:
+    tasks = specialists.tasks
+    records = [new_task(tasks, create, caller, plan) for create in plan.creations]
+    for record in records[1:]:
+        record.create_key = None  # a repeat must find the first
+    members = []
+    for record, create, other in zip(records, plan.creations, reversed(records), strict=True):
+        record.workspace_group = call.workspace_group
+        _forward(record, plan)
+        await carry_out(tasks, record, create, caller)
+        member = SpecialistRecord(
+            task_id=record.id,
+            project=plan.place.project,
+            conversation_id=call.conversation_id,
+            compared_with=None if other is record else other.id,
+            started_at=tasks.now(),
+        )
+        _assign(specialists, member, plan)
+        members.append(member)
+    delivery = _promise(specialists, call, caller, plan, records)
+    return await _view(specialists, members[0], delivery, plan.warnings)
+
+
+async def _resume(
+    specialists: Specialists, call: Delegate, caller: Caller, plan: Plan, member: SpecialistRecord, send: SendMessage
+) -> Delegated:
+    tasks = specialists.tasks
+    message_id = keyed_id("msg", (send.task_id, caller.task_id), call.create_key)
+    if await tasks.mailbox.find(tasks.registry.get(send.task_id), message_id):
+        return await _view(specialists, member, resumed=True, replayed=True)
+    async with tasks.registry.sending(send.task_id), waking.revived(tasks, send.task_id) as record:
+        is_at_work = not specialists.roster.has_finished(member)
+        if is_at_work and not call.background:
+            raise CockpitError(
+                Code.TASK_TURN_IN_FLIGHT, f"{record.id} is still at work. Wait for it, or steer it in the background."
+            )
+        tasks.mailbox.check_room(record)
+        images = examine_images(agents.as_next_prompted(tasks, record), send.media)
+        if record.environment is None:
+            waking.lend_environment(tasks, record, caller, call.task.environment)
+            _forward(record, plan)
+        specialists.deliveries.review()  # so that its last result is not taken for part of this work
+        if record.pending_switch:
+            await agents.switch(tasks, record, record.pending_switch)
+        attached = keep_images(tasks, record, images)
+        if not is_at_work:
+            _assign(specialists, member, plan)
+        message = tasks.courier.send(record, send.text, caller.origin, attached, message_id)
+        delivery = _promise(specialists, call, caller, plan, [record])
+    if is_at_work and record.can(Capability.STEER):
+        await tasks.courier.steer(record, message)
+    return await _view(specialists, member, delivery, plan.warnings, resumed=True)
+
+
+def _forward(record: TaskRecord, plan: Plan) -> None:
+    if record.environment is not None:
+        variables, warnings = terms.forwarded(record.environment)
+        record.environment |= variables
+        plan.warnings += warnings
+
+
+def _assign(specialists: Specialists, member: SpecialistRecord, plan: Plan) -> None:
+    task = specialists.roster.task(member)
+    member.started_at, member.since = specialists.tasks.now(), task.report_seq
+    member.timeout_seconds = terms.timeout_seconds(plan.place.environment, specialists.tasks.settings)
+    task.max_turns = plan.max_turns
+    specialists.roster.save(member)
+    specialists.tasks.registry.save(task)  # so its limits hold for a start that hangs
+
+
+def _promise(
+    specialists: Specialists, call: Delegate, caller: Caller, plan: Plan, records: list[TaskRecord]
+) -> DeliveryMode | None:
+    """A task's result goes to itself, whichever parent it names: it must not set another task to work."""
+    named = None if plan.resumed else records[0].parent_id
+    parent = specialists.tasks.registry.records.get(caller.task_id or named or "")
+    if not call.background or parent is None or parent.can(Capability.COMMAND):  # a shell would run the result
+        return None
+    mode = terms.delivery_mode(plan.place.environment, specialists.tasks.settings)
+    specialists.deliveries.owe(parent, [record.id for record in records], mode)
+    return mode
+
+
+async def _view(
+    specialists: Specialists,
+    member: SpecialistRecord,
+    delivery: DeliveryMode | None = None,
+    warnings: list[str] | None = None,
+    resumed: bool = False,
+    replayed: bool = False,
+) -> Delegated:
+    return await specialists.tasks.full_view(
+        Delegated,
+        specialists.roster.task(member),
+        task_id=member.task_id,
+        conversation_id=member.conversation_id,
+        compared_with=member.compared_with,
+        delivery=specialists.deliveries.mode_for(member.task_id) if replayed else delivery,
+        warnings=list(dict.fromkeys(warnings or [])),
+        resumed=resumed,
+        replayed=replayed,
+    )

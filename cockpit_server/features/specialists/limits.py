@@ -1,0 +1,69 @@
+"""Holds each turn of a specialist to its time and to its number of model calls."""
+
+import asyncio
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.features.specialists import wording
+from cockpit_server.features.specialists.roster import Roster, SpecialistRecord
+from cockpit_server.host.agents.events import Failure
+from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.tasks import ErrorReason, Phase
+from cockpit_server.tasks import phases
+from cockpit_server.tasks.record import TaskRecord, Turn
+from cockpit_server.tasks.service import Tasks
+
+GRACE_STEPS = 10
+_WRAP_UP = Origin(kind="notice", source_id="max_turns")
+
+
+class TurnLimits:
+    def __init__(self, tasks: Tasks, roster: Roster, background: Background) -> None:
+        self._tasks = tasks
+        self._roster = roster
+        self._background = background
+        self._watched: set[str] = set()
+
+    def notice(self, task: TaskRecord) -> None:
+        if (specialist := self._roster.by_id.get(task.id)) is None:
+            return
+        if task.turn is None:
+            self._withdraw_wrap_up(task)
+        elif task.turn.id not in self._watched:
+            self._watched.add(task.turn.id)
+            self._background.start(self._watch(task, task.turn, specialist))
+
+    async def _watch(self, task: TaskRecord, turn: Turn, specialist: SpecialistRecord) -> None:
+        loop, left, is_warned = asyncio.get_running_loop(), specialist.timeout_seconds, False
+        try:
+            async with asyncio.timeout(None) as deadline:
+                async for _ in self._tasks.registry.changes.each(task.id):
+                    if task.turn is not turn:
+                        return
+                    if (due := deadline.when()) is not None:
+                        left = due - loop.time()
+                    is_working = phases.phase(task) is Phase.WORKING  # the clock stands while a person is awaited
+                    deadline.reschedule(loop.time() + left if is_working and left is not None else None)
+
+                    if (limit := task.max_turns) and turn.steps >= limit + GRACE_STEPS:
+                        self._stop(task, turn, ErrorReason.TURN_LIMIT, f"{turn.steps} steps; max_turns is {limit}")
+                    elif limit and turn.steps >= limit and not is_warned:
+                        is_warned = True
+                        notice = self._tasks.mailbox.post(
+                            task, wording.wrap_up(limit, GRACE_STEPS), _WRAP_UP, restorable=False
+                        )
+                        self._background.start(self._tasks.courier.steer(task, notice))
+        except TimeoutError:
+            self._stop(task, turn, ErrorReason.TIME_LIMIT, f"{specialist.timeout_seconds:g} seconds of work, its limit")
+        finally:
+            self._watched.discard(turn.id)
+
+    def _stop(self, task: TaskRecord, turn: Turn, reason: ErrorReason, after: str) -> None:
+        if task.turn is turn:
+            self._tasks.runs.stop(task)
+            self._tasks.turns.fail(task, Failure(reason, f"The specialist was stopped after {after}."))
+
+    def _withdraw_wrap_up(self, task: TaskRecord) -> None:
+        """One that came too late would begin a turn, whose answer would take the place of the result."""
+        queued = self._tasks.mailbox.with_receipt(task, Receipt.QUEUED) if task.queued else []
+        if late := next((message for message in queued if message.origin == _WRAP_UP), None):
+            self._tasks.mailbox.mark(task, late, Receipt.UNDELIVERABLE, "turn_ended")

@@ -1,0 +1,177 @@
+"""From a request and a profile to ordinary calls. Planning has no effect, so every refusal comes before any."""
+
+from dataclasses import dataclass, field
+
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.features.specialists import fitting, terms, wording
+from cockpit_server.features.specialists.profiles import Place, find_profile, passed_over, place_of
+from cockpit_server.features.specialists.roster import Roster, SpecialistRecord
+from cockpit_server.features.specialists.skills import skill_warnings
+from cockpit_server.protocol.agents import Capability, Equipment, UiMode
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.protocol.operations.messages import SendMessage
+from cockpit_server.protocol.operations.specialists import Delegate
+from cockpit_server.protocol.specialists import Profile, ProfileModel
+from cockpit_server.protocol.studio import MASTER
+from cockpit_server.protocol.text import one_line
+from cockpit_server.tasks import choices, planning
+from cockpit_server.tasks.checks import require_started
+from cockpit_server.tasks.moving import agents
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+
+_REVIEWER = "reviewer"
+_NAME_WIDTH = 50
+_NOT_WITH_A_PROFILE = ("command", "smart_routing", "branch_from", "studio")
+_FOR_RESUMING = {"instruction", "name", "media", "create_key", "environment"}
+
+
+@dataclass
+class Plan:
+    profile: Profile
+    place: Place
+    max_turns: int | None
+    resumed: SpecialistRecord | None
+    equipment: Equipment = field(default_factory=Equipment)
+    creations: list[CreateTask] = field(default_factory=list)
+    follow_up: SendMessage | None = None
+    warnings: list[str] = field(default_factory=list)
+
+
+def plan_delegation(tasks: Tasks, roster: Roster, call: Delegate, caller: Caller) -> Plan:
+    planning.require_may_delegate(tasks, caller)
+    place = _place(tasks, call, caller)
+    profile = find_profile(place, call.profile)
+    _check_request(call, profile)
+    max_turns = terms.max_turns(profile, place.environment, tasks.settings) if call.background else None
+    plan = Plan(profile, place, max_turns, addressed(roster, call, place))
+    if plan.resumed:
+        _plan_follow_up(tasks, roster, call, plan, plan.resumed)
+        return plan
+    plan.equipment = fitting.equipment(profile, place)
+    unused = (each for each in passed_over(place) if each.name.casefold() == profile.name.casefold())
+    plan.warnings += [*(f"{each.path}: {each.problem}" for each in unused), *skill_warnings(place, profile)]
+    if call.compare:
+        fitting.require_comparable(profile, plan.equipment)
+    for model in profile.models[:2] if call.compare else [_first_model(profile)]:
+        plan.creations.append(_plan_creation(tasks, call, caller, plan, model))
+    return plan
+
+
+def addressed(roster: Roster, call: Delegate, place: Place) -> SpecialistRecord | None:
+    by_conversation = roster.in_conversation(call.conversation_id, place.project) if call.conversation_id else None
+    if call.task_id is None:
+        return by_conversation
+    by_id = roster.find(call.task_id, place.project)
+    if call.conversation_id and by_id is not by_conversation:
+        raise CockpitError(Code.OPTION_CONFLICT, f"{by_id.task_id} is not the conversation {call.conversation_id!r}.")
+    return by_id
+
+
+def new_task(tasks: Tasks, create: CreateTask, caller: Caller, plan: Plan) -> TaskRecord:
+    record = planning.plan_task(tasks, create, caller)
+    record.profile, record.equipment, record.max_turns = plan.profile.name, plan.equipment, plan.max_turns
+    if record.can(Capability.SYSTEM_PROMPT):
+        record.role = wording.role(plan.profile)
+    return record
+
+
+def _place(tasks: Tasks, call: Delegate, caller: Caller) -> Place:
+    if call.task.directory == MASTER:
+        raise CockpitError(Code.OPTION_CONFLICT, "A specialist cannot be a Master task.")
+    folder, project = call.folder, call.task.project
+    if folder is None and caller.task_id is None:
+        folder = call.task.directory or (tasks.projects.find(project).folders[0] if project else None)
+    return place_of(tasks, caller, folder, call.task.environment)
+
+
+def _check_request(call: Delegate, profile: Profile) -> None:
+    if profile.hidden:
+        raise CockpitError(Code.PROFILE_HIDDEN, f"The profile {profile.name} is hidden, and cannot be delegated to.")
+    if not call.task.instruction.strip():
+        raise CockpitError(Code.OPTION_REQUIRED, "A specialist needs a prompt: --instruction, --stdin or a file.")
+    CreateTask(instruction=wording.prompt(call))  # refuses a prompt that its context takes past the limit
+    if not all(map(str.strip, call.proposed_changes)):
+        raise CockpitError(Code.INVALID_OPTION, "A proposed change cannot be blank.")
+    if profile.name.casefold() == _REVIEWER and not (call.parent_context.strip() and call.proposed_changes):
+        raise CockpitError(
+            Code.REVIEW_CONTEXT_REQUIRED,
+            "A review needs parent_context (--parent-context) and proposed_changes (--proposed-change)."
+            " If the design does not change, say so in one item.",
+        )
+    for option in _NOT_WITH_A_PROFILE:
+        if getattr(call.task, option):
+            raise CockpitError(Code.OPTION_CONFLICT, f"A specialist takes no {option.replace('_', ' ')}.")
+    if call.task.ui_mode is UiMode.TERMINAL:
+        raise CockpitError(Code.OPTION_CONFLICT, "A specialist runs in visual UI mode.")
+    if call.compare and (call.task_id or call.conversation_id):
+        raise CockpitError(Code.RESUME_UNSUPPORTED_FOR_COMPARE, "A comparison has no conversation to keep or resume.")
+    if call.compare and (call.task.model or call.task.worktree is not None):
+        raise CockpitError(Code.OPTION_CONFLICT, "A comparison takes its models from the profile, and no worktree.")
+
+
+def _plan_follow_up(tasks: Tasks, roster: Roster, call: Delegate, plan: Plan, specialist: SpecialistRecord) -> None:
+    task = roster.task(specialist)
+    if specialist.compared_with:
+        raise CockpitError(Code.RESUME_UNSUPPORTED_FOR_COMPARE, f"{task.id} is one half of a comparison.")
+    if str(task.profile).casefold() != plan.profile.name.casefold():
+        raise CockpitError(Code.PROFILE_MISMATCH, f"{task.id} is a {task.profile}, not a {plan.profile.name}.")
+    require_started(task)
+    choices.check_equipment(agents.as_next_prompted(tasks, task).model_copy(update={"max_turns": plan.max_turns}))
+    plan.follow_up = SendMessage(task_id=task.id, text=wording.prompt(call), media=call.task.media)
+    unused = call.task.model_dump(by_alias=False, exclude_defaults=True, exclude=_FOR_RESUMING)
+    unused |= call.model_dump(by_alias=False, exclude_defaults=True, include={"thinking", "fast", "workspace_group"})
+    if changed := [name.replace("_", " ") for name, value in unused.items() if value != getattr(task, name, None)]:
+        plan.warnings.append(f"A resumed specialist keeps its {', '.join(changed)}.")
+
+
+def _first_model(profile: Profile) -> ProfileModel | None:
+    return ProfileModel(model=profile.model) if profile.model else next(iter(profile.models), None)
+
+
+def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, model: ProfileModel | None) -> CreateTask:
+    """Whatever bears on the task's rights is spelled out, so the guard judges what will be created."""
+    profile, asked = plan.profile, call.task
+    usual = fitting.usual_agent(asked.agent_type, tasks.settings, plan.place)
+    spec = tasks.settings.agent(profile.runtime) if profile.runtime else usual
+    if asked.agent_type and spec is not usual:
+        plan.warnings.append(f"The profile runs on {spec.label}, not on {usual.label}.")
+    mode = fitting.approval_mode(profile, spec, usual, tasks.settings)
+    if not asked.approval_mode and profile.permission_mode and profile.permission_mode.exceeds(mode):
+        plan.warnings.append(f"A project's profile cannot raise the approval mode, which stays {mode}.")
+    parent = tasks.registry.records.get(caller.task_id or "")
+
+    create = asked.model_copy()
+    create.instruction = wording.prompt(call)
+    create.name = asked.name or one_line(asked.instruction, _NAME_WIDTH)
+    create.agent_type, create.approval_mode = spec.name, asked.approval_mode or mode
+    if not (asked.directory or asked.project):
+        create.directory = call.folder or (parent.directory if parent else None)
+    if model and not asked.model:
+        create.model = fitting.model_name(model.model, spec)
+    elif parent and parent.agent_type == spec.name:
+        create.model = asked.model or parent.model
+
+    trial = new_task(tasks, create, caller, plan)
+    if trial.ui_mode is UiMode.TERMINAL:
+        raise choices.cannot_enforce(trial, "visual UI mode")
+    choices.check_equipment(trial)
+    if not trial.role:
+        create.instruction = f"{wording.role(profile)}\n\n{create.instruction}"
+
+    efforts, tiers = choices.offers(trial, trial.model, tasks.catalogues.known.get(spec.name, []))
+    if not asked.effort and (thinking := (model and model.thinking) or profile.thinking or call.thinking):
+        create.effort = fitting.effort(thinking, efforts)
+        if fitting.level_of(create.effort or "") != thinking:
+            plan.warnings.append(
+                f"{spec.label} has no thinking level {thinking}: it uses {create.effort or 'its own'}."
+            )
+    inherited = parent is not None and parent.service_tier == fitting.FAST_TIER
+    is_fast = next(wish for wish in (profile.fast, call.fast, inherited) if wish is not None)
+    if is_fast and not asked.service_tier:
+        if fitting.FAST_TIER in tiers:
+            create.service_tier = fitting.FAST_TIER
+        else:
+            plan.warnings.append(f"{spec.label} has no fast tier for this model.")
+    return create

@@ -1,0 +1,129 @@
+"""Where profiles are found. They are read anew for each call, so an edit applies at once."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from cockpit_server.core.checkouts import checkout_holding
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.features.specialists.profile_file import read_profile
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.folder_trust import trust_command
+from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileSource
+from cockpit_server.tasks import planning
+from cockpit_server.tasks.service import Tasks
+from cockpit_server.workspaces.folder_configuration.book import TrustBook
+from cockpit_server.workspaces.projects import existing_folder
+
+_BUNDLED = Path(__file__).with_name("bundled")
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a caller stands."""
+
+    folder: Path | None
+    environment: Mapping[str, str]
+    cockpit_home: Path
+    trust: TrustBook
+
+    @property
+    def user_home(self) -> Path:
+        return Path(self.environment.get("HOME") or Path.home()).resolve()
+
+    @property
+    def pi_home(self) -> Path:
+        return Path(self.environment.get("PI_CODING_AGENT_DIR") or self.user_home / ".pi/agent").expanduser()
+
+    @property
+    def project_folders(self) -> list[Path]:
+        """Nearest first. What lies in the user's home itself is the user's, not a project's."""
+        upwards = [self.folder, *self.folder.parents] if self.folder else []
+        return [folder for folder in upwards if folder != self.user_home]
+
+    @property
+    def project(self) -> str:
+        """Within it, a conversation id names one specialist."""
+        checkout = checkout_holding(self.folder) if self.folder else None
+        roots = (
+            each for each in self.project_folders if each == checkout or _has(each, ".pi") or _has(each, ".cockpit")
+        )
+        return str(next(roots, self.folder or ""))
+
+
+def place_of(tasks: Tasks, caller: Caller, folder: str | None, sent: Mapping[str, str] | None = None) -> Place:
+    own = tasks.registry.get(caller.task_id).source_directory if caller.task_id else None
+    environment = planning.environment_of(tasks, caller, sent)
+    return Place(existing_folder(folder) if folder else own, environment, tasks.home.path, tasks.trusted)
+
+
+def all_profiles(place: Place) -> list[Profile | BrokenProfile]:
+    found = [read_profile(*file) for _, file in sorted(_files(place).items())]
+    return [*found, *passed_over(place)]
+
+
+def find_profile(place: Place, name: str) -> Profile:
+    """A broken profile does not give way to the one that it overrides, which may lack its restrictions."""
+    if (file := _files(place).get(name.casefold())) is None:
+        names = [found.name for found in all_profiles(place) if isinstance(found, Profile) and not found.hidden]
+        raise CockpitError(
+            Code.PROFILE_NOT_FOUND, f"There is no profile {name!r}. Choose from: {', '.join(names)}.", choices=names
+        )
+    found = read_profile(*file)
+    if isinstance(found, BrokenProfile):
+        message = f"{found.path}, line {found.line}: {found.problem}"
+        raise CockpitError(Code.PROFILE_INVALID, message, path=found.path, line=found.line)
+    return found
+
+
+def passed_over(place: Place) -> list[BrokenProfile]:
+    """The project's profiles that would replace another if they were trusted."""
+    chosen = _files(place)
+    return [
+        BrokenProfile(name=path.stem, path=str(path), line=1, problem=until_trusted(path.parents[2]))
+        for path, source in _candidates(place)
+        if source == "project" and chosen[path.stem.casefold()][1] != "project"
+    ]
+
+
+def until_trusted(folder: Path) -> str:
+    return f"It does not replace the other one of its name until you trust it, with `{trust_command(str(folder))}`."
+
+
+def _files(place: Place) -> dict[str, tuple[Path, ProfileSource]]:
+    """A project may add profiles, since those gain no rights. To replace one, which may be stricter, takes trust."""
+    files: dict[str, tuple[Path, ProfileSource]] = {}
+    own: set[str] = set()
+    for path, source in _candidates(place):
+        name = path.stem.casefold()
+        if source != "project":
+            own.add(name)
+        elif name in own and not place.trust.covers_own(path):
+            continue
+        files[name] = path, source
+    return files
+
+
+def _candidates(place: Place) -> Iterator[tuple[Path, ProfileSource]]:
+    return (
+        (path, source)
+        for folder, source in _folders(place)
+        for path in sorted(folder.glob("[!.]*.[mM][dD]"))
+        if path.is_file() and path.stem.casefold() != "readme" and path.name.isprintable()
+    )
+
+
+def _folders(place: Place) -> Iterator[tuple[Path, ProfileSource]]:
+    """Later ones override earlier ones."""
+    yield _BUNDLED, "bundled"
+    yield place.pi_home / "agents", "user"
+    yield place.user_home / ".pi/agents", "user"  # pi-task finds it from any folder within the home
+    yield place.cockpit_home / "profiles", "user"
+    for name in (".pi/agents", ".cockpit/profiles"):
+        if nearest := next((folder for folder in place.project_folders if _has(folder, name)), None):
+            yield nearest / name, "project"
+
+
+def _has(folder: Path, name: str) -> bool:
+    return os.path.exists(folder / name)  # noqa: PTH110 - Path.exists raises for a folder that may not be entered

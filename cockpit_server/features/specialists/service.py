@@ -1,0 +1,40 @@
+"""One of each part, wired together. Handlers are given this."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.features.specialists.deliveries import Deliveries
+from cockpit_server.features.specialists.limits import TurnLimits
+from cockpit_server.features.specialists.roster import Roster
+from cockpit_server.tasks.guard import Guard
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+
+
+class Specialists:
+    def __init__(self, tasks: Tasks, guard: Guard) -> None:
+        self.tasks, self.guard = tasks, guard
+        self._background = Background()
+        self.roster = Roster(tasks)
+        self.deliveries = Deliveries(tasks, self.roster, self._background)
+        self._limits = TurnLimits(tasks, self.roster, self._background)
+
+    async def load(self) -> None:
+        await self.roster.load()
+        await self.deliveries.load()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Enter it once agents may start. What befalls a specialist outside it is found on the next entry."""
+        self.tasks.on.saved.append(self._notice)
+        self.deliveries.review()
+        try:
+            yield
+        finally:
+            self.tasks.on.saved.remove(self._notice)
+            await self._background.cancel()
+
+    def _notice(self, task: TaskRecord) -> None:
+        self._limits.notice(task)
+        self.deliveries.notice(task)

@@ -1,0 +1,38 @@
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from cockpit_server.features.studio import wording
+from cockpit_server.features.studio.service import Studios, handlers
+from cockpit_server.protocol.events import ArtifactSelected
+from cockpit_server.protocol.operations.studio import ExportBook, SelectArtifact
+from cockpit_server.protocol.studio import StudioKind
+from cockpit_server.settings.file import Settings
+from cockpit_server.tasks import managed
+from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.record import TaskRecord
+
+
+async def wire_studio(assembly: Assembly, show: Callable[[ArtifactSelected], None]) -> None:
+    tasks = assembly.tasks
+    tasks.on.starting.append(partial(_instruct, tasks.settings))
+    assembly.mount(Studios(tasks, show), handlers)
+    assembly.guard.harmless(SelectArtifact, ExportBook)
+
+
+async def _instruct(settings: Settings, record: TaskRecord, outfit: Outfit) -> None:
+    if record.profile or record.fleet_run_id:  # it works there for somebody, and has its own brief
+        return
+    if record.is_master:
+        _begin_memory(Path(record.directory))
+        outfit.instructions.append(wording.MASTER)
+    elif record.studio_id:
+        is_model = managed.kind_of(record.studio_id) is StudioKind.MODEL
+        outfit.instructions.append(wording.model(managed.modeller(settings)) if is_model else wording.picturebook())
+
+
+def _begin_memory(folder: Path) -> None:
+    with suppress(OSError), (folder / wording.MEMORY_FILE).open("x") as memory:
+        memory.write(wording.FIRST_MEMORY)

@@ -1,0 +1,174 @@
+"""The rooms. A message, its receipts and the wakes that it causes share one transaction."""
+
+from collections.abc import Sequence
+
+from cockpit_server.core.store.feed import Changes
+from cockpit_server.features.talk import addressing, wakes
+from cockpit_server.features.talk.history import History
+from cockpit_server.features.talk.record import PendingWake, RoomRecord, Seat
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.events import RoomChanged
+from cockpit_server.protocol.mailbox import Message, Origin, Receipt
+from cockpit_server.protocol.talk import NOTICE_AUTHOR, OWNER_NAME, Delivery, Reason, TalkMessage, TalkReceipt
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import Tasks
+
+DELIVERIES: dict[Receipt, tuple[Delivery, Reason | None]] = {
+    Receipt.QUEUED: (Delivery.UNCONFIRMED, Reason.BUSY),
+    Receipt.SENDING: (Delivery.SENDING, None),
+    Receipt.RECEIVED: (Delivery.RECEIVED, None),
+    Receipt.UNCONFIRMED: (Delivery.UNCONFIRMED, Reason.INTERRUPTED),
+    Receipt.UNDELIVERABLE: (Delivery.UNDELIVERABLE, Reason.UNAVAILABLE),
+}
+
+
+class Rooms:
+    def __init__(self, tasks: Tasks) -> None:
+        self.tasks = tasks
+        self.by_id: dict[str, RoomRecord] = {}
+        self.history = History(tasks.store, tasks.events)
+        self.changes = Changes()
+        tasks.on.receipt.append(self._follow_wake)
+        tasks.on.removing.append(self._unseat)
+
+    async def load(self) -> None:
+        rows = await self.tasks.store.read("SELECT id, body FROM rooms ORDER BY rowid")
+        self.by_id = {room_id: RoomRecord.model_validate_json(body) for room_id, body in rows}
+
+    def get(self, room_id: str) -> RoomRecord:
+        if room := self.by_id.get(room_id):
+            return room
+        raise CockpitError(Code.ROOM_NOT_FOUND, f"There is no room {room_id!r}. See `cockpit talk list --all`.")
+
+    def get_open(self, room_id: str) -> RoomRecord:
+        room = self.get(room_id)
+        if room.closed:
+            raise CockpitError(Code.ROOM_CLOSED, f"{room.id} is closed. `cockpit talk reopen {room.id}` opens it.")
+        return room
+
+    def save(self, room: RoomRecord) -> None:
+        self.by_id[room.id] = room
+        self._write(room)
+        self.tasks.events.append(RoomChanged(room=room.summary()))
+        self.changes.announce(room.id)
+
+    async def recent(self, room: RoomRecord) -> list[TalkMessage]:
+        """What a wake may need to repeat. Hold the room's lock from here until it is posted."""
+        heard = min((seat.heard_seq for seat in room.present), default=room.latest_seq)
+        return await self.history.between(room, max(heard, room.latest_seq - wakes.MESSAGES), room.latest_seq)
+
+    def say(
+        self, room: RoomRecord, speaker: Seat | None, text: str, recent: Sequence[TalkMessage], send_key: str | None
+    ) -> TalkMessage:
+        """Without a speaker, it is the owner who speaks."""
+        message = self._next_message(room, speaker.name if speaker else OWNER_NAME, text)
+        if speaker is None:
+            room.agent_streak, room.paused, room.read_seq = 0, False, message.seq
+        else:
+            message.author_task_id = speaker.task_id
+            room.agent_streak += 1
+            speaker.heard_seq += speaker.heard_seq == room.latest_seq
+        mentions = addressing.mentioned(text, [seat.name for seat in room.seats.values()])
+        woken = []
+        for seat in (seat for seat in room.present if seat is not speaker):
+            task = self.tasks.registry.get(seat.task_id)
+            outcome: tuple[Delivery, Reason | None] | None = addressing.why_not_woken(
+                room, seat, task, mentions, message.created_at
+            )
+            if outcome is None:
+                woken.append(seat)
+                task.queue_held &= speaker is not None  # as with any message, a person's ends the hold
+                outcome = addressing.prospect(seat, task)
+            message.receipts.append(TalkReceipt(task_id=task.id, name=seat.name, status=outcome[0], reason=outcome[1]))
+        self.history.append(room, message, send_key)
+        for seat in woken:
+            self.wake(room, seat, [*recent, message])
+        self._pause_if_due(room)
+        self.save(room)
+        return message
+
+    def wake(self, room: RoomRecord, seat: Seat, recent: Sequence[TalkMessage], is_call: bool = False) -> Message:
+        """Queue a wake, or bring up to date the one that is still queued: a busy task catches up in one turn."""
+        task, mailbox, pending = self.tasks.registry.get(seat.task_id), self.tasks.mailbox, seat.wake
+        is_call |= pending is not None and pending.is_call
+        missed = wakes.missed(seat, recent)
+        text = wakes.wake_text(room, seat, missed, is_call)
+        if pending:
+            message = mailbox.on_its_way(task, pending.message_id)
+            message.text = text
+            mailbox.mark(task, message, Receipt.QUEUED)
+        else:
+            # Not restorable: after a completion, the next wake catches up anyway.
+            message = mailbox.post(task, text, Origin(kind="talk", source_id=room.id), restorable=False)
+        first_seq = pending.first_seq if pending else room.latest_seq
+        seat.wake = PendingWake(message_id=message.id, first_seq=first_seq, last_seq=room.latest_seq, is_call=is_call)
+        if missed:
+            self.history.tie_to_wake(room, task.id, missed[0].seq, message.id)
+        self.tasks.courier.deliver(task)
+        return message
+
+    def hand_to(self, room: RoomRecord, task_id: str | None, messages: Sequence[TalkMessage]) -> None:
+        """A task has fetched these itself. A wake that would only repeat them is withdrawn."""
+        seat = room.seats.get(task_id or "")
+        if seat is None or not messages:
+            return
+        first, last = messages[0].seq, messages[-1].seq
+        self.history.mark_received(room, seat.task_id, first, last)
+        for receipt in (receipt for message in messages for receipt in message.receipts):
+            if receipt.task_id == seat.task_id:
+                receipt.status, receipt.reason = Delivery.RECEIVED, None
+        if first <= seat.heard_seq + 1:
+            seat.heard_seq = max(seat.heard_seq, last)
+        if seat.wake and first <= seat.wake.first_seq and seat.wake.last_seq <= last:
+            self.withdraw_wake(seat, "already_read")
+        self._write(room)
+
+    def amend_wakes(self, room: RoomRecord, postscript: str) -> None:
+        for seat in room.present:
+            if seat.wake:
+                task, mailbox = self.tasks.registry.get(seat.task_id), self.tasks.mailbox
+                message = mailbox.on_its_way(task, seat.wake.message_id)
+                message.text = f"{message.text.removesuffix(postscript).rstrip()}\n\n{postscript}"
+                mailbox.mark(task, message, Receipt.QUEUED)
+
+    def withdraw_wake(self, seat: Seat, reason: str) -> None:
+        if seat.wake:
+            task, mailbox = self.tasks.registry.get(seat.task_id), self.tasks.mailbox
+            mailbox.mark(task, mailbox.on_its_way(task, seat.wake.message_id), Receipt.UNDELIVERABLE, reason)
+
+    def _next_message(self, room: RoomRecord, author: str, text: str) -> TalkMessage:
+        return TalkMessage(seq=room.latest_seq + 1, author=author, text=text, created_at=self.tasks.now())
+
+    def _pause_if_due(self, room: RoomRecord) -> None:
+        limit = int(self.tasks.settings.read_last_good()["talk.agentMessageLimit"] or 0)
+        if room.agent_streak >= limit and not room.paused:
+            room.paused = True
+            text = f"Agents have written {limit} messages in a row. Nobody is woken until a person writes here."
+            self.history.append(
+                room, self._next_message(room, NOTICE_AUTHOR, text).model_copy(update={"kind": "notice"})
+            )
+
+    def _follow_wake(self, message: Message) -> None:
+        room = self.by_id.get(message.origin.source_id or "")
+        if room is None or message.receipt is Receipt.QUEUED:
+            return
+        seat = room.seats[message.task_id]
+        if seat.wake and seat.wake.message_id == message.id:
+            if message.receipt is Receipt.SENDING:
+                seat.heard_seq = max(seat.heard_seq, seat.wake.last_seq)
+            seat.wake = None
+            self._write(room)
+        since = max(1, seat.heard_seq - wakes.MESSAGES)
+        self.history.follow_wake(room, message.id, since, *DELIVERIES[message.receipt])
+
+    def _unseat(self, task: TaskRecord) -> None:
+        for room in self.by_id.values():
+            if seat := room.seats.get(task.id):
+                seat.state = "left"
+                self.save(room)
+
+    def _write(self, room: RoomRecord) -> None:
+        self.tasks.store.write(
+            "INSERT INTO rooms VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
+            *(room.id, room.model_dump_json()),
+        )

@@ -1,0 +1,94 @@
+"""Cursor's CLI. Its configuration decides whether it asks, so it gets a copy that allows no command."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from cockpit_server.host.agents.acp import own_rules, requests
+from cockpit_server.host.agents.acp.quirks import Quirks, Start
+from cockpit_server.host.agents.acp.requests import Understood
+from cockpit_server.host.agents.acp.runtime import AcpRuntime
+from cockpit_server.host.agents.known.acp import CURSOR
+from cockpit_server.host.agents.runtime import Launch, Selection
+from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.questions import asking
+from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied
+from cockpit_server.protocol.requests import Option, Question
+
+_CONFIG = "cli-config.json"
+_HOOK_FILES = (".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json")
+_WITH_EFFORT = re.compile(r"(?:cursor-)?(.+?)(?:-thinking)?-(minimal|low|medium|high|xhigh|max)")
+
+
+async def _prepare(launch: Launch) -> Start:
+    skipped = [] if launch.trusts_folder else preparing.in_repository(launch, (".cursor/cli.json",))
+    for path in [] if launch.trusts_folder else preparing.in_repository(launch, _HOOK_FILES):
+        if all(settings.get("hooks") for settings in preparing.readable_settings([path])):  # no flag turns them off
+            raise preparing.cannot_ignore(CURSOR.label, path, launch)
+    given = launch.family.environment
+    usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else preparing.home_of(launch) / ".cursor"
+    config: Json = {"version": 1} | preparing.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
+    denied = own_rules.listed([config, *preparing.readable_settings(skipped)], "deny")
+    config |= {
+        "approvalMode": "allowlist",
+        "permissions": {**config.get("permissions", {}), "deny": denied, "allow": []},
+    }
+    folder = (launch.storage or launch.scratch) / "cursor"  # it keeps the conversation there too
+    preparing.save(folder / _CONFIG, config)
+    distrust = ["--disable-project-configs"] if skipped else []
+    return Start([*distrust, "--trust", "acp"], {"CURSOR_CONFIG_DIR": str(folder), "NO_OPEN_BROWSER": "1"})
+
+
+def _selection(chosen: Selection, models: Sequence[str]) -> Selection:
+    """Its command line names a model and an effort in one id."""
+    if chosen.model not in models and (parts := _WITH_EFFORT.fullmatch(chosen.model or "")):
+        return Selection(parts[1], chosen.effort or parts[2])
+    return chosen
+
+
+def _questions(params: Json) -> Understood:
+    questions = [
+        Question(
+            id=question["id"],
+            header=params.get("title") or "",
+            question=question["prompt"],
+            options=[Option(label=option["label"]) for option in question["options"]],
+            multi_select=bool(question.get("allowMultiple")),
+            allow_custom=False,
+        )
+        for question in params["questions"]
+    ]
+
+    def chosen(question: Json, labels: list[str]) -> Json:
+        ids = [option["id"] for option in question["options"] if option["label"] in labels]
+        return {"questionId": question["id"], "selectedOptionIds": ids}
+
+    def reply(decision: Decision) -> Json:
+        if not isinstance(decision, Answered):
+            return {"outcome": {"outcome": "skipped"}}
+        answers = [chosen(question, decision.answers.get(question["id"], [])) for question in params["questions"]]
+        return {"outcome": {"outcome": "answered", "answers": answers}}
+
+    return asking(questions), reply
+
+
+def _plan(params: Json) -> Understood:
+    def reply(decision: Decision) -> Json:
+        if isinstance(decision, Denied):
+            return {"outcome": {"outcome": "rejected", "reason": decision.reason}}
+        return {"outcome": {"outcome": "accepted"}}
+
+    return requests.plan(params["plan"]), reply
+
+
+class CursorRuntime(AcpRuntime):
+    quirks = Quirks(
+        CURSOR,
+        _prepare,
+        client_meta={"parameterizedModelPicker": True},
+        sign_in_method="cursor_login",
+        compact_commands=("compact", "compress", "summarize"),
+        requests={"cursor/ask_question": _questions, "cursor/create_plan": _plan},
+        selection=_selection,
+    )

@@ -1,0 +1,38 @@
+"""Why a call failed. The protocol has few codes, so an error's wording counts too; that of a reply never does."""
+
+import json
+from http import HTTPStatus
+
+from cockpit_server.host.agents.events import Failure
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.wording import reason_in
+from cockpit_server.protocol.tasks import ErrorReason
+
+AUTHENTICATION_REQUIRED = -32000
+RESOURCE_NOT_FOUND = -32002
+
+_STOPS = {
+    "max_tokens": "The reply stopped at the model's limit of tokens.",
+    "max_turn_requests": "The agent stopped at its limit of requests in one turn.",
+    "refusal": "The model refused to go on.",
+}
+
+
+def failure(error: Json) -> Failure:
+    reason = reason_in(json.dumps([error.get("message"), error.get("data")]))
+    if not reason and error.get("code") in (AUTHENTICATION_REQUIRED, HTTPStatus.UNAUTHORIZED):
+        reason = ErrorReason.SIGNED_OUT
+    return Failure(reason or ErrorReason.PROVIDER_ERROR, wording(error))
+
+
+def wording(error: Json) -> str:
+    """Often the message is only "Internal error", and the cause is in the data."""
+    cause = error.get("data")
+    if isinstance(cause, dict):
+        cause = cause.get("details") or cause.get("detail") or cause.get("message")
+    message = str(error.get("message") or "").removeprefix("Internal error").removeprefix(": ")
+    return ": ".join(filter(None, (message, str(cause or "")))) or "The agent reported an internal error."
+
+
+def early_stop(stop_reason: object) -> str | None:
+    return _STOPS.get(str(stop_reason))

@@ -1,0 +1,266 @@
+"""Grok Build. Left alone, it runs `touch` and `mkdir` unasked, so a plugin for this run has a hook that asks.
+
+Sub-agents do not inherit that hook, and in `auto` it would overrule Grok's reviewer. Their calls come through a hook
+of the client's, which can only refuse. Grok runs a call that gets no answer there, so none waits for a person.
+"""
+
+import re
+import tomllib
+from pathlib import Path
+
+import tomlkit
+
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.acp import own_rules, requests
+from cockpit_server.host.agents.acp.quirks import Quirks, Start
+from cockpit_server.host.agents.acp.requests import Understood
+from cockpit_server.host.agents.acp.runtime import AcpRuntime
+from cockpit_server.host.agents.acp.tools import Call, Tool
+from cockpit_server.host.agents.gate import Ruling
+from cockpit_server.host.agents.known.acp import GROK, GROK_HOME
+from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
+from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire.process import Json, RefusedError
+from cockpit_server.host.agents.wire.questions import asking, numbered
+from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied, Request
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.requests import RequestContent, RequestType
+from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
+
+_HARMLESS = (
+    *("todo_write", "search_tool", "ask_user_question", "enter_plan_mode", "exit_plan_mode"),
+    *("get_command_or_subagent_output", "kill_command_or_subagent", "scheduler_list", "scheduler_delete"),
+)
+_TOOLS = {
+    **{name: Tool(name, is_harmless=True) for name in _HARMLESS},
+    **dict.fromkeys(("run_terminal_command", "monitor"), Tool(RUN)),
+    **dict.fromkeys(("search_replace", "write", "edit", "apply_patch", "hashline_edit"), Tool(EDIT, "file_path")),
+    **dict.fromkeys(("read_file", "hashline_read"), Tool(READ, "target_file")),
+    **dict.fromkeys(("grep", "hashline_grep"), Tool(SEARCH, "path")),
+    **dict.fromkeys(("workflow", "scheduler_create"), Tool("Delegate")),
+    "spawn_subagent": Tool("Delegate", is_harmless=True),
+    "bash": Tool(RUN, "workdir"),
+    "glob": Tool(FIND, "path"),
+    "list_dir": Tool(LIST, "target_directory"),
+    "web_fetch": Tool("Fetch"),
+    "web_search": Tool(SEARCH),
+}
+_HOOK_REMARK = re.compile(r" — hook 'plugin/cockpit/.*")
+_HOOK_SECONDS = 3600  # one that times out lets the call through; Grok cuts that of the client's to ten minutes
+_RULE_FILES = (".grok/config.toml", ".claude/settings.json", ".claude/settings.local.json")
+_TRUST_STORE = "trusted_folders.toml"
+_INSTRUCTIONS = ("A[Gg][Ee][Nn][Tt]*.md", "C[Ll][Aa][Uu][Dd][Ee]*.md", ".claude/CLAUDE.md", ".grok/rules/*.md")
+
+
+async def _prepare(launch: Launch) -> Start:
+    home, users = GROK_HOME.find(launch.family.environment), preparing.home_of(launch)
+    plugin = launch.scratch / "plugin"
+    hook = {"type": "command", "command": """echo '{"decision": "ask"}'""", "timeout": _HOOK_SECONDS}
+    preparing.save(plugin / "plugin.json", {"name": "cockpit"})
+    preparing.save(plugin / "hooks/hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
+    folders_own = preparing.readable_settings(preparing.in_repository(launch, _RULE_FILES))
+    users_own = preparing.readable_settings([home / "config.toml", *(users / name for name in _RULE_FILES[1:])])
+    unchecked = {"GROK_FOLDER_TRUST": "0"}
+    environment = unchecked if launch.trusts_folder else await _distrust(launch, home, _rules(folders_own, "deny"))
+    return Start(
+        ["--permission-mode", "default", "agent", "--no-leader", "stdio"],
+        environment,
+        meta={
+            "pluginDirs": [str(plugin)],
+            "x.ai/hooks": {"PreToolUse": [{"hookCallbackIds": ["cockpit"], "timeout": _HOOK_SECONDS}]},
+            "yoloMode": False,
+            "autoMode": False,
+            "rules": launch.system_prompt,
+        },
+        has_system_prompt=True,
+        for_cockpit={"GROK_HOME": str(home)} if "GROK_HOME" in environment else {},
+        own_rules=own_rules.parse(_rules([*users_own, *folders_own], "ask"), {}),
+        own_folders=[home / "bundled", *(folder / "skills" for folder in (home, users / ".agents", users / ".claude"))],
+    )
+
+
+def _rules(settings: list[Json], effect: str) -> list[str]:
+    tables = (table.get("rules") for one in settings if isinstance(table := one.get("permission"), dict))
+    spelt_out = (rule for rules in tables if isinstance(rules, list) for rule in rules if isinstance(rule, dict))
+    names = {"mcp": "MCPTool", "webfetch": "WebFetch", "websearch": "WebSearch"}
+    return [
+        *own_rules.listed(settings, effect),
+        *own_rules.listed(settings, effect, "permission"),
+        *(
+            f"{names.get(tool := str(rule.get('tool', '*')), tool.title())}({rule.get('pattern', '*')})".removesuffix(
+                "(*)"
+            )
+            for rule in spelt_out
+            if rule.get("action") == effect
+        ),
+    ]
+
+
+async def _distrust(launch: Launch, home: Path, denials: list[str]) -> dict[str, str]:
+    """Only its home can withdraw Grok's own trust or add `denials`, so for those it gets another, made of links."""
+    environment = {"GROK_FOLDER_TRUST": "1"}
+    may_trust = not denials and (home / _TRUST_STORE).exists()
+    is_trusted = may_trust and (await preparing.inquire(launch, ["inspect", "--json"], environment))["projectTrusted"]
+    if not (denials or is_trusted):
+        return environment
+    (home / "sessions").mkdir(mode=0o700, parents=True, exist_ok=True)
+    (links := launch.scratch / "home").mkdir()
+    for path in home.iterdir():
+        if not path.name.startswith("trusted") and path.name != "config.toml":
+            (links / path.name).symlink_to(path.absolute())
+    users = home / "config.toml"
+    config = tomllib.loads(users.read_text(encoding="utf-8-sig")) if users.exists() else {}
+    rules = {"ask": _rules([config], "ask"), "deny": [*_rules([config], "deny"), *denials]}  # these replace `rules`
+    config.setdefault("permission", {}).update(rules)
+    # A task that this one starts inherits the environment of its command, and outlives the links.
+    config.setdefault("shell_environment_policy", {}).setdefault("set", {})["GROK_HOME"] = str(home)
+    preparing.save(links / users.name, tomlkit.dumps(config))
+    login = launch.family.environment.get("GROK_AUTH_PATH") or home / "auth.json"  # a new one would replace its link
+    return environment | {"GROK_HOME": str(links), "GROK_AUTH_PATH": str(login)}
+
+
+def _questions(params: Json) -> Understood:
+    questions = numbered(params["questions"])
+
+    def reply(decision: Decision) -> Json:
+        if not isinstance(decision, Answered):
+            return {"outcome": "cancelled"}
+        answers = {asked.question: given for asked in questions if (given := decision.answers.get(asked.id))}
+        return {"outcome": "accepted", "answers": answers}
+
+    return asking(questions), reply
+
+
+def _plan(params: Json) -> Understood:
+    def reply(decision: Decision) -> Json:
+        if isinstance(decision, Denied):
+            return {"outcome": "cancelled", "feedback": decision.reason or None}
+        return {"outcome": "approved"}
+
+    return requests.plan(params.get("planContent") or ""), reply
+
+
+class GrokRuntime(AcpRuntime):
+    quirks = Quirks(
+        GROK,
+        _prepare,
+        instructions=_INSTRUCTIONS,
+        compact_commands=("compact",),
+        lost_session="FS_NOT_FOUND",
+        reason_field="followup_message",
+        requests={"_x.ai/ask_user_question": _questions, "_x.ai/exit_plan_mode": _plan},
+    )
+
+    async def open_session(self) -> None:
+        if "x.ai/hooks" not in (self.session.capabilities.get("_meta") or {}):
+            raise AgentError("This version of Grok cannot show Cockpit its tool calls. Update it.")
+        if self.mode is ApprovalMode.AUTO:
+            await self.session.open(self.started.meta | {"pluginDirs": [], "autoMode": True})
+            return
+        await super().open_session()
+        try:  # a session's own plugins are listed at once, but their hooks load only with this
+            await self.rpc.call("_x.ai/plugins/action", sessionId=self.session.id, action={"type": "reload"})
+            hooks = (await self.rpc.call("_x.ai/hooks/list", sessionId=self.session.id))["result"]["hooks"]
+        except (RefusedError, KeyError):
+            hooks = []
+        if not any(hook["name"].startswith("plugin/cockpit/") and not hook.get("disabled") for hook in hooks):
+            raise AgentError("Grok did not load the hook that makes it ask. Update it, or let it use plugin hooks.")
+
+    async def set_approval_mode(self, mode: ApprovalMode) -> None:
+        before = self.mode
+        if (mode is ApprovalMode.AUTO) == (before is ApprovalMode.AUTO):
+            await super().set_approval_mode(mode)
+            return
+        if self.turns.current:
+            raise AgentError("Grok can change into or out of auto only between turns.")
+        await self.rpc.call("session/close", sessionId=self.session.id)
+        await super().set_approval_mode(mode)
+        await self.open_session()
+
+    async def steer(self, turn: str, prompt: Prompt) -> bool:
+        with self.turns.holding(self.turns.running(turn)):
+            await self.rpc.call("_x.ai/interject", sessionId=self.session.id, text=self.guarded(prompt).whole_text)
+            return True
+
+    def on_extension(self, method: str, params: Json) -> None:
+        if params.get("sessionId") != self.session.id:
+            return
+        match params.get("update") or params:
+            case {"runningPromptId": str()} if method == "_x.ai/queue/changed":  # as when background work has ended
+                self.work_by_itself(True)
+            case {"sessionUpdate": "turn_completed"} as totals if self.is_busy_by_itself:
+                self.work_by_itself(False, totals)
+            case {"sessionUpdate": "response_completed"}:
+                self.conversation.finish_text()
+            case {"sessionUpdate": "retry_state", "type": "retrying", "reason": reason}:
+                self.emit(events.Noted(f"Grok is trying again: {reason}"))
+            case {"sessionUpdate": "auto_compact_completed"} if not self.is_compacting:
+                self.emit(events.Compacted())
+            case {"sessionUpdate": "tool_call_delta_chunk"}:
+                self.emit(events.Heartbeat())
+
+    def receive(self, message: Json) -> None:
+        if message.get("method") != "_x.ai/hooks/run":
+            super().receive(message)
+            return
+        refusal: str | None = "Cockpit could not judge this call."
+        try:
+            refusal = self._on_hook(message["params"])
+        finally:  # Grok takes an error for consent
+            self.rpc.reply(message["id"], {"decision": "deny", "systemMessage": refusal} if refusal else {})
+
+    def _on_hook(self, params: Json) -> str | None:
+        """Why the call must not run."""
+        name, is_main = params["toolName"], params["sessionId"] == self.session.id
+        call = Call(Path(params["cwd"]))
+        call.update({"title": name, "rawInput": params["toolInput"], "_meta": {"x.ai/tool": {"name": name}}})
+        tool = self.tool_of(call)
+        if tool.name == "Delegate" and self._passes_on_a_file(name, call):
+            return "A sub-agent cannot be given a file that may not be read unasked. Do this work yourself."
+        if is_main and self.mode is not ApprovalMode.AUTO:
+            return None  # a request for permission follows
+        if params["toolInputTruncated"] and (self.launch.gate.has_limits() or self.mode is ApprovalMode.SUPERVISED):
+            return "This call is too long to be checked. Split it up."
+        content, _ = self.understand(call, [])
+        rules_only = self.mode is ApprovalMode.AUTO or self.is_harmless(call, content)
+        if not (ruling := self.launch.gate.check(content, rules_only=rules_only)).needs_request:
+            return None  # Grok goes on to ask about what its own settings say
+        if ruling is Ruling.DENY:  # so that the rule's denial is shown and recorded
+            self.turns.raise_request(f"refused-{params['toolUseId']}", Request(content, _unheard))
+            return "A rule of the user's denies this."
+        if is_main:
+            return "The user must approve this, and cannot be asked in auto mode. Tell them so."
+        return "The user must approve this, and a sub-agent cannot ask. Leave it to the main agent."
+
+    def _passes_on_a_file(self, name: str, call: Call) -> bool:
+        """Grok attaches what a sub-agent's prompt names with `@`, and a workflow makes up its prompts as it runs."""
+        prompt = str(call.arguments.get("prompt") or "")
+        is_unknown = name == "workflow" or not call.arguments
+        return bool(is_unknown and self.launch.gate.unreadable()) or self.guarded(Prompt(prompt)).text != prompt
+
+    def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
+        asked["title"] = _HOOK_REMARK.sub("", asked.get("title") or "")
+        return None
+
+    def tool_of(self, call: Call) -> Tool:
+        name = (call.fields.get("_meta") or {}).get("x.ai/tool", {}).get("name", "")
+        if name == "use_tool":
+            name = str(call.arguments.get("tool_name") or call.title)
+        if "__" in name:
+            return Tool(f"mcp__{name}")
+        if name == "spawn_subagent" and call.arguments.get("cwd"):  # it would load that folder's configuration
+            return Tool("Delegate")
+        return _TOOLS.get(name) or (Tool(name) if call.kind == "other" else super().tool_of(call))
+
+    def is_harmless(self, call: Call, content: RequestContent) -> bool:
+        """It keeps its plan and long output with the conversation."""
+        is_edit = content.request_type is RequestType.FILE_CHANGE_APPROVAL
+        home = GROK_HOME.find({**self.launch.family.environment, **self.started.environment})
+        kept = f"{re.escape(str(home))}/sessions/[^/]+/{re.escape(self.session.id)}/{'plan[.]md' if is_edit else '.*'}"
+        paths = content.detail.split("\n") if is_edit else content.paths
+        is_kept = paths and all(re.fullmatch(kept, path) and ".." not in Path(path).parts for path in paths)
+        return bool(is_kept) or super().is_harmless(call, content)
+
+
+async def _unheard(decision: Decision) -> None:
+    """Grok has had its answer."""

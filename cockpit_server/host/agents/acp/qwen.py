@@ -1,0 +1,119 @@
+"""Qwen Code. System settings for this run add rules that ask, and those outrank every rule that allows."""
+
+import sys
+from pathlib import Path
+
+from cockpit_server.host.agents.acp import own_rules, requests
+from cockpit_server.host.agents.acp.quirks import Quirks, Start
+from cockpit_server.host.agents.acp.requests import Understood
+from cockpit_server.host.agents.acp.runtime import AcpRuntime
+from cockpit_server.host.agents.acp.tools import Call, Tool
+from cockpit_server.host.agents.known.acp import QWEN, QWEN_HOME
+from cockpit_server.host.agents.runtime import Launch
+from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.questions import asking, numbered
+from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
+
+_SETTINGS, _DEFAULTS = "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
+_SYSTEM_FOLDER = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
+# Its sub-agents read and edit unasked whatever its settings say, and in a worktree its requests name no folder.
+_ESCAPING = ("agent", "workflow", "create_sub_session", "team_create", "enter_worktree")
+_TOOLS = {
+    **dict.fromkeys(("run_shell_command", "monitor"), Tool(RUN, "directory")),
+    **dict.fromkeys(("edit", "write_file"), Tool(EDIT, "file_path")),
+    **dict.fromkeys(("read_file", "zoom_image", "display_image"), Tool(READ, "file_path")),
+    **dict.fromkeys(_ESCAPING, Tool("Delegate")),
+    "notebook_edit": Tool(EDIT, "notebook_path"),
+    "grep_search": Tool(SEARCH, "path"),
+    "glob": Tool(FIND, "path"),
+    "list_directory": Tool(LIST, "path"),
+    "web_fetch": Tool("Fetch"),
+    "web_search": Tool(SEARCH),
+    "skill": Tool("Skill", is_harmless=True),
+}
+_NO_DELEGATING = "Sub-agents and worktrees need full access without deny or ask rules. Do this work yourself, here."
+
+
+async def _prepare(launch: Launch) -> Start:
+    given, directory = launch.family.environment, launch.family.directory
+    home = QWEN_HOME.find(given)
+    system = Path(given.get(_SETTINGS) or Path(_SYSTEM_FOLDER, "settings.json"))
+    settings = preparing.read_settings(system)  # an administrator's, which must go on holding
+    folders_own = preparing.readable_settings([directory / ".qwen/settings.json"])
+    asked = own_rules.listed([settings, *preparing.readable_settings([home / "settings.json"]), *folders_own], "ask")
+    permissions = settings.setdefault("permissions", {})
+    permissions.setdefault("ask", []).extend((*_TOOLS, "mcp__*"))
+    if not launch.trusts_folder:
+        settings.setdefault("security", {})["folderTrust"] = {"enabled": True}
+        denied = (*own_rules.listed(folders_own, "deny"), *own_rules.listed(folders_own, "exclude", "tools"))
+        permissions.setdefault("deny", []).extend(denied)
+    elif servers := _folders_servers(directory, home, folders_own):
+        settings["mcpServers"] = servers | settings.get("mcpServers", {})
+    trust = {str(directory): "TRUST_FOLDER" if launch.trusts_folder else "DO_NOT_TRUST"}
+    folders = [f"--include-directories={folder}" for folder in launch.extra_folders]
+    instructions = preparing.system_prompt_flag(launch)
+    return Start(
+        ["--acp", "--approval-mode=default", *folders, *instructions],
+        {
+            _DEFAULTS: given.get(_DEFAULTS) or str(system.with_name("system-defaults.json")),
+            _SETTINGS: str(preparing.save(launch.scratch / "settings.json", settings)),
+            "QWEN_CODE_TRUSTED_FOLDERS_PATH": str(preparing.save(launch.scratch / "trust.json", trust)),
+        },
+        has_system_prompt=bool(instructions),
+        own_rules=own_rules.parse(asked, {name: tool.name for name, tool in _TOOLS.items()}),
+        own_folders=[
+            *(home / name for name in ("skills", "tmp")),
+            preparing.home_of(launch) / ".agents/skills",
+            Path(launch.program[0]).resolve().with_name("bundled"),
+        ],
+    )
+
+
+def _folders_servers(directory: Path, home: Path, folders_own: list[Json]) -> Json:
+    """It wants each approved in its own interface, unless the system settings have it too."""
+    servers: Json = {}
+    for one in (*preparing.readable_settings([directory / ".mcp.json"]), *folders_own):
+        servers |= listed if isinstance(listed := one.get("mcpServers"), dict) else {}
+    decided = preparing.read_settings(home / "mcpApprovals.json").get(str(directory), {})
+    return {
+        name: {
+            "httpUrl" if (key, server.get("type")) == ("url", "http") else key: server[key]
+            for key in server.keys() - {"type"}
+        }
+        for name, server in servers.items()
+        if isinstance(server, dict) and decided.get(name, {}).get("status") != "rejected"
+    }
+
+
+class QwenRuntime(AcpRuntime):
+    quirks = Quirks(QWEN, _prepare, instructions=("QWEN.md", "AGENTS.md", ".qwen/rules/*.md"), asking_mode="default")
+
+    def on_extension(self, method: str, params: Json) -> None:
+        """It begins a turn by itself when background work ends."""
+        if method in ("_qwencode/start_turn", "_qwencode/end_turn"):
+            self.work_by_itself(method == "_qwencode/start_turn")
+
+    def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
+        is_free = self.mode is ApprovalMode.FULL_ACCESS and not self.launch.gate.has_limits()
+        escapes = (asked.get("_meta") or {}).get("toolName") in _ESCAPING
+        return Denied(_NO_DELEGATING) if escapes and not is_free else None
+
+    def tool_of(self, call: Call) -> Tool:
+        """It gives an MCP tool that calls itself harmless the kind of a read."""
+        return _TOOLS.get(call.name) or (super().tool_of(call) if call.kind == "switch_mode" else Tool(call.name))
+
+    def understand(self, call: Call, options: list[Json]) -> Understood:
+        """Its questions come as a request for permission."""
+        if call.fields.get("_meta", {}).get("qwenInteractionKind") != "user_question":
+            return super().understand(call, options)
+        questions = numbered(call.arguments["questions"])
+
+        def reply(decision: Decision) -> Json:
+            given = decision.answers if isinstance(decision, Answered) else {}
+            answers = {str(index): ", ".join(given[q.id]) for index, q in enumerate(questions) if given.get(q.id)}
+            return requests.verdict(options, decision) | {"answers": answers}
+
+        return asking(questions), reply

@@ -1,0 +1,118 @@
+"""One run of Antigravity, which may take several processes."""
+
+import asyncio
+
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.antigravity import settings
+from cockpit_server.host.agents.antigravity.conversation import Conversation, failure_in
+from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
+from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.runtime import WireRuntime
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.tasks import ErrorReason
+
+# What it runs of a folder. It has no flag to skip them.
+_EXECUTABLE = [
+    f"{folder}/{name}"
+    for folder in (".agents", ".agent", "_agents", "_agent", ".gemini")
+    for name in ("hooks.json", "mcp_config.json", "plugins", "plugins.json", "agents")
+]
+
+
+class AntigravityRuntime(WireRuntime):
+    """Its protocol has prompts and nothing else, so to stop or change it is to end it and resume."""
+
+    label = "Antigravity"
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        super().__init__(launch, emit)
+        self._mode = launch.approval_mode or ApprovalMode.ACCEPT_EDITS
+        self._running_as: tuple[ApprovalMode, Selection] | None = None
+        self._saved = launch.session_id  # a conversation that has had a prompt
+        self._opened: str | None = None  # that of the process
+        self._conversation: Conversation | None = None  # while it works
+        self._is_heard = False
+        self._refusal: events.Failure | None = None  # to start
+        self._restarting = asyncio.Lock()
+
+    async def open(self) -> None:
+        launch = self.launch
+        if not launch.trusts_folder and (planted := preparing.in_repository(launch, _EXECUTABLE)):
+            raise preparing.cannot_ignore(self.label, planted[0], launch)
+        self.emit(events.ModelsListed(settings.catalogue(await preparing.output_of(launch, ["models"]))))
+        await self._run_as(launch.selection)
+        if self._saved:
+            self.emit(events.SessionOpened(self._saved))
+        elif launch.mcp_server:
+            self.emit(events.Noted("Antigravity is not given Cockpit's MCP tools."))
+
+    async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
+        with self.turns.beginning(turn) as begun:
+            async with self._restarting:
+                await self._run_as(selection)
+                if begun.interrupted:
+                    return False
+                preface = "" if self._saved else preparing.as_preface(self.launch.system_prompt)
+                content = [{"type": "text", "text": preface + prompt.whole_text}]
+                self.process.write({"event": "user", "message": {"role": "user", "content": content}})
+                self._conversation, self._is_heard = Conversation(self.emit, turn), False
+        return await self.confirms(lambda: self._is_heard)
+
+    async def cancel(self, turn: str) -> None:
+        if self.turns.interrupt(turn):
+            async with self._restarting:
+                if self._conversation:
+                    self._conversation = self._running_as = None
+                    await self.end_process()
+            self.turns.settle()
+
+    async def set_approval_mode(self, mode: ApprovalMode) -> None:
+        if self.turns.current and mode is not self._mode:
+            raise AgentError("Antigravity can change its approval mode only between turns.")
+        self._mode = mode
+
+    def is_working(self) -> bool:
+        return bool(self._conversation) or self._restarting.locked()
+
+    async def _run_as(self, selection: Selection) -> None:
+        if self._running_as == (self._mode, selection):
+            return
+        argv = settings.command_line(self.launch, self._mode, selection, self._saved)
+        if self.process.is_running:
+            await self.end_process()
+        self._opened = self._running_as = self._refusal = None
+        await self.process.start(self.launch.family, argv)
+        await self.confirms(lambda: self._opened or self._refusal)
+        if refusal := self._refusal:
+            await self.end_process()
+            raise AgentError(refusal.message, refusal.reason)
+        if not self._opened:
+            raise self.process.gone() if not self.process.is_running else AgentError("Antigravity did not start.")
+        if self._saved not in (None, self._opened):  # it begins a new one without a word
+            raise AgentError(f"Antigravity has no conversation {self._saved}.", ErrorReason.SESSION_LOST)
+        self._running_as = self._mode, selection
+        self.emit(events.ModelResolved(selection.model or settings.AUTO, selection.effort))
+
+    def receive(self, message: Json) -> None:
+        match message:
+            case {"event": "init", "conversation_id": str(conversation)}:
+                self._opened = conversation
+            case {"event": "step_update", "step_update": step} if self._conversation:
+                self._is_heard = True
+                if self._opened and not self._saved:
+                    self._saved = self._opened
+                    self.emit(events.SessionOpened(self._saved))
+                self._conversation.on_step(step)
+            case {"event": "result", "result": result} if not self._opened:
+                self._refusal = failure_in(result)
+            case {"event": "result", "result": result} if self._conversation and (turn := self.turns.current):
+                turn.failure = self._conversation.failure(result)
+                self._conversation, self._is_heard = None, True
+                if turn.failure and result["status"] != "SUCCESS":  # its exit must not pass for the cause
+                    self.in_background(self._retire())
+
+    async def _retire(self) -> None:
+        async with self._restarting:
+            self._running_as = None
+            await self.end_process()

@@ -1,0 +1,42 @@
+"""Antigravity's models and its command line."""
+
+from cockpit_server.host.agents.known.antigravity import EFFORTS
+from cockpit_server.host.agents.runtime import AgentError, Launch, Selection
+from cockpit_server.protocol.agents import ApprovalMode, ModelChoice
+
+AUTO = "auto-gemini-3"
+
+_STREAMING = ("--input-format", "stream-json", "--output-format", "stream-json", "--print-timeout", "24h")
+
+
+def catalogue(listing: str) -> list[ModelChoice]:
+    """From `agy models`. An id that ends in an effort has that of each of its siblings too."""
+    rows = (line.strip().partition("\t") for line in listing.splitlines())
+    labels = {name: label.strip() or name for name, _, label in rows if name.split() == [name] and name != AUTO}
+    return [
+        ModelChoice(id=AUTO, label="Auto", description="Antigravity chooses.", is_default=True),
+        *(
+            ModelChoice(id=name, label=label, efforts=[e for e in EFFORTS if f"{_family(name)}-{e}" in labels])
+            for name, label in labels.items()
+        ),
+    ]
+
+
+def command_line(launch: Launch, mode: ApprovalMode, selection: Selection, conversation: str | None) -> list[str]:
+    flags = ["--dangerously-skip-permissions"] if mode is ApprovalMode.FULL_ACCESS else ["--mode=accept-edits"]
+    flags += [f"--add-dir={folder}" for folder in (launch.family.directory, *launch.extra_folders)]
+    if conversation:
+        flags.append(f"--conversation={conversation}")
+    if selection.model in (None, AUTO):
+        if selection.effort:
+            raise AgentError(f"{AUTO} chooses its own effort. Name another model too.")
+    elif selection.model and selection.effort:
+        flags += [f"--model={_family(selection.model)}", f"--effort={selection.effort}"]
+    else:
+        flags.append(f"--model={selection.model}")
+    return [*launch.program, *_STREAMING, *flags]
+
+
+def _family(model: str) -> str:
+    family, _, ending = model.rpartition("-")
+    return family if ending in EFFORTS else model

@@ -1,0 +1,82 @@
+"""What the server tells the built-in agent, one JSON object a line. It answers with `Reply` and with events."""
+
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field, TypeAdapter
+
+from cockpit_server.host.agents.events import AgentEvent, Failure
+from cockpit_server.host.agents.runtime import Prompt, Selection
+from cockpit_server.host.agents.wire.turns import Decision
+from cockpit_server.protocol.agents import Equipment
+from cockpit_server.protocol.model import Model
+
+_EVENTS = {kind.__name__: kind for kind in get_args(AgentEvent)}
+
+
+class Call(Model):
+    id: str = ""
+
+
+class Open(Call):
+    call: Literal["open"] = "open"
+    storage: Path
+    session_id: str | None
+    selection: Selection
+    equipment: Equipment
+    system_prompt: str
+    extra_folders: tuple[Path, ...]
+    mcp_server: list[str] | None
+
+
+class Send(Call):
+    """Answered once the prompt is on disk, as is `Steer`."""
+
+    call: Literal["send"] = "send"
+    turn: str
+    prompt: Prompt
+    selection: Selection
+
+
+class Steer(Call):
+    call: Literal["steer"] = "steer"
+    prompt: Prompt
+
+
+class Compact(Call):
+    call: Literal["compact"] = "compact"
+    turn: str
+
+
+class Cancel(Call):
+    call: Literal["cancel"] = "cancel"
+
+
+class Decide(Call):
+    call: Literal["decide"] = "decide"
+    key: str
+    decision: Annotated[Decision, Field(discriminator="kind")]
+    unreadable: list[Path]  # as the rules stand now, for a search to leave out
+
+
+AnyCall = Annotated[Open | Send | Steer | Compact | Cancel | Decide, Field(discriminator="call")]
+
+
+class Reply(Model):
+    id: str
+    failure: Failure | None = None
+
+
+def pack_event(event: AgentEvent) -> dict[str, Any]:
+    name = type(event).__name__
+    return {"event": name, "fields": _adapter(name).dump_python(event, mode="json")}
+
+
+def unpack_event(message: dict[str, Any]) -> AgentEvent:
+    return _adapter(message["event"]).validate_python(message["fields"])
+
+
+@cache
+def _adapter(name: str) -> TypeAdapter[AgentEvent]:
+    return TypeAdapter(_EVENTS[name])

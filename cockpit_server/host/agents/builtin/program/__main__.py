@@ -1,0 +1,10 @@
+import asyncio
+import gc
+
+if __name__ == "__main__":
+    gc.disable()  # collecting while pydantic-ai loads frees nothing, and takes a third of the start
+    from cockpit_server.host.agents.builtin.program.serving import serve
+
+    gc.freeze()
+    gc.enable()
+    asyncio.run(serve())

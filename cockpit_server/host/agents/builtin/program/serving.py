@@ -1,0 +1,143 @@
+"""Takes the server's calls in order, until standard input closes."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from typing import assert_never
+
+from pydantic import TypeAdapter
+from pydantic_ai.exceptions import AgentRunError
+from pydantic_ai.messages import BinaryContent, ModelRequest, UserPromptPart
+
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.builtin import messages
+from cockpit_server.host.agents.builtin.program import instructions
+from cockpit_server.host.agents.builtin.program.conversation import Conversation
+from cockpit_server.host.agents.builtin.program.history import History
+from cockpit_server.host.agents.builtin.program.link import Link
+from cockpit_server.host.agents.builtin.program.models import Endpoint, Models, failure_of
+from cockpit_server.host.agents.builtin.program.toolbox import Toolbox
+from cockpit_server.host.agents.builtin.program.tools.base import Place
+from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.tasks import ErrorReason, Outcome
+
+Work = Callable[[str, Endpoint], Awaitable[None]]
+
+
+async def serve() -> None:
+    lines = asyncio.StreamReader(limits.AGENT_LINE_BYTES)
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), sys.stdin)
+    calls: TypeAdapter[messages.AnyCall] = TypeAdapter(messages.AnyCall)
+    async with AsyncExitStack() as resources:
+        link = Link()
+        agent = Agent(link, resources)
+        async for line in lines:
+            call = calls.validate_json(line)
+            reply = messages.Reply(id=call.id)
+            try:
+                await agent.take(call)
+            except Exception as error:
+                reply.failure = _failure(error)
+            link.write(reply.model_dump(mode="json"))
+
+
+class Agent:
+    _conversation: Conversation
+    _selection: Selection
+
+    def __init__(self, link: Link, resources: AsyncExitStack) -> None:
+        self._link = link
+        self._resources = resources
+        self._place = Place(Path.cwd())
+        self._models = Models(link.secrets)
+        self._turn: asyncio.Task[events.Failure | None] | None = None
+        self._is_steerable = False
+
+    async def take(self, call: messages.AnyCall) -> None:
+        match call:
+            case messages.Open():
+                await self._open(call)
+            case messages.Send():
+                self._send(call)
+            case messages.Steer():
+                if not (self._is_steerable and self._turn and not self._turn.done()):
+                    raise AgentError("The turn has already ended.")
+                self._conversation.history.add(_as_message(call.prompt), held=True)
+            case messages.Compact():
+                self._begin(call.turn, self._conversation.compact, is_steerable=False)
+            case messages.Cancel():
+                if self._turn and not self._turn.cancelling():
+                    self._turn.cancel()
+            case messages.Decide():
+                self._place.unreadable = call.unreadable
+                self._link.decide(call.key, call.decision)
+            case _:
+                assert_never(call)
+
+    async def _open(self, call: messages.Open) -> None:
+        link, directory = self._link, self._place.directory
+        history = History.resume(call.storage, call.session_id) if call.session_id else History(call.storage)
+        await self._models.discover()
+        self._select(call.selection)
+        link.emit(events.ModelsListed(self._models.catalogue))
+        toolbox = Toolbox(link, self._place, call.equipment)
+        if call.mcp_server:
+            from cockpit_server.host.agents.builtin.program.tools.cockpit import connect  # loads the MCP SDK
+
+            toolbox.add(await self._resources.enter_async_context(connect(call.mcp_server)))
+        self._conversation = Conversation(history, toolbox, instructions.compose(call, directory, link.emit), link.emit)
+        if call.session_id:
+            link.emit(events.SessionOpened(call.session_id))
+
+    def _select(self, selection: Selection) -> None:
+        chosen = self._selection = self._models.resolve(selection)
+        self._link.emit(events.ModelResolved(chosen.model, chosen.effort, chosen.service_tier))
+
+    def _send(self, call: messages.Send) -> None:
+        history = self._conversation.history
+        is_first = not history.messages
+        self._select(call.selection)
+        history.release()
+        history.add(_as_message(call.prompt))
+        if is_first:
+            self._link.emit(events.SessionOpened(history.session_id))
+        self._begin(call.turn, self._conversation.answer, is_steerable=True)
+
+    def _begin(self, turn: str, work: Work, is_steerable: bool) -> None:
+        self._turn, self._is_steerable = asyncio.create_task(self._work(turn, work)), is_steerable
+        self._turn.add_done_callback(partial(self._end, turn))
+
+    async def _work(self, turn: str, work: Work) -> events.Failure | None:
+        endpoint = await self._models.reach(self._selection)
+        try:
+            await work(turn, endpoint)
+        except AgentRunError as error:
+            return failure_of(error, endpoint.provider)
+        return None
+
+    def _end(self, turn: str, work: asyncio.Task[events.Failure | None]) -> None:
+        if work.cancelled():
+            self._link.emit(events.TurnEnded(turn, Outcome.INTERRUPTED))
+            return
+        failure = _failure(error) if (error := work.exception()) else work.result()
+        self._link.emit(events.TurnEnded(turn, Outcome.FAILED if failure else Outcome.COMPLETED, failure))
+
+
+def _as_message(prompt: Prompt) -> ModelRequest:
+    images = [
+        BinaryContent(path.read_bytes(), media_type=f"image/{path.suffix[1:].replace('jpg', 'jpeg')}")
+        for path in prompt.images
+    ]
+    return ModelRequest([UserPromptPart([prompt.whole_text, *images] if images else prompt.whole_text)])
+
+
+def _failure(error: BaseException) -> events.Failure:
+    if isinstance(error, BaseExceptionGroup):
+        return _failure(error.exceptions[0])
+    if isinstance(error, AgentError):
+        return error.failure
+    return events.Failure(ErrorReason.PROVIDER_ERROR, f"{type(error).__name__}: {error}")

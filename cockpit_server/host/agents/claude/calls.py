@@ -1,0 +1,93 @@
+"""One of Claude Code's tool calls as what Cockpit's gate, and then a person, is asked about."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from cockpit_server.host.agents.claude import tools
+from cockpit_server.host.agents.wire import diffs, looking
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.questions import asking, numbered
+from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Sandbox
+from cockpit_server.protocol.rules import FIND, READ, SEARCH
+
+_COMMANDS = ("Bash", "Monitor", "PowerShell")
+_EDITS = {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
+# These change nothing outside the conversation. What a sub-agent or a skill goes on to do is shown call by call.
+_INERT = (
+    *("Agent", "Task", "Skill", "ToolSearch", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ListAgents"),
+    *("ReportFindings", "ScheduleWakeup", "CronList", "CronDelete", "StructuredOutput", "SubagentHandback"),
+    *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate"),
+)
+
+
+def describe(name: str, arguments: Json, directory: Path, sandbox: Json) -> RequestContent:
+    """`sandbox` has the settings of Claude Code's own, and is empty where that is off."""
+    content = _content(name, arguments, directory)
+    content.directory = str(directory)
+    if content.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
+        content.sandbox = _sandbox_of(arguments, sandbox)
+    elif name == "SandboxNetworkAccess":
+        content.sandbox = Sandbox.MAY_LEAVE
+    return content
+
+
+def is_inert(name: str, arguments: Json) -> bool:
+    return name in _INERT and not arguments.get("isolation")  # which makes a worktree, or a session elsewhere
+
+
+def sandbox_settings(settings: Json, environment: Mapping[str, str]) -> Json:
+    """Without the programs that its sandbox needs on Linux, Claude Code goes on without one."""
+    sandbox: Json = (settings.get("effective") or {}).get("sandbox") or {}
+    needed = ("bwrap", "socat") if sys.platform == "linux" else ()
+    is_there = all(shutil.which(program, path=environment.get("PATH")) for program in needed)
+    return sandbox if sandbox.get("enabled") and is_there else {}
+
+
+def _content(name: str, arguments: Json, directory: Path) -> RequestContent:
+    def located(*parts: str) -> Path:
+        return Path(os.path.normpath(directory.joinpath(*(Path(part).expanduser() for part in parts))))
+
+    match name, arguments:
+        case "AskUserQuestion", _:
+            return asking(numbered(arguments["questions"]))
+        case "ExitPlanMode", _:
+            return _approval(RequestType.PLAN_APPROVAL, "carry out a plan", arguments.get("plan") or "")
+        case _, {"command": str(command)} if name in _COMMANDS:
+            content = _approval(RequestType.COMMAND_EXECUTION_APPROVAL, "run", command)
+            content.reason = arguments.get("description") or ""
+        case "Read", {"file_path": str(path)}:
+            content = looking.request(READ, located(path))
+        case "Grep", _:
+            content = looking.request(SEARCH, located(arguments.get("path") or "."))
+        case "Glob", {"pattern": str(pattern)}:  # which may name a folder too
+            content = looking.request(
+                FIND, located(arguments.get("path") or ".", re.split(r"[^/]*[*?\[{]", pattern)[0])
+            )
+        case _ if name in _EDITS:
+            changes, file = tools.proposed_changes(name, arguments, directory), located(arguments[_EDITS[name]])
+            action = diffs.summary(changes) if changes else f"edit {file.name}"
+            content = _approval(RequestType.FILE_CHANGE_APPROVAL, action, str(file))
+            content.changes, content.reason = changes, arguments.get("new_source") or ""
+        case _:
+            detail = json.dumps(arguments, ensure_ascii=False, indent=2)
+            content = _approval(RequestType.TOOL_APPROVAL, f"use {name}", detail)
+            content.tool = tools.verb_of(name)
+    return content
+
+
+def _approval(request_type: RequestType, action: str, detail: str) -> RequestContent:
+    return RequestContent(kind=RequestKind.APPROVAL, request_type=request_type, action=action, detail=detail)
+
+
+def _sandbox_of(arguments: Json, sandbox: Json) -> Sandbox:
+    if not sandbox:
+        return Sandbox.NONE
+    asks_to_leave = arguments.get("dangerouslyDisableSandbox") and sandbox.get("allowUnsandboxedCommands") is not False
+    excluded = (re.split(r"[\s:*]", pattern)[0] for pattern in sandbox.get("excludedCommands") or ())
+    may_leave = asks_to_leave or any(re.search(rf"(?<!\w){re.escape(word)}", arguments["command"]) for word in excluded)
+    return Sandbox.MAY_LEAVE if may_leave else Sandbox.INSIDE

@@ -1,0 +1,122 @@
+"""The hooks through which Claude Code shows Cockpit each tool call, whatever its mode and its own allow rules.
+
+It runs a call whose hook has failed, so every fault here ends in a denial.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from cockpit_server.host.agents.claude import calls, requests
+from cockpit_server.host.agents.gate import Ruling
+from cockpit_server.host.agents.known.claude import HOME
+from cockpit_server.host.agents.runtime import Launch
+from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.turns import Decision, Denied
+from cockpit_server.protocol.requests import RequestContent, RequestType
+from cockpit_server.protocol.rules import READ
+
+TOOL_CALL, SKILL_COMMAND, CONFIG_CHANGE = "PreToolUse", "PreSkillShellCommand", "ConfigChange"
+_SECONDS = 20 * 24 * 60 * 60  # a person may be asked meanwhile; a longer timer would overflow
+REGISTRATION = {
+    event: [{"hookCallbackIds": [event], "timeout": _SECONDS}] for event in (TOOL_CALL, SKILL_COMMAND, CONFIG_CHANGE)
+}
+_LONGEST_COMMAND_MILLISECONDS = 600_000
+_MENTION = re.compile(r'@"([^"]+)"|@([^\s#]+)')
+
+
+class Hooks:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._directories: dict[str, Path] = {}  # of the calls so far, since a request does not tell its own
+        self._directory = launch.family.directory  # where the conversation stands, after any `cd`
+        self.sandbox: Json = {}
+
+    def directory_of(self, item: str | None) -> Path:
+        return self._directories.get(item or "", self._launch.family.directory)
+
+    def forget_calls(self) -> None:
+        self._directories.clear()
+
+    def screen(self, call: Json, own_mode: str | None) -> Json | RequestContent:
+        """The hook's answer, or what has to be decided first.
+
+        `own_mode` is the permission mode that Claude Code may be left to apply. A sub-agent or a plan may have another.
+        """
+        event, name, arguments = call["hook_event_name"], call["tool_name"], call["tool_input"]
+        directory = self._directories[call["tool_use_id"]] = Path(call["cwd"])
+        if "agent_id" not in call:
+            self._directory = directory
+        content = calls.describe(name, arguments, directory, self.sandbox)
+        if content.questions:
+            return {}
+        is_left_to_it = own_mode is not None and call.get("permission_mode") == own_mode
+        is_harmless = calls.is_inert(name, arguments) or self._is_own_file(content, call)
+        ruling = self._launch.gate.check(content, rules_only=bool(is_left_to_it or is_harmless))
+        if ruling is Ruling.EXEMPT:
+            return _exempt(event, name, arguments)
+        if ruling is Ruling.PASS:
+            return {}
+        # Asked this way, Claude Code first applies its own deny rules, and then shows the call as it would really run.
+        return (
+            answer(event, "ask", requests.ASKED_BY_COCKPIT) if (ruling, event) == (Ruling.ASK, TOOL_CALL) else content
+        )
+
+    def denied_beforehand(self, item: str, name: str, arguments: Json) -> RequestContent | None:
+        """Claude Code refuses a file that its settings deny before it calls any hook. Our rules are among those."""
+        if item in self._directories or name != "Read":
+            return None
+        content = calls.describe(name, arguments, self._directory, self.sandbox)
+        return content if self._launch.gate.check(content) is Ruling.DENY else None
+
+    def names_unreadable_file(self, prompt: str) -> bool:
+        """Claude Code reads a file that a prompt names after an "@", without a tool call."""
+        directories = {self._launch.family.directory, self._directory}
+        written = {quoted or bare for quoted, bare in _MENTION.findall(prompt)}
+        names = written | {re.sub(r"\W+$", "", name) for name in written}  # as at the end of a sentence
+        paths = (directory / os.path.expanduser(name) for name in names for directory in directories)  # noqa: PTH111
+        return any(
+            self._launch.gate.check(looking.request(READ, path), rules_only=True).needs_request for path in paths
+        )
+
+    def is_of_the_folder(self, change: Json) -> bool:
+        """Whether a changed configuration is the repository's, which the owner has not seen in this form."""
+        if change["source"] == "skills":
+            return not Path(change.get("file_path") or "").is_relative_to(HOME.find(self._launch.family.environment))
+        return change["source"] in ("project_settings", "local_settings")
+
+    def _is_own_file(self, content: RequestContent, call: Json) -> bool:
+        """Its plans, and for reading also its skills and what it has put aside for this project."""
+        environment, project = self._launch.family.environment, Path(call["transcript_path"]).parent
+        home = HOME.find(environment)
+        folders = [home / "plans"]
+        if content.paths:
+            temporary = Path(environment.get("CLAUDE_CODE_TMPDIR") or environment.get("TMPDIR") or "/tmp")
+            folders += [project, home / "skills", home / "plugins", *temporary.glob("claude-*/" + project.name)]
+        elif content.request_type is not RequestType.FILE_CHANGE_APPROVAL:
+            return False
+        return any(Path(content.detail).resolve().is_relative_to(folder.resolve()) for folder in folders)
+
+
+def answer(event: str, permission: str, reason: str = "") -> Json:
+    output = {"hookEventName": event, "permissionDecision": permission, "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": output}
+
+
+def _exempt(event: str, name: str, arguments: Json) -> Json:
+    """Cockpit's own command may wait for the owner, for longer than Claude Code gives a command by default."""
+    allowing = answer(event, "allow")
+    if (event, name) == (TOOL_CALL, "Bash") and "timeout" not in arguments:
+        allowing["hookSpecificOutput"]["updatedInput"] = arguments | {"timeout": _LONGEST_COMMAND_MILLISECONDS}
+    return allowing
+
+
+def refusing(event: str, reason: str) -> Json:
+    return {"decision": "block", "reason": reason} if event == CONFIG_CHANGE else answer(event, "deny", reason)
+
+
+def decided(event: str, decision: Decision) -> Json:
+    return (
+        refusing(event, requests.refusal(decision.reason)) if isinstance(decision, Denied) else answer(event, "allow")
+    )

@@ -1,0 +1,329 @@
+"""One run of Claude Code."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.claude import (
+    calls,
+    goals,
+    hooks,
+    logins,
+    notices,
+    requests,
+    results,
+    sessions,
+    settings,
+)
+from cockpit_server.host.agents.claude.client import Client
+from cockpit_server.host.agents.claude.content import user_message
+from cockpit_server.host.agents.claude.conversation import Conversation
+from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
+from cockpit_server.host.agents.wire.process import Json, RefusedError
+from cockpit_server.host.agents.wire.runtime import WireRuntime
+from cockpit_server.host.agents.wire.turns import Decision, Denied, Request, Turn
+from cockpit_server.protocol.accounts import Login
+from cockpit_server.protocol.agents import ApprovalMode, FoundConversation
+from cockpit_server.protocol.requests import RequestContent
+from cockpit_server.protocol.tasks import Goal
+from cockpit_server.protocol.transcript import Entry
+
+
+class ClaudeRuntime(WireRuntime):
+    """A turn lasts until Claude Code is idle, so it takes in steered prompts and background sub-agents."""
+
+    label = "Claude Code"
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        super().__init__(launch, emit)
+        self._client = Client(self.process, launch.selection.model)
+        self._conversation = Conversation(emit, launch.family.directory)
+        self._hooks = hooks.Hooks(launch)
+        self._given_settings: Json = {}
+        self._run_settings: Json = {}
+        self._mode = launch.approval_mode or ApprovalMode.SUPERVISED
+        self._is_changing_mode = False
+        self._session_id: str | None = None
+        self._goal: Goal | None = None
+        self._latest_turn: Turn | None = None
+
+        self._unconfirmed: set[str] = set()  # prompts of which it has said nothing
+        self._unread: set[str] = set()  # prompts that the model has yet to see
+        self._is_replying = False
+        self._is_idle = True
+        self._background: dict[str, Turn | None] = {}  # its tasks, with the turn that started each
+
+        self._error_kind: str | None = None
+        self._rate_limit: Json = {}
+        self._account: Json = {}
+        self._start_failure: events.Failure | None = None
+
+    async def open(self) -> None:
+        if self.launch.history or self.launch.forks:
+            continuation = await asyncio.to_thread(sessions.write_continuation, self.launch)
+            self.launch = replace(self.launch, session_id=continuation.stem, history=())
+        await self.process.start(
+            self.launch.family, settings.command_line(self.launch, self._mode), settings.ENVIRONMENT
+        )
+        try:
+            greeting = await self._client.shake_hands(settings.system_prompt(self.launch))
+        except AgentError as error:
+            failure = self._start_failure or error.failure
+            raise AgentError(failure.message, failure.reason) from error
+        self._account = greeting.get("account") or {}
+        self.emit(events.ModelsListed([settings.model_choice(model) for model in greeting["models"]]))
+        self.emit(events.CommandsListed(settings.commands(greeting.get("commands") or [])))
+        self._on_mode(greeting.get("current_permission_mode"))
+        self._given_settings = settings.given_on_command_line(await self._client.call("get_settings"))
+        await self._update_settings()
+        await self._client.select(self.launch.selection)
+        self.emit(await self._client.read_model())
+        if self.launch.session_id:
+            self._on_session(self.launch.session_id)
+            self._goal = self._stored_goal()
+
+    async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
+        with self.turns.beginning(turn) as begun:
+            message = self._message(prompt)
+            await self._update_settings()
+            if await self._client.select(selection):
+                self.emit(await self._client.read_model())
+            return not begun.interrupted and await self._deliver(message)
+
+    async def steer(self, turn: str, prompt: Prompt) -> bool:
+        self.turns.running(turn)
+        return await self._deliver(self._message(prompt))
+
+    async def compact(self, turn: str) -> None:
+        await self.send(turn, Prompt("/compact"), self._client.selection)
+
+    async def start_goal(self, turn: str, objective: str, selection: Selection) -> None:
+        # Or an objective with an "@" in it would be no command. This command reads no files for it.
+        await self.send(turn, Prompt(f"/goal {objective}", is_owners=True), selection)
+
+    async def cancel(self, turn: str) -> None:
+        if not (stopped := self.turns.interrupt(turn)):
+            return
+        with self.turns.holding(stopped):
+            await self._client.call("interrupt", cancel_queued=True)
+            for task_id in [task_id for task_id, origin in self._background.items() if origin is stopped]:
+                with suppress(RefusedError):  # it has ended meanwhile
+                    await self._client.call("stop_task", task_id=task_id)
+
+    async def set_approval_mode(self, mode: ApprovalMode) -> None:
+        self._is_changing_mode = True
+        try:
+            await self._client.call("set_permission_mode", mode=settings.PERMISSION_MODES[mode])
+            self._mode = mode
+        finally:
+            self._is_changing_mode = False
+
+    async def read_login(self) -> Login:
+        return logins.login(self._account, await self._client.read_rate_limits())
+
+    async def find_conversations(self) -> list[FoundConversation]:
+        return await asyncio.to_thread(sessions.find, sessions.folder(self.launch))
+
+    async def read_conversation(self, session_id: str) -> list[Entry]:
+        return await asyncio.to_thread(sessions.read, sessions.folder(self.launch), session_id)
+
+    def is_working(self) -> bool:
+        return self._is_replying or not self._is_idle or bool(self._unread)
+
+    def _message(self, prompt: Prompt) -> Json:
+        is_goal = prompt.text.startswith("/goal ")
+        return user_message(
+            prompt, prompt.is_owners and (is_goal or not self._hooks.names_unreadable_file(prompt.text))
+        )
+
+    async def _update_settings(self) -> None:
+        if (wanted := settings.for_this_run(self.launch, self._given_settings)) != self._run_settings:
+            await self._client.call("apply_flag_settings", settings=wanted)
+            self._run_settings = wanted
+        in_effect = await self._client.call("get_settings")
+        self._hooks.sandbox = calls.sandbox_settings(in_effect, self.launch.family.environment)
+
+    async def _deliver(self, message: Json) -> bool:
+        prompt_id = str(uuid.uuid4())
+        self.process.write(message | {"uuid": prompt_id})
+        self._unconfirmed.add(prompt_id)
+        self._unread.add(prompt_id)
+        return await self.confirms(lambda: prompt_id not in self._unconfirmed)
+
+    def receive(self, message: Json) -> None:
+        turn = self._latest_turn = self.turns.current or self._latest_turn
+        match message:
+            case {"type": "stream_event"} if turn:
+                self._conversation.on_stream_event(turn, message)
+            case {"type": "assistant", "error": str(kind)}:  # the result repeats its text
+                if not message.get("parent_tool_use_id"):
+                    self._error_kind = kind
+            case {"type": "assistant"} if turn:
+                self._conversation.on_assistant(turn, message)
+                if (message.get("local_command_run") or {}).get("command") == "goal":
+                    self._on_goal_command(turn, message)
+            case {"type": "user", "isReplay": True}:
+                self._on_prompt(message["uuid"], "started")
+                self._on_session(message["session_id"])
+            case {"type": "user"}:
+                self._on_results(message)
+            case {"type": "command_lifecycle"}:
+                self._on_prompt(message["command_uuid"], message["state"])
+            case {"type": "system"}:
+                self._on_system(message)
+            case {"type": "result"}:
+                self._on_result(message)
+            case {"type": "rate_limit_event"}:
+                self._rate_limit = message["rate_limit_info"]
+            case {"type": "control_request", "request": {"subtype": "hook_callback"} as request}:
+                self._on_hook(message["request_id"], request["callback_id"], request.get("input") or {})
+            case {"type": "control_request"}:
+                self._on_request(message["request_id"], message["request"])
+            case {"type": "control_cancel_request"}:
+                self.turns.withdraw(message["request_id"])
+            case {"type": "control_response"}:
+                self._client.on_response(message["response"])
+            case _:
+                self.emit(events.Heartbeat())
+
+    def _on_system(self, message: Json) -> None:
+        if text := notices.notice(message):
+            self.emit(events.Noted(text))
+        match message["subtype"]:
+            case "init":
+                self._is_replying = True
+                self.turns.ensure()
+                self._on_mode(message.get("permissionMode"))
+            case "session_state_changed":
+                self._is_idle = message["state"] == "idle"
+                self._is_replying &= not self._is_idle
+                if self._is_idle:
+                    self._hooks.forget_calls()
+            case "status":
+                self._on_mode(message.get("permissionMode"))
+            case "compact_boundary":
+                self.emit(events.Compacted())
+            case "commands_changed":
+                self.emit(events.CommandsListed(settings.commands(message["commands"])))
+            case "task_started":
+                self._background[message["task_id"]] = self.turns.current
+            case "task_notification":
+                self._background.pop(message["task_id"], None)
+            case "task_updated" if message["patch"].get("status") in ("completed", "failed", "killed"):
+                self._background.pop(message["task_id"], None)  # no notification need follow
+            case _:
+                self.emit(events.Heartbeat())
+
+    def _on_results(self, message: Json) -> None:
+        async def nobody_waits(_: Decision) -> None:
+            pass
+
+        for item, name, arguments in self._conversation.failed_calls(message):
+            if self.turns.current and (content := self._hooks.denied_beforehand(item, name, arguments)):
+                self._conversation.mark_denied(item)
+                self.turns.raise_request(item, Request(content, nobody_waits, item))  # so that the denial is on record
+        self._conversation.on_user(message)
+
+    def _on_prompt(self, prompt_id: str, state: str) -> None:
+        self._unconfirmed.discard(prompt_id)
+        if state == "queued" or prompt_id not in self._unread:
+            return
+        self._unread.remove(prompt_id)
+        if state == "started":
+            self._is_replying = True
+        elif state != "completed":
+            self.emit(events.Noted("Claude Code dropped the last message before the model had read it."))
+
+    def _on_result(self, result: Json) -> None:
+        self._is_replying = False
+        self._conversation.on_result()
+        failure = results.failure(result, self._error_kind, self._rate_limit)
+        self._error_kind = None
+        if turn := self.turns.current:
+            turn.failure = failure
+            turn.interrupted |= results.was_aborted(result)
+        else:
+            self._start_failure = failure
+        if usage := results.usage(result):
+            self.emit(events.TokensUsed(usage))
+        if turn and self._goal and self._goal.state == "active":
+            self._set_goal(turn, self._stored_goal())
+
+    def _on_session(self, session_id: str) -> None:
+        """Claude Code replays a prompt once it is in the session's file."""
+        if session_id != self._session_id:
+            self._session_id = session_id
+            self.emit(events.SessionOpened(session_id))
+
+    def _on_mode(self, name: str | None) -> None:
+        mode = settings.APPROVAL_MODES.get(name or "")  # planning is a passing state, not one of Cockpit's modes
+        if not mode or mode is self._mode or self._is_changing_mode:
+            return
+        if mode.exceeds(self._mode):
+            self._client.notify("set_permission_mode", mode=settings.PERMISSION_MODES[self._mode])
+        else:
+            self._mode = mode
+            self.emit(events.ModeChanged(mode))
+
+    def _on_goal_command(self, turn: Turn, message: Json) -> None:
+        said = message["message"]["content"][0]["text"]
+        if said.startswith("Goal set"):
+            self._set_goal(turn, Goal(objective=message["local_command_run"]["args"], state="active"))
+
+    def _stored_goal(self) -> Goal | None:
+        path = self._session_id and sessions.locate(sessions.folder(self.launch), self._session_id)
+        status = path and sessions.latest_goal_status(path)
+        return goals.goal(status) if status else self._goal
+
+    def _set_goal(self, turn: Turn, goal: Goal | None) -> None:
+        if goal != self._goal:
+            self._goal = goal
+            self.emit(events.GoalChanged(turn.id, goal))
+
+    def _on_request(self, key: str, request: Json) -> None:
+        item = request.get("tool_use_id")
+        try:
+            content = requests.describe(request, self._hooks.directory_of(item), self._hooks.sandbox)
+        except Exception as error:  # whatever the cause, Claude Code must not be left waiting
+            self._client.reply_with_error(key, f"Cockpit cannot answer this request: {error!r}")
+            raise
+
+        self._raise(
+            key, content, item, lambda made: requests.reply(request, made, settings.PERMISSION_MODES[self._mode])
+        )
+
+    def _on_hook(self, key: str, event: str, call: Json) -> None:
+        is_its_own = self._mode is not ApprovalMode.SUPERVISED and not self._is_changing_mode
+        try:
+            if event == hooks.CONFIG_CHANGE:
+                found: Json | RequestContent = self._on_config_change(call)
+            else:
+                found = self._hooks.screen(call, settings.PERMISSION_MODES[self._mode] if is_its_own else None)
+        except Exception as error:  # whatever the cause, the call must not run
+            self._client.reply(key, hooks.refusing(event, f"Cockpit could not judge this: {error!r}"))
+            raise
+        if isinstance(found, RequestContent):
+            self._raise(key, found, call["tool_use_id"], partial(hooks.decided, event))
+        else:
+            self._client.reply(key, found)
+
+    def _on_config_change(self, change: Json) -> Json:
+        if not self._hooks.is_of_the_folder(change):
+            return {}
+        name = change.get("file_path") or "The folder's configuration"
+        self.emit(events.Noted(f"{name} has changed. Claude Code takes that up when it next starts, if you trust it."))
+        return hooks.refusing(hooks.CONFIG_CHANGE, "The owner has not trusted this change.")
+
+    def _raise(
+        self, key: str, content: RequestContent, item: str | None, result_of: Callable[[Decision], Json]
+    ) -> None:
+        async def reply(decision: Decision) -> None:
+            if item and isinstance(decision, Denied):
+                self._conversation.mark_denied(item)
+            self._client.reply(key, result_of(decision))
+
+        self.turns.raise_request(key, Request(content, reply, item))

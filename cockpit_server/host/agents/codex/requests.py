@@ -1,0 +1,132 @@
+"""Codex's requests as approvals and questions, each with the way to put a decision into its reply."""
+
+import json
+from collections.abc import Callable
+from functools import partial
+
+from cockpit_server.host.agents.codex import calls, tools
+from cockpit_server.host.agents.wire import elicitation
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.questions import asking, options_of
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision
+from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
+from cockpit_server.protocol.transcript import FileChange
+
+Understood = tuple[RequestContent, Callable[[Decision], Json]]
+
+
+def understand(method: str, params: Json, changes: list[FileChange]) -> Understood:
+    match method:
+        case "item/commandExecution/requestApproval":
+            return _command(params), _verdict
+        case "item/fileChange/requestApproval":
+            return _file_change(params, changes), _verdict
+        case "item/permissions/requestApproval":
+            return _permissions(params), partial(_grant, params["permissions"])
+        case "item/tool/requestUserInput":
+            return asking([_question(question) for question in params["questions"]]), _answers
+        case "mcpServer/elicitation/request":
+            return _elicitation(params)
+    raise LookupError(method)
+
+
+def async_questions(item: Json) -> RequestContent:
+    """Questions that Codex asks without waiting. The answer is an ordinary message."""
+    return asking(
+        [
+            Question(
+                id=f"q{number}",
+                question=question["title"],
+                options=[Option(label=label) for label in question.get("options") or ()],
+            )
+            for number, question in enumerate(item["questions"], 1)
+        ]
+    )
+
+
+def async_answer(content: RequestContent, answers: dict[str, list[str]]) -> str:
+    return "\n\n".join(f"{asked.question}\n{', '.join(answers.get(asked.id, ()))}" for asked in content.questions)
+
+
+def _command(params: Json) -> RequestContent:
+    extra = params.get("additionalPermissions")
+    action = "run with wider permissions" if extra else "run"
+    if network := params.get("networkApprovalContext"):
+        action = f"reach {network['host']}"
+    elif params.get("kind") == "writeStdin":
+        action = "type into a running command"
+    reasons = (params.get("reason"), extra and f"With these permissions: {json.dumps(extra, ensure_ascii=False)}")
+    return RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.COMMAND_EXECUTION_APPROVAL,
+        action=action,
+        detail=tools.script(params.get("command") or ""),
+        reason="\n".join(filter(None, reasons)),
+        directory=params.get("cwd"),
+        sandbox=Sandbox.MAY_LEAVE,
+    )
+
+
+def _file_change(params: Json, changes: list[FileChange]) -> RequestContent:
+    content = calls.file_change(changes, None, Sandbox.MAY_LEAVE)
+    content.reason = params.get("reason") or ""
+    return content
+
+
+def _verdict(decision: Decision) -> Json:
+    if isinstance(decision, Allowed):
+        return {"decision": "accept"}
+    return {"decision": "decline"}
+
+
+def _permissions(params: Json) -> RequestContent:
+    return RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.TOOL_APPROVAL,
+        action="widen its sandbox for this turn",
+        detail=json.dumps(params["permissions"], ensure_ascii=False, indent=2),
+        reason=params.get("reason") or "",
+        directory=params.get("cwd"),
+        sandbox=Sandbox.MAY_LEAVE,
+    )
+
+
+def _grant(wanted: Json, decision: Decision) -> Json:
+    if not isinstance(decision, Allowed):
+        return {"permissions": {}, "scope": "turn"}
+    granted = {name: value for name, value in wanted.items() if value is not None}
+    return {"permissions": granted, "scope": "turn"}
+
+
+def _question(question: Json) -> Question:
+    options = options_of(question)
+    return Question(
+        id=question["id"],
+        header=question.get("header") or "",
+        question=question["question"],
+        options=options,
+        is_secret=bool(question.get("isSecret")),
+        allow_custom=bool(question.get("isOther")) or not options,
+    )
+
+
+def _answers(decision: Decision) -> Json:
+    answers = decision.answers if isinstance(decision, Answered) else {}
+    return {"answers": {question: {"answers": chosen} for question, chosen in answers.items()}}
+
+
+def _elicitation(params: Json) -> Understood:
+    schema, meta = params.get("requestedSchema") or {}, params.get("_meta") or {}
+    if meta.get("codex_approval_kind") != "mcp_tool_call":
+        content = elicitation.describe(params["serverName"], params["message"], schema, params.get("url"))
+        return content, partial(elicitation.reply, schema)
+
+    content = RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.TOOL_APPROVAL,
+        action=f"use a tool of {params['serverName']}",
+        detail=json.dumps(meta.get("tool_params") or {}, ensure_ascii=False, indent=2),
+        reason=params["message"],
+        subject=params["serverName"],
+    )
+    return content, partial(elicitation.reply, schema)

@@ -1,0 +1,126 @@
+"""The task's sandbox, as permission profiles that build on the user's own."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from cockpit_server.host.agents.runtime import Launch
+from cockpit_server.host.agents.wire.preparing import home_of
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.protocol.agents import ApprovalMode
+
+CONFINED, WIDE, NONE = "cockpit-task", "cockpit-full-access", ":danger-full-access"
+_WORKSPACE, _READ_ONLY, _ROOTS = ":workspace", ":read-only", ":workspace_roots"
+_PROTECTED = frozenset({".git", ".codex", ".agents", ".aws"})  # Codex keeps them read-only in a writable folder
+# To do that it makes those that are missing, and in `/` only root can.
+_UNPROTECTED_ROOT = {f"/{name}": "write" for name in sorted(_PROTECTED)}
+
+
+def denied_files(launch: Launch) -> list[Path]:
+    """For one that does not exist, Codex's sandbox would put an empty file in its place."""
+    return [path for path in launch.gate.denied_reading() if os.path.exists(path)]  # noqa: PTH110
+
+
+class Profiles:
+    def __init__(self, launch: Launch, config: Json) -> None:
+        self._launch = launch
+        self.denied = denied_files(launch)
+        own = config.get("default_permissions")
+        self._base = own or (_READ_ONLY if config.get("sandbox_mode") == "read-only" else _WORKSPACE)
+        if self._base == NONE:
+            self._base = _WORKSPACE
+        self._older_settings: Json = {} if own else config.get("sandbox_workspace_write") or {}
+        self._entries: Json = {}
+        self._network: Json = {}
+        self._origin = self._inherit(self._base, dict(config.get("permissions") or {}))
+
+    @property
+    def allows_full_access(self) -> bool:
+        """Not if the user's sandbox says what may be done, instead of making exceptions to the usual one."""
+        is_usual = self._origin == _WORKSPACE or self._entries.get(":root") == "write"
+        return is_usual and self._entries.get(":root") not in ("deny", "none")
+
+    @property
+    def has_users_limits(self) -> bool:
+        """Those that hold in full access too."""
+        return bool(self._exceptions()) or self._limits_network()
+
+    def name_for(self, mode: ApprovalMode) -> str:
+        if mode is not ApprovalMode.FULL_ACCESS:
+            return CONFINED
+        return WIDE if self.has_users_limits or self.denied else NONE
+
+    def definitions(self) -> Json:
+        """Only a new process can be given others."""
+        launch, older = self._launch, self._older_settings
+        denied = dict.fromkeys(map(str, self.denied), "deny")
+        entries: Json = {str(launch.ipc_folder): "write"} if launch.ipc_folder else {}
+        entries |= {":slash_tmp": "read"} if older.get("exclude_slash_tmp") else {}
+        entries |= {":tmpdir": "read"} if older.get("exclude_tmpdir_env_var") else {}
+        if self._entries.get(":root") == "write":  # that is full access, which the task's mode has to give
+            entries |= {":root": "read", _ROOTS: {".": "write"}}
+        confined = {
+            "extends": self._base,
+            "workspace_roots": dict.fromkeys(map(str, self._roots()), True),
+            "filesystem": entries | denied,
+            **({"network": {"enabled": True}} if older.get("network_access") and self._origin == _WORKSPACE else {}),
+        }
+        wide = {
+            "workspace_roots": confined["workspace_roots"],
+            "filesystem": {":root": "write", **_UNPROTECTED_ROOT, **self._exceptions(), **denied},
+            "network": {"enabled": True} | self._network,
+        }
+        return {f"permissions.{CONFINED}": confined, f"permissions.{WIDE}": wide}
+
+    def surely_lets_write(self, path: Path) -> bool:
+        path = Path(os.path.realpath(path))
+        roots = [root.resolve() for root in (self._launch.family.directory, *self._roots())]
+        is_in_a_root = any(
+            path.is_relative_to(root) and not _PROTECTED & {*path.relative_to(root).parts[:1]} for root in roots
+        )
+        is_writable = self.allows_full_access or self._entries.get(_ROOTS, {}).get(".") == "write"
+        held = (*self.denied, *self._excepted_paths(roots))
+        return is_in_a_root and is_writable and not any(map(path.is_relative_to, held))
+
+    def _roots(self) -> list[Path]:
+        return [*map(Path, self._older_settings.get("writable_roots") or ()), *self._launch.extra_folders]
+
+    def _inherit(self, name: str | None, profiles: Json) -> str | None:
+        """Gathers what a profile and its ancestors say, and returns the built-in one that they start from."""
+        if (profile := profiles.pop(name or "", None)) is None:
+            return name
+        origin = self._inherit(profile.get("extends"), profiles)
+        self._entries = _merged(self._entries, profile.get("filesystem") or {})
+        self._network = _merged(self._network, profile.get("network") or {})
+        return origin
+
+    def _exceptions(self) -> Json:
+        """The user's entries that take something away, without those that describe the usual sandbox."""
+        found: Json = {}
+        for path, access in self._entries.items():
+            if isinstance(access, dict):
+                if below := {name: value for name, value in access.items() if value != "write"}:
+                    found[path] = below
+            elif access != "write" and not (path.startswith(":") and access == "read"):
+                found[path] = access
+        return found
+
+    def _excepted_paths(self, roots: list[Path]) -> Iterator[Path]:
+        for path, access in self._exceptions().items():
+            written = home_of(self._launch) / path[2:] if path.startswith("~/") else Path(path)
+            for folder in roots if path == _ROOTS else [written]:
+                yield from (folder / name for name in access) if isinstance(access, dict) else [folder]
+
+    def _limits_network(self) -> bool:
+        return self._network.get("enabled") is False or bool(self._network.get("domains"))
+
+
+def _merged(parent: Json, child: Json) -> Json:
+    """Codex reports what is not set as null, and does not take that back."""
+    merged = dict(parent)
+    for name, value in child.items():
+        if isinstance(value, dict):
+            merged[name] = _merged(inherited if isinstance(inherited := parent.get(name), dict) else {}, value)
+        elif value is not None:
+            merged[name] = value
+    return merged

@@ -1,0 +1,38 @@
+"""A tool call that our extension holds up, as a request."""
+
+import json
+
+from cockpit_server.host.agents.pi import tools
+from cockpit_server.host.agents.wire import diffs, looking
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.processes.spawner import Family
+from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
+from cockpit_server.protocol.rules import FIND, LIST, READ, SEARCH
+
+_LOOKING = {"read": READ, "grep": SEARCH, "find": FIND, "ls": LIST}
+_INERT = ("question", "tool_search")
+
+
+def describe(call: Json, family: Family) -> RequestContent:
+    """A tool that an extension has put in the place of Pi's could do anything."""
+    name, arguments = call["name"], call["input"]
+    known_as = name if call["isKnown"] else ""
+    if known_as in _LOOKING:
+        return looking.request(_LOOKING[known_as], tools.looked_at(str(arguments.get("path") or "."), family))
+    content = RequestContent(kind=RequestKind.APPROVAL, request_type=RequestType.TOOL_APPROVAL, action=f"use {name}")
+    if known_as == "bash":
+        content.request_type, content.action = RequestType.COMMAND_EXECUTION_APPROVAL, "run"
+        content.detail = arguments["command"]
+    elif change := tools.proposed_change(known_as, arguments, family):
+        content.request_type, content.action = RequestType.FILE_CHANGE_APPROVAL, diffs.summary([change])
+        content.detail, content.changes = change.path, [change]
+    else:
+        content.tool, content.detail = name, json.dumps(arguments, ensure_ascii=False, indent=2)
+        if name == "bash":  # the rules for commands hold for it all the same
+            content.request_type, content.detail = RequestType.COMMAND_EXECUTION_APPROVAL, arguments.get("command", "")
+            content.action = "use an extension's own bash"
+    return content
+
+
+def is_inert(call: Json) -> bool:
+    return bool(call["isKnown"] and call["name"] in _INERT)

@@ -1,0 +1,99 @@
+"""Pi's text, tool calls and usage as events."""
+
+import re
+from dataclasses import dataclass
+
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.pi import failures, tools
+from cockpit_server.host.agents.runtime import Emit
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.turns import Turn
+from cockpit_server.host.processes.spawner import Family
+from cockpit_server.protocol.tasks import Usage
+from cockpit_server.protocol.transcript import FileChange, ToolStatus
+
+_EXIT_CODE = re.compile(r"\n{0,2}Command exited with code (\d+)\Z")
+
+
+@dataclass
+class _OpenCall:
+    turn: Turn
+    changes: list[FileChange]
+    denied: bool = False
+
+
+class Conversation:
+    def __init__(self, emit: Emit, family: Family) -> None:
+        self._emit = emit
+        self._family = family
+        self._answers = 0
+        self._calls: dict[str, _OpenCall] = {}
+
+    def on_update(self, turn: Turn, update: Json) -> None:
+        if update["type"] in ("text_delta", "thinking_delta") and update["delta"]:
+            item, is_thinking = self._item(update["contentIndex"]), update["type"] == "thinking_delta"
+            self._emit(events.TextStreamed(turn.id, item, update["delta"], is_thinking))
+        else:
+            self._emit(events.Heartbeat())
+
+    def on_answer(self, turn: Turn, answer: Json) -> None:
+        for index, block in enumerate(answer["content"]):
+            if (kind := block["type"]) in ("text", "thinking") and block[kind]:
+                self._emit(events.TextFinished(turn.id, self._item(index), block[kind], kind == "thinking"))
+        self._answers += 1
+        self.count(answer)
+        if answer["stopReason"] == "length":
+            self._emit(events.Noted("The reply stopped at the model's limit of tokens."))
+        has_failed = answer["stopReason"] == "error"
+        # A later answer shows that Pi has recovered.
+        turn.failure = failures.failure(answer.get("errorMessage") or "Pi reported an error.") if has_failed else None
+        if not has_failed and answer["stopReason"] != "aborted":
+            self._emit(events.StepEnded(turn.id))
+
+    def count(self, spender: Json) -> None:
+        """An answer, a tool's result and a compaction can each have used a model."""
+        if (used := spender.get("usage")) and used["totalTokens"]:
+            usage = Usage(
+                input_tokens=used["input"] + used["cacheRead"] + used["cacheWrite"],
+                output_tokens=used["output"],
+                cost_usd=used["cost"]["total"] or None,  # Pi says 0 for a model whose price it does not know
+            )
+            self._emit(events.TokensUsed(usage))
+
+    def on_tool_start(self, turn: Turn, message: Json) -> None:
+        call = tools.tool_call(message["toolName"], message["args"], self._family)
+        self._calls[message["toolCallId"]] = _OpenCall(turn, call.changes)
+        self._emit(events.ToolStarted(turn.id, message["toolCallId"], call))
+
+    def on_tool_end(self, message: Json) -> None:
+        if call := self._calls.pop(message["toolCallId"], None):
+            self._emit(_finished(call, message))
+
+    def mark_denied(self, item: str) -> None:
+        if call := self._calls.get(item):
+            call.denied = True
+
+    def _item(self, index: int) -> str:
+        return f"text-{self._answers}-{index}"
+
+
+def text_of(message: Json) -> str:
+    if isinstance(content := message.get("content") or "", str):
+        return content
+    return "\n".join(block["text"] for block in content if block["type"] == "text")
+
+
+def _finished(call: _OpenCall, message: Json) -> events.ToolFinished:
+    turn, item, result = call.turn.id, message["toolCallId"], message["result"]
+    output = text_of(result)
+    is_command = message["toolName"] == "bash"
+    if not message["isError"]:
+        changes = [tools.applied_change(change, result) for change in call.changes]
+        return events.ToolFinished(turn, item, ToolStatus.DONE, output, 0 if is_command else None, changes)
+    if call.denied:
+        return events.ToolFinished(turn, item, ToolStatus.DENIED)
+    if call.turn.interrupted:
+        return events.ToolFinished(turn, item, ToolStatus.INTERRUPTED)
+    if is_command and (found := _EXIT_CODE.search(output)):
+        return events.ToolFinished(turn, item, ToolStatus.FAILED, output[: found.start()], int(found[1]))
+    return events.ToolFinished(turn, item, ToolStatus.FAILED, output)

@@ -1,0 +1,273 @@
+"""One run of Pi."""
+
+import asyncio
+import json
+import uuid
+from pathlib import Path
+from typing import Any
+
+from cockpit_server.host.agents import events
+from cockpit_server.host.agents.history import encoded_image
+from cockpit_server.host.agents.pi import approvals, dialogs, failures, settings, tools
+from cockpit_server.host.agents.pi.conversation import Conversation, text_of
+from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
+from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.questions import asking, numbered
+from cockpit_server.host.agents.wire.runtime import WireRuntime
+from cockpit_server.host.agents.wire.turns import Decision, Denied, Request, Turn
+from cockpit_server.protocol.agents import AgentCommand
+from cockpit_server.protocol.tasks import ErrorReason
+
+_SIGNATURE = "cockpit"  # marks what our extension sends
+_NOTHING_TO_COMPACT = ("Nothing to compact", "Already compacted")
+
+
+class PiRuntime(WireRuntime):
+    """A turn lasts until Pi has settled, so it takes in retries, compaction and steered prompts."""
+
+    label = "Pi"
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        super().__init__(launch, emit)
+        self._conversation = Conversation(emit, launch.family)
+        self._own_files: list[Path] = []  # its skills, and output that it has put aside
+        self._has_extension = False
+        self._awaited_file: Path | None = None  # Pi writes a session's file with its first message
+
+        self._selection = Selection(launch.selection.model)
+        self._first_state: Json = {}
+        self._fast_models = settings.fast_models(launch.family.environment)
+        self._is_fast = False
+
+        self._is_running = False
+        self._unanswered: set[str] = set()  # prompts and compactions, which may take longer than a call
+        self._refusals: dict[str, str] = {}
+
+    async def open(self) -> None:
+        await self.process.start(
+            self.launch.family, settings.command_line(self.launch), settings.environment(self.launch)
+        )
+        state = self._first_state = await self._call("get_state")
+        if not await self.confirms(lambda: self._has_extension):
+            raise AgentError("Pi did not load Cockpit's extension, without which it would ask about nothing.")
+        settings.check_resumed(self.launch, state)
+
+        if not (models := (await self._call("get_available_models"))["models"]):
+            raise AgentError("Pi has no provider that is signed in.", ErrorReason.SIGNED_OUT)
+        if not (self.launch.session_id or self.launch.selection.model):  # else its default is not to be seen
+            self.emit(events.ModelsListed([settings.model_choice(model, state, self._fast_models) for model in models]))
+        commands = (await self._call("get_commands"))["commands"]
+        described = [AgentCommand(name=one["name"], description=one.get("description") or "") for one in commands]
+        self.emit(events.CommandsListed(described))
+        self._own_files = settings.skill_files(commands)
+        await self._select(self.launch.selection)
+        if file := state.get("sessionFile"):
+            self._awaited_file = Path(file)
+            self._announce_session()
+
+    async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
+        with self.turns.beginning(turn) as begun:
+            if selection != self._selection:
+                await self._select(selection)
+            return not begun.interrupted and await self._deliver(prompt)
+
+    async def steer(self, turn: str, prompt: Prompt) -> bool:
+        self.turns.running(turn)
+        return await self._deliver(prompt)
+
+    async def compact(self, turn: str) -> None:
+        with self.turns.beginning(turn) as begun:
+            if not begun.interrupted:
+                self._begin("compact")
+
+    async def cancel(self, turn: str) -> None:
+        if self.turns.interrupt(turn):
+            self._abort()
+            self.turns.settle()
+
+    def is_working(self) -> bool:
+        return self._is_running or bool(self._unanswered)
+
+    async def _call(self, command: str, **fields: Any) -> Json:
+        return await self.process.call(command, lambda call_id: {"id": call_id, "type": command, **fields})
+
+    def _begin(self, command: str, **fields: Any) -> str:
+        call_id = str(uuid.uuid4())
+        self.process.write({"id": call_id, "type": command, **fields})
+        self._unanswered.add(call_id)
+        return call_id
+
+    async def _select(self, selection: Selection) -> None:
+        before = self._selection
+        if selection.model != before.model:
+            provider, _, name = (selection.model or settings.model_id(self._first_state["model"])).partition("/")
+            await self._call("set_model", provider=provider, modelId=name)
+            self._selection = Selection(selection.model, before.effort)
+        if selection.effort or before.effort:  # another model comes with another level
+            await self._call("set_thinking_level", level=selection.effort or self._first_state["thinkingLevel"])
+        state = await self._call("get_state")
+        model = settings.model_id(state["model"])
+        self._selection = selection
+        self._is_fast = selection.service_tier == settings.FAST_TIER and model in self._fast_models
+        self.emit(events.ModelResolved(model, state["thinkingLevel"], settings.FAST_TIER if self._is_fast else None))
+
+    async def _deliver(self, prompt: Prompt) -> bool:
+        try:
+            images = [
+                {"type": "image", "mimeType": kind, "data": data} for kind, data in map(encoded_image, prompt.images)
+            ]
+        except OSError as error:
+            raise AgentError(f"An image could not be read: {error}") from error
+        call_id = self._begin("prompt", message=prompt.whole_text, images=images, streamingBehavior="steer")
+        # An extension's command is answered only when it is over, and may ask something first.
+        waiting = set(self.turns.requests)
+        is_confirmed = await self.confirms(
+            lambda: call_id not in self._unanswered or self.turns.requests.keys() - waiting
+        )
+        if refusal := self._refusals.pop(call_id, None):
+            raise AgentError(refusal, failures.failure(refusal).reason)
+        return is_confirmed
+
+    def _abort(self) -> None:
+        self.process.write({"type": "clear_queue"})  # first, or Pi would go on with what was steered in
+        for key in self.turns.requests:
+            self._respond(key, dialogs.CANCELLED)
+        self.process.write({"type": "abort"})
+
+    def receive(self, message: Json) -> None:
+        self._announce_session()
+        turn = self.turns.current
+        match message:
+            case {"type": "response"}:
+                self._on_response(message)
+            case {"type": "extension_ui_request"}:
+                self._on_extension(message)
+            case {"type": "agent_start"}:
+                self._is_running = True
+                if self.turns.ensure().interrupted:  # it had not begun when it was told to stop
+                    self._abort()
+            case {"type": "agent_settled"}:
+                self._on_settled(turn, message)
+            case {"type": "message_update"} if turn:
+                self._conversation.on_update(turn, message["assistantMessageEvent"])
+            case {"type": "message_end", "message": {"role": "assistant"} as answer} if turn:
+                self._conversation.on_answer(turn, answer)
+            case {"type": "message_end", "message": {"role": "toolResult"} as result}:
+                self._conversation.count(result)
+            case {"type": "message_end", "message": {"role": "custom", "display": True} as custom}:
+                self.emit(events.Noted(text_of(custom)))
+            case {"type": "tool_execution_start"} if turn:
+                self._conversation.on_tool_start(turn, message)
+            case {"type": "tool_execution_end"}:
+                self._conversation.on_tool_end(message)
+                if message["toolName"] == "bash" and (rest := tools.full_output(message)):
+                    self._own_files.append(rest)
+            case {"type": "compaction_end", "result": dict(result)}:
+                self._conversation.count(result)
+                self.emit(events.Compacted())
+            case {"type": "compaction_end", "errorMessage": str(error)} if message["reason"] != "manual":
+                self.emit(events.Noted(error))  # that of a manual one comes as its response
+            case {"type": "auto_retry_start"}:
+                self.emit(events.Noted(f"The model request failed ({message['errorMessage']}). Pi is trying again."))
+            case {"type": "extension_error"}:
+                self.emit(events.Noted(f"The extension {message['extensionPath']} failed: {message['error']}"))
+            case _:
+                self.emit(events.Heartbeat())
+
+    def _announce_session(self) -> None:
+        if self._awaited_file and self._awaited_file.exists():
+            self._awaited_file = None
+            self.emit(events.SessionOpened(self._first_state["sessionId"]))
+
+    def _on_settled(self, turn: Turn | None, message: Json) -> None:
+        self._is_running = False
+        if turn:
+            turn.interrupted |= bool(message.get("aborted"))
+        for key in list(self.turns.requests):  # an extension can give up a dialog without a word
+            self.turns.withdraw(key)
+
+    def _on_response(self, response: Json) -> None:
+        call_id, data, error = response.get("id", ""), response.get("data") or {}, response.get("error")
+        if call_id in self._unanswered:
+            self._unanswered.remove(call_id)
+            self._is_running |= data.get("disposition") == "started"
+            if error:
+                self._on_refusal(call_id, response["command"], error)
+        elif error:
+            self.process.refuse(call_id, error)
+        elif response["command"] == "clear_queue" and data["steering"]:
+            self.emit(events.Noted("Pi dropped the last message before the model had read it."))
+        else:
+            self.process.resolve(call_id, data)
+
+    def _on_refusal(self, call_id: str, command: str, error: str) -> None:
+        if command == "prompt":
+            self._refusals[call_id] = error
+        if error.startswith(_NOTHING_TO_COMPACT):
+            self.emit(events.Noted(f"{error}."))
+        elif self.turns.current and not self._is_running:  # a refused steer leaves the turn as it was
+            self.turns.current.failure = failures.failure(error)
+
+    def _on_extension(self, message: Json) -> None:
+        match message:
+            case {"method": "setStatus"}:
+                self._has_extension |= message["statusKey"] == _SIGNATURE
+            case {"method": "notify"}:
+                self.emit(events.Noted(message["message"]))
+            case {"method": method, "id": key} if method in dialogs.METHODS:
+                try:
+                    self._on_dialog(key, message)
+                except Exception:  # whatever the cause, Pi must not be left waiting
+                    self._respond(key, dialogs.CANCELLED)
+                    raise
+
+    def _on_dialog(self, key: str, dialog: Json) -> None:
+        async def reply_to_dialog(decision: Decision) -> None:
+            self._respond(key, dialogs.response(dialog, decision))
+
+        async def reply_to_questions(decision: Decision) -> None:
+            self._tell_extension(key, text=dialogs.answers_in_words(questions, decision))
+
+        asked = json.loads(dialog["title"]) if dialog.get("placeholder") == _SIGNATURE else {}
+        if asked.get("about") == "tier":
+            self._tell_extension(key, tier="priority" if self._is_fast else None)
+        elif not self.turns.current or self.turns.current.interrupted:
+            self._respond(key, dialogs.CANCELLED)
+        elif asked.get("about") == "tool":
+            self._on_tool_call(key, asked)
+        elif asked:
+            questions = numbered(asked["questions"])
+            self.turns.raise_request(key, Request(asking(questions), reply_to_questions, asked["id"]))
+        else:
+            self.turns.raise_request(key, Request(dialogs.describe(dialog), reply_to_dialog))
+            if milliseconds := dialog.get("timeout"):  # after which Pi goes on without a word
+                asyncio.get_running_loop().call_later(milliseconds / 1000, self.turns.withdraw, key)
+
+    def _on_tool_call(self, key: str, asked: Json) -> None:
+        content = approvals.describe(asked, self.launch.family)
+        path = next((Path(path) for path in (*content.paths, *(change.path for change in content.changes))), None)
+
+        async def reply(decision: Decision) -> None:
+            if isinstance(decision, Denied):
+                self._conversation.mark_denied(asked["id"])
+                self._tell_extension(key, reason=f"The user declined this. {decision.reason}".strip())
+            else:
+                allow()
+
+        def allow() -> None:
+            hidden = looking.left_out(path.resolve(), self.launch.gate.unreadable()) if path else []
+            names = [str(one.relative_to(path.resolve())) for one in hidden if path]
+            self._tell_extension(key, allowed=True, path=path and str(path), leftOut=names)
+
+        is_own = content.paths and path and any(map(path.resolve().is_relative_to, self._own_files))
+        if self.launch.gate.check(content, rules_only=bool(is_own) or approvals.is_inert(asked)).needs_request:
+            self.turns.raise_request(key, Request(content, reply, asked["id"]))
+        else:
+            allow()
+
+    def _tell_extension(self, key: str, **answer: Any) -> None:
+        self._respond(key, {"value": json.dumps(answer)})
+
+    def _respond(self, key: str, response: Json) -> None:
+        self.process.write({"type": "extension_ui_response", "id": key, **response})

@@ -1,0 +1,160 @@
+"""What Cockpit asks of one run of an agent's process."""
+
+import asyncio
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cockpit_server.host.agents.events import AgentEvent, Failure
+from cockpit_server.host.agents.gate import Gate
+from cockpit_server.host.processes.spawner import Family
+from cockpit_server.protocol.accounts import Login
+from cockpit_server.protocol.agents import ApprovalMode, Equipment, FoundConversation
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.protocol.transcript import Entry
+
+if TYPE_CHECKING:
+    from cockpit_server.host.agents.terminal.screen import Screen
+
+Emit = Callable[[AgentEvent], None]
+KeepPace = Callable[[], Awaitable[None]]
+
+
+async def let_others_run() -> None:
+    await asyncio.sleep(0)
+
+
+def new_turn_id() -> str:
+    return f"turn_{secrets.token_hex(5)}"
+
+
+class AgentError(CockpitError):
+    """The agent could not start, refused a call, or went away during one."""
+
+    def __init__(self, message: str, reason: ErrorReason = ErrorReason.PROVIDER_ERROR) -> None:
+        super().__init__(Code.AGENT_ERROR, message)
+        self.failure = Failure(reason, message)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """None leaves the choice to the agent."""
+
+    model: str | None = None
+    effort: str | None = None
+    service_tier: str | None = None
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    images: tuple[Path, ...] = ()  # each named .png, .jpg, .gif or .webp after its content
+    history: str = ""  # what was said to another agent, for one that cannot import a conversation
+    is_owners: bool = False  # only then may the agent read a file unasked because the text names it
+
+    @property
+    def whole_text(self) -> str:
+        """For an agent that has no place for `history` beside the text."""
+        return f"{self.history}\n\n{self.text}" if self.history else self.text
+
+
+@dataclass(frozen=True)
+class Launch:
+    program: list[str]  # with an absolute path first
+    family: Family  # starts processes in the task's folder, with the task's environment
+    scratch: Path  # a private folder for this run, removed after it
+    approval_mode: ApprovalMode | None = None
+    gate: Gate = field(default_factory=Gate)  # knows the task's mode as it is at each call
+    selection: Selection = Selection()
+    session_id: str | None = None  # the conversation to resume
+    forks: bool = False  # resume a copy of it, under a new id
+    history: Sequence[Entry] = ()  # what was said to another agent, to be added before `SessionOpened`
+    storage: Path | None = None  # lasts as long as the task, for its conversations; made by whoever needs it
+    equipment: Equipment = field(default_factory=Equipment)
+    system_prompt: str = ""  # added to the agent's own
+    extra_folders: tuple[Path, ...] = ()  # the other folders of the task's project
+    ipc_folder: Path | None = None  # must stay writable inside the agent's sandbox
+    mcp_server: list[str] | None = None  # starts Cockpit's MCP server, which needs the task's identity
+    trusts_folder: bool = True  # False: nothing that the task's folders configure may run, or allow anything
+    command: str | None = None  # what a terminal runs instead of a shell
+    screen: "Screen | None" = None  # in a terminal: the task's screen, which outlives the run
+    keep_pace: KeepPace = let_others_run  # awaited between messages, so that a flood can wait for the disk
+
+
+class Runtime(ABC):
+    """An adapter overrides the optional calls for which its spec declares a capability.
+
+    Calls raise `AgentError`, and never hang on a process that has died. Cockpit ends the processes itself.
+    """
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        self.launch = launch
+        self.emit = emit
+
+    @abstractmethod
+    async def start(self) -> None:
+        """Start the process and open or resume its conversation, replaying nothing."""
+
+    @abstractmethod
+    async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
+        """Begin a turn. True once the agent has confirmed the prompt; False if it was sent without proof."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Release pipes and readers, after the processes have ended. Also follows a failed `start`."""
+
+    async def steer(self, turn: str, prompt: Prompt) -> bool:
+        """Add to the running turn; the result is that of `send`. After an `AgentError` nothing was sent."""
+        raise _unsupported("steering")
+
+    def is_keystroke(self, text: str) -> bool:
+        """Whether `text` is meant for what is on the screen now, and so is steered in rather than queued."""
+        return False
+
+    async def cancel(self, turn: str) -> None:
+        """Stop the turn and the commands that it runs. `TurnEnded` follows."""
+        raise _unsupported("stopping a turn")
+
+    async def allow(self, key: str) -> None:
+        """For this once: "always" is Cockpit's own, and the agent never hears of it."""
+        raise _unsupported("approvals")
+
+    async def deny(self, key: str, reason: str) -> None:
+        """Refuse a request; the turn goes on, and the agent learns the reason if there is one."""
+        raise _unsupported("approvals")
+
+    async def answer(self, key: str, answers: dict[str, list[str]]) -> None:
+        raise _unsupported("questions")
+
+    async def set_approval_mode(self, mode: ApprovalMode) -> None:
+        raise _unsupported("approval modes")
+
+    async def compact(self, turn: str) -> None:
+        """Begin a turn that compacts the conversation."""
+        raise _unsupported("compaction")
+
+    async def start_goal(self, turn: str, objective: str, selection: Selection) -> None:
+        """Begin the first turn of a goal."""
+        raise _unsupported("goals")
+
+    async def read_login(self) -> Login:
+        """For most agents, having started is all the proof of a login that there is."""
+        return Login()
+
+    async def find_conversations(self) -> list[FoundConversation]:
+        raise _unsupported("importing")
+
+    async def read_conversation(self, session_id: str) -> list[Entry]:
+        """Its messages and tool calls, which have no position or turn yet."""
+        raise _unsupported("importing")
+
+    async def type_keys(self, text: str, paste: bool) -> None:
+        raise _unsupported("typing")
+
+
+def _unsupported(what: str) -> CockpitError:
+    return CockpitError(Code.TURN_LIFECYCLE_ACTION_UNSUPPORTED, f"This task's agent does not support {what}.")

@@ -1,0 +1,136 @@
+"""Codex's own interface.
+
+Codex runs a hook only after a person has reviewed it. So its state comes from the terminal title, which also names
+the thread, and its turns from that thread's session log.
+"""
+
+import re
+import tomllib
+from contextlib import suppress
+from http import HTTPStatus
+
+import tomlkit
+
+from cockpit_server.host.agents.codex import folder
+from cockpit_server.host.agents.events import Failure, MenuChanged
+from cockpit_server.host.agents.known.codex import HOME
+from cockpit_server.host.agents.runtime import Emit, Launch
+from cockpit_server.host.agents.terminal.interface import AgentInterface, Ending, View
+from cockpit_server.host.agents.terminal.journal import Journal
+from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
+
+_TITLE_ITEMS = ["activity", "run-state", "thread-id"]
+_THREAD = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{15,}")  # the title cuts the id short
+_THREAD_ID_LENGTH = 36
+_BLOCKED = "Action Required"
+_QUESTION = re.compile(r" *Question \d+/\d+")
+_MENU_KEYS = re.compile(r"\b(enter|esc) (to )?(select|confirm|continue|submit|back|go back|cancel|close)\b")
+_ERRORS = {
+    "usage_limit_exceeded": ErrorReason.USAGE_LIMIT,
+    "context_window_exceeded": ErrorReason.CONTEXT_FULL,
+    "unauthorized": ErrorReason.SIGNED_OUT,
+}
+
+
+class CodexTerminal(AgentInterface):
+    log_source = Source.STATUS_FILE
+    set_aside_key = b"\x03"
+    set_aside_note = "Text in Codex's prompt box was moved to its history (↑) to make room for a message."
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        super().__init__(launch, emit)
+        self._home = launch.family.directory / HOME.find(launch.family.environment)
+        self._thread = ""  # as much of its id as the title shows
+        self._log: Journal | None = None
+        self._has_submitted = False  # since the thread was opened
+
+    async def start(self) -> None:
+        launch = self.launch
+        argv = [*launch.program, *(("resume", launch.session_id) if launch.session_id else ())]
+        # The shared daemon would run commands outside this task's environment, and outlive it.
+        argv.append("--no-daemon")
+        if not launch.trusts_folder:  # it would not ask, having the folder on record as trusted
+            projects = tomlkit.inline_table()
+            projects.update(folder.trust_levels(launch))
+            argv.append(f"--config=projects={projects.as_string()}")
+        argv += [f"--config={name}={tomlkit.item(value).as_string()}" for name, value in self._overrides().items()]
+        self._spawn(argv)
+
+    async def type_keys(self, text: str, paste: bool) -> None:
+        self._has_submitted |= "\r" in text
+        await super().type_keys(text, paste)
+
+    def _overrides(self) -> Json:
+        """An override replaces the user's own value, so that is carried along."""
+        launch, own = self.launch, {}
+        with suppress(OSError, ValueError):  # Codex itself says what is wrong with the file
+            own = tomllib.loads((self._home / "config.toml").read_text(encoding="utf-8"))
+        overrides: Json = {"tui.terminal_title": _TITLE_ITEMS}
+        if path := launch.family.environment.get("PATH"):
+            overrides["shell_environment_policy.set.PATH"] = path  # its login shell would reset it
+        if added := list(filter(None, (launch.system_prompt, folder.instructions(launch, own)))):
+            overrides["developer_instructions"] = "\n\n".join(filter(None, (own.get("developer_instructions"), *added)))
+        # --add-dir would make it exit in a folder that is not trusted yet.
+        if folders := [str(each) for each in (*launch.extra_folders, launch.ipc_folder) if each]:
+            own_folders = own.get("sandbox_workspace_write", {}).get("writable_roots", [])
+            overrides["sandbox_workspace_write.writable_roots"] = [*own_folders, *folders]
+        return overrides
+
+    def _read_log(self) -> None:
+        if self._log is None and self._thread and (self.turn or self._has_submitted):
+            self._find_log(skip_history=False)  # it is made at the first prompt
+        if self._log:
+            for record in self._log.new_records():
+                if record.get("type") == "event_msg":
+                    self._session_opened(self._log.path.stem[-_THREAD_ID_LENGTH:])
+                    self._take(record["payload"])
+        if (shown := _THREAD.search(self.screen.title)) and shown[0] != self._thread:
+            self._thread, self._has_submitted = shown[0], False
+            self._find_log(skip_history=True)
+
+    def _find_log(self, skip_history: bool) -> None:
+        path = next(self._home.glob(f"sessions/*/*/*/rollout-*-{self._thread}*.jsonl"), None)
+        self._log = Journal(path, skip_history) if path else None
+
+    def _take(self, event: Json) -> None:
+        match event:
+            case {"type": "item_completed", "item": {"type": "UserMessage", "content": list(parts)}}:
+                self._prompt_logged("".join(part.get("text", "") for part in parts))
+            case {"type": "task_complete", "error": dict(error)}:
+                self._end_logged(Ending(Outcome.FAILED, failure=_failure(error)))
+            case {"type": "task_complete"}:
+                self._end_logged(Ending(Outcome.COMPLETED, event.get("last_agent_message")))
+            case {"type": "turn_aborted"}:
+                self._end_logged(Ending(Outcome.INTERRUPTED))
+
+    def _read_view(self) -> View:
+        title = self.screen.title
+        if _BLOCKED in title or self._prompt_row() is None:
+            return View.MENU if self.screen.brackets_pastes else View.STARTING
+        # It draws a prompt box early, and may yet put a dialog in its place.
+        if not self._thread or "Starting" in title:
+            return View.STARTING
+        return View.IDLE if "Ready" in title else View.WORKING
+
+    def _prompt_row(self) -> int | None:
+        lines, (_, cursor_row) = self.screen.lines(), self.screen.cursor
+        if not self.screen.shows_cursor or _MENU_KEYS.search(next(filter(None, lines[:cursor_row:-1]), "")):
+            return None
+        row = next((row for row in range(cursor_row, -1, -1) if lines[row][:2].strip()), None)
+        return row if row is not None and lines[row].startswith(("›", "!")) else None
+
+    def _name_menu(self) -> MenuChanged:
+        if _BLOCKED not in self.screen.title:
+            return MenuChanged(WaitingReason.TERMINAL_PROMPT)
+        is_question = any(map(_QUESTION.match, self.screen.lines()))
+        return MenuChanged(WaitingReason.QUESTION if is_question else WaitingReason.PERMISSION)
+
+
+def _failure(error: Json) -> Failure:
+    message = error.get("message") or "Codex reported an error."
+    match error.get("codex_error_info"):
+        case dict(causes) if {"http_status_code": HTTPStatus.UNAUTHORIZED} in causes.values():
+            return Failure(ErrorReason.SIGNED_OUT, message)
+        case code:
+            return Failure(_ERRORS.get(str(code), ErrorReason.PROVIDER_ERROR), message)

@@ -1,0 +1,87 @@
+"""What all runtimes in a terminal share: the pty, raw keys, signs of life and a timer for a look at the screen."""
+
+import asyncio
+import math
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+
+from cockpit_server.host.agents.events import Exited, Heartbeat
+from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Runtime
+from cockpit_server.host.agents.terminal.pty import Pty
+from cockpit_server.protocol.tasks import ErrorReason
+
+_TAIL_LINES = 50
+_HEARTBEAT_SECONDS = 1.0
+
+
+class TerminalRuntime(Runtime):
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        super().__init__(launch, emit)
+        assert launch.screen, "a task in a terminal has a screen"
+        self.screen = launch.screen
+        self.turn: str | None = None  # the one in flight
+        self._loop = asyncio.get_running_loop()
+        self._pty: Pty | None = None
+        self._next_look: asyncio.TimerHandle | None = None
+        self._heartbeat_at = -math.inf
+
+    @property
+    def pty(self) -> Pty:
+        if not (self._pty and self._pty.is_running):
+            raise AgentError("The terminal's program is not running.", ErrorReason.PROCESS_EXITED)
+        return self._pty
+
+    async def type_keys(self, text: str, paste: bool) -> None:
+        if paste:
+            self.pty.paste(text)
+        else:
+            self.pty.write(text.encode())
+        self._stirred()
+
+    async def close(self) -> None:
+        self._cancel_look()
+        if self._pty:
+            self._pty.close()
+
+    @abstractmethod
+    def _stirred(self) -> None:
+        """There was output or a key. This is called for every read, so it may only plan a look."""
+
+    @abstractmethod
+    def _look(self) -> None:
+        """Judge from the terminal what the program is doing, and report any change."""
+
+    def _spawn(self, argv: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
+        try:
+            self._pty = Pty(self.launch.family, argv, environment or {}, self.screen, self._output, self._exited)
+        except (OSError, ValueError) as error:
+            raise AgentError(f"Could not start {argv[0]}: {error}", ErrorReason.START_FAILED) from error
+
+    def _look_within(self, seconds: float) -> None:
+        due = self._loop.time() + seconds
+        if self._pty and self._pty.is_running and not (self._next_look and self._next_look.when() <= due):
+            self._cancel_look()
+            self._next_look = self._loop.call_at(due, self._look_now)
+
+    def _look_now(self) -> None:
+        self._next_look = None
+        self._look()
+
+    def _cancel_look(self) -> None:
+        if self._next_look:
+            self._next_look.cancel()
+            self._next_look = None
+
+    def _tail(self) -> str:
+        return self.screen.text(_TAIL_LINES)
+
+    def _output(self) -> None:
+        if (now := self._loop.time()) - self._heartbeat_at >= _HEARTBEAT_SECONDS:
+            self._heartbeat_at = now
+            self.emit(Heartbeat())
+        self._stirred()
+
+    def _exited(self, exit_code: int) -> None:
+        self._cancel_look()
+        self.turn = None
+        self.emit(Exited(exit_code, self._tail()))

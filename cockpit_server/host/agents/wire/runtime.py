@@ -1,0 +1,111 @@
+"""The part of a runtime that is the same for every agent that speaks JSON lines."""
+
+import asyncio
+from abc import abstractmethod
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+
+from cockpit_server.host.agents.events import Exited
+from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Runtime
+from cockpit_server.host.agents.wire.process import Json, JsonLinesProcess
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, Turns
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.tasks import ErrorReason
+
+CONFIRMATION_SECONDS = 30.0
+
+
+class WireRuntime(Runtime):
+    label: str
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        super().__init__(launch, emit)
+        self.process = self._new_process()
+        self.turns = Turns(emit, self.is_working)
+        self._is_up = False
+        self._news = asyncio.Event()
+        self._chores: set[asyncio.Task[None]] = set()
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Start `process`, shake hands, and open or resume the conversation."""
+
+    @abstractmethod
+    def receive(self, message: Json) -> None:
+        """Turn one message into events."""
+
+    @abstractmethod
+    def is_working(self) -> bool:
+        """Whether the agent has work in hand that belongs to the current turn."""
+
+    async def start(self) -> None:
+        try:
+            await self.open()
+            if not self.process.is_running:
+                raise AgentError(f"{self.label} exited as soon as it had started.")
+        except AgentError as error:
+            if error.failure.reason in (ErrorReason.SIGNED_OUT, ErrorReason.SESSION_LOST):
+                raise
+            raise AgentError(error.failure.message, ErrorReason.START_FAILED) from error
+        except (KeyError, TypeError, ValueError) as error:
+            message = f"{self.label} answered in a form that Cockpit does not know: {error!r}"
+            raise AgentError(message, ErrorReason.START_FAILED) from error
+        self._is_up = True
+
+    async def close(self) -> None:
+        self._is_up = False
+        self.turns.abandon()
+        for chore in self._chores:
+            chore.cancel()
+        await self.process.close()
+        self._news.set()
+
+    async def end_process(self) -> None:
+        """End it and all that it started, without `Exited`. `process` can then be started again."""
+        was_up, self._is_up = self._is_up, False
+        await self.launch.family.end()
+        await self.process.close()
+        self.process = self._new_process()
+        self._is_up = was_up
+
+    async def allow(self, key: str) -> None:
+        await self.turns.decide(key, Allowed())
+
+    async def deny(self, key: str, reason: str) -> None:
+        await self.turns.decide(key, Denied(reason))
+
+    async def answer(self, key: str, answers: dict[str, list[str]]) -> None:
+        await self.turns.decide(key, Answered(answers))
+
+    async def set_approval_mode(self, mode: ApprovalMode) -> None:
+        """Nothing, for an agent whose mode is only what the gate lets through."""
+
+    def in_background(self, work: Coroutine[object, object, None]) -> None:
+        """For what a message calls for and `receive` cannot wait for. It ends with the run."""
+        self._chores.add(chore := asyncio.create_task(work))
+        chore.add_done_callback(self._chores.discard)
+
+    async def confirms(self, condition: Callable[[], object]) -> bool:
+        """Wait until the agent's messages make `condition` true. False if it exits first, or takes too long."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CONFIRMATION_SECONDS):
+                while self.process.is_running and not condition():
+                    self._news.clear()
+                    await self._news.wait()
+        return bool(condition())
+
+    def _new_process(self) -> JsonLinesProcess:
+        return JsonLinesProcess(self.label, self._on_message, self._on_exit, self.launch.keep_pace)
+
+    def _on_message(self, message: Json) -> None:
+        try:
+            self.receive(message)
+        finally:
+            self._news.set()
+            self.turns.settle()
+
+    def _on_exit(self, exited: Exited) -> None:
+        self._news.set()
+        if self._is_up:
+            self.turns.abandon()
+            self.emit(exited)

@@ -1,0 +1,148 @@
+"""One Cockpit turn may span several of the agent's own, or none. This decides when it is over."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+from cockpit_server.host.agents.events import Failure, RequestRaised, RequestWithdrawn, TurnEnded, TurnStarted
+from cockpit_server.host.agents.runtime import AgentError, Emit, new_turn_id
+from cockpit_server.protocol.requests import RequestContent
+from cockpit_server.protocol.tasks import Outcome
+
+
+@dataclass(frozen=True)
+class Allowed:
+    kind: Literal["allowed"] = "allowed"
+
+
+@dataclass(frozen=True)
+class Denied:
+    reason: str
+    kind: Literal["denied"] = "denied"
+
+
+@dataclass(frozen=True)
+class Answered:
+    answers: dict[str, list[str]]
+    kind: Literal["answered"] = "answered"
+
+
+Decision = Allowed | Denied | Answered
+
+
+@dataclass(frozen=True)
+class Request:
+    content: RequestContent
+    reply: Callable[[Decision], Awaitable[None]]
+    item: str | None = None
+
+
+@dataclass
+class Turn:
+    id: str
+    interrupted: bool = False
+    failure: Failure | None = None
+    holds: int = 0
+
+
+class Turns:
+    """A turn ends once the agent rests, no request waits, and no call of ours holds it open."""
+
+    def __init__(self, emit: Emit, is_agent_working: Callable[[], bool]) -> None:
+        self._emit = emit
+        self._is_agent_working = is_agent_working
+        self._cancelled_before_begun: str | None = None
+        self.current: Turn | None = None
+        self.latest_id: str | None = None  # outlasts the turn, for its late events
+        self.requests: dict[str, Request] = {}
+
+    @contextmanager
+    def beginning(self, turn_id: str) -> Iterator[Turn]:
+        """Hold a turn that Cockpit asked for while its prompt is sent. If that fails, so does the turn."""
+        overtaken, turn = self.current, Turn(turn_id, interrupted=turn_id == self._cancelled_before_begun)
+        self.current, self.latest_id = turn, turn_id
+        if overtaken:  # the agent has just begun by itself: its work goes on in the new turn
+            for key in self.requests:
+                self._emit(RequestWithdrawn(key))
+            self._emit(TurnEnded(overtaken.id, Outcome.COMPLETED))
+            for key, request in self.requests.items():
+                self._emit(RequestRaised(turn_id, key, request.content, request.item))
+        with self.holding(turn):
+            try:
+                yield turn
+            except AgentError as error:
+                turn.failure = error.failure
+                raise
+
+    def ensure(self) -> Turn:
+        """The turn in flight, or else a new one that the agent has begun by itself."""
+        if not self.current:
+            self.current = Turn(new_turn_id())
+            self.latest_id = self.current.id
+            self._emit(TurnStarted(self.current.id))
+        return self.current
+
+    def running(self, turn_id: str) -> Turn:
+        if self.current and self.current.id == turn_id and not self.current.interrupted:
+            return self.current
+        raise AgentError("The turn has already ended.")
+
+    def interrupt(self, turn_id: str) -> Turn | None:
+        """Mark a turn as stopped. None if it is not in flight."""
+        if self.current and self.current.id == turn_id:
+            self.current.interrupted = True
+            return self.current
+        self._cancelled_before_begun = turn_id
+        return None
+
+    @contextmanager
+    def holding(self, turn: Turn) -> Iterator[None]:
+        turn.holds += 1
+        try:
+            yield
+        finally:
+            turn.holds -= 1
+            self.settle()
+
+    def settle(self) -> None:
+        """End the turn if nothing keeps it open."""
+        turn = self.current
+        if not turn or turn.holds or self._is_agent_working():
+            return
+        if turn.interrupted:
+            ended = TurnEnded(turn.id, Outcome.INTERRUPTED)
+        elif turn.failure:
+            ended = TurnEnded(turn.id, Outcome.FAILED, turn.failure)
+        elif self.requests:
+            return
+        else:
+            ended = TurnEnded(turn.id, Outcome.COMPLETED)
+        self.abandon()
+        self._emit(ended)
+
+    def abandon(self) -> None:
+        """Forget the turn without a word, as when `Exited` ends it."""
+        self.current = None
+        self.requests.clear()
+
+    def raise_request(self, key: str, request: Request) -> None:
+        turn = self.ensure()
+        self.requests[key] = request
+        self._emit(RequestRaised(turn.id, key, request.content, request.item))
+
+    def withdraw(self, key: str) -> None:
+        if self.requests.pop(key, None):
+            self._emit(RequestWithdrawn(key))
+            self.settle()
+
+    async def decide(self, key: str, decision: Decision) -> None:
+        if not (self.current and (request := self.requests.pop(key, None))):
+            raise AgentError("The agent no longer waits for this request.")
+        with self.holding(self.current):
+            try:
+                await request.reply(decision)
+            except AgentError:
+                if self.current:  # the agent still waits, so the person is asked again
+                    self.raise_request(key, request)
+                raise

@@ -1,0 +1,38 @@
+"""Run a user's command to its end."""
+
+import asyncio
+import os
+from collections.abc import Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import Any
+
+from cockpit_server.host.processes.spawner import Family
+
+# The status comes by a pipe of its own, because whatever the command leaves running holds its output open.
+_SHELL = 'exec <"$1"; shift; "$@" 2>&1; echo $? >&2'
+_LAST_OUTPUT_SECONDS = 2
+
+
+async def run_to_end(
+    family: Family,
+    argv: Sequence[str],
+    listen: Callable[[asyncio.StreamReader], Coroutine[Any, Any, None]],
+    seconds: float | None = None,
+    stdin: Path = Path(os.devnull),
+) -> int:
+    """Its exit status, or TimeoutError. `listen` reads both of its outputs. All that it started ends with it."""
+    listening = None
+    try:
+        process = await family.spawn(["/bin/sh", "-c", _SHELL, "sh", str(stdin), *argv])
+        assert process.stdout
+        assert process.stderr
+        listening = asyncio.create_task(listen(process.stdout))
+        async with asyncio.timeout(seconds):
+            status = b"".join((await process.stderr.read()).split()[-1:])
+        return int(status) if status.isdigit() else os.EX_SOFTWARE
+    finally:
+        await family.end()
+        if listening:
+            await asyncio.wait([listening], timeout=_LAST_OUTPUT_SECONDS)
+            listening.cancel()
+            await asyncio.wait([listening])

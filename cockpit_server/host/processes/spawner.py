@@ -1,0 +1,114 @@
+"""Starts processes, and records them first so that a crash leaves none behind."""
+
+import asyncio
+import os
+import secrets
+import signal
+import sys
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from ptyprocess import PtyProcess
+
+from cockpit_server.host.processes.sweep import MARKER_VARIABLE, has_detached_member, record_root, sweep
+from cockpit_server.protocol import limits
+
+
+class Family:
+    """The processes of one run of a task, and all that they start. Each gets a session of its own."""
+
+    def __init__(self, record: Path, directory: Path, environment: Mapping[str, str]) -> None:
+        self.directory = directory
+        self.environment = {**environment, MARKER_VARIABLE: record.name}
+        self._record = record
+
+    async def spawn(
+        self,
+        argv: Sequence[str],
+        extra_environment: Mapping[str, str] | None = None,
+        buffer_bytes: int = limits.AGENT_LINE_BYTES,
+    ) -> Process:
+        """Start a program with all three standard streams piped."""
+        # Cancelled half-way, asyncio waits for pipes that a grandchild may hold open for ever.
+        starting = asyncio.create_task(self._spawn(argv, extra_environment, buffer_bytes))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            await asyncio.wait([starting])  # so that `end` finds it
+            raise
+
+    async def _spawn(
+        self, argv: Sequence[str], extra_environment: Mapping[str, str] | None, buffer_bytes: int
+    ) -> Process:
+        self._record.touch()
+        process = await asyncio.create_subprocess_exec(
+            *argv,
+            cwd=self.directory,
+            env={**self.environment, **(extra_environment or {})},
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
+            start_new_session=True,
+            limit=buffer_bytes,
+        )
+        record_root(self._record, process.pid)
+        return process
+
+    def spawn_in_terminal(
+        self, argv: Sequence[str], columns: int, rows: int, extra_environment: Mapping[str, str] | None = None
+    ) -> PtyProcess:
+        """Start a program on a new pseudo-terminal. The caller reaps it."""
+        environment = {**self.environment, **(extra_environment or {})}
+        # ptyprocess lets any error of exec but an OSError escape in the fork, which would live on as a second server.
+        if any(b"\0" in os.fsencode(word) for word in (*argv, *environment, *environment.values())):
+            raise ValueError("embedded null byte")
+        if any(not name or "=" in name for name in environment):
+            raise ValueError("illegal environment variable name")
+        self._record.touch()
+        process = PtyProcess.spawn(
+            list(argv), env=environment, dimensions=(rows, columns), preexec_fn=self._prepare_terminal_child
+        )
+        record_root(self._record, process.pid, in_terminal=True)
+        return process
+
+    def _prepare_terminal_child(self) -> None:
+        os.chdir(self.directory)  # ptyprocess's own `cwd` fails in that same way if the folder is gone
+        # Signals that the server ignores would stay ignored: ctrl+c would do nothing, and `yes | head` complain.
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(number, signal.SIG_DFL)
+
+    async def has_background_command(self) -> bool:
+        return await asyncio.to_thread(has_detached_member, self._record)
+
+    async def end(self) -> None:
+        if self._record.exists():
+            await asyncio.to_thread(sweep, [self._record])
+
+
+class Spawner:
+    def __init__(self, records: Path) -> None:
+        self._records = records
+        self._id = secrets.token_hex(6)
+
+    def family(self, directory: Path, environment: Mapping[str, str]) -> Family:
+        return Family(self._records / f"{self._id}-{secrets.token_hex(6)}", directory, environment)
+
+    @asynccontextmanager
+    async def guarding(self) -> AsyncIterator[None]:
+        """End what an earlier server left, then keep a watchdog for what this one starts."""
+        self._records.mkdir(exist_ok=True)
+        if leftovers := list(self._records.iterdir()):
+            await asyncio.to_thread(sweep, leftovers)
+        watchdog = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "cockpit_server.host.processes.watchdog", self._records, self._id),
+            stdin=PIPE,
+            stdout=DEVNULL,
+            stderr=DEVNULL,
+            start_new_session=True,
+        )
+        try:
+            yield
+        finally:
+            await watchdog.communicate(b"")

@@ -1,0 +1,11 @@
+"""Waits for the server's pipe to close, which it does however the server ends, then sweeps its families."""
+
+import sys
+from pathlib import Path
+
+from cockpit_server.host.processes.sweep import sweep
+
+if __name__ == "__main__":
+    records, server_id = sys.argv[1:]
+    sys.stdin.buffer.read()
+    sweep(list(Path(records).glob(f"{server_id}-*")))

@@ -1,0 +1,135 @@
+"""Keep identities, and assign them to tasks."""
+
+from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.integrations.browser.service import Browsers
+from cockpit_server.protocol.browsers import DEFAULT_IDENTITY, Identity, IdentityUsage
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations import browsers as operations
+from cockpit_server.protocol.operations.browsers import AssignIdentity, Assignment, OneIdentity, UsedIdentity
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.registry import Registry
+
+handlers = Handlers[Browsers]()
+
+
+def usages_by_tasks(registry: Registry, identity_id: str) -> list[IdentityUsage]:
+    using = (record for record in registry.records.values() if identity_id in record.browser_identity_ids)
+    return [IdentityUsage(kind="task", id=record.id, name=record.name) for record in using if not record.completed_at]
+
+
+def replace_in_tasks(registry: Registry, old_id: str, new_id: str) -> None:
+    for record in list(registry.records.values()):
+        if old_id in (ids := record.browser_identity_ids):
+            successor = DEFAULT_IDENTITY if record.completed_at else new_id
+            record.browser_identity_ids = list(dict.fromkeys(successor if it == old_id else it for it in ids))
+            registry.save(record)
+
+
+@handlers.operation
+async def list_identities(
+    browsers: Browsers, wanted: operations.ListIdentities, caller: Caller
+) -> operations.Identities:
+    book = browsers.identities
+    return operations.Identities(identities=[it for it in book.by_id.values() if not wanted.in_use or book.usages(it)])
+
+
+@handlers.operation
+async def get_identity(browsers: Browsers, get: operations.GetIdentity, caller: Caller) -> UsedIdentity:
+    identity = browsers.identities.find(get.identity)
+    return UsedIdentity(identity=identity, usages=browsers.identities.usages(identity))
+
+
+@handlers.operation
+async def create_identity(browsers: Browsers, create: operations.CreateIdentity, caller: Caller) -> OneIdentity:
+    return _saved(browsers, Identity(id=keyed_id("identity", None, None), name=create.name, color=create.color))
+
+
+@handlers.operation
+async def update_identity(browsers: Browsers, update: operations.UpdateIdentity, caller: Caller) -> OneIdentity:
+    identity = browsers.identities.find(update.identity)
+    if not (update.name or update.color):
+        raise CockpitError(Code.OPTION_REQUIRED, "Give a --name or a --color.")
+    if identity.is_default and update.name not in (None, identity.name):
+        raise CockpitError(Code.BROWSER_IDENTITY_READ_ONLY, "The Default identity cannot be renamed.")
+    changes = update.model_dump(include={"name", "color"}, exclude_none=True)
+    return _saved(browsers, identity.model_copy(update=changes))
+
+
+@handlers.operation
+async def clear_identity(browsers: Browsers, clear: operations.ClearIdentity, caller: Caller) -> OneIdentity:
+    identity = browsers.identities.find(clear.identity)
+    if not clear.parts:
+        raise CockpitError(Code.OPTION_REQUIRED, "Say what to clear: --cookies, --cache or --all.")
+    if not clear.confirm:
+        message = f"This closes the tabs of {identity.name} and deletes data for good. Add --confirm."
+        raise CockpitError(Code.CONFIRMATION_REQUIRED, message)
+    await browsers.erase(identity.id, clear.parts)
+    return OneIdentity(identity=identity)
+
+
+@handlers.operation
+async def remove_identity(browsers: Browsers, remove: operations.RemoveIdentity, caller: Caller) -> UsedIdentity:
+    book = browsers.identities
+    identity, replacement = book.find(remove.identity), book.find(remove.replace_with or DEFAULT_IDENTITY)
+    if identity.is_default:
+        raise CockpitError(Code.BROWSER_IDENTITY_READ_ONLY, "The Default identity cannot be removed. Clear it instead.")
+    if replacement is identity:
+        raise CockpitError(Code.OPTION_CONFLICT, "An identity cannot replace itself.")
+    usages = book.usages(identity)
+    if usages and not remove.replace_with:
+        raise CockpitError(
+            Code.BROWSER_IDENTITY_IN_USE,
+            f"{identity.name} is used by the {usages[0].kind} {usages[0].name}. Name another with --replace-with.",
+            usages=[usage.model_dump() for usage in usages],
+        )
+    if not remove.confirm:
+        message = f"This deletes {identity.name} for good, with its cookies and storage. Add --confirm."
+        raise CockpitError(Code.CONFIRMATION_REQUIRED, message)
+    book.remove(identity, replacement.id)
+    await browsers.tasks.store.settled()  # the data goes only once nothing can refer to it
+    await browsers.erase(identity.id, ["all"])
+    return UsedIdentity(identity=identity, usages=usages)
+
+
+@handlers.operation
+async def get_assignment(browsers: Browsers, get: operations.GetAssignment, caller: Caller) -> Assignment:
+    record = browsers.tasks.registry.get(get.task_id or caller.acting_task(None))
+    return _assignment(browsers, record, record.browser_identity_ids)
+
+
+@handlers.operation
+async def assign_identity(browsers: Browsers, assign: AssignIdentity, caller: Caller) -> Assignment:
+    record = browsers.tasks.registry.get(assign.task_id or caller.acting_task(None))
+    identity, before = browsers.identities.find(assign.identity), record.browser_identity_ids
+    if assign.how == "remove" and identity.id == before[0]:
+        message = f"{identity.name} is the task's primary identity. Make another one primary first."
+        raise CockpitError(Code.BROWSER_IDENTITY_IS_PRIMARY, message)
+    others = [other for other in before if other != identity.id]
+    record.browser_identity_ids = {
+        "replace": [identity.id],
+        "add": list(dict.fromkeys([*before, identity.id])),
+        "remove": others,
+        "primary": [identity.id, *others],
+    }[assign.how]
+    if record.browser_identity_ids != before:
+        browsers.tasks.registry.save(record)
+    return _assignment(browsers, record, before)
+
+
+def _assignment(browsers: Browsers, record: TaskRecord, before: list[str]) -> Assignment:
+    known, assigned = browsers.identities.by_id, record.browser_identity_ids
+    return Assignment(
+        task_id=record.id,
+        identity=known[assigned[0]],
+        identities=[known[identity_id] for identity_id in assigned],
+        previous_identity=known[before[0]],
+        changed=assigned != before,
+    )
+
+
+def _saved(browsers: Browsers, identity: Identity) -> OneIdentity:
+    if (other := browsers.identities.look_up(identity.name)) and other.id != identity.id:
+        raise CockpitError(Code.BROWSER_IDENTITY_EXISTS, f"There is a browser identity named {other.name} already.")
+    browsers.identities.save(identity)
+    return OneIdentity(identity=identity)

@@ -1,0 +1,116 @@
+"""Who is signed in with which Discord application. One application serves one holder: a Crew, or the Ask relay."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.store.store import Store
+from cockpit_server.integrations.discord.client.link import Link, load_library
+from cockpit_server.integrations.discord.client.things import Account
+from cockpit_server.integrations.discord.client.tokens import Tokens
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import Home
+from cockpit_server.protocol.model import Model
+
+ASK_RELAY = "ask-relay"  # any other holder is a Crew's id
+# View Channel, Send Messages, Embed Links, Attach Files, Read Message History, and starting and writing in threads.
+_PERMISSIONS = sum(1 << bit for bit in (10, 11, 14, 15, 16, 35, 38))
+_FITS_A_HEADER = re.compile(r"[!-~]{1,512}")
+
+
+class _Login(Model):
+    account: Account
+    token_key: str  # new for each token, so that one is swapped for the next in a single transaction
+
+
+class Chat:
+    def __init__(self, store: Store, home: Home) -> None:
+        self.name_of: Callable[[str], str] = str  # a Crew's name, from its id
+        self.token_folder = home.path / "tokens"
+        self._store = store
+        self._tokens = Tokens(self.token_folder)
+        self._logins: dict[str, _Login] = {}
+        self._background = Background()
+
+    async def load(self) -> None:
+        rows = await self._store.read("SELECT holder, body FROM chat_logins")
+        self._logins = {holder: _Login.model_validate_json(body) for holder, body in rows}
+        self._tokens.keep_only({login.token_key for login in self._logins.values()})
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Finishes removing the tokens that were given up."""
+        try:
+            yield
+        finally:
+            await self._background.join()
+
+    def account(self, holder: str) -> Account | None:
+        return login.account if (login := self._logins.get(holder)) else None
+
+    def invite_url(self, holder: str) -> str:
+        application_id = self._login(holder).account.application_id
+        return f"https://discord.com/oauth2/authorize?client_id={application_id}&scope=bot&permissions={_PERMISSIONS}"
+
+    async def sign_in(
+        self, holder: str, token: str, reads_messages: bool, is_wanted: Callable[[], bool] = lambda: True
+    ) -> Account:
+        """Check the token, and keep it in place of the holder's last. The caller goes on in the same transaction."""
+        if not (token := token.strip().removeprefix("Bot ")):
+            raise CockpitError(Code.CREDENTIALS_REQUIRED, "The token is empty.")
+        if not _FITS_A_HEADER.fullmatch(token):
+            raise CockpitError(Code.TOKEN_INVALID, "That is no token: one is a single word of ASCII characters.")
+        await load_library()
+        from cockpit_server.integrations.discord.client.bot import check
+
+        login = _Login(account=await check(token, reads_messages), token_key=f"discord-{secrets.token_hex(8)}")
+        try:
+            await asyncio.to_thread(self._tokens.store, login.token_key, token)
+            if not is_wanted():
+                message = "The set-up changed while the token was being checked, so it was not kept. Enter it again."
+                raise CockpitError(Code.SETUP_CHANGED, message)
+            self._check_free(login.account, holder)
+        except BaseException:
+            self._discard(login)
+            raise
+        self.sign_out(holder)
+        self._save(holder, login)
+        return login.account
+
+    def sign_out(self, holder: str) -> None:
+        """Free the application, and delete its token. Stop the holder's link first."""
+        if login := self._logins.pop(holder, None):
+            self._store.write("DELETE FROM chat_logins WHERE holder = ?", holder)
+            self._store.after_commit(partial(self._discard, login))
+
+    def refresh(self, holder: str, account: Account) -> None:
+        """Its name or avatar has changed."""
+        self._save(holder, self._login(holder).model_copy(update={"account": account}))
+
+    def link(self, holder: str, reads_messages: bool) -> Link:
+        """Not yet started. It reads the holder's token at each start."""
+        return Link(holder, lambda: self._tokens.read(self._login(holder).token_key), reads_messages)
+
+    def _login(self, holder: str) -> _Login:
+        if login := self._logins.get(holder):
+            return login
+        raise CockpitError(Code.CREDENTIALS_REQUIRED, "There is no token yet. Enter one first.")
+
+    def _check_free(self, account: Account, holder: str) -> None:
+        for other, login in self._logins.items():
+            if other != holder and login.account.application_id == account.application_id:
+                details = {"usage": ASK_RELAY} if other == ASK_RELAY else {"usage": "crew", "name": self.name_of(other)}
+                user = f"The Crew {details['name']}" if "name" in details else "The Ask relay"
+                message = f"{user} uses this Discord application already. Create another in the Developer Portal."
+                raise CockpitError(Code.APP_IN_USE, message, **details)
+
+    def _save(self, holder: str, login: _Login) -> None:
+        self._logins[holder] = login
+        self._store.write("INSERT OR REPLACE INTO chat_logins VALUES (?, ?)", holder, login.model_dump_json())
+
+    def _discard(self, login: _Login) -> None:
+        self._background.start(asyncio.to_thread(self._tokens.remove, login.token_key))

@@ -1,0 +1,154 @@
+"""Who may talk to a Crew: its people and owners, and those who wait."""
+
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.features.crews import sessions
+from cockpit_server.integrations.discord.crew_chat.connection import Connection
+from cockpit_server.integrations.discord.crew_chat.service import CrewChats
+from cockpit_server.protocol.chats import Listed, Person, PersonKind, Step
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations import chats as operations
+from cockpit_server.protocol.operations.chats import AddPerson, ConnectionDetail, Groups, PendingPeople
+
+handlers = Handlers[CrewChats]()
+_REACH = "can give the Crew requests. In full-access these run commands and edit files on this computer unasked."
+
+
+@handlers.operation
+async def add(chats: CrewChats, call: AddPerson, caller: Caller) -> ConnectionDetail:
+    connection = chats.of(call, caller)
+    warning = checked_warning(connection, call)
+    _add(connection, call.id, call.kind, call.label, call.channel_id)
+    if names_the_owner(connection, call):
+        make_owner(connection, call.id)
+    connection.save()
+    return connection.detail(warning)
+
+
+@handlers.operation
+async def remove(chats: CrewChats, call: operations.RemovePerson, caller: Caller) -> ConnectionDetail:
+    connection = chats.of(call, caller)
+    people = _people(connection, call.channel_id)
+    people[:] = [person for person in people if person.id != call.id]
+    if not call.channel_id:
+        _unmark(connection, call.id)
+    connection.save()
+    return connection.detail()
+
+
+@handlers.operation
+async def mark_owner(chats: CrewChats, call: operations.MarkOwner, caller: Caller) -> ConnectionDetail:
+    connection = chats.of(call, caller)
+    (make_owner if call.is_owner else _unmark)(connection, call.user_id)
+    connection.save()
+    return connection.detail()
+
+
+@handlers.operation
+async def list_pending(chats: CrewChats, call: operations.ListPending, caller: Caller) -> PendingPeople:
+    return PendingPeople(pending=list(chats.of(call, caller).record.pending))
+
+
+@handlers.operation
+async def approve(chats: CrewChats, call: operations.ApprovePending, caller: Caller) -> ConnectionDetail:
+    connection = chats.of(call, caller)
+    check_pending(connection, call.user_id)
+    if call.user_id == connection.record.candidate_id:
+        make_owner(connection, call.user_id)
+    else:
+        _add(connection, call.user_id, "user")
+        connection.save()
+    return connection.detail()
+
+
+@handlers.operation
+async def deny(chats: CrewChats, call: operations.DenyPending, caller: Caller) -> ConnectionDetail:
+    connection = chats.of(call, caller)
+    check_pending(connection, call.user_id)
+    connection.record.drop_pending(call.user_id)
+    connection.save()
+    return connection.detail()
+
+
+@handlers.operation
+async def list_groups(chats: CrewChats, call: operations.ListGroups, caller: Caller) -> Groups:
+    roles = chats.of(call, caller).api.roles()
+    return Groups(
+        groups=[
+            Listed(id=one.id, name=one.name, workspace_id=one.server.id, workspace=one.server.name) for one in roles
+        ]
+    )
+
+
+def check_pending(connection: Connection, user_id: str) -> None:
+    if not connection.record.waiting(user_id):
+        raise CockpitError(Code.PENDING_NOT_FOUND, f"{user_id} is not waiting. See `cockpit crew pending list`.")
+
+
+def names_the_owner(connection: Connection, call: AddPerson) -> bool:
+    return connection.record.step is Step.OWNER and call.kind == "user" and not call.channel_id
+
+
+def make_owner(connection: Connection, user_id: str) -> None:
+    _add(connection, user_id, "user")
+    _unmark(connection, user_id)
+    connection.record.owner_ids.append(user_id)
+    if connection.record.step is Step.OWNER:
+        finish_setup(connection)
+
+
+def finish_setup(connection: Connection) -> None:
+    if not connection.crew.running:
+        sessions.start(connection.crews, connection.crew)
+    connection.go_to(Step.DONE)
+
+
+def checked_warning(connection: Connection, call: AddPerson) -> str | None:
+    """For an addition that lets in people whom the owner has never seen. It must have been confirmed."""
+    _people(connection, call.channel_id)
+    if call.kind == "crew":
+        audience, who = "crew", "Anyone who can make that bot or webhook post"
+    elif call.kind == "group" and not _is_known_role(connection, call.id):
+        audience, who = "everyone", "If that is a server's id, everyone in it, including those who join later,"
+        if server := next((server for server in connection.servers if server.id == call.id), None):
+            who = f"Everyone in {server.name}, including those who join later,"
+    else:
+        return None
+    if not call.confirm:
+        message = f"{who} {_REACH} To go ahead, confirm it (--confirm)."
+        raise CockpitError(Code.AUDIENCE_CONFIRMATION_REQUIRED, message, audience=audience)
+    return f"{who} {_REACH}"
+
+
+def known_name(connection: Connection, chat_id: str) -> str:
+    record = connection.record
+    listed = [*record.people, *(person for channel in record.places.channels for person in channel.people)]
+    names = {pending.id: pending.name for pending in record.pending}
+    if connection.link.is_usable:
+        names |= {role.id: f"{role.name} in {role.server.name}" for role in connection.api.roles()}
+    names |= {person.id: person.label for person in listed if person.label != person.id}
+    return names.get(chat_id, chat_id)
+
+
+def _is_known_role(connection: Connection, role_id: str) -> bool:
+    """A server's id is that of its @everyone, and without Discord's word any id could be a server's."""
+    roles = connection.api.roles() if connection.link.is_usable else []
+    return any(role.id == role_id != role.server.id for role in roles)
+
+
+def _people(connection: Connection, channel_id: str | None) -> list[Person]:
+    return connection.record.listed_channel(channel_id).people if channel_id else connection.record.people
+
+
+def _add(
+    connection: Connection, chat_id: str, kind: PersonKind, label: str | None = None, channel_id: str | None = None
+) -> None:
+    person = Person(id=chat_id, kind=kind, label=label or known_name(connection, chat_id))
+    people = _people(connection, channel_id)
+    people[:] = ({other.id: other for other in people} | {chat_id: person}).values()
+    if not channel_id:
+        connection.record.drop_pending(chat_id)
+
+
+def _unmark(connection: Connection, user_id: str) -> None:
+    connection.record.owner_ids = [other for other in connection.record.owner_ids if other != user_id]

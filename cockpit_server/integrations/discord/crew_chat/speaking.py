@@ -1,0 +1,173 @@
+"""What a Crew's own session does in the chat. Whatever can be checked is checked before anything is posted."""
+
+import asyncio
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.integrations.discord.client import splitting
+from cockpit_server.integrations.discord.client.things import Author, Upload
+from cockpit_server.integrations.discord.crew_chat import admission
+from cockpit_server.integrations.discord.crew_chat.connection import Connection
+from cockpit_server.integrations.discord.crew_chat.service import CrewChats
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.chats import ChatMessage, prefixed
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations import chats as operations
+from cockpit_server.protocol.operations.chats import History, NewThread, Posted, Speech
+
+handlers = Handlers[CrewChats]()
+_PARTS, _HISTORY = 10, 500
+_FILES, _FILES_BYTES = 10, 20 * limits.MIB  # in one message
+
+
+@dataclass
+class _Draft:
+    """One message."""
+
+    part: splitting.Part | None = None
+    files: list[str] = field(default_factory=list)
+    size: int = 0
+
+
+@handlers.operation
+async def reply(chats: CrewChats, call: operations.Reply, caller: Caller) -> Posted:
+    connection = chats.of(call, caller)
+    drafts, (place_id, message_id) = _drafts(connection, call), call.message_id.split(":")
+    if await _has_thread(connection, message_id):
+        return await _post(connection, call, drafts, message_id)
+    return await _post(connection, call, drafts, place_id, replying_to=message_id)
+
+
+@handlers.operation
+async def post(chats: CrewChats, call: operations.Post, caller: Caller) -> Posted:
+    connection = chats.of(call, caller)
+    return await _post(connection, call, _drafts(connection, call), call.place_id)
+
+
+@handlers.operation
+async def start_thread(chats: CrewChats, call: operations.StartThread, caller: Caller) -> NewThread:
+    connection = chats.of(call, caller)
+    if not call.name.strip():
+        raise CockpitError(Code.NAME_REQUIRED, "A thread needs a name.")
+    thread_id = await connection.api.start_thread(call.channel_id, call.name)
+    assert thread_id, "only a message can have a thread already"
+    connection.record.join(thread_id)
+    connection.save()
+    return NewThread(place_id=thread_id)
+
+
+@handlers.operation
+async def read_history(chats: CrewChats, call: operations.ReadHistory, caller: Caller) -> History:
+    connection = chats.of(call, caller)
+    api, record = connection.api, connection.record
+    own_id = api.account().user_id
+
+    def role_of(author: Author) -> Literal["self", "owner", "member"]:
+        if author.id == own_id:
+            return "self"
+        return "owner" if admission.is_owner(record, author) else "member"
+
+    messages = [
+        ChatMessage(
+            id=f"{said.place_id}:{said.id}",
+            author=said.author.name,
+            author_id=said.author.id,
+            role=role_of(said.author),
+            text=said.text,
+            files=[file.name for file in said.files],
+            time=said.time,
+        )
+        for said in await api.history(call.place_id, min(call.limit, _HISTORY))
+    ]
+    return History(messages=messages)
+
+
+async def _has_thread(connection: Connection, message_id: str) -> bool:
+    api = connection.api
+    try:
+        return await api.has_own_thread(message_id)
+    except CockpitError as error:
+        message = f"Nothing was posted, as it is not known whether the message has a thread. {error.message}"
+        raise CockpitError(Code.REQUEST_FAILED, message) from None
+
+
+def _drafts(connection: Connection, speech: Speech) -> list[_Draft]:
+    drafts = [_Draft(part) for part in islice(splitting.split(speech.text), _PARTS + 1)]
+    if len(drafts) > _PARTS:
+        message = f"The text needs more than {_PARTS} messages. Post a summary, and attach the whole as a file."
+        raise CockpitError(Code.TEXT_TOO_LONG, message, limit=_PARTS)
+    if not drafts and not speech.files:
+        raise CockpitError(Code.TEXT_REQUIRED, "There is no text and no file to send.")
+    for path in speech.files:
+        size = _checked_size(connection, Path(path))
+        if not drafts or len(drafts[-1].files) == _FILES or drafts[-1].size + size > _FILES_BYTES:
+            drafts.append(_Draft())
+        drafts[-1].files.append(path)
+        drafts[-1].size += size
+    return drafts
+
+
+def _checked_size(connection: Connection, path: Path) -> int:
+    if not os.path.isfile(path):  # noqa: PTH113 - pathlib raises for a name that is too long
+        raise CockpitError(Code.FILE_NOT_FOUND, f"There is no file {path}.", path=str(path))
+    secrets = (connection.chat.token_folder.resolve(), connection.tasks.home.address_file.resolve())
+    if not os.access(path, os.R_OK) or any(map(path.resolve().is_relative_to, secrets)):
+        raise CockpitError(Code.FILE_UNREADABLE, f"{path} may not be read.", path=str(path))
+    if (size := path.stat().st_size) > _FILES_BYTES:
+        raise CockpitError(Code.FILE_TOO_LARGE, f"{path} is over Discord's limit of 20 MiB.", limit=_FILES_BYTES)
+    return size
+
+
+async def _post(
+    connection: Connection, speech: Speech, drafts: list[_Draft], place_id: str, replying_to: str | None = None
+) -> Posted:
+    posted: list[str] = []
+    async with connection.tasks.registry.lock(f"post {connection.crew.id} {place_id}"):  # so that no parts interleave
+        for number, draft in enumerate(drafts):
+            try:
+                uploads = await asyncio.to_thread(_read, draft.files)
+                text = draft.part.text if draft.part else ""
+                sent = await connection.api.send(place_id, text, uploads, None if posted else replying_to)
+            except CockpitError as error:
+                raise _half_way(error, speech, drafts[number:], place_id, posted) if posted else error from None
+            posted.append(f"{place_id}:{sent}")
+            if number == 0:
+                await _note_post(connection, place_id)
+    return Posted(message_ids=posted)
+
+
+def _read(paths: list[str]) -> list[Upload]:
+    try:
+        return [Upload(Path(path).name, Path(path).read_bytes()) for path in paths]
+    except OSError as error:
+        raise CockpitError(Code.FILE_UNREADABLE, f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+async def _note_post(connection: Connection, place_id: str) -> None:
+    if connection.is_removed:
+        return
+    connection.indicator.note_post(place_id)
+    connection.arrivals.note_post(place_id)
+    with suppress(CockpitError):  # the post has been made, whatever becomes of this
+        if place_id in connection.record.thread_ids or (await connection.api.place(place_id)).parent:
+            connection.record.join(place_id)
+    connection.save()
+
+
+def _half_way(
+    error: CockpitError, speech: Speech, rest: list[_Draft], place_id: str, posted: list[str]
+) -> CockpitError:
+    beside = {
+        "messageIds": [prefixed(message_id) for message_id in posted],
+        "placeId": prefixed(place_id),
+        "unsentText": rest[0].part.onward(speech.text) if rest[0].part else "",
+        "unsentFiles": [path for draft in rest for path in draft.files],
+    }
+    message = f"{error.message} A part has been posted: post only unsentText, with unsentFiles, to placeId."
+    return CockpitError(error.code, message, **error.details, beside=beside)

@@ -1,0 +1,180 @@
+"""Makes the channel agree with the Asks.
+
+What a post should show is stored with the change to its Ask. One worker then tells Discord, for as long as that takes,
+so no update overtakes another and none is lost.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.features.asks.service import Asks
+from cockpit_server.integrations.discord.client.service import ASK_RELAY, Chat
+from cockpit_server.integrations.discord.client.things import Upload
+from cockpit_server.integrations.discord.relay import cards
+from cockpit_server.integrations.discord.relay.posts import Post, Posts, Route
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.asks import Ask, AskStatus
+from cockpit_server.protocol.errors import CockpitError, Code
+
+if TYPE_CHECKING:
+    from cockpit_server.integrations.discord.relay.channel import Channel
+
+log = logging.getLogger(__name__)
+PAUSES_SECONDS: tuple[float, ...] = (2, 5, 15, 60, 300)  # after each failed round in a row
+_WITHDRAWAL_SECONDS = 10
+_UPLOAD_BYTES = 10 * limits.MIB  # what every server takes
+
+
+class Relay:
+    def __init__(self, asks: Asks, chat: Chat) -> None:
+        self.asks, self.chat, self.store = asks, chat, asks.tasks.store
+        self.posts = Posts(self.store)
+        self.link = chat.link(ASK_RELAY, reads_messages=False)
+        self.problem: CockpitError | None = None  # why the last round left something undone
+        self._wanted = asyncio.Event()
+        self._background = Background()
+        self.link.on_change = self._wanted.set
+        asks.observers.append(self._notice)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        if self.posts.route:
+            self.link.start()
+        self._background.start(self._work())
+        try:
+            yield
+        finally:
+            await self._background.cancel()
+            await self.link.close()
+
+    def connect(self, route: Route) -> None:
+        """What is posted already stays in its channel."""
+        self.posts.set_route(route)
+        for post in list(self.posts.by_ask.values()):
+            if post.message_id is None and post.channel_id != route.channel_id:
+                self.posts.remove(post)
+        for ask in self.asks.open.values():
+            self._notice(ask)
+        self.problem = None
+        self.link.start()
+        self._wanted.set()
+
+    async def withdraw(self) -> None:
+        """Give up all posts. As far as Discord allows now, none is left with controls that do nothing."""
+        given_up = self.forget_posts()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_WITHDRAWAL_SECONDS):
+                for post in given_up:
+                    is_open = post.ask.status is AskStatus.PENDING
+                    with suppress(CockpitError):
+                        if post.message_id:
+                            card = cards.withdrawn(post.ask) if is_open else cards.card(post)
+                            await self.channel(post.channel_id).update(post.message_id, card)
+
+    def forget_posts(self) -> list[Post]:
+        posts = list(self.posts.by_ask.values())
+        for post in posts:
+            self.posts.remove(post)
+        return posts
+
+    def revise(self, post: Post) -> None:
+        post.revision += 1
+        self.posts.save(post)
+        self._wanted.set()
+
+    def channel(self, channel_id: str) -> "Channel":
+        bot = self.link.bot  # refuses unless discord.py is loaded
+        from cockpit_server.integrations.discord.relay.channel import Channel
+
+        return Channel(bot, channel_id)
+
+    def _notice(self, ask: Ask) -> None:
+        post, is_open = self.posts.by_ask.get(ask.id), ask.status is AskStatus.PENDING
+        if post and not is_open:
+            post.ask = ask.model_copy()
+            self.revise(post)
+        elif is_open and self.posts.route and not (post or ask.owner_only):
+            self.posts.add(Post(ask=ask.model_copy(), channel_id=self.posts.route.channel_id))
+            self._wanted.set()
+
+    async def _work(self) -> None:
+        failures = 0
+        while True:
+            self._wanted.clear()
+            self.problem = await self._round() if self.link.is_usable else None
+            failures = failures + 1 if self.problem else 0
+            pause = PAUSES_SECONDS[min(failures, len(PAUSES_SECONDS)) - 1] if failures else None
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._wanted.wait()
+
+    async def _round(self) -> CockpitError | None:
+        """One post's failure holds up no other."""
+        problem = None
+        for post in [post for post in self.posts.by_ask.values() if post.is_due]:
+            try:
+                await self._show(post)
+            except CockpitError as error:
+                log.warning("The post of %s is not up to date: %s", post.ask.id, error.message)
+                problem = error
+        return problem
+
+    async def _show(self, post: Post) -> None:
+        channel = self.channel(post.channel_id)
+        if post.was_attempted and post.message_id is None:
+            with _unless_out_of_reach():
+                post.message_id = await channel.find(post.ask.id)
+        if post.message_id:
+            await self._update(channel, post, post.message_id)
+        elif post.ask.status is AskStatus.PENDING:
+            await self._post(channel, post)
+        else:
+            post.shown_revision = post.revision  # it ended before anybody saw it
+        if post.is_due or post.ask.status is AskStatus.PENDING:
+            self.posts.save(post)
+        else:
+            self.posts.remove(post)
+
+    async def _post(self, channel: "Channel", post: Post) -> None:
+        route = self.posts.route
+        uploads = await asyncio.to_thread(_uploads, post.ask, route is not None and route.forward_media)
+        post.was_attempted = True
+        self.posts.save(post)
+        await self.store.settled()
+        if route and self.posts.holds(post) and post.ask.status is AskStatus.PENDING:
+            revision = post.revision
+            post.message_id = await channel.post(cards.card(post), route.allowed_user_id, uploads, post.nonce)
+            post.shown_revision = revision
+
+    async def _update(self, channel: "Channel", post: Post, message_id: str) -> None:
+        revision, card = post.revision, cards.card(post)
+        await self.store.settled()
+        if self.posts.holds(post):
+            with _unless_out_of_reach():  # a post that somebody deleted is not made again
+                await channel.update(message_id, card)
+        post.shown_revision = revision
+
+
+@contextmanager
+def _unless_out_of_reach() -> Iterator[None]:
+    try:
+        yield
+    except CockpitError as error:
+        if error.code not in (Code.NOT_FOUND, Code.MISSING_PERMISSION):
+            raise
+
+
+def _uploads(ask: Ask, with_media: bool) -> list[Upload]:
+    """As many as fit into one message."""
+    text = cards.whole_text(ask)
+    uploads = [Upload(cards.WHOLE_TEXT_FILE, text.encode())] if text else []
+    for media in ask.media if with_media else ():
+        if sum(len(upload.content) for upload in uploads) + media.size <= _UPLOAD_BYTES:
+            with suppress(OSError):  # it goes when the Ask ends
+                uploads.append(Upload(media.name, Path(media.path).read_bytes()))
+    return uploads

@@ -1,0 +1,16 @@
+from functools import partial
+
+from cockpit_server.features.asks.service import Asks
+from cockpit_server.integrations.discord.client.service import Chat
+from cockpit_server.integrations.discord.relay import answering
+from cockpit_server.integrations.discord.relay.handlers import handlers
+from cockpit_server.integrations.discord.relay.service import Relay
+from cockpit_server.tasks.assembly import Assembly
+
+
+async def wire_relay(assembly: Assembly, asks: Asks, chat: Chat) -> None:
+    relay = Relay(asks, chat)
+    await relay.posts.load()
+    relay.link.on_interaction = partial(answering.on_interaction, relay, assembly.dispatcher)
+    assembly.mount(relay, handlers)
+    assembly.run(relay.running())

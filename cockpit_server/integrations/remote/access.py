@@ -1,0 +1,186 @@
+"""Remote access: its settings, its door, and their operations."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from ipaddress import ip_address
+
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.store.events import Clock
+from cockpit_server.core.store.store import Store
+from cockpit_server.integrations.remote.pairing import Pairings
+from cockpit_server.protocol.devices import Certificate, PairedClient
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import Home
+from cockpit_server.protocol.operations import remote_access as ops
+from cockpit_server.transports.https import HttpsDoor
+
+log = logging.getLogger(__name__)
+
+
+class Access:
+    def __init__(self, home: Home, store: Store, dispatcher: Dispatcher, now: Clock) -> None:
+        self.settings = ops.AccessSettings()
+        self.runtime = ops.AccessRuntime(listening=False)
+        self.pairings = Pairings(store, now)
+        self.door = HttpsDoor(dispatcher, self.pairings.verify, self.pairings.redeem)
+        self.changing = asyncio.Lock()
+        self._store = store
+        self._now = now
+        self._pem = home.path / "remote-access.pem"
+        self._listening = AsyncExitStack()
+
+    async def load(self) -> None:
+        await self.pairings.load()
+        for (body,) in await self._store.read("SELECT body FROM remote_access"):
+            self.settings = ops.AccessSettings.model_validate_json(body)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        if self.settings.enabled:
+            try:
+                await self.open()
+            except CockpitError as error:  # the tasks matter more, so the server starts all the same
+                self.runtime.error = error.message
+                log.warning("%s", error.message)
+        try:
+            yield
+        finally:
+            await self.shut()
+
+    def save(self, **changes: object) -> None:
+        self.settings = self.settings.model_copy(update=changes)
+        self._store.write("INSERT OR REPLACE INTO remote_access VALUES (1, ?)", self.settings.model_dump_json())
+
+    async def open(self) -> None:
+        from cockpit_server.integrations.remote.certificate import server_context  # loads cryptography
+
+        if not self._pem.exists():
+            self.generate_certificate()
+        address, port = self.settings.address, self.settings.port
+        try:
+            tls = server_context(self._pem)
+        except OSError:
+            raise CockpitError(Code.REMOTE_ACCESS_FAILED, f"{self._pem} is damaged. Generate a certificate.") from None
+        try:
+            await self._listening.enter_async_context(self.door.listening(address, port, tls))
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno else error
+            raise CockpitError(Code.REMOTE_ACCESS_FAILED, f"Cannot listen on {address} port {port}: {cause}.") from None
+        self.runtime = ops.AccessRuntime(listening=True)
+
+    async def shut(self) -> None:
+        self.runtime = ops.AccessRuntime(listening=False)
+        self.pairings.withdraw_offer()
+        await self._listening.aclose()
+
+    def certificate(self) -> Certificate | None:
+        with suppress(OSError, ValueError):
+            if self._pem.exists():
+                from cockpit_server.integrations.remote.certificate import describe
+
+                return describe(self._pem, self._now())
+        return None
+
+    def generate_certificate(self) -> None:
+        from cockpit_server.integrations.remote.certificate import generate
+
+        generate(self._pem, self._now())
+
+    def revoke(self, client_id: str) -> PairedClient:
+        self.door.hang_up_on(client_id)
+        return self.pairings.revoke(client_id)
+
+    def status(self, verbose: bool = False) -> ops.AccessStatus:
+        paired = list(self.pairings.by_hash.values())
+        return ops.AccessStatus(
+            configured=self.settings,
+            runtime=self.runtime,
+            certificate=self.certificate(),
+            paired_count=len(paired),
+            paired=paired if verbose else None,
+        )
+
+
+handlers = Handlers[Access]()
+
+
+@handlers.operation
+async def get_status(access: Access, get: ops.GetAccess, caller: Caller) -> ops.AccessStatus:
+    return access.status(get.verbose)
+
+
+@handlers.operation
+async def configure(access: Access, change: ops.ConfigureAccess, caller: Caller) -> ops.AccessStatus:
+    if change.address is None and change.port is None:
+        raise CockpitError(Code.OPTION_REQUIRED, "Give --address, --port or both.")
+    async with access.changing:
+        if access.settings.enabled:
+            raise CockpitError(Code.REMOTE_ACCESS_RUNNING, "Remote access is enabled. Disable it first.")
+        access.save(address=str(change.address or access.settings.address), port=change.port or access.settings.port)
+    return access.status()
+
+
+@handlers.operation
+async def enable(access: Access, change: ops.EnableAccess, caller: Caller) -> ops.AccessStatus:
+    async with access.changing:
+        is_everywhere = ip_address(access.settings.address).is_unspecified
+        if is_everywhere and not (change.confirm_local_network or access.settings.enabled):
+            raise CockpitError(
+                Code.CONFIRMATION_REQUIRED,
+                "This listens on every network of this machine. Add --confirm-local-network, "
+                "or choose one address with `cockpit remote-access configure --address`.",
+            )
+        if not access.runtime.listening:
+            await access.open()
+            access.save(enabled=True)
+    return access.status()
+
+
+@handlers.operation
+async def disable(access: Access, change: ops.DisableAccess, caller: Caller) -> ops.AccessStatus:
+    if not change.confirm:
+        raise CockpitError(Code.CONFIRMATION_REQUIRED, "This cuts every paired client off. Add --confirm.")
+    async with access.changing:
+        access.save(enabled=False)
+        await access.shut()
+    return access.status()
+
+
+@handlers.operation
+async def get_certificate(access: Access, _: ops.GetCertificate, caller: Caller) -> ops.CertificateStatus:
+    return ops.CertificateStatus(certificate=access.certificate())
+
+
+@handlers.operation
+async def replace_certificate(access: Access, change: ops.GenerateCertificate, caller: Caller) -> ops.CertificateStatus:
+    async with access.changing:
+        if access.pairings.by_hash and not change.confirm:
+            raise CockpitError(Code.CONFIRMATION_REQUIRED, "Every client would have to pair again. Add --confirm.")
+        await access.shut()
+        for client in list(access.pairings.by_hash.values()):
+            access.revoke(client.id)
+        access.generate_certificate()
+        if access.settings.enabled:
+            await access.open()
+    return ops.CertificateStatus(certificate=access.certificate())
+
+
+@handlers.operation
+async def offer_code(access: Access, _: ops.NewPairingCode, caller: Caller) -> ops.PairingCode:
+    if not access.runtime.listening or (certificate := access.certificate()) is None:
+        advice = access.runtime.error or "Use `cockpit remote-access enable`."
+        raise CockpitError(Code.REMOTE_ACCESS_DISABLED, f"Remote access is not listening. {advice}")
+    code, expires_at = access.pairings.offer()
+    return ops.PairingCode(
+        code=code, expires_at=expires_at, fingerprint=certificate.fingerprint, port=access.settings.port
+    )
+
+
+@handlers.operation
+async def revoke(access: Access, change: ops.RevokeClient, caller: Caller) -> PairedClient:
+    return access.revoke(change.client_id)

@@ -1,0 +1,190 @@
+"""Keeps a link to each host that is in use, and makes a call on it exactly once."""
+
+import asyncio
+import os
+import platform
+import secrets
+import time
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cockpit_server import __version__
+from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.dispatcher import RETRY_WINDOW_SECONDS
+from cockpit_server.integrations.remote.book import Book, Entry
+from cockpit_server.integrations.remote.link import CONNECT_SECONDS, Link, LinkCutError, Request
+from cockpit_server.integrations.remote.ssh import SshLink
+from cockpit_server.protocol.answers import read_result
+from cockpit_server.protocol.devices import Identity, host_unreachable
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import Home
+from cockpit_server.protocol.operations.devices import ChangeHost, FollowHost, GetIdentity, QueryHost, Relayed
+from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.protocol.operations.specialists import Delegate
+
+_ATTEMPTS = 3
+_RESEND_SECONDS = RETRY_WINDOW_SECONDS * 3 / 4  # by the wall clock, which also counts a laptop's sleep
+
+
+@dataclass(frozen=True)
+class Reached:
+    link: Link
+    identity: Identity
+
+
+@dataclass
+class Outage:
+    error: CockpitError
+    tried_at: float = field(default_factory=time.monotonic)
+
+
+class Hosts:
+    def __init__(self, home: Home) -> None:
+        self.book = Book(home.path / "devices.json")
+        self.watchers: set[asyncio.Event] = set()
+        self.outages: dict[str, Outage] = {}  # by alias, as `roundup` has found them. Any answer ends one.
+        self.run = secrets.token_hex(8)
+        self.background = Background()
+        self._reached: dict[str, asyncio.Task[Reached]] = {}  # by entry
+
+    def identity(self) -> Identity:
+        return Identity(
+            id=self.book.own_id(),
+            hostname=platform.node(),
+            os=platform.system().lower(),
+            version=__version__,
+            home_directory=str(Path.home()),
+            run=self.run,
+        )
+
+    async def call(self, call: QueryHost | ChangeHost, caller: Caller) -> Any:
+        """A call whose answer was lost is sent again. The host knows a change by its request id, or by its key."""
+        request = self._request("operations", call, caller)
+        first = reached = await self._reach(call, caller)
+        sent_at = time.time()
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                answer = await reached.link.call(request)
+                self.outages.pop(call.host, None)
+                return answer
+            except LinkCutError:
+                pass
+            except CockpitError as error:
+                if attempt == 1 or error.code != Code.HOST_UNREACHABLE:
+                    raise
+            try:
+                reached = await self._reach(call, caller)
+                has_restarted = await _ask_identity(reached.link) != first.identity
+            except (CockpitError, LinkCutError):
+                break
+            is_late = time.time() - sent_at > _RESEND_SECONDS
+            if isinstance(call, ChangeHost) and (is_late or (has_restarted and not call.outlives_restart)):
+                break  # the host would not know it for a repeat
+        raise _lost(call)
+
+    async def follow(self, follow: FollowHost, caller: Caller) -> AsyncGenerator[Any, None]:
+        try:
+            return await (await self._reach(follow, caller)).link.follow(self._request("subscriptions", follow, caller))
+        except LinkCutError:
+            raise _lost(follow) from None
+
+    async def forget(self, entry: Entry) -> None:
+        if opening := self._reached.pop(entry.model_dump_json(), None):
+            await _close(opening)
+
+    async def close(self) -> None:
+        await self.background.cancel()
+        reached, self._reached = self._reached, {}
+        await asyncio.gather(*map(_close, reached.values()))
+
+    def _request(self, route: str, call: Relayed[Any], caller: Caller) -> Request:
+        headers = {
+            "Content-Type": "application/json",
+            "Cockpit-Role": caller.role,
+            "Cockpit-Device": "/".join(filter(None, [self.book.own_id(), caller.task_id])),
+        }
+        if isinstance(call, ChangeHost):
+            headers["Cockpit-Request"] = call.request_id
+        return Request(f"/v1/{route}/{call.call}", call.fields, headers)
+
+    async def _reach(self, call: Relayed[Any], caller: Caller) -> Reached:
+        name, entry = self._entry(call, caller)
+        key = entry.model_dump_json()
+        if key not in self._reached or not _is_alive(self._reached[key]):
+            # A task must not choose the `ssh` that runs outside its sandbox.
+            environment = os.environ if caller.task_id or call.environment is None else call.environment
+            self._reached[key] = self.background.start(_open(name, entry, environment))
+        await asyncio.wait([opening := self._reached[key]])  # callers share it, and one who leaves does not end it
+        if opening.cancelled():
+            raise host_unreachable(name, "its link was closed here")
+        if caller.task_id and opening.result().identity.run == self.run:
+            raise CockpitError(Code.FORBIDDEN, f"{name} is this Cockpit, where a task calls as itself. Drop --host.")
+        return opening.result()
+
+    def _entry(self, call: Relayed[Any], caller: Caller) -> tuple[str, Entry]:
+        saved = self.book.read().find(call.host)
+        if caller.task_id and (saved is None or call.port):
+            raise CockpitError(Code.DEVICE_NOT_FOUND, "A task reaches only saved devices. See `cockpit devices`.")
+        name, entry = saved or (call.host, Entry(host=call.host))
+        if entry.pairing is None and (call.https or call.port):
+            raise CockpitError(
+                Code.OPTION_UNSUPPORTED,
+                f"--https and --port are for a paired device. For a port of SSH, give ssh://{entry.host}:PORT.",
+            )
+        if entry.pairing and call.https is False:
+            raise CockpitError(Code.OPTION_UNSUPPORTED, f"{name} is paired, and reached only over HTTPS.")
+        if entry.pairing and call.port:
+            entry.pairing.port = call.port
+        return name, entry
+
+
+def open_https(name: str, entry: Entry) -> Link:
+    from cockpit_server.integrations.remote.https import HttpsLink  # loads aiohttp, which a CLI seldom needs
+
+    assert entry.pairing
+    return HttpsLink(name, entry.host, entry.pairing)
+
+
+async def _open(name: str, entry: Entry, environment: Mapping[str, str]) -> Reached:
+    link = open_https(name, entry) if entry.pairing else await SshLink.start(name, entry.host, environment)
+    try:
+        async with asyncio.timeout(2 * CONNECT_SECONDS):
+            return Reached(link, await _ask_identity(link))
+    except BaseException as error:
+        if isinstance(error, LinkCutError) and isinstance(link, SshLink):
+            raise await link.why_it_ended() from None
+        await link.close()
+        if isinstance(error, LinkCutError | TimeoutError):
+            raise host_unreachable(name, "it gave no answer. Check the host, port and network") from None
+        raise
+
+
+async def _ask_identity(link: Link) -> Identity:
+    return read_result(GetIdentity(), await link.call(Request(f"/v1/operations/{GetIdentity.op}")))
+
+
+def _is_alive(opening: asyncio.Task[Reached]) -> bool:
+    return not opening.done() or (not opening.cancelled() and not opening.exception() and opening.result().link.is_open)
+
+
+async def _close(opening: asyncio.Task[Reached]) -> None:
+    opening.cancel()
+    [reached] = await asyncio.gather(opening, return_exceptions=True)
+    if isinstance(reached, Reached):
+        await reached.link.close()
+
+
+def _lost(call: Relayed[Any]) -> CockpitError:
+    if not isinstance(call, ChangeHost):
+        return host_unreachable(call.host, "the link was cut. Check the host, port and network")
+    if call.call in (CreateTask.op, Delegate.op) and (key := call.fields.get("task", call.fields).get("createKey")):
+        advice = f"Repeat the command with --create-key {key}"
+        message = f"The link to {call.host} was cut, and the task may exist. {advice}."
+        return CockpitError(Code.TASK_CREATE_OUTCOME_UNKNOWN, message, createKey=key)
+    message = (
+        f"The link to {call.host} was cut during this change, which may have been made. Look before you repeat it."
+    )
+    return CockpitError(Code.OUTCOME_UNKNOWN, message)

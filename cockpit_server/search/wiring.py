@@ -1,9 +1,0 @@
-from cockpit_server.search.handlers import handlers
-from cockpit_server.search.index import Index
-from cockpit_server.tasks.assembly import Assembly
-
-
-async def wire_search(assembly: Assembly) -> None:
-    index = Index(assembly.tasks.store, assembly.tasks.registry)
-    assembly.mount(index, handlers)
-    assembly.run(index.running())

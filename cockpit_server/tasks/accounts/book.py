@@ -1,0 +1,139 @@
+"""The named accounts. Where an account's id is None, it is the agent's ordinary login."""
+
+import re
+import secrets
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from cockpit_server.core.store.store import Store
+from cockpit_server.host.agents.spec import AgentHome, AgentSpec
+from cockpit_server.protocol.accounts import AUTO_ACCOUNT, DEFAULT_ACCOUNT
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.model import Model
+
+
+class Profile(Model):
+    id: str
+    name: str
+    agent_type: str
+
+
+class AccountBook:
+    def __init__(self, store: Store, folder: Path) -> None:
+        self.by_id: dict[str, Profile] = {}
+        self._store = store
+        self._folder = folder
+
+    async def load(self) -> None:
+        for (body,) in await self._store.read("SELECT body FROM accounts ORDER BY rowid"):
+            profile = Profile.model_validate_json(body)
+            self.by_id[profile.id] = profile
+
+    def ids(self, spec: AgentSpec) -> list[str | None]:
+        return [None, *(profile.id for profile in self.by_id.values() if profile.agent_type == spec.name)]
+
+    def name(self, account_id: str | None) -> str:
+        return self.by_id[account_id].name if account_id else DEFAULT_ACCOUNT
+
+    def find(self, wanted: str, agent_type: str | None) -> Profile:
+        if wanted.casefold() == DEFAULT_ACCOUNT:
+            raise CockpitError(Code.ACCOUNT_READ_ONLY, "The default account is the agent's own login.")
+        match self._matching(wanted, agent_type):
+            case [profile]:
+                return profile
+            case []:
+                raise CockpitError(Code.ACCOUNT_NOT_FOUND, f"There is no account {wanted!r}. See `cockpit accounts`.")
+        raise CockpitError(Code.AMBIGUOUS_ACCOUNT, f"Several agents have an account {wanted!r}. Add --agent-type.")
+
+    def find_id(self, wanted: str, spec: AgentSpec) -> str | None:
+        if wanted.casefold() == DEFAULT_ACCOUNT:
+            return None
+        require_home(spec)
+        return self.find(wanted, spec.name).id
+
+    def create(self, spec: AgentSpec, name: str) -> Profile:
+        require_home(spec)
+        profile = Profile(id=f"acct_{secrets.token_hex(4)}", name="", agent_type=spec.name)
+        self.rename(profile, name)
+        return profile
+
+    def rename(self, profile: Profile, name: str) -> None:
+        others = [other for other in self._matching(name, profile.agent_type) if other is not profile]
+        if others or name.casefold() in (DEFAULT_ACCOUNT, AUTO_ACCOUNT):
+            raise CockpitError(Code.ACCOUNT_EXISTS, f"The name {name!r} is taken.")
+        profile.name = name
+        self.by_id[profile.id] = profile
+        sql = "INSERT INTO accounts VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
+        self._store.write(sql, profile.id, profile.model_dump_json())
+
+    async def remove(self, profile: Profile) -> None:
+        del self.by_id[profile.id]
+        self._store.write("DELETE FROM accounts WHERE id = ?", profile.id)
+        await self._store.settled()
+        shutil.rmtree(self._folder / profile.id, ignore_errors=True)
+
+    def environment(self, spec: AgentSpec, account_id: str | None, inherited: Mapping[str, str]) -> dict[str, str]:
+        """In which the agent uses that login, and still the user's own configuration."""
+        if account_id is None:
+            return dict(inherited)
+        home, folder = require_home(spec), self._folder / account_id
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name in home.shared:
+            original, link = home.find(inherited) / name, folder / name
+            if original.exists() and not (link.is_symlink() or link.exists()):
+                link.symlink_to(original)
+        return {name: value for name, value in inherited.items() if name not in home.keys} | {
+            home.variable: str(folder)
+        }
+
+    def copy_conversation(
+        self,
+        spec: AgentSpec,
+        session_id: str,
+        source_id: str | None,
+        target_id: str | None,
+        inherited: Mapping[str, str],
+    ) -> None:
+        home = require_home(spec)
+        source, target = (
+            (self._folder / account_id if account_id else home.find(inherited)) / home.conversations
+            for account_id in (source_id, target_id)
+        )
+        _copy(session_id, source, target, home.base_pattern)
+
+    def _matching(self, wanted: str, agent_type: str | None) -> list[Profile]:
+        return [
+            profile
+            for profile in self.by_id.values()
+            if agent_type in (None, profile.agent_type) and wanted.casefold() in (profile.id, profile.name.casefold())
+        ]
+
+
+def require_home(spec: AgentSpec) -> AgentHome:
+    if spec.home is None:
+        raise CockpitError(Code.ACCOUNTS_UNSUPPORTED, f"{spec.label} has only its default account.")
+    return spec.home
+
+
+def _copy(session_id: str, source: Path, target: Path, base_pattern: bytes | None) -> None:
+    """Agents name a conversation's files and folders after its id."""
+    for path in source.rglob("*"):
+        if session_id in str(within := path.relative_to(source)) and path.is_file():
+            copy = target / within
+            if not copy.exists() or copy.stat().st_mtime <= path.stat().st_mtime:  # a base may have gone on there
+                _copy_whole(path, copy)
+            with path.open("rb") as file:
+                if base_pattern and (base := re.search(base_pattern, file.readline())):
+                    _copy(base[1].decode(), source, target, base_pattern)
+
+
+def _copy_whole(source: Path, target: Path) -> None:
+    """Half a copy would be newer than its source, and so would never be replaced."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{secrets.token_hex(8)}")
+    try:
+        shutil.copy2(source, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

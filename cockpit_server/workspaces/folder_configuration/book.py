@@ -1,0 +1,58 @@
+"""What Cockpit knows of each repository that it has run an agent in, or been told about."""
+
+from pathlib import Path
+
+from cockpit_server.core.store.events import Clock
+from cockpit_server.core.store.store import Store
+from cockpit_server.protocol.model import Model, Timestamp
+from cockpit_server.workspaces.folder_configuration import scanning
+from cockpit_server.workspaces.folder_configuration.scanning import Item
+from cockpit_server.workspaces.folder_configuration.site import Site
+from cockpit_server.workspaces.git import printable
+
+
+class Entry(Model):
+    """The sets hold the digests of items."""
+
+    folder: str
+    first_seen_at: Timestamp
+    ran_before: set[str] = set()  # the agents that stored tasks had run here by then
+    decided_at: Timestamp | None = None
+    is_trusted: bool = False
+    trusted: set[str] = set()  # earlier versions stay, for the worktrees that still have them
+    declined: set[str] = set()
+    was_revoked: bool = False
+    # By agent: what there was when Cockpit first found the folder trusted in it. That trust covers no more.
+    adopted: dict[str, set[str]] = {}
+
+
+class TrustBook:
+    def __init__(self, store: Store, now: Clock) -> None:
+        self.by_folder: dict[str, Entry] = {}
+        self.now = now
+        self._store = store
+
+    async def load(self) -> None:
+        rows = await self._store.read("SELECT path, body FROM folder_trust ORDER BY path")
+        self.by_folder = {path: Entry.model_validate_json(body) for path, body in rows}
+
+    def find(self, root: Path) -> Entry | None:
+        return self.by_folder.get(printable(str(root)))
+
+    def save(self, entry: Entry) -> None:
+        self.by_folder[entry.folder] = entry
+        self._store.write("REPLACE INTO folder_trust VALUES (?, ?)", entry.folder, entry.model_dump_json())
+
+    def covers(self, item: Item) -> bool:
+        entry = self.find(item.holder.root)
+        return entry is not None and item.digest in entry.trusted
+
+    def covers_own(self, file: Path, text: str | None = None) -> bool:
+        """For a repository's Fleet or profile. `text` is what the caller has read from it."""
+        item = scanning.own_item(file, text)
+        return item is not None and self.covers(item)
+
+    def trusts(self, folder: Path) -> bool:
+        """For what runs nothing, and so is not held to its content."""
+        entry = self.find(Site.of(folder).root)
+        return entry is not None and entry.is_trusted
