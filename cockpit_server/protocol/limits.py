@@ -1,4 +1,4 @@
-"""How much Cockpit takes. `docs/limits.md` says what happens past each."""
+"""How much Cockpit takes. `docs/reference/limits.md` says what happens past each."""
 
 MIB = 1024 * 1024
 

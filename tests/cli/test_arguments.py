@@ -87,7 +87,7 @@ def test_each_command_in_the_manual_parses():
             return None
 
     pages = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/**/*.md"), *REPOSITORY.glob("cockpit_cli/*/topics/*.md")]
-    pages.remove(REPOSITORY / "docs/commands.md")
+    pages.remove(REPOSITORY / "docs/reference/commands.md")
     whole = {shlex.join(argv): problem(argv) for page in pages for argv in examples(page)}
     partial = {shlex.join(argv): problem(argv) for page in pages for argv in mentions(page) if argv != ["bridge"]}
     assert len(whole) > 100

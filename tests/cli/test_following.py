@@ -25,7 +25,7 @@ from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 from tests.support.tmux import Tmux
 from tests.support.waiting import PATIENCE_SECONDS, until
 
-DOCUMENT = Path(__file__).parents[2] / "docs/tmux.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 class Output:
@@ -198,7 +198,8 @@ async def test_the_inbox_in_a_pipe_has_the_most_pressing_first_and_status_counts
 
 
 async def test_the_documented_snippet_gives_a_status_bar_a_popup_and_a_monitor(desk, working, tmux, machine):
-    [snippet] = re.findall(r"```tmux\n(.*?)```", DOCUMENT.read_text(), re.DOTALL)
+    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    [snippet] = re.findall(r"```tmux\n(.*?)```", manual, re.DOTALL)
     (configuration := machine.home / ".tmux.conf").write_text(snippet)
     _, puppet = await working(name="fix-login")
     key = puppet.ask_to_run("pytest -x")

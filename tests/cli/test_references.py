@@ -10,7 +10,7 @@ from cockpit_cli.local.commands import app
 from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.settings.definitions import DEFINITIONS
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
 
 

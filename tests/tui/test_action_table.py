@@ -1,4 +1,4 @@
-"""`python -m tests.tui.test_action_table` writes docs/keys.md anew."""
+"""`python -m tests.tui.test_action_table` writes docs/reference/keys.md anew."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 from cockpit_tui.actions.keymap import Keymap
 from cockpit_tui.actions.table import TABLE
 
-REFERENCE = Path(__file__).parents[2] / "docs/keys.md"
+REFERENCE = Path(__file__).parents[2] / "docs/reference/keys.md"
 INTRODUCTION = """\
 # Keys
 

@@ -1,6 +1,6 @@
 """Every action, under the scope in which its keys work. The footer and the palette keep this order.
 
-`docs/keys.md` is generated from this table. In its lambdas, `c` is the context.
+`docs/reference/keys.md` is generated from this table. In its lambdas, `c` is the context.
 """
 
 from cockpit_tui.actions.table import anywhere, centre, composer, left, right

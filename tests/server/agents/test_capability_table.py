@@ -1,4 +1,4 @@
-"""The tables in docs/agents.md and docs/security.md follow the code. `make snapshots` rewrites them."""
+"""The tables in docs/agents.md and docs/safety.md follow the code. `make snapshots` rewrites them."""
 
 import re
 from pathlib import Path
@@ -44,7 +44,7 @@ def tables():
 
 def generated():
     guaranteed = table(["Agent", "Modes", *guarantees.Case], *guarantees.rows())
-    return {DOCS / "agents.md": tables(), DOCS / "security.md": f"\n{guaranteed}\n"}
+    return {DOCS / "agents.md": tables(), DOCS / "safety.md": f"\n{guaranteed}\n"}
 
 
 def test_the_tables_are_current():
