@@ -1,4 +1,4 @@
-"""The task server: every rule of Cockpit lives here. `docs/dev/architecture.md` says how its folders stand on each other.
+"""The task server: every rule of Cockpit lives here. `docs/dev/architecture.md` describes its layers.
 
 `server`, `features`  put a server together
 `log`                 its log file

@@ -1,1 +1,1 @@
-"""`make bench`: each target is a ratio of two things measured in the same run. `docs/dev/performance.md` has the method."""
+"""`make bench`: each target is a ratio of two things measured in one run. `docs/dev/performance.md` has the method."""
