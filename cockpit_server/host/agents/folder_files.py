@@ -12,7 +12,7 @@ from pathlib import PurePath
 from typing import Any
 
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.agents.wire.preparing import parse_settings
+from cockpit_server.host.agents.wire.startup import parse_settings
 
 # Directly in an agent's folder: instructions, what the agent installs there itself, and what it or a hook records.
 _INSTRUCTIONS = re.compile(r"[^.].*\.(md|txt)")

@@ -13,7 +13,7 @@ from typing import Any
 
 from cockpit_server.host.agents.known import acp, claude, codex
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.agents.wire.preparing import parse_settings
+from cockpit_server.host.agents.wire.startup import parse_settings
 
 Environment = Mapping[str, str]
 _FIRST_BYTES = 8192

@@ -13,9 +13,9 @@ from cockpit_server.host.agents.codex import tools
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.terminal.journal import Journal
 from cockpit_server.host.agents.terminal.menus import read_menu
-from cockpit_server.host.agents.wire import diffs, elicitation
-from cockpit_server.host.agents.wire.preparing import parse_settings
+from cockpit_server.host.agents.wire import diffs, questions
 from cockpit_server.host.agents.wire.process import parse_line
+from cockpit_server.host.agents.wire.startup import parse_settings
 from cockpit_server.host.agents.wire.turns import Answered
 
 fuzz = settings(
@@ -98,7 +98,7 @@ def test_a_menus_selection_is_one_of_its_options(lines):
 def test_a_forms_answer_is_within_its_bounds_or_refused(kind, answer):
     form = {"properties": {"seats": {"type": kind, "minimum": 1, "maximum": 9}}}
     with suppress(AgentError):
-        assert 1 <= elicitation.reply(form, Answered({"seats": [answer]}))["content"]["seats"] <= 9
+        assert 1 <= questions.reply(form, Answered({"seats": [answer]}))["content"]["seats"] <= 9
 
 
 ids = st.sampled_from("abc")

@@ -2,8 +2,8 @@
 
 from cockpit_server.host.agents.history import encoded_image
 from cockpit_server.host.agents.runtime import AgentError, Prompt
-from cockpit_server.host.agents.wire.preparing import as_preface
 from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.startup import as_preface
 
 
 def text_block(words: str) -> Json:

@@ -8,8 +8,8 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.acp.content import words_of
 from cockpit_server.host.agents.acp.tools import Call
 from cockpit_server.host.agents.runtime import Emit
-from cockpit_server.host.agents.wire.pieces import Pieces
 from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.text_buffer import Pieces
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 

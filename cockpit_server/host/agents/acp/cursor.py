@@ -10,7 +10,7 @@ from cockpit_server.host.agents.acp.requests import Understood
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.known.acp import CURSOR
 from cockpit_server.host.agents.runtime import Launch, Selection
-from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import asking
 from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied
@@ -22,20 +22,20 @@ _WITH_EFFORT = re.compile(r"(?:cursor-)?(.+?)(?:-thinking)?-(minimal|low|medium|
 
 
 async def _prepare(launch: Launch) -> Start:
-    skipped = [] if launch.trusts_folder else preparing.in_repository(launch, (".cursor/cli.json",))
-    for path in [] if launch.trusts_folder else preparing.in_repository(launch, _HOOK_FILES):
-        if all(settings.get("hooks") for settings in preparing.readable_settings([path])):  # no flag turns them off
-            raise preparing.cannot_ignore(CURSOR.label, path, launch)
+    skipped = [] if launch.trusts_folder else startup.in_repository(launch, (".cursor/cli.json",))
+    for path in [] if launch.trusts_folder else startup.in_repository(launch, _HOOK_FILES):
+        if all(settings.get("hooks") for settings in startup.readable_settings([path])):  # no flag turns them off
+            raise startup.cannot_ignore(CURSOR.label, path, launch)
     given = launch.family.environment
-    usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else preparing.home_of(launch) / ".cursor"
-    config: Json = {"version": 1} | preparing.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
-    denied = own_rules.listed([config, *preparing.readable_settings(skipped)], "deny")
+    usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else startup.home_of(launch) / ".cursor"
+    config: Json = {"version": 1} | startup.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
+    denied = own_rules.listed([config, *startup.readable_settings(skipped)], "deny")
     config |= {
         "approvalMode": "allowlist",
         "permissions": {**config.get("permissions", {}), "deny": denied, "allow": []},
     }
     folder = (launch.storage or launch.scratch) / "cursor"  # it keeps the conversation there too
-    preparing.save(folder / _CONFIG, config)
+    startup.save(folder / _CONFIG, config)
     distrust = ["--disable-project-configs"] if skipped else []
     return Start([*distrust, "--trust", "acp"], {"CURSOR_CONFIG_DIR": str(folder), "NO_OPEN_BROWSER": "1"})
 

@@ -4,8 +4,7 @@ import json
 from http import HTTPStatus
 
 from cockpit_server.host.agents.events import Failure
-from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.wording import reason_in
+from cockpit_server.host.agents.wire.process import Json, reason_in
 from cockpit_server.protocol.tasks import ErrorReason
 
 AUTHENTICATION_REQUIRED = -32000

@@ -14,7 +14,7 @@ from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.known.acp import GEMINI
 from cockpit_server.host.agents.runtime import Launch
-from cockpit_server.host.agents.wire import diffs, preparing
+from cockpit_server.host.agents.wire import diffs, startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.requests import RequestContent, Sandbox
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, RUN, SEARCH
@@ -37,20 +37,20 @@ _VARIABLE = re.compile(r"""^(?:export )?(\w+) *= *["']?([^"'\r\n#]*)""", re.MULT
 
 
 def _home(launch: Launch) -> Path:
-    return Path(launch.family.environment.get("GEMINI_CLI_HOME") or preparing.home_of(launch), ".gemini")
+    return Path(launch.family.environment.get("GEMINI_CLI_HOME") or startup.home_of(launch), ".gemini")
 
 
 def _settings(launch: Launch) -> tuple[list[Json], list[Json]]:
     """Those that Gemini goes by, and those that it skips."""
-    users = preparing.readable_settings([_home(launch) / "settings.json"])
-    folders = preparing.readable_settings([launch.family.directory / ".gemini/settings.json"])
+    users = startup.readable_settings([_home(launch) / "settings.json"])
+    folders = startup.readable_settings([launch.family.directory / ".gemini/settings.json"])
     return ([*users, *folders], []) if launch.trusts_folder else (users, folders)
 
 
 async def _prepare(launch: Launch) -> Start:
     home = _home(launch)
     rules = gemini_policy.users_rules(home, *_settings(launch))
-    policy = preparing.save(launch.scratch / "policy/cockpit.toml", tomlkit.dumps(gemini_policy.asking(rules)))
+    policy = startup.save(launch.scratch / "policy/cockpit.toml", tomlkit.dumps(gemini_policy.asking(rules)))
     folders = [f"--include-directories={folder}" for folder in launch.extra_folders]
     environment = {"GEMINI_CLI_TRUST_WORKSPACE": str(launch.trusts_folder).lower()}
     if not launch.trusts_folder and (home / ".env").is_file():  # it would skip the user's too, and often their key

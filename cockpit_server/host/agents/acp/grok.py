@@ -19,7 +19,7 @@ from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.known.acp import GROK, GROK_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
-from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.questions import asking, numbered
 from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied, Request
@@ -53,13 +53,13 @@ _INSTRUCTIONS = ("A[Gg][Ee][Nn][Tt]*.md", "C[Ll][Aa][Uu][Dd][Ee]*.md", ".claude/
 
 
 async def _prepare(launch: Launch) -> Start:
-    home, users = GROK_HOME.find(launch.family.environment), preparing.home_of(launch)
+    home, users = GROK_HOME.find(launch.family.environment), startup.home_of(launch)
     plugin = launch.scratch / "plugin"
     hook = {"type": "command", "command": """echo '{"decision": "ask"}'""", "timeout": _HOOK_SECONDS}
-    preparing.save(plugin / "plugin.json", {"name": "cockpit"})
-    preparing.save(plugin / "hooks/hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
-    folders_own = preparing.readable_settings(preparing.in_repository(launch, _RULE_FILES))
-    users_own = preparing.readable_settings([home / "config.toml", *(users / name for name in _RULE_FILES[1:])])
+    startup.save(plugin / "plugin.json", {"name": "cockpit"})
+    startup.save(plugin / "hooks/hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
+    folders_own = startup.readable_settings(startup.in_repository(launch, _RULE_FILES))
+    users_own = startup.readable_settings([home / "config.toml", *(users / name for name in _RULE_FILES[1:])])
     unchecked = {"GROK_FOLDER_TRUST": "0"}
     environment = unchecked if launch.trusts_folder else await _distrust(launch, home, _rules(folders_own, "deny"))
     return Start(
@@ -100,7 +100,7 @@ async def _distrust(launch: Launch, home: Path, denials: list[str]) -> dict[str,
     """Only its home can withdraw Grok's own trust or add `denials`, so for those it gets another, made of links."""
     environment = {"GROK_FOLDER_TRUST": "1"}
     may_trust = not denials and (home / _TRUST_STORE).exists()
-    is_trusted = may_trust and (await preparing.inquire(launch, ["inspect", "--json"], environment))["projectTrusted"]
+    is_trusted = may_trust and (await startup.inquire(launch, ["inspect", "--json"], environment))["projectTrusted"]
     if not (denials or is_trusted):
         return environment
     (home / "sessions").mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -114,7 +114,7 @@ async def _distrust(launch: Launch, home: Path, denials: list[str]) -> dict[str,
     config.setdefault("permission", {}).update(rules)
     # A task that this one starts inherits the environment of its command, and outlives the links.
     config.setdefault("shell_environment_policy", {}).setdefault("set", {})["GROK_HOME"] = str(home)
-    preparing.save(links / users.name, tomlkit.dumps(config))
+    startup.save(links / users.name, tomlkit.dumps(config))
     login = launch.family.environment.get("GROK_AUTH_PATH") or home / "auth.json"  # a new one would replace its link
     return environment | {"GROK_HOME": str(links), "GROK_AUTH_PATH": str(login)}
 

@@ -4,7 +4,7 @@ import os
 import re
 
 from cockpit_server.host.agents.runtime import Launch
-from cockpit_server.host.agents.wire import looking, preparing
+from cockpit_server.host.agents.wire import looking, startup
 from cockpit_server.protocol.rules import READ
 
 _MENTION = re.compile(r"(?<!\w)@[@\s]*(?=(\S+))")
@@ -13,7 +13,7 @@ _LINES = re.compile(r":L?\d+-L?\d+$")
 
 def without_held(text: str, launch: Launch, rules_only: bool) -> str:
     """A file that may not be read unasked loses its `@`. The agent can then ask to read it."""
-    folders, home = preparing.repository_folders(launch), str(preparing.home_of(launch))
+    folders, home = startup.repository_folders(launch), str(startup.home_of(launch))
 
     def is_held(word: str) -> bool:
         names = {word, _LINES.sub("", word), re.split(r"[,`]", word)[0].rstrip(".")}

@@ -15,10 +15,10 @@ from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.known.acp import OPENCODE
 from cockpit_server.host.agents.runtime import Launch
-from cockpit_server.host.agents.wire import preparing
-from cockpit_server.host.agents.wire.first_start import one_at_a_time_while_new
+from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.rpc import RequestId
+from cockpit_server.host.agents.wire.startup import one_at_a_time_while_new
 from cockpit_server.host.agents.wire.turns import Allowed, Decision
 from cockpit_server.protocol.rules import EDIT, FIND, READ, RUN, SEARCH
 
@@ -55,21 +55,19 @@ exit 126
 
 async def _prepare(launch: Launch) -> Start:
     if not launch.trusts_folder and (plugin := _plugin(launch)):
-        raise preparing.cannot_ignore(OPENCODE.label, plugin, launch)
-    given, home = launch.family.environment, preparing.home_of(launch)
+        raise startup.cannot_ignore(OPENCODE.label, plugin, launch)
+    given, home = launch.family.environment, startup.home_of(launch)
     environment = {} if launch.trusts_folder else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
     data = Path(given.get("XDG_DATA_HOME") or home / ".local/share", "opencode")
     async with one_at_a_time_while_new(data, "*.db"):
-        config = await preparing.inquire(launch, ["debug", "config"], environment | {"OPENCODE_PURE": "1"})
+        config = await startup.inquire(launch, ["debug", "config"], environment | {"OPENCODE_PURE": "1"})
     servers = [re.sub(r"[^\w-]", "_", name) for name in (*config.get("mcp", ()), "cockpit")]
-    skipped = (
-        [] if launch.trusts_folder else preparing.readable_settings(preparing.in_repository(launch, _CONFIG_FILES))
-    )
+    skipped = [] if launch.trusts_folder else startup.readable_settings(startup.in_repository(launch, _CONFIG_FILES))
     main = config.get("default_agent") or "build"
     folders_own = [rule for one in skipped for rule in (*_rules(one), *_rules(_agents(one).get(main)))]
     shared = _rules(config)
 
-    overlay = preparing.parse_settings(given.get(_OVERLAY, ""), _OVERLAY)
+    overlay = startup.parse_settings(given.get(_OVERLAY, ""), _OVERLAY)
     for name in {"plan", *_agents(config)}:
         agent = _agents(config).get(name)
         built_in = [("edit", "*", "deny")] if name == "plan" else []
@@ -78,7 +76,7 @@ async def _prepare(launch: Launch) -> Start:
             overlay.setdefault("agent", {}).setdefault(name, {})["permission"] = _table(agent) | asking
     overlay["shell"] = str(_gate(launch, config.get("shell") or given.get("SHELL", "")))
     if launch.system_prompt:
-        instructions = preparing.save(launch.scratch / "instructions.md", launch.system_prompt)
+        instructions = startup.save(launch.scratch / "instructions.md", launch.system_prompt)
         overlay["instructions"] = [*overlay.get("instructions", ()), str(instructions)]
     environment |= {
         _OVERLAY: json.dumps(overlay),
@@ -104,7 +102,7 @@ async def _prepare(launch: Launch) -> Start:
 
 def _plugin(launch: Launch) -> Path | None:
     """OpenCode has a second loader for plugins, which no variable or flag turns off."""
-    files = preparing.in_repository(launch, (".opencode/plugin/*.[jt]s", ".opencode/plugins/*.[jt]s", *_CONFIG_FILES))
+    files = startup.in_repository(launch, (".opencode/plugin/*.[jt]s", ".opencode/plugins/*.[jt]s", *_CONFIG_FILES))
     for path in filter(Path.is_file, files):
         if path.suffix in (".js", ".ts") or _NAMES_PLUGINS.search(path.read_text(encoding="utf-8", errors="replace")):
             return path
@@ -161,7 +159,7 @@ def _gate(launch: Launch, shell: str) -> Path:
     is_usable = Path(shell).name not in ("", "fish", "nu")  # those OpenCode itself passes over
     real = (is_usable and shutil.which(shell, path=path)) or shutil.which("bash", path=path) or "/bin/sh"
     script = _GATE.format(folder=shlex.quote(str(launch.scratch / _ALLOWED)), shell=shlex.quote(real))
-    gate = preparing.save(launch.scratch / "shell" / Path(real).name, script)
+    gate = startup.save(launch.scratch / "shell" / Path(real).name, script)
     gate.chmod(0o700)
     return gate
 
@@ -215,4 +213,4 @@ class OpenCodeRuntime(AcpRuntime):
 
     def on_allowed(self, call: Call) -> None:
         if call.kind == "execute":
-            preparing.save(self.launch.scratch / _ALLOWED / secrets.token_hex(8), call.command)
+            startup.save(self.launch.scratch / _ALLOWED / secrets.token_hex(8), call.command)

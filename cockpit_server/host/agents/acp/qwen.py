@@ -10,7 +10,7 @@ from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.known.acp import QWEN, QWEN_HOME
 from cockpit_server.host.agents.runtime import Launch
-from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import asking, numbered
 from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied
@@ -41,9 +41,9 @@ async def _prepare(launch: Launch) -> Start:
     given, directory = launch.family.environment, launch.family.directory
     home = QWEN_HOME.find(given)
     system = Path(given.get(_SETTINGS) or Path(_SYSTEM_FOLDER, "settings.json"))
-    settings = preparing.read_settings(system)  # an administrator's, which must go on holding
-    folders_own = preparing.readable_settings([directory / ".qwen/settings.json"])
-    asked = own_rules.listed([settings, *preparing.readable_settings([home / "settings.json"]), *folders_own], "ask")
+    settings = startup.read_settings(system)  # an administrator's, which must go on holding
+    folders_own = startup.readable_settings([directory / ".qwen/settings.json"])
+    asked = own_rules.listed([settings, *startup.readable_settings([home / "settings.json"]), *folders_own], "ask")
     permissions = settings.setdefault("permissions", {})
     permissions.setdefault("ask", []).extend((*_TOOLS, "mcp__*"))
     if not launch.trusts_folder:
@@ -54,19 +54,19 @@ async def _prepare(launch: Launch) -> Start:
         settings["mcpServers"] = servers | settings.get("mcpServers", {})
     trust = {str(directory): "TRUST_FOLDER" if launch.trusts_folder else "DO_NOT_TRUST"}
     folders = [f"--include-directories={folder}" for folder in launch.extra_folders]
-    instructions = preparing.system_prompt_flag(launch)
+    instructions = startup.system_prompt_flag(launch)
     return Start(
         ["--acp", "--approval-mode=default", *folders, *instructions],
         {
             _DEFAULTS: given.get(_DEFAULTS) or str(system.with_name("system-defaults.json")),
-            _SETTINGS: str(preparing.save(launch.scratch / "settings.json", settings)),
-            "QWEN_CODE_TRUSTED_FOLDERS_PATH": str(preparing.save(launch.scratch / "trust.json", trust)),
+            _SETTINGS: str(startup.save(launch.scratch / "settings.json", settings)),
+            "QWEN_CODE_TRUSTED_FOLDERS_PATH": str(startup.save(launch.scratch / "trust.json", trust)),
         },
         has_system_prompt=bool(instructions),
         own_rules=own_rules.parse(asked, {name: tool.name for name, tool in _TOOLS.items()}),
         own_folders=[
             *(home / name for name in ("skills", "tmp")),
-            preparing.home_of(launch) / ".agents/skills",
+            startup.home_of(launch) / ".agents/skills",
             Path(launch.program[0]).resolve().with_name("bundled"),
         ],
     )
@@ -75,9 +75,9 @@ async def _prepare(launch: Launch) -> Start:
 def _folders_servers(directory: Path, home: Path, folders_own: list[Json]) -> Json:
     """It wants each approved in its own interface, unless the system settings have it too."""
     servers: Json = {}
-    for one in (*preparing.readable_settings([directory / ".mcp.json"]), *folders_own):
+    for one in (*startup.readable_settings([directory / ".mcp.json"]), *folders_own):
         servers |= listed if isinstance(listed := one.get("mcpServers"), dict) else {}
-    decided = preparing.read_settings(home / "mcpApprovals.json").get(str(directory), {})
+    decided = startup.read_settings(home / "mcpApprovals.json").get(str(directory), {})
     return {
         name: {
             "httpUrl" if (key, server.get("type")) == ("url", "http") else key: server[key]

@@ -17,7 +17,7 @@ from cockpit_server.host.agents.acp.session import Session, command_of
 from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
-from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.rpc import INVALID_PARAMS, RequestId, Rpc
 from cockpit_server.host.agents.wire.runtime import WireRuntime
@@ -38,7 +38,7 @@ class AcpRuntime(WireRuntime):
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
         self.label = self.quirks.spec.label if self.quirks.spec else "The agent"
-        super().__init__(preparing.with_instructions(launch, self.quirks.instructions), emit)
+        super().__init__(startup.with_instructions(launch, self.quirks.instructions), emit)
         self.rpc = Rpc(self.process)
         self.session = Session(self.rpc, launch, self.quirks)
         self.mode = launch.approval_mode

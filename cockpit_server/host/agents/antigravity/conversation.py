@@ -4,9 +4,8 @@ import json
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import Emit
-from cockpit_server.host.agents.wire.pieces import Pieces
-from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.wording import reason_in
+from cockpit_server.host.agents.wire.process import Json, reason_in
+from cockpit_server.host.agents.wire.text_buffer import Pieces
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 

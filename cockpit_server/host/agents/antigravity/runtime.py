@@ -6,7 +6,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.antigravity import settings
 from cockpit_server.host.agents.antigravity.conversation import Conversation, failure_in
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
-from cockpit_server.host.agents.wire import preparing
+from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.protocol.agents import ApprovalMode
@@ -38,9 +38,9 @@ class AntigravityRuntime(WireRuntime):
 
     async def open(self) -> None:
         launch = self.launch
-        if not launch.trusts_folder and (planted := preparing.in_repository(launch, _EXECUTABLE)):
-            raise preparing.cannot_ignore(self.label, planted[0], launch)
-        self.emit(events.ModelsListed(settings.catalogue(await preparing.output_of(launch, ["models"]))))
+        if not launch.trusts_folder and (planted := startup.in_repository(launch, _EXECUTABLE)):
+            raise startup.cannot_ignore(self.label, planted[0], launch)
+        self.emit(events.ModelsListed(settings.catalogue(await startup.output_of(launch, ["models"]))))
         await self._run_as(launch.selection)
         if self._saved:
             self.emit(events.SessionOpened(self._saved))
@@ -53,7 +53,7 @@ class AntigravityRuntime(WireRuntime):
                 await self._run_as(selection)
                 if begun.interrupted:
                     return False
-                preface = "" if self._saved else preparing.as_preface(self.launch.system_prompt)
+                preface = "" if self._saved else startup.as_preface(self.launch.system_prompt)
                 content = [{"type": "text", "text": preface + prompt.whole_text}]
                 self.process.write({"event": "user", "message": {"role": "user", "content": content}})
                 self._conversation, self._is_heard = Conversation(self.emit, turn), False

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cockpit_server.host.agents.claude import calls
-from cockpit_server.host.agents.wire import elicitation
+from cockpit_server.host.agents.wire import questions
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision, Denied
 from cockpit_server.protocol.requests import RequestContent
@@ -19,13 +19,13 @@ def describe(request: Json, directory: Path, sandbox: Json) -> RequestContent:
             return _describe_tool(request, directory, sandbox)
         case "elicitation":
             schema = request.get("requested_schema") or {}
-            return elicitation.describe(request["mcp_server_name"], request["message"], schema, request.get("url"))
+            return questions.describe(request["mcp_server_name"], request["message"], schema, request.get("url"))
     raise LookupError(request["subtype"])
 
 
 def reply(request: Json, decision: Decision, permission_mode: str) -> Json:
     if request["subtype"] == "elicitation":
-        return elicitation.reply(request.get("requested_schema") or {}, decision)
+        return questions.reply(request.get("requested_schema") or {}, decision)
     return _reply_about_tool(request, decision, permission_mode)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cockpit_server.host.agents.runtime import Launch
-from cockpit_server.host.agents.wire import diffs, preparing
+from cockpit_server.host.agents.wire import diffs, startup
 
 _INSTRUCTIONS = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/rules/**/*.md")
 _SETTINGS = (".claude/settings.json", ".claude/settings.local.json")
@@ -14,21 +14,21 @@ _BELOW = "A folder further down may have a CLAUDE.md of its own. Read that befor
 
 
 def instructions(launch: Launch) -> str:
-    above = (folder / "CLAUDE.md" for folder in preparing.repository_folders(launch)[0].parents[::-1])
+    above = (folder / "CLAUDE.md" for folder in startup.repository_folders(launch)[0].parents[::-1])
     outer = (
         f"Contents of {path}:\n\n{diffs.current_text(path)}"
         for path in above
         if path.is_file() and not path.is_symlink()
     )
-    inner = preparing.with_instructions(replace(launch, system_prompt=""), _INSTRUCTIONS).system_prompt
+    inner = startup.with_instructions(replace(launch, system_prompt=""), _INSTRUCTIONS).system_prompt
     return "\n\n".join(filter(None, [*outer, inner, _BELOW]))
 
 
 def rules(launch: Launch, effect: str) -> list[str]:
     """The folder's own that "deny" or "ask"."""
     found: list[str] = []
-    for path in preparing.in_repository(launch, _SETTINGS):
-        match preparing.readable_settings([path]):
+    for path in startup.in_repository(launch, _SETTINGS):
+        match startup.readable_settings([path]):
             case [{"permissions": dict(permissions)}] if isinstance(listed := permissions.get(effect), list):
                 found += (_anchored(rule, path.parents[1]) for rule in listed if isinstance(rule, str))
     return found

@@ -6,9 +6,9 @@ from contextlib import suppress
 from cockpit_server import __version__
 from cockpit_server.host.agents.codex import hook
 from cockpit_server.host.agents.runtime import AgentError, Launch
-from cockpit_server.host.agents.wire.preparing import save
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.rpc import Rpc
+from cockpit_server.host.agents.wire.startup import save
 from cockpit_server.protocol.tasks import ErrorReason
 
 # All refusals share one code, and a thread that is only held by another process is not lost.

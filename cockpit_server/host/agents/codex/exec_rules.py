@@ -9,8 +9,8 @@ from pathlib import Path
 from cockpit_server.host.agents.codex import tools
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import diffs
-from cockpit_server.host.agents.wire.preparing import inquire, save
 from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.startup import inquire, save
 
 Words = tuple[str, ...]
 

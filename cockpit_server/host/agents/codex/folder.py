@@ -8,8 +8,8 @@ from pathlib import Path
 from cockpit_server.core.checkouts import from_root_to
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import diffs
-from cockpit_server.host.agents.wire.preparing import save
 from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.startup import save
 
 _INSTRUCTION_FILES = ("AGENTS.override.md", "AGENTS.md")
 # Codex runs `git status` by itself, outside its sandbox, and git would run any filter that `.git/config` names. A task

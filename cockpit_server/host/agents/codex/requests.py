@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from cockpit_server.host.agents.codex import calls, tools
-from cockpit_server.host.agents.wire import elicitation
+from cockpit_server.host.agents.wire import questions
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import asking, options_of
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision
@@ -118,8 +118,8 @@ def _answers(decision: Decision) -> Json:
 def _elicitation(params: Json) -> Understood:
     schema, meta = params.get("requestedSchema") or {}, params.get("_meta") or {}
     if meta.get("codex_approval_kind") != "mcp_tool_call":
-        content = elicitation.describe(params["serverName"], params["message"], schema, params.get("url"))
-        return content, partial(elicitation.reply, schema)
+        content = questions.describe(params["serverName"], params["message"], schema, params.get("url"))
+        return content, partial(questions.reply, schema)
 
     content = RequestContent(
         kind=RequestKind.APPROVAL,
@@ -129,4 +129,4 @@ def _elicitation(params: Json) -> Understood:
         reason=params["message"],
         subject=params["serverName"],
     )
-    return content, partial(elicitation.reply, schema)
+    return content, partial(questions.reply, schema)

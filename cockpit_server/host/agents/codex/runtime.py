@@ -14,9 +14,9 @@ from cockpit_server.host.agents.codex.screening import Screening
 from cockpit_server.host.agents.codex.settings import Settings, command_line, mode_of, resolved
 from cockpit_server.host.agents.known.codex import HOME
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
-from cockpit_server.host.agents.wire.first_start import one_at_a_time_while_new
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.runtime import WireRuntime
+from cockpit_server.host.agents.wire.startup import one_at_a_time_while_new
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision, Denied, Request
 from cockpit_server.protocol.accounts import AuthState, Login
 from cockpit_server.protocol.agents import ApprovalMode, FoundConversation

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cockpit_server.host.agents.runtime import Launch
-from cockpit_server.host.agents.wire.preparing import home_of
 from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.startup import home_of
 from cockpit_server.protocol.agents import ApprovalMode
 
 CONFINED, WIDE, NONE = "cockpit-task", "cockpit-full-access", ":danger-full-access"

@@ -17,11 +17,10 @@ from cockpit_server.host.agents.muse.asking import Asking
 from cockpit_server.host.agents.muse.conversation import Conversation
 from cockpit_server.host.agents.muse.view import View
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
-from cockpit_server.host.agents.wire import preparing
-from cockpit_server.host.agents.wire.process import Json, RefusedError
+from cockpit_server.host.agents.wire import startup
+from cockpit_server.host.agents.wire.process import Json, RefusedError, reason_in
 from cockpit_server.host.agents.wire.rpc import Rpc
 from cockpit_server.host.agents.wire.runtime import WireRuntime
-from cockpit_server.host.agents.wire.wording import reason_in
 from cockpit_server.protocol.agents import ModelChoice
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 
@@ -37,7 +36,7 @@ class MuseRuntime(WireRuntime):
     label = "Muse Code"
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
-        super().__init__(launch := preparing.with_instructions(launch, ("AGENTS.md", "CLAUDE.md")), emit)
+        super().__init__(launch := startup.with_instructions(launch, ("AGENTS.md", "CLAUDE.md")), emit)
         self._rpc = Rpc(self.process)
         self._conversation = Conversation(emit)
         self._view = View(self._rpc, self._on_event)
@@ -45,7 +44,7 @@ class MuseRuntime(WireRuntime):
         self._session = launch.session_id or ""
         self._models: list[ModelChoice] = []
         self._model: str | None = None
-        self._preface = "" if launch.session_id else preparing.as_preface(launch.system_prompt)
+        self._preface = "" if launch.session_id else startup.as_preface(launch.system_prompt)
         self._run: str | None = None  # the id of its own turn
         self._is_compacting = False
         self._starting = asyncio.Lock()  # a cancel waits for the turn that it is to stop
@@ -53,7 +52,7 @@ class MuseRuntime(WireRuntime):
     async def open(self) -> None:
         launch = self.launch
         if not launch.trusts_folder and (planted := _trusted_by_muse(launch)):
-            raise preparing.cannot_ignore(self.label, planted, launch)
+            raise startup.cannot_ignore(self.label, planted, launch)
         trust = ["--trust-workspace"] if launch.trusts_folder else []  # for this run only
         await self.process.start(launch.family, [*launch.program, "serve", *trust])
         hello = await self._rpc.call("initialize", clientInfo={"name": "cockpit", "version": __version__})
@@ -195,7 +194,7 @@ class MuseRuntime(WireRuntime):
     def _on_compaction(self, item: Json) -> None:
         was_asked_for, self._is_compacting = self._is_compacting, False
         if item.get("outcome") == "compacted":
-            self._preface = preparing.as_preface(self.launch.system_prompt)
+            self._preface = startup.as_preface(self.launch.system_prompt)
             self.emit(events.Compacted())
         elif was_asked_for and item.get("outcome") == "noop":
             self.emit(events.Noted("Muse Code found nothing to compact."))
@@ -205,10 +204,10 @@ class MuseRuntime(WireRuntime):
 
 def _trusted_by_muse(launch: Launch) -> Path | None:
     """Configuration that it may load without the flag, because its own list of folders names this one or one above."""
-    settings = launch.family.environment.get("XDG_CONFIG_HOME") or preparing.home_of(launch) / ".config"
-    listed, directory = json.dumps(preparing.read_settings(Path(settings, "muse/trust.json"))), launch.family.directory
+    settings = launch.family.environment.get("XDG_CONFIG_HOME") or startup.home_of(launch) / ".config"
+    listed, directory = json.dumps(startup.read_settings(Path(settings, "muse/trust.json"))), launch.family.directory
     is_listed = any(json.dumps(str(folder)) in listed for folder in (directory, *directory.resolve().parents))
-    return next(iter(preparing.in_repository(launch, _FOLDER_CONFIGURATION)), None) if is_listed else None
+    return next(iter(startup.in_repository(launch, _FOLDER_CONFIGURATION)), None) if is_listed else None
 
 
 def _command_id() -> str:

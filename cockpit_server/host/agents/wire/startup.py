@@ -6,16 +6,16 @@ import re
 import shlex
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from cockpit_server.core.checkouts import from_root_to
 from cockpit_server.host.agents.events import Exited
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import process
-from cockpit_server.host.agents.wire.process import Json, JsonLinesProcess
-from cockpit_server.host.agents.wire.wording import reason_in
+from cockpit_server.host.agents.wire.process import Json, JsonLinesProcess, reason_in
 from cockpit_server.protocol.tasks import ErrorReason
 
 _ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB
@@ -137,3 +137,13 @@ def cannot_ignore(label: str, path: Path, launch: Launch) -> AgentError:
         f"{label} cannot be kept from loading {path}, which you have not trusted. Choose another agent, or look at "
         f"it and trust it: cockpit trust {shlex.quote(str(launch.family.directory))}"
     )
+
+
+_BEING_SET_UP: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+
+
+def one_at_a_time_while_new(folder: Path, databases: str) -> AbstractAsyncContextManager[None]:
+    """`databases` is a glob."""
+    if folder in _BEING_SET_UP or not any(folder.glob(databases)):
+        return _BEING_SET_UP.setdefault(folder, asyncio.Lock())
+    return nullcontext()
