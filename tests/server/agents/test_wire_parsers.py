@@ -98,7 +98,7 @@ def test_a_menus_selection_is_one_of_its_options(lines):
 def test_a_forms_answer_is_within_its_bounds_or_refused(kind, answer):
     form = {"properties": {"seats": {"type": kind, "minimum": 1, "maximum": 9}}}
     with suppress(AgentError):
-        assert 1 <= questions.reply(form, Answered({"seats": [answer]}))["content"]["seats"] <= 9
+        assert 1 <= questions.form_reply(form, Answered({"seats": [answer]}))["content"]["seats"] <= 9
 
 
 ids = st.sampled_from("abc")

@@ -9,7 +9,7 @@ from cockpit_server.host.agents.acp.content import words_of
 from cockpit_server.host.agents.acp.tools import Call
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.text_buffer import Pieces
+from cockpit_server.host.agents.wire.text_buffer import TextBuffer
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 
@@ -22,7 +22,7 @@ class _Text:
     item: str
     thinking: bool
     message_id: str | None
-    parts: Pieces = field(default_factory=Pieces)
+    parts: TextBuffer = field(default_factory=TextBuffer)
 
 
 class Conversation:
@@ -77,7 +77,7 @@ class Conversation:
     def finish_text(self) -> None:
         if text := self._text:
             self._text = None
-            self._emit(events.TextFinished(text.turn, text.item, text.parts.joined(), text.thinking))
+            self._emit(events.TextFinished(text.turn, text.item, text.parts.text(), text.thinking))
 
     def count_cost(self, total: float, is_replay: bool) -> None:
         before, self._cost = self._cost, total

@@ -12,8 +12,8 @@ from cockpit_server.host.agents.known.acp import CURSOR
 from cockpit_server.host.agents.runtime import Launch, Selection
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.questions import asking
-from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied
+from cockpit_server.host.agents.wire.questions import question_request
+from cockpit_server.host.agents.wire.turns import Answered, Denied, UserResponse
 from cockpit_server.protocol.requests import Option, Question
 
 _CONFIG = "cli-config.json"
@@ -25,7 +25,7 @@ async def _prepare(launch: Launch) -> Start:
     skipped = [] if launch.trusts_folder else startup.in_repository(launch, (".cursor/cli.json",))
     for path in [] if launch.trusts_folder else startup.in_repository(launch, _HOOK_FILES):
         if all(settings.get("hooks") for settings in startup.readable_settings([path])):  # no flag turns them off
-            raise startup.cannot_ignore(CURSOR.label, path, launch)
+            raise startup.untrusted_file_error(CURSOR.label, path, launch)
     given = launch.family.environment
     usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else startup.home_of(launch) / ".cursor"
     config: Json = {"version": 1} | startup.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
@@ -64,17 +64,17 @@ def _questions(params: Json) -> Understood:
         ids = [option["id"] for option in question["options"] if option["label"] in labels]
         return {"questionId": question["id"], "selectedOptionIds": ids}
 
-    def reply(decision: Decision) -> Json:
+    def reply(decision: UserResponse) -> Json:
         if not isinstance(decision, Answered):
             return {"outcome": {"outcome": "skipped"}}
         answers = [chosen(question, decision.answers.get(question["id"], [])) for question in params["questions"]]
         return {"outcome": {"outcome": "answered", "answers": answers}}
 
-    return asking(questions), reply
+    return question_request(questions), reply
 
 
 def _plan(params: Json) -> Understood:
-    def reply(decision: Decision) -> Json:
+    def reply(decision: UserResponse) -> Json:
         if isinstance(decision, Denied):
             return {"outcome": {"outcome": "rejected", "reason": decision.reason}}
         return {"outcome": {"outcome": "accepted"}}

@@ -4,7 +4,7 @@ import json
 from http import HTTPStatus
 
 from cockpit_server.host.agents.events import Failure
-from cockpit_server.host.agents.wire.process import Json, reason_in
+from cockpit_server.host.agents.wire.process import Json, classify_error
 from cockpit_server.protocol.tasks import ErrorReason
 
 AUTHENTICATION_REQUIRED = -32000
@@ -18,7 +18,7 @@ _STOPS = {
 
 
 def failure(error: Json) -> Failure:
-    reason = reason_in(json.dumps([error.get("message"), error.get("data")]))
+    reason = classify_error(json.dumps([error.get("message"), error.get("data")]))
     if not reason and error.get("code") in (AUTHENTICATION_REQUIRED, HTTPStatus.UNAUTHORIZED):
         reason = ErrorReason.SIGNED_OUT
     return Failure(reason or ErrorReason.PROVIDER_ERROR, wording(error))

@@ -21,8 +21,8 @@ from cockpit_server.host.agents.known.acp import GROK, GROK_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json, RefusedError
-from cockpit_server.host.agents.wire.questions import asking, numbered
-from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied, Request
+from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
+from cockpit_server.host.agents.wire.turns import Answered, Denied, PendingRequest, UserResponse
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent, RequestType
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
@@ -100,7 +100,9 @@ async def _distrust(launch: Launch, home: Path, denials: list[str]) -> dict[str,
     """Only its home can withdraw Grok's own trust or add `denials`, so for those it gets another, made of links."""
     environment = {"GROK_FOLDER_TRUST": "1"}
     may_trust = not denials and (home / _TRUST_STORE).exists()
-    is_trusted = may_trust and (await startup.inquire(launch, ["inspect", "--json"], environment))["projectTrusted"]
+    is_trusted = (
+        may_trust and (await startup.json_output_of(launch, ["inspect", "--json"], environment))["projectTrusted"]
+    )
     if not (denials or is_trusted):
         return environment
     (home / "sessions").mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -120,19 +122,19 @@ async def _distrust(launch: Launch, home: Path, denials: list[str]) -> dict[str,
 
 
 def _questions(params: Json) -> Understood:
-    questions = numbered(params["questions"])
+    questions = numbered_questions(params["questions"])
 
-    def reply(decision: Decision) -> Json:
+    def reply(decision: UserResponse) -> Json:
         if not isinstance(decision, Answered):
             return {"outcome": "cancelled"}
         answers = {asked.question: given for asked in questions if (given := decision.answers.get(asked.id))}
         return {"outcome": "accepted", "answers": answers}
 
-    return asking(questions), reply
+    return question_request(questions), reply
 
 
 def _plan(params: Json) -> Understood:
-    def reply(decision: Decision) -> Json:
+    def reply(decision: UserResponse) -> Json:
         if isinstance(decision, Denied):
             return {"outcome": "cancelled", "feedback": decision.reason or None}
         return {"outcome": "approved"}
@@ -226,7 +228,7 @@ class GrokRuntime(AcpRuntime):
         if not (ruling := self.launch.gate.check(content, rules_only=rules_only)).needs_request:
             return None  # Grok goes on to ask about what its own settings say
         if ruling is Ruling.DENY:  # so that the rule's denial is shown and recorded
-            self.turns.raise_request(f"refused-{params['toolUseId']}", Request(content, _unheard))
+            self.turns.raise_request(f"refused-{params['toolUseId']}", PendingRequest(content, _unheard))
             return "A rule of the user's denies this."
         if is_main:
             return "The user must approve this, and cannot be asked in auto mode. Tell them so."
@@ -238,7 +240,7 @@ class GrokRuntime(AcpRuntime):
         is_unknown = name == "workflow" or not call.arguments
         return bool(is_unknown and self.launch.gate.unreadable()) or self.guarded(Prompt(prompt)).text != prompt
 
-    def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
+    def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
         asked["title"] = _HOOK_REMARK.sub("", asked.get("title") or "")
         return None
 
@@ -262,5 +264,5 @@ class GrokRuntime(AcpRuntime):
         return bool(is_kept) or super().is_harmless(call, content)
 
 
-async def _unheard(decision: Decision) -> None:
+async def _unheard(decision: UserResponse) -> None:
     """Grok has had its answer."""

@@ -18,8 +18,8 @@ from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.rpc import RequestId
-from cockpit_server.host.agents.wire.startup import one_at_a_time_while_new
-from cockpit_server.host.agents.wire.turns import Allowed, Decision
+from cockpit_server.host.agents.wire.startup import first_start_lock
+from cockpit_server.host.agents.wire.turns import Allowed, UserResponse
 from cockpit_server.protocol.rules import EDIT, FIND, READ, RUN, SEARCH
 
 _Rule = tuple[str, str, str]  # patterns for a tool and for what it acts on, and an action
@@ -55,12 +55,12 @@ exit 126
 
 async def _prepare(launch: Launch) -> Start:
     if not launch.trusts_folder and (plugin := _plugin(launch)):
-        raise startup.cannot_ignore(OPENCODE.label, plugin, launch)
+        raise startup.untrusted_file_error(OPENCODE.label, plugin, launch)
     given, home = launch.family.environment, startup.home_of(launch)
     environment = {} if launch.trusts_folder else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
     data = Path(given.get("XDG_DATA_HOME") or home / ".local/share", "opencode")
-    async with one_at_a_time_while_new(data, "*.db"):
-        config = await startup.inquire(launch, ["debug", "config"], environment | {"OPENCODE_PURE": "1"})
+    async with first_start_lock(data, "*.db"):
+        config = await startup.json_output_of(launch, ["debug", "config"], environment | {"OPENCODE_PURE": "1"})
     servers = [re.sub(r"[^\w-]", "_", name) for name in (*config.get("mcp", ()), "cockpit")]
     skipped = [] if launch.trusts_folder else startup.readable_settings(startup.in_repository(launch, _CONFIG_FILES))
     main = config.get("default_agent") or "build"
@@ -195,7 +195,7 @@ class OpenCodeRuntime(AcpRuntime):
         else:
             self.in_background(once_described())
 
-    def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
+    def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
         """For a place outside its folder it asks twice, and the other question is the real one."""
         if not known:
             return None

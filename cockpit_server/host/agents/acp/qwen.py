@@ -12,8 +12,8 @@ from cockpit_server.host.agents.known.acp import QWEN, QWEN_HOME
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.questions import asking, numbered
-from cockpit_server.host.agents.wire.turns import Answered, Decision, Denied
+from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
+from cockpit_server.host.agents.wire.turns import Answered, Denied, UserResponse
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
 
@@ -96,7 +96,7 @@ class QwenRuntime(AcpRuntime):
         if method in ("_qwencode/start_turn", "_qwencode/end_turn"):
             self.work_by_itself(method == "_qwencode/start_turn")
 
-    def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
+    def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
         is_free = self.mode is ApprovalMode.FULL_ACCESS and not self.launch.gate.has_limits()
         escapes = (asked.get("_meta") or {}).get("toolName") in _ESCAPING
         return Denied(_NO_DELEGATING) if escapes and not is_free else None
@@ -109,11 +109,11 @@ class QwenRuntime(AcpRuntime):
         """Its questions come as a request for permission."""
         if call.fields.get("_meta", {}).get("qwenInteractionKind") != "user_question":
             return super().understand(call, options)
-        questions = numbered(call.arguments["questions"])
+        questions = numbered_questions(call.arguments["questions"])
 
-        def reply(decision: Decision) -> Json:
+        def reply(decision: UserResponse) -> Json:
             given = decision.answers if isinstance(decision, Answered) else {}
             answers = {str(index): ", ".join(given[q.id]) for index, q in enumerate(questions) if given.get(q.id)}
             return requests.verdict(options, decision) | {"answers": answers}
 
-        return asking(questions), reply
+        return question_request(questions), reply

@@ -7,11 +7,11 @@ from pathlib import Path
 from cockpit_server.host.agents.acp.tools import FILE_KINDS, Call, Tool
 from cockpit_server.host.agents.wire import diffs, looking
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.turns import Decision, Denied
+from cockpit_server.host.agents.wire.turns import Denied, UserResponse
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, RUN, SEARCH
 
-Understood = tuple[RequestContent, Callable[[Decision], Json]]
+Understood = tuple[RequestContent, Callable[[UserResponse], Json]]
 
 CANCELLED = {"outcome": {"outcome": "cancelled"}}
 
@@ -63,7 +63,7 @@ def approval(call: Call, tool: Tool, options: list[Json], folders: Sequence[Path
     return content
 
 
-def verdict(options: list[Json], decision: Decision) -> Json:
+def verdict(options: list[Json], decision: UserResponse) -> Json:
     """Always for this once, where that is on offer: an agent's own `always` is wide, and many save it."""
     option = _of_kind(options, "reject_once") if isinstance(decision, Denied) else _allowing(options)
     return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}} if option else CANCELLED

@@ -21,7 +21,7 @@ from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.rpc import INVALID_PARAMS, RequestId, Rpc
 from cockpit_server.host.agents.wire.runtime import WireRuntime
-from cockpit_server.host.agents.wire.turns import Allowed, Decision, Denied, Request
+from cockpit_server.host.agents.wire.turns import Allowed, Denied, PendingRequest, UserResponse
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
 from cockpit_server.protocol.requests import RequestContent
 
@@ -131,7 +131,7 @@ class AcpRuntime(WireRuntime):
         text = mentions.without_held(prompt.text, self.launch, rules_only=prompt.is_owners)
         return replace(prompt, text=text, history=mentions.without_held(prompt.history, self.launch, rules_only=False))
 
-    def prejudge(self, asked: Json, known: Call | None) -> Decision | None:
+    def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
         """A decision that is this agent's due, whatever a person would say."""
         return None
 
@@ -290,7 +290,7 @@ class AcpRuntime(WireRuntime):
         call = self.conversation.on_call(self.turns.ensure().id, asked | {"status": "pending"}, is_asked_about=True)
         content, result_of = self.understand(call, options)
 
-        def decided(decision: Decision) -> Json:
+        def decided(decision: UserResponse) -> Json:
             call.is_denied = isinstance(decision, Denied)
             if isinstance(decision, Allowed):
                 self.on_allowed(call)
@@ -301,7 +301,7 @@ class AcpRuntime(WireRuntime):
         else:
             self._ask(request_id, (content, decided), item)
 
-    def _with_reason(self, result: Json, decision: Decision, wanted: str) -> Json:
+    def _with_reason(self, result: Json, decision: UserResponse, wanted: str) -> Json:
         if isinstance(decision, Denied) and decision.reason:
             if self.quirks.reason_field:
                 return result | {"_meta": {self.quirks.reason_field: self.guarded(Prompt(decision.reason)).text}}
@@ -311,14 +311,14 @@ class AcpRuntime(WireRuntime):
     def _ask(self, request_id: RequestId, understood: Understood, item: str | None) -> None:
         (content, result_of), key = understood, f"request-{next(self._numbers)}"
 
-        async def reply(decision: Decision) -> None:
+        async def reply(decision: UserResponse) -> None:
             self.rpc.reply(request_id, result_of(decision))
             del self._waiting[key]
 
         self._on_resumable()
         self.conversation.finish_text()
         self._waiting[key] = request_id
-        self.turns.raise_request(key, Request(content, reply, item))
+        self.turns.raise_request(key, PendingRequest(content, reply, item))
 
     def _drop_requests(self, keys: list[str] | None = None) -> None:
         for key in list(self._waiting) if keys is None else keys:

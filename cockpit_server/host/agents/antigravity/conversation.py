@@ -4,8 +4,8 @@ import json
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import Emit
-from cockpit_server.host.agents.wire.process import Json, reason_in
-from cockpit_server.host.agents.wire.text_buffer import Pieces
+from cockpit_server.host.agents.wire.process import Json, classify_error
+from cockpit_server.host.agents.wire.text_buffer import TextBuffer
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 
@@ -26,7 +26,7 @@ _REFUSED = "Antigravity stopped at a tool that it may not use. Allow that in its
 
 def failure_in(result: Json) -> events.Failure:
     error = str(result.get("error") or f"Antigravity ended its turn as {result['status']}.")
-    return events.Failure(reason_in(error) or ErrorReason.PROVIDER_ERROR, error)
+    return events.Failure(classify_error(error) or ErrorReason.PROVIDER_ERROR, error)
 
 
 class Conversation:
@@ -35,7 +35,7 @@ class Conversation:
     def __init__(self, emit: Emit, turn: str) -> None:
         self._emit = emit
         self._turn = turn
-        self._texts: dict[str, Pieces] = {}
+        self._texts: dict[str, TextBuffer] = {}
         self._tools: set[str] = set()
         self._has_answered = False  # the latest step that matters is a whole reply
 
@@ -44,14 +44,14 @@ class Conversation:
         if step["step_type"] == "tool":
             self._on_tool(item, step, is_over)
         elif step["step_type"] == "agent_response" and (text := step.get("text_delta")):
-            self._texts.setdefault(item, Pieces()).append(text)
+            self._texts.setdefault(item, TextBuffer()).append(text)
             self._emit(events.TextStreamed(self._turn, item, text))
         else:
             self._emit(events.Heartbeat())
         if step["step_type"] in ("agent_response", "tool", "error_message"):
             self._has_answered = step.get("state") == "DONE" and item in self._texts
         if is_over and item in self._texts:
-            self._emit(events.TextFinished(self._turn, item, self._texts.pop(item).joined()))
+            self._emit(events.TextFinished(self._turn, item, self._texts.pop(item).text()))
         if is_over and (usage := step.get("usage")):  # that of a result is a total for the whole conversation
             read = usage.get("input_tokens", 0) + usage.get("cache_read_tokens", 0)
             self._emit(events.TokensUsed(Usage(input_tokens=read, output_tokens=usage.get("output_tokens", 0))))

@@ -39,7 +39,7 @@ class AntigravityRuntime(WireRuntime):
     async def open(self) -> None:
         launch = self.launch
         if not launch.trusts_folder and (planted := startup.in_repository(launch, _EXECUTABLE)):
-            raise startup.cannot_ignore(self.label, planted[0], launch)
+            raise startup.untrusted_file_error(self.label, planted[0], launch)
         self.emit(events.ModelsListed(settings.catalogue(await startup.output_of(launch, ["models"]))))
         await self._run_as(launch.selection)
         if self._saved:

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from cockpit_server.host.agents.events import AgentEvent, Failure
 from cockpit_server.host.agents.runtime import Prompt, Selection
-from cockpit_server.host.agents.wire.turns import Decision
+from cockpit_server.host.agents.wire.turns import UserResponse
 from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.model import Model
 
@@ -56,7 +56,7 @@ class Cancel(Call):
 class Decide(Call):
     call: Literal["decide"] = "decide"
     key: str
-    decision: Annotated[Decision, Field(discriminator="kind")]
+    decision: Annotated[UserResponse, Field(discriminator="kind")]
     unreadable: list[Path]  # as the rules stand now, for a search to leave out
 
 

@@ -9,7 +9,7 @@ from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.host.agents.wire import looking
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.runtime import WireRuntime
-from cockpit_server.host.agents.wire.turns import Allowed, Decision, Request
+from cockpit_server.host.agents.wire.turns import Allowed, PendingRequest, UserResponse
 
 
 class BuiltinRuntime(WireRuntime):
@@ -73,11 +73,11 @@ class BuiltinRuntime(WireRuntime):
         skills, paths = list(map(looking.skill_files, self.launch.equipment.skills)), map(Path, call.content.paths)
         is_skill = any(path.is_relative_to(skill) for path in paths for skill in skills)
         if self.launch.gate.check(call.content, rules_only=is_skill).needs_request:
-            self.turns.raise_request(call.key, Request(call.content, partial(self._decide, call.key), call.item))
+            self.turns.raise_request(call.key, PendingRequest(call.content, partial(self._decide, call.key), call.item))
         else:
             self.process.write(self._decision(call.key, Allowed()).model_dump(mode="json"))
 
-    def _decision(self, key: str, decision: Decision) -> messages.Decide:
+    def _decision(self, key: str, decision: UserResponse) -> messages.Decide:
         return messages.Decide(key=key, decision=decision, unreadable=self.launch.gate.unreadable())
 
     async def _begin(self, call: messages.Send | messages.Compact) -> bool:
@@ -92,7 +92,7 @@ class BuiltinRuntime(WireRuntime):
                 raise
         return True
 
-    async def _decide(self, key: str, decision: Decision) -> None:
+    async def _decide(self, key: str, decision: UserResponse) -> None:
         await self._call(self._decision(key, decision))
 
     async def _call(self, call: messages.AnyCall) -> None:

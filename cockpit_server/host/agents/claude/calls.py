@@ -11,7 +11,7 @@ from pathlib import Path
 from cockpit_server.host.agents.claude import tools
 from cockpit_server.host.agents.wire import diffs, looking
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.questions import asking, numbered
+from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Sandbox
 from cockpit_server.protocol.rules import FIND, READ, SEARCH
 
@@ -54,7 +54,7 @@ def _content(name: str, arguments: Json, directory: Path) -> RequestContent:
 
     match name, arguments:
         case "AskUserQuestion", _:
-            return asking(numbered(arguments["questions"]))
+            return question_request(numbered_questions(arguments["questions"]))
         case "ExitPlanMode", _:
             return _approval(RequestType.PLAN_APPROVAL, "carry out a plan", arguments.get("plan") or "")
         case _, {"command": str(command)} if name in _COMMANDS:

@@ -16,7 +16,7 @@ from cockpit_server.host.agents.events import (
 )
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.turns import Turn
+from cockpit_server.host.agents.wire.turns import OpenTurn
 from cockpit_server.protocol.transcript import ToolStatus
 
 _EXIT_CODE = re.compile(r"Exit code (\d+)\n?")
@@ -24,7 +24,7 @@ _EXIT_CODE = re.compile(r"Exit code (\d+)\n?")
 
 @dataclass
 class _OpenCall:
-    turn: Turn
+    turn: OpenTurn
     name: str
     arguments: Json
     denied: bool = False
@@ -40,7 +40,7 @@ class Conversation:
         self._streaming: str | None = None
         self._calls: dict[str, _OpenCall] = {}
 
-    def on_stream_event(self, turn: Turn, message: Json) -> None:
+    def on_stream_event(self, turn: OpenTurn, message: Json) -> None:
         event = message["event"]
         delta = event.get("delta") or {}
         if message.get("parent_tool_use_id"):
@@ -55,7 +55,7 @@ class Conversation:
         else:
             self._emit(Heartbeat())
 
-    def on_assistant(self, turn: Turn, message: Json) -> None:
+    def on_assistant(self, turn: OpenTurn, message: Json) -> None:
         for block in message["message"]["content"]:
             kind = block["type"]
             if kind == "tool_use":

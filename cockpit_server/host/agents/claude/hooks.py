@@ -13,7 +13,7 @@ from cockpit_server.host.agents.known.claude import HOME
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import looking
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.turns import Decision, Denied
+from cockpit_server.host.agents.wire.turns import Denied, UserResponse
 from cockpit_server.protocol.requests import RequestContent, RequestType
 from cockpit_server.protocol.rules import READ
 
@@ -116,7 +116,7 @@ def refusing(event: str, reason: str) -> Json:
     return {"decision": "block", "reason": reason} if event == CONFIG_CHANGE else answer(event, "deny", reason)
 
 
-def decided(event: str, decision: Decision) -> Json:
+def decided(event: str, decision: UserResponse) -> Json:
     return (
         refusing(event, requests.refusal(decision.reason)) if isinstance(decision, Denied) else answer(event, "allow")
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from cockpit_server.host.agents.claude import calls
 from cockpit_server.host.agents.wire import questions
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision, Denied
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, UserResponse
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.text import plain
 
@@ -19,13 +19,13 @@ def describe(request: Json, directory: Path, sandbox: Json) -> RequestContent:
             return _describe_tool(request, directory, sandbox)
         case "elicitation":
             schema = request.get("requested_schema") or {}
-            return questions.describe(request["mcp_server_name"], request["message"], schema, request.get("url"))
+            return questions.form_request(request["mcp_server_name"], request["message"], schema, request.get("url"))
     raise LookupError(request["subtype"])
 
 
-def reply(request: Json, decision: Decision, permission_mode: str) -> Json:
+def reply(request: Json, decision: UserResponse, permission_mode: str) -> Json:
     if request["subtype"] == "elicitation":
-        return questions.reply(request.get("requested_schema") or {}, decision)
+        return questions.form_reply(request.get("requested_schema") or {}, decision)
     return _reply_about_tool(request, decision, permission_mode)
 
 
@@ -43,7 +43,7 @@ def _describe_tool(request: Json, directory: Path, sandbox: Json) -> RequestCont
     return content
 
 
-def _reply_about_tool(request: Json, decision: Decision, permission_mode: str) -> Json:
+def _reply_about_tool(request: Json, decision: UserResponse, permission_mode: str) -> Json:
     arguments = request["input"]
     match decision:
         case Denied(reason):

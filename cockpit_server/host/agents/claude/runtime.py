@@ -25,7 +25,7 @@ from cockpit_server.host.agents.claude.conversation import Conversation
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.runtime import WireRuntime
-from cockpit_server.host.agents.wire.turns import Decision, Denied, Request, Turn
+from cockpit_server.host.agents.wire.turns import Denied, OpenTurn, PendingRequest, UserResponse
 from cockpit_server.protocol.accounts import Login
 from cockpit_server.protocol.agents import ApprovalMode, FoundConversation
 from cockpit_server.protocol.requests import RequestContent
@@ -49,13 +49,13 @@ class ClaudeRuntime(WireRuntime):
         self._is_changing_mode = False
         self._session_id: str | None = None
         self._goal: Goal | None = None
-        self._latest_turn: Turn | None = None
+        self._latest_turn: OpenTurn | None = None
 
         self._unconfirmed: set[str] = set()  # prompts of which it has said nothing
         self._unread: set[str] = set()  # prompts that the model has yet to see
         self._is_replying = False
         self._is_idle = True
-        self._background: dict[str, Turn | None] = {}  # its tasks, with the turn that started each
+        self._background: dict[str, OpenTurn | None] = {}  # its tasks, with the turn that started each
 
         self._error_kind: str | None = None
         self._rate_limit: Json = {}
@@ -219,13 +219,15 @@ class ClaudeRuntime(WireRuntime):
                 self.emit(events.Heartbeat())
 
     def _on_results(self, message: Json) -> None:
-        async def nobody_waits(_: Decision) -> None:
+        async def nobody_waits(_: UserResponse) -> None:
             pass
 
         for item, name, arguments in self._conversation.failed_calls(message):
             if self.turns.current and (content := self._hooks.denied_beforehand(item, name, arguments)):
                 self._conversation.mark_denied(item)
-                self.turns.raise_request(item, Request(content, nobody_waits, item))  # so that the denial is on record
+                self.turns.raise_request(
+                    item, PendingRequest(content, nobody_waits, item)
+                )  # so that the denial is on record
         self._conversation.on_user(message)
 
     def _on_prompt(self, prompt_id: str, state: str) -> None:
@@ -269,7 +271,7 @@ class ClaudeRuntime(WireRuntime):
             self._mode = mode
             self.emit(events.ModeChanged(mode))
 
-    def _on_goal_command(self, turn: Turn, message: Json) -> None:
+    def _on_goal_command(self, turn: OpenTurn, message: Json) -> None:
         said = message["message"]["content"][0]["text"]
         if said.startswith("Goal set"):
             self._set_goal(turn, Goal(objective=message["local_command_run"]["args"], state="active"))
@@ -279,7 +281,7 @@ class ClaudeRuntime(WireRuntime):
         status = path and sessions.latest_goal_status(path)
         return goals.goal(status) if status else self._goal
 
-    def _set_goal(self, turn: Turn, goal: Goal | None) -> None:
+    def _set_goal(self, turn: OpenTurn, goal: Goal | None) -> None:
         if goal != self._goal:
             self._goal = goal
             self.emit(events.GoalChanged(turn.id, goal))
@@ -319,11 +321,11 @@ class ClaudeRuntime(WireRuntime):
         return hooks.refusing(hooks.CONFIG_CHANGE, "The owner has not trusted this change.")
 
     def _raise(
-        self, key: str, content: RequestContent, item: str | None, result_of: Callable[[Decision], Json]
+        self, key: str, content: RequestContent, item: str | None, result_of: Callable[[UserResponse], Json]
     ) -> None:
-        async def reply(decision: Decision) -> None:
+        async def reply(decision: UserResponse) -> None:
             if item and isinstance(decision, Denied):
                 self._conversation.mark_denied(item)
             self._client.reply(key, result_of(decision))
 
-        self.turns.raise_request(key, Request(content, reply, item))
+        self.turns.raise_request(key, PendingRequest(content, reply, item))

@@ -10,7 +10,7 @@ from cockpit_server.host.agents.codex import tools
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import diffs
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.startup import inquire, save
+from cockpit_server.host.agents.wire.startup import json_output_of, save
 
 Words = tuple[str, ...]
 
@@ -59,7 +59,7 @@ class ExecRules:
                 arguments = ["execpolicy", "check", "--resolve-host-executables", f"--rules={path}", "--", *words]
                 try:
                     async with self._asking:
-                        decisions.append((words, (await inquire(self._launch, arguments)).get("decision")))
+                        decisions.append((words, (await json_output_of(self._launch, arguments)).get("decision")))
                 except (AgentError, ValueError):
                     decisions.append((words, in_doubt))
         return decisions

@@ -7,12 +7,12 @@ from functools import partial
 from cockpit_server.host.agents.codex import calls, tools
 from cockpit_server.host.agents.wire import questions
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.questions import asking, options_of
-from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision
+from cockpit_server.host.agents.wire.questions import options_of, question_request
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, UserResponse
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
 from cockpit_server.protocol.transcript import FileChange
 
-Understood = tuple[RequestContent, Callable[[Decision], Json]]
+Understood = tuple[RequestContent, Callable[[UserResponse], Json]]
 
 
 def understand(method: str, params: Json, changes: list[FileChange]) -> Understood:
@@ -24,7 +24,7 @@ def understand(method: str, params: Json, changes: list[FileChange]) -> Understo
         case "item/permissions/requestApproval":
             return _permissions(params), partial(_grant, params["permissions"])
         case "item/tool/requestUserInput":
-            return asking([_question(question) for question in params["questions"]]), _answers
+            return question_request([_question(question) for question in params["questions"]]), _answers
         case "mcpServer/elicitation/request":
             return _elicitation(params)
     raise LookupError(method)
@@ -32,7 +32,7 @@ def understand(method: str, params: Json, changes: list[FileChange]) -> Understo
 
 def async_questions(item: Json) -> RequestContent:
     """Questions that Codex asks without waiting. The answer is an ordinary message."""
-    return asking(
+    return question_request(
         [
             Question(
                 id=f"q{number}",
@@ -73,7 +73,7 @@ def _file_change(params: Json, changes: list[FileChange]) -> RequestContent:
     return content
 
 
-def _verdict(decision: Decision) -> Json:
+def _verdict(decision: UserResponse) -> Json:
     if isinstance(decision, Allowed):
         return {"decision": "accept"}
     return {"decision": "decline"}
@@ -91,7 +91,7 @@ def _permissions(params: Json) -> RequestContent:
     )
 
 
-def _grant(wanted: Json, decision: Decision) -> Json:
+def _grant(wanted: Json, decision: UserResponse) -> Json:
     if not isinstance(decision, Allowed):
         return {"permissions": {}, "scope": "turn"}
     granted = {name: value for name, value in wanted.items() if value is not None}
@@ -110,7 +110,7 @@ def _question(question: Json) -> Question:
     )
 
 
-def _answers(decision: Decision) -> Json:
+def _answers(decision: UserResponse) -> Json:
     answers = decision.answers if isinstance(decision, Answered) else {}
     return {"answers": {question: {"answers": chosen} for question, chosen in answers.items()}}
 
@@ -118,8 +118,8 @@ def _answers(decision: Decision) -> Json:
 def _elicitation(params: Json) -> Understood:
     schema, meta = params.get("requestedSchema") or {}, params.get("_meta") or {}
     if meta.get("codex_approval_kind") != "mcp_tool_call":
-        content = questions.describe(params["serverName"], params["message"], schema, params.get("url"))
-        return content, partial(questions.reply, schema)
+        content = questions.form_request(params["serverName"], params["message"], schema, params.get("url"))
+        return content, partial(questions.form_reply, schema)
 
     content = RequestContent(
         kind=RequestKind.APPROVAL,
@@ -129,4 +129,4 @@ def _elicitation(params: Json) -> Understood:
         reason=params["message"],
         subject=params["serverName"],
     )
-    return content, partial(questions.reply, schema)
+    return content, partial(questions.form_reply, schema)

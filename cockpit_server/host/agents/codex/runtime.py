@@ -16,8 +16,8 @@ from cockpit_server.host.agents.known.codex import HOME
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.runtime import WireRuntime
-from cockpit_server.host.agents.wire.startup import one_at_a_time_while_new
-from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision, Denied, Request
+from cockpit_server.host.agents.wire.startup import first_start_lock
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, PendingRequest, UserResponse
 from cockpit_server.protocol.accounts import AuthState, Login
 from cockpit_server.protocol.agents import ApprovalMode, FoundConversation
 from cockpit_server.protocol.requests import RequestKind, Sandbox
@@ -72,7 +72,7 @@ class CodexRuntime(WireRuntime):
 
     async def _open(self, thread: str | None, forks: bool) -> None:
         client, directory = self._client, str(self.launch.family.directory)
-        async with one_at_a_time_while_new(HOME.find(self.launch.family.environment), "*.sqlite"):
+        async with first_start_lock(HOME.find(self.launch.family.environment), "*.sqlite"):
             await self.process.start(
                 self.launch.family, command_line(self.launch), folder.without_git_filters(self.launch)
             )
@@ -330,12 +330,12 @@ class CodexRuntime(WireRuntime):
         if item.get("questions") and self.turns.current and self.turns.current.id == turn:
             content = requests.async_questions(item)
 
-            async def reply(decision: Decision) -> None:
+            async def reply(decision: UserResponse) -> None:
                 if isinstance(decision, Answered):
                     async with self._starting:
                         await self._deliver(_parts(Prompt(requests.async_answer(content, decision.answers))))
 
-            self.turns.raise_request(_ASYNC_QUESTION + item["id"], Request(content, reply))
+            self.turns.raise_request(_ASYNC_QUESTION + item["id"], PendingRequest(content, reply))
 
     def _on_resumable(self) -> None:
         """A thread is saved with its first item."""
@@ -362,7 +362,7 @@ class CodexRuntime(WireRuntime):
             self._client.reply_with_error(request_id, f"Cockpit cannot answer this request: {error!r}")
             raise
 
-        async def reply(decision: Decision) -> None:
+        async def reply(decision: UserResponse) -> None:
             if isinstance(decision, Denied) and decision.reason:
                 # A refusal has no room for a reason, so that goes into the history first.
                 remark = f"I declined your request to {content.action}. {decision.reason}"
@@ -381,7 +381,7 @@ class CodexRuntime(WireRuntime):
         ):
             self._client.reply(request_id, result_of(Allowed()))
         else:
-            self.turns.raise_request(str(request_id), Request(content, reply, item))
+            self.turns.raise_request(str(request_id), PendingRequest(content, reply, item))
 
 
 def _parts(prompt: Prompt) -> list[Json]:

@@ -17,7 +17,7 @@ from cockpit_server.host.agents.codex.settings import Settings
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.turns import Decision, Denied, Request, Turns
+from cockpit_server.host.agents.wire.turns import Denied, PendingRequest, TurnTracker, UserResponse
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent, RequestType, Sandbox
 from cockpit_server.protocol.transcript import FileChange, ToolStatus
@@ -38,7 +38,7 @@ class Call:
 
 @dataclass
 class Screening:
-    turns: Turns
+    turns: TurnTracker
     conversation: Conversation
     client: Client
     settings: Settings
@@ -155,7 +155,7 @@ class Screening:
         decided: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         call.decisions[key] = decided
 
-        async def reply(decision: Decision) -> None:
+        async def reply(decision: UserResponse) -> None:
             refusal = None
             if isinstance(decision, Denied):
                 refusal = f"The user declined this call. {decision.reason}".strip()
@@ -165,7 +165,7 @@ class Screening:
                 decided.set_result(refusal)
 
         self.conversation.announce(turn.id, item, calls.tool_call(content))
-        self.turns.raise_request(key, Request(content, reply, item))
+        self.turns.raise_request(key, PendingRequest(content, reply, item))
         # A model that calls tools from JavaScript would be woken every few seconds, to find that it has to wait.
         with suppress(AgentError):
             await self.client.call("thread/increment_elicitation", threadId=call.thread)

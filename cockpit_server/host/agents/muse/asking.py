@@ -8,14 +8,14 @@ from cockpit_server.host.agents.gate import Gate
 from cockpit_server.host.agents.muse import requests
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire.process import Json, RefusedError
-from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision, Denied, Request, Turns
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, PendingRequest, TurnTracker, UserResponse
 
 _TOO_LATE = ("approvalAlreadyResolved", "approvalNotFound", "userInputAlreadySettled", "userInputNotFound")
 
 
 @dataclass
 class Asking:
-    turns: Turns
+    turns: TurnTracker
     gate: Gate
     command: Callable[..., Awaitable[Json]]
     in_background: Callable[[Coroutine[object, object, None]], None]
@@ -35,12 +35,12 @@ class Asking:
         content = requests.approval(params)
         content.needs_person |= not requests.is_understood(params)
 
-        async def reply(decision: Decision) -> None:
+        async def reply(decision: UserResponse) -> None:
             if isinstance(decision, Allowed):
                 self._allowed.add(key)
             await self._settle("approval/decide", params, **requests.verdict(params, decision))
 
-        request = Request(content, reply, params.get("itemId"))
+        request = PendingRequest(content, reply, params.get("itemId"))
         if key in self._allowed or not self.gate.check(content).needs_request:
             self.in_background(self._allow_unasked(key, request))
         else:
@@ -49,7 +49,7 @@ class Asking:
     def on_questions(self, params: Json) -> None:
         key, content = params["userInputId"], requests.questions(params)
 
-        async def reply(decision: Decision) -> None:
+        async def reply(decision: UserResponse) -> None:
             if isinstance(decision, Answered):
                 answers = [requests.answer(asked, decision.answers.get(asked.id, [])) for asked in content.questions]
                 await self._settle("userInput/answer", params, userInputId=key, answers=answers)
@@ -58,7 +58,7 @@ class Asking:
                 await self._settle("userInput/cancel", params, userInputId=key, **why)
 
         if self._is_new(key):
-            self.turns.raise_request(key, Request(content, reply, params.get("itemId")))
+            self.turns.raise_request(key, PendingRequest(content, reply, params.get("itemId")))
 
     def on_settled(self, key: str) -> None:
         self._approvals.pop(key, None)
@@ -70,7 +70,7 @@ class Asking:
         self._seen.add((key, stage))
         return is_new
 
-    async def _allow_unasked(self, key: str, request: Request) -> None:
+    async def _allow_unasked(self, key: str, request: PendingRequest) -> None:
         try:
             await request.reply(Allowed())
         except AgentError:

@@ -6,8 +6,8 @@ from pathlib import Path
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire import looking
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.questions import asking, options_of
-from cockpit_server.host.agents.wire.turns import Decision, Denied
+from cockpit_server.host.agents.wire.questions import options_of, question_request
+from cockpit_server.host.agents.wire.turns import Denied, UserResponse
 from cockpit_server.protocol.requests import Question, RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import EDIT, READ
 
@@ -48,7 +48,7 @@ def is_undecided(params: Json) -> bool:
     return bool(current) and all(stage["resolution"]["kind"] == "unresolved" for stage in stages)
 
 
-def verdict(params: Json, decision: Decision) -> Json:
+def verdict(params: Json, decision: UserResponse) -> Json:
     """Only ever for this once: Muse Code would save a wider choice in its own configuration."""
     wanted = ("denied", "abort") if isinstance(decision, Denied) else ("approved",)
     offered = (choice for choice in params["availableChoices"] if choice.get("scope") == "once")
@@ -74,7 +74,7 @@ def questions(params: Json) -> RequestContent:
         )
         for question in params["questions"]
     ]
-    return asking(asked)
+    return question_request(asked)
 
 
 def answer(question: Question, given: list[str]) -> Json:

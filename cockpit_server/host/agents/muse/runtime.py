@@ -18,7 +18,7 @@ from cockpit_server.host.agents.muse.conversation import Conversation
 from cockpit_server.host.agents.muse.view import View
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import startup
-from cockpit_server.host.agents.wire.process import Json, RefusedError, reason_in
+from cockpit_server.host.agents.wire.process import Json, RefusedError, classify_error
 from cockpit_server.host.agents.wire.rpc import Rpc
 from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.protocol.agents import ModelChoice
@@ -52,7 +52,7 @@ class MuseRuntime(WireRuntime):
     async def open(self) -> None:
         launch = self.launch
         if not launch.trusts_folder and (planted := _trusted_by_muse(launch)):
-            raise startup.cannot_ignore(self.label, planted, launch)
+            raise startup.untrusted_file_error(self.label, planted, launch)
         trust = ["--trust-workspace"] if launch.trusts_folder else []  # for this run only
         await self.process.start(launch.family, [*launch.program, "serve", *trust])
         hello = await self._rpc.call("initialize", clientInfo={"name": "cockpit", "version": __version__})
@@ -226,5 +226,5 @@ def _parts(preface: str, prompt: Prompt) -> list[Json]:
 
 def _failure(error: Json) -> events.Failure:
     message = error.get("message") or "Muse Code reported an error."
-    reason = ErrorReason.SIGNED_OUT if error.get("kind") == "authRequired" else reason_in(message)
+    reason = ErrorReason.SIGNED_OUT if error.get("kind") == "authRequired" else classify_error(message)
     return events.Failure(reason or ErrorReason.PROVIDER_ERROR, message)

@@ -7,7 +7,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.pi import failures, tools
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.turns import Turn
+from cockpit_server.host.agents.wire.turns import OpenTurn
 from cockpit_server.host.processes.spawner import Family
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.transcript import FileChange, ToolStatus
@@ -17,7 +17,7 @@ _EXIT_CODE = re.compile(r"\n{0,2}Command exited with code (\d+)\Z")
 
 @dataclass
 class _OpenCall:
-    turn: Turn
+    turn: OpenTurn
     changes: list[FileChange]
     denied: bool = False
 
@@ -29,14 +29,14 @@ class Conversation:
         self._answers = 0
         self._calls: dict[str, _OpenCall] = {}
 
-    def on_update(self, turn: Turn, update: Json) -> None:
+    def on_update(self, turn: OpenTurn, update: Json) -> None:
         if update["type"] in ("text_delta", "thinking_delta") and update["delta"]:
             item, is_thinking = self._item(update["contentIndex"]), update["type"] == "thinking_delta"
             self._emit(events.TextStreamed(turn.id, item, update["delta"], is_thinking))
         else:
             self._emit(events.Heartbeat())
 
-    def on_answer(self, turn: Turn, answer: Json) -> None:
+    def on_answer(self, turn: OpenTurn, answer: Json) -> None:
         for index, block in enumerate(answer["content"]):
             if (kind := block["type"]) in ("text", "thinking") and block[kind]:
                 self._emit(events.TextFinished(turn.id, self._item(index), block[kind], kind == "thinking"))
@@ -60,7 +60,7 @@ class Conversation:
             )
             self._emit(events.TokensUsed(usage))
 
-    def on_tool_start(self, turn: Turn, message: Json) -> None:
+    def on_tool_start(self, turn: OpenTurn, message: Json) -> None:
         call = tools.tool_call(message["toolName"], message["args"], self._family)
         self._calls[message["toolCallId"]] = _OpenCall(turn, call.changes)
         self._emit(events.ToolStarted(turn.id, message["toolCallId"], call))

@@ -1,15 +1,15 @@
 """The answers to the model's questions, and the dialogs of the user's own extensions."""
 
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.questions import asking
-from cockpit_server.host.agents.wire.turns import Answered, Decision
+from cockpit_server.host.agents.wire.questions import question_request
+from cockpit_server.host.agents.wire.turns import Answered, UserResponse
 from cockpit_server.protocol.requests import Option, Question, RequestContent
 
 METHODS = ("select", "confirm", "input", "editor")
 CANCELLED = {"cancelled": True}
 
 
-def answers_in_words(questions: list[Question], decision: Decision) -> str:
+def answers_in_words(questions: list[Question], decision: UserResponse) -> str:
     if not isinstance(decision, Answered):
         return "The user declined to answer."
     return "\n\n".join(
@@ -21,10 +21,10 @@ def describe(dialog: Json) -> RequestContent:
     labels = ["Yes", "No"] if dialog["method"] == "confirm" else dialog.get("options") or []
     words = "\n".join(filter(None, (dialog.get(name) for name in ("title", "message", "prefill"))))
     options = [Option(label=label) for label in labels]
-    return asking([Question(id="q1", question=words, options=options, allow_custom=not options)])
+    return question_request([Question(id="q1", question=words, options=options, allow_custom=not options)])
 
 
-def response(dialog: Json, decision: Decision) -> Json:
+def response(dialog: Json, decision: UserResponse) -> Json:
     match decision:
         case Answered({"q1": [answer, *_]}):
             return {"confirmed": answer == "Yes"} if dialog["method"] == "confirm" else {"value": answer}

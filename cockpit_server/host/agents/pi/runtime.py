@@ -13,9 +13,9 @@ from cockpit_server.host.agents.pi.conversation import Conversation, text_of
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import looking
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.questions import asking, numbered
+from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
 from cockpit_server.host.agents.wire.runtime import WireRuntime
-from cockpit_server.host.agents.wire.turns import Decision, Denied, Request, Turn
+from cockpit_server.host.agents.wire.turns import Denied, OpenTurn, PendingRequest, UserResponse
 from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.tasks import ErrorReason
 
@@ -180,7 +180,7 @@ class PiRuntime(WireRuntime):
             self._awaited_file = None
             self.emit(events.SessionOpened(self._first_state["sessionId"]))
 
-    def _on_settled(self, turn: Turn | None, message: Json) -> None:
+    def _on_settled(self, turn: OpenTurn | None, message: Json) -> None:
         self._is_running = False
         if turn:
             turn.interrupted |= bool(message.get("aborted"))
@@ -223,10 +223,10 @@ class PiRuntime(WireRuntime):
                     raise
 
     def _on_dialog(self, key: str, dialog: Json) -> None:
-        async def reply_to_dialog(decision: Decision) -> None:
+        async def reply_to_dialog(decision: UserResponse) -> None:
             self._respond(key, dialogs.response(dialog, decision))
 
-        async def reply_to_questions(decision: Decision) -> None:
+        async def reply_to_questions(decision: UserResponse) -> None:
             self._tell_extension(key, text=dialogs.answers_in_words(questions, decision))
 
         asked = json.loads(dialog["title"]) if dialog.get("placeholder") == _SIGNATURE else {}
@@ -237,10 +237,10 @@ class PiRuntime(WireRuntime):
         elif asked.get("about") == "tool":
             self._on_tool_call(key, asked)
         elif asked:
-            questions = numbered(asked["questions"])
-            self.turns.raise_request(key, Request(asking(questions), reply_to_questions, asked["id"]))
+            questions = numbered_questions(asked["questions"])
+            self.turns.raise_request(key, PendingRequest(question_request(questions), reply_to_questions, asked["id"]))
         else:
-            self.turns.raise_request(key, Request(dialogs.describe(dialog), reply_to_dialog))
+            self.turns.raise_request(key, PendingRequest(dialogs.describe(dialog), reply_to_dialog))
             if milliseconds := dialog.get("timeout"):  # after which Pi goes on without a word
                 asyncio.get_running_loop().call_later(milliseconds / 1000, self.turns.withdraw, key)
 
@@ -248,7 +248,7 @@ class PiRuntime(WireRuntime):
         content = approvals.describe(asked, self.launch.family)
         path = next((Path(path) for path in (*content.paths, *(change.path for change in content.changes))), None)
 
-        async def reply(decision: Decision) -> None:
+        async def reply(decision: UserResponse) -> None:
             if isinstance(decision, Denied):
                 self._conversation.mark_denied(asked["id"])
                 self._tell_extension(key, reason=f"The user declined this. {decision.reason}".strip())
@@ -256,13 +256,13 @@ class PiRuntime(WireRuntime):
                 allow()
 
         def allow() -> None:
-            hidden = looking.left_out(path.resolve(), self.launch.gate.unreadable()) if path else []
+            hidden = looking.excluded_paths(path.resolve(), self.launch.gate.unreadable()) if path else []
             names = [str(one.relative_to(path.resolve())) for one in hidden if path]
             self._tell_extension(key, allowed=True, path=path and str(path), leftOut=names)
 
         is_own = content.paths and path and any(map(path.resolve().is_relative_to, self._own_files))
         if self.launch.gate.check(content, rules_only=bool(is_own) or approvals.is_inert(asked)).needs_request:
-            self.turns.raise_request(key, Request(content, reply, asked["id"]))
+            self.turns.raise_request(key, PendingRequest(content, reply, asked["id"]))
         else:
             allow()
 

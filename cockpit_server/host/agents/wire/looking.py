@@ -17,7 +17,7 @@ def request(tool: str, path: Path) -> RequestContent:
     )
 
 
-def left_out(searched: Path, unreadable: Iterable[Path]) -> list[Path]:
+def excluded_paths(searched: Path, unreadable: Iterable[Path]) -> list[Path]:
     """What a search must pass over. One of such a place itself was put to the gate under that name."""
     return [path for path in unreadable if path.is_relative_to(searched) and path != searched]
 

@@ -227,5 +227,5 @@ _SIGNS = {
 }
 
 
-def reason_in(error: str) -> ErrorReason | None:
+def classify_error(error: str) -> ErrorReason | None:
     return next((reason for reason, sign in _SIGNS.items() if re.search(sign, error, re.IGNORECASE)), None)

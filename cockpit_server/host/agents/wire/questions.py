@@ -6,17 +6,17 @@ from typing import Any
 
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.turns import Allowed, Answered, Decision
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, UserResponse
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType
 
 
-def asking(questions: list[Question]) -> RequestContent:
+def question_request(questions: list[Question]) -> RequestContent:
     return RequestContent(
         kind=RequestKind.QUESTION, request_type=RequestType.TOOL_USER_INPUT, action="ask", questions=questions
     )
 
 
-def numbered(questions: list[Json]) -> list[Question]:
+def numbered_questions(questions: list[Json]) -> list[Question]:
     """Their ids are `q1`, `q2` and so on."""
     return [
         Question(
@@ -40,7 +40,7 @@ def options_of(question: Json) -> list[Option]:
 _BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 
 
-def describe(server: str, message: str, schema: Json, url: str | None = None) -> RequestContent:
+def form_request(server: str, message: str, schema: Json, url: str | None = None) -> RequestContent:
     """A form is a question. Without fields there is only something to agree to, which is an approval."""
     questions = [
         Question(
@@ -63,7 +63,7 @@ def describe(server: str, message: str, schema: Json, url: str | None = None) ->
     )
 
 
-def reply(schema: Json, decision: Decision) -> Json:
+def form_reply(schema: Json, decision: UserResponse) -> Json:
     match decision:
         case Answered(answers):
             fields = schema.get("properties") or {}

@@ -8,7 +8,7 @@ from contextlib import suppress
 from cockpit_server.host.agents.events import Exited
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Runtime
 from cockpit_server.host.agents.wire.process import Json, JsonLinesProcess
-from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, Turns
+from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, TurnTracker
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.tasks import ErrorReason
 
@@ -21,7 +21,7 @@ class WireRuntime(Runtime):
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self.process = self._new_process()
-        self.turns = Turns(emit, self.is_working)
+        self.turns = TurnTracker(emit, self.is_working)
         self._is_up = False
         self._news = asyncio.Event()
         self._chores: set[asyncio.Task[None]] = set()

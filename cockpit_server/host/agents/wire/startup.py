@@ -15,7 +15,7 @@ from cockpit_server.core.checkouts import from_root_to
 from cockpit_server.host.agents.events import Exited
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import process
-from cockpit_server.host.agents.wire.process import Json, JsonLinesProcess, reason_in
+from cockpit_server.host.agents.wire.process import Json, JsonLinesProcess, classify_error
 from cockpit_server.protocol.tasks import ErrorReason
 
 _ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB
@@ -64,7 +64,9 @@ def as_preface(system_prompt: str) -> str:
     return f"<system-reminder>\n{system_prompt}\n</system-reminder>\n\n" if system_prompt else ""
 
 
-async def inquire(launch: Launch, arguments: Sequence[str], environment: Mapping[str, str] | None = None) -> Json:
+async def json_output_of(
+    launch: Launch, arguments: Sequence[str], environment: Mapping[str, str] | None = None
+) -> Json:
     return parse_settings(await output_of(launch, arguments, environment), f"The output of `{' '.join(arguments)}`")
 
 
@@ -82,7 +84,7 @@ async def output_of(launch: Launch, arguments: Sequence[str], environment: Mappi
             raise AgentError(f"`{command}` did not answer within {process.CALL_SECONDS:g} seconds.")
         if ended.result().exit_code:
             complaint = ended.result().output
-            raise AgentError(f"`{command}` failed. {complaint}", reason_in(complaint) or ErrorReason.START_FAILED)
+            raise AgentError(f"`{command}` failed. {complaint}", classify_error(complaint) or ErrorReason.START_FAILED)
         return answer.read_text(encoding="utf-8", errors="replace")
     finally:
         answer.unlink(missing_ok=True)  # it may hold keys
@@ -132,7 +134,7 @@ def with_instructions(launch: Launch, patterns: Sequence[str]) -> Launch:
     return replace(launch, system_prompt="\n\n".join(filter(None, parts)))
 
 
-def cannot_ignore(label: str, path: Path, launch: Launch) -> AgentError:
+def untrusted_file_error(label: str, path: Path, launch: Launch) -> AgentError:
     return AgentError(
         f"{label} cannot be kept from loading {path}, which you have not trusted. Choose another agent, or look at "
         f"it and trust it: cockpit trust {shlex.quote(str(launch.family.directory))}"
@@ -142,7 +144,7 @@ def cannot_ignore(label: str, path: Path, launch: Launch) -> AgentError:
 _BEING_SET_UP: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
 
-def one_at_a_time_while_new(folder: Path, databases: str) -> AbstractAsyncContextManager[None]:
+def first_start_lock(folder: Path, databases: str) -> AbstractAsyncContextManager[None]:
     """`databases` is a glob."""
     if folder in _BEING_SET_UP or not any(folder.glob(databases)):
         return _BEING_SET_UP.setdefault(folder, asyncio.Lock())

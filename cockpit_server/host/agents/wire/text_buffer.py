@@ -3,7 +3,7 @@
 from cockpit_server.protocol import limits
 
 
-class Pieces:
+class TextBuffer:
     """Of a text far past the limit it holds the two ends. They are still past it, so the cut is marked as ever."""
 
     def __init__(self) -> None:
@@ -15,8 +15,8 @@ class Pieces:
         self._length += len(piece)
         end = limits.STORED_TEXT_BYTES
         if self._length > 4 * end:
-            whole = self.joined()
+            whole = self.text()
             self._pieces, self._length = [whole[:end], whole[-end:]], 2 * end
 
-    def joined(self) -> str:
+    def text(self) -> str:
         return "".join(self._pieces)

@@ -28,39 +28,39 @@ class Answered:
     kind: Literal["answered"] = "answered"
 
 
-Decision = Allowed | Denied | Answered
+UserResponse = Allowed | Denied | Answered
 
 
 @dataclass(frozen=True)
-class Request:
+class PendingRequest:
     content: RequestContent
-    reply: Callable[[Decision], Awaitable[None]]
+    reply: Callable[[UserResponse], Awaitable[None]]
     item: str | None = None
 
 
 @dataclass
-class Turn:
+class OpenTurn:
     id: str
     interrupted: bool = False
     failure: Failure | None = None
     holds: int = 0
 
 
-class Turns:
+class TurnTracker:
     """A turn ends once the agent rests, no request waits, and no call of ours holds it open."""
 
     def __init__(self, emit: Emit, is_agent_working: Callable[[], bool]) -> None:
         self._emit = emit
         self._is_agent_working = is_agent_working
         self._cancelled_before_begun: str | None = None
-        self.current: Turn | None = None
+        self.current: OpenTurn | None = None
         self.latest_id: str | None = None  # outlasts the turn, for its late events
-        self.requests: dict[str, Request] = {}
+        self.requests: dict[str, PendingRequest] = {}
 
     @contextmanager
-    def beginning(self, turn_id: str) -> Iterator[Turn]:
+    def beginning(self, turn_id: str) -> Iterator[OpenTurn]:
         """Hold a turn that Cockpit asked for while its prompt is sent. If that fails, so does the turn."""
-        overtaken, turn = self.current, Turn(turn_id, interrupted=turn_id == self._cancelled_before_begun)
+        overtaken, turn = self.current, OpenTurn(turn_id, interrupted=turn_id == self._cancelled_before_begun)
         self.current, self.latest_id = turn, turn_id
         if overtaken:  # the agent has just begun by itself: its work goes on in the new turn
             for key in self.requests:
@@ -75,20 +75,20 @@ class Turns:
                 turn.failure = error.failure
                 raise
 
-    def ensure(self) -> Turn:
+    def ensure(self) -> OpenTurn:
         """The turn in flight, or else a new one that the agent has begun by itself."""
         if not self.current:
-            self.current = Turn(new_turn_id())
+            self.current = OpenTurn(new_turn_id())
             self.latest_id = self.current.id
             self._emit(TurnStarted(self.current.id))
         return self.current
 
-    def running(self, turn_id: str) -> Turn:
+    def running(self, turn_id: str) -> OpenTurn:
         if self.current and self.current.id == turn_id and not self.current.interrupted:
             return self.current
         raise AgentError("The turn has already ended.")
 
-    def interrupt(self, turn_id: str) -> Turn | None:
+    def interrupt(self, turn_id: str) -> OpenTurn | None:
         """Mark a turn as stopped. None if it is not in flight."""
         if self.current and self.current.id == turn_id:
             self.current.interrupted = True
@@ -97,7 +97,7 @@ class Turns:
         return None
 
     @contextmanager
-    def holding(self, turn: Turn) -> Iterator[None]:
+    def holding(self, turn: OpenTurn) -> Iterator[None]:
         turn.holds += 1
         try:
             yield
@@ -126,7 +126,7 @@ class Turns:
         self.current = None
         self.requests.clear()
 
-    def raise_request(self, key: str, request: Request) -> None:
+    def raise_request(self, key: str, request: PendingRequest) -> None:
         turn = self.ensure()
         self.requests[key] = request
         self._emit(RequestRaised(turn.id, key, request.content, request.item))
@@ -136,7 +136,7 @@ class Turns:
             self._emit(RequestWithdrawn(key))
             self.settle()
 
-    async def decide(self, key: str, decision: Decision) -> None:
+    async def decide(self, key: str, decision: UserResponse) -> None:
         if not (self.current and (request := self.requests.pop(key, None))):
             raise AgentError("The agent no longer waits for this request.")
         with self.holding(self.current):

@@ -7,7 +7,7 @@ from typing import Any
 
 from cockpit_server.host.agents.builtin.messages import pack_event
 from cockpit_server.host.agents.events import AgentEvent, RequestRaised
-from cockpit_server.host.agents.wire.turns import Decision
+from cockpit_server.host.agents.wire.turns import UserResponse
 
 _SHORTEST_SECRET = 12  # a placeholder such as "none" is also an ordinary word
 
@@ -15,7 +15,7 @@ _SHORTEST_SECRET = 12  # a placeholder such as "none" is also an ordinary word
 class Link:
     def __init__(self) -> None:
         self.secrets: set[str] = set()
-        self._waiting: dict[str, asyncio.Future[Decision]] = {}
+        self._waiting: dict[str, asyncio.Future[UserResponse]] = {}
 
     def write(self, message: dict[str, Any]) -> None:
         sys.stdout.write(self.redact(json.dumps(message)) + "\n")
@@ -30,7 +30,7 @@ class Link:
                 text = text.replace(secret, "[key withheld]")
         return text
 
-    async def ask(self, request: RequestRaised) -> Decision:
+    async def ask(self, request: RequestRaised) -> UserResponse:
         self._waiting[request.key] = asyncio.get_running_loop().create_future()
         self.emit(request)
         try:
@@ -38,6 +38,6 @@ class Link:
         finally:
             del self._waiting[request.key]
 
-    def decide(self, key: str, decision: Decision) -> None:
+    def decide(self, key: str, decision: UserResponse) -> None:
         if (decided := self._waiting.get(key)) and not decided.done():
             decided.set_result(decision)

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from cockpit_server.host.agents.builtin.program.tools.base import Action, Answers, Arguments, Place, Result
-from cockpit_server.host.agents.wire.questions import asking
+from cockpit_server.host.agents.wire.questions import question_request
 from cockpit_server.protocol import requests
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.requests import Option
@@ -37,4 +37,4 @@ class Question(Arguments):
         async def report(answers: Answers) -> Result:
             return Result("\n\n".join(f"{each.question}\n{', '.join(answers.get(each.id, []))}" for each in questions))
 
-        return Action(ToolCall(name="Ask", subject=questions[0].question), report, asking(questions))
+        return Action(ToolCall(name="Ask", subject=questions[0].question), report, question_request(questions))

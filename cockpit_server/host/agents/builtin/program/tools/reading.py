@@ -122,7 +122,7 @@ class Grep(Arguments):
         async def search() -> Result:
             if not path.exists():
                 raise ToolError(f"{path} does not exist.")
-            files = await asyncio.to_thread(self._searched, path, looking.left_out(path, place.unreadable))
+            files = await asyncio.to_thread(self._searched, path, looking.excluded_paths(path, place.unreadable))
             with tempfile.NamedTemporaryFile() as names:
                 names.write(b"\0".join(os.fsencode(name) for name in (os.devnull, *map(place.name, files))))
                 names.flush()
