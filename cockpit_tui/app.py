@@ -14,21 +14,19 @@ from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.events import HookTripped, SettingChanged
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_tui.actions import commands
-from cockpit_tui.actions.action import Action
+from cockpit_tui.actions.clipboard import to_clipboard
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.copying import to_clipboard
-from cockpit_tui.actions.keymap import SETTING_PREFIX, Keymap
+from cockpit_tui.actions.keymap import SETTING_PREFIX, Action, Keymap
 from cockpit_tui.actions.table import TABLE
-from cockpit_tui.host import ServerHost
 from cockpit_tui.keyboard import Keyboard
-from cockpit_tui.panes.selectable import SelectablePane
-from cockpit_tui.rendering.digest import summary
+from cockpit_tui.panes.pane import SelectablePane
+from cockpit_tui.rendering.status import summary
 from cockpit_tui.rendering.theme import DEFAULT_THEME, NO_COLOR_THEME, THEMES
 from cockpit_tui.scope import Scope
 from cockpit_tui.screen import MainScreen
-from cockpit_tui.state.absence import Absence
-from cockpit_tui.state.alerts import Alerts
+from cockpit_tui.state.alerts import Absence, Alerts
 from cockpit_tui.state.board import Change
+from cockpit_tui.state.connection import ServerHost
 from cockpit_tui.state.guard import Clock
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import FittedView, LinesView
@@ -38,7 +36,7 @@ from cockpit_tui.widgets.work import start
 class CockpitApp(App[None], inherit_bindings=False):
     TITLE = "cockpit"
     SCREEN: ClassVar[type[MainScreen]] = MainScreen
-    TABLE: ClassVar[Mapping[Scope, Sequence[Action]]] = TABLE
+    TABLE: ClassVar[Mapping[Scope, Sequence[Action[Context]]]] = TABLE
     IS_COMPANION: ClassVar[bool] = False  # a small view that runs beside the app, and leaves alerts to it
     CSS_PATH = "cockpit.tcss"
     ENABLE_COMMAND_PALETTE = False

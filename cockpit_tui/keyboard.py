@@ -11,29 +11,47 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from textual import events
 
 from cockpit_server.protocol.hooks import HOTKEY
 from cockpit_tui.actions import targets
-from cockpit_tui.actions.action import Action
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.deferred import hotkeys
-from cockpit_tui.actions.keys import label_of, name_of_chord
+from cockpit_tui.actions.keymap import Action, Pace, label_of, name_of_chord
 from cockpit_tui.dialogs.dialog import Dialog
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.words import hints
-from cockpit_tui.state.pace import Pace, is_text
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
+if TYPE_CHECKING:
+    from cockpit_tui.actions import automation
+else:
+    from cockpit_tui.actions.lazy import automation
+
+_VOWELS = frozenset("aeiou")
 PAUSE_SECONDS = 0.5  # well over the time between a slow typist's keys
 GLANCE_SECONDS = 0.3  # for which the target of a key that is known to be no text is shown first
-
 _CANCELLING = ("escape", "ctrl+c")
 _LEAVING = ("attention.next", "pane.next", "pane.previous")
 _ALONG_A_LINE = ("backspace", "left", "right", "home", "end")
 _WITHIN_A_DIALOG = ("up", "down", "pageup", "pagedown", "tab", "shift+tab")
+
+
+def is_text(previous: str, waiting: Pace | None, character: str, pace: Pace | None) -> bool:
+    """Whether `character` shows that a person is writing.
+
+    `previous` came within a pause before it, `waiting` is the pace of a key that has yet to take effect, and `pace` is
+    None for a character that is no key here.
+    """
+    if pace is None:
+        return True
+    if waiting:
+        return not (waiting is pace is Pace.IN_SERIES)
+    if previous.isdigit():  # "42" and "2 more", unlike "1x"
+        return character.isdigit() or character == " "
+    return previous.isalpha() and character in _VOWELS  # "go", unlike "jd"
 
 
 @dataclass(frozen=True)
@@ -42,7 +60,7 @@ class _Waiting:
 
     name: str
     pace: Pace
-    action: Action | None  # None in a dialog
+    action: Action[Context] | None  # None in a dialog
     pressed_at: datetime
 
 
@@ -246,7 +264,7 @@ class Keyboard:
         elif screen.active is screen.centre.terminal:
             screen.centre.terminal.press(event.key, event.character)
         elif HOTKEY.fullmatch(_name_of(event)):
-            start(context.app, hotkeys.press, context, _name_of(event))
+            start(context.app, automation.press, context, _name_of(event))
         elif screen.active is screen.composer:
             await self._edit(screen.composer, event)
         elif text := _text_of(event):

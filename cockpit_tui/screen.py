@@ -13,13 +13,12 @@ from textual.screen import Screen
 
 from cockpit_tui.panes.asks import AsksPane
 from cockpit_tui.panes.centre import Centre
+from cockpit_tui.panes.completion_menu import Menu
 from cockpit_tui.panes.composer import Composer
-from cockpit_tui.panes.footer import Footer
-from cockpit_tui.panes.header import Header
-from cockpit_tui.panes.menu import Menu
-from cockpit_tui.panes.offers import Offers
+from cockpit_tui.panes.notice_bar import Offers
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.panes.requests import RequestsPane
+from cockpit_tui.panes.status_bars import Footer, Header
 from cockpit_tui.panes.talk import TalkPane
 from cockpit_tui.panes.tasks import TasksPane
 from cockpit_tui.panes.terminal import Terminal

@@ -3,13 +3,18 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from cockpit_server.protocol.agents import AgentCommand, Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.turns import ListCommands
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.deferred import general, switching, task_control, tuning
+
+if TYPE_CHECKING:
+    from cockpit_tui.actions import agents, general, task_settings, tasks
+else:
+    from cockpit_tui.actions.lazy import agents, general, task_settings, tasks
 
 _WORD = re.compile(r"/([\w:.-]+)(?:\s|$)")  # not the start of a path
 
@@ -36,15 +41,15 @@ def _on_task(
 COMMANDS = [
     Command("task", "", "Hide or show the list", lambda c, _: c.screen.toggle_tasks()),
     Command("task list", "", "Browse the tasks", lambda c, _: c.screen.go_to(c.screen.tasks)),
-    Command("task status", "[task]", "Show where it stands", task_control.show_status),
-    Command("task cancel", "[task]", "Stop its turn", task_control.cancel),
-    Command("agents", "", "Go to a subagent", lambda c, _: task_control.choose_relative(c)),
-    _on_task("model", "[name]", "Change model or agent", Capability.MODELS, switching.choose_model),
-    _on_task("goal", "[objective]", "Work towards a goal", Capability.GOAL, tuning.start_goal),
+    Command("task status", "[task]", "Show where it stands", tasks.show_status),
+    Command("task cancel", "[task]", "Stop its turn", tasks.cancel),
+    Command("agents", "", "Go to a subagent", lambda c, _: tasks.choose_relative(c)),
+    _on_task("model", "[name]", "Change model or agent", Capability.MODELS, agents.choose_model),
+    _on_task("goal", "[objective]", "Work towards a goal", Capability.GOAL, task_settings.start_goal),
     _on_task("compact", "", "Sum up, to free context", Capability.COMPACT,
-             lambda c, task, _: tuning.compact(c, task)),
+             lambda c, task, _: task_settings.compact(c, task)),
     _on_task("clear", "", "Forget what was said", Capability.CLEAR,
-             lambda c, task, _: tuning.clear(c, task)),
+             lambda c, task, _: task_settings.clear(c, task)),
     Command("settings", "", "Settings and keys", lambda c, _: general.open_settings(c)),
     Command("help", "", "List every key", lambda c, _: general.open_help(c)),
 ]

@@ -13,8 +13,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Operation, Result, refusing_invalid
 from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.actions.action import Action
-from cockpit_tui.actions.keymap import Keymap
+from cockpit_tui.actions.keymap import Action, Keymap
 from cockpit_tui.dialogs.dialog import Answer, Dialog
 from cockpit_tui.rendering.words import explain
 from cockpit_tui.screen import MainScreen
@@ -26,7 +25,7 @@ class Context:
     app: App[None]
     session: Session
     screen: MainScreen
-    keymap: Keymap
+    keymap: Keymap["Context"]
     toured: set[str] = field(default_factory=set)  # the needs shown by presses of one key with no other between
     dismissed: list[str] = field(default_factory=list)  # task ids, the latest last
     # By task or room; these keep its drafts in the order typed.
@@ -42,7 +41,7 @@ class Context:
         navigation = self.session.navigation
         return None if navigation.has_left_board else navigation.task
 
-    async def perform(self, action: Action) -> None:
+    async def perform(self, action: Action["Context"]) -> None:
         with self.showing_refusals():
             if running := action.run(self):
                 await running

@@ -8,16 +8,17 @@ from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.operations import crews
 from cockpit_server.protocol.operations.chats import BeginSetup
 from cockpit_server.protocol.tasks import Task
+from cockpit_server.protocol.text import one_line
 from cockpit_tui.actions import targets
+from cockpit_tui.actions.clipboard import to_clipboard
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.copying import to_clipboard
-from cockpit_tui.actions.moving import enter_task
-from cockpit_tui.crew_chat.dialog import ChatDialog
+from cockpit_tui.actions.navigation import enter_task
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.crew import CrewForm
-from cockpit_tui.dialogs.facts import Facts
+from cockpit_tui.dialogs.crew_discord import ChatDialog
 from cockpit_tui.dialogs.form import text_form
-from cockpit_tui.rendering.crews import facts_of, summary_of
+from cockpit_tui.dialogs.text_dialog import Facts
+from cockpit_tui.rendering.words import counted
 
 Deed = Callable[[Context, Crew], Awaitable[None]]
 
@@ -120,3 +121,35 @@ async def _remove(context: Context, crew: Crew) -> None:
         removed = await context.call(crews.RemoveCrew(crew=crew.id))
         stays = f" Its home stays at {context.session.shorten(removed.home)}."
         context.tell(f"Removed {crew.name}.{'' if removed.home_trashed else stays}")
+
+
+def summary_of(detail: CrewDetail) -> str:
+    status = detail.status
+    pause = "restarting" if status.restarting else "retrying" if status.delivery_retry else None
+    state = pause if pause and status.state == "running" else status.state
+    counts = [
+        f"{status.queue.queued} queued" if status.queue.queued else "",
+        f"{status.queue.unconfirmed} unconfirmed" if status.queue.unconfirmed else "",
+        counted(len(status.child_tasks), "child task") if status.child_tasks else "",
+    ]
+    return " · ".join(filter(None, [state, detail.crew.agent.type, detail.crew.agent.approval_mode, *counts]))
+
+
+def facts_of(detail: CrewDetail, shorten: Callable[[str], str]) -> dict[str, str]:
+    crew, status, pulse = detail.crew, detail.status, detail.status.heartbeat
+    retry = status.delivery_retry
+    last = " ".join(filter(None, [pulse.last_result, pulse.last_skip_reason and f"({pulse.last_skip_reason})"]))
+    facts = {
+        "State": summary_of(detail),
+        "Retry": retry and f"at {retry.retry_at.astimezone():%H:%M:%S}: {one_line(retry.error or '', 200)}",
+        "Restart": status.restart_error and f"failed: {one_line(status.restart_error, 200)}",
+        "Home": shorten(crew.home),
+        "Last check": pulse.last_run_at and f"{pulse.last_run_at.astimezone():%a %H:%M} {last}",
+        "Next check": f"{pulse.next_run_at.astimezone():%a %H:%M}" if pulse.next_run_at else "off",
+        "Settled": pulse.settled
+        and f"until {pulse.settled.expires_at.astimezone():%H:%M} {one_line(pulse.settled.note or '', 200)}",
+        "Children": "\n".join(one_line(child.name, 80) for child in status.child_tasks),
+        "Asks": "\n".join(one_line(ask.summary, 80) for ask in status.asks),
+        "Autoruns": "\n".join(one_line(autorun.get("name") or "", 80) for autorun in status.autoruns),
+    }
+    return {label: fact for label, fact in facts.items() if fact}

@@ -4,32 +4,91 @@ import asyncio
 from contextlib import suppress
 
 from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.operations.asks import GetAsk
 from cockpit_server.protocol.operations.server import GetServerInfo, StopServer
 from cockpit_server.protocol.operations.settings import SetSetting
-from cockpit_server.protocol.operations.tracking import Hit
+from cockpit_server.protocol.operations.talk import ListRooms
+from cockpit_server.protocol.operations.tracking import DigestItem, GetDigest, Hit
 from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.tasks import Task
+from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.actions import targets
-from cockpit_tui.actions.action import Action
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.moving import enter_task, show
-from cockpit_tui.actions.tracking import go_to_hit
+from cockpit_tui.actions.keymap import Action
+from cockpit_tui.actions.navigation import enter_task, show, show_ask, show_request
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
-from cockpit_tui.dialogs.finder import Finder
-from cockpit_tui.dialogs.help import Help
+from cockpit_tui.dialogs.search import Finder
 from cockpit_tui.dialogs.settings import SettingsDialog
-from cockpit_tui.rendering.status import badge_of
-from cockpit_tui.rendering.words import counted
+from cockpit_tui.dialogs.text_dialog import Facts, Help
+from cockpit_tui.dialogs.usage import UsageSheet
+from cockpit_tui.panes.history import History
+from cockpit_tui.rendering.status import FAILED, FINISHED, WAITING, badge_of
+from cockpit_tui.rendering.words import MINUTE, counted, duration
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.connection import Link
-from cockpit_tui.state.outline import folder_of
+from cockpit_tui.state.task_tree import folder_of
 
 PATIENCE_SECONDS = 5  # a server that hangs must not keep a person from leaving
 
 
+async def search(context: Context) -> None:
+    if hit := await context.ask(Finder[Hit](context.session, "Search", [], "Words from any conversation, Ask or room")):
+        await go_to_hit(context, hit)
+
+
+async def go_to_hit(context: Context, hit: Hit) -> None:
+    if hit.ask_id in context.session.board.asks:
+        show_ask(context, hit.ask_id)
+        return
+    if hit.task_id:
+        show(context, await context.find_task(hit.task_id))
+    else:
+        rooms = (await context.call(ListRooms(all=True))).rooms
+        show(context, next((room for room in rooms if room.id == hit.room_id), None))
+    position = hit.seq if hit.room_id else hit.position
+    if hit.ask_id:
+        ask = await context.call(GetAsk(ask_id=hit.ask_id))
+        asked = ["\n· ".join([question.summary, *question.choices]) for question in ask.asked]
+        text = "\n\n".join([ask.summary, *asked] if ask.questions else asked)
+        await context.ask(Facts(f"Ask · {hit.title}", {"Status": ask.status, "Asked": plain(text)}))
+    elif position is not None and isinstance(view := context.screen.centre.view, History):
+        context.screen.go_to(view)
+        view.reveal(position, next((hit.excerpt[start:end] for start, end in hit.marks), ""))
+
+
+async def open_digest(context: Context) -> None:
+    async def load() -> list[Choice[DigestItem]]:
+        digest, now = await context.call(GetDigest()), context.session.clock()
+        return [
+            Choice(
+                item,
+                one_line(item.name, 24),
+                item.summary,
+                (f"{badge.glyph} {badge.word:<8} {duration(now - item.at, MINUTE)[0]:>3}", badge.style),
+            )
+            for badge, items in ((WAITING, digest.waiting), (FAILED, digest.failed), (FINISHED, digest.finished))
+            for item in items
+        ]
+
+    if not context.session.board.needs:
+        context.tell("Nothing new.")
+    elif item := await context.ask(Chooser("Digest", load)):
+        requests = context.screen.requests
+        if pending := next((pending for pending in requests.pending if pending.id == item.request_id), None):
+            show_request(context, pending.request)
+        elif item.ask_id in context.session.board.asks:
+            show_ask(context, item.ask_id)
+        else:
+            show(context, await context.find_task(item.task_id))
+
+
+async def open_usage(context: Context) -> None:
+    await context.ask(UsageSheet(context.session.client))
+
+
 async def open_palette(context: Context) -> None:
     session, aim = context.session, targets.under_cursors(context)
-    choices: list[Choice[Action | Task | RoomSummary | Hit]] = [
+    choices: list[Choice[Action[Context] | Task | RoomSummary | Hit]] = [
         Choice(action, action.title, aside=("".join(action.key_labels[:1]), "key"))
         for action in context.keymap.actions
         if action.in_palette and action.when(context)

@@ -1,29 +1,96 @@
 """The action table with the keys that a person has chosen."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from enum import Enum, auto
+from typing import Generic, TypeVar
+
+from textual.keys import key_to_character
 
 from cockpit_server.protocol.operations.settings import SettingValue
-from cockpit_tui.actions.action import Action
-from cockpit_tui.actions.keys import is_for_typing, label_of, parse_key
 from cockpit_tui.rendering.words import KeyLabel
 from cockpit_tui.scope import Scope
 
-if TYPE_CHECKING:
-    from cockpit_tui.actions.context import Context
-
+_LABELS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
+_NAMES = {label: name for name, label in _LABELS.items()}
+_EDITING = {"space", "backspace", "delete", "left", "right", "home", "end"}
+_NAMED = {*_LABELS, *_EDITING, "enter", "tab", "insert", *(f"f{number}" for number in range(1, 25))}
+_MODIFIERS = ("alt", "ctrl", "shift", "super")  # in the order in which Textual names them
+_SENT_AS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+[": "esc"}
+ContextT = TypeVar("ContextT")  # what an action is given; a parameter, because the app's context holds the keymap
 SETTING_PREFIX = "keys."
 NO_KEY = "none"
-
 Keys = dict[str, tuple[str, ...]]  # by action id
 
 
-class Keymap:
+def label_of(key: str) -> str:
+    *modifiers, name = _parts(key)
+    return "+".join([*modifiers, _LABELS.get(name, name)])
+
+
+def name_of_chord(key: str) -> str:
+    """`ctrl+]` for what Textual calls `ctrl+right_square_bracket`."""
+    *modifiers, name = _parts(key)
+    return "+".join([*modifiers, name if name in _NAMED else key_to_character(name) or name])
+
+
+def is_for_typing(key: str) -> bool:
+    return len(key) == 1 or key in _EDITING
+
+
+def parse_key(typed: str) -> str:
+    """Raises `ValueError` with the reason."""
+    if not typed.isprintable():
+        raise ValueError(f"{typed!a} is not a key")
+    if len(typed) == 1:
+        return _NAMES.get(typed, typed)
+    *modifiers, name = _parts(typed.lower())
+    name = _NAMES.get(name, name)
+    if not set(modifiers) <= set(_MODIFIERS) or not (name in _NAMED or len(name) == 1):
+        raise ValueError(f"{typed} is not a key; write one as in ctrl+k, alt+up, f5 or x")
+    if modifiers == ["shift"] and len(name) == 1:
+        raise ValueError(f"write {typed} as the character that it types")
+    key = "+".join([*(modifier for modifier in _MODIFIERS if modifier in modifiers), name])
+    if key in _SENT_AS:
+        raise ValueError(f"terminals send {key} as {_SENT_AS[key]}")
+    return key
+
+
+def _parts(key: str) -> list[str]:
+    return re.split(r"\+(?=.)", key)
+
+
+class Pace(Enum):
+    """When a key that could also be typed as text takes effect."""
+
+    AT_ONCE = auto()  # it only moves
+    AFTER_PAUSE = auto()
+    IN_SERIES = auto()  # after a pause too, but several in a row are keys, since they spell no word
+
+
+@dataclass(frozen=True)
+class Action(Generic[ContextT]):
+    id: str  # stable, so that a keymap or a hint can name it
+    title: str
+    run: Callable[[ContextT], Awaitable[None] | None]
+    keys: tuple[str, ...]  # Textual's names, but a printable key is its character
+    when: Callable[[ContextT], object]
+    hint: str  # its label in the footer; without one it is not shown there
+    in_palette: bool  # which offers it in any scope
+    pace: Pace  # of a key that is a character
+    first: Callable[[ContextT], str] = lambda _: ""  # the hint, while its key would only prepare for it
+
+    @property
+    def key_labels(self) -> list[str]:
+        return [label_of(name) for name in self.keys]
+
+
+class Keymap(Generic[ContextT]):
     """Where actions share a key, the first that applies gets it, starting from the nearest scope."""
 
-    def __init__(self, table: Mapping[Scope, Sequence[Action]]) -> None:
+    def __init__(self, table: Mapping[Scope, Sequence[Action[ContextT]]]) -> None:
         self.defaults = {action.id: action for actions in table.values() for action in actions}
         self.scopes = {action.id: scope for scope, actions in table.items() for action in actions}
         self.labels: dict[str, str] = {}  # the key to name in a hint; for an action without one, the palette's
@@ -34,7 +101,7 @@ class Keymap:
         keys, problems = self._judge(settings)
         self.actions = [replace(action, keys=keys[action.id]) for action in self.defaults.values()]
         self._bound = {scope: [a for a in self.actions if a.keys and self.scopes[a.id] is scope] for scope in Scope}
-        self._by_key: dict[tuple[Scope, str], list[Action]] = {}
+        self._by_key: dict[tuple[Scope, str], list[Action[ContextT]]] = {}
         for scope in Scope:
             for action in self._reachable(scope):
                 for key in action.keys:
@@ -47,23 +114,23 @@ class Keymap:
     def problems_with(self, settings: Mapping[str, SettingValue]) -> list[str]:
         return self._judge(settings)[1]
 
-    def get(self, action_id: str) -> Action:
+    def get(self, action_id: str) -> Action[ContextT]:
         return next(action for action in self.actions if action.id == action_id)
 
-    def find(self, key: str, scope: Scope, context: "Context") -> Action | None:
+    def find(self, key: str, scope: Scope, context: ContextT) -> Action[ContextT] | None:
         return next((action for action in self._by_key.get((scope, key), ()) if action.when(context)), None)
 
-    def hints(self, scope: Scope, context: "Context") -> list[tuple[str, str]]:
+    def hints(self, scope: Scope, context: ContextT) -> list[tuple[str, str]]:
         keys: dict[str, str] = {}  # of several that would do the same, the first
         for action in self._reachable(scope):
             if action.hint and self.find(action.keys[0], scope, context) is action:
                 keys.setdefault(action.first(context) or action.hint, self.labels[action.id])
         return [(key, hint) for hint, key in keys.items()]
 
-    def by_scope(self, first: Sequence[Scope] = ()) -> dict[Scope, list[Action]]:
+    def by_scope(self, first: Sequence[Scope] = ()) -> dict[Scope, list[Action[ContextT]]]:
         return {scope: self._bound[scope] for scope in (*first, *Scope)}
 
-    def _reachable(self, scope: Scope) -> Iterator[Action]:
+    def _reachable(self, scope: Scope) -> Iterator[Action[ContextT]]:
         return (action for near in scope.chain for action in self._bound[near])
 
     def _judge(self, settings: Mapping[str, SettingValue]) -> tuple[Keys, list[str]]:
@@ -94,7 +161,7 @@ class Keymap:
                 raise ValueError(f"{label_of(key)} is needed for typing there")
         return keys
 
-    def _clashes(self, keys: Keys) -> Iterator[tuple[str, str, Action]]:
+    def _clashes(self, keys: Keys) -> Iterator[tuple[str, str, Action[ContextT]]]:
         """Actions that share a key in the table were made to take turns, and may share any other."""
         for action in self.defaults.values():
             for key in (key for key in keys[action.id] if key not in action.keys):

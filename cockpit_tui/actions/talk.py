@@ -12,13 +12,13 @@ from cockpit_server.protocol.operations.talk import (
 )
 from cockpit_server.protocol.talk import Notify, Participant, RoomSummary
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.moving import show
+from cockpit_tui.actions.navigation import show
 from cockpit_tui.dialogs.chooser import Choice, Chooser, current
 from cockpit_tui.dialogs.form import text_form
 from cockpit_tui.rendering.status import badge_of
 from cockpit_tui.rendering.talk import NOTIFY_MEANINGS
 from cockpit_tui.rendering.words import counted
-from cockpit_tui.state.mentions import present_in
+from cockpit_tui.state.board import present_in
 
 
 def is_open(room: RoomSummary) -> bool:

@@ -10,11 +10,11 @@ from cockpit_server.protocol.talk import RoomSummary, TalkMessage
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.transcript import Entry
 from cockpit_tui.actions.context import Context
-from cockpit_tui.panes.ask_reader import AskReader
-from cockpit_tui.panes.offers import Offer
+from cockpit_tui.panes.asks import AskReader
+from cockpit_tui.panes.notice_bar import Offer
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.state.attention import Pending, can_resume, was_cut_short
 from cockpit_tui.state.connection import Link
+from cockpit_tui.state.tasks import Pending, can_resume, was_cut_short
 
 
 def task(context: Context) -> Task | None:

@@ -13,8 +13,8 @@ from cockpit_server.protocol.studio import Artifact, ArtifactFile, Studio, Verdi
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.dialogs.chooser import Choice, ChoiceList
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Dialog
+from cockpit_tui.rendering.images import Picture, Thumbnail, read_thumbnail
 from cockpit_tui.rendering.painter import Painter, styled
-from cockpit_tui.rendering.pictures import Picture, Thumbnail, read_thumbnail
 from cockpit_tui.rendering.words import explain
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.viewer import open_in_viewer

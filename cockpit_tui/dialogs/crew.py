@@ -4,8 +4,7 @@ from cockpit_server.protocol.agents import AgentInfo, ApprovalMode
 from cockpit_server.protocol.crews import Crew, CrewDetail
 from cockpit_server.protocol.operations.crews import CreateCrew, UpdateCrew
 from cockpit_server.protocol.operations.server import ListAgents, ListModels
-from cockpit_tui.dialogs.form import Field, Form
-from cockpit_tui.dialogs.selector import Option, Selector
+from cockpit_tui.dialogs.form import Field, Form, Option, Selector
 from cockpit_tui.rendering.status import MODE_MEANINGS
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.text_field import TextField

@@ -13,7 +13,7 @@ from cockpit_server.protocol.folder_trust import ConfigurationItem, FolderReview
 from cockpit_server.protocol.operations.folder_trust import DeclineFolder, ListTrustQuestions, TrustFolder
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.text import visible
-from cockpit_tui.dialogs.sheet import Sheet, SheetLines
+from cockpit_tui.dialogs.text_dialog import Sheet, SheetLines
 from cockpit_tui.rendering.blocks import GAP, Passage, code
 from cockpit_tui.rendering.painter import Block, Painter, Part, styled
 from cockpit_tui.state.session import Session

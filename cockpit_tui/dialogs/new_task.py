@@ -1,5 +1,7 @@
 """Start a task with a chosen agent, folder and model."""
 
+from dataclasses import dataclass, field
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from cockpit_server.protocol.agents import AgentInfo, Capability, ModelChoice, UiMode
@@ -11,19 +13,16 @@ from cockpit_server.protocol.operations.server import ListAgents, ListModels
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.specialists import Delegate, ListProfiles
 from cockpit_server.protocol.specialists import Profile
+from cockpit_server.protocol.studio import MASTER, StudioKind
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.dialogs.folder_trust import TrustSheet, ask_about_trust
-from cockpit_tui.dialogs.form import Field, Form
-from cockpit_tui.dialogs.places import Place, other_places, places_here
-from cockpit_tui.dialogs.selector import Option, Selector
-from cockpit_tui.rendering.accounts import state_of
-from cockpit_tui.rendering.status import MODE_MEANINGS
+from cockpit_tui.dialogs.form import Field, Form, Option, Selector
+from cockpit_tui.rendering.status import MODE_MEANINGS, state_of
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
 WORKTREE_SETTING = "app.newTaskWorktree"
-
 _NO_FOLDER = "a temporary folder"
 _DEFAULT = Option(None, "default")
 _ROUTED = Option("", "smart routing", "a model chooses agent, model and effort")
@@ -32,6 +31,32 @@ _NO_SPECIALIST = Option(None, "none")
 _INTERFACES = {UiMode.VISUAL: "Cockpit draws the conversation", UiMode.TERMINAL: "the agent's own screen"}
 _WORKTREE = [Option(None, "no", "work in the folder itself"), Option("", "yes", "a new branch in its own folder")]
 _LAST_AGENT: WeakKeyDictionary[Session, str] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Place:
+    label: str
+    detail: str = ""
+    folder: str | None = None  # what the Folder field starts with; None where Cockpit provides the folder
+    fields: dict[str, Any] = field(default_factory=dict)  # of `CreateTask`
+    host: str | None = None
+
+
+def places_here(session: Session, directory: str) -> list[Place]:
+    projects = (
+        Place(project.name, "a project", session.shorten(project.folders[0]), {"project": project.id})
+        for project in session.board.projects.values()
+    )
+    return [Place("a folder", folder=session.shorten(directory)), *projects]
+
+
+def other_places(session: Session) -> list[Place]:
+    return [
+        *(Place(host, "another machine", folder="", host=host) for host in session.hosts.online),
+        Place("the Master's folder", "to help run your other tasks", fields={"directory": MASTER}),
+        Place("a model Studio", "to make a 3D model", fields={"studio": StudioKind.MODEL}),
+        Place("a picture book Studio", "to make a picture book", fields={"studio": StudioKind.PICTUREBOOK}),
+    ]
 
 
 class _AgentSelector(Selector):
@@ -216,8 +241,8 @@ class NewTaskForm(Form[Task]):
         self.show_field(self._account, agent is not None and agent.has_accounts)
         self.show_field(self._mode, is_visual)
         self.show_field(self._specialist, is_visual and is_in_folder_here and not self._source)
-        for field in (self._model, self._effort):
-            self.show_field(field, is_visual and agent is not None and Capability.MODELS in agent.capabilities)
+        for selector in (self._model, self._effort):
+            self.show_field(selector, is_visual and agent is not None and Capability.MODELS in agent.capabilities)
 
     def _fit_specialist(self) -> None:
         profile = self._profiles.get(self._specialist.value)
@@ -227,8 +252,8 @@ class NewTaskForm(Form[Task]):
         self._ask_for_context(False)
 
     def _ask_for_context(self, is_needed: bool) -> None:
-        for field in (self._context_note, self._changes):
-            self.show_field(field, is_needed)
+        for text_field in (self._context_note, self._changes):
+            self.show_field(text_field, is_needed)
 
     def _fit_place(self) -> None:
         place = self._place

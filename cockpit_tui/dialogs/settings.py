@@ -1,5 +1,7 @@
 """Every setting: those that the server defines, and the keys of each action."""
 
+from typing import Any
+
 from textual.app import ComposeResult
 from textual.strip import Strip
 
@@ -19,7 +21,7 @@ RESET_KEY = "ctrl+r"
 
 
 class SettingsDialog(Chooser[Setting]):
-    def __init__(self, session: Session, keymap: Keymap) -> None:
+    def __init__(self, session: Session, keymap: Keymap[Any]) -> None:
         super().__init__("Settings", self._list_settings, search_hint="Search settings and keys")
         self._session = session
         self._keymap = keymap

@@ -10,16 +10,13 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.moving import Alternative, ListAlternatives
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.rendering.accounts import name_of
+from cockpit_tui.rendering.diffs import conflict_warning
 from cockpit_tui.rendering.painter import styled
-from cockpit_tui.rendering.review import conflict_warning
-from cockpit_tui.rendering.status import badge_of
+from cockpit_tui.rendering.status import badge_of, name_of
 from cockpit_tui.rendering.words import counted, hints
-from cockpit_tui.state.attention import can_resume, is_limited, is_signed_out, was_cut_short
-from cockpit_tui.state.remote_task import why_offline
 from cockpit_tui.state.session import Session
-from cockpit_tui.widgets.ages import Ages
-from cockpit_tui.widgets.lines import FittedView
+from cockpit_tui.state.tasks import can_resume, is_limited, is_signed_out, was_cut_short, why_offline
+from cockpit_tui.widgets.lines import Ages, FittedView
 from cockpit_tui.widgets.work import start
 
 MESSAGE_CHARACTERS = 240

@@ -8,16 +8,32 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.operations.suggestions import SuggestPrompts
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.attention import stands_for_run
 from cockpit_tui.state.board import Change
-from cockpit_tui.state.prompt_history import PromptHistory
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
+from cockpit_tui.state.tasks import stands_for_run
 from cockpit_tui.widgets.lines import set_titles
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
 NAME_CHARACTERS = 40
+
+
+class PromptHistory:
+    def __init__(self) -> None:
+        self.prompts: list[str] = []
+
+    def remember(self, prompt: str) -> None:
+        if prompt.strip():
+            self.prompts = list(dict.fromkeys([prompt, *self.prompts]))
+
+    def add_older(self, prompts: list[str]) -> None:
+        self.prompts = list(dict.fromkeys([*self.prompts, *prompts]))
+
+    def beside(self, prompt: str, step: int) -> str:
+        """The next older (1) or newer (-1) one. Newer than the newest is the empty draft."""
+        order = ["", *self.prompts]
+        return order[max(0, min(order.index(prompt) + step, len(order) - 1))]
 
 
 class Composer(TextField):

@@ -8,7 +8,7 @@ from cockpit_tui.rendering.origins import caption_of
 from cockpit_tui.rendering.painter import Block
 from cockpit_tui.rendering.viewport import Place
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.transcript import Transcript
+from cockpit_tui.state.history import Transcript
 from cockpit_tui.widgets.work import start
 
 

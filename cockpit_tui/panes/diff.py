@@ -11,8 +11,8 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.events import TaskRemoved
 from cockpit_server.protocol.operations.review import GetDiff
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.panes.selectable import SelectablePane
-from cockpit_tui.rendering import review as drawing
+from cockpit_tui.panes.pane import SelectablePane
+from cockpit_tui.rendering import diffs
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.words import counted, explain, hints
 from cockpit_tui.scope import Scope
@@ -165,9 +165,7 @@ class DiffView(SelectablePane):
         comments, lines = Counter(comment.path for comment in self.review.comments), []
         for index in range(self._list_top, min(self._list_top + height, count)):
             file = rows.sections[index].file
-            line = drawing.file_line(
-                self.painter, file, width, is_current=index == current, comments=comments[file.path]
-            )
+            line = diffs.file_line(self.painter, file, width, is_current=index == current, comments=comments[file.path])
             lines.append(self.painter.tagged(line, width, "file", index))
         return lines
 
@@ -177,7 +175,7 @@ class DiffView(SelectablePane):
         self._follow_cursor(rows)
         section, offset = rows.at(self.review.top)
         # The heading of the file at the top stays in view.
-        lines = [drawing.heading(self.painter, section.file, width)] if offset else []
+        lines = [diffs.heading(self.painter, section.file, width)] if offset else []
         for row in range(self.review.top, rows.length):
             if len(lines) >= height:
                 break
@@ -200,9 +198,9 @@ class DiffView(SelectablePane):
     def _draw_row(self, rows: Rows, row: int, width: int) -> list[Strip]:
         painter, (section, offset) = self.painter, rows.at(row)
         has_cursor = self.is_active and row == self.review.cursor
-        lines = drawing.row_lines(painter, section, offset, width, has_cursor=has_cursor)
+        lines = diffs.row_lines(painter, section, offset, width, has_cursor=has_cursor)
         for comment in self.review.comments_at(row):
-            lines = [*lines, *drawing.comment_lines(painter, comment, width, section.number_width + 3)]
+            lines = [*lines, *diffs.comment_lines(painter, comment, width, section.number_width + 3)]
         return [painter.tagged(line, width, "row", row) for line in lines]
 
     async def _load(self, task_id: str, review: Review) -> None:
@@ -222,7 +220,7 @@ class DiffView(SelectablePane):
         """The rows never change by themselves, under somebody's cursor."""
         if not (self.task_id and (task := self.session.navigation.task)):
             return
-        warnings = [drawing.conflict_warning(task, self.session.board)]
+        warnings = [diffs.conflict_warning(task, self.session.board)]
         if self._progress() != self._loaded_at:
             warnings.insert(
                 0, styled(("The task has worked since.  ", "working")) + hints((self._key("reload"), "reload"))

@@ -16,8 +16,7 @@ from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.ages import Ages
-from cockpit_tui.widgets.lines import scrolled_to_show
+from cockpit_tui.widgets.lines import Ages, scrolled_to_show
 from cockpit_tui.widgets.work import start
 
 

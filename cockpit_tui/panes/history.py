@@ -11,12 +11,12 @@ from textual import events
 from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError
-from cockpit_tui.panes.selectable import SelectablePane
+from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering.blocks import GAP, NOTHING, Line
 from cockpit_tui.rendering.painter import Block, styled
 from cockpit_tui.rendering.viewport import Layout, Place, Row, Viewport
+from cockpit_tui.state.history import Item, Window
 from cockpit_tui.state.session import Session
-from cockpit_tui.state.window import Item, Window
 from cockpit_tui.widgets.lines import WHEEL_LINES
 from cockpit_tui.widgets.work import start
 

@@ -10,18 +10,17 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_tui.panes.pane import Pane
+from cockpit_tui.rendering.asks import question_lines
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, styled
-from cockpit_tui.rendering.questions import question_lines
 from cockpit_tui.rendering.requests import Section, card_of, gist, headline, to_be_seen
 from cockpit_tui.rendering.viewport import Layout, Place, Row, Viewport
 from cockpit_tui.rendering.words import hints, hints_that_fit
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import AnswerSheet
-from cockpit_tui.state.attention import Pending
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.ages import Ages
-from cockpit_tui.widgets.lines import scrolled_to_show, set_titles
+from cockpit_tui.state.tasks import Pending
+from cockpit_tui.widgets.lines import Ages, scrolled_to_show, set_titles
 
 ROOMY_HEIGHT = 9  # below this, the footer alone names the keys
 HEADLINE_LINES = 2

@@ -9,17 +9,16 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.pane import Pane
+from cockpit_tui.rendering.diffs import conflict_mark
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
-from cockpit_tui.rendering.review import conflict_mark
 from cockpit_tui.rendering.status import TaskLine, badge_of
 from cockpit_tui.rendering.words import MINUTE, counted, hints
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
-from cockpit_tui.state.outline import Group, Outline, Row, TaskRow, place_of
-from cockpit_tui.state.remote_task import why_offline
 from cockpit_tui.state.session import Session
-from cockpit_tui.widgets.ages import Ages
-from cockpit_tui.widgets.lines import scrolled_to_show, set_titles
+from cockpit_tui.state.task_tree import Group, Outline, Row, TaskRow, place_of
+from cockpit_tui.state.tasks import why_offline
+from cockpit_tui.widgets.lines import Ages, scrolled_to_show, set_titles
 
 FILTER_CHARACTERS = 100
 

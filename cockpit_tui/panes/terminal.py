@@ -3,21 +3,49 @@
 import asyncio
 from contextlib import suppress
 
+from textual.keys import key_to_character
 from textual.message import Message
 from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.terminals import ReadScreen, ResizeScreen, TypeKeys, WatchScreen
 from cockpit_server.protocol.terminal import Frame
-from cockpit_tui.panes.keystrokes import encode_key
-from cockpit_tui.panes.selectable import SelectablePane
+from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering.painter import EMPTY_LINE
 from cockpit_tui.rendering.screen import frame_lines
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.work import start
 
+ESCAPE = "\x1b"
+
+_PLAIN = {"enter": "\r", "tab": "\t", "escape": ESCAPE, "backspace": "\x7f", "space": " "}
+_CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "home": "H", "end": "F"}
+_LETTERED = {**_CURSOR, "f1": "P", "f2": "Q", "f3": "R", "f4": "S"}
+_NUMBERED = {"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6} | {
+    f"f{number}": code for number, code in enumerate((15, 17, 18, 19, 20, 21, 23, 24), start=5)
+}
+_MODIFIER_BITS = {"shift": 1, "alt": 2, "ctrl": 4}
 MOST_COLUMNS, MOST_ROWS = 1000, 500
+
+
+def encode_key(key: str, character: str | None, *, application_cursor: bool) -> str:
+    """Empty for a key that such a terminal has no code for."""
+    *modifiers, name = key.split("+")
+    bits = sum(_MODIFIER_BITS.get(modifier, 0) for modifier in modifiers)
+    if letter := _LETTERED.get(name):
+        if bits:
+            return f"{ESCAPE}[1;{bits + 1}{letter}"
+        return f"{ESCAPE}[{letter}" if name in _CURSOR and not application_cursor else f"{ESCAPE}O{letter}"
+    if number := _NUMBERED.get(name):
+        return f"{ESCAPE}[{number};{bits + 1}~" if bits else f"{ESCAPE}[{number}~"
+    if key == "shift+tab":
+        return f"{ESCAPE}[Z"
+
+    text = _PLAIN.get(name) or character or key_to_character(name) or ""
+    if "ctrl" in modifiers and (text == " " or "@" <= text.upper() <= "_"):
+        text = chr(ord(text[0]) & 0x1F)
+    return ESCAPE + text if text and "alt" in modifiers else text
 
 
 class Terminal(SelectablePane):

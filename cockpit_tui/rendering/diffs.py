@@ -3,18 +3,32 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
+from rich.cells import cell_len
 from rich.syntax import Syntax
+from rich.text import Text
 from textual.strip import Strip
 
+from cockpit_server.protocol.review import OMISSIONS, ChangedFile
+from cockpit_server.protocol.tasks import Task
+from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.protocol.transcript import FileChange
-from cockpit_tui.rendering.painter import Block, Painter, Part, styled
-from cockpit_tui.rendering.splitting import LONGEST_PIECE, split_lines
+from cockpit_tui.rendering.blocks import LONGEST_PIECE, split_lines
+from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
+from cockpit_tui.state.board import Board
+from cockpit_tui.state.review import Comment, Line, Section
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _LOOKS = {"+": ("good", "diff.added"), "-": ("bad", "diff.removed")}
 
 Numbered = tuple[str, str, str]  # a line's number, sign and text
+CONFLICT_MARK = "≠"
+CACHED_ROWS = 400
+LINE_CHARACTERS = 1_000
+LEXED_LINES = 120  # at a time, counted from the start of a hunk
+_LETTERS = {"added": ("A", "good"), "modified": ("M", "waiting"), "deleted": ("D", "bad"), "renamed": ("R", "accent")}
+_MODES = re.compile(r"^old mode \d{3}(\d+)\nnew mode \d{3}(\d+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -70,3 +84,109 @@ def _numbered(diff: str) -> list[Numbered]:
         else:
             lines.append(("", " ", line))
     return lines
+
+
+def conflict_mark(task: Task) -> Part:
+    has_conflicts = task.worktree and (task.worktree.conflicts_with or task.worktree.conflicts_with_target)
+    return (f"{CONFLICT_MARK} ", "urgent") if has_conflicts else ""
+
+
+def conflict_warning(task: Task, board: Board) -> Text:
+    """Empty without a conflict."""
+    if not (task.worktree and conflict_mark(task)):
+        return Text()
+    target = [task.worktree.target_branch or ""] if task.worktree.conflicts_with_target else []
+    names = ", ".join([*target, *map(board.name_of, task.worktree.conflicts_with)])
+    return styled(conflict_mark(task), (f"conflicts with {one_line(names, 200)}", "waiting"))
+
+
+def spelled(path: str) -> str:
+    return visible(path).replace("\n", "⟨LF⟩")
+
+
+def file_tally(file: ChangedFile) -> Text:
+    if file.omitted:
+        return styled((OMISSIONS[file.omitted], "muted"))
+    counts = [(f"+{file.added}", "good")] * bool(file.added) + [(f"−{file.removed}", "bad")] * bool(file.removed)
+    return Text(" ").join(map(styled, counts))
+
+
+def file_line(painter: Painter, file: ChangedFile, width: int, *, is_current: bool, comments: int) -> Strip:
+    """In the list of files."""
+    right = styled((f"✎{comments} " if comments else "", "speaker")) + file_tally(file)
+    name = _name(file.path, width - right.cell_len - 5, "strong" if is_current else "")
+    lead = styled(("▎ " if is_current else "  ", "accent"), _LETTERS[file.status], " ")
+    return painter.line(lead + name, width, right)
+
+
+def heading(painter: Painter, file: ChangedFile, width: int, *, has_cursor: bool = False) -> Strip:
+    right = file_tally(file) + " "
+    name = _name(file.path, width - right.cell_len - 5, "strong")
+    mode = _MODES.search(file.headers)
+    facts = [f"  ← {spelled(file.old_path)}" if file.old_path else "", f"  {mode[1]} → {mode[2]}" if mode else ""]
+    text = styled(_cursor(has_cursor), _LETTERS[file.status], " ") + name + styled(("".join(facts), "muted"))
+    return painter.fill(painter.line(text, width, right), width, "selected")
+
+
+@lru_cache(CACHED_ROWS)
+def row_lines(painter: Painter, section: Section, offset: int, width: int, *, has_cursor: bool) -> list[Strip]:
+    if offset == 0:
+        return [heading(painter, section.file, width, has_cursor=has_cursor)]
+    if offset == section.length - 1:
+        return [EMPTY_LINE]
+    line, cursor, digits = section.line_at(offset), _cursor(has_cursor), section.number_width
+    if line is None:
+        return [painter.line(styled(cursor, (_note(section.file), "thought")), width)]
+    if line.sign in "@\\":
+        gutter = f"{'⋮' if line.sign == '@' and line.number > 1 else '':>{digits}}   "
+        return [painter.line(styled(cursor, (gutter, "muted"), (_shown(line).strip(), "thought")), width)]
+    first = line.hunk + 1 + (offset - 2 - line.hunk) // LEXED_LINES * LEXED_LINES
+    code = _highlighted(painter, section, first)[offset - 1 - first]
+    color, background = _LOOKS.get(line.sign, ("", ""))
+    lead = styled(cursor, (f"{line.number:>{digits}} ", "key" if has_cursor else "muted"), (f"{line.sign} ", color))
+    wrapped = painter.hang(lead, styled(" " * lead.cell_len), code, width)
+    return [painter.fill(strip, width, "selected" if has_cursor else background) for strip in wrapped]
+
+
+def comment_lines(painter: Painter, comment: Comment, width: int, indent: int) -> list[Strip]:
+    caption = f"{spelled(comment.place)} has changed\n" if comment.is_outdated else ""
+    text, margin = styled((caption, "muted"), (comment.text, "strong")), EMPTY_LINE.adjust_cell_length(indent)
+    lines = painter.hang(styled(("┃ ✎ ", "speaker")), styled(("┃   ", "speaker")), text, width - indent)
+    return [Strip.join([margin, painter.fill(line, width - indent, "code")]) for line in lines]
+
+
+@lru_cache(32)
+def _highlighted(painter: Painter, section: Section, first: int) -> list[Text]:
+    lines = section.lines(first, first + LEXED_LINES)
+    source = "\n".join(_shown(line) if line.sign != "\\" else "" for line in lines if line.hunk == lines[0].hunk)
+    return list(painter.highlight(source, _language(section.file.path)).split("\n", allow_blank=True))
+
+
+@lru_cache(256)
+def _language(path: str) -> str:
+    return Syntax.guess_lexer(path)
+
+
+def _shown(line: Line) -> str:
+    more = len(line.text) - LINE_CHARACTERS
+    return visible(line.text[:LINE_CHARACTERS].expandtabs(4)) + (f"⟨{more:,} more characters⟩" if more > 0 else "")
+
+
+def _note(file: ChangedFile) -> str:
+    if file.omitted:
+        return f"Not shown: {OMISSIONS[file.omitted]}."
+    return "Empty." if file.status in ("added", "deleted") else "Its lines are the same."
+
+
+def _cursor(is_here: bool) -> Part:
+    return ("▸ ", "key") if is_here else "  "
+
+
+def _name(path: str, room: int, style: str) -> Text:
+    """Folders give way before the file's own name does."""
+    shown = spelled(path)
+    cut = shown.rfind("/", 0, -1) + 1
+    folder, name = shown[:cut], shown[cut:]
+    while folder not in ("", "…/") and cell_len(folder + name) > room:
+        folder = "…/" + folder.removeprefix("…/").partition("/")[2]
+    return styled((folder, "muted"), (name, style))

@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -12,10 +13,19 @@ from textual.strip import Strip
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus, Run, RunNode, RunStatus
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.rendering.lanes import Lanes, lay_out
 from cockpit_tui.rendering.painter import Painter, styled
 from cockpit_tui.rendering.status import Badge, badge_of
 
+MOST_LANES = 10  # further ones share the last
+# By whether the lane goes on below, and whether the line to the node passes to its left and to its right
+_JOINTS = {
+    (True, False, True): "├",
+    (True, True, False): "┤",
+    (True, True, True): "┼",
+    (False, False, True): "╰",
+    (False, True, False): "╯",
+    (False, True, True): "┴",
+}
 NODE_BADGES = {
     NodeStatus.PENDING: Badge("○", "pending", "muted"),
     NodeStatus.RUNNING: Badge("●", "running", "working"),
@@ -37,6 +47,48 @@ RUN_BADGES = {
 }
 _KINDS = {NodeKind.COMMAND: "command", NodeKind.HUMAN: "your approval", NodeKind.MESSAGE: "message"}
 _NAME_CHARACTERS = 32
+
+
+class Lanes(NamedTuple):
+    left: str  # of the node's own mark
+    right: str
+    below: str  # the line under it
+
+
+def lay_out(needs: Mapping[str, Sequence[str]]) -> dict[str, Lanes]:
+    """Each node must come after all that it needs. The lines are of one width."""
+    rows = dict(zip(needs, _rows(needs), strict=True))
+    width = max((len(row.left) + 1 + len(row.right) for row in rows.values()), default=0)
+    return {
+        name: Lanes(left, right.ljust(width - len(left) - 1), below.ljust(width)[:width])
+        for name, (left, right, below) in rows.items()
+    }
+
+
+def _rows(needs: Mapping[str, Sequence[str]]) -> Iterator[Lanes]:
+    last_user = {need: name for name, needed in needs.items() for need in needed}
+    lanes: list[set[str]] = []  # the nodes that each carries
+    for name, needed in needs.items():
+        above = [bool(lane) for lane in lanes]
+        joined = [index for index, lane in enumerate(lanes) if not lane.isdisjoint(needed)]
+        for index in joined:
+            lanes[index] -= {need for need in needed if last_user[need] == name}
+        free = [index for index in (*joined, *range(len(lanes))) if not lanes[index]]
+        own = free[0] if free else min(len(lanes), MOST_LANES - 1)
+        if own == len(lanes):
+            lanes.append(set())
+            above.append(False)
+        first, last = min(own, *joined, own), max(own, *joined, own)
+        line = ""
+        for index, lane in enumerate(lanes):
+            if index in joined and index != own:
+                line += _JOINTS[bool(lane), index > first, index < last]
+            else:
+                line += "│" if above[index] else "─" if first < index < last else " "
+            line += "─" if first <= index < last else " "
+        if name in last_user:
+            lanes[own].add(name)
+        yield Lanes(line[: own * 2], line[own * 2 + 1 :], "".join("│ " if lane else "  " for lane in lanes))
 
 
 @dataclass(frozen=True)

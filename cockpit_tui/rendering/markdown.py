@@ -9,9 +9,8 @@ from rich.markdown import CodeBlock, Heading, Markdown
 from rich.padding import Padding
 from textual.strip import Strip
 
-from cockpit_tui.rendering.cells import steady
-from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter
-from cockpit_tui.rendering.splitting import split_markdown
+from cockpit_tui.rendering.blocks import split_markdown
+from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, steady
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable(["reference", "image"])
 _EMPTY = Markdown("", hyperlinks=False)

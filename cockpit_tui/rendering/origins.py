@@ -1,13 +1,26 @@
 """Messages to a task that the person did not type."""
 
 import re
+from html import unescape
 
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_tui.rendering.asks import answers_in_words
-from cockpit_tui.rendering.crews import unwrapped
 from cockpit_tui.state.board import Board
 
+_WRAPPED = re.compile(r"<(\w+)((?: \w+=\"[^\"]*\")*)(?: />|>(.*?)</\1>)", re.DOTALL)
+_TASK_NAME = re.compile(r' task_id="([^"]*)" task="([^"]*)"')
 _QUOTED = re.compile(r"^#\d+ (.+):((?:\n> .*)+)", re.MULTILINE)
+
+
+def unwrapped(text: str) -> str:
+    """Without the wrappers that tell the agent whose words these are. A caption tells the person."""
+    parts = list(_WRAPPED.finditer(text))
+    if not parts or _WRAPPED.sub("", text).strip():
+        return text
+    words = "\n".join(part[3] for part in parts if part[3])
+    if parts[0][1] == "cockpit_notice" and (task := _TASK_NAME.search(parts[-1][2])):
+        return words.replace(f"Child task {task[1]}", unescape(task[2]), 1)
+    return "Anything to see to?" if parts[0][1] == "heartbeat" else words
 
 
 def caption_of(origin: Origin | None, board: Board) -> str:

@@ -12,10 +12,9 @@ from rich.table import Table
 from textual.strip import Strip
 
 from cockpit_server.protocol.showing import ACTION_ATTRIBUTE, PageParser
-from cockpit_tui.rendering.blocks import GAP, Line, code
+from cockpit_tui.rendering.blocks import GAP, LONGEST_PIECE, Line, code, split_lines
 from cockpit_tui.rendering.markdown import prose
 from cockpit_tui.rendering.painter import Block, Painter, Part, styled
-from cockpit_tui.rendering.splitting import LONGEST_PIECE, split_lines
 
 # A block is painted whole, so each is kept small.
 DEEPEST_MARGIN = 8

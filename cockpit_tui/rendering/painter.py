@@ -1,7 +1,9 @@
 """Lay text out as lines of cells. All that the app draws comes through here."""
 
+import re
 from collections.abc import Hashable, Iterable
 from functools import cache, lru_cache
+from string import ascii_uppercase
 from typing import Protocol
 
 from rich.console import Console, RenderableType
@@ -11,14 +13,22 @@ from rich.syntax import Syntax
 from rich.text import Text
 from textual.strip import Strip
 
-from cockpit_tui.rendering.cells import steady
+from cockpit_server.protocol.text import plain
 from cockpit_tui.rendering.theme import THEMES, Colors, NoColors
 
+# Joiners, fillers, variation selectors, skin tones and soft hyphens: terminals differ in what these do to a width.
+_DISPUTED = re.compile("[\u00ad\u200d\u3164\ufe0e\ufe0f\uffa0\U0001f3fb-\U0001f3ff]")
+# So do line separators, and the letters of which flags are made.
+_STAND_INS = {0x2028: " ", 0x2029: " "} | {0x1F1E6 + index: letter for index, letter in enumerate(ascii_uppercase)}
 CACHED_BLOCKS = 600
-
 Part = str | tuple[str, str]  # text, or text and the name of its style
-
 EMPTY_LINE = Strip([])
+
+
+def steady(text: str) -> str:
+    """Also `plain`. A joined emoji shows as its parts, and a flag as its country's letters."""
+    text = plain(text)
+    return text if text.isascii() else _DISPUTED.sub("", text).translate(_STAND_INS)
 
 
 class Block(Hashable, Protocol):

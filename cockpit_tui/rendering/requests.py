@@ -11,7 +11,7 @@ from cockpit_tui.rendering.blocks import Passage, code, passages
 from cockpit_tui.rendering.diffs import diff_blocks
 from cockpit_tui.rendering.markdown import prose
 from cockpit_tui.rendering.painter import Block, Part
-from cockpit_tui.state.remote_task import host_of
+from cockpit_tui.state.tasks import host_of
 
 NAME_CHARACTERS = 30
 SUMMARY_CHARACTERS = 200

@@ -3,18 +3,52 @@
 from functools import lru_cache
 from operator import attrgetter
 
+from rich.color import Color, blend_rgb
+from rich.color_triplet import ColorTriplet
 from rich.segment import Segment
 from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 from textual.strip import Strip
 
-from cockpit_server.protocol.terminal import Color, Frame
-from cockpit_tui.rendering.cells import steady
-from cockpit_tui.rendering.contrast import readable
+from cockpit_server.protocol.terminal import Color as ScreenColor
+from cockpit_server.protocol.terminal import Frame
+from cockpit_tui.rendering.painter import steady
 
+LEAST_CONTRAST = 3.0
+STEPS = 10
+
+_BLACK, _WHITE = ColorTriplet(0, 0, 0), ColorTriplet(255, 255, 255)
+_SHAPES = "".join(map(chr, range(0x2580, 0x25A0))) + " "  # blocks that draw a picture rather than say something
 _CURSOR = Style(reverse=True)
 _LOOK = attrgetter("text", "foreground", "background", "attributes")
 _CACHED_LINES = 256  # a line that has only scrolled keeps all that was worked out for it
+
+
+def contrast(one: ColorTriplet, other: ColorTriplet) -> float:
+    """As WCAG defines it: from 1 to 21."""
+    darker, lighter = sorted(map(_luminance, (one, other)))
+    return (lighter + 0.05) / (darker + 0.05)
+
+
+def readable(line: Strip, palette: TerminalTheme) -> Strip:
+    return Strip(
+        [Segment(text, style and _resolved(style, palette, bool(text.strip(_SHAPES)))) for text, style, _ in line]
+    )
+
+
+@lru_cache(1024)
+def _resolved(style: Style, palette: TerminalTheme, is_text: bool) -> Style:
+    behind = style.bgcolor.get_truecolor(palette, foreground=False) if style.bgcolor else palette.background_color
+    wanted = style.color.get_truecolor(palette) if style.color else palette.foreground_color
+    farthest = max(_BLACK, _WHITE, key=lambda end: contrast(end, behind))
+    shades = (blend_rgb(wanted, farthest, step / STEPS) for step in range(STEPS + 1))
+    shade = next(shade for shade in shades if not is_text or contrast(shade, behind) >= LEAST_CONTRAST)
+    return style + Style.from_color(Color.from_triplet(shade), Color.from_triplet(behind))
+
+
+def _luminance(color: ColorTriplet) -> float:
+    linear = (part / 12.92 if part <= 0.04045 else ((part + 0.055) / 1.055) ** 2.4 for part in color.normalized)
+    return float(sum(weight * part for weight, part in zip((0.2126, 0.7152, 0.0722), linear, strict=True)))
 
 
 def frame_lines(frame: Frame, *, with_cursor: bool, palette: TerminalTheme | None = None) -> list[Strip]:
@@ -29,15 +63,15 @@ def frame_lines(frame: Frame, *, with_cursor: bool, palette: TerminalTheme | Non
 
 
 @lru_cache(_CACHED_LINES)
-def _line(spans: tuple[tuple[str, Color, Color, str], ...], palette: TerminalTheme | None) -> Strip:
+def _line(spans: tuple[tuple[str, ScreenColor, ScreenColor, str], ...], palette: TerminalTheme | None) -> Strip:
     line = Strip([Segment(steady(text), _style(*look)) for text, *look in spans])
     return readable(line, palette) if palette else line
 
 
 @lru_cache(1024)
-def _style(foreground: Color, background: Color, attributes: str) -> Style:
+def _style(foreground: ScreenColor, background: ScreenColor, attributes: str) -> Style:
     return Style(color=_color(foreground), bgcolor=_color(background)) + Style.parse(attributes or "none")
 
 
-def _color(color: Color) -> str | None:
+def _color(color: ScreenColor) -> str | None:
     return f"color({color})" if isinstance(color, int) else color

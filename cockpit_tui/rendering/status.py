@@ -1,15 +1,31 @@
 """A task's state as a glyph, a word and a colour."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from rich.cells import cell_len
+from rich.text import Text
 from textual.strip import Strip
 
+from cockpit_server.protocol.accounts import DEFAULT_ACCOUNT, Account, AuthState
 from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.attention import Need
+from cockpit_server.protocol.operations.moving import Alternative
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase, Task
+from cockpit_server.protocol.text import one_line
 from cockpit_tui.rendering.painter import Painter, Part, styled
-from cockpit_tui.state.remote_task import why_offline
+from cockpit_tui.rendering.words import hints
+from cockpit_tui.state.tasks import why_offline
+
+MODE_MEANINGS = {
+    ApprovalMode.SUPERVISED: "asks before edits and commands",
+    ApprovalMode.ACCEPT_EDITS: "edits files without asking",
+    ApprovalMode.AUTO: "the agent's reviewer decides",
+    ApprovalMode.FULL_ACCESS: "never asks",
+}
+NAMED_TASKS = 2
+NAMING_WIDTH = 140
 
 
 class Badge(NamedTuple):
@@ -79,9 +95,29 @@ class TaskLine:
         return [painter.fill(line, width, "selected") if self.has_cursor else line]
 
 
-MODE_MEANINGS = {
-    ApprovalMode.SUPERVISED: "asks before edits and commands",
-    ApprovalMode.ACCEPT_EDITS: "edits files without asking",
-    ApprovalMode.AUTO: "the agent's reviewer decides",
-    ApprovalMode.FULL_ACCESS: "never asks",
-}
+WAITING = Badge("!", "waiting", "urgent")
+FAILED = Badge("✗", "failed", "bad")
+FINISHED = Badge("◆", "finished", "good")
+_KINDS = {WAITING: ("request", "ask"), FAILED: ("failure",), FINISHED: ("unread",)}
+
+
+def summary(needs: Sequence[Need], key: str, width: int) -> Text:
+    groups = [styled(("While you were away", "muted"))] if width >= 76 else []
+    for badge, kinds in _KINDS.items():
+        if found := [need for need in needs if need.kind in kinds]:
+            names = list(dict.fromkeys(one_line(need.task.name, 12) for need in found if need.task))
+            listed = ", ".join(names[:NAMED_TASKS] + ["…"] * (len(names) > NAMED_TASKS))
+            count = f"{badge.glyph} {len(found)} {badge.word}"
+            groups.append(styled((count, badge.style), f" {listed}" if width >= NAMING_WIDTH else ""))
+    return Text("  ").join([*groups, hints((key, "digest"))])
+
+
+def state_of(account: Account) -> str:
+    if account.auth_state is not AuthState.OK:
+        return account.auth_state.replace("_", " ")
+    windows = (f"{window.used_percent:.0f}% of {window.window}" for window in account.usage)
+    return " · ".join(filter(None, (account.email, *windows)))
+
+
+def name_of(alternative: Alternative) -> str:
+    return alternative.label + ("" if alternative.account == DEFAULT_ACCOUNT else f" as {alternative.account}")

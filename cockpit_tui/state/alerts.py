@@ -1,18 +1,43 @@
 """Telling a person who is looking elsewhere that something needs them."""
 
 import asyncio
-from collections.abc import Callable
-from datetime import datetime
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
 
 from cockpit_server.protocol.attention import Need
 from cockpit_server.protocol.events import TaskChanged
 from cockpit_server.protocol.operations.server import Snapshot
-from cockpit_tui.state import escapes
+from cockpit_server.protocol.text import one_line
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 
+BELL = "\a"
+SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
+
+LONGEST_TEXT = 200
 GATHER_SECONDS = 0.3  # what comes together is told together, and what is settled at once is not told
 QUIET_SECONDS = 3.0
+LONG_ENOUGH = timedelta(minutes=1)
+
+
+def title_sequence(text: str) -> str:
+    return f"\x1b]2;{one_line(text, LONGEST_TEXT)}\x1b\\"
+
+
+def notification_sequence(text: str, environment: Mapping[str, str]) -> str:
+    text, terminal = one_line(text, LONGEST_TEXT), environment.get("TERM", "")
+    if "KITTY_WINDOW_ID" in environment or terminal == "xterm-kitty":
+        command = f"99;;Cockpit: {text}"
+    elif "VTE_VERSION" in environment or terminal.startswith(("foot", "rxvt")):
+        command = f"777;notify;Cockpit;{text.replace(';', ',')}"
+    else:
+        command = f"9;Cockpit: {text}"
+    sequence = f"\x1b]{command}\x1b\\"
+    return _through_tmux(sequence) if "TMUX" in environment else sequence
+
+
+def _through_tmux(sequence: str) -> str:
+    return "\x1bPtmux;" + sequence.replace("\x1b", "\x1b\x1b") + "\x1b\\"
 
 
 class Alerts:
@@ -57,15 +82,15 @@ class Alerts:
 
     def _tell(self, needs: list[Need]) -> None:
         if self._is_on("bell"):
-            self._write(escapes.BELL)
+            self._write(BELL)
         if self._is_on("desktop"):
             others = f" (and {len(needs) - 1} more)" if len(needs) > 1 else ""
-            self._write(escapes.notification(_describe(needs[0]) + others, self._session.environment))
+            self._write(notification_sequence(_describe(needs[0]) + others, self._session.environment))
 
     def _set_title(self, title: str | None) -> None:
         if title != self._title:
-            saving = escapes.SAVE_TITLE if self._title is None else ""
-            self._write(escapes.RESTORE_TITLE if title is None else saving + escapes.title(title))
+            saving = SAVE_TITLE if self._title is None else ""
+            self._write(RESTORE_TITLE if title is None else saving + title_sequence(title))
             self._title = title
 
     def _is_on(self, means: str) -> bool:
@@ -86,3 +111,26 @@ def _describe(need: Need) -> str:
         return f"{name} wants to {need.request.action}"
     deeds = {"request": "waits for you", "ask": "asks you", "failure": "has failed", "unread": "has finished"}
     return f"{name} {deeds[need.kind]}"
+
+
+class Absence:
+    def __init__(self, session: Session, tell: Callable[[], None]) -> None:
+        self._session = session
+        self._tell = tell
+        self._has_opened = False
+        self._left_at: datetime | None = None
+        session.board.changed.subscribe(self._notice)
+
+    def follow_focus(self, has_focus: bool) -> None:
+        now = self._session.clock()
+        left_at, self._left_at = self._left_at, None if has_focus else now
+        if not (has_focus and left_at and now - left_at >= LONG_ENOUGH):
+            return
+        if any(need.since >= left_at for need in self._session.board.needs):
+            self._tell()
+
+    def _notice(self, change: Change) -> None:
+        if isinstance(change, Snapshot) and not self._has_opened:
+            self._has_opened = True
+            if self._session.board.needs:
+                self._tell()

@@ -18,11 +18,11 @@ from cockpit_server.protocol.events import (
 )
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.operations.settings import SettingValue
-from cockpit_server.protocol.talk import RoomSummary
+from cockpit_server.protocol.talk import Participant, RoomSummary
 from cockpit_server.protocol.tasks import DailyUsage, Phase, Task
 from cockpit_server.protocol.workspaces import Project
-from cockpit_tui.state.attention import stands_for_run, was_cut_short
 from cockpit_tui.state.signal import Signal
+from cockpit_tui.state.tasks import stands_for_run, was_cut_short
 
 Change = Event | Snapshot
 
@@ -125,3 +125,7 @@ class Board:
             self._needs = None
         if needs:
             self._needs_by_task[task_id] = needs
+
+
+def present_in(room: RoomSummary) -> list[Participant]:
+    return [participant for participant in room.participants if participant.state == "active"]

@@ -3,16 +3,25 @@
 import asyncio
 from contextlib import suppress
 from enum import Enum, auto
+from typing import Protocol
 
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot
-from cockpit_tui.host import ServerHost
 from cockpit_tui.state.board import Board
 from cockpit_tui.state.signal import Signal
 
 FIRST_PAUSE_SECONDS = 0.02
 LONGEST_PAUSE_SECONDS = 2.0
+
+
+class ServerHost(Protocol):
+    @property
+    def in_process(self) -> bool:
+        """Whether a server that `start` starts ends with the app."""
+
+    async def start(self) -> bool:
+        """Make sure that a server runs. True if this call started it. Raises `CockpitError` with advice."""
 
 
 class Link(Enum):

@@ -26,8 +26,8 @@ from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.state.board import Board, Change
 from cockpit_tui.state.navigation import Navigation
-from cockpit_tui.state.remote_task import RemoteTask, host_of
 from cockpit_tui.state.signal import Signal
+from cockpit_tui.state.tasks import RemoteTask, host_of
 
 FIRST_PAUSE_SECONDS = 0.25
 _ID_FIELDS = ("task_id", "ask_id", "branch_from", "parent_task_id", "run_id", "crew")

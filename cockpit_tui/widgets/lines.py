@@ -1,6 +1,7 @@
 """Widgets that draw their own lines."""
 
 from collections.abc import Callable
+from datetime import datetime, timedelta
 from itertools import zip_longest
 
 from rich.style import Style
@@ -9,14 +10,17 @@ from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
+from textual.timer import Timer
 from textual.widget import Widget
 
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.rendering.cells import steady
-from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, painter_for
+from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, painter_for, steady
+from cockpit_tui.rendering.words import SECOND, duration
+from cockpit_tui.state.guard import Clock
 
 TITLE_CHARACTERS = 300
 WHEEL_LINES = 3
+SHORTEST_TICK = SECOND / 2
 
 
 class LinesView(Widget):
@@ -161,3 +165,24 @@ def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
 def scrolled_to_show(top: int, wanted: range, height: int, length: int) -> int:
     """The first line of a window that has moved as little as it must for `wanted` to be in it."""
     return max(0, min(max(top, wanted.stop - height), wanted.start, length - height))
+
+
+class Ages:
+    def __init__(self, view: LinesView, clock: Clock) -> None:
+        self._view = view
+        self._clock = clock
+        self._next: tuple[datetime, Timer] | None = None
+
+    def since(self, moment: datetime, finest: timedelta = SECOND) -> str:
+        now = self._clock()
+        label, true_for = duration(now - moment, finest)
+        wait = max(true_for, SHORTEST_TICK)
+        if self._next is None or now + wait + SHORTEST_TICK < self._next[0]:
+            if self._next:
+                self._next[1].stop()
+            self._next = now + wait, self._view.set_timer(wait.total_seconds(), self._tick)
+        return label
+
+    def _tick(self) -> None:
+        self._next = None
+        self._view.redraw_changes()

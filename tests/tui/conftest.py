@@ -12,7 +12,7 @@ from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.server import ListAgents
 from cockpit_tui import keyboard
 from cockpit_tui.app import CockpitApp
-from cockpit_tui.panes import footer
+from cockpit_tui.panes import status_bars
 from cockpit_tui.state.connection import Link
 from tests.tui.driver import WIDE, Clock, Host, Person
 from tests.tui.settling import Rest, WatchedClient
@@ -101,7 +101,7 @@ def same_agents(monkeypatch):
 @pytest.fixture(autouse=True)
 def lasting_notices_and_pauses(monkeypatch):
     """Like the clock, they wait for the test, however slow the machine is."""
-    monkeypatch.setattr(footer, "NOTICE_SECONDS", 3_600)
+    monkeypatch.setattr(status_bars, "NOTICE_SECONDS", 3_600)
     monkeypatch.setattr(keyboard, "PAUSE_SECONDS", 3_600)
     monkeypatch.setattr(keyboard, "GLANCE_SECONDS", 3_600)
 

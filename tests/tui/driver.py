@@ -15,7 +15,7 @@ from textual.geometry import Size
 from cockpit_server.core.store.events import EventLog
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.server import running_server
-from cockpit_tui.actions.moving import enter_task
+from cockpit_tui.actions.navigation import enter_task
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 WIDE, MEDIUM, SMALL = (150, 42), (80, 24), (40, 10)

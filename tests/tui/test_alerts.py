@@ -3,7 +3,7 @@ import pytest
 
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_tui.app import CockpitApp
-from cockpit_tui.state import escapes
+from cockpit_tui.state import alerts
 from tests.support.waiting import until
 
 
@@ -23,14 +23,14 @@ async def test_only_what_is_new_and_out_of_sight_is_told_and_a_burst_once(start_
     watched.finish("Done.")
     other.ask_to_run("make")
     other.ask_to_run("make test")
-    await until(lambda: escapes.BELL in written)
+    await until(lambda: alerts.BELL in written)
     assert [told for told in written if "]9;" in told] == ["\x1b]9;Cockpit: other wants to run (and 1 more)\x1b\\"]
     assert person.main.active is person.main.composer
     await cockpit.call(SetSetting(key="notifications.title", value=False))
-    await until(lambda: written[-1] == escapes.RESTORE_TITLE)
+    await until(lambda: written[-1] == alerts.RESTORE_TITLE)
 
 
-@pytest.mark.parametrize(("means", "what_is_left"), [("bell", "\x1b]9;"), ("desktop", escapes.BELL)])
+@pytest.mark.parametrize(("means", "what_is_left"), [("bell", "\x1b]9;"), ("desktop", alerts.BELL)])
 async def test_each_way_of_telling_can_be_turned_off(start_task, open_app, cockpit, written, means, what_is_left):
     for key in (means, "title"):
         await cockpit.call(SetSetting(key=f"notifications.{key}", value=False))
@@ -42,8 +42,8 @@ async def test_each_way_of_telling_can_be_turned_off(start_task, open_app, cockp
 
 
 def test_a_notification_suits_the_terminal_and_lets_no_control_code_through():
-    assert escapes.notification("a;\a\x9cb", {"TERM": "foot"}) == "\x1b]777;notify;Cockpit;a,b\x1b\\"
-    in_kitty = escapes.notification("a", {"TMUX": "", "KITTY_WINDOW_ID": "1"})
+    assert alerts.notification_sequence("a;\a\x9cb", {"TERM": "foot"}) == "\x1b]777;notify;Cockpit;a,b\x1b\\"
+    in_kitty = alerts.notification_sequence("a", {"TMUX": "", "KITTY_WINDOW_ID": "1"})
     assert in_kitty == "\x1bPtmux;\x1b\x1b]99;;Cockpit: a\x1b\x1b\\\x1b\\"
 
 

@@ -5,7 +5,7 @@ from PIL import Image
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.asks import Answer, AnswerAsk, CreateAsk, GetAsk, NewQuestion
-from cockpit_tui.rendering import pictures
+from cockpit_tui.rendering import images
 from cockpit_tui.state.viewer import OPENER, open_in_viewer
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL, WIDE
@@ -127,6 +127,6 @@ async def test_without_a_viewer_the_refusal_names_the_file(tmp_path):
 
 def test_an_image_that_is_too_big_or_broken_gets_a_note(tmp_path):
     Image.new("1", (7000, 7000)).save(path := tmp_path / "image.png")
-    assert pictures.read_thumbnail(path) == pictures.TOO_BIG
+    assert images.read_thumbnail(path) == images.TOO_BIG
     path.write_bytes(path.read_bytes()[:20])
-    assert pictures.read_thumbnail(path) == pictures.BROKEN
+    assert images.read_thumbnail(path) == images.BROKEN

@@ -5,7 +5,7 @@ from cockpit_server.protocol.operations.reading import ListAnswers
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 from cockpit_tui.rendering.markdown import Prose
-from cockpit_tui.state.window import KEPT_ENTRIES
+from cockpit_tui.state.history import KEPT_ENTRIES
 from tests.support.waiting import until
 
 HOSTILE = '[/red] [b ["x", 1]'

@@ -6,7 +6,7 @@ from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.operations.crews import CreateCrew, GetCrew, ListCrews, SendToCrew
 from cockpit_server.protocol.operations.lifecycle import SelectTask
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_tui.rendering.crews import unwrapped
+from cockpit_tui.rendering.origins import unwrapped
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM
 

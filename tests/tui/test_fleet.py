@@ -2,7 +2,7 @@
 
 from cockpit_server.protocol.operations.fleets import RunFleet
 from cockpit_server.protocol.operations.lifecycle import SelectTask
-from cockpit_tui.rendering.lanes import lay_out
+from cockpit_tui.rendering.fleets import lay_out
 from tests.support.fleets import Followed, write_fleet
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, WIDE

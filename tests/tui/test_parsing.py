@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.talk import Notify
 from cockpit_tui.actions import commands
-from cockpit_tui.actions.keymap import Keymap
-from cockpit_tui.actions.keys import label_of, parse_key
+from cockpit_tui.actions.keymap import Keymap, label_of, parse_key
 from cockpit_tui.actions.table import TABLE
-from cockpit_tui.panes.keystrokes import encode_key
-from cockpit_tui.state import escapes
-from cockpit_tui.state.completions import complete_command, complete_file, complete_name, file_mention
+from cockpit_tui.panes.completion_menu import complete_command, complete_file, complete_name, file_mention
+from cockpit_tui.panes.terminal import encode_key
+from cockpit_tui.state import alerts
 
 DEFAULTS = Keymap(TABLE)
 
@@ -32,10 +31,12 @@ drafts = made_of("/", "task", "TASK", "status", "model", "ſ", "@", '"', " ", "\
     st.sampled_from(["xterm", "foot", "xterm-kitty"]),
 )
 def test_no_text_ends_an_escape_sequence_early(text, terminal):
-    plain = escapes.notification(text, {"TERM": terminal})
-    for sequence in (escapes.title(text), plain):
+    plain = alerts.notification_sequence(text, {"TERM": terminal})
+    for sequence in (alerts.title_sequence(text), plain):
         assert re.fullmatch(r"\x1b\][^\x00-\x1f\x7f-\x9f]{,250}\x1b\\", sequence)
-    passed_on = re.fullmatch(r"\x1bPtmux;(.*)\x1b\\", escapes.notification(text, {"TERM": terminal, "TMUX": ""}))
+    passed_on = re.fullmatch(
+        r"\x1bPtmux;(.*)\x1b\\", alerts.notification_sequence(text, {"TERM": terminal, "TMUX": ""})
+    )
     assert passed_on[1] == plain.replace("\x1b", "\x1b\x1b")
 
 

@@ -9,11 +9,10 @@ from rich.cells import cell_len
 from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.protocol.text import plain
 from cockpit_server.protocol.transcript import FileChange
-from cockpit_tui.rendering.blocks import Line, Rule, code, passages
+from cockpit_tui.rendering.blocks import LONGEST_PIECE, Line, Rule, code, passages, split_markdown
 from cockpit_tui.rendering.diffs import diff_blocks
 from cockpit_tui.rendering.markdown import prose
 from cockpit_tui.rendering.painter import painter_for
-from cockpit_tui.rendering.splitting import LONGEST_PIECE, split_markdown
 from cockpit_tui.rendering.theme import DEFAULT_THEME
 from cockpit_tui.rendering.words import MINUTE, SECOND, duration
 

@@ -13,7 +13,7 @@ from cockpit_server.protocol.operations.talk import CreateRoom, JoinRoom, Say
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
-from cockpit_tui.rendering.pictures import Thumbnail
+from cockpit_tui.rendering.images import Thumbnail
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL, WIDE
 

@@ -1,5 +1,5 @@
 from cockpit_server.protocol.operations.talk import CreateRoom, Say, SelectRoom
-from cockpit_tui.state.window import PAGE_ENTRIES
+from cockpit_tui.state.history import PAGE_ENTRIES
 from tests.support.waiting import until
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cockpit_server.protocol.operations.lifecycle import CreateTask
-from cockpit_tui.panes.keystrokes import encode_key
+from cockpit_tui.panes.terminal import encode_key
 
 
 @pytest.fixture

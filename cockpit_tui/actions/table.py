@@ -1,0 +1,458 @@
+"""What can be done wherever the keyboard is, except in a terminal."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from cockpit_server.protocol.agents import Capability
+from cockpit_server.protocol.fleets import RunStatus
+from cockpit_server.protocol.mailbox import Receipt
+from cockpit_tui.actions import clipboard, navigation, targets
+from cockpit_tui.actions.context import Context
+from cockpit_tui.actions.keymap import Action, Pace
+from cockpit_tui.actions.targets import able, resting_and_able
+from cockpit_tui.rendering.entries import can_fold, is_answer
+from cockpit_tui.scope import Scope
+from cockpit_tui.state.tasks import can_resume, is_limited, is_signed_out
+
+if TYPE_CHECKING:
+    from cockpit_tui.actions import (
+        agents,
+        automation,
+        crews,
+        general,
+        notices,
+        prompts,
+        questions,
+        requests,
+        review,
+        talk,
+        task_settings,
+        tasks,
+    )
+else:
+    from cockpit_tui.actions.lazy import (
+        agents,
+        automation,
+        crews,
+        general,
+        notices,
+        prompts,
+        questions,
+        requests,
+        review,
+        talk,
+        task_settings,
+        tasks,
+    )
+
+Target = TypeVar("Target")
+
+
+def action(
+    action_id: str,
+    title: str,
+    run: Callable[[Context], Awaitable[None] | None],
+    *keys: str,
+    when: Callable[[Context], object] = lambda _: True,
+    hint: str = "",
+    in_palette: bool = True,
+    pace: Pace = Pace.AFTER_PAUSE,
+) -> Action[Context]:
+    return Action(action_id, title, run, keys, when, hint, in_palette, pace)
+
+
+# An action that makes sense only as a key, and so is left out of the palette.
+key = partial(action, in_palette=False)
+# One that only moves a cursor or a view.
+motion = partial(key, pace=Pace.AT_ONCE)
+
+
+def action_on(
+    find: Callable[[Context], Target | None],
+    action_id: str,
+    title: str,
+    run: Callable[[Context, Target], Awaitable[None] | None],
+    *keys: str,
+    only: Callable[[Target], object] = lambda _: True,
+    when: Callable[[Context], object] = lambda _: True,
+    hint: str = "",
+    in_palette: bool = True,
+    pace: Pace = Pace.AFTER_PAUSE,
+) -> Action[Context]:
+    """An action that applies while `find` gives a target for which `only` holds."""
+
+    def applies(context: Context) -> object:
+        return (target := find(context)) is not None and only(target) and when(context)
+
+    def run_on_target(context: Context) -> Awaitable[None] | None:
+        return None if (target := find(context)) is None else run(context, target)
+
+    return Action(action_id, title, run_on_target, keys, applies, hint, in_palette, pace)
+
+
+def _allowing(allow: Action[Context], *, always: bool = False) -> Action[Context]:
+    """Its key shows the rest of a request instead, until all that it would allow has been on screen."""
+
+    def run(context: Context) -> Awaitable[None] | None:
+        pane = context.screen.requests
+        if pane.has_shown(always=always):
+            return allow.run(context)
+        pane.show_more()
+        return None
+
+    return replace(allow, run=run, first=lambda c: "show the rest" * c.screen.requests.hides_some(always=always))
+
+
+# fmt: off
+def _answering(find: Callable[[Context], "questions.Questionnaire | None"], noun: str) -> list[Action[Context]]:
+    """The same keys for a request's questions and an Ask's."""
+    return [
+        action_on(find, f"{noun}.answer", "Answer a question", questions.answer, "enter", hint="answer"),
+        action_on(find, f"{noun}.toggle", "Toggle an option", questions.toggle_option, "space", hint="toggle",
+                  in_palette=False, pace=Pace.AT_ONCE),
+        action_on(find, f"{noun}.write", "Answer in your own words", questions.answer_in_own_words, "i",
+                  only=questions.takes_words, hint="write"),
+        action_on(find, f"{noun}.previous", "Previous question", partial(questions.turn_question, step=-1), "left",
+                  in_palette=False),
+        action_on(find, f"{noun}.next", "Next question", partial(questions.turn_question, step=1), "right",
+                  in_palette=False),
+    ]
+
+
+ANYWHERE = [
+    action("server.start", "Start the server", lambda c: c.session.connection.request_start(), "ctrl+r",
+           when=targets.is_server_down, hint="start server"),
+    action("attention.next", "Go to what needs you next", navigation.next_need, "ctrl+g", hint="next"),
+    action("task.new", "New task", prompts.open_new_task_form, "ctrl+n", hint="new task"),
+    action("task.previous", "Open the previous task", partial(navigation.step_task, step=-1), "alt+up"),
+    action("task.next", "Open the next task", partial(navigation.step_task, step=1), "alt+down"),
+    action("room.new", "New room", talk.create, "ctrl+t"),
+    action_on(targets.room, "room.call", "Call a task into the room", talk.call_task, "ctrl+o", only=talk.is_open,
+              hint="call a task"),
+
+    action("crew.new", "New Crew: a resident agent", crews.create),
+    action_on(targets.crew_task, "crew.menu", "The Crew's menu: settings, AGENTS.md, chats, stop and restart",
+              crews.open_menu, "f5", hint="crew"),
+    action_on(targets.crew_task, "crew.go-on", "Start a stopped Crew, or retry its delivery now", crews.go_on, "ctrl+r",
+              only=targets.is_held),
+    action_on(targets.open_room, "room.reopen", "Reopen the closed room", talk.reopen, "ctrl+r",
+              only=lambda room: not talk.is_open(room), hint="reopen"),
+    action_on(targets.task, "task.retry-start", "Start a task again that failed to start", tasks.retry_start,
+              "ctrl+r", only=lambda task: task.start_failed),
+    action_on(targets.task, "task.recover", "Replace a lost session with a fresh one", tasks.start_fresh_session,
+              "ctrl+r", only=lambda task: task.session_unrecoverable, in_palette=False),
+    action_on(targets.task, "task.signed-in", "Reconnect the agent, once you have signed in", tasks.reconnect,
+              "ctrl+r", only=is_signed_out, in_palette=False),
+    action("task.reopen", "Bring back the open task, once completed", tasks.reopen, "ctrl+r",
+           when=targets.shows_completed_task),
+    action("tasks.carry-on", "Resume every task that was cut short", tasks.resume_cut_short, "ctrl+r",
+           when=targets.has_tasks_to_carry_on, hint="resume"),
+    action_on(targets.task, "task.resume", "Resume the task", tasks.resume, "ctrl+r", only=can_resume),
+    action_on(targets.task, "task.fresh-session", "Start a fresh session", tasks.start_fresh_session,
+              only=targets.has_resting_agent),
+    action_on(targets.task, "task.reconnect", "Reconnect the agent", tasks.reconnect,
+              only=targets.has_resting_conversation),
+
+    action("task.status", "Show where the task stands", tasks.show_status, when=targets.task),
+    action("tasks.toggle", "Hide or show the task list", lambda c: c.screen.toggle_tasks()),
+    action_on(targets.task, "task.rename", "Rename the task", task_settings.rename),
+    action_on(targets.task, "task.model", "Change the model, effort or agent", agents.choose_model,
+              only=able(Capability.MODELS)),
+    action_on(targets.task, "task.account", "Change the account", agents.choose_account,
+              only=targets.has_agent),
+    action_on(targets.task, "task.branch", "Branch the conversation into a new task", agents.branch,
+              only=targets.has_resting_conversation),
+    action_on(targets.task, "task.take-over", "Take over in the agent's own interface", agents.take_over,
+              only=targets.has_resting_conversation),
+    action_on(targets.task, "task.take-back", "Take back from the agent's own interface", agents.take_back,
+              only=lambda task: task.is_taken_over),
+    action("task.import", "Import a conversation from outside Cockpit", agents.import_conversation),
+    action_on(agents.offered_alternative, "task.continue", "At a usage limit: continue with what is offered",
+              agents.continue_with, "ctrl+l", in_palette=False),
+    action_on(targets.task, "task.continue-with", "Continue with another account or agent",
+              agents.choose_alternative, "ctrl+l", only=is_limited),
+    action_on(targets.task, "task.approval-mode", "Change the approval mode", task_settings.choose_approval_mode,
+              only=able(Capability.APPROVALS)),
+    action_on(targets.task, "task.trust", "Folder trust: what the task's folder may run", task_settings.review),
+    action_on(targets.task, "task.goal", "Set a goal", task_settings.start_goal,
+              only=lambda task: task.goal_command_available),
+    action_on(targets.task, "task.compact", "Compact the conversation", task_settings.compact,
+              only=resting_and_able(Capability.COMPACT)),
+    action_on(targets.task, "task.clear", "Clear the conversation", task_settings.clear,
+              only=resting_and_able(Capability.CLEAR)),
+    action_on(targets.task, "task.move", "Move the task to a project", task_settings.move_to_project,
+              when=lambda c: c.session.board.projects),
+    action_on(targets.task, "task.complete", "Complete the task and remove its worktree", tasks.complete),
+    action_on(targets.task, "task.remove", "Remove the task for good", tasks.remove),
+    action("task.close", "Put the open task or room away", partial(navigation.show, place=None),
+           when=lambda c: c.session.navigation.place),
+    action_on(targets.task, "task.copy-answer", "Copy the task's latest answer", clipboard.copy_latest_answer),
+    action("task.restore", "Restore a completed task", tasks.restore_completed),
+    action("project.new", "New project", task_settings.create_project),
+    action("app.search", "Search conversations, Asks and rooms", general.search, "ctrl+f"),
+    action("app.digest", "Digest: what is waiting, failed or finished", general.open_digest, "f3"),
+    action("app.usage", "Usage: tokens and cost", general.open_usage, "f4"),
+    action("app.fleets", "Fleet Runs", automation.choose_run),
+    action_on(targets.first_offer, "offer.open", "Open the notice, page or panel above the composer",
+              notices.open_offer, "ctrl+y"),
+    action_on(targets.task, "task.pages", "Pages that the task has shown", notices.choose_page),
+    action("app.autoruns", "Autoruns: prompts on a schedule", automation.open_autoruns),
+    action("app.artifacts", "Studio artifacts: models and picture books", notices.open_artifacts),
+    action("app.rules", "Approval rules", requests.open_rules),
+    action("app.audit", "Audit: decisions, and who made them", requests.open_audit),
+    action("project.setup", "Set up a project's new worktrees", review.edit_setup,
+           when=lambda c: c.session.board.projects),
+    action_on(targets.task, "task.skip-setup", "Skip the worktree's set-up", review.skip_setup,
+              only=review.is_setting_up),
+
+    key("pane.next", "Next pane", lambda c: c.screen.cycle(1), "tab"),
+    key("pane.previous", "Previous pane", lambda c: c.screen.cycle(-1), "shift+tab"),
+    key("page.up", "Page up", partial(navigation.page, direction=-1), "pageup"),
+    key("page.down", "Page down", partial(navigation.page, direction=1), "pagedown"),
+    key("app.palette", "Search commands and tasks", general.open_palette, "ctrl+p", hint="commands"),
+    action("app.help", "Help", general.open_help, "f1", hint="help"),
+    action("app.settings", "Settings and keys", general.open_settings, "f2"),
+    action("app.theme", "Switch between the light and the dark theme", general.switch_theme,
+           when=lambda c: not c.app.no_color),
+    action("app.quit", "Quit", general.quit_app, "ctrl+q"),
+]
+
+PANES = [
+    action("pane.tasks", "Go to Tasks", lambda c: c.screen.go_to(c.screen.tasks), "1", pace=Pace.AT_ONCE),
+    action("pane.centre", "Go to the conversation or terminal",
+           lambda c: c.screen.go_to(c.screen.centre.view or c.screen.composer), "2", pace=Pace.AT_ONCE),
+    action("pane.requests", "Go to Requests", lambda c: c.screen.go_to(c.screen.requests), "3", pace=Pace.AT_ONCE),
+    action("pane.asks", "Go to Asks", lambda c: c.screen.go_to(c.screen.asks), "4", pace=Pace.AT_ONCE),
+    action("pane.talk", "Go to Talk", lambda c: c.screen.go_to(c.screen.talk), "5", pace=Pace.AT_ONCE),
+    motion("cursor.up", "Up", partial(navigation.move, step=-1), "up", "k"),
+    motion("cursor.down", "Down", partial(navigation.move, step=1), "down", "j"),
+    motion("cursor.first", "To the start", partial(navigation.jump, direction=-1), "home", "g"),
+    motion("cursor.last", "To the end", partial(navigation.jump, direction=1), "end", "G"),
+    action_on(clipboard.text_at_cursor, "copy.text", "Copy the answer, command or message under the cursor",
+              clipboard.to_clipboard, "c", hint="copy"),
+    action_on(clipboard.id_at_cursor, "copy.id", "Copy the id of the task, request, Ask or room",
+              clipboard.to_clipboard, "C"),
+    key("pane.back", "Back to the composer, and to the task that you left", navigation.go_back, "escape", hint="back"),
+    key("pane.help", "Help", general.open_help, "?"),
+]
+
+TASKS = [
+    action_on(targets.task, "tasks.open", "Open the task", navigation.enter_task, "enter", hint="open",
+              in_palette=False),
+    action_on(targets.task, "tasks.stop", "Stop the running turn", tasks.stop_turn, "x",
+              only=lambda task: task.turn_id, hint="stop"),
+    action_on(targets.task, "tasks.dismiss", "Dismiss a task at rest, keeping its worktree", tasks.dismiss, "x",
+              only=lambda task: not (task.turn_id or task.kept_by), hint="dismiss"),
+    action("tasks.undo", "Undo the dismissal", tasks.undo_dismissal, "u", when=lambda c: c.dismissed, hint="undo"),
+    action_on(targets.task, "tasks.diff", "Review what the task changed", review.open_diff, "d", hint="diff"),
+    action_on(targets.task, "tasks.pin", "Pin or unpin the task", task_settings.toggle_pin, "p", hint="pin"),
+    action_on(targets.task, "tasks.pane", "Show the task in a tmux or HerdR pane", tasks.open_pane, "o", hint="pane"),
+    action_on(targets.task, "tasks.shell", "Open a shell in the task's folder", tasks.open_shell, "!"),
+    action("tasks.filter", "Filter tasks", navigation.start_filter, "/", hint="filter", pace=Pace.AT_ONCE),
+    action("tasks.unfilter", "Clear the filter", navigation.clear_filter, "escape",
+           when=lambda c: c.screen.tasks.filter, hint="clear filter"),
+]
+
+FILTER = [
+    key("filter.keep", "Keep the filter", navigation.keep_filter, "enter", hint="keep"),
+    key("filter.clear", "Clear the filter", navigation.clear_filter, "escape", hint="clear"),
+    key("filter.delete", "Delete a character", navigation.shorten_filter, "backspace"),
+    key("filter.up", "Up", partial(navigation.move, step=-1), "up"),
+    key("filter.down", "Down", partial(navigation.move, step=1), "down"),
+]
+
+MENU = [
+    key("menu.choose", "Take the suggestion, and run it if it is a whole command",
+        prompts.take_suggestion, "enter", when=lambda c: c.screen.menu.would_add, hint="choose"),
+    key("menu.complete", "Complete", lambda c: c.screen.menu.accept(), "tab",
+        when=lambda c: targets.is_menu_open(c) or c.screen.menu.is_loading, hint="complete"),
+    key("menu.up", "Previous suggestion", lambda c: c.screen.menu.scroll_lines(-1), "up", when=targets.is_menu_open),
+    key("menu.down", "Next suggestion", lambda c: c.screen.menu.scroll_lines(1), "down", when=targets.is_menu_open),
+    key("menu.close", "Close the suggestions", lambda c: c.screen.menu.dismiss(), "escape", when=targets.is_menu_open,
+        hint="close"),
+]
+
+COMPOSER = [
+    key("composer.to-tasks", "With no draft: go to the first task", navigation.to_first_task, "down",
+        when=lambda c: targets.is_composer_empty(c) and not c.screen.hides_tasks, hint="tasks"),
+    key("composer.to-queue", "With no draft: go to the queued messages", navigation.to_last_queued, "up",
+        when=lambda c: targets.is_composer_empty(c) and c.screen.centre.queue.messages, hint="queue"),
+    key("history.older", "With no draft: the previous prompt", lambda c: c.screen.composer.recall(1), "up",
+        when=lambda c: targets.is_composer_empty(c) or targets.is_recalling(c)),
+    key("history.newer", "From an earlier prompt: the next one", lambda c: c.screen.composer.recall(-1), "down",
+        when=targets.is_recalling),
+    action("history.search", "Search earlier prompts", prompts.search_history,
+           when=lambda c: c.screen.composer.sent.prompts),
+    key("composer.send", "Send; after a backslash, start a new line", prompts.submit, "enter",
+        when=lambda c: c.session.navigation.place, hint="send"),
+    key("composer.start", "With no task open: start one here", prompts.submit, "enter", hint="start"),
+    action("composer.queue", "Queue the draft, where enter steers", partial(prompts.send, steer=False), "ctrl+s",
+           when=lambda c: targets.has_draft(c) and targets.steers_by_default(c), hint="queue"),
+    action("composer.steer", "Steer the draft into the running turn", partial(prompts.send, steer=True), "ctrl+s",
+           when=lambda c: targets.has_draft(c) and targets.can_steer(c), hint="steer"),
+    key("composer.newline", "New line", lambda c: c.screen.composer.type_text("\n"), "ctrl+j", "shift+enter"),
+    action("composer.editor", "Edit the draft in $EDITOR", prompts.edit_draft, "ctrl+x"),
+    key("composer.copy", "Copy the selected part of the draft",
+        lambda c: clipboard.to_clipboard(c, c.screen.composer.selected_text), "ctrl+c",
+        when=lambda c: not c.screen.composer.selection.is_empty),
+    key("composer.clear", "Clear the draft", prompts.clear_draft, "ctrl+c", when=targets.has_draft),
+    action_on(targets.task, "composer.stop", "With no draft: stop the turn", tasks.stop_turn, "ctrl+c",
+              only=lambda task: task.turn_id, hint="stop", in_palette=False),
+    key("composer.back", "Back to the task that you were called away from", navigation.go_back, "escape",
+        when=lambda c: c.session.navigation.is_on_detour, hint="back"),
+    action_on(targets.open_ask, "panel.to-ask", "Go to the Ask that is shown", notices.go_to_ask, "ctrl+y",
+              when=lambda c: not targets.first_offer(c), hint="answer", in_palette=False),
+    action_on(targets.open_panel, "panel.enter", "Go to the page, file or diff",
+              lambda c, panel: c.screen.go_to(panel), "ctrl+y", when=lambda c: not targets.first_offer(c),
+              hint="go to it", in_palette=False),
+    action_on(targets.open_panel, "panel.close", "Close the page, file or diff", notices.close_panel, "escape",
+              hint="close", in_palette=False),
+    action_on(targets.first_offer, "offer.dismiss", "Dismiss the notice, page or panel above the composer",
+              notices.dismiss_offer, "escape", hint="dismiss"),
+]
+
+CONVERSATION = [
+    action_on(targets.entry, "entry.fold", "Unfold or fold a tool call or a thought",
+              lambda c, entry: c.screen.centre.conversation.toggle_fold(entry.position), "enter", "space",
+              only=can_fold, hint="unfold", pace=Pace.AT_ONCE),
+    action_on(targets.entry, "entry.pin", "Pin or unpin an answer", task_settings.toggle_answer_pin, "p",
+              only=is_answer, hint="pin answer"),
+    action_on(targets.task, "entries.diff", "Review what the task changed", review.open_diff, "d", hint="diff",
+              in_palette=False),
+    action("entries.fold", "Unfold or fold all tool calls", lambda c: c.screen.centre.conversation.toggle_all_folds(),
+           "e", when=lambda c: c.screen.centre.view is c.screen.centre.conversation, hint="unfold all"),
+]
+
+QUEUE = [
+    action_on(targets.queued, "queue.edit", "Edit the queued message", prompts.edit_queued, "enter", "e",
+              only=lambda message: message.receipt is Receipt.QUEUED, hint="edit"),
+    action_on(targets.queued, "queue.steer", "Steer the queued message into the running turn", prompts.steer_queued,
+              "s", only=lambda message: message.receipt is Receipt.QUEUED, when=targets.can_steer, hint="steer"),
+    action_on(targets.queued, "queue.retry", "Send a Crew's unconfirmed message again", crews.send_again, "r",
+              only=lambda message: message.receipt is Receipt.UNCONFIRMED, when=targets.crew_task, hint="send again"),
+    action_on(targets.queued, "queue.remove", "Remove the queued message", prompts.remove_queued, "x", hint="remove"),
+]
+
+DIFF = [
+    action_on(review.comment_at_cursor, "diff.comment", "Comment on the line or file", review.write_comment,
+              "enter", "c", hint="comment"),
+    action_on(review.comment_at_cursor, "diff.uncomment", "Delete the comment", review.delete_comment, "x",
+              only=lambda comment: comment.text, hint="delete"),
+    action_on(review.reviewed_task, "diff.send", "Send the comments as one message", review.send_comments, "s",
+              when=review.has_comments, hint="send"),
+    action_on(review.reviewed_task, "diff.merge", "Merge the task's work", review.merge, "m",
+              only=lambda task: task.worktree, when=review.rows, hint="merge"),
+    motion("diff.next-file", "Next file", lambda c: c.screen.centre.diff.step_file(1), "]", "right", hint="next file",
+           when=review.rows),
+    motion("diff.previous-file", "Previous file", lambda c: c.screen.centre.diff.step_file(-1), "[", "left"),
+    motion("diff.next-hunk", "Next change", lambda c: c.screen.centre.diff.step_hunk(1), "n"),
+    motion("diff.previous-hunk", "Previous change", lambda c: c.screen.centre.diff.step_hunk(-1), "N"),
+    action_on(review.rows, "diff.find", "Go to a changed file", review.find_file, "f", hint="files"),
+    key("diff.reload", "Compare the files again", lambda c: c.screen.centre.diff.reload(), "r"),
+    action_on(review.reviewed_task, "diff.close", "Close the diff; its comments are kept", review.close_diff,
+              "escape", "d", hint="close", in_palette=False),
+]
+
+FLEET = [
+    action_on(automation.node_at_cursor, "fleet.open", "Open the node's task, Ask or log", automation.open_node,
+              "enter", hint="open", in_palette=False),
+    action_on(automation.node_at_cursor, "fleet.retry", "Retry the node, and all that follows", automation.retry, "r",
+              hint="retry", only=automation.has_ended),
+    action_on(automation.open_run, "fleet.pause", "Pause the Run", automation.pause, "p", hint="pause",
+              only=lambda run: run.status is RunStatus.RUNNING),
+    action_on(automation.open_run, "fleet.resume", "Resume the Run", automation.resume, "u", hint="resume",
+              only=lambda run: run.status in (RunStatus.PAUSED, RunStatus.STOPPED)),
+    action_on(automation.open_run, "fleet.stop", "Stop the Run", automation.stop, "x", hint="stop",
+              only=lambda run: not run.status.has_ended),
+    action_on(automation.task_of_open_run, "fleet.diff", "Review what the Run changed", review.open_diff, "d",
+              hint="diff", in_palette=False),
+]
+
+READER = [
+    action_on(targets.open_ask, "reader.to-ask", "Go to the Ask, to answer it", notices.go_to_ask, "enter",
+              hint="answer", in_palette=False),
+    action_on(targets.open_page, "page.choose", "Send one of the page's actions to its task", notices.choose_action,
+              "enter", only=lambda page: page.actions, hint="actions"),
+    action_on(targets.open_page, "page.browse", "Open the page in a browser", notices.open_in_browser, "o",
+              hint="browser"),
+    action_on(targets.task, "page.history", "The task's other pages", notices.choose_page, "h", when=targets.open_page,
+              hint="history", in_palette=False),
+    action_on(targets.open_panel, "reader.close", "Close it", notices.close_panel, "escape", hint="close",
+              in_palette=False),
+]
+
+TERMINAL = [
+    key("terminal.leave", "Leave the terminal", lambda c: c.screen.go_to(c.screen.composer),
+        "ctrl+]", hint="leave the terminal"),
+]
+
+REQUESTS = [
+    _allowing(action_on(targets.approval, "request.allow", "Allow once", requests.allow, "y", hint="allow",
+                        pace=Pace.IN_SERIES)),
+    _allowing(action_on(targets.approval, "request.always", "Allow always, for the rest of this task",
+                        partial(requests.allow, scope="always"), "a", only=lambda pending: pending.request.always,
+                        hint="always"), always=True),
+    *_answering(requests.questionnaire, "question"),
+    action_on(targets.deniable, "request.deny", "Deny", requests.deny, "n", hint="deny", pace=Pace.IN_SERIES),
+    action_on(targets.deniable, "request.explain", "Deny and say why", requests.deny_with_reason, "N", hint="say why"),
+    _allowing(action_on(requests.alike, "request.alike", "Answer identical requests together", requests.answer_alike,
+                        "s", hint="identical")),
+    _allowing(action_on(requests.of_an_agent, "request.rule", "Draft a rule from the request", requests.draft_rule, "r",
+                        hint="rule", only=requests.may_be_allowed_by_rule)),
+    key("request.close-view", "Leave the full view", lambda c: c.screen.requests.set_full_view(False),
+        "escape", "enter", when=lambda c: c.screen.requests.is_full_view, hint="close"),
+    action("request.view", "Full view of an approval", lambda c: c.screen.requests.set_full_view(True), "enter",
+           when=targets.approval, hint="full view"),
+]
+
+ASKS = [
+    action_on(targets.ask, "ask.options", "Go to the choices, while they are out of sight", questions.show_options,
+              "enter", "space", only=lambda reader: not reader.shows_cursor, hint="to the choices", in_palette=False,
+              pace=Pace.AT_ONCE),
+    *_answering(questions.questionnaire, "ask"),
+    action_on(targets.ask, "ask.open", "Open the Ask's media in the system's viewer", questions.open_media, "o",
+              only=lambda reader: reader.ask.media, hint="open media"),
+    action_on(targets.ask, "ask.attach", "Attach files to the answer", questions.attach, "a", hint="attach"),
+    action_on(targets.ask, "ask.close", "Close the Ask without an answer", questions.close, "x", hint="close"),
+    key("ask.close-view", "Leave the full view", lambda c: c.screen.asks.set_full_view(False), "escape", "v",
+        when=lambda c: c.screen.asks.is_full_view, hint="leave full view"),
+    action("ask.view", "Full view of the Ask", lambda c: c.screen.asks.set_full_view(True), "v",
+           when=lambda c: targets.ask(c) and not c.screen.has_class("-alone"), hint="full view"),
+    motion("asks.previous", "Previous Ask", lambda c: c.screen.asks.step(-1), "["),
+    motion("asks.next", "Next Ask", lambda c: c.screen.asks.step(1), "]"),
+]
+
+TALK = [
+    action_on(targets.room, "talk.open", "Open the room", navigation.show, "enter", hint="open", in_palette=False),
+]
+
+ROOM = [
+    key("talk.new", "New room", talk.create, "n", hint="new room"),
+    action_on(targets.room, "room.notify", "Change what wakes a participant of the room", talk.choose_notify, "m",
+              only=talk.has_people, hint="notify"),
+    action_on(targets.room, "room.remove", "Remove a participant from the room", talk.remove_participant, "r",
+              only=talk.has_people, hint="remove"),
+    action_on(targets.room, "room.close", "Close the room", talk.close, "x", only=talk.is_open, hint="close"),
+    action("room.closed", "Open a closed room", talk.open_closed, "o", hint="closed rooms"),
+]
+
+TABLE = {
+    Scope.REQUESTS: REQUESTS,
+    Scope.ASKS: ASKS,
+    Scope.QUEUE: QUEUE,
+    Scope.DIFF: DIFF,
+    Scope.FLEET: FLEET,
+    Scope.READER: READER,
+    Scope.ANYWHERE: ANYWHERE,
+    Scope.TASKS: TASKS,
+    Scope.CONVERSATION: CONVERSATION,
+    Scope.TALK: TALK,
+    Scope.ROOM: ROOM,
+    Scope.MENU: MENU,
+    Scope.COMPOSER: COMPOSER,
+    Scope.PANES: PANES,
+    Scope.FILTER: FILTER,
+    Scope.TERMINAL: TERMINAL,
+}

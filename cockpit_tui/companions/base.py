@@ -1,0 +1,60 @@
+"""What the monitor and the inbox have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from cockpit_tui.actions.context import Context
+from cockpit_tui.actions.keymap import Action
+from cockpit_tui.actions.table import TABLE
+from cockpit_tui.app import CockpitApp
+from cockpit_tui.scope import Scope
+from cockpit_tui.screen import MainScreen
+
+# Enough to read a task, write to it, answer it and bring it back from a failure.
+_SCOPES = (Scope.MENU, Scope.COMPOSER, Scope.REQUESTS, Scope.ASKS, Scope.TERMINAL)
+_ACTIONS = (
+    *("cursor.up", "cursor.down", "cursor.first", "cursor.last", "page.up", "page.down", "server.start"),
+    *("task.retry-start", "task.recover", "task.signed-in", "task.resume"),
+)
+
+
+class Companion(CockpitApp):
+    CSS_PATH: ClassVar[Any] = ["../cockpit.tcss", "companions.tcss"]
+    IS_COMPANION = True
+
+    def get_default_screen(self) -> MainScreen:
+        self._drop_pane_keys()
+        self.session.rebound.subscribe(self._drop_pane_keys)
+        return super().get_default_screen()
+
+    def _drop_pane_keys(self) -> None:
+        """A pane's title names the key that leads to it, and here none does."""
+        self.keymap.labels |= dict.fromkeys(("pane.centre", "pane.requests", "pane.asks"), "")
+
+
+def close(context: Context) -> None:
+    """The server is the app's to stop, so there is nothing to ask."""
+    context.app.exit()
+
+
+def table_with(changes: Mapping[str, Mapping[str, Any]]) -> dict[Scope, Sequence[Action[Context]]]:
+    """The app's table with these actions added or changed, by id.
+
+    The others stay in it but never apply, so that a person's own keys mean the same here as there.
+    """
+    changes = {"app.quit": {"run": close}, **{action_id: {} for action_id in _ACTIONS}, **changes}
+
+    def adapted(action: Action[Context], scope: Scope) -> Action[Context]:
+        is_kept = scope in _SCOPES or action.id in changes
+        return replace(action, **changes.get(action.id, {})) if is_kept else replace(action, when=never)
+
+    return {scope: [adapted(action, scope) for action in actions] for scope, actions in TABLE.items()}
+
+
+def always(_: Context) -> bool:
+    return True
+
+
+def never(_: Context) -> bool:
+    return False

@@ -1,0 +1,209 @@
+"""Above the composer: what the command or mention before the cursor could become."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from textual import events
+from textual.strip import Strip
+
+from cockpit_server.protocol.agents import AgentCommand, Capability
+from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.operations.suggestions import SuggestFiles
+from cockpit_server.protocol.operations.turns import ListCommands
+from cockpit_server.protocol.talk import RoomSummary
+from cockpit_server.protocol.text import one_line
+from cockpit_tui.panes.composer import Composer
+from cockpit_tui.rendering.painter import styled
+from cockpit_tui.state.board import present_in
+from cockpit_tui.state.session import Session
+from cockpit_tui.state.signal import Signal
+from cockpit_tui.state.tasks import host_of
+from cockpit_tui.widgets.lines import FittedView, scrolled_to_show
+from cockpit_tui.widgets.work import start
+
+_FILE_MENTION = re.compile(r'(?<![^\s(])@(?:"[^"]{0,500}|[^\s"]{0,500})\Z')
+MOST_LINES = 8
+HINT_CHARACTERS = 24
+ROOMY_WIDTH = 60
+
+
+class Suggestion(NamedTuple):
+    text: str  # replaces what was typed
+    hint: str = ""
+    detail: str = ""
+    is_whole: bool = False  # nothing need follow it, so `enter` also sends it
+
+
+class Completion(NamedTuple):
+    typed: str
+    suggestions: list[Suggestion]
+
+
+def complete_command(typed: str, own: Iterable[AgentCommand], advertised: Iterable[AgentCommand]) -> Completion:
+    """Cockpit's own commands hide the agent's of the same name."""
+    known = {it.name: Suggestion(f"/{it.name} ", it.hint, it.description, it.hint[:1] in ("", "[")) for it in own}
+    for command in advertised:
+        known.setdefault(command.name, Suggestion(f"/{command.name} ", command.hint, command.description))
+    wanted = typed[1:].casefold()
+    starts_a_word = re.compile(rf"(?<!\w){re.escape(wanted)}").search
+    names = [name for name in known if starts_a_word(f"{name.casefold()} ")]
+    names.sort(key=lambda name: (name.casefold() != wanted.strip(), not name.casefold().startswith(wanted)))
+    return Completion(typed, [known[name] for name in names])
+
+
+def complete_name(before_cursor: str, room: RoomSummary) -> Completion | None:
+    lead, at, typed = before_cursor.rpartition("@")
+    if not at or lead[-1:].isalnum():  # as in an e-mail address
+        return None
+    people = (who for who in present_in(room) if who.name.casefold().startswith(typed.casefold()))
+    return Completion(f"@{typed}", [Suggestion(f"@{who.name} ", detail=who.notify.value) for who in people])
+
+
+def file_mention(before_cursor: str) -> str | None:
+    """With its `@`."""
+    return found[0] if (found := _FILE_MENTION.search(before_cursor[-504:])) else None
+
+
+def complete_file(typed: str, paths: Iterable[str]) -> Completion:
+    return Completion(typed, [Suggestion(_mention_of(path)) for path in paths])
+
+
+def _mention_of(path: str) -> str:
+    """A folder's is left open, so that typing goes on inside it."""
+    quote = '"' if any(map(str.isspace, path)) else ""
+    return f"@{quote}{path}" if path.endswith("/") else f"@{quote}{path}{quote} "
+
+
+class Menu(FittedView):
+    """It follows from the draft whenever it is asked, so that a key never acts on an earlier state of it."""
+
+    def __init__(self, session: Session, composer: Composer) -> None:
+        super().__init__()
+        self.own_commands: Callable[[], Sequence[AgentCommand]] = list
+        self.loaded = Signal[[]]()
+        self._session = session
+        self._composer = composer
+        self._advertised: list[AgentCommand] | None = None  # asked for anew with each "/"
+        self._files = Completion("", [])  # the latest answer, which stays until the next so that nothing flickers
+        self._asked_files: str | None = None
+        self._typed: str | None = None
+        self._dismissed: str | None = None
+        self._index = self._top = 0
+
+    @property
+    def completion(self) -> Completion | None:
+        composer = self._composer
+        is_wanted = self.screen.focused is composer and not composer.is_recalling
+        completion = self._complete() if is_wanted else None
+        if (typed := completion.typed if completion else None) != self._typed:
+            self._typed, self._dismissed, self._index = typed, None, 0
+        return completion if typed != self._dismissed else None
+
+    @property
+    def selected(self) -> Suggestion | None:
+        suggestions = completion.suggestions if (completion := self.completion) else []
+        return suggestions[self._index % len(suggestions)] if suggestions else None
+
+    @property
+    def is_loading(self) -> bool:
+        return self.completion is not None and self._asked_files not in (None, self._files.typed)
+
+    @property
+    def would_add(self) -> bool:
+        """Whether the selected suggestion is up to date, and more than what is typed already."""
+        selected, typed = self.selected, self._typed or ""
+        return selected is not None and not self.is_loading and selected.text.strip() != typed.strip()
+
+    def on_mount(self) -> None:
+        self._composer.moved.subscribe(self.redraw)
+        self._session.navigation.switched.subscribe(self._forget)
+
+    def scroll_lines(self, lines: int) -> None:
+        self._index += 1 if lines > 0 else -1
+        self.redraw()
+
+    def accept(self) -> None:
+        if selected := self.selected:
+            self._composer.replace_before_cursor(self._typed or "", selected.text)
+
+    def dismiss(self) -> None:
+        self._dismissed = self._typed
+        self.redraw()
+
+    def on_click(self, click: events.Click) -> None:
+        self._index = self._top + click.y
+        self.accept()
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        if not (completion := self.completion) or not (suggestions := completion.suggestions):
+            return []
+        index, count = self._index % len(suggestions), min(MOST_LINES, max(self.app.size.height // 4, 2))
+        self._top = scrolled_to_show(self._top, range(index, index + 1), count, len(suggestions))
+        shown = suggestions[self._top :][:count]
+        column = min(max(cell_len(f"{it.text}{_hint_of(it)}") for it in shown) + 2, width // 2)
+        position = f"{index + 1}/{len(suggestions)}" if len(suggestions) > count and width >= ROOMY_WIDTH else ""
+        return [self._draw_row(it, it is suggestions[index], column, position, width) for it in shown]
+
+    def _draw_row(self, suggestion: Suggestion, has_cursor: bool, column: int, position: str, width: int) -> Strip:
+        name = styled((suggestion.text, "key" if has_cursor else ""), (_hint_of(suggestion), "muted"))
+        name.pad_right(max(column - name.cell_len, 1))
+        text = styled((" ▸ " if has_cursor else "   ", "accent")) + name
+        text += styled((one_line(suggestion.detail, width), "" if has_cursor else "muted"))
+        line = self.painter.line(text, width - 1, styled((position if has_cursor else "", "muted")))
+        return self.painter.fill(line, width, "selected" if has_cursor else "code")
+
+    def _complete(self) -> Completion | None:
+        before, navigation = self._composer.before_cursor, self._session.navigation
+        task = navigation.task
+        has_no_files = navigation.room or (task and (Capability.COMMAND in task.capabilities or host_of(task)))
+        if not has_no_files and (mention := file_mention(before)):
+            return self._complete_file(mention)
+        self._asked_files, self._files = None, Completion("", [])
+        if navigation.room and (names := complete_name(before, navigation.room)):
+            return names
+        if before.startswith("/") and self._composer.cursor_location[0] == 0:
+            if self._advertised is None and navigation.task_id:
+                self._advertised = []
+                start(self, self._load_commands, navigation.task_id, slot="commands")
+            return complete_command(before, self.own_commands(), self._advertised or [])
+        self._advertised = None
+        return None
+
+    def _complete_file(self, mention: str) -> Completion:
+        if mention != self._asked_files:
+            self._asked_files = mention
+            start(self, self._load_files, mention, slot="files")
+        return Completion(mention, self._files.suggestions)
+
+    async def _load_files(self, mention: str) -> None:
+        session, paths = self._session, []
+        directory = task.directory if (task := session.navigation.task) else str(session.directory)
+        suggest = SuggestFiles(directory=directory, text=mention[1:].lstrip('"'), environment=session.environment)
+        with suppress(CockpitError):  # the header tells of a lost server
+            paths = await session.client.call(suggest)
+        if mention == self._asked_files:
+            self._files = complete_file(mention, paths)
+            self._announce()
+
+    async def _load_commands(self, task_id: str) -> None:
+        with suppress(CockpitError):
+            advertised = await self._session.client.call(ListCommands(task_id=task_id))
+            if self._advertised is not None:
+                self._advertised = advertised
+                self._announce()
+
+    def _announce(self) -> None:
+        self.redraw()
+        self.loaded.emit()
+
+    def _forget(self) -> None:
+        self.workers.cancel_node(self)
+        self._advertised = self._asked_files = None
+        self.redraw()
+
+
+def _hint_of(suggestion: Suggestion) -> str:
+    return one_line(suggestion.hint, HINT_CHARACTERS)

@@ -1,0 +1,147 @@
+"""The first line: counts and today's usage. Under it, any trouble with the server."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+from textual.strip import Strip
+from textual.timer import Timer
+
+from cockpit_server.protocol import figures
+from cockpit_tui.rendering.painter import styled, tag
+from cockpit_tui.rendering.words import counted, hints, hints_that_fit, quantity
+from cockpit_tui.state.connection import Link
+from cockpit_tui.state.session import Session
+from cockpit_tui.widgets.lines import FittedView
+
+UPDATED = "updated: cockpit restart --when-idle"
+
+_TROUBLE = {
+    Link.LOST: "The server went away. Starting it again…",
+    Link.STOPPED: "The server was stopped. The app reconnects when it is back.",
+}
+NOTICE_SECONDS = 5
+NOTICE_LINES = 3
+
+
+class Header(FittedView):
+    def __init__(self, session: Session, folded_panes: Callable[[], list[tuple[str, str, int]]]) -> None:
+        """`folded_panes` gives the key, name and count of each pane that there is no room for."""
+        super().__init__()
+        self._session = session
+        self._folded_panes = folded_panes
+
+    def on_mount(self) -> None:
+        self._session.board.changed.subscribe(lambda _: self.redraw())
+        self._session.connection.changed.subscribe(self.redraw)
+        self._session.hosts.changed.subscribe(self.redraw)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        return [self._summary(width), *self._trouble(width), *self._setting_problem(width)]
+
+    def _summary(self, width: int) -> Strip:
+        """What matters least is left out first."""
+        name, counts, usage = styled((" cockpit ", "badge")), self._counts(), self._usage()
+        update = styled((UPDATED if self._session.board.is_server_outdated else "", "muted"))
+        folded = self._folded_panes()
+        panes = [(key, f"{title} ({count})" if count else title) for key, title, count in folded]
+        filled = [pane for pane, (_, _, count) in zip(panes, folded, strict=True) if count]
+        for left, right in (
+            ([name, *counts], [update, hints(*panes), usage]),
+            ([name, *counts], [update, hints(*panes)]),
+            ([name, *counts], [update, hints(*filled)]),
+            ([name, *counts], [hints(*filled)]),
+            (counts or [name], [hints(*filled)]),
+            ([name, *counts], []),
+        ):
+            left_text, right_text = Text("  ").join(left), Text("   ").join(filter(None, right))
+            if left_text.cell_len + right_text.cell_len + 2 <= width:
+                break
+        return self.painter.line(left_text, width, right_text)
+
+    def _counts(self) -> list[Text]:
+        board = self._session.board
+        if self._session.connection.link is not Link.CONNECTED:
+            return [styled(("connecting…" if self._session.connection.link is Link.CONNECTING else "offline", "muted"))]
+        counts = [styled((f"● {len(board.running)} running", "working"))] if board.running else []
+        if needs := len(board.needs):
+            counts.append(styled((f"! {needs} {'needs' if needs == 1 else 'need'} you", "urgent")))
+            counts[-1].stylize(tag("action", "attention.next"))
+        if off := len(board.autoruns_needing_attention):
+            counts.append(styled((f"✗ {counted(off, 'Autorun')} off", "bad")))
+            counts[-1].stylize(tag("action", "app.autoruns"))
+        if offline := list(self._session.hosts.offline):
+            which = offline[0] if len(offline) == 1 else f"{len(offline)} hosts"
+            counts.append(styled((f"◌ {which} offline", "waiting")))
+        return counts
+
+    def _usage(self) -> Text:
+        today = self._session.board.today
+        if not today or not (tokens := today.usage.input_tokens + today.usage.output_tokens):
+            return Text()
+        cost = "" if today.usage.cost_usd is None else f"  {figures.cost(today.usage)}"
+        return styled(quantity(tokens), (" tokens", "muted"), cost, (" today", "muted"))
+
+    def _trouble(self, width: int) -> list[Strip]:
+        connection = self._session.connection
+        if not (trouble := connection.problem or _TROUBLE.get(connection.link)):
+            return []
+        message = styled((trouble, "bad" if connection.problem else "waiting"))
+        if connection.link is not Link.LOST:
+            message += Text("  ") + hints((self._session.keys["server.start"], "start it"))
+        return self.painter.wrap(message, width)
+
+    def _setting_problem(self, width: int) -> list[Strip]:
+        ignored = (f"Ignored {problem}" for problem in self._session.key_problems)
+        if not (problems := [*self._session.board.setting_problems.values(), *ignored]):
+            return []
+        others = f" And {len(problems) - 1} more." if len(problems) > 1 else ""
+        message = styled((f"{problems[0]}{others}  ", "waiting"))
+        return self.painter.wrap(message + hints((self._session.keys["app.settings"], "settings")), width)[:2]
+
+
+class Footer(FittedView):
+    """A notice takes the place of the keys, because a toast would cover what a person is reading."""
+
+    def __init__(self, usable_keys: Callable[[], list[tuple[str, str]]]) -> None:
+        super().__init__()
+        self._usable_keys = usable_keys
+        self._notice: Text | None = None
+        self._waiting: Text | None = None
+        self._has_complaint = False
+        self._expiry: Timer | None = None
+
+    def tell(self, message: str) -> None:
+        """Not over a complaint, which may be about the same deed and have overtaken this."""
+        if self._has_complaint:
+            return
+        self._show(styled(("· ", "accent"), message))
+        self._expiry = self.set_timer(NOTICE_SECONDS, self.clear)
+
+    def complain(self, message: str) -> None:
+        """This one stays until the next key."""
+        self._show(styled((f"✗ {message}", "bad")))
+        self._has_complaint = True
+
+    def announce(self, news: Text) -> None:
+        """So does this."""
+        self._show(news)
+
+    def show_waiting(self, note: Text | None) -> None:
+        self._waiting = note
+        self.redraw()
+
+    def clear(self) -> None:
+        self._show(None)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        if self._waiting:
+            return [self.painter.line(self._waiting, width)]
+        if self._notice:
+            return self.painter.wrap(self._notice, width)[:NOTICE_LINES]
+        return [self.painter.line(hints_that_fit(self._usable_keys(), width, gap=3 if width > 100 else 2), width)]
+
+    def _show(self, notice: Text | None) -> None:
+        if self._expiry:
+            self._expiry.stop()
+        self._notice, self._expiry, self._has_complaint = notice, None, False
+        self.redraw()

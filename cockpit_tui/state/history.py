@@ -1,0 +1,100 @@
+"""The part of a long history that is near the screen. The rest stays on the server."""
+
+from typing import Generic, TypeVar
+
+from cockpit_server.protocol.operations.talk import Messages
+from cockpit_server.protocol.talk import TalkMessage
+from cockpit_server.protocol.transcript import Entry, EntrySaved, TextAppended, TranscriptPage, TranscriptUpdate
+
+PAGE_ENTRIES = 50
+KEPT_ENTRIES = 400
+
+Item = TypeVar("Item")
+
+
+class Window(Generic[Item]):
+    def __init__(self) -> None:
+        self.positions = range(0)
+        self.entries: dict[int, Item] = {}
+        self.is_loaded = False
+
+    def missing(self, shown: range) -> range | None:
+        """The next page to read, so that `shown` and half a page on either side are at hand."""
+        margin = PAGE_ENTRIES // 2
+        wanted = range(max(shown.start - margin, self.positions.start), min(shown.stop + margin, self.positions.stop))
+        absent = [position for position in wanted if not self._is_at_hand(position)]
+        if not absent:
+            return None
+        start = absent[0] if absent[-1] >= shown.stop else max(absent[-1] + 1 - PAGE_ENTRIES, self.positions.start)
+        return range(start, start + PAGE_ENTRIES)
+
+    def trim(self, near: int) -> None:
+        """Forget the entries farthest from `near`."""
+        if len(self.entries) > KEPT_ENTRIES:
+            by_distance = sorted(self.entries, key=lambda position: abs(position - near))
+            for position in by_distance[KEPT_ENTRIES - PAGE_ENTRIES :]:
+                self._forget(position)
+
+    def _is_at_hand(self, position: int) -> bool:
+        return position in self.entries
+
+    def _forget(self, position: int) -> None:
+        del self.entries[position]
+
+
+class Transcript(Window[Entry]):
+    def apply(self, update: TranscriptUpdate) -> None:
+        match update:
+            case TranscriptPage():
+                self.positions = range(update.start, update.end)
+                self.entries = {entry.position: entry for entry in update.entries}
+                self.is_loaded = True
+            case EntrySaved(entry=entry):
+                self.positions = range(self.positions.start, max(self.positions.stop, entry.position + 1))
+                self.entries[entry.position] = entry
+            case TextAppended(position=position) if held := self.entries.get(position):
+                self.entries[position] = held.model_copy(update={"text": held.text + update.text})
+
+    def add(self, page: TranscriptPage) -> None:
+        """Take in a page that was asked for. What the live channel has said meanwhile is newer."""
+        for entry in page.entries:
+            self.entries.setdefault(entry.position, entry)
+
+    def _forget(self, position: int) -> None:
+        if not self.entries[position].streaming:  # or the text that is still to come would have no start
+            super()._forget(position)
+
+
+class RoomLog(Window[TalkMessage]):
+    """A message whose receipts have moved on stays on show, and is read again once it is near the screen."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._current: set[int] = set()
+
+    def reach(self, latest_seq: int) -> None:
+        self.positions = range(1, max(self.positions.stop, latest_seq + 1))
+        self.is_loaded = True
+
+    def append(self, message: TalkMessage) -> None:
+        self.reach(message.seq)
+        self.entries[message.seq] = message
+        self._current.add(message.seq)
+
+    def outdate(self, first_seq: int) -> None:
+        self._current = {seq for seq in self._current if seq < first_seq}
+
+    def expect(self, page: range) -> None:
+        """Call this before reading a page, so that a change during the read outdates it."""
+        self._current.update(page)
+
+    def add(self, page: Messages) -> None:
+        self.reach(page.latest_seq)
+        self.entries.update((message.seq, message) for message in page.messages)
+
+    def _is_at_hand(self, position: int) -> bool:
+        return position in self._current and super()._is_at_hand(position)
+
+    def _forget(self, position: int) -> None:
+        super()._forget(position)
+        self._current.discard(position)
