@@ -8,12 +8,12 @@ from cockpit_cli.commands import options
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.operations import relay
 
-app = Family("Answer Asks in a Discord channel.")
+relay_app = Family("Answer Asks in a Discord channel.")
 # There is one so far, so the operations do not name it.
 Platform = Annotated[relay.Platform, Argument(metavar="[PLATFORM]", help="Only discord.")]
 
 
-@app.verb("connect")
+@relay_app.verb("connect")
 def connect(
     platform: Platform = "discord",
     channel: Annotated[str | None, Option(metavar="ID", help="Where Asks are posted.")] = None,
@@ -31,7 +31,7 @@ def connect(
     )
 
 
-@app.verb("status")
+@relay_app.verb("status")
 def status(
     platform: Platform = "discord", verbose: Annotated[bool, Option("--verbose", help="List the posts too.")] = False
 ) -> relay.GetRelay:
@@ -39,13 +39,13 @@ def status(
     return relay.GetRelay(verbose=verbose)
 
 
-@app.verb("test")
+@relay_app.verb("test")
 def try_relay(platform: Platform = "discord") -> relay.TryRelay:
     """Post one message, which pings the allowed user."""
     return relay.TryRelay()
 
 
-@app.verb("disconnect")
+@relay_app.verb("disconnect")
 def disconnect(platform: Platform = "discord") -> relay.DisconnectRelay:
     """Turn the relay off, and delete its token."""
     return relay.DisconnectRelay()

@@ -72,7 +72,7 @@ def _draft(
 
 
 def _moment(text: str) -> datetime:
-    if moment := times.exact(text):
+    if moment := times.exact_time(text):
         return moment
     raise CockpitError(Code.SCHEDULE_INVALID, f"{text!r} is not a time such as 2030-01-31T09:00.")
 

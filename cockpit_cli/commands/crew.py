@@ -195,6 +195,6 @@ def _switch(option: str, given: str | None) -> bool | None:
 
 
 def _moment(given: str) -> datetime:
-    if moment := times.coming(given, datetime.now(UTC)):
+    if moment := times.future_time(given, datetime.now(UTC)):
         return moment
     raise CockpitError(Code.OPTION_VALUE_INVALID, "--next takes a time such as 14:30, 90m, 2h or ISO 8601.")

@@ -18,7 +18,7 @@ from cockpit_server.protocol.operations import chats
 app = Family()
 setup = Family("Connect a chat step by step: guide, token, invite, owner.")
 app.add_typer(setup, name="setup")
-app.add_typer(crew_people.app)
+app.add_typer(crew_people.people_app)
 _Place = Annotated[str, Option(metavar="PLACE_ID", help="A channel, a thread or a direct conversation.")]
 
 

@@ -2,7 +2,7 @@
 
 from cockpit_server.protocol.errors import CockpitError, Code
 
-_CODES: dict[str, Code] = {
+_CREW_CODES: dict[str, Code] = {
     **dict.fromkeys(
         (
             Code.UNKNOWN_COMMAND,
@@ -27,10 +27,10 @@ def crew_outcome(error: CockpitError) -> dict[str, object]:
         return {"ok": True, "code": error.code, "data": error.details}
     params = dict(error.details)
     beside = params.pop("beside", {})
-    body = {"ok": False, "error": error.message, "code": _code(error), **beside}
+    body = {"ok": False, "error": error.message, "code": _crew_code(error), **beside}
     return {**body, "params": params} if params else body
 
 
-def _code(error: CockpitError) -> str:
+def _crew_code(error: CockpitError) -> str:
     lacks_value = error.code == Code.OPTION_REQUIRED and error.message.endswith("needs a value.")
-    return Code.INVALID_ARGUMENTS if lacks_value else _CODES.get(error.code, error.code)
+    return Code.INVALID_ARGUMENTS if lacks_value else _CREW_CODES.get(error.code, error.code)

@@ -10,14 +10,14 @@ from cockpit_server.protocol.chats import PLATFORM
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import chats
 
-app = Family()
+people_app = Family()
 people = Family("Who may talk to it.")
 pending = Family("Who has sent it a DM, and waits for your approval.")
 place = Family("Where it listens.")
 place_people = Family("Who may talk to it in one channel only.")
-app.add_typer(people, name="people")
-app.add_typer(pending, name="pending")
-app.add_typer(place, name="place")
+people_app.add_typer(people, name="people")
+people_app.add_typer(pending, name="pending")
+people_app.add_typer(place, name="place")
 place.add_typer(place_people, name="people")
 
 _User = Annotated[str | None, Option("--user", metavar="ID", help="A person.")]
@@ -151,13 +151,13 @@ def remove_in_channel(channel: _Channel, person: dict[str, Any]) -> chats.Remove
     return chats.RemovePerson(**person, channel_id=channel)
 
 
-@app.verb("channels")
+@people_app.verb("channels")
 def channels(crew: CrewName = None, platform: Platform = PLATFORM) -> chats.ListChannels:
     """List the channels of the servers that it has joined."""
     return chats.ListChannels(crew=crew, platform=platform)
 
 
-@app.verb("groups")
+@people_app.verb("groups")
 def groups(crew: CrewName = None, platform: Platform = PLATFORM) -> chats.ListGroups:
     """List the roles of those servers."""
     return chats.ListGroups(crew=crew, platform=platform)

@@ -9,10 +9,10 @@ from cockpit_cli.commands.session import session
 from cockpit_cli.commands.specialists import Directory, folder
 from cockpit_server.protocol.operations.specialists import GetProfile, ListProfiles
 
-app = Family("Read the profiles for `task create --profile`.", cls=with_default_verb("list"))
+profiles = Family("Read the profiles for `task create --profile`.", cls=with_default_verb("list"))
 
 
-@app.verb("list")
+@profiles.verb("list")
 def list_profiles(
     directory: Directory = None, hidden: Annotated[bool, Option("--all", help="Hidden ones too.")] = False
 ) -> ListProfiles:
@@ -20,8 +20,8 @@ def list_profiles(
     return ListProfiles(folder=folder(directory), all=hidden, environment=session().environment())
 
 
-@app.verb("get")
-def get(
+@profiles.verb("get")
+def get_profile(
     name: Annotated[str, Argument(metavar="NAME", help="The profile's name.")], directory: Directory = None
 ) -> GetProfile:
     """Show one profile, with its instructions."""

@@ -13,19 +13,19 @@ from cockpit_server.protocol.operations.settings import (
     RemoveSystemPrompt,
 )
 
-app = Family("Keep system prompts for `task create --system-prompt`.")
-Name = Annotated[str, Argument(metavar="NAME", help="The prompt's name.")]
+system_prompts = Family("Keep system prompts for `task create --system-prompt`.")
+PromptName = Annotated[str, Argument(metavar="NAME", help="The prompt's name.")]
 
 
-@app.verb("list")
-def list_prompts() -> ListSystemPrompts:
+@system_prompts.verb("list")
+def list_system_prompts() -> ListSystemPrompts:
     """List the system prompts."""
     return ListSystemPrompts()
 
 
-@app.verb("add")
-def add(
-    name: Name,
+@system_prompts.verb("add")
+def add_system_prompt(
+    name: PromptName,
     prompt: Annotated[str | None, Option(metavar="TEXT", help="The prompt.")] = None,
     file: Annotated[str | None, Option(metavar="PATH", help="Read the prompt from a file.")] = None,
     stdin: options.Stdin = False,
@@ -35,7 +35,7 @@ def add(
     return AddSystemPrompt(name=name, prompt=options.required_text("prompt", prompt, file, stdin), mode=mode)
 
 
-@app.verb("remove")
-def remove(name: Name) -> RemoveSystemPrompt:
+@system_prompts.verb("remove")
+def remove_system_prompt(name: PromptName) -> RemoveSystemPrompt:
     """Delete a system prompt."""
     return RemoveSystemPrompt(name=name)

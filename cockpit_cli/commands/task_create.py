@@ -97,7 +97,10 @@ def _variable(assignment: str) -> tuple[str, str]:
 @app.verb("create")
 @with_options(creation=_creation, specialist=task_profile.specialist_fields)
 async def create(
-    creation: CreateTask, specialist: Json, pane: task_pane.WithPane = False, workspace_group: task_pane.Group = None
+    creation: CreateTask,
+    specialist: Json,
+    pane: task_pane.WithPane = False,
+    workspace_group: task_pane.WorkspaceGroup = None,
 ) -> WithFields:
     """Start a task, and return at once."""
     return WithFields(*await _create(creation, specialist, pane, workspace_group, background=True))
@@ -110,7 +113,7 @@ async def run(
     specialist: Json,
     timeout: options.Timeout = None,
     pane: task_pane.WithPane = False,
-    workspace_group: task_pane.Group = None,
+    workspace_group: task_pane.WorkspaceGroup = None,
 ) -> Waited | Findings | WithFields:
     """Start a task, and wait for its first report."""
     wait = WaitForReport(task_id="", since=0, timeout=options.seconds(timeout))  # checked before anything is created

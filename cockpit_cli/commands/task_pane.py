@@ -10,17 +10,17 @@ from cockpit_cli.commands.session import Json, session
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.panes import FindMultiplexer, OpenPane, PaneMode
 
-app = Family()
+pane_app = Family()
 
 WithPane = Annotated[bool, Option("--pane", help="Show the task in a new tmux or HerdR pane.")]
-Group = Annotated[str | None, Option(metavar="NAME", help="In HerdR, the workspace that the pane opens in.")]
+WorkspaceGroup = Annotated[str | None, Option(metavar="NAME", help="In HerdR, the workspace that the pane opens in.")]
 
 
-@app.verb("pane")
-def pane(
+@pane_app.verb("pane")
+def open_pane(
     task_id: options.TaskId,
     mode: Annotated[PaneMode | None, Option(help="Default: attach to a shell or an agent's interface.")] = None,
-    workspace_group: Group = None,
+    workspace_group: WorkspaceGroup = None,
 ) -> OpenPane:
     """Show a task in a new tmux or HerdR pane, without taking the focus."""
     return OpenPane(task_id=task_id, mode=mode, workspace_group=workspace_group, environment=session().environment())
@@ -32,7 +32,7 @@ async def plan_pane(is_wanted: bool, workspace_group: str | None) -> OpenPane | 
         raise CockpitError(Code.OPTION_CONFLICT, "--workspace-group needs --pane.")
     if not is_wanted:
         return None
-    planned = pane("", workspace_group=workspace_group)
+    planned = open_pane("", workspace_group=workspace_group)
     await session().call(FindMultiplexer(environment=planned.environment))
     return planned
 

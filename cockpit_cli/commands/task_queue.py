@@ -9,11 +9,11 @@ from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_server.protocol.operations.messages import EditMessage, ListQueue, RemoveMessage, SteerMessage
 
-app = Family("List, edit and remove the messages that wait for a task.", cls=with_default_verb("list"))
+queue = Family("List, edit and remove the messages that wait for a task.", cls=with_default_verb("list"))
 MessageId = Annotated[str, Argument(metavar="MESSAGE", help="A message's id.")]
 
 
-@app.verb("list")
+@queue.verb("list")
 def list_queue(
     task_id: TaskId, all: Annotated[bool, Option("--all", help="Every message, with its receipt.")] = False
 ) -> ListQueue:
@@ -21,8 +21,8 @@ def list_queue(
     return ListQueue(task_id=task_id, all=all)
 
 
-@app.verb("edit")
-def edit(
+@queue.verb("edit")
+def edit_queued(
     task_id: TaskId,
     message_id: MessageId,
     text: options.Text = None,
@@ -34,13 +34,13 @@ def edit(
     return EditMessage(task_id=task_id, message_id=message_id, text=new_text)
 
 
-@app.verb("steer")
-def steer(task_id: TaskId, message_id: MessageId) -> SteerMessage:
+@queue.verb("steer")
+def steer_queued(task_id: TaskId, message_id: MessageId) -> SteerMessage:
     """Move a queued message into the running turn."""
     return SteerMessage(task_id=task_id, message_id=message_id)
 
 
-@app.verb("remove")
-def remove(task_id: TaskId, message_id: MessageId) -> RemoveMessage:
+@queue.verb("remove")
+def remove_queued(task_id: TaskId, message_id: MessageId) -> RemoveMessage:
     """Withdraw a queued message, or take an unconfirmed one off the list."""
     return RemoveMessage(task_id=task_id, message_id=message_id)

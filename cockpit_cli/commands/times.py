@@ -7,23 +7,23 @@ from datetime import UTC, datetime, time, timedelta
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
-def exact(given: str) -> datetime | None:
+def exact_time(given: str) -> datetime | None:
     """ISO 8601. Without an offset it stays so, for the machine that acts on it."""
     with suppress(ValueError):
         return datetime.fromisoformat(given.strip().upper())
     return None
 
 
-def past(given: str, now: datetime) -> datetime | None:
+def past_time(given: str, now: datetime) -> datetime | None:
     """An age such as 2h, or an exact time."""
     with suppress(ValueError, OverflowError):
         if (age := _duration(given)) is not None:
             return now - age
-        return _in_utc(exact(given))
+        return _in_utc(exact_time(given))
     return None
 
 
-def coming(given: str, now: datetime) -> datetime | None:
+def future_time(given: str, now: datetime) -> datetime | None:
     """A delay such as 90m, the next time that the local clock shows 14:30, or an exact time."""
     with suppress(ValueError, OverflowError):
         if (delay := _duration(given.removeprefix("+"))) is not None:
@@ -31,7 +31,7 @@ def coming(given: str, now: datetime) -> datetime | None:
         if clock := re.fullmatch("([0-9]{1,2}):([0-9]{2})", given):
             today = datetime.combine(now.astimezone().date(), time(int(clock[1]), int(clock[2])))
             return _in_utc(today if today.astimezone() > now else today + timedelta(days=1))
-        return _in_utc(exact(given))
+        return _in_utc(exact_time(given))
     return None
 
 

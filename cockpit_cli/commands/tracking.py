@@ -13,13 +13,13 @@ from cockpit_server.protocol.operations.tracking import GetDigest, GetUsage, Hit
 from cockpit_server.protocol.requests import Resolution
 from cockpit_server.protocol.rules import Decider
 
-app = Family()
+history = Family()
 Since = Annotated[str | None, Option(metavar="WHEN", help="An age such as 30m, 2h or 7d, or an ISO date or time.")]
 OfTask = Annotated[str | None, Option(metavar="ID", help="Only this task's.")]
 Limit = Annotated[int, Option(metavar="N", help="At most this many.")]
 
 
-@app.verb("audit")
+@history.verb("audit")
 def audit(
     task: OfTask = None,
     by: Annotated[Decider | None, Option(help="Only those made by this.")] = None,
@@ -41,13 +41,13 @@ def audit(
     )
 
 
-@app.verb("digest")
+@history.verb("digest")
 def digest(since: Since = None) -> GetDigest:
     """Sum up what is waiting, and what failed or finished: unread, or since a time."""
     return GetDigest(since=_moment(since))
 
 
-@app.verb("search")
+@history.verb("search")
 def search(
     words: Annotated[list[str], Argument(metavar="WORD...", help='All must occur. "Double quotes" make a phrase.')],
     kind: Annotated[HitKind | None, Option(help="Only in these.")] = None,
@@ -59,7 +59,7 @@ def search(
     return Search(text=" ".join(words), kind=kind, task_id=task, before=before, limit=limit)
 
 
-@app.verb("usage")
+@history.verb("usage")
 def usage(
     days: Annotated[int, Option(metavar="N", help="So many days, up to today.")] = 14,
     task: OfTask = None,
@@ -72,6 +72,6 @@ def usage(
 def _moment(given: str | None) -> datetime | None:
     if given is None:
         return None
-    if moment := times.past(given, datetime.now(UTC)):
+    if moment := times.past_time(given, datetime.now(UTC)):
         return moment
     raise CockpitError(Code.INVALID_OPTION, "--since takes an age such as 2h, or an ISO date or time.")

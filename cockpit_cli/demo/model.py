@@ -12,7 +12,7 @@ from aiohttp import web
 
 from cockpit_cli.demo.story import Reply, next_reply
 
-NAME = "scripted-demo"
+_MODEL_NAME = "scripted-demo"
 _WORD_SECONDS = 0.025
 
 
@@ -31,7 +31,7 @@ async def scripted_model() -> AsyncIterator[str]:
 
 
 async def _list_models(_: web.Request) -> web.Response:
-    return web.json_response({"data": [{"id": NAME}]})
+    return web.json_response({"data": [{"id": _MODEL_NAME}]})
 
 
 async def _complete(request: web.Request) -> web.StreamResponse:
@@ -59,5 +59,11 @@ def _ending(reply: Reply) -> bytes:
 
 def _chunk(delta: dict[str, Any], finish: str | None = None) -> bytes:
     choice = {"index": 0, "delta": delta, "finish_reason": finish}
-    chunk = {"id": NAME, "object": "chat.completion.chunk", "created": 1, "model": NAME, "choices": [choice]}
+    chunk = {
+        "id": _MODEL_NAME,
+        "object": "chat.completion.chunk",
+        "created": 1,
+        "model": _MODEL_NAME,
+        "choices": [choice],
+    }
     return f"data: {json.dumps(chunk)}\n\n".encode()

@@ -25,7 +25,7 @@ from cockpit_server.protocol.home import Address, Home
 from cockpit_server.protocol.operations.server import GetServerInfo
 
 app = Family("One keyboard for all of your coding agents. Without a command, opens the app.")
-root.task.add_typer(following.app)
+root.task.add_typer(following.task)
 root.task.add_typer(handing_over.task)
 accounts.app.add_typer(handing_over.accounts)
 app.add_typer(root.app)

@@ -10,10 +10,10 @@ from cockpit_cli.commands.parsing import Family
 from cockpit_cli.commands.session import Json, session
 from cockpit_cli.local.session import client_for_command
 
-app = Family()
+task = Family()
 
 
-@app.local_verb("watch")
+@task.local_verb("watch")
 async def watch(
     task_id: options.TaskId,
     until_rest: Annotated[bool, Option("--until-rest", help="End once the task is at rest.")] = False,
@@ -28,7 +28,7 @@ async def watch(
     raise typer.Exit
 
 
-@app.local_verb("attach")
+@task.local_verb("attach")
 async def attach_command(task_id: options.TaskId) -> Json:
     """Give a terminal task the keyboard. ctrl+] detaches, and the task goes on."""
     from cockpit_cli.following.attach import attach

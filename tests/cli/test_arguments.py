@@ -152,9 +152,9 @@ NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 @given(st.from_regex(r"\+?[0-9]{1,14}[smhd]|[0-9]{1,2}:[0-9]{2}", fullmatch=True) | st.datetimes().map(str) | VALUES)
 @example("9:30")
 def test_a_time_is_read_or_refused(text):
-    before, after = times.past(text, NOW), times.coming(text, NOW)
+    before, after = times.past_time(text, NOW), times.future_time(text, NOW)
     assert all(moment is None or moment.tzinfo is UTC for moment in (before, after))
-    if before and after and not times.exact(text):
+    if before and after and not times.exact_time(text):
         assert NOW - before == after - NOW
     if re.fullmatch("(1?[0-9]|2[0-3]):[0-5][0-9]", text):
         assert timedelta() < after - NOW <= timedelta(hours=25)

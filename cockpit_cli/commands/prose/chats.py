@@ -10,10 +10,10 @@ from cockpit_server.protocol.chats import Listed, Step
 from cockpit_server.protocol.operations.chats import Channels, ConnectionDetail, Groups, PendingPeople
 from cockpit_server.protocol.text import plain
 
-_TOKEN = "Pipe the bot's token into `cockpit crew connect CREW --token-stdin`."
-_NEXT: dict[int, str] = {
-    Step.GUIDE: f"Create an application in Discord's Developer Portal, with the Message Content Intent on. {_TOKEN}",
-    Step.TOKEN: _TOKEN,
+_TOKEN_HINT = "Pipe the bot's token into `cockpit crew connect CREW --token-stdin`."
+_NEXT_STEP: dict[int, str] = {
+    Step.GUIDE: f"Create an application in Discord's Developer Portal, with the Message Content Intent on. {_TOKEN_HINT}",
+    Step.TOKEN: _TOKEN_HINT,
     Step.INVITE: "Add the bot to a server, at the address that `cockpit crew invite-url CREW` shows.",
     Step.OWNER: "Send the bot a DM. Then `cockpit crew setup owner CREW --yes YOUR_ID`.",
 }
@@ -24,12 +24,14 @@ def _connection(detail: ConnectionDetail) -> RenderableType:
     remarks = [
         Text(plain(detail.status.error or ""), "red"),
         Text(plain(detail.warning or ""), "yellow"),
-        Text("" if setup.finished else f"Step {setup.step} of {setup.total}. {_NEXT[setup.step]}"),
+        Text("" if setup.finished else f"Step {setup.step} of {setup.total}. {_NEXT_STEP[setup.step]}"),
     ]
-    return Group(table((), [(Text(name, "dim"), fact) for name, fact in _facts(detail)]), *filter(None, remarks))
+    return Group(
+        table((), [(Text(name, "dim"), fact) for name, fact in _connection_facts(detail)]), *filter(None, remarks)
+    )
 
 
-def _facts(detail: ConnectionDetail) -> Iterator[tuple[str, str]]:
+def _connection_facts(detail: ConnectionDetail) -> Iterator[tuple[str, str]]:
     settings, status = detail.connection, detail.status
     if status.account:
         yield "bot", ", ".join([status.account, status.state, *status.workspaces])

@@ -19,7 +19,7 @@ from cockpit_server.protocol.operations.fleets import (
 )
 from cockpit_server.protocol.text import one_line, plain
 
-_STATES = {
+_FLEET_STATES = {
     "pending": ("·", "dim"),
     "running": ("●", "green"),
     "awaiting_approval": ("?", "yellow"),
@@ -32,8 +32,8 @@ _STATES = {
 }
 
 
-def _state(status: str) -> Text:
-    glyph, style = _STATES.get(status, ("-", "dim"))
+def _fleet_state(status: str) -> Text:
+    glyph, style = _FLEET_STATES.get(status, ("-", "dim"))
     return Text(f"{glyph} {status.replace('_', ' ')}", style)
 
 
@@ -45,22 +45,22 @@ def _fleets(listed: FleetList) -> RenderableType:
     return table(("Fleet", "From", "Description"), rows)
 
 
-def _runs(listed: Runs) -> RenderableType:
-    rows = [(r.run_id, _state(r.status), f"{r.finished_node_count}/{r.node_count}", r.title) for r in listed.runs]
+def _fleet_runs(listed: Runs) -> RenderableType:
+    rows = [(r.run_id, _fleet_state(r.status), f"{r.finished_node_count}/{r.node_count}", r.title) for r in listed.runs]
     return table(("Run", "State", "Nodes", "Title"), rows) if rows else Text("No Runs. See `cockpit fleet list`.")
 
 
-def _summary(run: RunSummary) -> RenderableType:
-    title = Text.assemble((run.run_id, "bold"), "  ", _state(run.status), "  ", plain(run.title))
+def _fleet_summary(run: RunSummary) -> RenderableType:
+    title = Text.assemble((run.run_id, "bold"), "  ", _fleet_state(run.status), "  ", plain(run.title))
     return Group(title, Text(plain(" · ".join(filter(None, [run.task_id, run.branch, run.reason]))), "dim"))
 
 
-def _run(found: RunState) -> RenderableType:
+def _fleet_run(found: RunState) -> RenderableType:
     definition = [Text(), Text(plain(found.definition))] if isinstance(found, RunDetail) else []
-    return Group(_summary(found.run), "", _nodes(found.run.nodes), *definition)
+    return Group(_fleet_summary(found.run), "", _nodes(found.run.nodes), *definition)
 
 
-def _valid(found: ValidFleet) -> RenderableType:
+def _valid_fleet(found: ValidFleet) -> RenderableType:
     return Group(Text(plain(f"{found.path} is valid.")), "", _nodes(found.nodes))
 
 
@@ -69,17 +69,17 @@ def _nodes(nodes: Sequence[RunNode]) -> RenderableType:
     for node in nodes:
         runtime = [node.runtime.agent_type, node.runtime.model, node.runtime.approval_mode] if node.runtime else []
         kind = " ".join(filter(None, runtime)) or node.type
-        rows.append((node.id, _state(node.status), kind, node.error or node.task_id or ", ".join(node.needs)))
+        rows.append((node.id, _fleet_state(node.status), kind, node.error or node.task_id or ", ".join(node.needs)))
     return table(("Node", "State", "Kind", "Needs, task or error"), rows)
 
 
-def _log(log: RunLog) -> RenderableType:
+def _fleet_log(log: RunLog) -> RenderableType:
     return table((), [(f"{entry.at.astimezone():%H:%M:%S}", entry.node or "", entry.text) for entry in log.entries])
 
 
-def _output(found: NodeOutput) -> RenderableType:
+def _node_output(found: NodeOutput) -> RenderableType:
     output = [] if found.output is None else [Text(plain(json.dumps(found.output, ensure_ascii=False)), "dim")]
     return Group(Text(plain(found.report.rstrip())), *output)
 
 
-ALL = (_fleets, _runs, _summary, _run, _valid, _log, _output)
+ALL = (_fleets, _fleet_runs, _fleet_summary, _fleet_run, _valid_fleet, _fleet_log, _node_output)

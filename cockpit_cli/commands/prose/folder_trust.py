@@ -11,7 +11,7 @@ from cockpit_server.protocol.folder_trust import FolderDecision, FolderReview, T
 from cockpit_server.protocol.operations.folder_trust import FolderDecisions
 from cockpit_server.protocol.text import visible
 
-_STATES = {
+_TRUST_STATES = {
     TrustState.EMPTY: ("has no configuration that would run.", ""),
     TrustState.TRUSTED: ("is trusted with this configuration.", "green"),
     TrustState.UNTRUSTED: ("is not trusted in Cockpit.", "yellow"),
@@ -19,7 +19,7 @@ _STATES = {
 }
 
 
-def _review(review: FolderReview) -> RenderableType:
+def _folder_review(review: FolderReview) -> RenderableType:
     lines: list[RenderableType] = []
     for file, items in groupby(review.items, lambda item: item.file):
         lines.append(Text(visible(file), "bold"))
@@ -29,7 +29,7 @@ def _review(review: FolderReview) -> RenderableType:
             lines.append(Padding(title, (0, 0, 0, 2), expand=False))
             if item.detail:
                 lines.append(Padding(Text(visible(item.detail), overflow="fold"), (0, 0, 0, 4), expand=False))
-    state, style = _STATES[review.state]
+    state, style = _TRUST_STATES[review.state]
     lines.append(Text(f"{chr(10) * bool(lines)}{visible(review.folder)} {state}", style))
     if review.state is not TrustState.TRUSTED:
         lines += [Text(f"{agent} loads its part, because you trust the folder there.") for agent in review.trusted_in]
@@ -39,11 +39,11 @@ def _review(review: FolderReview) -> RenderableType:
     return Group(*lines)
 
 
-def _decision(decision: FolderDecision) -> RenderableType:
+def _folder_decision(decision: FolderDecision) -> RenderableType:
     return Text(f"{visible(decision.folder)} is {'trusted' if decision.is_trusted else 'not trusted'}.")
 
 
-def _decisions(listed: FolderDecisions) -> RenderableType:
+def _folder_decisions(listed: FolderDecisions) -> RenderableType:
     rows = [
         (
             Text("trusted", "green") if each.is_trusted else Text("not trusted", "yellow"),
@@ -55,4 +55,4 @@ def _decisions(listed: FolderDecisions) -> RenderableType:
     return table(("State", "Since", "Folder"), rows) if rows else Text("You have not decided about any folder.", "dim")
 
 
-ALL = (_review, _decision, _decisions)
+ALL = (_folder_review, _folder_decision, _folder_decisions)

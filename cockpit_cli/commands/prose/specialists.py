@@ -11,7 +11,7 @@ from cockpit_server.protocol.operations.specialists import Delegated, Findings, 
 from cockpit_server.protocol.specialists import Specialist, SpecialistState, SpecialistSummary
 from cockpit_server.protocol.text import one_line, plain
 
-_STATES = {
+_SPECIALIST_STATES = {
     SpecialistState.RUNNING: ("● running", "green"),
     SpecialistState.WAITING: ("! waiting", "yellow"),
     SpecialistState.DONE: ("○ done", ""),
@@ -21,7 +21,7 @@ _STATES = {
 
 
 def specialists(listed: Sequence[SpecialistSummary]) -> RenderableType:
-    rows = [(s.task_id, Text(*_STATES[s.state]), s.profile, s.conversation_id or "", s.name) for s in listed]
+    rows = [(s.task_id, Text(*_SPECIALIST_STATES[s.state]), s.profile, s.conversation_id or "", s.name) for s in listed]
     return table(("Task", "State", "Profile", "Conversation", "Name"), rows)
 
 
@@ -33,7 +33,7 @@ def _profiles(listed: Profiles) -> RenderableType:
 
 def _delegated(task: Delegated) -> RenderableType:
     ids = " and ".join(filter(None, [task.id, task.compared_with]))
-    title = Text.assemble((ids, "bold"), "  ", _STATES[SpecialistState.RUNNING], "  ", plain(task.name))
+    title = Text.assemble((ids, "bold"), "  ", _SPECIALIST_STATES[SpecialistState.RUNNING], "  ", plain(task.name))
     facts = _facts(task.profile, task.agent_type, task.approval_mode, task.directory)
     return Group(title, facts, *_warnings([*task.warnings, *filter(None, [task.trust_hint])]))
 
@@ -41,11 +41,11 @@ def _delegated(task: Delegated) -> RenderableType:
 def _specialist(found: Specialist) -> RenderableType:
     compared = found.comparison if isinstance(found, Findings) else []
     warnings = found.warnings if isinstance(found, DelegatedFindings) else []
-    return Group(*(line for each in compared or [found] for line in _standing(each)), *_warnings(warnings))
+    return Group(*(line for each in compared or [found] for line in _specialist_lines(each)), *_warnings(warnings))
 
 
-def _standing(found: Specialist) -> Iterator[Text]:
-    yield Text.assemble((found.task_id, "bold"), "  ", _STATES[found.state], "  ", plain(found.name))
+def _specialist_lines(found: Specialist) -> Iterator[Text]:
+    yield Text.assemble((found.task_id, "bold"), "  ", _SPECIALIST_STATES[found.state], "  ", plain(found.name))
     yield _facts(found.profile, found.conversation_id, found.task.agent_type, found.task.model)
     yield from _warnings([found.task.trust_hint] if found.task.trust_hint else [])
     if found.report:
