@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cockpit_cli import serve
-from cockpit_cli.commands.session import sendable
+from cockpit_cli.commands.invocation import sendable
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operation import Role

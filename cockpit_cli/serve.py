@@ -27,7 +27,7 @@ _OPEN_FILES = 8192  # each live task holds a few; the usual limit on macOS is 25
 @asynccontextmanager
 async def hosted_server(home: Home) -> AsyncIterator["Server"]:
     # Imported here, so that an app whose server is a child never loads it.
-    from cockpit_cli.forwarded import command_line
+    from cockpit_cli.in_server import command_line
     from cockpit_server.server import running_server
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

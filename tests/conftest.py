@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
-from cockpit_cli.forwarded import command_line
+from cockpit_cli.in_server import command_line
 from cockpit_server.host.agents.spec import Interface
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home

@@ -9,7 +9,7 @@ import typer
 from typer._click import Context, exceptions
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from cockpit_cli.commands.session import MustRunLocally, session
+from cockpit_cli.commands.invocation import MustRunLocally, session
 from cockpit_server.protocol.errors import CockpitError, Code
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cockpit_cli.demo.story import FILES
+from cockpit_cli.demo.model import FILES
 from cockpit_server.protocol.errors import CockpitError, Code
 
 _KEPT = ("TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_", "TZ")  # by how their names begin

@@ -18,11 +18,11 @@ from typer._click import Command
 from typer._completion_classes import completion_init
 from typer.completion import shell_complete
 
-from cockpit_cli.commands.session import Json
+from cockpit_cli.commands.invocation import Json
 from cockpit_cli.launcher import COMPLETION_VARIABLE, show
 from cockpit_cli.local.commands import app
-from cockpit_cli.local.session import LocalSession
-from cockpit_cli.on_host import run_anywhere
+from cockpit_cli.local.invocation import LocalSession
+from cockpit_cli.remote_host import run_anywhere
 
 
 def run_locally(argv: list[str]) -> int:

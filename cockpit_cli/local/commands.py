@@ -11,12 +11,13 @@ from typer._completion_shared import get_completion_script
 from typer.core import TyperGroup
 
 from cockpit_cli import serve
-from cockpit_cli.commands import accounts, root
+from cockpit_cli.commands import root
+from cockpit_cli.commands.families import accounts
+from cockpit_cli.commands.invocation import Json, session
 from cockpit_cli.commands.output import success
 from cockpit_cli.commands.parsing import Family
-from cockpit_cli.commands.session import Json, session
 from cockpit_cli.launcher import COMPLETION_VARIABLE
-from cockpit_cli.local import following, handing_over, screens, upkeep
+from cockpit_cli.local import maintenance, terminal
 from cockpit_cli.local.doctor import diagnose
 from cockpit_server import __version__
 from cockpit_server.protocol.client import Client
@@ -25,12 +26,11 @@ from cockpit_server.protocol.home import Address, Home
 from cockpit_server.protocol.operations.server import GetServerInfo
 
 app = Family("One keyboard for all of your coding agents. Without a command, opens the app.")
-root.task.add_typer(following.task)
-root.task.add_typer(handing_over.task)
-accounts.app.add_typer(handing_over.accounts)
+root.task.add_typer(terminal.task)
+accounts.app.add_typer(terminal.accounts)
 app.add_typer(root.app)
-app.add_typer(upkeep.app)
-app.add_typer(screens.app)  # last, so that its `inbox` replaces the forwarded one
+app.add_typer(maintenance.app)
+app.add_typer(terminal.app)  # last, so that its `inbox` replaces the forwarded one
 _TOPICS = files(__package__) / "topics"
 
 
@@ -44,7 +44,7 @@ def cockpit(
         raise CockpitError(Code.OPTION_CONFLICT, "--in-process and --version take no command.")
     if context.invoked_subcommand:
         return None
-    return {"version": __version__} if version else screens.open_app(in_process)
+    return {"version": __version__} if version else terminal.open_app(in_process)
 
 
 @app.verb("serve")

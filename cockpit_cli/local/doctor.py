@@ -4,10 +4,9 @@ import json
 import os
 from collections.abc import Callable, Iterator
 
-from cockpit_cli.commands.session import Json
+from cockpit_cli.commands.invocation import Json
 from cockpit_cli.launcher import new_envelope
-from cockpit_cli.launcher.inputs import supply
-from cockpit_cli.launcher.transports import UnreachableError, over_loopback, over_pipes
+from cockpit_cli.thin_client import UnreachableError, over_loopback, over_pipes, supply
 from cockpit_server import __version__
 from cockpit_server.protocol.errors import CockpitError, unreachable
 from cockpit_server.protocol.home import Address, Home, task_identity

@@ -9,8 +9,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from cockpit_cli.mcp import schemas
-from cockpit_cli.mcp.schemas import Json
+from cockpit_cli.mcp import tools
+from cockpit_cli.mcp.tools import Json
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import task_identity
@@ -70,7 +70,7 @@ async def describe(client: Client) -> list[Json]:
     if not catalogue.may_delegate:
         return []
     schema = Request.model_json_schema()
-    fields = schemas.field_types([schema])
+    fields = tools.field_types([schema])
     for name, field in Request.model_fields.items():
         fields[name] |= {"description": field.description} if field.description else {}
     described = {"type": "object", "properties": fields, "required": schema["required"]}

@@ -1,7 +1,10 @@
 """The MCP session. A refusal is a tool's error, and never ends it."""
 
+import os
+from contextlib import suppress
 from typing import Any
 
+import psutil
 from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
@@ -9,12 +12,11 @@ from mcp.server.stdio import stdio_server
 from pydantic_core import to_json
 
 from cockpit_cli.mcp import delegation
-from cockpit_cli.mcp.identity import restore_task_identity
 from cockpit_cli.mcp.tools import TOOLS
 from cockpit_server import __version__
 from cockpit_server.protocol.client import Client
-from cockpit_server.protocol.errors import CockpitError
-from cockpit_server.protocol.home import Home
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import HOME_VARIABLE, TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE, Home
 
 
 async def serve_tools() -> None:
@@ -45,3 +47,25 @@ def _server(client: Client) -> Server[Any]:
 
 def _result(text: str, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
+
+
+_IDENTITY = (TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE)
+
+
+def restore_task_identity() -> None:
+    """Take the variables of the nearest ancestor that runs in a task, unless this process has its own."""
+    if any(map(os.environ.get, _IDENTITY)):
+        return
+    address = Home.from_environment().read_address()
+    for ancestor in psutil.Process().parents():
+        if address and ancestor.pid == address.pid:
+            raise CockpitError(
+                Code.INSTANCE_MISMATCH,
+                f"`cockpit mcp` runs in a task but cannot tell which. Pass it {' and '.join(_IDENTITY)}.",
+            )
+        with suppress(psutil.Error):  # it has ended, or is another user's
+            inherited = ancestor.environ()
+            if any(map(inherited.get, _IDENTITY)):
+                os.environ.update({name: inherited.get(name, "") for name in _IDENTITY})
+                os.environ.setdefault(HOME_VARIABLE, inherited.get(HOME_VARIABLE, ""))
+                return

@@ -2,16 +2,64 @@
 
 import os
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from cockpit_cli.mcp import schemas
-from cockpit_cli.mcp.schemas import FILLED_IN, AnyOperation, Json
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import task_identity
 from cockpit_server.protocol.operation import Operation, refusing_invalid, result_adapter
 from cockpit_server.protocol.operations import asks, lifecycle, messages, reading, talk, turns
+
+Json = dict[str, Any]
+AnyOperation = type[Operation[Any]]
+
+# The door supplies these, under their names in Python and in JSON.
+FILLED_IN = {"environment": "environment", "create_key": "createKey", "send_key": "sendKey"}
+
+
+def full_schema(operation: AnyOperation) -> Json:
+    schema = operation.model_json_schema()
+    offered = {name: field for name, field in schema["properties"].items() if name not in FILLED_IN.values()}
+    return {**schema, "properties": offered}
+
+
+def signature(action: str, schema: Json) -> str:
+    """Such as `send(taskId,text?,steer?)`."""
+    required = schema.get("required", [])
+    optional = [f"{name}?" for name in schema["properties"] if name not in required]
+    return f"{action}({','.join([*required, *optional])})"
+
+
+def field_types(schemas: Iterable[Json]) -> Json:
+    """The fields of several operations, each once. Without its type, a model may send a list as a string."""
+    shapes: dict[str, list[Json]] = {}
+    for schema in schemas:
+        for name, field in schema["properties"].items():
+            shapes.setdefault(name, []).append(_shape(field, schema.get("$defs", {})))
+    return {name: _any_of(options) for name, options in shapes.items()}
+
+
+def _shape(field: Json, definitions: Json) -> Json:
+    """Only the types: no titles, defaults, limits or null."""
+    if "$ref" in field:
+        return _shape(definitions[field["$ref"].rpartition("/")[2]], definitions)
+    if "anyOf" in field:
+        return _any_of([_shape(option, definitions) for option in field["anyOf"] if option.get("type") != "null"])
+    shape: Json = {key: field[key] for key in ("type", "enum", "required") if key in field}
+    for key in ("items", "additionalProperties"):
+        if isinstance(field.get(key), dict):
+            shape[key] = _shape(field[key], definitions)
+    if "properties" in field:
+        shape["properties"] = {name: _shape(inner, definitions) for name, inner in field["properties"].items()}
+    return shape
+
+
+def _any_of(options: list[Json]) -> Json:
+    distinct = [option for index, option in enumerate(options) if option not in options[:index]]
+    return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+
 
 _HELP = "help"
 
@@ -24,10 +72,10 @@ class Tool:
 
     def describe(self) -> Json:
         """Its entry in the tool list."""
-        described = {action: schemas.full_schema(operation) for action, operation in self.actions.items()}
+        described = {action: full_schema(operation) for action, operation in self.actions.items()}
         described[_HELP] = {"properties": {"about": {"type": "string"}}, "required": ["about"]}
-        signatures = " ".join(schemas.signature(action, schema) for action, schema in described.items())
-        fields = {"action": {"type": "string", "enum": list(described)}, **schemas.field_types(described.values())}
+        signatures = " ".join(signature(action, schema) for action, schema in described.items())
+        fields = {"action": {"type": "string", "enum": list(described)}, **field_types(described.values())}
         return {
             "name": self.name,
             "description": f"{self.purpose} Actions: {signatures}. `help` gives the schema of the action in `about`.",
@@ -38,7 +86,7 @@ class Tool:
         fields = dict(arguments)
         action = fields.pop("action", None)
         if action == _HELP:
-            return schemas.full_schema(self._operation(fields.get("about"), "about"))
+            return full_schema(self._operation(fields.get("about"), "about"))
         operation = self._operation(action, "action")
         result = await client.call(_build(operation, fields))
         return result_adapter(operation).dump_python(result, mode="json", exclude_none=True)

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from unittest import mock
 
-from cockpit_cli.forwarded import command_line
+from cockpit_cli.in_server import command_line
 from cockpit_server.features.rules.gate import RuleGate
 from cockpit_server.host.agents.claude import hooks
 from cockpit_server.host.agents.codex import hook

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from unittest import mock
 
-from cockpit_cli.forwarded import command_line
+from cockpit_cli.in_server import command_line
 from cockpit_server.host.agents.spec import Interface
 from cockpit_server.protocol.home import Home
 from tests.support.desk import open_desk

@@ -13,14 +13,15 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from typer.core import TyperOption
 
-from cockpit_cli.commands import root, times
+from cockpit_cli.commands import root
+from cockpit_cli.commands import options
 from cockpit_cli.commands.parsing import LocalCommand
-from cockpit_cli.commands.running import run_command
-from cockpit_cli.commands.session import MustRunLocally, Session
-from cockpit_cli.following.attach import DETACH_KEY, KeyReader
+from cockpit_cli.commands.run import run_command
+from cockpit_cli.commands.invocation import MustRunLocally, Session
+from cockpit_cli.follow.attach import DETACH_KEY, KeyReader
 from cockpit_cli.launcher import new_envelope
 from cockpit_cli.local.commands import app
-from cockpit_cli.on_host import run_anywhere
+from cockpit_cli.remote_host import run_anywhere
 from cockpit_server.protocol.errors import CockpitError, Code
 from tests.cli.test_references import commands
 
@@ -152,9 +153,9 @@ NOW = datetime(2026, 3, 1, 12, tzinfo=UTC)
 @given(st.from_regex(r"\+?[0-9]{1,14}[smhd]|[0-9]{1,2}:[0-9]{2}", fullmatch=True) | st.datetimes().map(str) | VALUES)
 @example("9:30")
 def test_a_time_is_read_or_refused(text):
-    before, after = times.past_time(text, NOW), times.future_time(text, NOW)
+    before, after = options.past_time(text, NOW), options.future_time(text, NOW)
     assert all(moment is None or moment.tzinfo is UTC for moment in (before, after))
-    if before and after and not times.exact_time(text):
+    if before and after and not options.exact_time(text):
         assert NOW - before == after - NOW
     if re.fullmatch("(1?[0-9]|2[0-3]):[0-5][0-9]", text):
         assert timedelta() < after - NOW <= timedelta(hours=25)

@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import psutil
 from rich.text import Text
 
-from cockpit_cli.following.attach import KeyReader
-from cockpit_cli.following.canvas import Canvas
-from cockpit_cli.following.screens import ScreenLog
+from cockpit_cli.follow.attach import KeyReader
+from cockpit_cli.follow.canvas import Canvas
+from cockpit_cli.follow.watch import ScreenLog
 from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask

@@ -13,9 +13,9 @@ from PIL import Image
 from rich.console import Console
 
 from cockpit_cli.commands import root
-from cockpit_cli.commands.prose import crews as crew_prose
-from cockpit_cli.commands.running import run_command
-from cockpit_cli.local.session import LocalSession
+from cockpit_cli.commands.pretty import crews as crew_prose
+from cockpit_cli.commands.run import run_command
+from cockpit_cli.local.invocation import LocalSession
 from cockpit_server.protocol.operations import crews
 from tests.support.desk import OWNER
 

@@ -11,7 +11,7 @@ import typer
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cockpit_cli import on_host
+from cockpit_cli import remote_host
 from cockpit_cli.commands import root
 from cockpit_server.integrations.remote import roundup
 from cockpit_server.protocol import limits
@@ -275,7 +275,7 @@ WORDS = ["task", "create", "ask", "list", "--host", "--host=a", "--port", "--htt
 @given(st.lists(st.sampled_from(WORDS), max_size=7))
 def test_only_the_options_that_say_where_are_taken_out_of_a_command_line(argv):
     try:
-        line = on_host._split(COMMANDS, argv)
+        line = remote_host._split(COMMANDS, argv)
     except CockpitError:
         return
     rest = iter(argv)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_cli.commands.prose.patch import describe_diff
+from cockpit_cli.commands.pretty.diff import describe_diff
 from cockpit_server.features.review import diffs, working_tree
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask
 from cockpit_server.protocol.operations.review import GetDiff, ListConflicts

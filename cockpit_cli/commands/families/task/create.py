@@ -1,0 +1,254 @@
+"""`task create` and `task run`, which take the same options."""
+
+from typing import Annotated, Any, cast
+
+from typer import Option
+
+from cockpit_cli.commands import options
+from cockpit_cli.commands.families.specialists import folder
+from cockpit_cli.commands.families.task.send import Waited, call_after, wait_after
+from cockpit_cli.commands.invocation import Json, session
+from cockpit_cli.commands.output import WithFields, failure
+from cockpit_cli.commands.parsing import Family, with_options
+from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operation import Operation
+from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask, FindCreatedTask
+from cockpit_server.protocol.operations.panes import FindMultiplexer, OpenPane, PaneMode
+from cockpit_server.protocol.operations.reading import GetTask, WaitForReport
+from cockpit_server.protocol.operations.specialists import Delegate, Delegated, Findings, WaitForSpecialist
+from cockpit_server.protocol.specialists import Thinking
+from cockpit_server.protocol.studio import StudioKind
+
+
+class DelegatedFindings(Findings):
+    warnings: list[str]
+    replayed: bool
+
+
+def specialist_fields(
+    profile: Annotated[str | None, Option(metavar="NAME", help="Start a specialist. See `cockpit profiles`.")] = None,
+    parent_context: Annotated[
+        str | None, Option(metavar="TEXT", help="For a specialist: what you know that the files do not say.")
+    ] = None,
+    proposed_change: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="For a specialist: a change that you intend. Can be repeated.")
+    ] = None,
+    conversation_id: Annotated[
+        str | None, Option(metavar="ID", help="Keep the specialist under this name, or go on with it.")
+    ] = None,
+    resume: Annotated[str | None, Option(metavar="TASK", help="Go on with this specialist.")] = None,
+    compare: Annotated[bool, Option("--compare", help="Run the profile's first two models side by side.")] = False,
+    thinking: Annotated[Thinking | None, Option(help="For a specialist whose profile sets none.")] = None,
+    fast: Annotated[bool, Option("--fast", help="For a specialist: the priority service tier.")] = False,
+) -> dict[str, Any]:
+    """The fields of `Delegate` that were given."""
+    fields = {
+        "profile": profile,
+        "parent_context": parent_context,
+        "proposed_changes": proposed_change or None,
+        "conversation_id": conversation_id,
+        "task_id": resume,
+        "compare": compare or None,
+        "thinking": thinking,
+        "fast": fast or None,
+    }
+    given = {name: value for name, value in fields.items() if value is not None}
+    if given and profile is None:
+        raise CockpitError(Code.OPTION_REQUIRED, "That option is for a specialist, and needs --profile.")
+    return given
+
+
+def delegation(task: CreateTask, fields: dict[str, Any], workspace_group: str | None, background: bool) -> Delegate:
+    here = None if task.directory or task.project else folder()
+    return Delegate(task=task, folder=here, workspace_group=workspace_group, background=background, **fields)
+
+
+def findings_of(task_id: str, timeout: float) -> WaitForSpecialist:
+    return WaitForSpecialist(specialist=task_id, timeout=timeout, until_approval=True)
+
+
+async def wait_for_findings(task: CreatedTask, timeout: float) -> Findings | Waited:
+    findings = await call_after(task, findings_of(task.id, timeout))
+    if isinstance(findings, Waited):
+        return findings
+    warnings = task.warnings if isinstance(task, Delegated) else []
+    return DelegatedFindings(**dict(findings), warnings=warnings, replayed=task.replayed)
+
+
+pane_app = Family()
+
+WithPane = Annotated[bool, Option("--pane", help="Show the task in a new tmux or HerdR pane.")]
+WorkspaceGroup = Annotated[str | None, Option(metavar="NAME", help="In HerdR, the workspace that the pane opens in.")]
+
+
+@pane_app.verb("pane")
+def open_pane(
+    task_id: options.TaskId,
+    mode: Annotated[PaneMode | None, Option(help="Default: attach to a shell or an agent's interface.")] = None,
+    workspace_group: WorkspaceGroup = None,
+) -> OpenPane:
+    """Show a task in a new tmux or HerdR pane, without taking the focus."""
+    return OpenPane(task_id=task_id, mode=mode, workspace_group=workspace_group, environment=session().environment())
+
+
+async def plan_pane(is_wanted: bool, workspace_group: str | None) -> OpenPane | None:
+    """Refuses before a task is created for a pane that cannot open."""
+    if workspace_group is not None and not is_wanted:
+        raise CockpitError(Code.OPTION_CONFLICT, "--workspace-group needs --pane.")
+    if not is_wanted:
+        return None
+    planned = open_pane("", workspace_group=workspace_group)
+    await session().call(FindMultiplexer(environment=planned.environment))
+    return planned
+
+
+async def open_planned(planned: OpenPane | None, task_id: str) -> Json:
+    """The fields to stand beside `data`. The task stands even if its pane fails, so that is no error."""
+    if planned is None:
+        return {}
+    try:
+        return {"pane": await session().call(planned.model_copy(update={"task_id": task_id}))}
+    except CockpitError as error:
+        await session().send({"err": f"cockpit: {error.message}\n"})
+        return {"paneError": {"code": error.code, "message": error.message}}
+
+
+app = Family()
+_LAST_ATTEMPT = 3
+
+
+def _creation(
+    instruction: options.Instruction = None,
+    instruction_file: options.InstructionFile = None,
+    stdin: options.Stdin = False,
+    name: Annotated[str | None, Option(metavar="TEXT", help="Default: the start of the instruction.")] = None,
+    agent_type: options.AgentType = None,
+    command: Annotated[str | None, Option(metavar="LINE", help="What a terminal task runs.")] = None,
+    directory: Annotated[str | None, Option(metavar="PATH|master", help="Default: a new temporary folder.")] = None,
+    studio: Annotated[StudioKind | None, Option(help="Make a 3D model or a picture book, in a new Studio.")] = None,
+    project: Annotated[str | None, Option(metavar="ID|NAME", help="Start in this project.")] = None,
+    worktree: Annotated[str | None, Option(metavar="BRANCH", help="Work in a new git worktree.")] = None,
+    approval_mode: options.ApprovalMode = None,
+    model: Annotated[str | None, Option(metavar="ID", help="Default: the agent's own choice.")] = None,
+    effort: options.Effort = None,
+    service_tier: options.ServiceTier = None,
+    ui_mode: Annotated[UiMode | None, Option(help="terminal: the agent's own interface.")] = None,
+    system_prompt: Annotated[
+        str | None, Option("--system-prompt", "--system-prompt-preset", metavar="NAME", help="A saved system prompt.")
+    ] = None,
+    smart_routing: Annotated[
+        bool, Option("--smart-routing", help="Let your own model choose agent, model, effort and folder.")
+    ] = False,
+    account: Annotated[
+        str | None,
+        Option("--account", "--claude-profile", "--codex-profile", metavar="NAME", help="Default: auto."),
+    ] = None,
+    browser_identity: Annotated[str | None, Option(metavar="NAME", help="Its browser profile.")] = None,
+    branch_from: Annotated[str | None, Option(metavar="TASK", help="Begin with that task's conversation.")] = None,
+    confirm_stop: Annotated[bool, Option("--confirm-stop", help="Stop that task's turn, if it is in one.")] = False,
+    media: options.Media = None,
+    env: Annotated[list[str] | None, Option(metavar="NAME[=VALUE]", help="Add a variable. Can be repeated.")] = None,
+    parent_task_id: Annotated[str | None, Option(metavar="TASK", help="Default: the calling task.")] = None,
+    top_level: Annotated[bool, Option("--top-level", help="Give the task no parent.")] = False,
+    pin: Annotated[bool, Option("--pin", help="Pin the task.")] = False,
+    create_key: Annotated[str | None, Option(metavar="KEY", help="A repeat with this key gets the same task.")] = None,
+) -> CreateTask:
+    return CreateTask(
+        instruction=options.optional_text(instruction, instruction_file, stdin) or "",
+        name=name,
+        agent_type=agent_type,
+        command=command,
+        directory=options.directory(directory),
+        studio=studio,
+        project=project,
+        worktree=worktree,
+        approval_mode=approval_mode,
+        model=model,
+        effort=effort,
+        service_tier=service_tier,
+        ui_mode=ui_mode,
+        system_prompt=system_prompt,
+        smart_routing=smart_routing,
+        account=account,
+        browser_identity=browser_identity,
+        branch_from=branch_from,
+        confirm_stop=confirm_stop,
+        media=options.paths(media),
+        extra_environment=dict(map(_variable, env or [])),
+        environment=session().environment(),
+        parent_task_id=parent_task_id,
+        top_level=top_level,
+        pin=pin,
+        create_key=session().request_id if create_key is None else create_key,
+    )
+
+
+def _variable(assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not equals and name not in session().variables():
+        raise CockpitError(Code.INVALID_OPTION, f"--env {name}: that variable is not set in this shell.")
+    return name, value if equals else session().variables()[name]
+
+
+@app.verb("create")
+@with_options(creation=_creation, specialist=specialist_fields)
+async def create(
+    creation: CreateTask,
+    specialist: Json,
+    pane: WithPane = False,
+    workspace_group: WorkspaceGroup = None,
+) -> WithFields:
+    """Start a task, and return at once."""
+    return WithFields(*await _create(creation, specialist, pane, workspace_group, background=True))
+
+
+@app.verb("run")
+@with_options(creation=_creation, specialist=specialist_fields)
+async def run(
+    creation: CreateTask,
+    specialist: Json,
+    timeout: options.Timeout = None,
+    pane: WithPane = False,
+    workspace_group: WorkspaceGroup = None,
+) -> Waited | Findings | WithFields:
+    """Start a task, and wait for its first report."""
+    wait = WaitForReport(task_id="", since=0, timeout=options.seconds(timeout))  # checked before anything is created
+    if task_id := session().resume:  # it was the wait that was cut, perhaps long after the create key ran out
+        if specialist:
+            return await session().call(findings_of(task_id, options.seconds(timeout)))
+        return await wait_after(await session().call(GetTask(task_id=task_id, turns=0)), wait)
+    created, opened = await _create(creation, specialist, pane, workspace_group, background=False)
+    if specialist:
+        return WithFields(await wait_for_findings(created, options.seconds(timeout)), opened)
+    waited = await wait_after(created, wait)
+    waited.replayed, waited.smart_routing, waited.account = created.replayed, created.smart_routing, created.account
+    return WithFields(waited, opened)
+
+
+async def _create(
+    creation: CreateTask, specialist: Json, pane: bool, group: str | None, background: bool
+) -> tuple[CreatedTask, Json]:
+    """The task, and the fields that tell of its pane."""
+    planned = await plan_pane(pane, group) if pane or not specialist else None
+    operation = delegation(creation, specialist, group, background) if specialist else creation
+    created = await _create_once(operation)
+    return created, await open_planned(planned, created.id)
+
+
+async def _create_once(creation: CreateTask | Delegate) -> CreatedTask:
+    assert creation.create_key
+    unknown = CockpitError(
+        Code.TASK_CREATE_OUTCOME_UNKNOWN,
+        f"The server went away, and the task may exist. Repeat the command with --create-key {creation.create_key}.",
+    )
+    await session().send({"fallback": failure(session(), unknown, createKey=creation.create_key)})
+    if session().attempt <= _LAST_ATTEMPT:
+        return await session().call(cast(Operation[CreatedTask], creation))  # a `Delegated` is one too
+    # The creation itself may be what breaks the connection, so from now on only look.
+    try:
+        return await session().call(FindCreatedTask(create_key=creation.create_key))
+    except CockpitError as error:
+        if error.code != Code.TASK_CREATE_NOT_FOUND:
+            raise
+    raise CockpitError(Code.TASK_CREATE_INTERRUPTED, "The connection kept breaking, and no task was created.")

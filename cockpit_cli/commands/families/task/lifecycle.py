@@ -1,0 +1,120 @@
+"""Look at a task's work, and land it."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from cockpit_cli.commands import options
+from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.options import TaskId
+from cockpit_cli.commands.parsing import Family
+from cockpit_cli.commands.pretty.diff import describe_diff
+from cockpit_server.protocol.operations import lifecycle, review
+from cockpit_server.protocol.review import Diff
+
+app = Family()
+
+
+@app.verb("diff")
+async def diff(
+    task_id: TaskId,
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[PATH]...", help="Only these, from the root of the repository.")
+    ] = None,
+    stat: Annotated[bool, Option("--stat", help="List the files without their patches.")] = False,
+) -> Diff:
+    """Show what a task changed since it began, committed or not."""
+    changes = await session().call(review.GetDiff(task_id=task_id, paths=paths or [], patches=not stat))
+    if session().columns is None:
+        return changes
+    await session().send({"out": describe_diff(changes)})
+    raise Exit
+
+
+@app.verb("merge")
+def merge(
+    task_id: TaskId,
+    into: Annotated[str | None, Option(metavar="BRANCH", help="Default: the branch it was made from.")] = None,
+    message: Annotated[str | None, Option(metavar="TEXT", help="For the commit of its uncommitted work.")] = None,
+    digest: Annotated[str | None, Option(metavar="HEX", help="Refuse unless `task diff` still gives this.")] = None,
+) -> review.MergeTask:
+    """Land a worktree's work on a branch, or refuse and change nothing."""
+    return review.MergeTask(task_id=task_id, into=into, message=message, digest=digest)
+
+
+@app.verb("conflicts")
+def conflicts(
+    task_id: Annotated[str | None, Argument(metavar="[TASK]", help="Only this task's.")] = None,
+) -> review.ListConflicts:
+    """List the open tasks whose worktrees would conflict."""
+    return review.ListConflicts(task_id=task_id)
+
+
+@app.verb("skip-setup")
+def skip_setup(task_id: TaskId) -> review.SkipSetup:
+    """Start a task's agent without its worktree's set-up, which has failed or is running."""
+    return review.SkipSetup(task_id=task_id)
+
+
+@app.verb("complete")
+def complete(
+    task_id: TaskId,
+    keep_worktree: Annotated[bool, Option("--keep-worktree", help="Leave its worktree in place.")] = False,
+) -> lifecycle.CompleteTask:
+    """Stop a task and put it away. Its worktree is saved, then removed."""
+    return lifecycle.CompleteTask(task_id=task_id, keep_worktree=keep_worktree)
+
+
+@app.verb("restore")
+def restore(task_id: TaskId) -> lifecycle.RestoreTask:
+    """Bring back a completed task with its queue and worktree, or a removed task's worktree."""
+    return lifecycle.RestoreTask(task_id=task_id)
+
+
+@app.verb("worktrees")
+def worktrees() -> lifecycle.ListWorktrees:
+    """List the worktrees that are on disk or saved, also those whose task is gone."""
+    return lifecycle.ListWorktrees()
+
+
+@app.verb("remove")
+def remove(task_id: TaskId) -> lifecycle.RemoveTask:
+    """Complete a task, and delete it with its conversation."""
+    return lifecycle.RemoveTask(task_id=task_id)
+
+
+@app.verb("resume")
+def resume(
+    task_id: TaskId,
+    fresh_session: Annotated[bool, Option("--fresh-session", help="Begin anew, from a summary.")] = False,
+    carry_on: Annotated[bool, Option("--continue", help="Also tell the agent to finish a failed turn.")] = False,
+) -> lifecycle.ResumeTask:
+    """Start a stopped task's process again."""
+    return lifecycle.ResumeTask(
+        task_id=task_id, fresh_session=fresh_session, carry_on=carry_on, environment=session().environment()
+    )
+
+
+@app.verb("retry-start")
+def retry_start(
+    task_id: TaskId,
+    instruction: options.Instruction = None,
+    instruction_file: options.InstructionFile = None,
+    stdin: options.Stdin = False,
+    directory: Annotated[str | None, Option(metavar="PATH", help="Start in this folder instead.")] = None,
+    confirm_stop: Annotated[bool, Option("--confirm-stop", help="For a branch: stop its source's turn.")] = False,
+) -> lifecycle.RetryStart:
+    """Launch a task whose process never started."""
+    return lifecycle.RetryStart(
+        task_id=task_id,
+        instruction=options.optional_text(instruction, instruction_file, stdin),
+        directory=options.optional_path(directory),
+        confirm_stop=confirm_stop,
+        environment=session().environment(),
+    )
+
+
+@app.verb("reconnect")
+def reconnect(task_id: TaskId) -> lifecycle.ReconnectTask:
+    """Restart a resting agent with its conversation, as is needed after signing in."""
+    return lifecycle.ReconnectTask(task_id=task_id, environment=session().environment())

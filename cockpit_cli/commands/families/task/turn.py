@@ -1,0 +1,122 @@
+"""Act on a task's turn."""
+
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from cockpit_cli.commands import options
+from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.options import TaskId
+from cockpit_cli.commands.parsing import OPTION_ORDER, Family
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations import turns
+
+app = Family()
+goal = Family("Give an agent an objective that it keeps working towards.")
+app.add_typer(goal, name="goal")
+
+RequestId = Annotated[str | None, Option("--request", metavar="ID", help="Default: the oldest one.")]
+
+
+@app.verb("approve")
+def approve(
+    task_id: TaskId,
+    scope: Annotated[Literal["once", "always"], Option(help="always: for the rest of the agent's run.")] = "once",
+    request: RequestId = None,
+) -> turns.ApproveRequest:
+    """Allow a pending tool call."""
+    return turns.ApproveRequest(task_id=task_id, request_id=request, scope=scope)
+
+
+@app.verb("deny")
+def deny(task_id: TaskId, request: RequestId = None) -> turns.DenyRequest:
+    """Refuse a pending tool call. The turn goes on."""
+    return turns.DenyRequest(task_id=task_id, request_id=request)
+
+
+@app.verb("answer")
+def answer(
+    context: typer.Context,
+    task_id: TaskId,
+    text: Annotated[list[str] | None, Option(metavar="ANSWER", help="One for each question, in order.")] = None,
+    question: Annotated[list[str] | None, Option(metavar="ID", help="Begins the choices for this question.")] = None,
+    choice: Annotated[list[str] | None, Option(metavar="VALUE", help="An answer to the --question before it.")] = None,
+    request: RequestId = None,
+) -> turns.AnswerRequest:
+    """Answer a pending question."""
+    choices: dict[str, list[str]] = {}
+    current: list[str] | None = None
+    for name, value in context.meta[OPTION_ORDER]:
+        if name == "--question":
+            if value in choices:
+                raise CockpitError(Code.OPTION_REPEATED, f"--question {value} was given twice.")
+            current = choices[value] = []
+        elif name == "--choice":
+            if current is None:
+                raise CockpitError(Code.OPTION_REQUIRED, "--choice must follow a --question.")
+            current.append(value)
+    return turns.AnswerRequest(task_id=task_id, request_id=request, texts=text or [], choices=choices)
+
+
+@app.verb("cancel")
+def cancel(task_id: TaskId) -> turns.CancelTurn:
+    """Stop the running turn. The task stays."""
+    return turns.CancelTurn(task_id=task_id)
+
+
+@app.verb("compact")
+def compact(task_id: TaskId) -> turns.CompactThread:
+    """Have the agent compact its conversation."""
+    return turns.CompactThread(task_id=task_id, environment=session().environment())
+
+
+@app.verb("clear")
+def clear(
+    task_id: TaskId, confirm: Annotated[bool, Option("--confirm", help="Required.")] = False
+) -> turns.ClearThread:
+    """Make the agent forget its conversation."""
+    return turns.ClearThread(task_id=task_id, confirm=confirm)
+
+
+@app.verb("approval-mode")
+def approval_mode(
+    task_id: TaskId,
+    mode: Annotated[
+        str | None, Argument(metavar="[MODE]", help="supervised, accept-edits, auto or full-access.")
+    ] = None,
+) -> turns.GetApprovalMode | turns.SetApprovalMode:
+    """Show or change a task's approval mode."""
+    if mode is None:
+        return turns.GetApprovalMode(task_id=task_id)
+    return turns.SetApprovalMode(task_id=task_id, approval_mode=mode)
+
+
+@app.verb("model")
+def task_model(
+    task_id: TaskId,
+    model: Annotated[str | None, Argument(metavar="[MODEL]", help="One of the agent's models.")] = None,
+    agent_type: options.AgentType = None,
+    effort: options.Effort = None,
+    service_tier: options.ServiceTier = None,
+) -> turns.GetModel | turns.SetModel:
+    """Show a task's model, or change it from the next turn. With --agent-type, the next send changes the agent."""
+    if model is not None:
+        return turns.SetModel(
+            task_id=task_id, model=model, agent_type=agent_type, effort=effort, service_tier=service_tier
+        )
+    if (agent_type, effort, service_tier) != (None, None, None):
+        raise CockpitError(Code.OPTION_REQUIRED, "Name the model too: `cockpit task model TASK MODEL --effort LEVEL`.")
+    return turns.GetModel(task_id=task_id)
+
+
+@goal.verb("start")
+def start_goal(
+    task_id: TaskId,
+    objective: Annotated[str | None, Option(metavar="TEXT", help="What to achieve.")] = None,
+    objective_file: Annotated[str | None, Option(metavar="PATH", help="Read the objective from a file.")] = None,
+    stdin: options.Stdin = False,
+) -> turns.StartGoal:
+    """Start a goal. It ends when the agent completes it, or with `task clear`."""
+    text = options.required_text("objective", objective, objective_file, stdin)
+    return turns.StartGoal(task_id=task_id, objective=text, environment=session().environment())

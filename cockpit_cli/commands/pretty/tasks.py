@@ -1,0 +1,169 @@
+"""Tasks, their queues and their merges, for a person at a terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from cockpit_cli.commands.families.task.create import DelegatedFindings
+from cockpit_cli.commands.families.task.send import Waited
+from cockpit_cli.commands.pretty.tables import table
+from cockpit_server.protocol import cards
+from cockpit_server.protocol.operations.messages import Queue, SentMessage
+from cockpit_server.protocol.operations.reading import WaitResult
+from cockpit_server.protocol.operations.specialists import Delegated, Findings, Profiles
+from cockpit_server.protocol.operations.turns import RequestResult
+from cockpit_server.protocol.requests import Resolution, TurnRequest
+from cockpit_server.protocol.review import Conflicts, Merged
+from cockpit_server.protocol.specialists import Specialist, SpecialistState, SpecialistSummary
+from cockpit_server.protocol.tasks import Status, StopReason, Task, TaskDetail, TaskSummary
+from cockpit_server.protocol.text import one_line, plain, visible
+
+_STATES: dict[str, tuple[str, str]] = {
+    Status.RUNNING: ("● running", "green"),
+    Status.ERROR: ("✗ error", "red"),
+    Status.COMPLETED: ("✓ completed", "dim"),
+    StopReason.APPROVAL: ("! approval", "yellow"),
+    StopReason.QUESTION: ("? question", "yellow"),
+    StopReason.USAGE_LIMIT: ("◷ usage limit", "yellow"),
+}
+
+
+def tasks(listed: list[TaskSummary]) -> RenderableType:
+    rows = [(task.id, _state(task), task.agent_type, task.name, task.directory) for task in listed]
+    return table(("Task", "State", "Agent", "Name", "Folder"), rows)
+
+
+def _task(task: Task) -> RenderableType:
+    facts = [task.agent_type, task.approval_mode, task.model, task.directory]
+    lines = [
+        Text.assemble((task.id, "bold"), "  ", _state(task), "  ", plain(task.name)),
+        Text(plain(" · ".join(filter(None, facts))), "dim"),
+    ]
+    if task.error_message:
+        lines += [Text(plain(task.error_message), "red"), Text(task.next_step or "")]
+    if task.worktree and task.worktree.note:
+        lines.append(Text(plain(task.worktree.note), "yellow"))
+    if task.trust_hint:
+        lines.append(Text(plain(task.trust_hint), "yellow"))
+    return Group(*lines, *map(_request, task.turn_requests))
+
+
+def _detail(task: TaskDetail) -> RenderableType:
+    styles = {"user": "bold", "assistant": "", "tool": "cyan", "system": "dim"}
+    said = [
+        Text(f"{'❯ ' * (item.role == 'user')}{item.text.rstrip()}\n", styles[item.role]) for item in task.conversation
+    ]
+    return Group(*said, _task(task))
+
+
+def _waited(result: Waited | WaitResult) -> RenderableType:
+    if report := result.report:
+        outcome = Text.assemble(report.message.rstrip(), "\n", (f"report {report.seq}", "dim"))
+    elif isinstance(result, Waited) and result.wait_error:
+        outcome = Text(plain(result.wait_error.message), "red")
+    else:
+        outcome = Text("No report yet." if result.timeout else "The message was not delivered.", "yellow")
+    return Group(outcome, _task(result.task))
+
+
+def _sent(sent: SentMessage) -> RenderableType:
+    return Group(Text(f"{sent.message.id}: {sent.message.receipt}"), _task(sent.task))
+
+
+def _queue(queue: Queue) -> RenderableType:
+    rows = [(message.id, message.receipt, one_line(message.text, 200)) for message in queue.messages]
+    shown = table(("Message", "Receipt", "Text"), rows) if rows else Text("Nothing is queued.", "dim")
+    return Group(shown, Text("Held after a failure: resume the task.", "yellow")) if rows and queue.held else shown
+
+
+def _decided(result: RequestResult) -> RenderableType:
+    verb, request = (result.resolution or "decided").replace("_", " ").capitalize(), result.request
+    if result.resolution is not Resolution.ALLOWED_ALWAYS:
+        request = request.model_copy(update={"always": None})
+    decided = Text(f"{verb} {request.request_id}: {one_line(visible(request.detail), 200)}")
+    return Group(decided, *_terms(request), *map(_request, result.remaining))
+
+
+def _merged(merged: Merged) -> RenderableType:
+    done = f"Merged {merged.branch} into {merged.into}, which is now at {merged.commit[:10]}."
+    said = f"{merged.into} has all of {merged.branch} already." if merged.outcome == "nothing_to_merge" else done
+    return Group(Text(plain(said)), *(Text(plain(f"Left out: {path}"), "yellow") for path in merged.left_out))
+
+
+def _conflicts(found: Conflicts) -> RenderableType:
+    rows = [(*conflict.task_ids, "\n".join(conflict.files)) for conflict in found.conflicts]
+    rows += [(*conflict.task_ids, conflict.branch, "\n".join(conflict.files)) for conflict in found.target_conflicts]
+    unchecked = (Text(plain(f"Not checked: {task.task_id}: {task.reason}"), "yellow") for task in found.unchecked)
+    return Group(table(("Task", "Conflicts with", "In"), rows) if rows else Text("No conflicts.", "dim"), *unchecked)
+
+
+def _request(request: TurnRequest) -> RenderableType:
+    questions = [
+        f"{question.id}: {question.question} ({', '.join(option.label for option in question.options)})"
+        for question in request.questions
+    ]
+    body = "\n".join(filter(None, [request.detail, *questions, *(change.diff for change in request.changes)]))
+    wish = (f"\n{request.request_id} wants to {visible(request.action)}\n", "yellow")
+    return Group(Text.assemble(wish, visible(body)), *_terms(request))
+
+
+def _terms(request: TurnRequest) -> list[Text]:
+    lines = [Text.assemble((label, "dim"), " ", text) for label, text in cards.in_lines(request)]
+    return [Text(warning, "bold red"), *lines] if (warning := cards.warning(request)) else lines
+
+
+def _state(task: TaskSummary) -> Text:
+    return Text(*_STATES.get(task.status) or _STATES.get(task.stop_reason or "", ("○ at rest", "")))
+
+
+_SPECIALIST_STATES = {
+    SpecialistState.RUNNING: ("● running", "green"),
+    SpecialistState.WAITING: ("! waiting", "yellow"),
+    SpecialistState.DONE: ("○ done", ""),
+    SpecialistState.FAILED: ("✗ failed", "red"),
+    SpecialistState.CANCELLED: ("■ cancelled", "dim"),
+}
+
+
+def specialists(listed: Sequence[SpecialistSummary]) -> RenderableType:
+    rows = [(s.task_id, Text(*_SPECIALIST_STATES[s.state]), s.profile, s.conversation_id or "", s.name) for s in listed]
+    return table(("Task", "State", "Profile", "Conversation", "Name"), rows)
+
+
+def _profiles(listed: Profiles) -> RenderableType:
+    rows = [(profile.name, profile.source, one_line(profile.description, 200)) for profile in listed.profiles]
+    broken = [Text(plain(f"{each.path}, line {each.line}: {each.problem}"), "red") for each in listed.broken]
+    return Group(table(("Profile", "From", "Description"), rows), *broken)
+
+
+def _delegated(task: Delegated) -> RenderableType:
+    ids = " and ".join(filter(None, [task.id, task.compared_with]))
+    title = Text.assemble((ids, "bold"), "  ", _SPECIALIST_STATES[SpecialistState.RUNNING], "  ", plain(task.name))
+    facts = _facts(task.profile, task.agent_type, task.approval_mode, task.directory)
+    return Group(title, facts, *_warnings([*task.warnings, *filter(None, [task.trust_hint])]))
+
+
+def _specialist(found: Specialist) -> RenderableType:
+    compared = found.comparison if isinstance(found, Findings) else []
+    warnings = found.warnings if isinstance(found, DelegatedFindings) else []
+    return Group(*(line for each in compared or [found] for line in _specialist_lines(each)), *_warnings(warnings))
+
+
+def _specialist_lines(found: Specialist) -> Iterator[Text]:
+    yield Text.assemble((found.task_id, "bold"), "  ", _SPECIALIST_STATES[found.state], "  ", plain(found.name))
+    yield _facts(found.profile, found.conversation_id, found.task.agent_type, found.task.model)
+    yield from _warnings([found.task.trust_hint] if found.task.trust_hint else [])
+    if found.report:
+        yield Text(found.report.message.rstrip())
+
+
+def _facts(*facts: str | None) -> Text:
+    return Text(plain(" · ".join(filter(None, facts))), "dim")
+
+
+def _warnings(warnings: list[str]) -> list[Text]:
+    return [Text(plain(warning), "yellow") for warning in warnings]
+
+
+ALL = (_task, _detail, _waited, _sent, _queue, _decided, _merged, _conflicts, _profiles, _delegated, _specialist)

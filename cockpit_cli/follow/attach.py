@@ -1,0 +1,153 @@
+"""Give a terminal task the keyboard."""
+
+import asyncio
+import codecs
+import os
+import sys
+import tty
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from typing import Literal
+
+from cockpit_cli.follow.canvas import Canvas, keyboard_mode
+from cockpit_cli.follow.style import status_line
+from cockpit_cli.follow.updates import first_of, read_task, states, unwinding_on_signals
+from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.client import Client
+from cockpit_server.protocol.errors import CockpitError, Code, unreachable
+from cockpit_server.protocol.operations.terminals import ResizeScreen, TypeKeys, WatchScreen
+from cockpit_server.protocol.tasks import Phase, Task
+from cockpit_server.protocol.terminal import Frame
+from cockpit_tui.rendering.screen import frame_lines
+from cockpit_tui.rendering.words import hints
+
+Ending = Literal["detached", "exited"]
+
+DETACH_KEY, DETACH_LABEL = "\x1d", "ctrl+]"
+_PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
+_MOST_COLUMNS, _MOST_ROWS = 1000, 500
+
+
+def require_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise CockpitError(Code.TERMINAL_REQUIRED, "This needs a terminal. `cockpit task watch` works in a pipe too.")
+
+
+async def attach(client: Client, task_id: str) -> Ending:
+    """Returns when the person detaches or the program ends. However it ends, the terminal is restored."""
+    task = await read_task(client, task_id)
+    if task.ui_mode is not UiMode.TERMINAL:
+        message = f"{task.id} does not run in a terminal. Follow it with `cockpit task watch {task.id}`."
+        raise CockpitError(Code.TASK_HAS_NO_TERMINAL, message)
+    if _has_ended(task):
+        code = Code.TASK_COMPLETED if task.phase is Phase.COMPLETED else Code.TASK_NEEDS_RESUME
+        raise CockpitError(code, f"The program of {task.id} has ended. `cockpit task watch` shows its last screen.")
+    require_terminal()
+    with unwinding_on_signals():
+        return await _Attachment(client, task).run()
+
+
+class _Attachment:
+    def __init__(self, client: Client, task: Task) -> None:
+        self._client = client
+        self._task = task
+        self._canvas = Canvas()
+        self._frame: Frame | None = None
+        self._keys = KeyReader(task.id)
+        self._outbox = asyncio.Queue[TypeKeys | ResizeScreen | None]()  # None: detach, once the rest is sent
+
+    async def run(self) -> Ending:
+        with keyboard_mode(tty.setraw), self._reading_keys(), self._canvas.opened(self._resize):
+            self._canvas.write("\x1b[?2004h")  # so that a paste can be told from keys
+            self._resize()
+            return await first_of(self._send_in_order(), self._follow_state(), self._follow_frames())
+
+    @contextmanager
+    def _reading_keys(self) -> Iterator[None]:
+        loop, stdin = asyncio.get_running_loop(), sys.stdin.fileno()
+        loop.add_reader(stdin, self._read_keys, stdin)
+        try:
+            yield
+        finally:
+            loop.remove_reader(stdin)
+
+    def _read_keys(self, stdin: int) -> None:
+        try:
+            typed = os.read(stdin, 1 << 16)
+        except OSError:
+            typed = b""
+        for keys in self._keys.feed(typed) if typed else [None]:
+            self._outbox.put_nowait(keys)
+
+    def _resize(self) -> None:
+        columns, rows = self._canvas.size
+        resize = ResizeScreen(task_id=self._task.id, columns=min(columns, _MOST_COLUMNS), rows=min(rows, _MOST_ROWS))
+        self._outbox.put_nowait(resize)
+        self._draw()
+
+    async def _send_in_order(self) -> Ending:
+        while operation := await self._outbox.get():
+            try:
+                await self._client.call(operation)
+            except CockpitError as error:
+                if error.code != Code.TASK_NEEDS_RESUME:
+                    raise
+                return "exited"
+        return "detached"
+
+    async def _follow_state(self) -> Ending:
+        async with aclosing(states(self._client, self._task.id)) as changes:
+            async for self._task in changes:
+                if _has_ended(self._task):
+                    break
+                self._draw()
+        return "exited"
+
+    async def _follow_frames(self) -> Ending:
+        async with aclosing(self._client.follow(WatchScreen(task_id=self._task.id))) as frames:
+            async for frame in frames:
+                self._frame = frame
+                self._canvas.write("\x1b[?1h" if frame.application_cursor else "\x1b[?1l")
+                self._draw()
+        raise unreachable()
+
+    def _draw(self) -> None:
+        lines, cursor = (frame_lines(self._frame, with_cursor=False), self._frame.cursor) if self._frame else ([], None)
+        self._canvas.draw(
+            lines, self._task.turn_requests, status_line(self._task), hints((DETACH_LABEL, "detach")), cursor
+        )
+
+
+class KeyReader:
+    """Turns what a terminal sends into keys and pastes. In a paste, the detach key is only text."""
+
+    _PIECE = 200_000  # characters, which stay under the limit of one message
+
+    def __init__(self, task_id: str) -> None:
+        self._task_id = task_id
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._pending = ""
+
+    def feed(self, typed: bytes) -> Iterator[TypeKeys | None]:
+        """None stands for the detach key."""
+        self._pending += self._decoder.decode(typed)
+        while self._pending:
+            keys, is_pasting, rest = self._pending.partition(_PASTE_START)
+            keys, detaches, _ = keys.partition(DETACH_KEY)
+            if keys:
+                yield TypeKeys(task_id=self._task_id, text=keys)
+            pasted, is_whole, after = rest.partition(_PASTE_END)
+            if detaches:
+                self._pending = ""
+                yield None
+            elif is_pasting and not is_whole:
+                self._pending = _PASTE_START + rest
+                return
+            else:
+                self._pending = after
+                for start in range(0, len(pasted), self._PIECE):
+                    yield TypeKeys(task_id=self._task_id, text=pasted[start : start + self._PIECE], paste=True)
+
+
+def _has_ended(task: Task) -> bool:
+    return task.needs_resume or task.start_failed or task.phase is Phase.COMPLETED or task.ui_mode is UiMode.VISUAL

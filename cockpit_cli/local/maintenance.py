@@ -1,0 +1,95 @@
+"""`restart`, `backup` and `restore`"""
+
+import asyncio
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cockpit_cli import serve
+from cockpit_cli.commands.invocation import Json
+from cockpit_cli.commands.parsing import Family
+from cockpit_server.protocol.client import Client
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import Home, task_identity
+from cockpit_server.protocol.operations.server import AwaitIdle, GetServerInfo, ServerInfo, StopServer
+
+app = Family()
+WhenIdle = Annotated[bool, Option("--when-idle", help="First wait until no turn and no terminal's program runs.")]
+
+
+@app.verb("restart")
+async def restart(when_idle: WhenIdle = False) -> Json:
+    """Replace the server with one of the installed version."""
+    async with Client(_owners_home()) as client:
+        stopped = await _stop(client, when_idle)
+        await serve.ChildHost(client).start()
+        started = await client.call(GetServerInfo())
+    return {"pid": started.pid, "version": started.version, "tasksCutShort": stopped.live_tasks}
+
+
+@app.verb("backup")
+def backup(file: Annotated[str, Argument(metavar="FILE", help="The .tar.gz to make.")]) -> Json:
+    """Save tasks, conversations and settings, without logins, tokens or ignored files. Agents can go on meanwhile."""
+    from cockpit_server.features.backups import backups
+
+    target = Path(file).absolute()
+    ignored = backups.make(_owners_home(), target)
+    return {"path": str(target), "bytes": target.stat().st_size, "ignored": ignored}
+
+
+@app.verb("restore")
+async def restore(
+    file: Annotated[str, Argument(metavar="FILE", help="Made by `cockpit backup`.")],
+    confirm: Annotated[bool, Option("--confirm", help="Required where there is a store already.")] = False,
+    when_idle: WhenIdle = False,
+) -> Json:
+    """Go back to a backup. Worktrees and saved work stay, and what is replaced is kept in a folder."""
+    from filelock import FileLock, Timeout
+
+    from cockpit_server.features.backups import backups
+
+    home = _owners_home()
+    if home.database.exists() and not confirm:
+        raise CockpitError(Code.CONFIRMATION_REQUIRED, f"This replaces what {home.path} holds now. Add --confirm.")
+    async with Client(home) as client:
+        with backups.unpacked(home, Path(file)) as folder:
+            stopped = await _stop(client, when_idle) if await serve.ChildHost(client).is_up() else None
+            try:
+                with FileLock(home.lock, timeout=0):
+                    restored = await asyncio.to_thread(backups.swap_in, home, folder, datetime.now(UTC))
+                    without_task = backups.worktrees_without_task(home)
+            except Timeout:
+                raise CockpitError(Code.SERVER_ALREADY_RUNNING, "A server holds this home. Stop it first.") from None
+            except CockpitError:
+                if stopped:  # the home is as it was
+                    await serve.ChildHost(client).start()
+                raise
+        if stopped:
+            await serve.ChildHost(client).start()
+    return {
+        "previous": str(restored.previous),
+        "notRestored": restored.not_restored,
+        "restarted": bool(stopped),
+        "tasksCutShort": stopped.live_tasks if stopped else 0,
+        "worktreesWithoutTask": without_task,
+    }
+
+
+def _owners_home() -> Home:
+    if task_identity():
+        raise CockpitError(Code.FORBIDDEN, "Only the owner may do this, not a task.")
+    return Home.from_environment()
+
+
+async def _stop(client: Client, when_idle: bool) -> ServerInfo:
+    """The waiting is done here, so that giving it up leaves the server as it is."""
+    while True:
+        if when_idle:
+            await client.call(AwaitIdle())
+        try:
+            return await serve.stop(client, StopServer(only_if_idle=when_idle))
+        except CockpitError as error:
+            if error.code != Code.TASK_TURN_IN_FLIGHT:  # one began just then
+                raise
