@@ -1,4 +1,4 @@
-"""Runs the launcher's command lines inside the server."""
+"""Runs forwarded command lines inside the server, and tells the approval gate which command a line names."""
 
 import json
 import logging
@@ -9,15 +9,15 @@ from dataclasses import replace
 from functools import partial
 
 import typer
-from typer._click import Command
 from typer.core import TyperGroup
 
 from cockpit_cli.commands import root
-from cockpit_cli.commands.invocation import Json, MustRunLocally, Session
+from cockpit_cli.commands.invocation import Invocation, Json, MustRunLocally
 from cockpit_cli.commands.output import failure, json_line
 from cockpit_cli.commands.parsing import GroupWithDefault
-from cockpit_cli.launcher import CHANNEL, HOST_OPTIONS, LOCAL_COMMANDS, PROGRAM
+from cockpit_cli.commands.typer_private import Command
 from cockpit_cli.remote_host import run_anywhere
+from cockpit_cli.thin_client import CHANNEL, HOST_OPTIONS, LOCAL_COMMANDS, PROGRAM
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
@@ -31,7 +31,7 @@ class _InputNeeded(Exception):  # noqa: N818 - a signal, not an error
     pass
 
 
-class _ForwardedSession(Session):
+class _ForwardedInvocation(Invocation):
     def __init__(self, envelope: Json, dispatcher: Dispatcher, caller: Caller, send: SendLine) -> None:
         super().__init__(envelope, in_task=caller.task_id is not None)
         self._inputs: Json = envelope.get("inputs", {})
@@ -58,7 +58,7 @@ class _ForwardedSession(Session):
         await self._send(line)
 
     async def ask_for(self, need: Json) -> Json:
-        """The line that has the launcher supply an input. A file is judged here, and so only once."""
+        """The line that asks the launcher for an input. The rules are checked for a file here, so only once."""
         try:
             if need["kind"] == "file" and need["path"] and self.in_task:
                 await self._dispatcher.check_input(self.path(need["path"]), self._caller)
@@ -75,17 +75,17 @@ class _ForwardedSession(Session):
 
 def command_line() -> CommandLine:
     command = typer.main.get_command(root.app)
-    return CommandLine(program=PROGRAM, run=partial(_run, command), verb_of=partial(judged_verb, command))
+    return CommandLine(program=PROGRAM, run=partial(_run, command), verb_of=partial(_judged_verb, command))
 
 
 async def _run(command: Command, envelope: bytes, dispatcher: Dispatcher, caller: Caller, send: SendLine) -> None:
     await send({})  # tells the launcher that the request has arrived
     try:
-        session = _ForwardedSession(json.loads(envelope), dispatcher, caller, send)
+        invocation = _ForwardedInvocation(json.loads(envelope), dispatcher, caller, send)
         try:
-            last = await run_anywhere(command, session)
+            last = await run_anywhere(command, invocation)
         except _InputNeeded as needed:
-            last = await session.ask_for(needed.args[0])
+            last = await invocation.ask_for(needed.args[0])
     except MustRunLocally:
         last = {"local": True}
     except ConnectionError:
@@ -101,9 +101,10 @@ async def _run(command: Command, envelope: bytes, dispatcher: Dispatcher, caller
 _HELP = ("help",)
 
 
-def judged_verb(root: Command, argv: Sequence[str | None]) -> tuple[str, ...] | None:
+def _judged_verb(root: Command, argv: Sequence[str | None]) -> tuple[str, ...] | None:
     """Such as `("task", "create")`, if the server would judge the command or it only prints help.
 
+    The approval gate asks this before the line has run.
     A word that is None could be anything, so none may stand before the verb.
     """
     words = list(argv[2:] if list(argv[:2]) == CHANNEL else argv)

@@ -1,4 +1,4 @@
-"""`--host`: a command is parsed here as ever, and each of its operations is made on another machine."""
+"""`--host`: a command is parsed on this machine, and each of its operations is sent to another."""
 
 import json
 import posixpath
@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, NoReturn
 
-from typer._click import Command
-from typer.core import TyperGroup, TyperOption
+from typer.core import TyperGroup
 
-from cockpit_cli.commands.invocation import Json, Session
+from cockpit_cli.commands.invocation import Invocation, Json
 from cockpit_cli.commands.output import failure, json_line
+from cockpit_cli.commands.parsing import options_by_flag
 from cockpit_cli.commands.run import run_command
-from cockpit_cli.launcher import HOST_OPTIONS
+from cockpit_cli.commands.typer_private import Command
+from cockpit_cli.thin_client import HOST_OPTIONS
 from cockpit_server.protocol.answers import read_result, reading_item
 from cockpit_server.protocol.devices import host_not_supported
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -22,44 +23,44 @@ from cockpit_server.protocol.operation import Operation, Result, Subscription, r
 from cockpit_server.protocol.operations.devices import FollowHost, GetIdentity, relayed
 from cockpit_server.protocol.operations.panes import FindMultiplexer
 
-_FAMILIES = ("task", "autorun", "accounts", "fleet", "hooks")
-_ALSO = ("ask list", "ask get", "ask answer", "ask close")
-_EXCEPT = ("task current", "task pane", "task takeover", "accounts login")
+_SUPPORTED_FAMILIES = ("task", "autorun", "accounts", "fleet", "hooks")
+_SUPPORTED_VERBS = ("ask list", "ask get", "ask answer", "ask close")
+_UNSUPPORTED_VERBS = ("task current", "task pane", "task takeover", "accounts login")
 
 
-async def run_anywhere(root: Command, session: Session) -> Json:
+async def run_anywhere(root: Command, invocation: Invocation) -> Json:
     """As `run_command`, on the machine that the command line names."""
-    if not any(word.startswith((*HOST_OPTIONS, "--help")) for word in session.argv):
-        return await run_command(root, session)
+    if not any(word.startswith((*HOST_OPTIONS, "--help")) for word in invocation.argv):
+        return await run_command(root, invocation)
     try:
-        line = _split(root, session.argv)
-        if session.is_local and _is_supported(line.path):
+        line = _split(root, invocation.argv)
+        if invocation.is_local and _is_supported(line.path):
             line.command.epilog = "Add --host ALIAS to run it on another machine. See `cockpit help devices`."
         if "host" not in line.where:
-            return await run_command(root, session)
+            return await run_command(root, invocation)
         is_known = line.path or all(word.startswith("-") for word in line.argv)  # else the parser names the mistake
         if is_known and not _is_supported(line.path):
             raise host_not_supported(f"`{' '.join(['cockpit', *line.path[:2]])}`")
-        remote = HostSession(session, line.argv, line.where)
+        remote = RemoteInvocation(invocation, line.argv, line.where)
     except CockpitError as error:
-        return failure(session, error)
+        return failure(invocation, error)
     with suppress(_HomeNeeded):
-        return remote.signed(await run_command(root, remote))
+        return remote.with_device(await run_command(root, remote))
     try:
         remote.home_directory = (await remote.call(GetIdentity())).home_directory
     except CockpitError as error:
-        return remote.signed(failure(session, error))
-    return remote.signed(await run_command(root, remote))
+        return remote.with_device(failure(invocation, error))
+    return remote.with_device(await run_command(root, remote))
 
 
 class _HomeNeeded(Exception):  # noqa: N818 - a signal, not an error
-    """Like a missing input, it abandons the command before any effect."""
+    """A relative path needs the host's home folder. The command is abandoned before any effect, and run again."""
 
 
-class HostSession(Session):
+class RemoteInvocation(Invocation):
     """Standard input and files of text are the caller's; paths and the environment are the host's."""
 
-    def __init__(self, caller: Session, argv: list[str], where: Json) -> None:
+    def __init__(self, caller: Invocation, argv: list[str], where: Json) -> None:
         began = {"requestId": caller.request_id, "startedAt": caller.started_at, "attempt": caller.attempt}
         super().__init__({"argv": argv, "resume": caller.resume, "columns": caller.columns, **began}, in_task=False)
         with refusing_invalid(Code.INVALID_OPTION):
@@ -69,26 +70,28 @@ class HostSession(Session):
         self._caller = caller
         self._where = where
 
-    def where(self) -> Json:
+    def host_options(self) -> Json:
         return {**self._where, "environment": self._caller.environment()}
 
     async def call(self, operation: Operation[Result]) -> Result:
         if isinstance(operation, FindMultiplexer):
             raise host_not_supported("--pane")
-        answer = await self._caller.call(relayed(operation, self.request_id, **self.where()))
+        answer = await self._caller.call(relayed(operation, self.request_id, **self.host_options()))
         return read_result(operation, answer.root)
 
     async def follow(self, subscription: Subscription[Result]) -> AsyncGenerator[Result, None]:
-        async with aclosing(self._caller.follow(FollowHost.of(subscription, **self.where()))) as items:
+        async with aclosing(self._caller.follow(FollowHost.of(subscription, **self.host_options()))) as items:
             async for item in items:
                 with reading_item():
                     yield result_adapter(type(subscription)).validate_python(item.root)
 
     async def send(self, line: Json) -> None:
-        await self._caller.send({**line, "fallback": self.signed(line["fallback"])} if "fallback" in line else line)
+        await self._caller.send(
+            {**line, "fallback": self.with_device(line["fallback"])} if "fallback" in line else line
+        )
 
-    def signed(self, last: Json) -> Json:
-        """The last line of an answer, naming the device."""
+    def with_device(self, last: Json) -> Json:
+        """Add the name of the device to the last line of an answer."""
         if "out" not in last:
             return last
         if self.columns is not None:
@@ -120,19 +123,19 @@ class HostSession(Session):
 
 
 @dataclass
-class _Line:
+class _SplitLine:
     command: Command
-    argv: list[str] = field(default_factory=list)  # without the options that say where
+    argv: list[str] = field(default_factory=list)  # without the host options
     path: list[str] = field(default_factory=list)  # the family and the verb
     where: dict[str, Any] = field(default_factory=dict)
 
 
-def _split(root: Command, argv: list[str]) -> _Line:
-    """It follows the command tree, so that another option's value is never taken for `--host`."""
-    line, words, is_named = _Line(root), iter(argv), False
+def _split(root: Command, argv: list[str]) -> _SplitLine:
+    """Take out the host options. This follows the command tree, so that no option's value is mistaken for one."""
+    line, words, is_named = _SplitLine(root), iter(argv), False
     for word in words:
         command, (name, equals, value) = line.command, word.partition("=")
-        own = {flag: option for option in command.params if isinstance(option, TyperOption) for flag in option.opts}
+        own = options_by_flag(command)
         if name in HOST_OPTIONS and name not in own:
             if not equals and (value := next(words, "-")).startswith("-"):
                 raise CockpitError(Code.OPTION_REQUIRED, f"{name} needs a value.")
@@ -154,4 +157,6 @@ def _split(root: Command, argv: list[str]) -> _Line:
 
 def _is_supported(path: list[str]) -> bool:
     name = " ".join(path[:2])
-    return name not in _EXCEPT and (name in _ALSO or name.partition(" ")[0] in _FAMILIES)
+    return name not in _UNSUPPORTED_VERBS and (
+        name in _SUPPORTED_VERBS or name.partition(" ")[0] in _SUPPORTED_FAMILIES
+    )

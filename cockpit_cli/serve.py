@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
-from cockpit_cli.launcher import PROGRAM
+from cockpit_cli.thin_client import PROGRAM
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import HOME_VARIABLE, Address, Home
@@ -20,7 +20,7 @@ from cockpit_server.protocol.operations.server import GetServerInfo, ServerInfo,
 if TYPE_CHECKING:
     from cockpit_server.server import Server
 
-_PATIENCE_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 _OPEN_FILES = 8192  # each live task holds a few; the usual limit on macOS is 256
 
 
@@ -45,15 +45,15 @@ async def serve(home: Home, announce: Callable[[Address], Awaitable[None]]) -> N
         await server.stopping.wait()
 
 
-async def stop(client: Client, order: StopServer | None = None) -> ServerInfo:
-    """Returns once the server has let go of its home, and so has ended all its processes."""
+async def stop(client: Client, request: StopServer | None = None) -> ServerInfo:
+    """Returns once the server has unlocked its home, by when it has ended all its processes."""
     from filelock import FileLock, Timeout
 
     def wait_for_lock() -> None:
-        with suppress(Timeout), FileLock(client.home.lock, timeout=_PATIENCE_SECONDS):
+        with suppress(Timeout), FileLock(client.home.lock, timeout=_TIMEOUT_SECONDS):
             pass
 
-    info = await client.call(order or StopServer())
+    info = await client.call(request or StopServer())
     await asyncio.to_thread(wait_for_lock)
     return info
 
@@ -67,7 +67,7 @@ class ChildHost:
         self.client = client
 
     async def start(self) -> bool:
-        deadline = asyncio.get_running_loop().time() + _PATIENCE_SECONDS
+        deadline = asyncio.get_running_loop().time() + _TIMEOUT_SECONDS
         while not await self.is_up():
             try:
                 await self._launch()
@@ -80,7 +80,7 @@ class ChildHost:
         return False
 
     async def close(self) -> None:
-        """The app has closed. A child outlives it."""
+        """Called when the app has closed. A child server keeps running."""
 
     async def is_up(self) -> bool:
         try:

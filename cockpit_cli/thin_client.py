@@ -1,9 +1,25 @@
-"""The two ways to the server: loopback HTTP, and a task's named pipes where its sandbox allows no socket.
+"""Sends a command line to the server, which has the parser loaded already, and prints the answer.
 
-The variable and file names are those of `cockpit_server.protocol.home`, which is too slow to import here.
+Every call of `cockpit` loads this module, so it imports only what Python has at hand. For the same reason it repeats
+the variable and file names of `cockpit_server.protocol.home`. It connects over loopback HTTP, or over a task's named
+pipes where a sandbox allows no socket.
+
+The request, called the envelope, and its answers only ever gain keys, so that a new client works with an old server:
+
+    {"version", "argv", "directory", "columns", "requestId", "startedAt", "attempt", "inputs", "resume"}
+
+Each line of the answer has some of:
+
+    "out", "err"    text for standard output and standard error
+    "need"          an input to add to the envelope, which is then sent again; nothing has happened yet
+    "resume"        where to go on from, should the connection be cut
+    "fallback"      the last line to act on, should the server not come back
+    "local"         run the command in this process
+    "exit"          the exit status
 """
 
-# ruff: noqa: PTH, SIM105 - pathlib and contextlib would slow every call
+# Importing pathlib or contextlib would slow every call.
+# ruff: noqa: PTH108, PTH109, PTH110, PTH111, PTH118, PTH123, SIM105
 
 from __future__ import annotations
 
@@ -11,18 +27,104 @@ import _socket  # `socket` itself costs as much as the rest of the call
 import json
 import os
 import sys
+import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+# Starts the launcher. Neither a task's folder nor its PYTHONPATH may decide what that imports.
+PROGRAM = [sys.executable, "-E", "-P", "-c", "from cockpit_cli.launcher import main; main()"]
+ENVELOPE_VERSION = 1
+COMPLETION_VARIABLE = "_COCKPIT_COMPLETE"
+# What `cockpit_cli.local` declares: a command, or a verb of a family whose other verbs are forwarded.
+LOCAL_COMMANDS = {
+    *("--help", "--in-process", "--version", "completion", "demo", "doctor", "help", "mcp", "monitor", "serve", "stop"),
+    *("backup", "restart", "restore"),
+    *("accounts login", "task attach", "task takeover", "task watch"),
+}
+CHANNEL = ["--channel", "production"]  # scripts name it, and there is no other
+HOST_OPTIONS = ("--host", "--port", "--https")  # they may stand anywhere
 RECOVERY_SECONDS = 20
 _CHUNK = 1 << 16
 
 
 class UnreachableError(Exception):
     """The request was not sent."""
+
+
+def runs_locally(argv: list[str]) -> bool:
+    words = [
+        word
+        for before, word in zip(["", *argv], argv, strict=False)
+        if word != "--json" and word.partition("=")[0] not in HOST_OPTIONS and before not in HOST_OPTIONS
+    ][:2]
+    return not words or not LOCAL_COMMANDS.isdisjoint((words[0], " ".join(words))) or COMPLETION_VARIABLE in os.environ
+
+
+def current_directory() -> str | None:
+    try:
+        return os.getcwd()
+    except OSError:
+        return None
+
+
+def new_envelope(argv: list[str]) -> dict[str, Any]:
+    return {
+        "version": ENVELOPE_VERSION,
+        "argv": argv,
+        "directory": current_directory(),
+        "columns": os.get_terminal_size(1).columns or 80 if os.isatty(1) else None,
+        "requestId": os.urandom(16).hex(),
+        "startedAt": time.time(),
+        "attempt": 1,
+        "inputs": {},
+    }
+
+
+def forward(argv: list[str]) -> int | None:
+    """The exit status; or None if this process must run the command itself, as it must to say "not running"."""
+    envelope = new_envelope(argv)
+    kept: dict[str, Any] = {}
+    deadline = 0.0
+    while True:
+        try:
+            last = _show_answer(envelope, kept)
+        except UnreachableError:
+            last = {}
+        else:
+            if last or kept.pop("heard", False) or not deadline:
+                deadline = time.monotonic() + RECOVERY_SECONDS
+            envelope["attempt"] += not last
+        if "exit" in last or "local" in last:
+            return last.get("exit")
+        if "need" in last:
+            envelope["inputs"][last["need"]["name"]] = read_input(last["need"])
+        elif time.monotonic() < deadline and server_may_return():
+            time.sleep(0.1)  # the request id makes it safe to ask again
+        elif "fallback" in kept:
+            show(kept["fallback"])
+            return int(kept["fallback"]["exit"])
+        else:
+            return None
+
+
+def _show_answer(envelope: dict[str, Any], kept: dict[str, Any]) -> dict[str, Any]:
+    """Show the answer and return its last line, which is empty if the connection was cut."""
+    for line in exchange(json.dumps({**envelope, "resume": kept.get("resume")}).encode()):
+        show(line)
+        if "exit" in line or "local" in line or "need" in line:
+            return line
+        kept.update(line, heard=True)
+    return {}
+
+
+def show(line: dict[str, Any]) -> None:
+    for key, stream in (("out", sys.stdout), ("err", sys.stderr)):
+        if key in line:
+            stream.buffer.write(line[key].encode(errors="replace"))
+            stream.buffer.flush()
 
 
 def exchange(envelope: bytes) -> Iterator[dict[str, Any]]:
@@ -133,7 +235,8 @@ def _lines(descriptor: int) -> Iterator[bytes]:
             return
 
 
-def supply(need: dict[str, Any]) -> dict[str, Any]:
+def read_input(need: dict[str, Any]) -> dict[str, Any]:
+    """Read what only the caller's process can: its standard input, one of its files or its environment."""
     if need["kind"] == "environment":
         return {"variables": dict(os.environ)}
     import binascii  # few commands need it, and every command loads this module

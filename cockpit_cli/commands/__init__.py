@@ -1,13 +1,17 @@
-"""The one Typer app. A command turns its arguments into operations, and holds no rule.
+"""The Typer app. A command turns its arguments into operations, and holds no rule.
 
-A command returns an operation, whose result is printed; or it is async, calls through `session()`, and returns
-what to print. Most run inside the server, so they reach the caller's files, input and folder only by the session.
+A command returns an operation, whose result is printed. Or it is async, makes its calls through `invocation()`, and
+returns what to print. Most commands run inside the server, so they reach the caller's files, input and folder only
+through `invocation()`.
 
-`root`      joins the families
-`session`   the caller, as a command sees it
-`parsing`   strict parsing with errors as codes, and groups of options
-`running`   runs a command line and prints the outcome
-`output`, `prose`   the outcome as JSON, or for a person at a terminal
-`options`, `times`  arguments that several families share
-The other modules are the families. `task_*`, `ask_*` and `crew_*` are parts of the large ones.
+`families`       the commands themselves
+`root`           joins the families into one app
+`invocation`     one run of a command line: its caller, its input and its way to the server
+`parsing`        strict parsing, with error codes for usage errors
+`options`        arguments that several families share
+`run`            runs a command line
+`results`        results that commands build themselves
+`output`         prints a result or an error, as JSON or through `pretty`
+`pretty`         lays results out for a person at a terminal
+`typer_private`  the few private parts of Typer that are needed
 """

@@ -1,7 +1,8 @@
-"""A command's view of whoever called it, and of the server."""
+"""A command's view of its caller and of the server."""
 
 import base64
 import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Mapping
 from contextvars import ContextVar
@@ -18,7 +19,9 @@ class MustRunLocally(Exception):  # noqa: N818 - a signal, not an error
     """The command needs the caller's own process."""
 
 
-class Session(ABC):
+class Invocation(ABC):
+    """One run of a command line. A subclass says where its operations go and where its input comes from."""
+
     is_local = False
 
     def __init__(self, envelope: Json, in_task: bool) -> None:
@@ -29,7 +32,7 @@ class Session(ABC):
         self.resume: Any = envelope.get("resume")
         self.in_task = in_task
         self.wants_json = "--json" in self.argv
-        # The width of a person's terminal. None for everybody else, who gets JSON.
+        # The width of a person's terminal, or None if the answer is JSON.
         self.columns: int | None = None if in_task or self.wants_json else envelope.get("columns")
         self._directory: str | None = envelope.get("directory")
 
@@ -41,11 +44,11 @@ class Session(ABC):
 
     @abstractmethod
     async def send(self, line: Json) -> None:
-        """One line of the answer, in the form that the launcher documents."""
+        """Send one line of the answer, in the form that `thin_client` documents."""
 
     @abstractmethod
     def _input(self, need: Json) -> Json:
-        """May abandon the command, to run it again with the input. So ask before any effect."""
+        """This may abandon the command and run it again with the input, so call it before any effect."""
 
     def path(self, given: str) -> str:
         if not given:
@@ -86,7 +89,7 @@ class Session(ABC):
 
 
 def sendable(variables: Mapping[str, str]) -> dict[str, str]:
-    """One stray variable that JSON cannot carry must not keep every task from starting."""
+    """Drop the variables that JSON cannot carry, since one of them would keep every task from starting."""
     return {name: value for name, value in variables.items() if name and is_unicode(name + value)}
 
 
@@ -96,8 +99,13 @@ def is_unicode(text: str) -> bool:
 
 
 # Many commands run at once in the server, each in its own context.
-CURRENT: ContextVar[Session] = ContextVar("session")
+CURRENT: ContextVar[Invocation] = ContextVar("invocation")
 
 
-def session() -> Session:
+def invocation() -> Invocation:
     return CURRENT.get()
+
+
+def has_terminal() -> bool:
+    """Whether this process has a keyboard and a screen. It says nothing about the caller of a forwarded command."""
+    return sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,4 +1,4 @@
-"""Arguments that several commands share."""
+"""Arguments that several families share, and how their values are read. A time that cannot be read gives None."""
 
 import asyncio
 import re
@@ -6,11 +6,11 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from datetime import time as day_time
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.reading import ListTaskSummaries
@@ -32,6 +32,7 @@ def _complete_task(incomplete: str) -> list[tuple[str, str]]:
     return []
 
 
+Boolean = Literal["true", "false"]
 TaskId = Annotated[str, Argument(metavar="TASK", help="A task's id.", autocompletion=_complete_task)]
 Stdin = Annotated[bool, Option("--stdin", help="Read the text from standard input.")]
 Timeout = Annotated[float | None, Option(metavar="SECONDS", help=f"Give up waiting (default {DEFAULT_TIMEOUT}).")]
@@ -46,14 +47,18 @@ Effort = Annotated[str | None, Option(metavar="LEVEL", help="Reasoning effort, s
 ServiceTier = Annotated[str | None, Option(metavar="TIER", help="Where the model has it: standard, fast or ultrafast.")]
 
 
+def boolean(given: Boolean | None) -> bool | None:
+    return None if given is None else given == "true"
+
+
 def optional_text(given: str | None, file: str | None, stdin: bool) -> str | None:
     if (given is not None) + (file is not None) + stdin > 1:
         raise CockpitError(
             Code.INPUT_SOURCE_CONFLICT, "Give the text in one way: as a value, a file or standard input."
         )
     if file is not None:
-        return session().read_file(file)
-    return session().read_stdin() if stdin else given
+        return invocation().read_file(file)
+    return invocation().read_stdin() if stdin else given
 
 
 def required_text(what: str, given: str | None, file: str | None, stdin: bool) -> str:
@@ -64,29 +69,29 @@ def required_text(what: str, given: str | None, file: str | None, stdin: bool) -
 
 
 def optional_path(given: str | None) -> str | None:
-    return None if given is None else session().path(given)
+    return None if given is None else invocation().path(given)
 
 
 def directory(given: str | None) -> str | None:
-    """The bare word is the Master's folder; `./master` is a folder like any other."""
+    """The bare word `master` names the Master's folder, while `./master` is a folder like any other."""
     return given if given == MASTER else optional_path(given)
 
 
 def paths(given: list[str] | None) -> list[str]:
-    return [session().path(path) for path in given or []]
+    return [invocation().path(path) for path in given or []]
 
 
 def seconds(timeout: float | None) -> float:
-    """A wait that reconnects keeps its deadline."""
+    """The time that is left to wait. A wait that reconnects keeps its first deadline."""
     allowed = DEFAULT_TIMEOUT if timeout is None else timeout
-    return allowed if session().attempt == 1 else max(0, allowed - (time.time() - session().started_at))
+    return allowed if invocation().attempt == 1 else max(0, allowed - (time.time() - invocation().started_at))
 
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 def exact_time(given: str) -> datetime | None:
-    """ISO 8601. Without an offset it stays so, for the machine that acts on it."""
+    """An ISO 8601 time. One without an offset stays naive, so that the machine that acts on it uses its own zone."""
     with suppress(ValueError):
         return datetime.fromisoformat(given.strip().upper())
     return None

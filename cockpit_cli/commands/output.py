@@ -1,37 +1,28 @@
-"""The last line of an answer: one compact JSON object, or prose for a person at a terminal."""
-
-from dataclasses import dataclass
+"""The last line of an answer: one compact JSON object, or text for a person at a terminal."""
 
 from pydantic_core import to_json
 
-from cockpit_cli.commands.invocation import Json, Session
+from cockpit_cli.commands.invocation import Invocation, Json
+from cockpit_cli.commands.results import WithFields
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.text import plain
 
 
-@dataclass(frozen=True)
-class WithFields:
-    """A result, and fields that stand beside `data`."""
-
-    data: object
-    fields: Json
-
-
-def success(session: Session, result: object) -> Json:
+def success(invocation: Invocation, result: object) -> Json:
     data, fields = (result.data, result.fields) if isinstance(result, WithFields) else (result, {})
-    if session.columns is None:
+    if invocation.columns is None:
         return {"out": json_line({"ok": True, "data": data, **fields}), "exit": 0}
-    from cockpit_cli.commands.pretty.render import describe  # loads Rich, which no script needs
+    from cockpit_cli.commands.pretty.render import render  # loads Rich, which no script needs
 
-    return {"out": describe(data, session.columns), "exit": 0}
+    return {"out": render(data, invocation.columns), "exit": 0}
 
 
-def failure(session: Session, error: CockpitError, **fields: object) -> Json:
+def failure(invocation: Invocation, error: CockpitError, **fields: object) -> Json:
     body, status = error.to_json(), error.exit_status
-    if next((word for word in session.argv if word != "--json"), None) == "crew":
-        body = crew_outcome(error)
+    if next((word for word in invocation.argv if word != "--json"), None) == "crew":
+        body = _crew_failure(error)
         status = 0 if body["ok"] else 1
-    if session.columns is None:
+    if invocation.columns is None:
         return {"out": json_line({**body, **fields}), "exit": status}
     return {"err": f"cockpit: {plain(error.message)} [{body['code']}]\n", "exit": status}
 
@@ -59,8 +50,11 @@ _CREW_CODES: dict[str, Code] = {
 }
 
 
-def crew_outcome(error: CockpitError) -> dict[str, object]:
-    """A detail named `beside` holds fields for the top level."""
+def _crew_failure(error: CockpitError) -> dict[str, object]:
+    """`crew` has its own codes for the general errors, and gives the details as `params`.
+
+    A detail named `beside` holds fields for the top level.
+    """
     if error.code == Code.OWNER_CONFIRMATION_REQUESTED:
         return {"ok": True, "code": error.code, "data": error.details}
     params = dict(error.details)

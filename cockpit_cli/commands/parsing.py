@@ -1,4 +1,4 @@
-"""Strict parsing. A slip on the command line fails before any effect, with a code."""
+"""Strict parsing. A mistake on the command line fails with an error code, before anything is changed."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -6,10 +6,17 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import typer
-from typer._click import Context, exceptions
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from cockpit_cli.commands.invocation import MustRunLocally, session
+from cockpit_cli.commands.invocation import MustRunLocally, invocation
+from cockpit_cli.commands.typer_private import (
+    BadOptionUsage,
+    Command,
+    Context,
+    MissingParameter,
+    NoSuchOption,
+    UsageError,
+)
 from cockpit_server.protocol.errors import CockpitError, Code
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,7 +25,7 @@ OPTION_ORDER = "cockpit.option_order"
 
 
 def _json_option() -> TyperOption:
-    """The session reads it from the raw arguments, so that it also holds for a usage error."""
+    """The invocation reads it from the raw arguments, so that it also holds for a usage error."""
     app = typer.Typer(add_completion=False)
 
     @app.command()
@@ -33,6 +40,10 @@ def _json_option() -> TyperOption:
 _JSON = _json_option()
 
 
+def options_by_flag(command: Command) -> dict[str, TyperOption]:
+    return {flag: option for option in command.params if isinstance(option, TyperOption) for flag in option.opts}
+
+
 class StrictCommand(TyperCommand):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -45,7 +56,7 @@ class StrictCommand(TyperCommand):
 
     def _options_in_order(self, args: list[str]) -> Iterator[tuple[str, str]]:
         """Click would take the next option for a missing value, and the last of two values for both."""
-        options = {name: option for option in self.params if isinstance(option, TyperOption) for name in option.opts}
+        options = options_by_flag(self)
         seen = set()
         rest = iter(args)
         for argument in rest:
@@ -64,10 +75,10 @@ class StrictCommand(TyperCommand):
 
 
 class LocalCommand(StrictCommand):
-    """It needs the caller's process. A server knows it all the same, as a verb of a family that is forwarded."""
+    """A verb that needs the caller's process, in a family that is forwarded. The server hands it back."""
 
     def invoke(self, ctx: Context) -> Any:
-        if not session().is_local:
+        if not invocation().is_local:
             raise MustRunLocally
         return super().invoke(ctx)
 
@@ -90,13 +101,15 @@ def with_default_verb(verb: str) -> type[TyperGroup]:
             return super().parse_args(ctx, args if is_named else [verb, *args])
 
         def get_help(self, ctx: Context) -> str:
-            usual = Context(self.commands[verb], ctx, info_name=f"[{verb}]")
-            return f"{super().get_help(ctx)}\n\n{usual.get_help()}"
+            default_verb = typer.Context(self.commands[verb], ctx, info_name=f"[{verb}]")
+            return f"{super().get_help(ctx)}\n\n{default_verb.get_help()}"
 
     return Group
 
 
 class Family(typer.Typer):
+    """A group of commands under one word, such as `task`. Each command in it, such as `send`, is a verb."""
+
     def __init__(self, help: str | None = None, cls: type[TyperGroup] = StrictGroup) -> None:
         super().__init__(cls=cls, help=help, add_completion=False, rich_markup_mode=None)
 
@@ -108,7 +121,7 @@ class Family(typer.Typer):
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Callable[..., object]], Callable[..., object]]:
-    """For options that commands share. Each named parameter stands for a function's options, and gets its result."""
+    """Share options between commands. Each named parameter is replaced by a function's options, and gets its result."""
     members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     def decorate(command: Callable[..., object]) -> Callable[..., object]:
@@ -134,8 +147,8 @@ def with_options(**groups: Callable[..., object]) -> Callable[[Callable[..., obj
 def usage_errors_as_codes() -> Iterator[None]:
     try:
         yield
-    except exceptions.UsageError as error:
-        if isinstance(error, exceptions.NoSuchOption) and error.option_name == "--help":
+    except UsageError as error:
+        if isinstance(error, NoSuchOption) and error.option_name == "--help":
             raise MustRunLocally from None  # the server parses without it: help is laid out for the caller's terminal
         command = error.ctx.command_path if error.ctx else "cockpit"
         message = error.format_message().rstrip(".")
@@ -144,12 +157,12 @@ def usage_errors_as_codes() -> Iterator[None]:
         ) from None
 
 
-def _code(error: exceptions.UsageError) -> Code:
-    if isinstance(error, exceptions.NoSuchOption):
+def _code(error: UsageError) -> Code:
+    if isinstance(error, NoSuchOption):
         return Code.UNKNOWN_OPTION
-    if isinstance(error, exceptions.MissingParameter):
+    if isinstance(error, MissingParameter):
         return Code.OPTION_REQUIRED
-    if isinstance(error, exceptions.BadParameter | exceptions.BadOptionUsage):
+    if isinstance(error, typer.BadParameter | BadOptionUsage):
         return Code.INVALID_OPTION
     is_group = error.ctx is not None and isinstance(error.ctx.command, TyperGroup)
     return Code.UNKNOWN_COMMAND if is_group else Code.UNEXPECTED_ARGUMENT

@@ -1,4 +1,4 @@
-"""The commands that the server runs for the launcher."""
+"""Joins the families that the server runs for the launcher. `--help` lists them in this order."""
 
 from cockpit_cli.commands.families import (
     accounts,

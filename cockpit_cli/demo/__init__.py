@@ -1,10 +1,8 @@
-"""`cockpit demo`: the real app, server and built-in agent on a scripted model, in folders that are thrown away.
+"""`cockpit demo` runs the real app, server and built-in agent on a scripted model, in temporary folders.
 
 `sandbox`  the home, the repository and an environment that holds nothing of the user's
-`story`    what the agents say and do
-`model`    serves that story as a model would
-`tour`     starts each scene once the person has finished the last
-`app`      the app, with the tour's guide on top
+`model`    what the agents say and do, served as a model would serve it
+`app`      the tour, and the app with the tour's guide on top
 """
 
 import asyncio

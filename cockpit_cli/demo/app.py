@@ -1,4 +1,4 @@
-"""The app with a guide on top, which names the next key."""
+"""The demo's tour, and the app with a guide on top that names the next key."""
 
 import asyncio
 from collections.abc import Callable
@@ -49,6 +49,8 @@ _SCENES = {
 
 
 class Tour:
+    """Starts each scene of the demo once the person has finished the one before."""
+
     def __init__(self, session: Session) -> None:
         self.scene = Scene.COMMAND
         self.is_your_turn = False

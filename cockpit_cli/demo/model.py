@@ -1,4 +1,4 @@
-"""Serves the story on loopback, as LM Studio would serve a model."""
+"""What the demo's agents say and do, served on loopback as LM Studio would serve a model."""
 
 import asyncio
 import json
@@ -42,19 +42,20 @@ class Reply:
     arguments: dict[str, Any] = field(default_factory=dict)
 
 
-Part = Generator[Reply, str, None]
+# A script yields replies, and is sent the real result of each reply's tool call.
+Script = Generator[Reply, str, None]
 
 
 def next_reply(prompt: str, results: list[str]) -> Reply:
     """`results` are those of the tools that have been called since `prompt`."""
-    part = _part_for(prompt)
-    reply = next(part)
+    script = _script_for(prompt)
+    reply = next(script)
     for result in results:
-        reply = part.send(result)
+        reply = script.send(result)
     return reply
 
 
-def _part_for(prompt: str) -> Part:
+def _script_for(prompt: str) -> Script:
     if room := re.search(r"Talk room .* \((room_\w+)\)\. Your name there is (\w+)", prompt):
         return _talk(room[1], room[2], prompt)
     if prompt.startswith('{"event":"cockpit.ask.resolved"'):
@@ -69,7 +70,7 @@ def _part_for(prompt: str) -> Part:
     return _say("I am only the demo's script, so that is beyond me. A real agent would get to work now.")
 
 
-def _say(text: str) -> Part:
+def _say(text: str) -> Script:
     yield Reply(text)
 
 
@@ -77,7 +78,7 @@ def _run(text: str, *command: str) -> Reply:
     return Reply(text, "bash", {"command": shlex.join(command)})
 
 
-def _fix() -> Part:
+def _fix() -> Script:
     tested = yield _run("I'll run the test first, to see how it fails.", "python", "test_cart.py")
     lead = "Fine, I won't run it. Reading the code will do." if _DECLINED in tested else "It fails. Now for the code."
     yield Reply(lead, "read", {"path": "cart.py"})
@@ -105,7 +106,7 @@ def _fix() -> Part:
         yield Reply("I left `cart.py` as it was.")
 
 
-def _release() -> Part:
+def _release() -> Script:
     yield _run(
         "Where it goes first is your decision, but not an urgent one.",
         *("cockpit", "ask", "--summary", "Where should the discount fix go first?"),
@@ -114,7 +115,7 @@ def _release() -> Part:
     yield Reply("I have left you an Ask, and will go on when you answer.")
 
 
-def _talk(room: str, name: str, wake: str) -> Part:
+def _talk(room: str, name: str, wake: str) -> Script:
     def post(text: str) -> Reply:
         return _run("", "cockpit", "talk", "say", room, "--text", text)
 
@@ -139,7 +140,7 @@ _WORD_SECONDS = 0.025
 
 @asynccontextmanager
 async def scripted_model() -> AsyncIterator[str]:
-    """Gives its address."""
+    """Serve the model, and give its URL."""
     app = web.Application()
     app.add_routes([web.get("/v1/models", _list_models), web.post("/v1/chat/completions", _complete)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)

@@ -13,9 +13,9 @@ from pathlib import Path
 from cockpit_cli.demo.model import FILES
 from cockpit_server.protocol.errors import CockpitError, Code
 
-_KEPT = ("TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_", "TZ")  # by how their names begin
-_NEEDED = ("bash", "git")
-_HANDY = ("sh", "cat", "grep", "less", "ls")  # for a terminal task
+_KEPT_PREFIXES = ("TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_", "TZ")
+_REQUIRED_PROGRAMS = ("bash", "git")
+_OPTIONAL_PROGRAMS = ("sh", "cat", "grep", "less", "ls")  # for a terminal task
 
 
 @contextmanager
@@ -27,11 +27,14 @@ def sandbox(model_url: str) -> Iterator[Path]:
         _link_programs(home / "bin")
         (home / "tmp").mkdir()
         tempfile.tempdir = str(home / "tmp")
-        _become({name: value for name, value in real.items() if name.startswith(_KEPT)} | _variables(home, model_url))
+        _replace_environment(
+            {name: value for name, value in real.items() if name.startswith(_KEPT_PREFIXES)}
+            | _variables(home, model_url)
+        )
         try:
             yield _make_repository(home / "shop")
         finally:
-            _become(real)
+            _replace_environment(real)
             tempfile.tempdir = None
 
 
@@ -51,7 +54,7 @@ def _variables(home: Path, model_url: str) -> dict[str, str]:
     }
 
 
-def _become(environment: dict[str, str]) -> None:
+def _replace_environment(environment: dict[str, str]) -> None:
     os.environ.clear()
     os.environ.update(environment)
 
@@ -60,10 +63,10 @@ def _link_programs(folder: Path) -> None:
     """A PATH of its own, since an agent may be installed in any folder of the user's."""
     folder.mkdir()
     (folder / "python").symlink_to(sys.executable)
-    for name in (*_NEEDED, *_HANDY):
+    for name in (*_REQUIRED_PROGRAMS, *_OPTIONAL_PROGRAMS):
         if found := shutil.which(name):
             (folder / name).symlink_to(Path(found).absolute())
-        elif name in _NEEDED:
+        elif name in _REQUIRED_PROGRAMS:
             raise CockpitError(Code.SERVER_START_FAILED, f"The demo needs `{name}`. Install it first.")
 
 

@@ -1,4 +1,4 @@
-"""Give a terminal task the keyboard."""
+"""`task attach` gives a terminal task the keyboard."""
 
 import asyncio
 import codecs
@@ -7,11 +7,12 @@ import sys
 import tty
 from collections.abc import Iterator
 from contextlib import aclosing, contextmanager
-from typing import Literal
+from enum import StrEnum
 
+from cockpit_cli.commands.invocation import has_terminal
 from cockpit_cli.follow.canvas import Canvas, keyboard_mode
 from cockpit_cli.follow.style import status_line
-from cockpit_cli.follow.updates import first_of, read_task, states, unwinding_on_signals
+from cockpit_cli.follow.updates import cancel_on_signals, first_of, read_task, task_states
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code, unreachable
@@ -21,19 +22,22 @@ from cockpit_server.protocol.terminal import Frame
 from cockpit_tui.rendering.screen import frame_lines
 from cockpit_tui.rendering.words import hints
 
-Ending = Literal["detached", "exited"]
-
 DETACH_KEY, DETACH_LABEL = "\x1d", "ctrl+]"
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
-_MOST_COLUMNS, _MOST_ROWS = 1000, 500
+_MAX_COLUMNS, _MAX_ROWS = 1000, 500
+
+
+class EndReason(StrEnum):
+    DETACHED = "detached"
+    EXITED = "exited"
 
 
 def require_terminal() -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not has_terminal():
         raise CockpitError(Code.TERMINAL_REQUIRED, "This needs a terminal. `cockpit task watch` works in a pipe too.")
 
 
-async def attach(client: Client, task_id: str) -> Ending:
+async def attach(client: Client, task_id: str) -> EndReason:
     """Returns when the person detaches or the program ends. However it ends, the terminal is restored."""
     task = await read_task(client, task_id)
     if task.ui_mode is not UiMode.TERMINAL:
@@ -43,7 +47,7 @@ async def attach(client: Client, task_id: str) -> Ending:
         code = Code.TASK_COMPLETED if task.phase is Phase.COMPLETED else Code.TASK_NEEDS_RESUME
         raise CockpitError(code, f"The program of {task.id} has ended. `cockpit task watch` shows its last screen.")
     require_terminal()
-    with unwinding_on_signals():
+    with cancel_on_signals():
         return await _Attachment(client, task).run()
 
 
@@ -56,7 +60,7 @@ class _Attachment:
         self._keys = KeyReader(task.id)
         self._outbox = asyncio.Queue[TypeKeys | ResizeScreen | None]()  # None: detach, once the rest is sent
 
-    async def run(self) -> Ending:
+    async def run(self) -> EndReason:
         with keyboard_mode(tty.setraw), self._reading_keys(), self._canvas.opened(self._resize):
             self._canvas.write("\x1b[?2004h")  # so that a paste can be told from keys
             self._resize()
@@ -81,29 +85,29 @@ class _Attachment:
 
     def _resize(self) -> None:
         columns, rows = self._canvas.size
-        resize = ResizeScreen(task_id=self._task.id, columns=min(columns, _MOST_COLUMNS), rows=min(rows, _MOST_ROWS))
+        resize = ResizeScreen(task_id=self._task.id, columns=min(columns, _MAX_COLUMNS), rows=min(rows, _MAX_ROWS))
         self._outbox.put_nowait(resize)
         self._draw()
 
-    async def _send_in_order(self) -> Ending:
+    async def _send_in_order(self) -> EndReason:
         while operation := await self._outbox.get():
             try:
                 await self._client.call(operation)
             except CockpitError as error:
                 if error.code != Code.TASK_NEEDS_RESUME:
                     raise
-                return "exited"
-        return "detached"
+                return EndReason.EXITED
+        return EndReason.DETACHED
 
-    async def _follow_state(self) -> Ending:
-        async with aclosing(states(self._client, self._task.id)) as changes:
+    async def _follow_state(self) -> EndReason:
+        async with aclosing(task_states(self._client, self._task.id)) as changes:
             async for self._task in changes:
                 if _has_ended(self._task):
                     break
                 self._draw()
-        return "exited"
+        return EndReason.EXITED
 
-    async def _follow_frames(self) -> Ending:
+    async def _follow_frames(self) -> EndReason:
         async with aclosing(self._client.follow(WatchScreen(task_id=self._task.id))) as frames:
             async for frame in frames:
                 self._frame = frame
@@ -121,7 +125,7 @@ class _Attachment:
 class KeyReader:
     """Turns what a terminal sends into keys and pastes. In a paste, the detach key is only text."""
 
-    _PIECE = 200_000  # characters, which stay under the limit of one message
+    _PASTE_CHUNK = 200_000  # characters, which stay under the limit of one message
 
     def __init__(self, task_id: str) -> None:
         self._task_id = task_id
@@ -145,8 +149,8 @@ class KeyReader:
                 return
             else:
                 self._pending = after
-                for start in range(0, len(pasted), self._PIECE):
-                    yield TypeKeys(task_id=self._task_id, text=pasted[start : start + self._PIECE], paste=True)
+                for start in range(0, len(pasted), self._PASTE_CHUNK):
+                    yield TypeKeys(task_id=self._task_id, text=pasted[start : start + self._PASTE_CHUNK], paste=True)
 
 
 def _has_ended(task: Task) -> bool:

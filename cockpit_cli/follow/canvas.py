@@ -18,7 +18,7 @@ from textual.strip import Strip
 from cockpit_cli.follow.style import Stdout, request_lines
 from cockpit_server.protocol.requests import TurnRequest
 
-_ENTER = "\x1b[?1049h\x1b[?7l\x1b[?25l"  # the other screen, no wrapping, no cursor
+_ENTER = "\x1b[?1049h\x1b[?7l\x1b[?25l"  # the alternate screen, no wrapping, no cursor
 _LEAVE = "\x1b[0m\x1b[?1l\x1b[?2004l\x1b[?25h\x1b[?7h\x1b[?1049l"
 
 
@@ -91,7 +91,7 @@ class Canvas:
             sys.stdout.flush()
 
     def _card(self, request: TurnRequest, columns: int, rows: int) -> list[Strip]:
-        """A long subject gives way to the terms under it."""
+        """A long request is shortened, so that the warning and the scope under it still fit."""
         options = self._console.options.update(width=columns, overflow="fold")
         subject, *terms = (self._console.render_lines(text, options, pad=False) for text in request_lines(request))
         below = [line for term in terms for line in term]

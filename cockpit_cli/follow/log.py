@@ -1,4 +1,4 @@
-"""Lines that stay: prose for a person, or JSON for a script."""
+"""Appends lines to standard output: text for a person, or JSON for a script."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from rich.text import Text
 
 from cockpit_cli.commands.output import json_line
 from cockpit_cli.follow.style import OFFLINE, Stdout, name_of, request_lines, state_of, status_line
-from cockpit_cli.launcher import show
+from cockpit_cli.thin_client import show
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind
@@ -48,7 +48,7 @@ class JsonLog:
         show({"out": json_line(fields)})
 
 
-class ProseLog:
+class TextLog:
     """On a terminal the task's state is a last line that is kept current. In a pipe, each change of it is a line."""
 
     def __init__(self) -> None:
@@ -125,4 +125,4 @@ class ProseLog:
         self._console.print(text, soft_wrap=not self._console.is_terminal)
 
 
-Log = JsonLog | ProseLog
+Log = JsonLog | TextLog

@@ -52,15 +52,15 @@ def name_of(task: Task) -> Text:
 
 def request_lines(request: TurnRequest) -> list[Text]:
     asked = "\n".join(question.question for question in request.questions) or request.detail
-    wish = "asks" if request.questions else f"wants to {visible(request.action)}"
-    lines = [styled((f"! {wish}: ", "urgent"), visible(asked))]
+    verb = "asks" if request.questions else f"wants to {visible(request.action)}"
+    lines = [styled((f"! {verb}: ", "urgent"), visible(asked))]
     if warning := cards.warning(request):
         lines.append(styled("  ", (warning, "alarm")))
     return lines + [styled((f"  {label} ", "muted"), text) for label, text in cards.in_lines(request)]
 
 
 def status_line(task: Task, *, is_offline: bool = False) -> Text:
-    """With what matters least at the end, where a narrow pane cuts it."""
+    """What matters least comes last, because a narrow pane cuts off the end."""
     progress, facts = task.progress, []
     if is_offline:
         facts = ["waiting for the server"]

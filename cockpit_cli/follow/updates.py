@@ -1,4 +1,4 @@
-"""A task's states as they come, and how following ends."""
+"""A task's states as they arrive, and how following ends."""
 
 import asyncio
 import signal
@@ -23,7 +23,7 @@ async def read_task(client: Client, task_id: str) -> Task:
     return await client.call(GetTask(task_id=task_id, turns=0, max_lines=0))
 
 
-async def states(client: Client, task_id: str) -> AsyncGenerator[Task, None]:
+async def task_states(client: Client, task_id: str) -> AsyncGenerator[Task, None]:
     """The task now and after each change. It ends only with an error: the task is gone, or the server."""
     cursor = (await client.call(GetServerInfo())).cursor
     yield await read_task(client, task_id)
@@ -49,8 +49,8 @@ async def first_of(*work: Coroutine[Any, Any, Result]) -> Result:
 
 
 @contextmanager
-def unwinding_on_signals() -> Iterator[None]:
-    """A signal would end the process on the spot, and leave the terminal as it was. This lets the block unwind."""
+def cancel_on_signals() -> Iterator[None]:
+    """Cancel the block on a signal, which would otherwise end the process without restoring the terminal."""
     loop, job = asyncio.get_running_loop(), asyncio.current_task()
     received: list[int] = []
 

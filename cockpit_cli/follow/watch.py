@@ -1,8 +1,7 @@
-"""Follow one task until it is completed or removed, however often the server restarts."""
+"""`task watch` follows one task until it is completed or removed, however often the server restarts."""
 
 import asyncio
 import itertools
-import sys
 import tty
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, aclosing, contextmanager
@@ -11,12 +10,14 @@ from difflib import SequenceMatcher
 from rich.cells import cell_len, chop_cells
 from textual.strip import Strip
 
+from cockpit_cli.commands.invocation import has_terminal
 from cockpit_cli.follow.canvas import Canvas, keyboard_mode
-from cockpit_cli.follow.log import JsonLog, Log, ProseLog
+from cockpit_cli.follow.log import JsonLog, Log, TextLog
 from cockpit_cli.follow.style import status_line
-from cockpit_cli.follow.updates import first_of, read_task, states, unwinding_on_signals
+from cockpit_cli.follow.updates import cancel_on_signals, first_of, read_task, task_states
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.reading import GetTask, ReadTranscript, WatchTranscript
@@ -31,6 +32,8 @@ EARLIER_ENTRIES = 50
 
 
 class ConversationLog:
+    """Logs each entry of a visual task's conversation once, whether it was streamed or read."""
+
     def __init__(self, client: Client, task: Task, log: Log) -> None:
         self._client = client
         self._task = task
@@ -59,7 +62,7 @@ class ConversationLog:
 
     async def show(self, task: Task) -> None:
         self._task = task
-        await self._catch_up()  # states and entries come by different ways, and a turn's end must follow its words
+        await self._catch_up()  # states and entries arrive separately, and a turn's end must follow its text
         self._log.state(task)
 
     def show_offline(self) -> None:
@@ -103,7 +106,9 @@ def _is_finished(entry: Entry) -> bool:
 RECENT_LINES = 200
 
 
-class Mirror:
+class ScreenMirror:
+    """Mirrors the screen of a terminal task, without changing its size."""
+
     def __init__(self, client: Client, task: Task) -> None:
         self._client = client
         self._task = task
@@ -141,7 +146,7 @@ class Mirror:
 
 
 class ScreenLog:
-    """Writes each line that is new since the last look. A screen has no other notion of output."""
+    """Logs the output of a terminal task, which is the lines of its screen that are new since the last read."""
 
     def __init__(self, client: Client, task: Task, log: Log) -> None:
         self._client = client
@@ -149,7 +154,7 @@ class ScreenLog:
         self._log = log
         self._seen: list[str] = []
         self._frame: Frame | None = None
-        self._looking = asyncio.Lock()
+        self._reading = asyncio.Lock()
 
     def opened(self) -> AbstractContextManager[None]:
         return self._log.opened()
@@ -157,17 +162,17 @@ class ScreenLog:
     async def follow(self) -> None:
         changed = asyncio.Event()
 
-        async def notice() -> None:
+        async def follow_frames() -> None:
             async with aclosing(self._client.follow(WatchScreen(task_id=self._task.id))) as frames:
                 async for self._frame in frames:
                     changed.set()
 
-        async def look() -> None:
+        async def write_changes() -> None:
             while await changed.wait():
                 changed.clear()
                 await self._write_new_lines()
 
-        await first_of(notice(), look())
+        await first_of(follow_frames(), write_changes())
 
     async def show(self, task: Task) -> None:
         self._task = task
@@ -178,7 +183,7 @@ class ScreenLog:
         self._log.offline(self._task)
 
     async def _write_new_lines(self) -> None:
-        async with self._looking:
+        async with self._reading:
             lines = await self._read(RECENT_LINES)
             matcher = SequenceMatcher(None, self._seen, lines, autojunk=False)
             if len(lines) == RECENT_LINES and 2 * matcher.find_longest_match().size <= len(self._seen):
@@ -198,7 +203,7 @@ class ScreenLog:
         return lines[-count:]
 
     def _has_ended(self, line: str) -> bool:
-        """Only a frame tells, and it may be older than the line."""
+        """Whether the line is complete. Only the cursor in a frame shows that, and the frame may be older."""
         if not (self._frame and self._frame.cursor and self._frame.cursor[0] == 0):
             return False
         rows = ["".join(span.text for span in spans).rstrip() for spans in self._frame.lines]
@@ -214,11 +219,10 @@ def _folded(line: Strip, columns: int) -> list[Strip]:
     return list(line.divide(ends))
 
 
-View = ConversationLog | Mirror | ScreenLog
+View = ConversationLog | ScreenMirror | ScreenLog
 
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.05, 2.0
-# The second is what a new server says to the token of the one before it.
-_PASSING = (Code.TASK_SERVER_UNREACHABLE, Code.AUTHENTICATION_FAILED, Code.EVENTS_EXPIRED)
+# A restarted server refuses the token of the one before it, so failed authentication is transient too.
+_TRANSIENT_ERRORS = (Code.TASK_SERVER_UNREACHABLE, Code.AUTHENTICATION_FAILED, Code.EVENTS_EXPIRED)
 _AT_REST = (Phase.RESTING, Phase.LIMITED, Phase.FAILED)
 
 
@@ -228,7 +232,7 @@ class Watch:
         self._task = task
         self._until_rest = until_rest
         self._as_json = as_json
-        self._pause = FIRST_PAUSE_SECONDS
+        self._backoff = Backoff.doubling(0.05, 2.0)
 
     @property
     def _is_over(self) -> bool:
@@ -240,7 +244,7 @@ class Watch:
     async def run(self) -> None:
         """A task that moves between its agent's own interface and Cockpit's has a view for each."""
         views: dict[UiMode, View] = {}
-        with unwinding_on_signals():
+        with cancel_on_signals():
             while True:
                 view = views.setdefault(self._task.ui_mode, self._new_view())
                 with view.opened():
@@ -249,11 +253,11 @@ class Watch:
 
     def _new_view(self) -> View:
         if self._task.ui_mode is UiMode.VISUAL:
-            return ConversationLog(self._client, self._task, JsonLog() if self._as_json else ProseLog())
+            return ConversationLog(self._client, self._task, JsonLog() if self._as_json else TextLog())
         # A mirror vanishes when it ends, so it is only for a watch that stays.
-        if sys.stdin.isatty() and sys.stdout.isatty() and not (self._as_json or self._until_rest or self._is_over):
-            return Mirror(self._client, self._task)
-        return ScreenLog(self._client, self._task, JsonLog() if self._as_json else ProseLog())
+        if has_terminal() and not (self._as_json or self._until_rest or self._is_over):
+            return ScreenMirror(self._client, self._task)
+        return ScreenLog(self._client, self._task, JsonLog() if self._as_json else TextLog())
 
     async def _keep_showing(self, view: View) -> bool:
         """Whether the watch is over."""
@@ -267,19 +271,18 @@ class Watch:
                 if error.code == Code.TASK_HAS_NO_TERMINAL:
                     self._task = await read_task(self._client, self._task.id)
                     return False
-                if error.code not in _PASSING:
+                if error.code not in _TRANSIENT_ERRORS:
                     raise
                 view.show_offline()
-            await asyncio.sleep(self._pause)
-            self._pause = min(2 * self._pause, LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(self._backoff.next_delay())
 
     async def _follow_state(self, view: View) -> bool | None:
         ui_mode = self._task.ui_mode
-        async with aclosing(states(self._client, self._task.id)) as changes:
+        async with aclosing(task_states(self._client, self._task.id)) as changes:
             async for self._task in changes:
                 if self._task.ui_mode is not ui_mode:
                     return False
-                self._pause = FIRST_PAUSE_SECONDS
+                self._backoff.reset()
                 await view.show(self._task)
                 if self._is_over:
                     break

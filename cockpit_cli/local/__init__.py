@@ -1,12 +1,11 @@
 """Runs a command in the caller's own process.
 
-`commands`  the server, help and completion, joined with all the other commands
-`screens`   the app, the monitor and the inbox
-`following`, `handing_over`   verbs of forwarded families that need the caller's terminal
-`upkeep`    restart, backup and restore
-`session`   what those commands see of their caller
-`doctor`    checks each way to the server
-`topics`    the pages of `cockpit help`
+`commands`     the whole Typer app, which adds serve, stop, mcp, doctor, help and completion to the forwarded commands
+`terminal`     the commands that take over the caller's terminal
+`maintenance`  restart, backup and restore
+`doctor`       checks each way to the server
+`invocation`   what a command sees of its caller when it runs here
+`topics`       the pages of `cockpit help`
 """
 
 import asyncio
@@ -14,15 +13,13 @@ import os
 from contextlib import aclosing
 
 import typer
-from typer._click import Command
-from typer._completion_classes import completion_init
-from typer.completion import shell_complete
 
 from cockpit_cli.commands.invocation import Json
-from cockpit_cli.launcher import COMPLETION_VARIABLE, show
+from cockpit_cli.commands.typer_private import Command, completion_init, shell_complete
 from cockpit_cli.local.commands import app
 from cockpit_cli.local.invocation import LocalSession
 from cockpit_cli.remote_host import run_anywhere
+from cockpit_cli.thin_client import COMPLETION_VARIABLE, show
 
 
 def run_locally(argv: list[str]) -> int:
@@ -37,5 +34,5 @@ def run_locally(argv: list[str]) -> int:
 
 
 async def _run(command: Command, argv: list[str]) -> Json:
-    async with aclosing(LocalSession(argv)) as session:
-        return await run_anywhere(command, session)
+    async with aclosing(LocalSession(argv)) as invocation:
+        return await run_anywhere(command, invocation)

@@ -1,4 +1,4 @@
-"""The commands that need the caller's own process. The launcher lists their names."""
+"""The whole Typer app. It adds the commands in `thin_client.LOCAL_COMMANDS` to those that are forwarded."""
 
 from collections.abc import Awaitable
 from importlib.resources import files
@@ -6,19 +6,18 @@ from typing import Annotated, Literal, NoReturn
 
 import typer
 from typer import Argument, Option
-from typer._click import Command, Context
-from typer._completion_shared import get_completion_script
 from typer.core import TyperGroup
 
 from cockpit_cli import serve
 from cockpit_cli.commands import root
 from cockpit_cli.commands.families import accounts
-from cockpit_cli.commands.invocation import Json, session
+from cockpit_cli.commands.invocation import Json, invocation
 from cockpit_cli.commands.output import success
 from cockpit_cli.commands.parsing import Family
-from cockpit_cli.launcher import COMPLETION_VARIABLE
+from cockpit_cli.commands.typer_private import Command, Context, get_completion_script
 from cockpit_cli.local import maintenance, terminal
 from cockpit_cli.local.doctor import diagnose
+from cockpit_cli.thin_client import COMPLETION_VARIABLE
 from cockpit_server import __version__
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -60,7 +59,9 @@ async def serve_command(
         return {"pid": info.pid, "home": info.home, "alreadyRunning": not started}
 
     async def announce(address: Address) -> None:
-        await session().send(success(session(), {"pid": address.pid, "home": str(home.path), "alreadyRunning": False}))
+        await invocation().send(
+            success(invocation(), {"pid": address.pid, "home": str(home.path), "alreadyRunning": False})
+        )
 
     await serve.serve(home, announce)
     raise typer.Exit
@@ -108,7 +109,7 @@ def help_topic(
 
 
 def _reference(command: Command, parent: Context) -> list[str]:
-    context = Context(command, parent, info_name=command.name)
+    context = typer.Context(command, parent, info_name=command.name)
     if isinstance(command, TyperGroup):
         return [text for child in command.commands.values() for text in _reference(child, context)]
     return [context.get_help()]

@@ -5,8 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 
 from cockpit_cli.commands.invocation import Json
-from cockpit_cli.launcher import new_envelope
-from cockpit_cli.thin_client import UnreachableError, over_loopback, over_pipes, supply
+from cockpit_cli.thin_client import UnreachableError, new_envelope, over_loopback, over_pipes, read_input
 from cockpit_server import __version__
 from cockpit_server.protocol.errors import CockpitError, unreachable
 from cockpit_server.protocol.home import Address, Home, task_identity
@@ -59,7 +58,7 @@ def _ask(transport: _Transport, *argv: str) -> Json:
     try:
         lines = list(transport(json.dumps(envelope).encode()))
         if lines and (need := lines[-1].get("need")):  # the environment, which says where profiles are
-            envelope["inputs"][need["name"]] = supply(need)
+            envelope["inputs"][need["name"]] = read_input(need)
             lines = list(transport(json.dumps(envelope).encode()))
     except UnreachableError as error:
         return {"ok": False, "error": str(error)}

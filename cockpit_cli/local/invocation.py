@@ -1,14 +1,13 @@
-"""The session of a command that runs in the caller's own process."""
+"""The invocation of a command that runs in the caller's own process."""
 
 import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from cockpit_cli.commands.invocation import Json, Session, session
-from cockpit_cli.launcher import new_envelope, show
-from cockpit_cli.remote_host import HostSession
-from cockpit_cli.thin_client import supply
+from cockpit_cli.commands.invocation import Invocation, Json, invocation
+from cockpit_cli.remote_host import RemoteInvocation
+from cockpit_cli.thin_client import new_envelope, read_input, show
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import unreachable
 from cockpit_server.protocol.home import TASK_ID_VARIABLE, Home, task_identity
@@ -18,10 +17,10 @@ if TYPE_CHECKING:
     from cockpit_server.integrations.remote.hosts import Hosts
 
 
-class LocalSession(Session):
-    """The launcher forwards whatever needs a server. So a command that needs one and ends up here has none.
+class LocalSession(Invocation):
+    """Refuses most operations, because a command that needs a server comes here only if none is running.
 
-    Other machines are reached all the same, on links that end with the command.
+    Other machines can still be reached, over connections that end with the command.
     """
 
     is_local = True
@@ -48,11 +47,11 @@ class LocalSession(Session):
             await self._hosts.close()
 
     def _input(self, need: Json) -> Json:
-        is_for_host = isinstance(session(), HostSession) or self.argv[0] == "devices"
+        is_for_host = isinstance(invocation(), RemoteInvocation) or self.argv[0] == "devices"
         if need["kind"] != "environment" and not is_for_host:
             _refuse()  # input would be read only to be lost
         if need["name"] not in self._inputs:
-            self._inputs[need["name"]] = supply(need)
+            self._inputs[need["name"]] = read_input(need)
         return self._inputs[need["name"]]
 
     async def _serve(self, call: Call[Any]) -> Any:
@@ -67,10 +66,10 @@ class LocalSession(Session):
 
 
 def client_for_command() -> Client:
-    """With `--host`, all its calls go there, through this machine's server."""
+    """A client of this machine's server. With `--host`, that server relays all of its calls."""
     client = Client(Home.from_environment())
-    if isinstance(current := session(), HostSession):
-        client.route = lambda _: current.where()
+    if isinstance(current := invocation(), RemoteInvocation):
+        client.route = lambda _: current.host_options()
     return client
 
 

@@ -1,4 +1,4 @@
-"""`restart`, `backup` and `restore`"""
+"""`restart`, `backup` and `restore`."""
 
 import asyncio
 from datetime import UTC, datetime

@@ -1,7 +1,6 @@
-"""`task watch` and `task attach`. They load their views only when they run."""
+"""The commands that take over the caller's terminal. Each loads Rich or Textual only when it runs."""
 
 import os
-import sys
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -10,7 +9,7 @@ from typer import Option
 from cockpit_cli.app import run_app
 from cockpit_cli.commands import options
 from cockpit_cli.commands.families.accounts import AccountName
-from cockpit_cli.commands.invocation import Json, session
+from cockpit_cli.commands.invocation import Json, has_terminal, invocation
 from cockpit_cli.commands.options import AgentType, TaskId
 from cockpit_cli.commands.parsing import Family
 from cockpit_cli.local.invocation import client_for_command
@@ -38,7 +37,7 @@ async def watch(
 
     async with client_for_command() as client:
         task = await read_task(client, task_id)
-        await Watch(client, task, until_rest=until_rest, as_json=session().wants_json).run()
+        await Watch(client, task, until_rest=until_rest, as_json=invocation().wants_json).run()
     raise typer.Exit
 
 
@@ -65,9 +64,9 @@ async def takeover(
         if back:
             return await client.call(TakeBack(task_id=task_id))
         require_terminal()
-        await client.call(TakeOver(task_id=task_id, environment=session().environment()))
+        await client.call(TakeOver(task_id=task_id, environment=invocation().environment()))
         await attach(client, task_id)
-        return Task.model_validate(dict(await client.call(GetTask(task_id=task_id, turns=0))))  # not its screen again
+        return Task.model_validate(dict(await client.call(GetTask(task_id=task_id, turns=0))))  # without its screen
 
 
 @accounts.local_verb("login")
@@ -96,7 +95,7 @@ async def monitor() -> NoReturn:
 @app.verb("inbox")
 async def inbox() -> GetWholeInbox:
     """Answer what needs you, one item at a time. In a pipe, list it as JSON."""
-    if session().columns is not None:
+    if invocation().columns is not None:
         await _require_server_and_terminal("The inbox")
         from cockpit_tui.companions.inbox import Inbox
 
@@ -121,7 +120,7 @@ async def open_app(in_process: bool) -> NoReturn:
 
 
 def _require_terminal(what: str) -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not has_terminal():
         raise CockpitError(Code.TERMINAL_REQUIRED, f"{what} needs a terminal. `cockpit help` lists the commands.")
 
 
@@ -132,4 +131,4 @@ async def _require_server_and_terminal(what: str) -> None:
 
 
 async def _run(kind: type["CockpitApp"], in_process: bool = False) -> NoReturn:
-    raise typer.Exit(await run_app(kind, session().path("."), in_process))
+    raise typer.Exit(await run_app(kind, invocation().path("."), in_process))

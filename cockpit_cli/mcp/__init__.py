@@ -1,8 +1,6 @@
-"""`cockpit mcp`: operations as MCP tools, over standard input and output. No rule lives here.
+"""`cockpit mcp` offers operations as MCP tools, over standard input and output. No rule lives here.
 
-`tools`       which operations are offered, and how a tool call becomes one
+`server`      the MCP session, and the task that it runs in
+`tools`       which operations are offered, how they are described, and how a tool call becomes one
 `delegation`  the `task` tool, for specialists
-`schemas`     short descriptions of those operations, made from their models
-`identity`    finds the task that this process runs in
-`server`      the MCP session
 """

@@ -1,7 +1,6 @@
 """The `task` tool, which takes the parameters of pi-task's tool of that name."""
 
 import asyncio
-import os
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from cockpit_cli.commands.invocation import Json
 from cockpit_cli.mcp import tools
-from cockpit_cli.mcp.tools import Json
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import task_identity
@@ -62,9 +61,9 @@ class Request(BaseModel):
 
 
 async def describe(client: Client) -> list[Json]:
-    """Its entry in the tool list. A specialist gets none."""
+    """Its entry in the tool list. The list is empty for a specialist, which may not delegate."""
     try:
-        catalogue = await client.call(ListProfiles(folder=_folder(), environment=_environment()))
+        catalogue = await client.call(ListProfiles(folder=_folder(), environment=tools.caller_environment()))
     except CockpitError:  # no server, so far
         catalogue = Profiles(profiles=[], broken=[], may_delegate=True)
     if not catalogue.may_delegate:
@@ -116,7 +115,7 @@ def _delegation(request: Request) -> Delegate:
         agent_type=request.runtime,
         directory=request.cwd,
         create_key=uuid.uuid4().hex,
-        environment=_environment(),
+        environment=tools.caller_environment(),
     )
     same = request.model_dump(include=set(Delegate.model_fields))
     return Delegate(profile=request.agent_type, task=task, folder=_folder(), **same)
@@ -150,9 +149,5 @@ def _started(delegated: Delegated) -> str:
 
 
 def _folder() -> str | None:
-    """The server already holds a task's own, as it does its environment."""
+    """None in a task, because the server already knows a task's folder."""
     return None if task_identity() else str(Path.cwd())
-
-
-def _environment() -> dict[str, str] | None:
-    return None if task_identity() else dict(os.environ)

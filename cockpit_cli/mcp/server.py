@@ -53,7 +53,10 @@ _IDENTITY = (TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE)
 
 
 def restore_task_identity() -> None:
-    """Take the variables of the nearest ancestor that runs in a task, unless this process has its own."""
+    """Take the variables of the nearest ancestor that runs in a task, unless this process has its own.
+
+    An MCP client may strip the environment, and a task must not become the owner because of that.
+    """
     if any(map(os.environ.get, _IDENTITY)):
         return
     address = Home.from_environment().read_address()

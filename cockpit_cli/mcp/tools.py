@@ -1,4 +1,7 @@
-"""A tool for each family of operations. A call names an `action`, beside that operation's fields."""
+"""A tool for each family of operations. A call names an `action`, next to that operation's fields.
+
+An agent pays for the tool list in every request, so the descriptions are kept short.
+"""
 
 import os
 import uuid
@@ -6,16 +9,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from cockpit_cli.commands.invocation import Json
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import task_identity
 from cockpit_server.protocol.operation import Operation, refusing_invalid, result_adapter
 from cockpit_server.protocol.operations import asks, lifecycle, messages, reading, talk, turns
 
-Json = dict[str, Any]
 AnyOperation = type[Operation[Any]]
 
-# The door supplies these, under their names in Python and in JSON.
+# `cockpit mcp` fills these fields in itself. Each name in Python maps to the one in JSON.
 FILLED_IN = {"environment": "environment", "create_key": "createKey", "send_key": "sendKey"}
 
 
@@ -97,11 +100,16 @@ class Tool:
         raise CockpitError(Code.UNKNOWN_OPERATION, f"`{field}` must be one of: {', '.join(self.actions)}.")
 
 
+def caller_environment() -> dict[str, str] | None:
+    """None in a task, because the server already holds a task's environment."""
+    return None if task_identity() else dict(os.environ)
+
+
 def _build(operation: AnyOperation, fields: Json) -> Operation[Any]:
     if given := fields.keys() & {*FILLED_IN, *FILLED_IN.values()}:
         raise CockpitError(Code.INVALID_REQUEST, f"{min(given)}: Cockpit fills this in.")
     key = uuid.uuid4().hex
-    environment = None if task_identity() else dict(os.environ)  # the server already holds a task's own
+    environment = caller_environment()
     supplied = {
         name: environment if name == "environment" else key for name in FILLED_IN.keys() & operation.model_fields
     }

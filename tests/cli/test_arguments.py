@@ -13,15 +13,14 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from typer.core import TyperOption
 
-from cockpit_cli.commands import root
-from cockpit_cli.commands import options
+from cockpit_cli.commands import options, root
+from cockpit_cli.commands.invocation import Invocation, MustRunLocally
 from cockpit_cli.commands.parsing import LocalCommand
 from cockpit_cli.commands.run import run_command
-from cockpit_cli.commands.invocation import MustRunLocally, Session
 from cockpit_cli.follow.attach import DETACH_KEY, KeyReader
-from cockpit_cli.launcher import new_envelope
 from cockpit_cli.local.commands import app
 from cockpit_cli.remote_host import run_anywhere
+from cockpit_cli.thin_client import new_envelope
 from cockpit_server.protocol.errors import CockpitError, Code
 from tests.cli.test_references import commands
 
@@ -32,7 +31,7 @@ FEW = settings(
 )
 
 
-class Rehearsal(Session):
+class Rehearsal(Invocation):
     """Keeps the first operation, and refuses it."""
 
     def __init__(self, argv, text="Hello"):
@@ -97,9 +96,9 @@ def test_each_command_in_the_manual_parses():
 
 
 def test_the_help_of_a_family_with_a_default_verb_has_its_other_verbs_too(capsys):
-    session = Rehearsal(["accounts", "--help"])
-    session.is_local = True
-    assert finish(run_command(FORWARDED, session)) == {"exit": 0}
+    invocation = Rehearsal(["accounts", "--help"])
+    invocation.is_local = True
+    assert finish(run_command(FORWARDED, invocation)) == {"exit": 0}
     shown = capsys.readouterr().out
     assert all(part in shown for part in ("rename", "cockpit accounts [list]", "--agent-type"))
 
@@ -111,8 +110,8 @@ def test_a_server_hands_back_a_command_that_needs_the_callers_process(line):
 
 
 def test_a_hidden_verb_is_parsed_like_any_other():
-    finish(run_command(FORWARDED, session := Rehearsal(["devices", "all", "--json"])))
-    assert session.operation.op == "devices.list"
+    finish(run_command(FORWARDED, invocation := Rehearsal(["devices", "all", "--json"])))
+    assert invocation.operation.op == "devices.list"
 
 
 VERBS = [(path, command) for path, command in commands(FORWARDED, []) if not isinstance(command, LocalCommand)]
@@ -140,9 +139,9 @@ def command_lines(draw):
 @FEW
 @given(command_lines(), VALUES)
 def test_a_command_line_gives_a_coded_refusal_or_an_operation_that_survives_the_wire(argv, text):
-    last = finish(run_command(FORWARDED, session := Rehearsal(argv, text)))
+    last = finish(run_command(FORWARDED, invocation := Rehearsal(argv, text)))
     assert json.loads(last["out"])["code"] in list(Code)
-    if operation := session.operation:
+    if operation := invocation.operation:
         assert type(operation).model_validate_json(operation.model_dump_json()).op == operation.op
 
 

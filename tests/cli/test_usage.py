@@ -9,7 +9,7 @@ import sys
 
 import typer
 
-from cockpit_cli import launcher
+from cockpit_cli import thin_client
 from cockpit_cli.local.commands import app as local_commands
 from cockpit_server import __version__
 from cockpit_server.protocol import limits
@@ -187,4 +187,9 @@ async def test_the_launcher_loads_nothing_heavy(desk):
 def test_the_launcher_knows_each_command_that_it_must_not_forward():
     found = commands(typer.main.get_command(local_commands), [])
     local = {" ".join(path) for path, command in found if command.callback.__module__.startswith("cockpit_cli.local")}
-    assert local ^ launcher.LOCAL_COMMANDS == {"inbox", "--help", "--in-process", "--version"}  # inbox: only if shown
+    assert local ^ thin_client.LOCAL_COMMANDS == {
+        "inbox",
+        "--help",
+        "--in-process",
+        "--version",
+    }  # inbox: only if shown

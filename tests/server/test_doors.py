@@ -9,8 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_cli.launcher import new_envelope
-from cockpit_cli.thin_client import over_pipes
+from cockpit_cli.thin_client import new_envelope, over_pipes
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.operations.projects import CreateProject, ListProjects

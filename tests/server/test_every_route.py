@@ -13,8 +13,7 @@ import psutil
 from aiohttp import web
 
 import cockpit_cli.local  # noqa: F401 - as in a real server, its verbs join the forwarded families
-from cockpit_cli.launcher import LOCAL_COMMANDS, new_envelope
-from cockpit_cli.thin_client import over_pipes
+from cockpit_cli.thin_client import LOCAL_COMMANDS, new_envelope, over_pipes
 from cockpit_server.protocol.devices import PAIRING_PATH
 from cockpit_server.protocol.operation import Role, Subscription
 from cockpit_server.protocol.operations import devices, remote_access

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, aclosing
 
 import pytest
 
-from cockpit_cli.launcher import new_envelope
+from cockpit_cli.thin_client import new_envelope
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operation import Subscription
 from cockpit_server.protocol.operations.devices import FollowHost, SetAlias, WatchDevices

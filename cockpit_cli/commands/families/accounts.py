@@ -1,10 +1,10 @@
-"""`agents` and `accounts`"""
+"""`agents` and `accounts`: the installed agents and their logins."""
 
 from typing import Annotated
 
 from typer import Argument, Option
 
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import AgentType
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_server.protocol.operations.accounts import CreateAccount, ListAccounts, RemoveAccount, RenameAccount
@@ -20,19 +20,19 @@ def list_agents(
     probe: Annotated[bool, Option(help="Start each installed one for a moment, to ask if it is signed in.")] = True,
 ) -> ListAgents:
     """List the agents."""
-    return ListAgents(environment=session().environment(), check_sign_in=probe)
+    return ListAgents(environment=invocation().environment(), check_sign_in=probe)
 
 
 @agents.verb("models")
 def list_models(agent_type: Annotated[str, Argument(metavar="AGENT", help="Such as claude.")]) -> ListModels:
     """List an agent's models."""
-    return ListModels(agent_type=agent_type, environment=session().environment())
+    return ListModels(agent_type=agent_type, environment=invocation().environment())
 
 
 @app.verb("list")
 def list_accounts(agent_type: AgentType = None) -> ListAccounts:
     """List the accounts, with how much of each plan is used."""
-    return ListAccounts(agent_type=agent_type, environment=session().environment())
+    return ListAccounts(agent_type=agent_type, environment=invocation().environment())
 
 
 @app.verb("create")

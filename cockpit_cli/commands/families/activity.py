@@ -1,4 +1,4 @@
-"""`audit`, `digest`, `search` and `usage`."""
+"""What has happened (`audit`, `digest`, `search`, `usage`) and what is happening (`events`, `inbox`, `status`)."""
 
 from contextlib import aclosing
 from datetime import UTC, datetime
@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import MustRunLocally, session
+from cockpit_cli.commands.invocation import MustRunLocally, invocation
 from cockpit_cli.commands.output import json_line
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -41,7 +41,7 @@ def audit(
         decided_by=by,
         resolution=resolution,
         rule_id=rule,
-        since=_moment(since),
+        since=_since_time(since),
         before=before,
         limit=limit,
     )
@@ -50,7 +50,7 @@ def audit(
 @history.verb("digest")
 def digest(since: Since = None) -> GetDigest:
     """Sum up what is waiting, and what failed or finished: unread, or since a time."""
-    return GetDigest(since=_moment(since))
+    return GetDigest(since=_since_time(since))
 
 
 @history.verb("search")
@@ -75,7 +75,7 @@ def usage(
     return GetUsage(days=days, task_id=task, agent_type=agent_type)
 
 
-def _moment(given: str | None) -> datetime | None:
+def _since_time(given: str | None) -> datetime | None:
     if given is None:
         return None
     if moment := options.past_time(given, datetime.now(UTC)):
@@ -92,33 +92,33 @@ async def events(
     task: Annotated[str | None, Option(metavar="ID", help="Only this task's events.")] = None,
 ) -> None:
     """Follow the event stream as JSON lines."""
-    cursor = since if session().resume is None else session().resume
+    cursor = since if invocation().resume is None else invocation().resume
     if cursor is None:
-        cursor = (await session().call(GetServerInfo())).cursor
-    await session().send({"resume": cursor})
-    async with aclosing(session().follow(FollowEvents(since=cursor, task_id=task))) as stream:
+        cursor = (await invocation().call(GetServerInfo())).cursor
+    await invocation().send({"resume": cursor})
+    async with aclosing(invocation().follow(FollowEvents(since=cursor, task_id=task))) as stream:
         async for event in stream:
-            await session().send({"out": json_line(event), "resume": event.seq})
+            await invocation().send({"out": json_line(event), "resume": event.seq})
     raise CockpitError(Code.EVENTS_EXPIRED, "This reader fell further behind than Cockpit keeps events.")
 
 
 @app.verb("inbox")
 def inbox() -> GetWholeInbox:
     """List what needs you."""
-    if session().columns is not None:
-        raise MustRunLocally  # where a command of the same name opens it on the terminal
+    if invocation().columns is not None:
+        raise MustRunLocally  # the local `inbox` command opens it on the terminal
     return GetWholeInbox()
 
 
 @app.verb("status")
 async def status() -> WholeCounts:
     """One line for a status bar, in a pipe too. Without a server it prints nothing."""
-    counts = await session().call(GetWholeCounts())
-    if session().wants_json:
+    counts = await invocation().call(GetWholeCounts())
+    if invocation().wants_json:
         return counts
     running = f"● {counts.running} running" if counts.running else ""
     needs = f"! {counts.needs} {'needs' if counts.needs == 1 else 'need'} you" if counts.needs else ""
     off = f"  ✗ {counts.autoruns_off} Autorun{'s' * (counts.autoruns_off > 1)} off" if counts.autoruns_off else ""
     offline = f"  ◌ {len(counts.unreachable)} offline" if counts.unreachable else ""
-    await session().send({"out": ("  ".join(filter(None, (running, needs))) or "○ idle") + off + offline + "\n"})
+    await invocation().send({"out": ("  ".join(filter(None, (running, needs))) or "○ idle") + off + offline + "\n"})
     raise typer.Exit

@@ -1,14 +1,14 @@
-"""`ask`: raise a question for the person, and answer or close those of other tasks."""
+"""`ask`: put a question to the person, answer or close those of other tasks, and relay them to Discord."""
 
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from pydantic import TypeAdapter, ValidationError
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import OPTION_ORDER, Family, with_default_verb
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import relay
@@ -53,19 +53,19 @@ def create(
     """Ask, then end your turn: the answer starts a new one. The word `create` can be left out."""
     if (stdin and questions_stdin) or (question and (questions is not None or questions_file or questions_stdin)):
         raise CockpitError(Code.INPUT_SOURCE_CONFLICT, "Give the questions in one way, and read standard input once.")
-    own, grouped = grouped_questions(context.meta[OPTION_ORDER])
+    own, grouped = _grouped_questions(context.meta[OPTION_ORDER])
     as_json = options.optional_text(questions, questions_file, questions_stdin)
     return CreateAsk(
         summary=options.required_text("summary", summary, summary_file, stdin),
         choices=own.choices,
         choice_descriptions=own.choice_descriptions,
         multiple=multiple,
-        questions=grouped if as_json is None else questions_from_json(as_json),
+        questions=grouped if as_json is None else _questions_from_json(as_json),
         title=title,
         directory=options.optional_path(directory),
         media=options.paths(media),
         task_id=task_id,
-        create_key=session().request_id,
+        create_key=invocation().request_id,
     )
 
 
@@ -92,8 +92,8 @@ def answer(
     attachment: Annotated[Texts, Option(metavar="PATH", help="A file. Can be repeated.")] = None,
 ) -> AnswerAsk:
     """Answer another task's Ask. That task starts a new turn."""
-    answers = grouped_answers(context.meta[OPTION_ORDER])
-    return AnswerAsk(ask_id=ask_id, answers=answers, environment=session().environment())
+    answers = _grouped_answers(context.meta[OPTION_ORDER])
+    return AnswerAsk(ask_id=ask_id, answers=answers, environment=invocation().environment())
 
 
 @app.verb("close")
@@ -106,11 +106,11 @@ def close(
     return CloseAsks(ask_id=ask_id, task_id=task, all=all)
 
 
-Given = Sequence[tuple[str, str]]
+_OptionsInOrder = Sequence[tuple[str, str]]
 
 
-def grouped_questions(given: Given) -> tuple[NewQuestion, list[NewQuestion]]:
-    """The Ask's own choices, and its questions."""
+def _grouped_questions(given: _OptionsInOrder) -> tuple[NewQuestion, list[NewQuestion]]:
+    """The Ask's own choices, and its questions. What an option means depends on the options before it."""
     own = NewQuestion(summary="")
     questions: list[NewQuestion] = []
     previous = ("", "")
@@ -135,7 +135,7 @@ def grouped_questions(given: Given) -> tuple[NewQuestion, list[NewQuestion]]:
     return own, questions
 
 
-def questions_from_json(text: str) -> list[NewQuestion]:
+def _questions_from_json(text: str) -> list[NewQuestion]:
     try:
         questions = TypeAdapter(list[NewQuestion]).validate_json(text)
     except ValidationError as error:
@@ -148,7 +148,7 @@ def questions_from_json(text: str) -> list[NewQuestion]:
     return questions
 
 
-def grouped_answers(given: Given) -> list[Answer]:
+def _grouped_answers(given: _OptionsInOrder) -> list[Answer]:
     answers: list[Answer] = []
     for name, value in given:
         if name == "--json":
@@ -161,7 +161,7 @@ def grouped_answers(given: Given) -> list[Answer]:
             case "--choice-index":
                 answers[-1].choice_indexes.append(int(value))
             case "--attachment":
-                answers[-1].attachments.append(session().path(value))
+                answers[-1].attachments.append(invocation().path(value))
             case "--input" if answers[-1].input:
                 raise CockpitError(Code.OPTION_REPEATED, "--input was given twice for one question.")
             case "--input":
@@ -170,7 +170,7 @@ def grouped_answers(given: Given) -> list[Answer]:
 
 
 relay_app = Family("Answer Asks in a Discord channel.")
-# There is one so far, so the operations do not name it.
+# Discord is the only platform, so the operations do not name it.
 Platform = Annotated[relay.Platform, Argument(metavar="[PLATFORM]", help="Only discord.")]
 
 
@@ -181,14 +181,14 @@ def connect(
     allowed_user: Annotated[str | None, Option(metavar="ID", help="The one person who may answer.")] = None,
     token_file: Annotated[str | None, Option(metavar="PATH", help="Read the bot's token from a file.")] = None,
     token_stdin: Annotated[bool, Option("--token-stdin", help="Read it from standard input.")] = False,
-    forward_media: Annotated[Literal["true", "false"] | None, Option(help="Upload an Ask's media too.")] = None,
+    forward_media: Annotated[options.Boolean | None, Option(help="Upload an Ask's media too.")] = None,
 ) -> relay.ConnectRelay:
     """Turn the relay on. Later, change only what is given."""
     return relay.ConnectRelay(
         token=options.optional_text(None, token_file, token_stdin),
         channel_id=channel,
         allowed_user_id=allowed_user,
-        forward_media=None if forward_media is None else forward_media == "true",
+        forward_media=options.boolean(forward_media),
     )
 
 

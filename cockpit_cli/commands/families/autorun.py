@@ -1,12 +1,12 @@
 """`autorun`: give an instruction on a schedule."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_options
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.autoruns import ScheduleType, Target
@@ -16,10 +16,9 @@ from cockpit_server.protocol.studio import MASTER
 
 app = Family("Give an instruction once, at an interval or by cron.")
 AutorunId = Annotated[str, Argument(metavar="AUTORUN", help="An Autorun's id.")]
-Boolean = Literal["true", "false"]
 
 
-def _draft(
+def _autorun_options(
     name: Annotated[str | None, Option(metavar="TEXT", help="Default: the start of the instruction.")] = None,
     instruction: options.Instruction = None,
     instruction_file: options.InstructionFile = None,
@@ -42,7 +41,9 @@ def _draft(
     system_prompt: Annotated[str | None, Option(metavar="NAME", help="A saved system prompt.")] = None,
     account: Annotated[str | None, Option(metavar="NAME", help="Default: auto.")] = None,
     browser_identity: Annotated[str | None, Option(metavar="NAME", help="Default: Default.")] = None,
-    complete_on_finish: Annotated[Boolean | None, Option(help="Complete each new task after a clean turn.")] = None,
+    complete_on_finish: Annotated[
+        options.Boolean | None, Option(help="Complete each new task after a clean turn.")
+    ] = None,
 ) -> dict[str, Any]:
     if master and (directory is not None or target_task or target_crew):
         raise CockpitError(Code.OPTION_CONFLICT, "--master cannot be combined with --directory or a target.")
@@ -50,7 +51,7 @@ def _draft(
         "name": name,
         "instruction": options.optional_text(instruction, instruction_file, stdin),
         "type": type,
-        "run_at": None if at is None else _moment(at),
+        "run_at": None if at is None else _run_time(at),
         "minutes": minutes,
         "expression": expression,
         "execution_target": execution_target,
@@ -66,26 +67,22 @@ def _draft(
         "system_prompt": system_prompt,
         "account": account,
         "browser_identity": browser_identity,
-        "complete_on_finish": _boolean(complete_on_finish),
-        "environment": session().environment(),
+        "complete_on_finish": options.boolean(complete_on_finish),
+        "environment": invocation().environment(),
     }
 
 
-def _moment(text: str) -> datetime:
+def _run_time(text: str) -> datetime:
     if moment := options.exact_time(text):
         return moment
     raise CockpitError(Code.SCHEDULE_INVALID, f"{text!r} is not a time such as 2030-01-31T09:00.")
 
 
-def _boolean(given: Boolean | None) -> bool | None:
-    return None if given is None else given == "true"
-
-
 @app.verb("create")
-@with_options(draft=_draft)
+@with_options(draft=_autorun_options)
 def create(draft: dict[str, Any]) -> autoruns.CreateAutorun:
     """Schedule an instruction for a new task, an existing task or a Crew."""
-    return autoruns.CreateAutorun(**draft, create_key=session().request_id)
+    return autoruns.CreateAutorun(**draft, create_key=invocation().request_id)
 
 
 @app.verb("list")
@@ -107,7 +104,7 @@ def history(autorun_id: AutorunId) -> autoruns.ListRuns:
 
 
 @app.verb("update")
-@with_options(draft=_draft)
+@with_options(draft=_autorun_options)
 def update(autorun_id: AutorunId, draft: dict[str, Any]) -> autoruns.UpdateAutorun:
     """Change only what is given. An empty value returns a setting to its default."""
     return autoruns.UpdateAutorun(**draft, autorun_id=autorun_id)
@@ -116,15 +113,17 @@ def update(autorun_id: AutorunId, draft: dict[str, Any]) -> autoruns.UpdateAutor
 @app.verb("run")
 def run(autorun_id: AutorunId) -> autoruns.RunAutorun:
     """Run it now. Its schedule stays as it is."""
-    return autoruns.RunAutorun(autorun_id=autorun_id, environment=session().environment())
+    return autoruns.RunAutorun(autorun_id=autorun_id, environment=invocation().environment())
 
 
 @app.verb("toggle")
 def toggle(
-    autorun_id: AutorunId, enabled: Annotated[Boolean | None, Option(help="Default: the other state.")] = None
+    autorun_id: AutorunId, enabled: Annotated[options.Boolean | None, Option(help="Default: the other state.")] = None
 ) -> autoruns.ToggleAutorun:
     """Turn it off or on."""
-    return autoruns.ToggleAutorun(autorun_id=autorun_id, enabled=_boolean(enabled), environment=session().environment())
+    return autoruns.ToggleAutorun(
+        autorun_id=autorun_id, enabled=options.boolean(enabled), environment=invocation().environment()
+    )
 
 
 @app.verb("delete")

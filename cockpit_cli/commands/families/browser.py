@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import browsers
@@ -116,7 +116,7 @@ def assignment(
     """Show or change the browser identities that a task may use."""
     given: list[tuple[Literal["replace", "add", "remove", "primary"], str | None]]
     given = [("replace", identity), ("add", add), ("remove", remove), ("primary", primary)]
-    if first is not None and second is None and (task_id or (session().in_task and not first.startswith("task_"))):
+    if first is not None and second is None and (task_id or (invocation().in_task and not first.startswith("task_"))):
         first, second = None, first
     changes = [(how, name) for how, name in [*given, ("replace", second)] if name is not None]
     if len(changes) > 1 or (first and task_id):

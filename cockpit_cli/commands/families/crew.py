@@ -1,4 +1,4 @@
-"""`crew`: resident agents. Other modules add the verbs for their chat connections."""
+"""`crew`: resident agents. The verbs for their chats are in `crew_chat`."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar, get_args
@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_options
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import MemberTrust
@@ -16,6 +16,9 @@ from cockpit_server.protocol.operations import crews
 CrewName = Annotated[str | None, Argument(metavar="CREW", help="Its id or name. In a Crew's session: itself.")]
 Platform = Annotated[str, Option("--platform", metavar="PLATFORM", help="The chat.")]
 _Word = TypeVar("_Word", bound=str)
+
+
+# The `crew` commands check values themselves, because their error codes differ from the parser's.
 
 
 def message_text(
@@ -49,7 +52,7 @@ def one_of(option: str, given: str, *choices: _Word) -> _Word:
     raise CockpitError(Code.OPTION_VALUE_INVALID, f"{option} takes {' or '.join(choices)}.")
 
 
-def count(option: str, given: str, least: int = 1) -> int:
+def whole_number(option: str, given: str, least: int = 1) -> int:
     if given.isascii() and given.isdecimal() and len(given) < 19 and int(given) >= least:
         return int(given)
     raise CockpitError(Code.OPTION_VALUE_INVALID, f"{option} takes a whole number from {least}.")
@@ -58,7 +61,7 @@ def count(option: str, given: str, least: int = 1) -> int:
 app = Family("Resident agents that take requests from you, from chats and from schedules.")
 
 
-def _runs_on(
+def _agent_options(
     agent_type: options.AgentType = None,
     model: Annotated[str | None, Option("--model", metavar="MODEL", help="Empty: the agent's default.")] = None,
     effort: options.Effort = None,
@@ -94,21 +97,23 @@ def get(crew: CrewName = None) -> crews.GetCrew:
 
 
 @app.verb("create")
-@with_options(runs_on=_runs_on)
+@with_options(agent_options=_agent_options)
 def create(
-    name: Annotated[str, Option("--name", metavar="NAME", help="What it is called.")], runs_on: dict[str, Any]
+    name: Annotated[str, Option("--name", metavar="NAME", help="What it is called.")], agent_options: dict[str, Any]
 ) -> crews.CreateCrew:
     """Make a Crew and its home folder, and start it."""
-    return crews.CreateCrew(name=name, **runs_on, create_key=session().request_id, environment=session().environment())
+    return crews.CreateCrew(
+        name=name, **agent_options, create_key=invocation().request_id, environment=invocation().environment()
+    )
 
 
 @app.verb("update")
-@with_options(runs_on=_runs_on)
+@with_options(agent_options=_agent_options)
 def update(
     crew: CrewName = None,
     name: Annotated[str | None, Option("--name", metavar="NAME", help="What it is called.")] = None,
     *,
-    runs_on: dict[str, Any],
+    agent_options: dict[str, Any],
     heartbeat: Annotated[str | None, Option(metavar="on|off", help="The periodic check.")] = None,
     heartbeat_interval: Annotated[str | None, Option(metavar="MINUTES", help="30, 60 and so on, to 240.")] = None,
     heartbeat_hours: Annotated[str | None, Option(metavar="HH:MM-HH:MM", help="In local time; or always.")] = None,
@@ -120,15 +125,15 @@ def update(
     ] = None,
 ) -> crews.UpdateCrew:
     """Change its settings. Another agent or place applies once the running turn has ended."""
-    minutes = None if heartbeat_interval is None else count("--heartbeat-interval", heartbeat_interval, least=0)
+    minutes = None if heartbeat_interval is None else whole_number("--heartbeat-interval", heartbeat_interval, least=0)
     change = crews.UpdateCrew(
         crew=crew,
         name=name,
-        **runs_on,
-        heartbeat=_switch("--heartbeat", heartbeat),
+        **agent_options,
+        heartbeat=_on_off("--heartbeat", heartbeat),
         heartbeat_interval=minutes,
         heartbeat_hours=heartbeat_hours,
-        heartbeat_skip=_switch("--heartbeat-skip", heartbeat_skip),
+        heartbeat_skip=_on_off("--heartbeat-skip", heartbeat_skip),
         member_trust=None if member_trust is None else one_of("--member-trust", member_trust, *get_args(MemberTrust)),
     )
     if change == crews.UpdateCrew(crew=crew):
@@ -145,7 +150,9 @@ def instructions(
     """Read or replace its AGENTS.md."""
     if get == set_stdin:
         raise CockpitError(Code.OPTION_CONFLICT if get else Code.OPTION_REQUIRED, "Give either --get or --set-stdin.")
-    return crews.GetInstructions(crew=crew) if get else crews.SetInstructions(crew=crew, content=session().read_stdin())
+    return (
+        crews.GetInstructions(crew=crew) if get else crews.SetInstructions(crew=crew, content=invocation().read_stdin())
+    )
 
 
 @app.verb("icon")
@@ -163,13 +170,13 @@ def icon(
 @app.verb("open-home")
 def open_home(crew: CrewName = None) -> crews.OpenHome:
     """Open its home folder in the file manager."""
-    return crews.OpenHome(crew=crew, environment=session().environment())
+    return crews.OpenHome(crew=crew, environment=invocation().environment())
 
 
 @app.verb("start")
 def start(crew: CrewName = None) -> crews.StartCrew:
     """Let its queue go on, and connect its chats."""
-    return crews.StartCrew(crew=crew, environment=session().environment())
+    return crews.StartCrew(crew=crew, environment=invocation().environment())
 
 
 @app.verb("stop")
@@ -181,7 +188,7 @@ def stop(crew: CrewName = None) -> crews.StopCrew:
 @app.verb("restart")
 def restart(crew: CrewName = None) -> crews.RestartCrew:
     """Begin a new session, after the messages that wait now."""
-    return crews.RestartCrew(crew=crew, environment=session().environment())
+    return crews.RestartCrew(crew=crew, environment=invocation().environment())
 
 
 @app.verb("retry")
@@ -210,7 +217,7 @@ def check(
 ) -> crews.CheckCrew | crews.DeclareSettled:
     """Show all that a periodic check looks at."""
     if settled:
-        return crews.DeclareSettled(crew=crew, next=None if next is None else _moment(next), note=note)
+        return crews.DeclareSettled(crew=crew, next=None if next is None else _next_check_time(next), note=note)
     if next is not None or note is not None:
         raise CockpitError(Code.OPTION_REQUIRED, "--next and --note need --settled.")
     return crews.CheckCrew(crew=crew)
@@ -222,7 +229,9 @@ def send(crew: CrewName = None, *, text: str | None) -> crews.SendToCrew:
     """Add a message to its queue."""
     if text is None:
         raise CockpitError(Code.OPTION_REQUIRED, "Give the message with --text, --text-file or --stdin.")
-    return crews.SendToCrew(crew=crew, text=text, send_key=session().request_id, environment=session().environment())
+    return crews.SendToCrew(
+        crew=crew, text=text, send_key=invocation().request_id, environment=invocation().environment()
+    )
 
 
 @app.verb("remove")
@@ -231,11 +240,11 @@ def remove(crew: CrewName = None) -> crews.RemoveCrew:
     return crews.RemoveCrew(crew=crew)
 
 
-def _switch(option: str, given: str | None) -> bool | None:
+def _on_off(option: str, given: str | None) -> bool | None:
     return None if given is None else one_of(option, given, "on", "off") == "on"
 
 
-def _moment(given: str) -> datetime:
+def _next_check_time(given: str) -> datetime:
     if moment := options.future_time(given, datetime.now(UTC)):
         return moment
     raise CockpitError(Code.OPTION_VALUE_INVALID, "--next takes a time such as 14:30, 90m, 2h or ISO 8601.")

@@ -1,14 +1,14 @@
-"""`crew`: connect a chat, and speak in it. `crew_people` has the verbs for people and places."""
+"""`crew`: connect a chat, speak in it, and choose who may talk to a Crew and where it listens."""
 
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.families.crew import CrewName, Platform, count, message_text, one_of, only_one
-from cockpit_cli.commands.invocation import session
-from cockpit_cli.commands.output import WithFields
+from cockpit_cli.commands.families.crew import CrewName, Platform, message_text, one_of, only_one, whole_number
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_options
+from cockpit_cli.commands.results import WithFields
 from cockpit_server.protocol.chats import PLATFORM
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
@@ -21,7 +21,7 @@ app.add_typer(setup, name="setup")
 _Place = Annotated[str, Option(metavar="PLACE_ID", help="A channel, a thread or a direct conversation.")]
 
 
-def _speech(
+def _message_options(
     text: options.Text = None,
     text_file: options.TextFile = None,
     stdin: options.Stdin = False,
@@ -69,7 +69,7 @@ def redo(
     platform: Platform = PLATFORM,
 ) -> chats.RedoSetup:
     """Go back to an earlier step."""
-    return chats.RedoSetup(crew=crew, platform=platform, step=count("--step", step))
+    return chats.RedoSetup(crew=crew, platform=platform, step=whole_number("--step", step))
 
 
 @app.verb("connect")
@@ -81,7 +81,7 @@ def connect(
     """Check a bot's token and keep it. People and places stay as they are."""
     if not token_stdin:
         raise CockpitError(Code.OPTION_REQUIRED, "Pipe the token in, and give --token-stdin.")
-    return chats.ConnectChat(crew=crew, platform=platform, token=session().read_stdin())
+    return chats.ConnectChat(crew=crew, platform=platform, token=invocation().read_stdin())
 
 
 @app.verb("invite-url")
@@ -97,20 +97,20 @@ def disconnect(crew: CrewName = None, platform: Platform = PLATFORM) -> chats.Di
 
 
 @app.verb("reply")
-@with_options(speech=_speech)
+@with_options(content=_message_options)
 async def reply(
     message: Annotated[str, Option(metavar="MESSAGE_ID", help="The message_id that it came with.")],
-    speech: dict[str, Any],
+    content: dict[str, Any],
 ) -> WithFields:
     """In a Crew's session: answer a chat message."""
-    return await _at_top_level(chats.Reply(message_id=message, **speech))
+    return await _at_top_level(chats.Reply(message_id=message, **content))
 
 
 @app.verb("post")
-@with_options(speech=_speech)
-async def post(place: _Place, speech: dict[str, Any]) -> WithFields:
+@with_options(content=_message_options)
+async def post(place: _Place, content: dict[str, Any]) -> WithFields:
     """In a Crew's session: write in a place of its chat."""
-    return await _at_top_level(chats.Post(place_id=place, **speech))
+    return await _at_top_level(chats.Post(place_id=place, **content))
 
 
 @app.verb("thread")
@@ -127,11 +127,11 @@ async def history(
     place: _Place, limit: Annotated[str, Option(metavar="N", help="How many, up to 500.")] = "50"
 ) -> WithFields:
     """In a Crew's session: read the latest messages of a place."""
-    return await _at_top_level(chats.ReadHistory(place_id=place, limit=count("--limit", limit)))
+    return await _at_top_level(chats.ReadHistory(place_id=place, limit=whole_number("--limit", limit)))
 
 
 async def _at_top_level(operation: Operation[Result]) -> WithFields:
-    result = await session().call(operation)
+    result = await invocation().call(operation)
     assert isinstance(result, Model)
     return WithFields(result, result.model_dump(mode="json"))
 
@@ -154,13 +154,13 @@ _Channel = Annotated[str, Option("--channel", metavar="ID", help="See `cockpit c
 _UserId = Annotated[str | None, Argument(metavar="USER_ID", help="See `cockpit crew pending list`.")]
 
 
-def _leaving(
+def _remove_person_options(
     crew: CrewName = None, platform: Platform = PLATFORM, user: _User = None, group: _Group = None, bot: _Bot = None
 ) -> dict[str, Any]:
     return {"crew": crew, "platform": platform, "id": only_one(user=user, group=group, crew=bot)[1]}
 
 
-def _joining(
+def _add_person_options(
     crew: CrewName = None,
     platform: Platform = PLATFORM,
     user: _User = None,
@@ -174,14 +174,14 @@ def _joining(
 
 
 @people.verb("add")
-@with_options(person=_joining)
+@with_options(person=_add_person_options)
 def add(person: dict[str, Any]) -> chats.AddPerson:
     """Let a person, a role or a bot talk to it."""
     return chats.AddPerson(**person)
 
 
 @people.verb("remove")
-@with_options(person=_leaving)
+@with_options(person=_remove_person_options)
 def remove(person: dict[str, Any]) -> chats.RemovePerson:
     """Take one off the list, and off the owners."""
     return chats.RemovePerson(**person)
@@ -265,14 +265,14 @@ def set_other(
 
 
 @place_people.verb("add")
-@with_options(person=_joining)
+@with_options(person=_add_person_options)
 def add_in_channel(channel: _Channel, person: dict[str, Any]) -> chats.AddPerson:
     """Let a person, a role or a bot talk to it in a listed channel."""
     return chats.AddPerson(**person, channel_id=channel)
 
 
 @place_people.verb("remove")
-@with_options(person=_leaving)
+@with_options(person=_remove_person_options)
 def remove_in_channel(channel: _Channel, person: dict[str, Any]) -> chats.RemovePerson:
     """Take one off a channel's list."""
     return chats.RemovePerson(**person, channel_id=channel)

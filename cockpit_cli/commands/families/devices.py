@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_server.protocol.devices import DEFAULT_PORT
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -27,7 +27,7 @@ Confirm = Annotated[bool, Option("--confirm", help="Cut the paired clients off."
 @devices.verb("list")
 def list_devices(probe: Annotated[bool, Option(help="Try to reach each.")] = True) -> ops.ListDevices:
     """List the saved machines."""
-    return ops.ListDevices(probe=probe, environment=session().environment())
+    return ops.ListDevices(probe=probe, environment=invocation().environment())
 
 
 @devices.verb("self")
@@ -61,7 +61,7 @@ def pair(
     """Save a machine that has remote access enabled."""
     if not code_stdin:
         raise CockpitError(Code.OPTION_REQUIRED, "Pipe the pairing code in, and add --code-stdin.")
-    return ops.PairDevice(alias=alias, host=host, port=port, fingerprint=fingerprint, code=session().read_stdin())
+    return ops.PairDevice(alias=alias, host=host, port=port, fingerprint=fingerprint, code=invocation().read_stdin())
 
 
 @access.verb("status")

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import showing
@@ -105,4 +105,4 @@ def file_panel(
     path: Annotated[str, Argument(metavar="PATH", help="A text file.")], task: OfTask = None
 ) -> showing.ShowPanel:
     """Show a file in the app, in place of a task's conversation."""
-    return showing.ShowPanel(task_id=task, panel=Panel.FILE, subject=session().path(path))
+    return showing.ShowPanel(task_id=task, panel=Panel.FILE, subject=invocation().path(path))

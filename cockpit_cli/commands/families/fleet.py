@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_options
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import fleets
@@ -25,7 +25,7 @@ SkipCheck = Annotated[bool, Option("--skip-account-check", help="Start without a
 Node = Annotated[str | None, Option("--node", metavar="NODE", help="A node's id, as `fleet status` gives it.")]
 
 
-def _launch(
+def _run_options(
     fleet: Annotated[str, Argument(metavar="FLEET", help="A name from `fleet list`, or the path of a file.")],
     directory: Directory = ".",
     args: Annotated[
@@ -36,12 +36,12 @@ def _launch(
 ) -> dict[str, Any]:
     is_path = "/" in fleet or fleet.lower().endswith((".yaml", ".yml"))
     return {
-        "fleet": session().path(fleet) if is_path else fleet,
-        "directory": session().path(directory),
+        "fleet": invocation().path(fleet) if is_path else fleet,
+        "directory": invocation().path(directory),
         "args": _pairs("--arg", args),
         "overrides": _pairs("--set", sets),
         "max_parallel": max_parallel,
-        "environment": session().environment(),
+        "environment": invocation().environment(),
     }
 
 
@@ -52,18 +52,18 @@ def list_fleets(
     """List the Fleets that can be run in a folder."""
     if runs and directory != ".":
         raise CockpitError(Code.OPTION_CONFLICT, "--runs lists the Runs of every folder.")
-    return fleets.ListRuns() if runs else fleets.ListFleets(directory=session().path(directory))
+    return fleets.ListRuns() if runs else fleets.ListFleets(directory=invocation().path(directory))
 
 
 @app.verb("validate")
-@with_options(launch=_launch)
+@with_options(launch=_run_options)
 def validate(launch: dict[str, Any]) -> fleets.ValidateFleet:
     """Check a Fleet, and show what a Run of it would consist of."""
     return fleets.ValidateFleet(**launch)
 
 
 @app.verb("run")
-@with_options(launch=_launch)
+@with_options(launch=_run_options)
 def run(
     launch: dict[str, Any],
     title: Annotated[str | None, Option(metavar="TEXT", help="The Run's name. Default: the Fleet's.")] = None,
@@ -71,7 +71,7 @@ def run(
 ) -> fleets.RunFleet:
     """Start a Run, and return its id at once."""
     return fleets.RunFleet(
-        **launch, title=title, skip_account_check=skip_account_check, create_key=session().request_id
+        **launch, title=title, skip_account_check=skip_account_check, create_key=invocation().request_id
     )
 
 
@@ -137,7 +137,7 @@ def stop(run_id: RunId) -> fleets.StopRun:
 @app.verb("resume")
 def resume(run_id: RunId, sets: Sets = None, unset: Unsets = None) -> fleets.ResumeRun:
     """Go on. Each interrupted or stopped node starts again, in the same workspace."""
-    return fleets.ResumeRun(**_restart(run_id, sets, unset))
+    return fleets.ResumeRun(**_resume_fields(run_id, sets, unset))
 
 
 @app.verb("retry")
@@ -149,7 +149,7 @@ def retry(
     grant_iterations: Annotated[int, Option(metavar="N", help="More iterations for each loop concerned.")] = 0,
 ) -> fleets.RetryNode:
     """Do a node again, and all that follows from it."""
-    return fleets.RetryNode(**_restart(run_id, sets, unset), node=node, grant_iterations=grant_iterations)
+    return fleets.RetryNode(**_resume_fields(run_id, sets, unset), node=node, grant_iterations=grant_iterations)
 
 
 @app.verb("rerun")
@@ -158,8 +158,8 @@ def rerun(run_id: RunId, skip_account_check: SkipCheck = False) -> fleets.RunFle
     return fleets.RunFleet(
         rerun_of=run_id,
         skip_account_check=skip_account_check,
-        create_key=session().request_id,
-        environment=session().environment(),
+        create_key=invocation().request_id,
+        environment=invocation().environment(),
     )
 
 
@@ -180,11 +180,11 @@ def remove(run_id: RunId) -> fleets.RemoveRun:
 @side_panel.verb("fleet")
 async def show_in_app(run_id: RunId) -> SelectTask:
     """Show a Run's graph in the app."""
-    return SelectTask(task_id=(await session().call(fleets.GetRun(run_id=run_id))).run.task_id)
+    return SelectTask(task_id=(await invocation().call(fleets.GetRun(run_id=run_id))).run.task_id)
 
 
-def _restart(run_id: str, sets: list[str] | None, unset: list[str] | None) -> dict[str, Any]:
-    environment = session().environment()
+def _resume_fields(run_id: str, sets: list[str] | None, unset: list[str] | None) -> dict[str, Any]:
+    environment = invocation().environment()
     return {"run_id": run_id, "overrides": _pairs("--set", sets), "unset": unset or [], "environment": environment}
 
 

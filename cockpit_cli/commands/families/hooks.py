@@ -15,7 +15,7 @@ app = Family("Run a command when something happens.", cls=with_default_verb("lis
 HookId = Annotated[str, Argument(metavar="HOOK", help="A hook's id.")]
 
 
-def _hook(
+def _hook_options(
     event: Annotated[
         HookEvent | None, Option(case_sensitive=False, metavar="NAME", help=f"{', '.join(HookEvent)}.")
     ] = None,
@@ -44,7 +44,7 @@ def _hook(
     return {field: value for field, value in fields.items() if value is not None}
 
 
-def _filters(
+def _filter_options(
     directory: Annotated[
         str | None, Option(metavar="PATH", help="Only in this folder, below it or in its worktrees.")
     ] = None,
@@ -82,7 +82,7 @@ def list_hooks() -> hooks.ListHooks:
 
 
 @app.verb("add")
-@with_options(hook=_hook, filters=_filters)
+@with_options(hook=_hook_options, filters=_filter_options)
 def add(
     hook: dict[str, Any],
     filters: Filters,
@@ -95,7 +95,7 @@ def add(
 
 
 @app.verb("update")
-@with_options(hook=_hook, filters=_filters)
+@with_options(hook=_hook_options, filters=_filter_options)
 def update(
     hook_id: HookId,
     hook: dict[str, Any],

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import projects
@@ -48,13 +48,13 @@ def rename(project: Project, name: Name) -> projects.RenameProject:
 @app.verb("add-folder")
 def add_folder(project: Project, folder: Folder) -> projects.AddFolder:
     """Add a folder. Agents get it when they next start."""
-    return projects.AddFolder(project=project, folder=session().path(folder))
+    return projects.AddFolder(project=project, folder=invocation().path(folder))
 
 
 @app.verb("remove-folder")
 def remove_folder(project: Project, folder: Folder) -> projects.RemoveFolder:
     """Take a folder out of a project. Its files stay."""
-    return projects.RemoveFolder(project=project, folder=session().path(folder))
+    return projects.RemoveFolder(project=project, folder=invocation().path(folder))
 
 
 @app.verb("set-primary")

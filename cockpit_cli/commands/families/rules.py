@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import rules
@@ -69,7 +69,7 @@ def check(
 ) -> rules.CheckRules | rules.CheckRequest:
     """Explain what the rules would decide, part by part. Nothing is run."""
     if request_id is None:
-        where = session().path(directory or ".") if directory or not task else None
+        where = invocation().path(directory or ".") if directory or not task else None
         return rules.CheckRules(command=command, tool=tool, paths=options.paths(path), directory=where, task_id=task)
     if command or tool or path or directory or task:
         raise CockpitError(Code.OPTION_CONFLICT, "--request-id takes no other option.")

@@ -1,4 +1,4 @@
-"""`settings`"""
+"""`settings` and `system-prompt`: what the person has configured."""
 
 from typing import Annotated
 

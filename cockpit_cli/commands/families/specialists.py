@@ -1,11 +1,11 @@
-"""`specialists`"""
+"""`specialists` and `profiles`: the tasks started with `--profile`, and the profiles to choose from."""
 
 from typing import Annotated
 
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_server.protocol.operations.specialists import (
     CancelSpecialist,
@@ -22,8 +22,8 @@ Directory = Annotated[str | None, Option(metavar="PATH", help="A folder of the p
 
 
 def folder(directory: str | None = None) -> str | None:
-    """The server knows a task's own."""
-    return options.optional_path(directory) or (None if session().in_task else session().path("."))
+    """The folder whose profiles apply. It is None in a task, because the server knows a task's folder."""
+    return options.optional_path(directory) or (None if invocation().in_task else invocation().path("."))
 
 
 @app.verb("list")
@@ -60,7 +60,7 @@ def list_profiles(
     directory: Directory = None, hidden: Annotated[bool, Option("--all", help="Hidden ones too.")] = False
 ) -> ListProfiles:
     """List the profiles, and the files that are broken."""
-    return ListProfiles(folder=folder(directory), all=hidden, environment=session().environment())
+    return ListProfiles(folder=folder(directory), all=hidden, environment=invocation().environment())
 
 
 @profiles.verb("get")
@@ -68,4 +68,4 @@ def get_profile(
     name: Annotated[str, Argument(metavar="NAME", help="The profile's name.")], directory: Directory = None
 ) -> GetProfile:
     """Show one profile, with its instructions."""
-    return GetProfile(name=name, folder=folder(directory), environment=session().environment())
+    return GetProfile(name=name, folder=folder(directory), environment=invocation().environment())

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.operations import talk
 from cockpit_server.protocol.talk import Notify
@@ -58,10 +58,10 @@ async def wait(
     timeout: options.Timeout = None,
 ) -> talk.WaitInRoom:
     """Wait for messages."""
-    since = session().resume if since is None else since
+    since = invocation().resume if since is None else since
     if since is None:  # fixed now, so that a wait that reconnects misses nothing
-        since = (await session().call(talk.ReadRoom(room_id=room_id, limit=1))).latest_seq
-        await session().send({"resume": since})
+        since = (await invocation().call(talk.ReadRoom(room_id=room_id, limit=1))).latest_seq
+        await invocation().send({"resume": since})
     return talk.WaitInRoom(room_id=room_id, since=since, timeout=options.seconds(timeout))
 
 
@@ -75,7 +75,12 @@ def call(
 ) -> talk.CallTask:
     """Bring a task into a room and wake it, even if it was completed."""
     return talk.CallTask(
-        room_id=room_id, task_id=task_id, notify=notify, name=name, timeout=timeout, environment=session().environment()
+        room_id=room_id,
+        task_id=task_id,
+        notify=notify,
+        name=name,
+        timeout=timeout,
+        environment=invocation().environment(),
     )
 
 
@@ -100,8 +105,8 @@ def say(
         room_id=room_id,
         task_id=task_id,
         text=options.required_text("message", text, text_file, stdin),
-        send_key=session().request_id,
-        environment=session().environment(),
+        send_key=invocation().request_id,
+        environment=invocation().environment(),
     )
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from cockpit_cli.commands.invocation import MustRunLocally, session
+from cockpit_cli.commands.invocation import MustRunLocally, invocation
 from cockpit_cli.commands.output import success
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.client import Client
@@ -37,27 +37,27 @@ def trust(
         if folder is not None:
             raise CockpitError(Code.OPTION_CONFLICT, "--list takes no folder. Use --show for one.")
         return ListTrust()
-    directory = session().path("." if folder is None else folder)
+    directory = invocation().path("." if folder is None else folder)
     if revoke:
         return RevokeTrust(directory=directory)
     if show:
-        return ReviewFolder(directory=directory, environment=session().environment())
-    grant = TrustFolder(directory=directory, environment=session().environment(), fingerprint=fingerprint)
-    return grant if fingerprint is not None or session().columns is None else _after_asking(grant)
+        return ReviewFolder(directory=directory, environment=invocation().environment())
+    grant = TrustFolder(directory=directory, environment=invocation().environment(), fingerprint=fingerprint)
+    return grant if fingerprint is not None or invocation().columns is None else _after_asking(grant)
 
 
 async def _after_asking(grant: TrustFolder) -> FolderReview:
-    if not session().is_local:
+    if not invocation().is_local:
         raise MustRunLocally
     async with Client(Home.from_environment()) as client:
         review = await client.call(ReviewFolder(directory=grant.directory, environment=grant.environment))
         grant.fingerprint = review.fingerprint
         if review.state in (TrustState.EMPTY, TrustState.TRUSTED) or not sys.stdin.isatty():
             return await client.call(grant)
-        await session().send({"out": success(session(), review)["out"]})
+        await invocation().send({"out": success(invocation(), review)["out"]})
         if is_agreed := _confirm("All this would run as you, without asking. Trust it?"):
             await client.call(grant)
-    await session().send({"out": "Trusted.\n" if is_agreed else "Nothing was changed.\n"})
+    await invocation().send({"out": "Trusted.\n" if is_agreed else "Nothing was changed.\n"})
     raise typer.Exit(0 if is_agreed else 1)
 
 

@@ -3,7 +3,7 @@
 from rich.console import RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty.tables import table
+from cockpit_cli.commands.pretty.tables import long_time, table
 from cockpit_server.protocol.accounts import Account, UsageWindow
 from cockpit_server.protocol.agents import AgentInfo, FoundConversation, ModelChoice
 from cockpit_server.protocol.operations.moving import Alternative
@@ -54,7 +54,7 @@ def conversations(listed: list[FoundConversation]) -> RenderableType:
         (
             one.session_id,
             one.agent_type,
-            f"{one.updated_at.astimezone():%Y-%m-%d %H:%M}",
+            long_time(one.updated_at),
             one_line(one.title, 60),
             one.directory,
         )

@@ -1,13 +1,12 @@
-"""Autoruns and their runs, for a person at a terminal."""
+"""Autoruns, hooks and Fleets with their runs, for a person at a terminal."""
 
 import json
 from collections.abc import Sequence
-from datetime import datetime
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty.tables import table
+from cockpit_cli.commands.pretty.tables import facts_line, headline, long_time, table, table_or
 from cockpit_server.protocol.autoruns import Autorun
 from cockpit_server.protocol.autoruns import RunStatus as AutorunStatus
 from cockpit_server.protocol.fleets import RunNode, RunSummary
@@ -39,13 +38,13 @@ def _autoruns(listed: AutorunList) -> RenderableType:
 
 
 def _autorun_runs(listed: RunList) -> RenderableType:
-    rows = [(_time(run.at), _autorun_status(run.status), run.detail or run.task_id or "") for run in listed.runs]
-    return table(("Time", "Result", "Task or cause"), rows) if rows else Text("It has not run yet.", "dim")
+    rows = [(long_time(run.at), _autorun_status(run.status), run.detail or run.task_id or "") for run in listed.runs]
+    return table_or("It has not run yet.", ("Time", "Result", "Task or cause"), rows)
 
 
 def _next_run(autorun: Autorun) -> Text:
     if autorun.next_run_at:
-        return Text(_time(autorun.next_run_at))
+        return Text(long_time(autorun.next_run_at))
     return Text(f"off: {autorun.attention_reason}", "yellow") if autorun.attention_reason else Text("off", "dim")
 
 
@@ -53,23 +52,17 @@ def _autorun_status(status: AutorunStatus | None) -> Text:
     return Text(status, _AUTORUN_COLORS.get(status, "yellow")) if status else Text()
 
 
-def _time(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
-
-
 _HOOK_COLORS = {HookStatus.SUCCEEDED: "green", HookStatus.FAILED: "red", HookStatus.TIMED_OUT: "red"}
 
 
 def _hooks(listed: HookList) -> RenderableType:
     rows = [(hook.id, _hook_state(hook), _trigger(hook), hook.name) for hook in listed.hooks]
-    return (
-        table(("Hook", "State", "When", "Name"), rows) if rows else Text("No hooks. See `cockpit help hooks`.", "dim")
-    )
+    return table_or("No hooks. See `cockpit help hooks`.", ("Hook", "State", "When", "Name"), rows)
 
 
 def _hook(one: OneHook) -> RenderableType:
     hook = one.hook
-    title = Text.assemble((hook.id, "bold"), "  ", _hook_state(hook), "  ", plain(hook.name))
+    title = headline(hook.id, _hook_state(hook), hook.name)
     return Group(title, Text(plain(_trigger(hook)), "dim"), Text(visible(hook.run.rstrip().expandtabs(4)), "cyan"))
 
 
@@ -84,7 +77,7 @@ def _hook_runs(listed: HookRuns) -> RenderableType:
         )
         for run in listed.runs
     ]
-    return table(("Fired", "Hook", "Event", "Outcome", "Output"), rows) if rows else Text("No runs.", "dim")
+    return table_or("No runs.", ("Fired", "Hook", "Event", "Outcome", "Output"), rows)
 
 
 def _hook_run(run: HookRun) -> RenderableType:
@@ -144,8 +137,8 @@ def _fleet_runs(listed: Runs) -> RenderableType:
 
 
 def _fleet_summary(run: RunSummary) -> RenderableType:
-    title = Text.assemble((run.run_id, "bold"), "  ", _fleet_state(run.status), "  ", plain(run.title))
-    return Group(title, Text(plain(" · ".join(filter(None, [run.task_id, run.branch, run.reason]))), "dim"))
+    title = headline(run.run_id, _fleet_state(run.status), run.title)
+    return Group(title, facts_line(run.task_id, run.branch, run.reason))
 
 
 def _fleet_run(found: RunState) -> RenderableType:

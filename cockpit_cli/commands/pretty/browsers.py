@@ -3,7 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty.tables import table
+from cockpit_cli.commands.pretty.tables import table, table_or
 from cockpit_server.protocol.browsers import Identity
 from cockpit_server.protocol.operations.browsers import Assignment, Identities, OneIdentity, Tabs, UsedIdentity
 from cockpit_server.protocol.text import plain
@@ -11,7 +11,7 @@ from cockpit_server.protocol.text import plain
 
 def _identities(listed: Identities) -> RenderableType:
     rows = [(identity.id, _name(identity)) for identity in listed.identities]
-    return table(("Identity", "Name"), rows) if rows else Text("None.", "dim")
+    return table_or("None.", ("Identity", "Name"), rows)
 
 
 def _identity(one: OneIdentity) -> RenderableType:
@@ -20,7 +20,7 @@ def _identity(one: OneIdentity) -> RenderableType:
 
 def _used(used: UsedIdentity) -> RenderableType:
     rows = [(usage.id, usage.kind, usage.name) for usage in used.usages]
-    return Group(_identity(used), table(("Used by", "Kind", "Name"), rows) if rows else Text("Not in use.", "dim"))
+    return Group(_identity(used), table_or("Not in use.", ("Used by", "Kind", "Name"), rows))
 
 
 def _assignment(assigned: Assignment) -> RenderableType:
@@ -29,7 +29,7 @@ def _assignment(assigned: Assignment) -> RenderableType:
 
 def _tabs(listed: Tabs) -> RenderableType:
     rows = [(tab.tab_id, tab.browser_identity_id, tab.title, tab.url) for tab in listed.tabs]
-    return table(("Tab", "Identity", "Title", "URL"), rows) if rows else Text("No tabs.", "dim")
+    return table_or("No tabs.", ("Tab", "Identity", "Title", "URL"), rows)
 
 
 def _name(identity: Identity) -> Text:

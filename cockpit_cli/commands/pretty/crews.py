@@ -1,11 +1,11 @@
-"""Crews, for a person at a terminal."""
+"""Crews and their chat connections, for a person at a terminal."""
 
 from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty.tables import table
+from cockpit_cli.commands.pretty.tables import headline, long_time, table, table_or
 from cockpit_server.protocol.chats import Listed, Step
 from cockpit_server.protocol.crews import CrewDetail, CrewStatus, ListedCrew, Part
 from cockpit_server.protocol.operations.chats import Channels, ConnectionDetail, Groups, PendingPeople
@@ -21,7 +21,7 @@ def _crews(listed: CrewList) -> RenderableType:
         for crew in listed.crews
         if isinstance(crew, ListedCrew)
     ]
-    return table(("Crew", "State", "Agent", "Mode", "Name"), rows) if rows else Text("None.", "dim")
+    return table_or("None.", ("Crew", "State", "Agent", "Mode", "Name"), rows)
 
 
 def _detail(detail: CrewDetail) -> RenderableType:
@@ -47,7 +47,7 @@ def _overview(status: CrewStatus, settings: list[tuple[str, str]]) -> Renderable
         *(("Ask", f"{ask.id}  {one_line(ask.summary, 80)}") for ask in status.asks),
         *(("Autorun", _joined_fields(part, "name", "nextRunAt")) for part in status.autoruns),
     ]
-    title = Text.assemble((status.id, "bold"), "  ", _STATES[status.state], "  ", plain(status.name))
+    title = headline(status.id, _STATES[status.state], status.name)
     return Group(title, table((), [(Text(label, "dim"), fact) for label, fact in facts if fact]))
 
 
@@ -65,7 +65,8 @@ def _queued(queued: Queued) -> RenderableType:
 
 _TOKEN_HINT = "Pipe the bot's token into `cockpit crew connect CREW --token-stdin`."
 _NEXT_STEP: dict[int, str] = {
-    Step.GUIDE: f"Create an application in Discord's Developer Portal, with the Message Content Intent on. {_TOKEN_HINT}",
+    Step.GUIDE: "Create an application in Discord's Developer Portal, with the Message Content Intent on. "
+    + _TOKEN_HINT,
     Step.TOKEN: _TOKEN_HINT,
     Step.INVITE: "Add the bot to a server, at the address that `cockpit crew invite-url CREW` shows.",
     Step.OWNER: "Send the bot a DM. Then `cockpit crew setup owner CREW --yes YOUR_ID`.",
@@ -100,8 +101,8 @@ def _connection_facts(detail: ConnectionDetail) -> Iterator[tuple[str, str]]:
 
 
 def _pending(listed: PendingPeople) -> RenderableType:
-    rows = [(one.id, one.name, f"{one.requested_at.astimezone():%Y-%m-%d %H:%M}") for one in listed.pending]
-    return table(("Id", "Name", "Wrote"), rows) if rows else Text("Nobody is waiting.", "dim")
+    rows = [(one.id, one.name, long_time(one.requested_at)) for one in listed.pending]
+    return table_or("Nobody is waiting.", ("Id", "Name", "Wrote"), rows)
 
 
 def _channels(listed: Channels) -> RenderableType:

@@ -1,4 +1,4 @@
-"""A diff for a person at a terminal. Not by Rich, which would take seconds over a long one and fold its lines."""
+"""A diff for a person at a terminal. Rich is not used, since it takes seconds over a long one and folds its lines."""
 
 from collections.abc import Iterator
 
@@ -15,10 +15,10 @@ def describe_diff(diff: Diff) -> str:
         return _colored("No changes.", _DIM) + "\n"
     lines = [line for file in diff.files if file.hunks for line in _patch(file)]
     for file in diff.files:
-        tally = _colored(OMISSIONS[file.omitted], _DIM) if file.omitted else _tally(file)
-        lines.append(f"{_colored(f'{file.status:9}', _DIM)}{_name(file)}  {tally}")
+        counts = _colored(OMISSIONS[file.omitted], _DIM) if file.omitted else _line_counts(file)
+        lines.append(f"{_colored(f'{file.status:9}', _DIM)}{_name(file)}  {counts}")
     count = len(diff.files)
-    return "\n".join([*lines, f"{_colored(f'{count} file' + 's' * (count != 1), _BOLD)}  {_tally(diff)}", ""])
+    return "\n".join([*lines, f"{_colored(f'{count} file' + 's' * (count != 1), _BOLD)}  {_line_counts(diff)}", ""])
 
 
 def _patch(file: ChangedFile) -> Iterator[str]:
@@ -33,7 +33,7 @@ def _name(file: ChangedFile) -> str:
     return visible(" → ".join(filter(None, [file.old_path, file.path]))).replace("\n", "⟨LF⟩")
 
 
-def _tally(counted: ChangedFile | Diff) -> str:
+def _line_counts(counted: ChangedFile | Diff) -> str:
     return f"{_colored(f'+{counted.added}', _GREEN)} {_colored(f'−{counted.removed}', _RED)}"
 
 

@@ -1,9 +1,9 @@
-"""Notices and pages, for a person at a terminal."""
+"""What tasks have put on show (notices, pages and Studio artifacts), for a person at a terminal."""
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty.tables import table
+from cockpit_cli.commands.pretty.tables import table_or
 from cockpit_server.protocol.operations.showing import Notices, Pages
 from cockpit_server.protocol.operations.studio import Studios
 from cockpit_server.protocol.studio import Artifact, Studio, Verdict
@@ -12,12 +12,12 @@ from cockpit_server.protocol.text import one_line, plain
 
 def _notices(listed: Notices) -> RenderableType:
     rows = [(it.id, it.task_id or "", it.title or "", one_line(it.text, 80)) for it in listed.notices]
-    return table(("Notice", "Task", "Title", "Text"), rows) if rows else Text("No notices.", "dim")
+    return table_or("No notices.", ("Notice", "Task", "Title", "Text"), rows)
 
 
 def _pages(listed: Pages) -> RenderableType:
     rows = [(page.id, page.task_id, page.title, "" if page.seen else "unseen") for page in listed.pages]
-    return table(("Page", "Task", "Title", ""), rows) if rows else Text("No pages.", "dim")
+    return table_or("No pages.", ("Page", "Task", "Title", ""), rows)
 
 
 _COLORS = {Verdict.PASS: "green", Verdict.WARNING: "yellow", Verdict.FAIL: "red"}
@@ -28,7 +28,7 @@ def _studios(listed: Studios) -> RenderableType:
     rows = [
         (it.id, it.title, it.problem or (_label(it.artifacts[-1]) if it.artifacts else "")) for it in listed.studios
     ]
-    return table(("Studio", "Title", "Latest"), rows) if rows else Text("No Studios.", "dim")
+    return table_or("No Studios.", ("Studio", "Title", "Latest"), rows)
 
 
 def _studio(studio: Studio) -> RenderableType:

@@ -1,4 +1,7 @@
-"""Turns any result into prose. All text goes in as `Text` without control codes, never as markup."""
+"""Picks the layout for any result. Settings, projects, devices and other one-table layouts are here too.
+
+All text goes in as `Text` without control codes, never as markup.
+"""
 
 import io
 from functools import singledispatch
@@ -7,7 +10,7 @@ from typing import Any
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty import agents, automation, browsers, crews, display, safety, talk, tasks
+from cockpit_cli.commands.pretty import activity, agents, automation, browsers, crews, display, safety, talk, tasks
 from cockpit_cli.commands.pretty.tables import fields, shown, table
 from cockpit_server.protocol.accounts import Account
 from cockpit_server.protocol.agents import AgentInfo, FoundConversation, ModelChoice
@@ -22,30 +25,31 @@ from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.workspaces import Project
 
 
-def describe(data: object, columns: int) -> str:
+def render(data: object, columns: int) -> str:
     output = io.StringIO()
-    Console(file=output, width=columns, force_terminal=True, color_system="standard").print(_prose(data))
+    Console(file=output, width=columns, force_terminal=True, color_system="standard").print(_layout(data))
     return output.getvalue()
 
 
 @singledispatch
-def _prose(data: object) -> RenderableType:
+def _layout(data: object) -> RenderableType:
     return fields(data)
 
 
-for _describe in (
+for _each in (
     *tasks.ALL,
     *talk.ALL,
     *automation.ALL,
     *safety.ALL,
+    *activity.ALL,
     *browsers.ALL,
     *display.ALL,
     *crews.ALL,
 ):
-    _prose.register(_describe)
+    _layout.register(_each)
 
 
-@_prose.register(list)
+@_layout.register(list)
 def _list(items: list[Any]) -> RenderableType:
     match items:
         case [TaskSummary(), *_]:
@@ -74,18 +78,18 @@ def _list(items: list[Any]) -> RenderableType:
             return agents.conversations(items)
         case [SystemPrompt(), *_]:
             return table(("Name", "Mode", "Prompt"), [(p.name, p.mode, one_line(p.prompt, 60)) for p in items])
-    return Group(*map(_prose, items)) if items else Text("None.", "dim")
+    return Group(*map(_layout, items)) if items else Text("None.", "dim")
 
 
-@_prose.register
+@_layout.register
 def _accounts(listed: Accounts) -> RenderableType:
-    return _prose(listed.accounts)
+    return _layout(listed.accounts)
 
 
 _DEVICE_STATES = {True: ("● up", "green"), False: ("✗ down", "red"), None: ("not tried", "dim")}
 
 
-@_prose.register
+@_layout.register
 def _devices(listed: Devices) -> RenderableType:
     if not listed.devices:
         return Text("None. Save one with `cockpit devices alias-set ALIAS HOST`.", "dim")

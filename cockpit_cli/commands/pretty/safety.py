@@ -1,40 +1,34 @@
-"""Rules, decisions, hits, the digest and usage, for a person at a terminal."""
+"""Rules, their decisions and folder trust, for a person at a terminal."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from itertools import groupby
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from cockpit_cli.commands.pretty.tables import table
-from cockpit_server.protocol import figures
+from cockpit_cli.commands.pretty.tables import more_hint, short_time, table, table_or
 from cockpit_server.protocol.folder_trust import FolderDecision, FolderReview, TrustState
 from cockpit_server.protocol.operations.folder_trust import FolderDecisions
 from cockpit_server.protocol.operations.rules import AddedRules, Audit, Coverage, CoveredRequest, RuleList
-from cockpit_server.protocol.operations.tracking import Digest, Hits, UsageReport
 from cockpit_server.protocol.requests import Resolution
 from cockpit_server.protocol.rules import AuditEntry, Effect, Grant, ListedRule, Rule, Verdict
-from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.text import one_line, plain, visible
 
-_COLOURS: dict[str, str] = {
+_COLORS: dict[str, str] = {
     Effect.ALLOW: "green",
     Effect.ASK: "yellow",
     Effect.DENY: "red",
     Resolution.DENIED: "red",
     Resolution.EXPIRED: "dim",
 }
-_BAR_CELLS = 20
-_LISTED_TASKS = 15
 
 
 def _rules(listed: RuleList) -> RenderableType:
-    rows = [(rule.id, _coloured(rule.effect), visible(rule.scope)) for rule in listed.rules]
+    rows = [(rule.id, _colored(rule.effect), visible(rule.scope)) for rule in listed.rules]
     grants = [(grant.id, one_line(grant.task_name, 24), visible(grant.scope)) for grant in listed.always]
     return Group(
-        table(("Rule", "Effect", "Covers"), rows) if rows else Text("No rules. See `cockpit help rules`.", "dim"),
+        table_or("No rules. See `cockpit help rules`.", ("Rule", "Effect", "Covers"), rows),
         *(remark for rule in listed.rules for remark in _remarks(rule)),
         *_gaps(listed.rules),
         *([Group("", table(("Always allowed", "Task", "Covers"), grants))] if grants else []),
@@ -85,8 +79,8 @@ def _covered(verb: str, covered: CoveredRequest) -> Text:
 
 
 def _verdict(verdict: Verdict) -> RenderableType:
-    rows = [(_coloured(part.effect), part.tool, part.text, Text(visible(part.reason), "dim")) for part in verdict.parts]
-    line = Text.assemble(("Verdict: ", "bold"), _coloured(verdict.effect))
+    rows = [(_colored(part.effect), part.tool, part.text, Text(visible(part.reason), "dim")) for part in verdict.parts]
+    line = Text.assemble(("Verdict: ", "bold"), _colored(verdict.effect))
     if verdict.depends_on_mode:
         line.append(", unless the task's mode lets it run")
     if verdict.not_enforced_for:
@@ -97,14 +91,14 @@ def _verdict(verdict: Verdict) -> RenderableType:
 def _audit(audit: Audit) -> RenderableType:
     if not audit.decisions:
         return Text("No decisions.", "dim")
-    return Group(_decisions(audit.decisions), *_more(audit.has_more, audit.decisions[-1].seq))
+    return Group(_decisions(audit.decisions), *more_hint(audit.has_more, audit.decisions[-1].seq))
 
 
 def _decisions(entries: Sequence[AuditEntry]) -> RenderableType:
     rows = [
         (
-            _time(entry.decided_at),
-            _coloured(entry.resolution),
+            short_time(entry.decided_at),
+            _colored(entry.resolution),
             "\n".join(entry.rule_ids) or entry.decided_by_task_id or entry.decided_by,
             one_line(entry.task_name, 20),
             f"{entry.tool or visible(entry.action)} {_brief(entry.detail)}",
@@ -114,74 +108,12 @@ def _decisions(entries: Sequence[AuditEntry]) -> RenderableType:
     return table(("When", "Decision", "By", "Task", "Request"), rows)
 
 
-def _hits(found: Hits) -> RenderableType:
-    lines = []
-    for hit in found.hits:
-        place = " ".join(filter(None, [hit.task_id, hit.ask_id, hit.room_id]))
-        facts = f"  {place}  {plain(hit.author)}  {_time(hit.created_at)}"
-        excerpt = Text(hit.excerpt)
-        for start, end in hit.marks:
-            excerpt.stylize("bold yellow", start, end)
-        lines += [Text.assemble((one_line(hit.title, 40), "bold"), (facts, "dim")), excerpt, Text()]
-    return Group(*lines[:-1], *_more(found.has_more, found.hits[-1].id)) if lines else Text("Nothing matches.", "dim")
-
-
-def _digest(digest: Digest) -> RenderableType:
-    kinds = (
-        (Text("! waiting", "yellow"), digest.waiting),
-        (Text("✗ failed", "red"), digest.failed),
-        (Text("◆ finished", "green"), digest.finished),
-    )
-    rows = [
-        (item.task_id, state, Text.assemble((one_line(item.name, 40), "bold"), "\n", item.summary))
-        for state, items in kinds
-        for item in items
-    ]
-    return table((), rows) if rows else Text("Nothing new.", "dim")
-
-
-def _usage(report: UsageReport) -> RenderableType:
-    if not report.tasks:
-        return Text("Nothing was used.", "dim")
-    tasks = [(one_line(task.name, 24) + " (removed)" * task.is_removed, task.usage) for task in report.tasks]
-    if rest := [used for _, used in tasks[_LISTED_TASKS:]]:
-        tasks[_LISTED_TASKS:] = [(f"{len(rest)} more", sum(rest, Usage()))]
-    sections = {
-        "By day": [(day.day, day.usage) for day in report.days if day.usage.tokens or day.usage.cost_usd],
-        "By agent": [(agent.agent_type, agent.usage) for agent in report.agents],
-        "By task": tasks,
-    }
-    rows: list[Sequence[str | Text]] = [(Text("Total", "bold"), *_amounts(report.total), "")]
-    for heading, items in sections.items():
-        most = max((used.tokens for _, used in items), default=0)
-        rows += [("",), (Text(heading, "bold"),)]
-        rows += [
-            (name, *_amounts(used), Text(figures.bar(used.tokens, most, _BAR_CELLS), "blue")) for name, used in items
-        ]
-    laid_out = table(("", "Tokens", "Cost", ""), rows)
-    for column in laid_out.columns[1:3]:
-        column.justify = "right"
-    return laid_out
-
-
-def _amounts(used: Usage) -> tuple[str, str]:
-    return f"{used.tokens:,}", figures.cost(used)
-
-
-def _more(has_more: bool, last: int) -> list[Text]:
-    return [Text(f"There are more: add --before {last}", "dim")] if has_more else []
-
-
-def _coloured(word: str) -> Text:
-    return Text(word, _COLOURS.get(word, "green"))
+def _colored(word: str) -> Text:
+    return Text(word, _COLORS.get(word, "green"))
 
 
 def _brief(detail: str) -> str:
     return one_line(visible(detail[:1_000]), 120)
-
-
-def _time(moment: datetime) -> str:
-    return f"{moment.astimezone():%m-%d %H:%M}"
 
 
 _TRUST_STATES = {
@@ -225,7 +157,7 @@ def _folder_decisions(listed: FolderDecisions) -> RenderableType:
         )
         for each in listed.folders
     ]
-    return table(("State", "Since", "Folder"), rows) if rows else Text("You have not decided about any folder.", "dim")
+    return table_or("You have not decided about any folder.", ("State", "Since", "Folder"), rows)
 
 
 ALL = (
@@ -237,9 +169,6 @@ ALL = (
     _coverage,
     _verdict,
     _audit,
-    _hits,
-    _digest,
-    _usage,
     _folder_review,
     _folder_decision,
     _folder_decisions,

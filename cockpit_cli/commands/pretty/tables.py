@@ -1,6 +1,7 @@
-"""Tables for a person at a terminal."""
+"""The tables and lines that the layouts share."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -21,8 +22,32 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Tabl
     return laid_out
 
 
+def table_or(if_empty: str, headings: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> Table | Text:
+    return table(headings, rows) if rows else Text(if_empty, "dim")
+
+
+def headline(identifier: str, state: Text | tuple[str, str], name: str) -> Text:
+    return Text.assemble((identifier, "bold"), "  ", state, "  ", plain(name))
+
+
+def facts_line(*facts: str | None) -> Text:
+    return Text(plain(" · ".join(filter(None, facts))), "dim")
+
+
+def more_hint(has_more: bool, last: int) -> list[Text]:
+    return [Text(f"There are more: add --before {last}", "dim")] if has_more else []
+
+
+def long_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def short_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%m-%d %H:%M}"
+
+
 def fields(data: object) -> Table:
-    """Whatever has no layout of its own: a row for each value."""
+    """The layout for a result that has none of its own, with a row for each value."""
     return table((), [(Text(name, "dim"), value) for name, value in _leaves(to_jsonable_python(data))])
 
 

@@ -3,7 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty.tables import fields, table
+from cockpit_cli.commands.pretty.tables import fields, long_time, table_or
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.operations.asks import Asks
 from cockpit_server.protocol.operations.talk import Messages, Rooms, Said
@@ -17,7 +17,7 @@ def _asks(listed: Asks) -> RenderableType:
 
 def _rooms(listed: Rooms) -> RenderableType:
     rows = [(room.id, room.state, str(room.unread), room.topic) for room in listed.rooms]
-    return table(("Room", "State", "Unread", "Topic"), rows) if rows else Text("No rooms.", "dim")
+    return table_or("No rooms.", ("Room", "State", "Unread", "Topic"), rows)
 
 
 def _ask(ask: Ask) -> RenderableType:
@@ -33,20 +33,20 @@ def _ask(ask: Ask) -> RenderableType:
 def _room(room: Room) -> RenderableType:
     present = ", ".join(f"{seat.name} ({seat.notify})" for seat in room.participants if seat.state == "active")
     title = Text.assemble((room.id, "bold"), f"  {room.state}  {plain(room.topic)}  ", (plain(present), "dim"))
-    return Group(title, *map(_spoken, room.messages))
+    return Group(title, *map(_message, room.messages))
 
 
 def _messages(read: Messages) -> RenderableType:
-    return Group(*map(_spoken, read.messages)) if read.messages else Text("No messages.", "dim")
+    return Group(*map(_message, read.messages)) if read.messages else Text("No messages.", "dim")
 
 
 def _said(said: Said) -> RenderableType:
-    return Group(_spoken(said.message), Text(plain(said.hint or ""), "yellow"))
+    return Group(_message(said.message), Text(plain(said.hint or ""), "yellow"))
 
 
-def _spoken(message: TalkMessage) -> Text:
+def _message(message: TalkMessage) -> Text:
     receipts = ", ".join(f"{receipt.name}: {receipt.reason or receipt.status}" for receipt in message.receipts)
-    facts = f"  #{message.seq}  {message.created_at.astimezone():%Y-%m-%d %H:%M}  {plain(receipts)}\n"
+    facts = f"  #{message.seq}  {long_time(message.created_at)}  {plain(receipts)}\n"
     return Text.assemble("\n", (plain(message.author), "bold"), (facts, "dim"), plain(message.text).rstrip())
 
 

@@ -1,13 +1,12 @@
-"""Tasks, their queues and their merges, for a person at a terminal."""
+"""Tasks and specialists, with their queues and merges, for a person at a terminal."""
 
 from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.families.task.create import DelegatedFindings
-from cockpit_cli.commands.families.task.send import Waited
-from cockpit_cli.commands.pretty.tables import table
+from cockpit_cli.commands.pretty.tables import facts_line, headline, table, table_or
+from cockpit_cli.commands.results import DelegatedFindings, Waited
 from cockpit_server.protocol import cards
 from cockpit_server.protocol.operations.messages import Queue, SentMessage
 from cockpit_server.protocol.operations.reading import WaitResult
@@ -37,8 +36,8 @@ def tasks(listed: list[TaskSummary]) -> RenderableType:
 def _task(task: Task) -> RenderableType:
     facts = [task.agent_type, task.approval_mode, task.model, task.directory]
     lines = [
-        Text.assemble((task.id, "bold"), "  ", _state(task), "  ", plain(task.name)),
-        Text(plain(" · ".join(filter(None, facts))), "dim"),
+        headline(task.id, _state(task), task.name),
+        facts_line(*facts),
     ]
     if task.error_message:
         lines += [Text(plain(task.error_message), "red"), Text(task.next_step or "")]
@@ -73,7 +72,7 @@ def _sent(sent: SentMessage) -> RenderableType:
 
 def _queue(queue: Queue) -> RenderableType:
     rows = [(message.id, message.receipt, one_line(message.text, 200)) for message in queue.messages]
-    shown = table(("Message", "Receipt", "Text"), rows) if rows else Text("Nothing is queued.", "dim")
+    shown = table_or("Nothing is queued.", ("Message", "Receipt", "Text"), rows)
     return Group(shown, Text("Held after a failure: resume the task.", "yellow")) if rows and queue.held else shown
 
 
@@ -95,7 +94,7 @@ def _conflicts(found: Conflicts) -> RenderableType:
     rows = [(*conflict.task_ids, "\n".join(conflict.files)) for conflict in found.conflicts]
     rows += [(*conflict.task_ids, conflict.branch, "\n".join(conflict.files)) for conflict in found.target_conflicts]
     unchecked = (Text(plain(f"Not checked: {task.task_id}: {task.reason}"), "yellow") for task in found.unchecked)
-    return Group(table(("Task", "Conflicts with", "In"), rows) if rows else Text("No conflicts.", "dim"), *unchecked)
+    return Group(table_or("No conflicts.", ("Task", "Conflicts with", "In"), rows), *unchecked)
 
 
 def _request(request: TurnRequest) -> RenderableType:
@@ -104,8 +103,8 @@ def _request(request: TurnRequest) -> RenderableType:
         for question in request.questions
     ]
     body = "\n".join(filter(None, [request.detail, *questions, *(change.diff for change in request.changes)]))
-    wish = (f"\n{request.request_id} wants to {visible(request.action)}\n", "yellow")
-    return Group(Text.assemble(wish, visible(body)), *_terms(request))
+    heading = (f"\n{request.request_id} wants to {visible(request.action)}\n", "yellow")
+    return Group(Text.assemble(heading, visible(body)), *_terms(request))
 
 
 def _terms(request: TurnRequest) -> list[Text]:
@@ -139,8 +138,8 @@ def _profiles(listed: Profiles) -> RenderableType:
 
 def _delegated(task: Delegated) -> RenderableType:
     ids = " and ".join(filter(None, [task.id, task.compared_with]))
-    title = Text.assemble((ids, "bold"), "  ", _SPECIALIST_STATES[SpecialistState.RUNNING], "  ", plain(task.name))
-    facts = _facts(task.profile, task.agent_type, task.approval_mode, task.directory)
+    title = headline(ids, _SPECIALIST_STATES[SpecialistState.RUNNING], task.name)
+    facts = facts_line(task.profile, task.agent_type, task.approval_mode, task.directory)
     return Group(title, facts, *_warnings([*task.warnings, *filter(None, [task.trust_hint])]))
 
 
@@ -151,15 +150,11 @@ def _specialist(found: Specialist) -> RenderableType:
 
 
 def _specialist_lines(found: Specialist) -> Iterator[Text]:
-    yield Text.assemble((found.task_id, "bold"), "  ", _SPECIALIST_STATES[found.state], "  ", plain(found.name))
-    yield _facts(found.profile, found.conversation_id, found.task.agent_type, found.task.model)
+    yield headline(found.task_id, _SPECIALIST_STATES[found.state], found.name)
+    yield facts_line(found.profile, found.conversation_id, found.task.agent_type, found.task.model)
     yield from _warnings([found.task.trust_hint] if found.task.trust_hint else [])
     if found.report:
         yield Text(found.report.message.rstrip())
-
-
-def _facts(*facts: str | None) -> Text:
-    return Text(plain(" · ".join(filter(None, facts))), "dim")
 
 
 def _warnings(warnings: list[str]) -> list[Text]:

@@ -11,9 +11,9 @@ from typer.core import TyperGroup
 
 from cockpit_cli import local
 from cockpit_cli.commands.parsing import LocalCommand
-from cockpit_cli.launcher import LOCAL_COMMANDS
 from cockpit_cli.mcp import delegation
 from cockpit_cli.mcp.tools import TOOLS
+from cockpit_cli.thin_client import LOCAL_COMMANDS
 from cockpit_server.features.rules import own_commands
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.protocol.operations import asks, autoruns, hooks, lifecycle, messages, projects, showing, turns

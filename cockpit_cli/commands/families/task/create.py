@@ -1,4 +1,4 @@
-"""`task create` and `task run`, which take the same options."""
+"""`task create` and `task run`, which take the same options, and the pane that they can open."""
 
 from typing import Annotated, Any, cast
 
@@ -6,10 +6,11 @@ from typer import Option
 
 from cockpit_cli.commands import options
 from cockpit_cli.commands.families.specialists import folder
-from cockpit_cli.commands.families.task.send import Waited, call_after, wait_after
-from cockpit_cli.commands.invocation import Json, session
-from cockpit_cli.commands.output import WithFields, failure
+from cockpit_cli.commands.families.task.send import call_after, wait_after
+from cockpit_cli.commands.invocation import Json, invocation
+from cockpit_cli.commands.output import failure
 from cockpit_cli.commands.parsing import Family, with_options
+from cockpit_cli.commands.results import DelegatedFindings, Waited, WithFields
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Operation
@@ -21,12 +22,7 @@ from cockpit_server.protocol.specialists import Thinking
 from cockpit_server.protocol.studio import StudioKind
 
 
-class DelegatedFindings(Findings):
-    warnings: list[str]
-    replayed: bool
-
-
-def specialist_fields(
+def _specialist_options(
     profile: Annotated[str | None, Option(metavar="NAME", help="Start a specialist. See `cockpit profiles`.")] = None,
     parent_context: Annotated[
         str | None, Option(metavar="TEXT", help="For a specialist: what you know that the files do not say.")
@@ -59,17 +55,17 @@ def specialist_fields(
     return given
 
 
-def delegation(task: CreateTask, fields: dict[str, Any], workspace_group: str | None, background: bool) -> Delegate:
+def _delegation(task: CreateTask, fields: dict[str, Any], workspace_group: str | None, background: bool) -> Delegate:
     here = None if task.directory or task.project else folder()
     return Delegate(task=task, folder=here, workspace_group=workspace_group, background=background, **fields)
 
 
-def findings_of(task_id: str, timeout: float) -> WaitForSpecialist:
+def _findings_of(task_id: str, timeout: float) -> WaitForSpecialist:
     return WaitForSpecialist(specialist=task_id, timeout=timeout, until_approval=True)
 
 
-async def wait_for_findings(task: CreatedTask, timeout: float) -> Findings | Waited:
-    findings = await call_after(task, findings_of(task.id, timeout))
+async def _wait_for_findings(task: CreatedTask, timeout: float) -> Findings | Waited:
+    findings = await call_after(task, _findings_of(task.id, timeout))
     if isinstance(findings, Waited):
         return findings
     warnings = task.warnings if isinstance(task, Delegated) else []
@@ -89,28 +85,28 @@ def open_pane(
     workspace_group: WorkspaceGroup = None,
 ) -> OpenPane:
     """Show a task in a new tmux or HerdR pane, without taking the focus."""
-    return OpenPane(task_id=task_id, mode=mode, workspace_group=workspace_group, environment=session().environment())
+    return OpenPane(task_id=task_id, mode=mode, workspace_group=workspace_group, environment=invocation().environment())
 
 
-async def plan_pane(is_wanted: bool, workspace_group: str | None) -> OpenPane | None:
-    """Refuses before a task is created for a pane that cannot open."""
+async def _plan_pane(is_wanted: bool, workspace_group: str | None) -> OpenPane | None:
+    """Check that a pane can open, before a task is created for it."""
     if workspace_group is not None and not is_wanted:
         raise CockpitError(Code.OPTION_CONFLICT, "--workspace-group needs --pane.")
     if not is_wanted:
         return None
     planned = open_pane("", workspace_group=workspace_group)
-    await session().call(FindMultiplexer(environment=planned.environment))
+    await invocation().call(FindMultiplexer(environment=planned.environment))
     return planned
 
 
-async def open_planned(planned: OpenPane | None, task_id: str) -> Json:
-    """The fields to stand beside `data`. The task stands even if its pane fails, so that is no error."""
+async def _open_planned_pane(planned: OpenPane | None, task_id: str) -> Json:
+    """The fields to print next to `data`. The task exists even if its pane fails, so that is not an error."""
     if planned is None:
         return {}
     try:
-        return {"pane": await session().call(planned.model_copy(update={"task_id": task_id}))}
+        return {"pane": await invocation().call(planned.model_copy(update={"task_id": task_id}))}
     except CockpitError as error:
-        await session().send({"err": f"cockpit: {error.message}\n"})
+        await invocation().send({"err": f"cockpit: {error.message}\n"})
         return {"paneError": {"code": error.code, "message": error.message}}
 
 
@@ -118,7 +114,7 @@ app = Family()
 _LAST_ATTEMPT = 3
 
 
-def _creation(
+def _create_options(
     instruction: options.Instruction = None,
     instruction_file: options.InstructionFile = None,
     stdin: options.Stdin = False,
@@ -176,23 +172,23 @@ def _creation(
         confirm_stop=confirm_stop,
         media=options.paths(media),
         extra_environment=dict(map(_variable, env or [])),
-        environment=session().environment(),
+        environment=invocation().environment(),
         parent_task_id=parent_task_id,
         top_level=top_level,
         pin=pin,
-        create_key=session().request_id if create_key is None else create_key,
+        create_key=invocation().request_id if create_key is None else create_key,
     )
 
 
 def _variable(assignment: str) -> tuple[str, str]:
     name, equals, value = assignment.partition("=")
-    if not equals and name not in session().variables():
+    if not equals and name not in invocation().variables():
         raise CockpitError(Code.INVALID_OPTION, f"--env {name}: that variable is not set in this shell.")
-    return name, value if equals else session().variables()[name]
+    return name, value if equals else invocation().variables()[name]
 
 
 @app.verb("create")
-@with_options(creation=_creation, specialist=specialist_fields)
+@with_options(creation=_create_options, specialist=_specialist_options)
 async def create(
     creation: CreateTask,
     specialist: Json,
@@ -204,7 +200,7 @@ async def create(
 
 
 @app.verb("run")
-@with_options(creation=_creation, specialist=specialist_fields)
+@with_options(creation=_create_options, specialist=_specialist_options)
 async def run(
     creation: CreateTask,
     specialist: Json,
@@ -214,13 +210,13 @@ async def run(
 ) -> Waited | Findings | WithFields:
     """Start a task, and wait for its first report."""
     wait = WaitForReport(task_id="", since=0, timeout=options.seconds(timeout))  # checked before anything is created
-    if task_id := session().resume:  # it was the wait that was cut, perhaps long after the create key ran out
+    if task_id := invocation().resume:  # the wait was cut off, and the create key may have expired since
         if specialist:
-            return await session().call(findings_of(task_id, options.seconds(timeout)))
-        return await wait_after(await session().call(GetTask(task_id=task_id, turns=0)), wait)
+            return await invocation().call(_findings_of(task_id, options.seconds(timeout)))
+        return await wait_after(await invocation().call(GetTask(task_id=task_id, turns=0)), wait)
     created, opened = await _create(creation, specialist, pane, workspace_group, background=False)
     if specialist:
-        return WithFields(await wait_for_findings(created, options.seconds(timeout)), opened)
+        return WithFields(await _wait_for_findings(created, options.seconds(timeout)), opened)
     waited = await wait_after(created, wait)
     waited.replayed, waited.smart_routing, waited.account = created.replayed, created.smart_routing, created.account
     return WithFields(waited, opened)
@@ -229,11 +225,11 @@ async def run(
 async def _create(
     creation: CreateTask, specialist: Json, pane: bool, group: str | None, background: bool
 ) -> tuple[CreatedTask, Json]:
-    """The task, and the fields that tell of its pane."""
-    planned = await plan_pane(pane, group) if pane or not specialist else None
-    operation = delegation(creation, specialist, group, background) if specialist else creation
+    """The task, and the fields that describe its pane."""
+    planned = await _plan_pane(pane, group) if pane or not specialist else None
+    operation = _delegation(creation, specialist, group, background) if specialist else creation
     created = await _create_once(operation)
-    return created, await open_planned(planned, created.id)
+    return created, await _open_planned_pane(planned, created.id)
 
 
 async def _create_once(creation: CreateTask | Delegate) -> CreatedTask:
@@ -242,12 +238,12 @@ async def _create_once(creation: CreateTask | Delegate) -> CreatedTask:
         Code.TASK_CREATE_OUTCOME_UNKNOWN,
         f"The server went away, and the task may exist. Repeat the command with --create-key {creation.create_key}.",
     )
-    await session().send({"fallback": failure(session(), unknown, createKey=creation.create_key)})
-    if session().attempt <= _LAST_ATTEMPT:
-        return await session().call(cast(Operation[CreatedTask], creation))  # a `Delegated` is one too
+    await invocation().send({"fallback": failure(invocation(), unknown, createKey=creation.create_key)})
+    if invocation().attempt <= _LAST_ATTEMPT:
+        return await invocation().call(cast(Operation[CreatedTask], creation))  # a `Delegated` is one too
     # The creation itself may be what breaks the connection, so from now on only look.
     try:
-        return await session().call(FindCreatedTask(create_key=creation.create_key))
+        return await invocation().call(FindCreatedTask(create_key=creation.create_key))
     except CockpitError as error:
         if error.code != Code.TASK_CREATE_NOT_FOUND:
             raise

@@ -1,11 +1,11 @@
-"""Look at a task's work, and land it."""
+"""Review and merge a task's work, finish the task, and bring it back."""
 
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.parsing import Family
 from cockpit_cli.commands.pretty.diff import describe_diff
@@ -24,10 +24,10 @@ async def diff(
     stat: Annotated[bool, Option("--stat", help="List the files without their patches.")] = False,
 ) -> Diff:
     """Show what a task changed since it began, committed or not."""
-    changes = await session().call(review.GetDiff(task_id=task_id, paths=paths or [], patches=not stat))
-    if session().columns is None:
+    changes = await invocation().call(review.GetDiff(task_id=task_id, paths=paths or [], patches=not stat))
+    if invocation().columns is None:
         return changes
-    await session().send({"out": describe_diff(changes)})
+    await invocation().send({"out": describe_diff(changes)})
     raise Exit
 
 
@@ -91,7 +91,7 @@ def resume(
 ) -> lifecycle.ResumeTask:
     """Start a stopped task's process again."""
     return lifecycle.ResumeTask(
-        task_id=task_id, fresh_session=fresh_session, carry_on=carry_on, environment=session().environment()
+        task_id=task_id, fresh_session=fresh_session, carry_on=carry_on, environment=invocation().environment()
     )
 
 
@@ -110,11 +110,11 @@ def retry_start(
         instruction=options.optional_text(instruction, instruction_file, stdin),
         directory=options.optional_path(directory),
         confirm_stop=confirm_stop,
-        environment=session().environment(),
+        environment=invocation().environment(),
     )
 
 
 @app.verb("reconnect")
 def reconnect(task_id: TaskId) -> lifecycle.ReconnectTask:
     """Restart a resting agent with its conversation, as is needed after signing in."""
-    return lifecycle.ReconnectTask(task_id=task_id, environment=session().environment())
+    return lifecycle.ReconnectTask(task_id=task_id, environment=invocation().environment())

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import AgentType, TaskId
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -22,7 +22,7 @@ def task_account(
     """Show a task's account, or resume its conversation under another. That stops a running turn."""
     if account is None:
         return moving.GetTaskAccount(task_id=task_id)
-    return moving.SetTaskAccount(task_id=task_id, account=account, environment=session().environment())
+    return moving.SetTaskAccount(task_id=task_id, account=account, environment=invocation().environment())
 
 
 @app.verb("continue")
@@ -32,7 +32,7 @@ def continue_with(
     account: Annotated[str | None, Option(metavar="NAME", help="Default: the one with the most room.")] = None,
 ) -> moving.ListAlternatives | moving.ContinueWith:
     """Go on with the last request under another account or agent. With neither named, list those that have room."""
-    environment = session().environment()
+    environment = invocation().environment()
     if agent_type is None and account is None:
         return moving.ListAlternatives(task_id=task_id, environment=environment)
     return moving.ContinueWith(task_id=task_id, agent_type=agent_type, account=account, environment=environment)
@@ -50,7 +50,7 @@ def import_conversation(
     approval_mode: options.ApprovalMode = None,
 ) -> moving.FindConversations | moving.ImportConversation:
     """List the conversations begun in Claude Code or Codex outside Cockpit, or continue one as a task."""
-    folder, environment = options.optional_path(directory), session().environment()
+    folder, environment = options.optional_path(directory), invocation().environment()
     if session_id is None:
         if name is not None or approval_mode is not None:
             raise CockpitError(Code.OPTION_REQUIRED, "Name the conversation too: `cockpit task import SESSION`.")

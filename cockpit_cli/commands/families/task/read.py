@@ -1,4 +1,4 @@
-"""Look at tasks, and label them."""
+"""List, show, label and export tasks, and pin their answers."""
 
 import re
 from datetime import UTC, datetime
@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
-from cockpit_cli.commands.output import WithFields, json_line
+from cockpit_cli.commands.output import json_line
 from cockpit_cli.commands.parsing import Family
+from cockpit_cli.commands.results import WithFields
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.operations.lifecycle import PinTask, RenameTask, SelectTask
@@ -51,7 +52,7 @@ async def list_tasks(
     )
     if parent is None and not summary:
         return ListTasks(**dict(wanted))
-    summaries = await session().call(ListTaskSummaries(**dict(wanted)))
+    summaries = await invocation().call(ListTaskSummaries(**dict(wanted)))
     return WithFields(summaries, {"generatedAt": format_time(datetime.now(UTC))})
 
 
@@ -112,11 +113,11 @@ async def export(
     form: Annotated[Literal["markdown", "json"] | None, Option("--format", help="Default: markdown.")] = None,
 ) -> None:
     """Print a task's whole conversation, in a pipe too."""
-    if session().wants_json and form == "markdown":
+    if invocation().wants_json and form == "markdown":
         raise CockpitError(Code.OPTION_CONFLICT, "--json cannot be combined with --format markdown.")
-    exported = await session().call(ExportTask(task_id=task_id))
-    is_json = session().wants_json or form == "json"
-    await session().send({"out": json_line({"ok": True, "data": exported}) if is_json else _markdown(exported)})
+    exported = await invocation().call(ExportTask(task_id=task_id))
+    is_json = invocation().wants_json or form == "json"
+    await invocation().send({"out": json_line({"ok": True, "data": exported}) if is_json else _markdown(exported)})
     raise typer.Exit
 
 

@@ -1,18 +1,16 @@
-"""Send to a task, and wait for its reports."""
+"""`task send`, `task wait` and `task queue`: messages to a task, and its reports."""
 
 from typing import Annotated
 
-from pydantic import SerializeAsAny
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.output import success
 from cockpit_cli.commands.parsing import Family, with_default_verb
+from cockpit_cli.commands.results import Waited, WaitError
 from cockpit_server.protocol.errors import CockpitError, Code, unreachable
-from cockpit_server.protocol.mailbox import Message
-from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import Operation, Result
 from cockpit_server.protocol.operations.messages import (
     EditMessage,
@@ -23,29 +21,9 @@ from cockpit_server.protocol.operations.messages import (
     SteerMessage,
 )
 from cockpit_server.protocol.operations.reading import WaitForReport, WaitResult
-from cockpit_server.protocol.routing import SmartRouting
-from cockpit_server.protocol.tasks import Report, Task
+from cockpit_server.protocol.tasks import Task
 
 app = Family()
-
-
-class WaitError(Model):
-    code: str
-    message: str
-
-
-class Waited(Model):
-    """A change, then a wait. The change stands even if the wait fails, so that is no error."""
-
-    task_id: str
-    task: SerializeAsAny[Task]
-    report: Report | None = None
-    timeout: bool = False
-    message: Message | None = None
-    wait_error: WaitError | None = None
-    replayed: bool = False
-    account: str | None = None
-    smart_routing: SmartRouting | None = None
 
 
 async def call_after(task: Task, wait: Operation[Result]) -> Result | Waited:
@@ -54,9 +32,9 @@ async def call_after(task: Task, wait: Operation[Result]) -> Result | Waited:
     def failed(error: CockpitError) -> Waited:
         return Waited(task_id=task.id, task=task, wait_error=WaitError(code=error.code, message=error.message))
 
-    await session().send({"resume": task.id, "fallback": success(session(), failed(unreachable()))})
+    await invocation().send({"resume": task.id, "fallback": success(invocation(), failed(unreachable()))})
     try:
-        return await session().call(wait)
+        return await invocation().call(wait)
     except CockpitError as error:
         return failed(error)
 
@@ -88,10 +66,10 @@ async def send(
         text=options.optional_text(text, text_file, stdin) or "",
         media=options.paths(media),
         steer=steer,
-        send_key=session().request_id,
-        environment=session().environment(),
+        send_key=invocation().request_id,
+        environment=invocation().environment(),
     )
-    sent = await session().call(message)
+    sent = await invocation().call(message)
     waiting.message_id = sent.message.id
     return await wait_after(sent.task, waiting) if wait else sent
 
@@ -103,15 +81,15 @@ async def wait(
     timeout: options.Timeout = None,
 ) -> WaitForReport | WaitResult:
     """Return the latest report of a task at rest, or wait for its next one."""
-    since = session().resume if since is None else since
+    since = invocation().resume if since is None else since
     waiting = WaitForReport(task_id=task_id, since=since, timeout=options.seconds(timeout))
     if since is None:
-        now = await session().call(WaitForReport(task_id=task_id, timeout=0))
+        now = await invocation().call(WaitForReport(task_id=task_id, timeout=0))
         if not now.timeout:
             return now
         # Fixed from here on, so that a wait that reconnects cannot skip the report of a turn that was cut short.
         waiting.since = now.since
-        await session().send({"resume": now.since})
+        await invocation().send({"resume": now.since})
     return waiting
 
 

@@ -1,4 +1,4 @@
-"""Act on a task's turn."""
+"""Answer a task's requests, stop its turn, and change how its agent works."""
 
 from typing import Annotated, Literal
 
@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from cockpit_cli.commands import options
-from cockpit_cli.commands.invocation import session
+from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.parsing import OPTION_ORDER, Family
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -68,7 +68,7 @@ def cancel(task_id: TaskId) -> turns.CancelTurn:
 @app.verb("compact")
 def compact(task_id: TaskId) -> turns.CompactThread:
     """Have the agent compact its conversation."""
-    return turns.CompactThread(task_id=task_id, environment=session().environment())
+    return turns.CompactThread(task_id=task_id, environment=invocation().environment())
 
 
 @app.verb("clear")
@@ -119,4 +119,4 @@ def start_goal(
 ) -> turns.StartGoal:
     """Start a goal. It ends when the agent completes it, or with `task clear`."""
     text = options.required_text("objective", objective, objective_file, stdin)
-    return turns.StartGoal(task_id=task_id, objective=text, environment=session().environment())
+    return turns.StartGoal(task_id=task_id, objective=text, environment=invocation().environment())
