@@ -1,5 +1,6 @@
-"""`python -m tests.tui.test_action_table` writes docs/reference/keys.md anew."""
+"""`python -m tests.tui.test_action_table` rewrites the generated part of docs/reference/keys.md."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,26 +9,20 @@ from cockpit_tui.actions.keymap import Keymap
 from cockpit_tui.actions.table import TABLE
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference/keys.md"
-INTRODUCTION = """\
-# Keys
-
-Generated from the app's action table by `python -m tests.tui.test_action_table`. In the app, `f1` shows the same list.
-Where actions share a key, the first that applies gets it, and a pane's own keys come before the others.
-[The app](app.md) has the keys of dialogs and text fields. The setting `keys.<id>` gives an action other keys.
-"""
+GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
 
 
 def key_reference():
-    keymap, sections = Keymap(TABLE), [INTRODUCTION]
+    keymap, sections = Keymap(TABLE), [""]
     for scope, actions in keymap.by_scope().items():
         rows = [f"| {' '.join(f'`{key}`' for key in a.key_labels)} | {a.title} | `{a.id}` |\n" for a in actions]
         sections.append(f"## {scope.value}\n\n| Keys | Action | Id |\n|---|---|---|\n{''.join(rows)}")
     rows = [f"| {action.title} | `{action.id}` |\n" for action in keymap.actions if not action.keys]
-    return "\n".join([*sections, f"## Only in the palette\n\n| Action | Id |\n|---|---|\n{''.join(rows)}"])
+    return "\n".join([*sections, f"## Only in the palette\n\n| Action | Id |\n|---|---|\n{''.join(rows)}", ""])
 
 
 def test_the_key_reference_matches_the_table():
-    assert REFERENCE.read_text() == key_reference(), __doc__
+    assert GENERATED.search(REFERENCE.read_text())[0] == key_reference(), __doc__
 
 
 def test_each_action_has_its_own_id_and_a_way_to_reach_it():
@@ -66,4 +61,5 @@ async def test_tab_and_digits_reach_every_pane_and_help_starts_with_its_keys(per
 
 
 if __name__ == "__main__":
-    REFERENCE.write_text(key_reference())
+    before, after = GENERATED.split(REFERENCE.read_text())
+    REFERENCE.write_text(before + key_reference() + after)

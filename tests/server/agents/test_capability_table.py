@@ -1,4 +1,4 @@
-"""The tables in docs/agents.md and docs/safety.md follow the code. `make snapshots` rewrites them."""
+"""The manual's tables of agents follow the code. `make snapshots` rewrites them."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,8 @@ from tests.server.agents.conformance import guarantees
 from tests.server.agents.subjects import subject
 
 DOCS = Path(__file__).parents[3] / "docs"
-GENERATED = re.compile(r"(?<=<!-- Written by `make snapshots`. -->\n).*(?=<!-- End -->)", re.DOTALL)
+GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
+VISUAL = {name: spec.interfaces[UiMode.VISUAL] for name, spec in AGENTS.items() if UiMode.VISUAL in spec.interfaces}
 
 
 def table(*rows):
@@ -17,39 +18,42 @@ def table(*rows):
     return "".join([head, "|---" * len(rows[0]) + "|\n", *body])
 
 
-def proof(name):
-    if subject(name).fake:
-        return "**a fake only**"
-    return "the real program, in `make test-slow`" if subject(name).is_slow else "the real program"
+def overview():
+    rows = [[f"`{name}`", AGENTS[name].label, ", ".join(it.approval_modes)] for name, it in VISUAL.items()]
+    return table(["`--agent-type`", "Agent", "Approval modes"], *rows)
 
 
-def tables():
-    agents = {name: spec.interfaces[UiMode.VISUAL] for name, spec in AGENTS.items() if UiMode.VISUAL in spec.interfaces}
-    overview = table(
-        ["`--agent-type`", "Agent", "Approval modes", "Proven on"],
-        *(
-            [f"`{name}`", AGENTS[name].label, ", ".join(interface.approval_modes), proof(name)]
-            for name, interface in agents.items()
-        ),
-    )
+def capabilities():
     abilities = {
-        **{f"`{one}`": [one in it.capabilities for it in agents.values()] for one in Capability},
-        "effort": [it.efforts for it in agents.values()],
-        "service tier": [it.service_tiers for it in agents.values()],
-        "terminal UI mode": [UiMode.TERMINAL in AGENTS[name].interfaces for name in agents],
+        **{f"`{one}`": [one in it.capabilities for it in VISUAL.values()] for one in Capability},
+        "effort": [it.efforts for it in VISUAL.values()],
+        "service tier": [it.service_tiers for it in VISUAL.values()],
+        "terminal UI mode": [UiMode.TERMINAL in AGENTS[name].interfaces for name in VISUAL],
     }
     rows = [[ability, *("✓" if has else "" for has in row)] for ability, row in abilities.items() if any(row)]
-    return f"\n{overview}\n{table(['', *agents], *rows)}\n"
+    return table(["", *VISUAL], *rows)
 
 
 def generated():
-    guaranteed = table(["Agent", "Modes", *guarantees.Case], *guarantees.rows())
-    return {DOCS / "agents.md": tables(), DOCS / "safety.md": f"\n{guaranteed}\n"}
+    tables = {
+        "agents.md": overview(),
+        "reference/agent-details.md": capabilities(),
+        "reference/permissions.md": table(["Agent", "Modes", *guarantees.Case], *guarantees.rows()),
+    }
+    return {DOCS / page: f"\n{text}\n" for page, text in tables.items()}
 
 
 def test_the_tables_are_current():
     for page, text in generated().items():
         assert GENERATED.search(page.read_text())[0] == text, "run `make snapshots`"
+
+
+def test_the_testing_page_says_how_each_agent_is_tested():
+    tested_against = dict(re.findall(r"^\| (.+?) \| (.+?) \|", (DOCS / "dev/testing.md").read_text(), re.MULTILINE))
+    for name in VISUAL:
+        claim = tested_against[AGENTS[name].label]
+        assert claim.startswith("A fake" if subject(name).fake else "The real program"), name
+        assert ("make test-slow" in claim) == subject(name).is_slow, name
 
 
 if __name__ == "__main__":
