@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.acp import own_rules
+from cockpit_server.host.agents.acp import ask_rules
 from cockpit_server.host.agents.runtime import AgentError, Prompt
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent
@@ -258,5 +258,5 @@ def test_an_agents_own_rule_asks(written, tool, subject, in_supervised, in_full_
     kind = "command_execution_approval" if tool == "Run" else "tool_approval"
     paths = [subject] if subject.startswith("/") else []
     content = RequestContent(kind="approval", request_type=kind, action="", tool=tool, detail=subject, paths=paths)
-    rules = own_rules.parse([written], {})
-    assert [own_rules.ask_about(rules, content, free) for free in (False, True)] == [in_supervised, in_full_access]
+    rules = ask_rules.parse([written], {})
+    assert [ask_rules.ask_about(rules, content, free) for free in (False, True)] == [in_supervised, in_full_access]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from cockpit_server.host.agents.acp import own_rules, requests
+from cockpit_server.host.agents.acp import ask_rules, requests
 from cockpit_server.host.agents.acp.quirks import Quirks, Start
 from cockpit_server.host.agents.acp.requests import Understood
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
@@ -29,7 +29,7 @@ async def _prepare(launch: Launch) -> Start:
     given = launch.family.environment
     usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else startup.home_of(launch) / ".cursor"
     config: Json = {"version": 1} | startup.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
-    denied = own_rules.listed([config, *startup.readable_settings(skipped)], "deny")
+    denied = ask_rules.listed([config, *startup.readable_settings(skipped)], "deny")
     config |= {
         "approvalMode": "allowlist",
         "permissions": {**config.get("permissions", {}), "deny": denied, "allow": []},

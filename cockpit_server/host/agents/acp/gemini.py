@@ -1,23 +1,97 @@
 """Gemini CLI. Its requests have no arguments, so a tool is known by the id of its call, and a place by the title."""
 
 import re
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import tomlkit
 
-from cockpit_server.host.agents.acp import gemini_policy, requests
-from cockpit_server.host.agents.acp.own_rules import OwnRule
+from cockpit_server.host.agents.acp import ask_rules, requests
+from cockpit_server.host.agents.acp.ask_rules import OwnRule
+from cockpit_server.host.agents.acp.conversation import Call, Tool
 from cockpit_server.host.agents.acp.quirks import Quirks, Start
 from cockpit_server.host.agents.acp.requests import Understood
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.known.acp import GEMINI
-from cockpit_server.host.agents.runtime import Launch
+from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import diffs, startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.requests import RequestContent, Sandbox
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, RUN, SEARCH
+
+_SHELL = "run_shell_command"
+_WORKING = ["default", "autoEdit", "yolo"]
+_LOOKING = ["read_file", "read_many_files", "grep_search", "glob", "list_directory", "google_web_search"]
+_LAST: list[Json] = [
+    {"toolName": _LOOKING, "decision": "ask_user"},  # while it plans, its own rules deny or ask about the rest
+    {"toolName": ["enter_plan_mode", "update_topic", "write_todos"], "decision": "allow", "modes": _WORKING},
+    {"toolName": "exit_plan_mode", "decision": "deny", "modes": _WORKING},
+    {"toolName": "*", "decision": "ask_user", "modes": _WORKING},
+]
+_NO_SUB_AGENTS = {"toolName": "invoke_agent", "decision": "deny"}  # their requests never reach a client
+_NARROWING = {"argsPattern", "commandPrefix", "commandRegex"}
+_NARROWED_SHELL = re.compile(r"(?:run_shell_command|ShellTool)\((.*)\)")
+_HIGHEST, _ABOVE_SETTINGS = 999, 500
+
+
+def users_rules(gemini_home: Path, settings: list[Json], untrusted: list[Json]) -> list[Json]:
+    """The strongest first. The `untrusted` settings only deny."""
+
+    def named(key: str) -> list[Path]:
+        return [Path(path).expanduser() for one in settings for path in one.get(key, ())]
+
+    def listed(section: str, key: str, sources: list[Json] = settings) -> list[str]:
+        return ask_rules.listed(sources, key, section)
+
+    every = [*settings, *untrusted]
+    core, allowed = listed("tools", "core"), listed("tools", "allowed")
+    excluded = [*listed("tools", "exclude", every), *(f"mcp_{name}_*" for name in listed("mcp", "excluded", every))]
+    return [
+        *_in_files(named("adminPolicyPaths")),
+        *_about(excluded, "deny"),
+        *_about(listed("tools", "confirmationRequired", every), "ask_user"),
+        *_in_files(named("policyPaths") or [gemini_home / "policies"]),
+        *_about(allowed, "allow"),
+        *_about([_SHELL] if any(map(_NARROWED_SHELL.fullmatch, allowed)) else [], "deny"),
+        *(rule | {"modes": _WORKING} for rule in (*_about(core, "allow"), *_about(["*"] if core else [], "deny"))),
+        *(rule for rule in _in_files(gemini_home.glob("extensions/*/policies")) if rule.get("decision") != "allow"),
+    ]
+
+
+def asking(users: list[Json]) -> Json:
+    rules = [
+        _NO_SUB_AGENTS,
+        *(rule if rule.get("decision") == "deny" else rule | {"decision": "ask_user"} for rule in users),
+        *_LAST,
+    ]
+    ranked = (rule | {"priority": max(_HIGHEST - rank, _ABOVE_SETTINGS)} for rank, rule in enumerate(rules))
+    # Unless a rule has a pattern, Gemini runs the commands that it takes for harmless, such as `cat .env`, unasked.
+    return {
+        "rule": [
+            rule if rule["decision"] != "ask_user" or rule.keys() & _NARROWING else rule | {"argsPattern": "."}
+            for rule in ranked
+        ]
+    }
+
+
+def _about(tools: Iterable[str], decision: str) -> Iterator[Json]:
+    for tool in tools:
+        narrowed = _NARROWED_SHELL.fullmatch(tool)
+        name = _SHELL if narrowed or tool == "ShellTool" else tool.partition("(")[0]
+        if name:
+            yield {"toolName": name, "decision": decision, **({"commandPrefix": narrowed[1]} if narrowed else {})}
+
+
+def _in_files(places: Iterable[Path]) -> list[Json]:
+    rules: list[Json] = []
+    for path in (path for place in places for path in ([place] if place.is_file() else sorted(place.glob("*.toml")))):
+        try:
+            rules += tomllib.loads(path.read_text(encoding="utf-8-sig")).get("rule", [])
+        except ValueError as error:
+            raise AgentError(f"{path} is not valid TOML: {error}") from error
+    return sorted(rules, key=lambda rule: -rule.get("priority", 0))
+
 
 _HARMLESS = ("list_background_processes", "read_background_output", "get_internal_docs")
 _TOOLS = {
@@ -49,8 +123,8 @@ def _settings(launch: Launch) -> tuple[list[Json], list[Json]]:
 
 async def _prepare(launch: Launch) -> Start:
     home = _home(launch)
-    rules = gemini_policy.users_rules(home, *_settings(launch))
-    policy = startup.save(launch.scratch / "policy/cockpit.toml", tomlkit.dumps(gemini_policy.asking(rules)))
+    rules = users_rules(home, *_settings(launch))
+    policy = startup.save(launch.scratch / "policy/cockpit.toml", tomlkit.dumps(asking(rules)))
     folders = [f"--include-directories={folder}" for folder in launch.extra_folders]
     environment = {"GEMINI_CLI_TRUST_WORKSPACE": str(launch.trusts_folder).lower()}
     if not launch.trusts_folder and (home / ".env").is_file():  # it would skip the user's too, and often their key

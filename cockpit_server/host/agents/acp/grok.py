@@ -11,11 +11,11 @@ from pathlib import Path
 import tomlkit
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.acp import own_rules, requests
+from cockpit_server.host.agents.acp import ask_rules, requests
+from cockpit_server.host.agents.acp.conversation import Call, Tool
 from cockpit_server.host.agents.acp.quirks import Quirks, Start
 from cockpit_server.host.agents.acp.requests import Understood
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.known.acp import GROK, GROK_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
@@ -74,7 +74,7 @@ async def _prepare(launch: Launch) -> Start:
         },
         has_system_prompt=True,
         for_cockpit={"GROK_HOME": str(home)} if "GROK_HOME" in environment else {},
-        own_rules=own_rules.parse(_rules([*users_own, *folders_own], "ask"), {}),
+        own_rules=ask_rules.parse(_rules([*users_own, *folders_own], "ask"), {}),
         own_folders=[home / "bundled", *(folder / "skills" for folder in (home, users / ".agents", users / ".claude"))],
     )
 
@@ -84,8 +84,8 @@ def _rules(settings: list[Json], effect: str) -> list[str]:
     spelt_out = (rule for rules in tables if isinstance(rules, list) for rule in rules if isinstance(rule, dict))
     names = {"mcp": "MCPTool", "webfetch": "WebFetch", "websearch": "WebSearch"}
     return [
-        *own_rules.listed(settings, effect),
-        *own_rules.listed(settings, effect, "permission"),
+        *ask_rules.listed(settings, effect),
+        *ask_rules.listed(settings, effect, "permission"),
         *(
             f"{names.get(tool := str(rule.get('tool', '*')), tool.title())}({rule.get('pattern', '*')})".removesuffix(
                 "(*)"

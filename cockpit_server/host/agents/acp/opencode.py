@@ -9,10 +9,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cockpit_server.host.agents.acp import requests
-from cockpit_server.host.agents.acp.own_rules import OwnRule
+from cockpit_server.host.agents.acp.ask_rules import OwnRule
+from cockpit_server.host.agents.acp.conversation import Call, Tool
 from cockpit_server.host.agents.acp.quirks import Quirks, Start
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.known.acp import OPENCODE
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import startup

@@ -2,7 +2,7 @@
 
 import json
 
-from cockpit_server.host.agents.acp import own_rules
+from cockpit_server.host.agents.acp import ask_rules
 from cockpit_server.host.agents.acp.quirks import Quirks, Start
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.known.acp import QODER, QODER_HOME
@@ -16,8 +16,8 @@ async def _prepare(launch: Launch) -> Start:
     files = startup.in_repository(launch, (".qoder/settings.json", ".qoder/settings.local.json"))
     folders_own = startup.readable_settings(files)
     users_own = startup.readable_settings([QODER_HOME.find(launch.family.environment) / "settings.json"])
-    asked = own_rules.listed([*users_own, *folders_own], "ask")
-    settings = {"permissions": {"ask": [*_CHANGING, *asked], "deny": own_rules.listed(folders_own, "deny")}}
+    asked = ask_rules.listed([*users_own, *folders_own], "ask")
+    settings = {"permissions": {"ask": [*_CHANGING, *asked], "deny": ask_rules.listed(folders_own, "deny")}}
     distrust = [] if launch.trusts_folder else ["--setting-sources=user"]
     if distrust and startup.in_repository(launch, (".mcp.json",)):
         distrust.append("--strict-mcp-config")
@@ -25,7 +25,7 @@ async def _prepare(launch: Launch) -> Start:
     return Start(
         ["--acp", "--permission-mode=default", f"--settings={json.dumps(settings)}", *distrust, *instructions],
         has_system_prompt=bool(instructions),
-        own_rules=own_rules.parse(asked, {}),
+        own_rules=ask_rules.parse(asked, {}),
     )
 
 

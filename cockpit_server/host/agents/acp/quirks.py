@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cockpit_server.host.agents.acp.own_rules import OwnRule
+from cockpit_server.host.agents.acp.ask_rules import OwnRule
 from cockpit_server.host.agents.acp.requests import Understood
 from cockpit_server.host.agents.runtime import Launch, Selection
 from cockpit_server.host.agents.spec import AgentSpec

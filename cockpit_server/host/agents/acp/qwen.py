@@ -3,11 +3,11 @@
 import sys
 from pathlib import Path
 
-from cockpit_server.host.agents.acp import own_rules, requests
+from cockpit_server.host.agents.acp import ask_rules, requests
+from cockpit_server.host.agents.acp.conversation import Call, Tool
 from cockpit_server.host.agents.acp.quirks import Quirks, Start
 from cockpit_server.host.agents.acp.requests import Understood
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.known.acp import QWEN, QWEN_HOME
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import startup
@@ -43,12 +43,12 @@ async def _prepare(launch: Launch) -> Start:
     system = Path(given.get(_SETTINGS) or Path(_SYSTEM_FOLDER, "settings.json"))
     settings = startup.read_settings(system)  # an administrator's, which must go on holding
     folders_own = startup.readable_settings([directory / ".qwen/settings.json"])
-    asked = own_rules.listed([settings, *startup.readable_settings([home / "settings.json"]), *folders_own], "ask")
+    asked = ask_rules.listed([settings, *startup.readable_settings([home / "settings.json"]), *folders_own], "ask")
     permissions = settings.setdefault("permissions", {})
     permissions.setdefault("ask", []).extend((*_TOOLS, "mcp__*"))
     if not launch.trusts_folder:
         settings.setdefault("security", {})["folderTrust"] = {"enabled": True}
-        denied = (*own_rules.listed(folders_own, "deny"), *own_rules.listed(folders_own, "exclude", "tools"))
+        denied = (*ask_rules.listed(folders_own, "deny"), *ask_rules.listed(folders_own, "exclude", "tools"))
         permissions.setdefault("deny", []).extend(denied)
     elif servers := _folders_servers(directory, home, folders_own):
         settings["mcpServers"] = servers | settings.get("mcpServers", {})
@@ -63,7 +63,7 @@ async def _prepare(launch: Launch) -> Start:
             "QWEN_CODE_TRUSTED_FOLDERS_PATH": str(startup.save(launch.scratch / "trust.json", trust)),
         },
         has_system_prompt=bool(instructions),
-        own_rules=own_rules.parse(asked, {name: tool.name for name, tool in _TOOLS.items()}),
+        own_rules=ask_rules.parse(asked, {name: tool.name for name, tool in _TOOLS.items()}),
         own_folders=[
             *(home / name for name in ("skills", "tmp")),
             startup.home_of(launch) / ".agents/skills",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cockpit_server.host.agents.acp.tools import FILE_KINDS, Call, Tool
+from cockpit_server.host.agents.acp.conversation import FILE_KINDS, Call, Tool
 from cockpit_server.host.agents.wire import diffs, looking
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.turns import Denied, UserResponse

@@ -8,13 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.acp import failures, mentions, own_rules, requests
-from cockpit_server.host.agents.acp.content import prompt_blocks, text_block
-from cockpit_server.host.agents.acp.conversation import Conversation
+from cockpit_server.host.agents.acp import ask_rules, failures, requests
+from cockpit_server.host.agents.acp.content import prompt_blocks, text_block, without_held
+from cockpit_server.host.agents.acp.conversation import Call, Conversation, Tool
 from cockpit_server.host.agents.acp.quirks import Quirks, Start
 from cockpit_server.host.agents.acp.requests import Understood
 from cockpit_server.host.agents.acp.session import Session, command_of
-from cockpit_server.host.agents.acp.tools import Call, Tool
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import startup
@@ -128,8 +127,8 @@ class AcpRuntime(WireRuntime):
         """A message that only this agent sends."""
 
     def guarded(self, prompt: Prompt) -> Prompt:
-        text = mentions.without_held(prompt.text, self.launch, rules_only=prompt.is_owners)
-        return replace(prompt, text=text, history=mentions.without_held(prompt.history, self.launch, rules_only=False))
+        text = without_held(prompt.text, self.launch, rules_only=prompt.is_owners)
+        return replace(prompt, text=text, history=without_held(prompt.history, self.launch, rules_only=False))
 
     def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
         """A decision that is this agent's due, whatever a person would say."""
@@ -148,7 +147,7 @@ class AcpRuntime(WireRuntime):
     def _ruling(self, call: Call, content: RequestContent) -> Ruling:
         """It also marks what the agent's own settings keep for a person."""
         is_full_access = self.mode is ApprovalMode.FULL_ACCESS
-        content.needs_person = own_rules.ask_about(self.started.own_rules, content, is_full_access)
+        content.needs_person = ask_rules.ask_about(self.started.own_rules, content, is_full_access)
         return self.launch.gate.check(content, rules_only=self.is_harmless(call, content) and not content.needs_person)
 
     def is_harmless(self, call: Call, content: RequestContent) -> bool:

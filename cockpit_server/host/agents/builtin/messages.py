@@ -1,12 +1,15 @@
 """What the server tells the built-in agent, one JSON object a line. It answers with `Reply` and with events."""
 
+import asyncio
+import json
+import sys
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
-from cockpit_server.host.agents.events import AgentEvent, Failure
+from cockpit_server.host.agents.events import AgentEvent, Failure, RequestRaised
 from cockpit_server.host.agents.runtime import Prompt, Selection
 from cockpit_server.host.agents.wire.turns import UserResponse
 from cockpit_server.protocol.agents import Equipment
@@ -80,3 +83,37 @@ def unpack_event(message: dict[str, Any]) -> AgentEvent:
 @cache
 def _adapter(name: str) -> TypeAdapter[AgentEvent]:
     return TypeAdapter(_EVENTS[name])
+
+
+_SHORTEST_SECRET = 12  # a placeholder such as "none" is also an ordinary word
+
+
+class Link:
+    def __init__(self) -> None:
+        self.secrets: set[str] = set()
+        self._waiting: dict[str, asyncio.Future[UserResponse]] = {}
+
+    def write(self, message: dict[str, Any]) -> None:
+        sys.stdout.write(self.redact(json.dumps(message)) + "\n")
+        sys.stdout.flush()
+
+    def emit(self, event: AgentEvent) -> None:
+        self.write(pack_event(event))
+
+    def redact(self, text: str) -> str:
+        for secret in self.secrets:
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[key withheld]")
+        return text
+
+    async def ask(self, request: RequestRaised) -> UserResponse:
+        self._waiting[request.key] = asyncio.get_running_loop().create_future()
+        self.emit(request)
+        try:
+            return await self._waiting[request.key]
+        finally:
+            del self._waiting[request.key]
+
+    def decide(self, key: str, decision: UserResponse) -> None:
+        if (decided := self._waiting.get(key)) and not decided.done():
+            decided.set_result(decision)

@@ -11,11 +11,11 @@ from typing import Any
 
 from cockpit_server import __version__
 from cockpit_server.host.agents import events
+from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.history import encoded_image
-from cockpit_server.host.agents.muse import models
-from cockpit_server.host.agents.muse.asking import Asking
-from cockpit_server.host.agents.muse.conversation import Conversation
-from cockpit_server.host.agents.muse.view import View
+from cockpit_server.host.agents.known.muse import CONTRIBUTOR
+from cockpit_server.host.agents.muse.conversation import Conversation, View
+from cockpit_server.host.agents.muse.requests import Asking
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json, RefusedError, classify_error
@@ -59,7 +59,7 @@ class MuseRuntime(WireRuntime):
         if (version := hello["schema"]["version"]) != _VERSION:
             raise AgentError(f"Muse Code speaks version {version} of its protocol, and Cockpit {_VERSION}.")
         self._rpc.notify("initialized")
-        self._models = models.catalogue((await self._rpc.call("model/list"))["models"])
+        self._models = catalogue((await self._rpc.call("model/list"))["models"])
         self.emit(events.ModelsListed(self._models))
         session = await self._open_session()
         self._session, self._model = session["sessionId"], session.get("modelId") if launch.session_id else None
@@ -125,12 +125,12 @@ class MuseRuntime(WireRuntime):
 
     async def _select(self, selection: Selection) -> str | None:
         """Returns the effort, which goes with each turn."""
-        resolved = models.resolve(selection, self._models)
+        resolved = resolve(selection, self._models)
         if resolved.model and resolved.model != self._model:
             await self._command("session/setModel", model={"modelId": resolved.model})
             self._model = resolved.model
-            if remark := models.remark(resolved.model, self._models):
-                self.emit(events.Noted(remark))
+            if note := remark(resolved.model, self._models):
+                self.emit(events.Noted(note))
         self.emit(resolved)
         return resolved.effort
 
@@ -200,6 +200,40 @@ class MuseRuntime(WireRuntime):
             self.emit(events.Noted("Muse Code found nothing to compact."))
         elif was_asked_for and self.turns.current:
             self.turns.current.failure = _failure({"message": "Muse Code did not compact its conversation."})
+
+
+def catalogue(listed: list[Json]) -> list[ModelChoice]:
+    """A contributor model is never the default while there is another: only a person may choose one."""
+    ordinary = [model["modelId"] for model in listed if not model["modelId"].endswith(CONTRIBUTOR)]
+    own = next((model["modelId"].removesuffix(CONTRIBUTOR) for model in listed if model.get("isDefault")), None)
+    default = own if own in ordinary else next(iter(ordinary), None)
+    return [
+        ModelChoice(
+            id=model["modelId"],
+            label=model.get("displayLabel") or model["modelId"],
+            description=model.get("description") or "",
+            is_default=model["modelId"] == default,
+            efforts=model["variants"] if isinstance(model.get("variants"), list) else [],
+            context_tokens=model.get("contextLimit"),
+        )
+        for model in listed
+    ]
+
+
+def resolve(selection: Selection, models: list[ModelChoice]) -> ModelResolved:
+    """An effort that the model is not known to have is left to Muse Code."""
+    name = selection.model or next((model.id for model in models if model.is_default), None)
+    is_offered = any(model.id == name and selection.effort in model.efforts for model in models)
+    return ModelResolved(name, selection.effort if is_offered else None)
+
+
+def remark(name: str, models: list[ModelChoice]) -> str | None:
+    """What a person should know when a conversation takes up this model."""
+    if name.endswith(CONTRIBUTOR):
+        return f"{name} is a contributor model. See Meta's terms for how it may use this conversation."
+    if all(model.id != name for model in models):
+        return f"Muse Code does not list the model {name}. It is asked for as it was entered."
+    return None
 
 
 def _trusted_by_muse(launch: Launch) -> Path | None:

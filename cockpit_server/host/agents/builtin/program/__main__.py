@@ -3,7 +3,7 @@ import gc
 
 if __name__ == "__main__":
     gc.disable()  # collecting while pydantic-ai loads frees nothing, and takes a third of the start
-    from cockpit_server.host.agents.builtin.program.serving import serve
+    from cockpit_server.host.agents.builtin.program.server import serve
 
     gc.freeze()
     gc.enable()

@@ -1,7 +1,10 @@
 """A turn: ask the model, run the tools that it calls, and ask again until it calls none."""
 
+import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
+from pathlib import Path
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import ModelContextWindowExceededError
@@ -10,19 +13,108 @@ from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
     ModelResponse,
+    ModelResponseStreamEvent,
+    PartDeltaEvent,
+    PartEndEvent,
+    PartStartEvent,
     TextPart,
+    TextPartDelta,
+    ThinkingPart,
+    ThinkingPartDelta,
     UserPromptPart,
     repair_messages,
 )
 from pydantic_ai.models import ModelRequestParameters
 
 from cockpit_server.host.agents import events
+from cockpit_server.host.agents.builtin.messages import Open
+from cockpit_server.host.agents.builtin.program.coding_tools import read_text
 from cockpit_server.host.agents.builtin.program.history import History
-from cockpit_server.host.agents.builtin.program.instructions import COMPACTION
 from cockpit_server.host.agents.builtin.program.models import Endpoint
-from cockpit_server.host.agents.builtin.program.streaming import Narrator, usage_of
-from cockpit_server.host.agents.builtin.program.toolbox import Toolbox
+from cockpit_server.host.agents.builtin.program.tools import Toolbox, ToolError
+from cockpit_server.host.agents.events import Noted
 from cockpit_server.host.agents.runtime import AgentError, Emit
+from cockpit_server.protocol.tasks import Usage
+
+_DOCUMENT_CHARACTERS = 40_000
+_CODING = """\
+You are a coding agent. Do what the user asks with the tools that you have, and stay within what was asked. Read code \
+before you change it, follow its conventions, and check your work by running it where you can. A person may have to \
+approve a tool call; if they decline, do not reach the same end another way. When a choice is theirs to make, ask. \
+Finish with a short, honest account of what you did and what is left."""
+
+COMPACTION = """\
+Stop here and create a detailed summary of the conversation, from which you can carry on once the rest is forgotten. \
+Cover what the user wants and has ruled out, what was learned, which files were changed, and what is left to do. \
+Call no tool, and reply with the summary alone."""
+
+
+def compose(opened: Open, directory: Path, emit: Emit) -> str:
+    own = [] if opened.equipment.tools == [] else [_CODING, f"Working directory: {directory}"]
+    others = [f"The project also includes: {folder}" for folder in opened.extra_folders]
+    skills = [_skill(Path(path)) for path in opened.equipment.skills]
+    return "\n\n".join(filter(None, [*own, *others, _house_rules(directory, emit), *skills, opened.system_prompt]))
+
+
+def _house_rules(directory: Path, emit: Emit) -> str:
+    """Never through a link that leaves the folder: its target would go to the provider unasked."""
+    for path in sorted(directory.glob("[Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]")):
+        try:
+            if not path.resolve().is_relative_to(directory):
+                raise ToolError(f"{path} is a link that leaves the folder.")
+            return f"Instructions for this folder, from {path}:\n\n{_document(path)}"
+        except (ToolError, OSError, RuntimeError) as error:
+            emit(Noted(f"{path.name} was not read. {error}"))
+    return ""
+
+
+def _skill(path: Path) -> str:
+    try:
+        return f"A skill to follow, from {path}. Paths in it start at its folder.\n\n{_document(path)}"
+    except (ToolError, OSError) as error:
+        raise AgentError(f"A skill could not be read. {error}") from None
+
+
+def _document(path: Path) -> str:
+    text = read_text(path).strip()
+    return text if len(text) <= _DOCUMENT_CHARACTERS else f"{text[:_DOCUMENT_CHARACTERS]}\n[The file goes on.]"
+
+
+class Narrator:
+    def __init__(self, emit: Emit, turn: str) -> None:
+        self._emit = emit
+        self._turn = turn
+        self._reply = secrets.token_hex(6)
+
+    def tell(self, event: ModelResponseStreamEvent) -> None:
+        match event:
+            case PartStartEvent(index=index, part=TextPart() | ThinkingPart() as part) if part.content:
+                self._stream(index, part.content, isinstance(part, ThinkingPart))
+            case PartDeltaEvent(index=index, delta=TextPartDelta() | ThinkingPartDelta() as delta):
+                self._stream(index, delta.content_delta or "", isinstance(delta, ThinkingPartDelta))
+            case PartEndEvent(index=index, part=TextPart() | ThinkingPart() as part) if part.content:
+                self._emit(
+                    events.TextFinished(self._turn, self._item(index), part.content, isinstance(part, ThinkingPart))
+                )
+
+    def _stream(self, index: int, text: str, thinking: bool) -> None:
+        if text:
+            self._emit(events.TextStreamed(self._turn, self._item(index), text, thinking))
+
+    def _item(self, index: int) -> str:
+        return f"{self._reply}-{index}"
+
+
+def usage_of(response: ModelResponse) -> Usage:
+    """The cost is the provider's own figure, else that of its price list, else unknown."""
+    used, cost = response.usage, response.usage.cost
+    if cost is None:
+        with suppress(LookupError, ValueError):
+            cost = response.cost().total_price
+    return Usage(
+        input_tokens=used.input_tokens, output_tokens=used.output_tokens, cost_usd=None if cost is None else float(cost)
+    )
+
 
 _NEARLY_FULL = 0.85  # of the model's context window
 _CUT_SHORT = {

@@ -14,13 +14,12 @@ from pydantic_ai.messages import BinaryContent, ModelRequest, UserPromptPart
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin import messages
-from cockpit_server.host.agents.builtin.program import instructions
-from cockpit_server.host.agents.builtin.program.conversation import Conversation
+from cockpit_server.host.agents.builtin.messages import Link
+from cockpit_server.host.agents.builtin.program.coding_tools import coding_tools
+from cockpit_server.host.agents.builtin.program.conversation import Conversation, compose
 from cockpit_server.host.agents.builtin.program.history import History
-from cockpit_server.host.agents.builtin.program.link import Link
 from cockpit_server.host.agents.builtin.program.models import Endpoint, Models, failure_of
-from cockpit_server.host.agents.builtin.program.toolbox import Toolbox
-from cockpit_server.host.agents.builtin.program.tools.base import Place
+from cockpit_server.host.agents.builtin.program.tools import Place, Toolbox
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
@@ -85,11 +84,12 @@ class Agent:
         self._select(call.selection)
         link.emit(events.ModelsListed(self._models.catalogue))
         toolbox = Toolbox(link, self._place, call.equipment)
+        toolbox.add(coding_tools())
         if call.mcp_server:
-            from cockpit_server.host.agents.builtin.program.tools.cockpit import connect  # loads the MCP SDK
+            from cockpit_server.host.agents.builtin.program.mcp_tools import connect  # loads the MCP SDK
 
             toolbox.add(await self._resources.enter_async_context(connect(call.mcp_server)))
-        self._conversation = Conversation(history, toolbox, instructions.compose(call, directory, link.emit), link.emit)
+        self._conversation = Conversation(history, toolbox, compose(call, directory, link.emit), link.emit)
         if call.session_id:
             link.emit(events.SessionOpened(call.session_id))
 

@@ -1,25 +1,107 @@
-"""The tools on offer. Every call passes through here, and waits for the server's word."""
+"""What all tools have in common."""
 
 import asyncio
+import inspect
 import secrets
-from collections.abc import Iterable
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
+from pydantic_ai import InlineDefsJsonSchemaTransformer
 from pydantic_ai.messages import INVALID_JSON_KEY, ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.builtin.program.link import Link
-from cockpit_server.host.agents.builtin.program.tools.base import Action, Arguments, Place, Result, Tool, ToolError
-from cockpit_server.host.agents.builtin.program.tools.editing import Edit, Write
-from cockpit_server.host.agents.builtin.program.tools.question import Question
-from cockpit_server.host.agents.builtin.program.tools.reading import Find, Grep, Ls, Read
-from cockpit_server.host.agents.builtin.program.tools.shell import Bash
+from cockpit_server.host.agents.builtin.messages import Link
 from cockpit_server.host.agents.wire.turns import Answered, Denied
 from cockpit_server.protocol.agents import Equipment
-from cockpit_server.protocol.transcript import ToolCall, ToolStatus
+from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.requests import RequestContent
+from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
-_OWN: tuple[type[Arguments], ...] = (Read, Grep, Find, Ls, Edit, Write, Bash, Question)
+OUTPUT_BYTES = 50_000
+Answers = dict[str, list[str]]
+
+
+class ToolError(Exception):
+    """Something that the model can mend by calling differently."""
+
+
+@dataclass
+class Place:
+    directory: Path  # with every link followed
+    unreadable: list[Path] = field(default_factory=list)
+
+    def locate(self, path: str) -> Path:
+        return (self.directory / Path(path).expanduser()).resolve()
+
+    def name(self, path: Path) -> str:
+        return str(path.relative_to(self.directory) if path.is_relative_to(self.directory) else path)
+
+
+@dataclass(frozen=True)
+class Result:
+    output: str
+    status: ToolStatus = ToolStatus.DONE
+    exit_code: int | None = None
+    changes: list[FileChange] = field(default_factory=list)
+
+    @property
+    def for_model(self) -> str:
+        return (self.output or "(no output)") + (f"\nExit status {self.exit_code}." if self.exit_code else "")
+
+
+@dataclass(frozen=True)
+class Action:
+    call: ToolCall
+    run: Callable[[Answers], Awaitable[Result]]
+    request: RequestContent
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    prepare: Callable[[dict[str, Any], Place], Action]
+
+
+class Arguments(Model):
+    """Of one of the agent's own tools. A subclass's name and docstring are those that the model sees."""
+
+    @abstractmethod
+    def prepare(self, place: Place) -> Action: ...
+
+    @classmethod
+    def as_tool(cls) -> Tool:
+        name = cls.__name__.lower()
+        schema = InlineDefsJsonSchemaTransformer(cls.model_json_schema()).walk()  # small models cannot follow a $ref
+        del schema["description"]
+        return Tool(name, inspect.getdoc(cls) or "", schema, lambda given, at: cls.model_validate(given).prepare(at))
+
+
+class Bounded:
+    """Keeps the start and the end of any amount of output."""
+
+    def __init__(self, data: bytes = b"") -> None:
+        self._kept = bytearray()
+        self._dropped = 0
+        self.add(data)
+
+    def add(self, data: bytes) -> None:
+        self._kept += data
+        if (excess := len(self._kept) - OUTPUT_BYTES) > 0:
+            del self._kept[OUTPUT_BYTES // 2 : OUTPUT_BYTES // 2 + excess]
+            self._dropped += excess
+
+    def __str__(self) -> str:
+        gap = f"\n[… {self._dropped:,} bytes left out …]\n".encode() if self._dropped else b""
+        return (self._kept[: OUTPUT_BYTES // 2] + gap + self._kept[OUTPUT_BYTES // 2 :]).decode(errors="replace")
+
+
 _FAULTS = (ToolError, OSError, ValueError, RuntimeError)  # the last two: a NUL in a path, a loop of links
 
 
@@ -29,7 +111,6 @@ class Toolbox:
         self._place = place
         self._equipment = equipment
         self._tools: dict[str, Tool] = {}
-        self.add(arguments.as_tool() for arguments in _OWN)
 
     def add(self, tools: Iterable[Tool]) -> None:
         self._tools |= {tool.name: tool for tool in tools if self._equipment.permits(tool.name)}

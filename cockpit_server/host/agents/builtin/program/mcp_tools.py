@@ -8,7 +8,7 @@ from typing import Any
 
 from mcp import Client, StdioServerParameters, types
 
-from cockpit_server.host.agents.builtin.program.tools.base import Action, Answers, Bounded, Place, Result, Tool
+from cockpit_server.host.agents.builtin.program.tools import Action, Answers, Bounded, Place, Result, Tool
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 
