@@ -259,4 +259,7 @@ def test_an_agents_own_rule_asks(written, tool, subject, in_supervised, in_full_
     paths = [subject] if subject.startswith("/") else []
     content = RequestContent(kind="approval", request_type=kind, action="", tool=tool, detail=subject, paths=paths)
     rules = ask_rules.parse([written], {})
-    assert [ask_rules.ask_about(rules, content, free) for free in (False, True)] == [in_supervised, in_full_access]
+    assert [ask_rules.requires_person(rules, content, free) for free in (False, True)] == [
+        in_supervised,
+        in_full_access,
+    ]

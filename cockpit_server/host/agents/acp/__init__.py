@@ -1,17 +1,21 @@
-"""Every agent that speaks the Agent Client Protocol.
+"""The adapter for every agent that speaks the Agent Client Protocol (ACP).
 
-An agent is made to ask about every tool call that it can, in every mode. Cockpit answers what the task's mode allows.
+Whatever the task's approval mode, the agent is configured to ask about every tool call that it can. Cockpit then
+answers by itself where the mode allows the call.
 
-`runtime`       Cockpit's calls, and what keeps a turn open
-`quirks`        how one agent differs from the rest, as data
-`session`       opening a conversation, and its model and effort
-`content`       a prompt as content blocks, and the agent's blocks as words
-`conversation`  updates about text, tools, plans and tokens as events
-`tools`         what a tool call does and how it ended
-`requests`      a request for permission as an approval
-`own_rules`     what the agent's own settings keep for a person
-`mentions`      `@path` in a prompt
-`failures`      why a call failed
-`grok`, `opencode`, `gemini`, `qwen`, `cursor`, `qoder`   their quirks
-`gemini_policy` the policy that makes Gemini CLI ask
+`runtime`       Runs the agent: sends prompts, dispatches its messages, and answers its requests.
+`schema`        Declares the protocol's messages as types.
+`session`       Opens a conversation, and sets its model and effort.
+`content`       Converts prompts to content blocks, and content blocks to text.
+`conversation`  Converts updates about text, tool calls, plans and tokens to events.
+`requests`      Converts a request for permission to an approval, and the user's response to a reply.
+`ask_rules`     Applies the rules in the agent's own settings that require a person's approval.
+`failures`      Explains why a call failed.
+`quirks`        Declares the ways in which an agent can differ from the protocol's defaults.
+`cursor`, `gemini`, `grok`, `opencode`, `qoder` and `qwen` each hold what is particular to one agent.
+
+The types in `schema` are our own, and a test compares them with the models of the `agent-client-protocol` package.
+Those models are not used here, because importing them takes over a second and 30 MB, and because they validate. Even
+in their lenient mode, they reject a whole request for permission over one unknown option, and silently drop a diff
+with a null field, which would hide its path from the gate.
 """

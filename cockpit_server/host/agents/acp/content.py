@@ -1,36 +1,40 @@
-"""Content blocks: a prompt as such blocks, and one of the agent's as words."""
+"""Converts prompts to content blocks, and content blocks to text."""
 
 import os
 import re
 
+from cockpit_server.host.agents.acp import schema
 from cockpit_server.host.agents.history import encoded_image
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
 from cockpit_server.host.agents.wire import looking, startup
-from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.agents.wire.startup import as_preface
 from cockpit_server.protocol.rules import READ
 
+_MENTION = re.compile(r"(?<!\w)@[@\s]*(?=(\S+))")
+_LINE_RANGE = re.compile(r":L?\d+-L?\d+$")
 
-def text_block(words: str) -> Json:
-    return {"type": "text", "text": words}
+
+def text_block(text: str) -> schema.TextContentBlock:
+    return {"type": "text", "text": text}
 
 
-def prompt_blocks(prompt: Prompt, instructions: str, capabilities: Json, embeds_history: bool) -> list[Json]:
-    """`capabilities` are the agent's `promptCapabilities`."""
+def prompt_blocks(
+    prompt: Prompt, instructions: str, capabilities: schema.PromptCapabilities, embeds_history: bool
+) -> list[schema.ContentBlock]:
     if prompt.images and not capabilities.get("image"):
         raise AgentError("This agent takes no images.")
-    found = [text_block(as_preface(instructions))] if instructions else []
-    words = prompt.whole_text
+    blocks: list[schema.ContentBlock] = [text_block(startup.as_preface(instructions))] if instructions else []
+    text = prompt.whole_text
     if prompt.history and embeds_history and capabilities.get("embeddedContext"):
-        resource = {"uri": "cockpit://history", "mimeType": "text/plain", "text": prompt.history}
-        found.append({"type": "resource", "resource": resource})
-        words = prompt.text
-    found += [{"type": "image", "mimeType": kind, "data": data} for kind, data in map(encoded_image, prompt.images)]
-    return [*found, text_block(words)] if words else found
+        resource = schema.TextResourceContents(uri="cockpit://history", mimeType="text/plain", text=prompt.history)
+        blocks.append(schema.EmbeddedResourceContentBlock(type="resource", resource=resource))
+        text = prompt.text
+    for media_type, data in map(encoded_image, prompt.images):
+        blocks.append(schema.ImageContentBlock(type="image", mimeType=media_type, data=data))
+    return [*blocks, text_block(text)] if text else blocks
 
 
-def words_of(block: Json) -> str:
-    """What cannot be shown is at least named."""
+def block_text(block: schema.ContentBlock) -> str:
+    """A block that has no text is represented by its address or its type."""
     match block:
         case {"text": str(text)} | {"resource": {"text": str(text)}}:
             return text
@@ -41,19 +45,18 @@ def words_of(block: Json) -> str:
     return ""
 
 
-_MENTION = re.compile(r"(?<!\w)@[@\s]*(?=(\S+))")
-_LINES = re.compile(r":L?\d+-L?\d+$")
+def strip_restricted_mentions(text: str, launch: Launch, rules_only: bool) -> str:
+    """Remove the `@` from each `@path` that may not be read without approval.
 
-
-def without_held(text: str, launch: Launch, rules_only: bool) -> str:
-    """A file that may not be read unasked loses its `@`. The agent can then ask to read it."""
+    Some agents attach a mentioned file without any tool call. Given only the path, they have to ask to read it.
+    """
     folders, home = startup.repository_folders(launch), str(startup.home_of(launch))
 
-    def is_held(word: str) -> bool:
-        names = {word, _LINES.sub("", word), re.split(r"[,`]", word)[0].rstrip(".")}
+    def is_restricted(word: str) -> bool:
+        names = {word, _LINE_RANGE.sub("", word), re.split(r"[,`]", word)[0].rstrip(".")}
         names |= {home + name[1:] for name in names if name.startswith("~/")}
         paths = {folder / name for folder in (folders[0], folders[-1]) for name in names if name}
         calls = (looking.request(READ, path) for path in paths if os.path.exists(path))  # noqa: PTH110
         return any(launch.gate.check(call, rules_only=rules_only).needs_request for call in calls)
 
-    return _MENTION.sub(lambda found: found[0].replace("@", "") if is_held(found[1]) else found[0], text)
+    return _MENTION.sub(lambda found: found[0].replace("@", "") if is_restricted(found[1]) else found[0], text)

@@ -1,12 +1,15 @@
-"""Updates about text, tools, plans and tokens as events."""
+"""Converts the agent's updates about text, tool calls, plans and tokens to events."""
 
 import itertools
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, cast
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.acp.content import words_of
+from cockpit_server.host.agents.acp import schema
+from cockpit_server.host.agents.acp.content import block_text
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire import diffs
 from cockpit_server.host.agents.wire.process import Json
@@ -14,9 +17,9 @@ from cockpit_server.host.agents.wire.text_buffer import TextBuffer
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
-FILE_KINDS = ("edit", "delete", "move")
+FILE_KINDS: tuple[schema.ToolKind, ...] = ("edit", "delete", "move")
 
-_VERBS = {
+_VERBS: dict[schema.ToolKind, str] = {
     "execute": "Run",
     "read": "Read",
     "edit": "Edit",
@@ -27,49 +30,48 @@ _VERBS = {
     "think": "Think",
     "switch_mode": "Plan",
 }
-
-
-@dataclass(frozen=True)
-class Tool:
-    """One of an agent's tools, for the gate."""
-
-    name: str  # as rules name it
-    place: str = ""  # the argument with its path; for a command, those that may have its working folder
-    is_harmless: bool = False  # it needs no approval in any mode, unless a rule says so
+_PLAN_MARKS: dict[schema.PlanEntryStatus | None, str] = {"completed": "[x]", "in_progress": "[>]"}
 
 
 class Call:
-    def __init__(self, directory: Path) -> None:
+    """One tool call, assembled from the updates about it."""
+
+    def __init__(self, directory: Path, call_id: str = "") -> None:
+        self.id = call_id
         self.directory = directory
         self.first_title = ""
-        self.fields: Json = {}
+        self.fields: schema.ToolCallFields = {}
         self.changes: list[FileChange] = []
-        self.has_begun = False
+        self.has_started = False
         self.is_shown = False
         self.is_denied = False
 
-    def update(self, fields: Json) -> None:
-        self.fields |= {name: value for name, value in fields.items() if value is not None}
+    def update(self, fields: schema.ToolCallFields) -> None:
+        self.fields |= cast(schema.ToolCallFields, {name: value for name, value in fields.items() if value is not None})
         self.first_title = self.first_title or str(fields.get("title") or "")
-        self.has_begun |= fields.get("status") == "in_progress"
-        # Once it has run, the file no longer shows where the edit was.
-        if not (self.is_over and self.changes):
-            content = fields.get("content") or ()
-            self.changes = [self._change(part) for part in content if part.get("type") == "diff"] or self.changes
+        self.has_started |= fields.get("status") == "in_progress"
+        # After the edit has run, the file no longer shows where it was made.
+        if not (self.is_finished and self.changes):
+            parts = [part for part in fields.get("content") or () if part.get("type") == "diff"]
+            self.changes = [self._change(cast(schema.FileEditToolCallContent, part)) for part in parts] or self.changes
 
     @property
-    def kind(self) -> str:
-        return str(self.fields.get("kind", "other"))
+    def kind(self) -> schema.ToolKind:
+        return cast(schema.ToolKind, str(self.fields.get("kind", "other")))
 
     @property
     def title(self) -> str:
-        """With the name of a tool of no known kind, or two of them might look alike."""
+        """For a tool of an unknown kind, this includes its name, since two such tools may have the same title."""
         title = str(self.fields.get("title", ""))
         return f"{self.name} {title}".strip() if self.kind not in _VERBS and self.name != title else title
 
     @property
     def name(self) -> str:
         return str(self.fields.get("name") or _object(self.fields.get("_meta")).get("toolName") or "")
+
+    @property
+    def meta(self) -> schema.Meta:
+        return self.fields.get("_meta") or {}
 
     @property
     def arguments(self) -> Json:
@@ -80,12 +82,12 @@ class Call:
         return _as_text(self.fields.get("rawInput") or "", indent)
 
     @property
-    def is_over(self) -> bool:
+    def is_finished(self) -> bool:
         return self.fields.get("status") in ("completed", "failed")
 
     @property
     def is_described(self) -> bool:
-        """Agents announce a call while the model is still writing its arguments."""
+        """Whether enough is known to show the call. Agents announce it while the model is still writing it."""
         if self.kind == "edit":
             return bool(self.changes)
         if self.fields.get("status") == "pending":
@@ -100,8 +102,8 @@ class Call:
             return self.title[1:-1] if is_quoted else self.title
         return _as_text(command)
 
-    def place(self, *names: str) -> str | None:
-        """The path in the first of these arguments that has one."""
+    def path_in(self, *names: str) -> str | None:
+        """The absolute path in the first of the named arguments that holds one."""
         path = next((path for name in names if (path := self.arguments.get(name)) and isinstance(path, str)), None)
         return path and self.absolute(path)
 
@@ -110,7 +112,7 @@ class Call:
 
     @property
     def paths(self) -> list[str]:
-        named = [location["path"] for location in self.fields.get("locations", ())]
+        named = [location["path"] for location in self.fields.get("locations") or ()]
         files = self.arguments.get("files")
         moved = [_object(file).get("movePath") for file in files] if isinstance(files, list) else []
         paths = (*(change.path for change in self.changes), *named, *map(str, filter(None, moved)))
@@ -118,9 +120,9 @@ class Call:
 
     @property
     def text(self) -> str:
-        return "\n".join(words_of(part["content"]) for part in self.fields.get("content", ()) if "content" in part)
+        return "\n".join(block_text(part["content"]) for part in self.fields.get("content") or () if "content" in part)
 
-    def shown(self) -> ToolCall:
+    def as_tool_call(self) -> ToolCall:
         name = _VERBS.get(self.kind)
         if self.kind == "execute":
             return ToolCall(name="Run", subject=self.command)
@@ -144,10 +146,10 @@ class Call:
         codes = (raw.get("exit_code"), raw.get("exitCode"), _object(raw.get("metadata")).get("exit"))
         return next((code for code in codes if isinstance(code, int)), None)
 
-    def _change(self, diff: Json) -> FileChange:
+    def _change(self, diff: schema.FileEditToolCallContent) -> FileChange:
         """Some agents send the whole file, others only the piece that is replaced."""
         path, old, new = self.directory / diff["path"], diff.get("oldText") or "", diff.get("newText") or ""
-        current = None if self.is_over else diffs.current_text(path)
+        current = None if self.is_finished else diffs.current_text(path)
         if current and old and old in current:
             old, new = current, current.replace(old, new, -1 if self.arguments.get("replace_all") else 1)
         elif current and not old and current != new:
@@ -156,19 +158,8 @@ class Call:
         return FileChange.model_validate({"path": str(path), "kind": kind, "diff": diffs.unified(old, new)})
 
 
-def _object(value: object) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _as_text(value: object, indent: int | None = None) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
-
-
-_MARKS = {"completed": "[x]", "in_progress": "[>]"}
-
-
 @dataclass
-class _Text:
+class _OpenText:
     turn: str
     item: str
     thinking: bool
@@ -177,40 +168,40 @@ class _Text:
 
 
 class Conversation:
-    """The protocol marks no end of a text: it is over when something else comes."""
+    """The protocol does not mark the end of a text, so a text is finished when anything else arrives."""
 
     def __init__(self, emit: Emit, directory: Path, is_new: bool) -> None:
         self._emit = emit
         self._directory = directory
         self._numbers = itertools.count(1)
-        self._text: _Text | None = None
-        self._calls: dict[str, tuple[str, Call]] = {}  # unfinished ones, each with its turn
-        self._cost = 0.0 if is_new else None  # a running total, which goes on across a resume
+        self._text: _OpenText | None = None
+        self._calls: dict[str, tuple[str, Call]] = {}  # the unfinished calls, each with its turn
+        self._cost = 0.0 if is_new else None  # agents report a running total, which continues after a resume
 
-    def on_update(self, turn: str, update: Json, is_main_session: bool) -> None:
+    def on_update(self, turn: str, update: schema.SessionUpdate, is_main_session: bool) -> None:
         """A sub-agent's tool calls are shown, since they change files and ask for approval; its text is not."""
-        match kind := update["sessionUpdate"]:
+        match update["sessionUpdate"]:
             case "tool_call_update" if update["toolCallId"] not in self._calls and not update.get("title"):
-                self._emit(events.Heartbeat())  # an afterthought about one that has ended
+                self._emit(events.Heartbeat())  # a late update about a call that has finished
             case "tool_call" | "tool_call_update":
                 self.on_call(turn, update)
             case "agent_message_chunk" | "agent_thought_chunk" if is_main_session:
-                self._on_text(turn, update, thinking=kind == "agent_thought_chunk")
+                self._on_text(turn, update)
             case "plan" if is_main_session:
                 self._on_plan(turn, update["entries"])
             case _:
                 self._emit(events.Heartbeat())
         self.count_tokens(update)
 
-    def on_call(self, turn: str, fields: Json, is_asked_about: bool = False) -> Call:
+    def on_call(self, turn: str, fields: schema.ToolCallUpdate, is_asked_about: bool = False) -> Call:
         item = fields["toolCallId"]
-        turn, call = self._calls.setdefault(item, (turn, Call(self._directory)))
+        turn, call = self._calls.setdefault(item, (turn, Call(self._directory, item)))
         call.update(fields)
-        if not call.is_shown and (is_asked_about or call.is_over or call.is_described):
+        if not call.is_shown and (is_asked_about or call.is_finished or call.is_described):
             call.is_shown = True
             self.finish_text()
-            self._emit(events.ToolStarted(turn, item, call.shown()))
-        if call.is_over:
+            self._emit(events.ToolStarted(turn, item, call.as_tool_call()))
+        if call.is_finished:
             self._finish_call(item)
         else:
             self._emit(events.Heartbeat())
@@ -220,7 +211,7 @@ class Conversation:
         return self._calls[item][1] if item in self._calls else None
 
     def finish(self) -> None:
-        """The agent has answered the prompt. Not every agent reports the end of a call that was denied."""
+        """Finish what is still open at the end of a turn. Not every agent reports the end of a denied call."""
         self.finish_text()
         for item in [item for item, (_, call) in self._calls.items() if call.is_denied]:
             self._finish_call(item)
@@ -235,30 +226,32 @@ class Conversation:
         if before is not None and total > before and not is_replay:
             self._emit(events.TokensUsed(Usage(cost_usd=total - before)))
 
-    def count_tokens(self, message: Json) -> None:
+    def count_tokens(self, message: Mapping[str, Any]) -> None:
+        """Agents add `usage` to various messages, or to their `_meta`, although the protocol has no such field."""
         if not isinstance(usage := message.get("usage") or (message.get("_meta") or {}).get("usage"), dict):
             return
         read, written, thought, total = (
             count if isinstance(count := usage.get(f"{name}Tokens"), int) else 0
             for name in ("input", "output", "thought", "total")
         )
-        # Agents differ in whether cached and thought tokens are part of the two main counts, but not of the total.
-        apart = max(0, total - read - written)
-        thought = min(thought, apart)
+        # Only some agents include cached and thought tokens in the input and output. All include them in the total.
+        unlisted = max(0, total - read - written)
+        thought = min(thought, unlisted)
         if read or written:
-            cost = 0.0 if self._cost else None  # an agent that reports a cost does so apart from its tokens
-            used = Usage(input_tokens=read + apart - thought, output_tokens=written + thought, cost_usd=cost)
+            cost = 0.0 if self._cost else None  # an agent that reports a cost does so in a separate update
+            used = Usage(input_tokens=read + unlisted - thought, output_tokens=written + thought, cost_usd=cost)
             self._emit(events.TokensUsed(used))
 
-    def _on_text(self, turn: str, update: Json, thinking: bool) -> None:
-        if not (words := words_of(update["content"])):
+    def _on_text(self, turn: str, update: schema.AgentMessageChunk) -> None:
+        if not (chunk := block_text(update["content"])):
             return
+        thinking = update["sessionUpdate"] == "agent_thought_chunk"
         text, message_id = self._text, update.get("messageId")
         if not text or (text.turn, text.thinking, text.message_id) != (turn, thinking, message_id):
             self.finish_text()
-            text = self._text = _Text(turn, f"text-{next(self._numbers)}", thinking, message_id)
-        text.parts.append(words)
-        self._emit(events.TextStreamed(turn, text.item, words, thinking))
+            text = self._text = _OpenText(turn, f"text-{next(self._numbers)}", thinking, message_id)
+        text.parts.append(chunk)
+        self._emit(events.TextStreamed(turn, text.item, chunk, thinking))
 
     def _finish_call(self, item: str) -> None:
         turn, call = self._calls.pop(item)
@@ -266,9 +259,17 @@ class Conversation:
         status = ToolStatus.DENIED if call.is_denied else status
         self._emit(events.ToolFinished(turn, item, status, call.output(), call.exit_code(), call.changes))
 
-    def _on_plan(self, turn: str, entries: list[Json]) -> None:
+    def _on_plan(self, turn: str, entries: list[schema.PlanEntry]) -> None:
         self.finish_text()
         item, done = f"plan-{next(self._numbers)}", sum(entry.get("status") == "completed" for entry in entries)
-        steps = "\n".join(f"{_MARKS.get(entry.get('status', ''), '[ ]')} {entry['content']}" for entry in entries)
+        steps = "\n".join(f"{_PLAN_MARKS.get(entry.get('status'), '[ ]')} {entry['content']}" for entry in entries)
         self._emit(events.ToolStarted(turn, item, ToolCall(name="Plan", subject=f"{done} of {len(entries)} done")))
         self._emit(events.ToolFinished(turn, item, ToolStatus.DONE, steps))
+
+
+def _object(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _as_text(value: object, indent: int | None = None) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)

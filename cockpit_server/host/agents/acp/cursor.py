@@ -1,12 +1,12 @@
-"""Cursor's CLI. Its configuration decides whether it asks, so it gets a copy that allows no command."""
+"""Cursor's CLI. Its configuration decides whether it asks, so it runs with a copy that allows no command."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from cockpit_server.host.agents.acp import ask_rules, requests
-from cockpit_server.host.agents.acp.quirks import Quirks, Start
-from cockpit_server.host.agents.acp.requests import Understood
+from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
+from cockpit_server.host.agents.acp.requests import ParsedRequest
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.known.acp import CURSOR
 from cockpit_server.host.agents.runtime import Launch, Selection
@@ -21,7 +21,7 @@ _HOOK_FILES = (".cursor/hooks.json", ".claude/settings.json", ".claude/settings.
 _WITH_EFFORT = re.compile(r"(?:cursor-)?(.+?)(?:-thinking)?-(minimal|low|medium|high|xhigh|max)")
 
 
-async def _prepare(launch: Launch) -> Start:
+async def _prepare(launch: Launch) -> StartOptions:
     skipped = [] if launch.trusts_folder else startup.in_repository(launch, (".cursor/cli.json",))
     for path in [] if launch.trusts_folder else startup.in_repository(launch, _HOOK_FILES):
         if all(settings.get("hooks") for settings in startup.readable_settings([path])):  # no flag turns them off
@@ -29,25 +29,27 @@ async def _prepare(launch: Launch) -> Start:
     given = launch.family.environment
     usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else startup.home_of(launch) / ".cursor"
     config: Json = {"version": 1} | startup.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
-    denied = ask_rules.listed([config, *startup.readable_settings(skipped)], "deny")
+    denied = ask_rules.rules_in([config, *startup.readable_settings(skipped)], "deny")
     config |= {
         "approvalMode": "allowlist",
         "permissions": {**config.get("permissions", {}), "deny": denied, "allow": []},
     }
-    folder = (launch.storage or launch.scratch) / "cursor"  # it keeps the conversation there too
+    folder = (launch.storage or launch.scratch) / "cursor"  # Cursor also saves the conversation there
     startup.save(folder / _CONFIG, config)
-    distrust = ["--disable-project-configs"] if skipped else []
-    return Start([*distrust, "--trust", "acp"], {"CURSOR_CONFIG_DIR": str(folder), "NO_OPEN_BROWSER": "1"})
+    untrusted_flags = ["--disable-project-configs"] if skipped else []
+    return StartOptions(
+        [*untrusted_flags, "--trust", "acp"], {"CURSOR_CONFIG_DIR": str(folder), "NO_OPEN_BROWSER": "1"}
+    )
 
 
-def _selection(chosen: Selection, models: Sequence[str]) -> Selection:
-    """Its command line names a model and an effort in one id."""
+def _split_effort(chosen: Selection, models: Sequence[str]) -> Selection:
+    """Cursor's command line combines a model and an effort in one id, but over ACP they are separate options."""
     if chosen.model not in models and (parts := _WITH_EFFORT.fullmatch(chosen.model or "")):
         return Selection(parts[1], chosen.effort or parts[2])
     return chosen
 
 
-def _questions(params: Json) -> Understood:
+def _parse_questions(params: Json) -> ParsedRequest:
     questions = [
         Question(
             id=question["id"],
@@ -73,7 +75,7 @@ def _questions(params: Json) -> Understood:
     return question_request(questions), reply
 
 
-def _plan(params: Json) -> Understood:
+def _parse_plan(params: Json) -> ParsedRequest:
     def reply(decision: UserResponse) -> Json:
         if isinstance(decision, Denied):
             return {"outcome": {"outcome": "rejected", "reason": decision.reason}}
@@ -89,6 +91,6 @@ class CursorRuntime(AcpRuntime):
         client_meta={"parameterizedModelPicker": True},
         sign_in_method="cursor_login",
         compact_commands=("compact", "compress", "summarize"),
-        requests={"cursor/ask_question": _questions, "cursor/create_plan": _plan},
-        selection=_selection,
+        requests={"cursor/ask_question": _parse_questions, "cursor/create_plan": _parse_plan},
+        adjust_selection=_split_effort,
     )

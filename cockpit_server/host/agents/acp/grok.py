@@ -1,7 +1,8 @@
-"""Grok Build. Left alone, it runs `touch` and `mkdir` unasked, so a plugin for this run has a hook that asks.
+"""Grok Build. By default it runs `touch` and `mkdir` without asking, so it is given a plugin whose hook asks.
 
-Sub-agents do not inherit that hook, and in `auto` it would overrule Grok's reviewer. Their calls come through a hook
-of the client's, which can only refuse. Grok runs a call that gets no answer there, so none waits for a person.
+Sub-agents do not inherit that hook, and in `auto` mode it would overrule Grok's own reviewer. In those two cases, calls
+are checked through a client hook, which can only deny. Grok runs a call when that hook gets no answer, so it never
+waits for a person.
 """
 
 import re
@@ -11,10 +12,10 @@ from pathlib import Path
 import tomlkit
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.acp import ask_rules, requests
-from cockpit_server.host.agents.acp.conversation import Call, Tool
-from cockpit_server.host.agents.acp.quirks import Quirks, Start
-from cockpit_server.host.agents.acp.requests import Understood
+from cockpit_server.host.agents.acp import ask_rules, requests, schema
+from cockpit_server.host.agents.acp.conversation import Call
+from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
+from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.known.acp import GROK, GROK_HOME
@@ -27,12 +28,12 @@ from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent, RequestType
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
 
-_HARMLESS = (
+_HARMLESS_TOOLS = (
     *("todo_write", "search_tool", "ask_user_question", "enter_plan_mode", "exit_plan_mode"),
     *("get_command_or_subagent_output", "kill_command_or_subagent", "scheduler_list", "scheduler_delete"),
 )
 _TOOLS = {
-    **{name: Tool(name, is_harmless=True) for name in _HARMLESS},
+    **{name: Tool(name, is_harmless=True) for name in _HARMLESS_TOOLS},
     **dict.fromkeys(("run_terminal_command", "monitor"), Tool(RUN)),
     **dict.fromkeys(("search_replace", "write", "edit", "apply_patch", "hashline_edit"), Tool(EDIT, "file_path")),
     **dict.fromkeys(("read_file", "hashline_read"), Tool(READ, "target_file")),
@@ -45,24 +46,26 @@ _TOOLS = {
     "web_fetch": Tool("Fetch"),
     "web_search": Tool(SEARCH),
 }
-_HOOK_REMARK = re.compile(r" — hook 'plugin/cockpit/.*")
-_HOOK_SECONDS = 3600  # one that times out lets the call through; Grok cuts that of the client's to ten minutes
+_HOOK_TITLE_SUFFIX = re.compile(r" — hook 'plugin/cockpit/.*")
+_HOOK_SECONDS = 3600  # a hook that times out allows the call; Grok caps a client hook at ten minutes
 _RULE_FILES = (".grok/config.toml", ".claude/settings.json", ".claude/settings.local.json")
 _TRUST_STORE = "trusted_folders.toml"
 _INSTRUCTIONS = ("A[Gg][Ee][Nn][Tt]*.md", "C[Ll][Aa][Uu][Dd][Ee]*.md", ".claude/CLAUDE.md", ".grok/rules/*.md")
 
 
-async def _prepare(launch: Launch) -> Start:
+async def _prepare(launch: Launch) -> StartOptions:
     home, users = GROK_HOME.find(launch.family.environment), startup.home_of(launch)
     plugin = launch.scratch / "plugin"
     hook = {"type": "command", "command": """echo '{"decision": "ask"}'""", "timeout": _HOOK_SECONDS}
     startup.save(plugin / "plugin.json", {"name": "cockpit"})
     startup.save(plugin / "hooks/hooks.json", {"hooks": {"PreToolUse": [{"hooks": [hook]}]}})
-    folders_own = startup.readable_settings(startup.in_repository(launch, _RULE_FILES))
-    users_own = startup.readable_settings([home / "config.toml", *(users / name for name in _RULE_FILES[1:])])
-    unchecked = {"GROK_FOLDER_TRUST": "0"}
-    environment = unchecked if launch.trusts_folder else await _distrust(launch, home, _rules(folders_own, "deny"))
-    return Start(
+    folder_settings = startup.readable_settings(startup.in_repository(launch, _RULE_FILES))
+    user_settings = startup.readable_settings([home / "config.toml", *(users / name for name in _RULE_FILES[1:])])
+    trusted = {"GROK_FOLDER_TRUST": "0"}
+    environment = (
+        trusted if launch.trusts_folder else await _untrusted_environment(launch, home, _rules(folder_settings, "deny"))
+    )
+    return StartOptions(
         ["--permission-mode", "default", "agent", "--no-leader", "stdio"],
         environment,
         meta={
@@ -73,31 +76,33 @@ async def _prepare(launch: Launch) -> Start:
             "rules": launch.system_prompt,
         },
         has_system_prompt=True,
-        for_cockpit={"GROK_HOME": str(home)} if "GROK_HOME" in environment else {},
-        own_rules=ask_rules.parse(_rules([*users_own, *folders_own], "ask"), {}),
-        own_folders=[home / "bundled", *(folder / "skills" for folder in (home, users / ".agents", users / ".claude"))],
+        mcp_environment={"GROK_HOME": str(home)} if "GROK_HOME" in environment else {},
+        ask_rules=ask_rules.parse(_rules([*user_settings, *folder_settings], "ask"), {}),
+        readable_folders=[
+            home / "bundled",
+            *(folder / "skills" for folder in (home, users / ".agents", users / ".claude")),
+        ],
     )
 
 
 def _rules(settings: list[Json], effect: str) -> list[str]:
     tables = (table.get("rules") for one in settings if isinstance(table := one.get("permission"), dict))
-    spelt_out = (rule for rules in tables if isinstance(rules, list) for rule in rules if isinstance(rule, dict))
-    names = {"mcp": "MCPTool", "webfetch": "WebFetch", "websearch": "WebSearch"}
+    structured = (rule for rules in tables if isinstance(rules, list) for rule in rules if isinstance(rule, dict))
     return [
-        *ask_rules.listed(settings, effect),
-        *ask_rules.listed(settings, effect, "permission"),
-        *(
-            f"{names.get(tool := str(rule.get('tool', '*')), tool.title())}({rule.get('pattern', '*')})".removesuffix(
-                "(*)"
-            )
-            for rule in spelt_out
-            if rule.get("action") == effect
-        ),
+        *ask_rules.rules_in(settings, effect),
+        *ask_rules.rules_in(settings, effect, "permission"),
+        *(_rule_as_text(rule) for rule in structured if rule.get("action") == effect),
     ]
 
 
-async def _distrust(launch: Launch, home: Path, denials: list[str]) -> dict[str, str]:
-    """Only its home can withdraw Grok's own trust or add `denials`, so for those it gets another, made of links."""
+def _rule_as_text(rule: Json) -> str:
+    tool = str(rule.get("tool", "*"))
+    name = {"mcp": "MCPTool", "webfetch": "WebFetch", "websearch": "WebSearch"}.get(tool, tool.title())
+    return f"{name}({rule.get('pattern', '*')})".removesuffix("(*)")
+
+
+async def _untrusted_environment(launch: Launch, home: Path, denials: list[str]) -> dict[str, str]:
+    """Revoking Grok's own trust or adding `denials` needs changes to its home, so it gets a copy made of links."""
     environment = {"GROK_FOLDER_TRUST": "1"}
     may_trust = not denials and (home / _TRUST_STORE).exists()
     is_trusted = (
@@ -114,14 +119,14 @@ async def _distrust(launch: Launch, home: Path, denials: list[str]) -> dict[str,
     config = tomllib.loads(users.read_text(encoding="utf-8-sig")) if users.exists() else {}
     rules = {"ask": _rules([config], "ask"), "deny": [*_rules([config], "deny"), *denials]}  # these replace `rules`
     config.setdefault("permission", {}).update(rules)
-    # A task that this one starts inherits the environment of its command, and outlives the links.
+    # A task that this one starts inherits the command's environment and outlives the links, so it gets the real home.
     config.setdefault("shell_environment_policy", {}).setdefault("set", {})["GROK_HOME"] = str(home)
     startup.save(links / users.name, tomlkit.dumps(config))
-    login = launch.family.environment.get("GROK_AUTH_PATH") or home / "auth.json"  # a new one would replace its link
+    login = launch.family.environment.get("GROK_AUTH_PATH") or home / "auth.json"  # a new login would replace a link
     return environment | {"GROK_HOME": str(links), "GROK_AUTH_PATH": str(login)}
 
 
-def _questions(params: Json) -> Understood:
+def _parse_questions(params: Json) -> ParsedRequest:
     questions = numbered_questions(params["questions"])
 
     def reply(decision: UserResponse) -> Json:
@@ -133,7 +138,7 @@ def _questions(params: Json) -> Understood:
     return question_request(questions), reply
 
 
-def _plan(params: Json) -> Understood:
+def _parse_plan(params: Json) -> ParsedRequest:
     def reply(decision: UserResponse) -> Json:
         if isinstance(decision, Denied):
             return {"outcome": "cancelled", "feedback": decision.reason or None}
@@ -146,18 +151,18 @@ class GrokRuntime(AcpRuntime):
     quirks = Quirks(
         GROK,
         _prepare,
-        instructions=_INSTRUCTIONS,
+        instruction_files=_INSTRUCTIONS,
         compact_commands=("compact",),
-        lost_session="FS_NOT_FOUND",
-        reason_field="followup_message",
-        requests={"_x.ai/ask_user_question": _questions, "_x.ai/exit_plan_mode": _plan},
+        lost_session_pattern="FS_NOT_FOUND",
+        denial_reason_field="followup_message",
+        requests={"_x.ai/ask_user_question": _parse_questions, "_x.ai/exit_plan_mode": _parse_plan},
     )
 
     async def open_session(self) -> None:
         if "x.ai/hooks" not in (self.session.capabilities.get("_meta") or {}):
             raise AgentError("This version of Grok cannot show Cockpit its tool calls. Update it.")
         if self.mode is ApprovalMode.AUTO:
-            await self.session.open(self.started.meta | {"pluginDirs": [], "autoMode": True})
+            await self.session.open(self.start_options.meta | {"pluginDirs": [], "autoMode": True})
             return
         await super().open_session()
         try:  # a session's own plugins are listed at once, but their hooks load only with this
@@ -181,17 +186,19 @@ class GrokRuntime(AcpRuntime):
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
         with self.turns.holding(self.turns.running(turn)):
-            await self.rpc.call("_x.ai/interject", sessionId=self.session.id, text=self.guarded(prompt).whole_text)
+            await self.rpc.call(
+                "_x.ai/interject", sessionId=self.session.id, text=self.restrict_mentions(prompt).whole_text
+            )
             return True
 
     def on_extension(self, method: str, params: Json) -> None:
         if params.get("sessionId") != self.session.id:
             return
         match params.get("update") or params:
-            case {"runningPromptId": str()} if method == "_x.ai/queue/changed":  # as when background work has ended
-                self.work_by_itself(True)
-            case {"sessionUpdate": "turn_completed"} as totals if self.is_busy_by_itself:
-                self.work_by_itself(False, totals)
+            case {"runningPromptId": str()} if method == "_x.ai/queue/changed":  # after background work has ended
+                self.set_unprompted_work(True)
+            case {"sessionUpdate": "turn_completed"} as totals if self.has_unprompted_work:
+                self.set_unprompted_work(False, totals)
             case {"sessionUpdate": "response_completed"}:
                 self.conversation.finish_text()
             case {"sessionUpdate": "retry_state", "type": "retrying", "reason": reason}:
@@ -205,47 +212,49 @@ class GrokRuntime(AcpRuntime):
         if message.get("method") != "_x.ai/hooks/run":
             super().receive(message)
             return
-        refusal: str | None = "Cockpit could not judge this call."
+        denial: str | None = "Cockpit could not judge this call."
         try:
-            refusal = self._on_hook(message["params"])
-        finally:  # Grok takes an error for consent
-            self.rpc.reply(message["id"], {"decision": "deny", "systemMessage": refusal} if refusal else {})
+            denial = self._on_hook(message["params"])
+        finally:  # Grok treats an error as permission
+            self.rpc.reply(message["id"], {"decision": "deny", "systemMessage": denial} if denial else {})
 
     def _on_hook(self, params: Json) -> str | None:
-        """Why the call must not run."""
+        """Return the reason to deny the call, or None to let it go on."""
         name, is_main = params["toolName"], params["sessionId"] == self.session.id
         call = Call(Path(params["cwd"]))
         call.update({"title": name, "rawInput": params["toolInput"], "_meta": {"x.ai/tool": {"name": name}}})
         tool = self.tool_of(call)
-        if tool.name == "Delegate" and self._passes_on_a_file(name, call):
+        if tool.name == "Delegate" and self._attaches_restricted_file(name, call):
             return "A sub-agent cannot be given a file that may not be read unasked. Do this work yourself."
         if is_main and self.mode is not ApprovalMode.AUTO:
             return None  # a request for permission follows
         if params["toolInputTruncated"] and (self.launch.gate.has_limits() or self.mode is ApprovalMode.SUPERVISED):
             return "This call is too long to be checked. Split it up."
-        content, _ = self.understand(call, [])
+        content, _ = self.parse_request(call, [])
         rules_only = self.mode is ApprovalMode.AUTO or self.is_harmless(call, content)
         if not (ruling := self.launch.gate.check(content, rules_only=rules_only)).needs_request:
             return None  # Grok goes on to ask about what its own settings say
         if ruling is Ruling.DENY:  # so that the rule's denial is shown and recorded
-            self.turns.raise_request(f"refused-{params['toolUseId']}", PendingRequest(content, _unheard))
+            self.turns.raise_request(f"refused-{params['toolUseId']}", PendingRequest(content, _ignore_response))
             return "A rule of the user's denies this."
         if is_main:
             return "The user must approve this, and cannot be asked in auto mode. Tell them so."
         return "The user must approve this, and a sub-agent cannot ask. Leave it to the main agent."
 
-    def _passes_on_a_file(self, name: str, call: Call) -> bool:
+    def _attaches_restricted_file(self, name: str, call: Call) -> bool:
         """Grok attaches what a sub-agent's prompt names with `@`, and a workflow makes up its prompts as it runs."""
         prompt = str(call.arguments.get("prompt") or "")
         is_unknown = name == "workflow" or not call.arguments
-        return bool(is_unknown and self.launch.gate.unreadable()) or self.guarded(Prompt(prompt)).text != prompt
+        return (
+            bool(is_unknown and self.launch.gate.unreadable()) or self.restrict_mentions(Prompt(prompt)).text != prompt
+        )
 
-    def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
-        asked["title"] = _HOOK_REMARK.sub("", asked.get("title") or "")
+    def automatic_decision(self, tool_call: schema.ToolCallUpdate, known: Call | None) -> UserResponse | None:
+        tool_call["title"] = _HOOK_TITLE_SUFFIX.sub("", tool_call.get("title") or "")
         return None
 
     def tool_of(self, call: Call) -> Tool:
-        name = (call.fields.get("_meta") or {}).get("x.ai/tool", {}).get("name", "")
+        name = call.meta.get("x.ai/tool", {}).get("name", "")
         if name == "use_tool":
             name = str(call.arguments.get("tool_name") or call.title)
         if "__" in name:
@@ -255,14 +264,16 @@ class GrokRuntime(AcpRuntime):
         return _TOOLS.get(name) or (Tool(name) if call.kind == "other" else super().tool_of(call))
 
     def is_harmless(self, call: Call, content: RequestContent) -> bool:
-        """It keeps its plan and long output with the conversation."""
+        """Grok keeps its plan and long tool output in the conversation's folder."""
         is_edit = content.request_type is RequestType.FILE_CHANGE_APPROVAL
-        home = GROK_HOME.find({**self.launch.family.environment, **self.started.environment})
-        kept = f"{re.escape(str(home))}/sessions/[^/]+/{re.escape(self.session.id)}/{'plan[.]md' if is_edit else '.*'}"
+        home = GROK_HOME.find({**self.launch.family.environment, **self.start_options.environment})
+        pattern = (
+            f"{re.escape(str(home))}/sessions/[^/]+/{re.escape(self.session.id)}/{'plan[.]md' if is_edit else '.*'}"
+        )
         paths = content.detail.split("\n") if is_edit else content.paths
-        is_kept = paths and all(re.fullmatch(kept, path) and ".." not in Path(path).parts for path in paths)
-        return bool(is_kept) or super().is_harmless(call, content)
+        is_session_file = paths and all(re.fullmatch(pattern, path) and ".." not in Path(path).parts for path in paths)
+        return bool(is_session_file) or super().is_harmless(call, content)
 
 
-async def _unheard(decision: UserResponse) -> None:
-    """Grok has had its answer."""
+async def _ignore_response(decision: UserResponse) -> None:
+    """Grok has already been told that the call is denied."""

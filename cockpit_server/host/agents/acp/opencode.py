@@ -1,4 +1,4 @@
-"""OpenCode. Left alone, it asks about nothing, so each rule that allows a tool is followed by one that asks."""
+"""OpenCode. By default it asks about nothing, so each rule that allows a tool is followed by one that asks."""
 
 import json
 import re
@@ -8,10 +8,11 @@ import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from cockpit_server.host.agents.acp import requests
-from cockpit_server.host.agents.acp.ask_rules import OwnRule
-from cockpit_server.host.agents.acp.conversation import Call, Tool
-from cockpit_server.host.agents.acp.quirks import Quirks, Start
+from cockpit_server.host.agents.acp import requests, schema
+from cockpit_server.host.agents.acp.ask_rules import AskRule
+from cockpit_server.host.agents.acp.conversation import Call
+from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
+from cockpit_server.host.agents.acp.requests import Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.known.acp import OPENCODE
 from cockpit_server.host.agents.runtime import Launch
@@ -35,15 +36,15 @@ _TOOLS = {
     "websearch": Tool(SEARCH),
     "skill": Tool("Skill", is_harmless=True),
 }
-_SECRETS = [
-    OwnRule(READ, name, name != "*.env.example", is_default=True) for name in ("*.env", "*.env.*", "*.env.example")
+_ENV_FILE_RULES = [
+    AskRule(READ, name, name != "*.env.example", is_default=True) for name in ("*.env", "*.env.*", "*.env.example")
 ]
 _CONFIG_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc")
 _NAMES_PLUGINS = re.compile(r'"plugins?"(?!\s*:\s*\[\s*\])|\\u00[67]')  # a letter may be escaped
-_OVERLAY = "OPENCODE_CONFIG_CONTENT"
-_ALLOWED = "allowed"
-# OpenCode asks about the programs in a command, and so not at all about one such as `> file`.
-_GATE = """#!/bin/sh
+_CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
+_ALLOWED_FOLDER = "allowed"
+# OpenCode asks only about the programs in a command, so it would run a command such as `> file` without asking.
+_SHELL_WRAPPER = """#!/bin/sh
 for last do :; done
 for allowed in {folder}/*; do
     if printf %s "$last" | cmp -s - "$allowed" && rm "$allowed"; then exec {shell} "$@"; fi
@@ -53,8 +54,8 @@ exit 126
 """
 
 
-async def _prepare(launch: Launch) -> Start:
-    if not launch.trusts_folder and (plugin := _plugin(launch)):
+async def _prepare(launch: Launch) -> StartOptions:
+    if not launch.trusts_folder and (plugin := _folder_plugin(launch)):
         raise startup.untrusted_file_error(OPENCODE.label, plugin, launch)
     given, home = launch.family.environment, startup.home_of(launch)
     environment = {} if launch.trusts_folder else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
@@ -64,35 +65,35 @@ async def _prepare(launch: Launch) -> Start:
     servers = [re.sub(r"[^\w-]", "_", name) for name in (*config.get("mcp", ()), "cockpit")]
     skipped = [] if launch.trusts_folder else startup.readable_settings(startup.in_repository(launch, _CONFIG_FILES))
     main = config.get("default_agent") or "build"
-    folders_own = [rule for one in skipped for rule in (*_rules(one), *_rules(_agents(one).get(main)))]
+    folder_rules = [rule for one in skipped for rule in (*_rules(one), *_rules(_agents(one).get(main)))]
     shared = _rules(config)
 
-    overlay = startup.parse_settings(given.get(_OVERLAY, ""), _OVERLAY)
+    overlay = startup.parse_settings(given.get(_CONFIG_VARIABLE, ""), _CONFIG_VARIABLE)
     for name in {"plan", *_agents(config)}:
         agent = _agents(config).get(name)
         built_in = [("edit", "*", "deny")] if name == "plan" else []
         if built_in or _rules(agent):
-            asking = _asking([*built_in, *shared, *_rules(agent)], folders_own, servers)
-            overlay.setdefault("agent", {}).setdefault(name, {})["permission"] = _table(agent) | asking
-    overlay["shell"] = str(_gate(launch, config.get("shell") or given.get("SHELL", "")))
+            asking = _asking_permissions([*built_in, *shared, *_rules(agent)], folder_rules, servers)
+            overlay.setdefault("agent", {}).setdefault(name, {})["permission"] = _permissions(agent) | asking
+    overlay["shell"] = str(_shell_wrapper(launch, config.get("shell") or given.get("SHELL", "")))
     if launch.system_prompt:
         instructions = startup.save(launch.scratch / "instructions.md", launch.system_prompt)
         overlay["instructions"] = [*overlay.get("instructions", ()), str(instructions)]
     environment |= {
-        _OVERLAY: json.dumps(overlay),
-        "OPENCODE_PERMISSION": json.dumps(_table(config) | _asking(shared, folders_own, servers)),
+        _CONFIG_VARIABLE: json.dumps(overlay),
+        "OPENCODE_PERMISSION": json.dumps(_permissions(config) | _asking_permissions(shared, folder_rules, servers)),
     }
     settings = Path(given.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
-    return Start(
+    return StartOptions(
         ["acp"],
         environment,
         has_system_prompt=True,
-        own_rules=[
-            *_SECRETS,
-            *_own_rules([*shared, *_rules(_agents(config).get(main))]),
-            *(rule for rule in _own_rules(folders_own) if rule.asks),
+        ask_rules=[
+            *_ENV_FILE_RULES,
+            *_ask_rules([*shared, *_rules(_agents(config).get(main))]),
+            *(rule for rule in _ask_rules(folder_rules) if rule.asks),
         ],
-        own_folders=[
+        readable_folders=[
             *(data / "tool-output", settings / "skill"),
             *(folder / "skills" for folder in (settings, home / ".agents", home / ".claude")),
         ],
@@ -100,7 +101,7 @@ async def _prepare(launch: Launch) -> Start:
     )
 
 
-def _plugin(launch: Launch) -> Path | None:
+def _folder_plugin(launch: Launch) -> Path | None:
     """OpenCode has a second loader for plugins, which no variable or flag turns off."""
     files = startup.in_repository(launch, (".opencode/plugin/*.[jt]s", ".opencode/plugins/*.[jt]s", *_CONFIG_FILES))
     for path in filter(Path.is_file, files):
@@ -113,38 +114,38 @@ def _agents(config: Json) -> Json:
     return agents if isinstance(agents := config.get("agent"), dict) else {}
 
 
-def _table(config: object) -> Json:
+def _permissions(config: object) -> Json:
     permission = config.get("permission") if isinstance(config, dict) else None
     return {"*": permission} if isinstance(permission, str) else permission if isinstance(permission, dict) else {}
 
 
 def _rules(config: object) -> list[_Rule]:
-    """OpenCode would fill in what stands in braces."""
+    """A rule with `{env:…}` or `{file:…}` is left out, because OpenCode would expand it when it is repeated."""
     return [
         (tool, pattern, str(action))
-        for tool, patterns in _table(config).items()
+        for tool, patterns in _permissions(config).items()
         for pattern, action in (patterns if isinstance(patterns, dict) else {"*": patterns}).items()
         if not re.search(r"\{(env|file):", tool + pattern)
     ]
 
 
-def _own_rules(rules: list[_Rule]) -> list[OwnRule]:
+def _ask_rules(rules: list[_Rule]) -> list[AskRule]:
     return [
-        OwnRule(tool.name, pattern, asks=action == "ask")
+        AskRule(tool.name, pattern, asks=action == "ask")
         for key, pattern, action in rules
         for name, tool in _TOOLS.items()
         if fnmatchcase(name, key)
     ]
 
 
-def _asking(rules: list[_Rule], untrusted: list[_Rule], servers: list[str]) -> Json:
+def _asking_permissions(rules: list[_Rule], untrusted: list[_Rule], servers: list[str]) -> Json:
     """The last rule that matches wins, and a new key comes last. What is denied stays denied."""
     prefixes = tuple(f"{server}_" for server in servers)
     mcp_tools = [key for key, _, _ in (*rules, *untrusted) if key.startswith(prefixes)]
     added: Json = {}
     for tool in (*_TOOLS, "external_directory", *prefixes, *mcp_tools):
         own, more = ([rule[1:] for rule in some if fnmatchcase(tool, rule[0])] for some in (rules, untrusted))
-        if any(action == "deny" for _, action in own):  # to which a folder that is not trusted makes no exception
+        if any(action == "deny" for _, action in own):  # an untrusted folder cannot make exceptions to a denial
             more = [(pattern, action) for pattern, action in more if action == "deny"]
         actions = added[f"{tool}**"] = {"*": "ask"}
         for pattern, action in (*own, *more):
@@ -153,64 +154,66 @@ def _asking(rules: list[_Rule], untrusted: list[_Rule], servers: list[str]) -> J
     return added | {"task**": "deny"}  # a sub-agent's requests never reach the client, and it waits for ever
 
 
-def _gate(launch: Launch, shell: str) -> Path:
-    """A shell that runs only what was allowed. OpenCode tells the kind of a shell by its name."""
+def _shell_wrapper(launch: Launch, shell: str) -> Path:
+    """Write a shell that runs only allowed commands. It has the real shell's name, which OpenCode goes by."""
     path = launch.family.environment.get("PATH")
-    is_usable = Path(shell).name not in ("", "fish", "nu")  # those OpenCode itself passes over
+    is_usable = Path(shell).name not in ("", "fish", "nu")  # OpenCode does not use these either
     real = (is_usable and shutil.which(shell, path=path)) or shutil.which("bash", path=path) or "/bin/sh"
-    script = _GATE.format(folder=shlex.quote(str(launch.scratch / _ALLOWED)), shell=shlex.quote(real))
-    gate = startup.save(launch.scratch / "shell" / Path(real).name, script)
-    gate.chmod(0o700)
-    return gate
+    script = _SHELL_WRAPPER.format(folder=shlex.quote(str(launch.scratch / _ALLOWED_FOLDER)), shell=shlex.quote(real))
+    wrapper = startup.save(launch.scratch / "shell" / Path(real).name, script)
+    wrapper.chmod(0o700)
+    return wrapper
 
 
 class OpenCodeRuntime(AcpRuntime):
     quirks = Quirks(
         OPENCODE,
         _prepare,
-        instructions=("AGENTS.md", "CLAUDE.md"),
+        instruction_files=("AGENTS.md", "CLAUDE.md"),
         compact_commands=("compact",),
-        lost_session=r'"service": "session"',
+        lost_session_pattern=r'"service": "session"',
     )
 
-    def on_permission(self, request_id: RequestId, asked: Json, options: list[Json]) -> None:
-        """A request lacks the file that is read and the folder of a command, and may overtake the update with them."""
-        turn, item = self.turns.current, asked["toolCallId"]
+    def on_permission(
+        self, request_id: RequestId, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption]
+    ) -> None:
+        """Wait for the update that names the file or working folder. A request lacks them, and may arrive first."""
+        turn, item = self.turns.current, tool_call["toolCallId"]
 
         def is_stopped() -> bool:
             return not turn or turn.interrupted or turn is not self.turns.current
 
         def is_described() -> bool:
-            return bool((known := self.conversation.known_call(item)) and known.has_begun)
+            return bool((known := self.conversation.known_call(item)) and known.has_started)
 
-        async def once_described() -> None:
+        async def retry_when_described() -> None:
             await self.confirms(lambda: is_stopped() or is_described())
             if is_stopped() or not is_described():
-                self.rpc.reply(request_id, requests.CANCELLED)
+                self.reply(request_id, requests.CANCELLED)
             else:
-                self.on_permission(request_id, asked, options)
+                self.on_permission(request_id, tool_call, options)
 
-        if is_described() or asked.get("title") == "doom_loop":  # which is about no one call
-            super().on_permission(request_id, asked, options)
+        if is_described() or tool_call.get("title") == "doom_loop":  # that request is not about a single call
+            super().on_permission(request_id, tool_call, options)
         else:
-            self.in_background(once_described())
+            self.in_background(retry_when_described())
 
-    def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
-        """For a place outside its folder it asks twice, and the other question is the real one."""
+    def automatic_decision(self, tool_call: schema.ToolCallUpdate, known: Call | None) -> UserResponse | None:
+        """OpenCode asks twice about a path outside its folder. Only the request about the tool itself is judged."""
         if not known:
             return None
-        if asked.get("kind") == "other" and asked.get("locations") and self.tool_of(known) in _TOOLS.values():
+        if tool_call.get("kind") == "other" and tool_call.get("locations") and self.tool_of(known) in _TOOLS.values():
             return Allowed()
-        asked["rawInput"] = known.arguments | (asked.get("rawInput") or {})
+        tool_call["rawInput"] = known.arguments | (tool_call.get("rawInput") or {})
         return None
 
     def tool_of(self, call: Call) -> Tool:
         name = "edit" if call.kind == "edit" else call.first_title
-        servers = [server for server in self.started.servers if name.startswith(f"{server}_")]
+        servers = [server for server in self.start_options.servers if name.startswith(f"{server}_")]
         if name not in _TOOLS and (server := max(servers, key=len, default=None)):
             return requests.mcp_tool(server, name.removeprefix(f"{server}_"))
         return _TOOLS.get(name) or Tool(name)
 
     def on_allowed(self, call: Call) -> None:
         if call.kind == "execute":
-            startup.save(self.launch.scratch / _ALLOWED / secrets.token_hex(8), call.command)
+            startup.save(self.launch.scratch / _ALLOWED_FOLDER / secrets.token_hex(8), call.command)

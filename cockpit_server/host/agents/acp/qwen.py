@@ -1,12 +1,12 @@
-"""Qwen Code. System settings for this run add rules that ask, and those outrank every rule that allows."""
+"""Qwen Code. It is started with system settings whose rules make it ask, and which outrank every rule that allows."""
 
 import sys
 from pathlib import Path
 
-from cockpit_server.host.agents.acp import ask_rules, requests
-from cockpit_server.host.agents.acp.conversation import Call, Tool
-from cockpit_server.host.agents.acp.quirks import Quirks, Start
-from cockpit_server.host.agents.acp.requests import Understood
+from cockpit_server.host.agents.acp import ask_rules, requests, schema
+from cockpit_server.host.agents.acp.conversation import Call
+from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
+from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.known.acp import QWEN, QWEN_HOME
 from cockpit_server.host.agents.runtime import Launch
@@ -19,13 +19,13 @@ from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
 
 _SETTINGS, _DEFAULTS = "QWEN_CODE_SYSTEM_SETTINGS_PATH", "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 _SYSTEM_FOLDER = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
-# Its sub-agents read and edit unasked whatever its settings say, and in a worktree its requests name no folder.
-_ESCAPING = ("agent", "workflow", "create_sub_session", "team_create", "enter_worktree")
+# Qwen's sub-agents read and edit without asking, whatever the settings say. In a worktree, requests name no folder.
+_UNGATED_TOOLS = ("agent", "workflow", "create_sub_session", "team_create", "enter_worktree")
 _TOOLS = {
     **dict.fromkeys(("run_shell_command", "monitor"), Tool(RUN, "directory")),
     **dict.fromkeys(("edit", "write_file"), Tool(EDIT, "file_path")),
     **dict.fromkeys(("read_file", "zoom_image", "display_image"), Tool(READ, "file_path")),
-    **dict.fromkeys(_ESCAPING, Tool("Delegate")),
+    **dict.fromkeys(_UNGATED_TOOLS, Tool("Delegate")),
     "notebook_edit": Tool(EDIT, "notebook_path"),
     "grep_search": Tool(SEARCH, "path"),
     "glob": Tool(FIND, "path"),
@@ -34,28 +34,33 @@ _TOOLS = {
     "web_search": Tool(SEARCH),
     "skill": Tool("Skill", is_harmless=True),
 }
-_NO_DELEGATING = "Sub-agents and worktrees need full access without deny or ask rules. Do this work yourself, here."
+_DELEGATION_DENIED = "Sub-agents and worktrees need full access without deny or ask rules. Do this work yourself, here."
 
 
-async def _prepare(launch: Launch) -> Start:
+async def _prepare(launch: Launch) -> StartOptions:
     given, directory = launch.family.environment, launch.family.directory
     home = QWEN_HOME.find(given)
     system = Path(given.get(_SETTINGS) or Path(_SYSTEM_FOLDER, "settings.json"))
-    settings = startup.read_settings(system)  # an administrator's, which must go on holding
-    folders_own = startup.readable_settings([directory / ".qwen/settings.json"])
-    asked = ask_rules.listed([settings, *startup.readable_settings([home / "settings.json"]), *folders_own], "ask")
+    settings = startup.read_settings(system)  # an administrator's settings must still apply
+    folder_settings = startup.readable_settings([directory / ".qwen/settings.json"])
+    asked = ask_rules.rules_in(
+        [settings, *startup.readable_settings([home / "settings.json"]), *folder_settings], "ask"
+    )
     permissions = settings.setdefault("permissions", {})
     permissions.setdefault("ask", []).extend((*_TOOLS, "mcp__*"))
     if not launch.trusts_folder:
         settings.setdefault("security", {})["folderTrust"] = {"enabled": True}
-        denied = (*ask_rules.listed(folders_own, "deny"), *ask_rules.listed(folders_own, "exclude", "tools"))
+        denied = (
+            *ask_rules.rules_in(folder_settings, "deny"),
+            *ask_rules.rules_in(folder_settings, "exclude", "tools"),
+        )
         permissions.setdefault("deny", []).extend(denied)
-    elif servers := _folders_servers(directory, home, folders_own):
+    elif servers := _folder_mcp_servers(directory, home, folder_settings):
         settings["mcpServers"] = servers | settings.get("mcpServers", {})
     trust = {str(directory): "TRUST_FOLDER" if launch.trusts_folder else "DO_NOT_TRUST"}
     folders = [f"--include-directories={folder}" for folder in launch.extra_folders]
     instructions = startup.system_prompt_flag(launch)
-    return Start(
+    return StartOptions(
         ["--acp", "--approval-mode=default", *folders, *instructions],
         {
             _DEFAULTS: given.get(_DEFAULTS) or str(system.with_name("system-defaults.json")),
@@ -63,8 +68,8 @@ async def _prepare(launch: Launch) -> Start:
             "QWEN_CODE_TRUSTED_FOLDERS_PATH": str(startup.save(launch.scratch / "trust.json", trust)),
         },
         has_system_prompt=bool(instructions),
-        own_rules=ask_rules.parse(asked, {name: tool.name for name, tool in _TOOLS.items()}),
-        own_folders=[
+        ask_rules=ask_rules.parse(asked, {name: tool.name for name, tool in _TOOLS.items()}),
+        readable_folders=[
             *(home / name for name in ("skills", "tmp")),
             startup.home_of(launch) / ".agents/skills",
             Path(launch.program[0]).resolve().with_name("bundled"),
@@ -72,10 +77,10 @@ async def _prepare(launch: Launch) -> Start:
     )
 
 
-def _folders_servers(directory: Path, home: Path, folders_own: list[Json]) -> Json:
-    """It wants each approved in its own interface, unless the system settings have it too."""
+def _folder_mcp_servers(directory: Path, home: Path, folder_settings: list[Json]) -> Json:
+    """Qwen starts a folder's server only after approval in its own interface, or if the system settings list it."""
     servers: Json = {}
-    for one in (*startup.readable_settings([directory / ".mcp.json"]), *folders_own):
+    for one in (*startup.readable_settings([directory / ".mcp.json"]), *folder_settings):
         servers |= listed if isinstance(listed := one.get("mcpServers"), dict) else {}
     decided = startup.read_settings(home / "mcpApprovals.json").get(str(directory), {})
     return {
@@ -89,31 +94,33 @@ def _folders_servers(directory: Path, home: Path, folders_own: list[Json]) -> Js
 
 
 class QwenRuntime(AcpRuntime):
-    quirks = Quirks(QWEN, _prepare, instructions=("QWEN.md", "AGENTS.md", ".qwen/rules/*.md"), asking_mode="default")
+    quirks = Quirks(
+        QWEN, _prepare, instruction_files=("QWEN.md", "AGENTS.md", ".qwen/rules/*.md"), asking_mode="default"
+    )
 
     def on_extension(self, method: str, params: Json) -> None:
-        """It begins a turn by itself when background work ends."""
+        """Qwen starts a turn by itself when background work ends."""
         if method in ("_qwencode/start_turn", "_qwencode/end_turn"):
-            self.work_by_itself(method == "_qwencode/start_turn")
+            self.set_unprompted_work(method == "_qwencode/start_turn")
 
-    def prejudge(self, asked: Json, known: Call | None) -> UserResponse | None:
-        is_free = self.mode is ApprovalMode.FULL_ACCESS and not self.launch.gate.has_limits()
-        escapes = (asked.get("_meta") or {}).get("toolName") in _ESCAPING
-        return Denied(_NO_DELEGATING) if escapes and not is_free else None
+    def automatic_decision(self, tool_call: schema.ToolCallUpdate, known: Call | None) -> UserResponse | None:
+        is_unrestricted = self.mode is ApprovalMode.FULL_ACCESS and not self.launch.gate.has_limits()
+        is_ungated = (tool_call.get("_meta") or {}).get("toolName") in _UNGATED_TOOLS
+        return Denied(_DELEGATION_DENIED) if is_ungated and not is_unrestricted else None
 
     def tool_of(self, call: Call) -> Tool:
-        """It gives an MCP tool that calls itself harmless the kind of a read."""
+        """The kind is not trusted, because Qwen reports any MCP tool that claims to be read-only as a read."""
         return _TOOLS.get(call.name) or (super().tool_of(call) if call.kind == "switch_mode" else Tool(call.name))
 
-    def understand(self, call: Call, options: list[Json]) -> Understood:
-        """Its questions come as a request for permission."""
-        if call.fields.get("_meta", {}).get("qwenInteractionKind") != "user_question":
-            return super().understand(call, options)
+    def parse_request(self, call: Call, options: list[schema.PermissionOption]) -> ParsedRequest:
+        """Qwen sends its questions as a request for permission."""
+        if call.meta.get("qwenInteractionKind") != "user_question":
+            return super().parse_request(call, options)
         questions = numbered_questions(call.arguments["questions"])
 
         def reply(decision: UserResponse) -> Json:
             given = decision.answers if isinstance(decision, Answered) else {}
             answers = {str(index): ", ".join(given[q.id]) for index, q in enumerate(questions) if given.get(q.id)}
-            return requests.verdict(options, decision) | {"answers": answers}
+            return {**requests.permission_response(options, decision), "answers": answers}
 
         return question_request(questions), reply
