@@ -1,9 +1,10 @@
-"""Muse Code, spoken to through `muse serve`.
+"""The adapter for Muse Code, which speaks its own protocol through `muse serve`.
 
-`runtime`       Cockpit's calls, and what keeps a turn open
-`models`        its catalogue, and the choice from it
-`view`          its notifications in order, with those that it dropped
-`conversation`  notifications about text and tools as events
-`requests`      approvals and questions, in Cockpit's words and in its own
-`asking`        which of them wait, and who decides
+`runtime`       Runs the agent: sends commands, chooses the model, and dispatches notifications.
+`schema`        Declares the protocol's messages as types.
+`conversation`  Puts notifications in order, and converts those about text and tool calls to events.
+`requests`      Tracks the approvals and questions that Muse Code waits for, and answers them.
+
+The types in `schema` are our own, and a test compares them with those of the `muse-code-msp` package. They list
+only what Cockpit uses, and they keep that package out of the runtime dependencies.
 """

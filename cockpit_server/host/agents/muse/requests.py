@@ -1,24 +1,102 @@
-"""Muse Code's approvals and questions, and decisions in its words."""
+"""Tracks the approvals and questions that Muse Code waits for, and answers them."""
 
 import json
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from cockpit_server.host.agents.gate import Gate
+from cockpit_server.host.agents.muse import schema
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire import looking
-from cockpit_server.host.agents.wire.process import Json, RefusedError
+from cockpit_server.host.agents.wire.process import RefusedError
 from cockpit_server.host.agents.wire.questions import options_of, question_request
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, PendingRequest, TurnTracker, UserResponse
 from cockpit_server.protocol.requests import Question, RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import EDIT, READ
 
-_SUBJECTS = ("shell", "fileAccess", "network", "process", "tool")
+_KNOWN_SUBJECT_KINDS = ("shell", "fileAccess", "network", "process", "tool")
+_ALREADY_SETTLED = ("approvalAlreadyResolved", "approvalNotFound", "userInputAlreadySettled", "userInputNotFound")
 
 
-def approval(params: Json) -> RequestContent:
+@dataclass
+class RequestTracker:
+    """Muse Code announces each request twice, and announces an approval again whenever it changes."""
+
+    turns: TurnTracker
+    gate: Gate
+    command: Callable[[schema.CommandMethod, Mapping[str, object]], Awaitable[object]]
+    in_background: Callable[[Coroutine[object, object, None]], None]
+    _approvals: dict[str, schema.ApprovalRequestParams] = field(default_factory=dict)  # with their updates merged in
+    _allowed: set[str] = field(default_factory=set)  # approvals whose later stages are allowed already
+    _seen: set[tuple[str, int]] = field(default_factory=set)  # by id and stage
+
+    def on_approval(self, update: schema.ApprovalRequestParams) -> None:
+        """Muse Code asks about each stage of `a | b` separately, but the user decides once for the whole command."""
+        key = update["approvalId"]
+        params = self._approvals.setdefault(key, update.copy())
+        params |= update
+        if not (_is_undecided(params) and self._is_new(key, params["currentRequirementId"]["sourceIndex"])):
+            return
+        if key in self.turns.requests:  # the reply to that request will name the stage that is current by then
+            return
+        content = _approval_content(params)
+        content.needs_person |= not _is_known_kind(params)
+
+        async def reply(decision: UserResponse) -> None:
+            if isinstance(decision, Allowed):
+                self._allowed.add(key)
+            await self._settle("approval/decide", params["sessionId"], _decide_params(params, decision))
+
+        request = PendingRequest(content, reply, params.get("itemId"))
+        if key in self._allowed or not self.gate.check(content).needs_request:
+            self.in_background(self._allow_automatically(key, request))
+        else:
+            self.turns.raise_request(key, request)
+
+    def on_questions(self, params: schema.UserInputRequestParams) -> None:
+        key, content = params["userInputId"], _question_content(params)
+
+        async def reply(decision: UserResponse) -> None:
+            if isinstance(decision, Answered):
+                answers = [_answer(asked, decision.answers.get(asked.id, [])) for asked in content.questions]
+                answer = schema.UserInputAnswerParams(userInputId=key, answers=answers)
+                await self._settle("userInput/answer", params["sessionId"], answer)
+            else:
+                cancel = schema.UserInputCancelParams(userInputId=key)
+                if isinstance(decision, Denied) and decision.reason:
+                    cancel["reason"] = decision.reason
+                await self._settle("userInput/cancel", params["sessionId"], cancel)
+
+        if self._is_new(key):
+            self.turns.raise_request(key, PendingRequest(content, reply, params.get("itemId")))
+
+    def on_settled(self, key: str) -> None:
+        self._approvals.pop(key, None)
+        self._allowed.discard(key)
+        self.turns.withdraw(key)
+
+    def _is_new(self, key: str, stage: int = 0) -> bool:
+        is_new = (key, stage) not in self._seen
+        self._seen.add((key, stage))
+        return is_new
+
+    async def _allow_automatically(self, key: str, request: PendingRequest) -> None:
+        try:
+            await request.reply(Allowed())
+        except AgentError:
+            if self.turns.current and key in self._approvals:  # it still waits, so a person must decide
+                self.turns.raise_request(key, request)
+
+    async def _settle(self, method: schema.CommandMethod, session: str, params: Mapping[str, object]) -> None:
+        try:
+            await self.command(method, {"sessionId": session, **params})
+        except RefusedError as refusal:
+            if (refusal.error.get("data") or {}).get("kind") not in _ALREADY_SETTLED:
+                raise
+
+
+def _approval_content(params: schema.ApprovalRequestParams) -> RequestContent:
     content = RequestContent(kind=RequestKind.APPROVAL, request_type=RequestType.TOOL_APPROVAL, action="")
     match params["subject"]:
         case {"kind": "shell", "command": str(command)}:
@@ -40,40 +118,39 @@ def approval(params: Json) -> RequestContent:
     return content
 
 
-def is_understood(params: Json) -> bool:
-    """The protocol forbids a client to approve any other kind by itself."""
-    return params["subject"]["kind"] in _SUBJECTS
+def _is_known_kind(params: schema.ApprovalRequestParams) -> bool:
+    """The protocol forbids a client to approve a subject of an unknown kind automatically."""
+    return params["subject"]["kind"] in _KNOWN_SUBJECT_KINDS
 
 
-def is_undecided(params: Json) -> bool:
+def _is_undecided(params: schema.ApprovalRequestParams) -> bool:
     """An update may only report that the last stage of a command was decided."""
     current = params.get("currentRequirementId")
     stages = [stage for stage in params["subject"].get("stages") or () if stage["requirementId"] == current]
     return bool(current) and all(stage["resolution"]["kind"] == "unresolved" for stage in stages)
 
 
-def verdict(params: Json, decision: UserResponse) -> Json:
-    """Only ever for this once: Muse Code would save a wider choice in its own configuration."""
-    wanted = ("denied", "abort") if isinstance(decision, Denied) else ("approved",)
+def _decide_params(params: schema.ApprovalRequestParams, decision: UserResponse) -> schema.ApprovalDecideParams:
+    """Only a one-time choice is used, because Muse Code would save a broader one in its own configuration."""
+    wanted: tuple[schema.ApprovalDecision, ...] = ("denied", "abort") if isinstance(decision, Denied) else ("approved",)
     offered = (choice for choice in params["availableChoices"] if choice.get("scope") == "once")
     if not (choice := next((choice for choice in offered if choice["decision"] in wanted), None)):
         raise AgentError("Muse Code does not offer that decision for just this once.")
-    reason = decision.reason if isinstance(decision, Denied) and choice.get("acceptsFeedback") else ""
-    return {
-        "approvalId": params["approvalId"],
-        "requirementId": params["currentRequirementId"],
-        "choiceId": choice["choiceId"],
-        **({"feedback": reason} if reason else {}),
-    }
+    decided = schema.ApprovalDecideParams(
+        approvalId=params["approvalId"], requirementId=params["currentRequirementId"], choiceId=choice["choiceId"]
+    )
+    if isinstance(decision, Denied) and decision.reason and choice.get("acceptsFeedback"):
+        decided["feedback"] = decision.reason
+    return decided
 
 
-def questions(params: Json) -> RequestContent:
+def _question_content(params: schema.UserInputRequestParams) -> RequestContent:
     asked = [
         Question(
             id=question["id"],
             header=question.get("header") or "",
             question=question["question"],
-            options=options_of(question),
+            options=options_of(dict(question)),
             multi_select=(question.get("selection") or {}).get("mode") == "multiple",
         )
         for question in params["questions"]
@@ -81,85 +158,16 @@ def questions(params: Json) -> RequestContent:
     return question_request(asked)
 
 
-def answer(question: Question, given: list[str]) -> Json:
+def _answer(question: Question, given: list[str]) -> schema.UserInputAnswer:
     labels = [label for label in given if any(option.label == label for option in question.options)]
-    words = "\n".join(text for text in given if text not in labels)
+    free_text = "\n".join(text for text in given if text not in labels)
     if not labels:
-        return {"questionId": question.id, "freeText": words}
-    chosen = {"selectedLabels": labels} if question.multi_select else {"selectedLabel": labels[0]}
-    return {"questionId": question.id, **chosen, **({"note": words} if words else {})}
-
-
-_TOO_LATE = ("approvalAlreadyResolved", "approvalNotFound", "userInputAlreadySettled", "userInputNotFound")
-
-
-@dataclass
-class Asking:
-    turns: TurnTracker
-    gate: Gate
-    command: Callable[..., Awaitable[Json]]
-    in_background: Callable[[Coroutine[object, object, None]], None]
-    _approvals: dict[str, Json] = field(default_factory=dict)  # as they stand: an update repeats only some fields
-    _allowed: set[str] = field(default_factory=set)  # approvals whose further stages need no asking
-    _seen: set[tuple[str, int]] = field(default_factory=set)  # by id and stage
-
-    def on_approval(self, news: Json) -> None:
-        """It asks about each stage of `a | b` by itself, but one decision covers the whole command."""
-        key = news["approvalId"]
-        params = self._approvals.setdefault(key, {})
-        params |= news
-        if not (is_undecided(params) and self._is_new(key, params["currentRequirementId"]["sourceIndex"])):
-            return
-        if key in self.turns.requests:  # whose reply will name the stage that is due then
-            return
-        content = approval(params)
-        content.needs_person |= not is_understood(params)
-
-        async def reply(decision: UserResponse) -> None:
-            if isinstance(decision, Allowed):
-                self._allowed.add(key)
-            await self._settle("approval/decide", params, **verdict(params, decision))
-
-        request = PendingRequest(content, reply, params.get("itemId"))
-        if key in self._allowed or not self.gate.check(content).needs_request:
-            self.in_background(self._allow_unasked(key, request))
-        else:
-            self.turns.raise_request(key, request)
-
-    def on_questions(self, params: Json) -> None:
-        key, content = params["userInputId"], questions(params)
-
-        async def reply(decision: UserResponse) -> None:
-            if isinstance(decision, Answered):
-                answers = [answer(asked, decision.answers.get(asked.id, [])) for asked in content.questions]
-                await self._settle("userInput/answer", params, userInputId=key, answers=answers)
-            else:
-                why = {"reason": decision.reason} if isinstance(decision, Denied) and decision.reason else {}
-                await self._settle("userInput/cancel", params, userInputId=key, **why)
-
-        if self._is_new(key):
-            self.turns.raise_request(key, PendingRequest(content, reply, params.get("itemId")))
-
-    def on_settled(self, key: str) -> None:
-        self._approvals.pop(key, None)
-        self._allowed.discard(key)
-        self.turns.withdraw(key)
-
-    def _is_new(self, key: str, stage: int = 0) -> bool:
-        is_new = (key, stage) not in self._seen
-        self._seen.add((key, stage))
-        return is_new
-
-    async def _allow_unasked(self, key: str, request: PendingRequest) -> None:
-        try:
-            await request.reply(Allowed())
-        except AgentError:
-            if self.turns.current and key in self._approvals:  # it still waits, so a person must decide
-                self.turns.raise_request(key, request)
-
-    async def _settle(self, method: str, asked: Json, **params: Any) -> None:
-        try:
-            await self.command(method, sessionId=asked["sessionId"], **params)
-        except RefusedError as refusal:
-            if (refusal.error.get("data") or {}).get("kind") not in _TOO_LATE:  # else there is nothing to ask again
-                raise
+        return {"questionId": question.id, "freeText": free_text}
+    answer = schema.UserInputAnswer(questionId=question.id)
+    if question.multi_select:
+        answer["selectedLabels"] = labels
+    else:
+        answer["selectedLabel"] = labels[0]
+    if free_text:
+        answer["note"] = free_text
+    return answer

@@ -1,21 +1,22 @@
-"""One run of Muse Code."""
+"""Runs Muse Code: sends its commands, chooses its model, and dispatches its notifications."""
 
 import asyncio
 import json
 import secrets
 import time
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from cockpit_server import __version__
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.history import encoded_image
 from cockpit_server.host.agents.known.muse import CONTRIBUTOR
-from cockpit_server.host.agents.muse.conversation import Conversation, View
-from cockpit_server.host.agents.muse.requests import Asking
+from cockpit_server.host.agents.muse import schema
+from cockpit_server.host.agents.muse.conversation import Conversation, NotificationStream
+from cockpit_server.host.agents.muse.requests import RequestTracker
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json, RefusedError, classify_error
@@ -24,14 +25,12 @@ from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.protocol.agents import ModelChoice
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 
-_VERSION = 1
-_ASKING_MODE = "promptUnmatched"
 _SESSION_NOT_FOUND = -32020
 _FOLDER_CONFIGURATION = (".muse", ".mcp.json")
 
 
 class MuseRuntime(WireRuntime):
-    """It asks about all that it can in every mode, and Cockpit answers what the task's mode allows."""
+    """Muse Code is set to ask about all that it can. Cockpit answers by itself where the task's mode allows."""
 
     label = "Muse Code"
 
@@ -39,49 +38,49 @@ class MuseRuntime(WireRuntime):
         super().__init__(launch := startup.with_instructions(launch, ("AGENTS.md", "CLAUDE.md")), emit)
         self._rpc = Rpc(self.process)
         self._conversation = Conversation(emit)
-        self._view = View(self._rpc, self._on_event)
-        self._asking = Asking(self.turns, launch.gate, self._command, self.in_background)
+        self._stream = NotificationStream(self._rpc, self._on_event)
+        self._requests = RequestTracker(self.turns, launch.gate, self._command, self.in_background)
         self._session = launch.session_id or ""
         self._models: list[ModelChoice] = []
         self._model: str | None = None
         self._preface = "" if launch.session_id else startup.as_preface(launch.system_prompt)
-        self._run: str | None = None  # the id of its own turn
+        self._muse_turn: str | None = None  # Muse Code's id for the turn in flight
         self._is_compacting = False
-        self._starting = asyncio.Lock()  # a cancel waits for the turn that it is to stop
+        self._starting = asyncio.Lock()  # makes a cancel wait until the turn has started
 
     async def open(self) -> None:
         launch = self.launch
-        if not launch.trusts_folder and (planted := _trusted_by_muse(launch)):
-            raise startup.untrusted_file_error(self.label, planted, launch)
+        if not launch.trusts_folder and (untrusted_file := _config_trusted_by_muse(launch)):
+            raise startup.untrusted_file_error(self.label, untrusted_file, launch)
         trust = ["--trust-workspace"] if launch.trusts_folder else []  # for this run only
         await self.process.start(launch.family, [*launch.program, "serve", *trust])
         hello = await self._rpc.call("initialize", clientInfo={"name": "cockpit", "version": __version__})
-        if (version := hello["schema"]["version"]) != _VERSION:
-            raise AgentError(f"Muse Code speaks version {version} of its protocol, and Cockpit {_VERSION}.")
+        if (version := cast(schema.InitializeResult, hello)["schema"]["version"]) != schema.PROTOCOL_VERSION:
+            message = f"Muse Code speaks version {version} of its protocol, and Cockpit {schema.PROTOCOL_VERSION}."
+            raise AgentError(message)
         self._rpc.notify("initialized")
-        self._models = catalogue((await self._rpc.call("model/list"))["models"])
+        self._models = _model_choices(cast(schema.ModelListResult, await self._rpc.call("model/list"))["models"])
         self.emit(events.ModelsListed(self._models))
         session = await self._open_session()
         self._session, self._model = session["sessionId"], session.get("modelId") if launch.session_id else None
-        await self._command("session/setApprovalMode", mode=_ASKING_MODE)
+        await self._command("session/setApprovalMode", schema.SessionSetApprovalModeParams(mode="promptUnmatched"))
         await self._select(launch.selection)
         if launch.mcp_server and not launch.session_id:
             self.emit(events.Noted("Muse Code is not given Cockpit's MCP tools."))
 
-    async def _open_session(self) -> Json:
+    async def _open_session(self) -> schema.Session:
         try:
             if self._session:
-                opened = await self._command("session/resume", excludeItems=True)
+                opened = await self._command("session/resume", schema.SessionResumeParams(excludeItems=True))
                 self.emit(events.SessionOpened(self._session))
             else:
                 folder = str(self.launch.family.directory)
                 opened = await self._rpc.call("session/start", commandId=_command_id(), workspaceRoot=folder)
         except RefusedError as refusal:
             is_lost = refusal.error.get("code") == _SESSION_NOT_FOUND
-            reason = ErrorReason.SESSION_LOST if is_lost else _failure(refusal.error).reason
+            reason = ErrorReason.SESSION_LOST if is_lost else _failure(cast(schema.TurnError, refusal.error)).reason
             raise AgentError(refusal.failure.message, reason) from refusal
-        session: Json = opened["session"]
-        return session
+        return cast(schema.SessionStartResult, opened)["session"]
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         with self.turns.beginning(turn) as begun:
@@ -89,16 +88,18 @@ class MuseRuntime(WireRuntime):
                 effort = await self._select(selection)
                 if begun.interrupted:
                     return False
-                parts = _parts(self._preface, prompt)
-                self._run = run = _command_id()  # as a rule the turn's id too, and events may overtake the answer
+                params = schema.TurnStartParams(commandId=_command_id(), input=_input_parts(self._preface, prompt))
+                if effort:
+                    params["reasoningEffort"] = effort
+                # Notifications may arrive before the result. The turn's id is normally that of the command.
+                self._muse_turn = params["commandId"]
                 try:
-                    options = {"reasoningEffort": effort} if effort else {}
-                    started = await self._command("turn/start", commandId=run, input=parts, **options)
+                    started: schema.TurnStartResult = await self._command("turn/start", params)
                 except AgentError:
-                    self._run = None
+                    self._muse_turn = None
                     raise
-                if self._run == run:
-                    self._run = started["turnId"]
+                if self._muse_turn == params["commandId"]:
+                    self._muse_turn = started["turnId"]
                 self._preface = ""
                 self.emit(events.SessionOpened(self._session))
                 return True
@@ -107,102 +108,114 @@ class MuseRuntime(WireRuntime):
         with self.turns.beginning(turn) as begun:
             self._is_compacting = not begun.interrupted
             try:
-                if self._is_compacting and (await self._command("session/compact"))["status"] == "noop":
-                    self._on_compaction({"outcome": "noop"})
+                if self._is_compacting:
+                    result: schema.SessionCompactResult = await self._command("session/compact", {})
+                    if result["status"] == "noop":
+                        self._on_compaction("noop")
             except AgentError:
                 self._is_compacting = False
                 raise
 
     async def cancel(self, turn: str) -> None:
         if stopped := self.turns.interrupt(turn):
-            with self.turns.holding(stopped), suppress(RefusedError):  # it has ended meanwhile
+            with self.turns.holding(stopped), suppress(RefusedError):  # the turn has ended meanwhile
                 async with self._starting:
-                    if self._run:
-                        await self._command("turn/interrupt", turnId=self._run)
+                    if self._muse_turn:
+                        await self._command("turn/interrupt", schema.TurnInterruptParams(turnId=self._muse_turn))
 
     def is_working(self) -> bool:
-        return bool(self._run or self._view.gaps) or self._is_compacting
+        return bool(self._muse_turn or self._stream.gaps) or self._is_compacting
 
     async def _select(self, selection: Selection) -> str | None:
-        """Returns the effort, which goes with each turn."""
-        resolved = resolve(selection, self._models)
+        """Set the model, and return the effort, which has to be sent with each turn."""
+        resolved = _resolve_model(selection, self._models)
         if resolved.model and resolved.model != self._model:
-            await self._command("session/setModel", model={"modelId": resolved.model})
+            await self._command("session/setModel", schema.SessionSetModelParams(model={"modelId": resolved.model}))
             self._model = resolved.model
-            if note := remark(resolved.model, self._models):
+            if note := _model_note(resolved.model, self._models):
                 self.emit(events.Noted(note))
         self.emit(resolved)
         return resolved.effort
 
-    async def _command(self, method: str, **params: Any) -> Json:
+    async def _command(self, method: schema.CommandMethod, params: Mapping[str, object]) -> Any:
         return await self._rpc.call(method, **{"commandId": _command_id(), "sessionId": self._session, **params})
 
     def receive(self, message: Json) -> None:
         match message:
             case {"id": request_id, "method": "approval/request" | "userInput/request" as method, "params": params}:
-                self._rpc.reply(request_id, {})  # only a receipt: the decision is a command
-                self._on_event(f"{method}ed", params)  # after a resume, no notification tells the same
+                self._rpc.reply(request_id, {})  # this only confirms receipt; the decision is sent as a command
+                # After a resume, the request is not accompanied by the usual notification.
+                self._on_event("approval/requested" if method == "approval/request" else "userInput/requested", params)
             case {"id": request_id, "method": method}:
                 self._rpc.reply_with_error(request_id, f"Cockpit cannot answer {method}.")
             case {"method": "view/gap", "params": gap} if gap["sessionId"] == self._session:
-                if not self._view.gaps:
+                if not self._stream.gaps:
                     self.in_background(self._fill_gaps())
-                self._view.gaps.append(gap)
+                self._stream.gaps.append(gap)
             case {"method": _, "params": params} if params.get("sessionId") == self._session:
-                self._view.take(message)
+                self._stream.receive(cast(schema.UnframedViewNotification, message))
             case {"id": _}:
                 self._rpc.on_response(message)
 
     async def _fill_gaps(self) -> None:
         try:
-            await self._view.fill_gaps()
+            await self._stream.fill_gaps()
         except AgentError as error:
             self.emit(events.Noted(f"Some of Muse Code's output is missing: {error}"))
         finally:
             self.turns.settle()
 
-    def _on_event(self, method: str, params: Json) -> None:
+    def _on_event(self, method: schema.NotificationMethod, params: Any) -> None:
         turn = self.turns.current
         match method:
             case "turn/started":
-                self._run = params["turnId"]
+                started: schema.TurnStartedParams = params
+                self._muse_turn = started["turnId"]
                 self.turns.ensure()
-            case "turn/completed" if turn and params["turnId"] == self._run:
-                self._run = None
-                turn.interrupted |= params["terminal"] == "cancelled"
-                turn.failure = None if params["terminal"] == "completed" else _failure(params.get("error") or {})
+            case "turn/completed" if turn and params["turnId"] == self._muse_turn:
+                self._muse_turn = None
+                completed: schema.TurnCompletedParams = params
+                turn.interrupted |= completed["terminal"] == "cancelled"
+                turn.failure = None if completed["terminal"] == "completed" else _failure(completed.get("error") or {})
             case "turn/retryScheduled":
-                self.emit(events.Noted(f"Muse Code is trying again: {params['reason']}"))
+                retry: schema.TurnRetryScheduledParams = params
+                self.emit(events.Noted(f"Muse Code is trying again: {retry['reason']}"))
             case "session/tokenUsage":  # the raw count of input may or may not include cached tokens
-                used = Usage(input_tokens=params["promptTokens"], output_tokens=params["usage"]["outputTokens"])
+                tokens: schema.SessionTokenUsageParams = params
+                used = Usage(input_tokens=tokens["promptTokens"], output_tokens=tokens["usage"]["outputTokens"])
                 self.emit(events.TokensUsed(used))
-            case "item/completed" if params["item"]["kind"] == "compaction":
-                self._on_compaction(params["item"])
-            case "item/started" | "item/completed" if turn:
-                self._conversation.on_item(turn.id, params["item"], is_over=method == "item/completed")
+            case "item/started" | "item/completed":
+                self._on_item(params, is_finished=method == "item/completed")
             case "item/delta" if turn:
                 self._conversation.on_delta(turn.id, params)
             case "approval/requested" | "approval/updated":
-                self._asking.on_approval(params)
+                self._requests.on_approval(params)
             case "userInput/requested":
-                self._asking.on_questions(params)
+                self._requests.on_questions(params)
             case "approval/resolved" | "userInput/settled":
-                self._asking.on_settled(params.get("approvalId") or params["userInputId"])
+                self._requests.on_settled(params.get("approvalId") or params["userInputId"])
             case _ if turn:
                 self.emit(events.Heartbeat())
 
-    def _on_compaction(self, item: Json) -> None:
+    def _on_item(self, params: schema.ItemCompletedParams, is_finished: bool) -> None:
+        item = params["item"]
+        if is_finished and item["kind"] == "compaction":
+            self._on_compaction(item.get("outcome"))
+        elif turn := self.turns.current:
+            self._conversation.on_item(turn.id, item, is_finished)
+
+    def _on_compaction(self, outcome: schema.CompactionOutcome | None) -> None:
         was_asked_for, self._is_compacting = self._is_compacting, False
-        if item.get("outcome") == "compacted":
+        if outcome == "compacted":
             self._preface = startup.as_preface(self.launch.system_prompt)
             self.emit(events.Compacted())
-        elif was_asked_for and item.get("outcome") == "noop":
+        elif was_asked_for and outcome == "noop":
             self.emit(events.Noted("Muse Code found nothing to compact."))
         elif was_asked_for and self.turns.current:
             self.turns.current.failure = _failure({"message": "Muse Code did not compact its conversation."})
 
 
-def catalogue(listed: list[Json]) -> list[ModelChoice]:
+def _model_choices(listed: list[schema.ModelCatalogEntry]) -> list[ModelChoice]:
     """A contributor model is never the default while there is another: only a person may choose one."""
     ordinary = [model["modelId"] for model in listed if not model["modelId"].endswith(CONTRIBUTOR)]
     own = next((model["modelId"].removesuffix(CONTRIBUTOR) for model in listed if model.get("isDefault")), None)
@@ -213,22 +226,22 @@ def catalogue(listed: list[Json]) -> list[ModelChoice]:
             label=model.get("displayLabel") or model["modelId"],
             description=model.get("description") or "",
             is_default=model["modelId"] == default,
-            efforts=model["variants"] if isinstance(model.get("variants"), list) else [],
+            efforts=variants if isinstance(variants := model.get("variants"), list) else [],
             context_tokens=model.get("contextLimit"),
         )
         for model in listed
     ]
 
 
-def resolve(selection: Selection, models: list[ModelChoice]) -> ModelResolved:
+def _resolve_model(selection: Selection, models: list[ModelChoice]) -> events.ModelResolved:
     """An effort that the model is not known to have is left to Muse Code."""
     name = selection.model or next((model.id for model in models if model.is_default), None)
     is_offered = any(model.id == name and selection.effort in model.efforts for model in models)
-    return ModelResolved(name, selection.effort if is_offered else None)
+    return events.ModelResolved(name, selection.effort if is_offered else None)
 
 
-def remark(name: str, models: list[ModelChoice]) -> str | None:
-    """What a person should know when a conversation takes up this model."""
+def _model_note(name: str, models: list[ModelChoice]) -> str | None:
+    """What the user should be told when a conversation switches to this model."""
     if name.endswith(CONTRIBUTOR):
         return f"{name} is a contributor model. See Meta's terms for how it may use this conversation."
     if all(model.id != name for model in models):
@@ -236,8 +249,8 @@ def remark(name: str, models: list[ModelChoice]) -> str | None:
     return None
 
 
-def _trusted_by_muse(launch: Launch) -> Path | None:
-    """Configuration that it may load without the flag, because its own list of folders names this one or one above."""
+def _config_trusted_by_muse(launch: Launch) -> Path | None:
+    """A file that Muse Code would load without the flag, because it already trusts this folder or a parent."""
     settings = launch.family.environment.get("XDG_CONFIG_HOME") or startup.home_of(launch) / ".config"
     listed, directory = json.dumps(startup.read_settings(Path(settings, "muse/trust.json"))), launch.family.directory
     is_listed = any(json.dumps(str(folder)) in listed for folder in (directory, *directory.resolve().parents))
@@ -245,20 +258,21 @@ def _trusted_by_muse(launch: Launch) -> Path | None:
 
 
 def _command_id() -> str:
-    """It takes only a UUID of version 7: the time in milliseconds, the version and variant, and random bits."""
+    """Muse Code requires a version 7 UUID: the time in milliseconds, the version and variant, and random bits."""
     bits = time.time_ns() // 1_000_000 << 80 | 0x7 << 76 | secrets.randbits(12) << 64 | 0b10 << 62
     return str(uuid.UUID(int=bits | secrets.randbits(62)))
 
 
-def _parts(preface: str, prompt: Prompt) -> list[Json]:
+def _input_parts(preface: str, prompt: Prompt) -> list[schema.TurnInputPart]:
     images = [
-        {"type": "image", "mediaType": media_type, "base64Data": data}
+        schema.TurnInputPart(type="image", mediaType=media_type, base64Data=data)
         for media_type, data in map(encoded_image, prompt.images)
     ]
-    return [*images, *({"type": "text", "text": text} for text in (preface, prompt.whole_text) if text)]
+    texts = [schema.TurnInputPart(type="text", text=text) for text in (preface, prompt.whole_text) if text]
+    return [*images, *texts]
 
 
-def _failure(error: Json) -> events.Failure:
+def _failure(error: schema.TurnError) -> events.Failure:
     message = error.get("message") or "Muse Code reported an error."
     reason = ErrorReason.SIGNED_OUT if error.get("kind") == "authRequired" else classify_error(message)
     return events.Failure(reason or ErrorReason.PROVIDER_ERROR, message)
