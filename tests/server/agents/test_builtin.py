@@ -189,7 +189,7 @@ async def test_a_nearly_full_conversation_is_compacted_even_if_it_no_longer_fits
         kept.add(ModelRequest.user_text_prompt(f"ask {number}"))
         kept.add(ModelResponse([TextPart(f"reply {number}")], usage=RequestUsage(input_tokens=90_000)))
     kept.add(ModelRequest.user_text_prompt("the newest"))
-    no_tools = tools.Toolbox(None, None, Equipment(tools=[]))
+    no_tools = tools.ToolRunner(None, None, Equipment(tools=[]))
     endpoint = models.Endpoint(OLLAMA, FunctionModel(stream_function=model, profile={"context_window": 100_000}), {})
     await conversation.Conversation(kept, no_tools, "", heard.append).answer("turn", endpoint)
 
@@ -219,13 +219,13 @@ async def test_a_reply_that_is_cut_off_is_neither_an_answer_nor_carried_out(mach
     kept, heard = history.History(machine.root), []
     kept.add(ModelRequest.user_text_prompt("Hello"))
     link = SimpleNamespace(emit=heard.append, redact=str)
-    toolbox = tools.Toolbox(link, None, Equipment())
-    toolbox.add(coding_tools.coding_tools())
+    tool_runner = tools.ToolRunner(link, None, Equipment())
+    tool_runner.add(coding_tools.coding_tools())
     endpoint = models.Endpoint(OLLAMA, HangingUp(stream_function=model), {})
     with pytest.raises(AgentError, match="broke off"):
-        await conversation.Conversation(kept, toolbox, "", heard.append).answer("turn", endpoint)
+        await conversation.Conversation(kept, tool_runner, "", heard.append).answer("turn", endpoint)
     assert kept.messages[-1].text == "Half a"
-    assert "not a whole JSON object" in (await toolbox.use("turn", ToolCallPart("ls", '{"path": "sr'))).content
+    assert "not a whole JSON object" in (await tool_runner.run("turn", ToolCallPart("ls", '{"path": "sr'))).content
 
 
 async def test_without_any_model_it_is_signed_out_and_says_what_to_do(start, model_url):

@@ -1,6 +1,5 @@
-"""Antigravity's `agy`, spoken to in stream-json.
+"""The adapter for Antigravity's `agy`, which speaks stream-json. That format has no published schema.
 
-`runtime`       Cockpit's calls; the mode and model are flags, so a change starts the program again
-`settings`      its models and its command line
-`conversation`  its steps as events
+`runtime`   Runs the agent, and converts its steps to events.
+`settings`  Lists its models, and builds its command line.
 """

@@ -1,4 +1,4 @@
-"""Antigravity's models and its command line."""
+"""Lists Antigravity's models, and builds its command line."""
 
 from cockpit_server.host.agents.known.antigravity import EFFORTS
 from cockpit_server.host.agents.runtime import AgentError, Launch, Selection
@@ -10,7 +10,7 @@ _STREAMING = ("--input-format", "stream-json", "--output-format", "stream-json",
 
 
 def catalogue(listing: str) -> list[ModelChoice]:
-    """From `agy models`. An id that ends in an effort has that of each of its siblings too."""
+    """Parse the output of `agy models`. Ids that differ only in a final effort are one model with those efforts."""
     rows = (line.strip().partition("\t") for line in listing.splitlines())
     labels = {name: label.strip() or name for name, _, label in rows if name.split() == [name] and name != AUTO}
     return [

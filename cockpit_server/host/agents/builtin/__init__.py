@@ -1,8 +1,8 @@
-"""The agent that comes with Cockpit. It runs in a process of its own, so the server never loads pydantic-ai.
+"""The agent that comes with Cockpit. It runs in its own process, so that the server never loads pydantic-ai.
 
-`providers`  the model providers, as data
-`keys`       their keys, in the system's keyring
-`messages`   what the two processes say to each other
-`runtime`    the server's side
-`program`    the agent's side
+`runtime`    The adapter in the server, which starts that process and talks to it.
+`messages`   The messages between the two processes.
+`program`    The agent's process.
+`providers`  The model providers.
+`keys`       The providers' keys, in the system's keyring.
 """

@@ -21,7 +21,7 @@ def read(provider: Provider) -> str | None:
 def store(provider: Provider, key: str) -> None:
     with _keyring(provider) as keyring:
         keyring.set_password(_SERVICE, provider.name, key)
-    if read(provider) != key:  # a keyring that is turned off takes anything, and keeps nothing
+    if read(provider) != key:  # a disabled keyring accepts the key but does not store it
         raise _unavailable(provider)
 
 
@@ -33,7 +33,7 @@ def remove(provider: Provider) -> None:
 
 @contextmanager
 def _keyring(provider: Provider) -> Iterator["KeyringBackend"]:
-    from keyring import get_keyring  # which most servers never need
+    from keyring import get_keyring  # imported late, since most servers never need it
 
     try:
         yield get_keyring()

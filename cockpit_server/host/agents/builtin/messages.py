@@ -1,4 +1,7 @@
-"""What the server tells the built-in agent, one JSON object a line. It answers with `Reply` and with events."""
+"""The messages between the server and the built-in agent, one JSON object per line.
+
+The server sends calls. The agent answers each with a `Reply`, and also sends events.
+"""
 
 import asyncio
 import json
@@ -16,6 +19,7 @@ from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.model import Model
 
 _EVENTS = {kind.__name__: kind for kind in get_args(AgentEvent)}
+_MIN_SECRET_LENGTH = 12  # a placeholder such as "none" is also an ordinary word
 
 
 class Call(Model):
@@ -34,7 +38,7 @@ class Open(Call):
 
 
 class Send(Call):
-    """Answered once the prompt is on disk, as is `Steer`."""
+    """Like `Steer`, this is answered once the prompt is on disk."""
 
     call: Literal["send"] = "send"
     turn: str
@@ -60,7 +64,7 @@ class Decide(Call):
     call: Literal["decide"] = "decide"
     key: str
     decision: Annotated[UserResponse, Field(discriminator="kind")]
-    unreadable: list[Path]  # as the rules stand now, for a search to leave out
+    unreadable: list[Path]  # what the rules currently keep from being read, which a search must skip
 
 
 AnyCall = Annotated[Open | Send | Steer | Compact | Cancel | Decide, Field(discriminator="call")]
@@ -85,10 +89,9 @@ def _adapter(name: str) -> TypeAdapter[AgentEvent]:
     return TypeAdapter(_EVENTS[name])
 
 
-_SHORTEST_SECRET = 12  # a placeholder such as "none" is also an ordinary word
+class Connection:
+    """The agent's end of the pipe. Providers' keys are removed from everything that it writes."""
 
-
-class Link:
     def __init__(self) -> None:
         self.secrets: set[str] = set()
         self._waiting: dict[str, asyncio.Future[UserResponse]] = {}
@@ -102,7 +105,7 @@ class Link:
 
     def redact(self, text: str) -> str:
         for secret in self.secrets:
-            if len(secret) >= _SHORTEST_SECRET:
+            if len(secret) >= _MIN_SECRET_LENGTH:
                 text = text.replace(secret, "[key withheld]")
         return text
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 TIERS = ("standard", "fast")
-CONTEXT_TOKENS = 1_000_000  # each model that is named here has at least this many
+CONTEXT_TOKENS = 1_000_000  # every model listed here has at least this context window
 
 
 @dataclass(frozen=True)
 class Provider:
     name: str
     label: str
-    usual_url: str
+    default_url: str
     is_local: bool = False  # needs no key, and is asked which models it has
     models: tuple[str, ...] = ()  # the first is the default; any other name works too
     tiers: tuple[str, ...] = ()
@@ -23,7 +23,7 @@ class Provider:
 
     @property
     def url(self) -> str:
-        return (os.environ.get(f"{self.name.upper()}_BASE_URL") or self.usual_url).rstrip("/")
+        return (os.environ.get(f"{self.name.upper()}_BASE_URL") or self.default_url).rstrip("/")
 
 
 OPENAI = Provider(

@@ -1,4 +1,4 @@
-"""The server's side of the built-in agent, which speaks Cockpit's own events."""
+"""The server's adapter for the built-in agent, which already speaks in Cockpit's events."""
 
 from functools import partial
 from pathlib import Path
@@ -60,7 +60,7 @@ class BuiltinRuntime(WireRuntime):
             return
         match event := messages.unpack_event(message):
             case events.RequestRaised():
-                self._on_call(event)
+                self._on_tool_call(event)
             case events.TurnEnded():
                 self._is_working = False
                 if self.turns.current:
@@ -68,8 +68,8 @@ class BuiltinRuntime(WireRuntime):
             case _:
                 self.emit(event)
 
-    def _on_call(self, call: events.RequestRaised) -> None:
-        """The program waits with every tool call, and knows nothing of modes."""
+    def _on_tool_call(self, call: events.RequestRaised) -> None:
+        """The agent asks about every tool call, and knows nothing about approval modes."""
         skills, paths = list(map(looking.skill_files, self.launch.equipment.skills)), map(Path, call.content.paths)
         is_skill = any(path.is_relative_to(skill) for path in paths for skill in skills)
         if self.launch.gate.check(call.content, rules_only=is_skill).needs_request:

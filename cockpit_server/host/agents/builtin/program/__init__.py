@@ -1,12 +1,10 @@
-"""The built-in agent's own process. It starts in the task's folder, with the task's environment.
+"""The built-in agent's process. It starts in the task's folder, with the task's environment.
 
-`serving`       takes the server's calls
-`link`          what goes back: events, and requests that wait for a person
-`conversation`  a turn: ask the model, run its tools, ask again
-`history`       the conversation on disk
-`models`        which models there are, and how to reach one
-`streaming`     one reply of the model, as events
-`instructions`  the system prompt
-`toolbox`       the tools on offer, and which of their calls must wait for approval
-`tools`         what each of them does
+`server`        Handles the calls that arrive from Cockpit on standard input.
+`conversation`  Runs a turn: builds the system prompt, streams the model's reply, and runs the tools that it calls.
+`history`       Stores the conversation on disk.
+`models`        Finds the available models, and connects to one.
+`tools`         Defines what a tool is, and runs a call once Cockpit has allowed it.
+`coding_tools`  The agent's own tools: bash, read, ls, find, grep, write, edit and question.
+`mcp_tools`     The tools of Cockpit's MCP server.
 """

@@ -1,4 +1,4 @@
-"""The tools that only look."""
+"""The agent's own tools: bash, read, ls, find, grep, write, edit and question."""
 
 import asyncio
 import os
@@ -22,11 +22,11 @@ from cockpit_server.host.agents.builtin.program.tools import (
     Action,
     Answers,
     Arguments,
-    Bounded,
-    Place,
+    BoundedOutput,
     Result,
     Tool,
     ToolError,
+    Workspace,
 )
 from cockpit_server.host.agents.wire import diffs, looking
 from cockpit_server.host.agents.wire.questions import question_request
@@ -36,6 +36,16 @@ from cockpit_server.protocol.requests import Option, RequestContent, RequestKind
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 _DRAIN_SECONDS = 0.5
+_FILE_BYTES = 10 * limits.MIB
+_MAX_PATHS = 1_000
+_SEARCH_SECONDS = 60
+# Runs a command on the files that $0 lists. Status 1, for no match, is not a failure.
+_XARGS_SCRIPT = """xargs -0 sh -c '"$@"; [ $? -le 1 ]' sh "$@" <"$0\""""
+_SKIPPED_FOLDERS = (".git", ".venv", "node_modules", "__pycache__", ".mypy_cache")
+
+
+def coding_tools() -> list[Tool]:
+    return [arguments.as_tool() for arguments in (Read, Grep, Find, Ls, Edit, Write, Bash, Question)]
 
 
 class Bash(Arguments):
@@ -44,23 +54,25 @@ class Bash(Arguments):
     command: str = Field(min_length=1)
     timeout: float = Field(default=600, gt=0, le=86_400, description="Seconds after which it is ended.")
 
-    def prepare(self, place: Place) -> Action:
+    def prepare(self, workspace: Workspace) -> Action:
         request = RequestContent(
             kind=RequestKind.APPROVAL,
             request_type=RequestType.COMMAND_EXECUTION_APPROVAL,
             action="run",
             detail=self.command,
-            directory=str(place.directory),
+            directory=str(workspace.directory),
         )
         argv = ["bash", "-c", "--", self.command]
         return Action(
-            ToolCall(name="Run", subject=self.command), lambda _: execute(argv, place.directory, self.timeout), request
+            ToolCall(name="Run", subject=self.command),
+            lambda _: execute(argv, workspace.directory, self.timeout),
+            request,
         )
 
 
-class _Output(asyncio.Protocol):
+class _OutputReader(asyncio.Protocol):
     def __init__(self) -> None:
-        self.text = Bounded()
+        self.text = BoundedOutput()
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def data_received(self, data: bytes) -> None:
@@ -71,10 +83,11 @@ class _Output(asyncio.Protocol):
 
 
 async def execute(argv: Sequence[str], directory: Path, seconds: float) -> Result:
-    # A pipe of our own, as asyncio would wait for a server that the command leaves running in the background.
+    """Run a command. If it is cancelled or times out, end everything that it started."""
+    # With its own pipes, asyncio would wait for a server that the command leaves running in the background.
     reading, writing = os.pipe()
     try:
-        _, output = await asyncio.get_running_loop().connect_read_pipe(_Output, os.fdopen(reading, "rb"))
+        _, output = await asyncio.get_running_loop().connect_read_pipe(_OutputReader, os.fdopen(reading, "rb"))
         process = await asyncio.create_subprocess_exec(
             *argv, cwd=directory, stdin=DEVNULL, stdout=writing, stderr=writing, start_new_session=True
         )
@@ -102,14 +115,6 @@ def _kill_tree(pid: int) -> None:
             descendant.kill()
 
 
-_FILE_BYTES = 10 * limits.MIB
-_PATHS = 1_000
-_SEARCH_SECONDS = 60
-# Runs a command on the files that $0 lists. To find nothing is no failure.
-_EACH = """xargs -0 sh -c '"$@"; [ $? -le 1 ]' sh "$@" <"$0\""""
-_SKIPPED = (".git", ".venv", "node_modules", "__pycache__", ".mypy_cache")
-
-
 def read_bytes(path: Path) -> bytes:
     if not path.is_file():  # a pipe or a device could block for ever
         raise ToolError(f"{path} is not a file." if path.exists() else f"{path} does not exist.")
@@ -132,9 +137,9 @@ class Read(Arguments):
     offset: int = Field(default=1, ge=1, description="The first line, from 1.")
     limit: int = Field(default=2_000, ge=1, description="How many lines.")
 
-    def prepare(self, place: Place) -> Action:
-        path = place.locate(self.path)
-        return _looking("Read", place.name(path), path, lambda: _in_thread(self._lines, path))
+    def prepare(self, workspace: Workspace) -> Action:
+        path = workspace.locate(self.path)
+        return _read_action("Read", workspace.name(path), path, lambda: _in_thread(self._lines, path))
 
     def _lines(self, path: Path) -> str:
         lines = read_text(path).removesuffix("\n").split("\n")
@@ -152,9 +157,9 @@ class Ls(Arguments):
 
     path: str = "."
 
-    def prepare(self, place: Place) -> Action:
-        path = place.locate(self.path)
-        return _looking("List", place.name(path), path, lambda: _in_thread(self._entries, path))
+    def prepare(self, workspace: Workspace) -> Action:
+        path = workspace.locate(self.path)
+        return _read_action("List", workspace.name(path), path, lambda: _in_thread(self._entries, path))
 
     def _entries(self, folder: Path) -> str:
         return _listing(entry.name + "/" * entry.is_dir() for entry in sorted(folder.iterdir()))
@@ -166,9 +171,9 @@ class Find(Arguments):
     pattern: str
     path: str = Field(default=".", description="The folder to look in.")
 
-    def prepare(self, place: Place) -> Action:
-        path = place.locate(self.path)
-        return _looking("Find", self.pattern, path, lambda: _in_thread(self._matches, path))
+    def prepare(self, workspace: Workspace) -> Action:
+        path = workspace.locate(self.path)
+        return _read_action("Find", self.pattern, path, lambda: _in_thread(self._matches, path))
 
     def _matches(self, folder: Path) -> str:
         if not folder.is_dir():
@@ -187,8 +192,8 @@ class Grep(Arguments):
     literal: bool = Field(default=False, description="Take the pattern as plain text.")
     context: int = Field(default=0, ge=0, le=100, description="Lines to show around each match.")
 
-    def prepare(self, place: Place) -> Action:
-        path = place.locate(self.path)
+    def prepare(self, workspace: Workspace) -> Action:
+        path = workspace.locate(self.path)
         argv = [
             *("grep", "-nHI", "--devices=skip", "-F" if self.literal else "-E"),
             *(["-i"] if self.ignore_case else []),
@@ -199,30 +204,32 @@ class Grep(Arguments):
         async def search() -> Result:
             if not path.exists():
                 raise ToolError(f"{path} does not exist.")
-            files = await asyncio.to_thread(self._searched, path, looking.excluded_paths(path, place.unreadable))
+            files = await asyncio.to_thread(self._searched, path, looking.excluded_paths(path, workspace.unreadable))
             with tempfile.NamedTemporaryFile() as names:
-                names.write(b"\0".join(os.fsencode(name) for name in (os.devnull, *map(place.name, files))))
+                names.write(b"\0".join(os.fsencode(name) for name in (os.devnull, *map(workspace.name, files))))
                 names.flush()
-                found = await execute(["sh", "-c", _EACH, names.name, *argv], place.directory, _SEARCH_SECONDS)
+                found = await execute(
+                    ["sh", "-c", _XARGS_SCRIPT, names.name, *argv], workspace.directory, _SEARCH_SECONDS
+                )
             return found if found.status is ToolStatus.FAILED else Result(found.output or "Nothing matches.")
 
-        return _looking("Search", self.pattern, path, search)
+        return _read_action("Search", self.pattern, path, search)
 
-    def _searched(self, path: Path, left_out: list[Path]) -> list[Path]:
-        """Not what git ignores, where secrets are kept, and no link, which may lead anywhere."""
+    def _searched(self, path: Path, unreadable: list[Path]) -> list[Path]:
+        """Skip files that git ignores, which often hold secrets, and links, which may lead anywhere."""
         if not path.is_dir():
             return [path]
-        passed_over = set(left_out)
+        excluded = set(unreadable)
         found: list[Path] = []
         for parent, folders, names in os.walk(path):
             if Path(parent) == path or ".git" in (*folders, *names):
-                passed_over |= _ignored(Path(parent))
-            folders[:] = sorted(n for n in folders if n not in _SKIPPED and Path(parent, n) not in passed_over)
+                excluded |= _ignored(Path(parent))
+            folders[:] = sorted(n for n in folders if n not in _SKIPPED_FOLDERS and Path(parent, n) not in excluded)
             found += (Path(parent, name) for name in sorted(names) if fnmatch(name, self.glob.removeprefix("**/")))
-        return [file for file in found if file not in passed_over and not file.is_symlink()]
+        return [file for file in found if file not in excluded and not file.is_symlink()]
 
 
-def _looking(verb: str, subject: str, path: Path, look: Callable[[], Awaitable[Result]]) -> Action:
+def _read_action(verb: str, subject: str, path: Path, look: Callable[[], Awaitable[Result]]) -> Action:
     return Action(ToolCall(name=verb, subject=subject), lambda _: look(), looking.request(verb, path))
 
 
@@ -238,14 +245,14 @@ async def _in_thread(look: Callable[[Path], str], path: Path) -> Result:
 
 def _files(folder: Path) -> Iterator[str]:
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if name not in _SKIPPED)
+        folders[:] = sorted(name for name in folders if name not in _SKIPPED_FOLDERS)
         yield from (str(Path(parent, name).relative_to(folder)) for name in sorted(names))
 
 
 def _listing(names: Iterator[str]) -> str:
-    shown = list(islice(names, _PATHS))
-    more = [f"[Only the first {_PATHS} are shown.]"] if next(names, None) else []
-    return str(Bounded(os.fsencode("\n".join([*shown, *more])))) or "There are none."
+    shown = list(islice(names, _MAX_PATHS))
+    more = [f"[Only the first {_MAX_PATHS} are shown.]"] if next(names, None) else []
+    return str(BoundedOutput(os.fsencode("\n".join([*shown, *more])))) or "There are none."
 
 
 class Write(Arguments):
@@ -254,9 +261,9 @@ class Write(Arguments):
     path: str
     content: str
 
-    def prepare(self, place: Place) -> Action:
-        path = place.locate(self.path)
-        return _changing("Write", path, _contents(path), self.content, place)
+    def prepare(self, workspace: Workspace) -> Action:
+        path = workspace.locate(self.path)
+        return _edit_action("Write", path, _contents(path), self.content, workspace)
 
 
 class Replacement(Model):
@@ -270,8 +277,8 @@ class Edit(Arguments):
     path: str
     edits: list[Replacement] = Field(min_length=1)
 
-    def prepare(self, place: Place) -> Action:
-        path = place.locate(self.path)
+    def prepare(self, workspace: Workspace) -> Action:
+        path = workspace.locate(self.path)
         before = read_bytes(path)
         try:
             text = before.decode()
@@ -284,10 +291,11 @@ class Edit(Arguments):
             if (count := text.count(old)) != 1:
                 raise ToolError(f"The oldText of edit {number} occurs {count} times in {path}. It must occur once.")
             text = text.replace(old, new)
-        return _changing("Edit", path, before, text, place)
+        return _edit_action("Edit", path, before, text, workspace)
 
 
-def _changing(verb: str, path: Path, before: bytes | None, after: str, place: Place) -> Action:
+def _edit_action(verb: str, path: Path, before: bytes | None, after: str, workspace: Workspace) -> Action:
+    """The action writes exactly what its diff shows, or nothing if the file has changed meanwhile."""
     diff = diffs.unified((before or b"").decode(errors="replace"), after)
     changes = [FileChange(path=str(path), kind="add" if before is None else "update", diff=diff)]
     request = RequestContent(
@@ -307,10 +315,10 @@ def _changing(verb: str, path: Path, before: bytes | None, after: str, place: Pl
         if not os.access(path, os.W_OK):
             raise ToolError(f"{path} is read-only.")
         write_whole(path, after, stat.S_IMODE(path.stat().st_mode))
-        return Result(f"{'Created' if before is None else 'Changed'} {place.name(path)}.", changes=changes)
+        return Result(f"{'Created' if before is None else 'Changed'} {workspace.name(path)}.", changes=changes)
 
     return Action(
-        ToolCall(name=verb, subject=place.name(path), changes=changes),
+        ToolCall(name=verb, subject=workspace.name(path), changes=changes),
         lambda _: asyncio.to_thread(save),
         request,
     )
@@ -336,7 +344,7 @@ class Question(Arguments):
 
     questions: list[Asked] = Field(min_length=1, max_length=10)
 
-    def prepare(self, place: Place) -> Action:
+    def prepare(self, workspace: Workspace) -> Action:
         questions = [
             requests.Question(
                 id=f"q{number}",
@@ -352,7 +360,3 @@ class Question(Arguments):
             return Result("\n\n".join(f"{each.question}\n{', '.join(answers.get(each.id, []))}" for each in questions))
 
         return Action(ToolCall(name="Ask", subject=questions[0].question), report, question_request(questions))
-
-
-def coding_tools() -> list[Tool]:
-    return [arguments.as_tool() for arguments in (Read, Grep, Find, Ls, Edit, Write, Bash, Question)]

@@ -1,7 +1,7 @@
-"""A conversation on disk, one message a line, each written before anything acts on it.
+"""Stores a conversation on disk, one message per line. Each message is written before anything acts on it.
 
-A tool call is only ever run from the reply that has just brought it. So one that a crash left without a result is
-reported to the model as interrupted, and never run again.
+A tool call runs only right after the reply that contains it arrives. If a crash leaves a call without a result, it is
+reported to the model as interrupted, and is never run again.
 """
 
 import os
@@ -28,7 +28,7 @@ class History:
     def __init__(self, folder: Path, session_id: str | None = None) -> None:
         self.session_id = session_id or str(uuid.uuid4())
         self.messages: list[ModelMessage] = []
-        self.held: list[ModelMessage] = []  # steered in while the model or a tool was at work
+        self.held: list[ModelMessage] = []  # prompts that arrived while the model or a tool was busy
         self._path = folder / f"{self.session_id}.jsonl"
 
     @classmethod
@@ -65,7 +65,7 @@ class History:
                 file.flush()
                 os.fsync(file.fileno())
         except OSError:
-            os.truncate(self._path, size)  # on a full disk: half a line would spoil the next
+            os.truncate(self._path, size)  # after a full disk, a partial line would corrupt the next one
             raise
         self._apply(line)
 

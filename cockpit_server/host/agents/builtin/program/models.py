@@ -1,4 +1,4 @@
-"""Which models can be used here, and how to reach one."""
+"""Finds the models that can be used, and connects to one."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ from cockpit_server.protocol.agents import ModelChoice
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.tasks import ErrorReason
 
-_LISTING_SECONDS = 10  # one that is not running refuses at once; one that is busy must not pass for that
+_LISTING_SECONDS = 10  # generous for a busy local provider; one that is not running refuses at once
 _NO_MODEL = (
     "Cockpit Agent has no model to use. Store a key with `cockpit settings set agents.credential.openai --stdin` "
     "(or .anthropic, or .openrouter), or start Ollama or LM Studio. To look around without one, run `cockpit demo`."
@@ -39,10 +39,10 @@ class Endpoint:
 class Models:
     def __init__(self, secrets: set[str]) -> None:
         self.catalogue: list[ModelChoice] = []
-        self._secrets = secrets  # gains each key that is read
+        self._secrets = secrets  # every key that is read is added, so that it can be redacted
 
     async def discover(self) -> None:
-        offers = await asyncio.gather(*(asyncio.to_thread(self._offered_by, each) for each in PROVIDERS.values()))
+        offers = await asyncio.gather(*(asyncio.to_thread(self._models_of, each) for each in PROVIDERS.values()))
         self.catalogue = [choice for offer in offers for choice in offer]
         for first in self.catalogue[:1]:
             first.is_default = True
@@ -52,8 +52,8 @@ class Models:
             raise AgentError(_NO_MODEL, ErrorReason.SIGNED_OUT)
         return replace(selection, model=selection.model or self.catalogue[0].id)
 
-    async def reach(self, selection: Selection) -> Endpoint:
-        """The key is read anew each time, so one that was stored meanwhile counts."""
+    async def endpoint(self, selection: Selection) -> Endpoint:
+        """The key is read each time, so that a newly stored key takes effect."""
         prefix, _, name = (selection.model or "").partition("/")
         if not (name and (provider := PROVIDERS.get(prefix))):
             raise AgentError(f"Name the model {selection.model!r} as provider/name, with: {', '.join(PROVIDERS)}.")
@@ -80,7 +80,7 @@ class Models:
             self._secrets.add(key)
         return key
 
-    def _offered_by(self, provider: Provider) -> list[ModelChoice]:
+    def _models_of(self, provider: Provider) -> list[ModelChoice]:
         key = self._key(provider)
         names = _installed(provider, key) if provider.is_local else list(provider.models) if key else []
         return [
@@ -123,7 +123,7 @@ def _how_to_sign_in(provider: Provider) -> str:
 
 
 def _installed(provider: Provider, key: str | None) -> list[str]:
-    """Nothing, where that provider is not running."""
+    """The models of a local provider, or none if it is not running."""
     with suppress(OSError, HTTPException, ValueError, LookupError, TypeError):
         request = urllib.request.Request(f"{provider.url}/models", headers={"Authorization": f"Bearer {key or 'none'}"})
         without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -134,7 +134,7 @@ def _installed(provider: Provider, key: str | None) -> list[str]:
 
 @cache
 def _model(provider: Provider, name: str, key: str) -> Model:
-    """Each SDK takes a second or more to load, so only the one in use is."""
+    """Each SDK takes a second or more to load, so only the one in use is imported."""
     if provider is providers.ANTHROPIC:
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider

@@ -1,4 +1,4 @@
-"""Takes the server's calls in order, until standard input closes."""
+"""Handles Cockpit's calls in order, until standard input closes."""
 
 import asyncio
 import sys
@@ -14,17 +14,17 @@ from pydantic_ai.messages import BinaryContent, ModelRequest, UserPromptPart
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin import messages
-from cockpit_server.host.agents.builtin.messages import Link
+from cockpit_server.host.agents.builtin.messages import Connection
 from cockpit_server.host.agents.builtin.program.coding_tools import coding_tools
-from cockpit_server.host.agents.builtin.program.conversation import Conversation, compose
+from cockpit_server.host.agents.builtin.program.conversation import Conversation, system_prompt
 from cockpit_server.host.agents.builtin.program.history import History
 from cockpit_server.host.agents.builtin.program.models import Endpoint, Models, failure_of
-from cockpit_server.host.agents.builtin.program.tools import Place, Toolbox
+from cockpit_server.host.agents.builtin.program.tools import ToolRunner, Workspace
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 
-Work = Callable[[str, Endpoint], Awaitable[None]]
+TurnBody = Callable[[str, Endpoint], Awaitable[None]]
 
 
 async def serve() -> None:
@@ -32,31 +32,31 @@ async def serve() -> None:
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), sys.stdin)
     calls: TypeAdapter[messages.AnyCall] = TypeAdapter(messages.AnyCall)
     async with AsyncExitStack() as resources:
-        link = Link()
-        agent = Agent(link, resources)
+        connection = Connection()
+        agent = Agent(connection, resources)
         async for line in lines:
             call = calls.validate_json(line)
             reply = messages.Reply(id=call.id)
             try:
-                await agent.take(call)
+                await agent.handle(call)
             except Exception as error:
                 reply.failure = _failure(error)
-            link.write(reply.model_dump(mode="json"))
+            connection.write(reply.model_dump(mode="json"))
 
 
 class Agent:
     _conversation: Conversation
     _selection: Selection
 
-    def __init__(self, link: Link, resources: AsyncExitStack) -> None:
-        self._link = link
+    def __init__(self, connection: Connection, resources: AsyncExitStack) -> None:
+        self._connection = connection
         self._resources = resources
-        self._place = Place(Path.cwd())
-        self._models = Models(link.secrets)
+        self._workspace = Workspace(Path.cwd())
+        self._models = Models(connection.secrets)
         self._turn: asyncio.Task[events.Failure | None] | None = None
         self._is_steerable = False
 
-    async def take(self, call: messages.AnyCall) -> None:
+    async def handle(self, call: messages.AnyCall) -> None:
         match call:
             case messages.Open():
                 await self._open(call)
@@ -72,30 +72,32 @@ class Agent:
                 if self._turn and not self._turn.cancelling():
                     self._turn.cancel()
             case messages.Decide():
-                self._place.unreadable = call.unreadable
-                self._link.decide(call.key, call.decision)
+                self._workspace.unreadable = call.unreadable
+                self._connection.decide(call.key, call.decision)
             case _:
                 assert_never(call)
 
     async def _open(self, call: messages.Open) -> None:
-        link, directory = self._link, self._place.directory
+        connection, directory = self._connection, self._workspace.directory
         history = History.resume(call.storage, call.session_id) if call.session_id else History(call.storage)
         await self._models.discover()
         self._select(call.selection)
-        link.emit(events.ModelsListed(self._models.catalogue))
-        toolbox = Toolbox(link, self._place, call.equipment)
-        toolbox.add(coding_tools())
+        connection.emit(events.ModelsListed(self._models.catalogue))
+        tool_runner = ToolRunner(connection, self._workspace, call.equipment)
+        tool_runner.add(coding_tools())
         if call.mcp_server:
             from cockpit_server.host.agents.builtin.program.mcp_tools import connect  # loads the MCP SDK
 
-            toolbox.add(await self._resources.enter_async_context(connect(call.mcp_server)))
-        self._conversation = Conversation(history, toolbox, compose(call, directory, link.emit), link.emit)
+            tool_runner.add(await self._resources.enter_async_context(connect(call.mcp_server)))
+        self._conversation = Conversation(
+            history, tool_runner, system_prompt(call, directory, connection.emit), connection.emit
+        )
         if call.session_id:
-            link.emit(events.SessionOpened(call.session_id))
+            connection.emit(events.SessionOpened(call.session_id))
 
     def _select(self, selection: Selection) -> None:
         chosen = self._selection = self._models.resolve(selection)
-        self._link.emit(events.ModelResolved(chosen.model, chosen.effort, chosen.service_tier))
+        self._connection.emit(events.ModelResolved(chosen.model, chosen.effort, chosen.service_tier))
 
     def _send(self, call: messages.Send) -> None:
         history = self._conversation.history
@@ -104,15 +106,15 @@ class Agent:
         history.release()
         history.add(_as_message(call.prompt))
         if is_first:
-            self._link.emit(events.SessionOpened(history.session_id))
+            self._connection.emit(events.SessionOpened(history.session_id))
         self._begin(call.turn, self._conversation.answer, is_steerable=True)
 
-    def _begin(self, turn: str, work: Work, is_steerable: bool) -> None:
+    def _begin(self, turn: str, work: TurnBody, is_steerable: bool) -> None:
         self._turn, self._is_steerable = asyncio.create_task(self._work(turn, work)), is_steerable
         self._turn.add_done_callback(partial(self._end, turn))
 
-    async def _work(self, turn: str, work: Work) -> events.Failure | None:
-        endpoint = await self._models.reach(self._selection)
+    async def _work(self, turn: str, work: TurnBody) -> events.Failure | None:
+        endpoint = await self._models.endpoint(self._selection)
         try:
             await work(turn, endpoint)
         except AgentRunError as error:
@@ -121,10 +123,10 @@ class Agent:
 
     def _end(self, turn: str, work: asyncio.Task[events.Failure | None]) -> None:
         if work.cancelled():
-            self._link.emit(events.TurnEnded(turn, Outcome.INTERRUPTED))
+            self._connection.emit(events.TurnEnded(turn, Outcome.INTERRUPTED))
             return
         failure = _failure(error) if (error := work.exception()) else work.result()
-        self._link.emit(events.TurnEnded(turn, Outcome.FAILED if failure else Outcome.COMPLETED, failure))
+        self._connection.emit(events.TurnEnded(turn, Outcome.FAILED if failure else Outcome.COMPLETED, failure))
 
 
 def _as_message(prompt: Prompt) -> ModelRequest:

@@ -1,4 +1,7 @@
-"""What all tools have in common."""
+"""Defines what a tool is, and runs the model's tool calls.
+
+A call is first prepared, which changes nothing. It runs only after the server has allowed it.
+"""
 
 import asyncio
 import inspect
@@ -15,7 +18,7 @@ from pydantic_ai.messages import INVALID_JSON_KEY, ToolCallPart, ToolReturnPart
 from pydantic_ai.tools import ToolDefinition
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.builtin.messages import Link
+from cockpit_server.host.agents.builtin.messages import Connection
 from cockpit_server.host.agents.wire.turns import Answered, Denied
 from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.model import Model
@@ -27,12 +30,12 @@ Answers = dict[str, list[str]]
 
 
 class ToolError(Exception):
-    """Something that the model can mend by calling differently."""
+    """An error that the model can avoid by calling the tool differently."""
 
 
 @dataclass
-class Place:
-    directory: Path  # with every link followed
+class Workspace:
+    directory: Path  # with symbolic links resolved
     unreadable: list[Path] = field(default_factory=list)
 
     def locate(self, path: str) -> Path:
@@ -56,6 +59,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Action:
+    """A call that has been prepared but not yet run."""
+
     call: ToolCall
     run: Callable[[Answers], Awaitable[Result]]
     request: RequestContent
@@ -66,14 +71,14 @@ class Tool:
     name: str
     description: str
     schema: dict[str, Any]
-    prepare: Callable[[dict[str, Any], Place], Action]
+    prepare: Callable[[dict[str, Any], Workspace], Action]
 
 
 class Arguments(Model):
-    """Of one of the agent's own tools. A subclass's name and docstring are those that the model sees."""
+    """The arguments of one of the agent's own tools. The model sees a subclass's name and docstring."""
 
     @abstractmethod
-    def prepare(self, place: Place) -> Action: ...
+    def prepare(self, workspace: Workspace) -> Action: ...
 
     @classmethod
     def as_tool(cls) -> Tool:
@@ -83,7 +88,7 @@ class Arguments(Model):
         return Tool(name, inspect.getdoc(cls) or "", schema, lambda given, at: cls.model_validate(given).prepare(at))
 
 
-class Bounded:
+class BoundedOutput:
     """Keeps the start and the end of any amount of output."""
 
     def __init__(self, data: bytes = b"") -> None:
@@ -102,13 +107,13 @@ class Bounded:
         return (self._kept[: OUTPUT_BYTES // 2] + gap + self._kept[OUTPUT_BYTES // 2 :]).decode(errors="replace")
 
 
-_FAULTS = (ToolError, OSError, ValueError, RuntimeError)  # the last two: a NUL in a path, a loop of links
+_TOOL_ERRORS = (ToolError, OSError, ValueError, RuntimeError)  # the last two are for a NUL in a path and a link loop
 
 
-class Toolbox:
-    def __init__(self, link: Link, place: Place, equipment: Equipment) -> None:
-        self._link = link
-        self._place = place
+class ToolRunner:
+    def __init__(self, connection: Connection, workspace: Workspace, equipment: Equipment) -> None:
+        self._connection = connection
+        self._workspace = workspace
         self._equipment = equipment
         self._tools: dict[str, Tool] = {}
 
@@ -123,34 +128,36 @@ class Toolbox:
             for tool in self._tools.values()
         ]
 
-    async def use(self, turn: str, call: ToolCallPart) -> ToolReturnPart:
+    async def run(self, turn: str, call: ToolCallPart) -> ToolReturnPart:
         item = secrets.token_hex(6)  # some models repeat their own ids
         try:
             action = await asyncio.to_thread(self._prepare, call)
-        except _FAULTS as error:
+        except _TOOL_ERRORS as error:
             shown = ToolCall(name=call.tool_name.capitalize(), subject="", input=call.args_as_json_str())
-            self._link.emit(events.ToolStarted(turn, item, shown))
+            self._connection.emit(events.ToolStarted(turn, item, shown))
             result = _failed(error)
         else:
-            self._link.emit(events.ToolStarted(turn, item, action.call))
-            result = await self._carry_out(turn, item, action)
-        self._link.emit(events.ToolFinished(turn, item, result.status, result.output, result.exit_code, result.changes))
-        return ToolReturnPart(call.tool_name, self._link.redact(result.for_model), call.tool_call_id)
+            self._connection.emit(events.ToolStarted(turn, item, action.call))
+            result = await self._run_if_approved(turn, item, action)
+        self._connection.emit(
+            events.ToolFinished(turn, item, result.status, result.output, result.exit_code, result.changes)
+        )
+        return ToolReturnPart(call.tool_name, self._connection.redact(result.for_model), call.tool_call_id)
 
     def _prepare(self, call: ToolCallPart) -> Action:
         if not (tool := self._tools.get(call.tool_name)):
             raise ToolError(f"There is no tool {call.tool_name!r}. You have: {', '.join(self._tools) or 'none'}.")
         if INVALID_JSON_KEY in (arguments := call.args_as_dict()):
             raise ToolError("The arguments are not a whole JSON object. If they were cut off, send less at a time.")
-        return tool.prepare(arguments, self._place)
+        return tool.prepare(arguments, self._workspace)
 
-    async def _carry_out(self, turn: str, item: str, action: Action) -> Result:
-        decision = await self._link.ask(events.RequestRaised(turn, item, action.request, item))
+    async def _run_if_approved(self, turn: str, item: str, action: Action) -> Result:
+        decision = await self._connection.ask(events.RequestRaised(turn, item, action.request, item))
         if isinstance(decision, Denied):
             return Result(f"The user declined this. {decision.reason}".strip(), ToolStatus.DENIED)
         try:
             return await action.run(decision.answers if isinstance(decision, Answered) else {})
-        except _FAULTS as error:
+        except _TOOL_ERRORS as error:
             return _failed(error)
 
 
