@@ -52,7 +52,7 @@ class AcpRuntime(WireRuntime):
         self.is_compacting = False
         self._is_resumable = False
         self._instructions = ""  # a system prompt that still has to be sent
-        self._sent_instructions = False  # they went with the latest prompt, which may still fail
+        self._sent_instructions = False  # it went with the latest prompt, which may still fail
         self._denial_reasons: list[str] = []
         self._waiting: dict[str, RequestId] = {}  # the agent's requests, by key
         self._commands: list[AgentCommand] = []
@@ -86,14 +86,12 @@ class AcpRuntime(WireRuntime):
             if begun.interrupted:
                 return False
             # A slash command works only at the very start of a prompt, so the instructions wait for the next one.
-            instructions = (
-                "" if prompt.text.startswith("/") else self.restrict_mentions(Prompt(self._instructions)).text
-            )
+            instructions = "" if prompt.text.startswith("/") else self._instructions
+            instructions = self.restrict_mentions(Prompt(instructions)).text
             self._sent_instructions = bool(instructions)
             capabilities = self.session.capabilities.get("promptCapabilities") or {}
-            self._begin(
-                prompt_blocks(self.restrict_mentions(prompt), instructions, capabilities, self.quirks.embeds_history)
-            )
+            restricted = self.restrict_mentions(prompt)
+            self._send_prompt(prompt_blocks(restricted, instructions, capabilities, self.quirks.embeds_history))
             if not prompt.history:  # history counts as delivered only once the model has answered
                 # Nothing acknowledges a prompt, but any answer to the next call shows that it was read.
                 self.rpc.begin(f"{self._prompt_id}-read", "_cockpit/ping")
@@ -105,7 +103,7 @@ class AcpRuntime(WireRuntime):
             if not (name := next((name for name in known if name in advertised or len(known) == 1), None)):
                 raise AgentError(f"{self.label} offers no command to compact its conversation.")
             if not begun.interrupted:
-                self._begin([text_block(f"/{name}")])
+                self._send_prompt([text_block(f"/{name}")])
                 self.is_compacting = True
 
     async def cancel(self, turn: str) -> None:
@@ -134,9 +132,8 @@ class AcpRuntime(WireRuntime):
 
     def restrict_mentions(self, prompt: Prompt) -> Prompt:
         text = strip_restricted_mentions(prompt.text, self.launch, rules_only=prompt.is_owners)
-        return replace(
-            prompt, text=text, history=strip_restricted_mentions(prompt.history, self.launch, rules_only=False)
-        )
+        history = strip_restricted_mentions(prompt.history, self.launch, rules_only=False)
+        return replace(prompt, text=text, history=history)
 
     def automatic_decision(self, tool_call: schema.ToolCallUpdate, known: Call | None) -> UserResponse | None:
         """A response to give without consulting the gate or the user. It may also amend `tool_call`."""
@@ -150,9 +147,8 @@ class AcpRuntime(WireRuntime):
 
     def parse_request(self, call: Call, options: list[schema.PermissionOption]) -> ParsedRequest:
         folders = (call.directory, *self.launch.extra_folders)
-        return requests.approval(call, self.tool_of(call), options, folders), partial(
-            requests.permission_response, options
-        )
+        content = requests.approval(call, self.tool_of(call), options, folders)
+        return content, partial(requests.permission_response, options)
 
     def _ruling(self, call: Call, content: RequestContent) -> Ruling:
         """Ask the gate, after marking `content` if the agent's own rules require a person's approval."""
@@ -182,7 +178,7 @@ class AcpRuntime(WireRuntime):
             if selection.effort not in (None, resolved.effort):
                 self.emit(events.Noted(f"This model has no effort {selection.effort!r}, and runs with its own."))
 
-    def _begin(self, blocks: list[schema.ContentBlock]) -> None:
+    def _send_prompt(self, blocks: list[schema.ContentBlock]) -> None:
         call_id = f"prompt-{next(self._numbers)}"
         self.rpc.begin(call_id, "session/prompt", **schema.PromptRequest(sessionId=self.session.id, prompt=blocks))
         self._prompt_id, self._ping_id = call_id, f"{call_id}-read"
@@ -264,7 +260,7 @@ class AcpRuntime(WireRuntime):
             self._instructions = "" if self.start_options.has_system_prompt else self.launch.system_prompt
             self.emit(events.Compacted())
         if reasons:
-            self._begin([text_block("\n\n".join(reasons))])
+            self._send_prompt([text_block("\n\n".join(reasons))])
 
     def _on_resumable(self) -> None:
         """The model has received the prompt. By that time, every agent has saved the conversation."""
@@ -294,12 +290,11 @@ class AcpRuntime(WireRuntime):
     def on_permission(
         self, request_id: RequestId, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption]
     ) -> None:
+        """Allow the call at once if the gate passes it, and otherwise raise a request for a rule or the user."""
         item = tool_call["toolCallId"]
         if decision := self.automatic_decision(tool_call, self.conversation.known_call(item)):
-            self.reply(
-                request_id,
-                self._with_denial_reason(requests.permission_response(options, decision), decision, "use a tool."),
-            )
+            response = requests.permission_response(options, decision)
+            self.reply(request_id, self._with_denial_reason(response, decision, "use a tool."))
             return
         call = self.conversation.on_call(self.turns.ensure().id, tool_call | {"status": "pending"}, is_asked_about=True)
         content, result_of = self.parse_request(call, options)
