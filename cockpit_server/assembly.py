@@ -26,7 +26,7 @@ from cockpit_server.integrations.discord.crew_chat.wiring import wire_crew_chat
 from cockpit_server.integrations.discord.relay.wiring import wire_relay
 from cockpit_server.integrations.panes.wiring import wire_panes
 from cockpit_server.integrations.remote.wiring import wire_remote
-from cockpit_server.tasks.assembly import Activity, Assembly
+from cockpit_server.tasks.builder import Activity, Assembly
 from cockpit_server.tasks.service import Tasks
 from cockpit_server.tasks.wiring import wire_tasks
 

@@ -3,7 +3,7 @@ from cockpit_server.protocol.operations.projects import RenameProject
 from cockpit_server.settings import credentials
 from cockpit_server.settings import handlers as settings
 from cockpit_server.tasks import handlers, system_prompts
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 from cockpit_server.tasks.moving.agents import undo_cut_short
 from cockpit_server.tasks.moving.limits import LimitWatch
 from cockpit_server.workspaces import projects

@@ -1,17 +1,155 @@
 """Loopback HTTP. Every route needs a token. Beside those of `routes`, POST /v1/cli takes the launcher's envelope."""
 
+import asyncio
 import json
-from contextlib import AbstractAsyncContextManager, suppress
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
+from dataclasses import replace
+from ssl import SSLContext
+from typing import Any, cast
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
+from pydantic import Field
 
-from cockpit_server.core.dispatch.callers import Tokens
+from cockpit_server.core.dispatch.callers import Caller, Tokens
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.devices import PAIRING_PATH
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.operation import Call, Operation, Role, Subscription, refusing_invalid, result_adapter
+from cockpit_server.protocol.operations.lifecycle import FindCreatedTask
 from cockpit_server.transports.command_line import ENVELOPE_BYTES, CommandLine
-from cockpit_server.transports.routes import CALLER, Routes, bearer_token, begin_lines, read_body, serving
+
+CALLER = web.RequestKey("caller", Caller)
+_STATUS: dict[str, int] = {
+    Code.AUTHENTICATION_FAILED: 401,
+    Code.PAIRING_CODE_INVALID: 401,
+    Code.FORBIDDEN: 403,
+    Code.OWNER_DENIED: 403,
+    Code.UNKNOWN_OPERATION: 404,
+    Code.INPUT_TOO_LARGE: 413,
+    Code.PAIRING_LOCKED: 429,
+    Code.INTERNAL_ERROR: 500,
+    Code.STORE_UNAVAILABLE: 503,
+}
+
+
+class Routes:
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+
+    def application(self, admit: Middleware, prefix: str = "") -> web.Application:
+        """`admit` refuses a request, or sets its `CALLER`."""
+        app = web.Application(middlewares=[_refusing, admit], client_max_size=ENVELOPE_BYTES)
+        app.router.add_post("/v1/operations/{name}", self._operation)
+        app.router.add_post("/v1/subscriptions/{name}", self._subscription)
+        app.router.add_get(f"{prefix}/tasks/created", self._created_task)
+        return app
+
+    async def _operation(self, request: web.Request) -> web.Response:
+        return await self._answer(request, cast(Operation[Any], await self._parse(request, Operation)))
+
+    async def _created_task(self, request: web.Request) -> web.Response:
+        with refusing_invalid(Code.INVALID_REQUEST):
+            return await self._answer(request, FindCreatedTask.model_validate(dict(request.query)))
+
+    async def _answer(self, request: web.Request, operation: Operation[Any]) -> web.Response:
+        result = await self._dispatcher.call(operation, request[CALLER], request.headers.get("Cockpit-Request"))
+        data = result_adapter(type(operation)).dump_json(result)
+        return web.Response(body=b'{"ok":true,"data":%b}' % data, content_type="application/json")
+
+    async def _subscription(self, request: web.Request) -> web.StreamResponse:
+        subscription = cast(Subscription[Any], await self._parse(request, Subscription))
+        adapter = result_adapter(type(subscription))
+        async with aclosing(await self._dispatcher.follow(subscription, request[CALLER])) as items:
+            response = await begin_lines(request)
+            with suppress(ConnectionError, CockpitError):
+                async for item in items:
+                    await response.write(adapter.dump_json(item) + b"\n")
+        return response
+
+    async def _parse(self, request: web.Request, kind: type) -> Call[Any]:
+        name = request.match_info["name"]
+        call = self._dispatcher.calls.get(name)
+        if call is None or not issubclass(call, kind):
+            raise CockpitError(Code.UNKNOWN_OPERATION, f"There is no {kind.__name__.lower()} {name!r}.")
+        self._dispatcher.check_caller(call, request[CALLER])  # before a byte of the body is read
+        with refusing_invalid(Code.INVALID_REQUEST):
+            return call.model_validate_json(await read_body(request, limits.REQUEST_BYTES) or b"{}")
+
+
+@asynccontextmanager
+async def serving(
+    app: web.Application, address: str, port: int, tls: SSLContext | None = None, idle_seconds: float = 3600
+) -> AsyncIterator[int]:
+    """Yields the port."""
+    runner = web.AppRunner(
+        app,
+        handler_cancellation=True,
+        access_log=None,
+        auto_decompress=False,  # so that a request is no larger than it looks
+        shutdown_timeout=0.25,
+        keepalive_timeout=idle_seconds,
+    )
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, address, port, ssl_context=tls, backlog=1024).start()
+        yield runner.addresses[0][1]
+    finally:
+        await runner.cleanup()
+
+
+@web.middleware
+async def _refusing(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        if "Origin" in request.headers:
+            raise CockpitError(Code.FORBIDDEN, "Cockpit takes no requests from a browser.")
+        return await handler(request)
+    except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
+        response = _refusal(CockpitError(Code.UNKNOWN_OPERATION, f"There is no {request.method} {request.path}."))
+    except CockpitError as error:
+        response = _refusal(error)
+    except (ConnectionError, TimeoutError):
+        response = web.Response(status=408)  # the client left before its stream began, or never finished its request
+    if CALLER not in request:
+        response.force_close()  # a stranger keeps no connection by asking again and again
+    return response
+
+
+def bearer_token(request: web.Request) -> str:
+    return request.headers.get("Authorization", "").removeprefix("Bearer ")
+
+
+async def read_body(request: web.Request, limit: int) -> bytes:
+    with suppress(web.HTTPRequestEntityTooLarge):
+        if (request.content_length or 0) <= limit and len(body := await request.read()) <= limit:
+            return body
+    raise too_large(limit)
+
+
+def too_large(limit: int) -> CockpitError:
+    message = f"The request is over the limit of {limit // limits.MIB} MiB."
+    return CockpitError(Code.INPUT_TOO_LARGE, message, limitBytes=limit)
+
+
+def refusal_line(error: CockpitError) -> str:
+    return json.dumps(error.to_json(), separators=(",", ":")) + "\n"
+
+
+async def begin_lines(request: web.Request) -> web.StreamResponse:
+    response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
+    await response.prepare(request)
+    return response
+
+
+def _refusal(error: CockpitError) -> web.Response:
+    usual = 409 if error.exit_status == 3 else 404 if error.code.endswith("_not_found") else 400
+    return web.Response(
+        text=refusal_line(error), status=_STATUS.get(error.code, usual), content_type="application/json"
+    )
+
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 
@@ -47,3 +185,59 @@ class HttpDoor:
         with suppress(ConnectionError):
             await self._command_line.run(envelope, self._dispatcher, request[CALLER], send)
         return response
+
+
+IDLE_SECONDS = 120  # then a connection without a call is closed, and so is a stranger's that sends too slowly
+_PAIRING_BYTES = 1024
+
+
+class _PairingRequest(Model):
+    code: str
+    name: str = Field(min_length=1)
+
+
+class HttpsDoor:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        verify: Callable[[str], Caller],
+        redeem: Callable[[str, str], Awaitable[dict[str, str]]],
+    ) -> None:
+        self._routes = Routes(dispatcher)
+        self._verify = verify
+        self._redeem = redeem
+        self._serving: dict[asyncio.Task[Any], Caller] = {}
+
+    @asynccontextmanager
+    async def listening(self, address: str, port: int, tls: SSLContext) -> AsyncIterator[None]:
+        app = self._routes.application(self._admit, "/api/task-cli")
+        app.router.add_post(PAIRING_PATH, self._pair)
+        async with serving(app, address, port, tls, idle_seconds=IDLE_SECONDS):
+            yield
+
+    def hang_up_on(self, device: str) -> None:
+        """Ends the streams and waits that it has open."""
+        for job, caller in self._serving.items():
+            if caller.device == device:
+                job.cancel()
+
+    @web.middleware
+    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path == PAIRING_PATH:
+            async with asyncio.timeout(IDLE_SECONDS):
+                return await handler(request)
+        job = asyncio.current_task()
+        assert job
+        is_command = request.headers.get("Cockpit-Role") in (Role.CLI, Role.TASK)
+        self._serving[job] = request[CALLER] = replace(self._verify(bearer_token(request)), is_command=is_command)
+        try:
+            return await handler(request)
+        finally:
+            del self._serving[job]
+
+    async def _pair(self, request: web.Request) -> web.Response:
+        if not 0 < (request.content_length or 0) <= _PAIRING_BYTES:
+            raise CockpitError(Code.INVALID_REQUEST, f"Send `code` and `name` in at most {_PAIRING_BYTES} bytes.")
+        with refusing_invalid(Code.INVALID_REQUEST):
+            asked = _PairingRequest.model_validate_json(await request.read())
+        return web.json_response({"ok": True, "data": await self._redeem(asked.code, asked.name)})

@@ -24,7 +24,7 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.protocol.operation import Role
 from cockpit_server.transports.command_line import ENVELOPE_BYTES, CommandLine
-from cockpit_server.transports.routes import refusal_line, too_large
+from cockpit_server.transports.http import refusal_line, too_large
 
 log = logging.getLogger(__name__)
 _REQUEST_ID = re.compile(rb"^[0-9a-f]{32}$", re.MULTILINE)

@@ -1,7 +1,7 @@
 from cockpit_server.features.asks.handlers import handlers
 from cockpit_server.features.asks.service import Asks
 from cockpit_server.protocol.operations.asks import AnswerAsk, CloseAsks, CreateAsk
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_asks(assembly: Assembly) -> Asks:

@@ -5,9 +5,9 @@ from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.autoruns import drafting
 from cockpit_server.features.autoruns.book import Book
+from cockpit_server.features.autoruns.permission_checks import Trust
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.autoruns.running import Runner
-from cockpit_server.features.autoruns.trust import Trust
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.autoruns import Autorun
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -1,11 +1,11 @@
 from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.completing import Completer
 from cockpit_server.features.autoruns.handlers import Autoruns, handlers
+from cockpit_server.features.autoruns.permission_checks import Trust
 from cockpit_server.features.autoruns.running import Runner
 from cockpit_server.features.autoruns.timer import Timer
-from cockpit_server.features.autoruns.trust import Trust
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_autoruns(assembly: Assembly, crews: Crews, needing_attention: set[str]) -> None:

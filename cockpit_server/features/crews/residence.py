@@ -9,10 +9,10 @@ from cockpit_server.features.crews import homes, wording
 from cockpit_server.features.crews.heartbeat import Heartbeats
 from cockpit_server.features.crews.keeping import Keeper
 from cockpit_server.features.crews.notices import Notices
-from cockpit_server.features.crews.policy import Policy
 from cockpit_server.features.crews.proposals import Proposals
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import defuse
+from cockpit_server.permissions import Policy
 from cockpit_server.protocol.crews import CREW_ID_VARIABLE
 from cockpit_server.tasks import pending_history
 from cockpit_server.tasks.observers import Outfit

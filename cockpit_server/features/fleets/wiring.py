@@ -7,7 +7,7 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.table import Need
-from cockpit_server.features.fleets import errands, handlers, launching, library, reading
+from cockpit_server.features.fleets import handlers, launching, library, permission_checks, reading
 from cockpit_server.features.fleets.engine import Engine
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.features.review.service import Review
@@ -18,7 +18,7 @@ from cockpit_server.protocol.operations.asks import AnswerAsk
 from cockpit_server.protocol.operations.lifecycle import ResumeTask
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.turns import CancelTurn
-from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.builder import Assembly, Stage
 from cockpit_server.tasks.record import TaskRecord
 
 
@@ -35,7 +35,7 @@ async def wire_fleets(assembly: Assembly, crews: Crews, review: Review) -> None:
     for ending in (operations.PauseRun, operations.StopRun, operations.CompleteRunTasks):
         assembly.guard.directs(ending, partial(_unless_own, fleets))
     for starting in (operations.RunFleet, operations.ResumeRun, operations.RetryNode):
-        assembly.guard.runs(starting, partial(errands.of_run, fleets))
+        assembly.guard.runs(starting, partial(permission_checks.of_run, fleets))
     # A Crew waits for nobody: its Runs are held to its mode, and `_check` keeps it to its own.
     crews.table.needs(Need.NOTHING, *reading.handlers.by_call, *handlers.handlers.by_call)
     assembly.run(engine.running())

@@ -1,6 +1,6 @@
 from cockpit_server.features.folder_trust.handlers import handlers
 from cockpit_server.features.folder_trust.service import FolderTrust
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_folder_trust(assembly: Assembly) -> None:

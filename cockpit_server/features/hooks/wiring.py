@@ -11,7 +11,7 @@ from cockpit_server.features.hooks.handlers import handlers
 from cockpit_server.features.hooks.service import Hooks
 from cockpit_server.features.hooks.watching import Watcher
 from cockpit_server.protocol.operations import hooks as operations
-from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.builder import Assembly, Stage
 from cockpit_server.tasks.errands import Errand
 
 

@@ -5,7 +5,7 @@ from cockpit_server.features.overview import inbox, service
 from cockpit_server.features.overview.installation import Installation
 from cockpit_server.features.overview.service import Overview
 from cockpit_server.features.talk.service import Rooms
-from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.builder import Assembly, Stage
 
 
 async def wire_overview(assembly: Assembly, asks: Asks, rooms: Rooms, stopping: asyncio.Event) -> Overview:

@@ -1,6 +1,6 @@
 from cockpit_server.features.review.handlers import handlers
 from cockpit_server.features.review.service import Review
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_review(assembly: Assembly) -> Review:

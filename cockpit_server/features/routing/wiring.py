@@ -1,5 +1,5 @@
 from cockpit_server.features.routing.router import Router
-from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.builder import Assembly, Stage
 
 
 async def wire_routing(assembly: Assembly) -> None:

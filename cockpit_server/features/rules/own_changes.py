@@ -34,7 +34,7 @@ from cockpit_server.protocol.requests import RequestContent, RequestKind, Reques
 from cockpit_server.protocol.rules import Effect
 from cockpit_server.tasks import planning
 from cockpit_server.tasks.errands import Errand, is_owners_terminal
-from cockpit_server.tasks.guard import Guard, Hold
+from cockpit_server.tasks.permission_checks import Guard, Hold
 from cockpit_server.tasks.record import TaskRecord
 
 # Only a Crew's own session can make these, so the guard has no opinion of them.

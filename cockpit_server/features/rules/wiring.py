@@ -2,7 +2,7 @@ from functools import partial
 
 from cockpit_server.features.rules import handlers, own_changes, own_files
 from cockpit_server.features.rules.service import Rules
-from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.builder import Assembly, Stage
 
 
 async def wire_rules(assembly: Assembly) -> None:

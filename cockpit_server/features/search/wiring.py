@@ -1,6 +1,6 @@
 from cockpit_server.features.search.handlers import handlers
 from cockpit_server.features.search.index import Index
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_search(assembly: Assembly) -> None:

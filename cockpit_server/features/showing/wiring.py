@@ -5,7 +5,7 @@ from cockpit_server.features.crews.table import Need
 from cockpit_server.features.showing import notices, pages, panels
 from cockpit_server.protocol.events import TaskSelected
 from cockpit_server.protocol.operations.showing import CloseNotice, ShowNotice, ShowPage, ShowPanel
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_showing(assembly: Assembly, crews: Crews, show: Callable[[TaskSelected], None]) -> None:

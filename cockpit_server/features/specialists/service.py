@@ -7,7 +7,7 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.specialists.deliveries import Deliveries
 from cockpit_server.features.specialists.limits import TurnLimits
 from cockpit_server.features.specialists.roster import Roster
-from cockpit_server.tasks.guard import Guard
+from cockpit_server.tasks.permission_checks import Guard
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import Tasks
 

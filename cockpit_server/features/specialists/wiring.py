@@ -6,7 +6,7 @@ from cockpit_server.features.specialists.handlers import handlers
 from cockpit_server.features.specialists.profiles import place_of
 from cockpit_server.features.specialists.service import Specialists
 from cockpit_server.protocol.operations.specialists import CancelSpecialist, Delegate
-from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.builder import Assembly, Stage
 from cockpit_server.tasks.record import TaskRecord
 
 

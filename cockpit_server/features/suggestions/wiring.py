@@ -1,5 +1,5 @@
 from cockpit_server.features.suggestions.handlers import Suggestions, handlers
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_suggestions(assembly: Assembly) -> None:

@@ -3,7 +3,7 @@ from cockpit_server.features.talk.handlers import handlers
 from cockpit_server.features.talk.service import Rooms
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.operations import talk
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 from cockpit_server.tasks.record import TaskRecord
 
 

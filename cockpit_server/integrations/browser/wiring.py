@@ -8,9 +8,9 @@ from cockpit_server.integrations.browser import identities, tabs
 from cockpit_server.integrations.browser.service import Browsers
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations import browsers as operations
-from cockpit_server.tasks.assembly import Assembly, Stage
 from cockpit_server.tasks.browser_identities import Holder
-from cockpit_server.tasks.guard import Wish
+from cockpit_server.tasks.builder import Assembly, Stage
+from cockpit_server.tasks.permission_checks import Wish
 
 
 async def wire_browsers(assembly: Assembly, crews: Crews) -> None:

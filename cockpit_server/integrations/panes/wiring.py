@@ -1,6 +1,6 @@
 from cockpit_server.integrations.panes.service import Panes, handlers
 from cockpit_server.protocol.operations.panes import OpenPane
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_panes(assembly: Assembly) -> None:

@@ -17,7 +17,7 @@ from cockpit_server.protocol.devices import Certificate, PairedClient
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations import remote_access as ops
-from cockpit_server.transports.https import HttpsDoor
+from cockpit_server.transports.http import HttpsDoor
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.integrations.remote import access, devices, rights, roundup
 from cockpit_server.integrations.remote.hosts import Hosts
 from cockpit_server.protocol.operations.devices import ChangeHost, SetAlias
-from cockpit_server.tasks.assembly import Assembly, Stage
+from cockpit_server.tasks.builder import Assembly, Stage
 from cockpit_server.tasks.errands import Errand
 
 

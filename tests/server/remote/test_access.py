@@ -18,7 +18,7 @@ from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.rules import ReadAudit
 from cockpit_server.protocol.operations.server import FollowEvents, StopServer
 from cockpit_server.protocol.operations.settings import SetSetting
-from cockpit_server.transports import https
+from cockpit_server.transports import http
 from tests.support.desk import APP, OWNER, as_task, open_desk
 from tests.support.ssh import free_port
 from tests.support.waiting import PATIENCE_SECONDS
@@ -156,7 +156,7 @@ async def test_a_paired_device_has_its_own_rights_until_it_is_revoked(far, desk,
 
 
 async def test_a_stranger_who_stays_silent_or_never_finishes_is_hung_up_on(far, monkeypatch):
-    monkeypatch.setattr(https, "IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(http, "IDLE_SECONDS", 0.05)
     await far.call(remote_access.DisableAccess(confirm=True))
     port = (await far.call(remote_access.EnableAccess())).configured.port
     tls = ssl.create_default_context(cafile=far.home.path / "remote-access.pem")

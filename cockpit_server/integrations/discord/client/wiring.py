@@ -1,5 +1,5 @@
 from cockpit_server.integrations.discord.client.service import Chat
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_chat(assembly: Assembly) -> Chat:

@@ -5,7 +5,7 @@ from cockpit_server.integrations.discord.client.service import Chat
 from cockpit_server.integrations.discord.relay import answering
 from cockpit_server.integrations.discord.relay.handlers import handlers
 from cockpit_server.integrations.discord.relay.service import Relay
-from cockpit_server.tasks.assembly import Assembly
+from cockpit_server.tasks.builder import Assembly
 
 
 async def wire_relay(assembly: Assembly, asks: Asks, chat: Chat) -> None:

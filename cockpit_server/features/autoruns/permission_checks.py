@@ -18,7 +18,7 @@ from cockpit_server.protocol.operations.autoruns import (
 )
 from cockpit_server.tasks import errands
 from cockpit_server.tasks.errands import Errand
-from cockpit_server.tasks.guard import Guard, Wish
+from cockpit_server.tasks.permission_checks import Guard, Wish
 
 
 class Trust:

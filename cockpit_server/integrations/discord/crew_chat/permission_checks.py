@@ -8,7 +8,7 @@ from cockpit_server.integrations.discord.crew_chat.service import CrewChats
 from cockpit_server.protocol.chats import Step
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import chats as calls
-from cockpit_server.tasks.guard import Guard
+from cockpit_server.tasks.permission_checks import Guard
 from cockpit_server.tasks.record import TaskRecord
 
 _KINDS = {"group": "the role", "crew": "the bot or webhook"}

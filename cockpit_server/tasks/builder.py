@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from enum import Enum, auto
 
 from cockpit_server.core.dispatch.dispatcher import Dispatcher, Policy
-from cockpit_server.tasks.guard import Guard
+from cockpit_server.tasks.permission_checks import Guard
 from cockpit_server.tasks.service import Tasks
 
 Activity = AbstractAsyncContextManager[object]
