@@ -1,4 +1,4 @@
-"""All that stands on tasks. What a feature needs of another, it is given here."""
+"""Adds every feature and integration to a server, and hands each what it needs of the others."""
 
 import asyncio
 
@@ -26,39 +26,44 @@ from cockpit_server.integrations.discord.crew_chat.wiring import wire_crew_chat
 from cockpit_server.integrations.discord.relay.wiring import wire_relay
 from cockpit_server.integrations.panes.wiring import wire_panes
 from cockpit_server.integrations.remote.wiring import wire_remote
-from cockpit_server.tasks.builder import Activity, Assembly
+from cockpit_server.permissions import Permissions
+from cockpit_server.tasks.builder import Activity, ServerBuilder, Stage
 from cockpit_server.tasks.service import Tasks
 from cockpit_server.tasks.wiring import wire_tasks
 
 
 async def assemble(dispatcher: Dispatcher, tasks: Tasks, stopping: asyncio.Event) -> list[Activity]:
     """Load each feature from the store, and mount its operations."""
-    assembly = Assembly(tasks, dispatcher)
-    await wire_tasks(assembly)
-    asks = await wire_asks(assembly)
-    rooms = await wire_talk(assembly)
-    overview = await wire_overview(assembly, asks, rooms, stopping)
-    review = await wire_review(assembly)
-    await wire_rules(assembly)
-    await wire_routing(assembly)
-    await wire_search(assembly)
-    await wire_specialists(assembly)
-    await wire_panes(assembly)
-    await wire_studio(assembly, overview.show)
-    await wire_suggestions(assembly)
-    await wire_digest(assembly, asks)
+    builder = ServerBuilder(tasks, dispatcher)
+    await wire_tasks(builder)
+    asks = await wire_asks(builder)
+    rooms = await wire_talk(builder)
+    overview = await wire_overview(builder, asks, rooms, stopping)
+    review = await wire_review(builder)
+    rules = await wire_rules(builder)
+    await wire_routing(builder)
+    await wire_search(builder)
+    # The permissions are made last, since they need the Crews and every check.
+    await wire_specialists(builder, lambda changes, caller: permissions.check_changes(changes, caller))
+    await wire_panes(builder)
+    await wire_studio(builder, overview.show)
+    await wire_suggestions(builder)
+    await wire_digest(builder, asks)
 
-    crews = await wire_crews(assembly, asks)
-    chat = await wire_chat(assembly)
-    await wire_crew_chat(assembly, crews, chat)
-    await wire_autoruns(assembly, crews, overview.autoruns_needing_attention)
-    await wire_relay(assembly, asks, chat)
-    await wire_showing(assembly, crews, overview.show)
-    await wire_remote(assembly)
-    await wire_browsers(assembly, crews)
-    await wire_fleets(assembly, crews, review)
-    await wire_folder_trust(assembly)  # after all that prepares a task's folders, or gives it more
-    await wire_hooks(assembly, crews)  # last, so that `app.ready` finds the server ready
+    residence = await wire_crews(builder, asks)
+    crews = residence.crews
+    chat = await wire_chat(builder)
+    await wire_crew_chat(builder, crews, chat)
+    await wire_autoruns(builder, crews, overview.autoruns_needing_attention)
+    await wire_relay(builder, asks, chat)
+    await wire_showing(builder, asks, overview.show)
+    await wire_remote(builder)
+    await wire_browsers(builder)
+    await wire_fleets(builder, crews, review)
+    await wire_folder_trust(builder)  # after all that prepares a task's folders, or gives it more
+    await wire_hooks(builder, asks)  # last, so that `app.ready` finds the server ready
 
-    dispatcher.policies += assembly.policies()
-    return assembly.activities
+    permissions = Permissions(dispatcher, builder.checks, rules, residence)
+    builder.add_policy(Stage.JUDGING, permissions.check)
+    dispatcher.policies += builder.policies()
+    return builder.activities

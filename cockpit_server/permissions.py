@@ -1,124 +1,305 @@
-"""Applies the table to each call. A Crew works unwatched, so it is refused where another task would wait."""
+"""Enforces the rights that each operation declares (`protocol/rights.py`), for every kind of caller.
 
+`check_caller` refuses a caller whose role may never make the call. `Permissions` then judges the call itself:
+
+- A task gains nothing through Cockpit that its own mode withholds. A change that would give it more is an escalation,
+  and waits as an approval request until the owner has decided.
+- A Crew works unwatched, so it is refused where a task would wait. What else it may do depends on who started its turn.
+- Another machine takes a task's call for the owner's, so the task's own machine judges the call before sending it.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from inspect import isawaitable
 from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.features.crews import choosing
-from cockpit_server.features.crews.notices import Notices
-from cockpit_server.features.crews.proposals import Proposals
+from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.features.crews.record import CrewRecord
-from cockpit_server.features.crews.service import Crews
-from cockpit_server.features.crews.table import Confirmation, Need
+from cockpit_server.features.crews.residence import Residence
+from cockpit_server.features.rules import own_changes
+from cockpit_server.features.rules.service import Rules
+from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Call, Change, Role
+from cockpit_server.protocol.operations import lifecycle, messages, turns
+from cockpit_server.protocol.operations.base import TaskChange
 from cockpit_server.protocol.operations.crews import OnCrew
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RemoveTask, RenameTask
-from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode, SetModel
-from cockpit_server.tasks import choices, planning
+from cockpit_server.protocol.operations.devices import ChangeHost, Relayed
+from cockpit_server.protocol.operations.specialists import Delegate
+from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
+from cockpit_server.protocol.text import one_line
+from cockpit_server.tasks import planning
+from cockpit_server.tasks.permission_checks import (
+    Checks,
+    Confirmation,
+    Escalation,
+    Hold,
+    PlannedCommand,
+    await_consent,
+    commands_of_directing,
+    effective_mode,
+    escalation_of_directing,
+)
 from cockpit_server.tasks.record import TaskRecord
 
-_SPEAKERS = {Need.PERSON: (Speaker.MEMBER, Speaker.OWNER), Need.OWNER: (Speaker.OWNER,)}
+_SPEAKERS = {ForCrew.PERSONS_TURN: (Speaker.MEMBER, Speaker.OWNER), ForCrew.OWNERS_TURN: (Speaker.OWNER,)}
+_OWNERS_ROLES = {
+    OwnerFrom.NOWHERE: (),
+    OwnerFrom.APP: (Role.APP,),
+    OwnerFrom.APP_OR_CLI: (Role.APP, Role.CLI),
+    OwnerFrom.APP_OR_DEVICE: (Role.APP, Role.DEVICE),
+    OwnerFrom.ANYWHERE: (Role.APP, Role.CLI, Role.DEVICE),
+}
 
 
-class Policy:
-    def __init__(self, crews: Crews, proposals: Proposals, notices: Notices) -> None:
-        self._crews = crews
-        self._proposals = proposals
-        self._notices = notices
+def check_caller(call: type[Call[Any]], caller: Caller) -> None:
+    if caller.role is Role.DEVICE:
+        if not call.rights.device:
+            raise CockpitError(Code.FORBIDDEN, f"A paired device may not call {call.op}.")
+    elif caller.role not in call.callers:
+        raise CockpitError(Code.FORBIDDEN, f"Only the owner may call {call.op}, not a task.")
+
+
+def verify_declarations(calls: Iterable[type[Call[Any]]], checks: Checks) -> None:
+    """Raise if an operation declares a right that would not be enforced, or has a check that would never run."""
+    problems = []
+    for call in calls:
+        declared = _declared_checks(call.rights)
+        registered = {kind for kind, functions in vars(checks).items() if call in functions}
+        problems += [f"{call.op} declares the check `{kind}`, but none is registered" for kind in declared - registered]
+        problems += [f"{call.op} has the check `{kind}`, which it does not declare" for kind in registered - declared]
+        if not issubclass(call, Change) and call.rights.task not in (ForTask.NEVER, ForTask.ALLOWED):
+            problems.append(f"{call.op} is no change, so it cannot wait for the owner")
+    if problems:
+        raise RuntimeError(f"The operations' rights are inconsistent: {'; '.join(sorted(problems))}.")
+
+
+def _declared_checks(rights: Rights) -> set[str]:
+    """The fields of `Checks` that must hold a function for an operation with these rights."""
+    is_declared = {
+        "targets": rights.task is ForTask.DIRECTS_TASKS,
+        "escalation": rights.task is ForTask.CHECKED,
+        "steps": rights.task is ForTask.CHECKED_IN_STEPS,
+        "supervised": rights.supervised is InSupervised.CHECKED,
+        "commands": rights.runs_commands,
+        "refusal": rights.has_refusal_check,
+        "crew": rights.crew is ForCrew.CHECKED,
+        "crew_mode": rights.crew is ForCrew.WITHIN_ITS_MODE,
+    }
+    return {kind for kind in is_declared if is_declared[kind]}
+
+
+class Permissions:
+    def __init__(self, dispatcher: Dispatcher, checks: Checks, rules: Rules, residence: Residence) -> None:
+        verify_declarations(dispatcher.calls.values(), checks)
+        self._dispatcher = dispatcher
+        self._checks = checks
+        self._rules = rules
+        self._tasks = rules.tasks
+        self._crews = residence.crews
+        self._proposals = residence.proposals
 
     async def check(self, call: Call[Any], caller: Caller) -> None:
-        roster, table = self._crews.roster, self._crews.table
-        if type(call) in table.session_only and roster.of_session(caller.task_id) is None:
-            raise CockpitError(Code.CREW_SESSION_REQUIRED, "This works only in a Crew's own session.")
+        """Return once the call may be carried out, which may be after the owner has agreed. Raise if it may not."""
+        if caller.task_id and isinstance(call, Relayed):
+            self._check_call_on_another_machine(call, caller)
+        if caller.task_id and call.rights.has_refusal_check:
+            self._checks.refusal[type(call)](call, caller)
+        await self._check_crew_rights(call, caller)
         if isinstance(call, Change):
-            await self._protect_task(call, caller)
-        if (own := roster.of_task(caller.task_id)) and (type(call) in table.rows or isinstance(call, OnCrew)):
-            await self._apply_row(call, caller, own)
+            await self.check_changes([call], caller)
+        if call.rights.task is ForTask.CHECKED_IN_STEPS:
+            await self._checks.steps[type(call)](call, caller)
 
-    def oversee(self, change: Change[Any], caller: Caller) -> bool:
-        """For the guard of all tasks: whether the Crews' rules have judged this change."""
-        crews = self._crews
-        if (crew := crews.roster.of_task(caller.task_id)) is None:
-            return False
-        match change:
-            case CreateTask():
-                if not planning.find_created(crews.tasks, change.create_key, caller):
-                    crews.ceilings.bound(change, crew, caller)
-            case SetApprovalMode():
-                crews.ceilings.check_mode(change, crew, caller)
-            case ApproveRequest():
-                crews.ceilings.check_approval(change, crew, caller)
-            case CompleteTask() | RemoveTask() if caller.task_id == crew.task_id:
-                self._notices.expect_end(change.task_id)
-                return False
-            case _:
-                is_on_own_task = self._target(change, caller) == caller.task_id == crew.task_id
-                is_gated = crews.table.task_rows.get(type(change)) in _SPEAKERS
-                return type(change) in crews.table.rows or (is_on_own_task and is_gated)
-        return True
+    async def check_changes(self, changes: Sequence[Change[Any]], caller: Caller) -> None:
+        """Ask the owner once, for all of a task's changes and whatever the reasons."""
+        if caller.task_id is None:
+            return
+        asker = self._tasks.registry.get_open(caller.task_id)
+        if holds := [hold for change in changes if (hold := await self._hold(change, caller, asker))]:
+            await await_consent(self._tasks, asker, _approval_request(holds[0], changes))
 
-    def refuse_wish(self, asker: TaskRecord, wish: str) -> None:
+    # Tasks
+
+    def _check_call_on_another_machine(self, call: Relayed[Any], caller: Caller) -> None:
+        inner = self._dispatcher.calls.get(call.call)
+        if inner is None or inner.rights.task is ForTask.NEVER or not inner.rights.device:
+            raise CockpitError(Code.FORBIDDEN, f"Only the owner may call {call.call} on another host, not a task.")
+        if issubclass(inner, Change) and not isinstance(call, ChangeHost):  # only that one waits for the owner
+            raise CockpitError(Code.INVALID_REQUEST, f"{call.call} is a change.")
+        if inner in (lifecycle.CreateTask, Delegate):
+            planning.require_may_delegate(self._tasks, caller)
+
+    async def _hold(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Hold | None:
+        if isinstance(change, TaskChange) and change.task_id == asker.id and _is_decision(change, asker):
+            raise CockpitError(Code.FORBIDDEN, "A task cannot decide its own request.")
+        if isinstance(change, lifecycle.CreateTask):
+            # What it merely passes on may be secret, and must not be stored with a request.
+            inherited = planning.environment_of(self._tasks, caller, None)
+            change.extra_environment = dict(change.extra_environment.items() - inherited.items())
+        may_escalate = self._is_settled_by_crew_rights(change, caller) or (
+            effective_mode(asker) is ApprovalMode.FULL_ACCESS
+        )
+        hold = await self._hold_for_rules(change, caller, asker)
+        if may_escalate or not self._tasks.settings.read_last_good()["trust.confirmEscalation"]:
+            return hold
+        if (escalation := self._escalation(change, caller, asker)) is None:
+            return hold
         if self._crews.roster.of_task(asker.id):
             raise CockpitError(
                 Code.FORBIDDEN_FROM_CREW,
-                f"In {asker.approval_mode}, a Crew's task may not {wish}. Ask the owner with `cockpit ask`.",
+                f"In {asker.approval_mode}, a Crew's task may not {escalation.action}. "
+                "Ask the owner with `cockpit ask`.",
             )
+        reason = f"That is more than its own mode, {asker.approval_mode}, allows."
+        if hold is None:
+            return Hold(escalation.action, escalation.context, reason)
+        return Hold(escalation.action, escalation.context or hold.context, reason, hold.because)
 
-    def _target(self, change: Change[Any], caller: Caller) -> str | None:
-        """The task that it acts on. Some calls mean the caller's own where they name none."""
-        if isinstance(change, CreateTask):
-            return change.branch_from
-        named: str | None = getattr(change, "task_id", None)
-        return named or (caller.task_id if type(change) in self._crews.table.task_rows else None)
+    def _escalation(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Escalation | None:
+        rights, registry = change.rights, self._tasks.registry
+        if rights.own_tasks_only:
+            target = self._named_task(change)
+            if not any(asker.id in (task.id, task.creator_id) for task in (target, *registry.ancestors(target))):
+                return Escalation(f"call {change.op} on {target.name}, which is not its own")
+        if rights.task is ForTask.CHECKED:
+            return self._checks.escalation[type(change)](change, caller)
+        if rights.task in (ForTask.NEVER, ForTask.WITH_APPROVAL):
+            return Escalation(f"call {change.op}")
+        return escalation_of_directing(self._tasks, asker, self._directed_tasks(change, caller))
 
-    async def _protect_task(self, change: Change[Any], caller: Caller) -> None:
-        crews, kind = self._crews, type(change)
-        if (crew := crews.roster.of_session(self._target(change, caller))) is None:
-            return
-        task = crews.roster.task(crew)
-        is_switch = isinstance(change, SetModel) and change.agent_type not in (None, task.agent_type)
-        if caller.task_id == task.id and kind in crews.table.task_rows and not is_switch:
-            self._require(crews.table.task_rows[kind], crew)
-            if isinstance(change, RenameTask):  # agents title their tasks unasked, but this name is the Crew's
-                change.name = task.name
-        elif is_switch or (Role.CLI if caller.is_command else caller.role, kind) not in crews.table.owner_rows:
+    def _directed_tasks(self, change: Change[Any], caller: Caller) -> list[TaskRecord]:
+        if change.rights.task is ForTask.DIRECTS_TASKS:
+            return self._checks.targets[type(change)](change, caller)
+        return [self._named_task(change)] if change.rights.task is ForTask.DIRECTS_NAMED_TASK else []
+
+    def _named_task(self, change: Change[Any]) -> TaskRecord:
+        assert isinstance(change, TaskChange)
+        return self._tasks.registry.get(change.task_id)
+
+    # Approval rules and `supervised`
+
+    async def _hold_for_rules(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Hold | None:
+        """Why a change waits even if it gains the task nothing. It is refused if it would run what a rule denies."""
+        rules, supervised = self._rules, change.rights.supervised
+        if own_changes.is_exempt(rules, asker, change, caller):
+            return None
+        commands = await self._planned_commands(change, caller) if own_changes.restricts_anything(rules) else []
+        if hold := own_changes.hold_for_commands(rules, asker, change, commands):
+            return hold
+        if asker.approval_mode is not ApprovalMode.SUPERVISED or supervised is InSupervised.NEVER_ASKS:
+            return None
+        if not (unasked := rules.own_commands.unasked(caller)):
+            return None
+        # An escalation counts here even where it would otherwise pass: for a Crew, or without its setting.
+        escalation = self._escalation(change, caller, asker)
+        if escalation is None and self._is_allowed_in_supervised(change, caller):
+            return None
+        if own_changes.is_allowed_by_rules(rules, asker, unasked):
+            return None
+        shown = escalation or Escalation(own_changes.action_of(change))
+        return Hold(shown.action, shown.context, "In supervised, nothing starts or changes unasked.")
+
+    def _is_allowed_in_supervised(self, change: Change[Any], caller: Caller) -> bool:
+        if change.rights.supervised is InSupervised.CHECKED:
+            return self._checks.supervised[type(change)](change, caller)
+        return change.rights.supervised is InSupervised.ALLOWED
+
+    async def _planned_commands(self, change: Change[Any], caller: Caller) -> list[PlannedCommand]:
+        if change.rights.runs_commands:
+            found = self._checks.commands[type(change)](change, caller)
+            return await found if isawaitable(found) else found
+        targets = []
+        with suppress(CockpitError):  # its handler will say what is wrong
+            targets = self._directed_tasks(change, caller)
+        text = change.text if isinstance(change, messages.SendMessage | messages.EditMessage) else ""
+        return commands_of_directing(self._tasks, targets, text)
+
+    # Crews
+
+    async def _check_crew_rights(self, call: Call[Any], caller: Caller) -> None:
+        roster, right = self._crews.roster, call.rights.crew
+        if right is ForCrew.SESSION_ONLY and roster.of_session(caller.task_id) is None:
+            raise CockpitError(Code.CREW_SESSION_REQUIRED, "This works only in a Crew's own session.")
+        if isinstance(call, Change) and (crew := roster.of_session(_changed_task_id(call, caller))):
+            self._check_change_to_session(call, caller, crew)
+        has_crew_right = right not in (ForCrew.LIKE_A_TASK, ForCrew.WITHIN_ITS_MODE)
+        if (own := roster.of_task(caller.task_id)) and (has_crew_right or isinstance(call, OnCrew)):
+            await self._check_call_by_crew(call, caller, own)
+
+    def _check_change_to_session(self, change: Change[Any], caller: Caller, crew: CrewRecord) -> None:
+        rights, task = change.rights, self._crews.roster.task(crew)
+        is_switch = isinstance(change, turns.SetModel) and change.agent_type not in (None, task.agent_type)
+        role = Role.CLI if caller.is_command else caller.role
+        if caller.task_id == task.id and rights.crew_on_own_task and not is_switch:
+            self._require_turn(rights.crew_on_own_task, crew)
+        elif is_switch or role not in _OWNERS_ROLES[rights.owner_on_crew_task]:
             message = f"{task.id} is the session of the Crew {task.name}. Use `cockpit crew`, or its menu in the app."
             raise CockpitError(Code.TASK_OWNED_BY_CREW, message, crewId=crew.id)
-        elif isinstance(change, SetApprovalMode):  # the session's mode is the Crew's
-            await choosing.set_mode(crews, crew, choices.approval_mode(task, change.approval_mode))
 
-    async def _apply_row(self, call: Call[Any], caller: Caller, own: CrewRecord) -> None:
-        crews = self._crews
-        is_other = isinstance(call, OnCrew) and crews.roster.find(call.crew, caller) is not own
-        row = crews.table.rows.get(type(call), Need.NEVER)
-        if row is Need.NOTHING or (row is Need.READING and not is_other):
+    async def _check_call_by_crew(self, call: Call[Any], caller: Caller, own: CrewRecord) -> None:
+        right = call.rights.crew
+        is_on_another = isinstance(call, OnCrew) and self._crews.roster.find(call.crew, caller) is not own
+        if right is ForCrew.ALWAYS or (right is ForCrew.READ and not is_on_another):
             return
         if caller.task_id != own.task_id:
             raise CockpitError(Code.FORBIDDEN_FROM_CREW, "A Crew's child may only read its own Crew, and send to any.")
-        if row is Need.READING:
-            self._require(Need.PERSON, own)
-        elif is_other:
+        if right is ForCrew.READ:
+            self._require_turn(ForCrew.PERSONS_TURN, own)
+            return
+        if is_on_another:
             raise CockpitError(Code.NOT_ALLOWED_FOR_CREW, "A Crew never acts on another Crew. The owner does that.")
-        elif isinstance(verdict := row if isinstance(row, Need) else row(call, own), Confirmation):
-            self._require(verdict.need, own)
-            if isinstance(call, OnCrew):
-                call.crew = own.id
-            ask_id = self._proposals.propose(own, call, verdict.changes)
-            await crews.tasks.store.settled()
-            raise CockpitError(
-                Code.OWNER_CONFIRMATION_REQUESTED,
-                "Nothing has changed yet: this waits for the owner's approval in Cockpit.",
-                askId=ask_id,
-                applied=False,
-                changes=verdict.changes,
-            )
-        else:
-            self._require(verdict, own)
+        needed = self._checks.crew[type(call)](call, caller) if right is ForCrew.CHECKED else right
+        if isinstance(needed, Confirmation):
+            self._require_turn(needed.turn, own)
+            raise await self._proposals.propose(own, call, needed.changes)
+        self._require_turn(needed, own)
 
-    def _require(self, need: Need, crew: CrewRecord) -> None:
-        if need is Need.NEVER:
+    def _require_turn(self, needed: ForCrew, crew: CrewRecord) -> None:
+        if needed in (ForCrew.ANY_TURN, ForCrew.SESSION_ONLY):
+            return
+        if needed not in _SPEAKERS:
             raise CockpitError(Code.NOT_ALLOWED_FOR_CREW, "A Crew never does this for itself. The owner does.")
-        if need in _SPEAKERS and self._crews.turns.speaker(crew) not in _SPEAKERS[need]:
-            who = "the owner" if need is Need.OWNER or crew.member_trust == "strict" else "a person"
+        if self._crews.turns.speaker(crew) not in _SPEAKERS[needed]:
+            who = "the owner" if needed is ForCrew.OWNERS_TURN or crew.member_trust == "strict" else "a person"
             raise CockpitError(Code.OWNER_REQUEST_REQUIRED, f"This needs a turn that {who} started. Nothing changed.")
+
+    def _is_settled_by_crew_rights(self, change: Change[Any], caller: Caller) -> bool:
+        """If so, it is not judged again as an ordinary task's escalation. This also applies the Crew's mode to it."""
+        rights = change.rights
+        if (crew := self._crews.roster.of_task(caller.task_id)) is None:
+            return False
+        if rights.crew is ForCrew.WITHIN_ITS_MODE:
+            self._checks.crew_mode[type(change)](change, caller)
+        is_on_own_task = _changed_task_id(change, caller) == caller.task_id == crew.task_id
+        return rights.crew is not ForCrew.LIKE_A_TASK or (is_on_own_task and rights.crew_on_own_task in _SPEAKERS)
+
+
+def _changed_task_id(change: Change[Any], caller: Caller) -> str | None:
+    """A change that a Crew may make to its own task means the caller's task where it names none."""
+    if isinstance(change, lifecycle.CreateTask):
+        return change.branch_from
+    named: str | None = getattr(change, "task_id", None)
+    return named or (caller.task_id if change.rights.crew_on_own_task else None)
+
+
+def _is_decision(change: Change[Any], target: TaskRecord) -> bool:
+    is_key_for_menu = target.menu is not None and isinstance(change, messages.SendMessage | messages.SteerMessage)
+    return is_key_for_menu or isinstance(change, turns.ApproveRequest | turns.DenyRequest | turns.AnswerRequest)
+
+
+def _approval_request(hold: Hold, changes: Sequence[Change[Any]]) -> RequestContent:
+    hidden = {"environment", "create_key", "send_key"}
+    dumps = (change.model_dump(mode="json", exclude_defaults=True, exclude=hidden) for change in changes)
+    fields = "\n\n".join("\n".join(f"{name}: {value}" for name, value in dump.items()) for dump in dumps)
+    return RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.COCKPIT_APPROVAL,
+        action=one_line(hold.action, 200),
+        detail="\n".join(filter(None, [hold.context, fields])),
+        reason=hold.reason,
+        asked_because=hold.because,
+    )

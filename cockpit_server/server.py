@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 
 from filelock import FileLock, Timeout
 
-from cockpit_server import __version__, assembly
+from cockpit_server import __version__, assembly, permissions
 from cockpit_server.core.dispatch.callers import Tokens
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.core.log import logging_to
@@ -23,8 +23,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Address, Home
 from cockpit_server.tasks.service import Tasks
 from cockpit_server.transports.command_line import CommandLine
-from cockpit_server.transports.http import HttpDoor
-from cockpit_server.transports.pipes import PipeDoor
+from cockpit_server.transports.http import HttpTransport
+from cockpit_server.transports.pipes import PipeTransport
 
 log = logging.getLogger(__name__)
 
@@ -54,16 +54,16 @@ async def running_server(
         await events.load()
         _prepare_folders(home, command_line)
 
-        dispatcher = Dispatcher(store, command_line.verb_of)
-        pipes = PipeDoor(home.ipc, dispatcher, command_line)
+        dispatcher = Dispatcher(store, command_line.verb_of, permissions.check_caller)
+        pipes = PipeTransport(home.ipc, dispatcher, command_line)
         tasks = Tasks(home, store, events, tokens, pipes.folder, now)
         activities = await assembly.assemble(dispatcher, tasks, stopping)
 
         await stack.enter_async_context(tasks.running())
         stack.push_async_callback(dispatcher.close)
         stack.push_async_callback(pipes.close)
-        port = await stack.enter_async_context(HttpDoor(dispatcher, tokens, command_line).listening())
-        stack.push_async_callback(tasks.halt)  # while the door is open, so that each waiter gets its report
+        port = await stack.enter_async_context(HttpTransport(dispatcher, tokens, command_line).listening())
+        stack.push_async_callback(tasks.halt)  # while HTTP is still served, so that each waiter gets its report
         for activity in activities:
             await stack.enter_async_context(activity)
         address = Address(pid=os.getpid(), port=port, token=tokens.owner, ipc_dir=str(home.ipc))

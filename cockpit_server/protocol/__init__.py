@@ -1,7 +1,8 @@
 """All that a client may import. Names, fields and codes here only ever grow.
 
 Calling
-    `operation`, `operations`   what an operation is, and who may call one; all of them, a module for each family
+    `operation`, `operations`   what an operation is; all of them, a module for each family
+    `rights`                    how an operation declares who may call it
     `events`                    the ordered event stream
     `errors`, `codes`           the one error type, and its codes
     `limits`                    how much a call may hold

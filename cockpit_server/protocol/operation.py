@@ -1,4 +1,4 @@
-"""An operation is declared once: its name, fields, result and callers. Every door serves the same ones."""
+"""An operation is declared once: its name, fields, result and rights. Every transport serves the same ones."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, TypeA
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.rights import ForTask, Rights
 
 Result = TypeVar("Result")
 
@@ -19,7 +20,7 @@ class Role(StrEnum):
     APP = auto()  # the owner, in the app
     CLI = auto()  # the owner, from a shell or a script
     TASK = auto()
-    DEVICE = auto()  # a client that has paired through remote access; `remote/rights.py` lists its calls
+    DEVICE = auto()  # a client that has paired through remote access
 
 
 OWNER = frozenset({Role.APP, Role.CLI})
@@ -31,7 +32,15 @@ class Call(Model, Generic[Result]):
     model_config = ConfigDict(extra="forbid")
 
     op: ClassVar[str]
-    callers: ClassVar[frozenset[Role]] = OWNER
+    rights: ClassVar[Rights] = Rights()
+    callers: ClassVar[frozenset[Role]] = OWNER  # the roles on this machine that `rights` admits
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # Rights are never inherited, so that a new operation is closed until it declares its own.
+        rights = cls.rights = vars(cls).get("rights", Call.rights)
+        roles = OWNER if rights.task is ForTask.NEVER else OWNER_OR_TASK
+        cls.callers = roles - {Role.CLI} if rights.app_only else roles
 
 
 class Operation(Call[Result], Generic[Result]):

@@ -1,11 +1,11 @@
-"""A server while it is put together. Each feature's `wiring.py` is given this, and adds itself to it."""
+"""What each feature's `wiring.py` is given, to add the feature to a server that is starting."""
 
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from enum import Enum, auto
 
 from cockpit_server.core.dispatch.dispatcher import Dispatcher, Policy
-from cockpit_server.tasks.permission_checks import Guard
+from cockpit_server.tasks.permission_checks import Checks
 from cockpit_server.tasks.service import Tasks
 
 Activity = AbstractAsyncContextManager[object]
@@ -15,19 +15,21 @@ class Stage(Enum):
     """When a policy sees a call."""
 
     ARRIVED = auto()  # as it was sent
-    SETTLING = auto()  # fills in what is meant, so that the call which is judged is the one which runs
-    JUDGING = auto()  # may refuse it. The guard comes last, so that the owner is not asked in vain
-    ADMITTED = auto()
+    RESOLVING = auto()  # fills in what is meant, so that the call which is judged is the one which runs
+    JUDGING = auto()  # may refuse it. The permissions come last, so that the owner is not asked in vain
+    ADMITTED = auto()  # just before its handler
 
 
-class Assembly:
+class ServerBuilder:
     def __init__(self, tasks: Tasks, dispatcher: Dispatcher) -> None:
-        self.tasks, self.dispatcher, self.guard = tasks, dispatcher, Guard(tasks)
+        self.tasks, self.dispatcher = tasks, dispatcher
         self.mount = dispatcher.mount
+        self.checks = Checks()
         self.activities: list[Activity] = []
         self._policies: dict[Stage, list[Policy]] = {stage: [] for stage in Stage}
 
-    def check(self, stage: Stage, policy: Policy) -> None:
+    def add_policy(self, stage: Stage, policy: Policy) -> None:
+        """Within a stage, policies run in the order in which they were added."""
         self._policies[stage].append(policy)
 
     def run(self, activity: Activity) -> None:
@@ -35,7 +37,5 @@ class Assembly:
         self.activities.append(activity)
 
     def policies(self) -> Iterator[Policy]:
-        for stage, policies in self._policies.items():
+        for policies in self._policies.values():
             yield from policies
-            if stage is Stage.JUDGING:
-                yield self.guard.check

@@ -1,44 +1,58 @@
-"""A task gains nothing through Cockpit that its own mode withholds.
+"""The checks that depend on a call's content: where features register theirs, and those for the operations on tasks.
 
-A change that would give it more waits as an approval request for the owner, and then goes on. A change that no
-`wiring.py` has declared waits too, so a new operation is safe until somebody has thought about it.
+An operation's `Rights` declare which checks it has, and `cockpit_server/permissions.py` runs them.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from inspect import isawaitable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Call, Change
-from cockpit_server.protocol.operations import lifecycle, messages, turns
-from cockpit_server.protocol.operations.base import TaskChange
-from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution
-from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import choices, errands, planning
-from cockpit_server.tasks.errands import Errand
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RetryStart
+from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode, SetModel
+from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolution
+from cockpit_server.protocol.rights import ForCrew
+from cockpit_server.tasks import choices, planning
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, select_request
 from cockpit_server.tasks.service import Tasks
 from cockpit_server.tasks.waking import lacks_worktree
 
-Directed = Callable[[Any, Caller], list[TaskRecord]]
-Wish = tuple[str, str]  # what a task wants, and what the owner must see beside the call itself
-Errands = Callable[[Any, Caller], list[Errand] | Awaitable[list[Errand]]]
-# A task may do these unasked only to itself and to what it began.
-_DESTROYING = (
-    lifecycle.CompleteTask,
-    lifecycle.RemoveTask,
-    turns.ClearThread,
-    messages.RemoveMessage,
-    messages.EditMessage,
-)
+_Answer = TypeVar("_Answer")
+_ByOperation = dict[type[Call[Any]], Callable[[Any, Caller], _Answer]]
+# Returns once a caller may make all these changes. A `steps` check is given this.
+CheckChanges = Callable[[Sequence[Change[Any]], Caller], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Escalation:
+    """What a change would let a task do that its own mode withholds."""
+
+    action: str  # in words that follow "wants to"
+    context: str = ""  # what the owner must see beside the call itself
+
+
+@dataclass(frozen=True)
+class PlannedCommand:
+    """A command that a change would have Cockpit run. No agent shows it to the gate, so the rules judge it first."""
+
+    directory: str  # empty for a temporary folder
+    command: str | None = None  # None for whatever an agent in a terminal decides on, or a bare shell is given
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """A Crew may propose the change in this kind of turn. It is made once the owner has agreed to these lines."""
+
+    changes: list[str]
+    turn: ForCrew = ForCrew.PERSONS_TURN
 
 
 @dataclass(frozen=True)
@@ -51,179 +65,38 @@ class Hold:
     because: str = ""  # the rule that asks
 
 
-class Guard:
-    def __init__(self, tasks: Tasks) -> None:
-        self._tasks = tasks
-        self._directed: dict[type[Call[Any]], Directed] = {}
-        self._judges: dict[type[Call[Any]], Callable[[Any, Caller], Wish | None]] = {}
-        self._errands: dict[type[Call[Any]], Errands] = {}
-        # Offered each change of a task first. True if it has judged the change, by rules of its own.
-        self.overseer: Callable[[Change[Any], Caller], bool] = lambda *_: False
-        self.before_asking: list[Callable[[TaskRecord, str], None]] = []  # may refuse a wish, rather than let it wait
-        # The approval rules. They may refuse a change, or hold one that gains the task nothing.
-        self.holding: Callable[[Change[Any], Caller], Awaitable[Hold | None]] = lambda *_: asyncio.sleep(0)
+@dataclass(frozen=True)
+class Checks:
+    """Each is given the call and its caller, and may refuse the call by raising."""
 
-    def harmless(self, *changes: type[Change[Any]]) -> None:
-        """These make no agent do anything."""
-        for change in changes:
-            self.directs(change, lambda *_: [])
-
-    def directs(self, change: type[Change[Any]], targets: Directed) -> None:
-        """This sets other tasks to work, with their rights."""
-        self._directed[change] = targets
-
-    def judges(self, change: type[Change[Any]], judge: Callable[[Any, Caller], Wish | None]) -> None:
-        """For a change whose feature knows best what it would gain a task."""
-        self._judges[change] = judge
-
-    def runs(self, change: type[Change[Any]], found: Errands) -> None:
-        """This has Cockpit run commands or terminals, now or later."""
-        self._errands[change] = found
-
-    def excess(self, asker: TaskRecord, target: TaskRecord) -> str | None:
-        """What the target may do and the asker may not, in words that follow "runs"."""
-        return _excess(self._tasks, asker, target, _rights(target))
-
-    async def check(self, call: Call[Any], caller: Caller) -> None:
-        if isinstance(call, Change):
-            await self.check_together([call], caller)
-
-    async def check_together(self, changes: Sequence[Change[Any]], caller: Caller) -> None:
-        """The owner is asked once, for all of them and whatever the reasons."""
-        if caller.task_id is None:
-            return
-        asker = self._tasks.registry.get_open(caller.task_id)
-        if holds := [hold for change in changes if (hold := await self._hold(change, caller, asker))]:
-            await await_consent(self._tasks, asker, _card(holds[0], changes))
-
-    async def _hold(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Hold | None:
-        if isinstance(change, TaskChange) and change.task_id == asker.id and _is_decision(change, asker):
-            raise CockpitError(Code.FORBIDDEN, "A task cannot decide its own request.")
-        if isinstance(change, lifecycle.CreateTask):
-            # What it merely passes on may be secret, and must not be stored with a request.
-            inherited = planning.environment_of(self._tasks, caller, None)
-            change.extra_environment = dict(change.extra_environment.items() - inherited.items())
-        is_judged = self.overseer(change, caller) or _rights(asker) is ApprovalMode.FULL_ACCESS
-        hold = await self.holding(change, caller)
-        if is_judged or not self._tasks.settings.read_last_good()["trust.confirmEscalation"]:
-            return hold
-        if (wish := self.wish(change, caller)) is None:
-            return hold
-        for objector in self.before_asking:
-            objector(asker, wish[0])
-        reason = f"That is more than its own mode, {asker.approval_mode}, allows."
-        return Hold(wish[0], wish[1] or hold.context, reason, hold.because) if hold else Hold(*wish, reason)
-
-    async def errands(self, change: Change[Any], caller: Caller) -> list[Errand]:
-        tasks = self._tasks
-        if declared := self._errands.get(type(change)):
-            found = declared(change, caller)
-            return await found if isawaitable(found) else found
-        if isinstance(change, lifecycle.CreateTask):
-            child = planning.plan_task(tasks, change, caller)
-            setup = [] if change.worktree is None else errands.of_setup(tasks, child.project_id, child.directory)
-            return [*setup, *errands.of_start(child, change.instruction)]
-        text = change.text if isinstance(change, messages.SendMessage | messages.EditMessage) else ""
-        found, targets = [], []
-        if directed := self._directed.get(type(change)):
-            with suppress(CockpitError):  # its handler will say what is wrong
-                targets = directed(change, caller)
-        of_target = errands.of_start if isinstance(change, lifecycle.RetryStart) else errands.of_prompt
-        for target in targets:
-            if lacks_worktree(target):
-                found += errands.of_setup(tasks, target.project_id, str(target.source_directory))
-            found += of_target(target, text)
-        return found
-
-    def wish(self, call: Change[Any], caller: Caller) -> Wish | None:
-        """What the change would gain the calling task."""
-        tasks, asker = self._tasks, self._tasks.registry.get(caller.acting_task(None))
-        if judge := self._judges.get(type(call)):
-            return judge(call, caller)
-        match call:
-            case lifecycle.CreateTask():
-                if planning.find_created(tasks, call.create_key, caller):
-                    return None
-                child = planning.plan_task(tasks, call, caller)
-                if call.extra_environment:  # such as LD_PRELOAD, which acts before any sandbox does
-                    return "start a task with variables of its choice", ""
-                if call.worktree is not None:  # git writes to the repository, and runs its filters, unconfined
-                    return "start a task in a new worktree", ""
-                if child.browser_identity_ids[0] not in (DEFAULT_IDENTITY, *asker.browser_identity_ids):
-                    return "start a task with a browser identity that it lacks itself", ""
-                excess = _excess(tasks, asker, child, _rights(child))
-                return (f"start a task {excess}", "") if excess else None
-            case turns.ApproveRequest():
-                target = tasks.registry.get(call.task_id)
-                request = select_request(target, RequestKind.APPROVAL, call.request_id)
-                call.request_id = request.request_id  # the owner agrees to this one, not to whichever waits by then
-                return f"let {target.name} {request.action}", request.detail
-            case turns.SetApprovalMode():
-                target = tasks.registry.get(call.task_id)
-                mode = choices.approval_mode(target, call.approval_mode)
-                excess = _excess(tasks, asker, target, mode) if mode.exceeds(_rights(target)) else None
-                return (f"run {target.name} {excess}", "") if excess else None
-            case turns.SetModel() if call.agent_type not in (None, tasks.registry.get(call.task_id).agent_type):
-                return "move a conversation to another agent", ""  # where the same mode may allow more
-            case lifecycle.RetryStart() if call.directory:
-                return "start a task in another folder", ""
-        if isinstance(call, _DESTROYING):
-            target = tasks.registry.get(call.task_id)
-            if not any(asker.id in (task.id, task.creator_id) for task in (target, *tasks.registry.ancestors(target))):
-                return f"call {call.op} on {target.name}, which is not its own", ""
-        if type(call) not in self._directed:
-            return f"call {call.op}", ""
-        for target in self._directed[type(call)](call, caller):
-            if lacks_worktree(target):  # its set-up runs unconfined, on its files
-                return f"bring back the worktree of {target.name}", ""
-            is_own = target is asker or (target.creator_id == asker.id and not _rights(target).exceeds(_rights(asker)))
-            if not is_own and (excess := _excess(tasks, asker, target, _rights(target))):
-                return f"direct {target.name}, which runs {excess}", ""
-        return None
+    # The tasks that the change sets to work, with their own rights.
+    targets: _ByOperation[list[TaskRecord]] = field(default_factory=dict)
+    escalation: _ByOperation[Escalation | None] = field(default_factory=dict)
+    # Plans the changes that the call consists of, and has them checked. It runs for the owner too.
+    steps: _ByOperation[Awaitable[None]] = field(default_factory=dict)
+    # Whether a task in `supervised` may make the change without asking.
+    supervised: _ByOperation[bool] = field(default_factory=dict)
+    commands: _ByOperation[list[PlannedCommand] | Awaitable[list[PlannedCommand]]] = field(default_factory=dict)
+    refusal: _ByOperation[None] = field(default_factory=dict)
+    # The turn that a Crew's session needs for this call on its own Crew.
+    crew: _ByOperation[ForCrew | Confirmation] = field(default_factory=dict)
+    # Lowers what a Crew or its child asks for to the Crew's mode.
+    crew_mode: _ByOperation[None] = field(default_factory=dict)
 
 
-def _is_decision(call: Change[Any], target: TaskRecord) -> bool:
-    is_key_for_menu = target.menu is not None and isinstance(call, messages.SendMessage | messages.SteerMessage)
-    return is_key_for_menu or isinstance(call, turns.ApproveRequest | turns.DenyRequest | turns.AnswerRequest)
-
-
-def _rights(record: TaskRecord) -> ApprovalMode:
-    """Cockpit withholds nothing from a program in a terminal."""
-    return record.approval_mode or ApprovalMode.FULL_ACCESS
-
-
-def _excess(tasks: Tasks, asker: TaskRecord, target: TaskRecord, mode: ApprovalMode) -> str | None:
-    if mode.exceeds(_rights(asker)):
-        return f"in {mode}" if target.approval_mode else "in a terminal"
-    if not target.spec.keeps_to_modes:
-        return f"with {target.spec.label}, which may act without asking"
-    if mode is ApprovalMode.SUPERVISED:
-        return None  # it asks the owner itself, wherever it is
-    own = _reach(tasks, asker)
-    beyond = [folder for folder in _reach(tasks, target) if not any(map(folder.is_relative_to, own))]
-    return f"with write access to {beyond[0]}" if beyond else None
-
-
-def _reach(tasks: Tasks, record: TaskRecord) -> list[Path]:
-    own = [] if not record.directory else [Path(record.directory)]
-    return [*own, *tasks.projects.extra_folders(record.project_id, record.source_directory)]
-
-
-def _card(hold: Hold, changes: Sequence[Change[Any]]) -> RequestContent:
-    hidden = {"environment", "create_key", "send_key"}
-    dumps = (change.model_dump(mode="json", exclude_defaults=True, exclude=hidden) for change in changes)
-    fields = "\n\n".join("\n".join(f"{name}: {value}" for name, value in dump.items()) for dump in dumps)
-    return RequestContent(
-        kind=RequestKind.APPROVAL,
-        request_type=RequestType.COCKPIT_APPROVAL,
-        action=one_line(hold.action, 200),
-        detail="\n".join(filter(None, [hold.context, fields])),
-        reason=hold.reason,
-        asked_because=hold.because,
-    )
+def register(checks: Checks, tasks: Tasks) -> None:
+    checks.escalation[CreateTask] = partial(_escalation_of_create, tasks)
+    checks.escalation[RetryStart] = partial(_escalation_of_retry, tasks)
+    checks.escalation[ApproveRequest] = partial(_escalation_of_approve, tasks)
+    checks.escalation[SetApprovalMode] = partial(_escalation_of_mode, tasks)
+    checks.escalation[SetModel] = partial(_escalation_of_model, tasks)
+    checks.commands[CreateTask] = partial(_commands_of_create, tasks)
+    checks.commands[RetryStart] = partial(_commands_of_retry, tasks)
+    checks.supervised[CompleteTask] = partial(_removes_no_worktree, tasks)
 
 
 async def await_consent(tasks: Tasks, asker: TaskRecord, content: RequestContent) -> None:
+    """Open an approval request on the task, and raise unless the owner allows it."""
     decided: asyncio.Queue[Decision] = asyncio.Queue()
     request = tasks.turns.open_request(asker, content, decided.put_nowait)
     try:
@@ -235,3 +108,141 @@ async def await_consent(tasks: Tasks, asker: TaskRecord, content: RequestContent
         raise CockpitError(Code.OWNER_DENIED, "The turn ended before the owner had agreed to this.")
     if decision.resolution is Resolution.DENIED:
         raise CockpitError(Code.OWNER_DENIED, f"The owner did not agree to this. {decision.reason}".strip())
+
+
+# Escalations
+
+
+def effective_mode(record: TaskRecord) -> ApprovalMode:
+    """A program in a terminal has no mode, and Cockpit withholds nothing from it."""
+    return record.approval_mode or ApprovalMode.FULL_ACCESS
+
+
+def excess(tasks: Tasks, asker: TaskRecord, target: TaskRecord, mode: ApprovalMode | None = None) -> str | None:
+    """What the target may do, in its own mode or the one given, and the asker may not. The words follow "runs"."""
+    mode = mode or effective_mode(target)
+    if mode.exceeds(effective_mode(asker)):
+        return f"in {mode}" if target.approval_mode else "in a terminal"
+    if not target.spec.keeps_to_modes:
+        return f"with {target.spec.label}, which may act without asking"
+    if mode is ApprovalMode.SUPERVISED:
+        return None  # it asks the owner itself, wherever it is
+    own = _writable_folders(tasks, asker)
+    beyond = [folder for folder in _writable_folders(tasks, target) if not any(map(folder.is_relative_to, own))]
+    return f"with write access to {beyond[0]}" if beyond else None
+
+
+def escalation_of_directing(tasks: Tasks, asker: TaskRecord, targets: list[TaskRecord]) -> Escalation | None:
+    for target in targets:
+        if lacks_worktree(target):  # its set-up runs unconfined, on its files
+            return Escalation(f"bring back the worktree of {target.name}")
+        is_bolder = effective_mode(target).exceeds(effective_mode(asker))
+        is_own = target is asker or (target.creator_id == asker.id and not is_bolder)
+        if not is_own and (more := excess(tasks, asker, target)):
+            return Escalation(f"direct {target.name}, which runs {more}")
+    return None
+
+
+def _escalation_of_create(tasks: Tasks, create: CreateTask, caller: Caller) -> Escalation | None:
+    if planning.find_created(tasks, create.create_key, caller):
+        return None
+    asker, child = _calling_task(tasks, caller), planning.plan_task(tasks, create, caller)
+    if create.extra_environment:  # such as LD_PRELOAD, which acts before any sandbox does
+        return Escalation("start a task with variables of its choice")
+    if create.worktree is not None:  # git writes to the repository, and runs its filters, unconfined
+        return Escalation("start a task in a new worktree")
+    if child.browser_identity_ids[0] not in (DEFAULT_IDENTITY, *asker.browser_identity_ids):
+        return Escalation("start a task with a browser identity that it lacks itself")
+    more = excess(tasks, asker, child)
+    return Escalation(f"start a task {more}") if more else None
+
+
+def _escalation_of_retry(tasks: Tasks, retry: RetryStart, caller: Caller) -> Escalation | None:
+    if retry.directory:
+        return Escalation("start a task in another folder")
+    return escalation_of_directing(tasks, _calling_task(tasks, caller), [tasks.registry.get(retry.task_id)])
+
+
+def _escalation_of_approve(tasks: Tasks, approve: ApproveRequest, caller: Caller) -> Escalation:
+    target = tasks.registry.get(approve.task_id)
+    request = select_request(target, RequestKind.APPROVAL, approve.request_id)
+    approve.request_id = request.request_id  # the owner agrees to this one, not to whichever waits by then
+    return Escalation(f"let {target.name} {request.action}", request.detail)
+
+
+def _escalation_of_mode(tasks: Tasks, change: SetApprovalMode, caller: Caller) -> Escalation | None:
+    target = tasks.registry.get(change.task_id)
+    mode = choices.approval_mode(target, change.approval_mode)
+    more = excess(tasks, _calling_task(tasks, caller), target, mode) if mode.exceeds(effective_mode(target)) else None
+    return Escalation(f"run {target.name} {more}") if more else None
+
+
+def _escalation_of_model(tasks: Tasks, change: SetModel, caller: Caller) -> Escalation | None:
+    """With another agent, the same mode may allow more."""
+    is_move = change.agent_type not in (None, tasks.registry.get(change.task_id).agent_type)
+    return Escalation("move a conversation to another agent") if is_move else None
+
+
+def _removes_no_worktree(tasks: Tasks, complete: CompleteTask, caller: Caller) -> bool:
+    return complete.keep_worktree or tasks.registry.get(complete.task_id).worktree is None
+
+
+def _calling_task(tasks: Tasks, caller: Caller) -> TaskRecord:
+    return tasks.registry.get(caller.acting_task(None))
+
+
+def _writable_folders(tasks: Tasks, record: TaskRecord) -> list[Path]:
+    own = [] if not record.directory else [Path(record.directory)]
+    return [*own, *tasks.projects.extra_folders(record.project_id, record.source_directory)]
+
+
+# Planned commands
+
+
+def is_owners_terminal(record: TaskRecord) -> bool:
+    """No rule applies to what is called from a terminal that the owner started."""
+    return record.approval_mode is None and record.creator_id is None
+
+
+def commands_of_start(record: TaskRecord, instruction: str) -> list[PlannedCommand]:
+    is_bare_shell = record.can(Capability.COMMAND) and record.command is None
+    own = [PlannedCommand(record.directory, record.command)] if is_bare_shell or record.command else []
+    return list(dict.fromkeys([*own, *commands_of_prompt(record, instruction)]))
+
+
+def commands_of_prompt(record: TaskRecord, text: str) -> list[PlannedCommand]:
+    if record.can(Capability.COMMAND):
+        return [PlannedCommand(record.directory, text)] if text.strip() else []
+    return [PlannedCommand(record.directory)] if record.ui_mode is UiMode.TERMINAL else []
+
+
+def commands_of_setup(tasks: Tasks, project_id: str | None, directory: str) -> list[PlannedCommand]:
+    """The project's set-up command runs in a worktree that is made or brought back."""
+    project = tasks.projects.by_id.get(project_id or "")
+    return [PlannedCommand(directory, project.setup_command)] if project and project.setup_command else []
+
+
+def commands_of_directing(tasks: Tasks, targets: list[TaskRecord], text: str) -> list[PlannedCommand]:
+    return [
+        command
+        for target in targets
+        for command in (*_commands_of_restoring(tasks, target), *commands_of_prompt(target, text))
+    ]
+
+
+def _commands_of_create(tasks: Tasks, create: CreateTask, caller: Caller) -> list[PlannedCommand]:
+    child = planning.plan_task(tasks, create, caller)
+    setup = [] if create.worktree is None else commands_of_setup(tasks, child.project_id, child.directory)
+    return [*setup, *commands_of_start(child, create.instruction)]
+
+
+def _commands_of_retry(tasks: Tasks, retry: RetryStart, caller: Caller) -> list[PlannedCommand]:
+    try:
+        target = tasks.registry.get(retry.task_id)
+    except CockpitError:
+        return []  # its handler will say what is wrong
+    return [*_commands_of_restoring(tasks, target), *commands_of_start(target, "")]
+
+
+def _commands_of_restoring(tasks: Tasks, target: TaskRecord) -> list[PlannedCommand]:
+    return commands_of_setup(tasks, target.project_id, str(target.source_directory)) if lacks_worktree(target) else []

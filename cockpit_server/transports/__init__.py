@@ -1,8 +1,6 @@
-"""The ways in. A door proves who calls and passes the call on; it holds no rule.
+"""How calls reach the server. A transport proves who calls and passes the call to the dispatcher; it holds no rule.
 
-`command_line`  what a door needs to run a forwarded command line
-`http`          loopback HTTP
-`https`         remote access, for paired clients
-`routes`        what those two share
+`command_line`  what a transport needs to run a forwarded command line
+`http`          loopback HTTP, and HTTPS for paired devices
 `pipes`         file IPC, for tasks whose sandbox has no network
 """

@@ -1,4 +1,11 @@
-"""Loopback HTTP. Every route needs a token. Beside those of `routes`, POST /v1/cli takes the launcher's envelope."""
+"""Loopback HTTP, and HTTPS for paired devices. Every route but the one for pairing needs a token.
+
+POST /v1/operations/NAME      an operation's fields; the answer is one JSON object
+POST /v1/subscriptions/NAME   the same; the answer is a line of JSON for each item
+GET  PREFIX/tasks/created     the task that a create key made
+POST /v1/cli                  on loopback only: a command line that the launcher forwards
+POST /api/pair                over HTTPS only: trades a pairing code for a token
+"""
 
 import asyncio
 import json
@@ -22,6 +29,9 @@ from cockpit_server.protocol.operation import Call, Operation, Role, Subscriptio
 from cockpit_server.protocol.operations.lifecycle import FindCreatedTask
 from cockpit_server.transports.command_line import ENVELOPE_BYTES, CommandLine
 
+IDLE_SECONDS = 120  # over HTTPS, an idle connection is closed after this, and so is a pairing that is sent too slowly
+_PAIRING_BYTES = 1024
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
 CALLER = web.RequestKey("caller", Caller)
 _STATUS: dict[str, int] = {
     Code.AUTHENTICATION_FAILED: 401,
@@ -36,13 +46,67 @@ _STATUS: dict[str, int] = {
 }
 
 
+class _PairingRequest(Model):
+    code: str
+    name: str = Field(min_length=1)
+
+
+class HttpsTransport:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        verify: Callable[[str], Caller],
+        redeem: Callable[[str, str], Awaitable[dict[str, str]]],
+    ) -> None:
+        self._routes = Routes(dispatcher)
+        self._verify = verify
+        self._redeem = redeem
+        self._serving: dict[asyncio.Task[Any], Caller] = {}
+
+    @asynccontextmanager
+    async def listening(self, address: str, port: int, tls: SSLContext) -> AsyncIterator[None]:
+        app = self._routes.application(self._admit, "/api/task-cli")
+        app.router.add_post(PAIRING_PATH, self._pair)
+        async with serving(app, address, port, tls, idle_seconds=IDLE_SECONDS):
+            yield
+
+    def disconnect(self, device: str) -> None:
+        """End the streams and waits that the device has open."""
+        for job, caller in self._serving.items():
+            if caller.device == device:
+                job.cancel()
+
+    @web.middleware
+    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path == PAIRING_PATH:
+            async with asyncio.timeout(IDLE_SECONDS):
+                return await handler(request)
+        job = asyncio.current_task()
+        assert job
+        is_command = request.headers.get("Cockpit-Role") in (Role.CLI, Role.TASK)
+        self._serving[job] = request[CALLER] = replace(self._verify(bearer_token(request)), is_command=is_command)
+        try:
+            return await handler(request)
+        finally:
+            del self._serving[job]
+
+    async def _pair(self, request: web.Request) -> web.Response:
+        if not 0 < (request.content_length or 0) <= _PAIRING_BYTES:
+            raise CockpitError(Code.INVALID_REQUEST, f"Send `code` and `name` in at most {_PAIRING_BYTES} bytes.")
+        with refusing_invalid(Code.INVALID_REQUEST):
+            asked = _PairingRequest.model_validate_json(await request.read())
+        return web.json_response({"ok": True, "data": await self._redeem(asked.code, asked.name)})
+
+
 class Routes:
+    """The routes that both transports serve."""
+
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
 
     def application(self, admit: Middleware, prefix: str = "") -> web.Application:
         """`admit` refuses a request, or sets its `CALLER`."""
-        app = web.Application(middlewares=[_refusing, admit], client_max_size=ENVELOPE_BYTES)
+        app = web.Application(middlewares=[_refusals_as_json, admit], client_max_size=ENVELOPE_BYTES)
         app.router.add_post("/v1/operations/{name}", self._operation)
         app.router.add_post("/v1/subscriptions/{name}", self._subscription)
         app.router.add_get(f"{prefix}/tasks/created", self._created_task)
@@ -102,7 +166,7 @@ async def serving(
 
 
 @web.middleware
-async def _refusing(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _refusals_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         if "Origin" in request.headers:
             raise CockpitError(Code.FORBIDDEN, "Cockpit takes no requests from a browser.")
@@ -114,7 +178,7 @@ async def _refusing(request: web.Request, handler: Handler) -> web.StreamRespons
     except (ConnectionError, TimeoutError):
         response = web.Response(status=408)  # the client left before its stream began, or never finished its request
     if CALLER not in request:
-        response.force_close()  # a stranger keeps no connection by asking again and again
+        response.force_close()  # so that a client without a token cannot keep a connection by asking again and again
     return response
 
 
@@ -151,10 +215,7 @@ def _refusal(error: CockpitError) -> web.Response:
     )
 
 
-_LOOPBACK_NAMES = ("127.0.0.1", "localhost")
-
-
-class HttpDoor:
+class HttpTransport:
     def __init__(self, dispatcher: Dispatcher, tokens: Tokens, command_line: CommandLine) -> None:
         self._dispatcher = dispatcher
         self._tokens = tokens
@@ -185,59 +246,3 @@ class HttpDoor:
         with suppress(ConnectionError):
             await self._command_line.run(envelope, self._dispatcher, request[CALLER], send)
         return response
-
-
-IDLE_SECONDS = 120  # then a connection without a call is closed, and so is a stranger's that sends too slowly
-_PAIRING_BYTES = 1024
-
-
-class _PairingRequest(Model):
-    code: str
-    name: str = Field(min_length=1)
-
-
-class HttpsDoor:
-    def __init__(
-        self,
-        dispatcher: Dispatcher,
-        verify: Callable[[str], Caller],
-        redeem: Callable[[str, str], Awaitable[dict[str, str]]],
-    ) -> None:
-        self._routes = Routes(dispatcher)
-        self._verify = verify
-        self._redeem = redeem
-        self._serving: dict[asyncio.Task[Any], Caller] = {}
-
-    @asynccontextmanager
-    async def listening(self, address: str, port: int, tls: SSLContext) -> AsyncIterator[None]:
-        app = self._routes.application(self._admit, "/api/task-cli")
-        app.router.add_post(PAIRING_PATH, self._pair)
-        async with serving(app, address, port, tls, idle_seconds=IDLE_SECONDS):
-            yield
-
-    def hang_up_on(self, device: str) -> None:
-        """Ends the streams and waits that it has open."""
-        for job, caller in self._serving.items():
-            if caller.device == device:
-                job.cancel()
-
-    @web.middleware
-    async def _admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        if request.path == PAIRING_PATH:
-            async with asyncio.timeout(IDLE_SECONDS):
-                return await handler(request)
-        job = asyncio.current_task()
-        assert job
-        is_command = request.headers.get("Cockpit-Role") in (Role.CLI, Role.TASK)
-        self._serving[job] = request[CALLER] = replace(self._verify(bearer_token(request)), is_command=is_command)
-        try:
-            return await handler(request)
-        finally:
-            del self._serving[job]
-
-    async def _pair(self, request: web.Request) -> web.Response:
-        if not 0 < (request.content_length or 0) <= _PAIRING_BYTES:
-            raise CockpitError(Code.INVALID_REQUEST, f"Send `code` and `name` in at most {_PAIRING_BYTES} bytes.")
-        with refusing_invalid(Code.INVALID_REQUEST):
-            asked = _PairingRequest.model_validate_json(await request.read())
-        return web.json_response({"ok": True, "data": await self._redeem(asked.code, asked.name)})

@@ -28,10 +28,10 @@ from cockpit_server.transports.http import refusal_line, too_large
 
 log = logging.getLogger(__name__)
 _REQUEST_ID = re.compile(rb"^[0-9a-f]{32}$", re.MULTILINE)
-_RING_BYTES = 33  # an id and its line feed. Pipes keep so short a write whole.
+_ID_LINE_BYTES = 33  # an id and its line feed. Pipes keep so short a write whole.
 
 
-class PipeDoor:
+class PipeTransport:
     def __init__(self, root: Path, dispatcher: Dispatcher, command_line: CommandLine) -> None:
         self.root = root
         self._dispatcher = dispatcher
@@ -51,15 +51,15 @@ class PipeDoor:
             os.mkfifo(path / "bell", 0o600)
             # Open for writing too, or each launcher that left would look like the end of the pipe.
             bell = stack.enter_context(_open(folder, "bell", os.O_RDWR, stat.S_ISFIFO))
-            loop.add_reader(bell, self._answer_bell, bell, folder, Caller(Role.TASK, task_id))
+            loop.add_reader(bell, self._read_requests, bell, folder, Caller(Role.TASK, task_id))
             stack.callback(loop.remove_reader, bell)
             yield path
 
     async def close(self) -> None:
         await self._background.cancel()
 
-    def _answer_bell(self, bell: BinaryIO, folder: int, caller: Caller) -> None:
-        for found in _REQUEST_ID.findall(bell.read(_RING_BYTES * 64) or b""):
+    def _read_requests(self, bell: BinaryIO, folder: int, caller: Caller) -> None:
+        for found in _REQUEST_ID.findall(bell.read(_ID_LINE_BYTES * 64) or b""):
             try:
                 with _open(folder, f"{found.decode()}.request", os.O_RDONLY, stat.S_ISREG) as request:
                     envelope = request.read(ENVELOPE_BYTES + 1)

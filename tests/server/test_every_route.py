@@ -1,6 +1,6 @@
-"""Every route of every door, without a token and with the wrong caller.
+"""Every route of every HTTP transport, without a token and with the wrong caller.
 
-The routes are read from the running server, so a new one is walked too. MCP is a client of the loopback door.
+The routes are read from the running server, so a new one is walked too. MCP is a client of loopback HTTP.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from cockpit_server.protocol.operations import devices, remote_access
 from tests.support.desk import as_task
 from tests.support.ssh import free_port
 
-Door = namedtuple("Door", "url app")
+Listener = namedtuple("Listener", "url app")
 # A call gets past the check of its caller only to fail on this, so nothing is ever run.
 FAULTY = '{"noSuchField": 1}'
 NO_SUCH_COMMAND = ("unknown_command", "unknown_option", "unexpected_argument")
@@ -36,16 +36,18 @@ def listening_ports():
     return {it.laddr.port for it in psutil.Process().net_connections() if it.status == psutil.CONN_LISTEN}
 
 
-async def open_all_doors(desk):
+async def open_all_listeners(desk):
     await desk.stop()
     others = listening_ports()
     with mock.patch.object(web, "AppRunner", wraps=web.AppRunner) as runners:
         await desk.start()
         await desk.call(remote_access.ConfigureAccess(address="127.0.0.1", port=(port := free_port())))
         await desk.call(remote_access.EnableAccess())
-    assert listening_ports() - others == {desk.server.address.port, port}, "a new door needs its own walk"
+    assert listening_ports() - others == {desk.server.address.port, port}, "a new listener needs its own walk"
     loopback, remote = (call.args[0] for call in runners.call_args_list)
-    return Door(f"http://127.0.0.1:{desk.server.address.port}", loopback), Door(f"https://127.0.0.1:{port}", remote)
+    return Listener(f"http://127.0.0.1:{desk.server.address.port}", loopback), Listener(
+        f"https://127.0.0.1:{port}", remote
+    )
 
 
 def bearer(token, **more):
@@ -53,7 +55,7 @@ def bearer(token, **more):
 
 
 async def test_no_route_opens_to_a_stranger_nor_more_than_its_share_to_a_task_or_a_device(desk, working):
-    loopback, remote = await open_all_doors(desk)
+    loopback, remote = await open_all_listeners(desk)
     calls, offer = desk.server.dispatcher.calls, await desk.call(remote_access.NewPairingCode())
     (task, puppet), (other, _) = await working(approval_mode="full-access"), await working()
     owners, tasks = desk.server.address.token, puppet.launch.family.environment["AGI_COCKPIT_SECRET_TASK_TOKEN"]
@@ -61,17 +63,17 @@ async def test_no_route_opens_to_a_stranger_nor_more_than_its_share_to_a_task_or
 
     async with aiohttp.ClientSession(connector=pin) as http:
 
-        async def knock(door, method, path, headers):
-            async with http.request(method, door.url + path, headers=headers, data=FAULTY) as response:
+        async def knock(listener, method, path, headers):
+            async with http.request(method, listener.url + path, headers=headers, data=FAULTY) as response:
                 assert response.status != 401 or response.headers["Connection"] == "close"
                 return response.status
 
-        async def refused(door, headers):
+        async def refused(listener, headers):
             paths = {
                 f"/v1/{'subscriptions' if issubclass(call, Subscription) else 'operations'}/{name}": name
                 for name, call in calls.items()
             }
-            statuses = {name: await knock(door, "POST", path, headers) for path, name in paths.items()}
+            statuses = {name: await knock(listener, "POST", path, headers) for path, name in paths.items()}
             assert set(statuses.values()) <= {400, 403}, statuses
             return {name for name, status in statuses.items() if status == 403}
 
@@ -86,12 +88,12 @@ async def test_no_route_opens_to_a_stranger_nor_more_than_its_share_to_a_task_or
             ],
             remote: [bearer(owners), bearer(tasks, Task=task.id)],
         }
-        for door, wrong in strangers.items():
-            routes = {(route.method, route.resource.canonical) for route in door.app.router.routes()}
+        for listener, wrong in strangers.items():
+            routes = {(route.method, route.resource.canonical) for route in listener.app.router.routes()}
             for method, path in routes - {("POST", PAIRING_PATH)} | {("GET", "/"), ("POST", "/api/pair/../../v1/cli")}:
                 for headers in ({}, bearer(""), bearer("wrong"), *wrong):
-                    status = await knock(door, method, path.format(name="task.list"), headers)
-                    assert status == 401, (door.url, method, path, headers)
+                    status = await knock(listener, method, path.format(name="task.list"), headers)
+                    assert status == 401, (listener.url, method, path, headers)
 
         # A task and a device claim to be the app, in vain.
         kept_from_tasks = await refused(loopback, bearer(tasks, Task=task.id, Role=Role.APP))

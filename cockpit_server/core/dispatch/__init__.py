@@ -1,4 +1,4 @@
-"""From a door to a handler.
+"""From a transport to a handler.
 
 `callers`     who calls, and the tokens that prove it
 `handlers`    how a module declares its handlers

@@ -1,4 +1,4 @@
-"""The one way from any door to a handler."""
+"""Takes a call from any transport through the policies to its handler."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from cockpit_server.core.dispatch.handlers import Handlers, Service
 from cockpit_server.core.store.files import naming_disk_errors
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
-from cockpit_server.protocol.operation import Call, Change, Operation, Result, Role, Subscription
+from cockpit_server.protocol.operation import Call, Change, Operation, Result, Subscription
 
 log = logging.getLogger(__name__)
 RETRY_WINDOW_SECONDS = 60
@@ -27,12 +27,12 @@ _ChangeKey = tuple[Caller, str, str | None]  # with the operation's name and the
 
 
 class Dispatcher:
-    def __init__(self, store: Store, verb_of: VerbOf) -> None:
+    def __init__(self, store: Store, verb_of: VerbOf, check_caller: Callable[[type[Call[Any]], Caller], None]) -> None:
         self.calls: dict[str, type[Call[Any]]] = {}
         self.policies: list[Policy] = []
-        self.open_to_devices: Callable[[str], bool] = lambda _: False  # by a call's name
+        self.check_caller = check_caller  # refuses a caller whose role may never make the call
         self.verb_of = verb_of
-        # As a policy does with a call, for a file that the launcher reads or a policy has found by name.
+        # Like a policy, but for the path of a file that the launcher reads or that a policy has found by name.
         self.check_input: Callable[[str, Caller], Awaitable[None]] = lambda *_: asyncio.sleep(0)
         self._store = store
         self._started_at = time.time()
@@ -59,13 +59,6 @@ class Dispatcher:
             if request_id and not operation.is_keyed:  # a keyed change recognises a repeat itself
                 self._remember(key, job)
         return cast(Result, await asyncio.shield(job))
-
-    def check_caller(self, call: type[Call[Any]], caller: Caller) -> None:
-        if caller.role is Role.DEVICE:
-            if not self.open_to_devices(call.op):
-                raise CockpitError(Code.FORBIDDEN, f"A paired device may not call {call.op}.")
-        elif caller.role not in call.callers:
-            raise CockpitError(Code.FORBIDDEN, f"Only the owner may call {call.op}, not a task.")
 
     def check_retry(self, change: Change[Any], first_sent_at: float) -> None:
         """Request ids end with their server. Only a change that stores a key of its own can be retried on the next."""

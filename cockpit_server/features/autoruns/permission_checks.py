@@ -4,7 +4,6 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.autoruns import drafting, new_tasks
 from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.record import AutorunRecord
-from cockpit_server.features.crews.table import Need
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.autoruns import Target
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
@@ -16,52 +15,59 @@ from cockpit_server.protocol.operations.autoruns import (
     ToggleAutorun,
     UpdateAutorun,
 )
-from cockpit_server.tasks import errands
-from cockpit_server.tasks.errands import Errand
-from cockpit_server.tasks.permission_checks import Guard, Wish
+from cockpit_server.tasks.permission_checks import (
+    Checks,
+    Escalation,
+    PlannedCommand,
+    commands_of_prompt,
+    commands_of_start,
+    excess,
+)
 
 
 class Trust:
-    def __init__(self, book: Book, guard: Guard) -> None:
+    def __init__(self, book: Book) -> None:
         self._book = book
-        self._guard = guard
-        guard.judges(CreateAutorun, self._creating)
-        guard.judges(UpdateAutorun, self._updating)
-        guard.judges(ToggleAutorun, self._toggling)
-        guard.judges(RunAutorun, lambda run, caller: self._gain(book.get(run.autorun_id), caller))
-        guard.judges(DeleteAutoruns, self._deleting)
+
+    def register(self, checks: Checks) -> None:
+        checks.escalation[CreateAutorun] = self._of_create
+        checks.escalation[UpdateAutorun] = self._of_update
+        checks.escalation[ToggleAutorun] = self._of_toggle
+        checks.escalation[RunAutorun] = lambda run, caller: self._of_running(self._book.get(run.autorun_id), caller)
+        checks.escalation[DeleteAutoruns] = self._of_delete
         for change in (CreateAutorun, UpdateAutorun, ToggleAutorun, RunAutorun):
-            guard.runs(change, self._errands)
-        book.crews.table.needs(Need.NOTHING, CreateAutorun, UpdateAutorun, ToggleAutorun, RunAutorun, DeleteAutoruns)
+            checks.commands[change] = self._planned_commands
 
     def check_crew(self, record: AutorunRecord, caller: Caller) -> None:
-        """`Ceilings` bounds a new task, and a Crew gets the text wrapped. That leaves an existing task."""
+        """Only an existing task is checked here: `Ceilings` bounds a new one, and a Crew gets the text wrapped."""
         if not (caller.task_id and record.crew_id and record.target is Target.EXISTING_TASK):
             return
         is_confined = drafting.rights(self._book.tasks.registry.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS
-        if is_confined and (wish := self._gain(record, caller)):
-            raise CockpitError(Code.EXCEEDS_CREW_APPROVAL_MODE, f"This Crew cannot {wish[0]}.")
+        if is_confined and (escalation := self._of_running(record, caller)):
+            raise CockpitError(Code.EXCEEDS_CREW_APPROVAL_MODE, f"This Crew cannot {escalation.action}.")
 
-    def _creating(self, create: CreateAutorun, caller: Caller) -> Wish | None:
+    def _of_create(self, create: CreateAutorun, caller: Caller) -> Escalation | None:
         record = drafting.created(self._book, create, caller)
-        return None if record.id in self._book.by_id else self._gain(record, caller)
+        return None if record.id in self._book.by_id else self._of_running(record, caller)
 
-    def _updating(self, update: UpdateAutorun, caller: Caller) -> Wish | None:
+    def _of_update(self, update: UpdateAutorun, caller: Caller) -> Escalation | None:
         old = self._book.get(update.autorun_id)
-        return self._gain(drafting.edited(self._book, old, update, caller), caller) or _meddling("change", old, caller)
+        return self._of_running(drafting.edited(self._book, old, update, caller), caller) or _unless_own(
+            "change", old, caller
+        )
 
-    def _toggling(self, toggle: ToggleAutorun, caller: Caller) -> Wish | None:
+    def _of_toggle(self, toggle: ToggleAutorun, caller: Caller) -> Escalation | None:
         record = self._book.get(toggle.autorun_id)
         toggle.enabled = drafting.turns_on(record, toggle)  # what is judged must be what is done
-        gain = self._gain(record, caller) if toggle.enabled else None
-        return gain or _meddling("turn on" if toggle.enabled else "turn off", record, caller)
+        escalation = self._of_running(record, caller) if toggle.enabled else None
+        return escalation or _unless_own("turn on" if toggle.enabled else "turn off", record, caller)
 
-    def _deleting(self, delete: DeleteAutoruns, caller: Caller) -> Wish | None:
-        return _meddling("delete", self._book.get(delete.autorun_id), caller) if delete.autorun_id else None
+    def _of_delete(self, delete: DeleteAutoruns, caller: Caller) -> Escalation | None:
+        return _unless_own("delete", self._book.get(delete.autorun_id), caller) if delete.autorun_id else None
 
-    def _errands(
+    def _planned_commands(
         self, change: CreateAutorun | UpdateAutorun | ToggleAutorun | RunAutorun, caller: Caller
-    ) -> list[Errand]:
+    ) -> list[PlannedCommand]:
         book = self._book
         if isinstance(change, CreateAutorun):
             record = drafting.created(book, change, caller)
@@ -72,26 +78,28 @@ class Trust:
         if isinstance(change, ToggleAutorun) and not drafting.turns_on(record, change):
             return []
         if record.target is Target.NEW_TASK:
-            return errands.of_start(new_tasks.plan_run(book.crews, record)[0], record.instruction)
-        return errands.of_prompt(drafting.require_target(book, record), record.instruction)
+            return commands_of_start(new_tasks.plan_run(book.crews, record)[0], record.instruction)
+        return commands_of_prompt(drafting.require_target(book, record), record.instruction)
 
-    def _gain(self, record: AutorunRecord, caller: Caller) -> Wish | None:
+    def _of_running(self, record: AutorunRecord, caller: Caller) -> Escalation | None:
         assert caller.task_id
         book, asker = self._book, self._book.tasks.registry.get(caller.task_id)
         if record.target is Target.NEW_TASK:
-            target, deed = new_tasks.plan_run(book.crews, record)[0], "start tasks"
+            target, action = new_tasks.plan_run(book.crews, record)[0], "start tasks"
             if target.browser_identity_ids[0] not in (DEFAULT_IDENTITY, *asker.browser_identity_ids):
-                return "have an Autorun use a browser identity that it lacks itself", _context(record)
+                return Escalation("have an Autorun use a browser identity that it lacks itself", _context(record))
         else:
             target = drafting.require_target(book, record)
-            deed = f"direct {target.name}, which runs"
-        excess = None if target is asker else self._guard.excess(asker, target)
-        return (f"have an Autorun {deed} {excess}", _context(record)) if excess else None
+            action = f"direct {target.name}, which runs"
+        more = None if target is asker else excess(book.tasks, asker, target)
+        return Escalation(f"have an Autorun {action} {more}", _context(record)) if more else None
 
 
-def _meddling(deed: str, record: AutorunRecord, caller: Caller) -> Wish | None:
+def _unless_own(action: str, record: AutorunRecord, caller: Caller) -> Escalation | None:
     is_own = record.author is not None and record.author.task_id == caller.task_id
-    return None if is_own else (f"{deed} the Autorun {record.name}, which is not its own", _context(record))
+    if is_own:
+        return None
+    return Escalation(f"{action} the Autorun {record.name}, which is not its own", _context(record))
 
 
 def _context(record: AutorunRecord) -> str:

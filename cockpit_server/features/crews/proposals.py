@@ -9,9 +9,10 @@ from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.turns import speaker_of
 from cockpit_server.protocol.asks import Ask, AskStatus
-from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import Call, Change, Role
+from cockpit_server.protocol.operations.crews import OnCrew
 from cockpit_server.protocol.text import visible
 
 _APPROVE, _DECLINE = "Approve", "Decline"
@@ -29,7 +30,7 @@ class Proposals:
         self._dispatcher = dispatcher
         self._background = background
         self._waiting: dict[str, Proposal] = {}  # by Ask
-        crews.asks.observers.append(self._notice)
+        crews.asks.observers.append(self._on_ask_changed)
 
     async def load(self) -> None:
         rows = await self._crews.tasks.store.read("SELECT ask_id, body FROM crew_proposals ORDER BY rowid")
@@ -39,10 +40,24 @@ class Proposals:
         """A crash may have come between the answer and the change."""
         for ask_id in list(self._waiting):
             if ask := await self._crews.asks.find(ask_id):
-                self._notice(ask)
+                self._on_ask_changed(ask)
 
-    def propose(self, crew: CrewRecord, call: Call[Any], changes: list[str]) -> str:
-        """The id of the Ask. Asking again for the same raises no second one."""
+    async def propose(self, crew: CrewRecord, call: Call[Any], changes: list[str]) -> CockpitError:
+        """Put the change to the owner, and return the error that tells the Crew so."""
+        if isinstance(call, OnCrew):
+            call.crew = crew.id
+        ask_id = self._open_ask(crew, call, changes)
+        await self._crews.tasks.store.settled()
+        return CockpitError(
+            Code.OWNER_CONFIRMATION_REQUESTED,
+            "Nothing has changed yet: this waits for the owner's approval in Cockpit.",
+            askId=ask_id,
+            applied=False,
+            changes=changes,
+        )
+
+    def _open_ask(self, crew: CrewRecord, call: Call[Any], changes: list[str]) -> str:
+        """Return the id of the Ask. Proposing the same change again opens no second one."""
         crews = self._crews
         fields = call.model_dump(mode="json", exclude_defaults=True, exclude={"environment", "create_key"})
         proposal = Proposal(crew_id=crew.id, op=call.op, fields=fields)
@@ -79,7 +94,7 @@ class Proposals:
         lines = "\n".join(f"    {visible(fact).replace(chr(10), ' ')}" for fact in facts)
         return f"A Crew asks for a change that needs your approval.\n\n{lines}"
 
-    def _notice(self, ask: Ask) -> None:
+    def _on_ask_changed(self, ask: Ask) -> None:
         if ask.status is not AskStatus.PENDING and (proposal := self._waiting.pop(ask.id, None)):
             self._background.start(self._conclude(ask, proposal))
 
@@ -92,7 +107,7 @@ class Proposals:
             crews.notify(crew, f"The change that you asked for ({ask.id}) {outcome}.")
 
     async def _apply(self, ask: Ask, proposal: Proposal) -> str:
-        """As the owner's own call, so that it is checked again against how things stand now."""
+        """It is made as the owner's own call, so that it is checked again against how things stand now."""
         call = self._dispatcher.calls[proposal.op]
         key = {"createKey": ask.id} if "create_key" in call.model_fields else {}
         change = call.model_validate(proposal.fields | key)

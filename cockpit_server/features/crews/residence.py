@@ -1,20 +1,24 @@
-"""One of each part, wired together. Handlers are given this."""
+"""Holds and runs the parts that keep Crews alive. The handlers are given this."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
-from cockpit_server.features.crews import homes, wording
+from cockpit_server.features.crews import choosing, homes, wording
 from cockpit_server.features.crews.heartbeat import Heartbeats
 from cockpit_server.features.crews.keeping import Keeper
 from cockpit_server.features.crews.notices import Notices
 from cockpit_server.features.crews.proposals import Proposals
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import defuse
-from cockpit_server.permissions import Policy
 from cockpit_server.protocol.crews import CREW_ID_VARIABLE
-from cockpit_server.tasks import pending_history
+from cockpit_server.protocol.operation import Call
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RenameTask
+from cockpit_server.protocol.operations.turns import SetApprovalMode
+from cockpit_server.tasks import choices, pending_history
 from cockpit_server.tasks.observers import Outfit
 from cockpit_server.tasks.record import TaskRecord
 
@@ -25,27 +29,41 @@ class Residence:
         self._background = Background()
         self._keeper = Keeper(crews, self._background)
         self._notices = Notices(crews, self._background)
-        self._proposals = Proposals(crews, dispatcher, self._background)
+        self.proposals = Proposals(crews, dispatcher, self._background)
         self.heartbeats = Heartbeats(crews, self._background)
-        self.policy = Policy(crews, self._proposals, self._notices)
         crews.tasks.on.starting += [self._count_carried, self._outfit]
 
     async def load(self) -> None:
         await self.crews.roster.load()
-        await self._proposals.load()
+        await self.proposals.load()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Enter it once agents may start. What befalls a Crew outside it is found on the next entry."""
+        """Enter it once agents may start. What happens to a Crew outside it is caught up with on the next entry."""
         await self._keeper.begin()
         self._notices.begin()
         self.heartbeats.begin()
-        await self._proposals.begin()
+        await self.proposals.begin()
         try:
             yield
         finally:
             self._keeper.is_on = self._notices.is_on = False
             await self._background.cancel()
+
+    async def note_ending_of_child(self, call: Call[Any], caller: Caller) -> None:
+        if isinstance(call, CompleteTask | RemoveTask) and self.crews.roster.of_session(caller.task_id):
+            self._notices.expect_end(call.task_id)
+
+    async def keep_session_in_step(self, call: Call[Any], caller: Caller) -> None:
+        """A session's name and mode are those of its Crew."""
+        roster = self.crews.roster
+        if not (isinstance(call, RenameTask | SetApprovalMode) and (crew := roster.of_session(call.task_id))):
+            return
+        task = roster.task(crew)
+        if isinstance(call, SetApprovalMode):
+            await choosing.set_mode(self.crews, crew, choices.approval_mode(task, call.approval_mode))
+        elif caller.task_id == task.id:  # agents give their tasks titles without being asked
+            call.name = task.name
 
     async def _count_carried(self, task: TaskRecord, _: Outfit) -> None:
         """A move is one transaction, and so could not read what it promised to the new session."""

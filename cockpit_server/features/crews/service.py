@@ -9,7 +9,6 @@ from cockpit_server.features.asks.service import Asks
 from cockpit_server.features.crews.ceilings import Ceilings
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.roster import Roster
-from cockpit_server.features.crews.table import Table
 from cockpit_server.features.crews.turns import TurnLog
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.agents import Capability
@@ -43,7 +42,6 @@ class Crews:
         self.roster = Roster(tasks)
         self.turns = TurnLog(tasks, self.roster)
         self.ceilings = Ceilings(tasks, self.roster, self.home)
-        self.table = Table()
         self.observers: list[Callable[[CrewRecord, Happening], None]] = []  # told within the change's transaction
         self.contributors: list[Callable[[CrewRecord, Parts], None]] = []
         # Given a new icon as a square PNG, or None, before it is kept. If one raises, nothing changes.

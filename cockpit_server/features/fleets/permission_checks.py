@@ -1,18 +1,61 @@
-"""The commands that a Run would run, for the rules of the task that starts it."""
+"""Whose Runs a task may change, and the commands that a Run would run."""
 
 import asyncio
 import shlex
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.fleets import library
 from cockpit_server.features.fleets.language.plan import Plan, Step
 from cockpit_server.features.fleets.service import Fleets
-from cockpit_server.protocol.operations.fleets import Restart, RunFleet
-from cockpit_server.tasks.errands import Errand, of_setup
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations.asks import AnswerAsk
+from cockpit_server.protocol.operations.fleets import (
+    CompleteRunTasks,
+    PauseRun,
+    RemoveRun,
+    Restart,
+    ResumeRun,
+    RetryNode,
+    RunChange,
+    RunFleet,
+    StopRun,
+)
+from cockpit_server.tasks.permission_checks import Checks, PlannedCommand, commands_of_setup
+from cockpit_server.tasks.record import TaskRecord
 
 
-async def of_run(fleets: Fleets, change: RunFleet | Restart, caller: Caller) -> list[Errand]:
+def register(checks: Checks, fleets: Fleets) -> None:
+    for ending in (PauseRun, StopRun, CompleteRunTasks):
+        checks.targets[ending] = partial(_task_of_anothers_run, fleets)
+    for starting in (RunFleet, ResumeRun, RetryNode):
+        checks.commands[starting] = partial(_planned_commands, fleets)
+    for change in (PauseRun, StopRun, CompleteRunTasks, ResumeRun, RetryNode, RemoveRun):
+        checks.refusal[change] = partial(_keep_crew_to_own_runs, fleets)
+    checks.refusal[AnswerAsk] = partial(_refuse_human_gate, fleets)
+
+
+def _task_of_anothers_run(fleets: Fleets, change: RunChange[Any], caller: Caller) -> list[TaskRecord]:
+    record = fleets.book.record(change.run_id)
+    return [] if record.caller_task_id == caller.task_id else [fleets.tasks.registry.get(record.task_id)]
+
+
+def _keep_crew_to_own_runs(fleets: Fleets, change: RunChange[Any], caller: Caller) -> None:
+    if (crew := fleets.crews.roster.of_task(caller.task_id)) is None:
+        return
+    record = fleets.book.record(change.run_id)
+    if record.crew_id != crew.id or caller.task_id not in (crew.task_id, record.caller_task_id):
+        raise CockpitError(Code.FORBIDDEN_FROM_CREW, "A Crew changes only its own Runs, and its child only its own.")
+
+
+def _refuse_human_gate(fleets: Fleets, answer: AnswerAsk, caller: Caller) -> None:
+    if fleets.asks.get_open(answer.ask_id).fleet_run_id:
+        raise CockpitError(Code.FORBIDDEN, "A human gate is for a person to answer.")
+
+
+async def _planned_commands(fleets: Fleets, change: RunFleet | Restart, caller: Caller) -> list[PlannedCommand]:
     if isinstance(change, RunFleet):
         directory, path, text = change.directory or "", change.fleet, change.definition or ""
         args, overrides = change.args, change.overrides
@@ -26,12 +69,12 @@ async def of_run(fleets: Fleets, change: RunFleet | Restart, caller: Caller) -> 
     project = fleets.tasks.projects.containing(Path(directory), None)
     is_set_up = project and any(step.is_isolated for step in steps)
     return [
-        *(of_setup(fleets.tasks, project.id, directory) if project and is_set_up else []),
-        *(_of_gate(plan, step, directory) for step in steps if "run" in step.templates),
+        *(commands_of_setup(fleets.tasks, project.id, directory) if project and is_set_up else []),
+        *(_gate_command(plan, step, directory) for step in steps if "run" in step.templates),
     ]
 
 
-def _of_gate(plan: Plan, step: Step, directory: str) -> Errand:
+def _gate_command(plan: Plan, step: Step, directory: str) -> PlannedCommand:
     """Only the arguments are known so far. They are put in front, where a rule finds its words in them."""
 
     def known(reference: tuple[str, ...]) -> str:
@@ -40,4 +83,4 @@ def _of_gate(plan: Plan, step: Step, directory: str) -> Errand:
     script, references = step.templates["run"].as_script()
     values = [f"{name}={shlex.quote(value)}" for name, reference in references.items() if (value := known(reference))]
     folder = step.templates["directory"].render(known) if "directory" in step.templates else ""
-    return Errand(str(Path(directory, folder)), "\n".join([*values, script]))
+    return PlannedCommand(str(Path(directory, folder)), "\n".join([*values, script]))

@@ -1,8 +1,8 @@
 from cockpit_server.features.routing.router import Router
-from cockpit_server.tasks.builder import Assembly, Stage
+from cockpit_server.tasks.builder import ServerBuilder, Stage
 
 
-async def wire_routing(assembly: Assembly) -> None:
-    router = Router(assembly.tasks)
-    assembly.check(Stage.SETTLING, router.route)
-    assembly.run(router.running())
+async def wire_routing(builder: ServerBuilder) -> None:
+    router = Router(builder.tasks)
+    builder.add_policy(Stage.RESOLVING, router.route)
+    builder.run(router.running())

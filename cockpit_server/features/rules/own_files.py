@@ -24,8 +24,7 @@ from cockpit_server.protocol.operations.showing import ShowPanel
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution
 from cockpit_server.protocol.rules import READ, short_path
 from cockpit_server.protocol.showing import Panel
-from cockpit_server.tasks.errands import is_owners_terminal
-from cockpit_server.tasks.permission_checks import await_consent
+from cockpit_server.tasks.permission_checks import await_consent, is_owners_terminal
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision
 

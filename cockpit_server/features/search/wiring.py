@@ -1,9 +1,9 @@
 from cockpit_server.features.search.handlers import handlers
 from cockpit_server.features.search.index import Index
-from cockpit_server.tasks.builder import Assembly
+from cockpit_server.tasks.builder import ServerBuilder
 
 
-async def wire_search(assembly: Assembly) -> None:
-    index = Index(assembly.tasks.store, assembly.tasks.registry)
-    assembly.mount(index, handlers)
-    assembly.run(index.running())
+async def wire_search(builder: ServerBuilder) -> None:
+    index = Index(builder.tasks.store, builder.tasks.registry)
+    builder.mount(index, handlers)
+    builder.run(index.running())

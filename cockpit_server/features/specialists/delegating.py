@@ -49,7 +49,7 @@ async def delegate(specialists: Specialists, call: Delegate, caller: Caller) -> 
 
 async def _judged_plan(specialists: Specialists, call: Delegate, caller: Caller) -> Plan:
     plan = plan_delegation(specialists.tasks, specialists.roster, call, caller)
-    await specialists.guard.check_together([plan.follow_up] if plan.follow_up else plan.creations, caller)
+    await specialists.check_changes([plan.follow_up] if plan.follow_up else plan.creations, caller)
     return plan
 
 

@@ -7,14 +7,14 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.specialists.deliveries import Deliveries
 from cockpit_server.features.specialists.limits import TurnLimits
 from cockpit_server.features.specialists.roster import Roster
-from cockpit_server.tasks.permission_checks import Guard
+from cockpit_server.tasks.permission_checks import CheckChanges
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import Tasks
 
 
 class Specialists:
-    def __init__(self, tasks: Tasks, guard: Guard) -> None:
-        self.tasks, self.guard = tasks, guard
+    def __init__(self, tasks: Tasks, check_changes: CheckChanges) -> None:
+        self.tasks, self.check_changes = tasks, check_changes
         self._background = Background()
         self.roster = Roster(tasks)
         self.deliveries = Deliveries(tasks, self.roster, self._background)

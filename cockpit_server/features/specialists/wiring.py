@@ -6,18 +6,18 @@ from cockpit_server.features.specialists.handlers import handlers
 from cockpit_server.features.specialists.profiles import place_of
 from cockpit_server.features.specialists.service import Specialists
 from cockpit_server.protocol.operations.specialists import CancelSpecialist, Delegate
-from cockpit_server.tasks.builder import Assembly, Stage
+from cockpit_server.tasks.builder import ServerBuilder
+from cockpit_server.tasks.permission_checks import CheckChanges
 from cockpit_server.tasks.record import TaskRecord
 
 
-async def wire_specialists(assembly: Assembly) -> None:
-    specialists = Specialists(assembly.tasks, assembly.guard)
+async def wire_specialists(builder: ServerBuilder, check_changes: CheckChanges) -> None:
+    specialists = Specialists(builder.tasks, check_changes)
     await specialists.load()
-    assembly.mount(specialists, handlers, delegating.handlers)
-    assembly.check(Stage.ADMITTED, partial(delegating.admit, specialists))
-    assembly.guard.harmless(Delegate)  # `admit` has the guard judge the calls that it comes to
-    assembly.guard.directs(CancelSpecialist, partial(_cancelled, specialists))
-    assembly.run(specialists.running())
+    builder.mount(specialists, handlers, delegating.handlers)
+    builder.checks.steps[Delegate] = partial(delegating.admit, specialists)
+    builder.checks.targets[CancelSpecialist] = partial(_cancelled, specialists)
+    builder.run(specialists.running())
 
 
 def _cancelled(specialists: Specialists, cancel: CancelSpecialist, caller: Caller) -> list[TaskRecord]:

@@ -6,20 +6,18 @@ from pathlib import Path
 from cockpit_server.features.studio import wording
 from cockpit_server.features.studio.service import Studios, handlers
 from cockpit_server.protocol.events import ArtifactSelected
-from cockpit_server.protocol.operations.studio import ExportBook, SelectArtifact
 from cockpit_server.protocol.studio import StudioKind
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import managed
-from cockpit_server.tasks.builder import Assembly
+from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.observers import Outfit
 from cockpit_server.tasks.record import TaskRecord
 
 
-async def wire_studio(assembly: Assembly, show: Callable[[ArtifactSelected], None]) -> None:
-    tasks = assembly.tasks
+async def wire_studio(builder: ServerBuilder, show: Callable[[ArtifactSelected], None]) -> None:
+    tasks = builder.tasks
     tasks.on.starting.append(partial(_instruct, tasks.settings))
-    assembly.mount(Studios(tasks, show), handlers)
-    assembly.guard.harmless(SelectArtifact, ExportBook)
+    builder.mount(Studios(tasks, show), handlers)
 
 
 async def _instruct(settings: Settings, record: TaskRecord, outfit: Outfit) -> None:

@@ -1,4 +1,4 @@
-"""Remote access: its settings, its door, and their operations."""
+"""Remote access: its settings, its HTTPS listener, and their operations."""
 
 import asyncio
 import logging
@@ -17,7 +17,7 @@ from cockpit_server.protocol.devices import Certificate, PairedClient
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations import remote_access as ops
-from cockpit_server.transports.http import HttpsDoor
+from cockpit_server.transports.http import HttpsTransport
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Access:
         self.settings = ops.AccessSettings()
         self.runtime = ops.AccessRuntime(listening=False)
         self.pairings = Pairings(store, now)
-        self.door = HttpsDoor(dispatcher, self.pairings.verify, self.pairings.redeem)
+        self._transport = HttpsTransport(dispatcher, self.pairings.verify, self.pairings.redeem)
         self.changing = asyncio.Lock()
         self._store = store
         self._now = now
@@ -50,7 +50,7 @@ class Access:
         try:
             yield
         finally:
-            await self.shut()
+            await self.close()
 
     def save(self, **changes: object) -> None:
         self.settings = self.settings.model_copy(update=changes)
@@ -67,13 +67,13 @@ class Access:
         except OSError:
             raise CockpitError(Code.REMOTE_ACCESS_FAILED, f"{self._pem} is damaged. Generate a certificate.") from None
         try:
-            await self._listening.enter_async_context(self.door.listening(address, port, tls))
+            await self._listening.enter_async_context(self._transport.listening(address, port, tls))
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else error
             raise CockpitError(Code.REMOTE_ACCESS_FAILED, f"Cannot listen on {address} port {port}: {cause}.") from None
         self.runtime = ops.AccessRuntime(listening=True)
 
-    async def shut(self) -> None:
+    async def close(self) -> None:
         self.runtime = ops.AccessRuntime(listening=False)
         self.pairings.withdraw_offer()
         await self._listening.aclose()
@@ -92,7 +92,7 @@ class Access:
         generate(self._pem, self._now())
 
     def revoke(self, client_id: str) -> PairedClient:
-        self.door.hang_up_on(client_id)
+        self._transport.disconnect(client_id)
         return self.pairings.revoke(client_id)
 
     def status(self, verbose: bool = False) -> ops.AccessStatus:
@@ -147,7 +147,7 @@ async def disable(access: Access, change: ops.DisableAccess, caller: Caller) -> 
         raise CockpitError(Code.CONFIRMATION_REQUIRED, "This cuts every paired client off. Add --confirm.")
     async with access.changing:
         access.save(enabled=False)
-        await access.shut()
+        await access.close()
     return access.status()
 
 
@@ -161,7 +161,7 @@ async def replace_certificate(access: Access, change: ops.GenerateCertificate, c
     async with access.changing:
         if access.pairings.by_hash and not change.confirm:
             raise CockpitError(Code.CONFIRMATION_REQUIRED, "Every client would have to pair again. Add --confirm.")
-        await access.shut()
+        await access.close()
         for client in list(access.pairings.by_hash.values()):
             access.revoke(client.id)
         access.generate_certificate()

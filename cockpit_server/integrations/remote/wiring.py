@@ -1,41 +1,57 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.integrations.remote import access, devices, rights, roundup
+from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.integrations.remote import access, devices, roundup
 from cockpit_server.integrations.remote.hosts import Hosts
+from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.devices import ChangeHost, SetAlias
-from cockpit_server.tasks.builder import Assembly, Stage
-from cockpit_server.tasks.errands import Errand
+from cockpit_server.protocol.operations.lifecycle import CreateTask, FindCreatedTask
+from cockpit_server.protocol.operations.specialists import Delegate
+from cockpit_server.tasks.builder import ServerBuilder, Stage
+from cockpit_server.tasks.permission_checks import Escalation, PlannedCommand
 
 
-async def wire_remote(assembly: Assembly) -> None:
-    tasks, dispatcher, guard = assembly.tasks, assembly.dispatcher, assembly.guard
-    hosts, door = Hosts(tasks.home), access.Access(tasks.home, tasks.store, dispatcher, tasks.now)
-    await door.load()
-    # Before all others, which must neither ask the owner in vain nor look up a key that is about to change.
-    assembly.check(Stage.ARRIVED, partial(rights.check_outgoing, dispatcher, tasks))
-    assembly.check(Stage.ARRIVED, rights.scope_create_key)
-    dispatcher.open_to_devices = rights.is_open_to_devices
-    guard.judges(ChangeHost, lambda change, _: (f"call {change.call} on {change.host}, with your rights there", ""))
-    guard.judges(SetAlias, lambda alias, _: (f"save {alias.host} as a device, which every task may then read", ""))
-    guard.runs(ChangeHost, _errands)
-    assembly.mount(hosts, devices.handlers)
-    assembly.mount(roundup.Roundup(hosts, dispatcher), roundup.handlers)
-    assembly.mount(door, access.handlers)
-    assembly.run(_running(hosts, door))
+async def wire_remote(builder: ServerBuilder) -> None:
+    tasks, dispatcher = builder.tasks, builder.dispatcher
+    hosts, listener = Hosts(tasks.home), access.Access(tasks.home, tasks.store, dispatcher, tasks.now)
+    await listener.load()
+    # The key must be scoped before any other policy looks it up.
+    builder.add_policy(Stage.ARRIVED, _scope_create_key)
+    builder.checks.escalation[ChangeHost] = _escalation_of_change
+    builder.checks.escalation[SetAlias] = _escalation_of_alias
+    builder.checks.commands[ChangeHost] = _planned_commands
+    builder.mount(hosts, devices.handlers)
+    builder.mount(roundup.Roundup(hosts, dispatcher), roundup.handlers)
+    builder.mount(listener, access.handlers)
+    builder.run(_running(hosts, listener))
 
 
-def _errands(change: ChangeHost, caller: Caller) -> list[Errand]:
+async def _scope_create_key(call: Call[Any], caller: Caller) -> None:
+    """The same key from another machine, or from another of its tasks, is another key."""
+    keyed = call.task if isinstance(call, Delegate) else call
+    if caller.device and isinstance(keyed, CreateTask | FindCreatedTask) and keyed.create_key:
+        keyed.create_key = keyed_id("key", caller.device, keyed.create_key)
+
+
+def _escalation_of_change(change: ChangeHost, caller: Caller) -> Escalation:
+    return Escalation(f"call {change.call} on {change.host}, with your rights there")
+
+
+def _escalation_of_alias(alias: SetAlias, caller: Caller) -> Escalation:
+    return Escalation(f"save {alias.host} as a device, which every task may then read")
+
+
+def _planned_commands(change: ChangeHost, caller: Caller) -> list[PlannedCommand]:
     """The other machine takes the call for the owner's. Only a task's command and a hook's can be told from here."""
-    return [Errand("", str(change.fields[name])) for name in ("command", "run") if change.fields.get(name)]
+    return [PlannedCommand("", str(change.fields[name])) for name in ("command", "run") if change.fields.get(name)]
 
 
 @asynccontextmanager
-async def _running(hosts: Hosts, door: access.Access) -> AsyncIterator[None]:
+async def _running(hosts: Hosts, listener: access.Access) -> AsyncIterator[None]:
     try:
-        async with door.running():
+        async with listener.running():
             yield
     finally:
         await hosts.close()

@@ -2,7 +2,8 @@
 
 from cockpit_server.protocol.accounts import Account
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Done, Environment, Name, Query
+from cockpit_server.protocol.operation import Change, Done, Environment, Name, Query
+from cockpit_server.protocol.rights import ForTask, Rights
 
 
 class Accounts(Model):
@@ -13,19 +14,21 @@ class ListAccounts(Query[Accounts]):
     """Starts each installed agent for a moment to ask it, once for each account."""
 
     op = "account.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     agent_type: str | None = None
     environment: Environment | None = None
 
 
 class CreateAccount(Change[Account]):
     op = "account.create"
+    rights = Rights(device=True)
     agent_type: str
     name: Name
 
 
 class RenameAccount(Change[Account]):
     op = "account.rename"
+    rights = Rights(device=True)
     agent_type: str | None = None  # needed only for a name that several agents have
     account: Name
     name: Name
@@ -35,6 +38,7 @@ class RemoveAccount(Change[Done]):
     """Deletes the login. The conversations of completed tasks move to the default account first."""
 
     op = "account.remove"
+    rights = Rights(device=True)
     agent_type: str | None = None
     account: Name
     confirm: bool = False

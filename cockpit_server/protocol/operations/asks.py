@@ -7,7 +7,6 @@ from pydantic import AliasChoices, ConfigDict, Field, StrictBool
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     AbsolutePath,
     Change,
     Environment,
@@ -16,6 +15,7 @@ from cockpit_server.protocol.operation import (
     PromptText,
     Query,
 )
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 
 
 class NewQuestion(Model):
@@ -38,7 +38,7 @@ class CreateAsk(Change[ScheduledAsk]):
     """Ask the person, then end your turn: the answer starts a new one."""
 
     op = "ask.create"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
 
     summary: PromptText
     choices: list[str] = []
@@ -60,13 +60,13 @@ class ListAsks(Query[Asks]):
     """The open Asks, oldest first."""
 
     op = "ask.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     task_id: str | None = None
 
 
 class GetAsk(Query[Ask]):
     op = "ask.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     ask_id: str
 
 
@@ -86,7 +86,7 @@ class AnswerAsk(Change[Ask]):
     """Answer every question of another task's Ask. That task wakes, even from completion."""
 
     op = "ask.answer"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.DIRECTS_TASKS, supervised=InSupervised.ALLOWED, has_refusal_check=True, device=True)
     ask_id: str
     answers: list[Answer]
     environment: Environment | None = None
@@ -100,7 +100,13 @@ class CloseAsks(Change[ClosedAsks]):
     """Close without an answer, and wake nobody. Give one of the three fields."""
 
     op = "ask.close"
-    callers = OWNER_OR_TASK
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP_OR_CLI,
+        device=True,
+    )
     ask_id: str | None = None
     task_id: str | None = None
     all: bool = False

@@ -10,7 +10,6 @@ from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.autoruns import Autorun, Run, ScheduleType, Target
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     AbsolutePath,
     Change,
     Environment,
@@ -20,6 +19,7 @@ from cockpit_server.protocol.operation import (
     Query,
     Result,
 )
+from cockpit_server.protocol.rights import ForCrew, ForTask, Rights
 from cockpit_server.protocol.studio import MasterWord
 
 Word = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
@@ -57,22 +57,23 @@ class Draft(Model):
 
 
 class AutorunChange(Change[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     autorun_id: str
 
 
 class CreateAutorun(Change[Autorun], Draft):
     op = "autorun.create"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew=ForCrew.ALWAYS, device=True)
     create_key: IdempotencyKey | None = None
 
 
 class UpdateAutorun(AutorunChange[Autorun], Draft):
     op = "autorun.update"
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew=ForCrew.ALWAYS, device=True)
 
 
 class ToggleAutorun(AutorunChange[Autorun]):
     op = "autorun.toggle"
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew=ForCrew.ALWAYS, device=True)
     enabled: bool | None = None  # None: the other state
     environment: Environment | None = None
 
@@ -85,6 +86,7 @@ class RunAutorun(AutorunChange[TriggeredRun]):
     """Run it now, even if it is off. Its schedule stays as it is."""
 
     op = "autorun.run"
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew=ForCrew.ALWAYS, device=True)
     environment: Environment | None = None
 
 
@@ -96,7 +98,7 @@ class DeleteAutoruns(Change[DeletedAutoruns]):
     """One Autorun, or those of the type `once` whose time has passed."""
 
     op = "autorun.delete"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.CHECKED, crew=ForCrew.ALWAYS, device=True)
     autorun_id: str | None = None
     finished_once: bool = False
     target_crew: Name | None = None
@@ -110,12 +112,12 @@ class AutorunList(Model):
 
 class ListAutoruns(Query[AutorunList]):
     op = "autorun.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class GetAutorun(Query[Autorun]):
     op = "autorun.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     autorun_id: str
 
 
@@ -127,5 +129,5 @@ class ListRuns(Query[RunList]):
     """The newest first."""
 
     op = "autorun.history"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     autorun_id: str

@@ -2,14 +2,12 @@
 
 from typing import Generic
 
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Query, Result
+from cockpit_server.protocol.operation import Change, Query, Result
 
 
 class TaskQuery(Query[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     task_id: str
 
 
 class TaskChange(Change[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     task_id: str

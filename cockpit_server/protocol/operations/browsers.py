@@ -6,7 +6,8 @@ from pydantic import StringConstraints
 
 from cockpit_server.protocol.browsers import Identity, IdentityUsage, Tab
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Name, Query, Result
+from cockpit_server.protocol.operation import Change, Name, Query, Result
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, Rights
 
 Color = Annotated[str, StringConstraints(pattern=r"^#([0-9a-fA-F]{3}){1,2}$", to_lower=True)]
 
@@ -25,30 +26,30 @@ class UsedIdentity(OneIdentity):
 
 class ListIdentities(Query[Identities]):
     op = "browser.identity.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     in_use: bool = False
 
 
 class GetIdentity(Query[UsedIdentity]):
     op = "browser.identity.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     identity: Name
 
 
 class CreateIdentity(Change[OneIdentity]):
     op = "browser.identity.create"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     name: Name
     color: Color | None = None
 
 
 class IdentityChange(Change[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     identity: Name
 
 
 class UpdateIdentity(IdentityChange[OneIdentity]):
     op = "browser.identity.update"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     name: Name | None = None
     color: Color | None = None
 
@@ -57,6 +58,7 @@ class ClearIdentity(IdentityChange[OneIdentity]):
     """Its tabs close."""
 
     op = "browser.identity.clear"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     parts: list[Literal["cookies", "cache", "all"]]
     confirm: bool = False
 
@@ -65,6 +67,7 @@ class RemoveIdentity(IdentityChange[UsedIdentity]):
     """The result lists what now has the replacement."""
 
     op = "browser.identity.remove"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     replace_with: Name | None = None
     confirm: bool = False
 
@@ -79,13 +82,13 @@ class Assignment(Model):
 
 class GetAssignment(Query[Assignment]):
     op = "task.browser-identity.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     task_id: str | None = None  # None: the calling task
 
 
 class AssignIdentity(Change[Assignment]):
     op = "task.browser-identity.set"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.CHECKED, crew_on_own_task=ForCrew.OWNERS_TURN, device=True)
     task_id: str | None = None  # None: the calling task
     identity: Name
     how: Literal["replace", "add", "remove", "primary"] = "replace"
@@ -97,7 +100,7 @@ class OpenedTab(Tab):
 
 class OpenTab(Change[OpenedTab]):
     op = "browser.open"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.CHECKED)
     url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=32_000)]
     browser_identity: Name | None = None  # None: the calling task's primary one, else Default
 
@@ -110,7 +113,7 @@ class ListTabs(Query[Tabs]):
     """A task sees only the tabs that it opened."""
 
     op = "browser.tabs"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class Screenshot(Tab):
@@ -121,12 +124,12 @@ class TakeScreenshot(Change[Screenshot]):
     """The server chooses where the PNG goes, so that nobody writes a file through it."""
 
     op = "browser.screenshot"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)
     tab_id: str | None = None  # None: the caller's newest
     full_page: bool = False
 
 
 class CloseTab(Change[Tab]):
     op = "browser.close"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     tab_id: str

@@ -20,6 +20,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import AbsolutePath, Name, PromptText, Result
 from cockpit_server.protocol.operations.crews import CrewChange, CrewQuery
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, Rights
 
 
 def _supported(name: str) -> str:
@@ -52,14 +53,17 @@ class BeginSetup(ChatChange[ConnectionDetail]):
     """Add the connection, or take it back to its first step."""
 
     op = "crew.setup.begin"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
 
 
 class AdvanceSetup(ChatChange[ConnectionDetail]):
     op = "crew.setup.next"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
 
 
 class RedoSetup(ChatChange[ConnectionDetail]):
     op = "crew.setup.redo"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
     step: int
 
 
@@ -69,10 +73,12 @@ class Cancelled(Model):
 
 class CancelTokenChange(ChatChange[Cancelled]):
     op = "crew.setup.cancel"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
 
 
 class AnswerOwnerStep(ChatChange[ConnectionDetail]):
     op = "crew.setup.owner"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
     user_id: ChatId
     is_owner: bool
 
@@ -81,6 +87,7 @@ class ConnectChat(ChatChange[ConnectionDetail]):
     """Check a bot's token, and keep it."""
 
     op = "crew.connect"
+    rights = Rights(task=ForTask.CHECKED, crew=ForCrew.NEVER)
     token: str = Field(repr=False)
 
 
@@ -92,6 +99,7 @@ class Disconnected(Model):
 
 class DisconnectChat(ChatChange[Disconnected]):
     op = "crew.disconnect"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
 
 
 class Invite(Model):
@@ -100,10 +108,12 @@ class Invite(Model):
 
 class GetInviteUrl(ChatQuery[Invite]):
     op = "crew.invite-url"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
 class AddPerson(ChatChange[ConnectionDetail]):
     op = "crew.people.add"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.CHECKED)
     id: ChatId
     kind: PersonKind = "user"
     label: Name | None = None
@@ -113,12 +123,14 @@ class AddPerson(ChatChange[ConnectionDetail]):
 
 class RemovePerson(ChatChange[ConnectionDetail]):
     op = "crew.people.remove"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.ANY_TURN)
     id: ChatId
     channel_id: ChatId | None = None
 
 
 class MarkOwner(ChatChange[ConnectionDetail]):
     op = "crew.people.owner"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
     user_id: ChatId
     is_owner: bool = True
 
@@ -129,20 +141,24 @@ class PendingPeople(Model):
 
 class ListPending(ChatQuery[PendingPeople]):
     op = "crew.pending.list"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
 class ApprovePending(ChatChange[ConnectionDetail]):
     op = "crew.pending.approve"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.CHECKED)
     user_id: ChatId
 
 
 class DenyPending(ChatChange[ConnectionDetail]):
     op = "crew.pending.deny"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.ANY_TURN)
     user_id: ChatId
 
 
 class SetChannel(ChatChange[ConnectionDetail]):
     op = "crew.place.set"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.CHECKED)
     channel_id: ChatId
     mode: Mode
     name: Name | None = None  # these two for when Discord cannot be asked
@@ -151,16 +167,19 @@ class SetChannel(ChatChange[ConnectionDetail]):
 
 class RemoveChannel(ChatChange[ConnectionDetail]):
     op = "crew.place.remove"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.ANY_TURN)
     channel_id: ChatId
 
 
 class SetDirectMode(ChatChange[ConnectionDetail]):
     op = "crew.place.dm"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.CHECKED)
     mode: Literal["all", "off"]
 
 
 class SetOtherMode(ChatChange[ConnectionDetail]):
     op = "crew.place.other"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.CHECKED)
     mode: Literal["mention", "off"]
 
 
@@ -170,6 +189,7 @@ class Channels(Model):
 
 class ListChannels(ChatQuery[Channels]):
     op = "crew.channels"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
 class Groups(Model):
@@ -178,6 +198,7 @@ class Groups(Model):
 
 class ListGroups(ChatQuery[Groups]):
     op = "crew.groups"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
 class Posted(Model):
@@ -195,11 +216,13 @@ class Reply(Speech):
     """Answer a chat message, in the thread that was started for it or else in its place."""
 
     op = "crew.reply"
+    rights = Rights(task=ForTask.WITH_APPROVAL, supervised=InSupervised.NEVER_ASKS, crew=ForCrew.SESSION_ONLY)
     message_id: MessageId
 
 
 class Post(Speech):
     op = "crew.post"
+    rights = Rights(task=ForTask.WITH_APPROVAL, supervised=InSupervised.NEVER_ASKS, crew=ForCrew.SESSION_ONLY)
     place_id: ChatId
 
 
@@ -209,6 +232,7 @@ class NewThread(Model):
 
 class StartThread(CrewChange[NewThread]):
     op = "crew.thread"
+    rights = Rights(task=ForTask.WITH_APPROVAL, supervised=InSupervised.NEVER_ASKS, crew=ForCrew.SESSION_ONLY)
     channel_id: ChatId
     name: PromptText
 
@@ -221,5 +245,6 @@ class ReadHistory(CrewQuery[History]):
     """The latest messages, oldest first."""
 
     op = "crew.history"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.SESSION_ONLY)
     place_id: ChatId
     limit: Annotated[int, Field(ge=1)] = 50

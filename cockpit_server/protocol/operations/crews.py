@@ -10,7 +10,6 @@ from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, Crew
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     AbsolutePath,
     Change,
     Environment,
@@ -19,6 +18,7 @@ from cockpit_server.protocol.operation import (
     Query,
     Result,
 )
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, Rights
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, max_length=limits.NAME_CHARACTERS)]
 
@@ -28,11 +28,11 @@ class OnCrew(Model):
 
 
 class CrewQuery(Query[Result], OnCrew, Generic[Result]):
-    callers = OWNER_OR_TASK
+    """A query about one Crew."""
 
 
 class CrewChange(Change[Result], OnCrew, Generic[Result]):
-    callers = OWNER_OR_TASK
+    """A change to one Crew."""
 
 
 class CrewList(Model):
@@ -41,15 +41,17 @@ class CrewList(Model):
 
 class ListCrews(Query[CrewList]):
     op = "crew.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS)
 
 
 class GetCrew(CrewQuery[CrewDetail]):
     op = "crew.get"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
 class GetCrewStatus(CrewQuery[CrewStatus]):
     op = "crew.status"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
 class Choices(Model):
@@ -68,7 +70,7 @@ class CreateCrew(Change[CrewDetail], Choices):
     """Make the home, commit it, and start the Crew."""
 
     op = "crew.create"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.CHECKED)
     create_key: IdempotencyKey | None = None
     environment: Environment | None = None
 
@@ -77,6 +79,7 @@ class UpdateCrew(CrewChange[CrewDetail], Choices):
     """Another agent or place applies once the running turn has ended."""
 
     op = "crew.update"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.CHECKED)
     heartbeat: bool | None = None
     heartbeat_interval: int | None = None  # in minutes
     heartbeat_hours: str | None = None  # "HH:MM-HH:MM" or "always"
@@ -86,6 +89,7 @@ class UpdateCrew(CrewChange[CrewDetail], Choices):
 
 class SetCrewIcon(CrewChange[CrewDetail]):
     op = "crew.icon"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.PERSONS_TURN)
     image: AbsolutePath | None  # None: remove it
 
 
@@ -96,12 +100,14 @@ class Instructions(Model):
 
 class GetInstructions(CrewQuery[Instructions]):
     op = "crew.instructions.get"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
 class SetInstructions(CrewChange[Instructions]):
     """Replace AGENTS.md, and commit it."""
 
     op = "crew.instructions.set"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.PERSONS_TURN)
     content: PromptText
     replaces: PromptText | None = None  # refuse unless the file still says this
 
@@ -112,11 +118,13 @@ class CrewHome(Model):
 
 class OpenHome(CrewChange[CrewHome]):
     op = "crew.open-home"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
     environment: Environment | None = None
 
 
 class StartCrew(CrewChange[CrewDetail]):
     op = "crew.start"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.PERSONS_TURN)
     environment: Environment | None = None
 
 
@@ -124,12 +132,14 @@ class StopCrew(CrewChange[CrewDetail]):
     """End the session's process, a running turn included. The queue stays."""
 
     op = "crew.stop"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.PERSONS_TURN)
 
 
 class RestartCrew(CrewChange[CrewDetail]):
     """Begin a new session, after the messages that wait now. A failing Crew does not wait for them."""
 
     op = "crew.restart"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.ANY_TURN)
     environment: Environment | None = None
 
 
@@ -137,15 +147,18 @@ class RetryDelivery(CrewChange[CrewDetail]):
     """Go on at once after a failure. An unconfirmed message that is named is sent again, first."""
 
     op = "crew.retry"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)
     message_id: str | None = None
 
 
 class CheckCrew(CrewQuery[Checkup]):
     op = "crew.check"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ANY_TURN)
 
 
 class DeclareSettled(CrewChange[Checkup]):
     op = "crew.settle"
+    rights = Rights(task=ForTask.WITH_APPROVAL, supervised=InSupervised.NEVER_ASKS, crew=ForCrew.ANY_TURN)
     next: AwareDatetime | None = None
     note: Annotated[str, StringConstraints(max_length=1_000)] | None = None
 
@@ -158,6 +171,7 @@ class Queued(Model):
 
 class SendToCrew(CrewChange[Queued]):
     op = "crew.send"
+    rights = Rights(task=ForTask.DIRECTS_TASKS, supervised=InSupervised.ALLOWED, crew=ForCrew.ALWAYS)
     text: PromptText
     send_key: IdempotencyKey | None = None
     environment: Environment | None = None
@@ -172,3 +186,4 @@ class RemovedCrew(Model):
 
 class RemoveCrew(CrewChange[RemovedCrew]):
     op = "crew.remove"
+    rights = Rights(task=ForTask.WITH_APPROVAL, crew=ForCrew.NEVER)

@@ -9,7 +9,6 @@ from cockpit_server.protocol.devices import DEFAULT_PORT, Alias, Device, Fingerp
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     Call,
     Change,
     Environment,
@@ -20,11 +19,12 @@ from cockpit_server.protocol.operation import (
     Subscription,
 )
 from cockpit_server.protocol.operations.inbox import Counts
+from cockpit_server.protocol.rights import ForTask, Rights
 
 
 class GetIdentity(Query[Identity]):
     op = "devices.self"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class Unreachable(Model):
@@ -49,7 +49,7 @@ class Devices(Model):
 
 class ListDevices(Query[Devices]):
     op = "devices.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     probe: bool = True
     environment: Environment | None = None  # for ssh
 
@@ -68,7 +68,7 @@ class GetWholeInbox(Query[WholeInbox]):
     """`inbox.get`, of this machine and of each saved device."""
 
     op = "inbox.get-all"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class WholeCounts(Counts):
@@ -79,7 +79,7 @@ class GetWholeCounts(Query[WholeCounts]):
     """`inbox.counts`, of this machine and of each saved device."""
 
     op = "inbox.count-all"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class WatchDevices(Subscription[list[Device]]):
@@ -90,14 +90,14 @@ class WatchDevices(Subscription[list[Device]]):
 
 class SetAlias(Change[Device]):
     op = "devices.alias-set"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.CHECKED)
     alias: Alias
     host: Host
 
 
 class RemoveAlias(Change[Device]):
     op = "devices.alias-remove"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     alias: str
 
 
@@ -135,7 +135,6 @@ def _portable(fields: Any) -> Any:
 class Relayed(Call[Result], Generic[Result]):
     """A call for another machine, whose result is passed on as it comes."""
 
-    callers = OWNER_OR_TASK
     host: Host
     call: Annotated[str, StringConstraints(pattern=r"^[a-z][a-z.-]{0,63}$")]
     fields: Annotated[dict[str, Any], AfterValidator(_portable)] = {}
@@ -153,10 +152,12 @@ Untouched = RootModel[Any]
 
 class QueryHost(Relayed[Untouched], Query[Untouched]):
     op = "devices.query"
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class ChangeHost(Relayed[Untouched], Change[Untouched]):
     op = "devices.change"
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True)
     request_id: IdempotencyKey
     outlives_restart: bool = False  # the change has a key of its own
 
@@ -167,6 +168,7 @@ class ChangeHost(Relayed[Untouched], Change[Untouched]):
 
 class FollowHost(Relayed[Untouched], Subscription[Untouched]):
     op = "devices.follow"
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 def relayed(operation: Operation[Any], request_id: str, **where: Any) -> QueryHost | ChangeHost:

@@ -8,7 +8,6 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.fleets import LogEntry, NodeStatus, Run, RunNode, RunSummary
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     AbsolutePath,
     Change,
     Count,
@@ -20,6 +19,7 @@ from cockpit_server.protocol.operation import (
     Result,
     Seconds,
 )
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, Rights
 
 
 class FleetInfo(Model):
@@ -36,7 +36,7 @@ class FleetList(Model):
 
 class ListFleets(Query[FleetList]):
     op = "fleet.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
     directory: AbsolutePath
 
 
@@ -62,12 +62,12 @@ class ValidFleet(Model):
 
 class ValidateFleet(Query[ValidFleet], Launch):
     op = "fleet.validate"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
 
 
 class RunFleet(Change[RunSummary], Launch):
     op = "fleet.run"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL, runs_commands=True, crew=ForCrew.ALWAYS, device=True)
 
     title: Name | None = None
     rerun_of: str | None = None  # a Run, whose file, folder, arguments and overrides are taken
@@ -81,16 +81,14 @@ class Runs(Model):
 
 class ListRuns(Query[Runs]):
     op = "fleet.runs"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
 
 
 class RunQuery(Query[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     run_id: str
 
 
 class RunChange(Change[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     run_id: str
 
 
@@ -100,6 +98,7 @@ class RunState(Model):
 
 class GetRun(RunQuery[RunState]):
     op = "fleet.status"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
 
 
 class RunDetail(RunState):
@@ -111,6 +110,7 @@ class RunDetail(RunState):
 
 class ShowRun(RunQuery[RunDetail]):
     op = "fleet.show"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
 
 
 class RunWait(RunState):
@@ -123,6 +123,7 @@ class WaitForRun(RunQuery[RunWait]):
     """Until the Run has ended, or has paused or opened a human gate after `since`."""
 
     op = "fleet.wait"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
     since: Count = 0
     timeout: Seconds | None = None
 
@@ -133,6 +134,7 @@ class RunLog(Model):
 
 class ReadRunLog(RunQuery[RunLog]):
     op = "fleet.logs"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
     node: str | None = None
 
 
@@ -148,6 +150,7 @@ class NodeOutput(Model):
 
 class ReadOutput(RunQuery[NodeOutput]):
     op = "fleet.output"
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
     node: str
     attempt: Annotated[int, Field(ge=1)] | None = None
 
@@ -156,7 +159,7 @@ class SubmitOutput(Change[NodeOutput]):
     """A task gives the result of the node that it is working on."""
 
     op = "fleet.submit"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, crew=ForCrew.ALWAYS, device=True)
     text: PromptText  # JSON
     run_id: str | None = None
     node: str | None = None
@@ -164,10 +167,24 @@ class SubmitOutput(Change[NodeOutput]):
 
 class PauseRun(RunChange[RunState]):
     op = "fleet.pause"
+    rights = Rights(
+        task=ForTask.DIRECTS_TASKS,
+        supervised=InSupervised.ALLOWED,
+        has_refusal_check=True,
+        crew=ForCrew.ALWAYS,
+        device=True,
+    )
 
 
 class StopRun(RunChange[RunState]):
     op = "fleet.stop"
+    rights = Rights(
+        task=ForTask.DIRECTS_TASKS,
+        supervised=InSupervised.ALLOWED,
+        has_refusal_check=True,
+        crew=ForCrew.ALWAYS,
+        device=True,
+    )
 
 
 class Restart(RunChange[RunState]):
@@ -178,12 +195,18 @@ class Restart(RunChange[RunState]):
 
 class ResumeRun(Restart):
     op = "fleet.resume"
+    rights = Rights(
+        task=ForTask.WITH_APPROVAL, runs_commands=True, has_refusal_check=True, crew=ForCrew.ALWAYS, device=True
+    )
 
 
 class RetryNode(Restart):
     """Do a node again, and all that follows from it."""
 
     op = "fleet.retry"
+    rights = Rights(
+        task=ForTask.WITH_APPROVAL, runs_commands=True, has_refusal_check=True, crew=ForCrew.ALWAYS, device=True
+    )
     node: str
     grant_iterations: Annotated[int, Field(ge=0, le=limits.FLEET_ITERATIONS)] = 0
 
@@ -196,6 +219,7 @@ class CompletedTasks(Model):
 
 class CompleteRunTasks(RunChange[CompletedTasks]):
     op = "fleet.complete-tasks"
+    rights = Rights(task=ForTask.DIRECTS_TASKS, has_refusal_check=True, crew=ForCrew.ALWAYS, device=True)
     dry_run: bool = False
 
 
@@ -206,3 +230,4 @@ class RemovedRun(Model):
 
 class RemoveRun(RunChange[RemovedRun]):
     op = "fleet.remove"
+    rights = Rights(task=ForTask.WITH_APPROVAL, has_refusal_check=True, crew=ForCrew.ALWAYS, device=True)

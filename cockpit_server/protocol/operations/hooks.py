@@ -6,7 +6,8 @@ from pydantic import Field
 
 from cockpit_server.protocol.hooks import Filters, Hook, HookEvent, HookRun
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Count, Name, PromptText, Query, Result, Role
+from cockpit_server.protocol.operation import Change, Count, Name, PromptText, Query, Result
+from cockpit_server.protocol.rights import ForCrew, ForTask, OwnerFrom, Rights
 
 Timeout = Annotated[float, Field(gt=0, le=86_400)]
 Debounce = Annotated[float, Field(ge=0, le=86_400)]
@@ -25,13 +26,12 @@ class HookRuns(Model):
 
 
 class HookChange(Change[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     hook_id: str
 
 
 class AddHook(Change[OneHook]):
     op = "hooks.add"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL, runs_commands=True, device=True)
 
     event: HookEvent
     run: PromptText
@@ -47,6 +47,7 @@ class UpdateHook(HookChange[OneHook]):
     """What is left out stays as it is."""
 
     op = "hooks.update"
+    rights = Rights(task=ForTask.WITH_APPROVAL, runs_commands=True, device=True)
 
     event: HookEvent | None = None
     run: PromptText | None = None
@@ -61,23 +62,25 @@ class UpdateHook(HookChange[OneHook]):
 
 class RemoveHook(HookChange[OneHook]):
     op = "hooks.remove"
+    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
 
 
 class TryHook(HookChange[HookRun]):
     """Run it now, even if it is off, and wait. No filter, debounce, queue, depth limit or breaker applies."""
 
     op = "hooks.test"
+    rights = Rights(task=ForTask.WITH_APPROVAL, runs_commands=True, device=True)
     task_id: str | None = None
 
 
 class ListHooks(Query[HookList]):
     op = "hooks.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
 
 
 class GetHook(Query[OneHook]):
     op = "hooks.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
     hook_id: str
 
 
@@ -85,13 +88,13 @@ class ListHookRuns(Query[HookRuns]):
     """The newest first."""
 
     op = "hooks.runs"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.ALWAYS, device=True)
     hook_id: str | None = None  # that of a removed hook will do
     limit: Count = 20
 
 
 class PressHotkey(Change[HookRuns]):
     op = "hooks.press"
-    callers = frozenset({Role.APP})
+    rights = Rights(owner_on_crew_task=OwnerFrom.APP, app_only=True, device=True)
     key: Name
     task_id: str | None = None  # the one on screen

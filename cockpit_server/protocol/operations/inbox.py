@@ -2,7 +2,8 @@
 
 from cockpit_server.protocol.attention import Need, NeedKind
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Query
+from cockpit_server.protocol.operation import Query
+from cockpit_server.protocol.rights import ForTask, Rights
 
 
 class Inbox(Model):
@@ -14,7 +15,7 @@ class GetInbox(Query[Inbox]):
     """Reading this marks nothing as read."""
 
     op = "inbox.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class Counts(Model):
@@ -26,4 +27,4 @@ class Counts(Model):
 
 class GetCounts(Query[Counts]):
     op = "inbox.counts"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)

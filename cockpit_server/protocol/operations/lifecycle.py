@@ -6,7 +6,6 @@ from pydantic.json_schema import SkipJsonSchema
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     AbsolutePath,
     Change,
     Environment,
@@ -16,6 +15,7 @@ from cockpit_server.protocol.operation import (
     Query,
 )
 from cockpit_server.protocol.operations.base import TaskChange
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 from cockpit_server.protocol.routing import SmartRouting
 from cockpit_server.protocol.studio import MasterWord, StudioKind
 from cockpit_server.protocol.tasks import FullTask, Task
@@ -32,7 +32,7 @@ class CreateTask(Change[CreatedTask]):
     """Start a task. If its agent is not installed, the app gets a task with `start_failed`; others an error."""
 
     op = "task.create"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew=ForCrew.WITHIN_ITS_MODE, device=True)
 
     instruction: PromptText = ""
     name: Name | None = None
@@ -71,7 +71,7 @@ class CreateTask(Change[CreatedTask]):
 
 class FindCreatedTask(Query[CreatedTask]):
     op = "task.created"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     create_key: IdempotencyKey
 
 
@@ -83,6 +83,7 @@ class ResumeTask(TaskChange[ResumedTask]):
     """Start the stopped process of a task again, and let its held queue go on."""
 
     op = "task.resume"
+    rights = Rights(task=ForTask.DIRECTS_NAMED_TASK, owner_on_crew_task=OwnerFrom.APP, device=True)
     fresh_session: bool = False
     carry_on: bool = False  # also tell the agent to finish a turn that was cut short or failed
     environment: Environment | None = None
@@ -92,6 +93,7 @@ class RetryStart(TaskChange[Task]):
     """Launch a task whose process never started."""
 
     op = "task.retry-start"
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew_on_own_task=ForCrew.ANY_TURN, device=True)
     confirm_stop: bool = False  # for a branch: stop its source's turn, if it is in one
     instruction: PromptText | None = None
     directory: AbsolutePath | None = None
@@ -102,11 +104,25 @@ class ReconnectTask(TaskChange[Task]):
     """Restart a resting agent in place, as is needed after signing in."""
 
     op = "task.reconnect"
+    rights = Rights(
+        task=ForTask.DIRECTS_NAMED_TASK,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP,
+        device=True,
+    )
     environment: Environment | None = None
 
 
 class CompleteTask(TaskChange[Task]):
     op = "task.complete"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        own_tasks_only=True,
+        supervised=InSupervised.CHECKED,
+        crew_on_own_task=ForCrew.NEVER,
+        device=True,
+    )
     keep_worktree: bool = False
     only_at_rest: bool = False  # refuse, rather than interrupt a turn
 
@@ -121,6 +137,7 @@ class RestoreTask(TaskChange[RestoredTask]):
     """Undo a completion: the task returns with its queue and its worktree."""
 
     op = "task.restore"
+    rights = Rights(task=ForTask.DIRECTS_NAMED_TASK, device=True)
 
 
 class KeptWorktree(Model):
@@ -133,7 +150,7 @@ class ListWorktrees(Query[list[KeptWorktree]]):
     """Each worktree that is on disk or saved, with or without its task."""
 
     op = "task.worktrees"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class RemovedTask(Model):
@@ -144,20 +161,36 @@ class RemovedTask(Model):
 
 class RemoveTask(TaskChange[RemovedTask]):
     op = "task.remove"
+    rights = Rights(task=ForTask.ALLOWED, own_tasks_only=True, crew_on_own_task=ForCrew.NEVER, device=True)
 
 
 class RenameTask(TaskChange[Task]):
     op = "task.rename"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP,
+        device=True,
+    )
     name: Name
 
 
 class PinTask(TaskChange[Task]):
     op = "task.pin"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP,
+        device=True,
+    )
     pinned: bool = True
 
 
 class MarkRead(Change[Task]):
     op = "task.mark-read"
+    rights = Rights(owner_on_crew_task=OwnerFrom.ANYWHERE, device=True)
     task_id: str
     report_seq: int  # the newest report that was on screen; a later one stays unread
 
@@ -166,3 +199,10 @@ class SelectTask(TaskChange[Task]):
     """Show the task in every open app, or in the next one to open."""
 
     op = "task.goto"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP_OR_CLI,
+        device=True,
+    )

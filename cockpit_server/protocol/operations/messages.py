@@ -4,6 +4,7 @@ from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import AbsolutePath, Environment, IdempotencyKey, PromptText
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 from cockpit_server.protocol.tasks import Task
 
 
@@ -17,6 +18,13 @@ class SendMessage(TaskChange[SentMessage]):
     """Queue a prompt, waking a stopped agent for it. A terminal gets the text typed, then Enter."""
 
     op = "task.send"
+    rights = Rights(
+        task=ForTask.DIRECTS_NAMED_TASK,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.NEVER,
+        owner_on_crew_task=OwnerFrom.APP_OR_DEVICE,
+        device=True,
+    )
     text: PromptText = ""
     media: list[AbsolutePath] = []
     steer: bool = False  # join the running turn instead of waiting for its end
@@ -34,11 +42,19 @@ class ListQueue(TaskQuery[Queue]):
     """The messages that wait, and those whose delivery is in doubt."""
 
     op = "queue.list"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     all: bool = False  # every message that the task was ever sent
 
 
 class EditMessage(TaskChange[Message]):
     op = "queue.edit"
+    rights = Rights(
+        task=ForTask.DIRECTS_NAMED_TASK,
+        own_tasks_only=True,
+        supervised=InSupervised.ALLOWED,
+        owner_on_crew_task=OwnerFrom.APP_OR_DEVICE,
+        device=True,
+    )
     message_id: str
     text: PromptText
 
@@ -47,6 +63,12 @@ class SteerMessage(TaskChange[Message]):
     """Move a queued message into the running turn."""
 
     op = "queue.steer"
+    rights = Rights(
+        task=ForTask.DIRECTS_NAMED_TASK,
+        supervised=InSupervised.ALLOWED,
+        owner_on_crew_task=OwnerFrom.APP_OR_DEVICE,
+        device=True,
+    )
     message_id: str
 
 
@@ -54,4 +76,11 @@ class RemoveMessage(TaskChange[Message]):
     """Withdraw a queued message, or take an unconfirmed one off the list."""
 
     op = "queue.remove"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        own_tasks_only=True,
+        supervised=InSupervised.ALLOWED,
+        owner_on_crew_task=OwnerFrom.ANYWHERE,
+        device=True,
+    )
     message_id: str

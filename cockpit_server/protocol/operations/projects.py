@@ -6,46 +6,51 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, StringConstraints
 
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER, OWNER_OR_TASK, AbsolutePath, Change, Name, Query
+from cockpit_server.protocol.operation import AbsolutePath, Change, Name, Query
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
+from cockpit_server.protocol.rights import ForTask, InSupervised, Rights
 from cockpit_server.protocol.workspaces import Project
 
 
 class ListProjects(Query[list[Project]]):
     op = "project.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class GetProject(Query[Project]):
     op = "project.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     project: str
 
 
 class ProjectChange(Change[Project]):
-    callers = OWNER_OR_TASK
+    """Its result is the project that it changed."""
 
 
 class CreateProject(ProjectChange):
     op = "project.create"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     name: Name
     folders: Annotated[list[AbsolutePath], Field(min_length=1)]
 
 
 class RenameProject(ProjectChange):
     op = "project.rename"
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)
     project: str
     name: Name
 
 
 class AddFolder(ProjectChange):
     op = "project.add-folder"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     project: str
     folder: AbsolutePath
 
 
 class RemoveFolder(ProjectChange):
     op = "project.remove-folder"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     project: str
     folder: AbsolutePath
 
@@ -54,6 +59,7 @@ class ReorderFolders(ProjectChange):
     """Move these folders to the front, in this order. The first becomes the primary one."""
 
     op = "project.reorder"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     project: str
     folders: Annotated[list[AbsolutePath], Field(min_length=1)]
 
@@ -74,7 +80,7 @@ class SetProjectSetup(ProjectChange):
     """Say how the project's new worktrees are made ready. None leaves a part as it is; an empty one clears it."""
 
     op = "project.setup"
-    callers = OWNER  # the command runs outside any sandbox
+    rights = Rights()  # no task may set it, since the command runs outside any sandbox
     project: str
     copy_files: Annotated[list[Glob], Field(max_length=100)] | None = None
     command: Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=10_000)] | None = None
@@ -84,6 +90,7 @@ class DeleteProject(ProjectChange):
     """Drop the grouping. Its tasks and folders stay."""
 
     op = "project.delete"
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     project: str
 
 
@@ -96,10 +103,12 @@ class TaskProject(Model):
 
 class GetTaskProject(TaskQuery[TaskProject]):
     op = "task.project.get"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class MoveTask(TaskChange[TaskProject]):
     """Move a task and its descendants to a project."""
 
     op = "task.project.set"
+    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
     project: str

@@ -6,8 +6,9 @@ from pydantic import Field
 
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Count, Query, Seconds, Subscription
+from cockpit_server.protocol.operation import Count, Query, Seconds, Subscription
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 from cockpit_server.protocol.tasks import FullTask, Report, Status, TaskDetail, TaskSummary
 from cockpit_server.protocol.transcript import ConversationItem, Entry, TranscriptPage, TranscriptUpdate
 
@@ -26,17 +27,17 @@ class TaskFilter(Model):
 
 class ListTasks(Query[list[FullTask]], TaskFilter):
     op = "task.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class ListTaskSummaries(Query[list[TaskSummary]], TaskFilter):
     op = "task.summaries"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class GetTask(Query[TaskDetail]):
     op = "task.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     task_id: str | None = None  # None: the calling task
     turns: Count = 1
     max_lines: Count = 200
@@ -58,6 +59,7 @@ class WaitForReport(TaskQuery[WaitResult]):
     """
 
     op = "task.wait"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     since: Count | None = None
     message_id: str | None = None
     timeout: Seconds = 110
@@ -65,6 +67,7 @@ class WaitForReport(TaskQuery[WaitResult]):
 
 class ReadTranscript(TaskQuery[TranscriptPage]):
     op = "transcript.read"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     start: Count
     count: Annotated[int, Field(ge=1, le=500)] = 100
 
@@ -73,7 +76,7 @@ class WatchTranscript(Subscription[Annotated[TranscriptUpdate, Field(discriminat
     """A page with the newest entries, then each change. Another page replaces all that came before."""
 
     op = "transcript.watch"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     task_id: str
     tail: Annotated[int, Field(ge=1, le=500)] = 50
 
@@ -85,11 +88,19 @@ class Answers(Model):
 
 class ListAnswers(TaskQuery[Answers]):
     op = "answer.list"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     all: bool = False  # each turn's answer, not only the pinned ones
 
 
 class PinAnswer(TaskChange[Answers]):
     op = "answer.pin"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP_OR_CLI,
+        device=True,
+    )
     answer_id: str
     pinned: bool = True
 
@@ -104,3 +115,4 @@ class ExportTask(TaskQuery[Export]):
     """The whole conversation, with each tool call's input, output and changes."""
 
     op = "task.export"
+    rights = Rights(task=ForTask.ALLOWED, device=True)

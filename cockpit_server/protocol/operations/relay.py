@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Query
+from cockpit_server.protocol.operation import Change, Query
+from cockpit_server.protocol.rights import ForTask, Rights
 
 Platform = Literal["discord"]
 ChatId = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[1-9][0-9]{0,19}$")]
@@ -37,7 +38,7 @@ class RelayStatus(Model):
 
 class GetRelay(Query[RelayStatus]):
     op = "relay.status"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     verbose: bool = False
 
 

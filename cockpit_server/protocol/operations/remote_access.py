@@ -4,7 +4,8 @@ from pydantic import IPvAnyAddress
 
 from cockpit_server.protocol.devices import DEFAULT_PORT, Certificate, PairedClient, Port
 from cockpit_server.protocol.model import Model, Timestamp
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Query
+from cockpit_server.protocol.operation import Change, Query
+from cockpit_server.protocol.rights import ForTask, Rights
 
 
 class AccessSettings(Model):
@@ -28,20 +29,20 @@ class AccessStatus(Model):
 
 class GetAccess(Query[AccessStatus]):
     op = "remote-access.status"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     verbose: bool = False  # list the paired clients
 
 
 class ConfigureAccess(Change[AccessStatus]):
     op = "remote-access.configure"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     address: IPvAnyAddress | None = None
     port: Port | None = None
 
 
 class EnableAccess(Change[AccessStatus]):
     op = "remote-access.enable"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     confirm_local_network: bool = False  # needed to listen on every address
 
 
@@ -49,7 +50,7 @@ class DisableAccess(Change[AccessStatus]):
     """Cuts every paired client off. Their tokens work again once it is enabled."""
 
     op = "remote-access.disable"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     confirm: bool = False
 
 
@@ -59,14 +60,14 @@ class CertificateStatus(Model):
 
 class GetCertificate(Query[CertificateStatus]):
     op = "remote-access.certificate.status"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class GenerateCertificate(Change[CertificateStatus]):
     """Every client that has pinned the old one must pair again, so all tokens are revoked."""
 
     op = "remote-access.certificate.generate"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     confirm: bool = False  # needed if any client is paired
 
 
@@ -81,10 +82,10 @@ class NewPairingCode(Change[PairingCode]):
     """Good for one client. It replaces any earlier code."""
 
     op = "remote-access.pairing-code"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
 
 
 class RevokeClient(Change[PairedClient]):
     op = "remote-access.revoke"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     client_id: str

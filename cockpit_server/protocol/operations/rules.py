@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import AwareDatetime, Field
 
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, AbsolutePath, Change, Count, Name, PromptText, Query
+from cockpit_server.protocol.operation import AbsolutePath, Change, Count, Name, PromptText, Query
 from cockpit_server.protocol.requests import Resolution, TurnRequest
+from cockpit_server.protocol.rights import ForTask, Rights
 from cockpit_server.protocol.rules import AuditEntry, Decider, Grant, ListedRule, Rule, Terms, Verdict
 
 SeveralTerms = Annotated[list[Terms], Field(min_length=1, max_length=100)]
@@ -19,7 +20,7 @@ class RuleList(Model):
 
 class ListRules(Query[RuleList]):
     op = "rules.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class CoveredRequest(Model):
@@ -88,7 +89,7 @@ class CheckRules(Query[Verdict]):
     """What the rules would make of a command, or of a tool's use of some paths. Nothing is run."""
 
     op = "rules.check"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     command: PromptText | None = None
     tool: Name | None = None
     paths: list[AbsolutePath] = []
@@ -98,7 +99,7 @@ class CheckRules(Query[Verdict]):
 
 class CheckRequest(Query[Verdict]):
     op = "rules.check-request"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     request_id: str
 
 

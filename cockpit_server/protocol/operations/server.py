@@ -4,8 +4,9 @@ from cockpit_server.protocol.agents import AgentInfo, ModelChoice
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.events import Event
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Count, Environment, Query, Subscription
+from cockpit_server.protocol.operation import Change, Count, Environment, Query, Subscription
 from cockpit_server.protocol.operations.settings import SettingValue
+from cockpit_server.protocol.rights import ForTask, Rights
 from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.tasks import DailyUsage, Task
 from cockpit_server.protocol.workspaces import Project
@@ -23,7 +24,7 @@ class ServerInfo(Model):
 
 class GetServerInfo(Query[ServerInfo]):
     op = "server.info"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class StopServer(Change[ServerInfo]):
@@ -54,19 +55,19 @@ class Snapshot(Model):
 
 class GetSnapshot(Query[Snapshot]):
     op = "server.snapshot"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class FollowEvents(Subscription[Event]):
     op = "events.follow"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     since: Count | None = None  # None: from now on
     task_id: str | None = None
 
 
 class ListAgents(Query[list[AgentInfo]]):
     op = "agent.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     environment: Environment | None = None  # whose PATH to search
     check_sign_in: bool = False  # starts each installed agent for a moment to ask it
 
@@ -75,6 +76,6 @@ class ListModels(Query[list[ModelChoice]]):
     """The agent's own catalogue. The first call starts the agent for a moment to ask it."""
 
     op = "agent.models"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     agent_type: str
     environment: Environment | None = None

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import StringConstraints
 
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, PromptText, Query
+from cockpit_server.protocol.operation import Change, PromptText, Query
+from cockpit_server.protocol.rights import ForTask, Rights
 
 SettingValue = str | int | bool | None
 
@@ -21,25 +22,25 @@ class Setting(Model):
 
 class ListSettings(Query[list[Setting]]):
     op = "settings.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class GetSetting(Query[Setting]):
     op = "settings.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     key: str
 
 
 class SetSetting(Change[Setting]):
     op = "settings.set"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     key: str
     value: str | int | bool
 
 
 class ResetSetting(Change[Setting]):
     op = "settings.reset"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     key: str
 
 
@@ -55,12 +56,12 @@ class SystemPrompt(Model):
 
 class ListSystemPrompts(Query[list[SystemPrompt]]):
     op = "system-prompt.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class AddSystemPrompt(Change[SystemPrompt]):
     op = "system-prompt.add"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     name: Annotated[str, StringConstraints(pattern=r"^\w[\w .-]{0,59}$")]
     prompt: PromptText
     mode: PromptMode = "append"
@@ -68,5 +69,5 @@ class AddSystemPrompt(Change[SystemPrompt]):
 
 class RemoveSystemPrompt(Change[SystemPrompt]):
     op = "system-prompt.remove"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.WITH_APPROVAL)
     name: str

@@ -7,7 +7,6 @@ from pydantic import StringConstraints
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     AbsolutePath,
     Change,
     Done,
@@ -16,6 +15,7 @@ from cockpit_server.protocol.operation import (
     PromptText,
     Query,
 )
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 from cockpit_server.protocol.showing import Notice, Page, PageWithHtml, Panel
 
 
@@ -25,7 +25,7 @@ class ShownNotice(Notice):
 
 class ShowNotice(Change[ShownNotice]):
     op = "display.show"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
     task_id: str | None = None
     title: Name | None = None
     text: Annotated[str, StringConstraints(strip_whitespace=True)]
@@ -37,19 +37,19 @@ class Notices(Model):
 
 class ListNotices(Query[Notices]):
     op = "display.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     task_id: str | None = None  # None: everybody's
 
 
 class CloseNotice(Change[Notice]):
     op = "display.close"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)
     notice_id: str
 
 
 class ShowPage(Change[Page]):
     op = "html.show"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
     task_id: str | None = None
     html: PromptText
     title: Name | None = None  # None: the page's own
@@ -62,14 +62,14 @@ class Pages(Model):
 
 class ListPages(Query[Pages]):
     op = "html.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     task_id: str | None = None  # None: a task's own, and for the owner everybody's
     unseen: bool = False
 
 
 class GetPage(Query[PageWithHtml]):
     op = "html.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     task_id: str | None = None
     page_id: str | None = None  # None: the task's newest
 
@@ -109,7 +109,12 @@ class ShowPanel(Change[ShownPanel]):
     """In every open app, or in the next one to open."""
 
     op = "side-panel.show"
-    callers = OWNER_OR_TASK
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP_OR_CLI,
+    )
     task_id: str | None = None
     panel: Panel
     subject: str | None = None  # None: the task's newest page, or its open Ask

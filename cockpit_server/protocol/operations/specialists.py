@@ -2,7 +2,6 @@
 
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     AbsolutePath,
     Change,
     Environment,
@@ -13,6 +12,7 @@ from cockpit_server.protocol.operation import (
 )
 from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask
 from cockpit_server.protocol.operations.panes import WorkspaceGroup
+from cockpit_server.protocol.rights import ForTask, InSupervised, Rights
 from cockpit_server.protocol.specialists import (
     BrokenProfile,
     DeliveryMode,
@@ -35,14 +35,14 @@ class Profiles(Model):
 
 class ListProfiles(Query[Profiles], FromFolder):
     op = "profiles.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     all: bool = False  # hidden ones too
     environment: Environment | None = None
 
 
 class GetProfile(Query[Profile], FromFolder):
     op = "profiles.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     name: Name
     environment: Environment | None = None
 
@@ -59,7 +59,7 @@ class Delegate(Change[Delegated], FromFolder):
     """Start a specialist, or give one more work, and return at once."""
 
     op = "specialists.delegate"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.CHECKED_IN_STEPS, supervised=InSupervised.ALLOWED, device=True)
 
     profile: Name
     task: CreateTask
@@ -80,7 +80,7 @@ class Delegate(Change[Delegated], FromFolder):
 
 class ListSpecialists(Query[list[SpecialistSummary]]):
     op = "specialists.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     all: bool = False  # also completed ones that have no conversation id
 
 
@@ -90,7 +90,7 @@ class OneSpecialist(FromFolder):
 
 class GetSpecialist(Query[Specialist], OneSpecialist):
     op = "specialists.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class Findings(Specialist):
@@ -103,7 +103,7 @@ class WaitForSpecialist(Query[Findings], OneSpecialist):
     """Wait until a specialist has finished, and so has the one that it is compared with."""
 
     op = "specialists.wait"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, device=True)
     timeout: Seconds | None = None
     until_approval: bool = False  # also return when one of them needs an approval
 
@@ -112,4 +112,4 @@ class CancelSpecialist(Change[Specialist], OneSpecialist):
     """Stop its turn and withdraw what is queued for it. It can be resumed."""
 
     op = "specialists.cancel"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.DIRECTS_TASKS, supervised=InSupervised.ALLOWED, device=True)

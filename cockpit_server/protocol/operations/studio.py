@@ -1,7 +1,8 @@
 """Read what Studios hold, show it, and bind picture books."""
 
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Change, Name, Query
+from cockpit_server.protocol.operation import Change, Name, Query
+from cockpit_server.protocol.rights import ForTask, InSupervised, Rights
 from cockpit_server.protocol.studio import Artifact, Studio
 
 LATEST = "latest"
@@ -13,17 +14,16 @@ class Studios(Model):
 
 class ListStudios(Query[Studios]):
     op = "studio.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
 
 
 class GetStudio(Query[Studio]):
     op = "studio.get"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     studio: Name | None = None  # its id or its task's. None: the calling task's, else the last changed
 
 
 class ArtifactChange(Change[Artifact]):
-    callers = OWNER_OR_TASK
     studio: Name | None = None  # as in `GetStudio`
     artifact: Name = LATEST
     version: int | None = None  # None: the last that is listed
@@ -33,9 +33,11 @@ class SelectArtifact(ArtifactChange):
     """Show it in every open app."""
 
     op = "studio.show"
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)
 
 
 class ExportBook(ArtifactChange):
     """The server chooses where the PDF and the EPUB go, so that nobody writes a file through it."""
 
     op = "picturebook.export"
+    rights = Rights(task=ForTask.ALLOWED)

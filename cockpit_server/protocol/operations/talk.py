@@ -6,7 +6,6 @@ from pydantic import Field, StringConstraints
 
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
-    OWNER_OR_TASK,
     Change,
     Count,
     Environment,
@@ -17,6 +16,7 @@ from cockpit_server.protocol.operation import (
     Result,
     Seconds,
 )
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 from cockpit_server.protocol.talk import Delivery, Notify, Participant, Reason, Room, RoomSummary, TalkMessage
 
 DisplayName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50)]
@@ -24,12 +24,10 @@ Limit = Annotated[int, Field(ge=1, lt=2**31)]
 
 
 class RoomQuery(Query[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     room_id: str
 
 
 class RoomChange(Change[Result], Generic[Result]):
-    callers = OWNER_OR_TASK
     room_id: str
 
 
@@ -37,7 +35,7 @@ class CreateRoom(Change[Room]):
     """A task that creates a room joins it, and wakes for every message."""
 
     op = "talk.create"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
     topic: Name
     task_id: str | None = None
     name: DisplayName | None = None
@@ -49,7 +47,7 @@ class Rooms(Model):
 
 class ListRooms(Query[Rooms]):
     op = "talk.list"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     all: bool = False  # closed ones too
 
 
@@ -57,6 +55,7 @@ class GetRoom(RoomQuery[Room]):
     """The room with its latest messages, which a calling task thereby receives."""
 
     op = "talk.get"
+    rights = Rights(task=ForTask.ALLOWED)
     limit: Limit = 50
 
 
@@ -69,6 +68,7 @@ class ReadRoom(RoomQuery[Messages]):
     """The messages after `since`. Changes no receipt."""
 
     op = "talk.log"
+    rights = Rights(task=ForTask.ALLOWED)
     since: Count = 0
     limit: Limit | None = None
 
@@ -82,6 +82,7 @@ class WaitInRoom(RoomQuery[NewMessages]):
     """Wait for messages after `since`; by default, for the next one."""
 
     op = "talk.wait"
+    rights = Rights(task=ForTask.ALLOWED)
     since: Count | None = None
     timeout: Seconds = 110
 
@@ -107,6 +108,7 @@ class Say(RoomChange[Said]):
     """`@` and a participant's whole name wakes that participant."""
 
     op = "talk.say"
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
     text: PromptText
     task_id: str | None = None
     send_key: IdempotencyKey | None = None
@@ -126,6 +128,7 @@ class CallTask(RoomChange[Called]):
     """Bring a task into the room and wake it, even from completion."""
 
     op = "talk.call"
+    rights = Rights(task=ForTask.DIRECTS_TASKS, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
     task_id: str
     name: DisplayName | None = None
     notify: Notify | None = None
@@ -135,6 +138,7 @@ class CallTask(RoomChange[Called]):
 
 class JoinRoom(RoomChange[Membership]):
     op = "talk.join"
+    rights = Rights(task=ForTask.DIRECTS_TASKS, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
     task_id: str | None = None
     name: DisplayName | None = None
     notify: Notify | None = None
@@ -142,21 +146,30 @@ class JoinRoom(RoomChange[Membership]):
 
 class LeaveRoom(RoomChange[Membership]):
     op = "talk.leave"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP_OR_CLI,
+    )
     task_id: str | None = None
 
 
 class SetNotify(RoomChange[Membership]):
     op = "talk.mute"
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, crew_on_own_task=ForCrew.ANY_TURN)
     task_id: str | None = None
     notify: Notify = Notify.NONE
 
 
 class CloseRoom(RoomChange[RoomSummary]):
     op = "talk.close"
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)
 
 
 class ReopenRoom(RoomChange[RoomSummary]):
     op = "talk.reopen"
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)
 
 
 class MarkRoomRead(Change[RoomSummary]):
@@ -169,3 +182,4 @@ class SelectRoom(RoomChange[RoomSummary]):
     """Show the room in every open app, or in the next one to open."""
 
     op = "talk.show"
+    rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)

@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from cockpit_server.protocol.operation import Change, Done, PromptText, Query, Subscription
+from cockpit_server.protocol.rights import Rights
 from cockpit_server.protocol.terminal import Frame
 
 
@@ -12,17 +13,20 @@ class WatchScreen(Subscription[Frame]):
     """The screen now, then whenever it has changed. Frames that a client is too slow for are skipped."""
 
     op = "terminal.watch"
+    rights = Rights(device=True)
     task_id: str
 
 
 class ReadScreen(Query[Frame]):
     op = "terminal.read"
+    rights = Rights(device=True)
     task_id: str
     lines_back: Annotated[int, Field(ge=0)] = 0
 
 
 class ResizeScreen(Change[Done]):
     op = "terminal.resize"
+    rights = Rights(device=True)
     task_id: str
     columns: Annotated[int, Field(ge=2, le=1000)]
     rows: Annotated[int, Field(ge=1, le=500)]
@@ -30,6 +34,7 @@ class ResizeScreen(Change[Done]):
 
 class TypeKeys(Change[Done]):
     op = "terminal.type"
+    rights = Rights(device=True)
     task_id: str
     text: PromptText  # as a terminal would send it: "\r" for Enter, "\x03" for ctrl+c
     paste: bool = False  # bracket it, if the program asked for that

@@ -6,7 +6,8 @@ from pydantic import AwareDatetime, Field
 
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.model import Model, Timestamp
-from cockpit_server.protocol.operation import OWNER_OR_TASK, Count, Query
+from cockpit_server.protocol.operation import Count, Query
+from cockpit_server.protocol.rights import ForTask, Rights
 from cockpit_server.protocol.tasks import DailyUsage, Usage
 
 HitKind = Literal["conversation", "ask", "room"]
@@ -34,7 +35,7 @@ class Hits(Model):
 
 class Search(Query[Hits]):
     op = "search"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     text: Annotated[str, Field(max_length=limits.SEARCH_CHARACTERS)]
     kind: HitKind | None = None
     task_id: str | None = None
@@ -63,7 +64,7 @@ class GetDigest(Query[Digest]):
     """All that waits now, and the tasks that came to rest after `since`; without it, those that are unread."""
 
     op = "digest"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     since: AwareDatetime | None = None
 
 
@@ -88,7 +89,7 @@ class UsageReport(Model):
 
 class GetUsage(Query[UsageReport]):
     op = "usage"
-    callers = OWNER_OR_TASK
+    rights = Rights(task=ForTask.ALLOWED)
     days: Annotated[int, Field(ge=1, le=3_660)] = 14  # up to and including today
     task_id: str | None = None
     agent_type: str | None = None

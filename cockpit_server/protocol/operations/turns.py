@@ -7,6 +7,7 @@ from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import Environment, Name, PromptText
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
 from cockpit_server.protocol.requests import Resolution, TurnRequest
+from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 from cockpit_server.protocol.tasks import AgentSwitch
 
 
@@ -24,12 +25,26 @@ class RequestResult(TurnResult):
 
 class ApproveRequest(TaskChange[RequestResult]):
     op = "task.approve"
+    rights = Rights(
+        task=ForTask.CHECKED,
+        crew=ForCrew.WITHIN_ITS_MODE,
+        crew_on_own_task=ForCrew.NEVER,
+        owner_on_crew_task=OwnerFrom.APP_OR_DEVICE,
+        device=True,
+    )
     request_id: str | None = None  # None: the oldest approval
     scope: Literal["once", "always"] = "once"
 
 
 class DenyRequest(TaskChange[RequestResult]):
     op = "task.deny"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.NEVER,
+        owner_on_crew_task=OwnerFrom.APP_OR_DEVICE,
+        device=True,
+    )
     request_id: str | None = None
     reason: PromptText = ""
 
@@ -38,6 +53,13 @@ class AnswerRequest(TaskChange[RequestResult]):
     """Give either `texts`, one for each question in order, or `choices` by question id."""
 
     op = "task.answer"
+    rights = Rights(
+        task=ForTask.DIRECTS_NAMED_TASK,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.NEVER,
+        owner_on_crew_task=OwnerFrom.APP_OR_DEVICE,
+        device=True,
+    )
     request_id: str | None = None
     texts: list[PromptText] = []
     choices: dict[str, list[PromptText]] = {}
@@ -47,21 +69,39 @@ class CancelTurn(TaskChange[TurnResult]):
     """Stop the running turn; the answer comes once it has ended."""
 
     op = "task.cancel"
+    rights = Rights(
+        task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED, owner_on_crew_task=OwnerFrom.APP_OR_DEVICE, device=True
+    )
     turn_id: str | None = None  # refuse if another turn is running by now
 
 
 class CompactThread(TaskChange[TurnResult]):
     op = "task.compact"
+    rights = Rights(
+        task=ForTask.DIRECTS_NAMED_TASK,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.ANY_TURN,
+        owner_on_crew_task=OwnerFrom.APP,
+        device=True,
+    )
     environment: Environment | None = None
 
 
 class ClearThread(TaskChange[TurnResult]):
     op = "task.clear"
+    rights = Rights(
+        task=ForTask.ALLOWED,
+        own_tasks_only=True,
+        crew_on_own_task=ForCrew.NEVER,
+        owner_on_crew_task=OwnerFrom.APP,
+        device=True,
+    )
     confirm: bool = False
 
 
 class StartGoal(TaskChange[TurnResult]):
     op = "task.goal.start"
+    rights = Rights(task=ForTask.DIRECTS_NAMED_TASK, supervised=InSupervised.ALLOWED, device=True)
     objective: PromptText
     environment: Environment | None = None
 
@@ -70,6 +110,7 @@ class ListCommands(TaskQuery[list[AgentCommand]]):
     """The slash commands that the task's agent advertised when it last ran under this server."""
 
     op = "task.commands"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class ApprovalModeResult(TurnResult):
@@ -79,10 +120,18 @@ class ApprovalModeResult(TurnResult):
 
 class GetApprovalMode(TaskQuery[ApprovalModeResult]):
     op = "task.approval-mode.get"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class SetApprovalMode(TaskChange[ApprovalModeResult]):
     op = "task.approval-mode.set"
+    rights = Rights(
+        task=ForTask.CHECKED,
+        supervised=InSupervised.ALLOWED,
+        crew=ForCrew.WITHIN_ITS_MODE,
+        owner_on_crew_task=OwnerFrom.APP,
+        device=True,
+    )
     approval_mode: str
 
 
@@ -102,12 +151,20 @@ class ModelResult(TurnResult):
 
 class GetModel(TaskQuery[ModelResult]):
     op = "task.model.get"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
 class SetModel(TaskChange[ModelResult]):
     """Applies from the next turn. With another agent's model, the next send first moves the conversation there."""
 
     op = "task.model.set"
+    rights = Rights(
+        task=ForTask.CHECKED,
+        supervised=InSupervised.ALLOWED,
+        crew_on_own_task=ForCrew.PERSONS_TURN,
+        owner_on_crew_task=OwnerFrom.APP,
+        device=True,
+    )
     agent_type: str | None = None
     model: Name
     effort: str | None = None

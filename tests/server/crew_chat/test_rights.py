@@ -1,4 +1,4 @@
-"""Each row of `crew_chat/rights.py`, in a turn that nobody, a member and the owner started, and from a child."""
+"""What a Crew may do to its chat, in a turn that nobody, a member and the owner started, and from a child."""
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations import chats, crews

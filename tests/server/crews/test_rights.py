@@ -1,4 +1,4 @@
-"""Each row of the table, by who calls and who started the turn."""
+"""What a Crew may do, by who calls and who started the turn."""
 
 import pytest
 

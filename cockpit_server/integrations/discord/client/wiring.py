@@ -1,9 +1,9 @@
 from cockpit_server.integrations.discord.client.service import Chat
-from cockpit_server.tasks.builder import Assembly
+from cockpit_server.tasks.builder import ServerBuilder
 
 
-async def wire_chat(assembly: Assembly) -> Chat:
-    chat = Chat(assembly.tasks.store, assembly.tasks.home)
+async def wire_chat(builder: ServerBuilder) -> Chat:
+    chat = Chat(builder.tasks.store, builder.tasks.home)
     await chat.load()
-    assembly.run(chat.running())
+    builder.run(chat.running())
     return chat

@@ -2,12 +2,12 @@ from cockpit_server.features.crews.service import Crews
 from cockpit_server.integrations.discord.client.service import Chat
 from cockpit_server.integrations.discord.crew_chat import people, permission_checks, places, setup, speaking
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats
-from cockpit_server.tasks.builder import Assembly
+from cockpit_server.tasks.builder import ServerBuilder
 
 
-async def wire_crew_chat(assembly: Assembly, crews: Crews, chat: Chat) -> None:
+async def wire_crew_chat(builder: ServerBuilder, crews: Crews, chat: Chat) -> None:
     chats = CrewChats(crews, chat)
     await chats.load()
-    permission_checks.declare(chats, assembly.guard)
-    assembly.mount(chats, setup.handlers, people.handlers, places.handlers, speaking.handlers)
-    assembly.run(chats.running())
+    permission_checks.register(builder.checks, chats)
+    builder.mount(chats, setup.handlers, people.handlers, places.handlers, speaking.handlers)
+    builder.run(chats.running())

@@ -5,12 +5,12 @@ from cockpit_server.integrations.discord.client.service import Chat
 from cockpit_server.integrations.discord.relay import answering
 from cockpit_server.integrations.discord.relay.handlers import handlers
 from cockpit_server.integrations.discord.relay.service import Relay
-from cockpit_server.tasks.builder import Assembly
+from cockpit_server.tasks.builder import ServerBuilder
 
 
-async def wire_relay(assembly: Assembly, asks: Asks, chat: Chat) -> None:
+async def wire_relay(builder: ServerBuilder, asks: Asks, chat: Chat) -> None:
     relay = Relay(asks, chat)
     await relay.posts.load()
-    relay.link.on_interaction = partial(answering.on_interaction, relay, assembly.dispatcher)
-    assembly.mount(relay, handlers)
-    assembly.run(relay.running())
+    relay.link.on_interaction = partial(answering.on_interaction, relay, builder.dispatcher)
+    builder.mount(relay, handlers)
+    builder.run(relay.running())
