@@ -40,21 +40,21 @@ def user_home(environment: Environment) -> Path:
 
 def _claude_verdict(environment: Environment, folder: Path, top: Path | None) -> bool | None:
     """`false` only says that its question has not been answered yet."""
-    file = Path(environment.get(claude.HOME.variable) or user_home(environment), ".claude.json")
+    file = Path(environment.get(claude.CLAUDE_HOME.variable) or user_home(environment), ".claude.json")
     projects = _table(_read(file), "projects")
     accepted = (_table(projects, str(each)).get("hasTrustDialogAccepted") for each in _upwards(folder, top))
     return any(answer is True for answer in accepted) or None
 
 
 def _codex_verdict(environment: Environment, folder: Path, top: Path | None) -> bool | None:
-    projects = _table(_read(codex.HOME.find(environment) / "config.toml"), "projects")
+    projects = _table(_read(codex.CODEX_HOME.find(environment) / "config.toml"), "projects")
     levels = {path: str(_table(projects, path).get("trust_level")) for path in projects}
     verdicts = {path: {"trusted": True, "untrusted": False}.get(level) for path, level in levels.items()}
     return _nearest(verdicts, _upwards(folder, top or folder))
 
 
 def _codex_sessions(environment: Environment) -> Iterator[tuple[Path, datetime]]:
-    for path in codex.HOME.find(environment).glob("*sessions/**/rollout-*.jsonl"):
+    for path in codex.CODEX_HOME.find(environment).glob("*sessions/**/rollout-*.jsonl"):
         with suppress(OSError, ValueError, KeyError), path.open("rb") as file:
             found = reversed(_SESSION_FIELD.findall(file.readline(_FIRST_BYTES)))
             fields = {name: json.loads(value) for name, value in found}

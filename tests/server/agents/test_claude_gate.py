@@ -97,7 +97,7 @@ async def test_a_file_that_a_rule_holds_is_not_read_by_naming_it(start, machine)
 
 async def test_a_fault_in_the_gate_stops_the_call(start, machine, monkeypatch):
     run = await start(mode=ApprovalMode.ACCEPT_EDITS)
-    monkeypatch.setattr(calls, "describe", lambda *_: 1 / 0)
+    monkeypatch.setattr(calls, "tool_request", lambda *_: 1 / 0)
     assert "Cockpit could not judge this" in await run.ask("[[shell: touch made]]")
     assert not (machine.workspace / "made").exists()
 

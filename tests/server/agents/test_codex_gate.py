@@ -248,7 +248,7 @@ async def test_a_call_does_not_run_when_the_hook_fails(start, machine, monkeypat
         return next(process for process in run.processes()[0].children() if hook.relay.__file__ in process.cmdline())
 
     run = await start(mode=FULL_ACCESS, rules=[{"effect": "ask", "command": "touch"}])
-    for fault in (lambda: relay().kill(), run.runtime._link.close):
+    for fault in (lambda: relay().kill(), run.runtime._hook_server.close):
         run.forget()
         await run.send("PELICAN [[shell: touch held]][[shell: mkdir unseen]]")
         await run.next_request()
@@ -270,7 +270,7 @@ async def test_a_call_does_not_run_when_the_hook_fails(start, machine, monkeypat
 async def test_a_sandboxed_command_cannot_speak_to_the_gate(start, machine):
     configure(machine, "[sandbox_workspace_write]", "network_access = true")
     run = await start(mode=ACCEPT_EDITS)
-    port = run.runtime._link._server.sockets[0].getsockname()[1]
+    port = run.runtime._hook_server._server.sockets[0].getsockname()[1]
     message = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
     talk = f"exec 3<>/dev/tcp/127.0.0.1/{port} && echo connected; echo '{message}' >&3; head -1 <&3 2>/dev/null"
     assert await output_of(run, talk) == "connected\n"

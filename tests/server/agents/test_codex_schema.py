@@ -142,7 +142,7 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
         response = schema[asked[method]["$ref"].rpartition("/")[2].replace("Params", "Response")]
         for params in schema.all_examples(asked[method]):
             if params.get("mode") != "openai/userVerification":  # which needs a device's key, and gets an error
-                content, result_of = requests.understand(method, params, [])
+                content, result_of = requests.parse_request(method, params, [])
                 for decision in (Denied(""), Answered({}) if content.questions else Allowed()):
                     schema.check(result_of(decision), response)
 
@@ -152,7 +152,7 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
     for model in schema.all_examples(schema["Model"]):
         assert settings.Settings(run.launch, {}, [model]).models()
     for error in schema.all_examples(schema["TurnError"]):
-        assert failures.failure(error, {}).message.startswith("x")
+        assert failures.turn_failure(error, {}).message.startswith("x")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from cockpit_server.host.agents.claude import sessions
 from cockpit_server.host.agents.codex import tools
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.agents.terminal.journal import Journal
+from cockpit_server.host.agents.terminal.journal import LogReader
 from cockpit_server.host.agents.terminal.menus import read_menu
 from cockpit_server.host.agents.wire import diffs, questions
 from cockpit_server.host.agents.wire.process import parse_line
@@ -53,7 +53,7 @@ def test_a_line_is_nothing_or_an_object_that_can_be_stored(line):
 @given(st.lists(objects, max_size=3), st.integers(5, 60))
 def test_a_journal_gives_each_record_once_however_it_is_written(machine, records, step):
     path = machine.root / "journal"
-    journal, read = Journal(path), []
+    journal, read = LogReader(path), []
     data = b"[" * 2000 + "".join(f"\n{json.dumps(record, ensure_ascii=False)}\n" for record in records).encode()
     for end in range(2000, len(data) + step, step):
         path.write_bytes(data[:end])

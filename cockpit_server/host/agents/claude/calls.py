@@ -18,16 +18,16 @@ from cockpit_server.protocol.rules import FIND, READ, SEARCH
 _COMMANDS = ("Bash", "Monitor", "PowerShell")
 _EDITS = {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
 # These change nothing outside the conversation. What a sub-agent or a skill goes on to do is shown call by call.
-_INERT = (
+_HARMLESS = (
     *("Agent", "Task", "Skill", "ToolSearch", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ListAgents"),
     *("ReportFindings", "ScheduleWakeup", "CronList", "CronDelete", "StructuredOutput", "SubagentHandback"),
     *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate"),
 )
 
 
-def describe(name: str, arguments: Json, directory: Path, sandbox: Json) -> RequestContent:
+def tool_request(name: str, arguments: Json, directory: Path, sandbox: Json) -> RequestContent:
     """`sandbox` has the settings of Claude Code's own, and is empty where that is off."""
-    content = _content(name, arguments, directory)
+    content = _tool_content(name, arguments, directory)
     content.directory = str(directory)
     if content.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
         content.sandbox = _sandbox_of(arguments, sandbox)
@@ -36,8 +36,8 @@ def describe(name: str, arguments: Json, directory: Path, sandbox: Json) -> Requ
     return content
 
 
-def is_inert(name: str, arguments: Json) -> bool:
-    return name in _INERT and not arguments.get("isolation")  # which makes a worktree, or a session elsewhere
+def is_harmless(name: str, arguments: Json) -> bool:
+    return name in _HARMLESS and not arguments.get("isolation")  # which makes a worktree, or a session elsewhere
 
 
 def sandbox_settings(settings: Json, environment: Mapping[str, str]) -> Json:
@@ -48,7 +48,7 @@ def sandbox_settings(settings: Json, environment: Mapping[str, str]) -> Json:
     return sandbox if sandbox.get("enabled") and is_there else {}
 
 
-def _content(name: str, arguments: Json, directory: Path) -> RequestContent:
+def _tool_content(name: str, arguments: Json, directory: Path) -> RequestContent:
     def located(*parts: str) -> Path:
         return Path(os.path.normpath(directory.joinpath(*(Path(part).expanduser() for part in parts))))
 

@@ -33,7 +33,7 @@ class Client:
         else:
             self._process.refuse(response["request_id"], response["error"])
 
-    async def shake_hands(self, system_prompt: str) -> Json:
+    async def initialize(self, system_prompt: str) -> Json:
         """With a snapshot, a resumed or copied conversation would keep the system prompt of its first request."""
         addition = {"appendSystemPrompt": system_prompt} if system_prompt else {}
         return await self.call(

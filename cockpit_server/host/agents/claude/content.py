@@ -9,7 +9,7 @@ from cockpit_server.host.agents.wire.process import Json
 
 
 def user_message(prompt: Prompt, may_read: bool) -> Json:
-    content = blocks(prompt.text, prompt.images) if prompt.images else prompt.text
+    content = content_blocks(prompt.text, prompt.images) if prompt.images else prompt.text
     message: Json = {"type": "user", "message": {"role": "user", "content": content}}
     # Claude Code reads any file named after an "@", unasked. To forbid that also turns off its commands and
     # puts off its list of skills, so it is done only where needed.
@@ -18,7 +18,7 @@ def user_message(prompt: Prompt, may_read: bool) -> Json:
     return message
 
 
-def blocks(text: str, images: Iterable[Path]) -> list[Json]:
+def content_blocks(text: str, images: Iterable[Path]) -> list[Json]:
     try:
         sources = [{"type": "base64", "media_type": kind, "data": data} for kind, data in map(encoded_image, images)]
     except OSError as error:

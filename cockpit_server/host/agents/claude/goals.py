@@ -4,7 +4,7 @@ from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.tasks import Goal
 
 
-def goal(status: Json) -> Goal | None:
+def parse_goal(status: Json) -> Goal | None:
     """None for a goal that was cleared."""
     if status.get("met") and status.get("sentinel"):
         return None

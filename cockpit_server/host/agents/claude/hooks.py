@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cockpit_server.host.agents.claude import calls, requests
 from cockpit_server.host.agents.gate import Ruling
-from cockpit_server.host.agents.known.claude import HOME
+from cockpit_server.host.agents.known.claude import CLAUDE_HOME
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import looking
 from cockpit_server.host.agents.wire.process import Json
@@ -39,7 +39,7 @@ class Hooks:
     def forget_calls(self) -> None:
         self._directories.clear()
 
-    def screen(self, call: Json, own_mode: str | None) -> Json | RequestContent:
+    def check_call(self, call: Json, own_mode: str | None) -> Json | RequestContent:
         """The hook's answer, or what has to be decided first.
 
         `own_mode` is the permission mode that Claude Code may be left to apply. A sub-agent or a plan may have another.
@@ -48,11 +48,11 @@ class Hooks:
         directory = self._directories[call["tool_use_id"]] = Path(call["cwd"])
         if "agent_id" not in call:
             self._directory = directory
-        content = calls.describe(name, arguments, directory, self.sandbox)
+        content = calls.tool_request(name, arguments, directory, self.sandbox)
         if content.questions:
             return {}
         is_left_to_it = own_mode is not None and call.get("permission_mode") == own_mode
-        is_harmless = calls.is_inert(name, arguments) or self._is_own_file(content, call)
+        is_harmless = calls.is_harmless(name, arguments) or self._is_own_file(content, call)
         ruling = self._launch.gate.check(content, rules_only=bool(is_left_to_it or is_harmless))
         if ruling is Ruling.EXEMPT:
             return _exempt(event, name, arguments)
@@ -60,14 +60,16 @@ class Hooks:
             return {}
         # Asked this way, Claude Code first applies its own deny rules, and then shows the call as it would really run.
         return (
-            answer(event, "ask", requests.ASKED_BY_COCKPIT) if (ruling, event) == (Ruling.ASK, TOOL_CALL) else content
+            _permission(event, "ask", requests.ASKED_BY_COCKPIT)
+            if (ruling, event) == (Ruling.ASK, TOOL_CALL)
+            else content
         )
 
-    def denied_beforehand(self, item: str, name: str, arguments: Json) -> RequestContent | None:
+    def denied_by_settings(self, item: str, name: str, arguments: Json) -> RequestContent | None:
         """Claude Code refuses a file that its settings deny before it calls any hook. Our rules are among those."""
         if item in self._directories or name != "Read":
             return None
-        content = calls.describe(name, arguments, self._directory, self.sandbox)
+        content = calls.tool_request(name, arguments, self._directory, self.sandbox)
         return content if self._launch.gate.check(content) is Ruling.DENY else None
 
     def names_unreadable_file(self, prompt: str) -> bool:
@@ -80,16 +82,18 @@ class Hooks:
             self._launch.gate.check(looking.request(READ, path), rules_only=True).needs_request for path in paths
         )
 
-    def is_of_the_folder(self, change: Json) -> bool:
+    def is_project_change(self, change: Json) -> bool:
         """Whether a changed configuration is the repository's, which the owner has not seen in this form."""
         if change["source"] == "skills":
-            return not Path(change.get("file_path") or "").is_relative_to(HOME.find(self._launch.family.environment))
+            return not Path(change.get("file_path") or "").is_relative_to(
+                CLAUDE_HOME.find(self._launch.family.environment)
+            )
         return change["source"] in ("project_settings", "local_settings")
 
     def _is_own_file(self, content: RequestContent, call: Json) -> bool:
         """Its plans, and for reading also its skills and what it has put aside for this project."""
         environment, project = self._launch.family.environment, Path(call["transcript_path"]).parent
-        home = HOME.find(environment)
+        home = CLAUDE_HOME.find(environment)
         folders = [home / "plans"]
         if content.paths:
             temporary = Path(environment.get("CLAUDE_CODE_TMPDIR") or environment.get("TMPDIR") or "/tmp")
@@ -99,24 +103,26 @@ class Hooks:
         return any(Path(content.detail).resolve().is_relative_to(folder.resolve()) for folder in folders)
 
 
-def answer(event: str, permission: str, reason: str = "") -> Json:
+def _permission(event: str, permission: str, reason: str = "") -> Json:
     output = {"hookEventName": event, "permissionDecision": permission, "permissionDecisionReason": reason}
     return {"hookSpecificOutput": output}
 
 
 def _exempt(event: str, name: str, arguments: Json) -> Json:
     """Cockpit's own command may wait for the owner, for longer than Claude Code gives a command by default."""
-    allowing = answer(event, "allow")
+    allowing = _permission(event, "allow")
     if (event, name) == (TOOL_CALL, "Bash") and "timeout" not in arguments:
         allowing["hookSpecificOutput"]["updatedInput"] = arguments | {"timeout": _LONGEST_COMMAND_MILLISECONDS}
     return allowing
 
 
-def refusing(event: str, reason: str) -> Json:
-    return {"decision": "block", "reason": reason} if event == CONFIG_CHANGE else answer(event, "deny", reason)
+def denial(event: str, reason: str) -> Json:
+    return {"decision": "block", "reason": reason} if event == CONFIG_CHANGE else _permission(event, "deny", reason)
 
 
-def decided(event: str, decision: UserResponse) -> Json:
+def output_for(event: str, decision: UserResponse) -> Json:
     return (
-        refusing(event, requests.refusal(decision.reason)) if isinstance(decision, Denied) else answer(event, "allow")
+        denial(event, requests.refusal(decision.reason))
+        if isinstance(decision, Denied)
+        else _permission(event, "allow")
     )

@@ -12,7 +12,7 @@ def is_signed_out(account: Json) -> bool:
     return account.get("apiProvider") == "firstParty" and not has_key
 
 
-def login(account: Json, rate_limits: Json) -> Login:
+def describe_login(account: Json, rate_limits: Json) -> Login:
     usage = [
         UsageWindow(window=window, used_percent=limit["utilization"], resets_at=limit.get("resets_at"))
         for name, window in _WINDOWS.items()

@@ -34,7 +34,7 @@ def refusal(reason: str) -> str:
 
 
 def _describe_tool(request: Json, directory: Path, sandbox: Json) -> RequestContent:
-    content = calls.describe(request["tool_name"], request["input"], directory, sandbox)
+    content = calls.tool_request(request["tool_name"], request["input"], directory, sandbox)
     if not content.questions:
         own = plain(request.get("decision_reason") or "")
         reason = own if own and ASKED_BY_COCKPIT not in own else content.reason

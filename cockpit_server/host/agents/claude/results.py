@@ -12,7 +12,7 @@ _WINDOWS = {"five_hour": "5h", "seven_day": "7d", "overage": "credits"}
 _CONTEXT_FULL = ("prompt_too_long", "blocking_limit")
 
 
-def usage(result: Json) -> Usage | None:
+def token_usage(result: Json) -> Usage | None:
     """Its other totals run on across results, and across a resume."""
     models = (result.get("model_usage_since_last_result") or {}).values()
     if not models:
@@ -28,7 +28,7 @@ def was_aborted(result: Json) -> bool:
     return str(result.get("terminal_reason")).startswith("aborted")
 
 
-def failure(result: Json, error_kind: str | None, rate_limit: Json) -> Failure | None:
+def turn_failure(result: Json, error_kind: str | None, rate_limit: Json) -> Failure | None:
     """`error_kind` and `rate_limit` come from the messages before the result."""
     if not result.get("is_error") or was_aborted(result):
         return None

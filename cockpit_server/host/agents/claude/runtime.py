@@ -70,14 +70,14 @@ class ClaudeRuntime(WireRuntime):
             self.launch.family, settings.command_line(self.launch, self._mode), settings.ENVIRONMENT
         )
         try:
-            greeting = await self._client.shake_hands(settings.system_prompt(self.launch))
+            initialized = await self._client.initialize(settings.system_prompt(self.launch))
         except AgentError as error:
             failure = self._start_failure or error.failure
             raise AgentError(failure.message, failure.reason) from error
-        self._account = greeting.get("account") or {}
-        self.emit(events.ModelsListed([settings.model_choice(model) for model in greeting["models"]]))
-        self.emit(events.CommandsListed(settings.commands(greeting.get("commands") or [])))
-        self._on_mode(greeting.get("current_permission_mode"))
+        self._account = initialized.get("account") or {}
+        self.emit(events.ModelsListed([settings.model_choice(model) for model in initialized["models"]]))
+        self.emit(events.CommandsListed(settings.commands(initialized.get("commands") or [])))
+        self._on_mode(initialized.get("current_permission_mode"))
         self._given_settings = settings.given_on_command_line(await self._client.call("get_settings"))
         await self._update_settings()
         await self._client.select(self.launch.selection)
@@ -123,7 +123,7 @@ class ClaudeRuntime(WireRuntime):
             self._is_changing_mode = False
 
     async def read_login(self) -> Login:
-        return logins.login(self._account, await self._client.read_rate_limits())
+        return logins.describe_login(self._account, await self._client.read_rate_limits())
 
     async def find_conversations(self) -> list[FoundConversation]:
         return await asyncio.to_thread(sessions.find, sessions.folder(self.launch))
@@ -223,7 +223,7 @@ class ClaudeRuntime(WireRuntime):
             pass
 
         for item, name, arguments in self._conversation.failed_calls(message):
-            if self.turns.current and (content := self._hooks.denied_beforehand(item, name, arguments)):
+            if self.turns.current and (content := self._hooks.denied_by_settings(item, name, arguments)):
                 self._conversation.mark_denied(item)
                 self.turns.raise_request(
                     item, PendingRequest(content, nobody_waits, item)
@@ -243,14 +243,14 @@ class ClaudeRuntime(WireRuntime):
     def _on_result(self, result: Json) -> None:
         self._is_replying = False
         self._conversation.on_result()
-        failure = results.failure(result, self._error_kind, self._rate_limit)
+        failure = results.turn_failure(result, self._error_kind, self._rate_limit)
         self._error_kind = None
         if turn := self.turns.current:
             turn.failure = failure
             turn.interrupted |= results.was_aborted(result)
         else:
             self._start_failure = failure
-        if usage := results.usage(result):
+        if usage := results.token_usage(result):
             self.emit(events.TokensUsed(usage))
         if turn and self._goal and self._goal.state == "active":
             self._set_goal(turn, self._stored_goal())
@@ -279,7 +279,7 @@ class ClaudeRuntime(WireRuntime):
     def _stored_goal(self) -> Goal | None:
         path = self._session_id and sessions.locate(sessions.folder(self.launch), self._session_id)
         status = path and sessions.latest_goal_status(path)
-        return goals.goal(status) if status else self._goal
+        return goals.parse_goal(status) if status else self._goal
 
     def _set_goal(self, turn: OpenTurn, goal: Goal | None) -> None:
         if goal != self._goal:
@@ -304,21 +304,21 @@ class ClaudeRuntime(WireRuntime):
             if event == hooks.CONFIG_CHANGE:
                 found: Json | RequestContent = self._on_config_change(call)
             else:
-                found = self._hooks.screen(call, settings.PERMISSION_MODES[self._mode] if is_its_own else None)
+                found = self._hooks.check_call(call, settings.PERMISSION_MODES[self._mode] if is_its_own else None)
         except Exception as error:  # whatever the cause, the call must not run
-            self._client.reply(key, hooks.refusing(event, f"Cockpit could not judge this: {error!r}"))
+            self._client.reply(key, hooks.denial(event, f"Cockpit could not judge this: {error!r}"))
             raise
         if isinstance(found, RequestContent):
-            self._raise(key, found, call["tool_use_id"], partial(hooks.decided, event))
+            self._raise(key, found, call["tool_use_id"], partial(hooks.output_for, event))
         else:
             self._client.reply(key, found)
 
     def _on_config_change(self, change: Json) -> Json:
-        if not self._hooks.is_of_the_folder(change):
+        if not self._hooks.is_project_change(change):
             return {}
         name = change.get("file_path") or "The folder's configuration"
         self.emit(events.Noted(f"{name} has changed. Claude Code takes that up when it next starts, if you trust it."))
-        return hooks.refusing(hooks.CONFIG_CHANGE, "The owner has not trusted this change.")
+        return hooks.denial(hooks.CONFIG_CHANGE, "The owner has not trusted this change.")
 
     def _raise(
         self, key: str, content: RequestContent, item: str | None, result_of: Callable[[UserResponse], Json]

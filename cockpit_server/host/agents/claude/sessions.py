@@ -12,8 +12,8 @@ from pathlib import Path
 
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.claude import tools
-from cockpit_server.host.agents.claude.content import blocks
-from cockpit_server.host.agents.known.claude import CLAUDE, HOME
+from cockpit_server.host.agents.claude.content import content_blocks
+from cockpit_server.host.agents.known.claude import CLAUDE, CLAUDE_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire.process import Json, parse_line
 from cockpit_server.protocol import limits
@@ -22,8 +22,8 @@ from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.transcript import Entry, ToolCall, ToolStatus
 
-_OPENING_ROWS = 200
-_CLOSING_BYTES = 64 * 1024  # Claude Code repeats a title within this much of the end
+_HEAD_ROWS = 200
+_TAIL_BYTES = 64 * 1024  # Claude Code repeats a title within this much of the end
 _MALFORMED = (AttributeError, KeyError, TypeError, ValueError)
 _OWN_MARKUP = re.compile(
     r"<(local-command|command-name|command-message|system-reminder|task-notification|session-start-hook|tick>|goal>)"
@@ -32,7 +32,7 @@ _OWN_MARKUP = re.compile(
 
 
 def folder(launch: Launch) -> Path:
-    return HOME.find(launch.family.environment) / HOME.conversations
+    return CLAUDE_HOME.find(launch.family.environment) / CLAUDE_HOME.conversations
 
 
 def locate(projects: Path, session_id: str) -> Path | None:
@@ -59,7 +59,7 @@ def write_continuation(launch: Launch) -> Path:
 
 
 def latest_goal_status(path: Path) -> Json | None:
-    for row in reversed(_closing_rows(path, limits.MIB, b"goal_status")):
+    for row in reversed(_last_rows(path, limits.MIB, b"goal_status")):
         match row:
             case {"attachment": {"type": "goal_status"} as status}:
                 return dict(status)
@@ -70,8 +70,8 @@ def find(projects: Path) -> list[FoundConversation]:
     found = []
     for path in projects.glob("*/*.jsonl"):
         with suppress(OSError, *_MALFORMED):  # one that cannot be read hides no other
-            if row := next((row for row in islice(_rows(path), _OPENING_ROWS) if _prompt(row)), None):
-                stamps = _closing_rows(path, _CLOSING_BYTES, b'Title"', b'"relocatedCwd"')
+            if row := next((row for row in islice(_rows(path), _HEAD_ROWS) if _prompt(row)), None):
+                stamps = _last_rows(path, _TAIL_BYTES, b'Title"', b'"relocatedCwd"')
                 latest = {name: value for stamp in stamps for name, value in stamp.items()}
                 found.append(
                     FoundConversation(
@@ -88,7 +88,7 @@ def find(projects: Path) -> list[FoundConversation]:
 def read(projects: Path, session_id: str) -> list[Entry]:
     path = _require(projects, session_id)
     try:
-        return _entries(_main_line(path))
+        return _entries(_main_branch(path))
     except _MALFORMED as error:
         raise AgentError(f"{path} has a form that Cockpit does not know: {error!r}") from error
 
@@ -127,7 +127,7 @@ def _rows(path: Path) -> Iterator[Json]:
         yield from _parsed(file)
 
 
-def _closing_rows(path: Path, size: int, *words: bytes) -> list[Json]:
+def _last_rows(path: Path, size: int, *words: bytes) -> list[Json]:
     """Those in the last `size` bytes that hold one of the words."""
     with suppress(OSError), path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - size))
@@ -139,7 +139,7 @@ def _parsed(lines: Iterable[bytes]) -> Iterator[Json]:
     return filter(None, map(parse_line, lines))  # a crash may have torn one
 
 
-def _main_line(path: Path) -> list[Json]:
+def _main_branch(path: Path) -> list[Json]:
     """The file also holds what was undone by a rewind, and what sub-agents did."""
     rows = {row["uuid"]: row for row in _rows(path) if "uuid" in row and not row.get("isSidechain")}
     line, link = set(), next(reversed(rows), None)
@@ -178,7 +178,7 @@ def _prompt(row: Json) -> str:
 def _messages(said: Entry) -> list[tuple[str, list[Json]]]:
     if not said.tool:
         role = "assistant" if said.role == "assistant" else "user"
-        return [(role, blocks(history.words(said), map(Path, said.media)))]
+        return [(role, content_blocks(history.words(said), map(Path, said.media)))]
     call_id = f"toolu_{uuid.uuid4().hex}"
     call = {"type": "tool_use", "id": call_id, "name": history.TOOL_NAME, "input": history.arguments(said.tool)}
     result = {"type": "tool_result", "tool_use_id": call_id, "content": history.result(said.tool)}

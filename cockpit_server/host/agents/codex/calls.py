@@ -16,7 +16,7 @@ from cockpit_server.protocol.transcript import FileChange, ToolCall
 
 # The hook writes a tool's namespace before its name, with nothing in between.
 _DELEGATING = re.compile(r"(?:collaboration|multi_agent\w*?)?(?:spawn_agent|resume_agent|followup_task|send_input)")
-_INERT = re.compile(
+_MESSAGING = re.compile(
     r"(?:collaboration|multi_agent\w*?)?(?:(?:wait|close|interrupt)_agent|list_agents|send_message)"
     r"|(?:clock_*)?(?:sleep|curr_time)|wait|(?:create|get|update)_goal|update_plan|tool_search"
     r"|request_user_input(?:_async)?|send_message_to_user_async|request_permissions|list_mcp_resource(?:_template)?s"
@@ -25,7 +25,7 @@ _ESCALATION = re.compile(r"require_escalated|with_additional_permissions")
 _JUSTIFICATION = re.compile(r"""justification"?\s*:\s*("(?:[^"\\]|\\.)*")""")
 
 
-def command(script: str, directory: Path, sandbox: Sandbox) -> RequestContent:
+def _command_request(script: str, directory: Path, sandbox: Sandbox) -> RequestContent:
     return RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=RequestType.COMMAND_EXECUTION_APPROVAL,
@@ -36,7 +36,7 @@ def command(script: str, directory: Path, sandbox: Sandbox) -> RequestContent:
     )
 
 
-def file_change(changes: list[FileChange], directory: Path | None, sandbox: Sandbox) -> RequestContent:
+def file_change_request(changes: list[FileChange], directory: Path | None, sandbox: Sandbox) -> RequestContent:
     return RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=RequestType.FILE_CHANGE_APPROVAL,
@@ -48,7 +48,7 @@ def file_change(changes: list[FileChange], directory: Path | None, sandbox: Sand
     )
 
 
-def other_tool(name: str, arguments: Json, directory: Path) -> RequestContent:
+def _tool_request(name: str, arguments: Json, directory: Path) -> RequestContent:
     if name == "view_image":
         content = looking.request(READ, Path(os.path.normpath(directory / arguments["path"])))
         return content.model_copy(update={"directory": str(directory)})
@@ -63,16 +63,16 @@ def other_tool(name: str, arguments: Json, directory: Path) -> RequestContent:
     )
 
 
-def only_talks(name: str) -> bool:
-    return bool(_INERT.fullmatch(name))
+def _is_messaging(name: str) -> bool:
+    return bool(_MESSAGING.fullmatch(name))
 
 
-def is_inert(name: str) -> bool:
+def _is_harmless(name: str) -> bool:
     """It changes nothing itself. A sub-agent's calls come to the gate one by one."""
-    return only_talks(name) or bool(_DELEGATING.fullmatch(name))
+    return _is_messaging(name) or bool(_DELEGATING.fullmatch(name))
 
 
-def tool_call(content: RequestContent) -> ToolCall:
+def _as_tool_call(content: RequestContent) -> ToolCall:
     """Codex announces a call only once the hook has let it through."""
     if content.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
         return ToolCall(name="Run", subject=content.detail)
@@ -83,13 +83,13 @@ def tool_call(content: RequestContent) -> ToolCall:
     return ToolCall(name=content.tool, subject="", input=content.detail)
 
 
-def is_forced_removal(script: str) -> bool:
+def _is_forced_removal(script: str) -> bool:
     """Codex asks about these itself, in a request that looks the same as one to leave the sandbox."""
     removals = (words for words in tools.simple_commands(script) if "rm" in (Path(word).name for word in words[:2]))
     return any(re.fullmatch(r"--force|-[a-zA-Z]*f[a-zA-Z]*", word) for words in removals for word in words)
 
 
-def escalation(call: Json) -> str | None:
+def _escalation_reason(call: Json) -> str | None:
     """Why the model wants to leave the sandbox, if it seems to. The hook is not told, but the session's log has it.
 
     This only saves a second request: where it is wrong, Codex still asks.

@@ -15,13 +15,13 @@ from cockpit_server.protocol.tasks import ErrorReason
 _THREAD_LOST = ("no rollout found", "invalid session id", "invalid thread id")
 _NEW_INSTRUCTIONS = "These instructions from Cockpit replace its earlier ones."
 _TURNS_IN_A_PAGE = 20
-_UNWANTED = ["turn/diff/updated"]  # the turn's whole diff, again after each edit
+_UNWANTED_NOTIFICATIONS = ["turn/diff/updated"]  # the turn's whole diff, again after each edit
 
 
 class Client(Rpc):
-    async def shake_hands(self) -> None:
+    async def initialize(self) -> None:
         about = {"name": "cockpit", "title": "Cockpit", "version": __version__}
-        capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED}
+        capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED_NOTIFICATIONS}
         hook.require_version((await self.call("initialize", clientInfo=about, capabilities=capabilities))["userAgent"])
         self.notify("initialized")
 
@@ -33,13 +33,13 @@ class Client(Rpc):
             found += page["data"]
         return found
 
-    async def read_catalogue(self) -> list[Json]:
+    async def read_models(self) -> list[Json]:
         return await self.read_pages("model/list")
 
     async def read_hooks(self, **where: object) -> list[Json]:
         return [found for place in (await self.call("hooks/list", **where))["data"] for found in place["hooks"]]
 
-    async def require_link(self, thread: str) -> None:
+    async def require_hook_server(self, thread: str) -> None:
         try:
             await self.call("mcpServer/tool/call", threadId=thread, server=hook.SERVER, tool=hook.PING, arguments={})
         except RefusedError as error:
@@ -82,7 +82,7 @@ class Client(Rpc):
                 raise AgentError(error.failure.message, ErrorReason.SESSION_LOST) from error
             raise
 
-    async def remark(self, thread: str, role: str, text: str) -> None:
+    async def add_message(self, thread: str, role: str, text: str) -> None:
         """Add to the history without starting or disturbing a turn."""
         await self.inject(
             thread, [{"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}]
@@ -96,5 +96,5 @@ class Client(Rpc):
         record = (launch.storage or launch.scratch) / "codex-instructions.txt"
         digest = hashlib.sha256(instructions.encode()).hexdigest()
         if not is_new and instructions and not (record.exists() and record.read_text() == digest):
-            await self.remark(thread, "developer", f"{_NEW_INSTRUCTIONS}\n\n{instructions}")
+            await self.add_message(thread, "developer", f"{_NEW_INSTRUCTIONS}\n\n{instructions}")
         save(record, digest)

@@ -19,7 +19,7 @@ _NOT_PLAIN = re.compile(r"[^\w\s./;-]|^\s*(?:if|for|while|until|case)\b", re.MUL
 
 
 @dataclass(frozen=True)
-class Opinion:
+class RuleMatches:
     forbids: bool = False  # by a rule that Codex has not loaded, so that Cockpit must
     prompts: bool = False  # likewise
     codex_prompts: bool = False
@@ -32,36 +32,36 @@ class ExecRules:
     def __init__(self, launch: Launch, layers: list[Json]) -> None:
         self._launch = launch
         self._loaded: dict[Path, str] = {}
-        self._left_out: dict[Path, str] = {}  # those of a folder that is not trusted
-        self._asking = asyncio.Lock()
+        self._not_loaded: dict[Path, str] = {}  # those of a folder that is not trusted
+        self._one_at_a_time = asyncio.Lock()
         for number, layer in enumerate(layers):
             source = layer["name"]
             folder = source.get("dotCodexFolder") or ("file" in source and Path(source["file"]).parent)
             for path in Path(folder).glob("rules/*.rules") if folder else ():
                 text = diffs.current_text(path) or ""
                 copy = save(launch.scratch / "codex-rules" / str(number) / path.name, text)
-                (self._left_out if layer.get("disabledReason") else self._loaded)[copy] = text
+                (self._not_loaded if layer.get("disabledReason") else self._loaded)[copy] = text
 
-    async def about(self, script: str) -> Opinion:
-        loaded = await self._decisions(self._loaded, script, in_doubt="allow")
-        left_out = await self._decisions(self._left_out, script, in_doubt="prompt")
+    async def match(self, script: str) -> RuleMatches:
+        loaded = await self._decisions(self._loaded, script, fallback="allow")
+        not_loaded = await self._decisions(self._not_loaded, script, fallback="prompt")
         allowed = {words for words, decision in loaded if decision == "allow"}
         is_allowed = bool(allowed) and (
             allowed >= {*tools.simple_commands(script)} or any(script in w for w in allowed)
         )
-        own, held = ({decision for _, decision in found} for found in (loaded, left_out))
-        return Opinion("forbidden" in held, "prompt" in held, "prompt" in own, is_allowed)
+        own, held = ({decision for _, decision in found} for found in (loaded, not_loaded))
+        return RuleMatches("forbidden" in held, "prompt" in held, "prompt" in own, is_allowed)
 
-    async def _decisions(self, files: dict[Path, str], script: str, in_doubt: str) -> list[tuple[Words, str | None]]:
+    async def _decisions(self, files: dict[Path, str], script: str, fallback: str) -> list[tuple[Words, str | None]]:
         decisions = []
         for path, text in files.items():
             for words in dict.fromkeys(_candidates(script, text)):
                 arguments = ["execpolicy", "check", "--resolve-host-executables", f"--rules={path}", "--", *words]
                 try:
-                    async with self._asking:
+                    async with self._one_at_a_time:
                         decisions.append((words, (await json_output_of(self._launch, arguments)).get("decision")))
                 except (AgentError, ValueError):
-                    decisions.append((words, in_doubt))
+                    decisions.append((words, fallback))
         return decisions
 
 

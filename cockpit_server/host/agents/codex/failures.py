@@ -29,7 +29,7 @@ class RateLimits:
         self.latest = self._by_id[limit.get("limitId")] = limit | kept
 
 
-def failure(error: Json, rate_limits: Json) -> Failure:
+def turn_failure(error: Json, rate_limits: Json) -> Failure:
     """`rate_limits` is the latest state that Codex reported."""
     message = "\n".join(filter(None, map(error.get, ("message", "additionalDetails")))) or "Codex reported an error."
     match error.get("codexErrorInfo"):
@@ -47,7 +47,7 @@ def failure(error: Json, rate_limits: Json) -> Failure:
 def usage_windows(rate_limits: Json) -> list[UsageWindow]:
     return [
         UsageWindow(
-            window=_length(window.get("windowDurationMins")),
+            window=_window_length(window.get("windowDurationMins")),
             used_percent=window["usedPercent"],
             resets_at=datetime.fromtimestamp(window["resetsAt"], UTC) if window.get("resetsAt") else None,
         )
@@ -64,7 +64,7 @@ def _usage_limit(message: str, rate_limits: Json) -> Failure:
     return Failure(ErrorReason.USAGE_LIMIT, message, *max(spent))
 
 
-def _length(minutes: int | None) -> str:
+def _window_length(minutes: int | None) -> str:
     if not minutes:
         return "unknown"
     return f"{round(minutes / _MINUTES_PER_DAY)}d" if minutes >= _MINUTES_PER_DAY else f"{minutes / 60:g}h"

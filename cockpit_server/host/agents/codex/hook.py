@@ -26,7 +26,7 @@ _OLDEST_VERSION = (0, 173, 0)  # an older one may ignore `onFailure`
 _START_SECONDS = 30
 _FIELDS = ("tool_name", "tool_input", "tool_use_id", "turn_id", "cwd", "transcript_path")
 
-Judge = Callable[[Json], Awaitable[str | None]]  # why a call is refused; None lets it run
+CheckCall = Callable[[Json], Awaitable[str | None]]  # why a call is refused; None lets it run
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +66,11 @@ def require_trusted(hooks: list[Json]) -> None:
         raise AgentError("Codex does not trust the hook through which Cockpit sees its tool calls.")
 
 
-class Link:
+class HookServer:
     """Each thread of Codex, a sub-agent's too, connects through a relay of its own."""
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
+    def __init__(self, check_call: CheckCall) -> None:
+        self._check_call = check_call
         self._key = secrets.token_hex(16)
         self._server: asyncio.Server | None = None
         self._work: set[asyncio.Task[None]] = set()
@@ -121,7 +121,7 @@ class Link:
             response = await self._response(message["method"], message.get("params") or {})
         except Exception as error:  # whatever the cause, the call must neither run nor wait for ever
             log.exception("A tool call of Codex could not be judged")
-            response = _verdict(f"Cockpit could not judge this call: {error!r}")
+            response = _hook_result(f"Cockpit could not judge this call: {error!r}")
         if not writer.is_closing():
             writer.write(json.dumps({"jsonrpc": "2.0", "id": message["id"], **response}).encode() + b"\n")
 
@@ -134,13 +134,15 @@ class Link:
             case "tools/list":  # a hook may call a tool that is not listed, and the model may not
                 return {"result": {"tools": []}}
             case "tools/call" if params["name"] == PING:
-                return _verdict(None)
+                return _hook_result(None)
             case "tools/call":
-                return _verdict(await self._judge(params["arguments"] | {"thread": params["_meta"]["threadId"]}))
+                return _hook_result(
+                    await self._check_call(params["arguments"] | {"thread": params["_meta"]["threadId"]})
+                )
         return {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
 
 
-def _verdict(refusal: str | None) -> Json:
+def _hook_result(refusal: str | None) -> Json:
     denial = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": refusal}
     output = {} if refusal is None else {"hookSpecificOutput": denial}
     return {"result": {"content": [{"type": "text", "text": json.dumps(output)}]}}

@@ -12,19 +12,19 @@ from cockpit_server.host.agents.wire.turns import Allowed, Answered, UserRespons
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
 from cockpit_server.protocol.transcript import FileChange
 
-Understood = tuple[RequestContent, Callable[[UserResponse], Json]]
+ParsedRequest = tuple[RequestContent, Callable[[UserResponse], Json]]
 
 
-def understand(method: str, params: Json, changes: list[FileChange]) -> Understood:
+def parse_request(method: str, params: Json, changes: list[FileChange]) -> ParsedRequest:
     match method:
         case "item/commandExecution/requestApproval":
-            return _command(params), _verdict
+            return _command(params), _approval_response
         case "item/fileChange/requestApproval":
-            return _file_change(params, changes), _verdict
+            return _file_change(params, changes), _approval_response
         case "item/permissions/requestApproval":
-            return _permissions(params), partial(_grant, params["permissions"])
+            return _permissions(params), partial(_permissions_response, params["permissions"])
         case "item/tool/requestUserInput":
-            return question_request([_question(question) for question in params["questions"]]), _answers
+            return question_request([_question(question) for question in params["questions"]]), _questions_response
         case "mcpServer/elicitation/request":
             return _elicitation(params)
     raise LookupError(method)
@@ -68,12 +68,12 @@ def _command(params: Json) -> RequestContent:
 
 
 def _file_change(params: Json, changes: list[FileChange]) -> RequestContent:
-    content = calls.file_change(changes, None, Sandbox.MAY_LEAVE)
+    content = calls.file_change_request(changes, None, Sandbox.MAY_LEAVE)
     content.reason = params.get("reason") or ""
     return content
 
 
-def _verdict(decision: UserResponse) -> Json:
+def _approval_response(decision: UserResponse) -> Json:
     if isinstance(decision, Allowed):
         return {"decision": "accept"}
     return {"decision": "decline"}
@@ -91,7 +91,7 @@ def _permissions(params: Json) -> RequestContent:
     )
 
 
-def _grant(wanted: Json, decision: UserResponse) -> Json:
+def _permissions_response(wanted: Json, decision: UserResponse) -> Json:
     if not isinstance(decision, Allowed):
         return {"permissions": {}, "scope": "turn"}
     granted = {name: value for name, value in wanted.items() if value is not None}
@@ -110,12 +110,12 @@ def _question(question: Json) -> Question:
     )
 
 
-def _answers(decision: UserResponse) -> Json:
+def _questions_response(decision: UserResponse) -> Json:
     answers = decision.answers if isinstance(decision, Answered) else {}
     return {"answers": {question: {"answers": chosen} for question, chosen in answers.items()}}
 
 
-def _elicitation(params: Json) -> Understood:
+def _elicitation(params: Json) -> ParsedRequest:
     schema, meta = params.get("requestedSchema") or {}, params.get("_meta") or {}
     if meta.get("codex_approval_kind") != "mcp_tool_call":
         content = questions.form_request(params["serverName"], params["message"], schema, params.get("url"))

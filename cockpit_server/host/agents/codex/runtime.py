@@ -10,9 +10,9 @@ from cockpit_server.host.agents.codex import failures, folder, hook, notices, re
 from cockpit_server.host.agents.codex.client import Client
 from cockpit_server.host.agents.codex.conversation import Conversation
 from cockpit_server.host.agents.codex.exec_rules import ExecRules
-from cockpit_server.host.agents.codex.screening import Screening
+from cockpit_server.host.agents.codex.screening import ToolGate
 from cockpit_server.host.agents.codex.settings import Settings, command_line, mode_of, resolved
-from cockpit_server.host.agents.known.codex import HOME
+from cockpit_server.host.agents.known.codex import CODEX_HOME
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.runtime import WireRuntime
@@ -25,7 +25,7 @@ from cockpit_server.protocol.tasks import Goal
 from cockpit_server.protocol.transcript import Entry
 
 _ASYNC_QUESTION = "async-"
-_CARRY_ON = "That interruption only changed the approval mode. Carry on with the task where you were."
+_CONTINUE = "That interruption only changed the approval mode. Carry on with the task where you were."
 _GATE_FAILED = "Codex could not show Cockpit a tool call, so it did not run. Your next prompt starts Codex anew."
 _NO_FULL_ACCESS = "Your Codex configuration (`sandbox_mode` or `default_permissions`) rules out full-access."
 
@@ -40,8 +40,8 @@ class CodexRuntime(WireRuntime):
         self._client = Client(self.process)
         self._conversation = Conversation(emit)
         self._settings = Settings(launch, {}, [])
-        self._screening = self._new_screening([])
-        self._link = hook.Link(lambda call: self._screening.judge(call))
+        self._tool_gate = self._new_tool_gate([])
+        self._hook_server = hook.HookServer(lambda call: self._tool_gate.check_call(call))
         self._must_reopen = False
         self._mode = launch.approval_mode or ApprovalMode.SUPERVISED
         self._run_mode: ApprovalMode | None = None  # None for a compaction, which uses no tools
@@ -62,24 +62,24 @@ class CodexRuntime(WireRuntime):
     async def open(self) -> None:
         await self._open(self.launch.session_id, self.launch.forks)
         if self.launch.history:
-            await self._client.inject(self._thread, list(threads.items(self.launch.history)))
+            await self._client.inject(self._thread, list(threads.history_items(self.launch.history)))
         if self.launch.session_id:
             self._on_resumable()
 
     async def close(self) -> None:
-        self._link.close()
+        self._hook_server.close()
         await super().close()
 
     async def _open(self, thread: str | None, forks: bool) -> None:
         client, directory = self._client, str(self.launch.family.directory)
-        async with first_start_lock(HOME.find(self.launch.family.environment), "*.sqlite"):
+        async with first_start_lock(CODEX_HOME.find(self.launch.family.environment), "*.sqlite"):
             await self.process.start(
                 self.launch.family, command_line(self.launch), folder.without_git_filters(self.launch)
             )
-            await client.shake_hands()
+            await client.initialize()
         config = await client.call("config/read", cwd=directory, includeLayers=True)
-        self._settings = settings = Settings(self.launch, config["config"], await client.read_catalogue())
-        self._screening = self._new_screening(config["layers"])
+        self._settings = settings = Settings(self.launch, config["config"], await client.read_models())
+        self._tool_gate = self._new_tool_gate(config["layers"])
         self.emit(events.ModelsListed(settings.models()))
         await client.require_login()
         hooks = await client.read_hooks(cwds=[directory])
@@ -88,11 +88,11 @@ class CodexRuntime(WireRuntime):
         if wanted is ApprovalMode.FULL_ACCESS and not settings.profiles.allows_full_access:
             self.emit(events.Noted(_NO_FULL_ACCESS))
             self._mode = ApprovalMode.ACCEPT_EDITS
-        params = settings.for_opening(self._mode, self._selection, hooks, await self._link.open())
+        params = settings.for_opening(self._mode, self._selection, hooks, await self._hook_server.open())
         opened = await client.open_thread(thread, params, forks)
         self._thread = opened["thread"]["id"]
         hook.require_trusted(await client.read_hooks(threadId=self._thread))
-        await client.require_link(self._thread)
+        await client.require_hook_server(self._thread)
         settings.require_applied(opened, self._mode, await client.read_features(self._thread))
         self.emit(resolved(opened["model"], opened.get("reasoningEffort"), opened.get("serviceTier")))
         settings.asks_always = opened["approvalPolicy"] == "untrusted"
@@ -115,9 +115,9 @@ class CodexRuntime(WireRuntime):
             self._must_reopen = False
         await self._select(selection)
 
-    def _new_screening(self, layers: list[Json]) -> Screening:
+    def _new_tool_gate(self, layers: list[Json]) -> ToolGate:
         rules = ExecRules(self.launch, layers)
-        return Screening(
+        return ToolGate(
             self.turns, self._conversation, self._client, self._settings, rules, lambda: self._mode, self._mode_of
         )
 
@@ -194,7 +194,7 @@ class CodexRuntime(WireRuntime):
         return Login(email=account.get("email"), usage=failures.usage_windows(limits))
 
     async def find_conversations(self) -> list[FoundConversation]:
-        return list(map(threads.found, await self._client.read_threads()))
+        return list(map(threads.as_found, await self._client.read_threads()))
 
     async def read_conversation(self, session_id: str) -> list[Entry]:
         return list(threads.entries(await self._client.read_turns(session_id)))
@@ -235,10 +235,10 @@ class CodexRuntime(WireRuntime):
             await self._interrupt(thread)
         if self._was_interrupted and (turn := self.turns.current) and not turn.interrupted:
             unread, self._unread = self._unread, {}
-            await self._client.remark(self._thread, "developer", _CARRY_ON)
+            await self._client.add_message(self._thread, "developer", _CONTINUE)
             await self._deliver([part for parts in unread.values() for part in parts])
 
-    async def _give_up(self, turn: str) -> None:
+    async def _cancel_quietly(self, turn: str) -> None:
         with suppress(AgentError):
             await self.cancel(turn)
 
@@ -272,14 +272,14 @@ class CodexRuntime(WireRuntime):
             case _ if turn and method.startswith("item/"):
                 self._conversation.on_item_message(turn, method, params, is_main_thread)
                 if method == "item/completed":
-                    self._screening.forget(params["item"]["id"])
+                    self._tool_gate.forget(params["item"]["id"])
                 if method == "item/completed" and is_main_thread:
                     self._on_item_completed(turn, params["item"])
             case "hook/completed" if hook.is_ours(params["run"]) and hook.has_failed(params["run"]):
                 self._must_reopen = True  # Codex does not mend the link, and further calls would fail or hang
                 if self.turns.current and not self.turns.current.interrupted:
                     self.emit(events.Noted(_GATE_FAILED))
-                    self.in_background(self._give_up(self.turns.current.id))
+                    self.in_background(self._cancel_quietly(self.turns.current.id))
             case "serverRequest/resolved":
                 self.turns.withdraw(str(params["requestId"]))
             case "thread/tokenUsage/updated":
@@ -312,7 +312,7 @@ class CodexRuntime(WireRuntime):
         if self._active_runs.get(thread) != run["id"]:
             return
         self._mode_of_run.pop(run["id"], None)
-        self._screening.end_run(run["id"])
+        self._tool_gate.end_run(run["id"])
         del self._active_runs[thread]
         if thread == self._thread and (turn := self.turns.current):
             self._on_resumable()
@@ -322,7 +322,7 @@ class CodexRuntime(WireRuntime):
             # While the lock is held, the interrupt is ours, and its sender decides what follows.
             turn.interrupted |= self._was_interrupted and not self._starting.locked()
             error, has_failed = run.get("error") or {}, run["status"] == "failed"
-            turn.failure = failures.failure(error, self._rate_limits.latest) if has_failed else None
+            turn.failure = failures.turn_failure(error, self._rate_limits.latest) if has_failed else None
 
     def _on_item_completed(self, turn: str, item: Json) -> None:
         self._on_resumable()
@@ -354,10 +354,10 @@ class CodexRuntime(WireRuntime):
         item = params.get("itemId")
         try:
             changes = self._conversation.proposed_changes.get(item or "", [])
-            content, result_of = requests.understand(method, params, changes)
+            content, result_of = requests.parse_request(method, params, changes)
             is_approved = False
             if content.kind is RequestKind.APPROVAL:
-                item, content, is_approved = self._screening.complete(params["threadId"], item, content)
+                item, content, is_approved = self._tool_gate.complete(params["threadId"], item, content)
         except Exception as error:  # whatever the cause, Codex must not be left waiting
             self._client.reply_with_error(request_id, f"Cockpit cannot answer this request: {error!r}")
             raise
@@ -365,9 +365,9 @@ class CodexRuntime(WireRuntime):
         async def reply(decision: UserResponse) -> None:
             if isinstance(decision, Denied) and decision.reason:
                 # A refusal has no room for a reason, so that goes into the history first.
-                remark = f"I declined your request to {content.action}. {decision.reason}"
+                refusal = f"I declined your request to {content.action}. {decision.reason}"
                 try:
-                    await self._client.remark(params["threadId"], "user", remark)
+                    await self._client.add_message(params["threadId"], "user", refusal)
                 except RefusedError as error:
                     self.emit(events.Noted(f"Codex could not be told the reason: {error}"))
             self._client.reply(request_id, result_of(decision))

@@ -28,7 +28,7 @@ _FORBIDDEN = "A rule in the repository's .codex/rules forbids this command."
 
 
 @dataclass
-class Call:
+class _CheckedCall:
     run: str
     thread: str
     content: RequestContent
@@ -37,7 +37,7 @@ class Call:
 
 
 @dataclass
-class Screening:
+class ToolGate:
     turns: TurnTracker
     conversation: Conversation
     client: Client
@@ -45,29 +45,29 @@ class Screening:
     exec_rules: ExecRules
     mode: Callable[[], ApprovalMode]
     mode_of_run: Callable[[str], Awaitable[ApprovalMode | None]]  # the one it began with; None once it is over
-    _calls: dict[str, Call] = field(default_factory=dict)  # by item
+    _calls: dict[str, _CheckedCall] = field(default_factory=dict)  # by item
 
-    async def judge(self, shown: Json) -> str | None:
+    async def check_call(self, hook_call: Json) -> str | None:
         """Why a call is refused. None lets it run."""
-        name, arguments, directory = shown["tool_name"], shown["tool_input"], Path(shown["cwd"])
-        if not (run_mode := await self.mode_of_run(shown["turn_id"])):
+        name, arguments, directory = hook_call["tool_name"], hook_call["tool_input"], Path(hook_call["cwd"])
+        if not (run_mode := await self.mode_of_run(hook_call["turn_id"])):
             return _TOO_LATE
         has_other_settings = self.settings.for_mode(run_mode) != self.settings.for_mode(self.mode())
-        if run_mode.exceeds(self.mode()) and has_other_settings and not calls.only_talks(name):
+        if run_mode.exceeds(self.mode()) and has_other_settings and not calls._is_messaging(name):
             return _OUTDATED
         sandbox = Sandbox.NONE if self.mode() is ApprovalMode.FULL_ACCESS else Sandbox.INSIDE
         # In the other modes, Codex's sandbox and its own requests are the mode.
         rules_only = self.mode() is not ApprovalMode.SUPERVISED
         if name == "Bash":
-            return await self._judge_command(shown, sandbox, rules_only)
+            return await self._check_command(hook_call, sandbox, rules_only)
         if name == "apply_patch":
             content = self._patch(patches.changes(arguments["command"], directory), directory, sandbox)
         else:
-            content = calls.other_tool(name, arguments, directory)
+            content = calls._tool_request(name, arguments, directory)
             content.needs_person = self.settings.prompts_for(name)
             rules_only &= not content.paths  # the sandbox lets it read anywhere
-            rules_only |= calls.is_inert(name) or self.settings.is_cockpits_tool(name)
-        return await self._put_to_gate(shown, content, rules_only)
+            rules_only |= calls._is_harmless(name) or self.settings.is_cockpits_tool(name)
+        return await self._check(hook_call, content, rules_only)
 
     def complete(self, thread: str, item: str | None, asked: RequestContent) -> tuple[str | None, RequestContent, bool]:
         """For a request of Codex: the call that it holds up, the request in full, and whether it is approved."""
@@ -104,53 +104,55 @@ class Screening:
                     self.conversation.finish_unannounced(item, ToolStatus.FAILED if is_lost else ToolStatus.DONE)
                 self.forget(item)
 
-    async def _judge_command(self, shown: Json, sandbox: Sandbox, rules_only: bool) -> str | None:
-        script, directory = shown["tool_input"]["command"], Path(shown["cwd"])
+    async def _check_command(self, hook_call: Json, sandbox: Sandbox, rules_only: bool) -> str | None:
+        script, directory = hook_call["tool_input"]["command"], Path(hook_call["cwd"])
         changes, is_only_a_patch = patches.in_command(script, directory)
         if changes:
             patch = self._patch(changes, directory, sandbox)
             if not is_only_a_patch:
                 patch.detail = "\n".join([patch.detail, *patches.in_unknown_folder(script)])
-            refusal = await self._put_to_gate(shown, patch, rules_only or not is_only_a_patch)
+            refusal = await self._check(hook_call, patch, rules_only or not is_only_a_patch)
             if refusal or is_only_a_patch:
                 return refusal
-        content, opinion = calls.command(script, directory, sandbox), await self.exec_rules.about(script)
-        if opinion.forbids:
-            self.conversation.announce(self.turns.latest_id or "", shown["tool_use_id"], calls.tool_call(content))
-            self.conversation.finish_unannounced(shown["tool_use_id"], ToolStatus.DENIED, _FORBIDDEN)
+        content, matches = calls._command_request(script, directory, sandbox), await self.exec_rules.match(script)
+        if matches.forbids:
+            self.conversation.announce(
+                self.turns.latest_id or "", hook_call["tool_use_id"], calls._as_tool_call(content)
+            )
+            self.conversation.finish_unannounced(hook_call["tool_use_id"], ToolStatus.DENIED, _FORBIDDEN)
             return _FORBIDDEN
-        content.needs_person = opinion.prompts or opinion.codex_prompts
-        if not (opinion.prompts or self.settings.launch.gate.check(content, rules_only=rules_only).needs_request):
-            self._remember(shown, content)
+        content.needs_person = matches.prompts or matches.codex_prompts
+        if not (matches.prompts or self.settings.launch.gate.check(content, rules_only=rules_only).needs_request):
+            self._remember(hook_call, content)
             return None
         if sandbox is Sandbox.INSIDE:
-            reason = calls.escalation(shown)
-            codex_asks = opinion.codex_prompts or self.settings.asks_always or calls.is_forced_removal(script)
-            if reason is not None or codex_asks or opinion.leaves_sandbox:
+            reason = calls._escalation_reason(hook_call)
+            codex_asks = matches.codex_prompts or self.settings.asks_always or calls._is_forced_removal(script)
+            if reason is not None or codex_asks or matches.leaves_sandbox:
                 content.sandbox, content.reason = Sandbox.MAY_LEAVE, reason or ""
-        return await self._ask(shown, content)
+        return await self._ask(hook_call, content)
 
     def _patch(self, changes: list[FileChange], directory: Path, sandbox: Sandbox) -> RequestContent:
         is_inside = all(self.settings.profiles.surely_lets_write(Path(change.path)) for change in changes)
         may_leave = sandbox is Sandbox.INSIDE and (self.settings.asks_always or not is_inside)
-        return calls.file_change(changes, directory, Sandbox.MAY_LEAVE if may_leave else sandbox)
+        return calls.file_change_request(changes, directory, Sandbox.MAY_LEAVE if may_leave else sandbox)
 
-    async def _put_to_gate(self, shown: Json, content: RequestContent, rules_only: bool) -> str | None:
+    async def _check(self, hook_call: Json, content: RequestContent, rules_only: bool) -> str | None:
         ruling = self.settings.launch.gate.check(content, rules_only=rules_only)
         if ruling.needs_request:
-            return await self._ask(shown, content)
-        self._remember(shown, content).is_approved = ruling is Ruling.EXEMPT
+            return await self._ask(hook_call, content)
+        self._remember(hook_call, content).is_approved = ruling is Ruling.EXEMPT
         return None
 
-    def _remember(self, shown: Json, content: RequestContent) -> Call:
-        call = self._calls[shown["tool_use_id"]] = Call(shown["turn_id"], shown["thread"], content)
+    def _remember(self, hook_call: Json, content: RequestContent) -> _CheckedCall:
+        call = self._calls[hook_call["tool_use_id"]] = _CheckedCall(hook_call["turn_id"], hook_call["thread"], content)
         return call
 
-    async def _ask(self, shown: Json, content: RequestContent) -> str | None:
-        if not await self.mode_of_run(shown["turn_id"]):
+    async def _ask(self, hook_call: Json, content: RequestContent) -> str | None:
+        if not await self.mode_of_run(hook_call["turn_id"]):
             return _TOO_LATE
         turn = self.turns.ensure()  # a sub-agent may outlive the turn that started it
-        item, call = shown["tool_use_id"], self._remember(shown, content)
+        item, call = hook_call["tool_use_id"], self._remember(hook_call, content)
         key = f"{content.request_type}-{item}"
         decided: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         call.decisions[key] = decided
@@ -164,7 +166,7 @@ class Screening:
             if not decided.done():
                 decided.set_result(refusal)
 
-        self.conversation.announce(turn.id, item, calls.tool_call(content))
+        self.conversation.announce(turn.id, item, calls._as_tool_call(content))
         self.turns.raise_request(key, PendingRequest(content, reply, item))
         # A model that calls tools from JavaScript would be woken every few seconds, to find that it has to wait.
         with suppress(AgentError):

@@ -14,7 +14,7 @@ from cockpit_server.protocol.agents import FoundConversation
 from cockpit_server.protocol.transcript import Entry
 
 
-def found(thread: Json) -> FoundConversation:
+def as_found(thread: Json) -> FoundConversation:
     return FoundConversation(
         agent_type=CODEX.name,
         session_id=thread["id"],
@@ -40,7 +40,7 @@ def entries(turns: list[Json]) -> Iterator[Entry]:
                 yield history.entry("system", at, "Conversation compacted")
 
 
-def items(carried: Sequence[Entry]) -> Iterator[Json]:
+def history_items(carried: Sequence[Entry]) -> Iterator[Json]:
     """In the form of the Responses API."""
     for said in carried:
         if said.tool:

@@ -9,10 +9,10 @@ from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 # One piece of a quoted word. `shlex` takes quadratic time, and a command may hold a whole file.
-_PIECE = re.compile(r"""'([^']*+)'|"((?:[^"\\]|\\.)*+)"|([^\s'"\\]++)""", re.DOTALL)
+_WORD_PART = re.compile(r"""'([^']*+)'|"((?:[^"\\]|\\.)*+)"|([^\s'"\\]++)""", re.DOTALL)
 _ESCAPE = re.compile(r'\\([$`"\\])')
-_WRAPPED = re.compile(
-    rf"(?:/usr|/usr/local|/opt/homebrew)?/bin/(?:ba|z)?sh -l?c (?P<script>(?:{_PIECE.pattern})++)", re.DOTALL
+_SHELL_COMMAND = re.compile(
+    rf"(?:/usr|/usr/local|/opt/homebrew)?/bin/(?:ba|z)?sh -l?c (?P<script>(?:{_WORD_PART.pattern})++)", re.DOTALL
 )
 _TOKEN = re.compile(r"""(?P<word>(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|[^\s'"\\;&|()])++)|[;&|()\n]""", re.DOTALL)
 _STATUSES = {"failed": ToolStatus.FAILED, "declined": ToolStatus.DENIED, "interrupted": ToolStatus.INTERRUPTED}
@@ -67,8 +67,8 @@ def output(item: Json) -> str:
 
 def script(command: str) -> str:
     """The script inside `/bin/bash -lc '…'`. The model may choose the shell, so any other stays in view."""
-    wrapped = _WRAPPED.fullmatch(command)
-    return _PIECE.sub(_unquoted, wrapped["script"]) if wrapped else command
+    wrapped = _SHELL_COMMAND.fullmatch(command)
+    return _WORD_PART.sub(_unquoted, wrapped["script"]) if wrapped else command
 
 
 def simple_commands(script: str) -> Iterator[tuple[str, ...]]:
@@ -77,7 +77,7 @@ def simple_commands(script: str) -> Iterator[tuple[str, ...]]:
     has_document = False
     for token in _TOKEN.finditer(script.replace("\\\n", "") + "\n"):
         if word := token["word"]:
-            words.append(_PIECE.sub(_unquoted, word))
+            words.append(_WORD_PART.sub(_unquoted, word))
             has_document |= word.startswith("<<")
         elif words:
             yield tuple(words)

@@ -1,7 +1,7 @@
 from cockpit_server.host.agents.spec import AgentHome, AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
-HOME = AgentHome(
+CLAUDE_HOME = AgentHome(
     "CLAUDE_CONFIG_DIR",
     ".claude",
     conversations="projects",
@@ -42,7 +42,7 @@ CLAUDE = AgentSpec(
     install_hint="npm install -g @anthropic-ai/claude-code",
     sign_in_hint="claude auth login",
     provider="anthropic",
-    home=HOME,
+    home=CLAUDE_HOME,
     unlisted_models=r"claude-.+",
     nesting_markers=(
         "AI_AGENT",

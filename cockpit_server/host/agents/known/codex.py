@@ -1,7 +1,7 @@
 from cockpit_server.host.agents.spec import AgentHome, AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
-HOME = AgentHome(
+CODEX_HOME = AgentHome(
     "CODEX_HOME",
     ".codex",
     conversations="sessions",
@@ -41,7 +41,7 @@ CODEX = AgentSpec(
     install_hint="npm install -g @openai/codex",
     sign_in_hint="codex login",
     provider="openai",
-    home=HOME,
+    home=CODEX_HOME,
     nesting_markers=(
         "CODEX_APPLY_PATCH_PRESERVE_LINE_ENDINGS",
         "CODEX_CI",

@@ -9,16 +9,18 @@ from cockpit_server.host.processes.spawner import Family
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import FIND, LIST, READ, SEARCH
 
-_LOOKING = {"read": READ, "grep": SEARCH, "find": FIND, "ls": LIST}
-_INERT = ("question", "tool_search")
+_READ_TOOLS = {"read": READ, "grep": SEARCH, "find": FIND, "ls": LIST}
+_HARMLESS = ("question", "tool_search")
 
 
-def describe(call: Json, family: Family) -> RequestContent:
+def tool_request(call: Json, family: Family) -> RequestContent:
     """A tool that an extension has put in the place of Pi's could do anything."""
     name, arguments = call["name"], call["input"]
     known_as = name if call["isKnown"] else ""
-    if known_as in _LOOKING:
-        return looking.request(_LOOKING[known_as], tools.looked_at(str(arguments.get("path") or "."), family))
+    if known_as in _READ_TOOLS:
+        return looking.request(
+            _READ_TOOLS[known_as], tools.resolve_read_path(str(arguments.get("path") or "."), family)
+        )
     content = RequestContent(kind=RequestKind.APPROVAL, request_type=RequestType.TOOL_APPROVAL, action=f"use {name}")
     if known_as == "bash":
         content.request_type, content.action = RequestType.COMMAND_EXECUTION_APPROVAL, "run"
@@ -34,5 +36,5 @@ def describe(call: Json, family: Family) -> RequestContent:
     return content
 
 
-def is_inert(call: Json) -> bool:
-    return bool(call["isKnown"] and call["name"] in _INERT)
+def is_harmless(call: Json) -> bool:
+    return bool(call["isKnown"] and call["name"] in _HARMLESS)

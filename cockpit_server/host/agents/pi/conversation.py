@@ -41,18 +41,20 @@ class Conversation:
             if (kind := block["type"]) in ("text", "thinking") and block[kind]:
                 self._emit(events.TextFinished(turn.id, self._item(index), block[kind], kind == "thinking"))
         self._answers += 1
-        self.count(answer)
+        self.report_usage(answer)
         if answer["stopReason"] == "length":
             self._emit(events.Noted("The reply stopped at the model's limit of tokens."))
         has_failed = answer["stopReason"] == "error"
         # A later answer shows that Pi has recovered.
-        turn.failure = failures.failure(answer.get("errorMessage") or "Pi reported an error.") if has_failed else None
+        turn.failure = (
+            failures.turn_failure(answer.get("errorMessage") or "Pi reported an error.") if has_failed else None
+        )
         if not has_failed and answer["stopReason"] != "aborted":
             self._emit(events.StepEnded(turn.id))
 
-    def count(self, spender: Json) -> None:
+    def report_usage(self, source: Json) -> None:
         """An answer, a tool's result and a compaction can each have used a model."""
-        if (used := spender.get("usage")) and used["totalTokens"]:
+        if (used := source.get("usage")) and used["totalTokens"]:
             usage = Usage(
                 input_tokens=used["input"] + used["cacheRead"] + used["cacheWrite"],
                 output_tokens=used["output"],

@@ -16,7 +16,7 @@ _RESETS_AT = re.compile(r'"resets_at": ?(\d{10})\b')
 _RESETS_IN = re.compile(r"Try again in ~(\d{1,6}) min")
 
 
-def failure(message: str) -> Failure:
+def turn_failure(message: str) -> Failure:
     if _SIGNED_OUT.search(message):
         return Failure(ErrorReason.SIGNED_OUT, message)
     if _CREDITS.search(message):

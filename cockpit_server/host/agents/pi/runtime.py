@@ -126,7 +126,7 @@ class PiRuntime(WireRuntime):
             lambda: call_id not in self._unanswered or self.turns.requests.keys() - waiting
         )
         if refusal := self._refusals.pop(call_id, None):
-            raise AgentError(refusal, failures.failure(refusal).reason)
+            raise AgentError(refusal, failures.turn_failure(refusal).reason)
         return is_confirmed
 
     def _abort(self) -> None:
@@ -154,7 +154,7 @@ class PiRuntime(WireRuntime):
             case {"type": "message_end", "message": {"role": "assistant"} as answer} if turn:
                 self._conversation.on_answer(turn, answer)
             case {"type": "message_end", "message": {"role": "toolResult"} as result}:
-                self._conversation.count(result)
+                self._conversation.report_usage(result)
             case {"type": "message_end", "message": {"role": "custom", "display": True} as custom}:
                 self.emit(events.Noted(text_of(custom)))
             case {"type": "tool_execution_start"} if turn:
@@ -164,7 +164,7 @@ class PiRuntime(WireRuntime):
                 if message["toolName"] == "bash" and (rest := tools.full_output(message)):
                     self._own_files.append(rest)
             case {"type": "compaction_end", "result": dict(result)}:
-                self._conversation.count(result)
+                self._conversation.report_usage(result)
                 self.emit(events.Compacted())
             case {"type": "compaction_end", "errorMessage": str(error)} if message["reason"] != "manual":
                 self.emit(events.Noted(error))  # that of a manual one comes as its response
@@ -207,7 +207,7 @@ class PiRuntime(WireRuntime):
         if error.startswith(_NOTHING_TO_COMPACT):
             self.emit(events.Noted(f"{error}."))
         elif self.turns.current and not self._is_running:  # a refused steer leaves the turn as it was
-            self.turns.current.failure = failures.failure(error)
+            self.turns.current.failure = failures.turn_failure(error)
 
     def _on_extension(self, message: Json) -> None:
         match message:
@@ -215,7 +215,7 @@ class PiRuntime(WireRuntime):
                 self._has_extension |= message["statusKey"] == _SIGNATURE
             case {"method": "notify"}:
                 self.emit(events.Noted(message["message"]))
-            case {"method": method, "id": key} if method in dialogs.METHODS:
+            case {"method": method, "id": key} if method in dialogs.DIALOG_METHODS:
                 try:
                     self._on_dialog(key, message)
                 except Exception:  # whatever the cause, Pi must not be left waiting
@@ -224,10 +224,10 @@ class PiRuntime(WireRuntime):
 
     def _on_dialog(self, key: str, dialog: Json) -> None:
         async def reply_to_dialog(decision: UserResponse) -> None:
-            self._respond(key, dialogs.response(dialog, decision))
+            self._respond(key, dialogs.dialog_response(dialog, decision))
 
         async def reply_to_questions(decision: UserResponse) -> None:
-            self._tell_extension(key, text=dialogs.answers_in_words(questions, decision))
+            self._tell_extension(key, text=dialogs.answers_as_text(questions, decision))
 
         asked = json.loads(dialog["title"]) if dialog.get("placeholder") == _SIGNATURE else {}
         if asked.get("about") == "tier":
@@ -240,12 +240,12 @@ class PiRuntime(WireRuntime):
             questions = numbered_questions(asked["questions"])
             self.turns.raise_request(key, PendingRequest(question_request(questions), reply_to_questions, asked["id"]))
         else:
-            self.turns.raise_request(key, PendingRequest(dialogs.describe(dialog), reply_to_dialog))
+            self.turns.raise_request(key, PendingRequest(dialogs.dialog_request(dialog), reply_to_dialog))
             if milliseconds := dialog.get("timeout"):  # after which Pi goes on without a word
                 asyncio.get_running_loop().call_later(milliseconds / 1000, self.turns.withdraw, key)
 
     def _on_tool_call(self, key: str, asked: Json) -> None:
-        content = approvals.describe(asked, self.launch.family)
+        content = approvals.tool_request(asked, self.launch.family)
         path = next((Path(path) for path in (*content.paths, *(change.path for change in content.changes))), None)
 
         async def reply(decision: UserResponse) -> None:
@@ -261,7 +261,7 @@ class PiRuntime(WireRuntime):
             self._tell_extension(key, allowed=True, path=path and str(path), leftOut=names)
 
         is_own = content.paths and path and any(map(path.resolve().is_relative_to, self._own_files))
-        if self.launch.gate.check(content, rules_only=bool(is_own) or approvals.is_inert(asked)).needs_request:
+        if self.launch.gate.check(content, rules_only=bool(is_own) or approvals.is_harmless(asked)).needs_request:
             self.turns.raise_request(key, PendingRequest(content, reply, asked["id"]))
         else:
             allow()

@@ -65,7 +65,7 @@ def full_output(ended: Json) -> Path | None:
     return Path(path).resolve() if path else None
 
 
-def looked_at(written: str, family: Family) -> Path:
+def resolve_read_path(written: str, family: Family) -> Path:
     """Where a name is missing, Pi tries the spellings that macOS gives it."""
     path = _locate(written, family)
     if not os.path.lexists(path) and os.path.isdir(path.parent):  # noqa: PTH112 - it raises for no name

@@ -7,8 +7,8 @@ from cockpit_server.host.agents.claude import untrusted
 from cockpit_server.host.agents.claude.results import SIGNED_OUT_ERRORS
 from cockpit_server.host.agents.events import Failure, MenuChanged
 from cockpit_server.host.agents.runtime import Emit, Launch
-from cockpit_server.host.agents.terminal.interface import AgentInterface, Ending, View
-from cockpit_server.host.agents.terminal.journal import Journal
+from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, View
+from cockpit_server.host.agents.terminal.journal import LogReader
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 
@@ -20,12 +20,12 @@ _IDLE_TITLE = "✳"  # while it works, a spinner takes this place
 
 class ClaudeTerminal(AgentInterface):
     log_source = Source.HOOK
-    set_aside_key = b"\x13"
-    set_aside_note = "Text in Claude Code's prompt box was stashed to make room for a message."
+    stash_key = b"\x13"
+    stash_note = "Text in Claude Code's prompt box was stashed to make room for a message."
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
-        self._hooks = Journal(launch.scratch / "hooks.jsonl")
+        self._hooks = LogReader(launch.scratch / "hooks.jsonl")
         self._asked_for: WaitingReason | None = None  # by the turn's latest request
 
     async def start(self) -> None:
@@ -59,9 +59,9 @@ class ClaudeTerminal(AgentInterface):
 
     def _read_log(self) -> None:
         for hook in self._hooks.new_records():
-            self._take(hook)
+            self._on_record(hook)
 
-    def _take(self, hook: Json) -> None:
+    def _on_record(self, hook: Json) -> None:
         # A session cannot be resumed before its first prompt, so its start is of no interest.
         if session_id := hook.get("session_id"):
             self._session_opened(session_id)
@@ -73,11 +73,11 @@ class ClaudeTerminal(AgentInterface):
                 is_question = hook.get("tool_name") == "AskUserQuestion"
                 self._asked_for = WaitingReason.QUESTION if is_question else WaitingReason.PERMISSION
             case "Stop":
-                self._end_logged(Ending(Outcome.COMPLETED, last_message))
+                self._end_logged(LoggedEnd(Outcome.COMPLETED, last_message))
             case "StopFailure":
                 reason = _ERRORS.get(str(hook.get("error")), ErrorReason.PROVIDER_ERROR)
                 failure = Failure(reason, last_message or "Claude Code reported an error.")
-                self._end_logged(Ending(Outcome.FAILED, failure=failure))
+                self._end_logged(LoggedEnd(Outcome.FAILED, failure=failure))
 
     def _end_turn(self) -> None:
         self._asked_for = None
@@ -97,7 +97,7 @@ class ClaudeTerminal(AgentInterface):
         is_between_rules = above and rules[-1] > cursor_row
         return above[-1] + 1 if is_between_rules and _opens_box(lines[above[-1] + 1]) else None
 
-    def _name_menu(self) -> MenuChanged:
+    def _classify_menu(self) -> MenuChanged:
         if self._asked_for:
             return MenuChanged(self._asked_for, Source.HOOK)
         return MenuChanged(WaitingReason.TERMINAL_PROMPT)

@@ -13,10 +13,10 @@ import tomlkit
 
 from cockpit_server.host.agents.codex import folder
 from cockpit_server.host.agents.events import Failure, MenuChanged
-from cockpit_server.host.agents.known.codex import HOME
+from cockpit_server.host.agents.known.codex import CODEX_HOME
 from cockpit_server.host.agents.runtime import Emit, Launch
-from cockpit_server.host.agents.terminal.interface import AgentInterface, Ending, View
-from cockpit_server.host.agents.terminal.journal import Journal
+from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, View
+from cockpit_server.host.agents.terminal.journal import LogReader
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 
@@ -35,14 +35,14 @@ _ERRORS = {
 
 class CodexTerminal(AgentInterface):
     log_source = Source.STATUS_FILE
-    set_aside_key = b"\x03"
-    set_aside_note = "Text in Codex's prompt box was moved to its history (↑) to make room for a message."
+    stash_key = b"\x03"
+    stash_note = "Text in Codex's prompt box was moved to its history (↑) to make room for a message."
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
-        self._home = launch.family.directory / HOME.find(launch.family.environment)
+        self._home = launch.family.directory / CODEX_HOME.find(launch.family.environment)
         self._thread = ""  # as much of its id as the title shows
-        self._log: Journal | None = None
+        self._log: LogReader | None = None
         self._has_submitted = False  # since the thread was opened
 
     async def start(self) -> None:
@@ -84,25 +84,25 @@ class CodexTerminal(AgentInterface):
             for record in self._log.new_records():
                 if record.get("type") == "event_msg":
                     self._session_opened(self._log.path.stem[-_THREAD_ID_LENGTH:])
-                    self._take(record["payload"])
+                    self._on_record(record["payload"])
         if (shown := _THREAD.search(self.screen.title)) and shown[0] != self._thread:
             self._thread, self._has_submitted = shown[0], False
             self._find_log(skip_history=True)
 
     def _find_log(self, skip_history: bool) -> None:
         path = next(self._home.glob(f"sessions/*/*/*/rollout-*-{self._thread}*.jsonl"), None)
-        self._log = Journal(path, skip_history) if path else None
+        self._log = LogReader(path, skip_history) if path else None
 
-    def _take(self, event: Json) -> None:
+    def _on_record(self, event: Json) -> None:
         match event:
             case {"type": "item_completed", "item": {"type": "UserMessage", "content": list(parts)}}:
                 self._prompt_logged("".join(part.get("text", "") for part in parts))
             case {"type": "task_complete", "error": dict(error)}:
-                self._end_logged(Ending(Outcome.FAILED, failure=_failure(error)))
+                self._end_logged(LoggedEnd(Outcome.FAILED, failure=_failure(error)))
             case {"type": "task_complete"}:
-                self._end_logged(Ending(Outcome.COMPLETED, event.get("last_agent_message")))
+                self._end_logged(LoggedEnd(Outcome.COMPLETED, event.get("last_agent_message")))
             case {"type": "turn_aborted"}:
-                self._end_logged(Ending(Outcome.INTERRUPTED))
+                self._end_logged(LoggedEnd(Outcome.INTERRUPTED))
 
     def _read_view(self) -> View:
         title = self.screen.title
@@ -120,7 +120,7 @@ class CodexTerminal(AgentInterface):
         row = next((row for row in range(cursor_row, -1, -1) if lines[row][:2].strip()), None)
         return row if row is not None and lines[row].startswith(("›", "!")) else None
 
-    def _name_menu(self) -> MenuChanged:
+    def _classify_menu(self) -> MenuChanged:
         if _BLOCKED not in self.screen.title:
             return MenuChanged(WaitingReason.TERMINAL_PROMPT)
         is_question = any(map(_QUESTION.match, self.screen.lines()))

@@ -27,10 +27,10 @@ from cockpit_server.host.agents.terminal import menus
 from cockpit_server.host.agents.terminal.runtime import TerminalRuntime
 from cockpit_server.protocol.tasks import Outcome, Source, WaitingReason
 
-_LOOK_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _STEADY_SECONDS = 0.3  # a view that lasts less may be half of a redraw
 _SILENT_END_SECONDS = 1.5  # so long may the log lag behind the screen
-_RESTLESS_END_SECONDS = 5.0  # the same, on a screen that never stops moving
+_ANIMATED_END_SECONDS = 5.0  # the same, on a screen that never stops moving
 _NEW_MENU_SECONDS = 1.0
 _REACTION_SECONDS = 10.0
 _SLOWEST_PASTE_PER_SECOND = 10_000  # characters
@@ -46,35 +46,35 @@ class View(Enum):
     MENU = auto()
 
 
-class Ending(NamedTuple):
+class LoggedEnd(NamedTuple):
     outcome: Outcome
     answer: str | None = None
     failure: Failure | None = None
 
 
 @dataclass
-class _Evidence:
+class _TurnEvidence:
     """What is known about the turn in flight."""
 
     is_logged: bool = False  # the agent logged its prompt
     was_escaped: bool = False
-    ending: Ending | None = None
+    ending: LoggedEnd | None = None
     since: float = field(default_factory=lambda: asyncio.get_running_loop().time())
 
 
 class AgentInterface(TerminalRuntime):
     log_source: ClassVar[Source]
-    set_aside_key: ClassVar[bytes]  # empties the prompt box, but keeps the text within reach
-    set_aside_note: ClassVar[str]
+    stash_key: ClassVar[bytes]  # empties the prompt box, but keeps the text within reach
+    stash_note: ClassVar[str]
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self._session_id = launch.session_id
         self._view, self._view_since = View.STARTING, self._loop.time()
         self._menu: MenuChanged = MenuChanged(None)
-        self._evidence = _Evidence()
+        self._evidence = _TurnEvidence()
         self._is_sending = False
-        self._looked = asyncio.Event()
+        self._polled = asyncio.Event()
 
     @abstractmethod
     def _read_log(self) -> None:
@@ -88,20 +88,20 @@ class AgentInterface(TerminalRuntime):
         """The row on which the prompt box begins, if the cursor is in it."""
 
     @abstractmethod
-    def _name_menu(self) -> MenuChanged: ...
+    def _classify_menu(self) -> MenuChanged: ...
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
-        self.turn, self._evidence, self._is_sending = turn, _Evidence(), True
+        self.turn, self._evidence, self._is_sending = turn, _TurnEvidence(), True
         try:
             if not await self._enter(prompt.text):
                 return False
-            self._evidence = _Evidence()
+            self._evidence = _TurnEvidence()
             self.pty.write(b"\r")
-            return await self._was_taken(prompt.text)
+            return await self._was_submitted(prompt.text)
         finally:
             self._is_sending = False
             self._evidence.since = self._loop.time()
-            self._look_within(0)
+            self._poll_within(0)
 
     def is_keystroke(self, text: str) -> bool:
         return self._menu.reason is not None and menus.is_answer(text)
@@ -109,7 +109,7 @@ class AgentInterface(TerminalRuntime):
     async def steer(self, turn: str, prompt: Prompt) -> bool:
         pty = self.pty
         # An agent takes a key that comes just after its dialog for one that was typed ahead.
-        await self._when(lambda: self._view is not View.MENU or self._view_seconds >= _NEW_MENU_SECONDS)
+        await self._wait_until(lambda: self._view is not View.MENU or self._view_seconds >= _NEW_MENU_SECONDS)
         if not (menus.is_answer(prompt.text) and self._read_view() is View.MENU):
             raise AgentError("No menu on the agent's screen takes this as an answer.")
         return await menus.answer(pty, prompt.text)
@@ -121,7 +121,7 @@ class AgentInterface(TerminalRuntime):
 
     async def close(self) -> None:
         await super().close()
-        self._looked.set()
+        self._polled.set()
 
     def _session_opened(self, session_id: str) -> None:
         if session_id != self._session_id:
@@ -134,7 +134,7 @@ class AgentInterface(TerminalRuntime):
         self._begin_turn(prompt)
         self._evidence.is_logged = True
 
-    def _end_logged(self, ending: Ending) -> None:
+    def _end_logged(self, ending: LoggedEnd) -> None:
         if ending.answer or ending.failure:
             self._begin_turn()
         self._evidence.ending = ending
@@ -142,49 +142,49 @@ class AgentInterface(TerminalRuntime):
     async def _enter(self, text: str) -> bool:
         """Put `text`, and nothing else, into the prompt box. True if Enter may follow at once."""
         while True:
-            await self._when(lambda: self._is_steady(View.IDLE))
+            await self._wait_until(lambda: self._is_steady(View.IDLE))
             if self._has_draft():
-                self.pty.write(self.set_aside_key)
-                self.emit(Noted(self.set_aside_note))
-                if not await self._when(lambda: not self._has_draft(), _REACTION_SECONDS):
+                self.pty.write(self.stash_key)
+                self.emit(Noted(self.stash_note))
+                if not await self._wait_until(lambda: not self._has_draft(), _REACTION_SECONDS):
                     return False
                 if self._read_view() is not View.IDLE:
                     continue
             if not text.strip():
                 return False
             self.pty.paste(text + " " if _SWALLOWS_ENTER.search(text[-1000:]) else text)
-            patience = _REACTION_SECONDS + len(text) / _SLOWEST_PASTE_PER_SECOND
-            await self._when(lambda: self._has_draft() or self._view is not View.IDLE, patience)
+            timeout = _REACTION_SECONDS + len(text) / _SLOWEST_PASTE_PER_SECOND
+            await self._wait_until(lambda: self._has_draft() or self._view is not View.IDLE, timeout)
             if self._read_view() is not View.IDLE:
                 # A dialog came between, and may or may not have swallowed the paste.
-                await self._when(lambda: self._is_steady(View.IDLE))
+                await self._wait_until(lambda: self._is_steady(View.IDLE))
                 if not self._has_draft():
                     continue
             return self._has_draft()
 
-    async def _was_taken(self, text: str) -> bool:
+    async def _was_submitted(self, text: str) -> bool:
         # The agent logs no prompt for its own commands, so there an emptied box has to do.
         is_command = text.startswith(("/", "!"))
 
-        def is_taken() -> bool:
+        def is_submitted() -> bool:
             has_left_the_box = not self._has_draft() and (is_command or self._is_steady(View.WORKING))
             return self._evidence.is_logged or has_left_the_box
 
         def is_settled() -> bool:
-            return is_taken() or (not self._has_draft() and self._is_steady(View.IDLE) and self._is_silent())
+            return is_submitted() or (not self._has_draft() and self._is_steady(View.IDLE) and self._is_silent())
 
         with suppress(AgentError):  # it has exited, perhaps on this very command
-            return await self._when(is_settled, _REACTION_SECONDS) and is_taken()
+            return await self._wait_until(is_settled, _REACTION_SECONDS) and is_submitted()
         return False
 
-    async def _when(self, condition: Callable[[], bool], timeout: float | None = None) -> bool:
+    async def _wait_until(self, condition: Callable[[], bool], timeout: float | None = None) -> bool:
         """Wait until a look at the screen finds `condition` true."""
-        self._stirred()
+        self._on_activity()
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while not (self.pty and condition()):  # `pty` raises once the program has gone
-                    self._looked.clear()
-                    await self._looked.wait()
+                    self._polled.clear()
+                    await self._polled.wait()
                 return True
         return False
 
@@ -206,23 +206,23 @@ class AgentInterface(TerminalRuntime):
     def _is_silent(self) -> bool:
         return self.pty.quiet_seconds >= _SILENT_END_SECONDS
 
-    def _stirred(self) -> None:
-        self._look_within(_LOOK_SECONDS)
+    def _on_activity(self) -> None:
+        self._poll_within(_POLL_SECONDS)
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         self._read_log()
         if (view := self._read_view()) is not self._view:
             self._view, self._view_since = view, self._loop.time()
         if view is not View.MENU or self._is_steady(View.MENU):
-            self._report_menu(self._name_menu() if view is View.MENU else MenuChanged(None))
+            self._report_menu(self._classify_menu() if view is View.MENU else MenuChanged(None))
         if self.turn is None:
             if view is View.WORKING and self._view_seconds >= _SILENT_END_SECONDS:
                 self._begin_turn()
         elif not self._is_sending and self._has_ended():
             self._end_turn()
-        self._looked.set()
+        self._polled.set()
         if self.pty.quiet_seconds < 2 * _SILENT_END_SECONDS or (self.turn and view is View.IDLE):
-            self._stirred()
+            self._on_activity()
 
     def _report_menu(self, menu: MenuChanged) -> None:
         if menu != self._menu:
@@ -237,19 +237,19 @@ class AgentInterface(TerminalRuntime):
             return True
         idle_seconds = self._loop.time() - max(self._view_since, evidence.since)
         if evidence.was_escaped:
-            patience = 2 * _STEADY_SECONDS
+            timeout = 2 * _STEADY_SECONDS
         else:
-            patience = _SILENT_END_SECONDS if self._is_silent() else _RESTLESS_END_SECONDS
-        return self._view is View.IDLE and idle_seconds >= patience
+            timeout = _SILENT_END_SECONDS if self._is_silent() else _ANIMATED_END_SECONDS
+        return self._view is View.IDLE and idle_seconds >= timeout
 
     def _begin_turn(self, prompt: str | None = None) -> None:
         if self.turn is None:
-            self.turn, self._evidence = new_turn_id(), _Evidence()
+            self.turn, self._evidence = new_turn_id(), _TurnEvidence()
             self.emit(TurnStarted(self.turn, prompt))
 
     def _end_turn(self) -> None:
         turn, evidence = self.turn, self._evidence
-        self.turn, self._evidence = None, _Evidence()
+        self.turn, self._evidence = None, _TurnEvidence()
         if turn is None:
             return
         if ending := evidence.ending:
@@ -270,4 +270,4 @@ class AgentInterface(TerminalRuntime):
             self._end_turn()
         self._report_menu(MenuChanged(None))
         super()._exited(exit_code)
-        self._looked.set()
+        self._polled.set()

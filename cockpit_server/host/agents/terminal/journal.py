@@ -6,7 +6,7 @@ from pathlib import Path
 from cockpit_server.host.agents.wire.process import Json, parse_line
 
 
-class Journal:
+class LogReader:
     def __init__(self, path: Path, skip_history: bool = False) -> None:
         self.path = path
         self._offset = path.stat().st_size if skip_history else 0

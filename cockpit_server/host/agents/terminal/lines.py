@@ -4,12 +4,12 @@ import asyncio
 import re
 import sys
 
-from cockpit_server.host.agents.terminal.prompts import Waiting, settled
+from cockpit_server.host.agents.terminal.prompts import Waiting, stable_waiting_state
 from cockpit_server.host.agents.terminal.pty import InputState, Pty
 
 # Programs often throw away what is typed while they start, so for this long only a prompt is trusted.
 _START_SECONDS = 3.0
-_PROMPT_PATIENCE_SECONDS = 2.0
+_PROMPT_TIMEOUT_SECONDS = 2.0
 _REACTION_SECONDS = 1.0
 _SETTLING_SECONDS = 0.25
 _SLOWEST_BYTES_PER_SECOND = 10_000
@@ -17,7 +17,7 @@ _ECHO_PAUSE_SECONDS = 0.03
 _ECHO_CHARACTERS = 20
 # The kernel silently cuts a longer line short.
 _LINE_BYTES = 4000 if sys.platform == "linux" else 1000
-_HAND_OVER = b"\x04"  # ctrl+d after some text passes it to the reader and adds nothing
+_FLUSH_KEY = b"\x04"  # ctrl+d after some text passes it to the reader and adds nothing
 _CONTROL_KEY = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 
 
@@ -27,7 +27,7 @@ async def type_line(pty: Pty, text: str) -> bool:
         # Such as ctrl+c: it is meant for a busy program, and acts instead of arriving.
         pty.write(text.encode() + b"\r")
         return False
-    was_waiting = await _prompted(pty)
+    was_waiting = await _wait_for_prompt(pty)
     if not pty.is_running:
         return False
     state = pty.input_state()
@@ -35,15 +35,15 @@ async def type_line(pty: Pty, text: str) -> bool:
     return was_waiting and arrived
 
 
-async def _prompted(pty: Pty) -> bool:
+async def _wait_for_prompt(pty: Pty) -> bool:
     loop = asyncio.get_running_loop()
     started = pty.started_at + _START_SECONDS
 
     def is_ready() -> bool:
-        waiting = settled(pty)
+        waiting = stable_waiting_state(pty)
         return waiting is Waiting.AT_PROMPT or (waiting is not None and loop.time() >= started)
 
-    return await pty.until(is_ready, max(started - loop.time(), 0) + _PROMPT_PATIENCE_SECONDS)
+    return await pty.until(is_ready, max(started - loop.time(), 0) + _PROMPT_TIMEOUT_SECONDS)
 
 
 async def _type_to_kernel(pty: Pty, text: str, before: InputState) -> bool:
@@ -52,10 +52,10 @@ async def _type_to_kernel(pty: Pty, text: str, before: InputState) -> bool:
     echo_ends = pty.output_bytes + (sum(len(line) + len(b"\r\n") for line in lines) if before.echoes else 0)
     for line in lines:
         pieces = (line[start : start + _LINE_BYTES] for start in range(0, len(line), _LINE_BYTES))
-        pty.write(_HAND_OVER.join(pieces) + b"\r")
+        pty.write(_FLUSH_KEY.join(pieces) + b"\r")
 
     def reacted() -> bool:
-        return pty.output_bytes > echo_ends or not pty.is_running or _moved_on(pty, before)
+        return pty.output_bytes > echo_ends or not pty.is_running or _input_state_changed(pty, before)
 
     return await _read_by_program(pty, text) and await pty.until(reacted, _REACTION_SECONDS)
 
@@ -80,7 +80,7 @@ async def _type_to_editor(pty: Pty, text: str) -> bool:
     pty.write(b"\r")
 
     def reacted() -> bool:
-        return pty.output_bytes > output_before or not pty.is_running or _moved_on(pty, before)
+        return pty.output_bytes > output_before or not pty.is_running or _input_state_changed(pty, before)
 
     return (
         (was_echoed or is_one_key) and await _read_by_program(pty, "") and await pty.until(reacted, _REACTION_SECONDS)
@@ -88,10 +88,10 @@ async def _type_to_editor(pty: Pty, text: str) -> bool:
 
 
 async def _read_by_program(pty: Pty, text: str) -> bool:
-    patience = _REACTION_SECONDS + len(text) / _SLOWEST_BYTES_PER_SECOND
-    return await pty.until(lambda: not pty.has_unread_input(), patience)
+    timeout = _REACTION_SECONDS + len(text) / _SLOWEST_BYTES_PER_SECOND
+    return await pty.until(lambda: not pty.has_unread_input(), timeout)
 
 
-def _moved_on(pty: Pty, before: InputState) -> bool:
+def _input_state_changed(pty: Pty, before: InputState) -> bool:
     # A reader that is merely between two reads must not pass for one that has gone.
     return pty.quiet_seconds >= _SETTLING_SECONDS and pty.input_state() != before

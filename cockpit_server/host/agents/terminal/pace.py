@@ -2,30 +2,30 @@
 
 import math
 
-HELPING_SECONDS = 1 / 15
-_HURRY_SECONDS = 1.0
+BATCH_SECONDS = 1 / 15
+_SUSPEND_SECONDS = 1.0
 # Less than any kernel holds for a terminal, so a program that stays below it is never made to wait.
-_HELPING_BYTES = 1000
-_TRICKLE_BYTES_PER_SECOND = 10_000
+_BATCH_BYTES = 1000
+_SLOW_BYTES_PER_SECOND = 10_000
 
 
-class Pace:
+class ReadThrottle:
     def __init__(self, now: float) -> None:
         self._backlog, self._output_at = 0.0, now
-        self.hurry(now)
+        self.suspend(now)
 
-    def hurry(self, now: float) -> None:
+    def suspend(self, now: float) -> None:
         """Somebody waits for what the program says next."""
-        self._hurries_until = now + _HURRY_SECONDS
+        self._suspended_until = now + _SUSPEND_SECONDS
 
-    def next_helping(self, now: float, taken_bytes: int) -> float | None:
+    def next_read_at(self, now: float, taken_bytes: int) -> float | None:
         """When to read again; None for as soon as there is output."""
-        self._backlog = max(self._backlog - (now - self._output_at) * _TRICKLE_BYTES_PER_SECOND, 0) + taken_bytes
+        self._backlog = max(self._backlog - (now - self._output_at) * _SLOW_BYTES_PER_SECOND, 0) + taken_bytes
         self._output_at = now
-        if self._backlog >= _HELPING_BYTES:
+        if self._backlog >= _BATCH_BYTES:
             self._backlog = 0
-            self.hurry(now)
-        if now < self._hurries_until or not taken_bytes:
+            self.suspend(now)
+        if now < self._suspended_until or not taken_bytes:
             return None
         # On a beat that all terminals share, so that one wake-up serves them all.
-        return math.ceil(now / HELPING_SECONDS + 0.5) * HELPING_SECONDS
+        return math.ceil(now / BATCH_SECONDS + 0.5) * BATCH_SECONDS

@@ -14,14 +14,14 @@ _PROGRESS = re.compile(r"(\.\.\.|…|\d%)$")
 
 
 class Waiting(Enum):
-    """The evidence that a program waits."""
+    """The waiting_state that a program waits."""
 
     AT_PROMPT = auto()  # it shows a prompt or an interface, and the terminal is set up to match
     READING = auto()  # it shows nothing, but is blocked reading the terminal
     ASKING = auto()  # only the words before the cursor say so
 
 
-def evidence(pty: Pty) -> Waiting | None:
+def waiting_state(pty: Pty) -> Waiting | None:
     """What speaks for waiting at this instant, however briefly."""
     if pty.has_unread_input():
         return None
@@ -41,9 +41,9 @@ def evidence(pty: Pty) -> Waiting | None:
     return None
 
 
-def settled(pty: Pty) -> Waiting | None:
+def stable_waiting_state(pty: Pty) -> Waiting | None:
     """The same, once the terminal has been quiet for long enough to believe it."""
     if pty.quiet_seconds < QUIET_SECONDS:
         return None
-    found = evidence(pty)
+    found = waiting_state(pty)
     return found if found is Waiting.AT_PROMPT or pty.quiet_seconds >= _QUIET_WITHOUT_PROMPT_SECONDS else None

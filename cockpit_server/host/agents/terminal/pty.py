@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from cockpit_server.host.agents.terminal.pace import Pace
+from cockpit_server.host.agents.terminal.pace import ReadThrottle
 from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.host.processes.spawner import Family
 
@@ -56,7 +56,7 @@ class Pty:
         )
         self._fd: int = self._process.fd
         # The program's end, held open only to ask the kernel about its input.
-        self._far_end = os.open(_ptsname(self._fd), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+        self._child_fd = os.open(_ptsname(self._fd), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
         self._unwritten = bytearray()
         self._changed = asyncio.Event()
         self._is_closed = False
@@ -64,8 +64,8 @@ class Pty:
         self.is_running = True
         self.output_bytes = 0
         self.started_at = self.output_at = self.touched_at = self._loop.time()  # touched: by a key or a resize
-        self._pace = Pace(self.started_at)
-        self._next_helping: asyncio.TimerHandle | None = None
+        self._throttle = ReadThrottle(self.started_at)
+        self._next_read: asyncio.TimerHandle | None = None
 
         os.set_blocking(self._fd, False)
         screen.attach(self)
@@ -111,7 +111,7 @@ class Pty:
         if not self.is_running:
             return self._left_input_unread
         with selectors.DefaultSelector() as selector, suppress(OSError):
-            selector.register(self._far_end, selectors.EVENT_READ)
+            selector.register(self._child_fd, selectors.EVENT_READ)
             return bool(self._unwritten or selector.select(0))
         return bool(self._unwritten)
 
@@ -138,7 +138,7 @@ class Pty:
             return
         self._stop()
         self._is_closed = True
-        os.close(self._far_end)
+        os.close(self._child_fd)
         # ptyprocess's own close() sleeps, and so would its finalizer.
         self._process.fileobj.close()
         self._process.closed = True
@@ -148,14 +148,14 @@ class Pty:
             return None
         try:
             # Readers of a Linux terminal take turns, so even a read of nothing is refused while another waits.
-            os.read(self._far_end, 0)
+            os.read(self._child_fd, 0)
         except BlockingIOError:
             return True
         return False
 
     def _queue(self, data: bytes) -> None:
         if self.is_running:
-            self._pace.hurry(self._loop.time())
+            self._throttle.suspend(self._loop.time())
             self._read_at(None)
             self._unwritten += data
             self._flush()
@@ -174,15 +174,15 @@ class Pty:
 
     def _take_output(self) -> None:
         taken_bytes = self._read()
-        self._read_at(self._pace.next_helping(self._loop.time(), taken_bytes))
+        self._read_at(self._throttle.next_read_at(self._loop.time(), taken_bytes))
 
     def _read_at(self, moment: float | None) -> None:
         """None: whenever there is output."""
-        planned, self._next_helping = self._next_helping, None
+        planned, self._next_read = self._next_read, None
         if planned:
             planned.cancel()
         if moment is not None:
-            self._next_helping = self._loop.call_at(moment, self._take_output)
+            self._next_read = self._loop.call_at(moment, self._take_output)
         if moment is not None and not planned:
             self._loop.remove_reader(self._fd)
         elif moment is None and planned:

@@ -22,7 +22,7 @@ class TerminalRuntime(Runtime):
         self.turn: str | None = None  # the one in flight
         self._loop = asyncio.get_running_loop()
         self._pty: Pty | None = None
-        self._next_look: asyncio.TimerHandle | None = None
+        self._next_poll: asyncio.TimerHandle | None = None
         self._heartbeat_at = -math.inf
 
     @property
@@ -36,19 +36,19 @@ class TerminalRuntime(Runtime):
             self.pty.paste(text)
         else:
             self.pty.write(text.encode())
-        self._stirred()
+        self._on_activity()
 
     async def close(self) -> None:
-        self._cancel_look()
+        self._cancel_poll()
         if self._pty:
             self._pty.close()
 
     @abstractmethod
-    def _stirred(self) -> None:
+    def _on_activity(self) -> None:
         """There was output or a key. This is called for every read, so it may only plan a look."""
 
     @abstractmethod
-    def _look(self) -> None:
+    def _poll(self) -> None:
         """Judge from the terminal what the program is doing, and report any change."""
 
     def _spawn(self, argv: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
@@ -57,20 +57,20 @@ class TerminalRuntime(Runtime):
         except (OSError, ValueError) as error:
             raise AgentError(f"Could not start {argv[0]}: {error}", ErrorReason.START_FAILED) from error
 
-    def _look_within(self, seconds: float) -> None:
+    def _poll_within(self, seconds: float) -> None:
         due = self._loop.time() + seconds
-        if self._pty and self._pty.is_running and not (self._next_look and self._next_look.when() <= due):
-            self._cancel_look()
-            self._next_look = self._loop.call_at(due, self._look_now)
+        if self._pty and self._pty.is_running and not (self._next_poll and self._next_poll.when() <= due):
+            self._cancel_poll()
+            self._next_poll = self._loop.call_at(due, self._poll_now)
 
-    def _look_now(self) -> None:
-        self._next_look = None
-        self._look()
+    def _poll_now(self) -> None:
+        self._next_poll = None
+        self._poll()
 
-    def _cancel_look(self) -> None:
-        if self._next_look:
-            self._next_look.cancel()
-            self._next_look = None
+    def _cancel_poll(self) -> None:
+        if self._next_poll:
+            self._next_poll.cancel()
+            self._next_poll = None
 
     def _tail(self) -> str:
         return self.screen.text(_TAIL_LINES)
@@ -79,9 +79,9 @@ class TerminalRuntime(Runtime):
         if (now := self._loop.time()) - self._heartbeat_at >= _HEARTBEAT_SECONDS:
             self._heartbeat_at = now
             self.emit(Heartbeat())
-        self._stirred()
+        self._on_activity()
 
     def _exited(self, exit_code: int) -> None:
-        self._cancel_look()
+        self._cancel_poll()
         self.turn = None
         self.emit(Exited(exit_code, self._tail()))

@@ -5,7 +5,7 @@ import asyncio
 from cockpit_server.host.agents.events import TurnEnded, TurnStarted
 from cockpit_server.host.agents.runtime import Emit, Launch, Prompt, Selection, new_turn_id
 from cockpit_server.host.agents.terminal.lines import type_line
-from cockpit_server.host.agents.terminal.prompts import QUIET_SECONDS, Waiting, evidence, settled
+from cockpit_server.host.agents.terminal.prompts import QUIET_SECONDS, Waiting, stable_waiting_state, waiting_state
 from cockpit_server.host.agents.terminal.pty import InputState
 from cockpit_server.host.agents.terminal.runtime import TerminalRuntime
 from cockpit_server.protocol.tasks import Outcome, Source, WaitingReason
@@ -18,8 +18,8 @@ class ShellRuntime(TerminalRuntime):
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self._keyboard = asyncio.Lock()
-        self._typists = 0  # calls that hold the keyboard or wait for it
-        self._at_rest: InputState | None = None  # how the terminal stood when the program last came to wait
+        self._pending_inputs = 0  # calls that hold the keyboard or wait for it
+        self._idle_state: InputState | None = None  # how the terminal stood when the program last came to wait
 
     async def start(self) -> None:
         if self.launch.command is None:
@@ -27,7 +27,7 @@ class ShellRuntime(TerminalRuntime):
         else:
             self._spawn([*self.launch.program, "-c", self.launch.command])
             self._begin_turn()
-        self._stirred()
+        self._on_activity()
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         self.turn = turn
@@ -36,13 +36,13 @@ class ShellRuntime(TerminalRuntime):
     async def steer(self, turn: str, prompt: Prompt) -> bool:
         pty = self.pty
         self._begin_turn()
-        self._typists += 1
+        self._pending_inputs += 1
         try:
             async with self._keyboard:
                 return await type_line(pty, prompt.text)
         finally:
-            self._typists -= 1
-            self._look_within(0)
+            self._pending_inputs -= 1
+            self._poll_within(0)
 
     def is_keystroke(self, text: str) -> bool:
         return True
@@ -54,37 +54,37 @@ class ShellRuntime(TerminalRuntime):
         if ("\r" in text or "\n" in text) and not is_text:
             self._begin_turn()
 
-    def _stirred(self) -> None:
-        self._look_within(QUIET_SECONDS)
+    def _on_activity(self) -> None:
+        self._poll_within(QUIET_SECONDS)
 
-    def _look(self) -> None:
-        if self._typists:
+    def _poll(self) -> None:
+        if self._pending_inputs:
             return
-        if self.turn is None and self._at_rest:
-            if self._has_gone_on():
+        if self.turn is None and self._idle_state:
+            if self._has_resumed():
                 self._begin_turn()
-        elif waiting := settled(self.pty):
-            self._rest(waiting)
+        elif waiting := stable_waiting_state(self.pty):
+            self._on_waiting(waiting)
         elif (quiet := self.pty.quiet_seconds) < QUIET_SECONDS:
-            self._look_within(QUIET_SECONDS - quiet)
+            self._poll_within(QUIET_SECONDS - quiet)
         else:
             # A program can begin to read without a word. The longer the silence, the rarer the looks.
-            self._look_within(quiet / 2)
+            self._poll_within(quiet / 2)
 
-    def _has_gone_on(self) -> bool:
+    def _has_resumed(self) -> bool:
         pty = self.pty
         spoke_unasked = pty.output_at - pty.touched_at > _ECHO_SECONDS
-        has_changed = spoke_unasked or pty.input_state() != self._at_rest
-        return has_changed and not pty.has_unread_input() and evidence(pty) is None
+        has_changed = spoke_unasked or pty.input_state() != self._idle_state
+        return has_changed and not pty.has_unread_input() and waiting_state(pty) is None
 
     def _begin_turn(self) -> None:
         if self.turn is None:
             self.turn = new_turn_id()
             self.emit(TurnStarted(self.turn))
-            self._stirred()
+            self._on_activity()
 
-    def _rest(self, waiting: Waiting) -> None:
-        self._at_rest = self.pty.input_state()
+    def _on_waiting(self, waiting: Waiting) -> None:
+        self._idle_state = self.pty.input_state()
         turn, self.turn = self.turn, None
         if turn:
             source = Source.PTY_PATTERN if waiting is Waiting.ASKING else Source.PTY_IDLE

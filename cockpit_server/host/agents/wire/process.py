@@ -55,7 +55,7 @@ class JsonLinesProcess:
         self._call_ids = itertools.count(1)
         self._calls: dict[str, asyncio.Future[Json]] = {}
         self._stderr = b""
-        self._last_words = f"{label} is not running."
+        self._exit_message = f"{label} is not running."
         self.is_running = False
 
     async def start(
@@ -123,7 +123,7 @@ class JsonLinesProcess:
             for reader in readers:
                 reader.cancel()
         output = plain(self._stderr.decode(errors="replace")).strip()
-        self._last_words = output or f"{self._label} exited with status {exit_code}."
+        self._exit_message = output or f"{self._label} exited with status {exit_code}."
         self._end_calls()
         self._on_exit(Exited(exit_code, output))
 
@@ -160,7 +160,7 @@ class JsonLinesProcess:
                 reply.set_exception(self.gone())
 
     def gone(self) -> AgentError:
-        return AgentError(self._last_words, ErrorReason.PROCESS_EXITED)
+        return AgentError(self._exit_message, ErrorReason.PROCESS_EXITED)
 
 
 async def _read_line(stream: asyncio.StreamReader) -> bytes:
@@ -212,7 +212,7 @@ async def _exit_code(process: Process) -> int:
     return process.returncode
 
 
-_SIGNS = {
+_ERROR_PATTERNS = {
     ErrorReason.USAGE_LIMIT: (
         r"usage.?limit|insufficient.quota|exceeded your current quota|exhausted your|quota (is |was )?exhausted"
         r"|resource.exhausted.*quota|out of credits|credit balance|payment required"
@@ -222,10 +222,12 @@ _SIGNS = {
     ),
     ErrorReason.SIGNED_OUT: (
         r"(?<![\w:./-])401(?![\w./-])|unauthori[sz]ed|authentication.(required|error)|(invalid|incorrect).api.key"
-        r"|not (signed|logged) in|please (sign|log) in|authentication failed|api.key.not.valid"
+        r"|not (signed|logged) in|please (pattern|log) in|authentication failed|api.key.not.valid"
     ),
 }
 
 
 def classify_error(error: str) -> ErrorReason | None:
-    return next((reason for reason, sign in _SIGNS.items() if re.search(sign, error, re.IGNORECASE)), None)
+    return next(
+        (reason for reason, pattern in _ERROR_PATTERNS.items() if re.search(pattern, error, re.IGNORECASE)), None
+    )

@@ -23,8 +23,8 @@ class WireRuntime(Runtime):
         self.process = self._new_process()
         self.turns = TurnTracker(emit, self.is_working)
         self._is_up = False
-        self._news = asyncio.Event()
-        self._chores: set[asyncio.Task[None]] = set()
+        self._message_arrived = asyncio.Event()
+        self._background_tasks: set[asyncio.Task[None]] = set()
 
     @abstractmethod
     async def open(self) -> None:
@@ -55,10 +55,10 @@ class WireRuntime(Runtime):
     async def close(self) -> None:
         self._is_up = False
         self.turns.abandon()
-        for chore in self._chores:
-            chore.cancel()
+        for task in self._background_tasks:
+            task.cancel()
         await self.process.close()
-        self._news.set()
+        self._message_arrived.set()
 
     async def end_process(self) -> None:
         """End it and all that it started, without `Exited`. `process` can then be started again."""
@@ -82,16 +82,16 @@ class WireRuntime(Runtime):
 
     def in_background(self, work: Coroutine[object, object, None]) -> None:
         """For what a message calls for and `receive` cannot wait for. It ends with the run."""
-        self._chores.add(chore := asyncio.create_task(work))
-        chore.add_done_callback(self._chores.discard)
+        self._background_tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background_tasks.discard)
 
     async def confirms(self, condition: Callable[[], object]) -> bool:
         """Wait until the agent's messages make `condition` true. False if it exits first, or takes too long."""
         with suppress(TimeoutError):
             async with asyncio.timeout(CONFIRMATION_SECONDS):
                 while self.process.is_running and not condition():
-                    self._news.clear()
-                    await self._news.wait()
+                    self._message_arrived.clear()
+                    await self._message_arrived.wait()
         return bool(condition())
 
     def _new_process(self) -> JsonLinesProcess:
@@ -101,11 +101,11 @@ class WireRuntime(Runtime):
         try:
             self.receive(message)
         finally:
-            self._news.set()
+            self._message_arrived.set()
             self.turns.settle()
 
     def _on_exit(self, exited: Exited) -> None:
-        self._news.set()
+        self._message_arrived.set()
         if self._is_up:
             self.turns.abandon()
             self.emit(exited)

@@ -33,7 +33,7 @@ each_agent = pytest.mark.parametrize("agent", RUNTIMES)
 
 
 @pytest.fixture(autouse=True)
-def patience(monkeypatch):
+def timeout(monkeypatch):
     """So that a slow machine does not pass for an agent that ignores a key."""
     for module in (interface, menus):
         monkeypatch.setattr(module, "_REACTION_SECONDS", PATIENCE_SECONDS)

@@ -15,15 +15,15 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tell
 
 
 @pytest.fixture(autouse=True)
-def patience(monkeypatch):
+def timeout(monkeypatch):
     """So that a slow machine does not pass for a deaf program. A test that expects one calls this with less."""
 
-    def patience(seconds):
-        for name in ("_PROMPT_PATIENCE_SECONDS", "_REACTION_SECONDS"):
+    def timeout(seconds):
+        for name in ("_PROMPT_TIMEOUT_SECONDS", "_REACTION_SECONDS"):
             monkeypatch.setattr(lines, name, seconds)
 
-    patience(PATIENCE_SECONDS)
-    return patience
+    timeout(PATIENCE_SECONDS)
+    return timeout
 
 
 @pytest.fixture
@@ -190,17 +190,17 @@ async def test_text_waits_for_a_program_that_discards_input_at_first(shell, disc
 
 
 @pytest.mark.parametrize("mode", ["raw -echo", "sane"])
-async def test_text_that_a_program_swallows_is_unconfirmed(shell, mode, patience):
-    patience(1)
+async def test_text_that_a_program_swallows_is_unconfirmed(shell, mode, timeout):
+    timeout(1)
     run = await shell(f"stty {mode}; printf '> '; cat > /dev/null")
     assert not await run.steer("hello")
 
 
-async def test_text_for_a_busy_program_is_typed_ahead_but_unconfirmed(shell, machine, patience):
+async def test_text_for_a_busy_program_is_typed_ahead_but_unconfirmed(shell, machine, timeout):
     run = await shell()
     await run.send("echo $((2 * 8)); until rm go 2>&-; do sleep .1; done")
     await run.shows("16")
-    patience(0.3)
+    timeout(0.3)
     assert not await run.steer("echo $((6 * 7))")
     (machine.workspace / "go").touch()
     await run.shows("42")
@@ -215,8 +215,8 @@ async def test_a_long_line_arrives_whole(shell, machine, reader):
     assert (machine.workspace / "line").read_text() == line
 
 
-async def test_a_long_line_of_which_only_a_part_is_read_is_unconfirmed(shell, patience):
-    patience(1)
+async def test_a_long_line_of_which_only_a_part_is_read_is_unconfirmed(shell, timeout):
+    timeout(1)
     run = await shell(python("import os; os.write(1, b'> '); print(len(os.read(0, 9999)))"))
     assert not await run.steer("x" * 5000)
 
