@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.claude import calls
+from cockpit_server.host.agents.claude import requests
 from cockpit_server.host.agents.runtime import Prompt
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.support.rules import rule
@@ -97,7 +97,7 @@ async def test_a_file_that_a_rule_holds_is_not_read_by_naming_it(start, machine)
 
 async def test_a_fault_in_the_gate_stops_the_call(start, machine, monkeypatch):
     run = await start(mode=ApprovalMode.ACCEPT_EDITS)
-    monkeypatch.setattr(calls, "tool_request", lambda *_: 1 / 0)
+    monkeypatch.setattr(requests, "tool_request", lambda *_: 1 / 0)
     assert "Cockpit could not judge this" in await run.ask("[[shell: touch made]]")
     assert not (machine.workspace / "made").exists()
 

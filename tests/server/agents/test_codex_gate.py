@@ -245,7 +245,9 @@ async def test_a_held_call_can_be_cancelled(start, machine):
 
 async def test_a_call_does_not_run_when_the_hook_fails(start, machine, monkeypatch):
     def relay():
-        return next(process for process in run.processes()[0].children() if hook.relay.__file__ in process.cmdline())
+        return next(
+            process for process in run.processes()[0].children() if hook.hook_proxy.__file__ in process.cmdline()
+        )
 
     run = await start(mode=FULL_ACCESS, rules=[{"effect": "ask", "command": "touch"}])
     for fault in (lambda: relay().kill(), run.runtime._hook_server.close):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.host.agents.codex import relay
+from cockpit_server.host.agents.codex import hook_proxy
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.support.repositories import make_repository, sh
 
@@ -17,7 +17,7 @@ async def test_full_access_hides_a_denied_file_and_can_do_all_else(start_unprivi
     # The tests' own Python and checkout may be closed to that user.
     if Path("/usr/bin/python3").exists():
         monkeypatch.setattr(sys, "executable", "/usr/bin/python3")
-    monkeypatch.setattr(relay, "__file__", str(shutil.copy(relay.__file__, machine.root)))
+    monkeypatch.setattr(hook_proxy, "__file__", str(shutil.copy(hook_proxy.__file__, machine.root)))
     monkeypatch.setenv("HOME", str(machine.home))
     folder = make_repository(machine, "echo WALRUS > .env; echo .env > .gitignore; touch a")
     rules = [{"effect": "deny", "tool": "Read", "folder": str(folder / ".env")}]

@@ -10,7 +10,7 @@ import pytest
 from jsonschema import Draft7Validator
 
 from cockpit_server.host.agents import codex
-from cockpit_server.host.agents.codex import client, failures, notices, requests, settings, threads, tools
+from cockpit_server.host.agents.codex import client, conversation, requests, settings, threads, tools
 from cockpit_server.host.agents.runtime import Prompt, Selection
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied
 from cockpit_server.protocol.agents import ApprovalMode
@@ -152,7 +152,7 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
     for model in schema.all_examples(schema["Model"]):
         assert settings.Settings(run.launch, {}, [model]).models()
     for error in schema.all_examples(schema["TurnError"]):
-        assert failures.turn_failure(error, {}).message.startswith("x")
+        assert conversation.turn_failure(error, {}).message.startswith("x")
 
 
 @pytest.mark.parametrize(
@@ -171,12 +171,12 @@ def test_a_forced_configuration_is_not_taken_for_a_stricter_mode(policy, reviewe
 
 def test_an_update_without_windows_keeps_those_of_its_own_limit_that_still_hold():
     spent = {"usedPercent": 100, "windowDurationMins": 300, "resetsAt": int(time.time()) + 3600}
-    limits = failures.RateLimits()
+    limits = conversation.RateLimits()
     limits.update({"limitId": "codex", "primary": spent, "secondary": spent | {"resetsAt": 1}})
     limits.update({"limitId": "other", "primary": None})
-    assert not failures.usage_windows(limits.latest)
+    assert not conversation.usage_windows(limits.latest)
     limits.update({"limitId": "codex", "primary": None, "secondary": None})
-    assert [window.resets_at.timestamp() for window in failures.usage_windows(limits.latest)] == [spent["resetsAt"]]
+    assert [window.resets_at.timestamp() for window in conversation.usage_windows(limits.latest)] == [spent["resetsAt"]]
 
 
 def test_a_hook_that_blocks_says_why():
@@ -188,5 +188,5 @@ def test_a_hook_that_blocks_says_why():
         "handlerType": "command",
         "entries": entries,
     }
-    said = notices.notice("hook/completed", {"run": run}, is_from_sub_agent=False)
+    said = conversation.notice("hook/completed", {"run": run}, is_from_sub_agent=False)
     assert said == "Codex's userPromptSubmit hook blocked. Not on Fridays"

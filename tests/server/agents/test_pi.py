@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.pi import failures, settings
+from cockpit_server.host.agents.pi import conversation, settings
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode, Equipment
 from tests.server.agents import form_server
@@ -174,7 +174,7 @@ def test_endings_that_the_scripted_model_does_not_imitate(machine):
 
 
 def test_limits_that_the_scripted_model_does_not_imitate():
-    assert failures.turn_failure('429 {"code":"insufficient_quota"}').window == "credits"
-    limit = failures.turn_failure("You have hit your ChatGPT usage limit (plus plan). Try again in ~90 min.")
+    assert conversation.turn_failure('429 {"code":"insufficient_quota"}').window == "credits"
+    limit = conversation.turn_failure("You have hit your ChatGPT usage limit (plus plan). Try again in ~90 min.")
     assert limit.reason == "usage_limit"
     assert timedelta(minutes=80) < limit.resets_at - datetime.now(UTC) <= timedelta(minutes=90)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from cockpit_server.host.agents.claude import sessions
 from cockpit_server.host.agents.codex import tools
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.agents.terminal.journal import LogReader
+from cockpit_server.host.agents.terminal.interface import LogReader
 from cockpit_server.host.agents.terminal.menus import read_menu
 from cockpit_server.host.agents.wire import diffs, questions
 from cockpit_server.host.agents.wire.process import parse_line

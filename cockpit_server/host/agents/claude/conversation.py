@@ -3,10 +3,12 @@
 import itertools
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cockpit_server.host.agents.claude import tools
 from cockpit_server.host.agents.events import (
+    Failure,
     Heartbeat,
     StepEnded,
     TextFinished,
@@ -17,6 +19,7 @@ from cockpit_server.host.agents.events import (
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.turns import OpenTurn
+from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import ToolStatus
 
 _EXIT_CODE = re.compile(r"Exit code (\d+)\n?")
@@ -103,3 +106,65 @@ def _finished(call: _OpenCall, block: Json, result: object) -> ToolFinished:
     if is_command and (found := _EXIT_CODE.match(output)):
         return ToolFinished(turn, item, ToolStatus.FAILED, output[found.end() :], int(found[1]))
     return ToolFinished(turn, item, ToolStatus.FAILED, output)
+
+
+def notice(message: Json) -> str | None:
+    match message:
+        case {"subtype": "api_retry"}:
+            cause = message.get("error_status") or message.get("error")
+            return f"The model request failed ({cause}). Claude Code is trying again."
+        case {"subtype": "model_refusal_fallback", "original_model": refusing, "fallback_model": fallback}:
+            return f"{refusing} refused to answer, so Claude Code turned to {fallback}."
+        case {"subtype": "status", "compact_result": "failed"}:
+            return f"The conversation could not be compacted. {message.get('compact_error') or ''}".strip()
+        case (
+            {"subtype": "informational", "level": "warning", "content": str(text)}
+            | {"subtype": "informational", "prevent_continuation": True, "content": str(text)}
+            | {"subtype": "local_command_output", "content": str(text)}
+        ):
+            return text
+    return None
+
+
+SIGNED_OUT_ERRORS = ("authentication_failed", "oauth_org_not_allowed")
+_INPUT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_WINDOWS = {"five_hour": "5h", "seven_day": "7d", "overage": "credits"}
+_CONTEXT_FULL = ("prompt_too_long", "blocking_limit")
+
+
+def token_usage(result: Json) -> Usage | None:
+    """Its other totals run on across results, and across a resume."""
+    models = (result.get("model_usage_since_last_result") or {}).values()
+    if not models:
+        return None
+    return Usage(
+        input_tokens=sum(model.get(name, 0) for model in models for name in _INPUT_TOKENS),
+        output_tokens=sum(model.get("outputTokens", 0) for model in models),
+        cost_usd=sum(model.get("costUSD", 0) for model in models),
+    )
+
+
+def was_aborted(result: Json) -> bool:
+    return str(result.get("terminal_reason")).startswith("aborted")
+
+
+def turn_failure(result: Json, error_kind: str | None, rate_limit: Json) -> Failure | None:
+    """`error_kind` and `rate_limit` come from the messages before the result."""
+    if not result.get("is_error") or was_aborted(result):
+        return None
+    message = result.get("result") or "\n".join(result.get("errors") or ()) or "Claude Code reported an error."
+    api_error = result.get("api_error")
+    if result.get("startup_failure_reason") == "resume_target_not_found":
+        return Failure(ErrorReason.SESSION_LOST, message)
+    if error_kind in SIGNED_OUT_ERRORS or api_error == "no_credential":
+        return Failure(ErrorReason.SIGNED_OUT, message)
+    if error_kind == "billing_error":
+        return Failure(ErrorReason.USAGE_LIMIT, message, window="credits")
+    if api_error == "usage_limit_reached":
+        kind, resets_at = rate_limit.get("rateLimitType") or "", rate_limit.get("resetsAt")
+        window = next((window for prefix, window in _WINDOWS.items() if kind.startswith(prefix)), "unknown")
+        moment = datetime.fromtimestamp(resets_at, UTC) if resets_at else None
+        return Failure(ErrorReason.USAGE_LIMIT, message, moment, window)
+    if result.get("terminal_reason") in _CONTEXT_FULL:
+        return Failure(ErrorReason.CONTEXT_FULL, message)
+    return Failure(ErrorReason.PROVIDER_ERROR, message)

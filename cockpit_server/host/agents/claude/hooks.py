@@ -7,7 +7,7 @@ import os
 import re
 from pathlib import Path
 
-from cockpit_server.host.agents.claude import calls, requests
+from cockpit_server.host.agents.claude import requests
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.known.claude import CLAUDE_HOME
 from cockpit_server.host.agents.runtime import Launch
@@ -48,11 +48,11 @@ class Hooks:
         directory = self._directories[call["tool_use_id"]] = Path(call["cwd"])
         if "agent_id" not in call:
             self._directory = directory
-        content = calls.tool_request(name, arguments, directory, self.sandbox)
+        content = requests.tool_request(name, arguments, directory, self.sandbox)
         if content.questions:
             return {}
         is_left_to_it = own_mode is not None and call.get("permission_mode") == own_mode
-        is_harmless = calls.is_harmless(name, arguments) or self._is_own_file(content, call)
+        is_harmless = requests.is_harmless(name, arguments) or self._is_own_file(content, call)
         ruling = self._launch.gate.check(content, rules_only=bool(is_left_to_it or is_harmless))
         if ruling is Ruling.EXEMPT:
             return _exempt(event, name, arguments)
@@ -69,7 +69,7 @@ class Hooks:
         """Claude Code refuses a file that its settings deny before it calls any hook. Our rules are among those."""
         if item in self._directories or name != "Read":
             return None
-        content = calls.tool_request(name, arguments, self._directory, self.sandbox)
+        content = requests.tool_request(name, arguments, self._directory, self.sandbox)
         return content if self._launch.gate.check(content) is Ruling.DENY else None
 
     def names_unreadable_file(self, prompt: str) -> bool:

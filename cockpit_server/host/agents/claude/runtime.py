@@ -8,19 +8,8 @@ from dataclasses import replace
 from functools import partial
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.claude import (
-    calls,
-    goals,
-    hooks,
-    logins,
-    notices,
-    requests,
-    results,
-    sessions,
-    settings,
-)
-from cockpit_server.host.agents.claude.client import Client
-from cockpit_server.host.agents.claude.content import user_message
+from cockpit_server.host.agents.claude import client, conversation, hooks, requests, sessions, settings
+from cockpit_server.host.agents.claude.client import Client, user_message
 from cockpit_server.host.agents.claude.conversation import Conversation
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire.process import Json, RefusedError
@@ -123,7 +112,7 @@ class ClaudeRuntime(WireRuntime):
             self._is_changing_mode = False
 
     async def read_login(self) -> Login:
-        return logins.describe_login(self._account, await self._client.read_rate_limits())
+        return client.describe_login(self._account, await self._client.read_rate_limits())
 
     async def find_conversations(self) -> list[FoundConversation]:
         return await asyncio.to_thread(sessions.find, sessions.folder(self.launch))
@@ -145,7 +134,7 @@ class ClaudeRuntime(WireRuntime):
             await self._client.call("apply_flag_settings", settings=wanted)
             self._run_settings = wanted
         in_effect = await self._client.call("get_settings")
-        self._hooks.sandbox = calls.sandbox_settings(in_effect, self.launch.family.environment)
+        self._hooks.sandbox = requests.sandbox_settings(in_effect, self.launch.family.environment)
 
     async def _deliver(self, message: Json) -> bool:
         prompt_id = str(uuid.uuid4())
@@ -191,7 +180,7 @@ class ClaudeRuntime(WireRuntime):
                 self.emit(events.Heartbeat())
 
     def _on_system(self, message: Json) -> None:
-        if text := notices.notice(message):
+        if text := conversation.notice(message):
             self.emit(events.Noted(text))
         match message["subtype"]:
             case "init":
@@ -243,14 +232,14 @@ class ClaudeRuntime(WireRuntime):
     def _on_result(self, result: Json) -> None:
         self._is_replying = False
         self._conversation.on_result()
-        failure = results.turn_failure(result, self._error_kind, self._rate_limit)
+        failure = conversation.turn_failure(result, self._error_kind, self._rate_limit)
         self._error_kind = None
         if turn := self.turns.current:
             turn.failure = failure
-            turn.interrupted |= results.was_aborted(result)
+            turn.interrupted |= conversation.was_aborted(result)
         else:
             self._start_failure = failure
-        if usage := results.token_usage(result):
+        if usage := conversation.token_usage(result):
             self.emit(events.TokensUsed(usage))
         if turn and self._goal and self._goal.state == "active":
             self._set_goal(turn, self._stored_goal())
@@ -279,7 +268,7 @@ class ClaudeRuntime(WireRuntime):
     def _stored_goal(self) -> Goal | None:
         path = self._session_id and sessions.locate(sessions.folder(self.launch), self._session_id)
         status = path and sessions.latest_goal_status(path)
-        return goals.parse_goal(status) if status else self._goal
+        return sessions.parse_goal(status) if status else self._goal
 
     def _set_goal(self, turn: OpenTurn, goal: Goal | None) -> None:
         if goal != self._goal:

@@ -12,14 +12,14 @@ from pathlib import Path
 
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.claude import tools
-from cockpit_server.host.agents.claude.content import content_blocks
+from cockpit_server.host.agents.claude.client import content_blocks
 from cockpit_server.host.agents.known.claude import CLAUDE, CLAUDE_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire.process import Json, parse_line
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import FoundConversation
 from cockpit_server.protocol.model import format_time
-from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.protocol.tasks import ErrorReason, Goal
 from cockpit_server.protocol.transcript import Entry, ToolCall, ToolStatus
 
 _HEAD_ROWS = 200
@@ -183,3 +183,16 @@ def _messages(said: Entry) -> list[tuple[str, list[Json]]]:
     call = {"type": "tool_use", "id": call_id, "name": history.TOOL_NAME, "input": history.arguments(said.tool)}
     result = {"type": "tool_result", "tool_use_id": call_id, "content": history.result(said.tool)}
     return [("assistant", [call]), ("user", [result])]
+
+
+def parse_goal(status: Json) -> Goal | None:
+    """None for a goal that was cleared."""
+    if status.get("met") and status.get("sentinel"):
+        return None
+    duration = status.get("durationMs")
+    return Goal(
+        objective=status["condition"],
+        state="complete" if status.get("met") else "blocked" if status.get("failed") else "active",
+        tokens_used=status.get("tokens"),
+        time_used_seconds=None if duration is None else round(duration / 1000),
+    )

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from cockpit_server.host.agents.claude import untrusted
+from cockpit_server.host.agents.claude import trust
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire.process import Json
@@ -78,8 +78,8 @@ def for_this_run(launch: Launch, given: Json) -> Json:
         "deny": [f"Read(/{_literal(path)}{below})" for path in launch.gate.denied_reading() for below in ("", "/**")]
     }
     if not launch.trusts_folder:
-        added["deny"] += untrusted.rules(launch, "deny")
-        added |= {"ask": untrusted.rules(launch, "ask"), "additionalDirectories": list(map(str, launch.extra_folders))}
+        added["deny"] += trust.rules(launch, "deny")
+        added |= {"ask": trust.rules(launch, "ask"), "additionalDirectories": list(map(str, launch.extra_folders))}
     own = given.get("permissions") or {}
     permissions = own | {name: [*own.get(name, ()), *more] for name, more in added.items()}
     sandbox = given.get("sandbox") or {}
@@ -123,9 +123,7 @@ def _mcp_config(command: list[str]) -> Json:
 
 
 def system_prompt(launch: Launch) -> str:
-    return (
-        launch.system_prompt if launch.trusts_folder else f"{launch.system_prompt}\n\n{untrusted.instructions(launch)}"
-    )
+    return launch.system_prompt if launch.trusts_folder else f"{launch.system_prompt}\n\n{trust.instructions(launch)}"
 
 
 def effort_settings(effort: str | None) -> Json:

@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 
 from cockpit_server import __version__
-from cockpit_server.host.agents.codex import relay
+from cockpit_server.host.agents.codex import hook_proxy
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire.process import Json, parse_line
 from cockpit_server.host.agents.wire.rpc import METHOD_NOT_FOUND
@@ -84,8 +84,8 @@ class HookServer:
             raise AgentError(f"Cockpit could not listen for Codex's tool calls: {error}") from error
         return {
             "command": sys.executable,
-            "args": ["-I", "-S", relay.__file__],
-            "env": {relay.PORT: str(self._server.sockets[0].getsockname()[1]), relay.KEY: self._key},
+            "args": ["-I", "-S", hook_proxy.__file__],
+            "env": {hook_proxy.PORT: str(self._server.sockets[0].getsockname()[1]), hook_proxy.KEY: self._key},
             "enabled": True,
             "required": True,
             "startup_timeout_sec": _START_SECONDS,

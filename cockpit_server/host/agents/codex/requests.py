@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
-from cockpit_server.host.agents.codex import calls, tools
-from cockpit_server.host.agents.wire import questions
+from cockpit_server.host.agents.codex import tools
+from cockpit_server.host.agents.wire import diffs, questions
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import options_of, question_request
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, UserResponse
@@ -48,6 +49,18 @@ def async_answer(content: RequestContent, answers: dict[str, list[str]]) -> str:
     return "\n\n".join(f"{asked.question}\n{', '.join(answers.get(asked.id, ()))}" for asked in content.questions)
 
 
+def file_change_request(changes: list[FileChange], directory: Path | None, sandbox: Sandbox) -> RequestContent:
+    return RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.FILE_CHANGE_APPROVAL,
+        action=diffs.summary(changes),
+        detail="\n".join(change.path for change in changes),
+        directory=str(directory) if directory else None,
+        sandbox=sandbox,
+        changes=changes,
+    )
+
+
 def _command(params: Json) -> RequestContent:
     extra = params.get("additionalPermissions")
     action = "run with wider permissions" if extra else "run"
@@ -68,7 +81,7 @@ def _command(params: Json) -> RequestContent:
 
 
 def _file_change(params: Json, changes: list[FileChange]) -> RequestContent:
-    content = calls.file_change_request(changes, None, Sandbox.MAY_LEAVE)
+    content = file_change_request(changes, None, Sandbox.MAY_LEAVE)
     content.reason = params.get("reason") or ""
     return content
 

@@ -6,12 +6,11 @@ from contextlib import suppress
 from typing import Any
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.codex import failures, folder, hook, notices, requests, sandbox, threads
+from cockpit_server.host.agents.codex import conversation, hook, requests, sandbox, threads, trust
 from cockpit_server.host.agents.codex.client import Client
 from cockpit_server.host.agents.codex.conversation import Conversation
-from cockpit_server.host.agents.codex.exec_rules import ExecRules
-from cockpit_server.host.agents.codex.screening import ToolGate
 from cockpit_server.host.agents.codex.settings import Settings, command_line, mode_of, resolved
+from cockpit_server.host.agents.codex.tool_gate import ExecRules, ToolGate
 from cockpit_server.host.agents.known.codex import CODEX_HOME
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire.process import Json, RefusedError
@@ -50,7 +49,7 @@ class CodexRuntime(WireRuntime):
         self._is_resumable = False
         self._is_goal_active = False
         self._was_interrupted = False  # how the latest run ended
-        self._rate_limits = failures.RateLimits()
+        self._rate_limits = conversation.RateLimits()
         self._active_runs: dict[str, str] = {}  # by thread, those of sub-agents too
         self._mode_of_run: dict[str, ApprovalMode] = {}  # of those that go on
         self._mode_of_sub_agent: dict[str, ApprovalMode] = {}  # by thread: it keeps the one that it was made in
@@ -74,7 +73,7 @@ class CodexRuntime(WireRuntime):
         client, directory = self._client, str(self.launch.family.directory)
         async with first_start_lock(CODEX_HOME.find(self.launch.family.environment), "*.sqlite"):
             await self.process.start(
-                self.launch.family, command_line(self.launch), folder.without_git_filters(self.launch)
+                self.launch.family, command_line(self.launch), trust.without_git_filters(self.launch)
             )
             await client.initialize()
         config = await client.call("config/read", cwd=directory, includeLayers=True)
@@ -191,7 +190,7 @@ class CodexRuntime(WireRuntime):
         if variable := self._settings.missing_key():  # Codex may yet find it in a file of its own
             return Login(auth_state=AuthState.UNKNOWN, error=f"Its provider's key, {variable}, is not set.")
         account, limits = await self._client.require_login(), await self._client.read_rate_limits()
-        return Login(email=account.get("email"), usage=failures.usage_windows(limits))
+        return Login(email=account.get("email"), usage=conversation.usage_windows(limits))
 
     async def find_conversations(self) -> list[FoundConversation]:
         return list(map(threads.as_found, await self._client.read_threads()))
@@ -262,7 +261,7 @@ class CodexRuntime(WireRuntime):
         turn = self._turn_of(params.get("turnId") or "")
         # Before the first turn there is no sub-agent, and the thread's id may not be known yet.
         is_from_sub_agent = bool(self.turns.latest_id and params.get("threadId") and not is_main_thread)
-        if text := notices.notice(method, params, is_from_sub_agent):
+        if text := conversation.notice(method, params, is_from_sub_agent):
             self.emit(events.Noted(text))
         match method:
             case "turn/started":
@@ -322,7 +321,7 @@ class CodexRuntime(WireRuntime):
             # While the lock is held, the interrupt is ours, and its sender decides what follows.
             turn.interrupted |= self._was_interrupted and not self._starting.locked()
             error, has_failed = run.get("error") or {}, run["status"] == "failed"
-            turn.failure = failures.turn_failure(error, self._rate_limits.latest) if has_failed else None
+            turn.failure = conversation.turn_failure(error, self._rate_limits.latest) if has_failed else None
 
     def _on_item_completed(self, turn: str, item: Json) -> None:
         self._on_resumable()

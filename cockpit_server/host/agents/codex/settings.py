@@ -2,7 +2,7 @@
 
 import tomlkit
 
-from cockpit_server.host.agents.codex import folder, hook, sandbox, tools
+from cockpit_server.host.agents.codex import hook, sandbox, tools, trust
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import AgentError, Launch, Selection
 from cockpit_server.host.agents.wire.process import Json
@@ -18,7 +18,7 @@ _MCP_CALL_SECONDS = 24 * 60 * 60  # a call may wait for the owner to agree
 def command_line(launch: Launch) -> list[str]:
     """What is in argv also holds for the calls that come before there is a thread."""
     overrides = tomlkit.inline_table()
-    overrides.update({"projects": folder.trust_levels(launch), "hooks.PreToolUse": [hook.definition()]})
+    overrides.update({"projects": trust.trust_levels(launch), "hooks.PreToolUse": [hook.definition()]})
     flags = [f"--config={name}={value.as_string()}" for name, value in overrides.items()]
     return [*launch.program, *flags, "app-server"]
 
@@ -29,7 +29,7 @@ class Settings:
         self.config = config  # the user's own, which is added to and never replaced
         self.catalogue = catalogue
         self.profiles = sandbox.Profiles(launch, config)
-        self.instructions = "\n\n".join(filter(None, (launch.system_prompt, folder.instructions(launch, config))))
+        self.instructions = "\n\n".join(filter(None, (launch.system_prompt, trust.instructions(launch, config))))
         self.asks_always = False  # a managed configuration may force the policy `untrusted`
 
     def models(self) -> list[ModelChoice]:
@@ -54,7 +54,7 @@ class Settings:
         trusted = {
             one["key"]: {"trusted_hash": one["currentHash"]}
             for one in hooks
-            if folder.has_trusted_hook(self.launch, one)
+            if trust.has_trusted_hook(self.launch, one)
         }
         trusted |= {
             one["key"]: {"trusted_hash": one["currentHash"], "enabled": True} for one in hooks if hook.is_ours(one)

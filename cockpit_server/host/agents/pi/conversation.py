@@ -2,15 +2,47 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.pi import failures, tools
+from cockpit_server.host.agents.events import Failure
+from cockpit_server.host.agents.pi import tools
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.turns import OpenTurn
 from cockpit_server.host.processes.spawner import Family
-from cockpit_server.protocol.tasks import Usage
+from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import FileChange, ToolStatus
+
+_SIGNED_OUT = re.compile(r"^401\b|\(401\)|authentication_error|^No API key|^Authentication failed|^No model selected")
+_CREDITS = re.compile(r"^402\b|\(402\)|insufficient_quota|credit balance is too low")
+_USAGE_LIMIT = re.compile(r"usage[ _]?limit", re.IGNORECASE)
+_CONTEXT_FULL = re.compile(
+    r"context[ _](length|window|size)|prompt (is )?too long|input is too long|input token count", re.IGNORECASE
+)
+_RESETS_AT = re.compile(r'"resets_at": ?(\d{10})\b')
+_RESETS_IN = re.compile(r"Try again in ~(\d{1,6}) min")
+
+
+def turn_failure(message: str) -> Failure:
+    if _SIGNED_OUT.search(message):
+        return Failure(ErrorReason.SIGNED_OUT, message)
+    if _CREDITS.search(message):
+        return Failure(ErrorReason.USAGE_LIMIT, message, window="credits")
+    if _USAGE_LIMIT.search(message):
+        return Failure(ErrorReason.USAGE_LIMIT, message, _reset_time(message))
+    if _CONTEXT_FULL.search(message):
+        return Failure(ErrorReason.CONTEXT_FULL, message)
+    return Failure(ErrorReason.PROVIDER_ERROR, message)
+
+
+def _reset_time(message: str) -> datetime | None:
+    if found := _RESETS_AT.search(message):
+        return datetime.fromtimestamp(int(found[1]), UTC)
+    if found := _RESETS_IN.search(message):
+        return datetime.now(UTC) + timedelta(minutes=int(found[1]))
+    return None
+
 
 _EXIT_CODE = re.compile(r"\n{0,2}Command exited with code (\d+)\Z")
 
@@ -46,9 +78,7 @@ class Conversation:
             self._emit(events.Noted("The reply stopped at the model's limit of tokens."))
         has_failed = answer["stopReason"] == "error"
         # A later answer shows that Pi has recovered.
-        turn.failure = (
-            failures.turn_failure(answer.get("errorMessage") or "Pi reported an error.") if has_failed else None
-        )
+        turn.failure = turn_failure(answer.get("errorMessage") or "Pi reported an error.") if has_failed else None
         if not has_failed and answer["stopReason"] != "aborted":
             self._emit(events.StepEnded(turn.id))
 

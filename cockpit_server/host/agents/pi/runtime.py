@@ -8,7 +8,7 @@ from typing import Any
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.history import encoded_image
-from cockpit_server.host.agents.pi import approvals, dialogs, failures, settings, tools
+from cockpit_server.host.agents.pi import conversation, requests, settings, tools
 from cockpit_server.host.agents.pi.conversation import Conversation, text_of
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import looking
@@ -126,13 +126,13 @@ class PiRuntime(WireRuntime):
             lambda: call_id not in self._unanswered or self.turns.requests.keys() - waiting
         )
         if refusal := self._refusals.pop(call_id, None):
-            raise AgentError(refusal, failures.turn_failure(refusal).reason)
+            raise AgentError(refusal, conversation.turn_failure(refusal).reason)
         return is_confirmed
 
     def _abort(self) -> None:
         self.process.write({"type": "clear_queue"})  # first, or Pi would go on with what was steered in
         for key in self.turns.requests:
-            self._respond(key, dialogs.CANCELLED)
+            self._respond(key, requests.CANCELLED)
         self.process.write({"type": "abort"})
 
     def receive(self, message: Json) -> None:
@@ -207,7 +207,7 @@ class PiRuntime(WireRuntime):
         if error.startswith(_NOTHING_TO_COMPACT):
             self.emit(events.Noted(f"{error}."))
         elif self.turns.current and not self._is_running:  # a refused steer leaves the turn as it was
-            self.turns.current.failure = failures.turn_failure(error)
+            self.turns.current.failure = conversation.turn_failure(error)
 
     def _on_extension(self, message: Json) -> None:
         match message:
@@ -215,37 +215,37 @@ class PiRuntime(WireRuntime):
                 self._has_extension |= message["statusKey"] == _SIGNATURE
             case {"method": "notify"}:
                 self.emit(events.Noted(message["message"]))
-            case {"method": method, "id": key} if method in dialogs.DIALOG_METHODS:
+            case {"method": method, "id": key} if method in requests.DIALOG_METHODS:
                 try:
                     self._on_dialog(key, message)
                 except Exception:  # whatever the cause, Pi must not be left waiting
-                    self._respond(key, dialogs.CANCELLED)
+                    self._respond(key, requests.CANCELLED)
                     raise
 
     def _on_dialog(self, key: str, dialog: Json) -> None:
         async def reply_to_dialog(decision: UserResponse) -> None:
-            self._respond(key, dialogs.dialog_response(dialog, decision))
+            self._respond(key, requests.dialog_response(dialog, decision))
 
         async def reply_to_questions(decision: UserResponse) -> None:
-            self._tell_extension(key, text=dialogs.answers_as_text(questions, decision))
+            self._tell_extension(key, text=requests.answers_as_text(questions, decision))
 
         asked = json.loads(dialog["title"]) if dialog.get("placeholder") == _SIGNATURE else {}
         if asked.get("about") == "tier":
             self._tell_extension(key, tier="priority" if self._is_fast else None)
         elif not self.turns.current or self.turns.current.interrupted:
-            self._respond(key, dialogs.CANCELLED)
+            self._respond(key, requests.CANCELLED)
         elif asked.get("about") == "tool":
             self._on_tool_call(key, asked)
         elif asked:
             questions = numbered_questions(asked["questions"])
             self.turns.raise_request(key, PendingRequest(question_request(questions), reply_to_questions, asked["id"]))
         else:
-            self.turns.raise_request(key, PendingRequest(dialogs.dialog_request(dialog), reply_to_dialog))
+            self.turns.raise_request(key, PendingRequest(requests.dialog_request(dialog), reply_to_dialog))
             if milliseconds := dialog.get("timeout"):  # after which Pi goes on without a word
                 asyncio.get_running_loop().call_later(milliseconds / 1000, self.turns.withdraw, key)
 
     def _on_tool_call(self, key: str, asked: Json) -> None:
-        content = approvals.tool_request(asked, self.launch.family)
+        content = requests.tool_request(asked, self.launch.family)
         path = next((Path(path) for path in (*content.paths, *(change.path for change in content.changes))), None)
 
         async def reply(decision: UserResponse) -> None:
@@ -261,7 +261,7 @@ class PiRuntime(WireRuntime):
             self._tell_extension(key, allowed=True, path=path and str(path), leftOut=names)
 
         is_own = content.paths and path and any(map(path.resolve().is_relative_to, self._own_files))
-        if self.launch.gate.check(content, rules_only=bool(is_own) or approvals.is_harmless(asked)).needs_request:
+        if self.launch.gate.check(content, rules_only=bool(is_own) or requests.is_harmless(asked)).needs_request:
             self.turns.raise_request(key, PendingRequest(content, reply, asked["id"]))
         else:
             allow()

@@ -3,12 +3,11 @@
 import json
 import shlex
 
-from cockpit_server.host.agents.claude import untrusted
-from cockpit_server.host.agents.claude.results import SIGNED_OUT_ERRORS
+from cockpit_server.host.agents.claude import trust
+from cockpit_server.host.agents.claude.conversation import SIGNED_OUT_ERRORS
 from cockpit_server.host.agents.events import Failure, MenuChanged
 from cockpit_server.host.agents.runtime import Emit, Launch
-from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, View
-from cockpit_server.host.agents.terminal.journal import LogReader
+from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, LogReader, View
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 
@@ -36,7 +35,7 @@ class ClaudeTerminal(AgentInterface):
         instructions = launch.system_prompt
         if not launch.trusts_folder:  # it would not ask, having been told once that the folder is trusted
             argv.append("--setting-sources=user")
-            instructions = f"{instructions}\n\n{untrusted.instructions(launch)}"
+            instructions = f"{instructions}\n\n{trust.instructions(launch)}"
         if instructions:
             system_prompt = launch.scratch / "system-prompt.md"
             system_prompt.write_text(instructions, encoding="utf-8")
@@ -51,7 +50,7 @@ class ClaudeTerminal(AgentInterface):
         append = {"type": "command", "command": f"{{ cat; echo; }} >> {shlex.quote(str(self._hooks.path))}"}
         settings: Json = {"hooks": {name: [{"hooks": [append]}] for name in _HOOKS}}
         if not self.launch.trusts_folder:
-            settings["permissions"] = {effect: untrusted.rules(self.launch, effect) for effect in ("deny", "ask")}
+            settings["permissions"] = {effect: trust.rules(self.launch, effect) for effect in ("deny", "ask")}
         if self.launch.ipc_folder:
             # It is no working folder: only commands write there, and only a sandbox would stop them.
             settings["sandbox"] = {"filesystem": {"allowWrite": [str(self.launch.ipc_folder)]}}

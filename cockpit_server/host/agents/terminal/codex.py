@@ -11,12 +11,11 @@ from http import HTTPStatus
 
 import tomlkit
 
-from cockpit_server.host.agents.codex import folder
+from cockpit_server.host.agents.codex import trust
 from cockpit_server.host.agents.events import Failure, MenuChanged
 from cockpit_server.host.agents.known.codex import CODEX_HOME
 from cockpit_server.host.agents.runtime import Emit, Launch
-from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, View
-from cockpit_server.host.agents.terminal.journal import LogReader
+from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, LogReader, View
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 
@@ -52,7 +51,7 @@ class CodexTerminal(AgentInterface):
         argv.append("--no-daemon")
         if not launch.trusts_folder:  # it would not ask, having the folder on record as trusted
             projects = tomlkit.inline_table()
-            projects.update(folder.trust_levels(launch))
+            projects.update(trust.trust_levels(launch))
             argv.append(f"--config=projects={projects.as_string()}")
         argv += [f"--config={name}={tomlkit.item(value).as_string()}" for name, value in self._overrides().items()]
         self._spawn(argv)
@@ -69,7 +68,7 @@ class CodexTerminal(AgentInterface):
         overrides: Json = {"tui.terminal_title": _TITLE_ITEMS}
         if path := launch.family.environment.get("PATH"):
             overrides["shell_environment_policy.set.PATH"] = path  # its login shell would reset it
-        if added := list(filter(None, (launch.system_prompt, folder.instructions(launch, own)))):
+        if added := list(filter(None, (launch.system_prompt, trust.instructions(launch, own)))):
             overrides["developer_instructions"] = "\n\n".join(filter(None, (own.get("developer_instructions"), *added)))
         # --add-dir would make it exit in a folder that is not trusted yet.
         if folders := [str(each) for each in (*launch.extra_folders, launch.ipc_folder) if each]:

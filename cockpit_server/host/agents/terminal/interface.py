@@ -7,10 +7,11 @@ may be typed now. Only the agent's prompt box is recognised, so anything else co
 import asyncio
 import re
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from cockpit_server.host.agents.events import (
@@ -25,6 +26,7 @@ from cockpit_server.host.agents.events import (
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection, new_turn_id
 from cockpit_server.host.agents.terminal import menus
 from cockpit_server.host.agents.terminal.runtime import TerminalRuntime
+from cockpit_server.host.agents.wire.process import Json, parse_line
 from cockpit_server.protocol.tasks import Outcome, Source, WaitingReason
 
 _POLL_SECONDS = 0.1
@@ -271,3 +273,20 @@ class AgentInterface(TerminalRuntime):
         self._report_menu(MenuChanged(None))
         super()._exited(exit_code)
         self._polled.set()
+
+
+class LogReader:
+    def __init__(self, path: Path, skip_history: bool = False) -> None:
+        self.path = path
+        self._offset = path.stat().st_size if skip_history else 0
+
+    def new_records(self) -> Iterator[Json]:
+        """The whole lines written since the last call. One that is not a JSON object is passed over."""
+        try:
+            with self.path.open("rb") as file:
+                file.seek(self._offset)
+                whole, line_feed, _ = file.read().rpartition(b"\n")
+        except FileNotFoundError:
+            return
+        self._offset += len(whole) + len(line_feed)
+        yield from filter(None, map(parse_line, whole.split(b"\n")))

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import math
 import os
 import re
 import selectors
@@ -12,9 +13,37 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from cockpit_server.host.agents.terminal.pace import ReadThrottle
 from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.host.processes.spawner import Family
+
+BATCH_SECONDS = 1 / 15
+_SUSPEND_SECONDS = 1.0
+# Less than any kernel holds for a terminal, so a program that stays below it is never made to wait.
+_BATCH_BYTES = 1000
+_SLOW_BYTES_PER_SECOND = 10_000
+
+
+class ReadThrottle:
+    def __init__(self, now: float) -> None:
+        self._backlog, self._output_at = 0.0, now
+        self.suspend(now)
+
+    def suspend(self, now: float) -> None:
+        """Somebody waits for what the program says next."""
+        self._suspended_until = now + _SUSPEND_SECONDS
+
+    def next_read_at(self, now: float, taken_bytes: int) -> float | None:
+        """When to read again; None for as soon as there is output."""
+        self._backlog = max(self._backlog - (now - self._output_at) * _SLOW_BYTES_PER_SECOND, 0) + taken_bytes
+        self._output_at = now
+        if self._backlog >= _BATCH_BYTES:
+            self._backlog = 0
+            self.suspend(now)
+        if now < self._suspended_until or not taken_bytes:
+            return None
+        # On a beat that all terminals share, so that one wake-up serves them all.
+        return math.ceil(now / BATCH_SECONDS + 0.5) * BATCH_SECONDS
+
 
 _READ_BYTES = 64 * 1024
 # More than the kernel holds back, yet an end if a background child floods the terminal.

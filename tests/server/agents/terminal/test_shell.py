@@ -6,7 +6,6 @@ import pytest
 
 from cockpit_server.host.agents.events import Exited, TurnEnded, TurnStarted
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.agents.terminal import lines
 from cockpit_server.host.agents.terminal.shell import ShellRuntime
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 from tests.support.waiting import PATIENCE_SECONDS
@@ -20,7 +19,7 @@ def timeout(monkeypatch):
 
     def timeout(seconds):
         for name in ("_PROMPT_TIMEOUT_SECONDS", "_REACTION_SECONDS"):
-            monkeypatch.setattr(lines, name, seconds)
+            monkeypatch.setattr(f"{ShellRuntime.__module__}.{name}", seconds)
 
     timeout(PATIENCE_SECONDS)
     return timeout
@@ -183,7 +182,7 @@ async def test_a_program_gets_answers_to_its_queries(shell):
     ids=["flushes", "reads"],
 )
 async def test_text_waits_for_a_program_that_discards_input_at_first(shell, discard, monkeypatch):
-    monkeypatch.setattr(lines, "_START_SECONDS", PATIENCE_SECONDS)  # however long Python takes to start
+    monkeypatch.setattr(shell, "_START_SECONDS", PATIENCE_SECONDS)  # however long Python takes to start
     run = await shell(python(f"import subprocess, termios, time; {discard}; print('got', input('> '))"))
     assert await run.steer("hello")
     assert (await run.event(Exited)).output.endswith("got hello")

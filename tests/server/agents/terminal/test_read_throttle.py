@@ -1,4 +1,4 @@
-from cockpit_server.host.agents.terminal.pace import BATCH_SECONDS, ReadThrottle
+from cockpit_server.host.agents.terminal.pty import BATCH_SECONDS, ReadThrottle
 
 
 def test_only_a_trickle_that_nobody_waits_for_is_read_in_helpings():

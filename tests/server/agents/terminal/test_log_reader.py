@@ -1,4 +1,4 @@
-from cockpit_server.host.agents.terminal.journal import LogReader
+from cockpit_server.host.agents.terminal.interface import LogReader
 
 
 def test_a_journal_gives_each_whole_line_once(tmp_path):

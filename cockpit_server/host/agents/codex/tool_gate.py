@@ -1,0 +1,339 @@
+"""Each tool call on its way from the hook to the gate, and what Codex itself asks about it afterwards.
+
+Only the hook's approval keeps a command in the sandbox. To accept a request of Codex may let it out.
+"""
+
+import asyncio
+import json
+import os
+import re
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cockpit_server.host.agents.codex import patches, requests, tools
+from cockpit_server.host.agents.codex.client import Client
+from cockpit_server.host.agents.codex.conversation import Conversation
+from cockpit_server.host.agents.codex.settings import Settings
+from cockpit_server.host.agents.gate import Ruling
+from cockpit_server.host.agents.runtime import AgentError, Launch
+from cockpit_server.host.agents.wire import diffs, looking
+from cockpit_server.host.agents.wire.process import Json, parse_line
+from cockpit_server.host.agents.wire.startup import json_output_of, save
+from cockpit_server.host.agents.wire.turns import Denied, PendingRequest, TurnTracker, UserResponse
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Sandbox
+from cockpit_server.protocol.rules import READ, SEARCH
+from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
+
+Words = tuple[str, ...]
+
+_SHELL = re.compile(r"""["']((?:/[\w/]*/)?(?:ba|z)?sh)["']""")
+_NOT_PLAIN = re.compile(r"[^\w\s./;-]|^\s*(?:if|for|while|until|case)\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class RuleMatches:
+    forbids: bool = False  # by a rule that Codex has not loaded, so that Cockpit must
+    prompts: bool = False  # likewise
+    codex_prompts: bool = False
+    leaves_sandbox: bool = False  # as a script does of which rules allow every part
+
+
+class ExecRules:
+    """It keeps copies, because Codex reads the files only when it opens a thread."""
+
+    def __init__(self, launch: Launch, layers: list[Json]) -> None:
+        self._launch = launch
+        self._loaded: dict[Path, str] = {}
+        self._not_loaded: dict[Path, str] = {}  # those of a folder that is not trusted
+        self._one_at_a_time = asyncio.Lock()
+        for number, layer in enumerate(layers):
+            source = layer["name"]
+            folder = source.get("dotCodexFolder") or ("file" in source and Path(source["file"]).parent)
+            for path in Path(folder).glob("rules/*.rules") if folder else ():
+                text = diffs.current_text(path) or ""
+                copy = save(launch.scratch / "codex-rules" / str(number) / path.name, text)
+                (self._not_loaded if layer.get("disabledReason") else self._loaded)[copy] = text
+
+    async def match(self, script: str) -> RuleMatches:
+        loaded = await self._decisions(self._loaded, script, fallback="allow")
+        not_loaded = await self._decisions(self._not_loaded, script, fallback="prompt")
+        allowed = {words for words, decision in loaded if decision == "allow"}
+        is_allowed = bool(allowed) and (
+            allowed >= {*tools.simple_commands(script)} or any(script in w for w in allowed)
+        )
+        own, held = ({decision for _, decision in found} for found in (loaded, not_loaded))
+        return RuleMatches("forbidden" in held, "prompt" in held, "prompt" in own, is_allowed)
+
+    async def _decisions(self, files: dict[Path, str], script: str, fallback: str) -> list[tuple[Words, str | None]]:
+        decisions = []
+        for path, text in files.items():
+            for words in dict.fromkeys(_candidates(script, text)):
+                arguments = ["execpolicy", "check", "--resolve-host-executables", f"--rules={path}", "--", *words]
+                try:
+                    async with self._one_at_a_time:
+                        decisions.append((words, (await json_output_of(self._launch, arguments)).get("decision")))
+                except (AgentError, ValueError):
+                    decisions.append((words, fallback))
+        return decisions
+
+
+def _candidates(script: str, rules: str) -> Iterator[Words]:
+    """Each check starts a process, so only programs that the rules name get one."""
+    for words in tools.simple_commands(script):
+        if re.search(rf"""["'/]{re.escape(Path(words[0]).name)}["']""", rules):
+            yield words
+    if _NOT_PLAIN.search(script):  # Codex matches a script that it cannot split together with its shell
+        yield from ((shell, flag, script) for shell in _SHELL.findall(rules) for flag in ("-lc", "-c") if flag in rules)
+
+
+# The hook writes a tool's namespace before its name, with nothing in between.
+_DELEGATING = re.compile(r"(?:collaboration|multi_agent\w*?)?(?:spawn_agent|resume_agent|followup_task|send_input)")
+_PASSIVE = re.compile(
+    r"(?:collaboration|multi_agent\w*?)?(?:(?:wait|close|interrupt)_agent|list_agents|send_message)"
+    r"|(?:clock_*)?(?:sleep|curr_time)|wait|(?:create|get|update)_goal|update_plan|tool_search"
+    r"|request_user_input(?:_async)?|send_message_to_user_async|request_permissions|list_mcp_resource(?:_template)?s"
+)
+_ESCALATION = re.compile(r"require_escalated|with_additional_permissions")
+_JUSTIFICATION = re.compile(r"""justification"?\s*:\s*("(?:[^"\\]|\\.)*")""")
+
+
+def _command_request(script: str, directory: Path, sandbox: Sandbox) -> RequestContent:
+    return RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.COMMAND_EXECUTION_APPROVAL,
+        action="run",
+        detail=script,
+        directory=str(directory),
+        sandbox=sandbox,
+    )
+
+
+def _tool_request(name: str, arguments: Json, directory: Path) -> RequestContent:
+    if name == "view_image":
+        content = looking.request(READ, Path(os.path.normpath(directory / arguments["path"])))
+        return content.model_copy(update={"directory": str(directory)})
+    tool = "Delegate" if _DELEGATING.fullmatch(name) else SEARCH if re.fullmatch(r"web_*run", name) else name
+    return RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.TOOL_APPROVAL,
+        action=f"use {tool}",
+        detail=json.dumps(arguments, ensure_ascii=False, indent=2),
+        directory=str(directory),
+        tool=tool,
+    )
+
+
+def _is_passive(name: str) -> bool:
+    return bool(_PASSIVE.fullmatch(name))
+
+
+def _is_harmless(name: str) -> bool:
+    """It changes nothing itself. A sub-agent's calls come to the gate one by one."""
+    return _is_passive(name) or bool(_DELEGATING.fullmatch(name))
+
+
+def _as_tool_call(content: RequestContent) -> ToolCall:
+    """Codex announces a call only once the hook has let it through."""
+    if content.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
+        return ToolCall(name="Run", subject=content.detail)
+    if content.request_type is RequestType.FILE_CHANGE_APPROVAL:
+        return tools.editing(content.changes)
+    if content.paths:
+        return ToolCall(name="View", subject=content.paths[0])
+    return ToolCall(name=content.tool, subject="", input=content.detail)
+
+
+def _is_forced_removal(script: str) -> bool:
+    """Codex asks about these itself, in a request that looks the same as one to leave the sandbox."""
+    removals = (words for words in tools.simple_commands(script) if "rm" in (Path(word).name for word in words[:2]))
+    return any(re.fullmatch(r"--force|-[a-zA-Z]*f[a-zA-Z]*", word) for words in removals for word in words)
+
+
+def _escalation_reason(call: Json) -> str | None:
+    """Why the model wants to leave the sandbox, if it seems to. The hook is not told, but the session's log has it.
+
+    This only saves a second request: where it is wrong, Codex still asks.
+    """
+    source = _source_of(call)
+    pieces, script = source.split("exec_command("), call["tool_input"]["command"]
+    spellings = (json.dumps(script), json.dumps(script, ensure_ascii=False), f"'{script}'", f"`{script}`")
+    own = "".join(piece for piece in pieces if any(spelling in piece for spelling in spellings)) or source
+    if not _ESCALATION.search(own):
+        return None
+    with suppress(ValueError):
+        if reason := _JUSTIFICATION.search(own):
+            return str(json.loads(reason[1]))
+    return ""
+
+
+def _source_of(call: Json) -> str:
+    """The call's arguments, or else the latest JavaScript, which will have made it."""
+    lines: list[bytes] = []
+    with suppress(OSError), Path(call["transcript_path"] or "").open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - limits.MIB // 4))
+        lines = log.readlines()
+    for line in reversed(lines):
+        if b'_call"' in line:
+            match (parse_line(line) or {}).get("payload"):
+                case {"type": "function_call", "call_id": item, "arguments": str(text)} if item == call["tool_use_id"]:
+                    return text
+                case {"type": "custom_tool_call", "name": "exec", "input": str(text)}:
+                    return text
+    return ""
+
+
+_TOO_LATE = "The turn ended before this call was approved."
+_OUTDATED = "The approval mode is stricter than when this agent began. A new sub-agent has to take over its work."
+_FORBIDDEN = "A rule in the repository's .codex/rules forbids this command."
+
+
+@dataclass
+class _CheckedCall:
+    run: str
+    thread: str
+    content: RequestContent
+    is_approved: bool = False  # as `content` shows it
+    decisions: dict[str, asyncio.Future[str | None]] = field(default_factory=dict)  # by the key of its request
+
+
+@dataclass
+class ToolGate:
+    turns: TurnTracker
+    conversation: Conversation
+    client: Client
+    settings: Settings
+    exec_rules: ExecRules
+    mode: Callable[[], ApprovalMode]
+    mode_of_run: Callable[[str], Awaitable[ApprovalMode | None]]  # the one it began with; None once it is over
+    _calls: dict[str, _CheckedCall] = field(default_factory=dict)  # by item
+
+    async def check_call(self, hook_call: Json) -> str | None:
+        """Why a call is refused. None lets it run."""
+        name, arguments, directory = hook_call["tool_name"], hook_call["tool_input"], Path(hook_call["cwd"])
+        if not (run_mode := await self.mode_of_run(hook_call["turn_id"])):
+            return _TOO_LATE
+        has_other_settings = self.settings.for_mode(run_mode) != self.settings.for_mode(self.mode())
+        if run_mode.exceeds(self.mode()) and has_other_settings and not _is_passive(name):
+            return _OUTDATED
+        sandbox = Sandbox.NONE if self.mode() is ApprovalMode.FULL_ACCESS else Sandbox.INSIDE
+        # In the other modes, Codex's sandbox and its own requests are the mode.
+        rules_only = self.mode() is not ApprovalMode.SUPERVISED
+        if name == "Bash":
+            return await self._check_command(hook_call, sandbox, rules_only)
+        if name == "apply_patch":
+            content = self._patch(patches.changes(arguments["command"], directory), directory, sandbox)
+        else:
+            content = _tool_request(name, arguments, directory)
+            content.needs_person = self.settings.prompts_for(name)
+            rules_only &= not content.paths  # the sandbox lets it read anywhere
+            rules_only |= _is_harmless(name) or self.settings.is_cockpits_tool(name)
+        return await self._check(hook_call, content, rules_only)
+
+    def complete(self, thread: str, item: str | None, asked: RequestContent) -> tuple[str | None, RequestContent, bool]:
+        """For a request of Codex: the call that it holds up, the request in full, and whether it is approved."""
+        if asked.request_type is RequestType.TOOL_APPROVAL and not item:
+            item = self.conversation.mcp_call(thread, asked)
+            if call := self._calls.get(item or ""):
+                return item, call.content.model_copy(update={"reason": asked.reason}), call.is_approved
+        if not (call := self._calls.get(item or "")):
+            return item, asked, False
+        seen = call.content
+        asked.needs_person, asked.directory = seen.needs_person, asked.directory or seen.directory
+        if asked.changes:
+            is_same = {change.path for change in asked.changes} <= {change.path for change in seen.changes}
+        else:
+            is_same = asked.action.startswith("run") and (asked.detail, asked.directory) == (
+                seen.detail,
+                seen.directory,
+            )
+        return item, asked, call.is_approved and is_same and seen.sandbox is not Sandbox.INSIDE
+
+    def forget(self, item: str) -> None:
+        """The call is over, or its run is."""
+        if call := self._calls.pop(item, None):
+            for key, decision in call.decisions.items():
+                if not decision.done():
+                    decision.set_result(_TOO_LATE)
+                self.turns.withdraw(key)
+
+    def end_run(self, run: str) -> None:
+        for item, call in list(self._calls.items()):
+            if call.run == run:
+                if call.is_approved:  # Codex says nothing of a call that it finds it cannot make
+                    is_lost = call.content.sandbox or call.content.paths
+                    self.conversation.finish_unannounced(item, ToolStatus.FAILED if is_lost else ToolStatus.DONE)
+                self.forget(item)
+
+    async def _check_command(self, hook_call: Json, sandbox: Sandbox, rules_only: bool) -> str | None:
+        script, directory = hook_call["tool_input"]["command"], Path(hook_call["cwd"])
+        changes, is_only_a_patch = patches.in_command(script, directory)
+        if changes:
+            patch = self._patch(changes, directory, sandbox)
+            if not is_only_a_patch:
+                patch.detail = "\n".join([patch.detail, *patches.in_unknown_folder(script)])
+            refusal = await self._check(hook_call, patch, rules_only or not is_only_a_patch)
+            if refusal or is_only_a_patch:
+                return refusal
+        content, matches = _command_request(script, directory, sandbox), await self.exec_rules.match(script)
+        if matches.forbids:
+            self.conversation.announce(self.turns.latest_id or "", hook_call["tool_use_id"], _as_tool_call(content))
+            self.conversation.finish_unannounced(hook_call["tool_use_id"], ToolStatus.DENIED, _FORBIDDEN)
+            return _FORBIDDEN
+        content.needs_person = matches.prompts or matches.codex_prompts
+        if not (matches.prompts or self.settings.launch.gate.check(content, rules_only=rules_only).needs_request):
+            self._remember(hook_call, content)
+            return None
+        if sandbox is Sandbox.INSIDE:
+            reason = _escalation_reason(hook_call)
+            codex_asks = matches.codex_prompts or self.settings.asks_always or _is_forced_removal(script)
+            if reason is not None or codex_asks or matches.leaves_sandbox:
+                content.sandbox, content.reason = Sandbox.MAY_LEAVE, reason or ""
+        return await self._ask(hook_call, content)
+
+    def _patch(self, changes: list[FileChange], directory: Path, sandbox: Sandbox) -> RequestContent:
+        is_inside = all(self.settings.profiles.surely_lets_write(Path(change.path)) for change in changes)
+        may_leave = sandbox is Sandbox.INSIDE and (self.settings.asks_always or not is_inside)
+        return requests.file_change_request(changes, directory, Sandbox.MAY_LEAVE if may_leave else sandbox)
+
+    async def _check(self, hook_call: Json, content: RequestContent, rules_only: bool) -> str | None:
+        ruling = self.settings.launch.gate.check(content, rules_only=rules_only)
+        if ruling.needs_request:
+            return await self._ask(hook_call, content)
+        self._remember(hook_call, content).is_approved = ruling is Ruling.EXEMPT
+        return None
+
+    def _remember(self, hook_call: Json, content: RequestContent) -> _CheckedCall:
+        call = self._calls[hook_call["tool_use_id"]] = _CheckedCall(hook_call["turn_id"], hook_call["thread"], content)
+        return call
+
+    async def _ask(self, hook_call: Json, content: RequestContent) -> str | None:
+        if not await self.mode_of_run(hook_call["turn_id"]):
+            return _TOO_LATE
+        turn = self.turns.ensure()  # a sub-agent may outlive the turn that started it
+        item, call = hook_call["tool_use_id"], self._remember(hook_call, content)
+        key = f"{content.request_type}-{item}"
+        decided: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
+        call.decisions[key] = decided
+
+        async def reply(decision: UserResponse) -> None:
+            refusal = None
+            if isinstance(decision, Denied):
+                refusal = f"The user declined this call. {decision.reason}".strip()
+                self.conversation.finish_unannounced(item, ToolStatus.DENIED)
+            call.is_approved = not refusal
+            if not decided.done():
+                decided.set_result(refusal)
+
+        self.conversation.announce(turn.id, item, _as_tool_call(content))
+        self.turns.raise_request(key, PendingRequest(content, reply, item))
+        # A model that calls tools from JavaScript would be woken every few seconds, to find that it has to wait.
+        with suppress(AgentError):
+            await self.client.call("thread/increment_elicitation", threadId=call.thread)
+        refusal = await decided
+        with suppress(AgentError):
+            await self.client.call("thread/decrement_elicitation", threadId=call.thread)
+        return refusal
