@@ -6,55 +6,65 @@ import secrets
 import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ptyprocess import PtyProcess
 
 from cockpit_server.host.processes.sweep import MARKER_VARIABLE, has_detached_member, record_root, sweep
 from cockpit_server.protocol import limits
 
+_Started = TypeVar("_Started")
+
 
 class Family:
-    """The processes of one run of a task, and all that they start. Each gets a session of its own."""
+    """The processes of one run of a task, and all that they start. Each one started here leads a new session."""
 
     def __init__(self, record: Path, directory: Path, environment: Mapping[str, str]) -> None:
         self.directory = directory
         self.environment = {**environment, MARKER_VARIABLE: record.name}
         self._record = record
 
-    async def spawn(
+    async def spawn(self, argv: Sequence[str], extra_environment: Mapping[str, str] | None = None) -> Process:
+        """Start a program with all three standard streams piped."""
+
+        async def start() -> Process:
+            self._record.touch()
+            options = self._options(extra_environment)
+            process = await asyncio.create_subprocess_exec(*argv, limit=limits.AGENT_LINE_BYTES, **options)
+            record_root(self._record, process.pid)
+            return process
+
+        return await _without_interruption(start())
+
+    async def spawn_with_protocol(
         self,
         argv: Sequence[str],
-        extra_environment: Mapping[str, str] | None = None,
-        buffer_bytes: int = limits.AGENT_LINE_BYTES,
-    ) -> Process:
-        """Start a program with all three standard streams piped."""
-        # Cancelled half-way, asyncio waits for pipes that a grandchild may hold open for ever.
-        starting = asyncio.create_task(self._spawn(argv, extra_environment, buffer_bytes))
-        try:
-            return await asyncio.shield(starting)
-        except asyncio.CancelledError:
-            await asyncio.wait([starting])  # so that `end` finds it
-            raise
+        extra_environment: Mapping[str, str] | None,
+        protocol: asyncio.SubprocessProtocol,
+    ) -> asyncio.SubprocessTransport:
+        """Like `spawn`, for a caller that must close the pipes, or hear of the exit while they are still open."""
 
-    async def _spawn(
-        self, argv: Sequence[str], extra_environment: Mapping[str, str] | None, buffer_bytes: int
-    ) -> Process:
-        self._record.touch()
-        process = await asyncio.create_subprocess_exec(
-            *argv,
-            cwd=self.directory,
-            env={**self.environment, **(extra_environment or {})},
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-            start_new_session=True,
-            limit=buffer_bytes,
-        )
-        record_root(self._record, process.pid)
-        return process
+        async def start() -> asyncio.SubprocessTransport:
+            self._record.touch()
+            options = self._options(extra_environment)
+            transport, _ = await asyncio.get_running_loop().subprocess_exec(lambda: protocol, *argv, **options)
+            record_root(self._record, transport.get_pid())
+            return transport
+
+        return await _without_interruption(start())
+
+    def _options(self, extra_environment: Mapping[str, str] | None) -> dict[str, Any]:
+        return {
+            "cwd": self.directory,
+            "env": {**self.environment, **(extra_environment or {})},
+            "stdin": PIPE,
+            "stdout": PIPE,
+            "stderr": PIPE,
+            "start_new_session": True,
+        }
 
     def spawn_in_terminal(
         self, argv: Sequence[str], columns: int, rows: int, extra_environment: Mapping[str, str] | None = None
@@ -74,7 +84,7 @@ class Family:
         return process
 
     def _prepare_terminal_child(self) -> None:
-        os.chdir(self.directory)  # ptyprocess's own `cwd` fails in that same way if the folder is gone
+        os.chdir(self.directory)  # With ptyprocess's `cwd`, a missing folder would escape in the fork too.
         # Signals that the server ignores would stay ignored: ctrl+c would do nothing, and `yes | head` complain.
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
@@ -85,6 +95,16 @@ class Family:
     async def end(self) -> None:
         if self._record.exists():
             await asyncio.to_thread(sweep, [self._record])
+
+
+async def _without_interruption(start: Coroutine[Any, Any, _Started]) -> _Started:
+    """If a start is cancelled half-way, asyncio waits for pipes that a grandchild may hold open for ever."""
+    starting = asyncio.create_task(start)
+    try:
+        return await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        await asyncio.wait([starting])  # The process must be on record, so that `end` finds it.
+        raise
 
 
 class Spawner:

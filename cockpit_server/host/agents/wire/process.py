@@ -1,14 +1,13 @@
-"""A child process that speaks one JSON object a line."""
+"""A child process that reads and writes one JSON object a line, and the errors that it reports."""
 
 import asyncio
 import itertools
 import json
 import logging
 import re
-from asyncio.subprocess import Process
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from cockpit_server.host.agents.events import Exited
 from cockpit_server.host.agents.runtime import AgentError, KeepPace, let_others_run
@@ -21,9 +20,22 @@ Json = dict[str, Any]
 
 CALL_SECONDS = 60.0
 STDERR_BYTES = 4096
-_BUFFER_BYTES = 256 * 1024  # small, so that an agent which floods has to wait
+_BUFFER_BYTES = 256 * 1024  # This is small, so that an agent that writes too fast has to wait.
 _DRAIN_SECONDS = 1.0
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_ERROR_PATTERNS = {
+    ErrorReason.USAGE_LIMIT: (
+        r"usage.?limit|insufficient.quota|exceeded your current quota|exhausted your|quota (is |was )?exhausted"
+        r"|resource.exhausted.*quota|out of credits|credit balance|payment required"
+    ),
+    ErrorReason.CONTEXT_FULL: (
+        r"context.?(length|window|overflow|is too large)|prompt is too long|maximum prompt length"
+    ),
+    ErrorReason.SIGNED_OUT: (
+        r"(?<![\w:./-])401(?![\w./-])|unauthori[sz]ed|authentication.(required|error)|(invalid|incorrect).api.key"
+        r"|not (signed|logged) in|please (pattern|log) in|authentication failed|api.key.not.valid"
+    ),
+}
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +45,40 @@ class RefusedError(AgentError):
 
     def __init__(self, message: str, error: Json | None = None) -> None:
         super().__init__(message)
-        self.error = error or {}  # as it came, where the protocol has more than a message
+        self.error = error or {}  # The whole error, if the protocol sends more than a message.
+
+
+class _Pipes(asyncio.SubprocessProtocol):
+    """A child's output as streams. Unlike `asyncio.subprocess.Process`, it reports an exit while the pipes are open."""
+
+    def __init__(self) -> None:
+        self.stdout = asyncio.StreamReader(_BUFFER_BYTES)
+        self.stderr = asyncio.StreamReader(_BUFFER_BYTES)
+        self.exited = asyncio.Event()
+        self._streams = {1: self.stdout, 2: self.stderr}
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._process = cast(asyncio.SubprocessTransport, transport)
+        for fd, stream in self._streams.items():
+            pipe = self._process.get_pipe_transport(fd)
+            assert pipe
+            stream.set_transport(pipe)  # The stream pauses the pipe while its buffer is full.
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._streams[fd].feed_data(data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if stream := self._streams.get(fd):
+            if exc:
+                stream.set_exception(exc)
+            else:
+                stream.feed_eof()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._process.close()  # Nobody else closes it if the start was cancelled.
 
 
 class JsonLinesProcess:
@@ -50,7 +95,7 @@ class JsonLinesProcess:
         self._on_message = on_message
         self._on_exit = on_exit
         self._keep_pace = keep_pace
-        self._process: Process | None = None
+        self._process: asyncio.SubprocessTransport | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._call_ids = itertools.count(1)
         self._calls: dict[str, asyncio.Future[Json]] = {}
@@ -61,12 +106,13 @@ class JsonLinesProcess:
     async def start(
         self, family: Family, argv: Sequence[str], extra_environment: Mapping[str, str] | None = None
     ) -> None:
+        pipes = _Pipes()
         try:
-            self._process = await family.spawn(argv, extra_environment, _BUFFER_BYTES)
+            self._process = await family.spawn_with_protocol(argv, extra_environment, pipes)
         except OSError as error:
             raise AgentError(f"{self._label} could not be started: {error}", ErrorReason.START_FAILED) from error
         self.is_running = True
-        self._watcher = asyncio.create_task(self._watch(self._process))
+        self._watcher = asyncio.create_task(self._watch(self._process, pipes))
 
     async def close(self) -> None:
         self._end_calls()
@@ -75,14 +121,15 @@ class JsonLinesProcess:
             self._watcher.cancel()
             await asyncio.wait([self._watcher])
         if self._process:
-            _transport(self._process).close()
+            self._process.close()
 
-    def write(self, message: Json) -> None:
-        if not (self.is_running and self._process and self._process.stdin):
+    def write(self, message: Mapping[str, object]) -> None:
+        if not (self.is_running and self._process):
             raise self.gone()
-        self._process.stdin.write(json.dumps(message).encode() + b"\n")
+        stdin = cast(asyncio.WriteTransport, self._process.get_pipe_transport(0))
+        stdin.write(json.dumps(message).encode() + b"\n")
 
-    async def call(self, name: str, message_with_id: Callable[[str], Json]) -> Json:
+    async def call(self, name: str, message_with_id: Callable[[str], Mapping[str, object]]) -> Json:
         """Send a message, and wait until `on_message` passes its id to `resolve` or `refuse`."""
         call_id = str(next(self._call_ids))
         self.write(message_with_id(call_id))
@@ -104,34 +151,34 @@ class JsonLinesProcess:
         if (reply := self._calls.get(call_id)) and not reply.done():
             reply.set_exception(RefusedError(message, error))
 
-    async def _watch(self, process: Process) -> None:
-        assert process.stdout
-        assert process.stderr
+    async def _watch(self, process: asyncio.SubprocessTransport, pipes: _Pipes) -> None:
         readers = [
-            asyncio.create_task(self._read_messages(process, process.stdout)),
-            asyncio.create_task(self._read_stderr(process.stderr)),
+            asyncio.create_task(self._read_messages(process, pipes.stdout)),
+            asyncio.create_task(self._read_stderr(pipes.stderr)),
         ]
         try:
-            exit_code = await _exit_code(process)
-            self._keep_pace, keep_pace = let_others_run, self._keep_pace  # no flood is left to hold back
+            await pipes.exited.wait()
+            self._keep_pace, keep_pace = let_others_run, self._keep_pace  # The output can no longer grow.
             await keep_pace()
             # A grandchild may hold the pipes open. What has arrived by then is still handed on, however long it takes.
             await asyncio.wait(readers, timeout=_DRAIN_SECONDS)
-            _transport(process).close()
+            process.close()
             await asyncio.wait(readers)
         finally:
             for reader in readers:
                 reader.cancel()
+        exit_code = process.get_returncode()
+        assert exit_code is not None
         output = plain(self._stderr.decode(errors="replace")).strip()
         self._exit_message = output or f"{self._label} exited with status {exit_code}."
         self._end_calls()
         self._on_exit(Exited(exit_code, output))
 
-    async def _read_messages(self, process: Process, stdout: asyncio.StreamReader) -> None:
+    async def _read_messages(self, process: asyncio.SubprocessTransport, stdout: asyncio.StreamReader) -> None:
         try:
             while line := await _read_line(stdout):
                 self._dispatch(line)
-                # A full buffer never blocks: let the caller of a call, and other tasks, run between lines.
+                # Reading from a full buffer never yields, so other tasks get their turn here.
                 await self._keep_pace()
         except ValueError:
             # The lost line may be one that the agent waits on, so the run cannot go on.
@@ -182,52 +229,15 @@ def parse_line(line: bytes) -> Json | None:
     """None unless it is a JSON object."""
     try:
         message = json.loads(line.decode(errors="replace"))
-        if _SURROGATE_ESCAPE.search(line):  # half of a pair can be neither stored nor shown
+        if _SURROGATE_ESCAPE.search(line):  # A lone surrogate can be neither stored nor shown.
             message = json.loads(json.dumps(message, ensure_ascii=False).encode(errors="replace"))
     except (ValueError, RecursionError):
         return None
     return message if isinstance(message, dict) else None
 
 
-def _transport(process: Process) -> asyncio.SubprocessTransport:
-    """`Process` offers no way to close its pipes, or to hear of an exit while they are open."""
-    transport: asyncio.SubprocessTransport = process._transport  # type: ignore[attr-defined]
-    return transport
-
-
-async def _exit_code(process: Process) -> int:
-    if process.returncode is not None:
-        return process.returncode
-    exited = asyncio.Event()
-    protocol: Any = _transport(process).get_protocol()
-    tell_streams = protocol.process_exited
-
-    def process_exited() -> None:
-        tell_streams()
-        exited.set()
-
-    protocol.process_exited = process_exited
-    while process.returncode is None:
-        await exited.wait()
-    return process.returncode
-
-
-_ERROR_PATTERNS = {
-    ErrorReason.USAGE_LIMIT: (
-        r"usage.?limit|insufficient.quota|exceeded your current quota|exhausted your|quota (is |was )?exhausted"
-        r"|resource.exhausted.*quota|out of credits|credit balance|payment required"
-    ),
-    ErrorReason.CONTEXT_FULL: (
-        r"context.?(length|window|overflow|is too large)|prompt is too long|maximum prompt length"
-    ),
-    ErrorReason.SIGNED_OUT: (
-        r"(?<![\w:./-])401(?![\w./-])|unauthori[sz]ed|authentication.(required|error)|(invalid|incorrect).api.key"
-        r"|not (signed|logged) in|please (pattern|log) in|authentication failed|api.key.not.valid"
-    ),
-}
-
-
 def classify_error(error: str) -> ErrorReason | None:
+    """For an error that has no code. Never apply this to a reply or to a tool's output, which may say anything."""
     return next(
         (reason for reason, pattern in _ERROR_PATTERNS.items() if re.search(pattern, error, re.IGNORECASE)), None
     )
