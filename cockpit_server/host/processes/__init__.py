@@ -1,7 +1,7 @@
 """Every process starts here, and none outlives its task or the server.
 
-`spawner`   starts the processes of one run of a task as a family
+`spawner`   starts the processes of one run of a task as a group
 `commands`  runs a user's command to its end: a hook, a gate or a set-up
-`sweep`     finds and ends a family, however its members have detached
-`watchdog`  sweeps when the server dies
+`sweep`     finds and ends a group, even if its members have detached
+`watchdog`  ends the groups when the server dies
 """

@@ -20,7 +20,7 @@ async def run_to_end(
     seconds: float | None = None,
     stdin: Path = Path(os.devnull),
 ) -> int:
-    """Its exit status, or TimeoutError. `listen` reads both of its outputs. All that it started ends with it."""
+    """Return the exit status, or raise TimeoutError. `listen` reads stdout and stderr. Its children end with it."""
     listening = None
     try:
         process = await family.spawn(["/bin/sh", "-c", _SHELL, "sh", str(stdin), *argv])

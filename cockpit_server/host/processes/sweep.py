@@ -1,7 +1,7 @@
-"""Find and end families of processes.
+"""Find and end groups of processes.
 
-A process group is not enough, because `setsid` leaves it. A member is known by any of three signs: it inherited
-the family's marker, it is in the session of a recorded root, or it descends from another member.
+The kernel's process groups are not enough, because `setsid` leaves them. A process is a member if it inherited
+the group's marker variable, it is in the session of a recorded root, or it descends from another member.
 """
 
 import os
@@ -27,13 +27,13 @@ class _Root(NamedTuple):
 
 
 def record_root(record: Path, pid: int, in_terminal: bool = False) -> None:
-    """Note a process in its family's file, whose name is the marker."""
+    """Note a process in its group's file, whose name is the marker."""
     with suppress(psutil.NoSuchProcess), record.open("a") as file:
         file.write(f"{pid} {psutil.Process(pid).create_time()} {'terminal' if in_terminal else 'piped'}\n")
 
 
 def sweep(records: Collection[Path]) -> None:
-    """End every member of these families: ask first, then kill until no new one appears."""
+    """End every member of these groups: signal them first, then kill until no new member appears."""
     markers = {record.name for record in records}
     roots = [root for record in records for root in _roots(record)]
     sessions = {root.pid for root in roots}
@@ -86,10 +86,10 @@ def _members(markers: set[str], sessions: set[int]) -> set[psutil.Process]:
             children.setdefault(process.ppid(), []).append(process)
             if os.getsid(pid) in sessions or process.environ().get(MARKER_VARIABLE) in markers:
                 marked.append(process)
-    family = _with_descendants(marked, children)
+    group = _with_descendants(marked, children)
     # A task may have started this very server, which must not end itself.
-    spared = [process for process in family if _is_shared(process) or process.pid == os.getpid()]
-    return family - _with_descendants(spared, children)
+    spared = [process for process in group if _is_shared(process) or process.pid == os.getpid()]
+    return group - _with_descendants(spared, children)
 
 
 def _with_descendants(roots: list[psutil.Process], children: dict[int, list[psutil.Process]]) -> set[psutil.Process]:

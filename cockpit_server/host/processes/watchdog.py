@@ -1,4 +1,4 @@
-"""Waits for the server's pipe to close, which it does however the server ends, then sweeps its families."""
+"""Ends the server's process groups once the server's pipe closes, which happens however the server ends."""
 
 import sys
 from pathlib import Path

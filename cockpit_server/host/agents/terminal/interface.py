@@ -31,7 +31,7 @@ from cockpit_server.protocol.tasks import Outcome, Source, WaitingReason
 
 _POLL_SECONDS = 0.1
 _STEADY_SECONDS = 0.3  # a view that lasts less may be half of a redraw
-_SILENT_END_SECONDS = 1.5  # so long may the log lag behind the screen
+_SILENT_END_SECONDS = 1.5  # the log may lag this far behind the screen
 _ANIMATED_END_SECONDS = 5.0  # the same, on a screen that never stops moving
 _NEW_MENU_SECONDS = 1.0
 _REACTION_SECONDS = 10.0
@@ -165,7 +165,7 @@ class AgentInterface(TerminalRuntime):
             return self._has_draft()
 
     async def _was_submitted(self, text: str) -> bool:
-        # The agent logs no prompt for its own commands, so there an emptied box has to do.
+        # The agent logs no prompt for its own commands, so for those an emptied prompt box is the only evidence.
         is_command = text.startswith(("/", "!"))
 
         def is_submitted() -> bool:
@@ -180,7 +180,7 @@ class AgentInterface(TerminalRuntime):
         return False
 
     async def _wait_until(self, condition: Callable[[], bool], timeout: float | None = None) -> bool:
-        """Wait until a look at the screen finds `condition` true."""
+        """Wait until a poll of the screen finds `condition` true."""
         self._on_activity()
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
@@ -276,6 +276,8 @@ class AgentInterface(TerminalRuntime):
 
 
 class LogReader:
+    """Follows a file of JSON lines to which an agent appends."""
+
     def __init__(self, path: Path, skip_history: bool = False) -> None:
         self.path = path
         self._offset = path.stat().st_size if skip_history else 0

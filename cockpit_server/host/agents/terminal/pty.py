@@ -15,38 +15,15 @@ from typing import NamedTuple
 
 from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.host.processes.spawner import Family
+from cockpit_server.protocol.backoff import Backoff
 
 BATCH_SECONDS = 1 / 15
 _SUSPEND_SECONDS = 1.0
 # Less than any kernel holds for a terminal, so a program that stays below it is never made to wait.
 _BATCH_BYTES = 1000
 _SLOW_BYTES_PER_SECOND = 10_000
-
-
-class ReadThrottle:
-    def __init__(self, now: float) -> None:
-        self._backlog, self._output_at = 0.0, now
-        self.suspend(now)
-
-    def suspend(self, now: float) -> None:
-        """Somebody waits for what the program says next."""
-        self._suspended_until = now + _SUSPEND_SECONDS
-
-    def next_read_at(self, now: float, taken_bytes: int) -> float | None:
-        """When to read again; None for as soon as there is output."""
-        self._backlog = max(self._backlog - (now - self._output_at) * _SLOW_BYTES_PER_SECOND, 0) + taken_bytes
-        self._output_at = now
-        if self._backlog >= _BATCH_BYTES:
-            self._backlog = 0
-            self.suspend(now)
-        if now < self._suspended_until or not taken_bytes:
-            return None
-        # On a beat that all terminals share, so that one wake-up serves them all.
-        return math.ceil(now / BATCH_SECONDS + 0.5) * BATCH_SECONDS
-
-
 _READ_BYTES = 64 * 1024
-# More than the kernel holds back, yet an end if a background child floods the terminal.
+# Enough to drain the kernel's buffer, but finite, since a background child may keep writing.
 _LAST_READS = 256
 _MAX_UNREAD_REPLY_BYTES = 64 * 1024
 _FIRST_RECHECK_SECONDS, _LAST_RECHECK_SECONDS = 0.01, 0.25
@@ -55,6 +32,30 @@ _NOT_PASTED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 _ptsname = ctypes.CDLL(None).ptsname  # os.ptsname needs Python 3.13
 _ptsname.restype = ctypes.c_char_p
+
+
+class ReadThrottle:
+    """Reads slow output in batches while nobody waits for it, which costs far less than a read for each write."""
+
+    def __init__(self, now: float) -> None:
+        self._backlog, self._output_at = 0.0, now
+        self.suspend(now)
+
+    def suspend(self, now: float) -> None:
+        """Read without delay for a while, because somebody is waiting for the output."""
+        self._suspended_until = now + _SUSPEND_SECONDS
+
+    def next_read_at(self, now: float, taken_bytes: int) -> float | None:
+        """Return when to read again, or None to read as soon as there is output."""
+        self._backlog = max(self._backlog - (now - self._output_at) * _SLOW_BYTES_PER_SECOND, 0) + taken_bytes
+        self._output_at = now
+        if self._backlog >= _BATCH_BYTES:
+            self._backlog = 0
+            self.suspend(now)
+        if now < self._suspended_until or not taken_bytes:
+            return None
+        # All terminals round to the same moments, so that one wake-up serves them all.
+        return math.ceil(now / BATCH_SECONDS + 0.5) * BATCH_SECONDS
 
 
 class InputState(NamedTuple):
@@ -125,7 +126,7 @@ class Pty:
 
     @property
     def quiet_seconds(self) -> float:
-        """How long neither side has said anything."""
+        """How long there has been neither input nor output."""
         return self._loop.time() - max(self.output_at, self.touched_at)
 
     def input_state(self) -> InputState:
@@ -147,19 +148,19 @@ class Pty:
     async def until(self, condition: Callable[[], object], timeout: float) -> bool:
         """Wait for a condition, at most `timeout` and only while the program runs.
 
-        The kernel does not announce that a program has read its input, so silence is looked into as well.
+        The kernel does not announce that a program has read its input, so the condition is also polled.
         """
-        deadline, pause = self._loop.time() + timeout, _FIRST_RECHECK_SECONDS
+        deadline = self._loop.time() + timeout
+        backoff = Backoff.doubling(_FIRST_RECHECK_SECONDS, _LAST_RECHECK_SECONDS)
         while not self._is_closed:
             if condition():
                 return True
             if not self.is_running or self._loop.time() >= deadline:
                 break
-            await asyncio.sleep(_FIRST_RECHECK_SECONDS)  # or a flood would have it tested for every read
+            await asyncio.sleep(_FIRST_RECHECK_SECONDS)  # Otherwise heavy output would test it on every read.
             self._changed.clear()
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), pause)
-            pause = min(pause * 2, _LAST_RECHECK_SECONDS)
+                await asyncio.wait_for(self._changed.wait(), backoff.next_delay())
         return False
 
     def close(self) -> None:
@@ -206,7 +207,7 @@ class Pty:
         self._read_at(self._throttle.next_read_at(self._loop.time(), taken_bytes))
 
     def _read_at(self, moment: float | None) -> None:
-        """None: whenever there is output."""
+        """Schedule the next read. With None, read whenever there is output."""
         planned, self._next_read = self._next_read, None
         if planned:
             planned.cancel()
@@ -218,7 +219,7 @@ class Pty:
             self._loop.add_reader(self._fd, self._take_output)
 
     def _read(self) -> int:
-        """Only once, so that a flood leaves the loop to others in between. Returns how many bytes there were."""
+        """Read only once, so that heavy output cannot starve the event loop. Returns the number of bytes."""
         try:
             data = os.read(self._fd, _READ_BYTES)
         except BlockingIOError:

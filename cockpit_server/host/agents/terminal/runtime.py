@@ -1,4 +1,4 @@
-"""What all runtimes in a terminal share: the pty, raw keys, signs of life and a timer for a look at the screen."""
+"""What all runtimes in a terminal share: the pty, raw keys, heartbeats and a timer to poll the screen."""
 
 import asyncio
 import math
@@ -45,7 +45,7 @@ class TerminalRuntime(Runtime):
 
     @abstractmethod
     def _on_activity(self) -> None:
-        """There was output or a key. This is called for every read, so it may only plan a look."""
+        """There was output or a key. This is called for every read, so it may only schedule a poll."""
 
     @abstractmethod
     def _poll(self) -> None:

@@ -1,4 +1,8 @@
-"""A shell or one command. A turn lasts from a line of input until the program waits for the next."""
+"""A shell or one command. A turn lasts from a line of input until the program waits for the next.
+
+The program may be anything, so the terminal's state has to show whether it waits and whether a typed line arrived.
+Silence alone proves neither, since a build can be silent.
+"""
 
 import asyncio
 import re
@@ -17,6 +21,20 @@ _QUIET_WITHOUT_PROMPT_SECONDS = 1.0
 _QUESTION = re.compile(r"(\?|[\[(]y(es)?/no?[\])]:?|pass(word|phrase).*:)$", re.IGNORECASE)
 _PROMPT = re.compile(r"[:>$#%❯›»]$")
 _PROGRESS = re.compile(r"(\.\.\.|…|\d%)$")
+# Programs often throw away what is typed while they start, so for this long only a prompt is trusted.
+_START_SECONDS = 3.0
+_PROMPT_TIMEOUT_SECONDS = 2.0
+_REACTION_SECONDS = 1.0
+_SETTLING_SECONDS = 0.25
+_SLOWEST_BYTES_PER_SECOND = 10_000
+_ECHO_PAUSE_SECONDS = 0.03
+_ECHO_CHARACTERS = 20
+# The kernel silently cuts a longer line short.
+_LINE_BYTES = 4000 if sys.platform == "linux" else 1000
+_FLUSH_KEY = b"\x04"  # ctrl+d after some text passes it to the reader and adds nothing
+_CONTROL_KEY = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+# Output this soon after a key or a resize is taken for its echo or redraw.
+_ECHO_SECONDS = 0.5
 
 
 class Waiting(Enum):
@@ -28,7 +46,7 @@ class Waiting(Enum):
 
 
 def waiting_state(pty: Pty) -> Waiting | None:
-    """What speaks for waiting at this instant, however briefly."""
+    """The evidence that the program waits at this instant, which may not last."""
     if pty.has_unread_input():
         return None
     state, screen = pty.input_state(), pty.screen
@@ -48,31 +66,17 @@ def waiting_state(pty: Pty) -> Waiting | None:
 
 
 def stable_waiting_state(pty: Pty) -> Waiting | None:
-    """The same, once the terminal has been quiet for long enough to believe it."""
+    """Like `waiting_state`, but only once the terminal has been quiet for long enough to rely on it."""
     if pty.quiet_seconds < QUIET_SECONDS:
         return None
     found = waiting_state(pty)
     return found if found is Waiting.AT_PROMPT or pty.quiet_seconds >= _QUIET_WITHOUT_PROMPT_SECONDS else None
 
 
-# Programs often throw away what is typed while they start, so for this long only a prompt is trusted.
-_START_SECONDS = 3.0
-_PROMPT_TIMEOUT_SECONDS = 2.0
-_REACTION_SECONDS = 1.0
-_SETTLING_SECONDS = 0.25
-_SLOWEST_BYTES_PER_SECOND = 10_000
-_ECHO_PAUSE_SECONDS = 0.03
-_ECHO_CHARACTERS = 20
-# The kernel silently cuts a longer line short.
-_LINE_BYTES = 4000 if sys.platform == "linux" else 1000
-_FLUSH_KEY = b"\x04"  # ctrl+d after some text passes it to the reader and adds nothing
-_CONTROL_KEY = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
-
-
 async def type_line(pty: Pty, text: str) -> bool:
     """Type `text` and Enter. True if the program was waiting, read all of it and reacted."""
     if _CONTROL_KEY.search(text):
-        # Such as ctrl+c: it is meant for a busy program, and acts instead of arriving.
+        # A key such as ctrl+c is meant for a busy program, and causes a signal instead of being read.
         pty.write(text.encode() + b"\r")
         return False
     was_waiting = await _wait_for_prompt(pty)
@@ -109,7 +113,7 @@ async def _type_to_kernel(pty: Pty, text: str, before: InputState) -> bool:
 
 
 async def _type_to_editor(pty: Pty, text: str) -> bool:
-    """The program echoes for itself. Enter follows apart, or many would take it for part of a paste."""
+    """The program echoes for itself. Enter is sent separately, or many programs would treat it as pasted."""
     before, output_before = pty.input_state(), pty.output_bytes
     is_one_key = len(text) <= 1
     ending = "".join(text.split())[-_ECHO_CHARACTERS:]
@@ -145,16 +149,12 @@ def _input_state_changed(pty: Pty, before: InputState) -> bool:
     return pty.quiet_seconds >= _SETTLING_SECONDS and pty.input_state() != before
 
 
-# Output this soon after a key or a resize is taken for its echo or redraw.
-_ECHO_SECONDS = 0.5
-
-
 class ShellRuntime(TerminalRuntime):
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self._keyboard = asyncio.Lock()
         self._pending_inputs = 0  # calls that hold the keyboard or wait for it
-        self._idle_state: InputState | None = None  # how the terminal stood when the program last came to wait
+        self._idle_state: InputState | None = None  # The state when the program last began to wait.
 
     async def start(self) -> None:
         if self.launch.command is None:
@@ -203,13 +203,13 @@ class ShellRuntime(TerminalRuntime):
         elif (quiet := self.pty.quiet_seconds) < QUIET_SECONDS:
             self._poll_within(QUIET_SECONDS - quiet)
         else:
-            # A program can begin to read without a word. The longer the silence, the rarer the looks.
+            # A program can begin to read without printing anything. Poll less often the longer it is silent.
             self._poll_within(quiet / 2)
 
     def _has_resumed(self) -> bool:
         pty = self.pty
-        spoke_unasked = pty.output_at - pty.touched_at > _ECHO_SECONDS
-        has_changed = spoke_unasked or pty.input_state() != self._idle_state
+        has_new_output = pty.output_at - pty.touched_at > _ECHO_SECONDS
+        has_changed = has_new_output or pty.input_state() != self._idle_state
         return has_changed and not pty.has_unread_input() and waiting_state(pty) is None
 
     def _begin_turn(self) -> None:

@@ -1,15 +1,12 @@
-"""What the adapters of agents that speak JSON lines have in common.
+"""What the adapters share, for agents that speak JSON lines.
 
-`process`      the child process: messages both ways, calls, and its end
-`rpc`          JSON-RPC over it
-`turns`        one `TurnEnded` for each turn, and the requests that wait in it
-`runtime`      the part of `Runtime` that follows from those two
-`looking`      a read or a search as a request
+`process`      the child process: messages in both directions, calls, errors and its exit
+`rpc`          JSON-RPC on top of that process
+`turns`        when a turn ends, and the requests that wait in it
+`runtime`      the base class that joins `process` and `turns`
+`startup`      the files, settings and commands that an adapter needs before the agent starts
+`looking`      a tool call that reads or searches files, as a request
 `diffs`        file changes as unified hunks
-`pieces`       a streamed text, of which only so much is held
-`questions`    a model's questions as a request
-`preparing`    files, settings and inquiries before a start
-`first_start`  keeps two from setting up one home at once
-`wording`      why a call failed, where only the error's words tell
-`elicitation`  an MCP server's form as questions
+`questions`    a model's questions and an MCP server's forms, as requests
+`text_buffer`  streamed text, with a limit on how much is kept
 """

@@ -18,11 +18,11 @@ def request(tool: str, path: Path) -> RequestContent:
 
 
 def excluded_paths(searched: Path, unreadable: Iterable[Path]) -> list[Path]:
-    """What a search must pass over. One of such a place itself was put to the gate under that name."""
+    """The unreadable paths below `searched`, which a search must skip. The gate has already checked `searched`."""
     return [path for path in unreadable if path.is_relative_to(searched) and path != searched]
 
 
 def skill_files(skill: str) -> Path:
-    """A skill that is a single file may lie anywhere, and opens nothing around it."""
+    """The path that may be read for a skill: its folder, or only its file if the skill has no folder of its own."""
     path = Path(skill).resolve()
     return path.parent if path.name == "SKILL.md" else path

@@ -1,5 +1,6 @@
 """JSON-RPC 2.0 with a child process."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from cockpit_server.host.agents.wire.process import Json, JsonLinesProcess
@@ -18,13 +19,13 @@ class Rpc:
         return await self._process.call(method, lambda call_id: _message(id=call_id, method=method, params=params))
 
     def begin(self, call_id: str, method: str, /, **params: Any) -> None:
-        """A call that may take any time. The caller watches for the response."""
+        """Send a call that has no time limit. The caller watches for the response."""
         self._process.write(_message(id=call_id, method=method, params=params))
 
     def notify(self, method: str, /, **params: Any) -> None:
         self._process.write(_message(method=method, params=params) if params else _message(method=method))
 
-    def reply(self, request_id: RequestId, result: Json) -> None:
+    def reply(self, request_id: RequestId, result: Mapping[str, object]) -> None:
         self._process.write(_message(id=request_id, result=result))
 
     def reply_with_error(self, request_id: RequestId, message: str, code: int = METHOD_NOT_FOUND) -> None:

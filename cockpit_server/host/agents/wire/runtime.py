@@ -28,7 +28,7 @@ class WireRuntime(Runtime):
 
     @abstractmethod
     async def open(self) -> None:
-        """Start `process`, shake hands, and open or resume the conversation."""
+        """Start `process`, initialize the protocol, and open or resume the conversation."""
 
     @abstractmethod
     def receive(self, message: Json) -> None:
@@ -36,7 +36,7 @@ class WireRuntime(Runtime):
 
     @abstractmethod
     def is_working(self) -> bool:
-        """Whether the agent has work in hand that belongs to the current turn."""
+        """Whether the agent is still working on the current turn."""
 
     async def start(self) -> None:
         try:
@@ -61,7 +61,7 @@ class WireRuntime(Runtime):
         self._message_arrived.set()
 
     async def end_process(self) -> None:
-        """End it and all that it started, without `Exited`. `process` can then be started again."""
+        """End the agent and all that it started, without emitting `Exited`. `process` can then be started again."""
         was_up, self._is_up = self._is_up, False
         await self.launch.family.end()
         await self.process.close()
@@ -78,10 +78,10 @@ class WireRuntime(Runtime):
         await self.turns.decide(key, Answered(answers))
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        """Nothing, for an agent whose mode is only what the gate lets through."""
+        """By default there is nothing to tell the agent, because the gate applies the mode."""
 
     def in_background(self, work: Coroutine[object, object, None]) -> None:
-        """For what a message calls for and `receive` cannot wait for. It ends with the run."""
+        """Run work that `receive` cannot wait for. It is cancelled when the runtime closes."""
         self._background_tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._background_tasks.discard)
 

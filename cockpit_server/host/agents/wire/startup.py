@@ -24,6 +24,8 @@ _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+")|,(?=\s*[}\]])', re.DOT
 _IMPORT = re.compile(r"(?:^|\s)@(\S+\.md)\b")
 _INSTRUCTION_CHARACTERS = 200_000
 
+_BEING_SET_UP: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
+
 
 def save(path: Path, content: str | Json) -> Path:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -54,13 +56,13 @@ def home_of(launch: Launch) -> Path:
 
 
 def system_prompt_flag(launch: Launch) -> list[str]:
-    """Empty for one that is too long for a command line."""
+    """The list is empty if the prompt is too long for a command line."""
     fits = 0 < len(launch.system_prompt.encode()) <= _ARGUMENT_BYTES
     return [f"--append-system-prompt={launch.system_prompt}"] if fits else []
 
 
 def as_preface(system_prompt: str) -> str:
-    """For an agent that has no place for one."""
+    """The text to put before the first prompt, for an agent that takes no system prompt."""
     return f"<system-reminder>\n{system_prompt}\n</system-reminder>\n\n" if system_prompt else ""
 
 
@@ -76,15 +78,15 @@ async def output_of(launch: Launch, arguments: Sequence[str], environment: Mappi
     answer = launch.scratch / "answer"
     ended: asyncio.Future[Exited] = asyncio.get_running_loop().create_future()
     child = JsonLinesProcess(command, lambda _: None, ended.set_result)
-    # Into a file, because a helper that it leaves running would hold a pipe open.
+    # The output goes to a file, because a process that the command leaves running would hold a pipe open.
     argv = ["/bin/sh", "-c", 'exec "$@" >"$0" </dev/null', str(answer), *launch.program, *arguments]
     try:
         await child.start(launch.family, argv, environment)
         if not (await asyncio.wait([ended], timeout=process.CALL_SECONDS))[0]:
             raise AgentError(f"`{command}` did not answer within {process.CALL_SECONDS:g} seconds.")
         if ended.result().exit_code:
-            complaint = ended.result().output
-            raise AgentError(f"`{command}` failed. {complaint}", classify_error(complaint) or ErrorReason.START_FAILED)
+            stderr = ended.result().output
+            raise AgentError(f"`{command}` failed. {stderr}", classify_error(stderr) or ErrorReason.START_FAILED)
         return answer.read_text(encoding="utf-8", errors="replace")
     finally:
         answer.unlink(missing_ok=True)  # it may hold keys
@@ -96,7 +98,7 @@ def repository_folders(launch: Launch) -> list[Path]:
 
 
 def in_repository(launch: Launch, patterns: Sequence[str]) -> list[Path]:
-    """What matches in those folders, outermost first. What lies in the home is the user's own."""
+    """The matches from the repository's root down to the task's folder. Files in the user's home are left out."""
     folders = [folder for folder in repository_folders(launch) if folder != home_of(launch).resolve()]
     return [path for folder in folders for pattern in patterns for path in sorted(folder.glob(pattern))]
 
@@ -113,9 +115,9 @@ def readable_settings(paths: Iterable[Path]) -> list[Json]:
 
 
 def with_instructions(launch: Launch, patterns: Sequence[str]) -> Launch:
-    """For an agent that skips a folder's instructions along with its configuration.
+    """Add an untrusted folder's instructions to the system prompt, since the agent skips them with its settings.
 
-    Of links and `@` imports, only those count that stay in the repository and that no rule keeps from being read.
+    A link or an `@` import is followed only if it stays in the repository and no rule forbids reading it.
     """
     if launch.trusts_folder:
         return launch
@@ -141,11 +143,11 @@ def untrusted_file_error(label: str, path: Path, launch: Launch) -> AgentError:
     )
 
 
-_BEING_SET_UP: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
-
-
 def first_start_lock(folder: Path, databases: str) -> AbstractAsyncContextManager[None]:
-    """`databases` is a glob."""
+    """An agent creates its databases when it first starts in a folder, and fails if another is doing the same.
+
+    `databases` is a glob.
+    """
     if folder in _BEING_SET_UP or not any(folder.glob(databases)):
         return _BEING_SET_UP.setdefault(folder, asyncio.Lock())
     return nullcontext()

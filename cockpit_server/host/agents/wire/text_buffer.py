@@ -1,10 +1,10 @@
-"""A text that an agent sends only in pieces, however long it goes on."""
+"""Collects text that an agent streams, in a bounded amount of memory."""
 
 from cockpit_server.protocol import limits
 
 
 class TextBuffer:
-    """Of a text far past the limit it holds the two ends. They are still past it, so the cut is marked as ever."""
+    """Keeps only the two ends of a very long text. They still exceed the stored limit, so storage marks the cut."""
 
     def __init__(self) -> None:
         self._pieces: list[str] = []

@@ -1,4 +1,4 @@
-"""One Cockpit turn may span several of the agent's own, or none. This decides when it is over."""
+"""One Cockpit turn may span several of the agent's own, or none. This module decides when it ends."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -28,6 +28,7 @@ class Answered:
     kind: Literal["answered"] = "answered"
 
 
+# What a person, or a rule on their behalf, responds to a request.
 UserResponse = Allowed | Denied | Answered
 
 
@@ -47,25 +48,25 @@ class OpenTurn:
 
 
 class TurnTracker:
-    """A turn ends once the agent rests, no request waits, and no call of ours holds it open."""
+    """A turn ends once the agent is idle, no request is pending, and no call of the adapter holds it open."""
 
     def __init__(self, emit: Emit, is_agent_working: Callable[[], bool]) -> None:
         self._emit = emit
         self._is_agent_working = is_agent_working
         self._cancelled_before_begun: str | None = None
         self.current: OpenTurn | None = None
-        self.latest_id: str | None = None  # outlasts the turn, for its late events
+        self.latest_id: str | None = None  # Kept after the turn, for events that arrive late.
         self.requests: dict[str, PendingRequest] = {}
 
     @contextmanager
     def beginning(self, turn_id: str) -> Iterator[OpenTurn]:
         """Hold a turn that Cockpit asked for while its prompt is sent. If that fails, so does the turn."""
-        overtaken, turn = self.current, OpenTurn(turn_id, interrupted=turn_id == self._cancelled_before_begun)
+        replaced, turn = self.current, OpenTurn(turn_id, interrupted=turn_id == self._cancelled_before_begun)
         self.current, self.latest_id = turn, turn_id
-        if overtaken:  # the agent has just begun by itself: its work goes on in the new turn
+        if replaced:  # The agent has just begun a turn by itself. Its work continues in the new one.
             for key in self.requests:
                 self._emit(RequestWithdrawn(key))
-            self._emit(TurnEnded(overtaken.id, Outcome.COMPLETED))
+            self._emit(TurnEnded(replaced.id, Outcome.COMPLETED))
             for key, request in self.requests.items():
                 self._emit(RequestRaised(turn_id, key, request.content, request.item))
         with self.holding(turn):
@@ -122,7 +123,7 @@ class TurnTracker:
         self._emit(ended)
 
     def abandon(self) -> None:
-        """Forget the turn without a word, as when `Exited` ends it."""
+        """Drop the turn without an event, as when `Exited` ends it."""
         self.current = None
         self.requests.clear()
 

@@ -182,7 +182,9 @@ async def test_a_program_gets_answers_to_its_queries(shell):
     ids=["flushes", "reads"],
 )
 async def test_text_waits_for_a_program_that_discards_input_at_first(shell, discard, monkeypatch):
-    monkeypatch.setattr(shell, "_START_SECONDS", PATIENCE_SECONDS)  # however long Python takes to start
+    monkeypatch.setattr(
+        f"{ShellRuntime.__module__}._START_SECONDS", PATIENCE_SECONDS
+    )  # however long Python takes to start
     run = await shell(python(f"import subprocess, termios, time; {discard}; print('got', input('> '))"))
     assert await run.steer("hello")
     assert (await run.event(Exited)).output.endswith("got hello")
