@@ -5,26 +5,39 @@ import re
 import subprocess
 import time
 from pathlib import Path
+from typing import Literal, NotRequired, TypedDict, get_args, get_type_hints, is_typeddict
 
 import pytest
 from jsonschema import Draft7Validator
 
 from cockpit_server.host.agents import codex
-from cockpit_server.host.agents.codex import client, conversation, requests, settings, threads, tools
+from cockpit_server.host.agents.codex import client, conversation, messages, requests, settings, threads, tools
 from cockpit_server.host.agents.runtime import Prompt, Selection
+from cockpit_server.host.agents.wire.questions import FormReply
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents.harness import Run
+from tests.server.agents.schema_types import Comparison, MismatchError
 from tests.support.waiting import until
 
 SOURCE = "".join(path.read_text() for path in Path(codex.__file__).parent.glob("*.py"))
 METHODS_IN_SOURCE = set(re.findall(r'"(\w+(?:/\w+)+)"', SOURCE))
 METHODS_IN_SOURCE -= {"tools/list", "tools/call"}  # MCP's, for the hook
+METHODS_IN_SOURCE -= {"bin/git"}  # a path
 # They follow from what Cockpit never offers: tools or tokens of its own, attestation, and the first protocol.
 NEVER_SENT = {"item/tool/call", "account/chatgptAuthTokens/refresh", "attestation/generate"}
 NEVER_SENT |= {"applyPatchApproval", "execCommandApproval"}
 ITEMS_AS_TEXT = {"userMessage", "agentMessage", "plan", "reasoning", "contextCompaction"}
 ITEMS_LEFT_OUT = {"hookPrompt", "functionCallOutput", "enteredReviewMode", "exitedReviewMode"}
+RESPONSES = {
+    "item/commandExecution/requestApproval": messages.ApprovalResponse,
+    "item/fileChange/requestApproval": messages.ApprovalResponse,
+    "item/permissions/requestApproval": messages.PermissionsResponse,
+    "item/tool/requestUserInput": messages.QuestionsResponse,
+    "mcpServer/elicitation/request": FormReply,
+}
+# These are only bases or envelopes of the types that are compared.
+NOT_COMPARED = {messages.Message, messages.HookKind, messages.ModeSettings, messages.ModelSettings, messages.NoParams}
 
 
 class Schema:
@@ -43,6 +56,10 @@ class Schema:
         """By method."""
         variants = (variant["properties"] for variant in self[union]["oneOf"])
         return {variant["method"]["enum"][0]: variant.get("params", {}) for variant in variants}
+
+    def response(self, params):
+        name = params.get("anyOf", [params])[0]["$ref"].rpartition("/")[2]
+        return self[name.replace("Params", "Response")]
 
     def check(self, value, schema):
         Draft7Validator({"allOf": [schema], "definitions": self.definitions}).validate(value)
@@ -83,6 +100,58 @@ def schema(machine):
     command = [machine.bin / "codex", "app-server", "generate-json-schema", "--experimental", "--out", "schema"]
     subprocess.run(command, cwd=machine.root, env=machine.environment, check=True, capture_output=True)
     return Schema(json.loads((machine.root / "schema/codex_app_server_protocol.schemas.json").read_text()))
+
+
+def params_by_method(union):
+    pairs = map(get_args, get_args(union))
+    return {method: params for methods, params in pairs for method in get_args(methods)}
+
+
+def test_each_declared_type_agrees_with_the_schema_field_by_field(schema):
+    comparison, offered = Comparison(schema.resolve), schema.params("ClientRequest")
+    methods = [(getattr(messages, name).name, *get_args(hint)) for name, hint in get_type_hints(messages).items()]
+    for method, params, result in methods:
+        comparison.check_sent(params, offered[method])
+        if result is not object:
+            comparison.check_read(result, schema.response(offered[method]))
+    comparison.check_sent(messages.HistoryItem, schema["ResponseItem"])  # `thread/inject_items` leaves its items open
+
+    notifications, asked = params_by_method(messages.Notification), params_by_method(messages.Request)
+    said = schema.params("ServerNotification") | schema.params("ServerRequest")
+    for method, params in (notifications | asked).items():
+        comparison.check_read(params, said[method])
+        comparison.check_read(messages.Scope, said[method])
+    for method in asked:
+        comparison.check_sent(RESPONSES[method], schema.response(said[method]))
+
+    assert not comparison.unknown_fields()
+    declared = set(filter(is_typeddict, vars(messages).values()))
+    assert declared - comparison.compared_types() == NOT_COMPARED
+    typed = {*notifications, *asked, *(method for method, _, _ in methods)}
+    assert METHODS_IN_SOURCE - typed == set(client._UNWANTED_NOTIFICATIONS)
+
+
+@pytest.mark.parametrize(
+    ("check", "fields"),
+    [
+        (Comparison.check_read, {"kind": int}),
+        (Comparison.check_read, {"kind": Literal["a"]}),
+        (Comparison.check_read, {"note": str | None}),
+        (Comparison.check_read, {"note": NotRequired[str]}),
+        (Comparison.check_read, {"sort": str}),
+        (Comparison.check_sent, {"kind": str}),
+        (Comparison.check_sent, {"kind": Literal["c"]}),
+        (Comparison.check_sent, {"note": str}),
+        (Comparison.check_sent, {"kind": Literal["a"], "sort": str}),
+    ],
+)
+def test_the_comparison_notices_a_wrong_type_value_or_field(check, fields):
+    properties = {"kind": {"type": "string", "enum": ["a", "b"]}, "note": {"type": ["string", "null"]}}
+    schema = {"type": "object", "properties": properties, "required": ["kind"]}
+    comparison = Comparison(lambda schema: schema)
+    check(comparison, TypedDict("Right", {"kind": Literal["a", "b"], "note": NotRequired[str | None]}), schema)
+    with pytest.raises(MismatchError):
+        check(comparison, TypedDict("Wrong", fields), schema)
 
 
 async def test_each_call_is_in_the_schema_with_its_fields_and_none_is_deprecated(start, schema, monkeypatch):
@@ -139,10 +208,10 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
             run.runtime.receive({"method": method, "params": params})
 
     for method in sorted(asked.keys() - NEVER_SENT):
-        response = schema[asked[method]["$ref"].rpartition("/")[2].replace("Params", "Response")]
+        response = schema.response(asked[method])
         for params in schema.all_examples(asked[method]):
             if params.get("mode") != "openai/userVerification":  # which needs a device's key, and gets an error
-                content, result_of = requests.parse_request(method, params, [])
+                content, result_of = requests.parse_request({"method": method, "params": params}, [])
                 for decision in (Denied(""), Answered({}) if content.questions else Allowed()):
                     schema.check(result_of(decision), response)
 
@@ -188,5 +257,5 @@ def test_a_hook_that_blocks_says_why():
         "handlerType": "command",
         "entries": entries,
     }
-    said = conversation.notice("hook/completed", {"run": run}, is_from_sub_agent=False)
+    said = conversation.notice({"method": "hook/completed", "params": {"run": run}}, is_from_sub_agent=False)
     assert said == "Codex's userPromptSubmit hook blocked. Not on Fridays"

@@ -1,18 +1,13 @@
-"""Claude Code, spoken to in its stream-json protocol.
+"""The adapter for Claude Code, which runs with its stream-json protocol.
 
+`messages`      the types of the messages in both directions
 `runtime`       Cockpit's calls, and what keeps a turn open
-`client`        the control requests that need no knowledge of turns
+`client`        prompts, and the control requests that need no knowledge of turns
 `settings`      the command line, modes, models and effort
-`conversation`  text and tool calls as events
-`content`       a prompt's text and images
+`trust`         what still applies in a folder that is not trusted
+`hooks`         how each tool call reaches Cockpit's gate
+`requests`      tool calls, plans and questions as requests
+`conversation`  messages as events
 `tools`         what a tool call does, and the diff of an edit
-`calls`         a tool call as what the gate is asked about
-`hooks`         how each call reaches the gate
-`untrusted`     the instructions and refusals of a folder that is not trusted
-`requests`      approvals, plans and questions
-`results`       usage and failures
-`notices`       retries, warnings and the like, in words
-`logins`        the account, and how much of its plan is used
-`sessions`      its files: finding, reading and writing conversations
-`goals`         a goal's state, which only the session's file tells
+`sessions`      its session files: conversations and the state of a goal
 """

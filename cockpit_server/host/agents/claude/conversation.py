@@ -1,4 +1,4 @@
-"""Claude Code's text and tool calls as events."""
+"""Turns Claude Code's messages into events: text, tool calls, notices, usage and failures."""
 
 import itertools
 import re
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from cockpit_server.host.agents.claude import tools
+from cockpit_server.host.agents.claude import messages, tools
 from cockpit_server.host.agents.events import (
     Failure,
     Heartbeat,
@@ -23,6 +23,9 @@ from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import ToolStatus
 
 _EXIT_CODE = re.compile(r"Exit code (\d+)\n?")
+SIGNED_OUT_ERRORS = ("authentication_failed", "oauth_org_not_allowed")
+_WINDOWS = {"five_hour": "5h", "seven_day": "7d", "overage": "credits"}
+_CONTEXT_FULL = ("prompt_too_long", "blocking_limit")
 
 
 @dataclass
@@ -43,7 +46,7 @@ class Conversation:
         self._streaming: str | None = None
         self._calls: dict[str, _OpenCall] = {}
 
-    def on_stream_event(self, turn: OpenTurn, message: Json) -> None:
+    def on_stream_event(self, turn: OpenTurn, message: messages.StreamEvent) -> None:
         event = message["event"]
         delta = event.get("delta") or {}
         if message.get("parent_tool_use_id"):
@@ -58,29 +61,24 @@ class Conversation:
         else:
             self._emit(Heartbeat())
 
-    def on_assistant(self, turn: OpenTurn, message: Json) -> None:
+    def on_assistant(self, turn: OpenTurn, message: messages.AssistantMessage) -> None:
         for block in message["message"]["content"]:
-            kind = block["type"]
-            if kind == "tool_use":
+            if block["type"] == "tool_use":
                 self._calls[block["id"]] = _OpenCall(turn, block["name"], block["input"])
                 call = tools.tool_call(block["name"], block["input"], self._directory)
                 self._emit(ToolStarted(turn.id, block["id"], call))
-            elif kind in ("text", "thinking") and block[kind] and not message.get("parent_tool_use_id"):
+            elif (text := _text_of(block)) and not message.get("parent_tool_use_id"):
                 item, self._streaming = self._streaming or next(self._items), None
-                self._emit(TextFinished(turn.id, item, block[kind], thinking=kind == "thinking"))
+                self._emit(TextFinished(turn.id, item, text, thinking=block["type"] == "thinking"))
 
-    def failed_calls(self, message: Json) -> list[tuple[str, str, Json]]:
+    def failed_calls(self, message: messages.UserMessage) -> list[tuple[str, str, Json]]:
         """The item, name and arguments of each call whose failure this message reports."""
-        content = message["message"]["content"]
-        items = (
-            [block["tool_use_id"] for block in content if block.get("is_error")] if isinstance(content, list) else []
-        )
+        items = [block["tool_use_id"] for block in _tool_results(message) if block.get("is_error")]
         return [(item, call.name, call.arguments) for item in items if (call := self._calls.get(item))]
 
-    def on_user(self, message: Json) -> None:
-        content = message["message"]["content"]
-        for block in content if isinstance(content, list) else ():
-            if block["type"] == "tool_result" and (call := self._calls.pop(block["tool_use_id"], None)):
+    def on_user(self, message: messages.UserMessage) -> None:
+        for block in _tool_results(message):
+            if call := self._calls.pop(block["tool_use_id"], None):
                 self._emit(_finished(call, block, message.get("tool_use_result")))
 
     def on_result(self) -> None:
@@ -91,8 +89,19 @@ class Conversation:
             call.denied = True
 
 
-def _finished(call: _OpenCall, block: Json, result: object) -> ToolFinished:
-    turn, item, output = call.turn.id, block["tool_use_id"], tools.output(block)
+def _text_of(block: messages.Block) -> str:
+    if block["type"] == "thinking":
+        return block["thinking"]
+    return block["text"] if block["type"] == "text" else ""
+
+
+def _tool_results(message: messages.UserMessage) -> list[messages.ToolResultBlock]:
+    content = message["message"]["content"]
+    return [block for block in content if block["type"] == "tool_result"] if isinstance(content, list) else []
+
+
+def _finished(call: _OpenCall, block: messages.ToolResultBlock, result: object) -> ToolFinished:
+    turn, item, output = call.turn.id, block["tool_use_id"], tools.output(block.get("content"))
     is_command = call.name == "Bash"
     if not block.get("is_error"):
         # Claude Code also counts some other statuses as success, such as grep's 1, and then says so.
@@ -108,48 +117,46 @@ def _finished(call: _OpenCall, block: Json, result: object) -> ToolFinished:
     return ToolFinished(turn, item, ToolStatus.FAILED, output)
 
 
-def notice(message: Json) -> str | None:
-    match message:
-        case {"subtype": "api_retry"}:
+def notice(message: messages.SystemMessage) -> str | None:
+    """The text for a `system` message that a reader of the conversation should know of."""
+    match message["subtype"]:
+        case "api_retry":
             cause = message.get("error_status") or message.get("error")
             return f"The model request failed ({cause}). Claude Code is trying again."
-        case {"subtype": "model_refusal_fallback", "original_model": refusing, "fallback_model": fallback}:
-            return f"{refusing} refused to answer, so Claude Code turned to {fallback}."
-        case {"subtype": "status", "compact_result": "failed"}:
+        case "model_refusal_fallback" if "original_model" in message and "fallback_model" in message:
+            original, fallback = message["original_model"], message["fallback_model"]
+            return f"{original} refused to answer, so Claude Code turned to {fallback}."
+        case "status" if message.get("compact_result") == "failed":
             return f"The conversation could not be compacted. {message.get('compact_error') or ''}".strip()
-        case (
-            {"subtype": "informational", "level": "warning", "content": str(text)}
-            | {"subtype": "informational", "prevent_continuation": True, "content": str(text)}
-            | {"subtype": "local_command_output", "content": str(text)}
-        ):
-            return text
+        case "informational" | "local_command_output" if isinstance(text := message.get("content"), str):
+            is_important = message.get("level") == "warning" or message.get("prevent_continuation")
+            return text if is_important or message["subtype"] == "local_command_output" else None
     return None
 
 
-SIGNED_OUT_ERRORS = ("authentication_failed", "oauth_org_not_allowed")
-_INPUT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-_WINDOWS = {"five_hour": "5h", "seven_day": "7d", "overage": "credits"}
-_CONTEXT_FULL = ("prompt_too_long", "blocking_limit")
-
-
-def token_usage(result: Json) -> Usage | None:
-    """Its other totals run on across results, and across a resume."""
+def token_usage(result: messages.Result) -> Usage | None:
+    """Only the usage since the last result is read, since the other totals run on across results and resumes."""
     models = (result.get("model_usage_since_last_result") or {}).values()
     if not models:
         return None
     return Usage(
-        input_tokens=sum(model.get(name, 0) for model in models for name in _INPUT_TOKENS),
+        input_tokens=sum(map(_input_tokens, models)),
         output_tokens=sum(model.get("outputTokens", 0) for model in models),
         cost_usd=sum(model.get("costUSD", 0) for model in models),
     )
 
 
-def was_aborted(result: Json) -> bool:
+def _input_tokens(usage: messages.ModelUsage) -> int:
+    cached = usage.get("cacheReadInputTokens", 0) + usage.get("cacheCreationInputTokens", 0)
+    return usage.get("inputTokens", 0) + cached
+
+
+def was_aborted(result: messages.Result) -> bool:
     return str(result.get("terminal_reason")).startswith("aborted")
 
 
-def turn_failure(result: Json, error_kind: str | None, rate_limit: Json) -> Failure | None:
-    """`error_kind` and `rate_limit` come from the messages before the result."""
+def turn_failure(result: messages.Result, error_kind: str | None, rate_limit: messages.RateLimitInfo) -> Failure | None:
+    """Only fields count, never the wording of a reply. `error_kind` and `rate_limit` come from earlier messages."""
     if not result.get("is_error") or was_aborted(result):
         return None
     message = result.get("result") or "\n".join(result.get("errors") or ()) or "Claude Code reported an error."

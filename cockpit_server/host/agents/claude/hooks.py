@@ -6,8 +6,9 @@ It runs a call whose hook has failed, so every fault here ends in a denial.
 import os
 import re
 from pathlib import Path
+from typing import Final
 
-from cockpit_server.host.agents.claude import requests
+from cockpit_server.host.agents.claude import messages, requests
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.known.claude import CLAUDE_HOME
 from cockpit_server.host.agents.runtime import Launch
@@ -17,9 +18,11 @@ from cockpit_server.host.agents.wire.turns import Denied, UserResponse
 from cockpit_server.protocol.requests import RequestContent, RequestType
 from cockpit_server.protocol.rules import READ
 
-TOOL_CALL, SKILL_COMMAND, CONFIG_CHANGE = "PreToolUse", "PreSkillShellCommand", "ConfigChange"
-_SECONDS = 20 * 24 * 60 * 60  # a person may be asked meanwhile; a longer timer would overflow
-REGISTRATION = {
+TOOL_CALL: Final = "PreToolUse"
+SKILL_COMMAND: Final = "PreSkillShellCommand"
+CONFIG_CHANGE: Final = "ConfigChange"
+_SECONDS = 20 * 24 * 60 * 60  # A person may be asked meanwhile. A longer timer would overflow.
+REGISTRATION: dict[messages.HookEvent, list[messages.HookRegistration]] = {
     event: [{"hookCallbackIds": [event], "timeout": _SECONDS}] for event in (TOOL_CALL, SKILL_COMMAND, CONFIG_CHANGE)
 }
 _LONGEST_COMMAND_MILLISECONDS = 600_000
@@ -29,9 +32,9 @@ _MENTION = re.compile(r'@"([^"]+)"|@([^\s#]+)')
 class Hooks:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        self._directories: dict[str, Path] = {}  # of the calls so far, since a request does not tell its own
+        self._directories: dict[str, Path] = {}  # by call, since a request does not name its folder
         self._directory = launch.family.directory  # where the conversation stands, after any `cd`
-        self.sandbox: Json = {}
+        self.sandbox: messages.SandboxSettings = {}
 
     def directory_of(self, item: str | None) -> Path:
         return self._directories.get(item or "", self._launch.family.directory)
@@ -39,8 +42,10 @@ class Hooks:
     def forget_calls(self) -> None:
         self._directories.clear()
 
-    def check_call(self, call: Json, own_mode: str | None) -> Json | RequestContent:
-        """The hook's answer, or what has to be decided first.
+    def check_call(
+        self, call: messages.ToolHookInput, own_mode: messages.PermissionMode | None
+    ) -> messages.HookOutput | RequestContent:
+        """Return the hook's output, or the request that has to be decided first.
 
         `own_mode` is the permission mode that Claude Code may be left to apply. A sub-agent or a plan may have another.
         """
@@ -51,9 +56,9 @@ class Hooks:
         content = requests.tool_request(name, arguments, directory, self.sandbox)
         if content.questions:
             return {}
-        is_left_to_it = own_mode is not None and call.get("permission_mode") == own_mode
+        applies_mode_itself = own_mode is not None and call.get("permission_mode") == own_mode
         is_harmless = requests.is_harmless(name, arguments) or self._is_own_file(content, call)
-        ruling = self._launch.gate.check(content, rules_only=bool(is_left_to_it or is_harmless))
+        ruling = self._launch.gate.check(content, rules_only=bool(applies_mode_itself or is_harmless))
         if ruling is Ruling.EXEMPT:
             return _exempt(event, name, arguments)
         if ruling is Ruling.PASS:
@@ -82,7 +87,7 @@ class Hooks:
             self._launch.gate.check(looking.request(READ, path), rules_only=True).needs_request for path in paths
         )
 
-    def is_project_change(self, change: Json) -> bool:
+    def is_project_change(self, change: messages.ConfigHookInput) -> bool:
         """Whether a changed configuration is the repository's, which the owner has not seen in this form."""
         if change["source"] == "skills":
             return not Path(change.get("file_path") or "").is_relative_to(
@@ -90,8 +95,8 @@ class Hooks:
             )
         return change["source"] in ("project_settings", "local_settings")
 
-    def _is_own_file(self, content: RequestContent, call: Json) -> bool:
-        """Its plans, and for reading also its skills and what it has put aside for this project."""
+    def _is_own_file(self, content: RequestContent, call: messages.ToolHookInput) -> bool:
+        """Claude Code may use its plans, and may read its skills and the output that it saved for this project."""
         environment, project = self._launch.family.environment, Path(call["transcript_path"]).parent
         home = CLAUDE_HOME.find(environment)
         folders = [home / "plans"]
@@ -103,12 +108,16 @@ class Hooks:
         return any(Path(content.detail).resolve().is_relative_to(folder.resolve()) for folder in folders)
 
 
-def _permission(event: str, permission: str, reason: str = "") -> Json:
-    output = {"hookEventName": event, "permissionDecision": permission, "permissionDecisionReason": reason}
+def _permission(
+    event: messages.HookEvent, permission: messages.PermissionDecision, reason: str = ""
+) -> messages.HookOutput:
+    output = messages.HookPermission(
+        hookEventName=event, permissionDecision=permission, permissionDecisionReason=reason
+    )
     return {"hookSpecificOutput": output}
 
 
-def _exempt(event: str, name: str, arguments: Json) -> Json:
+def _exempt(event: messages.HookEvent, name: str, arguments: Json) -> messages.HookOutput:
     """Cockpit's own command may wait for the owner, for longer than Claude Code gives a command by default."""
     allowing = _permission(event, "allow")
     if (event, name) == (TOOL_CALL, "Bash") and "timeout" not in arguments:
@@ -116,11 +125,11 @@ def _exempt(event: str, name: str, arguments: Json) -> Json:
     return allowing
 
 
-def denial(event: str, reason: str) -> Json:
+def denial(event: messages.HookEvent, reason: str) -> messages.HookOutput:
     return {"decision": "block", "reason": reason} if event == CONFIG_CHANGE else _permission(event, "deny", reason)
 
 
-def output_for(event: str, decision: UserResponse) -> Json:
+def output_for(event: messages.HookEvent, decision: UserResponse) -> messages.HookOutput:
     return (
         denial(event, requests.refusal(decision.reason))
         if isinstance(decision, Denied)

@@ -1,4 +1,4 @@
-"""Claude Code's requests as approvals and questions, and the decision as its reply."""
+"""Converts Claude Code's tool calls and requests to approvals and questions, and the response to its reply."""
 
 import json
 import os
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from cockpit_server.host.agents.claude import tools
+from cockpit_server.host.agents.claude import messages, tools
 from cockpit_server.host.agents.wire import diffs, looking, questions
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
@@ -25,9 +25,11 @@ _HARMLESS = (
     *("ReportFindings", "ScheduleWakeup", "CronList", "CronDelete", "StructuredOutput", "SubagentHandback"),
     *("TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate"),
 )
+ASKED_BY_COCKPIT = "Cockpit asks about this."
+_UNCHECKED = "Auto mode could not check this."
 
 
-def tool_request(name: str, arguments: Json, directory: Path, sandbox: Json) -> RequestContent:
+def tool_request(name: str, arguments: Json, directory: Path, sandbox: messages.SandboxSettings) -> RequestContent:
     """`sandbox` has the settings of Claude Code's own, and is empty where that is off."""
     content = _tool_content(name, arguments, directory)
     content.directory = str(directory)
@@ -42,9 +44,9 @@ def is_harmless(name: str, arguments: Json) -> bool:
     return name in _HARMLESS and not arguments.get("isolation")  # which makes a worktree, or a session elsewhere
 
 
-def sandbox_settings(settings: Json, environment: Mapping[str, str]) -> Json:
+def sandbox_settings(settings: messages.SettingsResult, environment: Mapping[str, str]) -> messages.SandboxSettings:
     """Without the programs that its sandbox needs on Linux, Claude Code goes on without one."""
-    sandbox: Json = (settings.get("effective") or {}).get("sandbox") or {}
+    sandbox: messages.SandboxSettings = (settings.get("effective") or {}).get("sandbox") or {}
     needed = ("bwrap", "socat") if sys.platform == "linux" else ()
     is_there = all(shutil.which(program, path=environment.get("PATH")) for program in needed)
     return sandbox if sandbox.get("enabled") and is_there else {}
@@ -86,7 +88,7 @@ def _approval(request_type: RequestType, action: str, detail: str) -> RequestCon
     return RequestContent(kind=RequestKind.APPROVAL, request_type=request_type, action=action, detail=detail)
 
 
-def _sandbox_of(arguments: Json, sandbox: Json) -> Sandbox:
+def _sandbox_of(arguments: Json, sandbox: messages.SandboxSettings) -> Sandbox:
     if not sandbox:
         return Sandbox.NONE
     asks_to_leave = arguments.get("dangerouslyDisableSandbox") and sandbox.get("allowUnsandboxedCommands") is not False
@@ -95,11 +97,9 @@ def _sandbox_of(arguments: Json, sandbox: Json) -> Sandbox:
     return Sandbox.MAY_LEAVE if may_leave else Sandbox.INSIDE
 
 
-ASKED_BY_COCKPIT = "Cockpit asks about this."
-_UNCHECKED = "Auto mode could not check this."
-
-
-def describe(request: Json, directory: Path, sandbox: Json) -> RequestContent:
+def describe(
+    request: messages.CanUseTool | messages.Elicitation, directory: Path, sandbox: messages.SandboxSettings
+) -> RequestContent:
     match request["subtype"]:
         case "can_use_tool":
             return _describe_tool(request, directory, sandbox)
@@ -109,7 +109,11 @@ def describe(request: Json, directory: Path, sandbox: Json) -> RequestContent:
     raise LookupError(request["subtype"])
 
 
-def reply(request: Json, decision: UserResponse, permission_mode: str) -> Json:
+def reply(
+    request: messages.CanUseTool | messages.Elicitation,
+    decision: UserResponse,
+    permission_mode: messages.PermissionMode,
+) -> messages.Reply:
     if request["subtype"] == "elicitation":
         return questions.form_reply(request.get("requested_schema") or {}, decision)
     return _reply_about_tool(request, decision, permission_mode)
@@ -119,7 +123,7 @@ def refusal(reason: str) -> str:
     return f"The user declined this. {reason}".strip()
 
 
-def _describe_tool(request: Json, directory: Path, sandbox: Json) -> RequestContent:
+def _describe_tool(request: messages.CanUseTool, directory: Path, sandbox: messages.SandboxSettings) -> RequestContent:
     content = tool_request(request["tool_name"], request["input"], directory, sandbox)
     if not content.questions:
         own = plain(request.get("decision_reason") or "")
@@ -129,7 +133,9 @@ def _describe_tool(request: Json, directory: Path, sandbox: Json) -> RequestCont
     return content
 
 
-def _reply_about_tool(request: Json, decision: UserResponse, permission_mode: str) -> Json:
+def _reply_about_tool(
+    request: messages.CanUseTool, decision: UserResponse, permission_mode: messages.PermissionMode
+) -> messages.Reply:
     arguments = request["input"]
     match decision:
         case Denied(reason):
@@ -142,7 +148,7 @@ def _reply_about_tool(request: Json, decision: UserResponse, permission_mode: st
             }
             return {"behavior": "allow", "updatedInput": {**arguments, "answers": by_text}}
         case Allowed():
-            updates: list[Json] = []
+            updates: list[messages.ModeUpdate] = []
             if request["tool_name"] == "ExitPlanMode":
                 updates = [{"type": "setMode", "mode": permission_mode, "destination": "session"}]
             return {"behavior": "allow", "updatedInput": arguments, "updatedPermissions": updates}

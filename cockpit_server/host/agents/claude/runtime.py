@@ -6,9 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.claude import client, conversation, hooks, requests, sessions, settings
+from cockpit_server.host.agents.claude import client, conversation, hooks, messages, requests, sessions, settings
 from cockpit_server.host.agents.claude.client import Client, user_message
 from cockpit_server.host.agents.claude.conversation import Conversation
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
@@ -47,8 +48,8 @@ class ClaudeRuntime(WireRuntime):
         self._background: dict[str, OpenTurn | None] = {}  # its tasks, with the turn that started each
 
         self._error_kind: str | None = None
-        self._rate_limit: Json = {}
-        self._account: Json = {}
+        self._rate_limit: messages.RateLimitInfo = {}
+        self._account: messages.Account = {}
         self._start_failure: events.Failure | None = None
 
     async def open(self) -> None:
@@ -67,7 +68,7 @@ class ClaudeRuntime(WireRuntime):
         self.emit(events.ModelsListed([settings.model_choice(model) for model in initialized["models"]]))
         self.emit(events.CommandsListed(settings.commands(initialized.get("commands") or [])))
         self._on_mode(initialized.get("current_permission_mode"))
-        self._given_settings = settings.given_on_command_line(await self._client.call("get_settings"))
+        self._given_settings = settings.given_on_command_line(await self._client.read_settings())
         await self._update_settings()
         await self._client.select(self.launch.selection)
         self.emit(await self._client.read_model())
@@ -91,22 +92,22 @@ class ClaudeRuntime(WireRuntime):
         await self.send(turn, Prompt("/compact"), self._client.selection)
 
     async def start_goal(self, turn: str, objective: str, selection: Selection) -> None:
-        # Or an objective with an "@" in it would be no command. This command reads no files for it.
+        # Without `is_owners`, an "@" in the objective would turn off commands. /goal reads no files for it.
         await self.send(turn, Prompt(f"/goal {objective}", is_owners=True), selection)
 
     async def cancel(self, turn: str) -> None:
         if not (stopped := self.turns.interrupt(turn)):
             return
         with self.turns.holding(stopped):
-            await self._client.call("interrupt", cancel_queued=True)
+            await self._client.call({"subtype": "interrupt", "cancel_queued": True})
             for task_id in [task_id for task_id, origin in self._background.items() if origin is stopped]:
                 with suppress(RefusedError):  # it has ended meanwhile
-                    await self._client.call("stop_task", task_id=task_id)
+                    await self._client.call({"subtype": "stop_task", "task_id": task_id})
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
         self._is_changing_mode = True
         try:
-            await self._client.call("set_permission_mode", mode=settings.PERMISSION_MODES[mode])
+            await self._client.call({"subtype": "set_permission_mode", "mode": settings.PERMISSION_MODES[mode]})
             self._mode = mode
         finally:
             self._is_changing_mode = False
@@ -123,7 +124,7 @@ class ClaudeRuntime(WireRuntime):
     def is_working(self) -> bool:
         return self._is_replying or not self._is_idle or bool(self._unread)
 
-    def _message(self, prompt: Prompt) -> Json:
+    def _message(self, prompt: Prompt) -> messages.PromptMessage:
         is_goal = prompt.text.startswith("/goal ")
         return user_message(
             prompt, prompt.is_owners and (is_goal or not self._hooks.names_unreadable_file(prompt.text))
@@ -131,55 +132,64 @@ class ClaudeRuntime(WireRuntime):
 
     async def _update_settings(self) -> None:
         if (wanted := settings.for_this_run(self.launch, self._given_settings)) != self._run_settings:
-            await self._client.call("apply_flag_settings", settings=wanted)
+            await self._client.apply_settings(wanted)
             self._run_settings = wanted
-        in_effect = await self._client.call("get_settings")
+        in_effect = await self._client.read_settings()
         self._hooks.sandbox = requests.sandbox_settings(in_effect, self.launch.family.environment)
 
-    async def _deliver(self, message: Json) -> bool:
+    async def _deliver(self, message: messages.PromptMessage) -> bool:
         prompt_id = str(uuid.uuid4())
-        self.process.write(message | {"uuid": prompt_id})
+        message["uuid"] = prompt_id
+        self.process.write(message)
         self._unconfirmed.add(prompt_id)
         self._unread.add(prompt_id)
         return await self.confirms(lambda: prompt_id not in self._unconfirmed)
 
     def receive(self, message: Json) -> None:
-        turn = self._latest_turn = self.turns.current or self._latest_turn
-        match message:
-            case {"type": "stream_event"} if turn:
+        self._latest_turn = self.turns.current or self._latest_turn
+        if "type" in message:
+            self._dispatch(cast(messages.Message, message), self._latest_turn)
+        else:
+            self.emit(events.Heartbeat())
+
+    def _dispatch(self, message: messages.Message, turn: OpenTurn | None) -> None:
+        match message["type"]:
+            case "stream_event" if turn:
                 self._conversation.on_stream_event(turn, message)
-            case {"type": "assistant", "error": str(kind)}:  # the result repeats its text
+            case "assistant" if isinstance(kind := message.get("error"), str):  # The result repeats its text.
                 if not message.get("parent_tool_use_id"):
                     self._error_kind = kind
-            case {"type": "assistant"} if turn:
+            case "assistant" if turn:
                 self._conversation.on_assistant(turn, message)
-                if (message.get("local_command_run") or {}).get("command") == "goal":
+                if (local := message.get("local_command_run")) and local.get("command") == "goal":
                     self._on_goal_command(turn, message)
-            case {"type": "user", "isReplay": True}:
+            case "user" if message.get("isReplay"):
                 self._on_prompt(message["uuid"], "started")
                 self._on_session(message["session_id"])
-            case {"type": "user"}:
-                self._on_results(message)
-            case {"type": "command_lifecycle"}:
+            case "user":
+                self._on_tool_results(message)
+            case "command_lifecycle":
                 self._on_prompt(message["command_uuid"], message["state"])
-            case {"type": "system"}:
+            case "system":
                 self._on_system(message)
-            case {"type": "result"}:
+            case "result":
                 self._on_result(message)
-            case {"type": "rate_limit_event"}:
+            case "rate_limit_event":
                 self._rate_limit = message["rate_limit_info"]
-            case {"type": "control_request", "request": {"subtype": "hook_callback"} as request}:
-                self._on_hook(message["request_id"], request["callback_id"], request.get("input") or {})
-            case {"type": "control_request"}:
-                self._on_request(message["request_id"], message["request"])
-            case {"type": "control_cancel_request"}:
+            case "control_request":
+                request = message["request"]
+                if "subtype" in request and request["subtype"] == "hook_callback":
+                    self._on_hook(message["request_id"], request)
+                else:
+                    self._on_request(message["request_id"], request)
+            case "control_cancel_request":
                 self.turns.withdraw(message["request_id"])
-            case {"type": "control_response"}:
+            case "control_response":
                 self._client.on_response(message["response"])
             case _:
                 self.emit(events.Heartbeat())
 
-    def _on_system(self, message: Json) -> None:
+    def _on_system(self, message: messages.SystemMessage) -> None:
         if text := conversation.notice(message):
             self.emit(events.Noted(text))
         match message["subtype"]:
@@ -207,16 +217,15 @@ class ClaudeRuntime(WireRuntime):
             case _:
                 self.emit(events.Heartbeat())
 
-    def _on_results(self, message: Json) -> None:
+    def _on_tool_results(self, message: messages.UserMessage) -> None:
         async def nobody_waits(_: UserResponse) -> None:
             pass
 
         for item, name, arguments in self._conversation.failed_calls(message):
             if self.turns.current and (content := self._hooks.denied_by_settings(item, name, arguments)):
                 self._conversation.mark_denied(item)
-                self.turns.raise_request(
-                    item, PendingRequest(content, nobody_waits, item)
-                )  # so that the denial is on record
+                # The request is raised only so that the denial is on record.
+                self.turns.raise_request(item, PendingRequest(content, nobody_waits, item))
         self._conversation.on_user(message)
 
     def _on_prompt(self, prompt_id: str, state: str) -> None:
@@ -229,7 +238,7 @@ class ClaudeRuntime(WireRuntime):
         elif state != "completed":
             self.emit(events.Noted("Claude Code dropped the last message before the model had read it."))
 
-    def _on_result(self, result: Json) -> None:
+    def _on_result(self, result: messages.Result) -> None:
         self._is_replying = False
         self._conversation.on_result()
         failure = conversation.turn_failure(result, self._error_kind, self._rate_limit)
@@ -250,19 +259,19 @@ class ClaudeRuntime(WireRuntime):
             self._session_id = session_id
             self.emit(events.SessionOpened(session_id))
 
-    def _on_mode(self, name: str | None) -> None:
-        mode = settings.APPROVAL_MODES.get(name or "")  # planning is a passing state, not one of Cockpit's modes
+    def _on_mode(self, name: messages.PermissionMode | None) -> None:
+        mode = name and settings.APPROVAL_MODES.get(name)  # Planning is temporary, and none of Cockpit's modes.
         if not mode or mode is self._mode or self._is_changing_mode:
             return
         if mode.exceeds(self._mode):
-            self._client.notify("set_permission_mode", mode=settings.PERMISSION_MODES[self._mode])
+            self._client.notify({"subtype": "set_permission_mode", "mode": settings.PERMISSION_MODES[self._mode]})
         else:
             self._mode = mode
             self.emit(events.ModeChanged(mode))
 
-    def _on_goal_command(self, turn: OpenTurn, message: Json) -> None:
-        said = message["message"]["content"][0]["text"]
-        if said.startswith("Goal set"):
+    def _on_goal_command(self, turn: OpenTurn, message: messages.AssistantMessage) -> None:
+        said = message["message"]["content"][0]
+        if said["type"] == "text" and said["text"].startswith("Goal set"):
             self._set_goal(turn, Goal(objective=message["local_command_run"]["args"], state="active"))
 
     def _stored_goal(self) -> Goal | None:
@@ -275,8 +284,8 @@ class ClaudeRuntime(WireRuntime):
             self._goal = goal
             self.emit(events.GoalChanged(turn.id, goal))
 
-    def _on_request(self, key: str, request: Json) -> None:
-        item = request.get("tool_use_id")
+    def _on_request(self, key: str, request: messages.CanUseTool | messages.Elicitation) -> None:
+        item = cast(str | None, request.get("tool_use_id"))
         try:
             content = requests.describe(request, self._hooks.directory_of(item), self._hooks.sandbox)
         except Exception as error:  # whatever the cause, Claude Code must not be left waiting
@@ -287,13 +296,16 @@ class ClaudeRuntime(WireRuntime):
             key, content, item, lambda made: requests.reply(request, made, settings.PERMISSION_MODES[self._mode])
         )
 
-    def _on_hook(self, key: str, event: str, call: Json) -> None:
-        is_its_own = self._mode is not ApprovalMode.SUPERVISED and not self._is_changing_mode
+    def _on_hook(self, key: str, callback: messages.HookCallback) -> None:
+        event, call = callback["callback_id"], cast(messages.ToolHookInput, callback.get("input") or {})
+        applies_mode_itself = self._mode is not ApprovalMode.SUPERVISED and not self._is_changing_mode
+        own_mode = settings.PERMISSION_MODES[self._mode] if applies_mode_itself else None
+        found: messages.HookOutput | RequestContent
         try:
             if event == hooks.CONFIG_CHANGE:
-                found: Json | RequestContent = self._on_config_change(call)
+                found = self._on_config_change(cast(messages.ConfigHookInput, call))
             else:
-                found = self._hooks.check_call(call, settings.PERMISSION_MODES[self._mode] if is_its_own else None)
+                found = self._hooks.check_call(call, own_mode)
         except Exception as error:  # whatever the cause, the call must not run
             self._client.reply(key, hooks.denial(event, f"Cockpit could not judge this: {error!r}"))
             raise
@@ -302,7 +314,7 @@ class ClaudeRuntime(WireRuntime):
         else:
             self._client.reply(key, found)
 
-    def _on_config_change(self, change: Json) -> Json:
+    def _on_config_change(self, change: messages.ConfigHookInput) -> messages.HookOutput:
         if not self._hooks.is_project_change(change):
             return {}
         name = change.get("file_path") or "The folder's configuration"
@@ -310,7 +322,7 @@ class ClaudeRuntime(WireRuntime):
         return hooks.denial(hooks.CONFIG_CHANGE, "The owner has not trusted this change.")
 
     def _raise(
-        self, key: str, content: RequestContent, item: str | None, result_of: Callable[[UserResponse], Json]
+        self, key: str, content: RequestContent, item: str | None, result_of: Callable[[UserResponse], messages.Reply]
     ) -> None:
         async def reply(decision: UserResponse) -> None:
             if item and isinstance(decision, Denied):

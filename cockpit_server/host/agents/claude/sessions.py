@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from cockpit_server.host.agents import history
-from cockpit_server.host.agents.claude import tools
+from cockpit_server.host.agents.claude import messages, tools
 from cockpit_server.host.agents.claude.client import content_blocks
 from cockpit_server.host.agents.known.claude import CLAUDE, CLAUDE_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch
@@ -112,7 +112,7 @@ def _entries(rows: list[Json]) -> list[Entry]:
                     entries.append(history.entry("tool", at, tool=call))
                 case {"type": "tool_result", "tool_use_id": call_id} if call_id in calls:
                     calls[call_id].status = ToolStatus.FAILED if block.get("is_error") else ToolStatus.DONE
-                    calls[call_id].output = tools.output(block)
+                    calls[call_id].output = tools.output(block.get("content"))
     return entries
 
 
@@ -140,13 +140,13 @@ def _parsed(lines: Iterable[bytes]) -> Iterator[Json]:
 
 
 def _main_branch(path: Path) -> list[Json]:
-    """The file also holds what was undone by a rewind, and what sub-agents did."""
+    """The rows of the conversation itself, without what a rewind undid and what sub-agents did."""
     rows = {row["uuid"]: row for row in _rows(path) if "uuid" in row and not row.get("isSidechain")}
     line, link = set(), next(reversed(rows), None)
     while link in rows and link not in line:
         line.add(link)
         link = rows[link].get("parentUuid") or rows[link].get("logicalParentUuid")
-    # Calls that ran side by side, each a row of one response, hang off that line, and their results off them.
+    # Parallel calls are rows of one response that branch off that line, and their results branch off them.
     responses = {_response_id(rows[key]) for key in line} - {None}
     line |= {key for key, row in rows.items() if _response_id(row) in responses}
     return [row for key, row in rows.items() if key in line or row.get("sourceToolAssistantUUID") in line]
@@ -175,18 +175,23 @@ def _prompt(row: Json) -> str:
     return "\n".join(text for text in texts if not _OWN_MARKUP.match(text))
 
 
-def _messages(said: Entry) -> list[tuple[str, list[Json]]]:
+def _messages(said: Entry) -> list[tuple[str, list[messages.Block]]]:
     if not said.tool:
         role = "assistant" if said.role == "assistant" else "user"
         return [(role, content_blocks(history.words(said), map(Path, said.media)))]
     call_id = f"toolu_{uuid.uuid4().hex}"
-    call = {"type": "tool_use", "id": call_id, "name": history.TOOL_NAME, "input": history.arguments(said.tool)}
-    result = {"type": "tool_result", "tool_use_id": call_id, "content": history.result(said.tool)}
+    call: messages.Block = {
+        "type": "tool_use",
+        "id": call_id,
+        "name": history.TOOL_NAME,
+        "input": history.arguments(said.tool),
+    }
+    result: messages.Block = {"type": "tool_result", "tool_use_id": call_id, "content": history.result(said.tool)}
     return [("assistant", [call]), ("user", [result])]
 
 
 def parse_goal(status: Json) -> Goal | None:
-    """None for a goal that was cleared."""
+    """None for a goal that was cleared. Only the session's file tells a goal that was met from one given up."""
     if status.get("met") and status.get("sentinel"):
         return None
     duration = status.get("durationMs")

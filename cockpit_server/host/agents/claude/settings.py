@@ -1,18 +1,18 @@
-"""Cockpit's choices in Claude Code's words, and back."""
+"""Converts Cockpit's choices to Claude Code's command line and settings, and its models and commands back."""
 
 import json
 import os
 import re
 from pathlib import Path
 
-from cockpit_server.host.agents.claude import trust
+from cockpit_server.host.agents.claude import messages, trust
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, Equipment, ModelChoice
 from cockpit_server.protocol.home import HOME_VARIABLE, TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE
 
-PERMISSION_MODES = {
+PERMISSION_MODES: dict[ApprovalMode, messages.PermissionMode] = {
     ApprovalMode.SUPERVISED: "default",
     ApprovalMode.ACCEPT_EDITS: "acceptEdits",
     ApprovalMode.AUTO: "auto",
@@ -92,7 +92,7 @@ def for_this_run(launch: Launch, given: Json) -> Json:
     }
 
 
-def given_on_command_line(settings: Json) -> Json:
+def given_on_command_line(settings: messages.SettingsResult) -> Json:
     return next((one["settings"] for one in settings.get("sources") or () if one["source"] == "flagSettings"), {})
 
 
@@ -132,12 +132,12 @@ def effort_settings(effort: str | None) -> Json:
     return {"effortLevel": effort, "ultracode": None}
 
 
-def resolved(settings: Json) -> ModelResolved:
+def resolved(settings: messages.SettingsResult) -> ModelResolved:
     applied = settings.get("applied") or {}
     return ModelResolved(applied.get("model"), _ULTRACODE if applied.get("ultracode") else applied.get("effort"))
 
 
-def model_choice(model: Json) -> ModelChoice:
+def model_choice(model: messages.Model) -> ModelChoice:
     efforts = model.get("supportedEffortLevels") or []
     return ModelChoice(
         id=model["value"],
@@ -148,7 +148,7 @@ def model_choice(model: Json) -> ModelChoice:
     )
 
 
-def commands(advertised: list[Json]) -> list[AgentCommand]:
+def commands(advertised: list[messages.Command]) -> list[AgentCommand]:
     return [
         AgentCommand(name=name, description=command.get("description") or "", hint=command.get("argumentHint") or "")
         for command in advertised

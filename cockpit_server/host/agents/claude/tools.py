@@ -1,8 +1,9 @@
-"""What one of Claude Code's tool calls does, in Cockpit's words."""
+"""Converts Claude Code's tool calls to Cockpit's, with the diff of an edit."""
 
 import json
 from pathlib import Path
 
+from cockpit_server.host.agents.claude import messages
 from cockpit_server.host.agents.wire import diffs
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.transcript import FileChange, ToolCall
@@ -31,11 +32,11 @@ def tool_call(name: str, arguments: Json, directory: Path | None) -> ToolCall:
     """Without a directory, the call is long past and the files no longer show what it changed."""
     verb, subject_argument = _VERBS.get(name, (name, ""))
     changes = proposed_changes(name, arguments, directory)
-    says_it_all = changes or not arguments.keys() - {subject_argument, "description"}
+    needs_no_input = changes or not arguments.keys() - {subject_argument, "description"}
     return ToolCall(
         name=verb,
         subject=str(arguments.get(subject_argument, "")),
-        input="" if says_it_all else json.dumps(arguments, ensure_ascii=False),
+        input="" if needs_no_input else json.dumps(arguments, ensure_ascii=False),
         changes=changes,
     )
 
@@ -65,8 +66,9 @@ def proposed_changes(name: str, arguments: Json, directory: Path | None) -> list
     ]
 
 
-def output(result: Json) -> str:
-    content = result.get("content") or ""
+def output(content: str | list[messages.ResultPart] | None) -> str:
+    if not content:
+        return ""
     return content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
 
 

@@ -1,4 +1,4 @@
-"""What still holds of a folder whose configuration Claude Code is told to skip: its instructions and its refusals."""
+"""Claude Code skips an untrusted folder's configuration. Its instructions and its deny and ask rules still apply."""
 
 import re
 from dataclasses import replace
@@ -25,7 +25,7 @@ def instructions(launch: Launch) -> str:
 
 
 def rules(launch: Launch, effect: str) -> list[str]:
-    """The folder's own that "deny" or "ask"."""
+    """The folder's own rules with this effect, which is "deny" or "ask"."""
     found: list[str] = []
     for path in startup.in_repository(launch, _SETTINGS):
         match startup.readable_settings([path]):

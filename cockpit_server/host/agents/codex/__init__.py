@@ -1,16 +1,16 @@
-"""Codex, spoken to through `codex app-server`.
+"""The adapter for Codex, which runs as `codex app-server`.
 
+`messages`      the types of the messages in both directions
 `runtime`       Cockpit's calls, and what keeps a turn open
 `client`        the calls that need no knowledge of turns
-`settings`      a thread's mode, environment and model
+`settings`      a thread's mode, model and environment
 `sandbox`       its permission profiles
-`folder`        how far it trusts the task's folder
-`hook`          how Codex shows each tool call, through `relay`
-`screening`     what becomes of such a call; `calls`, `patches` and `exec_rules` say what it would do
-`conversation`  notifications about text, tools and tokens as events
-`tools`         what a tool call does and how it ended
+`trust`         how far Codex trusts the task's folder
+`hook`          the hook that reports each tool call; `hook_proxy` is the program that connects it
+`tool_gate`     checks each of those calls with Cockpit's gate and Codex's own rules
+`patches`       the files that a patch would change
 `requests`      Codex's own approvals and questions
-`notices`       retries, warnings and the like, in words
-`failures`      why a turn failed, and the plan's limits
+`conversation`  notifications as events
+`tools`         what a tool call does and how it ended
 `threads`       stored conversations, and a history to add to one
 """

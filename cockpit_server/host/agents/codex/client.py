@@ -2,94 +2,111 @@
 
 import hashlib
 from contextlib import suppress
+from typing import Unpack, cast
 
 from cockpit_server import __version__
-from cockpit_server.host.agents.codex import hook
+from cockpit_server.host.agents.codex import hook, messages
 from cockpit_server.host.agents.runtime import AgentError, Launch
-from cockpit_server.host.agents.wire.process import Json, RefusedError
+from cockpit_server.host.agents.wire.process import RefusedError
 from cockpit_server.host.agents.wire.rpc import Rpc
 from cockpit_server.host.agents.wire.startup import save
 from cockpit_server.protocol.tasks import ErrorReason
 
-# All refusals share one code, and a thread that is only held by another process is not lost.
+# All errors share one code, so only their wording tells a lost thread from one that another process holds.
 _THREAD_LOST = ("no rollout found", "invalid session id", "invalid thread id")
 _NEW_INSTRUCTIONS = "These instructions from Cockpit replace its earlier ones."
 _TURNS_IN_A_PAGE = 20
-_UNWANTED_NOTIFICATIONS = ["turn/diff/updated"]  # the turn's whole diff, again after each edit
+_UNWANTED_NOTIFICATIONS = ["turn/diff/updated"]  # This repeats the turn's whole diff after each edit.
 
 
 class Client(Rpc):
+    async def request(self, call: messages.Call[messages.Result]) -> messages.Result:
+        return cast(messages.Result, await self.call(call.method, **call.params))
+
     async def initialize(self) -> None:
-        about = {"name": "cockpit", "title": "Cockpit", "version": __version__}
-        capabilities = {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED_NOTIFICATIONS}
-        hook.require_version((await self.call("initialize", clientInfo=about, capabilities=capabilities))["userAgent"])
+        params: messages.InitializeParams = {
+            "clientInfo": {"name": "cockpit", "title": "Cockpit", "version": __version__},
+            "capabilities": {"experimentalApi": True, "optOutNotificationMethods": _UNWANTED_NOTIFICATIONS},
+        }
+        hook.require_version((await self.request(messages.INITIALIZE(params)))["userAgent"])
         self.notify("initialized")
 
-    async def read_pages(self, method: str, **params: object) -> list[Json]:
-        page = await self.call(method, **params)
+    async def read_pages(self, call: messages.Call[messages.Page[messages.Listed]]) -> list[messages.Listed]:
+        page = await self.request(call)
         found = list(page["data"])
         while cursor := page.get("nextCursor"):
-            page = await self.call(method, **params, cursor=cursor)
+            page = await self.request(messages.Call(call.method, {**call.params, "cursor": cursor}))
             found += page["data"]
         return found
 
-    async def read_models(self) -> list[Json]:
-        return await self.read_pages("model/list")
+    async def read_models(self) -> list[messages.Model]:
+        return await self.read_pages(messages.LIST_MODELS({}))
 
-    async def read_hooks(self, **where: object) -> list[Json]:
-        return [found for place in (await self.call("hooks/list", **where))["data"] for found in place["hooks"]]
+    async def read_hooks(self, **where: Unpack[messages.HooksParams]) -> list[messages.Hook]:
+        folders = (await self.request(messages.LIST_HOOKS(where)))["data"]
+        return [found for folder in folders for found in folder["hooks"]]
 
     async def require_hook_server(self, thread: str) -> None:
         try:
-            await self.call("mcpServer/tool/call", threadId=thread, server=hook.SERVER, tool=hook.PING, arguments={})
+            await self.request(
+                messages.CALL_MCP_TOOL({"threadId": thread, "server": hook.SERVER, "tool": hook.PING, "arguments": {}})
+            )
         except RefusedError as error:
             message = f"Codex cannot use the MCP server {hook.SERVER}, through which Cockpit sees its tool calls."
             raise AgentError(f"{message} {error.failure.message}") from error
 
     async def read_features(self, thread: str) -> dict[str, bool]:
-        listed = await self.read_pages("experimentalFeature/list", threadId=thread, limit=1000)
+        listed = await self.read_pages(messages.LIST_FEATURES({"threadId": thread, "limit": 1000}))
         return {feature["name"]: feature["enabled"] for feature in listed}
 
-    async def read_threads(self) -> list[Json]:
-        sources = ["cli", "vscode", "exec", "appServer"]
-        return await self.read_pages("thread/list", limit=100, sourceKinds=sources, modelProviders=[])
-
-    async def read_turns(self, thread: str) -> list[Json]:
-        """In pages, because a whole thread may be longer than a line may be."""
+    async def read_threads(self) -> list[messages.Thread]:
         return await self.read_pages(
-            "thread/turns/list", threadId=thread, itemsView="full", sortDirection="asc", limit=_TURNS_IN_A_PAGE
+            messages.LIST_THREADS(
+                {"limit": 100, "sourceKinds": ["cli", "vscode", "exec", "appServer"], "modelProviders": []}
+            ),
         )
 
-    async def read_rate_limits(self) -> Json:
-        with suppress(RefusedError):  # only a ChatGPT plan has limits to read
-            return dict((await self.call("account/rateLimits/read", excludeResetCreditDetails=True))["rateLimits"])
+    async def read_turns(self, thread: str) -> list[messages.Run]:
+        """They are read in pages, because a whole thread may exceed the limit for one line."""
+        return await self.read_pages(
+            messages.LIST_RUNS(
+                {"threadId": thread, "itemsView": "full", "sortDirection": "asc", "limit": _TURNS_IN_A_PAGE}
+            ),
+        )
+
+    async def read_rate_limits(self) -> messages.RateLimit:
+        with suppress(RefusedError):  # Only a ChatGPT plan has limits to read.
+            report = await self.request(messages.READ_RATE_LIMITS({"excludeResetCreditDetails": True}))
+            return report["rateLimits"].copy()
         return {}
 
-    async def require_login(self) -> Json:
-        answer = await self.call("account/read")
+    async def require_login(self) -> messages.Account:
+        answer = await self.request(messages.READ_ACCOUNT({}))
         if answer.get("requiresOpenaiAuth") and not answer.get("account"):
             raise AgentError("Codex is not signed in.", ErrorReason.SIGNED_OUT)
         return answer.get("account") or {}
 
-    async def open_thread(self, thread: str | None, params: Json, forks: bool = False) -> Json:
+    async def open_thread(
+        self, thread: str | None, params: messages.StartParams, forks: bool = False
+    ) -> messages.OpenedThread:
         if not thread:
-            return await self.call("thread/start", **params)
+            return await self.request(messages.START_THREAD(params))
         try:
-            method = "thread/fork" if forks else "thread/resume"
-            return await self.call(method, threadId=thread, excludeTurns=True, **params)
+            method = messages.FORK_THREAD if forks else messages.RESUME_THREAD
+            return await self.request(method({"threadId": thread, "excludeTurns": True, **params}))
         except RefusedError as error:
             if error.failure.message.startswith(_THREAD_LOST):
                 raise AgentError(error.failure.message, ErrorReason.SESSION_LOST) from error
             raise
 
-    async def add_message(self, thread: str, role: str, text: str) -> None:
+    async def add_message(self, thread: str, role: messages.Role, text: str) -> None:
         """Add to the history without starting or disturbing a turn."""
         await self.inject(
             thread, [{"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}]
         )
 
-    async def inject(self, thread: str, items: list[Json]) -> None:
-        await self.call("thread/inject_items", threadId=thread, items=items)
+    async def inject(self, thread: str, items: list[messages.HistoryItem]) -> None:
+        await self.request(messages.INJECT_ITEMS({"threadId": thread, "items": items}))
 
     async def update_instructions(self, thread: str, launch: Launch, instructions: str, is_new: bool) -> None:
         """A resumed or copied thread ignores `developerInstructions` until it is compacted, so new ones are added."""

@@ -12,9 +12,10 @@ import secrets
 import sys
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from typing import TypedDict
 
 from cockpit_server import __version__
-from cockpit_server.host.agents.codex import hook_proxy
+from cockpit_server.host.agents.codex import hook_proxy, messages
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire.process import Json, parse_line
 from cockpit_server.host.agents.wire.rpc import METHOD_NOT_FOUND
@@ -26,9 +27,22 @@ _OLDEST_VERSION = (0, 173, 0)  # an older one may ignore `onFailure`
 _START_SECONDS = 30
 _FIELDS = ("tool_name", "tool_input", "tool_use_id", "turn_id", "cwd", "transcript_path")
 
-CheckCall = Callable[[Json], Awaitable[str | None]]  # why a call is refused; None lets it run
-
 log = logging.getLogger(__name__)
+
+
+class HookCall(TypedDict):
+    """The values of `_FIELDS`, and the thread that made the call."""
+
+    tool_name: str
+    tool_input: Json
+    tool_use_id: str
+    turn_id: str
+    cwd: str
+    transcript_path: str | None
+    thread: str
+
+
+CheckCall = Callable[[HookCall], Awaitable[str | None]]  # It returns why a call is refused, or None to let it run.
 
 
 def definition() -> Json:
@@ -37,13 +51,12 @@ def definition() -> Json:
     return {"hooks": [handler | {"timeout": WAIT_SECONDS, "onFailure": "block"}]}
 
 
-def is_ours(listed: Json) -> bool:
-    """For a hook or a run of one."""
+def is_ours(listed: messages.HookKind) -> bool:
     kind = (listed.get("source"), listed["eventName"], listed["handlerType"])
     return kind == ("sessionFlags", "preToolUse", "mcpTool")
 
 
-def has_failed(run: Json) -> bool:
+def has_failed(run: messages.HookRun) -> bool:
     return any(entry["kind"] == "error" for entry in run["entries"])
 
 
@@ -53,7 +66,7 @@ def require_version(user_agent: str) -> None:
         raise AgentError("Cockpit needs Codex {}.{}.{} or later. Update Codex.".format(*_OLDEST_VERSION))
 
 
-def require_offered(hooks: list[Json]) -> None:
+def require_offered(hooks: list[messages.Hook]) -> None:
     if not any(map(is_ours, hooks)):
         raise AgentError(
             "Cockpit sees Codex's tool calls through a hook, and hooks are switched off: by `features.hooks` in "
@@ -61,13 +74,13 @@ def require_offered(hooks: list[Json]) -> None:
         )
 
 
-def require_trusted(hooks: list[Json]) -> None:
+def require_trusted(hooks: list[messages.Hook]) -> None:
     if not any(is_ours(hook) and hook["enabled"] and hook["trustStatus"] == "trusted" for hook in hooks):
         raise AgentError("Codex does not trust the hook through which Cockpit sees its tool calls.")
 
 
 class HookServer:
-    """Each thread of Codex, a sub-agent's too, connects through a relay of its own."""
+    """The MCP server that the hook calls. Each thread, a sub-agent's too, connects through its own `hook_proxy`."""
 
     def __init__(self, check_call: CheckCall) -> None:
         self._check_call = check_call
@@ -76,7 +89,7 @@ class HookServer:
         self._work: set[asyncio.Task[None]] = set()
 
     async def open(self) -> Json:
-        """Returns the entry for `mcp_servers`."""
+        """Return the entry for `mcp_servers`."""
         self.close()
         try:
             self._server = await asyncio.start_server(self._accept, "127.0.0.1", limit=limits.AGENT_LINE_BYTES)

@@ -1,4 +1,4 @@
-"""What Codex starts as the gate's MCP server. It only passes bytes to and from Cockpit, and so stays small."""
+"""The program that Codex starts as the hook's MCP server. It only copies bytes to and from `hook.HookServer`."""
 
 import os
 import select

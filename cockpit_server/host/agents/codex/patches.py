@@ -24,7 +24,7 @@ def changes(patch: str, directory: Path) -> list[FileChange]:
 
 
 def in_command(command: str, directory: Path) -> tuple[list[FileChange], bool]:
-    """What a command gives to `apply_patch`, and whether it does nothing else."""
+    """The changes that a command passes to `apply_patch`, and whether that is all the command does."""
     if not _PROGRAM.search(command):
         return [], False
     if cd := _CD.match(command):

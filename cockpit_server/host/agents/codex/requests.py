@@ -1,11 +1,11 @@
-"""Codex's requests as approvals and questions, each with the way to put a decision into its reply."""
+"""Codex's requests as approvals and questions, each with a function that builds its response."""
 
 import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cockpit_server.host.agents.codex import tools
+from cockpit_server.host.agents.codex import messages, tools
 from cockpit_server.host.agents.wire import diffs, questions
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import options_of, question_request
@@ -13,25 +13,25 @@ from cockpit_server.host.agents.wire.turns import Allowed, Answered, UserRespons
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
 from cockpit_server.protocol.transcript import FileChange
 
-ParsedRequest = tuple[RequestContent, Callable[[UserResponse], Json]]
+ParsedRequest = tuple[RequestContent, Callable[[UserResponse], messages.Response]]
 
 
-def parse_request(method: str, params: Json, changes: list[FileChange]) -> ParsedRequest:
-    match method:
+def parse_request(request: messages.Request, changes: list[FileChange]) -> ParsedRequest:
+    match request["method"]:
         case "item/commandExecution/requestApproval":
-            return _command(params), _approval_response
+            return _command(request["params"]), _approval_response
         case "item/fileChange/requestApproval":
-            return _file_change(params, changes), _approval_response
+            return _file_change(request["params"], changes), _approval_response
         case "item/permissions/requestApproval":
-            return _permissions(params), partial(_permissions_response, params["permissions"])
+            return _permissions(request["params"]), partial(_permissions_response, request["params"]["permissions"])
         case "item/tool/requestUserInput":
-            return question_request([_question(question) for question in params["questions"]]), _questions_response
+            return question_request(list(map(_question, request["params"]["questions"]))), _questions_response
         case "mcpServer/elicitation/request":
-            return _elicitation(params)
-    raise LookupError(method)
+            return _elicitation(request["params"])
+    raise LookupError(request["method"])
 
 
-def async_questions(item: Json) -> RequestContent:
+def async_questions(asked: list[messages.AsyncQuestion]) -> RequestContent:
     """Questions that Codex asks without waiting. The answer is an ordinary message."""
     return question_request(
         [
@@ -40,7 +40,7 @@ def async_questions(item: Json) -> RequestContent:
                 question=question["title"],
                 options=[Option(label=label) for label in question.get("options") or ()],
             )
-            for number, question in enumerate(item["questions"], 1)
+            for number, question in enumerate(asked, 1)
         ]
     )
 
@@ -61,38 +61,38 @@ def file_change_request(changes: list[FileChange], directory: Path | None, sandb
     )
 
 
-def _command(params: Json) -> RequestContent:
+def _command(params: messages.CommandApproval) -> RequestContent:
     extra = params.get("additionalPermissions")
     action = "run with wider permissions" if extra else "run"
     if network := params.get("networkApprovalContext"):
         action = f"reach {network['host']}"
     elif params.get("kind") == "writeStdin":
         action = "type into a running command"
-    reasons = (params.get("reason"), extra and f"With these permissions: {json.dumps(extra, ensure_ascii=False)}")
+    permissions = f"With these permissions: {json.dumps(extra, ensure_ascii=False)}" if extra else None
     return RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=RequestType.COMMAND_EXECUTION_APPROVAL,
         action=action,
         detail=tools.script(params.get("command") or ""),
-        reason="\n".join(filter(None, reasons)),
+        reason="\n".join(filter(None, (params.get("reason"), permissions))),
         directory=params.get("cwd"),
         sandbox=Sandbox.MAY_LEAVE,
     )
 
 
-def _file_change(params: Json, changes: list[FileChange]) -> RequestContent:
+def _file_change(params: messages.Approval, changes: list[FileChange]) -> RequestContent:
     content = file_change_request(changes, None, Sandbox.MAY_LEAVE)
     content.reason = params.get("reason") or ""
     return content
 
 
-def _approval_response(decision: UserResponse) -> Json:
+def _approval_response(decision: UserResponse) -> messages.ApprovalResponse:
     if isinstance(decision, Allowed):
         return {"decision": "accept"}
     return {"decision": "decline"}
 
 
-def _permissions(params: Json) -> RequestContent:
+def _permissions(params: messages.PermissionsApproval) -> RequestContent:
     return RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=RequestType.TOOL_APPROVAL,
@@ -104,14 +104,14 @@ def _permissions(params: Json) -> RequestContent:
     )
 
 
-def _permissions_response(wanted: Json, decision: UserResponse) -> Json:
+def _permissions_response(wanted: Json, decision: UserResponse) -> messages.PermissionsResponse:
     if not isinstance(decision, Allowed):
         return {"permissions": {}, "scope": "turn"}
     granted = {name: value for name, value in wanted.items() if value is not None}
     return {"permissions": granted, "scope": "turn"}
 
 
-def _question(question: Json) -> Question:
+def _question(question: messages.Question) -> Question:
     options = options_of(question)
     return Question(
         id=question["id"],
@@ -123,12 +123,12 @@ def _question(question: Json) -> Question:
     )
 
 
-def _questions_response(decision: UserResponse) -> Json:
+def _questions_response(decision: UserResponse) -> messages.QuestionsResponse:
     answers = decision.answers if isinstance(decision, Answered) else {}
     return {"answers": {question: {"answers": chosen} for question, chosen in answers.items()}}
 
 
-def _elicitation(params: Json) -> ParsedRequest:
+def _elicitation(params: messages.Elicitation) -> ParsedRequest:
     schema, meta = params.get("requestedSchema") or {}, params.get("_meta") or {}
     if meta.get("codex_approval_kind") != "mcp_tool_call":
         content = questions.form_request(params["serverName"], params["message"], schema, params.get("url"))

@@ -3,10 +3,10 @@
 import asyncio
 import uuid
 from contextlib import suppress
-from typing import Any
+from typing import cast
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.codex import conversation, hook, requests, sandbox, threads, trust
+from cockpit_server.host.agents.codex import conversation, hook, messages, requests, sandbox, threads, trust
 from cockpit_server.host.agents.codex.client import Client
 from cockpit_server.host.agents.codex.conversation import Conversation
 from cockpit_server.host.agents.codex.settings import Settings, command_line, mode_of, resolved
@@ -54,7 +54,9 @@ class CodexRuntime(WireRuntime):
         self._mode_of_run: dict[str, ApprovalMode] = {}  # of those that go on
         self._mode_of_sub_agent: dict[str, ApprovalMode] = {}  # by thread: it keeps the one that it was made in
         self._turn_of_run: dict[str, str] = {}
-        self._unread: dict[str, list[Json]] = {}  # prompts that are not in the history yet: an interrupt drops them
+        self._unread: dict[
+            str, list[messages.Input]
+        ] = {}  # prompts that are not in the history yet: an interrupt drops them
         # Codex cannot interrupt a run before it has started, so a cancel waits for a call that starts one.
         self._starting = asyncio.Lock()
 
@@ -76,9 +78,9 @@ class CodexRuntime(WireRuntime):
                 self.launch.family, command_line(self.launch), trust.without_git_filters(self.launch)
             )
             await client.initialize()
-        config = await client.call("config/read", cwd=directory, includeLayers=True)
+        config = await client.request(messages.READ_CONFIG({"cwd": directory, "includeLayers": True}))
         self._settings = settings = Settings(self.launch, config["config"], await client.read_models())
-        self._tool_gate = self._new_tool_gate(config["layers"])
+        self._tool_gate = self._new_tool_gate(config["layers"] or [])
         self.emit(events.ModelsListed(settings.models()))
         await client.require_login()
         hooks = await client.read_hooks(cwds=[directory])
@@ -103,7 +105,7 @@ class CodexRuntime(WireRuntime):
         await client.update_instructions(self._thread, self.launch, settings.instructions, is_new=not thread)
 
     async def _prepare_run(self, selection: Selection) -> None:
-        """A thread keeps the sandbox and the link that it was opened with, so for others Codex is started anew."""
+        """A thread keeps the sandbox and the hook server that it was opened with, so a change restarts Codex."""
         self._must_reopen |= self._settings.profiles.denied != sandbox.denied_files(self.launch)
         if self._must_reopen and not self.is_working():
             await self.end_process()
@@ -114,14 +116,14 @@ class CodexRuntime(WireRuntime):
             self._must_reopen = False
         await self._select(selection)
 
-    def _new_tool_gate(self, layers: list[Json]) -> ToolGate:
+    def _new_tool_gate(self, layers: list[messages.ConfigLayer]) -> ToolGate:
         rules = ExecRules(self.launch, layers)
         return ToolGate(
             self.turns, self._conversation, self._client, self._settings, rules, lambda: self._mode, self._mode_of
         )
 
     async def _mode_of(self, run: str) -> ApprovalMode | None:
-        """The hook's call may overtake the news that its run has begun."""
+        """The hook's call may arrive before the notification that its run has begun."""
         await self.confirms(lambda: run in self._turn_of_run)
         return self._mode_of_run.get(run)
 
@@ -143,7 +145,7 @@ class CodexRuntime(WireRuntime):
         with self.turns.beginning(turn) as begun:
             async with self._starting:
                 if not begun.interrupted:
-                    await self._start_run("thread/compact/start")
+                    await self._start_run(messages.COMPACT({"threadId": self._thread}))
                     self._run_mode = None
 
     async def start_goal(self, turn: str, objective: str, selection: Selection) -> None:
@@ -151,7 +153,9 @@ class CodexRuntime(WireRuntime):
             async with self._starting:
                 await self._prepare_run(selection)
                 if not begun.interrupted:
-                    await self._start_run("thread/goal/set", objective=objective, status="active")
+                    await self._start_run(
+                        messages.SET_GOAL({"threadId": self._thread, "objective": objective, "status": "active"})
+                    )
 
     async def cancel(self, turn: str) -> None:
         if not (stopped := self.turns.interrupt(turn)):
@@ -159,22 +163,22 @@ class CodexRuntime(WireRuntime):
         with self.turns.holding(stopped):
             async with self._starting:
                 if self._is_goal_active:  # or it would begin the next turn at once
-                    await self._client.call("thread/goal/set", threadId=self._thread, status="paused")
+                    await self._client.request(messages.SET_GOAL({"threadId": self._thread, "status": "paused"}))
                 self._mode_of_run.clear()  # so that no late call of a sub-agent begins a new turn
                 for thread in {self._thread, *self._active_runs}:
                     await self._interrupt(thread)  # which leaves the commands running
-                    await self._client.call("thread/backgroundTerminals/clean", threadId=thread)
+                    await self._client.request(messages.END_COMMANDS({"threadId": thread}))
                 if self._unread:
                     self._unread.clear()
                     self.emit(events.Noted("Codex dropped the last message before the model had read it."))
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        """A run keeps its sandbox and its reviewer, so one that may do too much is cut and carried on."""
+        """A run keeps its sandbox and its reviewer, so one that is allowed too much is restarted."""
         if mode is ApprovalMode.FULL_ACCESS and not self._settings.profiles.allows_full_access:
             raise AgentError(_NO_FULL_ACCESS)
         async with self._starting:
             wanted = self._settings.for_mode(mode)
-            await self._client.call("thread/settings/update", threadId=self._thread, **wanted)
+            await self._client.request(messages.SET_MODE({"threadId": self._thread, **wanted}))
             self._mode = mode
             if not (self.is_working() and self._run_mode and (turn := self.turns.current)):
                 return
@@ -204,17 +208,17 @@ class CodexRuntime(WireRuntime):
     async def _select(self, selection: Selection) -> None:
         if selection != self._selection:
             selected = self._settings.for_selection(selection)
-            await self._client.call("thread/settings/update", threadId=self._thread, **selected)
+            await self._client.request(messages.SET_MODEL({"threadId": self._thread, **selected}))
             self._selection = selection
             self.emit(resolved(selected["model"], selected["effort"], selected["serviceTier"]))
 
-    async def _deliver(self, parts: list[Json]) -> bool:
+    async def _deliver(self, parts: list[messages.Input]) -> bool:
         """`turn/start` joins a run that is under way, so unlike `turn/steer` it cannot come too late."""
         prompt_id = str(uuid.uuid4())
         self._unread[prompt_id] = parts
         try:
-            started = await self._client.call(
-                "turn/start", threadId=self._thread, input=parts, clientUserMessageId=prompt_id
+            started = await self._client.request(
+                messages.START_RUN({"threadId": self._thread, "input": parts, "clientUserMessageId": prompt_id})
             )
         except RefusedError:
             self._unread.pop(prompt_id, None)
@@ -222,12 +226,12 @@ class CodexRuntime(WireRuntime):
         await self.confirms(lambda: started["turn"]["id"] in self._turn_of_run)
         return True
 
-    async def _start_run(self, method: str, **params: Any) -> None:
+    async def _start_run(self, call: messages.Call[object]) -> None:
         """For calls whose reply does not name the run that they start."""
         known = len(self._turn_of_run)
-        await self._client.call(method, threadId=self._thread, **params)
+        await self._client.request(call)
         if not await self.confirms(lambda: self.is_working() or len(self._turn_of_run) > known):
-            raise AgentError(f"Codex accepted {method} but began no turn.")
+            raise AgentError(f"Codex accepted {call.method} but began no turn.")
 
     async def _restart_run(self) -> None:
         for thread in list(self._active_runs):
@@ -244,54 +248,56 @@ class CodexRuntime(WireRuntime):
     async def _interrupt(self, thread: str) -> None:
         if run := self._active_runs.get(thread):
             with suppress(RefusedError):  # it has ended meanwhile
-                await self._client.call("turn/interrupt", threadId=thread, turnId=run)
+                await self._client.request(messages.INTERRUPT_RUN({"threadId": thread, "turnId": run}))
             await self.confirms(lambda: self._active_runs.get(thread) != run)
 
     def receive(self, message: Json) -> None:
-        match message:
-            case {"id": request_id, "method": method}:
-                self._on_request(request_id, method, message.get("params") or {})
-            case {"method": method}:
-                self._on_notification(method, message.get("params") or {})
-            case {"id": _}:
-                self._client.on_response(message)
+        if "method" in message:
+            message["params"] = message.get("params") or {}
+            if "id" in message:
+                self._on_request(message["id"], cast(messages.Request, message))
+            else:
+                self._on_notification(cast(messages.Notification, message))
+        elif "id" in message:
+            self._client.on_response(message)
 
-    def _on_notification(self, method: str, params: Json) -> None:
-        is_main_thread = params.get("threadId") == self._thread
-        turn = self._turn_of(params.get("turnId") or "")
+    def _on_notification(self, message: messages.Notification) -> None:
+        scope = cast(messages.Scope, message["params"])
+        is_main_thread = scope.get("threadId") == self._thread
+        turn = self._turn_of(scope.get("turnId") or "")
         # Before the first turn there is no sub-agent, and the thread's id may not be known yet.
-        is_from_sub_agent = bool(self.turns.latest_id and params.get("threadId") and not is_main_thread)
-        if text := conversation.notice(method, params, is_from_sub_agent):
+        is_from_sub_agent = bool(self.turns.latest_id and scope.get("threadId") and not is_main_thread)
+        if text := conversation.notice(message, is_from_sub_agent):
             self.emit(events.Noted(text))
-        match method:
+        match message["method"]:
             case "turn/started":
-                self._on_run_started(params["threadId"], params["turn"]["id"])
+                self._on_run_started(message["params"]["threadId"], message["params"]["turn"]["id"])
             case "turn/completed":
-                self._on_run_completed(params["threadId"], params["turn"])
-            case _ if turn and method.startswith("item/"):
-                self._conversation.on_item_message(turn, method, params, is_main_thread)
-                if method == "item/completed":
-                    self._tool_gate.forget(params["item"]["id"])
-                if method == "item/completed" and is_main_thread:
-                    self._on_item_completed(turn, params["item"])
-            case "hook/completed" if hook.is_ours(params["run"]) and hook.has_failed(params["run"]):
-                self._must_reopen = True  # Codex does not mend the link, and further calls would fail or hang
+                self._on_run_completed(message["params"]["threadId"], message["params"]["turn"])
+            case _ if turn and message["method"].startswith("item/"):
+                self._conversation.on_item_message(turn, message, is_main_thread)
+                if message["method"] == "item/completed":
+                    self._tool_gate.forget(message["params"]["item"]["id"])
+                    if is_main_thread:
+                        self._on_item_completed(turn, message["params"]["item"])
+            case "hook/completed" if hook.is_ours(run := message["params"]["run"]) and hook.has_failed(run):
+                self._must_reopen = True  # Codex does not reconnect, so further calls would fail or hang.
                 if self.turns.current and not self.turns.current.interrupted:
                     self.emit(events.Noted(_GATE_FAILED))
                     self.in_background(self._cancel_quietly(self.turns.current.id))
             case "serverRequest/resolved":
-                self.turns.withdraw(str(params["requestId"]))
+                self.turns.withdraw(str(message["params"]["requestId"]))
             case "thread/tokenUsage/updated":
-                self._conversation.on_token_usage(params, is_replayed=not turn)
+                self._conversation.on_token_usage(message["params"], is_replayed=not turn)
             case "account/rateLimits/updated":
-                self._rate_limits.update(params["rateLimits"])
+                self._rate_limits.update(message["params"]["rateLimits"])
             case "thread/goal/updated" | "thread/goal/cleared" if is_main_thread:
-                self._on_goal(turn, params.get("goal"))
+                self._on_goal(turn, message["params"].get("goal"))
             case _ if turn:
                 self.emit(events.Heartbeat())
 
     def _turn_of(self, run: str) -> str | None:
-        """A run that is still going on moves with the turns; one that is over stays with its last."""
+        """An active run belongs to the latest turn. A run that has ended stays with the turn that it ended in."""
         if self.turns.latest_id and run in self._active_runs.values():
             self._turn_of_run[run] = self.turns.latest_id
         return self._turn_of_run.get(run)
@@ -301,13 +307,13 @@ class CodexRuntime(WireRuntime):
         if thread == self._thread:
             self._run_mode = self._mode_of_run[run] = self._mode
             self.turns.ensure()
-        else:  # any of the runs may have made it
+        else:  # Any of the runs may have started this sub-agent.
             loosest = max([*self._mode_of_run.values(), self._run_mode or self._mode], key=list(ApprovalMode).index)
             self._mode_of_run[run] = self._mode_of_sub_agent.setdefault(thread, loosest)
         if self.turns.latest_id:
             self._turn_of_run[run] = self.turns.latest_id
 
-    def _on_run_completed(self, thread: str, run: Json) -> None:
+    def _on_run_completed(self, thread: str, run: messages.Run) -> None:
         if self._active_runs.get(thread) != run["id"]:
             return
         self._mode_of_run.pop(run["id"], None)
@@ -320,14 +326,16 @@ class CodexRuntime(WireRuntime):
                 self._unread.clear()
             # While the lock is held, the interrupt is ours, and its sender decides what follows.
             turn.interrupted |= self._was_interrupted and not self._starting.locked()
-            error, has_failed = run.get("error") or {}, run["status"] == "failed"
+            error, has_failed = run.get("error") or {"message": ""}, run["status"] == "failed"
             turn.failure = conversation.turn_failure(error, self._rate_limits.latest) if has_failed else None
 
-    def _on_item_completed(self, turn: str, item: Json) -> None:
+    def _on_item_completed(self, turn: str, item: messages.Item) -> None:
         self._on_resumable()
-        self._unread.pop(item.get("clientId") or "", None)
-        if item.get("questions") and self.turns.current and self.turns.current.id == turn:
-            content = requests.async_questions(item)
+        if item["type"] == "userMessage":
+            self._unread.pop(item.get("clientId") or "", None)
+        questions = item.get("questions") if item["type"] == "agentMessage" else None
+        if questions and self.turns.current and self.turns.current.id == turn:
+            content = requests.async_questions(questions)
 
             async def reply(decision: UserResponse) -> None:
                 if isinstance(decision, Answered):
@@ -342,18 +350,19 @@ class CodexRuntime(WireRuntime):
             self._is_resumable = True
             self.emit(events.SessionOpened(self._thread))
 
-    def _on_goal(self, turn: str | None, goal: Json | None) -> None:
+    def _on_goal(self, turn: str | None, goal: messages.Goal | None) -> None:
         self._is_goal_active = bool(goal and goal["status"] == "active")
         if not self.turns.latest_id:  # a resume repeats the goal
             return
-        described = goal and Goal.model_validate({**goal, "state": goal["status"]})
-        self.emit(events.GoalChanged(turn, described or None))
+        described = Goal.model_validate({**goal, "state": goal["status"]}) if goal else None
+        self.emit(events.GoalChanged(turn, described))
 
-    def _on_request(self, request_id: int | str, method: str, params: Json) -> None:
-        item = params.get("itemId")
+    def _on_request(self, request_id: int | str, request: messages.Request) -> None:
+        params = request["params"]
+        item = cast(messages.Scope, params).get("itemId")
         try:
             changes = self._conversation.proposed_changes.get(item or "", [])
-            content, result_of = requests.parse_request(method, params, changes)
+            content, result_of = requests.parse_request(request, changes)
             is_approved = False
             if content.kind is RequestKind.APPROVAL:
                 item, content, is_approved = self._tool_gate.complete(params["threadId"], item, content)
@@ -383,6 +392,6 @@ class CodexRuntime(WireRuntime):
             self.turns.raise_request(str(request_id), PendingRequest(content, reply, item))
 
 
-def _parts(prompt: Prompt) -> list[Json]:
-    images = [{"type": "localImage", "path": str(path)} for path in prompt.images]
+def _parts(prompt: Prompt) -> list[messages.Input]:
+    images: list[messages.Input] = [{"type": "localImage", "path": str(path)} for path in prompt.images]
     return [*images, {"type": "text", "text": prompt.text}] if prompt.text else images

@@ -17,7 +17,7 @@ _UNPROTECTED_ROOT = {f"/{name}": "write" for name in sorted(_PROTECTED)}
 
 
 def denied_files(launch: Launch) -> list[Path]:
-    """For one that does not exist, Codex's sandbox would put an empty file in its place."""
+    """Missing files are left out, because Codex's sandbox would create an empty file in their place."""
     return [path for path in launch.gate.denied_reading() if os.path.exists(path)]  # noqa: PTH110
 
 
@@ -36,13 +36,13 @@ class Profiles:
 
     @property
     def allows_full_access(self) -> bool:
-        """Not if the user's sandbox says what may be done, instead of making exceptions to the usual one."""
+        """False if the user's profile lists what is allowed, instead of making exceptions to the usual sandbox."""
         is_usual = self._origin == _WORKSPACE or self._entries.get(":root") == "write"
         return is_usual and self._entries.get(":root") not in ("deny", "none")
 
     @property
     def has_users_limits(self) -> bool:
-        """Those that hold in full access too."""
+        """Whether the user's profile has limits that also hold in full access."""
         return bool(self._exceptions()) or self._limits_network()
 
     def name_for(self, mode: ApprovalMode) -> str:
@@ -51,7 +51,7 @@ class Profiles:
         return WIDE if self.has_users_limits or self.denied else NONE
 
     def definitions(self) -> Json:
-        """Only a new process can be given others."""
+        """The profiles as configuration entries. Changing them takes a new process."""
         launch, older = self._launch, self._older_settings
         denied = dict.fromkeys(map(str, self.denied), "deny")
         entries: Json = {str(launch.ipc_folder): "write"} if launch.ipc_folder else {}
@@ -116,7 +116,7 @@ class Profiles:
 
 
 def _merged(parent: Json, child: Json) -> Json:
-    """Codex reports what is not set as null, and does not take that back."""
+    """Nulls are dropped: Codex reports unset values as null, but does not accept null in its configuration."""
     merged = dict(parent)
     for name, value in child.items():
         if isinstance(value, dict):

@@ -1,8 +1,8 @@
-"""Cockpit's choices in Codex's words. They last for one run, and none is saved."""
+"""The mode, model and environment of a thread, as Codex's settings. They last for one run, and none is saved."""
 
 import tomlkit
 
-from cockpit_server.host.agents.codex import hook, sandbox, tools, trust
+from cockpit_server.host.agents.codex import hook, messages, sandbox, tools, trust
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import AgentError, Launch, Selection
 from cockpit_server.host.agents.wire.process import Json
@@ -24,7 +24,7 @@ def command_line(launch: Launch) -> list[str]:
 
 
 class Settings:
-    def __init__(self, launch: Launch, config: Json, catalogue: list[Json]) -> None:
+    def __init__(self, launch: Launch, config: Json, catalogue: list[messages.Model]) -> None:
         self.launch = launch
         self.config = config  # the user's own, which is added to and never replaced
         self.catalogue = catalogue
@@ -46,12 +46,14 @@ class Settings:
             for model in self.catalogue
         ]
 
-    def for_opening(self, mode: ApprovalMode, selection: Selection, hooks: list[Json], gate_server: Json) -> Json:
-        """A resume or a fork needs all of it again."""
+    def for_opening(
+        self, mode: ApprovalMode, selection: Selection, hooks: list[messages.Hook], gate_server: Json
+    ) -> messages.StartParams:
+        """The parameters that start a thread. A resume or a fork needs all of them again."""
         selected = self.for_selection(selection)
-        effort = selected.pop("effort")
+        effort = selected["effort"]
         instructions = (self.config.get("developer_instructions"), self.instructions)
-        trusted = {
+        trusted: Json = {
             one["key"]: {"trusted_hash": one["currentHash"]}
             for one in hooks
             if trust.has_trusted_hook(self.launch, one)
@@ -77,11 +79,12 @@ class Settings:
                 **self._mcp_server(),
             },
             **self.for_mode(mode),
-            **selected,
+            "model": selected["model"],
+            "serviceTier": selected["serviceTier"],
         }
 
-    def for_mode(self, mode: ApprovalMode) -> Json:
-        """`supervised` is the hook's work: under the policy `untrusted`, an approved command may leave the sandbox."""
+    def for_mode(self, mode: ApprovalMode) -> messages.ModeSettings:
+        """The hook enforces `supervised`, since Codex's `untrusted` policy lets approved commands leave the sandbox."""
         profile = self.profiles.name_for(mode)
         return {
             "permissions": profile,
@@ -89,19 +92,18 @@ class Settings:
             "approvalsReviewer": "auto_review" if mode is ApprovalMode.AUTO else "user",
         }
 
-    def require_applied(self, opened: Json, mode: ApprovalMode, features: dict[str, bool]) -> None:
+    def require_applied(self, opened: messages.OpenedThread, mode: ApprovalMode, features: dict[str, bool]) -> None:
         """A managed configuration wins over Cockpit's choices, without an error."""
         if features.get("unified_exec_tty"):
             raise AgentError("Codex's configuration forces `unified_exec_tty`, with which commands pass Cockpit by.")
-        profile = (opened.get("activePermissionProfile") or {}).get("id")
-        if self.profiles.denied and profile != self.profiles.name_for(mode):
+        if self.profiles.denied and _active_profile(opened) != self.profiles.name_for(mode):
             raise AgentError("Codex's configuration refuses the permission profile that hides what your rules deny.")
 
     def is_cockpits_tool(self, name: str) -> bool:
         return bool(self.launch.mcp_server) and name.startswith("mcp__cockpit__")
 
     def prompts_for(self, name: str) -> bool:
-        """Whether the user's configuration says in so many words that Codex must ask about an MCP tool."""
+        """Whether the user's configuration says explicitly that Codex must ask about an MCP tool."""
         for server, entry in (self.config.get("mcp_servers") or {}).items():
             if name.startswith(tools.mcp_name(server, "")):
                 modes = {
@@ -111,11 +113,11 @@ class Settings:
                 return bool((modes.get(name) or entry.get("default_tools_approval_mode")) == "prompt")
         return False
 
-    def for_selection(self, selection: Selection) -> Json:
+    def for_selection(self, selection: Selection) -> messages.ModelSettings:
         """Defaults are spelled out, because a thread keeps what it was last given."""
         model = selection.model or self._default_model()
-        listed = next((entry for entry in self.catalogue if entry["model"] == model), {})
-        effort = selection.effort or self.config.get("model_reasoning_effort") or listed.get("defaultReasoningEffort")
+        usual = next((entry.get("defaultReasoningEffort") for entry in self.catalogue if entry["model"] == model), None)
+        effort = selection.effort or self.config.get("model_reasoning_effort") or usual
         tier = selection.service_tier or self.config.get("service_tier")
         return {"model": model, "effort": effort, "serviceTier": None if tier == _STANDARD_TIER else tier}
 
@@ -164,12 +166,16 @@ def _tier_name(tier: str) -> str:
     return _TIER_NAMES.get(tier, tier)
 
 
-def mode_of(opened: Json, wanted: ApprovalMode) -> ApprovalMode:
+def _active_profile(opened: messages.OpenedThread) -> str | None:
+    return profile.get("id") if (profile := opened.get("activePermissionProfile")) else None
+
+
+def mode_of(opened: messages.OpenedThread, wanted: ApprovalMode) -> ApprovalMode:
     """The mode that a thread really has, which a managed configuration may constrain."""
     asks_user = opened["approvalsReviewer"] == "user"
     if opened["approvalPolicy"] == "untrusted":
         return ApprovalMode.SUPERVISED if asks_user else ApprovalMode.AUTO
-    is_wide = (opened.get("activePermissionProfile") or {}).get("id") == sandbox.WIDE
+    is_wide = _active_profile(opened) == sandbox.WIDE
     if is_wide or opened["sandbox"]["type"] not in ("readOnly", "workspaceWrite"):
         return ApprovalMode.FULL_ACCESS
     if not asks_user:

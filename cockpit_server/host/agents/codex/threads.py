@@ -1,4 +1,4 @@
-"""Codex's stored threads, and a history to add to one."""
+"""Reads Codex's stored threads, and converts another agent's history into items to add to one."""
 
 import json
 import uuid
@@ -7,14 +7,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from cockpit_server.host.agents import history
-from cockpit_server.host.agents.codex import tools
+from cockpit_server.host.agents.codex import messages, tools
 from cockpit_server.host.agents.known.codex import CODEX
-from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.agents import FoundConversation
 from cockpit_server.protocol.transcript import Entry
 
 
-def as_found(thread: Json) -> FoundConversation:
+def as_found(thread: messages.Thread) -> FoundConversation:
     return FoundConversation(
         agent_type=CODEX.name,
         session_id=thread["id"],
@@ -25,12 +24,13 @@ def as_found(thread: Json) -> FoundConversation:
     )
 
 
-def entries(turns: list[Json]) -> Iterator[Entry]:
+def entries(turns: list[messages.Run]) -> Iterator[Entry]:
     for turn in turns:
-        at = datetime.fromtimestamp(turn["startedAt"], UTC) if turn.get("startedAt") else datetime.now(UTC)
+        at = datetime.fromtimestamp(started, UTC) if (started := turn.get("startedAt")) else datetime.now(UTC)
         for item in turn["items"]:
             if call := tools.tool_call(item):
-                call.status, call.output, call.exit_code = tools.status(item), tools.output(item), item.get("exitCode")
+                call.status, call.output = tools.status(item), tools.output(item)
+                call.exit_code = tools.exit_code(item)
                 yield history.entry("tool", at, tool=call)
             elif item["type"] == "userMessage":
                 yield history.entry("user", at, "\n".join(part["text"] for part in item["content"] if "text" in part))
@@ -40,8 +40,7 @@ def entries(turns: list[Json]) -> Iterator[Entry]:
                 yield history.entry("system", at, "Conversation compacted")
 
 
-def history_items(carried: Sequence[Entry]) -> Iterator[Json]:
-    """In the form of the Responses API."""
+def history_items(carried: Sequence[Entry]) -> Iterator[messages.HistoryItem]:
     for said in carried:
         if said.tool:
             call_id, arguments = f"call_{uuid.uuid4().hex}", json.dumps(history.arguments(said.tool))
@@ -50,9 +49,10 @@ def history_items(carried: Sequence[Entry]) -> Iterator[Json]:
         elif said.role == "assistant":
             yield {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": said.text}]}
         else:
-            content = [*map(_image, said.media), {"type": "input_text", "text": history.words(said)}]
+            content: list[messages.HistoryPart] = list(map(_image, said.media))
+            content.append({"type": "input_text", "text": history.words(said)})
             yield {"type": "message", "role": "user", "content": content}
 
 
-def _image(path: str) -> Json:
+def _image(path: str) -> messages.HistoryImage:
     return {"type": "input_image", "image_url": "data:{};base64,{}".format(*history.encoded_image(Path(path)))}

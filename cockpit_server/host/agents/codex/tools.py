@@ -1,11 +1,11 @@
-"""Codex's tool items in Cockpit's words."""
+"""Converts Codex's tool items to Cockpit's tool calls, and splits shell commands into words."""
 
 import json
 import re
 from collections.abc import Iterator
 
+from cockpit_server.host.agents.codex import messages
 from cockpit_server.host.agents.wire import diffs
-from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 # One piece of a quoted word. `shlex` takes quadratic time, and a command may hold a whole file.
@@ -18,7 +18,7 @@ _TOKEN = re.compile(r"""(?P<word>(?:'[^']*+'|"(?:[^"\\]|\\.)*+"|\\.|[^\s'"\\;&|(
 _STATUSES = {"failed": ToolStatus.FAILED, "declined": ToolStatus.DENIED, "interrupted": ToolStatus.INTERRUPTED}
 
 
-def tool_call(item: Json) -> ToolCall | None:
+def tool_call(item: messages.Item) -> ToolCall | None:
     """None for an item that is no tool call."""
     match item["type"]:
         case "commandExecution":
@@ -26,7 +26,7 @@ def tool_call(item: Json) -> ToolCall | None:
         case "fileChange":
             return editing(file_changes(item))
         case "mcpToolCall" | "dynamicToolCall":
-            name = mcp_name(item["server"], item["tool"]) if "server" in item else item["tool"]
+            name = mcp_name(item["server"], item["tool"]) if item["type"] == "mcpToolCall" else item["tool"]
             return ToolCall(name=name, subject="", input=json.dumps(item["arguments"], ensure_ascii=False))
         case "collabAgentToolCall":
             return ToolCall(name="Delegate", subject=item.get("prompt") or item["tool"])
@@ -49,20 +49,25 @@ def editing(changes: list[FileChange]) -> ToolCall:
 
 
 def mcp_name(server: str, tool: str) -> str:
-    """As the model and the hook know it."""
+    """An MCP tool's name as the model and the hook know it."""
     return re.sub(r"\W", "_", f"mcp__{server}__{tool}", flags=re.ASCII)
 
 
-def status(item: Json) -> ToolStatus:
-    return _STATUSES.get(item.get("status", ""), ToolStatus.DONE)
+def status(item: messages.Item) -> ToolStatus:
+    return _STATUSES.get(str(item.get("status")), ToolStatus.DONE)
 
 
-def output(item: Json) -> str:
-    if error := item.get("error"):
-        return str(error["message"])
+def output(item: messages.Item) -> str:
     if item["type"] == "mcpToolCall":
-        return "\n".join(part["text"] for part in (item.get("result") or {}).get("content", ()) if "text" in part)
-    return item.get("aggregatedOutput") or ""
+        if error := item.get("error"):
+            return str(error["message"])
+        parts = result.get("content", []) if (result := item.get("result")) else []
+        return "\n".join(part["text"] for part in parts if "text" in part)
+    return (item.get("aggregatedOutput") or "") if item["type"] == "commandExecution" else ""
+
+
+def exit_code(item: messages.Item) -> int | None:
+    return item.get("exitCode") if item["type"] == "commandExecution" else None
 
 
 def script(command: str) -> str:
@@ -72,7 +77,7 @@ def script(command: str) -> str:
 
 
 def simple_commands(script: str) -> Iterator[tuple[str, ...]]:
-    """The words of each, roughly as Codex splits a script for its own rules. It ends where a here-document begins."""
+    """Each command's words, roughly as Codex splits a script for its rules. It stops at a here-document."""
     words: list[str] = []
     has_document = False
     for token in _TOKEN.finditer(script.replace("\\\n", "") + "\n"):
@@ -91,7 +96,7 @@ def _unquoted(piece: re.Match[str]) -> str:
     return single or bare or _ESCAPE.sub(r"\1", double or "")
 
 
-def file_changes(item: Json) -> list[FileChange]:
+def file_changes(item: messages.Patch) -> list[FileChange]:
     changes = []
     for change in item.get("changes") or ():
         path, kind, text = change["path"], change["kind"], change["diff"]

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from cockpit_server.core.checkouts import from_root_to
+from cockpit_server.host.agents.codex import messages
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import diffs
 from cockpit_server.host.agents.wire.process import Json
@@ -38,7 +39,7 @@ def trust_levels(launch: Launch) -> Json:
     return levels
 
 
-def has_trusted_hook(launch: Launch, hook: Json) -> bool:
+def has_trusted_hook(launch: Launch, hook: messages.Hook) -> bool:
     """In a worktree Codex takes hooks from the main checkout, of which the owner may have seen another version."""
     if hook["source"] != "project" or not launch.trusts_folder:
         return False
@@ -48,7 +49,7 @@ def has_trusted_hook(launch: Launch, hook: Json) -> bool:
 
 
 def instructions(launch: Launch, config: Json) -> str:
-    """Those that Codex leaves out in a folder that it does not trust."""
+    """The repository's instructions, which Codex leaves out in a folder that it does not trust."""
     if launch.trusts_folder:
         return ""
     folders, unreadable = from_root_to(launch.family.directory.resolve()), launch.gate.unreadable()

@@ -1,10 +1,9 @@
-"""Pi, spoken to in its RPC mode. It asks about nothing by itself, so `extension.js` puts each tool call to us.
+"""The adapter for Pi, which runs in its RPC mode. Pi never asks by itself, so `extension.js` reports each tool call.
 
+`messages`      the types of the messages in both directions
 `runtime`       Cockpit's calls, and what keeps a turn open
 `settings`      the command line, sessions and models
-`conversation`  text, tool calls and usage as events
+`requests`      tool calls, questions and dialogs as requests
+`conversation`  text, tool calls, usage and failures as events
 `tools`         what a tool call does, and the diff of an edit
-`approvals`     a tool call as a request
-`dialogs`       questions, and what the user's own extensions ask
-`failures`      why a turn failed
 """

@@ -1,39 +1,29 @@
-"""Pi's text, tool calls and usage as events."""
+"""Turns Pi's messages into events: text, tool calls, usage and failures."""
 
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.events import Failure
-from cockpit_server.host.agents.pi import tools
+from cockpit_server.host.agents.pi import messages, tools
 from cockpit_server.host.agents.runtime import Emit
-from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.turns import OpenTurn
 from cockpit_server.host.processes.spawner import Family
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import FileChange, ToolStatus
 
-_SIGNED_OUT = re.compile(r"^401\b|\(401\)|authentication_error|^No API key|^Authentication failed|^No model selected")
-_CREDITS = re.compile(r"^402\b|\(402\)|insufficient_quota|credit balance is too low")
-_USAGE_LIMIT = re.compile(r"usage[ _]?limit", re.IGNORECASE)
-_CONTEXT_FULL = re.compile(
-    r"context[ _](length|window|size)|prompt (is )?too long|input is too long|input token count", re.IGNORECASE
-)
-_RESETS_AT = re.compile(r'"resets_at": ?(\d{10})\b')
-_RESETS_IN = re.compile(r"Try again in ~(\d{1,6}) min")
 
-
-def turn_failure(message: str) -> Failure:
+def turn_failure(message: str) -> events.Failure:
+    """Pi gives no code, only the provider's error as text. Never apply this to a reply or to a tool's output."""
     if _SIGNED_OUT.search(message):
-        return Failure(ErrorReason.SIGNED_OUT, message)
+        return events.Failure(ErrorReason.SIGNED_OUT, message)
     if _CREDITS.search(message):
-        return Failure(ErrorReason.USAGE_LIMIT, message, window="credits")
+        return events.Failure(ErrorReason.USAGE_LIMIT, message, window="credits")
     if _USAGE_LIMIT.search(message):
-        return Failure(ErrorReason.USAGE_LIMIT, message, _reset_time(message))
+        return events.Failure(ErrorReason.USAGE_LIMIT, message, _reset_time(message))
     if _CONTEXT_FULL.search(message):
-        return Failure(ErrorReason.CONTEXT_FULL, message)
-    return Failure(ErrorReason.PROVIDER_ERROR, message)
+        return events.Failure(ErrorReason.CONTEXT_FULL, message)
+    return events.Failure(ErrorReason.PROVIDER_ERROR, message)
 
 
 def _reset_time(message: str) -> datetime | None:
@@ -45,6 +35,14 @@ def _reset_time(message: str) -> datetime | None:
 
 
 _EXIT_CODE = re.compile(r"\n{0,2}Command exited with code (\d+)\Z")
+_SIGNED_OUT = re.compile(r"^401\b|\(401\)|authentication_error|^No API key|^Authentication failed|^No model selected")
+_CREDITS = re.compile(r"^402\b|\(402\)|insufficient_quota|credit balance is too low")
+_USAGE_LIMIT = re.compile(r"usage[ _]?limit", re.IGNORECASE)
+_CONTEXT_FULL = re.compile(
+    r"context[ _](length|window|size)|prompt (is )?too long|input is too long|input token count", re.IGNORECASE
+)
+_RESETS_AT = re.compile(r'"resets_at": ?(\d{10})\b')
+_RESETS_IN = re.compile(r"Try again in ~(\d{1,6}) min")
 
 
 @dataclass
@@ -61,17 +59,19 @@ class Conversation:
         self._answers = 0
         self._calls: dict[str, _OpenCall] = {}
 
-    def on_update(self, turn: OpenTurn, update: Json) -> None:
+    def on_update(self, turn: OpenTurn, update: messages.Update) -> None:
         if update["type"] in ("text_delta", "thinking_delta") and update["delta"]:
             item, is_thinking = self._item(update["contentIndex"]), update["type"] == "thinking_delta"
             self._emit(events.TextStreamed(turn.id, item, update["delta"], is_thinking))
         else:
             self._emit(events.Heartbeat())
 
-    def on_answer(self, turn: OpenTurn, answer: Json) -> None:
+    def on_answer(self, turn: OpenTurn, answer: messages.AssistantMessage) -> None:
         for index, block in enumerate(answer["content"]):
-            if (kind := block["type"]) in ("text", "thinking") and block[kind]:
-                self._emit(events.TextFinished(turn.id, self._item(index), block[kind], kind == "thinking"))
+            if block["type"] == "text" and block["text"]:
+                self._emit(events.TextFinished(turn.id, self._item(index), block["text"]))
+            elif block["type"] == "thinking" and block["thinking"]:
+                self._emit(events.TextFinished(turn.id, self._item(index), block["thinking"], thinking=True))
         self._answers += 1
         self.report_usage(answer)
         if answer["stopReason"] == "length":
@@ -82,7 +82,7 @@ class Conversation:
         if not has_failed and answer["stopReason"] != "aborted":
             self._emit(events.StepEnded(turn.id))
 
-    def report_usage(self, source: Json) -> None:
+    def report_usage(self, source: messages.WithUsage) -> None:
         """An answer, a tool's result and a compaction can each have used a model."""
         if (used := source.get("usage")) and used["totalTokens"]:
             usage = Usage(
@@ -92,12 +92,12 @@ class Conversation:
             )
             self._emit(events.TokensUsed(usage))
 
-    def on_tool_start(self, turn: OpenTurn, message: Json) -> None:
+    def on_tool_start(self, turn: OpenTurn, message: messages.ToolStart) -> None:
         call = tools.tool_call(message["toolName"], message["args"], self._family)
         self._calls[message["toolCallId"]] = _OpenCall(turn, call.changes)
         self._emit(events.ToolStarted(turn.id, message["toolCallId"], call))
 
-    def on_tool_end(self, message: Json) -> None:
+    def on_tool_end(self, message: messages.ToolEnd) -> None:
         if call := self._calls.pop(message["toolCallId"], None):
             self._emit(_finished(call, message))
 
@@ -109,13 +109,13 @@ class Conversation:
         return f"text-{self._answers}-{index}"
 
 
-def text_of(message: Json) -> str:
+def text_of(message: messages.OtherMessage | messages.ToolResult) -> str:
     if isinstance(content := message.get("content") or "", str):
         return content
     return "\n".join(block["text"] for block in content if block["type"] == "text")
 
 
-def _finished(call: _OpenCall, message: Json) -> events.ToolFinished:
+def _finished(call: _OpenCall, message: messages.ToolEnd) -> events.ToolFinished:
     turn, item, result = call.turn.id, message["toolCallId"], message["result"]
     output = text_of(result)
     is_command = message["toolName"] == "bash"

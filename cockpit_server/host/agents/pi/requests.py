@@ -1,10 +1,9 @@
-"""A tool call that our extension holds up, as a request."""
+"""Converts tool calls, the model's questions and the dialogs of the user's own extensions to requests."""
 
 import json
 
-from cockpit_server.host.agents.pi import tools
+from cockpit_server.host.agents.pi import messages, tools
 from cockpit_server.host.agents.wire import diffs, looking
-from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import question_request
 from cockpit_server.host.agents.wire.turns import Answered, UserResponse
 from cockpit_server.host.processes.spawner import Family
@@ -13,9 +12,10 @@ from cockpit_server.protocol.rules import FIND, LIST, READ, SEARCH
 
 _READ_TOOLS = {"read": READ, "grep": SEARCH, "find": FIND, "ls": LIST}
 _HARMLESS = ("question", "tool_search")
+CANCELLED: messages.DialogResponse = {"cancelled": True}
 
 
-def tool_request(call: Json, family: Family) -> RequestContent:
+def tool_request(call: messages.ToolQuery, family: Family) -> RequestContent:
     """A tool that an extension has put in the place of Pi's could do anything."""
     name, arguments = call["name"], call["input"]
     known_as = name if call["isKnown"] else ""
@@ -38,12 +38,8 @@ def tool_request(call: Json, family: Family) -> RequestContent:
     return content
 
 
-def is_harmless(call: Json) -> bool:
+def is_harmless(call: messages.ToolQuery) -> bool:
     return bool(call["isKnown"] and call["name"] in _HARMLESS)
-
-
-DIALOG_METHODS = ("select", "confirm", "input", "editor")
-CANCELLED = {"cancelled": True}
 
 
 def answers_as_text(questions: list[Question], decision: UserResponse) -> str:
@@ -54,14 +50,14 @@ def answers_as_text(questions: list[Question], decision: UserResponse) -> str:
     )
 
 
-def dialog_request(dialog: Json) -> RequestContent:
+def dialog_request(dialog: messages.Dialog) -> RequestContent:
     labels = ["Yes", "No"] if dialog["method"] == "confirm" else dialog.get("options") or []
-    words = "\n".join(filter(None, (dialog.get(name) for name in ("title", "message", "prefill"))))
+    words = "\n".join(filter(None, (dialog.get("title"), dialog.get("message"), dialog.get("prefill"))))
     options = [Option(label=label) for label in labels]
     return question_request([Question(id="q1", question=words, options=options, allow_custom=not options)])
 
 
-def dialog_response(dialog: Json, decision: UserResponse) -> Json:
+def dialog_response(dialog: messages.Dialog, decision: UserResponse) -> messages.DialogResponse:
     match decision:
         case Answered({"q1": [answer, *_]}):
             return {"confirmed": answer == "Yes"} if dialog["method"] == "confirm" else {"value": answer}

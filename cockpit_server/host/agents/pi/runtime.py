@@ -4,11 +4,11 @@ import asyncio
 import json
 import uuid
 from pathlib import Path
-from typing import Any
+from typing import Unpack, cast
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.history import encoded_image
-from cockpit_server.host.agents.pi import conversation, requests, settings, tools
+from cockpit_server.host.agents.pi import conversation, messages, requests, settings, tools
 from cockpit_server.host.agents.pi.conversation import Conversation, text_of
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import looking
@@ -31,12 +31,12 @@ class PiRuntime(WireRuntime):
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self._conversation = Conversation(emit, launch.family)
-        self._own_files: list[Path] = []  # its skills, and output that it has put aside
+        self._own_files: list[Path] = []  # its skills, and long output that it has saved
         self._has_extension = False
         self._awaited_file: Path | None = None  # Pi writes a session's file with its first message
 
         self._selection = Selection(launch.selection.model)
-        self._first_state: Json = {}
+        self._first_state: messages.State  # `open` sets it
         self._fast_models = settings.fast_models(launch.family.environment)
         self._is_fast = False
 
@@ -48,16 +48,16 @@ class PiRuntime(WireRuntime):
         await self.process.start(
             self.launch.family, settings.command_line(self.launch), settings.environment(self.launch)
         )
-        state = self._first_state = await self._call("get_state")
+        state = self._first_state = await self._read_state()
         if not await self.confirms(lambda: self._has_extension):
             raise AgentError("Pi did not load Cockpit's extension, without which it would ask about nothing.")
         settings.check_resumed(self.launch, state)
 
-        if not (models := (await self._call("get_available_models"))["models"]):
+        if not (models := (await self._call({"type": "get_available_models"}))["models"]):
             raise AgentError("Pi has no provider that is signed in.", ErrorReason.SIGNED_OUT)
         if not (self.launch.session_id or self.launch.selection.model):  # else its default is not to be seen
             self.emit(events.ModelsListed([settings.model_choice(model, state, self._fast_models) for model in models]))
-        commands = (await self._call("get_commands"))["commands"]
+        commands = (await self._call({"type": "get_commands"}))["commands"]
         described = [AgentCommand(name=one["name"], description=one.get("description") or "") for one in commands]
         self.emit(events.CommandsListed(described))
         self._own_files = settings.skill_files(commands)
@@ -79,7 +79,7 @@ class PiRuntime(WireRuntime):
     async def compact(self, turn: str) -> None:
         with self.turns.beginning(turn) as begun:
             if not begun.interrupted:
-                self._begin("compact")
+                self._begin({"type": "compact"})
 
     async def cancel(self, turn: str) -> None:
         if self.turns.interrupt(turn):
@@ -89,12 +89,16 @@ class PiRuntime(WireRuntime):
     def is_working(self) -> bool:
         return self._is_running or bool(self._unanswered)
 
-    async def _call(self, command: str, **fields: Any) -> Json:
-        return await self.process.call(command, lambda call_id: {"id": call_id, "type": command, **fields})
+    async def _call(self, command: messages.Command) -> messages.ResponseData:
+        data = await self.process.call(command["type"], lambda call_id: {"id": call_id, **command})
+        return cast(messages.ResponseData, data)
 
-    def _begin(self, command: str, **fields: Any) -> str:
+    async def _read_state(self) -> messages.State:
+        return cast(messages.State, await self._call({"type": "get_state"}))
+
+    def _begin(self, command: messages.Command) -> str:
         call_id = str(uuid.uuid4())
-        self.process.write({"id": call_id, "type": command, **fields})
+        self.process.write({"id": call_id, **command})
         self._unanswered.add(call_id)
         return call_id
 
@@ -102,11 +106,12 @@ class PiRuntime(WireRuntime):
         before = self._selection
         if selection.model != before.model:
             provider, _, name = (selection.model or settings.model_id(self._first_state["model"])).partition("/")
-            await self._call("set_model", provider=provider, modelId=name)
+            await self._call({"type": "set_model", "provider": provider, "modelId": name})
             self._selection = Selection(selection.model, before.effort)
         if selection.effort or before.effort:  # another model comes with another level
-            await self._call("set_thinking_level", level=selection.effort or self._first_state["thinkingLevel"])
-        state = await self._call("get_state")
+            level = selection.effort or self._first_state["thinkingLevel"]
+            await self._call({"type": "set_thinking_level", "level": level})
+        state = await self._read_state()
         model = settings.model_id(state["model"])
         self._selection = selection
         self._is_fast = selection.service_tier == settings.FAST_TIER and model in self._fast_models
@@ -114,12 +119,14 @@ class PiRuntime(WireRuntime):
 
     async def _deliver(self, prompt: Prompt) -> bool:
         try:
-            images = [
+            images: list[messages.Image] = [
                 {"type": "image", "mimeType": kind, "data": data} for kind, data in map(encoded_image, prompt.images)
             ]
         except OSError as error:
             raise AgentError(f"An image could not be read: {error}") from error
-        call_id = self._begin("prompt", message=prompt.whole_text, images=images, streamingBehavior="steer")
+        call_id = self._begin(
+            {"type": "prompt", "message": prompt.whole_text, "images": images, "streamingBehavior": "steer"}
+        )
         # An extension's command is answered only when it is over, and may ask something first.
         waiting = set(self.turns.requests)
         is_confirmed = await self.confirms(
@@ -130,48 +137,62 @@ class PiRuntime(WireRuntime):
         return is_confirmed
 
     def _abort(self) -> None:
-        self.process.write({"type": "clear_queue"})  # first, or Pi would go on with what was steered in
+        self.process.write(messages.PlainCommand(type="clear_queue"))  # Otherwise Pi would go on with a steered prompt.
         for key in self.turns.requests:
             self._respond(key, requests.CANCELLED)
-        self.process.write({"type": "abort"})
+        self.process.write(messages.PlainCommand(type="abort"))
 
     def receive(self, message: Json) -> None:
         self._announce_session()
-        turn = self.turns.current
-        match message:
-            case {"type": "response"}:
+        if "type" in message:
+            self._dispatch(cast(messages.Message, message), self.turns.current)
+        else:
+            self.emit(events.Heartbeat())
+
+    def _dispatch(self, message: messages.Message, turn: OpenTurn | None) -> None:
+        match message["type"]:
+            case "response":
                 self._on_response(message)
-            case {"type": "extension_ui_request"}:
+            case "extension_ui_request":
                 self._on_extension(message)
-            case {"type": "agent_start"}:
+            case "agent_start":
                 self._is_running = True
-                if self.turns.ensure().interrupted:  # it had not begun when it was told to stop
+                if self.turns.ensure().interrupted:  # Pi had not begun when it was told to stop.
                     self._abort()
-            case {"type": "agent_settled"}:
+            case "agent_settled":
                 self._on_settled(turn, message)
-            case {"type": "message_update"} if turn:
+            case "message_update" if turn:
                 self._conversation.on_update(turn, message["assistantMessageEvent"])
-            case {"type": "message_end", "message": {"role": "assistant"} as answer} if turn:
-                self._conversation.on_answer(turn, answer)
-            case {"type": "message_end", "message": {"role": "toolResult"} as result}:
-                self._conversation.report_usage(result)
-            case {"type": "message_end", "message": {"role": "custom", "display": True} as custom}:
-                self.emit(events.Noted(text_of(custom)))
-            case {"type": "tool_execution_start"} if turn:
+            case "message_end":
+                self._on_message_end(turn, message["message"])
+            case "tool_execution_start" if turn:
                 self._conversation.on_tool_start(turn, message)
-            case {"type": "tool_execution_end"}:
+            case "tool_execution_end":
                 self._conversation.on_tool_end(message)
                 if message["toolName"] == "bash" and (rest := tools.full_output(message)):
                     self._own_files.append(rest)
-            case {"type": "compaction_end", "result": dict(result)}:
+            case "compaction_end" if (result := message.get("result")) is not None:
                 self._conversation.report_usage(result)
                 self.emit(events.Compacted())
-            case {"type": "compaction_end", "errorMessage": str(error)} if message["reason"] != "manual":
-                self.emit(events.Noted(error))  # that of a manual one comes as its response
-            case {"type": "auto_retry_start"}:
+            case "compaction_end" if (error := message.get("errorMessage")) and message["reason"] != "manual":
+                self.emit(events.Noted(error))  # The error of a manual compaction comes as its response.
+            case "auto_retry_start":
                 self.emit(events.Noted(f"The model request failed ({message['errorMessage']}). Pi is trying again."))
-            case {"type": "extension_error"}:
+            case "extension_error":
                 self.emit(events.Noted(f"The extension {message['extensionPath']} failed: {message['error']}"))
+            case _:
+                self.emit(events.Heartbeat())
+
+    def _on_message_end(
+        self, turn: OpenTurn | None, message: messages.AssistantMessage | messages.OtherMessage
+    ) -> None:
+        match message["role"]:
+            case "assistant" if turn:
+                self._conversation.on_answer(turn, message)
+            case "toolResult":
+                self._conversation.report_usage(message)
+            case "custom" if message.get("display"):
+                self.emit(events.Noted(text_of(message)))
             case _:
                 self.emit(events.Heartbeat())
 
@@ -180,14 +201,14 @@ class PiRuntime(WireRuntime):
             self._awaited_file = None
             self.emit(events.SessionOpened(self._first_state["sessionId"]))
 
-    def _on_settled(self, turn: OpenTurn | None, message: Json) -> None:
+    def _on_settled(self, turn: OpenTurn | None, message: messages.AgentEvent) -> None:
         self._is_running = False
         if turn:
             turn.interrupted |= bool(message.get("aborted"))
-        for key in list(self.turns.requests):  # an extension can give up a dialog without a word
+        for key in list(self.turns.requests):  # An extension can abandon a dialog without telling us.
             self.turns.withdraw(key)
 
-    def _on_response(self, response: Json) -> None:
+    def _on_response(self, response: messages.Response) -> None:
         call_id, data, error = response.get("id", ""), response.get("data") or {}, response.get("error")
         if call_id in self._unanswered:
             self._unanswered.remove(call_id)
@@ -199,7 +220,7 @@ class PiRuntime(WireRuntime):
         elif response["command"] == "clear_queue" and data["steering"]:
             self.emit(events.Noted("Pi dropped the last message before the model had read it."))
         else:
-            self.process.resolve(call_id, data)
+            self.process.resolve(call_id, dict(data))
 
     def _on_refusal(self, call_id: str, command: str, error: str) -> None:
         if command == "prompt":
@@ -209,42 +230,43 @@ class PiRuntime(WireRuntime):
         elif self.turns.current and not self._is_running:  # a refused steer leaves the turn as it was
             self.turns.current.failure = conversation.turn_failure(error)
 
-    def _on_extension(self, message: Json) -> None:
-        match message:
-            case {"method": "setStatus"}:
+    def _on_extension(self, message: messages.UiRequest) -> None:
+        match message["method"]:
+            case "setStatus":
                 self._has_extension |= message["statusKey"] == _SIGNATURE
-            case {"method": "notify"}:
+            case "notify":
                 self.emit(events.Noted(message["message"]))
-            case {"method": method, "id": key} if method in requests.DIALOG_METHODS:
+            case "select" | "confirm" | "input" | "editor":
                 try:
-                    self._on_dialog(key, message)
-                except Exception:  # whatever the cause, Pi must not be left waiting
-                    self._respond(key, requests.CANCELLED)
+                    self._on_dialog(message["id"], message)
+                except Exception:  # Whatever the cause, Pi must not be left waiting.
+                    self._respond(message["id"], requests.CANCELLED)
                     raise
 
-    def _on_dialog(self, key: str, dialog: Json) -> None:
+    def _on_dialog(self, key: str, dialog: messages.Dialog) -> None:
         async def reply_to_dialog(decision: UserResponse) -> None:
             self._respond(key, requests.dialog_response(dialog, decision))
 
         async def reply_to_questions(decision: UserResponse) -> None:
             self._tell_extension(key, text=requests.answers_as_text(questions, decision))
 
-        asked = json.loads(dialog["title"]) if dialog.get("placeholder") == _SIGNATURE else {}
-        if asked.get("about") == "tier":
+        is_ours = dialog.get("placeholder") == _SIGNATURE
+        asked: messages.ExtensionQuery | None = json.loads(dialog["title"]) if is_ours else None
+        if asked and asked["about"] == "tier":
             self._tell_extension(key, tier="priority" if self._is_fast else None)
         elif not self.turns.current or self.turns.current.interrupted:
             self._respond(key, requests.CANCELLED)
-        elif asked.get("about") == "tool":
+        elif asked and asked["about"] == "tool":
             self._on_tool_call(key, asked)
         elif asked:
             questions = numbered_questions(asked["questions"])
             self.turns.raise_request(key, PendingRequest(question_request(questions), reply_to_questions, asked["id"]))
         else:
             self.turns.raise_request(key, PendingRequest(requests.dialog_request(dialog), reply_to_dialog))
-            if milliseconds := dialog.get("timeout"):  # after which Pi goes on without a word
+            if milliseconds := dialog.get("timeout"):  # Pi then goes on without telling us.
                 asyncio.get_running_loop().call_later(milliseconds / 1000, self.turns.withdraw, key)
 
-    def _on_tool_call(self, key: str, asked: Json) -> None:
+    def _on_tool_call(self, key: str, asked: messages.ToolQuery) -> None:
         content = requests.tool_request(asked, self.launch.family)
         path = next((Path(path) for path in (*content.paths, *(change.path for change in content.changes))), None)
 
@@ -258,7 +280,7 @@ class PiRuntime(WireRuntime):
         def allow() -> None:
             hidden = looking.excluded_paths(path.resolve(), self.launch.gate.unreadable()) if path else []
             names = [str(one.relative_to(path.resolve())) for one in hidden if path]
-            self._tell_extension(key, allowed=True, path=path and str(path), leftOut=names)
+            self._tell_extension(key, allowed=True, path=str(path) if path else None, leftOut=names)
 
         is_own = content.paths and path and any(map(path.resolve().is_relative_to, self._own_files))
         if self.launch.gate.check(content, rules_only=bool(is_own) or requests.is_harmless(asked)).needs_request:
@@ -266,8 +288,8 @@ class PiRuntime(WireRuntime):
         else:
             allow()
 
-    def _tell_extension(self, key: str, **answer: Any) -> None:
+    def _tell_extension(self, key: str, **answer: Unpack[messages.ExtensionAnswer]) -> None:
         self._respond(key, {"value": json.dumps(answer)})
 
-    def _respond(self, key: str, response: Json) -> None:
+    def _respond(self, key: str, response: messages.DialogResponse) -> None:
         self.process.write({"type": "extension_ui_response", "id": key, **response})

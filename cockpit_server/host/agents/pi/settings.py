@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from cockpit_server.host.agents.known.pi import THINKING_LEVELS
+from cockpit_server.host.agents.pi import messages
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import looking
-from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.protocol.agents import Equipment, ModelChoice
 from cockpit_server.protocol.home import HOME_VARIABLE, IPC_VARIABLE, TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE
 from cockpit_server.protocol.tasks import ErrorReason
@@ -42,7 +42,7 @@ def command_line(launch: Launch) -> list[str]:
     return [*argv, "--approve" if launch.trusts_folder else "--no-approve"]  # for this run only
 
 
-def skill_files(commands: list[Json]) -> list[Path]:
+def skill_files(commands: list[messages.SlashCommand]) -> list[Path]:
     paths = [(command.get("sourceInfo") or {}).get("path") for command in commands if command.get("source") == "skill"]
     return [looking.skill_files(path) for path in paths if path]
 
@@ -63,17 +63,17 @@ def environment(launch: Launch) -> dict[str, str]:
     return {"COCKPIT_PI_MCP_SERVER": json.dumps(server)}
 
 
-def check_resumed(launch: Launch, state: Json) -> None:
+def check_resumed(launch: Launch, state: messages.State) -> None:
     """Pi begins a new conversation under an id that it cannot find."""
     if launch.session_id and not state["messageCount"]:
         raise AgentError(f"Pi has no conversation {launch.session_id} for this folder.", ErrorReason.SESSION_LOST)
 
 
-def model_id(model: Json) -> str:
+def model_id(model: messages.Model) -> str:
     return f"{model['provider']}/{model['id']}"
 
 
-def model_choice(model: Json, state: Json, fast_models: list[str]) -> ModelChoice:
+def model_choice(model: messages.Model, state: messages.State, fast_models: list[str]) -> ModelChoice:
     """`state` is that of a new conversation, for which nothing was chosen."""
     levels = _thinking_levels(model)
     return ModelChoice(
@@ -98,10 +98,10 @@ def fast_models(variables: Mapping[str, str]) -> list[str]:
     return list(_FAST_BY_DEFAULT)
 
 
-def _thinking_levels(model: Json) -> list[str]:
+def _thinking_levels(model: messages.Model) -> list[str]:
     if not model.get("reasoning"):
         return ["off"]
-    levels = {"xhigh": None, "max": None} | (model.get("thinkingLevelMap") or {})  # None: the model lacks it
+    levels = {"xhigh": None, "max": None, **(model.get("thinkingLevelMap") or {})}  # None: the model lacks it
     return [level for level in THINKING_LEVELS if levels.get(level, level) is not None]
 
 

@@ -1,4 +1,4 @@
-"""What one of Pi's tool calls does, in Cockpit's words."""
+"""Converts Pi's tool calls to Cockpit's, with the diff of an edit."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
+from cockpit_server.host.agents.pi import messages
 from cockpit_server.host.agents.wire import diffs
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.processes.spawner import Family
@@ -29,11 +30,11 @@ _UNUSUAL_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 def tool_call(name: str, arguments: Json, family: Family) -> ToolCall:
     verb, subject_argument = _VERBS.get(name, (name, ""))
     change = proposed_change(name, arguments, family)
-    says_it_all = change or not arguments.keys() - {subject_argument}
+    needs_no_input = change or not arguments.keys() - {subject_argument}
     return ToolCall(
         name=verb,
         subject=change.path if change else str(arguments.get(subject_argument, "")),
-        input="" if says_it_all else json.dumps(arguments, ensure_ascii=False),
+        input="" if needs_no_input else json.dumps(arguments, ensure_ascii=False),
         changes=[change] if change else [],
     )
 
@@ -54,12 +55,12 @@ def proposed_change(name: str, arguments: Json, family: Family) -> FileChange | 
     )
 
 
-def applied_change(proposed: FileChange, result: Json) -> FileChange:
+def applied_change(proposed: FileChange, result: messages.ToolResult) -> FileChange:
     _, mark, hunks = str((result.get("details") or {}).get("patch")).partition("\n@@")
     return proposed.model_copy(update={"diff": f"@@{hunks}"}) if mark else proposed
 
 
-def full_output(ended: Json) -> Path | None:
+def full_output(ended: messages.ToolEnd) -> Path | None:
     """The file that holds all that a command printed, where that was too much for the model."""
     path = ((ended.get("result") or {}).get("details") or {}).get("fullOutputPath")
     return Path(path).resolve() if path else None
@@ -89,7 +90,7 @@ def _edited(before: str, edits: list[Json]) -> tuple[str, str]:
 
 
 def _locate(written: str, family: Family) -> Path:
-    """As Pi reads a path."""
+    """Resolve a path in the way that Pi does."""
     path = written.removeprefix("@")
     if path == "~" or path.startswith("~/"):
         path = f"{family.environment.get('HOME') or Path.home()}{path[1:]}"

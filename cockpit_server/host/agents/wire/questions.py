@@ -1,13 +1,22 @@
-"""A model's questions, in the form that most agents' tools for asking share."""
+"""Questions for the user: those of a model, and the forms of an MCP server (elicitation)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from math import isfinite
-from typing import Any
+from typing import Any, Literal, NotRequired, TypedDict
 
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, UserResponse
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType
+
+_BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
+
+
+class FormReply(TypedDict):
+    """The result of an MCP elicitation."""
+
+    action: Literal["accept", "decline"]
+    content: NotRequired[Json]
 
 
 def question_request(questions: list[Question]) -> RequestContent:
@@ -17,7 +26,7 @@ def question_request(questions: list[Question]) -> RequestContent:
 
 
 def numbered_questions(questions: list[Json]) -> list[Question]:
-    """Their ids are `q1`, `q2` and so on."""
+    """Read the input that most agents' question tools share. The ids are `q1`, `q2` and so on."""
     return [
         Question(
             id=f"q{number}",
@@ -30,14 +39,11 @@ def numbered_questions(questions: list[Json]) -> list[Question]:
     ]
 
 
-def options_of(question: Json) -> list[Option]:
+def options_of(question: Mapping[str, Any]) -> list[Option]:
     return [
         Option(label=option["label"], description=option.get("description") or "")
         for option in question.get("options") or ()
     ]
-
-
-_BOUNDS = ("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems")
 
 
 def form_request(server: str, message: str, schema: Json, url: str | None = None) -> RequestContent:
@@ -63,7 +69,8 @@ def form_request(server: str, message: str, schema: Json, url: str | None = None
     )
 
 
-def form_reply(schema: Json, decision: UserResponse) -> Json:
+def form_reply(schema: Json, decision: UserResponse) -> FormReply:
+    """Convert the answers to the values that the form's schema asks for."""
     match decision:
         case Answered(answers):
             fields = schema.get("properties") or {}
