@@ -30,7 +30,7 @@ _UNCHECKED = "Auto mode could not check this."
 
 
 def tool_request(name: str, arguments: Json, directory: Path, sandbox: messages.SandboxSettings) -> RequestContent:
-    """`sandbox` has the settings of Claude Code's own, and is empty where that is off."""
+    """`sandbox` has the settings of Claude Code's sandbox, and is empty if that is off."""
     content = _tool_content(name, arguments, directory)
     content.directory = str(directory)
     if content.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
@@ -41,7 +41,7 @@ def tool_request(name: str, arguments: Json, directory: Path, sandbox: messages.
 
 
 def is_harmless(name: str, arguments: Json) -> bool:
-    return name in _HARMLESS and not arguments.get("isolation")  # which makes a worktree, or a session elsewhere
+    return name in _HARMLESS and not arguments.get("isolation")  # That would make a worktree or a remote session.
 
 
 def sandbox_settings(settings: messages.SettingsResult, environment: Mapping[str, str]) -> messages.SandboxSettings:

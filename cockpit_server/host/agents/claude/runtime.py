@@ -41,7 +41,7 @@ class ClaudeRuntime(WireRuntime):
         self._goal: Goal | None = None
         self._latest_turn: OpenTurn | None = None
 
-        self._unconfirmed: set[str] = set()  # prompts of which it has said nothing
+        self._unconfirmed: set[str] = set()  # prompts that Claude Code has not acknowledged
         self._unread: set[str] = set()  # prompts that the model has yet to see
         self._is_replying = False
         self._is_idle = True
@@ -213,7 +213,7 @@ class ClaudeRuntime(WireRuntime):
             case "task_notification":
                 self._background.pop(message["task_id"], None)
             case "task_updated" if message["patch"].get("status") in ("completed", "failed", "killed"):
-                self._background.pop(message["task_id"], None)  # no notification need follow
+                self._background.pop(message["task_id"], None)  # A notification may not follow.
             case _:
                 self.emit(events.Heartbeat())
 
@@ -260,7 +260,7 @@ class ClaudeRuntime(WireRuntime):
             self.emit(events.SessionOpened(session_id))
 
     def _on_mode(self, name: messages.PermissionMode | None) -> None:
-        mode = name and settings.APPROVAL_MODES.get(name)  # Planning is temporary, and none of Cockpit's modes.
+        mode = name and settings.APPROVAL_MODES.get(name)  # Cockpit has no mode for planning.
         if not mode or mode is self._mode or self._is_changing_mode:
             return
         if mode.exceeds(self._mode):

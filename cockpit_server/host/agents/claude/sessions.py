@@ -40,7 +40,7 @@ def locate(projects: Path, session_id: str) -> Path | None:
 
 
 def write_continuation(launch: Launch) -> Path:
-    """A new session: a copy of the launch's own, if it has one, and then its history."""
+    """Write a new session: a copy of the launch's session, if it has one, followed by the launch's history."""
     projects, session_id = folder(launch), str(uuid.uuid4())
     earlier = list(_rows(_require(projects, launch.session_id))) if launch.session_id else []
     rows = [row | {"sessionId": session_id} for row in earlier if "uuid" in row]
@@ -69,7 +69,7 @@ def latest_goal_status(path: Path) -> Json | None:
 def find(projects: Path) -> list[FoundConversation]:
     found = []
     for path in projects.glob("*/*.jsonl"):
-        with suppress(OSError, *_MALFORMED):  # one that cannot be read hides no other
+        with suppress(OSError, *_MALFORMED):  # One unreadable file must not hide the others.
             if row := next((row for row in islice(_rows(path), _HEAD_ROWS) if _prompt(row)), None):
                 stamps = _last_rows(path, _TAIL_BYTES, b'Title"', b'"relocatedCwd"')
                 latest = {name: value for stamp in stamps for name, value in stamp.items()}
@@ -128,7 +128,7 @@ def _rows(path: Path) -> Iterator[Json]:
 
 
 def _last_rows(path: Path, size: int, *words: bytes) -> list[Json]:
-    """Those in the last `size` bytes that hold one of the words."""
+    """The rows in the last `size` bytes that hold one of the words."""
     with suppress(OSError), path.open("rb") as file:
         file.seek(max(0, file.seek(0, os.SEEK_END) - size))
         return list(_parsed(line for line in file if any(word in line for word in words)))
@@ -136,7 +136,7 @@ def _last_rows(path: Path, size: int, *words: bytes) -> list[Json]:
 
 
 def _parsed(lines: Iterable[bytes]) -> Iterator[Json]:
-    return filter(None, map(parse_line, lines))  # a crash may have torn one
+    return filter(None, map(parse_line, lines))  # A crash may have left a partial line.
 
 
 def _main_branch(path: Path) -> list[Json]:

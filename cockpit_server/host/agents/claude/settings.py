@@ -21,7 +21,7 @@ PERMISSION_MODES: dict[ApprovalMode, messages.PermissionMode] = {
 APPROVAL_MODES = {name: mode for mode, name in PERMISSION_MODES.items()}
 
 ENVIRONMENT = {
-    # Say when idle, which is later than the result while a sub-agent works in the background.
+    # Report the idle state. It comes after the result if a sub-agent still works in the background.
     "CLAUDE_CODE_SDK_READS_SESSION_STATE": "1",
     # Write the session's file before reporting a prompt or a result, so that a kill loses neither.
     "CLAUDE_CODE_EAGER_FLUSH": "1",
@@ -87,7 +87,7 @@ def for_this_run(launch: Launch, given: Json) -> Json:
     writable = [*files.get("allowWrite", ()), *([str(launch.ipc_folder)] if launch.ipc_folder else [])]
     return {
         "permissions": permissions,
-        "sandbox": sandbox | {"filesystem": files | {"allowWrite": writable}},  # which does not turn it on
+        "sandbox": sandbox | {"filesystem": files | {"allowWrite": writable}},  # This does not enable it.
         "useAutoModeDuringPlan": False,  # or its classifier would allow commands while it plans, in any mode
     }
 

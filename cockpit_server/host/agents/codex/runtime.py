@@ -51,8 +51,8 @@ class CodexRuntime(WireRuntime):
         self._was_interrupted = False  # how the latest run ended
         self._rate_limits = conversation.RateLimits()
         self._active_runs: dict[str, str] = {}  # by thread, those of sub-agents too
-        self._mode_of_run: dict[str, ApprovalMode] = {}  # of those that go on
-        self._mode_of_sub_agent: dict[str, ApprovalMode] = {}  # by thread: it keeps the one that it was made in
+        self._mode_of_run: dict[str, ApprovalMode] = {}  # of the active runs
+        self._mode_of_sub_agent: dict[str, ApprovalMode] = {}  # by thread: the mode that it was started in
         self._turn_of_run: dict[str, str] = {}
         self._unread: dict[
             str, list[messages.Input]
@@ -380,7 +380,7 @@ class CodexRuntime(WireRuntime):
                     self.emit(events.Noted(f"Codex could not be told the reason: {error}"))
             self._client.reply(request_id, result_of(decision))
 
-        # In full access it still asks if that was given during this run, or if a sandbox has to hide files.
+        # Codex still asks in full access if that mode was set during this run, or if a sandbox has to hide files.
         is_free = self._mode is ApprovalMode.FULL_ACCESS and content.kind is RequestKind.APPROVAL
         if is_free and content.sandbox is Sandbox.MAY_LEAVE and self._settings.profiles.has_users_limits:
             content.needs_person, is_approved = True, False  # a yes would lift those limits for this call

@@ -135,7 +135,7 @@ class ToolGate:
         if run_mode.exceeds(self.mode()) and has_other_settings and not _is_passive(name):
             return _OUTDATED
         sandbox = Sandbox.NONE if self.mode() is ApprovalMode.FULL_ACCESS else Sandbox.INSIDE
-        # In the other modes, Codex's sandbox and its own requests are the mode.
+        # In the other modes, Codex applies the mode itself, with its sandbox and its own requests.
         rules_only = self.mode() is not ApprovalMode.SUPERVISED
         if name == "Bash":
             return await self._check_command(hook_call, sandbox, rules_only)
@@ -178,7 +178,7 @@ class ToolGate:
     def end_run(self, run: str) -> None:
         for item, call in list(self._calls.items()):
             if call.run == run:
-                if call.is_approved:  # Codex says nothing of a call that it finds it cannot make
+                if call.is_approved:  # Codex sends no item for a call that it could not make.
                     is_lost = call.content.sandbox or call.content.paths
                     self.conversation.finish_unannounced(item, ToolStatus.FAILED if is_lost else ToolStatus.DONE)
                 self.forget(item)
@@ -245,7 +245,7 @@ class ToolGate:
 
         self.conversation.announce(turn.id, item, _as_tool_call(content))
         self.turns.raise_request(key, PendingRequest(content, reply, item))
-        # A model that calls tools from JavaScript would be woken every few seconds, to find that it has to wait.
+        # Unless Codex knows of the wait, it wakes a model that calls tools from JavaScript every few seconds.
         with suppress(AgentError):
             await self.client.request(messages.BEGIN_WAITING({"threadId": call.thread}))
         refusal = await decided

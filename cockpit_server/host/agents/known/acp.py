@@ -4,9 +4,15 @@ from cockpit_server.host.agents.spec import AgentHome, AgentSpec, Coverage, Inte
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
 
-_MODES = (ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS)
-_COMMON = (Capability.APPROVALS, Capability.CANCEL, Capability.CLEAR, Capability.MODELS, Capability.SYSTEM_PROMPT)
-_ASKED_ABOUT = (RUN, EDIT, READ, SEARCH, FIND, LIST, "Fetch", "Delegate", "Skill")
+_ACP_MODES = (ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS)
+_ACP_CAPABILITIES = (
+    Capability.APPROVALS,
+    Capability.CANCEL,
+    Capability.CLEAR,
+    Capability.MODELS,
+    Capability.SYSTEM_PROMPT,
+)
+_ACP_TOOLS = (RUN, EDIT, READ, SEARCH, FIND, LIST, "Fetch", "Delegate", "Skill")
 
 GROK_HOME = AgentHome(
     "GROK_HOME",
@@ -27,30 +33,32 @@ QODER_HOME = AgentHome(
 )
 
 
-def _speaking(
+def _acp_interface(
     runtime: str,
     *more: Capability,
-    modes: tuple[ApprovalMode, ...] = _MODES,
+    modes: tuple[ApprovalMode, ...] = _ACP_MODES,
     efforts: tuple[str, ...] = (),
-    shows: tuple[str, ...] = (),
+    checked_tools: tuple[str, ...] = (),
 ) -> dict[UiMode, Interface]:
-    """`shows` stays empty for a program that was never seen to ask."""
+    """`checked_tools` are those about which the agent asks. It is empty for a program that was never seen to ask."""
     runtime = f"cockpit_server.host.agents.acp.{runtime}"
-    return {UiMode.VISUAL: Interface(runtime, (*_COMMON, *more), modes, efforts, coverage=Coverage(shows))}
+    return {
+        UiMode.VISUAL: Interface(runtime, (*_ACP_CAPABILITIES, *more), modes, efforts, coverage=Coverage(checked_tools))
+    }
 
 
 GROK = AgentSpec(
     name="grok",
     label="Grok",
     program="grok",
-    interfaces=_speaking(
+    interfaces=_acp_interface(
         "grok:GrokRuntime",
         Capability.QUESTIONS,
         Capability.STEER,
         Capability.COMPACT,
         modes=tuple(ApprovalMode),
         efforts=("low", "medium", "high", "xhigh"),
-        shows=("*",),
+        checked_tools=("*",),
     ),
     install_hint="npm install -g @xai-official/grok",
     sign_in_hint="grok login",
@@ -63,12 +71,12 @@ OPENCODE = AgentSpec(
     name="opencode",
     label="OpenCode",
     program="opencode",
-    interfaces=_speaking(
+    interfaces=_acp_interface(
         "opencode:OpenCodeRuntime",
         Capability.IMAGES,
         Capability.COMPACT,
         efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
-        shows=(*_ASKED_ABOUT, "mcp__*"),
+        checked_tools=(*_ACP_TOOLS, "mcp__*"),
     ),
     install_hint="npm install -g opencode-ai",
     sign_in_hint="opencode auth login",
@@ -80,7 +88,9 @@ GEMINI = AgentSpec(
     label="Gemini CLI",
     program="gemini",
     # No policy makes it ask about an MCP server that its settings mark as trusted.
-    interfaces=_speaking("gemini:GeminiRuntime", Capability.IMAGES, shows=(*_ASKED_ABOUT, "mcp__cockpit__*")),
+    interfaces=_acp_interface(
+        "gemini:GeminiRuntime", Capability.IMAGES, checked_tools=(*_ACP_TOOLS, "mcp__cockpit__*")
+    ),
     install_hint="npm install -g @google/gemini-cli",
     sign_in_hint="gemini",
     provider="google",
@@ -92,12 +102,12 @@ QWEN = AgentSpec(
     name="qwen",
     label="Qwen Code",
     program="qwen",
-    interfaces=_speaking(
+    interfaces=_acp_interface(
         "qwen:QwenRuntime",
         Capability.QUESTIONS,
         Capability.IMAGES,
         efforts=("none", "low", "medium", "high", "xhigh", "max"),
-        shows=(*_ASKED_ABOUT, "mcp__*"),
+        checked_tools=(*_ACP_TOOLS, "mcp__*"),
     ),
     install_hint="npm install -g @qwen-code/qwen-code",
     sign_in_hint="qwen",
@@ -123,7 +133,7 @@ CURSOR = AgentSpec(
     name="cursor",
     label="Cursor",
     program="cursor-agent",
-    interfaces=_speaking(
+    interfaces=_acp_interface(
         "cursor:CursorRuntime",
         Capability.QUESTIONS,
         Capability.IMAGES,
@@ -142,7 +152,7 @@ QODER = AgentSpec(
     name="qoder",
     label="Qoder",
     program="qodercli",
-    interfaces=_speaking(
+    interfaces=_acp_interface(
         "qoder:QoderRuntime",
         Capability.IMAGES,
         Capability.COMPACT,
@@ -165,6 +175,6 @@ def custom_agent(name: str) -> AgentSpec:
         label=name,
         program=name,
         keeps_to_modes=False,
-        interfaces=_speaking("runtime:AcpRuntime", Capability.IMAGES),
+        interfaces=_acp_interface("runtime:AcpRuntime", Capability.IMAGES),
         install_hint="any program that speaks the Agent Client Protocol",
     )

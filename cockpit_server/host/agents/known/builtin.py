@@ -1,6 +1,6 @@
 import sys
 
-from cockpit_server.host.agents.builtin.providers import EFFORTS, PROVIDERS, TIERS
+from cockpit_server.host.agents.builtin import providers
 from cockpit_server.host.agents.spec import AgentSpec, Coverage, Interface
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 
@@ -29,12 +29,12 @@ BUILTIN = AgentSpec(
             ),
             approval_modes=(ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
             coverage=Coverage(("*",), filters_searches=True),
-            efforts=EFFORTS,
-            service_tiers=TIERS,
+            efforts=providers.EFFORTS,
+            service_tiers=providers.TIERS,
         )
     },
     install_hint="it comes with Cockpit",
     takes_ui_mode=False,
     sign_in_hint="cockpit settings set agents.credential.openai --stdin",
-    unlisted_models=rf"({'|'.join(PROVIDERS)})/.+",
+    unlisted_models=rf"({'|'.join(providers.PROVIDERS)})/.+",
 )

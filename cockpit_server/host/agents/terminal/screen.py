@@ -143,7 +143,7 @@ class Screen:
         return lines + [""] * (self.rows - len(lines))
 
     def text(self, max_lines: int) -> str:
-        """The last lines, with those that only the screen's width broke joined again."""
+        """The last lines, with wrapped lines joined again."""
         total, rows = self._scrollback() + self.rows, max_lines + self.rows
         while True:
             first_row = max(total - rows, 0)
