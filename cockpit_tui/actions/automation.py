@@ -24,7 +24,7 @@ def open_run(context: Context) -> Run | None:
 
 def node_at_cursor(context: Context) -> RunNode | None:
     view = context.screen.centre.fleet
-    return view.selected if view.is_active else None
+    return view.selected_node if view.is_active else None
 
 
 def task_of_open_run(context: Context) -> Task | None:

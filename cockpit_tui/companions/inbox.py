@@ -27,8 +27,9 @@ from cockpit_tui.rendering.words import MINUTE
 from cockpit_tui.screen import MainScreen, SizeClass
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.connection import Link
+from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.session import Session
-from cockpit_tui.widgets.lines import Ages, scrolled_to_show
+from cockpit_tui.widgets.lines import Ages
 
 if TYPE_CHECKING:
     from cockpit_tui.actions import prompts

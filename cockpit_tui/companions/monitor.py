@@ -35,7 +35,7 @@ class TaskRows(TasksPane):
     def _draw_row(self, row: Row | None, width: int) -> Strip:
         assert isinstance(row, TaskRow)
         task = self.session.board.tasks[row.task_id]
-        badge, has_cursor, tools = badge_of(task), task.id == self._selected_id, task.progress.turn_tool_call_count
+        badge, has_cursor, tools = badge_of(task), task.id == self._cursor.selected, task.progress.turn_tool_call_count
         name = styled(
             (row.branches, "line"),
             (f"{badge.glyph} ", badge.style),

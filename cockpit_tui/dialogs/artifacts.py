@@ -82,7 +82,7 @@ class ArtifactsDialog(Dialog[None]):
         self._list.offer(choices, instead=_NONE_YET)
         for index, row in enumerate(choice.value for choice in choices):
             if isinstance(row, Artifact) and (row.studio_id, row.name, row.version) == self._wanted:
-                self._list.scroll_lines(index)
+                self._list.move_to(index)
 
     async def _open(self) -> None:
         if not self._files or (file := self._files[self._file_index]).is_missing:

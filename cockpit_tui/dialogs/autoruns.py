@@ -267,7 +267,7 @@ class AutorunsDialog(Dialog[str]):
         self._autoruns = {autorun.id: autorun for autorun in listed.autoruns}
         self._list.offer(list(map(self._row, listed.autoruns)), instead=_NONE_YET)
         if wanted in (ids := list(self._autoruns)):  # by its id, as two may have one name
-            self._list.scroll_lines(ids.index(wanted) - ids.index(self._list.selected or ""))
+            self._list.move_to(ids.index(wanted))
         return listed.cursor
 
     async def _edit(self, autorun: Autorun | None) -> None:
@@ -320,7 +320,7 @@ class AutorunsDialog(Dialog[str]):
         return f"{day} {local:%H:%M}"
 
     def _draw_about(self, painter: Painter, width: int) -> list[Strip]:
-        rule = painter.line(styled(("─" * width, "line")), width)
+        rule = painter.rule(width)
         if self._problem:
             return [rule, *self._draw_problem(painter, width)]
         if not (it := self._selected):

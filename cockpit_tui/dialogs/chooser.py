@@ -14,8 +14,9 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Answer, Dialog
 from cockpit_tui.rendering.painter import Painter, Part, styled
 from cockpit_tui.rendering.words import explain
+from cockpit_tui.state.cursor import ListCursor
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.lines import Caption, LinesView, scrolled_to_show
+from cockpit_tui.widgets.lines import Caption, LinesView
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
@@ -37,63 +38,70 @@ class ChoiceList(LinesView, Generic[Answer]):
         super().__init__()
         self._choose = choose
         self._choices: Sequence[Choice[Answer]] = ()
-        self._matches: Sequence[Choice[Answer]] = ()
+        self._cursor = ListCursor[Choice[Answer]](key=lambda choice: choice.label)  # over those that match the query
         self._instead = "Loading…"
         self._query = ""
-        self._index = self._top = 0
         self._label_widths: set[int] = set()  # of the choices that have a detail
         self.moved = Signal[[]]()
 
     @property
     def selected(self) -> Answer | None:
-        return self._matches[self._index].value if self._matches else None
+        return choice.value if (choice := self._cursor.selected) else None
 
     def offer(self, choices: Sequence[Choice[Answer]], instead: str = "") -> None:
         """`instead` is shown while there is nothing to choose. The cursor stays on its label."""
-        label = self._matches[self._index].label if self._matches else None
+        before = self._cursor.selected
         self._choices, self._instead = choices, instead or ("Nothing matches." if choices else "There are none.")
         self._label_widths = {cell_len(choice.label) for choice in choices if choice.detail}
         self._match()
-        self.scroll_lines(next((index for index, choice in enumerate(self._matches) if choice.label == label), 0))
+        if before:
+            self._cursor.select(before.label)
+        self._show_cursor()
         self.refresh(layout=True)
 
     def search(self, query: str) -> None:
         if (query := query.casefold().strip()) != self._query:
             self._query = query
             self._match()
+            self._show_cursor()
 
     def scroll_lines(self, lines: int) -> None:
-        self._index = max(0, min(self._index + lines, len(self._matches) - 1))
-        self.redraw()
-        self.moved.emit()
+        self.move_to(self._cursor.index + lines)
+
+    def move_to(self, index: int) -> None:
+        self._cursor.move_to(index)
+        self._show_cursor()
 
     def accept(self) -> None:
-        if self._matches:
-            self._choose(self._matches[self._index].value)
+        if choice := self._cursor.selected:
+            self._choose(choice.value)
 
     def on_click(self, click: events.Click) -> None:
-        if self._top + click.y < len(self._matches):
-            self.scroll_lines(self._top + click.y - self._index)
+        if (index := self._cursor.top + click.y) < len(self._cursor.items):
+            self.move_to(index)
             self.accept()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return max(1, min(len(self._choices) or NOTE_LINES, MOST_LINES, viewport.height - FRAME_LINES))
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        if not self._matches:
+        if not self._cursor.items:
             return self.painter.wrap(styled((self._instead, "muted")), width)
-        self._top = scrolled_to_show(self._top, range(self._index, self._index + 1), height, len(self._matches))
-        return [self._draw_choice(index, width) for index in range(len(self._matches))[self._top :][:height]]
+        return [self._draw_choice(index, width) for index in self._cursor.visible(height)]
 
     def _match(self) -> None:
         """Keep the choices that hold every word. Those whose label is most like the query come first."""
         words = self._query.split()
         found = [c for c in self._choices if all(word in f"{c.label} {c.detail}".casefold() for word in words)]
-        self._matches = sorted(found, key=lambda choice: _distance(choice.label.casefold(), self._query))
-        self.scroll_lines(-self._index)
+        self._cursor.items = sorted(found, key=lambda choice: _distance(choice.label.casefold(), self._query))
+        self._cursor.move_to(0)
+
+    def _show_cursor(self) -> None:
+        self.redraw()
+        self.moved.emit()
 
     def _draw_choice(self, index: int, width: int) -> Strip:
-        choice, has_cursor = self._matches[index], index == self._index
+        choice, has_cursor = self._cursor.items[index], index == self._cursor.index
         # Details line up, except after a label that would leave them too little room.
         column = max((cells for cells in self._label_widths if cells <= width // 2), default=0)
         name = choice.label + " " * (column - cell_len(choice.label))

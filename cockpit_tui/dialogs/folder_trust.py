@@ -1,7 +1,6 @@
 """What a folder's own configuration would run, and whether to trust it."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 
 from textual.app import ComposeResult
@@ -14,7 +13,7 @@ from cockpit_server.protocol.operations.folder_trust import DeclineFolder, ListT
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.text import visible
 from cockpit_tui.dialogs.text_dialog import Sheet, SheetLines
-from cockpit_tui.rendering.blocks import GAP, Passage, code
+from cockpit_tui.rendering.blocks import GAP, Indented, Passage, code
 from cockpit_tui.rendering.painter import Block, Painter, Part, styled
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
@@ -141,13 +140,4 @@ def _blocks(item: ConfigurationItem) -> Iterator[Block]:
     if item.detail:
         is_command = item.kind in _COMMANDS
         lines = code(visible(item.detail), "bash" if is_command else "", ("$ " if is_command else "  ", "waiting"))
-        yield from map(_Inset, lines)
-
-
-@dataclass(frozen=True)
-class _Inset:
-    block: Block
-
-    def paint(self, painter: Painter, width: int) -> list[Strip]:
-        margin = painter.line(styled("  "), width)
-        return [Strip.join([margin, line]) for line in self.block.paint(painter, width - margin.cell_length)]
+        yield from (Indented(line, "  ") for line in lines)

@@ -33,17 +33,17 @@ class HitList(ChoiceList[Other | Hit]):
         self._clock = clock
 
     def show_hits(self, hits: Sequence[Hit], instead: str) -> None:
-        others = [choice for choice in self._matches if not isinstance(choice.value, Hit)]
-        self._matches, self._instead = [*others, *(Choice[Other | Hit](hit, hit.title) for hit in hits)], instead
-        self.scroll_lines(0)
+        others = [choice for choice in self._cursor.items if not isinstance(choice.value, Hit)]
+        self._cursor.items, self._instead = [*others, *(Choice[Other | Hit](hit, hit.title) for hit in hits)], instead
+        self.move_to(self._cursor.index)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return max(1, min(MOST_LINES, viewport.height - FRAME_LINES))
 
     def _draw_choice(self, index: int, width: int) -> Strip:
-        if not isinstance(hit := self._matches[index].value, Hit):
+        if not isinstance(hit := self._cursor.items[index].value, Hit):
             return super()._draw_choice(index, width)
-        has_cursor = index == self._index
+        has_cursor = index == self._cursor.index
         title = styled((one_line(hit.title, width), "strong" if has_cursor else "speaker"))
         title.truncate(width // 5, overflow="ellipsis", pad=True)
         lead = styled(("▸ " if has_cursor else "  ", "accent")) + title + "  "

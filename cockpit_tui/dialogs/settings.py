@@ -89,7 +89,7 @@ class SettingsDialog(Chooser[Setting]):
         ]
 
     def _draw_about(self, painter: Painter, width: int) -> list[Strip]:
-        rule = painter.line(styled(("─" * width, "line")), width)
+        rule = painter.rule(width)
         if self._problem or not (setting := self._list.selected):
             return [rule, *self._draw_problem(painter, width)]
         choices = f" Choices: {', '.join(setting.choices)}." if setting.choices else ""

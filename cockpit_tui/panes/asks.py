@@ -20,9 +20,10 @@ from cockpit_tui.rendering.words import MINUTE
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import sheet_for
 from cockpit_tui.state.board import Change
+from cockpit_tui.state.cursor import ListCursor
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.lines import WHEEL_LINES, Ages, scrolled_to_show, set_titles
+from cockpit_tui.widgets.lines import WHEEL_LINES, Ages, set_titles
 from cockpit_tui.widgets.work import start
 
 FEWEST_PICTURE_LINES = 4
@@ -124,8 +125,7 @@ class AsksPane(Pane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.readers: list[AskReader] = []
-        self.selected: AskReader | None = None
+        self._cursor = ListCursor[AskReader](key=lambda reader: reader.ask.id)
         self.is_full_view = False
         self.changed = Signal[[]]()
         self.laid_out = Signal[[]]()  # only then is it known whether the choices are in sight
@@ -136,8 +136,12 @@ class AsksPane(Pane):
         return min(2 * len(self.readers), MOST_LINES) or 2
 
     @property
-    def _index(self) -> int:
-        return self.readers.index(self.selected) if self.selected else 0
+    def readers(self) -> list[AskReader]:
+        return self._cursor.items
+
+    @property
+    def selected(self) -> AskReader | None:
+        return self._cursor.selected
 
     def on_mount(self) -> None:
         self.session.rebound.subscribe(self._show_titles)
@@ -151,12 +155,15 @@ class AsksPane(Pane):
         self._show_titles()
 
     def select(self, ask_id: str) -> None:
-        self._select(next(reader for reader in self.readers if reader.ask.id == ask_id))
+        before = self.selected
+        self._cursor.select(ask_id)
+        self._show_selection(before)
 
     def step(self, step: int) -> None:
         """To another Ask."""
-        if self.readers:
-            self._select(self.readers[max(0, min(self._index + step, len(self.readers) - 1))])
+        if before := self.selected:
+            self._cursor.move(step)
+            self._show_selection(before)
 
     def hold_keys(self) -> None:
         if self.selected:
@@ -209,12 +216,9 @@ class AsksPane(Pane):
 
     def _draw_selected(self, reader: AskReader, width: int, height: int) -> list[Strip]:
         count = max(height // LINES_FOR_EACH_LISTED, 1)
-        first = scrolled_to_show(
-            self._index - count // 2, range(self._index, self._index + 1), count, len(self.readers)
-        )
-        head = [self._draw_listed(listed.ask, width) for listed in self.readers[first : first + count]]
+        head = [self._draw_listed(self.readers[index].ask, width) for index in self._cursor.centred(count)]
         if count > 1:
-            head.append(self.painter.line(styled(("─" * width, "line")), width))
+            head.append(self.painter.rule(width))
         self._start_previews(reader)
         reader.fit(self.painter, width, height - len(head))
         *body, last = reader.lines()
@@ -254,21 +258,18 @@ class AsksPane(Pane):
             self.redraw()  # it may have a new name
 
     def _update(self, change: Change) -> None:
-        before, index = self.selected, self._index
+        before = self.selected
         known = {reader.ask.id: reader for reader in self.readers}
-        self.readers = [known.get(ask.id) or AskReader(ask) for ask in self.session.board.asks.values()]
-        if before in self.readers:
-            self._select(before)
-            return
-        if before and self.is_active and not before.is_being_settled:
+        readers = [known.get(ask.id) or AskReader(ask) for ask in self.session.board.asks.values()]
+        is_same = self._cursor.update(readers)
+        if before and not is_same and self.is_active and not before.is_being_settled:
             fate = change.status.value if isinstance(change, AskResolved) else "answered or closed"
             self.post_message(self.Lost(f"The Ask of {self._asker(before.ask)} was {fate} elsewhere."))
         self.is_full_view &= bool(self.readers)
-        self._select(self.readers[min(index, len(self.readers) - 1)] if self.readers else None)
+        self._show_selection(before)
 
-    def _select(self, reader: AskReader | None) -> None:
-        if reader is not self.selected:
-            self.selected = reader
+    def _show_selection(self, before: AskReader | None) -> None:
+        if self.selected is not before:
             self.hold_keys()
         self._show_titles()
         self.redraw()
@@ -277,5 +278,5 @@ class AsksPane(Pane):
     def _show_titles(self) -> None:
         count = len(self.readers)
         self.set_class(count > 0, "-waiting")
-        position = f"{self._index + 1} of {count}" if count > 1 and self.is_active else ""
+        position = f"{self._cursor.index + 1} of {count}" if count > 1 and self.is_active else ""
         set_titles(self, self.title("pane.asks", "Asks", count), position)

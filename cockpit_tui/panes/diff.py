@@ -17,10 +17,11 @@ from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.words import counted, explain, hints
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
+from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.review import Review, Rows
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.lines import FittedView, scrolled_to_show
+from cockpit_tui.widgets.lines import FittedView
 from cockpit_tui.widgets.work import start
 
 LIST_BESIDE_FROM = 100  # columns

@@ -5,10 +5,10 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.events import FleetRunChanged, TaskChanged
-from cockpit_server.protocol.fleets import Run, RunNode
+from cockpit_server.protocol.fleets import NodeStatus, Run, RunNode
 from cockpit_server.protocol.operations.fleets import GetRun
 from cockpit_server.protocol.operations.server import Snapshot
-from cockpit_tui.panes.pane import Pane
+from cockpit_tui.panes.pane import ListPane
 from cockpit_tui.rendering.fleets import Row, heading, rows_of
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.words import SECOND, duration, explain
@@ -16,28 +16,26 @@ from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.lines import Ages, scrolled_to_show
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.lines import Ages
+from cockpit_tui.widgets.work import Reloader
 
 
-class FleetView(Pane):
+class FleetView(ListPane[Row]):
     SCOPE = Scope.FLEET
     DEFAULT_CSS = "FleetView { height: 1fr; margin-left: 1; }"
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
+        super().__init__(session, key=lambda row: row.node.id)
         self.run: Run | None = None
         self.changed = Signal[[]]()
         self._run_id: str | None = None
-        self._rows: list[Row] = []
-        self._cursor = self._top = 0
         self._problem = ""
-        self._is_stale = self._is_loading = False
+        self._reloader = Reloader(self, self._load)
         self._ages = Ages(self, session.clock)
 
     @property
-    def selected(self) -> RunNode | None:
-        return self._rows[self._cursor].node if self._rows else None
+    def selected_node(self) -> RunNode | None:
+        return self.selected.node if self.selected else None
 
     def on_mount(self) -> None:
         self.session.board.changed.subscribe(self._notice)
@@ -45,25 +43,21 @@ class FleetView(Pane):
     def show(self, task_id: str | None) -> None:
         task = self.session.navigation.task
         if (run_id := task.fleet_run_id if task and task_id else None) != self._run_id:
-            self._run_id, self.run, self._rows, self._problem = run_id, None, [], ""
-            self._cursor = self._top = 0
+            self._run_id, self.run, self._problem = run_id, None, ""
+            self.cursor.update([])
             self.redraw()
         self._reload()
 
     def move(self, step: int) -> None:
-        self._cursor = max(0, min(self._cursor + step, len(self._rows) - 1))
-        self.redraw()
+        super().move(step)
         self.changed.emit()
-
-    def jump(self, direction: int) -> None:
-        self.move(direction * len(self._rows))
 
     def scroll_lines(self, lines: int) -> None:
         self.move(int(lines / 2))
 
     def clicked(self, click: events.Click) -> None:
         if (index := click.style.meta.get("row")) is not None:
-            self.move(index - self._cursor)
+            self.move(index - self.cursor.index)
         super().clicked(click)
 
     def draw(self, width: int, height: int) -> list[Strip]:
@@ -75,12 +69,14 @@ class FleetView(Pane):
         lines.append(painter.line(reason, width) if reason else EMPTY_LINE)
         lines += [EMPTY_LINE] * bool(reason and height > 8)
         room = max((height - len(lines)) // 2, 1)
-        self._top = scrolled_to_show(self._top, range(self._cursor, self._cursor + 1), room, len(self._rows))
-        for index, row in enumerate(self._rows[self._top : self._top + room], self._top):
+        for index in self.cursor.visible(room):
+            row = self.cursor.items[index]
             task = self.session.board.tasks.get(row.node.task_id or "")
-            painted = row.paint(painter, width, task, self._age(row.node), self.is_active and index == self._cursor)
+            painted = row.paint(
+                painter, width, task, self._age(row.node), self.is_active and index == self.cursor.index
+            )
             lines += [painter.tagged(line, width, "row", index) for line in painted]
-        if self._top + room < len(self._rows):
+        if self.cursor.top + room < len(self.cursor.items):
             lines += [EMPTY_LINE] * (len(lines) < height)
             lines[-1] = painter.with_more_below(lines[-1], width)
         return lines
@@ -90,7 +86,11 @@ class FleetView(Pane):
             return ""
         if node.ended_at:
             return duration(node.ended_at - node.started_at, SECOND)[0]
-        return self._ages.since(node.started_at) if node.status in ("running", "awaiting_approval") else ""
+        return (
+            self._ages.since(node.started_at)
+            if node.status in (NodeStatus.RUNNING, NodeStatus.AWAITING_APPROVAL)
+            else ""
+        )
 
     def _notice(self, change: Change) -> None:
         # A snapshot follows a cut link, during which the Run may have moved on.
@@ -100,28 +100,19 @@ class FleetView(Pane):
             self.redraw_changes()
 
     def _reload(self) -> None:
-        """One read at a time, however fast the Run moves."""
-        self._is_stale = True
-        if self._run_id and not self._is_loading:
-            self._is_loading = True
-            start(self, self._load)
+        if self._run_id:
+            self._reloader.request()
 
     async def _load(self) -> None:
-        while self._is_stale and (run_id := self._run_id):
-            self._is_stale = False
-            try:
-                run = (await self.session.client.call(GetRun(run_id=run_id))).run
-            except CockpitError as error:
-                self._problem = explain(error)
-            else:
-                if run_id == self._run_id:
-                    self._take(run)
-            self.redraw()
-        self._is_loading = False
-
-    def _take(self, run: Run) -> None:
-        """The cursor stays on its node when items appear above it."""
-        selected, self.run, self._rows = self.selected, run, rows_of(run)
-        ids = [row.node.id for row in self._rows]
-        self._cursor = ids.index(selected.id) if selected and selected.id in ids else min(self._cursor, len(ids) - 1)
-        self.changed.emit()
+        if not (run_id := self._run_id):
+            return
+        try:
+            run = (await self.session.client.call(GetRun(run_id=run_id))).run
+        except CockpitError as error:
+            self._problem = explain(error)
+        else:
+            if run_id == self._run_id:
+                self.run = run
+                self.cursor.update(rows_of(run))
+                self.changed.emit()
+        self.redraw()

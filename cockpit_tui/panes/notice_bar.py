@@ -28,7 +28,7 @@ from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import FittedView
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.work import Reloader
 
 GUARDED = "the offer"
 NAME_CHARACTERS = 24
@@ -57,7 +57,7 @@ class Offers(FittedView):
         self._put_off: TaskSelected | ArtifactSelected | None = None
         self._notices: list[Notice] = []
         self._pages: dict[str, Page] = {}  # each task's newest
-        self._is_stale_list = self._is_loading = False
+        self._reloader = Reloader(self, self._load)
 
     def on_mount(self) -> None:
         if not getattr(self.app, "IS_COMPANION", False):
@@ -104,23 +104,17 @@ class Offers(FittedView):
         elif isinstance(change, ArtifactSelected):  # its view would take the keyboard
             self.put_off(change)
         elif isinstance(change, Snapshot | NoticeChanged | PagesChanged):
-            self._is_stale_list = True
-            if not self._is_loading:  # one read at a time, however many arrive
-                self._is_loading = True
-                start(self, self._load)
+            self._reloader.request()
         elif isinstance(change, TaskChanged | TaskRemoved) and (self._put_off or change.task_id in self._pages):
             self._line_up()
 
     async def _load(self) -> None:
-        while self._is_stale_list:
-            self._is_stale_list = False
-            with suppress(CockpitError):  # the next snapshot reads again
-                self._notices = (await self._session.client.call(ListNotices())).notices
-                self._pages = {}
-                for page in (await self._session.client.call(ListPages(unseen=True))).pages:
-                    self._pages.setdefault(page.task_id, page)
-                self._line_up()
-        self._is_loading = False
+        with suppress(CockpitError):  # the next snapshot reads again
+            self._notices = (await self._session.client.call(ListNotices())).notices
+            self._pages = {}
+            for page in (await self._session.client.call(ListPages(unseen=True))).pages:
+                self._pages.setdefault(page.task_id, page)
+            self._line_up()
 
     def _line_up(self) -> None:
         tasks, wanted, before = self._session.board.tasks, self._put_off, self.waiting

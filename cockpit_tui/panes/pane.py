@@ -1,7 +1,8 @@
 """What the panes that take keys have in common."""
 
+from collections.abc import Callable, Hashable
 from textwrap import dedent
-from typing import ClassVar
+from typing import ClassVar, Generic
 
 from rich.segment import Segment
 from textual import events
@@ -10,6 +11,7 @@ from textual.message import Message
 from textual.strip import Strip
 
 from cockpit_tui.scope import Scope
+from cockpit_tui.state.cursor import Item, ListCursor
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import LinesView
 
@@ -50,6 +52,28 @@ class Pane(LinesView, can_focus=True):
     def title(self, action_id: str, name: str, count: int = 0) -> str:
         """With the key that leads here."""
         return f"{self.session.keys[action_id]} {name}" + (f" ({count})" if count else "")
+
+
+class ListPane(Pane, Generic[Item]):
+    """A pane that shows a flat list with a cursor."""
+
+    def __init__(self, session: Session, key: Callable[[Item], Hashable]) -> None:
+        super().__init__(session)
+        self.cursor = ListCursor(key)
+
+    @property
+    def selected(self) -> Item | None:
+        return self.cursor.selected
+
+    def move(self, step: int) -> None:
+        self.cursor.move(step)
+        self.redraw()
+
+    def jump(self, direction: int) -> None:
+        self.move(direction * len(self.cursor.items))
+
+    def scroll_lines(self, lines: int) -> None:
+        self.move(lines)
 
 
 class SelectablePane(Pane):

@@ -17,10 +17,11 @@ from cockpit_tui.rendering.viewport import Layout, Place, Row, Viewport
 from cockpit_tui.rendering.words import hints, hints_that_fit
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import AnswerSheet
+from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import Pending
-from cockpit_tui.widgets.lines import Ages, scrolled_to_show, set_titles
+from cockpit_tui.widgets.lines import Ages, set_titles
 
 ROOMY_HEIGHT = 9  # below this, the footer alone names the keys
 HEADLINE_LINES = 2
@@ -32,12 +33,12 @@ class RequestsPane(Pane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.pending: list[Pending] = []
         self.is_full_view = False
         self.changed = Signal[[]]()
         self.laid_out = Signal[[]]()  # only then is it known whether all of a card is in sight
         self._ages = Ages(self, session.clock)
-        self._selected_id: str | None = None
+        self._cursor = ListCursor[Pending](key=lambda pending: pending.id)
+        self._selected_id: str | None = None  # the request that the card was built for
         self._sheets: dict[str, AnswerSheet] = {}
         self._card: list[list[Block]] = []
         self._seen: dict[str, set[int]] = {}  # by request, the sections whose end has been drawn
@@ -49,8 +50,12 @@ class RequestsPane(Pane):
         self._cursor_place: tuple[str | None, int, int] | None = None
 
     @property
+    def pending(self) -> list[Pending]:
+        return self._cursor.items
+
+    @property
     def selected(self) -> Pending | None:
-        return self.pending[self._index] if self.pending else None
+        return self._cursor.selected
 
     @property
     def sheet(self) -> AnswerSheet | None:
@@ -60,10 +65,6 @@ class RequestsPane(Pane):
     def wanted_lines(self) -> int:
         """While another pane needs the height."""
         return 2
-
-    @property
-    def _index(self) -> int:
-        return next((index for index, pending in enumerate(self.pending) if pending.id == self._selected_id), 0)
 
     def on_mount(self) -> None:
         self.session.rebound.subscribe(self._show_titles)
@@ -78,6 +79,7 @@ class RequestsPane(Pane):
 
     def select(self, request: TurnRequest) -> None:
         if request.request_id not in (self._selected_id, *self._decided):
+            self._cursor.select(request.request_id)
             self._selected_id = request.request_id
             self._card = card_of(request, self.session.shorten)
             self._viewport.top, self._clipped_at, self._question_top = Place(0), Place(0), 0
@@ -134,8 +136,8 @@ class RequestsPane(Pane):
             self.scroll_lines(step)
         elif self.sheet and self.sheet.move(step):
             self.redraw()
-        elif 0 <= self._index + step < len(self.pending):
-            self.select(self.pending[self._index + step].request)
+        elif 0 <= self._cursor.index + step < len(self.pending):
+            self.select(self.pending[self._cursor.index + step].request)
 
     def jump(self, direction: int) -> None:
         if self.is_full_view:
@@ -168,7 +170,7 @@ class RequestsPane(Pane):
         if height <= self.wanted_lines and not self.is_active:
             return self._draw_summary(self.pending[0], width)
         before, after = self._neighbours(height)
-        rule = [self.painter.line(styled(("─" * width, "line")), width)]
+        rule = [self.painter.rule(width)]
         above = [line for other in before for line in (*self._draw_summary(other, width), *rule)]
         below = [line for other in after for line in (*rule, *self._draw_summary(other, width))]
         return [*above, *self._draw_selected(width, height - len(above) - len(below)), *below]
@@ -177,9 +179,8 @@ class RequestsPane(Pane):
         """Those before and after the selected one that fit into about a third of the pane, and leave its card whole."""
         frame = len(self._draw_headline(self.size.width)) + 1 + 2 * (height >= 2 * ROOMY_HEIGHT)  # the keys, and gaps
         spare = height if self.sheet else max(height - frame - len(self._rows_from(Section.WHERE, height)), 0)
-        index, shown = self._index, 1 + min(height // ROOMY_HEIGHT, spare // NEIGHBOUR_LINES)
-        first = scrolled_to_show(index - shown // 2, range(index, index + 1), shown, len(self.pending))
-        return self.pending[first:index], self.pending[index + 1 : first + shown]
+        shown = self._cursor.centred(1 + min(height // ROOMY_HEIGHT, spare // NEIGHBOUR_LINES))
+        return self.pending[shown.start : self._cursor.index], self.pending[self._cursor.index + 1 : shown.stop]
 
     def _draw_summary(self, pending: Pending, width: int) -> list[Strip]:
         lines = headline(*pending), gist(pending.request, self.session.shorten)
@@ -195,7 +196,7 @@ class RequestsPane(Pane):
         return [*title, *body, *([*gap, self._draw_keys(width)] if has_keys else [])]
 
     def _draw_headline(self, width: int) -> list[Strip]:
-        text = styled(*headline(*self.pending[self._index], style="urgent"))
+        text = styled(*headline(*self.pending[self._cursor.index], style="urgent"))
         lines = self.painter.wrap(text, width)
         fits = len(lines) <= HEADLINE_LINES and self.size.height >= ROOMY_HEIGHT
         return lines if fits else [self.painter.line(text, width)]
@@ -242,7 +243,7 @@ class RequestsPane(Pane):
         return max(self.size.height - len(self._draw_headline(self.size.width)) - 1, 1)
 
     def _draw_keys(self, width: int) -> Strip:
-        keys, request = self.session.keys, self.pending[self._index].request
+        keys, request = self.session.keys, self.pending[self._cursor.index].request
         if self._waiting and self.is_active:
             return self.painter.line(self._waiting, width)
         if not self.is_active:
@@ -272,7 +273,7 @@ class RequestsPane(Pane):
         if not (waiting or self.pending or self._decided):
             return
         before, former = {pending.id for pending in self.pending}, self.selected
-        self.pending = [pending for pending in waiting.values() if pending.id not in self._decided]
+        self._cursor.update([pending for pending in waiting.values() if pending.id not in self._decided])
         has_slipped = bool(before - waiting.keys() - self._decided)
         for pending in self.pending if self.is_active else ():
             # A key that is on its way was meant neither for a newcomer, nor for one that has taken another's turn.
@@ -301,5 +302,5 @@ class RequestsPane(Pane):
     def _show_titles(self) -> None:
         count = len(self.pending)
         self.set_class(count > 0, "-waiting")
-        position = f"{self._index + 1} of {count}" if count > 1 else ""
+        position = f"{self._cursor.index + 1} of {count}" if count > 1 else ""
         set_titles(self, self.title("pane.requests", "Requests", count), position)

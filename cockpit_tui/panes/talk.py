@@ -14,7 +14,7 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.operations.talk import MarkRoomRead, ReadRoom
 from cockpit_server.protocol.talk import RoomSummary, TalkMessage
 from cockpit_tui.panes.history import History
-from cockpit_tui.panes.pane import Pane
+from cockpit_tui.panes.pane import ListPane
 from cockpit_tui.rendering.painter import Block, styled
 from cockpit_tui.rendering.talk import message_blocks
 from cockpit_tui.rendering.words import counted, hints
@@ -23,28 +23,26 @@ from cockpit_tui.state.board import Change, present_in
 from cockpit_tui.state.history import RoomLog
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.lines import FittedView, scrolled_to_show, set_titles
+from cockpit_tui.widgets.lines import FittedView, set_titles
 from cockpit_tui.widgets.work import start
 
 MOST_LINES = 6
 EMPTY_LINES = 2
 
 
-class TalkPane(Pane):
+class TalkPane(ListPane[RoomSummary]):
     SCOPE = Scope.TALK
 
     class Picked(Message):
         """A room was clicked."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session)
-        self.rooms: list[RoomSummary] = []
+        super().__init__(session, key=lambda room: room.id)
         self.changed = Signal[[]]()
-        self._index = self._top = 0
 
     @property
-    def selected(self) -> RoomSummary | None:
-        return self.rooms[self._index] if self.rooms else None
+    def rooms(self) -> list[RoomSummary]:
+        return self.cursor.items
 
     @property
     def unread(self) -> int:
@@ -57,22 +55,12 @@ class TalkPane(Pane):
     def on_mount(self) -> None:
         self.session.rebound.subscribe(self._show_titles)
         self.session.board.changed.subscribe(self._notice)
-        self.session.navigation.switched.subscribe(lambda: self._point_at(self.session.navigation.room))
+        self.session.navigation.switched.subscribe(self._select_open_room)
         self._show_titles()
 
-    def move(self, step: int) -> None:
-        self._index = max(0, min(self._index + step, len(self.rooms) - 1))
-        self.redraw()
-
-    def jump(self, direction: int) -> None:
-        self.move(direction * len(self.rooms))
-
-    def scroll_lines(self, lines: int) -> None:
-        self.move(lines)
-
     def clicked(self, click: events.Click) -> None:
-        if (offset := click.get_content_offset(self)) and self._top + offset.y < len(self.rooms):
-            self._index = self._top + offset.y
+        if (offset := click.get_content_offset(self)) and self.cursor.top + offset.y < len(self.rooms):
+            self.cursor.move_to(self.cursor.top + offset.y)
             self.post_message(self.Picked())
         else:
             super().clicked(click)
@@ -81,8 +69,7 @@ class TalkPane(Pane):
         if not self.rooms:
             hint = hints((self.session.keys["room.new"], "makes one"))
             return self.painter.wrap(styled(("No rooms.\n", "muted")) + hint, width)
-        self._top = scrolled_to_show(self._top, range(self._index, self._index + 1), height, len(self.rooms))
-        return [self._draw_room(room, width) for room in self.rooms[self._top :][:height]]
+        return [self._draw_room(self.rooms[index], width) for index in self.cursor.visible(height)]
 
     def _draw_room(self, room: RoomSummary, width: int) -> Strip:
         has_cursor, is_open = self.is_active and room is self.selected, room.id == self.session.navigation.place_id
@@ -99,16 +86,16 @@ class TalkPane(Pane):
         if isinstance(change, Snapshot | RoomChanged):
             before = self.selected
             rooms = (room for room in self.session.board.rooms.values() if room.state == "open")
-            self.rooms = sorted(rooms, key=lambda room: room.created_at)
-            self._point_at(before)
-            if before and self.selected and self.selected.id != before.id:
+            is_same = self.cursor.update(sorted(rooms, key=lambda room: room.created_at))
+            self.redraw()
+            if before and self.selected and not is_same:
                 self.session.guard.disturb(self.selected.id)
             self._show_titles()
             self.changed.emit()
 
-    def _point_at(self, room: RoomSummary | None) -> None:
-        ids = [listed.id for listed in self.rooms]
-        self.move(ids.index(room.id) - self._index if room and room.id in ids else 0)
+    def _select_open_room(self) -> None:
+        self.cursor.select(self.session.navigation.place_id)
+        self.redraw()
 
     def _show_titles(self) -> None:
         set_titles(self, self.title("pane.talk", "Talk", self.unread))

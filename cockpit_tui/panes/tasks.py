@@ -15,10 +15,11 @@ from cockpit_tui.rendering.status import TaskLine, badge_of
 from cockpit_tui.rendering.words import MINUTE, counted, hints
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
+from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.task_tree import Group, Outline, Row, TaskRow, place_of
 from cockpit_tui.state.tasks import why_offline
-from cockpit_tui.widgets.lines import Ages, scrolled_to_show, set_titles
+from cockpit_tui.widgets.lines import Ages, set_titles
 
 FILTER_CHARACTERS = 100
 
@@ -39,8 +40,8 @@ class TasksPane(Pane):
         self._row_of: dict[str, int] = {}
         self._is_stale = True
         self._seen: dict[str, Task] = {}
-        self._selected_id: str | None = None
-        self._top = 0
+        self._cursor = ListCursor[str](key=lambda task_id: task_id)
+        self._top = 0  # counted in rows, which include headings and gaps
         self._follows_cursor = True
 
     @property
@@ -50,7 +51,7 @@ class TasksPane(Pane):
     @property
     def selected(self) -> Task | None:
         self._arrange()
-        return self.session.board.tasks.get(self._selected_id or "")
+        return self.session.board.tasks.get(self._cursor.selected or "")
 
     def on_mount(self) -> None:
         self.session.rebound.subscribe(self._show_titles)
@@ -68,15 +69,16 @@ class TasksPane(Pane):
     def neighbour(self, task_id: str | None, step: int) -> Task | None:
         """The task `step` rows from this one, going round at the ends. From none, the first or the last."""
         self._arrange()
-        if not (order := list(self._row_of)):
+        if not (order := self._cursor.items):
             return None
         start = order.index(task_id) if task_id in self._row_of else min(-step, 0)
         return self.session.board.tasks[order[(start + step) % len(order)]]
 
     def move(self, step: int) -> None:
-        if task := self.selected:
-            order = list(self._row_of)
-            self._select(order[max(0, min(order.index(task.id) + step, len(order) - 1))])
+        if self.selected:
+            self._cursor.move(step)
+            self._follows_cursor = True
+            self.redraw()
 
     def jump(self, direction: int) -> None:
         self.move(direction * len(self.session.board.tasks))
@@ -108,7 +110,7 @@ class TasksPane(Pane):
         self._arrange()
         if not self._rows:
             return self._draw_empty(width)
-        cursor = self._row_of[self._selected_id or ""]
+        cursor = self._row_of[self._cursor.selected or ""]
         wanted = range(max(cursor - 1, 0), cursor + 1) if self._follows_cursor else range(self._top, self._top)
         self._top = scrolled_to_show(self._top, wanted, height, len(self._rows))
         return [self._draw_row(row, width) for row in self._rows[self._top : self._top + height]]
@@ -128,7 +130,7 @@ class TasksPane(Pane):
             return self.painter.line(styled((row.title, "heading")), width)
         task = self.session.board.tasks[row.task_id]
         badge, is_open = badge_of(task), task.id == self.session.navigation.task_id
-        has_cursor = self.is_active and task.id == self._selected_id
+        has_cursor = self.is_active and task.id == self._cursor.selected
         run = self.session.board.tasks.get(task.parent_master_id or "") if task.fleet_node and row.branches else None
         label = task.name.removeprefix(f"{run.name} / ") if run else task.name
         name = (
@@ -161,7 +163,7 @@ class TasksPane(Pane):
             self._is_stale = True
         else:
             return
-        if self._selected_id and self._selected_id not in self.session.board.tasks:
+        if self._cursor.selected and self._cursor.selected not in self.session.board.tasks:
             self._arrange()  # now, so that the guard's time starts when the cursor slips
         self.redraw_changes()
 
@@ -175,27 +177,27 @@ class TasksPane(Pane):
         if not self._is_stale:
             return
         self._is_stale = False
-        former_row = self._row_of.get(self._selected_id or "", 0)
+        former_row = self._row_of.get(self._cursor.selected or "", 0)
         self._rows = []
         for row in self._outline.rows(self.filter, regroup=not self.is_active):
             if self.HAS_HEADINGS or isinstance(row, TaskRow):
                 self._rows += [None, row] if self._rows and isinstance(row, Group) else [row]
         self._row_of = {row.task_id: index for index, row in enumerate(self._rows) if isinstance(row, TaskRow)}
-        if self._selected_id not in self._row_of:
+        if not self._cursor.update(list(self._row_of)):
             heir = min(self._row_of, key=lambda task_id: abs(self._row_of[task_id] - former_row), default=None)
             if heir and self.is_active and not self.is_filtering:
                 self.session.guard.disturb(heir)
-            self._selected_id = heir
+            self._cursor.select(heir)
 
     def _select(self, task_id: str) -> None:
-        self._selected_id = task_id
+        self._cursor.select(task_id)
         self._follows_cursor = True
         self.redraw()
 
     def _select_open_task(self) -> None:
         self._arrange()
         task_id = self.session.navigation.task_id
-        if task_id and task_id in self._row_of and task_id != self._selected_id:
+        if task_id and task_id in self._row_of and task_id != self._cursor.selected:
             if self.is_active:
                 self.session.guard.disturb(task_id)
             self._select(task_id)

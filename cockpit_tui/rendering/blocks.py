@@ -167,7 +167,8 @@ def code(text: str, language: str, lead: Part = "  ") -> list[Block]:
 @dataclass(frozen=True)
 class Indented:
     block: Block
+    margin: Part = ("│ ", "line")
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        margin = painter.line(styled(("│ ", "line")), width)
+        margin = painter.line(styled(self.margin), width)
         return [Strip.join([margin, line]) for line in self.block.paint(painter, width - margin.cell_length)]

@@ -17,12 +17,12 @@ from cockpit_server.protocol.transcript import FileChange
 from cockpit_tui.rendering.blocks import LONGEST_PIECE, split_lines
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
 from cockpit_tui.state.board import Board
-from cockpit_tui.state.review import Comment, Line, Section
+from cockpit_tui.state.hunks import DiffLine, Sign, parse_hunks
+from cockpit_tui.state.review import Comment, Section
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_LOOKS = {"+": ("good", "diff.added"), "-": ("bad", "diff.removed")}
+_LOOKS = {Sign.ADDED: ("good", "diff.added"), Sign.REMOVED: ("bad", "diff.removed")}
 
-Numbered = tuple[str, str, str]  # a line's number, sign and text
+Numbered = tuple[str, Sign, str]  # a line's number, sign and text
 CONFLICT_MARK = "≠"
 CACHED_ROWS = 400
 LINE_CHARACTERS = 1_000
@@ -32,7 +32,7 @@ _MODES = re.compile(r"^old mode \d{3}(\d+)\nnew mode \d{3}(\d+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class DiffLines:
+class DiffBlock:
     lines: tuple[Numbered, ...]
     path: str
     number_width: int
@@ -58,7 +58,7 @@ def diff_blocks(change: FileChange, clean: Callable[[str], str]) -> list[Block]:
     for end, (_, _, text) in enumerate(lines, 1):
         size += len(text) + 40  # a line costs time however short it is
         if size > LONGEST_PIECE or end == len(lines):
-            blocks.append(DiffLines(tuple(lines[start:end]), change.path, number_width))
+            blocks.append(DiffBlock(tuple(lines[start:end]), change.path, number_width))
             start, size = end, 0
     return blocks
 
@@ -71,18 +71,14 @@ def tally(changes: list[FileChange]) -> tuple[Part, ...]:
 
 def _numbered(diff: str) -> list[Numbered]:
     lines: list[Numbered] = []
-    old = new = 1
-    for line in diff.split("\n") if diff else ():
-        if hunk := _HUNK.match(line):
-            old, new = int(hunk[1]), int(hunk[2])
-            lines += [("⋮", " ", "")] if lines else []
-        elif line.startswith(("+", "-", " ")) or not line:
-            sign = line[:1] or " "
-            number = str(old if sign == "-" else new)
-            lines += [("" if index else number, sign, piece) for index, piece in enumerate(split_lines(line[1:]))]
-            old, new = old + (sign != "+"), new + (sign != "-")
-        else:
-            lines.append(("", " ", line))
+    for line in parse_hunks(diff.split("\n") if diff else ()):
+        if line.is_code:
+            pieces = enumerate(split_lines(line.text))
+            lines += [("" if index else str(line.number), line.sign, piece) for index, piece in pieces]
+        elif line.sign is Sign.NOTE:
+            lines.append(("", Sign.CONTEXT, line.text))
+        elif lines:
+            lines.append(("⋮", Sign.CONTEXT, ""))
     return lines
 
 
@@ -137,9 +133,10 @@ def row_lines(painter: Painter, section: Section, offset: int, width: int, *, ha
     line, cursor, digits = section.line_at(offset), _cursor(has_cursor), section.number_width
     if line is None:
         return [painter.line(styled(cursor, (_note(section.file), "thought")), width)]
-    if line.sign in "@\\":
-        gutter = f"{'⋮' if line.sign == '@' and line.number > 1 else '':>{digits}}   "
-        return [painter.line(styled(cursor, (gutter, "muted"), (_shown(line).strip(), "thought")), width)]
+    if not line.is_code:
+        gutter = f"{'⋮' if line.sign is Sign.HEADER and line.number > 1 else '':>{digits}}   "
+        remark = _shown(line).removeprefix(Sign.NOTE) if line.sign is Sign.NOTE else _shown(line)
+        return [painter.line(styled(cursor, (gutter, "muted"), (remark.strip(), "thought")), width)]
     first = line.hunk + 1 + (offset - 2 - line.hunk) // LEXED_LINES * LEXED_LINES
     code = _highlighted(painter, section, first)[offset - 1 - first]
     color, background = _LOOKS.get(line.sign, ("", ""))
@@ -158,7 +155,9 @@ def comment_lines(painter: Painter, comment: Comment, width: int, indent: int) -
 @lru_cache(32)
 def _highlighted(painter: Painter, section: Section, first: int) -> list[Text]:
     lines = section.lines(first, first + LEXED_LINES)
-    source = "\n".join(_shown(line) if line.sign != "\\" else "" for line in lines if line.hunk == lines[0].hunk)
+    source = "\n".join(
+        _shown(line) if line.sign is not Sign.NOTE else "" for line in lines if line.hunk == lines[0].hunk
+    )
     return list(painter.highlight(source, _language(section.file.path)).split("\n", allow_blank=True))
 
 
@@ -167,7 +166,7 @@ def _language(path: str) -> str:
     return Syntax.guess_lexer(path)
 
 
-def _shown(line: Line) -> str:
+def _shown(line: DiffLine) -> str:
     more = len(line.text) - LINE_CHARACTERS
     return visible(line.text[:LINE_CHARACTERS].expandtabs(4)) + (f"⟨{more:,} more characters⟩" if more > 0 else "")
 

@@ -65,6 +65,9 @@ class Painter:
         line.truncate(max(room, 1), overflow="ellipsis", pad=bool(right))
         return _strip((Text.assemble(line, " ", right) if right else line).render(self._console))
 
+    def rule(self, width: int) -> Strip:
+        return self.line(styled(("─" * width, "line")), width)
+
     def wrap(self, renderable: RenderableType, width: int) -> list[Strip]:
         options = self._console.options.update(width=max(width, 2), overflow="fold", no_wrap=False)
         return [_strip(line) for line in self._console.render_lines(renderable, options, pad=False)]

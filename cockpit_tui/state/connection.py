@@ -5,14 +5,15 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Protocol
 
+from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot
 from cockpit_tui.state.board import Board
 from cockpit_tui.state.signal import Signal
 
-FIRST_PAUSE_SECONDS = 0.02
-LONGEST_PAUSE_SECONDS = 2.0
+FIRST_RETRY_SECONDS = 0.02
+LONGEST_RETRY_SECONDS = 2.0
 
 
 class ServerHost(Protocol):
@@ -41,7 +42,7 @@ class Connection:
         self._client = client
         self._host = host
         self._board = board
-        self._pause = FIRST_PAUSE_SECONDS
+        self._backoff = Backoff.doubling(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         self._start_requested = asyncio.Event()
 
     @property
@@ -50,7 +51,7 @@ class Connection:
 
     def request_start(self) -> None:
         self._move_to(Link.CONNECTING)
-        self._pause = FIRST_PAUSE_SECONDS
+        self._backoff.reset()
         self._start_requested.set()
 
     async def run(self) -> None:
@@ -62,13 +63,13 @@ class Connection:
                     await self._revive()
                 elif error.code != Code.EVENTS_EXPIRED:
                     self._move_to(Link.FAILED, error.message)
-            await self._back_off()
+            await self._wait_to_retry()
 
     async def _follow(self) -> None:
         snapshot = await self._client.call(GetSnapshot())
         self._board.load(snapshot)
         self._move_to(Link.CONNECTED)
-        self._pause = FIRST_PAUSE_SECONDS
+        self._backoff.reset()
         async for event in self._client.follow(FollowEvents(since=snapshot.cursor)):
             self._board.apply(event)
 
@@ -90,12 +91,11 @@ class Connection:
         except CockpitError as error:
             self._move_to(Link.FAILED, error.message)
 
-    async def _back_off(self) -> None:
+    async def _wait_to_retry(self) -> None:
         with suppress(TimeoutError):
-            async with asyncio.timeout(self._pause):
+            async with asyncio.timeout(self._backoff.next_delay()):
                 await self._start_requested.wait()
         self._start_requested.clear()
-        self._pause = min(self._pause * 2, LONGEST_PAUSE_SECONDS)
 
     def _move_to(self, link: Link, problem: str = "") -> None:
         if (link, problem) != (self.link, self.problem):

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from typing import Any
 
 from cockpit_server.protocol.asks import AskStatus
+from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.devices import PAUSE_AFTER_REFUSAL_SECONDS, RETRY_SECONDS, Device, host_not_supported
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -29,7 +30,7 @@ from cockpit_tui.state.navigation import Navigation
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import RemoteTask, host_of
 
-FIRST_PAUSE_SECONDS = 0.25
+FIRST_RETRY_SECONDS = 0.25
 _ID_FIELDS = ("task_id", "ask_id", "branch_from", "parent_task_id", "run_id", "crew")
 # These tie a task to the terminal, rules, projects or rooms of this machine, and a Crew is kept at home.
 _LOCAL_CALLS = ("pane.", "rules.", "task.project.", "talk.", "crew.")
@@ -108,14 +109,14 @@ class Hosts:
                     self._set_offline("devices", error.message)
 
     async def _feed(self, host: str) -> None:
-        remote, pause = self.client_of(host), FIRST_PAUSE_SECONDS
+        remote, backoff = self.client_of(host), Backoff.doubling(FIRST_RETRY_SECONDS, RETRY_SECONDS)
         while True:
             try:
                 if not await self._is_new(host, remote):
                     return self._forget(host)
                 snapshot = await remote.call(GetSnapshot())
                 self._load(host, snapshot)
-                pause = FIRST_PAUSE_SECONDS
+                backoff.reset()
                 async with aclosing(remote.follow(FollowEvents(since=snapshot.cursor))) as events:
                     async for event in events:
                         self._apply(host, event)
@@ -123,9 +124,10 @@ class Hosts:
                 if error.code != Code.EVENTS_EXPIRED:
                     self._lose(host, error.message)
                 if error.code == Code.AUTHENTICATION_FAILED:
-                    pause = PAUSE_AFTER_REFUSAL_SECONDS
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, RETRY_SECONDS)
+                    backoff.failures = len(backoff.delays)  # any later failure waits for the longest delay
+                    await asyncio.sleep(PAUSE_AFTER_REFUSAL_SECONDS)
+                    continue
+            await asyncio.sleep(backoff.next_delay())
 
     async def _is_new(self, host: str, remote: Client) -> bool:
         own, other = await self._client.call(GetIdentity()), await remote.call(GetIdentity())

@@ -6,20 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
-from typing import NamedTuple
 
 from cockpit_server.protocol.review import ChangedFile, Diff
+from cockpit_tui.state.hunks import HUNK_HEADER, DiffLine, Sign, parse_hunks
 
 QUOTED_CHARACTERS = 200
-_HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)\S* @@ ?(.*)")
 _LINE_WITHOUT_CR = re.compile(r"\n[ +-].*(?<!\r)\n(?!\\)")
-
-
-class Line(NamedTuple):
-    sign: str  # "+", "-", " ", "@" where a hunk begins, or "\" for git's remark on a missing line feed
-    number: int  # in the old file for a removed line, else in the new one
-    text: str
-    hunk: int  # the index of the line at which its hunk begins
 
 
 class Section:
@@ -30,35 +22,27 @@ class Section:
         self._hunks = file.hunks
         self.line_count = self._hunks.count("\n")
         self.length = max(self.line_count, 1) + 2
-        self._lines: list[Line] = []
+        self._lines: list[DiffLine] = []
         self._unread = self._read()
 
     @cached_property
     def number_width(self) -> int:
         last = self._hunks.rfind("\n@@ ") + 1
-        hunk = _HUNK.match(self._hunks, last)
+        hunk = HUNK_HEADER.match(self._hunks, last)
         highest = max(int(hunk[1]), int(hunk[2])) + self._hunks.count("\n", last) if hunk else 0
         return max(len(str(highest)), 2)
 
-    def lines(self, start: int, stop: int) -> list[Line]:
+    def lines(self, start: int, stop: int) -> list[DiffLine]:
         self._lines += islice(self._unread, max(stop - len(self._lines), 0))
         return self._lines[start:stop]
 
-    def line_at(self, offset: int) -> Line | None:
+    def line_at(self, offset: int) -> DiffLine | None:
         return self.lines(offset - 1, offset)[0] if 0 < offset <= self.line_count else None
 
-    def _read(self) -> Iterator[Line]:
+    def _read(self) -> Iterator[DiffLine]:
         # A carriage return is worth showing only where some lines have one and others do not.
         ending = "" if _LINE_WITHOUT_CR.search(self._hunks) else "\r"
-        old = new = start = 0
-        for index, line in enumerate(found[0] for found in re.finditer(".+", self._hunks)):
-            if hunk := _HUNK.match(line):
-                old, new, start = int(hunk[1]), int(hunk[2]), index
-                yield Line("@", new, hunk[3].removesuffix("\r"), start)
-            else:
-                sign = line[0]
-                yield Line(sign, old if sign == "-" else new, line[1:].removesuffix(ending), start)
-                old, new = old + (sign in " -"), new + (sign in " +")
+        yield from parse_hunks(line[0].removesuffix(ending) for line in re.finditer(".+", self._hunks))
 
 
 class Rows:
@@ -81,29 +65,30 @@ class Rows:
         section, offset = self.at(row)
         return offset == section.length - 1
 
-    def code_at(self, row: int) -> tuple[str, Line | None]:
+    def code_at(self, row: int) -> tuple[str, DiffLine | None]:
         """The row's path, and its line if it is one of the file's own."""
         section, offset = self.at(row)
         line = section.line_at(offset)
-        return section.file.path, line if line and line.sign in "+- " else None
+        return section.file.path, line if line and line.is_code else None
 
     def next_hunk(self, row: int, step: int) -> int:
         for other in range(row + step, self.length if step > 0 else -1, step):
             section, offset = self.at(other)
-            if (line := section.line_at(offset)) and line.sign == "@":
+            if (line := section.line_at(offset)) and line.sign is Sign.HEADER:
                 return other
         return row
 
-    def find(self, path: str, line: Line | None) -> tuple[int, bool]:
+    def find(self, path: str, line: DiffLine | None) -> tuple[int, bool]:
         """Where a line of an earlier diff is now, and whether it is there at all. If not, its file stands in."""
         for start, section in zip(self.starts, self.sections, strict=True):
             if section.file.path == path:
                 if line is None:
                     return start, True
+                signs = (Sign.REMOVED,) if line.sign is Sign.REMOVED else (Sign.ADDED, Sign.CONTEXT)
                 alike = [
                     (abs(other.number - line.number), index)
                     for index, other in enumerate(section.lines(0, section.line_count))
-                    if other.text == line.text and other.sign in ("-" if line.sign == "-" else "+ ")
+                    if other.text == line.text and other.sign in signs
                 ]
                 return (start + 1 + min(alike)[1], True) if alike else (start, False)
         return 0, False
@@ -112,7 +97,7 @@ class Rows:
 @dataclass(eq=False)
 class Comment:
     path: str
-    line: Line | None  # None for the whole file
+    line: DiffLine | None  # None for the whole file
     text: str
     row: int
     is_outdated: bool = False  # its line has left the diff
@@ -121,7 +106,7 @@ class Comment:
     def place(self) -> str:
         if self.line is None:
             return self.path
-        return f"{self.path}:{self.line.number}" + (" (removed line)" if self.line.sign == "-" else "")
+        return f"{self.path}:{self.line.number}" + (" (removed line)" if self.line.sign is Sign.REMOVED else "")
 
 
 class Review:

@@ -162,11 +162,6 @@ def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
             setattr(widget, attribute, content or None)
 
 
-def scrolled_to_show(top: int, wanted: range, height: int, length: int) -> int:
-    """The first line of a window that has moved as little as it must for `wanted` to be in it."""
-    return max(0, min(max(top, wanted.stop - height), wanted.start, length - height))
-
-
 class Ages:
     def __init__(self, view: LinesView, clock: Clock) -> None:
         self._view = view
