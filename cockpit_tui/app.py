@@ -20,11 +20,11 @@ from cockpit_tui.actions.keymap import SETTING_PREFIX, Action, Keymap
 from cockpit_tui.actions.table import TABLE
 from cockpit_tui.keyboard import Keyboard
 from cockpit_tui.panes.pane import SelectablePane
-from cockpit_tui.rendering.status import summary
+from cockpit_tui.rendering.status import away_summary
 from cockpit_tui.rendering.theme import DEFAULT_THEME, NO_COLOR_THEME, THEMES
 from cockpit_tui.scope import Scope
 from cockpit_tui.screen import MainScreen
-from cockpit_tui.state.alerts import Absence, Alerts
+from cockpit_tui.state.alerts import Alerts, AwayTracker
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.connection import ServerHost
 from cockpit_tui.state.guard import Clock
@@ -37,7 +37,7 @@ class CockpitApp(App[None], inherit_bindings=False):
     TITLE = "cockpit"
     SCREEN: ClassVar[type[MainScreen]] = MainScreen
     TABLE: ClassVar[Mapping[Scope, Sequence[Action[Context]]]] = TABLE
-    IS_COMPANION: ClassVar[bool] = False  # a small view that runs beside the app, and leaves alerts to it
+    IS_MINI: ClassVar[bool] = False  # a small view that runs beside the app, and leaves alerts to it
     CSS_PATH = "cockpit.tcss"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
@@ -58,7 +58,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.keymap = Keymap(self.TABLE)
         self.session = Session(client, host, directory, environment, clock, self.keymap.labels)
         self._alerts = Alerts(self.session, self.write_to_terminal, lambda: self.main.is_centre_watched)
-        self._held_back: list[str] | None = None  # while another program has the terminal
+        self._buffered: list[str] | None = None  # while another program has the terminal
         self.session.board.changed.subscribe(self._follow_settings)
         self.session.board.changed.subscribe(self._follow_hooks)
 
@@ -73,25 +73,25 @@ class CockpitApp(App[None], inherit_bindings=False):
         """The first frame is on screen by now."""
         start(self, self.session.connection.run)
         start(self, self.session.hosts.run)
-        if not self.IS_COMPANION:
+        if not self.IS_MINI:
             start(self, self._alerts.run)
-            self.watch(self, "app_focus", Absence(self.session, self._welcome_back).follow_focus, init=False)
+            self.watch(self, "app_focus", AwayTracker(self.session, self._show_away_summary).follow_focus, init=False)
 
     def on_unmount(self) -> None:
         self._alerts.restore_title()
 
     def write_to_terminal(self, sequence: str) -> None:
         """Through Textual's driver, so that it never lands in the middle of a frame."""
-        if self._held_back is not None:
-            self._held_back.append(sequence)
+        if self._buffered is not None:
+            self._buffered.append(sequence)
         elif self._driver:
             self._driver.write(sequence)
 
     @contextmanager
     def suspend(self) -> Iterator[None]:
         """Lend the terminal while the event loop, and a server on it, run on. Nothing may be written meanwhile."""
-        held_back: list[str] = []
-        self._held_back, self.app_focus = held_back, False
+        buffered: list[str] = []
+        self._buffered, self.app_focus = buffered, False
         with self.batch_update(), ExitStack() as stack:
             # The terminal's ctrl+c now reaches this process too. A handler, unlike ignoring it, is not inherited.
             stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: None))
@@ -100,8 +100,8 @@ class CockpitApp(App[None], inherit_bindings=False):
                 yield
             finally:
                 stack.close()  # Textual takes the terminal back only if it sees no exception
-                self._held_back, self.app_focus = None, True
-                self.write_to_terminal("".join(held_back))
+                self._buffered, self.app_focus = None, True
+                self.write_to_terminal("".join(buffered))
 
     def on_selectable_pane_selected(self, selected: SelectablePane.Selected) -> None:
         start(self, to_clipboard, self.actions_context, selected.text)
@@ -117,12 +117,14 @@ class CockpitApp(App[None], inherit_bindings=False):
         else:
             await super().on_event(event)
 
-    def _welcome_back(self) -> None:
-        self.main.footer.announce(summary(self.session.board.needs, self.session.keys["app.digest"], self.size.width))
+    def _show_away_summary(self) -> None:
+        self.main.footer.show_until_key(
+            away_summary(self.session.board.needs, self.session.keys["app.digest"], self.size.width)
+        )
 
     def _follow_hooks(self, change: Change) -> None:
         if isinstance(change, HookTripped):
-            self.main.footer.complain(f"The hook {change.name} was turned off. {change.reason}")
+            self.main.footer.show_error(f"The hook {change.name} was turned off. {change.reason}")
 
     def _follow_settings(self, change: Change) -> None:
         is_ours = isinstance(change, SettingChanged) and change.key.startswith(("app.theme", SETTING_PREFIX))
@@ -130,8 +132,8 @@ class CockpitApp(App[None], inherit_bindings=False):
             settings = self.session.board.settings
             self.theme = NO_COLOR_THEME if self.no_color else str(settings.get("app.theme", DEFAULT_THEME))
             problems = self.keymap.rebind(settings)
-            self.session.key_problems = [] if self.IS_COMPANION else problems  # its table lacks most actions
-            self.session.rebound.emit()
+            self.session.key_problems = [] if self.IS_MINI else problems  # its table lacks most actions
+            self.session.keys_changed.emit()
             for screen in self.screen_stack:
                 for view in screen.query(LinesView):
                     view.redraw()

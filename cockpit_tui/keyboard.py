@@ -18,7 +18,7 @@ from textual import events
 from cockpit_server.protocol.hooks import HOTKEY
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.keymap import Action, Pace, label_of, name_of_chord
+from cockpit_tui.actions.keymap import Action, KeyTiming, label_of, name_of_chord
 from cockpit_tui.dialogs.dialog import Dialog
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.words import hints
@@ -32,34 +32,34 @@ else:
 
 _VOWELS = frozenset("aeiou")
 PAUSE_SECONDS = 0.5  # well over the time between a slow typist's keys
-GLANCE_SECONDS = 0.3  # for which the target of a key that is known to be no text is shown first
-_CANCELLING = ("escape", "ctrl+c")
-_LEAVING = ("attention.next", "pane.next", "pane.previous")
-_ALONG_A_LINE = ("backspace", "left", "right", "home", "end")
-_WITHIN_A_DIALOG = ("up", "down", "pageup", "pagedown", "tab", "shift+tab")
+PREVIEW_SECONDS = 0.3  # for which the target of a key that is known to be no text is shown first
+_CANCEL_KEYS = ("escape", "ctrl+c")
+_LEAVE_ACTIONS = ("attention.next", "pane.next", "pane.previous")
+_LINE_EDITING_KEYS = ("backspace", "left", "right", "home", "end")
+_DIALOG_MOVEMENT_KEYS = ("up", "down", "pageup", "pagedown", "tab", "shift+tab")
 
 
-def is_text(previous: str, waiting: Pace | None, character: str, pace: Pace | None) -> bool:
+def is_text(previous: str, waiting: KeyTiming | None, character: str, timing: KeyTiming | None) -> bool:
     """Whether `character` shows that a person is writing.
 
-    `previous` came within a pause before it, `waiting` is the pace of a key that has yet to take effect, and `pace` is
+    `previous` came within a pause before it, `waiting` is the pace of a key that has yet to take effect, and `timing` is
     None for a character that is no key here.
     """
-    if pace is None:
+    if timing is None:
         return True
     if waiting:
-        return not (waiting is pace is Pace.IN_SERIES)
+        return not (waiting is timing is KeyTiming.REPEATABLE)
     if previous.isdigit():  # "42" and "2 more", unlike "1x"
         return character.isdigit() or character == " "
     return previous.isalpha() and character in _VOWELS  # "go", unlike "jd"
 
 
 @dataclass(frozen=True)
-class _Waiting:
+class _WaitingKey:
     """A key that has yet to take effect."""
 
     name: str
-    pace: Pace
+    timing: KeyTiming
     action: Action[Context] | None  # None in a dialog
     pressed_at: datetime
 
@@ -70,10 +70,10 @@ class Keyboard:
         self._typed = ""  # the characters since the last pause, which may yet turn out to be text
         self._latest = ""  # the last of them, even once they are known to be keys
         self._undo_moves: Callable[[], None] = lambda: None
-        self._waiting: list[_Waiting] = []
-        self._aim: object = None  # what the first of those would act on
+        self._waiting: list[_WaitingKey] = []
+        self._target: object = None  # what the first of those would act on
         self._pause: asyncio.TimerHandle | None = None
-        self._written_over: Dialog[object] | None = None  # a sentence is under way, behind this dialog
+        self._typing_behind: Dialog[object] | None = None  # a sentence is under way, behind this dialog
 
     @property
     def is_pausing(self) -> bool:
@@ -86,24 +86,24 @@ class Keyboard:
             await dialog.is_ready.wait()
         else:
             context.screen.footer.clear()
-        with context.showing_refusals():
+        with context.showing_errors():
             if text := _text_of(event):
                 await self._take_text(text, event)
-            elif isinstance(event, events.Key) and not await self._settle_waiting(_name_of(event)):
+            elif isinstance(event, events.Key) and not await self._resolve_waiting(_name_of(event)):
                 await self._press(event)
         await asyncio.sleep(0)  # lets an action run up to the point where it waits for the server or a person
         self._show_waiting()
 
     async def end_pause(self) -> None:
         """No more text has come, so the first key that waits takes effect, and the next one's target is shown."""
-        waiting, aim = self._waiting, self._aim
-        self._forget()
+        waiting, target = self._waiting, self._target
+        self._reset()
         if waiting:
-            await self._carry_out(waiting[0], aim)
+            await self._run(waiting[0], target)
         # The rest of a series is for the targets that follow, so it ends where nothing has followed.
-        if len(waiting) > 1 and self._applies(waiting[1]) and self._aimed_at() != aim:
-            self._waiting, self._aim = waiting[1:], self._aimed_at()
-            self._start_pause(GLANCE_SECONDS)
+        if len(waiting) > 1 and self._applies(waiting[1]) and self._current_target() != target:
+            self._waiting, self._target = waiting[1:], self._current_target()
+            self._start_pause(PREVIEW_SECONDS)
         self._show_waiting()
 
     @property
@@ -117,94 +117,94 @@ class Keyboard:
         # A digit may have led here, and yet begin a sentence.
         follows_digit = self._typed.isdigit() and not dialog and (text == " " or pane is context.screen.composer)
         if is_in_field and not (follows_digit or self._waiting):
-            self._forget()
-            self._written_over = None
+            self._reset()
+            self._typing_behind = None
             if isinstance(event, events.Key):
                 await self._press(event)
             else:
                 self._paste(text)
             return
-        action = pace = None
-        if name and not is_in_field and not (dialog and dialog is self._written_over):
+        action = timing = None
+        if name and not is_in_field and not (dialog and dialog is self._typing_behind):
             action = None if dialog else context.keymap.find(name, pane.scope, context)
-            pace = dialog.pace_of(name) if dialog else action.pace if action else None
-        if pace is None or is_text(self._latest, self._waiting[-1].pace if self._waiting else None, text, pace):
-            self._write(text)
+            timing = dialog.timing_of(name) if dialog else action.timing if action else None
+        if timing is None or is_text(self._latest, self._waiting[-1].timing if self._waiting else None, text, timing):
+            self._treat_as_text(text)
             return
         if not self._typed:
             self._undo_moves = context.session.navigation.bookmark()
-        is_moving_on = pace is Pace.AT_ONCE and text == self._latest  # no word begins with "jj"
-        self._typed, self._latest = "" if is_moving_on else self._typed + text, text
+        is_repeated_move = timing is KeyTiming.IMMEDIATE and text == self._latest  # no word begins with "jj"
+        self._typed, self._latest = "" if is_repeated_move else self._typed + text, text
         self._start_pause(PAUSE_SECONDS)
-        if pace is not Pace.AT_ONCE:
-            self._aim = self._aim if self._waiting else self._aimed_at()
-            self._waiting.append(_Waiting(name, pace, action, context.session.clock()))
+        if timing is not KeyTiming.IMMEDIATE:
+            self._target = self._target if self._waiting else self._current_target()
+            self._waiting.append(_WaitingKey(name, timing, action, context.session.clock()))
         elif isinstance(event, events.Key):
             await self._press(event)
 
-    async def _settle_waiting(self, name: str) -> bool:
+    async def _resolve_waiting(self, name: str) -> bool:
         """What a key that is no character means for those before it. True if it means nothing else."""
-        dialog, waiting, aim = self._dialog, self._waiting, self._aim
-        if dialog and dialog is self._written_over and name != "backspace":
-            self._written_over = None
+        dialog, waiting, target = self._dialog, self._waiting, self._target
+        if dialog and dialog is self._typing_behind and name != "backspace":
+            self._typing_behind = None
             return name == "enter"  # it ends the sentence, and must not accept the dialog
         if not waiting:
-            self._forget()
-        elif name in _CANCELLING:
-            self._forget()
+            self._reset()
+        elif name in _CANCEL_KEYS:
+            self._reset()
             return True
-        elif name == "enter" and waiting[-1].pace is Pace.IN_SERIES:  # as at a shell's "y/n"
+        elif name == "enter" and waiting[-1].timing is KeyTiming.REPEATABLE:  # as at a shell's "y/n"
             self._typed = ""
-            self._start_pause(GLANCE_SECONDS)
+            self._start_pause(PREVIEW_SECONDS)
             return True
         elif name == "enter":  # a reply of one letter, or a key out of habit: neither is sent or carried out
-            self._write("")
-            self._written_over = None
+            self._treat_as_text("")
+            self._typing_behind = None
             return True
         elif not self._confirms(name, waiting[0]):
-            self._write("")
+            self._treat_as_text("")
         else:
-            self._forget()
-            await self._carry_out(waiting[0], aim)
-            self._written_over = None
+            self._reset()
+            await self._run(waiting[0], target)
+            self._typing_behind = None
         return False
 
-    def _confirms(self, name: str, key: _Waiting) -> bool:
+    def _confirms(self, name: str, key: _WaitingKey) -> bool:
         """Whether `name` shows that `key` was meant as one. Whatever might correct a sentence does not."""
         context, screen = self._context, self._context.screen
         if self._dialog:
-            return name in _WITHIN_A_DIALOG and key.pace is not Pace.IN_SERIES
+            return name in _DIALOG_MOVEMENT_KEYS and key.timing is not KeyTiming.REPEATABLE
         action = context.keymap.find(name, screen.active.scope, context)
-        if action is None or name in _ALONG_A_LINE:
+        if action is None or name in _LINE_EDITING_KEYS:
             return False
-        return action.id in _LEAVING or screen.active is not screen.requests
+        return action.id in _LEAVE_ACTIONS or screen.active is not screen.requests
 
-    def _write(self, text: str) -> None:
+    def _treat_as_text(self, text: str) -> None:
         """It was text all along."""
         screen, typed = self._context.screen, self._typed
         if len(self._waiting) > len(typed):
-            screen.footer.tell("You typed on, so the keys that still waited did nothing.")
-        self._forget()
-        self._context.toured.clear()
-        self._written_over = self._dialog
+            screen.footer.show_notice("You typed on, so the keys that still waited did nothing.")
+        self._reset()
+        self._context.visited_needs.clear()
+        self._typing_behind = self._dialog
         if not self._dialog:
             screen.go_to(screen.composer)
             if typed:
                 self._undo_moves()
         screen.composer.type_text(typed + text)
 
-    async def _carry_out(self, key: _Waiting, aim: object) -> None:
+    async def _run(self, key: _WaitingKey, target: object) -> None:
         context, dialog = self._context, self._dialog
-        if self._aimed_at() != aim or not self._applies(key):
-            context.tell("That changed after you pressed the key, so nothing was done.")
+        if self._current_target() != target or not self._applies(key):
+            context.notify("That changed after you pressed the key, so nothing was done.")
         elif key.action:
-            context.toured.clear()
+            context.visited_needs.clear()
             start(context.app, replace(context, pressed_at=key.pressed_at).perform, key.action)
         elif dialog and not dialog.press(key.name):
-            self._write(" " if key.name == "space" else key.name)
+            self._treat_as_text(" " if key.name == "space" else key.name)
         await asyncio.sleep(0)
 
-    def _applies(self, key: _Waiting) -> bool:
+    def _applies(self, key: _WaitingKey) -> bool:
         context = self._context
         if self._dialog:
             return key.action is None
@@ -212,7 +212,7 @@ class Keyboard:
             key.action is not None and context.keymap.find(key.name, context.screen.active.scope, context) is key.action
         )
 
-    def _aimed_at(self) -> object:
+    def _current_target(self) -> object:
         return self._dialog or (self._context.screen.active, targets.under_cursors(self._context))
 
     def _start_pause(self, seconds: float) -> None:
@@ -229,7 +229,7 @@ class Keyboard:
             seconds, app.call_after_refresh, app.call_later, end
         )
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         if self._pause:
             self._pause.cancel()
         self._typed, self._latest, self._waiting, self._pause = "", "", [], None
@@ -240,12 +240,12 @@ class Keyboard:
             first, *rest = self._waiting
             label = label_of(first.name)
             if first.action:
-                deed = first.action.first(context) or first.action.hint or first.action.title.lower()
+                verb = first.action.hint_override(context) or first.action.hint or first.action.title.lower()
             else:
-                deed = dict(dialog.usable_keys()).get(label, "") if dialog else ""
+                verb = dict(dialog.usable_keys()).get(label, "") if dialog else ""
             more = f"then {' '.join(key.name for key in rest)}  " if rest else ""
-            note = styled((f" {label}  {deed}… ", "badge.waiting"), "  ", (more, "waiting")) + hints(("esc", "cancel"))
-        elif dialog and dialog is self._written_over:
+            note = styled((f" {label}  {verb}… ", "badge.waiting"), "  ", (more, "waiting")) + hints(("esc", "cancel"))
+        elif dialog and dialog is self._typing_behind:
             note = styled(("What you type goes to the composer.  ", "waiting")) + hints(("esc", "close"))
         context.screen.show_waiting(None if dialog else note)
         if dialog:
@@ -258,24 +258,24 @@ class Keyboard:
         context, screen = self._context, self._context.screen
         action = context.keymap.find(_name_of(event), screen.active.scope, context)
         if action is None or action.id != "attention.next":
-            context.toured.clear()
+            context.visited_needs.clear()
         if action:
             start(context.app, context.perform, action)
         elif screen.active is screen.centre.terminal:
             screen.centre.terminal.press(event.key, event.character)
         elif HOTKEY.fullmatch(_name_of(event)):
-            start(context.app, automation.press, context, _name_of(event))
+            start(context.app, automation.press_hotkey, context, _name_of(event))
         elif screen.active is screen.composer:
             await self._edit(screen.composer, event)
         elif text := _text_of(event):
             self._paste(text)
 
     async def _press_in_dialog(self, dialog: Dialog[object], event: events.Key) -> None:
-        context, quitting = self._context, self._context.keymap.get("app.quit")
-        if _name_of(event) in quitting.keys:
+        context, quit_action = self._context, self._context.keymap.get("app.quit")
+        if _name_of(event) in quit_action.keys:
             dialog.finish(None)
-            start(context.app, context.perform, quitting)
-        elif dialog is self._written_over and event.key == "backspace":
+            start(context.app, context.perform, quit_action)
+        elif dialog is self._typing_behind and event.key == "backspace":
             context.screen.composer.action_delete_left()
         elif not dialog.press(_name_of(event)) and dialog.text_field:
             await self._edit(dialog.text_field, event)

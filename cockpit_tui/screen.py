@@ -13,16 +13,16 @@ from textual.screen import Screen
 
 from cockpit_tui.panes.asks import AsksPane
 from cockpit_tui.panes.centre import Centre
-from cockpit_tui.panes.completion_menu import Menu
+from cockpit_tui.panes.completion_menu import CompletionMenu
 from cockpit_tui.panes.composer import Composer
-from cockpit_tui.panes.notice_bar import Offers
+from cockpit_tui.panes.notice_bar import NoticeBar
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.panes.requests import RequestsPane
 from cockpit_tui.panes.status_bars import Footer, Header
 from cockpit_tui.panes.talk import TalkPane
 from cockpit_tui.panes.tasks import TasksPane
 from cockpit_tui.panes.terminal import Terminal
-from cockpit_tui.rendering.words import explain
+from cockpit_tui.rendering.words import error_text
 from cockpit_tui.state.session import Session
 
 BORDER_LINES = 2
@@ -51,12 +51,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def __init__(self, session: Session, usable_keys: Callable[[], list[tuple[str, str]]]) -> None:
         super().__init__()
-        self.header = Header(session, self._folded_panes)
+        self.header = Header(session, self._hidden_panes)
         self.tasks = self.TASKS_PANE(session)
         self.composer = Composer(session)
         self.centre = Centre(session)
-        self.offers = Offers(session, self.centre, self._would_disturb)
-        self.menu = Menu(session, self.composer)
+        self.notice_bar = NoticeBar(session, self.centre, self._would_interrupt)
+        self.menu = CompletionMenu(session, self.composer)
         self.requests = RequestsPane(session)
         self.asks = AsksPane(session)
         self.talk = TalkPane(session)
@@ -66,34 +66,34 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._session = session
         self._size_class = SizeClass.WIDE
         self._side_panes = (self.requests, self.asks, self.talk)
-        self._work = Vertical(self.centre, self.offers, self.menu, self.composer, id="work")
+        self._work = Vertical(self.centre, self.notice_bar, self.menu, self.composer, id="work")
         self._side = Vertical(*self._side_panes, id="side")
-        self._desk = Container(self._work, self._side, id="desk")
+        self._main_area = Container(self._work, self._side, id="main-area")
 
     def compose(self) -> ComposeResult:
         yield self.header
-        yield Horizontal(self.tasks, self._desk, id="body")
+        yield Horizontal(self.tasks, self._main_area, id="body")
         yield self.footer
 
     def on_mount(self) -> None:
-        self._session.navigation.changed.subscribe(self._fit)
+        self._session.navigation.changed.subscribe(self._update_layout)
         self._session.connection.changed.subscribe(self.footer.redraw)
         self._session.board.changed.subscribe(lambda _: self.footer.redraw())
         self.asks.changed.subscribe(self._follow_selection)
         self.asks.laid_out.subscribe(self.footer.redraw)
         self.requests.laid_out.subscribe(self.footer.redraw)
         self.menu.loaded.subscribe(self.footer.redraw)
-        self.talk.changed.subscribe(self._fit)
-        self.centre.queue.changed.subscribe(self._fit)
-        self.centre.diff.toggled.subscribe(self._fit)
-        self.centre.reader.changed.subscribe(self._fit)
-        self.offers.changed.subscribe(self.footer.redraw)
+        self.talk.changed.subscribe(self._update_layout)
+        self.centre.queue.changed.subscribe(self._update_layout)
+        self.centre.diff.toggled.subscribe(self._update_layout)
+        self.centre.reader.changed.subscribe(self._update_layout)
+        self.notice_bar.changed.subscribe(self.footer.redraw)
         self.centre.diff.changed.subscribe(self.footer.redraw)
         self.centre.fleet.changed.subscribe(self.footer.redraw)
         self.requests.changed.subscribe(self._follow_selection)
-        self.watch(self.app, "app_focus", self._fit, init=False)
+        self.watch(self.app, "app_focus", self._update_layout, init=False)
         self._size_class = SizeClass.of(self.app.size)
-        self._fit()
+        self._update_layout()
 
     @property
     def is_centre_shown(self) -> bool:
@@ -117,7 +117,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """The person has settled all that waited there."""
         if self.active is emptied:
             self.go_to(self.composer)
-            self._session.navigation.come_back()
+            self._session.navigation.go_back_if_listed()
 
     def show_waiting(self, note: Text | None) -> None:
         """What a key is about to do."""
@@ -126,7 +126,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def toggle_tasks(self) -> None:
         self.hides_tasks = not self.hides_tasks
-        self._fit()
+        self._update_layout()
 
     def cycle(self, step: int) -> None:
         queue = self.centre.queue if self.centre.queue.messages else None
@@ -139,7 +139,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def on_resize(self, resize: events.Resize) -> None:
         self._size_class = SizeClass.of(resize.size)
-        self._fit()
+        self._update_layout()
 
     def on_tasks_pane_picked(self) -> None:
         self._session.navigation.open(self.tasks.selected)
@@ -150,12 +150,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.go_to(self.composer)
 
     def on_asks_pane_lost(self, lost: AsksPane.Lost) -> None:
-        self.footer.tell(lost.news)
+        self.footer.show_notice(lost.text)
 
     def on_terminal_refused(self, refused: Terminal.Refused) -> None:
-        self.footer.complain(explain(refused.error))
+        self.footer.show_error(error_text(refused.error))
 
-    def _would_disturb(self, task_id: str) -> bool:
+    def _would_interrupt(self, task_id: str) -> bool:
         """Whether a person is in the middle of something that showing this task would take away."""
         leaves_draft = self.composer.has_text and task_id != self._session.navigation.task_id
         return leaves_draft or self.active is not self.composer or self.app.screen is not self
@@ -167,9 +167,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         reader = self.asks.selected if self.active is self.asks else None
         if reader and (task := self._session.board.tasks.get(reader.ask.task_id)):
             self._session.navigation.visit(task)
-        self._fit()
+        self._update_layout()
 
-    def _fit(self) -> None:
+    def _update_layout(self) -> None:
         """Bring the screen into line with the open task and the active pane."""
         centre, active = self.centre, self.active
         views = (centre.conversation, centre.terminal, centre.room, centre.diff, centre.fleet, centre.reader)
@@ -178,16 +178,16 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.go_to(self.composer)
             return
         requests_were_shown = self.requests.display
-        self._fold()
+        self._arrange_panes()
         if self.requests.display and not requests_were_shown:
-            self.requests.hold_keys()
+            self.requests.guard_keys()
         if self.is_centre_watched:
             centre.mark_read()
         centre.banner.is_answering = active in (self.requests, self.asks)
         for line in (self.header, centre.banner, self.footer):
             line.redraw()
 
-    def _fold(self) -> None:
+    def _arrange_panes(self) -> None:
         """Show the pane that has the keyboard, and as many others as there is room for."""
         active, size_class = self.active, self._size_class
         is_reading_ask = active is self.asks and self.asks.selected is not None
@@ -205,7 +205,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.composer.display = active is self.composer or not (
             is_alone or (is_in_side and size_class is SizeClass.MEDIUM)
         )
-        self._desk.display = self._work.display or self._side.display
+        self._main_area.display = self._work.display or self._side.display
         self.set_class(is_alone, "-alone")
         for other in SizeClass:
             self.app.set_class(other is size_class, f"-{other.name.lower()}")
@@ -218,7 +218,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
                 min(pane.wanted_lines + BORDER_LINES, most) if is_shared and pane is not tall else "1fr"
             )
 
-    def _folded_panes(self) -> list[tuple[str, str, int]]:
+    def _hidden_panes(self) -> list[tuple[str, str, int]]:
         keys = self._session.keys
         counters = {
             self.tasks: (keys["pane.tasks"], "Tasks", len(self._session.board.tasks)),

@@ -19,7 +19,7 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task, show
-from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current
+from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_mark
 from cockpit_tui.dialogs.new_task import NewTaskForm
 from cockpit_tui.rendering.status import name_of, state_of
 from cockpit_tui.rendering.words import MINUTE, duration
@@ -45,21 +45,21 @@ async def choose_account(context: Context, task: Task) -> None:
 
     async def load() -> list[Choice[str]]:
         accounts = (await context.call(ListAccounts(agent_type=task.agent_type, environment=environment))).accounts
-        listed = [Choice(it.name, it.name, state_of(it), current(it.name == in_use)) for it in accounts]
+        listed = [Choice(it.name, it.name, state_of(it), current_mark(it.name == in_use)) for it in accounts]
         return [*listed, Choice(AUTO_ACCOUNT, AUTO_ACCOUNT, "the one with the most room")]
 
-    if not (account := await context.ask(Chooser(f"Account of {task.name}", load))):
+    if not (account := await context.open_dialog(Chooser(f"Account of {task.name}", load))):
         return
     warning = confirmation(f"Move {task.name} to {account}?", "Its running turn is stopped.", "Move")
-    if not context.session.board.tasks.get(task.id, task).turn_id or await context.ask(warning):
+    if not context.session.board.tasks.get(task.id, task).turn_id or await context.open_dialog(warning):
         moved = await context.call(SetTaskAccount(task_id=task.id, account=account, environment=environment))
-        context.tell(f"{task.name} uses the account {moved.account}.")
+        context.notify(f"{task.name} uses the account {moved.account}.")
 
 
 def offered_alternative(context: Context) -> Alternative | None:
     """The one that the line under the open task names, while that task is the one at hand."""
-    is_at_hand = context.task is not None and context.task.id == context.session.navigation.task_id
-    return context.screen.centre.banner.alternative if is_at_hand and context.screen.is_centre_shown else None
+    is_open = context.task is not None and context.task.id == context.session.navigation.task_id
+    return context.screen.centre.banner.alternative if is_open and context.screen.is_centre_shown else None
 
 
 async def continue_with(context: Context, alternative: Alternative) -> None:
@@ -75,12 +75,12 @@ async def choose_alternative(context: Context, task: Task) -> None:
         ]
 
     message = "The conversation is sent to the provider that you choose."
-    if alternative := await context.ask(Chooser(f"Continue {task.name} with", load, message=message)):
+    if alternative := await context.open_dialog(Chooser(f"Continue {task.name} with", load, message=message)):
         await _continue(context, task, alternative)
 
 
 async def branch(context: Context, task: Task) -> None:
-    if branched := await context.ask(NewTaskForm(context.session, "", source=task)):
+    if branched := await context.open_dialog(NewTaskForm(context.session, "", source=task)):
         enter_task(context, branched)
 
 
@@ -95,7 +95,7 @@ async def import_conversation(context: Context) -> None:
             choices.append(Choice(it, one_line(it.title, TITLE_CHARACTERS), detail, (age, "muted")))
         return choices
 
-    if found := await context.ask(Chooser("Import a conversation", load, search_hint="Search conversations")):
+    if found := await context.open_dialog(Chooser("Import a conversation", load, search_hint="Search conversations")):
         session_id, agent_type = found.session_id, found.agent_type
         copying = ImportConversation(session_id=session_id, agent_type=agent_type, environment=session.environment)
         show(context, await context.call(copying))
@@ -103,9 +103,11 @@ async def import_conversation(context: Context) -> None:
 
 async def take_over(context: Context, task: Task) -> None:
     show(context, task)
-    context.tell(f"Handing {task.name} to its agent's own interface…")
+    context.notify(f"Handing {task.name} to its agent's own interface…")
     await context.call(TakeOver(task_id=task.id, environment=context.session.environment))
-    context.tell(f"Press {context.session.keys['pane.previous']} to give it the keyboard. Quitting it brings you back.")
+    context.notify(
+        f"Press {context.session.keys['pane.previous']} to give it the keyboard. Quitting it brings you back."
+    )
 
 
 async def take_back(context: Context, task: Task) -> None:
@@ -115,7 +117,7 @@ async def take_back(context: Context, task: Task) -> None:
 async def _continue(context: Context, task: Task, alternative: Alternative) -> None:
     agent_type, account, environment = alternative.agent_type, alternative.account, context.session.environment
     await context.call(ContinueWith(task_id=task.id, agent_type=agent_type, account=account, environment=environment))
-    context.tell(f"{task.name} goes on with {name_of(alternative)}.")
+    context.notify(f"{task.name} goes on with {name_of(alternative)}.")
 
 
 async def _pick_model(context: Context, task: Task, agent_type: str) -> None:
@@ -126,12 +128,12 @@ async def _pick_model(context: Context, task: Task, agent_type: str) -> None:
         models = await context.call(ListModels(agent_type=agent_type, environment=context.session.environment))
         others = (agent for agent in await _agents(context) if is_own and agent.agent_type != agent_type)
         choices: list[Choice[ModelChoice | AgentInfo]] = [
-            Choice(it, it.label, it.description, current(is_own and it.id == task.model)) for it in models
+            Choice(it, it.label, it.description, current_mark(is_own and it.id == task.model)) for it in models
         ]
         return choices + [Choice(it, f"{it.label}…", "move the conversation there") for it in others]
 
     heading = f"Model of {task.name}" if is_own else f"Move {task.name} to {agent_type}"
-    chosen = await context.ask(Chooser(heading, load, search_hint="Search models"))
+    chosen = await context.open_dialog(Chooser(heading, load, search_hint="Search models"))
     if isinstance(chosen, AgentInfo):
         await _pick_model(context, task, chosen.agent_type)
     elif chosen and (effort := await _pick_effort(context, chosen, task.effort if is_own else None)) is not None:
@@ -142,15 +144,18 @@ async def _pick_model(context: Context, task: Task, agent_type: str) -> None:
 async def _pick_effort(context: Context, model: ModelChoice, effort: str | None) -> str | None:
     if not model.efforts:
         return ""
-    choices = [Choice("", "Leave it as it is"), *(Choice(it, it, aside=current(it == effort)) for it in model.efforts)]
-    return await context.ask(Chooser(f"Effort of {model.label}", choices))
+    choices = [
+        Choice("", "Leave it as it is"),
+        *(Choice(it, it, aside=current_mark(it == effort)) for it in model.efforts),
+    ]
+    return await context.open_dialog(Chooser(f"Effort of {model.label}", choices))
 
 
 async def _set_model(context: Context, task: Task, change: SetModel) -> None:
     if (await context.call(change)).pending_agent_switch:
-        context.tell(f"{task.name} moves to {change.agent_type} with your next message.")
+        context.notify(f"{task.name} moves to {change.agent_type} with your next message.")
     else:
-        context.tell(f"{task.name} uses {change.model} from its next turn.")
+        context.notify(f"{task.name} uses {change.model} from its next turn.")
 
 
 async def _agents(context: Context) -> list[AgentInfo]:

@@ -10,7 +10,7 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task, show, show_ask
 from cockpit_tui.dialogs.autoruns import AutorunsDialog
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
-from cockpit_tui.dialogs.text_dialog import Facts
+from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.fleets import RUN_BADGES
 
 _SHOWN_CHARACTERS = 8_000
@@ -37,8 +37,8 @@ def has_ended(node: RunNode) -> bool:
 
 async def choose_run(context: Context) -> None:
     if not (runs := (await context.call(ListRuns())).runs):
-        context.tell("No Runs yet. `cockpit fleet list` has Fleets to try.")
-    elif run := await context.ask(Chooser("Fleet Runs", list(map(_choice, runs)))):
+        context.notify("No Runs yet. `cockpit fleet list` has Fleets to try.")
+    elif run := await context.open_dialog(Chooser("Fleet Runs", list(map(_choice, runs)))):
         enter_task(context, await context.find_task(run.task_id))
 
 
@@ -52,13 +52,13 @@ async def open_node(context: Context, node: RunNode) -> None:
         report = plain(found.report).strip()[-_SHOWN_CHARACTERS:]
         facts = {"State": node.status, "Error": node.error, "File": found.log_path}
         facts["Log" if node.type is NodeKind.COMMAND else "Report"] = report
-        await context.ask(Facts(node.id, facts))
+        await context.open_dialog(FactsDialog(node.id, facts))
 
 
-async def retry(context: Context, node: RunNode) -> None:
+async def retry_node(context: Context, node: RunNode) -> None:
     run = open_run(context)
     message = f"{node.id} and all that follows from it will be done again."
-    if run is None or not await context.ask(confirmation("Retry", message, "Retry")):
+    if run is None or not await context.open_dialog(confirmation("Retry", message, "Retry")):
         return
     again = RetryNode(run_id=run.run_id, node=node.id, environment=context.session.environment)
     try:
@@ -66,20 +66,22 @@ async def retry(context: Context, node: RunNode) -> None:
     except CockpitError as error:
         if error.code != Code.FLEET_ITERATIONS_EXHAUSTED:
             raise
-        if await context.ask(confirmation("Retry", "A loop has used all its iterations.", "Grant one more")):
+        if await context.open_dialog(confirmation("Retry", "A loop has used all its iterations.", "Grant one more")):
             await context.call(again.model_copy(update={"grant_iterations": 1}))
 
 
-async def pause(context: Context, run: Run) -> None:
+async def pause_run(context: Context, run: Run) -> None:
     await context.call(PauseRun(run_id=run.run_id))
 
 
-async def resume(context: Context, run: Run) -> None:
+async def resume_run(context: Context, run: Run) -> None:
     await context.call(ResumeRun(run_id=run.run_id, environment=context.session.environment))
 
 
-async def stop(context: Context, run: Run) -> None:
-    if await context.ask(confirmation("Stop the Run", "The nodes at work are ended. It can be resumed.", "Stop")):
+async def stop_run(context: Context, run: Run) -> None:
+    if await context.open_dialog(
+        confirmation("Stop the Run", "The nodes at work are ended. It can be resumed.", "Stop")
+    ):
         await context.call(StopRun(run_id=run.run_id))
 
 
@@ -89,13 +91,13 @@ def _choice(run: RunSummary) -> Choice[RunSummary]:
 
 
 async def open_autoruns(context: Context) -> None:
-    if task_id := await context.ask(AutorunsDialog(context.session)):
+    if task_id := await context.open_dialog(AutorunsDialog(context.session)):
         show(context, await context.find_task(task_id))
 
 
-async def press(context: Context, key: str) -> None:
+async def press_hotkey(context: Context, key: str) -> None:
     """The server knows which hooks have the key, so a new one works at once in every open app."""
-    with context.showing_refusals():
+    with context.showing_errors():
         fired = await context.call(PressHotkey(key=key, task_id=context.task.id if context.task else None))
         if fired.runs:
-            context.tell(f"Running {', '.join(run.hook_name for run in fired.runs)}.")
+            context.notify(f"Running {', '.join(run.hook_name for run in fired.runs)}.")

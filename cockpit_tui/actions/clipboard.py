@@ -28,10 +28,10 @@ def id_at_cursor(context: Context) -> str | None:
         return pending.id
     if reader := targets.ask(context):
         return reader.ask.id
-    place = (
+    target = (
         targets.room(context) if context.screen.active is context.screen.talk else context.task or targets.room(context)
     )
-    return place.id if place else None
+    return target.id if target else None
 
 
 async def to_clipboard(context: Context, text: str) -> None:
@@ -40,7 +40,7 @@ async def to_clipboard(context: Context, text: str) -> None:
 
     text = plain(text)
     context.app.copy_to_clipboard(text)
-    context.tell(f"Copied {one_line(text, SHOWN_CHARACTERS)}")
+    context.notify(f"Copied {one_line(text, SHOWN_CHARACTERS)}")
     with suppress(pyperclip.PyperclipException, OSError):
         await asyncio.to_thread(pyperclip.copy, text)
 
@@ -49,4 +49,4 @@ async def copy_latest_answer(context: Context, task: Task) -> None:
     if answers := (await context.call(ListAnswers(task_id=task.id, all=True))).answers:
         await to_clipboard(context, answers[-1].text)
     else:
-        context.tell(f"{task.name} has not answered yet.")
+        context.notify(f"{task.name} has not answered yet.")

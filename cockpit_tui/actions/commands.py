@@ -77,13 +77,13 @@ async def run(context: Context, command: Command, argument: str) -> None:
         await running
 
 
-async def question_unknown(context: Context, task: Task | None, draft: str) -> None:
+async def warn_of_unknown_command(context: Context, task: Task | None, draft: str) -> None:
     """A mistyped command would cost a turn, so it is held back once. A terminal's program judges for itself."""
     word = _WORD.match(draft)
-    if not word or draft == context.questioned_draft or (task and task.ui_mode is UiMode.TERMINAL):
+    if not word or draft == context.unknown_command_draft or (task and task.ui_mode is UiMode.TERMINAL):
         return
     advertised = await context.call(ListCommands(task_id=task.id)) if task else []
     if all(command.name != word[1] for command in advertised):
-        context.questioned_draft = draft
+        context.unknown_command_draft = draft
         again = f"Press {context.session.keys['composer.send']} again to send it as it is."
         raise CockpitError(Code.INVALID_REQUEST, f"There is no command /{word[1]} here. {again}")

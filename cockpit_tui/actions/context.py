@@ -15,7 +15,7 @@ from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions.keymap import Action, Keymap
 from cockpit_tui.dialogs.dialog import Answer, Dialog
-from cockpit_tui.rendering.words import explain
+from cockpit_tui.rendering.words import error_text
 from cockpit_tui.screen import MainScreen
 from cockpit_tui.state.session import Session
 
@@ -26,11 +26,11 @@ class Context:
     session: Session
     screen: MainScreen
     keymap: Keymap["Context"]
-    toured: set[str] = field(default_factory=set)  # the needs shown by presses of one key with no other between
+    visited_needs: set[str] = field(default_factory=set)  # the needs shown by presses of one key with no other between
     dismissed: list[str] = field(default_factory=list)  # task ids, the latest last
     # By task or room; these keep its drafts in the order typed.
     sending: dict[str | None, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
-    questioned_draft: str = ""  # it began with an unknown command, and goes as it is if it is sent again
+    unknown_command_draft: str = ""  # it began with an unknown command, and goes as it is if it is sent again
     pressed_at: datetime | None = None  # in the copy that is given to an action whose key has waited
 
     @property
@@ -39,21 +39,21 @@ class Context:
         if self.screen.active is self.screen.tasks:
             return self.screen.tasks.selected
         navigation = self.session.navigation
-        return None if navigation.has_left_board else navigation.task
+        return None if navigation.is_unlisted else navigation.task
 
     async def perform(self, action: Action["Context"]) -> None:
-        with self.showing_refusals():
+        with self.showing_errors():
             if running := action.run(self):
                 await running
         self.screen.footer.redraw()
 
     @contextmanager
-    def showing_refusals(self) -> Iterator[None]:
+    def showing_errors(self) -> Iterator[None]:
         try:
             with refusing_invalid(Code.INVALID_REQUEST):
                 yield
         except CockpitError as error:
-            self.screen.footer.complain(explain(error))
+            self.screen.footer.show_error(error_text(error))
 
     async def call(self, operation: Operation[Result]) -> Result:
         return await self.session.client.call(operation)
@@ -62,21 +62,21 @@ class Context:
         """Also one that is not on the board: not yet, or no longer."""
         return self.session.board.tasks.get(task_id) or await self.call(GetTask(task_id=task_id, turns=0))
 
-    async def ask(self, dialog: Dialog[Answer]) -> Answer | None:
+    async def open_dialog(self, dialog: Dialog[Answer]) -> Answer | None:
         """A dialog that had to wait for the server gives way to one that was opened meanwhile."""
-        return await dialog.ask(self.app) if self.app.screen is self.screen else None
+        return await dialog.open(self.app) if self.app.screen is self.screen else None
 
-    def tell(self, message: str) -> None:
-        self.screen.footer.tell(message)
+    def notify(self, message: str) -> None:
+        self.screen.footer.show_notice(message)
 
     def allows(self, target: str) -> bool:
         """Whether a key may act on `target`, which it may not if that has only just changed."""
-        if is_held := self.session.guard.holds(target, self.pressed_at):
-            self.tell("That had only just changed. Look, then press the key again.")
+        if is_held := self.session.guard.blocks(target, self.pressed_at):
+            self.notify("That had only just changed. Look, then press the key again.")
         return not is_held
 
     def claim(self, target: str) -> bool:
         """The same, for a key that settles its target: a second press right after it is ignored too."""
         if is_allowed := self.allows(target):
-            self.session.guard.disturb(target)
+            self.session.guard.mark_changed(target)
         return is_allowed

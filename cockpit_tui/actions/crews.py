@@ -15,21 +15,21 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.crew import CrewForm
-from cockpit_tui.dialogs.crew_discord import ChatDialog
+from cockpit_tui.dialogs.crew_discord import DiscordDialog
 from cockpit_tui.dialogs.form import text_form
-from cockpit_tui.dialogs.text_dialog import Facts
+from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.words import counted
 
-Deed = Callable[[Context, Crew], Awaitable[None]]
+MenuHandler = Callable[[Context, Crew], Awaitable[None]]
 
 
 async def create(context: Context) -> None:
-    if made := await context.ask(CrewForm(context.session)):
+    if made := await context.open_dialog(CrewForm(context.session)):
         enter_task(context, await context.find_task(made.crew.task_id))
-        context.tell(f"{made.crew.name} is ready. Write to it, or press {context.session.keys['crew.menu']}.")
+        context.notify(f"{made.crew.name} is ready. Write to it, or press {context.session.keys['crew.menu']}.")
 
 
-async def go_on(context: Context, task: Task) -> None:
+async def start_or_retry(context: Context, task: Task) -> None:
     if task.paused == "stopped":
         await context.call(crews.StartCrew(crew=task.kept_by, environment=context.session.environment))
     else:
@@ -43,11 +43,11 @@ async def send_again(context: Context, message: Message) -> None:
 
 async def open_menu(context: Context, task: Task) -> None:
     detail = await context.call(crews.GetCrew(crew=task.kept_by))
-    if deed := await context.ask(Chooser(detail.crew.name, _menu(detail), message=summary_of(detail))):
-        await deed(context, detail.crew)
+    if handler := await context.open_dialog(Chooser(detail.crew.name, _menu(detail), message=summary_of(detail))):
+        await handler(context, detail.crew)
 
 
-def _menu(detail: CrewDetail) -> list[Choice[Deed]]:
+def _menu(detail: CrewDetail) -> list[Choice[MenuHandler]]:
     pending = sum(connection.get("pending", 0) for connection in detail.status.connections)
     waiting = (f"{pending} waiting", "waiting") if pending else ""
     return [
@@ -65,12 +65,12 @@ def _menu(detail: CrewDetail) -> list[Choice[Deed]]:
 
 async def _show_status(context: Context, crew: Crew) -> None:
     detail = await context.call(crews.GetCrew(crew=crew.id))
-    await context.ask(Facts(crew.name, facts_of(detail, context.session.shorten)))
+    await context.open_dialog(FactsDialog(crew.name, facts_of(detail, context.session.shorten)))
 
 
 async def _edit_settings(context: Context, crew: Crew) -> None:
-    if saved := await context.ask(CrewForm(context.session, crew)):
-        context.tell("Saved. It moves once its turn has ended." if saved.status.restarting else "Saved.")
+    if saved := await context.open_dialog(CrewForm(context.session, crew)):
+        context.notify("Saved. It moves once its turn has ended." if saved.status.restarting else "Saved.")
 
 
 async def _edit_instructions(context: Context, crew: Crew) -> None:
@@ -79,24 +79,24 @@ async def _edit_instructions(context: Context, crew: Crew) -> None:
     def save(text: str) -> Awaitable[crews.Instructions]:
         return context.call(crews.SetInstructions(crew=crew.id, content=text, replaces=loaded))
 
-    if await context.ask(text_form(f"AGENTS.md of {crew.name}", "save", save, loaded)):
-        context.tell("Saved and committed. Its next session reads it.")
+    if await context.open_dialog(text_form(f"AGENTS.md of {crew.name}", "save", save, loaded)):
+        context.notify("Saved and committed. Its next session reads it.")
 
 
 async def _open_chat(context: Context, crew: Crew) -> None:
     if not (await context.call(crews.GetCrew(crew=crew.id))).crew.connections:
         await context.call(BeginSetup(crew=crew.id))
-    await context.ask(ChatDialog(context.session, crew.id, crew.name, partial(to_clipboard, context)))
+    await context.open_dialog(DiscordDialog(context.session, crew.id, crew.name, partial(to_clipboard, context)))
 
 
 async def _choose_icon(context: Context, crew: Crew) -> None:
     def save(path: str) -> Awaitable[CrewDetail]:
         return context.call(crews.SetCrewIcon(crew=crew.id, image=context.session.resolve(path) if path else None))
 
-    if saved := await context.ask(
+    if saved := await context.open_dialog(
         text_form("The path of an image, or nothing for none", "save", save, multiline=False)
     ):
-        context.tell("The icon is set." if saved.crew.icon else "The icon is removed.")
+        context.notify("The icon is set." if saved.crew.icon else "The icon is removed.")
 
 
 async def _open_home(context: Context, crew: Crew) -> None:
@@ -117,10 +117,10 @@ async def _restart(context: Context, crew: Crew) -> None:
 
 async def _remove(context: Context, crew: Crew) -> None:
     consequences = "Its settings, connections and conversation are deleted. Its home goes to the trash."
-    if await context.ask(confirmation(f"Remove {crew.name}", consequences, "Remove")):
+    if await context.open_dialog(confirmation(f"Remove {crew.name}", consequences, "Remove")):
         removed = await context.call(crews.RemoveCrew(crew=crew.id))
         stays = f" Its home stays at {context.session.shorten(removed.home)}."
-        context.tell(f"Removed {crew.name}.{'' if removed.home_trashed else stays}")
+        context.notify(f"Removed {crew.name}.{'' if removed.home_trashed else stays}")
 
 
 def summary_of(detail: CrewDetail) -> str:
@@ -136,18 +136,20 @@ def summary_of(detail: CrewDetail) -> str:
 
 
 def facts_of(detail: CrewDetail, shorten: Callable[[str], str]) -> dict[str, str]:
-    crew, status, pulse = detail.crew, detail.status, detail.status.heartbeat
+    crew, status, heartbeat = detail.crew, detail.status, detail.status.heartbeat
     retry = status.delivery_retry
-    last = " ".join(filter(None, [pulse.last_result, pulse.last_skip_reason and f"({pulse.last_skip_reason})"]))
+    last = " ".join(
+        filter(None, [heartbeat.last_result, heartbeat.last_skip_reason and f"({heartbeat.last_skip_reason})"])
+    )
     facts = {
         "State": summary_of(detail),
         "Retry": retry and f"at {retry.retry_at.astimezone():%H:%M:%S}: {one_line(retry.error or '', 200)}",
         "Restart": status.restart_error and f"failed: {one_line(status.restart_error, 200)}",
         "Home": shorten(crew.home),
-        "Last check": pulse.last_run_at and f"{pulse.last_run_at.astimezone():%a %H:%M} {last}",
-        "Next check": f"{pulse.next_run_at.astimezone():%a %H:%M}" if pulse.next_run_at else "off",
-        "Settled": pulse.settled
-        and f"until {pulse.settled.expires_at.astimezone():%H:%M} {one_line(pulse.settled.note or '', 200)}",
+        "Last check": heartbeat.last_run_at and f"{heartbeat.last_run_at.astimezone():%a %H:%M} {last}",
+        "Next check": f"{heartbeat.next_run_at.astimezone():%a %H:%M}" if heartbeat.next_run_at else "off",
+        "Settled": heartbeat.settled
+        and f"until {heartbeat.settled.expires_at.astimezone():%H:%M} {one_line(heartbeat.settled.note or '', 200)}",
         "Children": "\n".join(one_line(child.name, 80) for child in status.child_tasks),
         "Asks": "\n".join(one_line(ask.summary, 80) for ask in status.asks),
         "Autoruns": "\n".join(one_line(autorun.get("name") or "", 80) for autorun in status.autoruns),

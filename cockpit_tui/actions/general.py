@@ -17,10 +17,10 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.keymap import Action
 from cockpit_tui.actions.navigation import enter_task, show, show_ask, show_request
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
-from cockpit_tui.dialogs.search import Finder
+from cockpit_tui.dialogs.search import SearchDialog
 from cockpit_tui.dialogs.settings import SettingsDialog
-from cockpit_tui.dialogs.text_dialog import Facts, Help
-from cockpit_tui.dialogs.usage import UsageSheet
+from cockpit_tui.dialogs.text_dialog import FactsDialog, HelpDialog
+from cockpit_tui.dialogs.usage import UsageDialog
 from cockpit_tui.panes.history import History
 from cockpit_tui.rendering.status import FAILED, FINISHED, WAITING, badge_of
 from cockpit_tui.rendering.words import MINUTE, counted, duration
@@ -28,11 +28,13 @@ from cockpit_tui.scope import Scope
 from cockpit_tui.state.connection import Link
 from cockpit_tui.state.task_tree import folder_of
 
-PATIENCE_SECONDS = 5  # a server that hangs must not keep a person from leaving
+QUIT_TIMEOUT_SECONDS = 5  # a server that hangs must not keep a person from leaving
 
 
 async def search(context: Context) -> None:
-    if hit := await context.ask(Finder[Hit](context.session, "Search", [], "Words from any conversation, Ask or room")):
+    if hit := await context.open_dialog(
+        SearchDialog[Hit](context.session, "Search", [], "Words from any conversation, Ask or room")
+    ):
         await go_to_hit(context, hit)
 
 
@@ -50,7 +52,7 @@ async def go_to_hit(context: Context, hit: Hit) -> None:
         ask = await context.call(GetAsk(ask_id=hit.ask_id))
         asked = ["\n· ".join([question.summary, *question.choices]) for question in ask.asked]
         text = "\n\n".join([ask.summary, *asked] if ask.questions else asked)
-        await context.ask(Facts(f"Ask · {hit.title}", {"Status": ask.status, "Asked": plain(text)}))
+        await context.open_dialog(FactsDialog(f"Ask · {hit.title}", {"Status": ask.status, "Asked": plain(text)}))
     elif position is not None and isinstance(view := context.screen.centre.view, History):
         context.screen.go_to(view)
         view.reveal(position, next((hit.excerpt[start:end] for start, end in hit.marks), ""))
@@ -71,8 +73,8 @@ async def open_digest(context: Context) -> None:
         ]
 
     if not context.session.board.needs:
-        context.tell("Nothing new.")
-    elif item := await context.ask(Chooser("Digest", load)):
+        context.notify("Nothing new.")
+    elif item := await context.open_dialog(Chooser("Digest", load)):
         requests = context.screen.requests
         if pending := next((pending for pending in requests.pending if pending.id == item.request_id), None):
             show_request(context, pending.request)
@@ -83,11 +85,11 @@ async def open_digest(context: Context) -> None:
 
 
 async def open_usage(context: Context) -> None:
-    await context.ask(UsageSheet(context.session.client))
+    await context.open_dialog(UsageDialog(context.session.client))
 
 
 async def open_palette(context: Context) -> None:
-    session, aim = context.session, targets.under_cursors(context)
+    session, targets_before = context.session, targets.under_cursors(context)
     choices: list[Choice[Action[Context] | Task | RoomSummary | Hit]] = [
         Choice(action, action.title, aside=("".join(action.key_labels[:1]), "key"))
         for action in context.keymap.actions
@@ -99,17 +101,21 @@ async def open_palette(context: Context) -> None:
     choices += [Choice(room, room.topic, "room") for room in context.screen.talk.rooms]
 
     heading = f"Commands · {context.task.name}" if context.task else "Commands"
-    chosen = await context.ask(Finder(session, heading, choices, "Search commands, tasks and conversations"))
+    chosen = await context.open_dialog(
+        SearchDialog(session, heading, choices, "Search commands, tasks and conversations")
+    )
     if isinstance(chosen, Hit):
         await go_to_hit(context, chosen)
     elif isinstance(chosen, Task):
         enter_task(context, chosen)
     elif isinstance(chosen, RoomSummary):
         show(context, chosen)
-    elif chosen and chosen.when(context) and targets.under_cursors(context) == aim:  # the palette hid any slip
+    elif (
+        chosen and chosen.when(context) and targets.under_cursors(context) == targets_before
+    ):  # the palette hid any slip
         await context.perform(chosen)
     elif chosen:
-        context.tell("Things changed while the palette was open, so nothing was done.")
+        context.notify("Things changed while the palette was open, so nothing was done.")
 
 
 async def open_help(context: Context) -> None:
@@ -118,11 +124,11 @@ async def open_help(context: Context) -> None:
         scope.value: [(" ".join(action.key_labels), action.title) for action in actions]
         for scope, actions in context.keymap.by_scope(first=nearest).items()
     }
-    await context.ask(Help(sections))
+    await context.open_dialog(HelpDialog(sections))
 
 
 async def open_settings(context: Context) -> None:
-    await context.ask(SettingsDialog(context.session, context.keymap))
+    await context.open_dialog(SettingsDialog(context.session, context.keymap))
 
 
 async def switch_theme(context: Context) -> None:
@@ -132,18 +138,18 @@ async def switch_theme(context: Context) -> None:
 async def quit_app(context: Context) -> None:
     if unsent := context.screen.centre.diff.unsent_comments:
         loss = f"{counted(unsent, 'comment')} on a diff would be lost."
-        if not await context.ask(confirmation("Quit without sending?", loss, "Quit")):
+        if not await context.open_dialog(confirmation("Quit without sending?", loss, "Quit")):
             return
     connection = context.session.connection
     try:
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(QUIT_TIMEOUT_SECONDS):
             server = await context.call(GetServerInfo())
     except (CockpitError, TimeoutError):
         context.app.exit()
         return
     other_apps = server.open_apps - (connection.link is Link.CONNECTED)
     if server.live_tasks:
-        stops_server = await context.ask(_quit_dialog(server.live_tasks, connection.server_ends_with_app))
+        stops_server = await context.open_dialog(_quit_dialog(server.live_tasks, connection.server_ends_with_app))
     else:
         stops_server = connection.started_server and other_apps <= 0
     if stops_server is None:

@@ -62,12 +62,12 @@ def _parts(key: str) -> list[str]:
     return re.split(r"\+(?=.)", key)
 
 
-class Pace(Enum):
+class KeyTiming(Enum):
     """When a key that could also be typed as text takes effect."""
 
-    AT_ONCE = auto()  # it only moves
+    IMMEDIATE = auto()  # it only moves
     AFTER_PAUSE = auto()
-    IN_SERIES = auto()  # after a pause too, but several in a row are keys, since they spell no word
+    REPEATABLE = auto()  # after a pause too, but several in a row are keys, since they spell no word
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,8 @@ class Action(Generic[ContextT]):
     when: Callable[[ContextT], object]
     hint: str  # its label in the footer; without one it is not shown there
     in_palette: bool  # which offers it in any scope
-    pace: Pace  # of a key that is a character
-    first: Callable[[ContextT], str] = lambda _: ""  # the hint, while its key would only prepare for it
+    timing: KeyTiming  # of a key that is a character
+    hint_override: Callable[[ContextT], str] = lambda _: ""  # the hint, while its key would only prepare for it
 
     @property
     def key_labels(self) -> list[str]:
@@ -98,7 +98,7 @@ class Keymap(Generic[ContextT]):
 
     def rebind(self, settings: Mapping[str, SettingValue]) -> list[str]:
         """Returns what is wrong. An action whose setting cannot be followed keeps its own keys."""
-        keys, problems = self._judge(settings)
+        keys, problems = self._resolve(settings)
         self.actions = [replace(action, keys=keys[action.id]) for action in self.defaults.values()]
         self._bound = {scope: [a for a in self.actions if a.keys and self.scopes[a.id] is scope] for scope in Scope}
         self._by_key: dict[tuple[Scope, str], list[Action[ContextT]]] = {}
@@ -112,7 +112,7 @@ class Keymap(Generic[ContextT]):
         return problems
 
     def problems_with(self, settings: Mapping[str, SettingValue]) -> list[str]:
-        return self._judge(settings)[1]
+        return self._resolve(settings)[1]
 
     def get(self, action_id: str) -> Action[ContextT]:
         return next(action for action in self.actions if action.id == action_id)
@@ -124,7 +124,7 @@ class Keymap(Generic[ContextT]):
         keys: dict[str, str] = {}  # of several that would do the same, the first
         for action in self._reachable(scope):
             if action.hint and self.find(action.keys[0], scope, context) is action:
-                keys.setdefault(action.first(context) or action.hint, self.labels[action.id])
+                keys.setdefault(action.hint_override(context) or action.hint, self.labels[action.id])
         return [(key, hint) for hint, key in keys.items()]
 
     def by_scope(self, first: Sequence[Scope] = ()) -> dict[Scope, list[Action[ContextT]]]:
@@ -133,7 +133,7 @@ class Keymap(Generic[ContextT]):
     def _reachable(self, scope: Scope) -> Iterator[Action[ContextT]]:
         return (action for near in scope.chain for action in self._bound[near])
 
-    def _judge(self, settings: Mapping[str, SettingValue]) -> tuple[Keys, list[str]]:
+    def _resolve(self, settings: Mapping[str, SettingValue]) -> tuple[Keys, list[str]]:
         keys, problems = {action.id: action.keys for action in self.defaults.values()}, []
         for name, value in settings.items():
             if name.startswith(SETTING_PREFIX) and value is not None:
@@ -143,8 +143,8 @@ class Keymap(Generic[ContextT]):
                 except ValueError as error:
                     problems.append(f"{name}: {error}.")
         # Judged together, so that two actions can swap keys. One that falls back may then clash with another.
-        while clash := next(self._clashes(keys), None):
-            action_id, key, other = clash
+        while conflict := next(self._conflicts(keys), None):
+            action_id, key, other = conflict
             problems.append(f"{SETTING_PREFIX}{action_id}: {label_of(key)} is taken by {other.id} ({other.title}).")
             keys[action_id] = self.defaults[action_id].keys
         return keys, problems
@@ -161,11 +161,11 @@ class Keymap(Generic[ContextT]):
                 raise ValueError(f"{label_of(key)} is needed for typing there")
         return keys
 
-    def _clashes(self, keys: Keys) -> Iterator[tuple[str, str, Action[ContextT]]]:
+    def _conflicts(self, keys: Keys) -> Iterator[tuple[str, str, Action[ContextT]]]:
         """Actions that share a key in the table were made to take turns, and may share any other."""
         for action in self.defaults.values():
             for key in (key for key in keys[action.id] if key not in action.keys):
                 for other in self.defaults.values():
-                    are_rivals = other is not action and not set(other.keys) & set(action.keys)
-                    if are_rivals and key in keys[other.id] and self.scopes[action.id].meets(self.scopes[other.id]):
+                    can_clash = other is not action and not set(other.keys) & set(action.keys)
+                    if can_clash and key in keys[other.id] and self.scopes[action.id].meets(self.scopes[other.id]):
                         yield action.id, key, other

@@ -7,26 +7,26 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.state.navigation import Place
+from cockpit_tui.state.navigation import TaskOrRoom
 
 
 def next_need(context: Context) -> None:
     screen, needs = context.screen, context.session.board.needs
     if not needs:
-        context.tell("Nothing needs you.")
+        context.notify("Nothing needs you.")
         return
     navigation = context.session.navigation
-    if not context.toured and screen.active is screen.composer:
+    if not context.visited_needs and screen.active is screen.composer:
         navigation.stay()  # the way back now leads here
-    if not context.toured:
+    if not context.visited_needs:
         shown = targets.under_cursors(context)
-        context.toured.update(need.id for need in needs if _matter_of(need) in shown)
-    if not context.toured:  # the line under a conversation promises this
-        needs = sorted(needs, key=lambda need: not (need.task_id == navigation.task_id and _matter_of(need)))
-    if all(need.id in context.toured for need in needs):
-        context.toured.clear()
-    need = next(need for need in needs if need.id not in context.toured)
-    context.toured.add(need.id)
+        context.visited_needs.update(need.id for need in needs if _request_or_ask_id(need) in shown)
+    if not context.visited_needs:  # the line under a conversation promises this
+        needs = sorted(needs, key=lambda need: not (need.task_id == navigation.task_id and _request_or_ask_id(need)))
+    if all(need.id in context.visited_needs for need in needs):
+        context.visited_needs.clear()
+    need = next(need for need in needs if need.id not in context.visited_needs)
+    context.visited_needs.add(need.id)
     if need.request:
         show_request(context, need.request)
     elif need.ask:
@@ -36,7 +36,7 @@ def next_need(context: Context) -> None:
         context.session.navigation.visit(need.task)
 
 
-def _matter_of(need: Need) -> str | None:
+def _request_or_ask_id(need: Need) -> str | None:
     return need.request.request_id if need.request else need.ask.id if need.ask else None
 
 
@@ -45,9 +45,9 @@ def go_back(context: Context) -> None:
     context.session.navigation.go_back()
 
 
-def show(context: Context, place: Place | None) -> None:
+def show(context: Context, target: TaskOrRoom | None) -> None:
     context.screen.go_to(context.screen.composer)
-    context.session.navigation.open(place)
+    context.session.navigation.open(target)
 
 
 def show_request(context: Context, request: TurnRequest) -> None:

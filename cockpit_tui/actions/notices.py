@@ -16,75 +16,75 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import show_ask
 from cockpit_tui.dialogs.artifacts import ArtifactsDialog
 from cockpit_tui.dialogs.chooser import Choice, Chooser
-from cockpit_tui.dialogs.text_dialog import Facts
-from cockpit_tui.panes.notice_bar import GUARDED, Offer
+from cockpit_tui.dialogs.text_dialog import FactsDialog
+from cockpit_tui.panes.notice_bar import GUARD_TARGET, NoticeBarItem
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.state.viewer import open_in_viewer
 
 
 async def open_artifacts(context: Context, wanted: ArtifactSelected | None = None) -> None:
-    await context.ask(ArtifactsDialog(context.session, wanted))
+    await context.open_dialog(ArtifactsDialog(context.session, wanted))
 
 
-async def open_offer(context: Context, offer: Offer) -> None:
-    source = offer.source
-    if not context.claim(GUARDED):
+async def open_notice(context: Context, item: NoticeBarItem) -> None:
+    source = item.source
+    if not context.claim(GUARD_TARGET):
         return
     if isinstance(source, Notice):
         sender = context.session.board.name_of(source.task_id) if source.task_id else "Cockpit"
-        await context.ask(Facts(offer.heading, {"From": sender, "": source.text}))
-        if offer in context.screen.offers.waiting:
+        await context.open_dialog(FactsDialog(item.heading, {"From": sender, "": source.text}))
+        if item in context.screen.notice_bar.waiting:
             await context.call(CloseNotice(notice_id=source.id))
     elif isinstance(source, Page):
         _enter_page(context, source)
     elif isinstance(source, ArtifactSelected):
-        context.screen.offers.put_off(None)
+        context.screen.notice_bar.defer(None)
         await open_artifacts(context, source)
     else:
-        context.screen.offers.put_off(None)
+        context.screen.notice_bar.defer(None)
         _enter(context, source)
 
 
-async def dismiss_offer(context: Context, offer: Offer) -> None:
-    if not context.claim(GUARDED):
+async def dismiss_notice(context: Context, item: NoticeBarItem) -> None:
+    if not context.claim(GUARD_TARGET):
         return
-    if isinstance(offer.source, Notice):
-        await context.call(CloseNotice(notice_id=offer.source.id))
-    elif isinstance(offer.source, Page):
-        await context.call(MarkPageSeen(page_id=offer.source.id))
+    if isinstance(item.source, Notice):
+        await context.call(CloseNotice(notice_id=item.source.id))
+    elif isinstance(item.source, Page):
+        await context.call(MarkPageSeen(page_id=item.source.id))
     else:
-        context.screen.offers.put_off(None)
+        context.screen.notice_bar.defer(None)
 
 
 def close_panel(context: Context, _: Pane) -> None:
     context.screen.centre.close_panels()
-    context.session.guard.disturb(GUARDED)  # or the same key, held down, would dismiss that too
+    context.session.guard.mark_changed(GUARD_TARGET)  # or the same key, held down, would dismiss that too
 
 
 async def choose_page(context: Context, task: Task) -> None:
     if not (pages := (await context.call(ListPages(task_id=task.id))).pages):
-        context.tell("This task has shown no page.")
-    elif page := await context.ask(Chooser("Pages", list(map(_choice, pages)))):
+        context.notify("This task has shown no page.")
+    elif page := await context.open_dialog(Chooser("Pages", list(map(_choice, pages)))):
         _enter_page(context, page)
 
 
 async def choose_action(context: Context, page: Page) -> None:
     choices = [Choice(offered, offered.label, aside=(offered.action, "muted")) for offered in page.actions]
-    if chosen := await context.ask(Chooser(f"Send to {context.session.board.name_of(page.task_id)}", choices)):
+    if chosen := await context.open_dialog(Chooser(f"Send to {context.session.board.name_of(page.task_id)}", choices)):
         environment = context.session.environment
         await context.call(ChoosePageAction(page_id=page.id, action=chosen.action, environment=environment))
-        context.tell(f"Sent: {chosen.label}")
+        context.notify(f"Sent: {chosen.label}")
 
 
 async def open_in_browser(context: Context, page: Page) -> None:
-    context.tell("Opening it in a browser.")
+    context.notify("Opening it in a browser.")
     await open_in_viewer((await context.call(ExportPage(page_id=page.id))).path, context.session.environment)
 
 
 def go_to_ask(context: Context, ask: Ask) -> None:
     context.screen.centre.close_panels()
     show_ask(context, ask.id)
-    context.screen.asks.hold_keys()
+    context.screen.asks.guard_keys()
 
 
 def _enter_page(context: Context, page: Page) -> None:
@@ -95,7 +95,7 @@ def _enter(context: Context, wanted: TaskSelected) -> None:
     """A person asked for it, so the keyboard follows."""
     screen = context.screen
     screen.go_to(screen.composer)
-    screen.offers.open(wanted)
+    screen.notice_bar.open(wanted)
     if ask := targets.open_ask(context):
         go_to_ask(context, ask)
     else:

@@ -36,7 +36,7 @@ async def submit(context: Context) -> None:
     if context.screen.composer.continue_line():
         return
     if called := commands.find(context, context.screen.composer.text):
-        with _taking_draft(context, context.session.navigation.place_id):
+        with _taking_draft(context, context.session.navigation.current_id):
             await commands.run(context, *called)
     elif context.session.navigation.task:
         await send(context, steer=targets.steers_by_default(context))
@@ -65,11 +65,11 @@ async def take_suggestion(context: Context) -> None:
 
 
 async def search_history(context: Context) -> None:
-    composer, place_id = context.screen.composer, context.session.navigation.place_id
+    composer, target_id = context.screen.composer, context.session.navigation.current_id
     choices = [Choice(prompt, one_line(prompt, SEARCHED_CHARACTERS)) for prompt in composer.sent.prompts]
-    if prompt := await context.ask(Chooser("Earlier prompts", choices, search_hint="Search earlier prompts")):
+    if prompt := await context.open_dialog(Chooser("Earlier prompts", choices, search_hint="Search earlier prompts")):
         context.screen.go_to(composer)
-        composer.give_back(place_id, prompt)
+        composer.restore_draft(target_id, prompt)
 
 
 def clear_draft(context: Context) -> None:
@@ -79,11 +79,11 @@ def clear_draft(context: Context) -> None:
 async def open_new_task_form(context: Context) -> None:
     composer = context.screen.composer
     form = NewTaskForm(context.session, composer.take_draft(None))
-    if task := await context.ask(form):
+    if task := await context.open_dialog(form):
         composer.sent.remember(form.prompt.text)
         enter_task(context, task)
     else:
-        composer.give_back(None, form.prompt.text)
+        composer.restore_draft(None, form.prompt.text)
         if form.wants_crew:
             await crews.create(context)
 
@@ -92,7 +92,9 @@ async def edit_queued(context: Context, message: Message) -> None:
     def save(text: str) -> EditMessage:
         return EditMessage(task_id=message.task_id, message_id=message.id, text=text)
 
-    await context.ask(text_form("Edit the queued message", "save", lambda text: context.call(save(text)), message.text))
+    await context.open_dialog(
+        text_form("Edit the queued message", "save", lambda text: context.call(save(text)), message.text)
+    )
 
 
 async def steer_queued(context: Context, message: Message) -> None:
@@ -112,44 +114,44 @@ async def _say(context: Context, room: RoomSummary) -> None:
             say = Say(room_id=room.id, text=text, environment=context.session.environment)
             said = await context.session.outbox.say(say)
         if said.hint:
-            context.tell(said.hint)
+            context.notify(said.hint)
 
 
 async def _start_here(context: Context) -> None:
     session, composer = context.session, context.screen.composer
     async with _sending_draft(context, None) as text:
         create = CreateTask(instruction=text, directory=str(session.directory), environment=session.environment)
-        await ask_about_trust(session, create, context.ask)
+        await ask_about_trust(session, create, context.open_dialog)
         task = await session.outbox.create(create)
-    if session.navigation.place is None:
+    if session.navigation.current is None:
         typed_since = composer.take_draft(None)
         session.navigation.open(task)
-        composer.give_back(task.id, typed_since)
+        composer.restore_draft(task.id, typed_since)
 
 
 @asynccontextmanager
-async def _sending_draft(context: Context, place_id: str | None) -> AsyncIterator[str]:
+async def _sending_draft(context: Context, target_id: str | None) -> AsyncIterator[str]:
     task = context.session.navigation.task
-    with _taking_draft(context, place_id) as text:
-        async with context.sending[place_id]:
-            await commands.question_unknown(context, task, text)
+    with _taking_draft(context, target_id) as text:
+        async with context.sending[target_id]:
+            await commands.warn_of_unknown_command(context, task, text)
             yield text
 
 
 @contextmanager
-def _taking_draft(context: Context, place_id: str | None) -> Iterator[str]:
+def _taking_draft(context: Context, target_id: str | None) -> Iterator[str]:
     """The composer is empty at once, so that typing can go on while the server answers."""
-    text = context.screen.composer.take_draft(place_id)
+    text = context.screen.composer.take_draft(target_id)
     context.screen.composer.sent.remember(text)
     try:
         yield text
     except Exception:
-        context.screen.composer.give_back(place_id, text)
+        context.screen.composer.restore_draft(target_id, text)
         raise
 
 
 async def edit_draft(context: Context) -> None:
-    composer, place_id = context.screen.composer, context.session.navigation.place_id
+    composer, target_id = context.screen.composer, context.session.navigation.current_id
     handle, name = tempfile.mkstemp(prefix="cockpit-prompt-", suffix=".md")
     with os.fdopen(handle, "w", encoding="utf-8") as file:
         file.write(composer.text)
@@ -159,8 +161,8 @@ async def edit_draft(context: Context) -> None:
         await asyncio.to_thread(Path(name).unlink, missing_ok=True)
         raise
     text = await asyncio.to_thread(_take_text, Path(name))
-    composer.take_draft(place_id)
-    composer.give_back(place_id, text)
+    composer.take_draft(target_id)
+    composer.restore_draft(target_id, text)
 
 
 async def _run_editor(context: Context, path: str) -> None:

@@ -12,7 +12,7 @@ from cockpit_tui.dialogs.chooser import Choice, Chooser
 from cockpit_tui.dialogs.form import Form
 from cockpit_tui.panes.asks import AskReader
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.state.answers import AnswerSheet
+from cockpit_tui.state.answers import AnswerState
 from cockpit_tui.state.viewer import open_in_viewer
 from cockpit_tui.widgets.text_field import TextField
 
@@ -20,93 +20,97 @@ from cockpit_tui.widgets.text_field import TextField
 @dataclass(frozen=True)
 class Questionnaire:
     id: str  # of the request or the Ask
-    sheet: AnswerSheet
+    answers: AnswerState
     pane: Pane
     submit: Callable[[], Awaitable[object]]
 
 
-def takes_words(asked: Questionnaire) -> bool:
-    return asked.sheet.question.allow_custom
+def allows_free_text(questionnaire: Questionnaire) -> bool:
+    return questionnaire.answers.question.allow_custom
 
 
-async def toggle_option(context: Context, asked: Questionnaire) -> None:
-    if context.allows(asked.id):
-        if asked.sheet.is_on_free_text:
-            await _write(context, asked)
+async def toggle_option(context: Context, questionnaire: Questionnaire) -> None:
+    if context.allows(questionnaire.id):
+        if questionnaire.answers.is_on_free_text:
+            await _write(context, questionnaire)
         else:
-            asked.sheet.toggle()
-        asked.pane.redraw()
+            questionnaire.answers.toggle()
+        questionnaire.pane.redraw()
 
 
-def turn_question(context: Context, asked: Questionnaire, step: int) -> None:
-    asked.sheet.turn(step)
-    asked.pane.redraw()
+def turn_question(context: Context, questionnaire: Questionnaire, step: int) -> None:
+    questionnaire.answers.turn(step)
+    questionnaire.pane.redraw()
 
 
-async def answer(context: Context, asked: Questionnaire) -> None:
-    sheet = asked.sheet
-    if context.allows(asked.id):
-        if sheet.is_on_free_text and not sheet.written and not await _write(context, asked):
+async def answer(context: Context, questionnaire: Questionnaire) -> None:
+    answers = questionnaire.answers
+    if context.allows(questionnaire.id):
+        if answers.is_on_free_text and not answers.written and not await _write(context, questionnaire):
             return
-        sheet.take_row()
-        await _go_on(context, asked)
+        answers.take_row()
+        await _advance(context, questionnaire)
 
 
-async def answer_in_own_words(context: Context, asked: Questionnaire) -> None:
-    if context.allows(asked.id) and await _write(context, asked) and not asked.sheet.question.multi_select:
-        await _go_on(context, asked)
+async def answer_in_own_words(context: Context, questionnaire: Questionnaire) -> None:
+    if (
+        context.allows(questionnaire.id)
+        and await _write(context, questionnaire)
+        and not questionnaire.answers.question.multi_select
+    ):
+        await _advance(context, questionnaire)
 
 
-async def _write(context: Context, asked: Questionnaire) -> bool:
+async def _write(context: Context, questionnaire: Questionnaire) -> bool:
     """False if the person cancels, and then what they typed is there the next time."""
-    sheet = asked.sheet
-    field = TextField(sheet.unfinished.pop(sheet.question.id, sheet.written))
+    answers = questionnaire.answers
+    field = TextField(answers.unfinished.pop(answers.question.id, answers.written))
 
     async def keep() -> bool:
-        sheet.write(field.text.strip())
+        answers.write(field.text.strip())
         return True
 
-    if not (is_written := await context.ask(Form(sheet.question.question, {"": field}, keep, "answer"))):
-        sheet.unfinished[sheet.question.id] = field.text
-    asked.pane.redraw()
+    if not (is_written := await context.open_dialog(Form(answers.question.question, {"": field}, keep, "answer"))):
+        answers.unfinished[answers.question.id] = field.text
+    questionnaire.pane.redraw()
     return bool(is_written)
 
 
-async def _go_on(context: Context, asked: Questionnaire) -> None:
-    asked.pane.redraw()
-    if not asked.sheet.advance():
-        context.session.guard.disturb(asked.id)
-        await asked.submit()
+async def _advance(context: Context, questionnaire: Questionnaire) -> None:
+    questionnaire.pane.redraw()
+    if not questionnaire.answers.advance():
+        context.session.guard.mark_changed(questionnaire.id)
+        await questionnaire.submit()
 
 
-def questionnaire(context: Context) -> Questionnaire | None:
+def ask_questionnaire(context: Context) -> Questionnaire | None:
     if not (reader := targets.ask(context)):
         return None
-    return Questionnaire(reader.ask.id, reader.sheet, context.screen.asks, lambda: _submit(context, reader))
+    return Questionnaire(reader.ask.id, reader.answers, context.screen.asks, lambda: _submit(context, reader))
 
 
 def show_options(context: Context, reader: AskReader) -> None:
     """A choice that is not on screen cannot be what a key was meant for."""
     reader.reveal_options()
-    context.screen.asks.hold_keys()
+    context.screen.asks.guard_keys()
     context.screen.asks.redraw()
 
 
-async def close(context: Context, reader: AskReader) -> None:
+async def close_ask(context: Context, reader: AskReader) -> None:
     if context.claim(reader.ask.id):
         await _settle(context, reader, CloseAsks(ask_id=reader.ask.id))
-        context.tell(f"Closed the Ask of {context.session.board.name_of(reader.ask.task_id)} without an answer.")
+        context.notify(f"Closed the Ask of {context.session.board.name_of(reader.ask.task_id)} without an answer.")
 
 
 async def attach(context: Context, reader: AskReader) -> None:
-    session, sheet = context.session, reader.sheet
-    field = TextField("\n".join(map(session.shorten, sheet.attached)), placeholder="One path on each line")
+    session, answers = context.session, reader.answers
+    field = TextField("\n".join(map(session.shorten, answers.attached)), placeholder="One path on each line")
 
     async def keep() -> None:
-        sheet.attached[:] = [session.resolve(line.strip()) for line in field.text.split("\n") if line.strip()]
+        answers.attached[:] = [session.resolve(line.strip()) for line in field.text.split("\n") if line.strip()]
 
     if context.allows(reader.ask.id):
-        await context.ask(Form("Files to go with this answer", {"": field}, keep, "attach"))
+        await context.open_dialog(Form("Files to go with this answer", {"": field}, keep, "attach"))
         context.screen.asks.redraw()
 
 
@@ -115,8 +119,8 @@ async def open_media(context: Context, reader: AskReader) -> None:
         return
     choices = [Choice(media, media.name, aside=(media.kind, "muted")) for media in reader.ask.media]
     chooser = Chooser("Open a file", choices)
-    if media := choices[0].value if len(choices) == 1 else await context.ask(chooser):
-        context.tell(f"Opening {media.name}.")
+    if media := choices[0].value if len(choices) == 1 else await context.open_dialog(chooser):
+        context.notify(f"Opening {media.name}.")
         await open_in_viewer(media.path, context.session.environment)
 
 
@@ -129,10 +133,10 @@ async def _submit(context: Context, reader: AskReader) -> None:
             input=reply.written,
             attachments=reply.attached,
         )
-        for reply in reader.sheet.replies
+        for reply in reader.answers.replies
     ]
     await _settle(context, reader, AnswerAsk(ask_id=ask.id, answers=answers, environment=context.session.environment))
-    context.tell(f"Answered {context.session.board.name_of(ask.task_id)}.")
+    context.notify(f"Answered {context.session.board.name_of(ask.task_id)}.")
 
 
 async def _settle(context: Context, reader: AskReader, operation: Operation[Result]) -> None:

@@ -23,10 +23,10 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.questions import Questionnaire
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.form import text_form
-from cockpit_tui.dialogs.rules import AlikeSheet, RuleForm
-from cockpit_tui.dialogs.text_dialog import Facts
+from cockpit_tui.dialogs.rules import IdenticalRequestsDialog, RuleForm
+from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.words import counted
-from cockpit_tui.state.tasks import Pending, host_of
+from cockpit_tui.state.tasks import PendingRequest, host_of
 
 LISTED_DECISIONS = 500
 _GONE = (Code.TASK_REQUEST_NOT_FOUND, Code.TASK_NOT_FOUND, Code.TASK_REQUESTS_UNAVAILABLE)
@@ -57,59 +57,63 @@ def deciding(context: Context, *request_ids: str) -> Iterator[None]:
         context.screen.leave(pane)
 
 
-async def allow(context: Context, pending: Pending, scope: Literal["once", "always"] = "once") -> None:
+async def allow(context: Context, pending: PendingRequest, scope: Literal["once", "always"] = "once") -> None:
     if context.claim(pending.id):
         with deciding(context, pending.id):
             await context.call(ApproveRequest(task_id=pending.task.id, request_id=pending.id, scope=scope))
 
 
-async def deny(context: Context, pending: Pending) -> None:
+async def deny(context: Context, pending: PendingRequest) -> None:
     if context.claim(pending.id):
         with deciding(context, pending.id):
             await context.call(DenyRequest(task_id=pending.task.id, request_id=pending.id))
 
 
-async def deny_with_reason(context: Context, pending: Pending) -> None:
+async def deny_with_reason(context: Context, pending: PendingRequest) -> None:
     async def submit(reason: str) -> None:
         with deciding(context, pending.id):
             await context.call(DenyRequest(task_id=pending.task.id, request_id=pending.id, reason=reason))
 
     if context.claim(pending.id):
-        await context.ask(text_form(f"Tell {pending.task.name} why not", "deny", submit))
+        await context.open_dialog(text_form(f"Tell {pending.task.name} why not", "deny", submit))
 
 
 def questionnaire(context: Context) -> Questionnaire | None:
-    pending, sheet = targets.request(context), context.screen.requests.sheet
-    if not (pending and sheet):
+    pending, answers = targets.request(context), context.screen.requests.answers
+    if not (pending and answers):
         return None
 
     async def submit() -> None:
         with deciding(context, pending.id):
-            await context.call(AnswerRequest(task_id=pending.task.id, request_id=pending.id, choices=sheet.choices))
+            await context.call(AnswerRequest(task_id=pending.task.id, request_id=pending.id, choices=answers.choices))
 
-    return Questionnaire(pending.id, sheet, context.screen.requests, submit)
+    return Questionnaire(pending.id, answers, context.screen.requests, submit)
 
 
-def of_an_agent(context: Context) -> Pending | None:
+def agent_approval(context: Context) -> PendingRequest | None:
     """The approval under the cursor, unless it is one of Cockpit's own."""
     pending = targets.approval(context)
     return pending if pending and pending.request.request_type is not RequestType.COCKPIT_APPROVAL else None
 
 
-def alike(context: Context) -> list[Pending] | None:
+def identical(context: Context) -> list[PendingRequest] | None:
     """That approval, then the others that ask for the very same, if there are any."""
-    if not (first := of_an_agent(context)):
+    if not (first := agent_approval(context)):
         return None
-    others = [other for other in context.screen.requests.pending if other is not first and _wish(other) == _wish(first)]
+    others = [
+        other
+        for other in context.screen.requests.pending
+        if other is not first and _identity(other) == _identity(first)
+    ]
     return [first, *others] if others else None
 
 
-async def answer_alike(context: Context, requests: list[Pending]) -> None:
+async def answer_identical(context: Context, requests: list[PendingRequest]) -> None:
     """Only those that the dialog lists, by their ids: one that arrives meanwhile waits."""
     if not context.claim(requests[0].id):
         return
     answers = {key: verb == "allow" for verb in ("allow", "deny") for key in context.keymap.get(f"request.{verb}").keys}
-    if (allows := await context.ask(AlikeSheet(context.session, requests, answers))) is None:
+    if (allows := await context.open_dialog(IdenticalRequestsDialog(context.session, requests, answers))) is None:
         return
     decided = 0
     with deciding(context, *(pending.id for pending in requests)):
@@ -123,24 +127,24 @@ async def answer_alike(context: Context, requests: list[Pending]) -> None:
                 if error.code not in _GONE:
                     raise
     gone = f" {len(requests) - decided} no longer waited." * (decided < len(requests))
-    context.tell(f"{'Allowed' if allows else 'Denied'} {counted(decided, 'request')}.{gone}")
+    context.notify(f"{'Allowed' if allows else 'Denied'} {counted(decided, 'request')}.{gone}")
 
 
-def may_be_allowed_by_rule(pending: Pending) -> bool:
+def may_be_allowed_by_rule(pending: PendingRequest) -> bool:
     return not (pending.request.needs_person or pending.request.sandbox is Sandbox.MAY_LEAVE)
 
 
-async def draft_rule(context: Context, pending: Pending) -> None:
+async def draft_rule(context: Context, pending: PendingRequest) -> None:
     if not context.claim(pending.id):
         return
     draft = await context.call(DraftRules(task_id=pending.task.id, request_id=pending.id))
     if not draft.rules:
         raise CockpitError(Code.RULE_INVALID, " ".join(["No new rule would allow this.", *draft.obstacles[:1]]))
-    if added := await context.ask(RuleForm(context.session, draft, pending.id)):
+    if added := await context.open_dialog(RuleForm(context.session, draft, pending.id)):
         decided = {covered.request.request_id for covered in added.decided}
         if all(other.id in decided for other in context.screen.requests.pending):
             context.screen.leave(context.screen.requests)
-        context.tell(
+        context.notify(
             f"Saved {counted(len(added.rules), 'rule')}, and decided {counted(len(added.decided), 'request')}."
         )
 
@@ -157,12 +161,12 @@ async def open_rules(context: Context) -> None:
     message = (
         f"Choose one to see or remove it. To draft one, press {context.session.keys['request.rule']} on a request."
     )
-    match await context.ask(Chooser("Approval rules", load, message=message, search_hint="Search rules")):
+    match await context.open_dialog(Chooser("Approval rules", load, message=message, search_hint="Search rules")):
         case Grant() as grant:
             covers = f"{one_line(grant.task_name, 60)} is always allowed {visible(grant.scope)}"
-            if await context.ask(confirmation("Always allowed", covers, "Withdraw")):
+            if await context.open_dialog(confirmation("Always allowed", covers, "Withdraw")):
                 await context.call(WithdrawGrant(grant_id=grant.id))
-                context.tell(f"Withdrawn. {grant.task_name} will ask again.")
+                context.notify(f"Withdrawn. {grant.task_name} will ask again.")
         case ListedRule() as rule:
             await _change_rule(context, rule)
 
@@ -193,13 +197,13 @@ async def _change_rule(context: Context, rule: ListedRule) -> None:
     for agent in rule.accepted_gaps:
         revoke = AcceptGap(rule_id=rule.id, agent_type=agent, revoke=True)
         choices.append(Choice(revoke, f"Keep {agent} from starting", "the rule does not hold for it"))
-    match await context.ask(Chooser("Rule", choices, message="\n\n".join(facts))):
+    match await context.open_dialog(Chooser("Rule", choices, message="\n\n".join(facts))):
         case RemoveRule() as removal:
             await context.call(removal)
-            context.tell("Removed the rule.")
+            context.notify("Removed the rule.")
         case AcceptGap() as gap:
             await context.call(gap)
-            context.tell(f"{gap.agent_type} {'no longer starts' if gap.revoke else 'may start'} under that rule.")
+            context.notify(f"{gap.agent_type} {'no longer starts' if gap.revoke else 'may start'} under that rule.")
 
 
 async def open_audit(context: Context) -> None:
@@ -214,7 +218,7 @@ async def open_audit(context: Context) -> None:
             for entry in (await context.call(ReadAudit(limit=LISTED_DECISIONS))).decisions
         ]
 
-    if entry := await context.ask(Chooser("Decisions", load, search_hint="Search the latest decisions")):
+    if entry := await context.open_dialog(Chooser("Decisions", load, search_hint="Search the latest decisions")):
         facts = {
             "Task": f"{one_line(entry.task_name, 200)} · {entry.agent_type} · {entry.task_id}",
             "Wanted to": visible(f"{entry.action}\n{entry.detail}") + "…" * entry.detail_is_cut,
@@ -223,10 +227,10 @@ async def open_audit(context: Context) -> None:
             "Reason": visible(entry.reason),
             "When": f"{entry.decided_at.astimezone():%Y-%m-%d %H:%M:%S}",
         }
-        await context.ask(Facts("Decision", facts))
+        await context.open_dialog(FactsDialog("Decision", facts))
 
 
-def _wish(pending: Pending) -> object:
+def _identity(pending: PendingRequest) -> object:
     request = pending.request
     what = request.request_type, request.action, request.detail, request.subject, request.paths, request.changes
     directory = Path(request.directory or "")

@@ -10,7 +10,7 @@ from cockpit_server.protocol.workspaces import SETUP_STEP
 from cockpit_tui.actions.context import Context
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.form import Form, text_form
-from cockpit_tui.rendering.diffs import file_tally, spelled
+from cockpit_tui.rendering.diffs import file_diffstat, visible_path
 from cockpit_tui.rendering.words import counted
 from cockpit_tui.state.review import Comment, Rows, as_message
 from cockpit_tui.widgets.text_field import TextField
@@ -55,10 +55,12 @@ def close_diff(context: Context, _: Task) -> None:
 
 async def find_file(context: Context, shown: Rows) -> None:
     choices = [
-        Choice(start, spelled(file.path), aside=(file_tally(file).plain, "muted"))
+        Choice(start, visible_path(file.path), aside=(file_diffstat(file).plain, "muted"))
         for start, file in zip(shown.starts, shown.diff.files, strict=True)
     ]
-    if (row := await context.ask(Chooser("Go to a file", choices, search_hint="Search the changed files"))) is not None:
+    if (
+        row := await context.open_dialog(Chooser("Go to a file", choices, search_hint="Search the changed files"))
+    ) is not None:
         context.screen.centre.diff.go_to_row(row, at_top=True)
 
 
@@ -69,7 +71,7 @@ async def write_comment(context: Context, comment: Comment) -> None:
         review.write(comment, text)
         view.refresh_all()
 
-    await context.ask(text_form(f"Comment on {spelled(comment.place)}", "keep", submit, comment.text))
+    await context.open_dialog(text_form(f"Comment on {visible_path(comment.location)}", "keep", submit, comment.text))
 
 
 def delete_comment(context: Context, comment: Comment) -> None:
@@ -86,9 +88,9 @@ async def send_comments(context: Context, task: Task) -> None:
         sent = list(review.comments)
         await _send(context, task, as_message(sent, closing.text))
         review.comments = [comment for comment in review.comments if comment not in sent]
-        context.tell(f"Sent {what} to {task.name}.")
+        context.notify(f"Sent {what} to {task.name}.")
 
-    await context.ask(Form(f"Send {what} to {task.name}", {"": closing}, submit, "send"))
+    await context.open_dialog(Form(f"Send {what} to {task.name}", {"": closing}, submit, "send"))
 
 
 async def merge(context: Context, task: Task) -> None:
@@ -99,7 +101,7 @@ async def merge(context: Context, task: Task) -> None:
     facts.append("What is uncommitted is committed first.")
     if has_comments(context):
         facts.append("Your comments have not been sent.")
-    if not await context.ask(confirmation(f"Merge {task.name} into {target}?", " ".join(facts), "Merge")):
+    if not await context.open_dialog(confirmation(f"Merge {task.name} into {target}?", " ".join(facts), "Merge")):
         return
     try:
         merged = await context.call(MergeTask(task_id=task.id, digest=diff.digest))
@@ -113,7 +115,7 @@ async def merge(context: Context, task: Task) -> None:
     _show_conversation(context, task)
     left_out = f" Left out: {_named(merged.left_out)}." if merged.left_out else ""
     done = f"{target} had it all already." if merged.outcome == "nothing_to_merge" else f"Merged into {target}."
-    context.tell(done + left_out)
+    context.notify(done + left_out)
 
 
 async def skip_setup(context: Context, task: Task) -> None:
@@ -125,7 +127,7 @@ async def edit_setup(context: Context) -> None:
     choices = [
         Choice(project, project.name, context.session.shorten(project.folders[0])) for project in projects.values()
     ]
-    if (project := await context.ask(Chooser("Whose worktrees?", choices))) is None:
+    if (project := await context.open_dialog(Chooser("Whose worktrees?", choices))) is None:
         return
     globs = TextField("\n".join(project.copy_files), placeholder="Such as .env, one on each line")
     command = TextField(project.setup_command or "", placeholder="Such as npm ci; runs outside any sandbox")
@@ -133,15 +135,17 @@ async def edit_setup(context: Context) -> None:
     async def submit() -> None:
         copy_files = [line.strip() for line in globs.text.split("\n") if line.strip()]
         await context.call(SetProjectSetup(project=project.id, copy_files=copy_files, command=command.text))
-        context.tell(f"New worktrees of {project.name} will be set up so.")
+        context.notify(f"New worktrees of {project.name} will be set up so.")
 
-    await context.ask(Form(f"New worktrees of {project.name}", {"Copy": globs, "Then run": command}, submit, "save"))
+    await context.open_dialog(
+        Form(f"New worktrees of {project.name}", {"Copy": globs, "Then run": command}, submit, "save")
+    )
 
 
 async def _offer_to_resolve(context: Context, task: Task, target: str, files: list[str]) -> None:
     choices = [Choice(False, "Leave it"), Choice(True, "Ask the agent to resolve it")]
     problem = f"It conflicts with {target} in {_named(files)}. Nothing was changed."
-    if await context.ask(Chooser("Not merged", choices, message=problem)):
+    if await context.open_dialog(Chooser("Not merged", choices, message=problem)):
         request = f"Commit your work, merge {target} into your branch, resolve the conflicts and commit the merge."
         await _send(context, task, "\n".join([f"{request} These files conflict:", *files]))
 
@@ -158,4 +162,4 @@ def _show_conversation(context: Context, task: Task) -> None:
 
 def _named(paths: list[str]) -> str:
     more = len(paths) - NAMED_FILES
-    return ", ".join(map(spelled, paths[:NAMED_FILES])) + (f" and {more} more" if more > 0 else "")
+    return ", ".join(map(visible_path, paths[:NAMED_FILES])) + (f" and {more} more" if more > 0 else "")

@@ -10,8 +10,8 @@ from cockpit_server.protocol.fleets import RunStatus
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_tui.actions import clipboard, navigation, targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.keymap import Action, Pace
-from cockpit_tui.actions.targets import able, resting_and_able
+from cockpit_tui.actions.keymap import Action, KeyTiming
+from cockpit_tui.actions.targets import has_capability, resting_with_capability
 from cockpit_tui.rendering.entries import can_fold, is_answer
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.tasks import can_resume, is_limited, is_signed_out
@@ -58,15 +58,15 @@ def action(
     when: Callable[[Context], object] = lambda _: True,
     hint: str = "",
     in_palette: bool = True,
-    pace: Pace = Pace.AFTER_PAUSE,
+    timing: KeyTiming = KeyTiming.AFTER_PAUSE,
 ) -> Action[Context]:
-    return Action(action_id, title, run, keys, when, hint, in_palette, pace)
+    return Action(action_id, title, run, keys, when, hint, in_palette, timing)
 
 
 # An action that makes sense only as a key, and so is left out of the palette.
 key = partial(action, in_palette=False)
 # One that only moves a cursor or a view.
-motion = partial(key, pace=Pace.AT_ONCE)
+motion = partial(key, timing=KeyTiming.IMMEDIATE)
 
 
 def action_on(
@@ -79,7 +79,7 @@ def action_on(
     when: Callable[[Context], object] = lambda _: True,
     hint: str = "",
     in_palette: bool = True,
-    pace: Pace = Pace.AFTER_PAUSE,
+    timing: KeyTiming = KeyTiming.AFTER_PAUSE,
 ) -> Action[Context]:
     """An action that applies while `find` gives a target for which `only` holds."""
 
@@ -89,10 +89,10 @@ def action_on(
     def run_on_target(context: Context) -> Awaitable[None] | None:
         return None if (target := find(context)) is None else run(context, target)
 
-    return Action(action_id, title, run_on_target, keys, applies, hint, in_palette, pace)
+    return Action(action_id, title, run_on_target, keys, applies, hint, in_palette, timing)
 
 
-def _allowing(allow: Action[Context], *, always: bool = False) -> Action[Context]:
+def _once_fully_shown(allow: Action[Context], *, always: bool = False) -> Action[Context]:
     """Its key shows the rest of a request instead, until all that it would allow has been on screen."""
 
     def run(context: Context) -> Awaitable[None] | None:
@@ -102,18 +102,20 @@ def _allowing(allow: Action[Context], *, always: bool = False) -> Action[Context
         pane.show_more()
         return None
 
-    return replace(allow, run=run, first=lambda c: "show the rest" * c.screen.requests.hides_some(always=always))
+    return replace(
+        allow, run=run, hint_override=lambda c: "show the rest" * c.screen.requests.hides_some(always=always)
+    )
 
 
 # fmt: off
-def _answering(find: Callable[[Context], "questions.Questionnaire | None"], noun: str) -> list[Action[Context]]:
+def _question_actions(find: Callable[[Context], "questions.Questionnaire | None"], noun: str) -> list[Action[Context]]:
     """The same keys for a request's questions and an Ask's."""
     return [
         action_on(find, f"{noun}.answer", "Answer a question", questions.answer, "enter", hint="answer"),
         action_on(find, f"{noun}.toggle", "Toggle an option", questions.toggle_option, "space", hint="toggle",
-                  in_palette=False, pace=Pace.AT_ONCE),
+                  in_palette=False, timing=KeyTiming.IMMEDIATE),
         action_on(find, f"{noun}.write", "Answer in your own words", questions.answer_in_own_words, "i",
-                  only=questions.takes_words, hint="write"),
+                  only=questions.allows_free_text, hint="write"),
         action_on(find, f"{noun}.previous", "Previous question", partial(questions.turn_question, step=-1), "left",
                   in_palette=False),
         action_on(find, f"{noun}.next", "Next question", partial(questions.turn_question, step=1), "right",
@@ -135,8 +137,8 @@ ANYWHERE = [
     action("crew.new", "New Crew: a resident agent", crews.create),
     action_on(targets.crew_task, "crew.menu", "The Crew's menu: settings, AGENTS.md, chats, stop and restart",
               crews.open_menu, "f5", hint="crew"),
-    action_on(targets.crew_task, "crew.go-on", "Start a stopped Crew, or retry its delivery now", crews.go_on, "ctrl+r",
-              only=targets.is_held),
+    action_on(targets.crew_task, "crew.go-on", "Start a stopped Crew, or retry its delivery now", crews.start_or_retry,
+              "ctrl+r", only=targets.is_held),
     action_on(targets.open_room, "room.reopen", "Reopen the closed room", talk.reopen, "ctrl+r",
               only=lambda room: not talk.is_open(room), hint="reopen"),
     action_on(targets.task, "task.retry-start", "Start a task again that failed to start", tasks.retry_start,
@@ -148,7 +150,7 @@ ANYWHERE = [
     action("task.reopen", "Bring back the open task, once completed", tasks.reopen, "ctrl+r",
            when=targets.shows_completed_task),
     action("tasks.carry-on", "Resume every task that was cut short", tasks.resume_cut_short, "ctrl+r",
-           when=targets.has_tasks_to_carry_on, hint="resume"),
+           when=targets.has_tasks_to_resume, hint="resume"),
     action_on(targets.task, "task.resume", "Resume the task", tasks.resume, "ctrl+r", only=can_resume),
     action_on(targets.task, "task.fresh-session", "Start a fresh session", tasks.start_fresh_session,
               only=targets.has_resting_agent),
@@ -159,7 +161,7 @@ ANYWHERE = [
     action("tasks.toggle", "Hide or show the task list", lambda c: c.screen.toggle_tasks()),
     action_on(targets.task, "task.rename", "Rename the task", task_settings.rename),
     action_on(targets.task, "task.model", "Change the model, effort or agent", agents.choose_model,
-              only=able(Capability.MODELS)),
+              only=has_capability(Capability.MODELS)),
     action_on(targets.task, "task.account", "Change the account", agents.choose_account,
               only=targets.has_agent),
     action_on(targets.task, "task.branch", "Branch the conversation into a new task", agents.branch,
@@ -174,20 +176,20 @@ ANYWHERE = [
     action_on(targets.task, "task.continue-with", "Continue with another account or agent",
               agents.choose_alternative, "ctrl+l", only=is_limited),
     action_on(targets.task, "task.approval-mode", "Change the approval mode", task_settings.choose_approval_mode,
-              only=able(Capability.APPROVALS)),
-    action_on(targets.task, "task.trust", "Folder trust: what the task's folder may run", task_settings.review),
+              only=has_capability(Capability.APPROVALS)),
+    action_on(targets.task, "task.trust", "Folder trust: what the task's folder may run", task_settings.review_trust),
     action_on(targets.task, "task.goal", "Set a goal", task_settings.start_goal,
               only=lambda task: task.goal_command_available),
     action_on(targets.task, "task.compact", "Compact the conversation", task_settings.compact,
-              only=resting_and_able(Capability.COMPACT)),
+              only=resting_with_capability(Capability.COMPACT)),
     action_on(targets.task, "task.clear", "Clear the conversation", task_settings.clear,
-              only=resting_and_able(Capability.CLEAR)),
+              only=resting_with_capability(Capability.CLEAR)),
     action_on(targets.task, "task.move", "Move the task to a project", task_settings.move_to_project,
               when=lambda c: c.session.board.projects),
     action_on(targets.task, "task.complete", "Complete the task and remove its worktree", tasks.complete),
     action_on(targets.task, "task.remove", "Remove the task for good", tasks.remove),
-    action("task.close", "Put the open task or room away", partial(navigation.show, place=None),
-           when=lambda c: c.session.navigation.place),
+    action("task.close", "Put the open task or room away", partial(navigation.show, target=None),
+           when=lambda c: c.session.navigation.current),
     action_on(targets.task, "task.copy-answer", "Copy the task's latest answer", clipboard.copy_latest_answer),
     action("task.restore", "Restore a completed task", tasks.restore_completed),
     action("project.new", "New project", task_settings.create_project),
@@ -195,8 +197,8 @@ ANYWHERE = [
     action("app.digest", "Digest: what is waiting, failed or finished", general.open_digest, "f3"),
     action("app.usage", "Usage: tokens and cost", general.open_usage, "f4"),
     action("app.fleets", "Fleet Runs", automation.choose_run),
-    action_on(targets.first_offer, "offer.open", "Open the notice, page or panel above the composer",
-              notices.open_offer, "ctrl+y"),
+    action_on(targets.first_notice, "offer.open", "Open the notice, page or panel above the composer",
+              notices.open_notice, "ctrl+y"),
     action_on(targets.task, "task.pages", "Pages that the task has shown", notices.choose_page),
     action("app.autoruns", "Autoruns: prompts on a schedule", automation.open_autoruns),
     action("app.artifacts", "Studio artifacts: models and picture books", notices.open_artifacts),
@@ -220,12 +222,13 @@ ANYWHERE = [
 ]
 
 PANES = [
-    action("pane.tasks", "Go to Tasks", lambda c: c.screen.go_to(c.screen.tasks), "1", pace=Pace.AT_ONCE),
+    action("pane.tasks", "Go to Tasks", lambda c: c.screen.go_to(c.screen.tasks), "1", timing=KeyTiming.IMMEDIATE),
     action("pane.centre", "Go to the conversation or terminal",
-           lambda c: c.screen.go_to(c.screen.centre.view or c.screen.composer), "2", pace=Pace.AT_ONCE),
-    action("pane.requests", "Go to Requests", lambda c: c.screen.go_to(c.screen.requests), "3", pace=Pace.AT_ONCE),
-    action("pane.asks", "Go to Asks", lambda c: c.screen.go_to(c.screen.asks), "4", pace=Pace.AT_ONCE),
-    action("pane.talk", "Go to Talk", lambda c: c.screen.go_to(c.screen.talk), "5", pace=Pace.AT_ONCE),
+           lambda c: c.screen.go_to(c.screen.centre.view or c.screen.composer), "2", timing=KeyTiming.IMMEDIATE),
+    action("pane.requests", "Go to Requests", lambda c: c.screen.go_to(c.screen.requests), "3",
+           timing=KeyTiming.IMMEDIATE),
+    action("pane.asks", "Go to Asks", lambda c: c.screen.go_to(c.screen.asks), "4", timing=KeyTiming.IMMEDIATE),
+    action("pane.talk", "Go to Talk", lambda c: c.screen.go_to(c.screen.talk), "5", timing=KeyTiming.IMMEDIATE),
     motion("cursor.up", "Up", partial(navigation.move, step=-1), "up", "k"),
     motion("cursor.down", "Down", partial(navigation.move, step=1), "down", "j"),
     motion("cursor.first", "To the start", partial(navigation.jump, direction=-1), "home", "g"),
@@ -250,7 +253,7 @@ TASKS = [
     action_on(targets.task, "tasks.pin", "Pin or unpin the task", task_settings.toggle_pin, "p", hint="pin"),
     action_on(targets.task, "tasks.pane", "Show the task in a tmux or HerdR pane", tasks.open_pane, "o", hint="pane"),
     action_on(targets.task, "tasks.shell", "Open a shell in the task's folder", tasks.open_shell, "!"),
-    action("tasks.filter", "Filter tasks", navigation.start_filter, "/", hint="filter", pace=Pace.AT_ONCE),
+    action("tasks.filter", "Filter tasks", navigation.start_filter, "/", hint="filter", timing=KeyTiming.IMMEDIATE),
     action("tasks.unfilter", "Clear the filter", navigation.clear_filter, "escape",
            when=lambda c: c.screen.tasks.filter, hint="clear filter"),
 ]
@@ -286,7 +289,7 @@ COMPOSER = [
     action("history.search", "Search earlier prompts", prompts.search_history,
            when=lambda c: c.screen.composer.sent.prompts),
     key("composer.send", "Send; after a backslash, start a new line", prompts.submit, "enter",
-        when=lambda c: c.session.navigation.place, hint="send"),
+        when=lambda c: c.session.navigation.current, hint="send"),
     key("composer.start", "With no task open: start one here", prompts.submit, "enter", hint="start"),
     action("composer.queue", "Queue the draft, where enter steers", partial(prompts.send, steer=False), "ctrl+s",
            when=lambda c: targets.has_draft(c) and targets.steers_by_default(c), hint="queue"),
@@ -301,22 +304,22 @@ COMPOSER = [
     action_on(targets.task, "composer.stop", "With no draft: stop the turn", tasks.stop_turn, "ctrl+c",
               only=lambda task: task.turn_id, hint="stop", in_palette=False),
     key("composer.back", "Back to the task that you were called away from", navigation.go_back, "escape",
-        when=lambda c: c.session.navigation.is_on_detour, hint="back"),
+        when=lambda c: c.session.navigation.can_go_back, hint="back"),
     action_on(targets.open_ask, "panel.to-ask", "Go to the Ask that is shown", notices.go_to_ask, "ctrl+y",
-              when=lambda c: not targets.first_offer(c), hint="answer", in_palette=False),
+              when=lambda c: not targets.first_notice(c), hint="answer", in_palette=False),
     action_on(targets.open_panel, "panel.enter", "Go to the page, file or diff",
-              lambda c, panel: c.screen.go_to(panel), "ctrl+y", when=lambda c: not targets.first_offer(c),
+              lambda c, panel: c.screen.go_to(panel), "ctrl+y", when=lambda c: not targets.first_notice(c),
               hint="go to it", in_palette=False),
     action_on(targets.open_panel, "panel.close", "Close the page, file or diff", notices.close_panel, "escape",
               hint="close", in_palette=False),
-    action_on(targets.first_offer, "offer.dismiss", "Dismiss the notice, page or panel above the composer",
-              notices.dismiss_offer, "escape", hint="dismiss"),
+    action_on(targets.first_notice, "offer.dismiss", "Dismiss the notice, page or panel above the composer",
+              notices.dismiss_notice, "escape", hint="dismiss"),
 ]
 
 CONVERSATION = [
     action_on(targets.entry, "entry.fold", "Unfold or fold a tool call or a thought",
               lambda c, entry: c.screen.centre.conversation.toggle_fold(entry.position), "enter", "space",
-              only=can_fold, hint="unfold", pace=Pace.AT_ONCE),
+              only=can_fold, hint="unfold", timing=KeyTiming.IMMEDIATE),
     action_on(targets.entry, "entry.pin", "Pin or unpin an answer", task_settings.toggle_answer_pin, "p",
               only=is_answer, hint="pin answer"),
     action_on(targets.task, "entries.diff", "Review what the task changed", review.open_diff, "d", hint="diff",
@@ -358,13 +361,13 @@ DIFF = [
 FLEET = [
     action_on(automation.node_at_cursor, "fleet.open", "Open the node's task, Ask or log", automation.open_node,
               "enter", hint="open", in_palette=False),
-    action_on(automation.node_at_cursor, "fleet.retry", "Retry the node, and all that follows", automation.retry, "r",
-              hint="retry", only=automation.has_ended),
-    action_on(automation.open_run, "fleet.pause", "Pause the Run", automation.pause, "p", hint="pause",
+    action_on(automation.node_at_cursor, "fleet.retry", "Retry the node, and all that follows", automation.retry_node,
+              "r", hint="retry", only=automation.has_ended),
+    action_on(automation.open_run, "fleet.pause", "Pause the Run", automation.pause_run, "p", hint="pause",
               only=lambda run: run.status is RunStatus.RUNNING),
-    action_on(automation.open_run, "fleet.resume", "Resume the Run", automation.resume, "u", hint="resume",
+    action_on(automation.open_run, "fleet.resume", "Resume the Run", automation.resume_run, "u", hint="resume",
               only=lambda run: run.status in (RunStatus.PAUSED, RunStatus.STOPPED)),
-    action_on(automation.open_run, "fleet.stop", "Stop the Run", automation.stop, "x", hint="stop",
+    action_on(automation.open_run, "fleet.stop", "Stop the Run", automation.stop_run, "x", hint="stop",
               only=lambda run: not run.status.has_ended),
     action_on(automation.task_of_open_run, "fleet.diff", "Review what the Run changed", review.open_diff, "d",
               hint="diff", in_palette=False),
@@ -389,18 +392,18 @@ TERMINAL = [
 ]
 
 REQUESTS = [
-    _allowing(action_on(targets.approval, "request.allow", "Allow once", requests.allow, "y", hint="allow",
-                        pace=Pace.IN_SERIES)),
-    _allowing(action_on(targets.approval, "request.always", "Allow always, for the rest of this task",
+    _once_fully_shown(action_on(targets.approval, "request.allow", "Allow once", requests.allow, "y", hint="allow",
+                        timing=KeyTiming.REPEATABLE)),
+    _once_fully_shown(action_on(targets.approval, "request.always", "Allow always, for the rest of this task",
                         partial(requests.allow, scope="always"), "a", only=lambda pending: pending.request.always,
                         hint="always"), always=True),
-    *_answering(requests.questionnaire, "question"),
-    action_on(targets.deniable, "request.deny", "Deny", requests.deny, "n", hint="deny", pace=Pace.IN_SERIES),
+    *_question_actions(requests.questionnaire, "question"),
+    action_on(targets.deniable, "request.deny", "Deny", requests.deny, "n", hint="deny", timing=KeyTiming.REPEATABLE),
     action_on(targets.deniable, "request.explain", "Deny and say why", requests.deny_with_reason, "N", hint="say why"),
-    _allowing(action_on(requests.alike, "request.alike", "Answer identical requests together", requests.answer_alike,
-                        "s", hint="identical")),
-    _allowing(action_on(requests.of_an_agent, "request.rule", "Draft a rule from the request", requests.draft_rule, "r",
-                        hint="rule", only=requests.may_be_allowed_by_rule)),
+    _once_fully_shown(action_on(requests.identical, "request.alike", "Answer identical requests together",
+                                requests.answer_identical, "s", hint="identical")),
+    _once_fully_shown(action_on(requests.agent_approval, "request.rule", "Draft a rule from the request",
+                                requests.draft_rule, "r", hint="rule", only=requests.may_be_allowed_by_rule)),
     key("request.close-view", "Leave the full view", lambda c: c.screen.requests.set_full_view(False),
         "escape", "enter", when=lambda c: c.screen.requests.is_full_view, hint="close"),
     action("request.view", "Full view of an approval", lambda c: c.screen.requests.set_full_view(True), "enter",
@@ -410,12 +413,12 @@ REQUESTS = [
 ASKS = [
     action_on(targets.ask, "ask.options", "Go to the choices, while they are out of sight", questions.show_options,
               "enter", "space", only=lambda reader: not reader.shows_cursor, hint="to the choices", in_palette=False,
-              pace=Pace.AT_ONCE),
-    *_answering(questions.questionnaire, "ask"),
+              timing=KeyTiming.IMMEDIATE),
+    *_question_actions(questions.ask_questionnaire, "ask"),
     action_on(targets.ask, "ask.open", "Open the Ask's media in the system's viewer", questions.open_media, "o",
               only=lambda reader: reader.ask.media, hint="open media"),
     action_on(targets.ask, "ask.attach", "Attach files to the answer", questions.attach, "a", hint="attach"),
-    action_on(targets.ask, "ask.close", "Close the Ask without an answer", questions.close, "x", hint="close"),
+    action_on(targets.ask, "ask.close", "Close the Ask without an answer", questions.close_ask, "x", hint="close"),
     key("ask.close-view", "Leave the full view", lambda c: c.screen.asks.set_full_view(False), "escape", "v",
         when=lambda c: c.screen.asks.is_full_view, hint="leave full view"),
     action("ask.view", "Full view of the Ask", lambda c: c.screen.asks.set_full_view(True), "v",

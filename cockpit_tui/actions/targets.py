@@ -11,10 +11,10 @@ from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.transcript import Entry
 from cockpit_tui.actions.context import Context
 from cockpit_tui.panes.asks import AskReader
-from cockpit_tui.panes.notice_bar import Offer
+from cockpit_tui.panes.notice_bar import NoticeBarItem
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.state.connection import Link
-from cockpit_tui.state.tasks import Pending, can_resume, was_cut_short
+from cockpit_tui.state.tasks import PendingRequest, can_resume, was_cut_short
 
 
 def task(context: Context) -> Task | None:
@@ -31,16 +31,16 @@ def queued(context: Context) -> Message | None:
     return queue.selected if queue.is_active else None
 
 
-def request(context: Context) -> Pending | None:
+def request(context: Context) -> PendingRequest | None:
     requests = context.screen.requests
     return requests.selected if requests.is_active else None
 
 
-def approval(context: Context) -> Pending | None:
-    return None if context.screen.requests.sheet else request(context)
+def approval(context: Context) -> PendingRequest | None:
+    return None if context.screen.requests.answers else request(context)
 
 
-def deniable(context: Context) -> Pending | None:
+def deniable(context: Context) -> PendingRequest | None:
     pending = request(context)
     return pending if pending and pending.request.can_be_denied else None
 
@@ -59,8 +59,8 @@ def room(context: Context) -> RoomSummary | None:
 def under_cursors(context: Context) -> list[str]:
     """The ids of all that an action could act on now."""
     reader = ask(context)
-    aimed = (context.task, request(context), queued(context), room(context), reader and reader.ask)
-    return [target.id for target in aimed if target]
+    candidates = (context.task, request(context), queued(context), room(context), reader and reader.ask)
+    return [target.id for target in candidates if target]
 
 
 def open_room(context: Context) -> RoomSummary | None:
@@ -81,8 +81,8 @@ def is_held(task: Task) -> bool:
     return task.paused != "restarting" and bool(task.paused or task.error_reason)
 
 
-def first_offer(context: Context) -> Offer | None:
-    return next(iter(context.screen.offers.waiting), None) if context.screen.is_centre_shown else None
+def first_notice(context: Context) -> NoticeBarItem | None:
+    return next(iter(context.screen.notice_bar.waiting), None) if context.screen.is_centre_shown else None
 
 
 def open_panel(context: Context) -> Pane | None:
@@ -134,18 +134,18 @@ def shows_completed_task(context: Context) -> bool:
     return shown is not None and shown.phase is Phase.COMPLETED
 
 
-def has_tasks_to_carry_on(context: Context) -> bool:
+def has_tasks_to_resume(context: Context) -> bool:
     """Tasks were cut short, and the one at hand has no other trouble that the same key should see to."""
     has_own_trouble = context.task is not None and can_resume(context.task) and not was_cut_short(context.task)
     return bool(context.session.board.cut_short) and not has_own_trouble
 
 
-def able(capability: Capability) -> Callable[[Task], bool]:
+def has_capability(capability: Capability) -> Callable[[Task], bool]:
     return lambda task: capability in task.capabilities and not task.start_failed
 
 
-def resting_and_able(capability: Capability) -> Callable[[Task], bool]:
-    return lambda task: able(capability)(task) and not task.turn_id
+def resting_with_capability(capability: Capability) -> Callable[[Task], bool]:
+    return lambda task: has_capability(capability)(task) and not task.turn_id
 
 
 def has_agent(task: Task) -> bool:

@@ -16,8 +16,8 @@ from cockpit_server.protocol.operations.turns import (
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.transcript import Entry
 from cockpit_tui.actions.context import Context
-from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current
-from cockpit_tui.dialogs.folder_trust import TrustSheet
+from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_mark
+from cockpit_tui.dialogs.folder_trust import TrustDialog
 from cockpit_tui.dialogs.form import Form, text_form
 from cockpit_tui.rendering.status import MODE_MEANINGS
 from cockpit_tui.state.task_tree import folder_of
@@ -26,7 +26,7 @@ from cockpit_tui.widgets.text_field import TextField
 
 async def toggle_pin(context: Context, task: Task) -> None:
     await context.call(PinTask(task_id=task.id, pinned=not task.is_pinned))
-    context.tell(f"{'Unpinned' if task.is_pinned else 'Pinned'} {task.name}.")
+    context.notify(f"{'Unpinned' if task.is_pinned else 'Pinned'} {task.name}.")
 
 
 async def toggle_answer_pin(context: Context, entry: Entry) -> None:
@@ -38,7 +38,7 @@ async def rename(context: Context, task: Task) -> None:
     async def submit(name: str) -> None:
         await context.call(RenameTask(task_id=task.id, name=name))
 
-    await context.ask(text_form("Rename the task", "rename", submit, task.name, multiline=False))
+    await context.open_dialog(text_form("Rename the task", "rename", submit, task.name, multiline=False))
 
 
 async def compact(context: Context, task: Task) -> None:
@@ -47,7 +47,7 @@ async def compact(context: Context, task: Task) -> None:
 
 async def clear(context: Context, task: Task) -> None:
     warning = "The agent forgets all that was said. Files stay as they are."
-    if await context.ask(confirmation(f"Clear the conversation of {task.name}?", warning, "Clear")):
+    if await context.open_dialog(confirmation(f"Clear the conversation of {task.name}?", warning, "Clear")):
         await context.call(ClearThread(task_id=task.id, confirm=True))
 
 
@@ -58,15 +58,15 @@ async def start_goal(context: Context, task: Task, objective: str = "") -> None:
     if objective:
         await submit(objective)
     else:
-        await context.ask(text_form(f"A goal for {task.name} to work towards", "start", submit))
+        await context.open_dialog(text_form(f"A goal for {task.name} to work towards", "start", submit))
 
 
 async def choose_approval_mode(context: Context, task: Task) -> None:
     async def load() -> list[Choice[ApprovalMode]]:
         modes = (await context.call(GetApprovalMode(task_id=task.id))).supported_approval_modes
-        return [Choice(mode, mode, MODE_MEANINGS[mode], current(mode == task.approval_mode)) for mode in modes]
+        return [Choice(mode, mode, MODE_MEANINGS[mode], current_mark(mode == task.approval_mode)) for mode in modes]
 
-    if mode := await context.ask(Chooser(f"Approval mode of {task.name}", load)):
+    if mode := await context.open_dialog(Chooser(f"Approval mode of {task.name}", load)):
         await context.call(SetApprovalMode(task_id=task.id, approval_mode=mode))
 
 
@@ -76,11 +76,11 @@ async def move_to_project(context: Context, task: Task) -> None:
             project.id,
             project.name,
             context.session.shorten(project.folders[0]),
-            current(project.id == task.project_id),
+            current_mark(project.id == task.project_id),
         )
         for project in context.session.board.projects.values()
     ]
-    if project_id := await context.ask(Chooser(f"Move {task.name}", choices, search_hint="Search projects")):
+    if project_id := await context.open_dialog(Chooser(f"Move {task.name}", choices, search_hint="Search projects")):
         await context.call(MoveTask(task_id=task.id, project=project_id))
 
 
@@ -93,20 +93,20 @@ async def create_project(context: Context) -> None:
     async def submit() -> None:
         paths = [session.resolve(line) for line in folders.text.split("\n") if line]
         project = await context.call(CreateProject(name=name.text, folders=paths))
-        context.tell(f"Created the project {project.name}.")
+        context.notify(f"Created the project {project.name}.")
 
-    await context.ask(Form("New project", {"Name": name, "Folders": folders}, submit, "create"))
+    await context.open_dialog(Form("New project", {"Name": name, "Folders": folders}, submit, "create"))
 
 
-async def review(context: Context, task: Task) -> None:
+async def review_trust(context: Context, task: Task) -> None:
     session = context.session
     reviews = [each for each in (await context.call(ReviewTaskFolders(task_id=task.id))).reviews if each.items]
     if not reviews:
-        context.tell("Its folder has no configuration that would run.")
+        context.notify("Its folder has no configuration that would run.")
     for shown in reviews:
         is_loaded = shown.state is TrustState.TRUSTED or bool(shown.trusted_in)
         labels = ("Withdraw trust", "Trust it") if is_loaded else ("Go on without it", "Trust it")
-        if (is_trusted := await context.ask(TrustSheet(session, shown, *labels))) is None:
+        if (is_trusted := await context.open_dialog(TrustDialog(session, shown, *labels))) is None:
             return
         if is_loaded and not is_trusted:
             await context.call(RevokeTrust(directory=shown.directory))
@@ -116,4 +116,4 @@ async def review(context: Context, task: Task) -> None:
                 decision(directory=shown.directory, environment=session.environment, fingerprint=shown.fingerprint)
             )
         outcome = "load" if is_trusted else "go without"
-        context.tell(f"From their next turn, agents {outcome} the configuration of {session.shorten(shown.folder)}.")
+        context.notify(f"From their next turn, agents {outcome} the configuration of {session.shorten(shown.folder)}.")

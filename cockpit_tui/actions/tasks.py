@@ -30,11 +30,11 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task, show
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.form import Form
-from cockpit_tui.dialogs.text_dialog import Facts
+from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.painter import Part
 from cockpit_tui.rendering.status import badge_of
 from cockpit_tui.rendering.words import SECOND, counted, duration, quantity
-from cockpit_tui.state.tasks import stands_for_run
+from cockpit_tui.state.tasks import is_run_task
 from cockpit_tui.widgets.text_field import TextField
 
 INTERRUPT = "\x03"
@@ -73,7 +73,7 @@ def _joined(*words: str | None) -> str:
 async def stop_turn(context: Context, task: Task) -> None:
     if not context.claim(task.id):
         return
-    if task.fleet_run_id and stands_for_run(task):
+    if task.fleet_run_id and is_run_task(task):
         await context.call(StopRun(run_id=task.fleet_run_id))
     elif Capability.CANCEL in task.capabilities or (task.progress.current_tool or "").startswith(SETUP_STEP):
         await context.call(CancelTurn(task_id=task.id, turn_id=task.turn_id))
@@ -86,33 +86,33 @@ async def dismiss(context: Context, task: Task) -> None:
         await context.call(CompleteTask(task_id=task.id, keep_worktree=True, only_at_rest=True))
         context.dismissed.append(task.id)
         _close(context, task)
-        context.tell(f"Dismissed {task.name}. Press {context.session.keys['tasks.undo']} in Tasks to bring it back.")
+        context.notify(f"Dismissed {task.name}. Press {context.session.keys['tasks.undo']} in Tasks to bring it back.")
 
 
 async def undo_dismissal(context: Context) -> None:
     restored = await context.call(RestoreTask(task_id=context.dismissed.pop()))
-    context.tell(f"Brought back {restored.task.name if restored.task else 'its worktree'}.")
+    context.notify(f"Brought back {restored.task.name if restored.task else 'its worktree'}.")
 
 
 async def complete(context: Context, task: Task) -> None:
     consequences = ["Its running turn is stopped."] if task.turn_id else []
     if task.worktree:
         consequences.append("Its worktree is removed, after what git would lose has been saved.")
-    if not consequences or await context.ask(
+    if not consequences or await context.open_dialog(
         confirmation(f"Complete {task.name}?", " ".join(consequences), "Complete")
     ):
         completed = await context.call(CompleteTask(task_id=task.id, only_at_rest=not task.turn_id))
         context.dismissed.append(task.id)
         _close(context, task)
-        context.tell(f"Completed {task.name}.{_note_on(completed.worktree)}")
+        context.notify(f"Completed {task.name}.{_note_on(completed.worktree)}")
 
 
 async def remove(context: Context, task: Task) -> None:
     warning = "Its conversation and reports are deleted for good."
-    if await context.ask(confirmation(f"Remove {task.name}?", warning, "Remove")):
+    if await context.open_dialog(confirmation(f"Remove {task.name}?", warning, "Remove")):
         removed = await context.call(RemoveTask(task_id=task.id))
         _close(context, task)
-        context.tell(f"Removed {task.name}.{_note_on(removed.worktree)}")
+        context.notify(f"Removed {task.name}.{_note_on(removed.worktree)}")
 
 
 async def reopen(context: Context) -> None:
@@ -128,7 +128,7 @@ async def restore_completed(context: Context) -> None:
             for task in sorted(completed, key=lambda task: task.updated_at, reverse=True)
         ]
 
-    if task_id := await context.ask(Chooser("Restore a task", load, search_hint="Search completed tasks")):
+    if task_id := await context.open_dialog(Chooser("Restore a task", load, search_hint="Search completed tasks")):
         show(context, (await context.call(RestoreTask(task_id=task_id))).task)
 
 
@@ -138,23 +138,25 @@ async def resume(context: Context, task: Task) -> None:
 
 async def resume_cut_short(context: Context) -> None:
     async def resume_one(task: Task) -> None:
-        with context.showing_refusals():
+        with context.showing_errors():
             await resume(context, task)
 
-    board = context.session.board
-    context.tell(f"Resuming {counted(len(board.cut_short), 'task')}.")
-    await asyncio.gather(*(resume_one(board.tasks[task_id]) for task_id in board.cut_short))
+    state = context.session.board
+    context.notify(f"Resuming {counted(len(state.cut_short), 'task')}.")
+    await asyncio.gather(*(resume_one(state.tasks[task_id]) for task_id in state.cut_short))
 
 
 async def start_fresh_session(context: Context, task: Task) -> None:
     warning = "The agent starts a new session, in which it no longer has all that was said."
-    if task.session_unrecoverable or await context.ask(confirmation("Start a fresh session?", warning, "Start")):
+    if task.session_unrecoverable or await context.open_dialog(
+        confirmation("Start a fresh session?", warning, "Start")
+    ):
         await context.call(ResumeTask(task_id=task.id, fresh_session=True, environment=context.session.environment))
 
 
 async def reconnect(context: Context, task: Task) -> None:
     await context.call(ReconnectTask(task_id=task.id, environment=context.session.environment))
-    context.tell(f"Reconnected {task.name}.")
+    context.notify(f"Reconnected {task.name}.")
 
 
 async def retry_start(context: Context, task: Task) -> None:
@@ -173,7 +175,7 @@ async def retry_start(context: Context, task: Task) -> None:
         )
         await context.call(retry)
 
-    await context.ask(Form(f"Start {task.name} again", {"Prompt": prompt, "Folder": folder}, submit, "start"))
+    await context.open_dialog(Form(f"Start {task.name} again", {"Prompt": prompt, "Folder": folder}, submit, "start"))
 
 
 def _close(context: Context, task: Task) -> None:
@@ -187,16 +189,16 @@ def _note_on(worktree: Worktree | None) -> str:
 
 async def show_status(context: Context, reference: str = "") -> None:
     task, session = await _named(context, reference), context.session
-    await context.ask(Facts(task.name, facts_of(task, session.clock(), session.shorten)))
+    await context.open_dialog(FactsDialog(task.name, facts_of(task, session.clock(), session.shorten)))
 
 
 async def cancel(context: Context, reference: str) -> None:
     task = await _named(context, reference)
     if not task.turn_id:
-        context.tell(f"{task.name} has no running turn.")
+        context.notify(f"{task.name} has no running turn.")
     elif context.allows(task.id):
         await stop_turn(context, task)
-        context.tell(f"Stopped the turn of {task.name}.")
+        context.notify(f"Stopped the turn of {task.name}.")
 
 
 async def choose_relative(context: Context) -> None:
@@ -212,7 +214,7 @@ async def choose_relative(context: Context) -> None:
     for task in family if len(family) > 1 else tasks.values():
         notes = ("main" if task is root and len(family) > 1 else "", task.agent_type, "shown" if task is shown else "")
         choices.append(Choice(task, task.name, " · ".join(filter(None, notes)), badge_of(task).label))
-    if chosen := await context.ask(Chooser("Agents", choices, search_hint="Search tasks")):
+    if chosen := await context.open_dialog(Chooser("Agents", choices, search_hint="Search tasks")):
         enter_task(context, chosen)
 
 
@@ -236,7 +238,7 @@ async def _named(context: Context, reference: str) -> Task:
 
 async def open_pane(context: Context, task: Task) -> None:
     pane = await context.call(OpenPane(task_id=task.id, environment=context.session.environment))
-    context.tell(f"{task.name} is {'already ' if pane.already_open else ''}in pane {pane.pane_id}.")
+    context.notify(f"{task.name} is {'already ' if pane.already_open else ''}in pane {pane.pane_id}.")
 
 
 async def open_shell(context: Context, task: Task) -> None:

@@ -19,13 +19,13 @@ _ACTIONS = (
 )
 
 
-class Companion(CockpitApp):
-    CSS_PATH: ClassVar[Any] = ["../cockpit.tcss", "companions.tcss"]
-    IS_COMPANION = True
+class MiniApp(CockpitApp):
+    CSS_PATH: ClassVar[Any] = ["../cockpit.tcss", "mini.tcss"]
+    IS_MINI = True
 
     def get_default_screen(self) -> MainScreen:
         self._drop_pane_keys()
-        self.session.rebound.subscribe(self._drop_pane_keys)
+        self.session.keys_changed.subscribe(self._drop_pane_keys)
         return super().get_default_screen()
 
     def _drop_pane_keys(self) -> None:

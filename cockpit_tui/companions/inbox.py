@@ -18,7 +18,7 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.actions import navigation, targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.companions.base import Companion, always, close, table_with
+from cockpit_tui.companions.base import MiniApp, always, close, table_with
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering import asks, requests
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
@@ -29,7 +29,7 @@ from cockpit_tui.state.board import Change
 from cockpit_tui.state.connection import Link
 from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.session import Session
-from cockpit_tui.widgets.lines import Ages
+from cockpit_tui.widgets.lines import AgeLabels
 
 if TYPE_CHECKING:
     from cockpit_tui.actions import prompts
@@ -50,7 +50,7 @@ class NeedList(Pane):
     def __init__(self, session: Session, current: Callable[[], Need | None]) -> None:
         super().__init__(session)
         self._current = current
-        self._ages = Ages(self, session.clock)
+        self._ages = AgeLabels(self, session.clock)
         self._top = 0
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -80,16 +80,16 @@ class NeedList(Pane):
         lead = styled(("▸ " if is_current else "  ", "accent"), (f"{badge.glyph} ", badge.style))
         state = styled((f" {badge.word:<{STATE_COLUMNS}} ", badge.style))
         age = styled((self._ages.since(need.since, MINUTE), "muted"))
-        line = self.painter.line(lead + name + state + self._gist(need), width, age)
+        line = self.painter.line(lead + name + state + self._summary(need), width, age)
         return self.painter.fill(line, width, "selected") if is_current else line
 
-    def _gist(self, need: Need) -> Text:
+    def _summary(self, need: Need) -> Text:
         if need.request:
             is_bare = not (need.request.detail or need.request.questions or need.request.changes)
-            parts = requests.gist(need.request, self.session.shorten)
+            parts = requests.brief(need.request, self.session.shorten)
             return styled((visible(need.request.action), "muted")) if is_bare else styled(*parts)
-        said = asks.gist(need.ask) if need.ask else (need.task and need.task.error_message) or ""
-        return styled((one_line(said, asks.GIST_CHARACTERS), "muted"))
+        said = asks.brief(need.ask) if need.ask else (need.task and need.task.error_message) or ""
+        return styled((one_line(said, asks.BRIEF_CHARACTERS), "muted"))
 
 
 def _badge(need: Need) -> Badge:
@@ -130,7 +130,7 @@ class InboxScreen(MainScreen):
         yield from (header, self.needs, self._body, footer)
 
     def on_mount(self) -> None:
-        self._session.board.changed.subscribe(self._settle)
+        self._session.board.changed.subscribe(self._handle_change)
         self._session.connection.changed.subscribe(self.needs.redraw)
         self.go_to(self.needs)
 
@@ -145,7 +145,7 @@ class InboxScreen(MainScreen):
         index = needs.index(current) + step if current else self._shown_index
         self._show(needs[index % len(needs)] if needs else None)
 
-    def _settle(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         """Nothing that arrives moves the keyboard, and an item that goes away under a draft stays on screen."""
         needs = self._session.board.needs
         if isinstance(change, TaskSelected | RoomSelected):  # meant for the app
@@ -160,7 +160,7 @@ class InboxScreen(MainScreen):
             ):
                 self.step(0)
             self.needs.refresh(layout=True)
-            self._fit()
+            self._update_layout()
 
     def _show(self, need: Need | None) -> None:
         self._shown_id, self._shown_task = (need.id, need.task) if need else (None, None)
@@ -169,18 +169,18 @@ class InboxScreen(MainScreen):
         elif need.request:
             self.requests.select(need.request)
             self.go_to(self.requests)
-            self._session.guard.disturb(need.request.request_id)
+            self._session.guard.mark_changed(need.request.request_id)
         elif need.ask:
             self.asks.select(need.ask.id)
             self.go_to(self.asks)
         else:
-            self._session.guard.disturb(need.id)
+            self._session.guard.mark_changed(need.id)
             self.go_to(self.composer)
         self._session.navigation.open(need.task if need else None)
 
-    def _fold(self) -> None:
+    def _arrange_panes(self) -> None:
         self._size_class = SizeClass.MEDIUM if self.app.size.height >= _LINES_FOR_CONVERSATION else SizeClass.SMALL
-        super()._fold()
+        super()._arrange_panes()
         self.tasks.display = False
         self._body.display = self.active is not self.needs
         self.set_class(self.active is self.needs, "-clear")
@@ -189,7 +189,7 @@ class InboxScreen(MainScreen):
             self._shown_index = self._session.board.needs.index(current)
         self.needs.redraw()
 
-    def _folded_panes(self) -> list[tuple[str, str, int]]:
+    def _hidden_panes(self) -> list[tuple[str, str, int]]:
         return []
 
 
@@ -230,7 +230,7 @@ def _has_others(context: Context) -> bool:
     return len(context.session.board.needs) > (_inbox(context).current is not None)
 
 
-class Inbox(Companion):
+class Inbox(MiniApp):
     SCREEN = InboxScreen
     TABLE = table_with(
         {

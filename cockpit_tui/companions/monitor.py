@@ -7,10 +7,10 @@ from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.companions.base import Companion, always, close, never, table_with
+from cockpit_tui.companions.base import MiniApp, always, close, never, table_with
 from cockpit_tui.panes.tasks import TasksPane
 from cockpit_tui.rendering import asks, requests
-from cockpit_tui.rendering.asks import GIST_CHARACTERS
+from cockpit_tui.rendering.asks import BRIEF_CHARACTERS
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.status import badge_of
 from cockpit_tui.rendering.words import MINUTE, counted
@@ -55,11 +55,11 @@ class TaskRows(TasksPane):
 
     def _doing(self, task: Task) -> Text:
         if task.turn_requests:
-            return styled(*requests.gist(task.turn_requests[0], self.session.shorten))
+            return styled(*requests.brief(task.turn_requests[0], self.session.shorten))
         if task.phase is Phase.WORKING:
             return styled(task.progress.current_tool or "")
-        asked = (asks.gist(ask) for ask in self.session.board.asks.values() if ask.task_id == task.id)
-        return styled((one_line(task.error_message or next(asked, ""), GIST_CHARACTERS), "muted"))
+        asked = (asks.brief(ask) for ask in self.session.board.asks.values() if ask.task_id == task.id)
+        return styled((one_line(task.error_message or next(asked, ""), BRIEF_CHARACTERS), "muted"))
 
 
 class MonitorScreen(MainScreen):
@@ -68,33 +68,33 @@ class MonitorScreen(MainScreen):
     AUTO_FOCUS = "TaskRows"
 
     def on_mount(self) -> None:
-        self._session.connection.changed.subscribe(self._fit)
+        self._session.connection.changed.subscribe(self._update_layout)
         self.go_to(self.tasks)
 
-    def _fold(self) -> None:
+    def _arrange_panes(self) -> None:
         self._size_class = SizeClass.SMALL
-        super()._fold()
+        super()._arrange_panes()
         task = self._session.navigation.task
         self.header.display = self._session.connection.link not in (Link.CONNECTING, Link.CONNECTED)
         self.centre.banner.display = self.app.size.height >= _LINES_FOR_BANNER or bool(task and task.error_reason)
 
-    def _folded_panes(self) -> list[tuple[str, str, int]]:
+    def _hidden_panes(self) -> list[tuple[str, str, int]]:
         return []
 
 
 def _back(context: Context) -> None:
     context.screen.go_to(context.screen.tasks)
     context.session.navigation.open(None)
-    context.session.guard.disturb(_LIST)
+    context.session.guard.mark_changed(_LIST)
 
 
 def _leave(context: Context) -> None:
-    if not context.session.guard.holds(_LIST):
+    if not context.session.guard.blocks(_LIST):
         close(context)
-    context.session.guard.disturb(_LIST)  # a key that is held down goes back, and no further
+    context.session.guard.mark_changed(_LIST)  # a key that is held down goes back, and no further
 
 
-class Monitor(Companion):
+class Monitor(MiniApp):
     SCREEN = MonitorScreen
     TABLE = table_with(
         {

@@ -13,9 +13,9 @@ from cockpit_server.protocol.studio import Artifact, ArtifactFile, Studio, Verdi
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.dialogs.chooser import Choice, ChoiceList
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Dialog
-from cockpit_tui.rendering.images import Picture, Thumbnail, read_thumbnail
+from cockpit_tui.rendering.images import ImageBlock, Thumbnail, read_thumbnail
 from cockpit_tui.rendering.painter import Painter, styled
-from cockpit_tui.rendering.words import explain
+from cockpit_tui.rendering.words import error_text
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.viewer import open_in_viewer
 from cockpit_tui.widgets.lines import Caption
@@ -76,10 +76,10 @@ class ArtifactsDialog(Dialog[None]):
         try:
             studios = (await self._session.client.call(ListStudios())).studios
         except CockpitError as error:
-            self._list.offer((), instead=explain(error))
+            self._list.set_choices((), placeholder=error_text(error))
             return
         choices = [choice for studio in studios for choice in _choices(studio)]
-        self._list.offer(choices, instead=_NONE_YET)
+        self._list.set_choices(choices, placeholder=_NONE_YET)
         for index, row in enumerate(choice.value for choice in choices):
             if isinstance(row, Artifact) and (row.studio_id, row.name, row.version) == self._wanted:
                 self._list.move_to(index)
@@ -90,7 +90,7 @@ class ArtifactsDialog(Dialog[None]):
         try:
             await open_in_viewer(file.path, self._session.environment)
         except CockpitError as error:
-            self._preview = explain(error)
+            self._preview = error_text(error)
             self._about.redraw()
 
     def _show_first_image(self) -> None:
@@ -99,7 +99,7 @@ class ArtifactsDialog(Dialog[None]):
     def _show_file(self, index: int) -> None:
         self._file_index, self._preview = index, ""
         self._about.redraw()
-        start(self, self._load_preview, slot="preview")
+        start(self, self._load_preview, group="preview")
 
     async def _load_preview(self) -> None:
         if not self._files:
@@ -131,7 +131,7 @@ class ArtifactsDialog(Dialog[None]):
         lines.append(painter.line(name, width, styled((f"{self._file_index + 1} of {len(row.files)}", "muted"))))
         if isinstance(self._preview, str):
             return lines + painter.wrap(styled((self._preview, "muted")), width)
-        return lines + Picture(self._preview, max(self._about.size.height - len(lines), 1)).paint(painter, width)
+        return lines + ImageBlock(self._preview, max(self._about.size.height - len(lines), 1)).paint(painter, width)
 
 
 def _choices(studio: Studio) -> list[Choice[Row]]:

@@ -25,7 +25,7 @@ from cockpit_server.protocol.operations.autoruns import (
 from cockpit_server.protocol.operations.crews import ListCrews
 from cockpit_server.protocol.operations.server import FollowEvents, ListAgents
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.actions.keymap import Pace
+from cockpit_tui.actions.keymap import KeyTiming
 from cockpit_tui.dialogs.chooser import Choice, ChoiceList, Chooser, confirmation
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Dialog
 from cockpit_tui.dialogs.form import Field, Form, Option, Selector
@@ -107,15 +107,15 @@ class AutorunForm(Form[Autorun]):
 
     async def _load(self) -> None:
         session = self._session
-        with self.showing_refusals():
+        with self.showing_errors():
             agents = await session.client.call(ListAgents(environment=session.environment))
             wanted = (self._old and self._old.agent_type) or session.board.settings.get("agents.default")
             self._agents = {it.agent_type: it for it in agents if it.installed or it.agent_type == wanted}
-            self._agent.offer([Option(it.agent_type, it.label) for it in self._agents.values()], str(wanted))
+            self._agent.set_choices([Option(it.agent_type, it.label) for it in self._agents.values()], str(wanted))
             self._fit_agent()
             crews = {crew.id: crew.name for crew in (await session.client.call(ListCrews())).crews}
             self._crew_ids |= crews.keys()
-            self._target.offer(self._targets(crews), self._target.value)
+            self._target.set_choices(self._targets(crews), self._target.value)
 
     def _change_agent(self) -> None:
         self._model.set_text("")
@@ -125,8 +125,8 @@ class AutorunForm(Form[Autorun]):
         agent, old = self._agents[self._agent.value], self._old
         kept = old if old and old.agent_type == agent.agent_type else None
         modes = [Option(mode, mode, MODE_MEANINGS[mode]) for mode in agent.approval_modes]
-        self._mode.offer(modes or [_DEFAULT], kept.approval_mode if kept else agent.default_approval_mode)
-        self._effort.offer([_DEFAULT, *(Option(it, it) for it in agent.efforts)], kept.effort if kept else None)
+        self._mode.set_choices(modes or [_DEFAULT], kept.approval_mode if kept else agent.default_approval_mode)
+        self._effort.set_choices([_DEFAULT, *(Option(it, it) for it in agent.efforts)], kept.effort if kept else None)
         self._fit_fields()
 
     def _fit_fields(self) -> None:
@@ -150,7 +150,7 @@ class AutorunForm(Form[Autorun]):
             "name": self._title.text.strip() or None,
             "environment": self._session.environment,
             **self._schedule(),
-            **self._aim(),
+            **self._target_fields(),
         }
         if self._old:
             return await self._session.client.call(UpdateAutorun(autorun_id=self._old.id, **fields))
@@ -167,7 +167,7 @@ class AutorunForm(Form[Autorun]):
         except ValueError:
             raise CockpitError(Code.SCHEDULE_INVALID, f"Say when it runs: {self._when.placeholder}.") from None
 
-    def _aim(self) -> dict[str, Any]:
+    def _target_fields(self) -> dict[str, Any]:
         if target_id := self._target.value:
             return {"target_crew" if target_id in self._crew_ids else "target_task_id": target_id}
         folder = self._folder.text and self._session.resolve(self._folder.text)
@@ -223,36 +223,36 @@ class AutorunsDialog(Dialog[str]):
         keys = [("n", "new"), ("enter", "edit"), ("space", "off" if autorun.enabled else "on"), ("r", "run")]
         return [*keys, ("h", "history"), ("x", "delete"), ("esc", "close")]
 
-    def pace_of(self, key: str) -> Pace:
-        return Pace.AFTER_PAUSE if key == "space" else super().pace_of(key)
+    def timing_of(self, key: str) -> KeyTiming:
+        return KeyTiming.AFTER_PAUSE if key == "space" else super().timing_of(key)
 
     def press(self, key: str) -> bool:
         if self._is_editing:
             return True  # it was typed ahead, for the form, and must not run or delete anything
         self.show_problem("")
-        deeds = {"space": self._toggle, "r": self._run, "h": self._history, "x": self._delete}
+        handlers = {"space": self._toggle, "r": self._run, "h": self._history, "x": self._delete}
         if step := LINE_KEYS.get(key):
             self._list.scroll_lines(step)
         elif key == "n":
             self._open_form(None)
         elif key == "enter":
             self._list.accept()
-        elif key in deeds and self._selected:
-            self._act(partial(deeds[key], self._selected))
+        elif key in handlers and self._selected:
+            self._start(partial(handlers[key], self._selected))
         else:
             return super().press(key)
         return True
 
     def _open_form(self, autorun_id: str | None) -> None:
         self._is_editing = True
-        self._act(partial(self._edit, self._autoruns.get(autorun_id or "")))
+        self._start(partial(self._edit, self._autoruns.get(autorun_id or "")))
 
-    def _act(self, deed: Callable[[], Awaitable[None]]) -> None:
-        start(self.app, self._perform, deed)  # the app's, so that closing cuts no change short
+    def _start(self, handler: Callable[[], Awaitable[None]]) -> None:
+        start(self.app, self._perform, handler)  # the app's, so that closing cuts no change short
 
-    async def _perform(self, deed: Callable[[], Awaitable[None]]) -> None:
-        with self.showing_refusals():
-            await deed()
+    async def _perform(self, handler: Callable[[], Awaitable[None]]) -> None:
+        with self.showing_errors():
+            await handler()
 
     async def _follow(self) -> None:
         cursor = await self._load()
@@ -265,13 +265,13 @@ class AutorunsDialog(Dialog[str]):
         listed = await self._session.client.call(ListAutoruns())
         wanted = wanted or self._list.selected
         self._autoruns = {autorun.id: autorun for autorun in listed.autoruns}
-        self._list.offer(list(map(self._row, listed.autoruns)), instead=_NONE_YET)
+        self._list.set_choices(list(map(self._row, listed.autoruns)), placeholder=_NONE_YET)
         if wanted in (ids := list(self._autoruns)):  # by its id, as two may have one name
             self._list.move_to(ids.index(wanted))
         return listed.cursor
 
     async def _edit(self, autorun: Autorun | None) -> None:
-        saved = await AutorunForm(self._session, autorun).ask(self.app)
+        saved = await AutorunForm(self._session, autorun).open(self.app)
         self._is_editing = False
         if saved:
             await self._load(saved.id)
@@ -298,12 +298,12 @@ class AutorunsDialog(Dialog[str]):
             ]
 
         heading = f"Runs of {one_line(autorun.name, 40)}"
-        if task_id := await Chooser(heading, load, message="Choose a run to open its task.").ask(self.app):
+        if task_id := await Chooser(heading, load, message="Choose a run to open its task.").open(self.app):
             self.finish(task_id)
 
     async def _delete(self, autorun: Autorun) -> None:
         message = f"{one_line(autorun.name, 200)} and its history will be gone. Its tasks stay."
-        if await confirmation("Delete the Autorun", message, "Delete").ask(self.app):
+        if await confirmation("Delete the Autorun", message, "Delete").open(self.app):
             await self._session.client.call(DeleteAutoruns(autorun_id=autorun.id))
 
     def _row(self, autorun: Autorun) -> Choice[str]:

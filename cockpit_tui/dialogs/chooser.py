@@ -13,14 +13,14 @@ from textual.strip import Strip
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Answer, Dialog
 from cockpit_tui.rendering.painter import Painter, Part, styled
-from cockpit_tui.rendering.words import explain
+from cockpit_tui.rendering.words import error_text
 from cockpit_tui.state.cursor import ListCursor
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import Caption, LinesView
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
-MOST_LINES = 16
+MAX_LINES = 16
 NOTE_LINES = 3
 FRAME_LINES = 4  # the border, the search field and the keys
 
@@ -39,7 +39,7 @@ class ChoiceList(LinesView, Generic[Answer]):
         self._choose = choose
         self._choices: Sequence[Choice[Answer]] = ()
         self._cursor = ListCursor[Choice[Answer]](key=lambda choice: choice.label)  # over those that match the query
-        self._instead = "Loading…"
+        self._placeholder = "Loading…"
         self._query = ""
         self._label_widths: set[int] = set()  # of the choices that have a detail
         self.moved = Signal[[]]()
@@ -48,10 +48,13 @@ class ChoiceList(LinesView, Generic[Answer]):
     def selected(self) -> Answer | None:
         return choice.value if (choice := self._cursor.selected) else None
 
-    def offer(self, choices: Sequence[Choice[Answer]], instead: str = "") -> None:
-        """`instead` is shown while there is nothing to choose. The cursor stays on its label."""
+    def set_choices(self, choices: Sequence[Choice[Answer]], placeholder: str = "") -> None:
+        """`placeholder` is shown while there is nothing to choose. The cursor stays on its label."""
         before = self._cursor.selected
-        self._choices, self._instead = choices, instead or ("Nothing matches." if choices else "There are none.")
+        self._choices, self._placeholder = (
+            choices,
+            placeholder or ("Nothing matches." if choices else "There are none."),
+        )
         self._label_widths = {cell_len(choice.label) for choice in choices if choice.detail}
         self._match()
         if before:
@@ -82,11 +85,11 @@ class ChoiceList(LinesView, Generic[Answer]):
             self.accept()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return max(1, min(len(self._choices) or NOTE_LINES, MOST_LINES, viewport.height - FRAME_LINES))
+        return max(1, min(len(self._choices) or NOTE_LINES, MAX_LINES, viewport.height - FRAME_LINES))
 
     def draw(self, width: int, height: int) -> list[Strip]:
         if not self._cursor.items:
-            return self.painter.wrap(styled((self._instead, "muted")), width)
+            return self.painter.wrap(styled((self._placeholder, "muted")), width)
         return [self._draw_choice(index, width) for index in self._cursor.visible(height)]
 
     def _match(self) -> None:
@@ -146,7 +149,7 @@ class Chooser(Dialog[Answer]):
         if callable(self._choices):
             start(self, self._load, self._choices)
         else:
-            self._list.offer(self._choices)
+            self._list.set_choices(self._choices)
 
     def choose(self, value: Answer) -> None:
         self.finish(value)
@@ -156,7 +159,7 @@ class Chooser(Dialog[Answer]):
 
     def press(self, key: str) -> bool:
         self.on_text_area_changed()  # its own message may be behind this key
-        steps = {"up": -1, "down": 1, "shift+tab": -1, "tab": 1, "pageup": -MOST_LINES, "pagedown": MOST_LINES}
+        steps = {"up": -1, "down": 1, "shift+tab": -1, "tab": 1, "pageup": -MAX_LINES, "pagedown": MAX_LINES}
         if step := (steps if self._search else steps | LINE_KEYS).get(key):
             self._list.scroll_lines(step)
         elif key == "enter":
@@ -171,19 +174,19 @@ class Chooser(Dialog[Answer]):
 
     async def _load(self, load: Callable[[], Awaitable[Sequence[Choice[Answer]]]]) -> None:
         try:
-            self._list.offer(await load())
+            self._list.set_choices(await load())
         except CockpitError as error:
-            self._list.offer((), instead=explain(error))
+            self._list.set_choices((), placeholder=error_text(error))
 
     def _draw_message(self, painter: Painter, width: int) -> list[Strip]:
         return painter.wrap(styled(self._message), width)
 
 
-def confirmation(heading: str, message: str, deed: str) -> Chooser[bool]:
-    return Chooser(heading, [Choice(False, "Cancel"), Choice(True, deed)], message=message)
+def confirmation(heading: str, message: str, verb: str) -> Chooser[bool]:
+    return Chooser(heading, [Choice(False, "Cancel"), Choice(True, verb)], message=message)
 
 
-def current(is_current: bool) -> Part:
+def current_mark(is_current: bool) -> Part:
     """The aside of a choice that may be in force already."""
     return ("current", "good") if is_current else ""
 

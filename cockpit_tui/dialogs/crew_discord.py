@@ -28,18 +28,18 @@ from cockpit_server.protocol.operations.chats import ChatChange, ChatQuery
 from cockpit_server.protocol.operations.crews import GetCrew
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.text import one_line, plain
-from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current
+from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_mark
 from cockpit_tui.dialogs.form import Form, text_form
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, Part, styled
-from cockpit_tui.rendering.words import explain
+from cockpit_tui.rendering.words import error_text
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
-Deed = Callable[[], Awaitable[object]]
-Row = Choice[Deed]
+MenuHandler = Callable[[], Awaitable[object]]
+Row = Choice[MenuHandler]
 PORTAL = "https://discord.com/developers/applications"
 _NAMES = {Step.GUIDE: "Application", Step.TOKEN: "Token", Step.INVITE: "Invite", Step.OWNER: "Owner"}
 _Mode = TypeVar("_Mode", bound=Mode)
@@ -54,7 +54,7 @@ _STATES: dict[str, Part] = {
 
 
 @dataclass(frozen=True)
-class View:
+class ConnectionView:
     app: App[None]
     session: Session
     copy: Callable[[str], Awaitable[None]]  # to the clipboard
@@ -69,10 +69,10 @@ class View:
     def row(self, label: str, change: ChatChange[Result], detail: str = "") -> Row:
         return Choice(lambda: self.call(change), label, detail)
 
-    def menu(self, heading: str, rows: Sequence[Row], message: str = "") -> Deed:
+    def menu(self, heading: str, rows: Sequence[Row], message: str = "") -> MenuHandler:
         async def choose() -> None:
-            if deed := await Chooser(heading, rows, message=message).ask(self.app):
-                await deed()
+            if handler := await Chooser(heading, rows, message=message).open(self.app):
+                await handler()
 
         return choose
 
@@ -92,7 +92,7 @@ def name(text: str) -> str:
 class TokenForm(Form[chats.ConnectionDetail]):
     """The token is never on screen. A pasted one is checked at once."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: ConnectionView) -> None:
         self._view, self._token = view, ""
         self._field = _HiddenField(self)
         super().__init__("The bot's token", {"": self._field}, self._connect, "check")
@@ -119,7 +119,7 @@ class TokenForm(Form[chats.ConnectionDetail]):
         return await self._view.call(chats.ConnectChat(token=self._token))
 
     async def _cancel(self) -> None:
-        with self.showing_refusals():
+        with self.showing_errors():
             await self._view.call(chats.CancelTokenChange())
 
 
@@ -132,7 +132,7 @@ class _HiddenField(TextField):
         self._form.take(plain(text))
 
 
-def progress(view: View) -> Text:
+def progress(view: ConnectionView) -> Text:
     now = view.status.setup.step
     parts: list[Part] = []
     for step, label in _NAMES.items():
@@ -141,7 +141,7 @@ def progress(view: View) -> Text:
     return styled(*parts[:-1])
 
 
-def advice(view: View) -> list[Text]:
+def advice(view: ConnectionView) -> list[Text]:
     status = view.status
     bot = (name(status.account or "the bot"), "strong")
     if status.setup.step <= Step.TOKEN:
@@ -158,7 +158,7 @@ def advice(view: View) -> list[Text]:
     return [styled("Send ", bot, " a direct message in Discord, so that it learns who you are.")]
 
 
-def _setup_rows(view: View) -> list[Row]:
+def _setup_rows(view: ConnectionView) -> list[Row]:
     """The first does no harm, since the rows change under the cursor."""
     status = view.status
     own: list[Row]
@@ -180,18 +180,18 @@ def _setup_rows(view: View) -> list[Row]:
     return [*own, *([redo_row(view)] if status.setup.step > Step.TOKEN else []), leaving]
 
 
-def token_row(view: View, label: str) -> Row:
-    return Choice(lambda: TokenForm(view).ask(view.app), label)
+def token_row(view: ConnectionView, label: str) -> Row:
+    return Choice(lambda: TokenForm(view).open(view.app), label)
 
 
-def invite_row(view: View) -> Row:
+def invite_row(view: ConnectionView) -> Row:
     async def copy_invite() -> str:
         return await _copy(view, (await view.call(chats.GetInviteUrl())).url)
 
     return Choice(copy_invite, "Copy the invite address")
 
 
-def redo_row(view: View) -> Row:
+def redo_row(view: ConnectionView) -> Row:
     state = view.status.setup
     steps = [step for step in _NAMES if step < state.step or state.finished]
     choices = [CANCEL, *(view.row(_NAMES[step], chats.RedoSetup(step=step)) for step in steps)]
@@ -200,23 +200,23 @@ def redo_row(view: View) -> Row:
     )
 
 
-def disconnect_row(view: View) -> Row:
+def disconnect_row(view: ConnectionView) -> Row:
     choices = [CANCEL, view.row("Disconnect", chats.DisconnectChat())]
     return Choice(view.menu("Disconnect", choices, "This deletes the token, the people and the places."), "Disconnect")
 
 
-async def _keep_token(view: View) -> None:
+async def _keep_token(view: ConnectionView) -> None:
     for _ in range(view.status.setup.step, Step.INVITE):
         await view.call(chats.AdvanceSetup())
 
 
-async def _copy(view: View, address: str) -> str:
+async def _copy(view: ConnectionView, address: str) -> str:
     """No browser is opened: it could be one in the terminal, which would take over the screen."""
     await view.copy(address)
     return f"Copied. Open it in a browser:\n{address}"
 
 
-def _connection_rows(view: View) -> list[Row]:
+def _connection_rows(view: ConnectionView) -> list[Row]:
     settings, places = view.settings, view.settings.places
     direct = _modes(view, places.dm, lambda mode: chats.SetDirectMode(mode=mode), "all", "off")
     other = _modes(view, places.other, lambda mode: chats.SetOtherMode(mode=mode), "mention", "off")
@@ -228,9 +228,9 @@ def _connection_rows(view: View) -> list[Row]:
             Choice(view.menu("Let in", _additions(view, None)), "+ Let somebody in"),
         ],
         "Places": [
-            Choice(view.menu("Direct messages", direct), "Direct messages", aside=_heard(places.dm)),
+            Choice(view.menu("Direct messages", direct), "Direct messages", aside=_mode_label(places.dm)),
             *(_channel(view, channel) for channel in places.channels),
-            Choice(view.menu("Other channels", other), "Other channels", aside=_heard(places.other)),
+            Choice(view.menu("Other channels", other), "Other channels", aside=_mode_label(places.other)),
             Choice(partial(_add_channel, view), "+ List a channel"),
         ],
         "Bot": [Choice(view.menu("The bot", [*connection, disconnect_row(view)]), "Invite, token, set-up")],
@@ -242,7 +242,7 @@ def _connection_rows(view: View) -> list[Row]:
     ]
 
 
-def _pending(view: View, pending: Pending) -> Row:
+def _pending(view: ConnectionView, pending: Pending) -> Row:
     choices = [
         CANCEL,
         view.row("Approve", chats.ApprovePending(user_id=pending.id), "their next message reaches the Crew"),
@@ -252,7 +252,7 @@ def _pending(view: View, pending: Pending) -> Row:
     return Choice(view.menu(name(pending.name), choices, message), name(pending.name), pending.id, ("waits", "waiting"))
 
 
-def _person(view: View, person: Person) -> Row:
+def _person(view: ConnectionView, person: Person) -> Row:
     is_owner = person.id in view.settings.owner_ids
     choices = [CANCEL, view.row("Remove", chats.RemovePerson(id=person.id))]
     if person.kind == "user":
@@ -264,7 +264,7 @@ def _person(view: View, person: Person) -> Row:
     )
 
 
-def _channel(view: View, channel: Channel) -> Row:
+def _channel(view: ConnectionView, channel: Channel) -> Row:
     def change(mode: Mode) -> chats.SetChannel:
         return chats.SetChannel(channel_id=channel.id, mode=mode)
 
@@ -278,29 +278,31 @@ def _channel(view: View, channel: Channel) -> Row:
         ),
         view.row("Take off the list", chats.RemoveChannel(channel_id=channel.id), "it then counts as any other"),
     ]
-    return Choice(view.menu(label, choices), label, f"also {', '.join(guests)}" * bool(guests), _heard(channel.mode))
+    return Choice(
+        view.menu(label, choices), label, f"also {', '.join(guests)}" * bool(guests), _mode_label(channel.mode)
+    )
 
 
 def _modes(
-    view: View, now: _Mode, change: Callable[[_Mode], chats.ChatChange[chats.ConnectionDetail]], *modes: _Mode
+    view: ConnectionView, now: _Mode, change: Callable[[_Mode], chats.ChatChange[chats.ConnectionDetail]], *modes: _Mode
 ) -> list[Row]:
     """The one in force comes first."""
     return [
-        Choice(partial(view.call, change(mode)), _MODES[mode].capitalize(), aside=current(mode == now))
+        Choice(partial(view.call, change(mode)), _MODES[mode].capitalize(), aside=current_mark(mode == now))
         for mode in sorted(modes, key=lambda mode: mode != now)
     ]
 
 
-def _heard(mode: Mode) -> tuple[str, str]:
+def _mode_label(mode: Mode) -> tuple[str, str]:
     return _MODES[mode], "muted" if mode == "off" else "accent"
 
 
-def _additions(view: View, channel_id: str | None) -> list[Row]:
+def _additions(view: ConnectionView, channel_id: str | None) -> list[Row]:
     async def by_id(kind: PersonKind, heading: str) -> None:
         async def checked(text: str) -> chats.AddPerson:
             return chats.AddPerson(id=text, kind=kind, channel_id=channel_id)
 
-        if addition := await text_form(heading, "add", checked, multiline=False).ask(view.app):
+        if addition := await text_form(heading, "add", checked, multiline=False).open(view.app):
             await _add(view, addition)
 
     async def by_role() -> None:
@@ -314,34 +316,34 @@ def _additions(view: View, channel_id: str | None) -> list[Row]:
     ]
 
 
-async def _add(view: View, addition: chats.AddPerson) -> None:
+async def _add(view: ConnectionView, addition: chats.AddPerson) -> None:
     try:
         await view.call(addition)
     except CockpitError as error:
         if error.code != Code.AUDIENCE_CONFIRMATION_REQUIRED:
             raise
         warning = plain(error.message).partition(" To go ahead")[0]
-        if await confirmation("Let them all in?", warning, "Let them in").ask(view.app):
+        if await confirmation("Let them all in?", warning, "Let them in").open(view.app):
             await view.call(addition.model_copy(update={"confirm": True}))
 
 
-async def _add_channel(view: View) -> None:
+async def _add_channel(view: ConnectionView) -> None:
     listed = {channel.id for channel in view.settings.places.channels}
     channels = [channel for channel in (await view.call(chats.ListChannels())).channels if channel.id not in listed]
     if channel := await _pick(view, "Channels", "#", channels):
         await view.call(chats.SetChannel(channel_id=channel.id, mode="mention"))
 
 
-async def _pick(view: View, heading: str, sign: str, things: Sequence[Listed]) -> Listed | None:
+async def _pick(view: ConnectionView, heading: str, sign: str, things: Sequence[Listed]) -> Listed | None:
     choices = [Choice(thing, sign + name(thing.name), name(thing.workspace)) for thing in things]
-    return await Chooser(heading, choices, search_hint=f"Search {heading.lower()}").ask(view.app)
+    return await Chooser(heading, choices, search_hint=f"Search {heading.lower()}").open(view.app)
 
 
-class ChatDialog(Chooser[Deed]):
+class DiscordDialog(Chooser[MenuHandler]):
     def __init__(self, session: Session, crew_id: str, crew_name: str, copy: Callable[[str], Awaitable[None]]) -> None:
         super().__init__(f"{name(crew_name)} on Discord", ())
         self._session, self._crew_id, self._copy = session, crew_id, copy
-        self._view: View | None = None
+        self._view: ConnectionView | None = None
         self._note: Part = ""  # how the last choice went
         self._head = Caption(self._draw_head, classes="message")
 
@@ -351,7 +353,7 @@ class ChatDialog(Chooser[Deed]):
 
     def on_mount(self) -> None:
         self._session.board.changed.subscribe(self._follow)
-        start(self, self._read, slot="read")
+        start(self, self._read, group="read")
 
     def on_unmount(self) -> None:
         self._session.board.changed.unsubscribe(self._follow)
@@ -359,40 +361,40 @@ class ChatDialog(Chooser[Deed]):
     def usable_keys(self) -> list[tuple[str, str]]:
         return [("enter", "choose"), ("↑ ↓", "move"), ("esc", "close")]
 
-    def choose(self, value: Deed) -> None:
+    def choose(self, value: MenuHandler) -> None:
         start(self.app, self._perform, value)  # the app's, so that closing this cuts no change short
 
     def _follow(self, change: Change) -> None:
         is_ours = isinstance(change, CrewChanged) and change.crew_id == self._crew_id
         if is_ours or isinstance(change, Snapshot):
-            start(self, self._read, slot="read")
+            start(self, self._read, group="read")
 
-    async def _perform(self, deed: Deed) -> None:
+    async def _perform(self, handler: MenuHandler) -> None:
         self._show("")
         try:
-            if isinstance(note := await deed(), str):
+            if isinstance(note := await handler(), str):
                 self._show((note, "muted"))
         except CockpitError as error:
-            self._show((f"✗ {explain(error)}", "bad"))
+            self._show((f"✗ {error_text(error)}", "bad"))
         if self.is_attached:
-            start(self, self._read, slot="read")
+            start(self, self._read, group="read")
 
     async def _read(self) -> None:
         try:
             detail = await self._session.client.call(GetCrew(crew=self._crew_id))
         except CockpitError as error:
-            self._list.offer((), instead=explain(error))
+            self._list.set_choices((), placeholder=error_text(error))
             return
         if not detail.crew.connections:
             self._view = None
-            self._list.offer((), instead="It is disconnected.")
+            self._list.set_choices((), placeholder="It is disconnected.")
         else:
             settings = ConnectionSettings.model_validate(detail.crew.connections[0])
             status = ConnectionStatus.model_validate(detail.status.connections[0])
             if self._view and self._view.status.setup != status.setup:
                 self._note = ""
-            self._view = View(self.app, self._session, self._copy, self._crew_id, settings, status)
-            self._list.offer((_connection_rows if status.setup.finished else _setup_rows)(self._view))
+            self._view = ConnectionView(self.app, self._session, self._copy, self._crew_id, settings, status)
+            self._list.set_choices((_connection_rows if status.setup.finished else _setup_rows)(self._view))
         self._show(self._note)
 
     def _show(self, note: Part) -> None:

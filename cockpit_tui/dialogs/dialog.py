@@ -13,9 +13,9 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import refusing_invalid
-from cockpit_tui.actions.keymap import Pace
+from cockpit_tui.actions.keymap import KeyTiming
 from cockpit_tui.rendering.painter import Painter, styled
-from cockpit_tui.rendering.words import explain, hints_that_fit
+from cockpit_tui.rendering.words import error_text, hints_that_fit
 from cockpit_tui.widgets.lines import Caption, set_titles
 from cockpit_tui.widgets.text_field import TextField
 
@@ -52,9 +52,9 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
     def usable_keys(self) -> list[tuple[str, str]]:
         return [("esc", "close")]
 
-    def pace_of(self, key: str) -> Pace:
+    def timing_of(self, key: str) -> KeyTiming:
         """Of a character, while there is no text field."""
-        return Pace.AT_ONCE if key in LINE_KEYS or key == "space" else Pace.AFTER_PAUSE
+        return KeyTiming.IMMEDIATE if key in LINE_KEYS or key == "space" else KeyTiming.AFTER_PAUSE
 
     def show_waiting(self, note: Text | None) -> None:
         """What becomes of the latest keys. It takes the place of the usable ones."""
@@ -72,7 +72,7 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
     def on_mount(self) -> None:
         self.call_next(self.is_ready.set)
 
-    async def ask(self, app: App[None]) -> Answer | None:
+    async def open(self, app: App[None]) -> Answer | None:
         """None if the person cancels."""
         app.push_screen(self)
         return await self._answer
@@ -83,12 +83,12 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
             self._answer.set_result(answer)
 
     @contextmanager
-    def showing_refusals(self) -> Iterator[None]:
+    def showing_errors(self) -> Iterator[None]:
         try:
             with refusing_invalid(Code.INVALID_REQUEST):
                 yield
         except CockpitError as error:
-            self.show_problem(explain(error))
+            self.show_problem(error_text(error))
 
     def show_problem(self, problem: str) -> None:
         self._problem = problem

@@ -12,8 +12,8 @@ from cockpit_server.protocol.folder_trust import ConfigurationItem, FolderReview
 from cockpit_server.protocol.operations.folder_trust import DeclineFolder, ListTrustQuestions, TrustFolder
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.text import visible
-from cockpit_tui.dialogs.text_dialog import Sheet, SheetLines
-from cockpit_tui.rendering.blocks import GAP, Indented, Passage, code
+from cockpit_tui.dialogs.text_dialog import ScrollingText, TextDialog
+from cockpit_tui.rendering.blocks import GAP, Indented, WrappedText, code
 from cockpit_tui.rendering.painter import Block, Painter, Part, styled
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
@@ -28,12 +28,12 @@ _OPENINGS = {
 
 
 async def ask_about_trust(
-    session: Session, create: CreateTask, ask: Callable[["TrustSheet"], Awaitable[bool | None]]
+    session: Session, create: CreateTask, open_dialog: Callable[["TrustDialog"], Awaitable[bool | None]]
 ) -> None:
     """Before a task is created. It raises if the person cancels, so that the prompt goes back to where it was."""
     questions = ListTrustQuestions(task=create)
     for review in (await session.client.call(questions)).reviews:
-        is_trusted = await ask(TrustSheet(session, review, "Start without", "Trust and start"))
+        is_trusted = await open_dialog(TrustDialog(session, review, "Start without", "Trust and start"))
         if is_trusted is None:
             raise CockpitError(Code.FOLDER_NOT_TRUSTED, "Nothing was started, and your prompt is kept.")
         decision = TrustFolder if is_trusted else DeclineFolder
@@ -44,11 +44,11 @@ async def ask_about_trust(
         except CockpitError as error:
             if error.code != Code.CONFIGURATION_CHANGED:
                 raise
-            await ask_about_trust(session, create, ask)
+            await ask_about_trust(session, create, open_dialog)
             return
 
 
-class _Listing(SheetLines):
+class _Listing(ScrollingText):
     has_shown_end = False
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -61,11 +61,11 @@ class _Listing(SheetLines):
         return lines
 
 
-class TrustSheet(Sheet[bool]):
+class TrustDialog(TextDialog[bool]):
     """It can open while a person types. So no character means anything in it, and enter nothing before an arrow."""
 
     SCOPED_CSS = False  # the size is a class of the app
-    DEFAULT_CSS = "TrustSheet .choices { margin-top: 1; } .-small TrustSheet .choices { margin: 0; }"
+    DEFAULT_CSS = "TrustDialog .choices { margin-top: 1; } .-small TrustDialog .choices { margin: 0; }"
 
     def __init__(self, session: Session, review: FolderReview, refusing: str, trusting: str) -> None:
         super().__init__("Folder trust" if review.state is TrustState.TRUSTED else "Trust this folder?")
@@ -88,14 +88,14 @@ class TrustSheet(Sheet[bool]):
         lines = painter.wrap(opening, width)
         blocks: list[Block] = []
         for file, items in groupby((item for item in shown if _has_details(item)), lambda item: item.file):
-            blocks += [GAP, Passage(visible(self._shorten(file)), "accent")]
+            blocks += [GAP, WrappedText(visible(self._shorten(file)), "accent")]
             blocks += [block for item in items for block in _blocks(item)]
         if files := [item for item in shown if not _has_details(item)]:
-            blocks += [GAP, Passage("Scripts and other files", "accent")]
-            blocks += [Passage(visible(self._shorten(item.file)), "", "  ", "    ") for item in files]
+            blocks += [GAP, WrappedText("Scripts and other files", "accent")]
+            blocks += [WrappedText(visible(self._shorten(item.file)), "", "  ", "    ") for item in files]
         remarks = [f"Unchanged, and not shown: {len(review.items) - len(shown)} more."] * (shown != review.items)
         remarks += [f"{agent} never loads it: you distrust the folder there." for agent in review.distrusted_in]
-        blocks += [GAP, *(Passage(remark, "muted") for remark in remarks)] if remarks else []
+        blocks += [GAP, *(WrappedText(remark, "muted") for remark in remarks)] if remarks else []
         return lines + [line for block in blocks for line in painter.block(block, width)]
 
     def usable_keys(self) -> list[tuple[str, str]]:
@@ -133,10 +133,10 @@ def _has_details(item: ConfigurationItem) -> bool:
 
 def _blocks(item: ConfigurationItem) -> Iterator[Block]:
     if item.kind == "allow rule":
-        yield Passage(visible(item.detail), "", ("  allows ", "muted"), " " * 9)
+        yield WrappedText(visible(item.detail), "", ("  allows ", "muted"), " " * 9)
         return
     lead = f"  {item.kind} "
-    yield Passage(visible(item.name), "", (lead, "muted"), " " * len(lead))
+    yield WrappedText(visible(item.name), "", (lead, "muted"), " " * len(lead))
     if item.detail:
         is_command = item.kind in _COMMANDS
         lines = code(visible(item.detail), "bash" if is_command else "", ("$ " if is_command else "  ", "waiting"))

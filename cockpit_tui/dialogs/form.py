@@ -23,13 +23,13 @@ class Selector(LinesView, can_focus=True):
     def __init__(self, options: Sequence[Option], value: str | None = None) -> None:
         super().__init__()
         self.changed = Signal[[]]()  # by the person
-        self.offer(options, value)
+        self.set_choices(options, value)
 
     @property
     def value(self) -> str | None:
         return self._options[self._index].value
 
-    def offer(self, options: Sequence[Option], value: str | None = None) -> None:
+    def set_choices(self, options: Sequence[Option], value: str | None = None) -> None:
         """Show `value` if it is among the options, else the first."""
         self._options, self._index = options, 0
         self.show(value)
@@ -58,13 +58,13 @@ Field = TextField | Selector
 
 class Form(Dialog[Answer]):
     def __init__(
-        self, heading: str, fields: Mapping[str, Field], submit: Callable[[], Awaitable[Answer]], deed: str
+        self, heading: str, fields: Mapping[str, Field], submit: Callable[[], Awaitable[Answer]], verb: str
     ) -> None:
-        """`fields` are by label; a lone one needs none. `deed` says in a word what submitting does."""
+        """`fields` are by label; a lone one needs none. `verb` says in a word what submitting does."""
         super().__init__(heading)
         self._fields = fields
         self._submit = submit
-        self._deed = deed
+        self._verb = verb
         self._rows = {field: Horizontal(classes="row") for field in fields.values()}
         self._current = next(iter(fields.values()))
         self._is_submitting = False
@@ -103,7 +103,7 @@ class Form(Dialog[Answer]):
     def usable_keys(self) -> list[tuple[str, str]]:
         if self._is_submitting:
             return [("…", "working"), ("esc", "close")]
-        keys = [("enter", self._deed), *([("tab", "next")] if len(self._fields) > 1 else [])]
+        keys = [("enter", self._verb), *([("tab", "next")] if len(self._fields) > 1 else [])]
         if isinstance(self._current, Selector):
             keys.append(("← →", "change"))
         elif self._current.multiline:
@@ -136,14 +136,14 @@ class Form(Dialog[Answer]):
 
     async def _try_submit(self) -> None:
         self.show_problem("")
-        with self.showing_refusals():
+        with self.showing_errors():
             self.finish(await self._submit())
             return
         self._is_submitting = False
 
 
 def text_form(
-    heading: str, deed: str, submit: Callable[[str], Awaitable[Answer]], text: str = "", *, multiline: bool = True
+    heading: str, verb: str, submit: Callable[[str], Awaitable[Answer]], text: str = "", *, multiline: bool = True
 ) -> Form[Answer]:
     field = TextField(text, multiline=multiline)
-    return Form(heading, {"": field}, lambda: submit(field.text), deed)
+    return Form(heading, {"": field}, lambda: submit(field.text), verb)

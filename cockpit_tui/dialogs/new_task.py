@@ -15,7 +15,7 @@ from cockpit_server.protocol.operations.specialists import Delegate, ListProfile
 from cockpit_server.protocol.specialists import Profile
 from cockpit_server.protocol.studio import MASTER, StudioKind
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.dialogs.folder_trust import TrustSheet, ask_about_trust
+from cockpit_tui.dialogs.folder_trust import TrustDialog, ask_about_trust
 from cockpit_tui.dialogs.form import Field, Form, Option, Selector
 from cockpit_tui.rendering.status import MODE_MEANINGS, state_of
 from cockpit_tui.state.session import Session
@@ -34,7 +34,7 @@ _LAST_AGENT: WeakKeyDictionary[Session, str] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
-class Place:
+class WorkLocation:
     label: str
     detail: str = ""
     folder: str | None = None  # what the Folder field starts with; None where Cockpit provides the folder
@@ -42,20 +42,20 @@ class Place:
     host: str | None = None
 
 
-def places_here(session: Session, directory: str) -> list[Place]:
+def _folder_locations(session: Session, directory: str) -> list[WorkLocation]:
     projects = (
-        Place(project.name, "a project", session.shorten(project.folders[0]), {"project": project.id})
+        WorkLocation(project.name, "a project", session.shorten(project.folders[0]), {"project": project.id})
         for project in session.board.projects.values()
     )
-    return [Place("a folder", folder=session.shorten(directory)), *projects]
+    return [WorkLocation("a folder", folder=session.shorten(directory)), *projects]
 
 
-def other_places(session: Session) -> list[Place]:
+def _other_locations(session: Session) -> list[WorkLocation]:
     return [
-        *(Place(host, "another machine", folder="", host=host) for host in session.hosts.online),
-        Place("the Master's folder", "to help run your other tasks", fields={"directory": MASTER}),
-        Place("a model Studio", "to make a 3D model", fields={"studio": StudioKind.MODEL}),
-        Place("a picture book Studio", "to make a picture book", fields={"studio": StudioKind.PICTUREBOOK}),
+        *(WorkLocation(host, "another machine", folder="", host=host) for host in session.hosts.online),
+        WorkLocation("the Master's folder", "to help run your other tasks", fields={"directory": MASTER}),
+        WorkLocation("a model Studio", "to make a 3D model", fields={"studio": StudioKind.MODEL}),
+        WorkLocation("a picture book Studio", "to make a picture book", fields={"studio": StudioKind.PICTUREBOOK}),
     ]
 
 
@@ -70,7 +70,7 @@ class _AgentSelector(Selector):
             super().cycle(step)
 
 
-def _usual_agent(session: Session) -> object:
+def _default_agent(session: Session) -> object:
     """The one that was last started from this form; else the default; else that of the owner's newest task."""
     own = (
         task
@@ -94,8 +94,8 @@ class NewTaskForm(Form[Task]):
         self._agents: dict[str | None, AgentInfo] = {}
         self._models: dict[str | None, ModelChoice] = {}
         self._profiles: dict[str | None, Profile] = {}
-        self._places = places_here(session, source.directory if source else str(session.directory))
-        self._places += [] if source else other_places(session)
+        self._locations = _folder_locations(session, source.directory if source else str(session.directory))
+        self._locations += [] if source else _other_locations(session)
         self._agents_host: str | None = None
         self._written_for_agent = ""  # the prompt, as it was when Terminal was chosen
 
@@ -103,8 +103,8 @@ class NewTaskForm(Form[Task]):
         self._agent = _AgentSelector(self.prompt)
         self._specialist = Selector([_NO_SPECIALIST])
         self._interface = Selector([_DEFAULT])
-        self._where = Selector([Option(str(index), it.label, it.detail) for index, it in enumerate(self._places)])
-        self._folder = TextField(self._place.folder or "", placeholder=_NO_FOLDER, multiline=False)
+        self._where = Selector([Option(str(index), it.label, it.detail) for index, it in enumerate(self._locations)])
+        self._folder = TextField(self._location.folder or "", placeholder=_NO_FOLDER, multiline=False)
         self._worktree = Selector(_WORKTREE, "" if session.board.settings.get(WORKTREE_SETTING) else None)
         self._mode = Selector([_DEFAULT])
         self._model = Selector([_DEFAULT])
@@ -128,12 +128,12 @@ class NewTaskForm(Form[Task]):
             "Changes": self._changes,
         }
         super().__init__(f"Branch from {source.name}" if source else "New task", fields, self._create, "start")
-        self.show_field(self._where, len(self._places) > 1)
+        self.show_field(self._where, len(self._locations) > 1)
         self._ask_for_context(False)
         self._agent.changed.subscribe(self._fit_agent)
         self._interface.changed.subscribe(self._fit_fields)
         self._specialist.changed.subscribe(self._fit_specialist)
-        self._where.changed.subscribe(self._fit_place)
+        self._where.changed.subscribe(self._fit_location)
         self._model.changed.subscribe(self._fit_model)
 
     @property
@@ -145,20 +145,20 @@ class NewTaskForm(Form[Task]):
         return self._chosen is not None and Capability.COMMAND in self._chosen.capabilities
 
     @property
-    def _place(self) -> Place:
-        return self._places[int(self._where.value or 0)]
+    def _location(self) -> WorkLocation:
+        return self._locations[int(self._where.value or 0)]
 
     @property
     def _client(self) -> Client:
-        return self._session.hosts.client_of(self._place.host)
+        return self._session.hosts.client_of(self._location.host)
 
     @property
     def _directory(self) -> str | None:
         typed = self._folder.text
-        return self._session.resolve(typed) if typed and not self._place.host else typed or None
+        return self._session.resolve(typed) if typed and not self._location.host else typed or None
 
     def on_mount(self) -> None:
-        start(self, self._load_agents, slot="agents")
+        start(self, self._load_agents, group="agents")
 
     def usable_keys(self) -> list[tuple[str, str]]:
         return [*super().usable_keys(), *([(self._crew_key, "new Crew")] if self._crew_key else [])]
@@ -173,57 +173,57 @@ class NewTaskForm(Form[Task]):
     def entered(self, field: Field) -> None:
         # Listing models or accounts starts the agent for a moment, so it waits until somebody looks.
         if field is self._model and self._chosen and not self._models:
-            self._model.offer([Option(None, "default", "loading the others…")])
-            start(self, self._load_models, self._chosen, slot="models")
+            self._model.set_choices([Option(None, "default", "loading the others…")])
+            start(self, self._load_models, self._chosen, group="models")
         elif field is self._account and self._chosen and self._account.value is None:
-            start(self, self._load_accounts, self._chosen, slot="accounts")
+            start(self, self._load_accounts, self._chosen, group="accounts")
         elif field is self._specialist:
-            start(self, self._load_profiles, slot="profiles")  # each folder has its own
+            start(self, self._load_profiles, group="profiles")  # each folder has its own
 
     async def _load_agents(self) -> None:
         settings = self._session.board.settings
-        with self.showing_refusals():
+        with self.showing_errors():
             agents = await self._client.call(ListAgents(environment=self._session.environment))
             self._agents = {agent.agent_type: agent for agent in agents}
-            default = self._agent.value or (self._source.agent_type if self._source else _usual_agent(self._session))
+            default = self._agent.value or (self._source.agent_type if self._source else _default_agent(self._session))
             options = [
                 Option(agent.agent_type, agent.label, "" if agent.installed else f"not found: {agent.install_hint}")
                 for agent in agents
                 if agent.installed or agent.agent_type == default
             ]
             routing = [_ROUTED] if settings.get("smartRouting.model") and not self._source else []
-            self._agent.offer([*options, *routing], str(default))
+            self._agent.set_choices([*options, *routing], str(default))
             self._fit_agent()
 
     async def _load_models(self, agent: AgentInfo) -> None:
-        with self.showing_refusals():
+        with self.showing_errors():
             listing = ListModels(agent_type=agent.agent_type, environment=self._session.environment)
             self._models = {model.id: model for model in await self._client.call(listing)}
-        self._model.offer([_DEFAULT, *(Option(m.id, m.label, m.description) for m in self._models.values())])
+        self._model.set_choices([_DEFAULT, *(Option(m.id, m.label, m.description) for m in self._models.values())])
 
     async def _load_accounts(self, agent: AgentInfo) -> None:
-        with self.showing_refusals():
+        with self.showing_errors():
             listing = ListAccounts(agent_type=agent.agent_type, environment=self._session.environment)
             accounts = (await self._client.call(listing)).accounts
-            self._account.offer([_ANY_ACCOUNT, *(Option(it.name, it.name, state_of(it)) for it in accounts)])
+            self._account.set_choices([_ANY_ACCOUNT, *(Option(it.name, it.name, state_of(it)) for it in accounts)])
 
     async def _load_profiles(self) -> None:
-        with self.showing_refusals():
+        with self.showing_errors():
             listing = ListProfiles(folder=self._directory, environment=self._session.environment)
             self._profiles = {it.name: it for it in (await self._session.client.call(listing)).profiles}
             options = (Option(it.name, it.name, it.description) for it in self._profiles.values())
-            self._specialist.offer([_NO_SPECIALIST, *options], self._specialist.value)
+            self._specialist.set_choices([_NO_SPECIALIST, *options], self._specialist.value)
 
     def _fit_agent(self) -> None:
         for slot in ("models", "accounts"):
             self.workers.cancel_group(self, slot)
         self._models = {}
-        self._model.offer([_DEFAULT])
-        self._account.offer([_ANY_ACCOUNT])
+        self._model.set_choices([_DEFAULT])
+        self._account.set_choices([_ANY_ACCOUNT])
         if agent := self._chosen:
-            self._interface.offer([Option(mode, mode, _INTERFACES[mode]) for mode in agent.ui_modes])
+            self._interface.set_choices([Option(mode, mode, _INTERFACES[mode]) for mode in agent.ui_modes])
             modes = [Option(mode, mode, MODE_MEANINGS[mode]) for mode in agent.approval_modes]
-            self._mode.offer(modes or [_DEFAULT], agent.default_approval_mode)
+            self._mode.set_choices(modes or [_DEFAULT], agent.default_approval_mode)
         self._written_for_agent = self.prompt.text.strip() if self._runs_command else ""
         self.prompt.placeholder = "A command, or nothing for a shell" if self._runs_command else "What should it do?"
         self._fit_fields()
@@ -233,8 +233,8 @@ class NewTaskForm(Form[Task]):
         """Only what the agent can do is shown, and only what is shown is sent."""
         agent = self._chosen
         is_visual = agent is not None and self._interface.value == UiMode.VISUAL
-        has_folder = self._place.folder is not None
-        is_in_folder_here = has_folder and not self._place.host
+        has_folder = self._location.folder is not None
+        is_in_folder_here = has_folder and not self._location.host
         self.show_field(self._folder, has_folder)
         self.show_field(self._worktree, has_folder)
         self.show_field(self._interface, agent is not None and len(agent.ui_modes) > 1 and not self._source)
@@ -255,22 +255,24 @@ class NewTaskForm(Form[Task]):
         for text_field in (self._context_note, self._changes):
             self.show_field(text_field, is_needed)
 
-    def _fit_place(self) -> None:
-        place = self._place
-        self._folder.set_text(place.folder or "")
-        self._folder.placeholder = f"a full path on {place.host}, or else {_NO_FOLDER}" if place.host else _NO_FOLDER
+    def _fit_location(self) -> None:
+        location = self._location
+        self._folder.set_text(location.folder or "")
+        self._folder.placeholder = (
+            f"a full path on {location.host}, or else {_NO_FOLDER}" if location.host else _NO_FOLDER
+        )
         self._fit_fields()
-        if place.host != self._agents_host:  # each machine has its own agents
-            self._agents_host = place.host
-            start(self, self._load_agents, slot="agents")
+        if location.host != self._agents_host:  # each machine has its own agents
+            self._agents_host = location.host
+            start(self, self._load_agents, group="agents")
 
     def _fit_model(self) -> None:
         offered = self._models.get(self._model.value) or self._chosen
         efforts = [Option(effort, effort) for effort in (offered.efforts if offered else [])]
-        self._effort.offer([_DEFAULT, *efforts], self._effort.value)
+        self._effort.set_choices([_DEFAULT, *efforts], self._effort.value)
 
     async def _create(self) -> Task:
-        session, prompt, place = self._session, self.prompt.text, self._place
+        session, prompt, location = self._session, self.prompt.text, self._location
         if self._written_for_agent and self._written_for_agent in prompt:
             self._written_for_agent = ""
             raise CockpitError(
@@ -289,23 +291,23 @@ class NewTaskForm(Form[Task]):
             branch_from=self._source.id if self._source else None,
             account=self.shown_value(self._account),
             environment=session.environment,
-            **{"directory": self._directory, **place.fields},
+            **{"directory": self._directory, **location.fields},
         )
         wants_worktree = self._worktree.value is not None
         if wants_worktree != bool(session.board.settings.get(WORKTREE_SETTING)):
             await session.client.call(SetSetting(key=WORKTREE_SETTING, value=wants_worktree))
-        if not place.host:
-            await ask_about_trust(session, create, self._ask_above)
+        if not location.host:
+            await ask_about_trust(session, create, self._open_above)
         if self._agent.value is not None and not (self._runs_command or self._source):
             _LAST_AGENT[session] = self._agent.value
         if profile := self.shown_value(self._specialist):
             return await self._delegate(profile, create)
-        task = await session.outbox.create(create, session.hosts.client_of(place.host))
-        return session.hosts.adopt(task, place.host) if place.host else task
+        task = await session.outbox.create(create, session.hosts.client_of(location.host))
+        return session.hosts.adopt(task, location.host) if location.host else task
 
-    async def _ask_above(self, sheet: TrustSheet) -> bool | None:
+    async def _open_above(self, dialog: TrustDialog) -> bool | None:
         """The form may have been closed while the server looked."""
-        return None if self._answer.done() else await sheet.ask(self.app)
+        return None if self._answer.done() else await dialog.open(self.app)
 
     async def _delegate(self, profile: str, create: CreateTask) -> Task:
         delegate = Delegate(

@@ -13,25 +13,25 @@ from cockpit_server.protocol.operations.rules import AddedRules, AddRules, Cover
 from cockpit_server.protocol.requests import Resolution
 from cockpit_server.protocol.rules import Effect, Terms
 from cockpit_server.protocol.text import one_line, visible
-from cockpit_tui.actions.keymap import Pace
+from cockpit_tui.actions.keymap import KeyTiming
 from cockpit_tui.dialogs.chooser import Choice
 from cockpit_tui.dialogs.form import Field, Form, Selector
-from cockpit_tui.dialogs.text_dialog import Sheet
+from cockpit_tui.dialogs.text_dialog import TextDialog
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
-from cockpit_tui.rendering.requests import Section, card_of, gist
+from cockpit_tui.rendering.requests import Section, brief, card_of
 from cockpit_tui.rendering.words import counted
 from cockpit_tui.state.session import Session
-from cockpit_tui.state.tasks import Pending
+from cockpit_tui.state.tasks import PendingRequest
 from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
-PAUSE_SECONDS = 0.15  # in typing, before the server is asked
+DEBOUNCE_SECONDS = 0.15  # in typing, before the server is asked
 LISTED_REQUESTS = 3
 NAME_CHARACTERS = 30
 _MEANINGS = {Effect.ALLOW: "without asking", Effect.DENY: "without asking", Effect.ASK: "whatever other rules allow"}
 _EXACTLY = "exactly"
-_REACHES = [Choice[str | None](_EXACTLY, "exactly this"), Choice[str | None](None, "all that begins with this")]
+_MATCH_MODES = [Choice[str | None](_EXACTLY, "exactly this"), Choice[str | None](None, "all that begins with this")]
 
 
 class RuleForm(Form[AddedRules]):
@@ -49,11 +49,11 @@ class RuleForm(Form[AddedRules]):
             what = TextField(terms.command or terms.tool or "", placeholder="no rule", multiline=False)
             where = TextField(session.shorten(terms.folder or ""), placeholder="anywhere", multiline=False)
             number = f" {index}" * (len(draft.rules) > 1)
-            reach = Selector(_REACHES, _EXACTLY if terms.exact else None)
-            reach.changed.subscribe(self.on_text_area_changed)
+            match_mode = Selector(_MATCH_MODES, _EXACTLY if terms.exact else None)
+            match_mode.changed.subscribe(self.on_text_area_changed)
             fields |= {("Command" if terms.command else "Tool") + number: what}
-            fields |= {f"Covers{number}": reach, f"Folder{number}": where}
-            self._parts.append((what, reach, where))
+            fields |= {f"Covers{number}": match_mode, f"Folder{number}": where}
+            self._parts.append((what, match_mode, where))
         super().__init__("New rule" if len(draft.rules) == 1 else "New rules", fields, self._save, "save")
         self._shown: tuple[list[Terms], Coverage] | None = None
         self._coverage = Caption(self._draw_coverage, classes="coverage")
@@ -67,35 +67,35 @@ class RuleForm(Form[AddedRules]):
         self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:
-        for drafted, (_, reach, _) in zip(self._draft.rules, self._parts, strict=True):
-            self.show_field(reach, bool(drafted.command) and self._effect.value == Effect.ALLOW)
-        start(self, self._preview, slot="preview")
+        for drafted, (_, match_mode, _) in zip(self._draft.rules, self._parts, strict=True):
+            self.show_field(match_mode, bool(drafted.command) and self._effect.value == Effect.ALLOW)
+        start(self, self._preview, group="preview")
 
     def _terms(self) -> list[Terms]:
         effect, rules = Effect(self._effect.value or ""), []
-        for drafted, (what, reach, where) in zip(self._draft.rules, self._parts, strict=True):
+        for drafted, (what, match_mode, where) in zip(self._draft.rules, self._parts, strict=True):
             if text := what.text.strip():
                 folder = self._session.resolve(where.text.strip()) if where.text.strip() else None
                 command, tool = (text, None) if drafted.command else (None, text)
-                exact = self.shown_value(reach) == _EXACTLY
+                exact = self.shown_value(match_mode) == _EXACTLY
                 rules.append(Terms(effect=effect, command=command, exact=exact, tool=tool, folder=folder))
         if not rules:
             raise CockpitError(Code.RULE_INVALID, "Name a command or a tool.")
         return rules
 
     async def _preview(self) -> None:
-        await asyncio.sleep(PAUSE_SECONDS)
+        await asyncio.sleep(DEBOUNCE_SECONDS)
         self._shown = None
-        with self.showing_refusals():
+        with self.showing_errors():
             terms = self._terms()
             self._shown = terms, await self._session.client.call(PreviewRules(rules=terms))
             self.show_problem("")
-            self._session.guard.disturb(self._request_id)
+            self._session.guard.mark_changed(self._request_id)
         self._coverage.redraw()
 
     async def _save(self) -> AddedRules:
         terms = self._terms()
-        if not self._shown or self._shown[0] != terms or self._session.guard.holds(self._request_id):
+        if not self._shown or self._shown[0] != terms or self._session.guard.blocks(self._request_id):
             await self._session.client.call(PreviewRules(rules=terms))  # a fault in them is the better reason
             raise CockpitError(Code.INVALID_REQUEST, "Look at what it covers, then press enter again.")
         return await self._session.client.call(AddRules(rules=terms))
@@ -110,7 +110,7 @@ class RuleForm(Form[AddedRules]):
         texts = [styled(now, (", but not this one" * (not is_covered), "waiting"))]
         for covered in waiting[:LISTED_REQUESTS]:
             name = one_line(covered.task_name, 20)
-            texts.append(styled((f"  {name}  ", "speaker"), *gist(covered.request, self._session.shorten)))
+            texts.append(styled((f"  {name}  ", "speaker"), *brief(covered.request, self._session.shorten)))
         if rest := len(waiting[LISTED_REQUESTS:]):
             texts.append(styled((f"  and {rest} more", "muted")))
         if coverage.examined:
@@ -123,39 +123,39 @@ class RuleForm(Form[AddedRules]):
         return [painter.line(text, width) for text in texts]
 
 
-class AlikeSheet(Sheet[bool]):
+class IdenticalRequestsDialog(TextDialog[bool]):
     """Its answer says whether to allow them all."""
 
-    def __init__(self, session: Session, alike: Sequence[Pending], answers: Mapping[str, bool]) -> None:
+    def __init__(self, session: Session, requests: Sequence[PendingRequest], answers: Mapping[str, bool]) -> None:
         """`answers` are by key."""
-        super().__init__(counted(len(alike), "identical request"))
+        super().__init__(counted(len(requests), "identical request"))
         self._session = session
-        self._alike = alike
+        self._requests = requests
         self._answers = answers
 
     def lines(self, painter: Painter, width: int) -> list[Strip]:
-        shorten, request = self._session.shorten, self._alike[0].request
+        shorten, request = self._session.shorten, self._requests[0].request
         lines = painter.wrap(styled((f"Each wants to {visible(request.action)}", "urgent")), width)
         where, what = card_of(request, shorten)[: Section.WHY]
         lines += [line for block in (*where, *what) for line in painter.block(block, width)]
-        if any(asked.directory != request.directory for _, asked in self._alike):
+        if any(asked.directory != request.directory for _, asked in self._requests):
             lines += painter.wrap(
                 styled(("The others would run in the same place in their own worktrees.", "muted")), width
             )
         lines.append(EMPTY_LINE)
-        column = max(cell_len(one_line(task.name, NAME_CHARACTERS)) for task, _ in self._alike)
-        for task, asked in self._alike:
+        column = max(cell_len(one_line(task.name, NAME_CHARACTERS)) for task, _ in self._requests)
+        for task, asked in self._requests:
             name = styled((set_cell_size(one_line(task.name, NAME_CHARACTERS), column + 2), "speaker"))
             why = styled((visible(asked.reason[:1_000] or asked.asked_because), "muted"))
-            lines += painter.hang(name, Text(" " * name.cell_len), why, width)
+            lines += painter.wrap_indented(name, Text(" " * name.cell_len), why, width)
         return lines
 
     def usable_keys(self) -> list[tuple[str, str]]:
         keys = self._session.keys
         return [(str(keys["request.allow"]), "allow all"), (str(keys["request.deny"]), "deny all"), ("esc", "cancel")]
 
-    def pace_of(self, key: str) -> Pace:
-        return Pace.IN_SERIES if key in self._answers else super().pace_of(key)
+    def timing_of(self, key: str) -> KeyTiming:
+        return KeyTiming.REPEATABLE if key in self._answers else super().timing_of(key)
 
     def press(self, key: str) -> bool:
         if key not in self._answers:

@@ -13,14 +13,14 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.tracking import Hit, Search
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.dialogs.chooser import FRAME_LINES, MOST_LINES, Choice, ChoiceList, Chooser
+from cockpit_tui.dialogs.chooser import FRAME_LINES, MAX_LINES, Choice, ChoiceList, Chooser
 from cockpit_tui.rendering.painter import Part, styled
-from cockpit_tui.rendering.words import MINUTE, duration, explain
+from cockpit_tui.rendering.words import MINUTE, duration, error_text
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.work import start
 
-PAUSE_SECONDS = 0.1  # in typing, before the server is asked
-MOST_HITS = 100
+DEBOUNCE_SECONDS = 0.1  # in typing, before the server is asked
+MAX_HITS = 100
 
 Other = TypeVar("Other")
 
@@ -32,13 +32,16 @@ class HitList(ChoiceList[Other | Hit]):
         super().__init__(choose)
         self._clock = clock
 
-    def show_hits(self, hits: Sequence[Hit], instead: str) -> None:
+    def show_hits(self, hits: Sequence[Hit], placeholder: str) -> None:
         others = [choice for choice in self._cursor.items if not isinstance(choice.value, Hit)]
-        self._cursor.items, self._instead = [*others, *(Choice[Other | Hit](hit, hit.title) for hit in hits)], instead
+        self._cursor.items, self._placeholder = (
+            [*others, *(Choice[Other | Hit](hit, hit.title) for hit in hits)],
+            placeholder,
+        )
         self.move_to(self._cursor.index)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return max(1, min(MOST_LINES, viewport.height - FRAME_LINES))
+        return max(1, min(MAX_LINES, viewport.height - FRAME_LINES))
 
     def _draw_choice(self, index: int, width: int) -> Strip:
         if not isinstance(hit := self._cursor.items[index].value, Hit):
@@ -53,30 +56,30 @@ class HitList(ChoiceList[Other | Hit]):
         return self.painter.fill(line, width, "selected") if has_cursor else line
 
 
-class Finder(Chooser[Other | Hit]):
+class SearchDialog(Chooser[Other | Hit]):
     def __init__(self, session: Session, heading: str, choices: Sequence[Choice[Other | Hit]], hint: str) -> None:
         super().__init__(heading, choices, search_hint=hint)
         self._session = session
         self._list = self._hits = HitList[Other](self.choose, session.clock)
-        self._sought = ""
+        self._query = ""
 
     def on_mount(self) -> None:
         self.call_next(self._hits.show_hits, [], "")
 
     def on_text_area_changed(self) -> None:
         super().on_text_area_changed()
-        if self._search and (text := self._search.text.strip()) != self._sought:
-            self._sought = text
+        if self._search and (text := self._search.text.strip()) != self._query:
+            self._query = text
             self._hits.show_hits([], "Searching…" if text else "")
-            start(self, self._find, text, slot="search")
+            start(self, self._find, text, group="search")
 
     async def _find(self, text: str) -> None:
-        await asyncio.sleep(PAUSE_SECONDS)
+        await asyncio.sleep(DEBOUNCE_SECONDS)
         try:
-            found = await self._session.client.call(Search(text=text[: limits.SEARCH_CHARACTERS], limit=MOST_HITS))
+            found = await self._session.client.call(Search(text=text[: limits.SEARCH_CHARACTERS], limit=MAX_HITS))
             self._hits.show_hits(found.hits, "Nothing matches.")
         except CockpitError as error:
-            self._hits.show_hits([], explain(error))
+            self._hits.show_hits([], error_text(error))
 
 
 def _excerpt(hit: Hit, before: int) -> Text:

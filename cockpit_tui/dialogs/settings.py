@@ -9,7 +9,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.settings import ListSettings, ResetSetting, SetSetting, Setting, SettingValue
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.actions.keymap import NO_KEY, SETTING_PREFIX, Keymap
-from cockpit_tui.dialogs.chooser import Choice, Chooser, current
+from cockpit_tui.dialogs.chooser import Choice, Chooser, current_mark
 from cockpit_tui.dialogs.form import text_form
 from cockpit_tui.rendering.painter import Painter, styled
 from cockpit_tui.state.session import Session
@@ -49,17 +49,17 @@ class SettingsDialog(Chooser[Setting]):
             start(self.app, self._pick if value.choices else self._write, value)
 
     async def _pick(self, setting: Setting) -> None:
-        choices = [Choice(it, it, aside=current(it == setting.value)) for it in setting.choices]
-        if picked := await Chooser(setting.key, choices, message=setting.description).ask(self.app):
+        choices = [Choice(it, it, aside=current_mark(it == setting.value)) for it in setting.choices]
+        if picked := await Chooser(setting.key, choices, message=setting.description).open(self.app):
             await self._change_now(setting, picked)
 
     async def _write(self, setting: Setting) -> None:
         text = "" if setting.value is None else str(setting.value)
         form = text_form(setting.key, "save", lambda text: self._change(setting, text or None), text, multiline=False)
-        await form.ask(self.app)
+        await form.open(self.app)
 
     async def _change_now(self, setting: Setting, value: SettingValue) -> None:
-        with self.showing_refusals():
+        with self.showing_errors():
             await self._change(setting, value)
 
     async def _change(self, setting: Setting, value: SettingValue) -> None:
@@ -71,7 +71,7 @@ class SettingsDialog(Chooser[Setting]):
             if problem := next((problem for problem in problems if problem.startswith(f"{setting.key}:")), None):
                 raise CockpitError(Code.INVALID_SETTING, problem)
             await self._session.client.call(SetSetting(key=setting.key, value=value))
-        self._list.offer(await self._list_settings())
+        self._list.set_choices(await self._list_settings())
 
     async def _list_settings(self) -> list[Choice[Setting]]:
         settings = {setting.key: setting for setting in await self._session.client.call(ListSettings())}
@@ -84,8 +84,8 @@ class SettingsDialog(Chooser[Setting]):
             description = f"{action.title} ({self._keymap.scopes[action.id].name.lower()})."
             settings[key] = Setting(key=key, value=value, default=default, description=description)
         return [
-            Choice(it, it.key, it.description, (f" {_shown(it.value)}", "" if it.value == it.default else "key"))
-            for it in sorted(settings.values(), key=_place_of)
+            Choice(it, it.key, it.description, (f" {_format_value(it.value)}", "" if it.value == it.default else "key"))
+            for it in sorted(settings.values(), key=_sort_key)
         ]
 
     def _draw_about(self, painter: Painter, width: int) -> list[Strip]:
@@ -93,16 +93,16 @@ class SettingsDialog(Chooser[Setting]):
         if self._problem or not (setting := self._list.selected):
             return [rule, *self._draw_problem(painter, width)]
         choices = f" Choices: {', '.join(setting.choices)}." if setting.choices else ""
-        about = styled(setting.description, (f" Default: {_shown(setting.default)}.{choices}", "muted"))
+        about = styled(setting.description, (f" Default: {_format_value(setting.default)}.{choices}", "muted"))
         return [rule, *painter.wrap(about, width)]
 
 
-def _place_of(setting: Setting) -> tuple[bool, bool, bool]:
+def _sort_key(setting: Setting) -> tuple[bool, bool, bool]:
     """The app's own come first, and the long families last: what is set for each agent, and then the keys."""
     return setting.key.startswith(SETTING_PREFIX), setting.key.count(".") > 1, not setting.key.startswith("app.")
 
 
-def _shown(value: SettingValue) -> str:
+def _format_value(value: SettingValue) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     return "unset" if value is None else one_line(str(value), VALUE_CHARACTERS)

@@ -16,8 +16,8 @@ from cockpit_tui.widgets.lines import LinesView
 KEY_COLUMN = 20
 
 
-class SheetLines(LinesView):
-    DEFAULT_CSS = "SheetLines { height: auto; }"
+class ScrollingText(LinesView):
+    DEFAULT_CSS = "ScrollingText { height: auto; }"
 
     def __init__(self, lines: Callable[[Painter, int], list[Strip]]) -> None:
         super().__init__()
@@ -39,10 +39,10 @@ class SheetLines(LinesView):
         return [*shown, self.painter.with_more_below(last, width) if self._top + height < len(lines) else last]
 
 
-class Sheet(Dialog[Answer]):
+class TextDialog(Dialog[Answer]):
     def __init__(self, heading: str) -> None:
         super().__init__(heading)
-        self._view = SheetLines(self.lines)
+        self._view = ScrollingText(self.lines)
 
     @abstractmethod
     def lines(self, painter: Painter, width: int) -> list[Strip]:
@@ -66,7 +66,7 @@ class Sheet(Dialog[Answer]):
         return True
 
 
-class Facts(Sheet[None]):
+class FactsDialog(TextDialog[None]):
     def __init__(self, heading: str, facts: Mapping[str, Part | None]) -> None:
         """Empty ones are left out."""
         super().__init__(heading)
@@ -75,11 +75,13 @@ class Facts(Sheet[None]):
     def lines(self, painter: Painter, width: int) -> list[Strip]:
         column, lines = max(map(len, self._facts)) + 2, []
         for label, fact in self._facts.items():
-            lines += painter.hang(styled((label.ljust(column), "muted")), Text(" " * column), styled(fact), width)
+            lines += painter.wrap_indented(
+                styled((label.ljust(column), "muted")), Text(" " * column), styled(fact), width
+            )
         return lines
 
 
-class Help(Sheet[None]):
+class HelpDialog(TextDialog[None]):
     def __init__(self, sections: Mapping[str, list[tuple[str, str]]]) -> None:
         """By heading: keys, and what they do."""
         super().__init__("Keys")
@@ -92,7 +94,7 @@ class Help(Sheet[None]):
             for keys, title in rows:
                 lead = styled((keys, "key"))
                 lead.truncate(column - 1, overflow="ellipsis", pad=True)
-                lines += painter.hang(lead + " ", Text(" " * column), styled(title), width)
+                lines += painter.wrap_indented(lead + " ", Text(" " * column), styled(title), width)
         return lines[1:]
 
     def usable_keys(self) -> list[tuple[str, str]]:

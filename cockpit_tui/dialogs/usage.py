@@ -12,9 +12,9 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.tracking import GetUsage, UsageReport
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.dialogs.text_dialog import Sheet
+from cockpit_tui.dialogs.text_dialog import TextDialog
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
-from cockpit_tui.rendering.words import explain, quantity
+from cockpit_tui.rendering.words import error_text, quantity
 from cockpit_tui.widgets.work import start
 
 CHART_LINES = 3
@@ -94,7 +94,7 @@ def _heading(title: str, aside: str, painter: Painter, width: int) -> list[Strip
     return [EMPTY_LINE, painter.line(styled((title, "heading")), width, styled((aside, "muted")))]
 
 
-class UsageSheet(Sheet[None]):
+class UsageDialog(TextDialog[None]):
     def __init__(self, client: Client) -> None:
         super().__init__("Usage")
         self._client = client
@@ -102,7 +102,7 @@ class UsageSheet(Sheet[None]):
         self._report: UsageReport | str = "Loading…"
 
     def on_mount(self) -> None:
-        start(self, self._load, slot="load")
+        start(self, self._load, group="load")
 
     def lines(self, painter: Painter, width: int) -> list[Strip]:
         if isinstance(self._report, str):
@@ -115,7 +115,7 @@ class UsageSheet(Sheet[None]):
     def press(self, key: str) -> bool:
         if step := {"left": -1, "right": 1}.get(key):
             self._period = (self._period + step) % len(PERIODS)
-            start(self, self._load, slot="load")
+            start(self, self._load, group="load")
             return True
         return super().press("escape" if key in ("q", "enter") else key)
 
@@ -123,5 +123,5 @@ class UsageSheet(Sheet[None]):
         try:
             self._report = await self._client.call(GetUsage(days=PERIODS[self._period]))
         except CockpitError as error:
-            self._report = explain(error)
+            self._report = error_text(error)
         self.redraw()

@@ -12,24 +12,24 @@ from cockpit_server.protocol.events import AskCreated, AskResolved, TaskChanged,
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.rendering.asks import FIRST_ROW_ITEM, QUESTION_ITEM, ask_items, gist
+from cockpit_tui.rendering.asks import FIRST_ROW_ITEM, QUESTION_ITEM, ask_items, brief
 from cockpit_tui.rendering.images import Thumbnail, read_thumbnail
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
-from cockpit_tui.rendering.viewport import Layout, Place, Row, Viewport
+from cockpit_tui.rendering.viewport import Layout, Location, Row, Viewport
 from cockpit_tui.rendering.words import MINUTE
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.answers import sheet_for
+from cockpit_tui.state.answers import answers_for
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.cursor import ListCursor
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.lines import WHEEL_LINES, Ages, set_titles
+from cockpit_tui.widgets.lines import WHEEL_LINES, AgeLabels, set_titles
 from cockpit_tui.widgets.work import start
 
-FEWEST_PICTURE_LINES = 4
-MOST_LINES = 8
+MIN_IMAGE_LINES = 4
+MAX_LINES = 8
 NAME_CHARACTERS = 30
-WIDEST = 100  # longer lines are hard to read
+MAX_WIDTH = 100  # longer lines are hard to read
 LINES_FOR_EACH_LISTED = 6  # so that the list leaves most of the pane to the Ask
 
 
@@ -38,10 +38,10 @@ class AskReader:
 
     def __init__(self, ask: Ask) -> None:
         self.ask = ask
-        self.sheet = sheet_for(ask)
+        self.answers = answers_for(ask)
         self.previews: dict[str, Thumbnail | str] = {}
         self.is_being_settled = False  # by this app, so its end is no news
-        self._top = Place(0)
+        self._top = Location(0)
         self._shown_question = 0
         self._frame: tuple[Painter, int, int] | None = None
 
@@ -50,11 +50,11 @@ class AskReader:
 
     @property
     def shows_cursor(self) -> bool:
-        return not self._frame or any(row.place.item == self._cursor_item for row in self._rows())
+        return not self._frame or any(row.location.item == self._cursor_item for row in self._rows())
 
     def move(self, step: int) -> bool:
         """Through the text as far as the options, then through those. False at either end of the Ask."""
-        if self.shows_cursor and self.sheet.move(step):
+        if self.shows_cursor and self.answers.move(step):
             self._reveal(self._cursor_item)
             return True
         before = self._top
@@ -87,30 +87,30 @@ class AskReader:
 
     @property
     def _cursor_item(self) -> int:
-        return FIRST_ROW_ITEM + self.sheet.row
+        return FIRST_ROW_ITEM + self.answers.row
 
     def _layout(self) -> Layout:
         assert self._frame
         painter, width, height = self._frame
-        items = ask_items(self.ask, self.sheet, self.previews, max(height // 3, FEWEST_PICTURE_LINES))
+        items = ask_items(self.ask, self.answers, self.previews, max(height // 3, MIN_IMAGE_LINES))
         return Layout(range(len(items)), items.__getitem__, painter, width)
 
     def _rows(self) -> list[Row]:
         if not self._frame:
             return []
-        if self.sheet.index != self._shown_question:
-            self._shown_question = self.sheet.index
+        if self.answers.index != self._shown_question:
+            self._shown_question = self.answers.index
             self.reveal_options()
             self._reveal(QUESTION_ITEM, first_block=1)
         rows = Viewport(self._top).rows(self._layout(), self.height)
-        self._top = rows[0].place
+        self._top = rows[0].location
         return rows
 
     def _reveal(self, item: int, first_block: int = 0) -> None:
         """Move as little as it takes to show an item, or the start of one that is too tall."""
         if self._frame:
-            *_, highest = islice(self._layout().rows_before(Place(item + 1)), self.height)
-            self._top = min(max(self._top, highest.place), Place(item, first_block))
+            *_, highest = islice(self._layout().rows_before(Location(item + 1)), self.height)
+            self._top = min(max(self._top, highest.location), Location(item, first_block))
 
 
 class AsksPane(Pane):
@@ -119,9 +119,9 @@ class AsksPane(Pane):
     class Lost(Message):
         """The Ask that was being read is no longer open, and not by this app's doing."""
 
-        def __init__(self, news: str) -> None:
+        def __init__(self, text: str) -> None:
             super().__init__()
-            self.news = news
+            self.text = text
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -129,11 +129,11 @@ class AsksPane(Pane):
         self.is_full_view = False
         self.changed = Signal[[]]()
         self.laid_out = Signal[[]]()  # only then is it known whether the choices are in sight
-        self._ages = Ages(self, session.clock)
+        self._ages = AgeLabels(self, session.clock)
 
     @property
     def wanted_lines(self) -> int:
-        return min(2 * len(self.readers), MOST_LINES) or 2
+        return min(2 * len(self.readers), MAX_LINES) or 2
 
     @property
     def readers(self) -> list[AskReader]:
@@ -144,14 +144,14 @@ class AsksPane(Pane):
         return self._cursor.selected
 
     def on_mount(self) -> None:
-        self.session.rebound.subscribe(self._show_titles)
-        self.session.board.changed.subscribe(self._notice)
+        self.session.keys_changed.subscribe(self._show_titles)
+        self.session.board.changed.subscribe(self._handle_change)
         self._show_titles()
 
     def set_active(self, is_active: bool) -> None:
         super().set_active(is_active)
         self.is_full_view = False
-        self.hold_keys()
+        self.guard_keys()
         self._show_titles()
 
     def select(self, ask_id: str) -> None:
@@ -165,9 +165,9 @@ class AsksPane(Pane):
             self._cursor.move(step)
             self._show_selection(before)
 
-    def hold_keys(self) -> None:
+    def guard_keys(self) -> None:
         if self.selected:
-            self.session.guard.disturb(self.selected.ask.id)
+            self.session.guard.mark_changed(self.selected.ask.id)
 
     def set_full_view(self, is_full_view: bool) -> None:
         self.is_full_view = is_full_view
@@ -195,7 +195,7 @@ class AsksPane(Pane):
         if tags.get("ask") in self.session.board.asks:
             self.select(tags["ask"])
         elif self.selected and "option" in tags:
-            self.selected.sheet.point_at(tags["option"])
+            self.selected.answers.point_at(tags["option"])
             self.redraw()
         super().clicked(click)
 
@@ -204,14 +204,14 @@ class AsksPane(Pane):
             return self.painter.wrap(styled(("No open Asks.\nAgents leave questions here.", "muted")), width)
         if not self.is_active:
             return [line for reader in self.readers[:height] for line in self._draw_summary(reader.ask, width)]
-        inner = min(width, WIDEST)
+        inner = min(width, MAX_WIDTH)
         margin = Strip.blank((width - inner) // 2)
         return [Strip.join([margin, line]) for line in self._draw_selected(self.selected, inner, height)]
 
     def _draw_summary(self, ask: Ask, width: int) -> list[Strip]:
         asker = styled((self._asker(ask), "waiting"), " asks")
         age = styled((self._ages.since(ask.created_at, MINUTE), "muted"))
-        lines = self.painter.line(asker, width, age), self.painter.line(styled((gist(ask), "muted")), width)
+        lines = self.painter.line(asker, width, age), self.painter.line(styled((brief(ask), "muted")), width)
         return [self.painter.tagged(line, width, "ask", ask.id) for line in lines]
 
     def _draw_selected(self, reader: AskReader, width: int, height: int) -> list[Strip]:
@@ -230,7 +230,7 @@ class AsksPane(Pane):
             has_own_title = ask.title and one_line(ask.title, NAME_CHARACTERS) != self._asker(ask)
             text = styled((self._asker(ask), "urgent"), f" asks: {ask.title}" if has_own_title else " asks")
         else:
-            text = styled((f"{self._asker(ask)}: {gist(ask)}", "muted"))
+            text = styled((f"{self._asker(ask)}: {brief(ask)}", "muted"))
         line = self.painter.line(text, width, styled((self._ages.since(ask.created_at, MINUTE), "muted")))
         return self.painter.tagged(line, width, "ask", ask.id)
 
@@ -249,7 +249,7 @@ class AsksPane(Pane):
             reader.previews[path] = await asyncio.to_thread(read_thumbnail, path)
             self.redraw()
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot | AskCreated | AskResolved):
             self._update(change)
         elif isinstance(change, TaskChanged | TaskRemoved) and any(
@@ -263,14 +263,14 @@ class AsksPane(Pane):
         readers = [known.get(ask.id) or AskReader(ask) for ask in self.session.board.asks.values()]
         is_same = self._cursor.update(readers)
         if before and not is_same and self.is_active and not before.is_being_settled:
-            fate = change.status.value if isinstance(change, AskResolved) else "answered or closed"
-            self.post_message(self.Lost(f"The Ask of {self._asker(before.ask)} was {fate} elsewhere."))
+            outcome = change.status.value if isinstance(change, AskResolved) else "answered or closed"
+            self.post_message(self.Lost(f"The Ask of {self._asker(before.ask)} was {outcome} elsewhere."))
         self.is_full_view &= bool(self.readers)
         self._show_selection(before)
 
     def _show_selection(self, before: AskReader | None) -> None:
         if self.selected is not before:
-            self.hold_keys()
+            self.guard_keys()
         self._show_titles()
         self.redraw()
         self.changed.emit()

@@ -16,7 +16,7 @@ from cockpit_tui.rendering.status import badge_of, name_of
 from cockpit_tui.rendering.words import counted, hints
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.tasks import can_resume, is_limited, is_signed_out, was_cut_short, why_offline
-from cockpit_tui.widgets.lines import Ages, FittedView
+from cockpit_tui.widgets.lines import AgeLabels, FittedView
 from cockpit_tui.widgets.work import start
 
 MESSAGE_CHARACTERS = 240
@@ -30,11 +30,11 @@ class Banner(FittedView):
         self.is_answering = False  # the keyboard is on this task's request or Ask already
         self.alternative: Alternative | None = None  # what the open task, at its usage limit, could go on with
         self._limit: tuple[str, int] | None = None
-        self._ages = Ages(self, session.clock)
+        self._ages = AgeLabels(self, session.clock)
 
     def on_mount(self) -> None:
         self._session.board.changed.subscribe(lambda _: self.redraw())
-        self._session.navigation.changed.subscribe(self._notice_limit)
+        self._session.navigation.changed.subscribe(self._follow_limit)
 
     def draw(self, width: int, height: int) -> list[Strip]:
         navigation = self._session.navigation
@@ -42,10 +42,10 @@ class Banner(FittedView):
             return self._draw_cut_short(width)
         if cause := why_offline(task):
             text = styled(("offline  ", "waiting"), one_line(cause, MESSAGE_CHARACTERS))
-            return self.painter.hang(styled(("◌ ", "waiting")), Text("  "), text, width)
-        if navigation.has_left_board or task.phase is Phase.COMPLETED:
-            return self.painter.wrap(self._farewell(task), width)
-        state = self._draw_trouble(task, width) if task.error_reason else [self._draw_activity(task, width)]
+            return self.painter.wrap_indented(styled(("◌ ", "waiting")), Text("  "), text, width)
+        if navigation.is_unlisted or task.phase is Phase.COMPLETED:
+            return self.painter.wrap(self._closed_text(task), width)
+        state = self._draw_error(task, width) if task.error_reason else [self._draw_activity(task, width)]
         if switch := task.pending_agent_switch:
             target = " · ".join(filter(None, (switch.agent_type, switch.model, switch.effort)))
             text = styled(("⇄ ", "accent"), ("your next message moves it to ", "muted"), target)
@@ -55,7 +55,7 @@ class Banner(FittedView):
             return [self.painter.line(text, width), *state]
         return state
 
-    def _notice_limit(self) -> None:
+    def _follow_limit(self) -> None:
         task = self._session.navigation.task
         limit = (task.id, task.latest_report_seq) if task and is_limited(task) else None
         if limit != self._limit:
@@ -68,7 +68,7 @@ class Banner(FittedView):
         with suppress(CockpitError):  # the key then opens the list, which says why
             listing = ListAlternatives(task_id=task_id, environment=self._session.environment)
             self.alternative = next(iter(await self._session.client.call(listing)), None)
-            self._session.guard.disturb(task_id)
+            self._session.guard.mark_changed(task_id)
             self.redraw()
 
     def _draw_cut_short(self, width: int) -> list[Strip]:
@@ -77,26 +77,26 @@ class Banner(FittedView):
         notice = styled((f"◌ The server stopped and cut {counted(count, 'task')} short.  ", "waiting"))
         return self.painter.wrap(notice + hints((self._session.keys["tasks.carry-on"], "resume")), width)
 
-    def _farewell(self, task: Task) -> Text:
+    def _closed_text(self, task: Task) -> Text:
         if task.phase is not Phase.COMPLETED:
             return styled(("This task is no longer on the list.", "muted"))
         return styled(("✓ completed  ", "muted")) + hints((self._session.keys["task.reopen"], "bring it back"))
 
-    def _draw_trouble(self, task: Task, width: int) -> list[Strip]:
+    def _draw_error(self, task: Task, width: int) -> list[Strip]:
         badge = badge_of(task)
         # A terminal's message repeats the end of its screen, which is right above.
         length = width // 2 if task.ui_mode is UiMode.TERMINAL else MESSAGE_CHARACTERS
         reset_at = task.usage_limit_reset_at
         reset = f"Resets {reset_at.astimezone():%a %H:%M}. " if reset_at else ""
         text = styled((f"{badge.word}  ", badge.style), reset, one_line(task.error_message or "", max(length, 2)))
-        indent, remedy = Text("  "), self._remedy(task)
-        what = self.painter.hang(styled((f"{badge.glyph} ", badge.style)), indent, text, width)
+        indent, hint = Text("  "), self._recovery_hint(task)
+        what = self.painter.wrap_indented(styled((f"{badge.glyph} ", badge.style)), indent, text, width)
         step = (
-            self.painter.hang(indent, indent, styled((task.next_step, "muted")), width)
+            self.painter.wrap_indented(indent, indent, styled((task.next_step, "muted")), width)
             if task.next_step and not task.kept_by
             else []
         )
-        keys = self.painter.hang(indent, indent, remedy, width) if remedy else []
+        keys = self.painter.wrap_indented(indent, indent, hint, width) if hint else []
         # The keys are never cut off, and the message gives way first, since the conversation has it too.
         room = max(self.app.size.height // 3 - len(keys), 1)
         if len(what) > (kept := max(min(room - len(step), MESSAGE_LINES), 1)):
@@ -104,7 +104,7 @@ class Banner(FittedView):
             what = [*what[: kept - 1], Strip.join([cut, self.painter.line(Text("…"), 1)])]
         return [*(what + step)[:room], *keys]
 
-    def _remedy(self, task: Task) -> Text:
+    def _recovery_hint(self, task: Task) -> Text:
         keys, cut_short = self._session.keys, len(self._session.board.cut_short)
         if task.kept_by:
             return hints((keys["crew.go-on"], "start" if task.paused == "stopped" else "retry now"))
@@ -114,8 +114,8 @@ class Banner(FittedView):
             return hints((keys["task.recover"], "fresh session"))
         if is_signed_out(task):
             return hints((keys["task.signed-in"], "reconnect"))
-        if offer := self.alternative:
-            return hints((keys["task.continue"], f"continue with {name_of(offer)} ({offer.provider})"))
+        if alternative := self.alternative:
+            return hints((keys["task.continue"], f"continue with {name_of(alternative)} ({alternative.provider})"))
         if was_cut_short(task) and cut_short > 1:
             return hints((keys["tasks.carry-on"], f"resume all {cut_short}"))
         return hints((keys["task.resume"], "resume")) if can_resume(task) else Text()

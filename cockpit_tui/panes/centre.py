@@ -26,12 +26,12 @@ from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.words import counted
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
-from cockpit_tui.state.tasks import host_of, stands_for_run
+from cockpit_tui.state.tasks import host_of, is_run_task
 from cockpit_tui.widgets.lines import LinesView, set_titles
 from cockpit_tui.widgets.work import start
 
-WIDEST = 64
-MOST_ADVISED = 2
+MAX_WIDTH = 64
+MAX_ADVISED = 2
 NAME_CHARACTERS = 40
 
 
@@ -42,10 +42,10 @@ class Welcome(LinesView):
         self._agents: list[AgentInfo] = []
 
     def on_mount(self) -> None:
-        self._session.board.changed.subscribe(self._notice)
+        self._session.board.changed.subscribe(self._handle_change)
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        inner = min(width - 2, WIDEST)
+        inner = min(width - 2, MAX_WIDTH)
         motto = self.painter.wrap(styled(("One keyboard for all of your coding agents.", "strong")), inner)
         agents, steps = self._draw_table(self._found(), inner), self._draw_table(self._steps(), inner)
         lines = [*motto, EMPTY_LINE, *agents, EMPTY_LINE, *steps]
@@ -58,7 +58,9 @@ class Welcome(LinesView):
         indent = max((label.cell_len for label, _ in rows), default=0) + 2
         lines = []
         for label, text in rows:
-            lines += self.painter.hang(label + " " * (indent - label.cell_len), Text(" " * indent), text, width)
+            lines += self.painter.wrap_indented(
+                label + " " * (indent - label.cell_len), Text(" " * indent), text, width
+            )
         return lines
 
     def _found(self) -> list[tuple[Text, Text]]:
@@ -66,12 +68,12 @@ class Welcome(LinesView):
         found = [agent for agent in self._agents if agent.installed]
         missing = [agent for agent in self._agents if not agent.installed]
         rows = [(styled(("✓ found", "good")), styled(", ".join(agent.label for agent in found)))] if found else []
-        advised = [agent for agent in self._agents[:MOST_ADVISED] if not agent.installed]
+        advised = [agent for agent in self._agents[:MAX_ADVISED] if not agent.installed]
         rows += [(styled((f"✗ {agent.label}", "muted")), styled(agent.install_hint)) for agent in advised]
         if others := len(missing) - len(advised):
             advice = styled(("not installed: see ", "muted"), "cockpit agents")
             rows.append((styled((f"○ {others} more", "muted")), advice))
-        if len(advised) == MOST_ADVISED:
+        if len(advised) == MAX_ADVISED:
             rows.append((styled(("▸ try it", "accent")), styled("cockpit demo", (" needs no agent", "muted"))))
         return rows
 
@@ -88,9 +90,9 @@ class Welcome(LinesView):
         steps.append((keys["app.help"], "see every key"))
         return [(styled((key, "key")), styled(step)) for key, step in steps]
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot | SettingChanged):
-            start(self, self._find_agents, slot="agents")
+            start(self, self._find_agents, group="agents")
         if self.display:
             self.redraw()
 
@@ -125,7 +127,7 @@ class Centre(Vertical):
             return self.diff
         if self.reader.wanted and self.reader.wanted.task_id == task.id:
             return self.reader
-        if stands_for_run(task):
+        if is_run_task(task):
             return self.fleet
         return self.terminal if task.ui_mode is UiMode.TERMINAL else self.conversation
 
@@ -134,17 +136,17 @@ class Centre(Vertical):
         yield from (self.reader, self.room_bar, self.banner, self.queue)
 
     def on_mount(self) -> None:
-        self._session.rebound.subscribe(self._show_titles)
-        self._session.navigation.switched.subscribe(self._show_place)
+        self._session.keys_changed.subscribe(self._show_titles)
+        self._session.navigation.switched.subscribe(self._show_current)
         self._session.navigation.changed.subscribe(self._follow_ui_mode)
         self._session.navigation.changed.subscribe(self._show_titles)
-        self.diff.toggled.subscribe(self._show_place)
+        self.diff.toggled.subscribe(self._show_current)
         self.diff.toggled.subscribe(self._show_titles)
         self.diff.changed.subscribe(self._show_titles)
-        self.reader.changed.subscribe(self._show_place)
+        self.reader.changed.subscribe(self._show_current)
         self.reader.changed.subscribe(self._show_titles)
         self._session.board.changed.subscribe(self._watch_again)
-        self._show_place()
+        self._show_current()
         self._show_titles()
 
     def close_panels(self) -> None:
@@ -168,13 +170,13 @@ class Centre(Vertical):
 
     def _watch_again(self, change: Change) -> None:
         if isinstance(change, Snapshot):
-            self._show_place()
+            self._show_current()
 
     def _follow_ui_mode(self) -> None:
         if self.view and not self.view.display:
-            self._show_place()
+            self._show_current()
 
-    def _show_place(self) -> None:
+    def _show_current(self) -> None:
         self.welcome.display = self.view is None
         self.room_bar.display = self.view is self.room
         self.diff.display = self.view is self.diff
@@ -182,7 +184,7 @@ class Centre(Vertical):
         self.banner.display = self.view not in (self.room, self.diff, self.fleet)
         for view in (self.conversation, self.terminal, self.room, self.fleet):
             view.display = view is self.view
-            view.show(self._session.navigation.place_id if view.display else None)
+            view.show(self._session.navigation.current_id if view.display else None)
 
     def _show_titles(self) -> None:
         key = self._session.keys["pane.centre"]
@@ -202,6 +204,6 @@ class Centre(Vertical):
             return
         name = " on ".join(filter(None, [one_line(task.name, NAME_CHARACTERS), host_of(task)]))
         title = (f"{key} {name}", "fleet" if self.view is self.fleet else task.agent_type, task.approval_mode)
-        place = f"branch {task.worktree.branch}" if task.worktree else self._session.shorten(task.directory)
-        subtitle = (task.account, task.model, task.effort, "temporary folder" if task.is_temporary else place)
+        where = f"branch {task.worktree.branch}" if task.worktree else self._session.shorten(task.directory)
+        subtitle = (task.account, task.model, task.effort, "temporary folder" if task.is_temporary else where)
         set_titles(self, " · ".join(filter(None, title)), " · ".join(filter(None, subtitle)))

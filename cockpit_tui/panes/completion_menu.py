@@ -17,7 +17,7 @@ from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.composer import Composer
 from cockpit_tui.rendering.painter import styled
-from cockpit_tui.state.board import present_in
+from cockpit_tui.state.board import active_participants
 from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
@@ -26,9 +26,9 @@ from cockpit_tui.widgets.lines import FittedView
 from cockpit_tui.widgets.work import start
 
 _FILE_MENTION = re.compile(r'(?<![^\s(])@(?:"[^"]{0,500}|[^\s"]{0,500})\Z')
-MOST_LINES = 8
+MAX_LINES = 8
 HINT_CHARACTERS = 24
-ROOMY_WIDTH = 60
+WIDE_WIDTH = 60
 
 
 class Suggestion(NamedTuple):
@@ -59,7 +59,7 @@ def complete_name(before_cursor: str, room: RoomSummary) -> Completion | None:
     lead, at, typed = before_cursor.rpartition("@")
     if not at or lead[-1:].isalnum():  # as in an e-mail address
         return None
-    people = (who for who in present_in(room) if who.name.casefold().startswith(typed.casefold()))
+    people = (who for who in active_participants(room) if who.name.casefold().startswith(typed.casefold()))
     return Completion(f"@{typed}", [Suggestion(f"@{who.name} ", detail=who.notify.value) for who in people])
 
 
@@ -78,7 +78,7 @@ def _mention_of(path: str) -> str:
     return f"@{quote}{path}" if path.endswith("/") else f"@{quote}{path}{quote} "
 
 
-class Menu(FittedView):
+class CompletionMenu(FittedView):
     """It follows from the draft whenever it is asked, so that a key never acts on an earlier state of it."""
 
     def __init__(self, session: Session, composer: Composer) -> None:
@@ -141,11 +141,11 @@ class Menu(FittedView):
     def draw(self, width: int, height: int) -> list[Strip]:
         if not (completion := self.completion) or not (suggestions := completion.suggestions):
             return []
-        index, count = self._index % len(suggestions), min(MOST_LINES, max(self.app.size.height // 4, 2))
+        index, count = self._index % len(suggestions), min(MAX_LINES, max(self.app.size.height // 4, 2))
         self._top = scrolled_to_show(self._top, range(index, index + 1), count, len(suggestions))
         shown = suggestions[self._top :][:count]
         column = min(max(cell_len(f"{it.text}{_hint_of(it)}") for it in shown) + 2, width // 2)
-        position = f"{index + 1}/{len(suggestions)}" if len(suggestions) > count and width >= ROOMY_WIDTH else ""
+        position = f"{index + 1}/{len(suggestions)}" if len(suggestions) > count and width >= WIDE_WIDTH else ""
         return [self._draw_row(it, it is suggestions[index], column, position, width) for it in shown]
 
     def _draw_row(self, suggestion: Suggestion, has_cursor: bool, column: int, position: str, width: int) -> Strip:
@@ -168,7 +168,7 @@ class Menu(FittedView):
         if before.startswith("/") and self._composer.cursor_location[0] == 0:
             if self._advertised is None and navigation.task_id:
                 self._advertised = []
-                start(self, self._load_commands, navigation.task_id, slot="commands")
+                start(self, self._load_commands, navigation.task_id, group="commands")
             return complete_command(before, self.own_commands(), self._advertised or [])
         self._advertised = None
         return None
@@ -176,7 +176,7 @@ class Menu(FittedView):
     def _complete_file(self, mention: str) -> Completion:
         if mention != self._asked_files:
             self._asked_files = mention
-            start(self, self._load_files, mention, slot="files")
+            start(self, self._load_files, mention, group="files")
         return Completion(mention, self._files.suggestions)
 
     async def _load_files(self, mention: str) -> None:

@@ -11,7 +11,7 @@ from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.state.tasks import stands_for_run
+from cockpit_tui.state.tasks import is_run_task
 from cockpit_tui.widgets.lines import set_titles
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
@@ -30,7 +30,7 @@ class PromptHistory:
     def add_older(self, prompts: list[str]) -> None:
         self.prompts = list(dict.fromkeys([*self.prompts, *prompts]))
 
-    def beside(self, prompt: str, step: int) -> str:
+    def neighbour(self, prompt: str, step: int) -> str:
         """The next older (1) or newer (-1) one. Newer than the newest is the empty draft."""
         order = ["", *self.prompts]
         return order[max(0, min(order.index(prompt) + step, len(order) - 1))]
@@ -46,7 +46,7 @@ class Composer(TextField):
         self._recalled = ""
         self._session = session
         self._drafts: dict[str | None, str] = {}  # by task or room, for all but the one on screen
-        self._place_id: str | None = None
+        self._target_id: str | None = None
 
     @property
     def before_cursor(self) -> str:
@@ -59,7 +59,7 @@ class Composer(TextField):
         return bool(self._recalled) and self.cursor_at_end_of_text and self.text == self._recalled
 
     def recall(self, step: int) -> None:
-        self._recalled = self.sent.beside(self._recalled if self.is_recalling else "", step)
+        self._recalled = self.sent.neighbour(self._recalled if self.is_recalling else "", step)
         self.set_text(self._recalled)
 
     def replace_before_cursor(self, typed: str, text: str) -> None:
@@ -75,27 +75,27 @@ class Composer(TextField):
     def on_mount(self) -> None:
         self._session.navigation.switched.subscribe(self._switch_draft)
         self._session.navigation.changed.subscribe(self._describe)
-        self._session.board.changed.subscribe(self._notice)
+        self._session.board.changed.subscribe(self._handle_change)
         self._describe()
 
-    def take_draft(self, place_id: str | None) -> str:
-        if place_id != self._place_id:
-            return self._drafts.pop(place_id, "")
+    def take_draft(self, target_id: str | None) -> str:
+        if target_id != self._target_id:
+            return self._drafts.pop(target_id, "")
         text, self._recalled = self.text, ""
         self.clear()  # unlike loading new text, this can be undone
         return text
 
-    def give_back(self, place_id: str | None, text: str) -> None:
+    def restore_draft(self, target_id: str | None, text: str) -> None:
         """Return a draft that was taken, ahead of whatever was typed since."""
-        draft = "\n".join(filter(None, (text, self.take_draft(place_id))))
-        if place_id == self._place_id:
+        draft = "\n".join(filter(None, (text, self.take_draft(target_id))))
+        if target_id == self._target_id:
             self.set_text(draft)
         else:
-            self._drafts[place_id] = draft
+            self._drafts[target_id] = draft
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot):
-            start(self, self._load_history, slot="history")
+            start(self, self._load_history, group="history")
 
     async def _load_history(self) -> None:
         with suppress(CockpitError):  # the next snapshot asks again
@@ -103,9 +103,9 @@ class Composer(TextField):
 
     def _switch_draft(self) -> None:
         if self.text:
-            self._drafts[self._place_id] = self.text
-        self._place_id = self._session.navigation.place_id
-        self.set_text(self._drafts.pop(self._place_id, ""))
+            self._drafts[self._target_id] = self.text
+        self._target_id = self._session.navigation.current_id
+        self.set_text(self._drafts.pop(self._target_id, ""))
 
     def _describe(self) -> None:
         if room := self._session.navigation.room:
@@ -117,7 +117,7 @@ class Composer(TextField):
             self.placeholder = "What should an agent do?"
             return
         set_titles(self, f"Message {one_line(task.name, NAME_CHARACTERS)}")
-        if stands_for_run(task):
+        if is_run_task(task):
             self.placeholder = "A Run takes no messages. Open one of its nodes"
         elif Capability.COMMAND in task.capabilities:
             self.placeholder = "Type a line into the terminal"

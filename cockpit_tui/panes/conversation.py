@@ -6,7 +6,7 @@ from cockpit_tui.panes.history import History
 from cockpit_tui.rendering.entries import can_fold, entry_blocks, is_compact
 from cockpit_tui.rendering.origins import caption_of
 from cockpit_tui.rendering.painter import Block
-from cockpit_tui.rendering.viewport import Place
+from cockpit_tui.rendering.viewport import Location
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.history import Transcript
 from cockpit_tui.widgets.work import start
@@ -21,10 +21,10 @@ class Conversation(History[Entry]):
     def toggle_fold(self, position: int) -> None:
         if rows := self._rows():
             # The summary line stays where it is, and moves up only as far as it takes to show what unfolds.
-            self._viewport.top = min(rows[0].place, Place(position, 1))
+            self._viewport.top = min(rows[0].location, Location(position, 1))
             self._toggled ^= {position}
             for _ in range(self.size.height):
-                if not self._overflows(position, 1) or self._rows()[0].place.item == position:
+                if not self._overflows(position, 1) or self._rows()[0].location.item == position:
                     break
                 self.scroll_lines(1)
         self.redraw()
@@ -50,13 +50,13 @@ class Conversation(History[Entry]):
     async def _follow(self, task_id: str) -> None:
         async for update in self.session.watch(WatchTranscript(task_id=task_id)):
             self.window.apply(update)
-            self._note_news()
+            self._content_changed()
 
     async def _read(self, source_id: str, page: range) -> None:
         read = ReadTranscript(task_id=source_id, start=page.start, count=len(page))
         self.window.add(await self.session.client.call(read))
 
-    def _look_of(self, position: int, entry: Entry) -> bool:
+    def _variant_of(self, position: int, entry: Entry) -> bool:
         """Whether it is unfolded."""
         return (position in self._toggled) != self._unfolds_all
 
@@ -64,7 +64,7 @@ class Conversation(History[Entry]):
         task = self.session.navigation.task
         return entry_blocks(
             entry,
-            unfolded=self._look_of(position, entry),
+            unfolded=self._variant_of(position, entry),
             directory=task.directory if task else "",
             caption=caption_of(entry.origin, self.session.board),
         )

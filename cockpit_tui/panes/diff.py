@@ -14,7 +14,7 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering import diffs
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
-from cockpit_tui.rendering.words import counted, explain, hints
+from cockpit_tui.rendering.words import counted, error_text, hints
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.cursor import scrolled_to_show
@@ -40,7 +40,7 @@ class DiffView(SelectablePane):
         self.toggled = Signal[[]]()
         self.changed = Signal[[]]()  # what `summary` says
         self._reviews: dict[str, Review] = {}
-        self._instead: Text | None = None  # of the rows
+        self._placeholder: Text | None = None  # of the rows
         self._loaded_at: object = None
         self._room = Size(LIST_BESIDE_FROM, LIST_ABOVE_FROM)  # for rows, as last drawn
         self._list_top = 0
@@ -50,7 +50,7 @@ class DiffView(SelectablePane):
     def rows(self) -> Rows | None:
         """While there are some on screen."""
         rows = self.review.rows
-        return rows if self.task_id and self._instead is None and rows and rows.length else None
+        return rows if self.task_id and self._placeholder is None and rows and rows.length else None
 
     @property
     def summary(self) -> str:
@@ -84,8 +84,8 @@ class DiffView(SelectablePane):
 
     def reload(self) -> None:
         if self.task_id:
-            self._instead, self._loaded_at = styled(("Comparing…", "muted")), self._progress()
-            start(self, self._load, self.task_id, self.review, slot="load")
+            self._placeholder, self._loaded_at = styled(("Comparing…", "muted")), self._progress()
+            start(self, self._load, self.task_id, self.review, group="load")
             self._warn()
             self.refresh_all()
 
@@ -146,8 +146,8 @@ class DiffView(SelectablePane):
         warnings = [painter.line(styled("  ") + warning, width) for warning in self._warnings][: height // 4]
         height -= len(warnings)
         if rows is None:
-            text = self._instead or styled(("No changes.  ", "muted")) + hints((self._key("reload"), "look again"))
-            return [EMPTY_LINE, *painter.hang(styled("  "), styled("  "), text, width)]
+            text = self._placeholder or styled(("No changes.  ", "muted")) + hints((self._key("reload"), "look again"))
+            return [EMPTY_LINE, *painter.wrap_indented(styled("  "), styled("  "), text, width)]
         if width >= LIST_BESIDE_FROM:
             list_width = min(width * 3 // 10, 44)
             rule = painter.line(styled((" │", "line")), 2)
@@ -208,9 +208,9 @@ class DiffView(SelectablePane):
         try:
             review.load(await self.session.client.call(GetDiff(task_id=task_id)))
         except CockpitError as error:
-            self._instead = styled((f"✗ {explain(error)}", "bad"))
+            self._placeholder = styled((f"✗ {error_text(error)}", "bad"))
         else:
-            self._instead = None
+            self._placeholder = None
         self.refresh_all()
 
     def _progress(self) -> object:

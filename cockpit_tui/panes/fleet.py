@@ -11,12 +11,12 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_tui.panes.pane import ListPane
 from cockpit_tui.rendering.fleets import Row, heading, rows_of
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
-from cockpit_tui.rendering.words import SECOND, duration, explain
+from cockpit_tui.rendering.words import SECOND, duration, error_text
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.lines import Ages
+from cockpit_tui.widgets.lines import AgeLabels
 from cockpit_tui.widgets.work import Reloader
 
 
@@ -31,14 +31,14 @@ class FleetView(ListPane[Row]):
         self._run_id: str | None = None
         self._problem = ""
         self._reloader = Reloader(self, self._load)
-        self._ages = Ages(self, session.clock)
+        self._ages = AgeLabels(self, session.clock)
 
     @property
     def selected_node(self) -> RunNode | None:
         return self.selected.node if self.selected else None
 
     def on_mount(self) -> None:
-        self.session.board.changed.subscribe(self._notice)
+        self.session.board.changed.subscribe(self._handle_change)
 
     def show(self, task_id: str | None) -> None:
         task = self.session.navigation.task
@@ -92,7 +92,7 @@ class FleetView(ListPane[Row]):
             else ""
         )
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         # A snapshot follows a cut link, during which the Run may have moved on.
         if isinstance(change, Snapshot) or (isinstance(change, FleetRunChanged) and change.run.run_id == self._run_id):
             self._reload()
@@ -109,7 +109,7 @@ class FleetView(ListPane[Row]):
         try:
             run = (await self.session.client.call(GetRun(run_id=run_id))).run
         except CockpitError as error:
-            self._problem = explain(error)
+            self._problem = error_text(error)
         else:
             if run_id == self._run_id:
                 self.run = run

@@ -30,45 +30,45 @@ from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import FittedView
 from cockpit_tui.widgets.work import Reloader
 
-GUARDED = "the offer"
+GUARD_TARGET = "the offer"
 NAME_CHARACTERS = 24
 TEXT_LINES = 3
 LINES_OF_SCREEN_FOR_EACH = 12
 
 
-class Offer(NamedTuple):
+class NoticeBarItem(NamedTuple):
     source: TaskSelected | ArtifactSelected | Notice | Page
     heading: str
     text: str = ""
 
 
-class Offers(FittedView):
-    DEFAULT_CSS = "Offers { padding: 0 2; }"
+class NoticeBar(FittedView):
+    DEFAULT_CSS = "NoticeBar { padding: 0 2; }"
 
-    def __init__(self, session: Session, centre: Centre, would_disturb: Callable[[str], bool]) -> None:
-        """`would_disturb` says whether showing that task now could send a key to the wrong place."""
+    def __init__(self, session: Session, centre: Centre, would_interrupt: Callable[[str], bool]) -> None:
+        """`would_interrupt` says whether showing that task now could send a key to the wrong place."""
         super().__init__()
-        self.waiting: list[Offer] = []
+        self.waiting: list[NoticeBarItem] = []
         self.changed = Signal[[]]()
         self.opened = Signal[[TaskSelected]]()
         self._session = session
         self._centre = centre
-        self._would_disturb = would_disturb
-        self._put_off: TaskSelected | ArtifactSelected | None = None
+        self._would_interrupt = would_interrupt
+        self._deferred: TaskSelected | ArtifactSelected | None = None
         self._notices: list[Notice] = []
         self._pages: dict[str, Page] = {}  # each task's newest
         self._reloader = Reloader(self, self._load)
 
     def on_mount(self) -> None:
-        if not getattr(self.app, "IS_COMPANION", False):
-            self._session.board.changed.subscribe(self._notice)
+        if not getattr(self.app, "IS_MINI", False):
+            self._session.board.changed.subscribe(self._handle_change)
 
     def open(self, wanted: TaskSelected) -> None:
         """The keyboard stays where it is."""
         if (task := self._session.board.tasks.get(wanted.task_id)) is None:
             return
         self._session.navigation.open(task)
-        self._session.guard.disturb(task.id)
+        self._session.guard.mark_changed(task.id)
         self._centre.close_panels()
         if wanted.panel == Panel.DIFF:
             self._centre.diff.open(task)
@@ -76,9 +76,9 @@ class Offers(FittedView):
             self._centre.reader.open(wanted)
         self.opened.emit(wanted)
 
-    def put_off(self, wanted: TaskSelected | ArtifactSelected | None) -> None:
-        self._put_off = wanted
-        self._line_up()
+    def defer(self, wanted: TaskSelected | ArtifactSelected | None) -> None:
+        self._deferred = wanted
+        self._rebuild()
 
     def draw(self, width: int, height: int) -> list[Strip]:
         if not self.waiting:
@@ -90,23 +90,23 @@ class Offers(FittedView):
         more = styled((f"+{len(others)} more  " if others else "", "muted"))
         key = hints((self._session.keys["offer.open"], "read" if isinstance(source, Notice) else "show"))
         room = min(self.app.size.height // LINES_OF_SCREEN_FOR_EACH, TEXT_LINES)
-        body = self.painter.hang(Text("  "), Text("  "), styled(text), width) if text else []
+        body = self.painter.wrap_indented(Text("  "), Text("  "), styled(text), width) if text else []
         if len(body) > room > 0:
             body[room - 1] = self.painter.with_more_below(body[room - 1], width)
         return [self.painter.line(title, width, more + key), *body[:room]]
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, TaskSelected) and change.panel:
-            is_put_off = self._would_disturb(change.task_id)
-            self.put_off(change if is_put_off else None)
-            if not is_put_off:
+            is_deferred = self._would_interrupt(change.task_id)
+            self.defer(change if is_deferred else None)
+            if not is_deferred:
                 self.open(change)
         elif isinstance(change, ArtifactSelected):  # its view would take the keyboard
-            self.put_off(change)
+            self.defer(change)
         elif isinstance(change, Snapshot | NoticeChanged | PagesChanged):
             self._reloader.request()
-        elif isinstance(change, TaskChanged | TaskRemoved) and (self._put_off or change.task_id in self._pages):
-            self._line_up()
+        elif isinstance(change, TaskChanged | TaskRemoved) and (self._deferred or change.task_id in self._pages):
+            self._rebuild()
 
     async def _load(self) -> None:
         with suppress(CockpitError):  # the next snapshot reads again
@@ -114,21 +114,21 @@ class Offers(FittedView):
             self._pages = {}
             for page in (await self._session.client.call(ListPages(unseen=True))).pages:
                 self._pages.setdefault(page.task_id, page)
-            self._line_up()
+            self._rebuild()
 
-    def _line_up(self) -> None:
-        tasks, wanted, before = self._session.board.tasks, self._put_off, self.waiting
+    def _rebuild(self) -> None:
+        tasks, wanted, before = self._session.board.tasks, self._deferred, self.waiting
         self.waiting = []
         if isinstance(wanted, ArtifactSelected):
-            self.waiting.append(Offer(wanted, f"Artifact to show: {wanted.name} v{wanted.version}"))
+            self.waiting.append(NoticeBarItem(wanted, f"Artifact to show: {wanted.name} v{wanted.version}"))
         elif wanted and wanted.task_id in tasks:
-            self.waiting.append(Offer(wanted, f"{noun_of(wanted).capitalize()} to show"))
-        self.waiting += [Offer(notice, notice.title or "Notice", notice.text) for notice in self._notices]
+            self.waiting.append(NoticeBarItem(wanted, f"{noun_of(wanted).capitalize()} to show"))
+        self.waiting += [NoticeBarItem(notice, notice.title or "Notice", notice.text) for notice in self._notices]
         self.waiting += [
-            Offer(page, f"New page: {page.title}") for page in self._pages.values() if page.task_id in tasks
+            NoticeBarItem(page, f"New page: {page.title}") for page in self._pages.values() if page.task_id in tasks
         ]
         if self.waiting[:1] != before[:1]:
-            self._session.guard.disturb(GUARDED)
+            self._session.guard.mark_changed(GUARD_TARGET)
         if self.waiting != before:
             self.redraw()
             self.changed.emit()

@@ -97,7 +97,7 @@ class SelectablePane(Pane):
 
     def on_mouse_move(self, move: events.MouseMove) -> None:
         if self._frozen is not None and move.button != LEFT_BUTTON:
-            self._thaw()  # the button went up where the terminal could not see it
+            self._unfreeze()  # the button went up where the terminal could not see it
         elif self._frozen is not None:
             self._head = move.get_content_offset_capture(self)
             self.refresh()
@@ -108,7 +108,7 @@ class SelectablePane(Pane):
             rows = (self._split(line, y)[1].text.rstrip() for y, line in enumerate(self._frozen))
             if text := dedent("\n".join(rows)).strip("\n"):
                 self.post_message(self.Selected(text))
-            self._thaw()
+            self._unfreeze()
 
     def on_click(self, click: events.Click) -> None:
         if self._anchor != self._head:
@@ -128,7 +128,7 @@ class SelectablePane(Pane):
         stop = max(last[1] + 1 if y == last[0] else line.cell_length, start)
         return line.crop(0, start), line.crop(start, stop), line.crop(stop)
 
-    def _thaw(self) -> None:
+    def _unfreeze(self) -> None:
         self._frozen = None
         self.release_mouse()
         self.redraw()

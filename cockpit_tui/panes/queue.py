@@ -20,7 +20,7 @@ from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.work import start
 
-MOST_LINES = 4
+MAX_LINES = 4
 
 
 class QueuePane(ListPane[Message]):
@@ -36,7 +36,7 @@ class QueuePane(ListPane[Message]):
         return self.cursor.items
 
     def on_mount(self) -> None:
-        self.session.board.changed.subscribe(self._notice)
+        self.session.board.changed.subscribe(self._handle_change)
         self.session.navigation.switched.subscribe(self._switch)
 
     def clicked(self, click: events.Click) -> None:
@@ -50,7 +50,7 @@ class QueuePane(ListPane[Message]):
         message, has_cursor = self.messages[index], self.is_active and index == self.cursor.index
         is_queued = message.receipt is Receipt.QUEUED
         state = "held" if is_queued and self._is_held else message.receipt.value
-        if len(self.messages) > MOST_LINES:
+        if len(self.messages) > MAX_LINES:
             state += f" {index + 1}/{len(self.messages)}"
         caption = caption_of(message.origin, self.session.board)
         words = one_line(in_words(message.text, message.origin), width)
@@ -62,7 +62,7 @@ class QueuePane(ListPane[Message]):
         self._show([])
         self._reload()
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         is_ours = getattr(change, "task_id", None) == self.session.navigation.task_id
         # Whether the queue is held changes with the task, not with any message.
         if isinstance(change, Snapshot) or (is_ours and (isinstance(change, MessageChanged) or self.messages)):
@@ -86,7 +86,7 @@ class QueuePane(ListPane[Message]):
         if not self.selected:
             self.cursor.index = index  # the list is also empty while another task's queue loads
         elif self.is_active and not is_same:
-            self.session.guard.disturb(self.selected.id)
-        self.styles.height = min(len(messages), MOST_LINES)
+            self.session.guard.mark_changed(self.selected.id)
+        self.styles.height = min(len(messages), MAX_LINES)
         self.redraw()
         self.changed.emit()

@@ -13,13 +13,13 @@ from cockpit_server.protocol.operations.showing import GetPage, MarkPageSeen, Re
 from cockpit_server.protocol.showing import Page, Panel
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import ask_items
-from cockpit_tui.rendering.blocks import passages
+from cockpit_tui.rendering.blocks import text_blocks
 from cockpit_tui.rendering.pages import file_blocks, page_blocks
 from cockpit_tui.rendering.painter import Block
-from cockpit_tui.rendering.viewport import Layout, Place, Viewport
-from cockpit_tui.rendering.words import explain
+from cockpit_tui.rendering.viewport import Layout, Location, Viewport
+from cockpit_tui.rendering.words import error_text
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.answers import sheet_for
+from cockpit_tui.state.answers import answers_for
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
@@ -41,7 +41,7 @@ class Reader(Pane):
         self.summary = ""
         self.changed = Signal[[]]()
         self._blocks: list[Block] = []
-        self._top = Place(0)
+        self._top = Location(0)
 
     @property
     def ask(self) -> Ask | None:
@@ -53,8 +53,8 @@ class Reader(Pane):
 
     def open(self, wanted: TaskSelected) -> None:
         self.wanted, self.page = wanted, None
-        self._take(passages("Loading…", "muted"), "")
-        start(self, self._load, wanted, slot="load")
+        self._take(text_blocks("Loading…", "muted"), "")
+        start(self, self._load, wanted, group="load")
 
     def close(self) -> None:
         if self.wanted:
@@ -66,7 +66,7 @@ class Reader(Pane):
         self.scroll_lines(step)
 
     def jump(self, direction: int) -> None:
-        self._top = Place(max(direction, 0))
+        self._top = Location(max(direction, 0))
         self.redraw()
 
     def scroll_lines(self, lines: int) -> None:
@@ -79,7 +79,7 @@ class Reader(Pane):
         viewport = Viewport(self._top)
         if not (rows := viewport.rows(self._layout(width), height)):
             return []
-        self._top = rows[0].place
+        self._top = rows[0].location
         *lines, last = (row.strip for row in rows)
         return [*lines, self.painter.with_more_below(last, width) if viewport.top else last]
 
@@ -87,7 +87,7 @@ class Reader(Pane):
         return Layout(range(1), lambda _: self._blocks, self.painter, width)
 
     def _take(self, blocks: list[Block], summary: str) -> None:
-        self._blocks, self.summary, self._top = blocks, summary, Place(0)
+        self._blocks, self.summary, self._top = blocks, summary, Location(0)
         self.redraw()
         self.changed.emit()
 
@@ -102,15 +102,15 @@ class Reader(Pane):
                 page = await call(GetPage(task_id=wanted.task_id, page_id=subject))
                 blocks = await asyncio.to_thread(page_blocks, page.html, {offered.action for offered in page.actions})
                 self.page = page
-                self._take(blocks or passages("This page has no text. Open it in a browser.", "muted"), page.title)
+                self._take(blocks or text_blocks("This page has no text. Open it in a browser.", "muted"), page.title)
                 with suppress(CockpitError):  # it stays unseen, which is the safe side
                     await call(MarkPageSeen(page_id=page.id))
             elif wanted.panel == Panel.FILE:
                 text = (await call(ReadShownFile(task_id=wanted.task_id, path=subject))).text
                 self._take(await asyncio.to_thread(file_blocks, subject, text), self.session.shorten(subject))
             elif ask := self.ask:
-                self._take(list(chain(*ask_items(ask, sheet_for(ask), {}, 0))), ask.title or "")
+                self._take(list(chain(*ask_items(ask, answers_for(ask), {}, 0))), ask.title or "")
             else:
                 self.close()
         except CockpitError as error:
-            self._take(passages(explain(error), "bad"), "")
+            self._take(text_blocks(error_text(error), "bad"), "")

@@ -12,18 +12,18 @@ from cockpit_server.protocol.requests import TurnRequest
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import question_lines
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, styled
-from cockpit_tui.rendering.requests import Section, card_of, gist, headline, to_be_seen
-from cockpit_tui.rendering.viewport import Layout, Place, Row, Viewport
+from cockpit_tui.rendering.requests import Section, brief, card_of, headline, to_be_seen
+from cockpit_tui.rendering.viewport import Layout, Location, Row, Viewport
 from cockpit_tui.rendering.words import hints, hints_that_fit
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.answers import AnswerSheet
+from cockpit_tui.state.answers import AnswerState
 from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.state.tasks import Pending
-from cockpit_tui.widgets.lines import Ages, set_titles
+from cockpit_tui.state.tasks import PendingRequest
+from cockpit_tui.widgets.lines import AgeLabels, set_titles
 
-ROOMY_HEIGHT = 9  # below this, the footer alone names the keys
+TALL_HEIGHT = 9  # below this, the footer alone names the keys
 HEADLINE_LINES = 2
 NEIGHBOUR_LINES = 3
 
@@ -36,30 +36,30 @@ class RequestsPane(Pane):
         self.is_full_view = False
         self.changed = Signal[[]]()
         self.laid_out = Signal[[]]()  # only then is it known whether all of a card is in sight
-        self._ages = Ages(self, session.clock)
-        self._cursor = ListCursor[Pending](key=lambda pending: pending.id)
+        self._ages = AgeLabels(self, session.clock)
+        self._cursor = ListCursor[PendingRequest](key=lambda pending: pending.id)
         self._selected_id: str | None = None  # the request that the card was built for
-        self._sheets: dict[str, AnswerSheet] = {}
+        self._answers_by_request: dict[str, AnswerState] = {}
         self._card: list[list[Block]] = []
         self._seen: dict[str, set[int]] = {}  # by request, the sections whose end has been drawn
-        self._clipped_at = Place(0)
+        self._clipped_at = Location(0)
         self._decided: set[str] = set()  # here, though the board may still have them
         self._waiting: Text | None = None
         self._viewport = Viewport()
         self._question_top = 0
-        self._cursor_place: tuple[str | None, int, int] | None = None
+        self._option_cursor: tuple[str | None, int, int] | None = None
 
     @property
-    def pending(self) -> list[Pending]:
+    def pending(self) -> list[PendingRequest]:
         return self._cursor.items
 
     @property
-    def selected(self) -> Pending | None:
+    def selected(self) -> PendingRequest | None:
         return self._cursor.selected
 
     @property
-    def sheet(self) -> AnswerSheet | None:
-        return self._sheets.get(self._selected_id or "")
+    def answers(self) -> AnswerState | None:
+        return self._answers_by_request.get(self._selected_id or "")
 
     @property
     def wanted_lines(self) -> int:
@@ -67,14 +67,14 @@ class RequestsPane(Pane):
         return 2
 
     def on_mount(self) -> None:
-        self.session.rebound.subscribe(self._show_titles)
+        self.session.keys_changed.subscribe(self._show_titles)
         self.session.board.changed.subscribe(lambda _: self._update())
         self._show_titles()
 
     def set_active(self, is_active: bool) -> None:
         super().set_active(is_active)
         if self.size.height <= self.wanted_lines:
-            self.hold_keys()  # only a summary was on screen
+            self.guard_keys()  # only a summary was on screen
         self.is_full_view = False
 
     def select(self, request: TurnRequest) -> None:
@@ -82,14 +82,14 @@ class RequestsPane(Pane):
             self._cursor.select(request.request_id)
             self._selected_id = request.request_id
             self._card = card_of(request, self.session.shorten)
-            self._viewport.top, self._clipped_at, self._question_top = Place(0), Place(0), 0
+            self._viewport.top, self._clipped_at, self._question_top = Location(0), Location(0), 0
             self.is_full_view = False
-            self.hold_keys()
+            self.guard_keys()
         self._announce()
 
-    def hold_keys(self) -> None:
+    def guard_keys(self) -> None:
         if self._selected_id:
-            self.session.guard.show(self._selected_id)
+            self.session.guard.mark_shown(self._selected_id)
 
     def has_shown(self, *, always: bool) -> bool:
         """Whether all that allowing the selected approval would cover has been on screen."""
@@ -107,7 +107,7 @@ class RequestsPane(Pane):
         else:
             self.set_full_view(True)
             self._viewport.top = self._clipped_at
-        self.hold_keys()
+        self.guard_keys()
 
     def show_waiting(self, note: Text | None) -> None:
         if note != self._waiting:
@@ -128,20 +128,20 @@ class RequestsPane(Pane):
 
     def set_full_view(self, is_full_view: bool) -> None:
         self.is_full_view = is_full_view
-        self._viewport.top = Place(0)
+        self._viewport.top = Location(0)
         self._announce()
 
     def move(self, step: int) -> None:
         if self.is_full_view:
             self.scroll_lines(step)
-        elif self.sheet and self.sheet.move(step):
+        elif self.answers and self.answers.move(step):
             self.redraw()
         elif 0 <= self._cursor.index + step < len(self.pending):
             self.select(self.pending[self._cursor.index + step].request)
 
     def jump(self, direction: int) -> None:
         if self.is_full_view:
-            self._viewport.top = Place(0) if direction < 0 else None
+            self._viewport.top = Location(0) if direction < 0 else None
             self.redraw()
         elif self.pending:
             self.select(self.pending[0 if direction < 0 else -1].request)
@@ -156,8 +156,8 @@ class RequestsPane(Pane):
         tags = click.style.meta
         if pending := next((pending for pending in self.pending if pending.id == tags.get("request")), None):
             self.select(pending.request)
-        elif self.sheet and "option" in tags:
-            self.sheet.point_at(tags["option"])
+        elif self.answers and "option" in tags:
+            self.answers.point_at(tags["option"])
             self.redraw()
         super().clicked(click)
 
@@ -175,30 +175,32 @@ class RequestsPane(Pane):
         below = [line for other in after for line in (*rule, *self._draw_summary(other, width))]
         return [*above, *self._draw_selected(width, height - len(above) - len(below)), *below]
 
-    def _neighbours(self, height: int) -> tuple[list[Pending], list[Pending]]:
+    def _neighbours(self, height: int) -> tuple[list[PendingRequest], list[PendingRequest]]:
         """Those before and after the selected one that fit into about a third of the pane, and leave its card whole."""
-        frame = len(self._draw_headline(self.size.width)) + 1 + 2 * (height >= 2 * ROOMY_HEIGHT)  # the keys, and gaps
-        spare = height if self.sheet else max(height - frame - len(self._rows_from(Section.WHERE, height)), 0)
-        shown = self._cursor.centred(1 + min(height // ROOMY_HEIGHT, spare // NEIGHBOUR_LINES))
+        frame = len(self._draw_headline(self.size.width)) + 1 + 2 * (height >= 2 * TALL_HEIGHT)  # the keys, and gaps
+        spare = height if self.answers else max(height - frame - len(self._rows_from(Section.WHERE, height)), 0)
+        shown = self._cursor.centred(1 + min(height // TALL_HEIGHT, spare // NEIGHBOUR_LINES))
         return self.pending[shown.start : self._cursor.index], self.pending[self._cursor.index + 1 : shown.stop]
 
-    def _draw_summary(self, pending: Pending, width: int) -> list[Strip]:
-        lines = headline(*pending), gist(pending.request, self.session.shorten)
+    def _draw_summary(self, pending: PendingRequest, width: int) -> list[Strip]:
+        lines = headline(*pending), brief(pending.request, self.session.shorten)
         drawn = (self.painter.line(styled(*parts), width) for parts in lines)
         return [self.painter.tagged(line, width, "request", pending.id) for line in drawn]
 
     def _draw_selected(self, width: int, height: int) -> list[Strip]:
-        gap = [EMPTY_LINE] if height >= 2 * ROOMY_HEIGHT else []
+        gap = [EMPTY_LINE] if height >= 2 * TALL_HEIGHT else []
         title = [*self._draw_headline(width), *gap]
-        has_keys = self.size.height >= ROOMY_HEIGHT
+        has_keys = self.size.height >= TALL_HEIGHT
         room = height - len(title) - has_keys * (len(gap) + 1)
-        body = self._draw_question(self.sheet, width, max(room, 2)) if self.sheet else self._draw_approval(width, room)
+        body = (
+            self._draw_question(self.answers, width, max(room, 2)) if self.answers else self._draw_approval(width, room)
+        )
         return [*title, *body, *([*gap, self._draw_keys(width)] if has_keys else [])]
 
     def _draw_headline(self, width: int) -> list[Strip]:
         text = styled(*headline(*self.pending[self._cursor.index], style="urgent"))
         lines = self.painter.wrap(text, width)
-        fits = len(lines) <= HEADLINE_LINES and self.size.height >= ROOMY_HEIGHT
+        fits = len(lines) <= HEADLINE_LINES and self.size.height >= TALL_HEIGHT
         return lines if fits else [self.painter.line(text, width)]
 
     def _draw_approval(self, width: int, room: int) -> list[Strip]:
@@ -209,27 +211,27 @@ class RequestsPane(Pane):
         always = self._rows_from(Section.ALWAYS, room)
         always = always if len(always) <= room // 3 else []
         kept = rows[: max(room - len(always) - 1, 0)]
-        self._clipped_at = kept[-1].place if kept else Place(0)
+        self._clipped_at = kept[-1].location if kept else Location(0)
         clipped = styled(("… clipped  ", "urgent")) + hints((self.session.keys["request.view"], "shows all"))
         return [*self._shown(kept), self.painter.line(clipped, width), *self._shown(always)]
 
     def _shown(self, rows: list[Row]) -> list[Strip]:
         """Note which sections end in these rows."""
-        layout, places = self._layout(), {row.place for row in rows}
+        layout, places = self._layout(), {row.location for row in rows}
         seen = self._seen.setdefault(self._selected_id or "", set())
         for section in set(Section) - seen:
-            if not self._card[section] or next(layout.rows_before(Place(section + 1))).place in places:
+            if not self._card[section] or next(layout.rows_before(Location(section + 1))).location in places:
                 seen.add(section)
         self.laid_out.emit()
         return [row.strip for row in rows]
 
-    def _draw_question(self, sheet: AnswerSheet, width: int, room: int) -> list[Strip]:
-        lines, cursor = question_lines(sheet, self.painter, width)
+    def _draw_question(self, answers: AnswerState, width: int, room: int) -> list[Strip]:
+        lines, cursor = question_lines(answers, self.painter, width)
         # The window follows the cursor when that moves, and otherwise stays where it was scrolled to.
-        place = (self._selected_id, sheet.index, sheet.row)
-        if place != self._cursor_place:
-            self._cursor_place = place
-            self._question_top = scrolled_to_show(self._question_top, cursor, room, len(lines)) if sheet.row else 0
+        location = (self._selected_id, answers.index, answers.row)
+        if location != self._option_cursor:
+            self._option_cursor = location
+            self._question_top = scrolled_to_show(self._question_top, cursor, room, len(lines)) if answers.row else 0
         self._question_top = top = max(0, min(self._question_top, len(lines) - room))
         shown = lines[top : top + room]
         return [*shown[:-1], self.painter.with_more_below(shown[-1], width)] if top + room < len(lines) else shown
@@ -248,8 +250,8 @@ class RequestsPane(Pane):
             return self.painter.line(self._waiting, width)
         if not self.is_active:
             pairs = [(keys["attention.next"], "answer")]
-        elif self.sheet:
-            toggles = [(keys["question.toggle"], "toggle")] if self.sheet.question.multi_select else []
+        elif self.answers:
+            toggles = [(keys["question.toggle"], "toggle")] if self.answers.question.multi_select else []
             pairs = [*toggles, (keys["question.answer"], "answer")]
         elif self.hides_some(always=False):
             pairs = [(keys["request.allow"], "show the rest"), (keys["request.deny"], "deny")]
@@ -263,12 +265,14 @@ class RequestsPane(Pane):
         return Layout(range(len(self._card)), self._card.__getitem__, self.painter, self.size.width)
 
     def _rows_from(self, section: Section, count: int) -> list[Row]:
-        return list(islice(self._layout().rows_from(Place(section)), max(count, 0)))
+        return list(islice(self._layout().rows_from(Location(section)), max(count, 0)))
 
     def _update(self) -> None:
         needs = takewhile(lambda need: need.kind == "request", self.session.board.needs)
         waiting = {
-            need.request.request_id: Pending(need.task, need.request) for need in needs if need.task and need.request
+            need.request.request_id: PendingRequest(need.task, need.request)
+            for need in needs
+            if need.task and need.request
         }
         if not (waiting or self.pending or self._decided):
             return
@@ -278,11 +282,11 @@ class RequestsPane(Pane):
         for pending in self.pending if self.is_active else ():
             # A key that is on its way was meant neither for a newcomer, nor for one that has taken another's turn.
             if pending.id not in before or (has_slipped and pending.id != self._selected_id):
-                self.session.guard.disturb(pending.id)
+                self.session.guard.mark_changed(pending.id)
         self._decided &= waiting.keys()
         self._seen = {request_id: seen for request_id, seen in self._seen.items() if request_id in waiting}
-        self._sheets = {
-            request.request_id: self._sheets.get(request.request_id) or AnswerSheet(request.questions)
+        self._answers_by_request = {
+            request.request_id: self._answers_by_request.get(request.request_id) or AnswerState(request.questions)
             for _, request in waiting.values()
             if request.questions
         }

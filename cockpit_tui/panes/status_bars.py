@@ -15,7 +15,7 @@ from cockpit_tui.widgets.lines import FittedView
 
 UPDATED = "updated: cockpit restart --when-idle"
 
-_TROUBLE = {
+_CONNECTION_MESSAGES = {
     Link.LOST: "The server went away. Starting it again…",
     Link.STOPPED: "The server was stopped. The app reconnects when it is back.",
 }
@@ -24,11 +24,11 @@ NOTICE_LINES = 3
 
 
 class Header(FittedView):
-    def __init__(self, session: Session, folded_panes: Callable[[], list[tuple[str, str, int]]]) -> None:
-        """`folded_panes` gives the key, name and count of each pane that there is no room for."""
+    def __init__(self, session: Session, hidden_panes: Callable[[], list[tuple[str, str, int]]]) -> None:
+        """`hidden_panes` gives the key, name and count of each pane that there is no room for."""
         super().__init__()
         self._session = session
-        self._folded_panes = folded_panes
+        self._hidden_panes = hidden_panes
 
     def on_mount(self) -> None:
         self._session.board.changed.subscribe(lambda _: self.redraw())
@@ -36,13 +36,13 @@ class Header(FittedView):
         self._session.hosts.changed.subscribe(self.redraw)
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        return [self._summary(width), *self._trouble(width), *self._setting_problem(width)]
+        return [self._summary(width), *self._connection_problem(width), *self._setting_problem(width)]
 
     def _summary(self, width: int) -> Strip:
         """What matters least is left out first."""
         name, counts, usage = styled((" cockpit ", "badge")), self._counts(), self._usage()
         update = styled((UPDATED if self._session.board.is_server_outdated else "", "muted"))
-        folded = self._folded_panes()
+        folded = self._hidden_panes()
         panes = [(key, f"{title} ({count})" if count else title) for key, title, count in folded]
         filled = [pane for pane, (_, _, count) in zip(panes, folded, strict=True) if count]
         for left, right in (
@@ -59,14 +59,14 @@ class Header(FittedView):
         return self.painter.line(left_text, width, right_text)
 
     def _counts(self) -> list[Text]:
-        board = self._session.board
+        state = self._session.board
         if self._session.connection.link is not Link.CONNECTED:
             return [styled(("connecting…" if self._session.connection.link is Link.CONNECTING else "offline", "muted"))]
-        counts = [styled((f"● {len(board.running)} running", "working"))] if board.running else []
-        if needs := len(board.needs):
+        counts = [styled((f"● {len(state.running)} running", "working"))] if state.running else []
+        if needs := len(state.needs):
             counts.append(styled((f"! {needs} {'needs' if needs == 1 else 'need'} you", "urgent")))
             counts[-1].stylize(tag("action", "attention.next"))
-        if off := len(board.autoruns_needing_attention):
+        if off := len(state.autoruns_needing_attention):
             counts.append(styled((f"✗ {counted(off, 'Autorun')} off", "bad")))
             counts[-1].stylize(tag("action", "app.autoruns"))
         if offline := list(self._session.hosts.offline):
@@ -81,11 +81,11 @@ class Header(FittedView):
         cost = "" if today.usage.cost_usd is None else f"  {figures.cost(today.usage)}"
         return styled(quantity(tokens), (" tokens", "muted"), cost, (" today", "muted"))
 
-    def _trouble(self, width: int) -> list[Strip]:
+    def _connection_problem(self, width: int) -> list[Strip]:
         connection = self._session.connection
-        if not (trouble := connection.problem or _TROUBLE.get(connection.link)):
+        if not (problem := connection.problem or _CONNECTION_MESSAGES.get(connection.link)):
             return []
-        message = styled((trouble, "bad" if connection.problem else "waiting"))
+        message = styled((problem, "bad" if connection.problem else "waiting"))
         if connection.link is not Link.LOST:
             message += Text("  ") + hints((self._session.keys["server.start"], "start it"))
         return self.painter.wrap(message, width)
@@ -107,24 +107,24 @@ class Footer(FittedView):
         self._usable_keys = usable_keys
         self._notice: Text | None = None
         self._waiting: Text | None = None
-        self._has_complaint = False
+        self._has_error = False
         self._expiry: Timer | None = None
 
-    def tell(self, message: str) -> None:
+    def show_notice(self, message: str) -> None:
         """Not over a complaint, which may be about the same deed and have overtaken this."""
-        if self._has_complaint:
+        if self._has_error:
             return
         self._show(styled(("· ", "accent"), message))
         self._expiry = self.set_timer(NOTICE_SECONDS, self.clear)
 
-    def complain(self, message: str) -> None:
+    def show_error(self, message: str) -> None:
         """This one stays until the next key."""
         self._show(styled((f"✗ {message}", "bad")))
-        self._has_complaint = True
+        self._has_error = True
 
-    def announce(self, news: Text) -> None:
+    def show_until_key(self, notice: Text) -> None:
         """So does this."""
-        self._show(news)
+        self._show(notice)
 
     def show_waiting(self, note: Text | None) -> None:
         self._waiting = note
@@ -143,5 +143,5 @@ class Footer(FittedView):
     def _show(self, notice: Text | None) -> None:
         if self._expiry:
             self._expiry.stop()
-        self._notice, self._expiry, self._has_complaint = notice, None, False
+        self._notice, self._expiry, self._has_error = notice, None, False
         self.redraw()

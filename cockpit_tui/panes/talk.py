@@ -19,14 +19,14 @@ from cockpit_tui.rendering.painter import Block, styled
 from cockpit_tui.rendering.talk import message_blocks
 from cockpit_tui.rendering.words import counted, hints
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.board import Change, present_in
+from cockpit_tui.state.board import Change, active_participants
 from cockpit_tui.state.history import RoomLog
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import FittedView, set_titles
 from cockpit_tui.widgets.work import start
 
-MOST_LINES = 6
+MAX_LINES = 6
 EMPTY_LINES = 2
 
 
@@ -50,11 +50,11 @@ class TalkPane(ListPane[RoomSummary]):
 
     @property
     def wanted_lines(self) -> int:
-        return min(len(self.rooms), MOST_LINES) or EMPTY_LINES
+        return min(len(self.rooms), MAX_LINES) or EMPTY_LINES
 
     def on_mount(self) -> None:
-        self.session.rebound.subscribe(self._show_titles)
-        self.session.board.changed.subscribe(self._notice)
+        self.session.keys_changed.subscribe(self._show_titles)
+        self.session.board.changed.subscribe(self._handle_change)
         self.session.navigation.switched.subscribe(self._select_open_room)
         self._show_titles()
 
@@ -72,29 +72,31 @@ class TalkPane(ListPane[RoomSummary]):
         return [self._draw_room(self.rooms[index], width) for index in self.cursor.visible(height)]
 
     def _draw_room(self, room: RoomSummary, width: int) -> Strip:
-        has_cursor, is_open = self.is_active and room is self.selected, room.id == self.session.navigation.place_id
+        has_cursor, is_open = self.is_active and room is self.selected, room.id == self.session.navigation.current_id
         topic = styled(
             ("▸ " if has_cursor else "▎ " if is_open else "  ", "accent"),
             (room.topic, "strong" if is_open or room.unread else ""),
         )
         states = [("paused", "waiting")] if room.paused else []
         states += [(f"{' ' if states else ''}{room.unread} new", "good")] if room.unread else []
-        line = self.painter.line(topic, width, styled(*states or [(counted(len(present_in(room)), "task"), "muted")]))
+        line = self.painter.line(
+            topic, width, styled(*states or [(counted(len(active_participants(room)), "task"), "muted")])
+        )
         return self.painter.fill(line, width, "selected") if has_cursor else line
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot | RoomChanged):
             before = self.selected
             rooms = (room for room in self.session.board.rooms.values() if room.state == "open")
             is_same = self.cursor.update(sorted(rooms, key=lambda room: room.created_at))
             self.redraw()
             if before and self.selected and not is_same:
-                self.session.guard.disturb(self.selected.id)
+                self.session.guard.mark_changed(self.selected.id)
             self._show_titles()
             self.changed.emit()
 
     def _select_open_room(self) -> None:
-        self.cursor.select(self.session.navigation.place_id)
+        self.cursor.select(self.session.navigation.current_id)
         self.redraw()
 
     def _show_titles(self) -> None:
@@ -108,7 +110,7 @@ class RoomView(History[TalkMessage]):
     _marked: int  # as read, up to this seq
 
     def on_mount(self) -> None:
-        self.session.board.changed.subscribe(self._notice)
+        self.session.board.changed.subscribe(self._handle_change)
 
     def mark_read(self) -> None:
         """Up to the last message on screen. Call this while a person can see the pane."""
@@ -134,24 +136,24 @@ class RoomView(History[TalkMessage]):
 
     def _watch(self, source_id: str) -> None:
         self._marked = 0
-        self.window.outdate(0)
+        self.window.invalidate(0)
         if room := self.session.navigation.room:
             self.window.reach(room.latest_seq)
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, RoomMessageAdded) and change.room_id == self._source_id:
             self.window.append(change.message)
-            self._note_news()
+            self._content_changed()
         elif isinstance(change, RoomReceiptsChanged) and change.room_id == self._source_id:
-            self.window.outdate(change.first_seq)
-            self._note_news()
+            self.window.invalidate(change.first_seq)
+            self._content_changed()
 
     async def _read(self, source_id: str, page: range) -> None:
         self.window.expect(page)
         read = ReadRoom(room_id=source_id, since=page.start - 1, limit=len(page))
         self.window.add(await self.session.client.call(read))
 
-    def _look_of(self, position: int, entry: TalkMessage) -> Hashable:
+    def _variant_of(self, position: int, entry: TalkMessage) -> Hashable:
         return position == self._cursor, self.session.clock().astimezone().date()
 
     def _render_entry(self, position: int, entry: TalkMessage) -> list[Block]:
@@ -179,6 +181,6 @@ class RoomBar(FittedView):
 
     def _draw_people(self, room: RoomSummary, width: int) -> Strip:
         keys = self._session.keys
-        people = [styled((who.name, "speaker"), (f" {who.notify}", "muted")) for who in present_in(room)]
+        people = [styled((who.name, "speaker"), (f" {who.notify}", "muted")) for who in active_participants(room)]
         nobody = styled(("Nobody is here.  ", "muted")) + hints((keys["room.call"], "calls a task"))
         return self.painter.line(Text("   ").join(people) or nobody, width)

@@ -17,9 +17,9 @@ from cockpit_tui.scope import Scope
 from cockpit_tui.state.board import Change
 from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
 from cockpit_tui.state.session import Session
-from cockpit_tui.state.task_tree import Group, Outline, Row, TaskRow, place_of
+from cockpit_tui.state.task_tree import Group, Row, TaskRow, TaskTree, row_key_of
 from cockpit_tui.state.tasks import why_offline
-from cockpit_tui.widgets.lines import Ages, set_titles
+from cockpit_tui.widgets.lines import AgeLabels, set_titles
 
 FILTER_CHARACTERS = 100
 
@@ -34,8 +34,8 @@ class TasksPane(Pane):
         super().__init__(session)
         self.filter = ""
         self.is_filtering = False
-        self._ages = Ages(self, session.clock)
-        self._outline = Outline(session.board)
+        self._ages = AgeLabels(self, session.clock)
+        self._task_tree = TaskTree(session.board)
         self._rows: list[Row | None] = []  # None is the gap between groups
         self._row_of: dict[str, int] = {}
         self._is_stale = True
@@ -50,17 +50,17 @@ class TasksPane(Pane):
 
     @property
     def selected(self) -> Task | None:
-        self._arrange()
+        self._rebuild_rows()
         return self.session.board.tasks.get(self._cursor.selected or "")
 
     def on_mount(self) -> None:
-        self.session.rebound.subscribe(self._show_titles)
-        self.session.board.changed.subscribe(self._notice)
+        self.session.keys_changed.subscribe(self._show_titles)
+        self.session.board.changed.subscribe(self._handle_change)
         self.session.navigation.switched.subscribe(self._select_open_task)
         self._show_titles()
 
     def set_active(self, is_active: bool) -> None:
-        self._arrange()
+        self._rebuild_rows()
         self._is_stale = True
         self.is_filtering = False
         super().set_active(is_active)
@@ -68,7 +68,7 @@ class TasksPane(Pane):
 
     def neighbour(self, task_id: str | None, step: int) -> Task | None:
         """The task `step` rows from this one, going round at the ends. From none, the first or the last."""
-        self._arrange()
+        self._rebuild_rows()
         if not (order := self._cursor.items):
             return None
         start = order.index(task_id) if task_id in self._row_of else min(-step, 0)
@@ -107,7 +107,7 @@ class TasksPane(Pane):
             super().clicked(click)
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        self._arrange()
+        self._rebuild_rows()
         if not self._rows:
             return self._draw_empty(width)
         cursor = self._row_of[self._cursor.selected or ""]
@@ -151,43 +151,43 @@ class TasksPane(Pane):
             return [f" {age} · {counted(tools, 'tool')}", f" {age}"] if tools else [f" {age}"]
         return [f" {self._ages.since(task.last_activity_at, MINUTE)}"] if task.phase is Phase.RESTING else []
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, TaskChanged) and change.task_id in self.session.board.tasks:
-            self._see(change.task)
+            self._track(change.task)
         elif isinstance(change, TaskChanged | TaskRemoved):
             self._seen.pop(change.task_id, None)
             self._is_stale = True
         elif isinstance(change, Snapshot | ProjectChanged | ProjectRemoved):
             for task in self.session.board.tasks.values():
-                self._see(task)
+                self._track(task)
             self._is_stale = True
         else:
             return
         if self._cursor.selected and self._cursor.selected not in self.session.board.tasks:
-            self._arrange()  # now, so that the guard's time starts when the cursor slips
+            self._rebuild_rows()  # now, so that the guard's time starts when the cursor slips
         self.redraw_changes()
 
-    def _see(self, task: Task) -> None:
+    def _track(self, task: Task) -> None:
         before, self._seen[task.id] = self._seen.get(task.id), task
-        self._is_stale |= before is None or place_of(before) != place_of(task)
+        self._is_stale |= before is None or row_key_of(before) != row_key_of(task)
         if before and before.turn_id != task.turn_id:
-            self.session.guard.disturb(task.id)
+            self.session.guard.mark_changed(task.id)
 
-    def _arrange(self) -> None:
+    def _rebuild_rows(self) -> None:
         if not self._is_stale:
             return
         self._is_stale = False
         former_row = self._row_of.get(self._cursor.selected or "", 0)
         self._rows = []
-        for row in self._outline.rows(self.filter, regroup=not self.is_active):
+        for row in self._task_tree.rows(self.filter, regroup=not self.is_active):
             if self.HAS_HEADINGS or isinstance(row, TaskRow):
                 self._rows += [None, row] if self._rows and isinstance(row, Group) else [row]
         self._row_of = {row.task_id: index for index, row in enumerate(self._rows) if isinstance(row, TaskRow)}
         if not self._cursor.update(list(self._row_of)):
-            heir = min(self._row_of, key=lambda task_id: abs(self._row_of[task_id] - former_row), default=None)
-            if heir and self.is_active and not self.is_filtering:
-                self.session.guard.disturb(heir)
-            self._cursor.select(heir)
+            nearest = min(self._row_of, key=lambda task_id: abs(self._row_of[task_id] - former_row), default=None)
+            if nearest and self.is_active and not self.is_filtering:
+                self.session.guard.mark_changed(nearest)
+            self._cursor.select(nearest)
 
     def _select(self, task_id: str) -> None:
         self._cursor.select(task_id)
@@ -195,11 +195,11 @@ class TasksPane(Pane):
         self.redraw()
 
     def _select_open_task(self) -> None:
-        self._arrange()
+        self._rebuild_rows()
         task_id = self.session.navigation.task_id
         if task_id and task_id in self._row_of and task_id != self._cursor.selected:
             if self.is_active:
-                self.session.guard.disturb(task_id)
+                self.session.guard.mark_changed(task_id)
             self._select(task_id)
         self.redraw()
 

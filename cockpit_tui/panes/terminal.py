@@ -26,7 +26,7 @@ _NUMBERED = {"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6} | {
     f"f{number}": code for number, code in enumerate((15, 17, 18, 19, 20, 21, 23, 24), start=5)
 }
 _MODIFIER_BITS = {"shift": 1, "alt": 2, "ctrl": 4}
-MOST_COLUMNS, MOST_ROWS = 1000, 500
+MAX_COLUMNS, MAX_ROWS = 1000, 500
 
 
 def encode_key(key: str, character: str | None, *, application_cursor: bool) -> str:
@@ -73,7 +73,7 @@ class Terminal(SelectablePane):
             self._task_id, self._live = task_id, None
         self._return_to_live()
         if task_id:
-            start(self, self._follow, task_id, slot="frames")
+            start(self, self._follow, task_id, group="frames")
             self.on_resize()
 
     def press(self, key: str, character: str | None) -> None:
@@ -91,7 +91,7 @@ class Terminal(SelectablePane):
     def on_resize(self) -> None:
         columns, rows = self.size
         if self._task_id and columns >= 2 and rows >= 1:
-            resize = ResizeScreen(task_id=self._task_id, columns=min(columns, MOST_COLUMNS), rows=min(rows, MOST_ROWS))
+            resize = ResizeScreen(task_id=self._task_id, columns=min(columns, MAX_COLUMNS), rows=min(rows, MAX_ROWS))
             self._outbox.put_nowait(resize)
 
     def scroll_lines(self, lines: int) -> None:
@@ -103,7 +103,7 @@ class Terminal(SelectablePane):
         else:
             self._first_line = first_line
             read = ReadScreen(task_id=self._task_id, lines_back=self._live.scrollback - first_line)
-            start(self, self._look_back, read, slot="scrollback")
+            start(self, self._look_back, read, group="scrollback")
 
     def draw(self, width: int, height: int) -> list[Strip]:
         if self._earlier is None:

@@ -10,14 +10,14 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.text import one_line, visible
-from cockpit_tui.rendering.blocks import GAP, Line, Rule, passages
-from cockpit_tui.rendering.images import Picture, Thumbnail
-from cockpit_tui.rendering.markdown import prose, unmarked
+from cockpit_tui.rendering.blocks import GAP, Line, Rule, text_blocks
+from cockpit_tui.rendering.images import ImageBlock, Thumbnail
+from cockpit_tui.rendering.markdown import markdown_blocks, strip_markdown
 from cockpit_tui.rendering.painter import Block, Painter, styled
-from cockpit_tui.state.answers import AnswerSheet
+from cockpit_tui.state.answers import AnswerState
 
 SHOWN_CHARACTERS = 4000
-GIST_CHARACTERS = 200
+BRIEF_CHARACTERS = 200
 QUESTION_ITEM, FIRST_ROW_ITEM = 1, 2
 Previews = Mapping[str, Thumbnail | str]  # by path: a picture, or a note in its place
 
@@ -31,34 +31,34 @@ class OptionRow:
     has_cursor: bool
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        body = styled(_shown(self.label), (self.description and f"\n{_shown(self.description)}", "muted"))
+        body = styled(_clipped(self.label), (self.description and f"\n{_clipped(self.description)}", "muted"))
         lead = styled(("▸ " if self.has_cursor else "  ", "accent"), (f"{self.mark} ", "accent"))
-        lines = painter.hang(lead, styled("    "), body, width)
+        lines = painter.wrap_indented(lead, styled("    "), body, width)
         lines = [painter.tagged(line, width, "option", self.row) for line in lines]
         return [painter.fill(line, width, "selected") for line in lines] if self.has_cursor else lines
 
 
-def option_rows(sheet: AnswerSheet) -> list[OptionRow]:
-    question = sheet.question
-    rows = [(option.label, option.description, row in sheet.ticked) for row, option in enumerate(question.options)]
+def option_rows(answers: AnswerState) -> list[OptionRow]:
+    question = answers.question
+    rows = [(option.label, option.description, row in answers.ticked) for row, option in enumerate(question.options)]
     if question.allow_custom:
-        rows.append((sheet.written or "Write an answer…", "", bool(sheet.written)))
+        rows.append((answers.written or "Write an answer…", "", bool(answers.written)))
     marks = "□■" if question.multi_select else "○●"
     return [
-        OptionRow(row, marks[is_ticked], label, description, row == sheet.row)
+        OptionRow(row, marks[is_ticked], label, description, row == answers.row)
         for row, (label, description, is_ticked) in enumerate(rows)
     ]
 
 
-def question_lines(sheet: AnswerSheet, painter: Painter, width: int) -> tuple[list[Strip], range]:
+def question_lines(answers: AnswerState, painter: Painter, width: int) -> tuple[list[Strip], range]:
     """A request's current question with its options, and which of those lines the cursor is on."""
-    question = sheet.question
-    progress = f"{sheet.index + 1} of {len(sheet.questions)}" if len(sheet.questions) > 1 else ""
+    question = answers.question
+    progress = f"{answers.index + 1} of {len(answers.questions)}" if len(answers.questions) > 1 else ""
     heading = " · ".join(filter(None, (visible(question.header), progress)))
     lines = [painter.line(styled((heading, "muted")), width)] if heading else []
     lines += painter.wrap(styled((visible(question.question), "strong")), width)
     cursor = range(0)
-    for row in option_rows(sheet):
+    for row in option_rows(answers):
         option = painter.block(row, width)
         if row.has_cursor:
             cursor = range(len(lines), len(lines) + len(option))
@@ -66,28 +66,33 @@ def question_lines(sheet: AnswerSheet, painter: Painter, width: int) -> tuple[li
     return lines, cursor
 
 
-def _shown(text: str) -> str:
+def _clipped(text: str) -> str:
     return visible(text[:SHOWN_CHARACTERS]) + (" … clipped" if len(text) > SHOWN_CHARACTERS else "")
 
 
-def gist(ask: Ask) -> str:
-    return one_line(unmarked(ask.summary.lstrip()[:GIST_CHARACTERS].partition("\n")[0]), GIST_CHARACTERS)
+def brief(ask: Ask) -> str:
+    return one_line(strip_markdown(ask.summary.lstrip()[:BRIEF_CHARACTERS].partition("\n")[0]), BRIEF_CHARACTERS)
 
 
-def ask_items(ask: Ask, sheet: AnswerSheet, previews: Previews, picture_lines: int) -> list[list[Block]]:
+def ask_items(ask: Ask, answers: AnswerState, previews: Previews, image_lines: int) -> list[list[Block]]:
     """What the Ask says and shows, then the current question, then one item for each row of the sheet."""
-    matter: list[Block] = prose(ask.summary)
+    body: list[Block] = markdown_blocks(ask.summary)
     for media in ask.media:
         facts = (f"{media.kind} · {decimal(media.size)}", "muted")
-        matter += [GAP, Line((("▣ ", "accent"), one_line(media.name, GIST_CHARACTERS)), (facts,))]
+        body += [GAP, Line((("▣ ", "accent"), one_line(media.name, BRIEF_CHARACTERS)), (facts,))]
         if preview := previews.get(media.path):
-            matter += passages(preview, "thought") if isinstance(preview, str) else [Picture(preview, picture_lines)]
+            body += text_blocks(preview, "thought") if isinstance(preview, str) else [ImageBlock(preview, image_lines)]
 
     question: list[Block] = [GAP]
     if ask.questions:
-        question += [Rule(f"Question {sheet.index + 1} of {len(sheet.questions)}"), *prose(sheet.question.question)]
-    items = [matter, question, *(list[Block]([row]) for row in option_rows(sheet))]
-    items[-1] += [Line((("  + ", "accent"), PurePath(path).name), (("attached", "muted"),)) for path in sheet.attached]
+        question += [
+            Rule(f"Question {answers.index + 1} of {len(answers.questions)}"),
+            *markdown_blocks(answers.question.question),
+        ]
+    items = [body, question, *(list[Block]([row]) for row in option_rows(answers))]
+    items[-1] += [
+        Line((("  + ", "accent"), PurePath(path).name), (("attached", "muted"),)) for path in answers.attached
+    ]
     return items
 
 

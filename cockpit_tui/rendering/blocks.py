@@ -10,8 +10,8 @@ from textual.strip import Strip
 
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
 
-SHORT_PIECE = 800
-LONGEST_PIECE = 4000
+MIN_PIECE_CHARACTERS = 800
+MAX_PIECE_CHARACTERS = 4000
 
 _FENCE = re.compile(r"\n *(?P<fence>`{3,}|~{3,})(?P<info>[^`\n]*)(?=\n)")
 _PARAGRAPH_END = re.compile(r"\n\n\S")
@@ -19,7 +19,7 @@ _PARAGRAPH_END = re.compile(r"\n\n\S")
 
 def split_lines(text: str) -> Iterator[str]:
     start = 0
-    while len(text) - start > LONGEST_PIECE:
+    while len(text) - start > MAX_PIECE_CHARACTERS:
         end, following = _forced_cut(text, start)
         yield text[start:end]
         start = following
@@ -30,10 +30,13 @@ def split_markdown(text: str) -> Iterator[str]:
     """Cut between paragraphs where possible. A piece that follows a blank line starts with one."""
     fences, start = _Fences(text), 0
     while True:
-        ends = (found.start() for found in _PARAGRAPH_END.finditer(text, start + SHORT_PIECE, start + LONGEST_PIECE))
+        ends = (
+            found.start()
+            for found in _PARAGRAPH_END.finditer(text, start + MIN_PIECE_CHARACTERS, start + MAX_PIECE_CHARACTERS)
+        )
         if end := next((end for end in ends if not fences.open_at(end)), None):
             following = end + 1
-        elif len(text) - start > LONGEST_PIECE:
+        elif len(text) - start > MAX_PIECE_CHARACTERS:
             end, following = _forced_cut(text, start)
         else:
             break
@@ -62,10 +65,10 @@ class _Fences:
 
 def _forced_cut(text: str, start: int) -> tuple[int, int]:
     """Where a piece ends, and where the next one starts."""
-    limit = start + LONGEST_PIECE
+    limit = start + MAX_PIECE_CHARACTERS
     if (line_end := text.rfind("\n", start + 1, limit)) > 0:
         return line_end, line_end + 1
-    word_end = text.rfind(" ", start + SHORT_PIECE, limit) + 1 or limit
+    word_end = text.rfind(" ", start + MIN_PIECE_CHARACTERS, limit) + 1 or limit
     return word_end, word_end
 
 
@@ -112,13 +115,13 @@ class Rule:
     title: str
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        *lines, last = painter.hang(styled(("── ", "line")), Text("   "), styled((self.title, "muted")), width)
+        *lines, last = painter.wrap_indented(styled(("── ", "line")), Text("   "), styled((self.title, "muted")), width)
         rest = styled(" ", ("─" * (width - last.cell_length - 1), "line"))
         return [*lines, Strip.join([last, painter.line(rest, width)]).crop(0, width)]
 
 
 @dataclass(frozen=True)
-class Passage:
+class WrappedText:
     """Wrapped text beside a margin."""
 
     text: str
@@ -128,7 +131,7 @@ class Passage:
     background: str = ""
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        lines = painter.hang(styled(self.lead), styled(self.margin), styled((self.text, self.style)), width)
+        lines = painter.wrap_indented(styled(self.lead), styled(self.margin), styled((self.text, self.style)), width)
         return [painter.fill(line, width, self.background) for line in lines] if self.background else lines
 
 
@@ -143,13 +146,15 @@ class Code:
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         lines = []
         for index, source in enumerate(painter.highlight(self.text, self.language).split("\n", allow_blank=True)):
-            lines += painter.hang(Text("  ") if index else styled(self.lead), styled(("↳ ", "muted")), source, width)
+            lines += painter.wrap_indented(
+                Text("  ") if index else styled(self.lead), styled(("↳ ", "muted")), source, width
+            )
         return [painter.fill(line, width, "code") for line in lines]
 
 
-def passages(text: str, style: str = "", lead: Part = "", margin: Part = "", background: str = "") -> list[Block]:
+def text_blocks(text: str, style: str = "", lead: Part = "", margin: Part = "", background: str = "") -> list[Block]:
     pieces = enumerate(split_lines(text))
-    return [Passage(piece, style, margin if index else lead, margin, background) for index, piece in pieces]
+    return [WrappedText(piece, style, margin if index else lead, margin, background) for index, piece in pieces]
 
 
 def code(text: str, language: str, lead: Part = "  ") -> list[Block]:

@@ -14,9 +14,9 @@ from cockpit_server.protocol.review import OMISSIONS, ChangedFile
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.protocol.transcript import FileChange
-from cockpit_tui.rendering.blocks import LONGEST_PIECE, split_lines
+from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, split_lines
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
-from cockpit_tui.state.board import Board
+from cockpit_tui.state.board import ServerState
 from cockpit_tui.state.hunks import DiffLine, Sign, parse_hunks
 from cockpit_tui.state.review import Comment, Section
 
@@ -44,7 +44,7 @@ class DiffBlock:
         for (number, sign, _), text in zip(self.lines, highlighted, strict=False):
             color, background = _LOOKS.get(sign, ("", "code"))
             lead = styled((f"{number:>{self.number_width}} ", "muted"), (f"{sign} ", color))
-            wrapped = painter.hang(lead, styled(" " * lead.cell_len), text, width)
+            wrapped = painter.wrap_indented(lead, styled(" " * lead.cell_len), text, width)
             painted += [painter.fill(line, width, background) for line in wrapped]
         return painted
 
@@ -57,13 +57,13 @@ def diff_blocks(change: FileChange, clean: Callable[[str], str]) -> list[Block]:
     start = size = 0
     for end, (_, _, text) in enumerate(lines, 1):
         size += len(text) + 40  # a line costs time however short it is
-        if size > LONGEST_PIECE or end == len(lines):
+        if size > MAX_PIECE_CHARACTERS or end == len(lines):
             blocks.append(DiffBlock(tuple(lines[start:end]), change.path, number_width))
             start, size = end, 0
     return blocks
 
 
-def tally(changes: list[FileChange]) -> tuple[Part, ...]:
+def diffstat(changes: list[FileChange]) -> tuple[Part, ...]:
     added = sum(change.diff.count("\n+") for change in changes)
     removed = sum(change.diff.count("\n-") for change in changes)
     return (f"+{added}", "good"), " ", (f"−{removed}", "bad")
@@ -87,20 +87,20 @@ def conflict_mark(task: Task) -> Part:
     return (f"{CONFLICT_MARK} ", "urgent") if has_conflicts else ""
 
 
-def conflict_warning(task: Task, board: Board) -> Text:
+def conflict_warning(task: Task, state: ServerState) -> Text:
     """Empty without a conflict."""
     if not (task.worktree and conflict_mark(task)):
         return Text()
     target = [task.worktree.target_branch or ""] if task.worktree.conflicts_with_target else []
-    names = ", ".join([*target, *map(board.name_of, task.worktree.conflicts_with)])
+    names = ", ".join([*target, *map(state.name_of, task.worktree.conflicts_with)])
     return styled(conflict_mark(task), (f"conflicts with {one_line(names, 200)}", "waiting"))
 
 
-def spelled(path: str) -> str:
+def visible_path(path: str) -> str:
     return visible(path).replace("\n", "⟨LF⟩")
 
 
-def file_tally(file: ChangedFile) -> Text:
+def file_diffstat(file: ChangedFile) -> Text:
     if file.omitted:
         return styled((OMISSIONS[file.omitted], "muted"))
     counts = [(f"+{file.added}", "good")] * bool(file.added) + [(f"−{file.removed}", "bad")] * bool(file.removed)
@@ -109,17 +109,17 @@ def file_tally(file: ChangedFile) -> Text:
 
 def file_line(painter: Painter, file: ChangedFile, width: int, *, is_current: bool, comments: int) -> Strip:
     """In the list of files."""
-    right = styled((f"✎{comments} " if comments else "", "speaker")) + file_tally(file)
+    right = styled((f"✎{comments} " if comments else "", "speaker")) + file_diffstat(file)
     name = _name(file.path, width - right.cell_len - 5, "strong" if is_current else "")
     lead = styled(("▎ " if is_current else "  ", "accent"), _LETTERS[file.status], " ")
     return painter.line(lead + name, width, right)
 
 
 def heading(painter: Painter, file: ChangedFile, width: int, *, has_cursor: bool = False) -> Strip:
-    right = file_tally(file) + " "
+    right = file_diffstat(file) + " "
     name = _name(file.path, width - right.cell_len - 5, "strong")
     mode = _MODES.search(file.headers)
-    facts = [f"  ← {spelled(file.old_path)}" if file.old_path else "", f"  {mode[1]} → {mode[2]}" if mode else ""]
+    facts = [f"  ← {visible_path(file.old_path)}" if file.old_path else "", f"  {mode[1]} → {mode[2]}" if mode else ""]
     text = styled(_cursor(has_cursor), _LETTERS[file.status], " ") + name + styled(("".join(facts), "muted"))
     return painter.fill(painter.line(text, width, right), width, "selected")
 
@@ -141,14 +141,14 @@ def row_lines(painter: Painter, section: Section, offset: int, width: int, *, ha
     code = _highlighted(painter, section, first)[offset - 1 - first]
     color, background = _LOOKS.get(line.sign, ("", ""))
     lead = styled(cursor, (f"{line.number:>{digits}} ", "key" if has_cursor else "muted"), (f"{line.sign} ", color))
-    wrapped = painter.hang(lead, styled(" " * lead.cell_len), code, width)
+    wrapped = painter.wrap_indented(lead, styled(" " * lead.cell_len), code, width)
     return [painter.fill(strip, width, "selected" if has_cursor else background) for strip in wrapped]
 
 
 def comment_lines(painter: Painter, comment: Comment, width: int, indent: int) -> list[Strip]:
-    caption = f"{spelled(comment.place)} has changed\n" if comment.is_outdated else ""
+    caption = f"{visible_path(comment.location)} has changed\n" if comment.is_outdated else ""
     text, margin = styled((caption, "muted"), (comment.text, "strong")), EMPTY_LINE.adjust_cell_length(indent)
-    lines = painter.hang(styled(("┃ ✎ ", "speaker")), styled(("┃   ", "speaker")), text, width - indent)
+    lines = painter.wrap_indented(styled(("┃ ✎ ", "speaker")), styled(("┃   ", "speaker")), text, width - indent)
     return [Strip.join([margin, painter.fill(line, width - indent, "code")]) for line in lines]
 
 
@@ -183,7 +183,7 @@ def _cursor(is_here: bool) -> Part:
 
 def _name(path: str, room: int, style: str) -> Text:
     """Folders give way before the file's own name does."""
-    shown = spelled(path)
+    shown = visible_path(path)
     cut = shown.rfind("/", 0, -1) + 1
     folder, name = shown[:cut], shown[cut:]
     while folder not in ("", "…/") and cell_len(folder + name) > room:

@@ -2,9 +2,9 @@
 
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
-from cockpit_tui.rendering.blocks import GAP, Indented, Line, Rule, code, passages
-from cockpit_tui.rendering.diffs import diff_blocks, tally
-from cockpit_tui.rendering.markdown import prose
+from cockpit_tui.rendering.blocks import GAP, Indented, Line, Rule, code, text_blocks
+from cockpit_tui.rendering.diffs import diff_blocks, diffstat
+from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.origins import in_words
 from cockpit_tui.rendering.painter import Block, Part
 from cockpit_tui.rendering.words import counted
@@ -42,20 +42,26 @@ def entry_blocks(entry: Entry, *, unfolded: bool, directory: str, caption: str) 
         return [summary, *map(Indented, _tool_details(entry.tool, directory))] if unfolded else [summary]
     match entry.kind:
         case EntryKind.THINKING if unfolded:
-            return passages(entry.text.strip(), "thought", ("∴ ", "muted"), "  ")
+            return text_blocks(entry.text.strip(), "thought", ("∴ ", "muted"), "  ")
         case EntryKind.THINKING:
             return [Line((("∴ ", "muted"), (one_line(entry.text, SUMMARY_CHARACTERS) or "Thinking", "thought")))]
         case EntryKind.NOTICE:
-            return passages(entry.text, "muted", ("· ", "muted"), "  ")
+            return text_blocks(entry.text, "muted", ("· ", "muted"), "  ")
         case EntryKind.ERROR:
-            return passages(entry.text, "bad", ("✗ ", "bad"), "  ")
+            return text_blocks(entry.text, "bad", ("✗ ", "bad"), "  ")
         case EntryKind.DIVIDER:
             return [Rule(one_line(entry.text, DIVIDER_CHARACTERS))]
     if is_answer(entry):
-        return [Line((("★ pinned", "waiting"),)), *prose(entry.text)] if entry.pinned else prose(entry.text)
+        return (
+            [Line((("★ pinned", "waiting"),)), *markdown_blocks(entry.text)]
+            if entry.pinned
+            else markdown_blocks(entry.text)
+        )
     return [
         *([Line(((caption, "muted"),))] if caption else []),
-        *passages(in_words(entry.text, entry.origin).strip("\n"), lead=("❯ ", "key"), margin="  ", background="prompt"),
+        *text_blocks(
+            in_words(entry.text, entry.origin).strip("\n"), lead=("❯ ", "key"), margin="  ", background="prompt"
+        ),
         *(Line(((f"  + {path}", "muted"),)) for path in entry.media),
     ]
 
@@ -66,7 +72,7 @@ def tool_summary(tool: ToolCall, directory: str) -> Line:
     if word:
         outcome = ((f"exit {tool.exit_code}" if tool.exit_code else word, style),)
     elif tool.changes:
-        outcome = tally(tool.changes)
+        outcome = diffstat(tool.changes)
     elif tool.output.strip():
         outcome = ((counted(tool.output.strip().count("\n") + 1, "line"), "muted"),)
     subject = one_line(tool.subject.removeprefix(f"{directory}/"), SUMMARY_CHARACTERS)
@@ -81,8 +87,8 @@ def _tool_details(tool: ToolCall, directory: str) -> list[Block]:
         blocks += code(plain(tool.input), "json")
     for change in tool.changes:
         if len(tool.changes) > 1:
-            blocks.append(Line(((change.path.removeprefix(f"{directory}/"), "strong"),), tally([change])))
+            blocks.append(Line(((change.path.removeprefix(f"{directory}/"), "strong"),), diffstat([change])))
         blocks += diff_blocks(change, plain)
     if output := plain(tool.output).strip("\n"):
-        blocks += passages(output, "muted")
+        blocks += text_blocks(output, "muted")
     return blocks or [GAP]

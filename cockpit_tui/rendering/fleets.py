@@ -16,7 +16,7 @@ from cockpit_server.protocol.text import one_line
 from cockpit_tui.rendering.painter import Painter, styled
 from cockpit_tui.rendering.status import Badge, badge_of
 
-MOST_LANES = 10  # further ones share the last
+MAX_LANES = 10  # further ones share the last
 # By whether the lane goes on below, and whether the line to the node passes to its left and to its right
 _JOINTS = {
     (True, False, True): "├",
@@ -74,7 +74,7 @@ def _rows(needs: Mapping[str, Sequence[str]]) -> Iterator[Lanes]:
         for index in joined:
             lanes[index] -= {need for need in needed if last_user[need] == name}
         free = [index for index in (*joined, *range(len(lanes))) if not lanes[index]]
-        own = free[0] if free else min(len(lanes), MOST_LANES - 1)
+        own = free[0] if free else min(len(lanes), MAX_LANES - 1)
         if own == len(lanes):
             lanes.append(set())
             above.append(False)

@@ -10,8 +10,8 @@ from textual.strip import Strip
 
 from cockpit_tui.rendering.painter import Painter
 
-LARGEST_FILE = 50_000_000
-MOST_PIXELS = 40_000_000
+MAX_FILE_BYTES = 50_000_000
+MAX_PIXELS = 40_000_000
 THUMBNAIL = (200, 200)
 FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 BEHIND_TRANSPARENCY = "#808080"  # on which both black and white can be seen
@@ -30,10 +30,10 @@ def read_thumbnail(path: str) -> Thumbnail | str:
     from PIL import Image, ImageOps  # most runs of the app never show an image
 
     try:
-        if Path(path).stat().st_size > LARGEST_FILE:
+        if Path(path).stat().st_size > MAX_FILE_BYTES:
             return TOO_BIG
         with Image.open(path, formats=FORMATS) as image:
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > MAX_PIXELS:
                 return TOO_BIG
             image.thumbnail(THUMBNAIL)
             upright = ImageOps.exif_transpose(image).convert("RGBA")
@@ -46,9 +46,9 @@ def read_thumbnail(path: str) -> Thumbnail | str:
 
 
 @dataclass(frozen=True)
-class Picture:
+class ImageBlock:
     thumbnail: Thumbnail
-    most_lines: int
+    max_lines: int
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         from PIL import Image
@@ -56,7 +56,7 @@ class Picture:
         if not painter.has_colors:
             return []
         whole = Image.frombytes("RGB", self.thumbnail.size, self.thumbnail.rgb)
-        scale = min(width / whole.width, 2 * self.most_lines / whole.height, 1)
+        scale = min(width / whole.width, 2 * self.max_lines / whole.height, 1)
         columns, lines = max(round(whole.width * scale), 1), max(round(whole.height * scale / 2), 1)
         rgb = whole.resize((columns, 2 * lines), Image.Resampling.BOX).tobytes()
 

@@ -10,28 +10,28 @@ from rich.padding import Padding
 from textual.strip import Strip
 
 from cockpit_tui.rendering.blocks import split_markdown
-from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, steady
+from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, width_safe
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable(["reference", "image"])
 _EMPTY = Markdown("", hyperlinks=False)
 
 
 @dataclass(frozen=True)
-class Prose:
+class MarkdownBlock:
     source: str
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        lines = painter.wrap(_Document(steady(self.source), painter), width)
+        lines = painter.wrap(_Document(width_safe(self.source), painter), width)
         while lines and not lines[0].text:  # Rich puts an empty line before a leading list or table
             del lines[0]
         return [EMPTY_LINE, *lines] if self.source.startswith("\n") else lines
 
 
-def prose(source: str) -> list[Block]:
-    return [Prose(piece) for piece in split_markdown(source.strip("\n"))]
+def markdown_blocks(source: str) -> list[Block]:
+    return [MarkdownBlock(piece) for piece in split_markdown(source.strip("\n"))]
 
 
-def unmarked(line: str) -> str:
+def strip_markdown(line: str) -> str:
     """The words of one line, without the marks that style them."""
     spans = (span for token in _PARSER.parse(line) for span in token.children or ())
     return "".join(span.content for span in spans) or line

@@ -5,7 +5,7 @@ from html import unescape
 
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_tui.rendering.asks import answers_in_words
-from cockpit_tui.state.board import Board
+from cockpit_tui.state.board import ServerState
 
 _WRAPPED = re.compile(r"<(\w+)((?: \w+=\"[^\"]*\")*)(?: />|>(.*?)</\1>)", re.DOTALL)
 _TASK_NAME = re.compile(r' task_id="([^"]*)" task="([^"]*)"')
@@ -23,17 +23,17 @@ def unwrapped(text: str) -> str:
     return "Anything to see to?" if parts[0][1] == "heartbeat" else words
 
 
-def caption_of(origin: Origin | None, board: Board) -> str:
+def caption_of(origin: Origin | None, state: ServerState) -> str:
     if origin is None or origin.kind == "user":
         return ""
     if origin.label:
         return f"from {origin.label}"
-    sender = board.name_of(origin.task_id) if origin.task_id else None
+    sender = state.name_of(origin.task_id) if origin.task_id else None
     match origin.kind:
         case "ask":
             return f"answer to its Ask, from {sender}" if sender else "answer to its Ask"
         case "talk":
-            room = board.rooms.get(origin.source_id or "")
+            room = state.rooms.get(origin.source_id or "")
             return f"from the room {room.topic}" if room else "from a room"
         case "heartbeat":
             return "periodic check"
@@ -49,11 +49,11 @@ def in_words(text: str, origin: Origin | None) -> str:
         case "ask":
             return answers_in_words(text)
         case "talk":
-            return _news_in(unwrapped(text))
+            return _messages_in(unwrapped(text))
     return unwrapped(text) if origin and origin.speaker else text
 
 
-def _news_in(wake: str) -> str:
+def _messages_in(wake: str) -> str:
     """What was said, without the instructions for the agent around it."""
     said = [author + ": " + quote.replace("\n> ", "\n").strip() for author, quote in _QUOTED.findall(wake)]
     return "\n".join(said) or wake.partition("\n")[0]

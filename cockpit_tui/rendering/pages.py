@@ -12,15 +12,15 @@ from rich.table import Table
 from textual.strip import Strip
 
 from cockpit_server.protocol.showing import ACTION_ATTRIBUTE, PageParser
-from cockpit_tui.rendering.blocks import GAP, LONGEST_PIECE, Line, code, split_lines
-from cockpit_tui.rendering.markdown import prose
+from cockpit_tui.rendering.blocks import GAP, MAX_PIECE_CHARACTERS, Line, code, split_lines
+from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.painter import Block, Painter, Part, styled
 
 # A block is painted whole, so each is kept small.
-DEEPEST_MARGIN = 8
+MAX_INDENT_DEPTH = 8
 TABLE_ROWS = 100
 TABLE_COLUMNS = 20
-DEEPEST_TAG = 200
+MAX_TAG_DEPTH = 200
 
 Words = tuple[tuple[str, str], ...]  # each with the name of its style
 
@@ -65,7 +65,7 @@ class Paragraph:
     margin: Part
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        return painter.hang(styled(self.lead), styled(self.margin), styled(*self.words), width)
+        return painter.wrap_indented(styled(self.lead), styled(self.margin), styled(*self.words), width)
 
 
 @dataclass(frozen=True)
@@ -84,14 +84,14 @@ class Grid:
 
 
 def page_blocks(html: str, actions: Collection[str] = ()) -> list[Block]:
-    return _Typesetter(html, actions).blocks
+    return _HtmlRenderer(html, actions).blocks
 
 
 def file_blocks(path: str, text: str) -> list[Block]:
     suffix = PurePath(path).suffix.lower().removeprefix(".")
     if suffix in ("html", "htm"):
         return page_blocks(text)
-    return prose(text) if suffix in ("md", "markdown") else code(text.rstrip("\r\n"), suffix)
+    return markdown_blocks(text) if suffix in ("md", "markdown") else code(text.rstrip("\r\n"), suffix)
 
 
 @dataclass
@@ -104,7 +104,7 @@ class _Element:
     items: int = 0
 
 
-class _Typesetter(PageParser):
+class _HtmlRenderer(PageParser):
     def __init__(self, html: str, actions: Collection[str]) -> None:
         super().__init__()
         self.blocks: list[Block] = []
@@ -134,7 +134,7 @@ class _Typesetter(PageParser):
             self._begin(element, given)
         self._open.append(element)
         self._depths[tag] += 1
-        if tag in _EMPTY or len(self._open) > DEEPEST_TAG:
+        if tag in _EMPTY or len(self._open) > MAX_TAG_DEPTH:
             self._close()
 
     def handle_endtag(self, tag: str) -> None:
@@ -167,7 +167,7 @@ class _Typesetter(PageParser):
         elif tag == "input":
             self._write(f" [ {given.get('value') or given.get('placeholder') or '…'} ] ", "muted")
         elif tag == "a" and not given.get("href", "#").startswith("#"):
-            element.after = (f" ({given['href'][:LONGEST_PIECE]})", "muted")
+            element.after = (f" ({given['href'][:MAX_PIECE_CHARACTERS]})", "muted")
         if tag == "img":
             self._write(f"▣ {given.get('alt') or 'image'} ", "muted")
         elif tag == "option":
@@ -182,7 +182,7 @@ class _Typesetter(PageParser):
         elif tag in ("li", "blockquote", "dd") and not self._is_in_cell:
             parent.items += tag == "li"
             self._bullet = (f"{parent.items}. " if parent.tag == "ol" else "• ") if tag == "li" else ""
-            if self._depths["li"] + self._depths["blockquote"] + self._depths["dd"] < DEEPEST_MARGIN:
+            if self._depths["li"] + self._depths["blockquote"] + self._depths["dd"] < MAX_INDENT_DEPTH:
                 element.margin += "│ " if tag == "blockquote" else " " * (len(self._bullet) or 2)
 
     def _close(self) -> str:
@@ -217,7 +217,7 @@ class _Typesetter(PageParser):
             text = _SPACES.sub(" ", text)
             text = text.lstrip() if not self._words or self._words[-1][0].endswith(" ") else text
         for piece in filter(None, [text] if is_code else split_lines(text)):
-            if self._length > LONGEST_PIECE and not is_code and not self._is_in_cell:
+            if self._length > MAX_PIECE_CHARACTERS and not is_code and not self._is_in_cell:
                 self._end_line()
             self._words.append((piece, style))
             self._length += len(piece)
@@ -247,12 +247,12 @@ class _Typesetter(PageParser):
         header, body = rows[: self._has_header], rows[self._has_header :]
         self._rows, self._has_header = [], False
         longest = max((sum(len(text) for cell in row for text, _ in cell) for row in rows), default=0)
-        if longest > LONGEST_PIECE:  # it lays out a page, and its cells read better one below the other
+        if longest > MAX_PIECE_CHARACTERS:  # it lays out a page, and its cells read better one below the other
             for cell in chain.from_iterable(rows):
                 for text, style in cell:
                     self._write(text, style)
                 self._end_line()
             return
-        step = min(TABLE_ROWS, 2 * LONGEST_PIECE // max(longest, 1))
+        step = min(TABLE_ROWS, 2 * MAX_PIECE_CHARACTERS // max(longest, 1))
         for first in range(0, len(body) or len(header), step):
             self.blocks.append(Grid((*header, *body[first : first + step]), bool(header)))

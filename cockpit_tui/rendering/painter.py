@@ -17,18 +17,18 @@ from cockpit_server.protocol.text import plain
 from cockpit_tui.rendering.theme import THEMES, Colors, NoColors
 
 # Joiners, fillers, variation selectors, skin tones and soft hyphens: terminals differ in what these do to a width.
-_DISPUTED = re.compile("[\u00ad\u200d\u3164\ufe0e\ufe0f\uffa0\U0001f3fb-\U0001f3ff]")
+_AMBIGUOUS_WIDTH = re.compile("[\u00ad\u200d\u3164\ufe0e\ufe0f\uffa0\U0001f3fb-\U0001f3ff]")
 # So do line separators, and the letters of which flags are made.
-_STAND_INS = {0x2028: " ", 0x2029: " "} | {0x1F1E6 + index: letter for index, letter in enumerate(ascii_uppercase)}
+_REPLACEMENTS = {0x2028: " ", 0x2029: " "} | {0x1F1E6 + index: letter for index, letter in enumerate(ascii_uppercase)}
 CACHED_BLOCKS = 600
 Part = str | tuple[str, str]  # text, or text and the name of its style
 EMPTY_LINE = Strip([])
 
 
-def steady(text: str) -> str:
+def width_safe(text: str) -> str:
     """Also `plain`. A joined emoji shows as its parts, and a flag as its country's letters."""
     text = plain(text)
-    return text if text.isascii() else _DISPUTED.sub("", text).translate(_STAND_INS)
+    return text if text.isascii() else _AMBIGUOUS_WIDTH.sub("", text).translate(_REPLACEMENTS)
 
 
 class Block(Hashable, Protocol):
@@ -38,7 +38,9 @@ class Block(Hashable, Protocol):
 
 
 def styled(*parts: Part) -> Text:
-    return Text.assemble(*(steady(part) if isinstance(part, str) else (steady(part[0]), part[1]) for part in parts))
+    return Text.assemble(
+        *(width_safe(part) if isinstance(part, str) else (width_safe(part[0]), part[1]) for part in parts)
+    )
 
 
 @lru_cache(512)
@@ -72,7 +74,7 @@ class Painter:
         options = self._console.options.update(width=max(width, 2), overflow="fold", no_wrap=False)
         return [_strip(line) for line in self._console.render_lines(renderable, options, pad=False)]
 
-    def hang(self, first: Text, rest: Text, body: RenderableType, width: int) -> list[Strip]:
+    def wrap_indented(self, first: Text, rest: Text, body: RenderableType, width: int) -> list[Strip]:
         """`body` wrapped beside a margin: `first` on its first line, `rest` on the others."""
         lines = self.wrap(body, width - first.cell_len) or [EMPTY_LINE]
         lead, margin = self.line(first, width), self.line(rest, width)
@@ -91,7 +93,7 @@ class Painter:
         return Strip.join([line.adjust_cell_length(width - mark.cell_length), mark])
 
     def highlight(self, code: str, language: str) -> Text:
-        code = steady(code)
+        code = width_safe(code)
         text = Syntax(code, language or "text", theme=self._code_theme, word_wrap=True).highlight(code + "\n")
         text.remove_suffix("\n")
         text.justify = None
@@ -108,4 +110,4 @@ def painter_for(theme: str) -> Painter:
 
 def _strip(segments: Iterable[Segment]) -> Strip:
     # Markdown can spell a control code as an entity, so the last word on them is spoken after layout.
-    return Strip([Segment(steady(segment.text).replace("\n", " "), segment.style) for segment in segments])
+    return Strip([Segment(width_safe(segment.text).replace("\n", " "), segment.style) for segment in segments])

@@ -7,9 +7,9 @@ from cockpit_server.protocol import cards
 from cockpit_server.protocol.requests import RequestType, TurnRequest
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
-from cockpit_tui.rendering.blocks import Passage, code, passages
+from cockpit_tui.rendering.blocks import WrappedText, code, text_blocks
 from cockpit_tui.rendering.diffs import diff_blocks
-from cockpit_tui.rendering.markdown import prose
+from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.painter import Block, Part
 from cockpit_tui.state.tasks import host_of
 
@@ -33,7 +33,7 @@ def headline(task: Task, request: TurnRequest, style: str = "waiting") -> tuple[
     return (name, " asks") if request.questions else (name, f" wants to {visible(request.action)}")
 
 
-def gist(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ...]:
+def brief(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ...]:
     """For a request that the keys do not act on."""
     paths = " ".join(shorten(change.path) for change in request.changes)
     text = request.questions[0].question if request.questions else paths or request.detail
@@ -45,9 +45,9 @@ def gist(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ...
 
 def card_of(request: TurnRequest, shorten: Callable[[str], str]) -> list[list[Block]]:
     """The blocks of each `Section`."""
-    reason = passages(visible(request.reason), "thought") if request.reason else []
+    reason = text_blocks(visible(request.reason), "thought") if request.reason else []
     return [
-        _place(request, shorten),
+        _where(request, shorten),
         _subject(request, shorten),
         reason + _labelled("asked: ", visible(request.asked_because)),
         _labelled("always: ", visible(request.always or "")),
@@ -60,23 +60,23 @@ def to_be_seen(request: TurnRequest, *, always: bool) -> set[Section]:
     return {Section.WHERE, *([] if is_document else [Section.WHAT]), *([Section.ALWAYS] if always else [])}
 
 
-def _place(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
+def _where(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
     blocks: list[Block] = []
     if warning := cards.warning(request):
-        blocks.append(Passage(warning, "alarm", " ", "   ", "alarm"))
+        blocks.append(WrappedText(warning, "alarm", " ", "   ", "alarm"))
     folder = visible(shorten(request.directory or ""))
     blocks += _labelled("in ", " · ".join(filter(None, [folder, cards.sandbox(request)])))
     return blocks + _labelled("on ", ", ".join(cards.paths(request, shorten)))
 
 
 def _labelled(label: str, text: str) -> list[Block]:
-    return passages(text, "", (label, "muted"), " " * len(label)) if text else []
+    return text_blocks(text, "", (label, "muted"), " " * len(label)) if text else []
 
 
 def _subject(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
     blocks: list[Block] = []
     for change in request.changes:
-        blocks += passages(_CHANGE_VERBS[change.kind] + visible(shorten(change.path)), "strong")
+        blocks += text_blocks(_CHANGE_VERBS[change.kind] + visible(shorten(change.path)), "strong")
         blocks += diff_blocks(change, _visible_code)
     if blocks:
         return blocks
@@ -84,7 +84,7 @@ def _subject(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]
         case _ if not request.detail:
             return []
         case RequestType.PLAN_APPROVAL:
-            return prose(_visible_code(request.detail))
+            return markdown_blocks(_visible_code(request.detail))
         case RequestType.COMMAND_EXECUTION_APPROVAL:
             return code(visible(request.detail), "bash", ("$ ", "waiting"))
         case _:

@@ -12,9 +12,9 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.terminal import Color as ScreenColor
 from cockpit_server.protocol.terminal import Frame
-from cockpit_tui.rendering.painter import steady
+from cockpit_tui.rendering.painter import width_safe
 
-LEAST_CONTRAST = 3.0
+MIN_CONTRAST = 3.0
 STEPS = 10
 
 _BLACK, _WHITE = ColorTriplet(0, 0, 0), ColorTriplet(255, 255, 255)
@@ -42,7 +42,7 @@ def _resolved(style: Style, palette: TerminalTheme, is_text: bool) -> Style:
     wanted = style.color.get_truecolor(palette) if style.color else palette.foreground_color
     farthest = max(_BLACK, _WHITE, key=lambda end: contrast(end, behind))
     shades = (blend_rgb(wanted, farthest, step / STEPS) for step in range(STEPS + 1))
-    shade = next(shade for shade in shades if not is_text or contrast(shade, behind) >= LEAST_CONTRAST)
+    shade = next(shade for shade in shades if not is_text or contrast(shade, behind) >= MIN_CONTRAST)
     return style + Style.from_color(Color.from_triplet(shade), Color.from_triplet(behind))
 
 
@@ -64,7 +64,7 @@ def frame_lines(frame: Frame, *, with_cursor: bool, palette: TerminalTheme | Non
 
 @lru_cache(_CACHED_LINES)
 def _line(spans: tuple[tuple[str, ScreenColor, ScreenColor, str], ...], palette: TerminalTheme | None) -> Strip:
-    line = Strip([Segment(steady(text), _style(*look)) for text, *look in spans])
+    line = Strip([Segment(width_safe(text), _style(*look)) for text, *look in spans])
     return readable(line, palette) if palette else line
 
 

@@ -101,7 +101,7 @@ FINISHED = Badge("◆", "finished", "good")
 _KINDS = {WAITING: ("request", "ask"), FAILED: ("failure",), FINISHED: ("unread",)}
 
 
-def summary(needs: Sequence[Need], key: str, width: int) -> Text:
+def away_summary(needs: Sequence[Need], key: str, width: int) -> Text:
     groups = [styled(("While you were away", "muted"))] if width >= 76 else []
     for badge, kinds in _KINDS.items():
         if found := [need for need in needs if need.kind in kinds]:

@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from cockpit_server.protocol.talk import Delivery, Notify, Reason, TalkMessage, TalkReceipt
-from cockpit_tui.rendering.blocks import Flow, Line, passages
-from cockpit_tui.rendering.markdown import prose
+from cockpit_tui.rendering.blocks import Flow, Line, text_blocks
+from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.painter import Block, Part
 
 NOTIFY_MEANINGS = {
@@ -26,11 +26,11 @@ _REASON_WORDS = {Reason.NOT_MENTIONED: "not mentioned", Reason.USAGE_LIMITED: "a
 def message_blocks(message: TalkMessage, now: datetime, *, is_focused: bool) -> list[Block]:
     time = ((_time_of(message.created_at, now, in_full=is_focused), "muted"),)
     if message.kind == "notice":
-        return [Line(((message.author, "muted"),), time), *passages(message.text, "thought")]
+        return [Line(((message.author, "muted"),), time), *text_blocks(message.text, "thought")]
     if message.author_task_id:
-        blocks = [Line(((message.author, "speaker"),), time), *prose(message.text)]
+        blocks = [Line(((message.author, "speaker"),), time), *markdown_blocks(message.text)]
     else:
-        said = passages(message.text.strip("\n"), background="prompt")
+        said = text_blocks(message.text.strip("\n"), background="prompt")
         blocks = [Line(((message.author, "key"),), time), *said]
     return [*blocks, Flow(tuple(map(_receipt_parts, message.receipts)))]
 

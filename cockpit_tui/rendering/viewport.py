@@ -11,14 +11,14 @@ from textual.strip import Strip
 from cockpit_tui.rendering.painter import Block, Painter
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     item: int
     block: int = 0
     line: int = 0
 
 
 class Row(NamedTuple):
-    place: Place
+    location: Location
     strip: Strip
 
 
@@ -31,26 +31,26 @@ class Layout:
     painter: Painter
     width: int
 
-    def rows_from(self, start: Place) -> Iterator[Row]:
+    def rows_from(self, start: Location) -> Iterator[Row]:
         for item in range(max(start.item, self.items.start), self.items.stop):
             blocks = self.blocks_of(item)
             for block in range(start.block if item == start.item else 0, len(blocks)):
-                yield from (row for row in self._rows(item, block, blocks) if row.place >= start)
+                yield from (row for row in self._rows(item, block, blocks) if row.location >= start)
 
-    def rows_before(self, end: Place) -> Iterator[Row]:
+    def rows_before(self, end: Location) -> Iterator[Row]:
         """The nearest first."""
         for item in reversed(range(self.items.start, min(end.item + 1, self.items.stop))):
             blocks = self.blocks_of(item)
             for block in reversed(range(len(blocks))[: end.block + 1 if item == end.item else None]):
-                yield from (row for row in reversed(self._rows(item, block, blocks)) if row.place < end)
+                yield from (row for row in reversed(self._rows(item, block, blocks)) if row.location < end)
 
     def _rows(self, item: int, block: int, blocks: Sequence[Block]) -> list[Row]:
         strips = self.painter.block(blocks[block], self.width)
-        return [Row(Place(item, block, line), strip) for line, strip in enumerate(strips)]
+        return [Row(Location(item, block, line), strip) for line, strip in enumerate(strips)]
 
 
 class Viewport:
-    def __init__(self, top: Place | None = None) -> None:
+    def __init__(self, top: Location | None = None) -> None:
         self.top = top  # None: at the end, and following it
 
     def rows(self, layout: Layout, height: int) -> list[Row]:
@@ -59,12 +59,12 @@ class Viewport:
             if len(rows) > height:
                 return rows[:height]
             self.top = None
-        return list(islice(layout.rows_before(Place(layout.items.stop)), height))[::-1]
+        return list(islice(layout.rows_before(Location(layout.items.stop)), height))[::-1]
 
     def scroll(self, layout: Layout, height: int, lines: int) -> None:
         if not (shown := self.rows(layout, height)):
             return
-        first = shown[0].place
+        first = shown[0].location
         passed = islice(layout.rows_before(first), -lines) if lines < 0 else islice(layout.rows_from(first), lines + 1)
         if reached := deque(passed, maxlen=1):
-            self.top = reached[0].place
+            self.top = reached[0].location

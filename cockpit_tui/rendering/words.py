@@ -55,7 +55,7 @@ def hints_that_fit(pairs: list[tuple[str, str]], width: int, gap: int = 2) -> Te
     return hints(*pairs, gap=gap)
 
 
-def explain(error: CockpitError) -> str:
+def error_text(error: CockpitError) -> str:
     """The protocol's advice for a missing server is to open the app, which would be odd to read in it."""
     return "The server cannot be reached." if error.code == Code.TASK_SERVER_UNREACHABLE else error.message
 

@@ -14,18 +14,18 @@ from cockpit_tui.state.session import Session
 BELL = "\a"
 SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
-LONGEST_TEXT = 200
-GATHER_SECONDS = 0.3  # what comes together is told together, and what is settled at once is not told
+MAX_TEXT_CHARACTERS = 200
+BATCH_SECONDS = 0.3  # what comes together is told together, and what is settled at once is not told
 QUIET_SECONDS = 3.0
-LONG_ENOUGH = timedelta(minutes=1)
+MIN_AWAY_TIME = timedelta(minutes=1)
 
 
 def title_sequence(text: str) -> str:
-    return f"\x1b]2;{one_line(text, LONGEST_TEXT)}\x1b\\"
+    return f"\x1b]2;{one_line(text, MAX_TEXT_CHARACTERS)}\x1b\\"
 
 
 def notification_sequence(text: str, environment: Mapping[str, str]) -> str:
-    text, terminal = one_line(text, LONGEST_TEXT), environment.get("TERM", "")
+    text, terminal = one_line(text, MAX_TEXT_CHARACTERS), environment.get("TERM", "")
     if "KITTY_WINDOW_ID" in environment or terminal == "xterm-kitty":
         command = f"99;;Cockpit: {text}"
     elif "VTE_VERSION" in environment or terminal.startswith(("foot", "rxvt")):
@@ -47,40 +47,40 @@ class Alerts:
         self._write = write
         self._is_watched = is_watched
         self._needs: list[Need] | None = None
-        self._untold: set[tuple[str, datetime]] = set()
+        self._unsent: set[tuple[str, datetime]] = set()
         self._has_news = asyncio.Event()
         self._title: str | None = None
-        session.board.changed.subscribe(self._notice)
+        session.board.changed.subscribe(self._handle_change)
 
     async def run(self) -> None:
         while await self._has_news.wait():
-            await asyncio.sleep(GATHER_SECONDS)
+            await asyncio.sleep(BATCH_SECONDS)
             self._has_news.clear()
-            untold, self._untold = self._untold, set()
-            if needs := [need for need in self._session.board.needs if _occasion(need) in untold]:
-                self._tell(needs)
+            unsent, self._unsent = self._unsent, set()
+            if needs := [need for need in self._session.board.needs if _key_of(need) in unsent]:
+                self._notify(needs)
                 await asyncio.sleep(QUIET_SECONDS)
 
     def restore_title(self) -> None:
         self._set_title(None)
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         needs = self._session.board.needs
         if self._needs is not None and needs is not self._needs:
-            known = set(map(_occasion, _touched(self._needs, change)))
-            if new := {_occasion(need) for need in _touched(needs, change) if not self._is_in_sight(need)} - known:
-                self._untold |= new
+            known = set(map(_key_of, _affected(self._needs, change)))
+            if new := {_key_of(need) for need in _affected(needs, change) if not self._is_on_screen(need)} - known:
+                self._unsent |= new
                 self._has_news.set()
         if self._needs is not None or isinstance(change, Snapshot):
             self._needs = needs
         title = f"({len(needs)}) cockpit" if needs else "cockpit"
         self._set_title(title if self._is_on("title") else None)
 
-    def _is_in_sight(self, need: Need) -> bool:
+    def _is_on_screen(self, need: Need) -> bool:
         is_open = need.task_id == self._session.navigation.task_id
         return need.kind in ("unread", "failure") and is_open and self._is_watched()
 
-    def _tell(self, needs: list[Need]) -> None:
+    def _notify(self, needs: list[Need]) -> None:
         if self._is_on("bell"):
             self._write(BELL)
         if self._is_on("desktop"):
@@ -93,15 +93,15 @@ class Alerts:
             self._write(RESTORE_TITLE if title is None else saving + title_sequence(title))
             self._title = title
 
-    def _is_on(self, means: str) -> bool:
-        return bool(self._session.board.settings.get(f"notifications.{means}"))
+    def _is_on(self, channel: str) -> bool:
+        return bool(self._session.board.settings.get(f"notifications.{channel}"))
 
 
-def _touched(needs: list[Need], change: Change) -> list[Need]:
+def _affected(needs: list[Need], change: Change) -> list[Need]:
     return [need for need in needs if need.task_id == change.task_id] if isinstance(change, TaskChanged) else needs
 
 
-def _occasion(need: Need) -> tuple[str, datetime]:
+def _key_of(need: Need) -> tuple[str, datetime]:
     return need.id, need.since
 
 
@@ -109,28 +109,28 @@ def _describe(need: Need) -> str:
     name = need.task.name if need.task else need.task_id
     if need.request and not need.request.questions:
         return f"{name} wants to {need.request.action}"
-    deeds = {"request": "waits for you", "ask": "asks you", "failure": "has failed", "unread": "has finished"}
-    return f"{name} {deeds[need.kind]}"
+    phrases = {"request": "waits for you", "ask": "asks you", "failure": "has failed", "unread": "has finished"}
+    return f"{name} {phrases[need.kind]}"
 
 
-class Absence:
-    def __init__(self, session: Session, tell: Callable[[], None]) -> None:
+class AwayTracker:
+    def __init__(self, session: Session, notify: Callable[[], None]) -> None:
         self._session = session
-        self._tell = tell
+        self._notify = notify
         self._has_opened = False
         self._left_at: datetime | None = None
-        session.board.changed.subscribe(self._notice)
+        session.board.changed.subscribe(self._handle_change)
 
     def follow_focus(self, has_focus: bool) -> None:
         now = self._session.clock()
         left_at, self._left_at = self._left_at, None if has_focus else now
-        if not (has_focus and left_at and now - left_at >= LONG_ENOUGH):
+        if not (has_focus and left_at and now - left_at >= MIN_AWAY_TIME):
             return
         if any(need.since >= left_at for need in self._session.board.needs):
-            self._tell()
+            self._notify()
 
-    def _notice(self, change: Change) -> None:
+    def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot) and not self._has_opened:
             self._has_opened = True
             if self._session.board.needs:
-                self._tell()
+                self._notify()

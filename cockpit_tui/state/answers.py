@@ -13,7 +13,7 @@ class Reply(NamedTuple):
     attached: list[str]
 
 
-class AnswerSheet:
+class AnswerState:
     """The rows of a question are its options and then, if it takes free text, a row for that."""
 
     def __init__(self, questions: list[Question]) -> None:
@@ -65,7 +65,7 @@ class AnswerSheet:
 
     def toggle(self) -> None:
         was_ticked = self.row in self.ticked
-        self._make_room()
+        self._clear_single_choice()
         if was_ticked:
             self.ticked.discard(self.row)
         else:
@@ -77,14 +77,14 @@ class AnswerSheet:
             self.toggle()
 
     def write(self, text: str) -> None:
-        self._make_room()
+        self._clear_single_choice()
         self._written[self.question.id] = text
         self.row = len(self.question.options)
 
     def take_row(self) -> None:
         """Let the row under the cursor be the answer, unless several were ticked on purpose."""
         if not self.is_on_free_text and not (self.question.multi_select and self._answer_to(self.question)):
-            self._make_room()
+            self._clear_single_choice()
             self.ticked.add(self.row)
 
     def advance(self) -> bool:
@@ -95,7 +95,7 @@ class AnswerSheet:
             self.turn(remaining[0] - self.index)
         return bool(remaining)
 
-    def _make_room(self) -> None:
+    def _clear_single_choice(self) -> None:
         if not self.question.multi_select:
             self.ticked.clear()
             self._written.pop(self.question.id, None)
@@ -109,8 +109,8 @@ class AnswerSheet:
         return [*reply.labels, reply.written] if reply.written else reply.labels
 
 
-def sheet_for(ask: Ask) -> AnswerSheet:
-    return AnswerSheet(
+def answers_for(ask: Ask) -> AnswerState:
+    return AnswerState(
         [
             Question(
                 id=asked.id,

@@ -22,12 +22,12 @@ from cockpit_server.protocol.talk import Participant, RoomSummary
 from cockpit_server.protocol.tasks import DailyUsage, Phase, Task
 from cockpit_server.protocol.workspaces import Project
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.state.tasks import stands_for_run, was_cut_short
+from cockpit_tui.state.tasks import is_run_task, was_cut_short
 
 Change = Event | Snapshot
 
 
-class Board:
+class ServerState:
     def __init__(self) -> None:
         self.tasks: dict[str, Task] = {}  # all but the completed ones
         self.projects: dict[str, Project] = {}
@@ -109,7 +109,7 @@ class Board:
 
     def _keep(self, task: Task) -> None:
         self.tasks[task.id] = task
-        is_running = task.phase is Phase.WORKING and not stands_for_run(task)
+        is_running = task.phase is Phase.WORKING and not is_run_task(task)
         for ids, belongs in ((self.running, is_running), (self.cut_short, was_cut_short(task))):
             (ids.add if belongs else ids.discard)(task.id)
         self._set_needs(task.id, needs_of(task))
@@ -127,5 +127,5 @@ class Board:
             self._needs_by_task[task_id] = needs
 
 
-def present_in(room: RoomSummary) -> list[Participant]:
+def active_participants(room: RoomSummary) -> list[Participant]:
     return [participant for participant in room.participants if participant.state == "active"]

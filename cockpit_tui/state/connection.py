@@ -9,7 +9,7 @@ from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot
-from cockpit_tui.state.board import Board
+from cockpit_tui.state.board import ServerState
 from cockpit_tui.state.signal import Signal
 
 FIRST_RETRY_SECONDS = 0.02
@@ -34,14 +34,14 @@ class Link(Enum):
 
 
 class Connection:
-    def __init__(self, client: Client, host: ServerHost, board: Board) -> None:
+    def __init__(self, client: Client, host: ServerHost, state: ServerState) -> None:
         self.link = Link.CONNECTING
         self.problem = ""
         self.started_server = False
         self.changed = Signal[[]]()
         self._client = client
         self._host = host
-        self._board = board
+        self._state = state
         self._backoff = Backoff.doubling(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         self._start_requested = asyncio.Event()
 
@@ -60,20 +60,20 @@ class Connection:
                 await self._follow()
             except CockpitError as error:
                 if error.code == Code.TASK_SERVER_UNREACHABLE:
-                    await self._revive()
+                    await self._restart_server()
                 elif error.code != Code.EVENTS_EXPIRED:
                     self._move_to(Link.FAILED, error.message)
             await self._wait_to_retry()
 
     async def _follow(self) -> None:
         snapshot = await self._client.call(GetSnapshot())
-        self._board.load(snapshot)
+        self._state.load(snapshot)
         self._move_to(Link.CONNECTED)
         self._backoff.reset()
         async for event in self._client.follow(FollowEvents(since=snapshot.cursor)):
-            self._board.apply(event)
+            self._state.apply(event)
 
-    async def _revive(self) -> None:
+    async def _restart_server(self) -> None:
         if self.link is Link.CONNECTING:
             await self._start()
         elif self.link is Link.FAILED:

@@ -9,26 +9,26 @@ REACTION_TIME = timedelta(milliseconds=300)
 _MEMORY = timedelta(minutes=1)  # longer than a key waits
 
 
-class Guard:
+class KeyGuard:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._shown_at: dict[str, datetime] = {}
-        self._disturbed_at: dict[str, datetime] = {}
+        self._changed_at: dict[str, datetime] = {}
 
-    def show(self, target: str) -> None:
+    def mark_shown(self, target: str) -> None:
         """The person has brought it up. A key that waits out a pause leaves them time to see it, and is not held."""
         self._shown_at = self._with(self._shown_at, target)
 
-    def disturb(self, target: str) -> None:
+    def mark_changed(self, target: str) -> None:
         """It has changed in a way that the person could not foresee."""
-        self._disturbed_at = self._with(self._disturbed_at, target)
+        self._changed_at = self._with(self._changed_at, target)
 
-    def holds(self, target: str, pressed_at: datetime | None = None) -> bool:
+    def blocks(self, target: str, pressed_at: datetime | None = None) -> bool:
         """`pressed_at` is given for a key that has waited since then."""
-        now, disturbed_at = self._clock(), self._disturbed_at.get(target)
+        now, changed_at = self._clock(), self._changed_at.get(target)
         if pressed_at:
-            return disturbed_at is not None and pressed_at - REACTION_TIME < disturbed_at <= now
-        return any(at and abs(now - at) < REACTION_TIME for at in (disturbed_at, self._shown_at.get(target)))
+            return changed_at is not None and pressed_at - REACTION_TIME < changed_at <= now
+        return any(at and abs(now - at) < REACTION_TIME for at in (changed_at, self._shown_at.get(target)))
 
     def _with(self, times: dict[str, datetime], target: str) -> dict[str, datetime]:
         now = self._clock()

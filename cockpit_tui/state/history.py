@@ -12,7 +12,7 @@ KEPT_ENTRIES = 400
 Item = TypeVar("Item")
 
 
-class Window(Generic[Item]):
+class HistoryWindow(Generic[Item]):
     def __init__(self) -> None:
         self.positions = range(0)
         self.entries: dict[int, Item] = {}
@@ -22,7 +22,7 @@ class Window(Generic[Item]):
         """The next page to read, so that `shown` and half a page on either side are at hand."""
         margin = PAGE_ENTRIES // 2
         wanted = range(max(shown.start - margin, self.positions.start), min(shown.stop + margin, self.positions.stop))
-        absent = [position for position in wanted if not self._is_at_hand(position)]
+        absent = [position for position in wanted if not self._is_loaded(position)]
         if not absent:
             return None
         start = absent[0] if absent[-1] >= shown.stop else max(absent[-1] + 1 - PAGE_ENTRIES, self.positions.start)
@@ -35,14 +35,14 @@ class Window(Generic[Item]):
             for position in by_distance[KEPT_ENTRIES - PAGE_ENTRIES :]:
                 self._forget(position)
 
-    def _is_at_hand(self, position: int) -> bool:
+    def _is_loaded(self, position: int) -> bool:
         return position in self.entries
 
     def _forget(self, position: int) -> None:
         del self.entries[position]
 
 
-class Transcript(Window[Entry]):
+class Transcript(HistoryWindow[Entry]):
     def apply(self, update: TranscriptUpdate) -> None:
         match update:
             case TranscriptPage():
@@ -65,7 +65,7 @@ class Transcript(Window[Entry]):
             super()._forget(position)
 
 
-class RoomLog(Window[TalkMessage]):
+class RoomLog(HistoryWindow[TalkMessage]):
     """A message whose receipts have moved on stays on show, and is read again once it is near the screen."""
 
     def __init__(self) -> None:
@@ -81,7 +81,7 @@ class RoomLog(Window[TalkMessage]):
         self.entries[message.seq] = message
         self._current.add(message.seq)
 
-    def outdate(self, first_seq: int) -> None:
+    def invalidate(self, first_seq: int) -> None:
         self._current = {seq for seq in self._current if seq < first_seq}
 
     def expect(self, page: range) -> None:
@@ -92,8 +92,8 @@ class RoomLog(Window[TalkMessage]):
         self.reach(page.latest_seq)
         self.entries.update((message.seq, message) for message in page.messages)
 
-    def _is_at_hand(self, position: int) -> bool:
-        return position in self._current and super()._is_at_hand(position)
+    def _is_loaded(self, position: int) -> bool:
+        return position in self._current and super()._is_loaded(position)
 
     def _forget(self, position: int) -> None:
         super()._forget(position)

@@ -25,7 +25,7 @@ from cockpit_server.protocol.operations.devices import GetIdentity, WatchDevices
 from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot, Snapshot
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.state.board import Board, Change
+from cockpit_tui.state.board import Change, ServerState
 from cockpit_tui.state.navigation import Navigation
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import RemoteTask, host_of
@@ -37,19 +37,21 @@ _LOCAL_CALLS = ("pane.", "rules.", "task.project.", "talk.", "crew.")
 
 
 class Hosts:
-    def __init__(self, client: Client, board: Board, navigation: Navigation, environment: Mapping[str, str]) -> None:
+    def __init__(
+        self, client: Client, state: ServerState, navigation: Navigation, environment: Mapping[str, str]
+    ) -> None:
         self.offline: dict[str, str] = {}  # why, by alias
         self.changed = Signal[[]]()
         self._client = client
-        self._board = board
+        self._state = state
         self._navigation = navigation
         self._environment = dict(environment)
         self._host_of: dict[str, str] = {}  # by id; a dismissed task can be brought back, so none is dropped
         self._shown_as: dict[str, str] = {}  # by a server's run, since two aliases may lead to one
         self._has_reloaded = asyncio.Event()
-        self._passed_on: Snapshot | None = None
+        self._forwarded: Snapshot | None = None
         client.route = self._route
-        board.changed.subscribe(self._notice)
+        state.changed.subscribe(self._handle_change)
 
     @property
     def online(self) -> list[str]:
@@ -75,8 +77,8 @@ class Hosts:
                 await self._has_reloaded.wait()
                 following.cancel()
 
-    def _notice(self, change: Change) -> None:
-        if isinstance(change, Snapshot) and change is not self._passed_on:
+    def _handle_change(self, change: Change) -> None:
+        if isinstance(change, Snapshot) and change is not self._forwarded:
             self._has_reloaded.set()
 
     def _route(self, call: Call[Any]) -> dict[str, Any] | None:
@@ -122,7 +124,7 @@ class Hosts:
                         self._apply(host, event)
             except CockpitError as error:
                 if error.code != Code.EVENTS_EXPIRED:
-                    self._lose(host, error.message)
+                    self._mark_offline(host, error.message)
                 if error.code == Code.AUTHENTICATION_FAILED:
                     backoff.failures = len(backoff.delays)  # any later failure waits for the longest delay
                     await asyncio.sleep(PAUSE_AFTER_REFUSAL_SECONDS)
@@ -141,12 +143,12 @@ class Hosts:
         for ask in snapshot.asks:
             self._apply(host, AskCreated(task_id=ask.task_id, ask=ask))
         if host_of(self._navigation.task) == host:  # its views watch again
-            self._passed_on = snapshot
-            self._board.changed.emit(snapshot)
+            self._forwarded = snapshot
+            self._state.changed.emit(snapshot)
 
     def _apply(self, host: str, event: Event) -> None:
         if isinstance(event, FleetRunChanged):
-            self._board.apply(event)
+            self._state.apply(event)
         if not isinstance(event, TaskEvent) or isinstance(event, UsageRecorded):
             return
         self._host_of[event.task_id] = host
@@ -155,15 +157,15 @@ class Hosts:
             self._host_of |= dict.fromkeys(filter(None, [event.task.fleet_run_id, event.task.kept_by]), host)
         elif isinstance(event, AskCreated):
             self._host_of[event.ask.id] = host
-        self._board.apply(event)
+        self._state.apply(event)
 
-    def _lose(self, host: str, cause: str) -> None:
+    def _mark_offline(self, host: str, cause: str) -> None:
         if self.offline.get(host) != cause:
             self._set_offline(host, cause)
             tasks = self._tasks_of(host)
             self._clear(host, kept={task.id for task in tasks})
             for task in tasks:
-                self._board.apply(TaskChanged(task_id=task.id, task=task.offline(cause)))
+                self._state.apply(TaskChanged(task_id=task.id, task=task.offline(cause)))
 
     def _forget(self, host: str) -> None:
         self._set_offline(host, None)
@@ -171,15 +173,15 @@ class Hosts:
         self._clear(host, kept=set())
 
     def _clear(self, host: str, kept: set[str]) -> None:
-        for ask in list(self._board.asks.values()):
+        for ask in list(self._state.asks.values()):
             if self._host_of.get(ask.id) == host and ask.id not in kept:
-                self._board.apply(AskResolved(task_id=ask.task_id, ask_id=ask.id, status=AskStatus.CLOSED))
+                self._state.apply(AskResolved(task_id=ask.task_id, ask_id=ask.id, status=AskStatus.CLOSED))
         for task in self._tasks_of(host):
             if task.id not in kept:
-                self._board.apply(TaskRemoved(task_id=task.id))
+                self._state.apply(TaskRemoved(task_id=task.id))
 
     def _tasks_of(self, host: str) -> list[RemoteTask]:
-        return [task for task in self._board.tasks.values() if isinstance(task, RemoteTask) and task.host == host]
+        return [task for task in self._state.tasks.values() if isinstance(task, RemoteTask) and task.host == host]
 
     def _set_offline(self, host: str, cause: str | None) -> None:
         self.offline.pop(host, None)

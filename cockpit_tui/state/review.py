@@ -85,12 +85,12 @@ class Rows:
                 if line is None:
                     return start, True
                 signs = (Sign.REMOVED,) if line.sign is Sign.REMOVED else (Sign.ADDED, Sign.CONTEXT)
-                alike = [
+                matches = [
                     (abs(other.number - line.number), index)
                     for index, other in enumerate(section.lines(0, section.line_count))
                     if other.text == line.text and other.sign in signs
                 ]
-                return (start + 1 + min(alike)[1], True) if alike else (start, False)
+                return (start + 1 + min(matches)[1], True) if matches else (start, False)
         return 0, False
 
 
@@ -103,7 +103,7 @@ class Comment:
     is_outdated: bool = False  # its line has left the diff
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         if self.line is None:
             return self.path
         return f"{self.path}:{self.line.number}" + (" (removed line)" if self.line.sign is Sign.REMOVED else "")
@@ -151,7 +151,7 @@ class Review:
 def as_message(comments: list[Comment], closing: str) -> str:
     parts = ["I reviewed your changes. Please address these comments. Paths are from the root of the repository."]
     for comment in comments:
-        place = comment.place + (" (from an earlier version)" if comment.is_outdated else "")
+        location = comment.location + (" (from an earlier version)" if comment.is_outdated else "")
         quote = f"Line: {comment.line.text.strip()[:QUOTED_CHARACTERS]}\n" if comment.line else ""
-        parts.append(f"{place}\n{quote}Comment: {comment.text}")
+        parts.append(f"{location}\n{quote}Comment: {comment.text}")
     return "\n\n".join(filter(None, [*parts, closing.strip()]))

@@ -14,9 +14,9 @@ from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask
 from cockpit_server.protocol.operations.messages import SendMessage, SentMessage
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.operations.talk import Said, Say
-from cockpit_tui.state.board import Board
+from cockpit_tui.state.board import ServerState
 from cockpit_tui.state.connection import Connection, ServerHost
-from cockpit_tui.state.guard import Clock, Guard
+from cockpit_tui.state.guard import Clock, KeyGuard
 from cockpit_tui.state.hosts import Hosts
 from cockpit_tui.state.navigation import Navigation
 from cockpit_tui.state.signal import Signal
@@ -29,8 +29,8 @@ class Outbox:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._turns = defaultdict[str | None, asyncio.Lock](asyncio.Lock)  # a slow task holds up no other
-        self._keys_in_doubt: dict[str, str] = {}
+        self._locks = defaultdict[str | None, asyncio.Lock](asyncio.Lock)  # a slow task holds up no other
+        self._unconfirmed_keys: dict[str, str] = {}
 
     async def create(self, create: CreateTask, client: Client | None = None) -> CreatedTask:
         """`client` is that of another machine."""
@@ -49,16 +49,16 @@ class Outbox:
         return await self._deliver(say.room_id, lambda key: say.model_copy(update={"send_key": key}))
 
     async def _deliver(
-        self, place_id: str | None, keyed: Callable[[str], Operation[Result]], client: Client | None = None
+        self, target_id: str | None, keyed: Callable[[str], Operation[Result]], client: Client | None = None
     ) -> Result:
-        async with self._turns[place_id]:
+        async with self._locks[target_id]:
             contents = keyed("any").model_dump_json()
-            key = self._keys_in_doubt.pop(contents, uuid.uuid4().hex)
+            key = self._unconfirmed_keys.pop(contents, uuid.uuid4().hex)
             try:
                 return await (client or self._client).call(keyed(key))
             except CockpitError as error:
                 if error.code in UNREACHABLE:
-                    self._keys_in_doubt[contents] = key
+                    self._unconfirmed_keys[contents] = key
                 raise
 
 
@@ -78,13 +78,13 @@ class Session:
         self.clock = clock
         self.keys = keys  # by action id, the key to name in a hint
         self.key_problems: list[str] = []  # what is wrong with the settings that rebind them
-        self.rebound = Signal[[]]()
-        self.board = Board()
+        self.keys_changed = Signal[[]]()
+        self.board = ServerState()
         self.connection = Connection(client, host, self.board)
         self.navigation = Navigation(self.board)
         self.hosts = Hosts(client, self.board, self.navigation, environment)
         self.outbox = Outbox(client)
-        self.guard = Guard(clock)
+        self.guard = KeyGuard(clock)
 
     async def watch(self, subscription: Subscription[Result]) -> AsyncIterator[Result]:
         """Follow a task's channel, anew if it drops this client. It ends with the task or the server."""

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.state.board import Board
+from cockpit_tui.state.board import ServerState
 from cockpit_tui.state.tasks import host_of
 
 
@@ -33,22 +33,22 @@ def folder_of(task: Task) -> str:
     return task.worktree.source_directory if task.worktree else task.directory
 
 
-def place_of(task: Task) -> tuple[object, ...]:
+def row_key_of(task: Task) -> tuple[object, ...]:
     """All of a task that decides which row it gets."""
     return task.name, task.is_pinned, task.project_id, task.parent_master_id, folder_of(task)
 
 
-class Outline:
+class TaskTree:
     """A group keeps its rank for as long as the app runs, so rows do not trade places as tasks come and go."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, state: ServerState) -> None:
+        self._state = state
         self._ranks = {PINNED.key: 0}
         self._groups: dict[str, Group] = {}
 
     def rows(self, query: str = "", *, regroup: bool = True) -> list[Row]:
         """Without `regroup`, a task that was pinned or moved since the last call stays where it was."""
-        tasks = sorted(self._board.tasks.values(), key=lambda task: task.created_at)
+        tasks = sorted(self._state.tasks.values(), key=lambda task: task.created_at)
         settled = {} if regroup else self._groups
         self._groups = {task.id: settled.get(task.id) or self._group_of(task) for task in tasks}
         for group in self._groups.values():
@@ -76,7 +76,7 @@ class Outline:
     def _group_of(self, task: Task) -> Group:
         if task.is_pinned:
             return PINNED
-        if project := self._board.projects.get(task.project_id or ""):
+        if project := self._state.projects.get(task.project_id or ""):
             return Group(project.id, project.name)
         if task.kept_by:
             return CREWS

@@ -7,7 +7,7 @@ from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.tasks import ErrorReason, Phase, Task
 
 
-class Pending(NamedTuple):
+class PendingRequest(NamedTuple):
     task: Task
     request: TurnRequest
 
@@ -16,7 +16,7 @@ class Pending(NamedTuple):
         return self.request.request_id
 
 
-def stands_for_run(task: Task) -> bool:
+def is_run_task(task: Task) -> bool:
     """Whether it is a Fleet Run's own task, which has no agent."""
     return task.fleet_run_id is not None and task.fleet_node is None
 

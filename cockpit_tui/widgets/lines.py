@@ -14,13 +14,13 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, painter_for, steady
+from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, painter_for, width_safe
 from cockpit_tui.rendering.words import SECOND, duration
 from cockpit_tui.state.guard import Clock
 
 TITLE_CHARACTERS = 300
 WHEEL_LINES = 3
-SHORTEST_TICK = SECOND / 2
+MIN_TICK = SECOND / 2
 
 
 class LinesView(Widget):
@@ -157,12 +157,12 @@ class Caption(FittedView):
 def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
     """Put text, never markup, into a border. Textual repaints on each assignment, so equal ones are left out."""
     for attribute, text in (("border_title", title), ("border_subtitle", subtitle)):
-        content = Content(one_line(steady(text), TITLE_CHARACTERS))
+        content = Content(one_line(width_safe(text), TITLE_CHARACTERS))
         if (getattr(widget, attribute) or "") != content.markup:
             setattr(widget, attribute, content or None)
 
 
-class Ages:
+class AgeLabels:
     def __init__(self, view: LinesView, clock: Clock) -> None:
         self._view = view
         self._clock = clock
@@ -171,8 +171,8 @@ class Ages:
     def since(self, moment: datetime, finest: timedelta = SECOND) -> str:
         now = self._clock()
         label, true_for = duration(now - moment, finest)
-        wait = max(true_for, SHORTEST_TICK)
-        if self._next is None or now + wait + SHORTEST_TICK < self._next[0]:
+        wait = max(true_for, MIN_TICK)
+        if self._next is None or now + wait + MIN_TICK < self._next[0]:
             if self._next:
                 self._next[1].stop()
             self._next = now + wait, self._view.set_timer(wait.total_seconds(), self._tick)

@@ -9,15 +9,15 @@ Arguments = TypeVarTuple("Arguments")
 
 
 def start(
-    owner: DOMNode, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments, slot: str = ""
+    owner: DOMNode, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments, group: str = ""
 ) -> None:
-    """Work in a `slot` replaces the owner's earlier work in it."""
+    """Work in a `group` replaces the owner's earlier work in it."""
 
     async def run() -> None:
         await work(*arguments)
 
     # A function, not a coroutine, which would warn if it were cancelled before it began. Textual takes either.
-    owner.run_worker(cast(Awaitable[None], run), group=slot or "default", exclusive=bool(slot))
+    owner.run_worker(cast(Awaitable[None], run), group=group or "default", exclusive=bool(group))
 
 
 class Reloader:

@@ -103,7 +103,7 @@ def lasting_notices_and_pauses(monkeypatch):
     """Like the clock, they wait for the test, however slow the machine is."""
     monkeypatch.setattr(status_bars, "NOTICE_SECONDS", 3_600)
     monkeypatch.setattr(keyboard, "PAUSE_SECONDS", 3_600)
-    monkeypatch.setattr(keyboard, "GLANCE_SECONDS", 3_600)
+    monkeypatch.setattr(keyboard, "PREVIEW_SECONDS", 3_600)
 
 
 class Pictures(SingleFileSnapshotExtension):

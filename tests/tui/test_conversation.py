@@ -4,7 +4,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.reading import ListAnswers
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
-from cockpit_tui.rendering.markdown import Prose
+from cockpit_tui.rendering.markdown import MarkdownBlock
 from cockpit_tui.state.history import KEPT_ENTRIES
 from tests.support.waiting import until
 
@@ -14,8 +14,8 @@ HOSTILE = '[/red] [b ["x", 1]'
 @pytest.fixture
 def laid_out(monkeypatch):
     """The Markdown that is laid out from here on."""
-    sources, paint = [], Prose.paint
-    monkeypatch.setattr(Prose, "paint", lambda self, *where: sources.append(self.source) or paint(self, *where))
+    sources, paint = [], MarkdownBlock.paint
+    monkeypatch.setattr(MarkdownBlock, "paint", lambda self, *where: sources.append(self.source) or paint(self, *where))
     return sources
 
 

@@ -16,5 +16,5 @@ async def test_a_hotkey_runs_its_hook_on_the_open_task(person, cockpit, start_ta
     assert ([run.task_id for run in (await cockpit.call(ListHookRuns())).runs], person.draft) == ([task.id], "")
     await person.press("f6")
     await person.sees("The hook broken was turned off. It failed")
-    person.main.footer.tell("Running broken.")  # as when the key's answer is the later of the two
+    person.main.footer.show_notice("Running broken.")  # as when the key's answer is the later of the two
     await person.sees("The hook broken was turned off")

@@ -9,9 +9,9 @@ from rich.cells import cell_len
 from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.protocol.text import plain
 from cockpit_server.protocol.transcript import FileChange
-from cockpit_tui.rendering.blocks import LONGEST_PIECE, Line, Rule, code, passages, split_markdown
+from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, Line, Rule, code, split_markdown, text_blocks
 from cockpit_tui.rendering.diffs import diff_blocks
-from cockpit_tui.rendering.markdown import prose
+from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.painter import painter_for
 from cockpit_tui.rendering.theme import DEFAULT_THEME
 from cockpit_tui.rendering.words import MINUTE, SECOND, duration
@@ -26,7 +26,9 @@ def drawn(blocks, width=40):
 @given(st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=5), max_size=12).map("".join), st.integers(1, 30))
 def test_any_text_is_drawn_at_any_width_without_control_codes(text, width):
     change = FileChange(path="a.py", kind="update", diff=text)
-    for line in drawn([*prose(text), *passages(text), *code(text, "bash"), *diff_blocks(change, plain)], width):
+    for line in drawn(
+        [*markdown_blocks(text), *text_blocks(text), *code(text, "bash"), *diff_blocks(change, plain)], width
+    ):
         assert line == plain(line)
         assert not set(line) & set("\n\t")
 
@@ -56,7 +58,13 @@ AWKWARD = [
 def test_wide_and_combining_characters_never_move_what_follows_in_a_row(text, width):
     """The judge is a terminal emulator, which has its own tables of widths."""
     painter, change = painter_for(DEFAULT_THEME), FileChange(path="a.txt", kind="update", diff=f"+{text}")
-    blocks = [Line((text,), ("done",)), Rule(text), *prose(text), *passages(text), *diff_blocks(change, plain)]
+    blocks = [
+        Line((text,), ("done",)),
+        Rule(text),
+        *markdown_blocks(text),
+        *text_blocks(text),
+        *diff_blocks(change, plain),
+    ]
     with closing(Screen(lambda: None, 80, 2)) as terminal:
         for line in (line for block in blocks for line in block.paint(painter, width)):
             terminal.feed(f"\r{line.adjust_cell_length(width).text}".encode())
@@ -67,7 +75,7 @@ def test_wide_and_combining_characters_never_move_what_follows_in_a_row(text, wi
 
 def test_markdown_that_is_cut_into_pieces_reads_as_it_would_whole():
     paragraphs = [f"Paragraph {number}." for number in range(500)]
-    blocks = prose("\n\n".join(paragraphs))
+    blocks = markdown_blocks("\n\n".join(paragraphs))
     assert len(blocks) > 1
     assert "\n".join(drawn(blocks)) == "\n\n".join(paragraphs)
 
@@ -75,8 +83,8 @@ def test_markdown_that_is_cut_into_pieces_reads_as_it_would_whole():
 def test_a_long_code_block_stays_code_across_its_pieces():
     lines = [f"# comment {number}" for number in range(1000)]
     source = "```python\n" + "\n".join(lines) + "\n```"
-    assert max(map(len, split_markdown(source))) <= LONGEST_PIECE + len("```python\n")
-    assert [line.strip() for line in drawn(prose(source))] == lines
+    assert max(map(len, split_markdown(source))) <= MAX_PIECE_CHARACTERS + len("```python\n")
+    assert [line.strip() for line in drawn(markdown_blocks(source))] == lines
 
 
 def test_growing_text_keeps_its_earlier_pieces():
