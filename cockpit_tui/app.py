@@ -1,4 +1,4 @@
-"""Assembles the app."""
+"""The Textual application, which connects the session, the main screen, the keymap and the keyboard."""
 
 import signal
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +37,7 @@ class CockpitApp(App[None], inherit_bindings=False):
     TITLE = "cockpit"
     SCREEN: ClassVar[type[MainScreen]] = MainScreen
     TABLE: ClassVar[Mapping[Scope, Sequence[Action[Context]]]] = TABLE
-    IS_MINI: ClassVar[bool] = False  # a small view that runs beside the app, and leaves alerts to it
+    IS_MINI: ClassVar[bool] = False  # a mini app runs beside the main app, and leaves alerts to it
     CSS_PATH = "cockpit.tcss"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
@@ -50,7 +50,8 @@ class CockpitApp(App[None], inherit_bindings=False):
         environment: Mapping[str, str],
         clock: Clock = lambda: datetime.now(UTC),
     ) -> None:
-        super().__init__(ansi_color="NO_COLOR" in environment)  # or Textual would paint in greys
+        # Without ANSI colours, Textual would show NO_COLOR as shades of grey.
+        super().__init__(ansi_color="NO_COLOR" in environment)
         self.animation_level = "none"
         for name, colors in THEMES.items():
             self.register_theme(colors.for_widgets(name))
@@ -58,7 +59,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.keymap = Keymap(self.TABLE)
         self.session = Session(client, host, directory, environment, clock, self.keymap.labels)
         self._alerts = Alerts(self.session, self.write_to_terminal, lambda: self.main.is_centre_watched)
-        self._buffered: list[str] | None = None  # while another program has the terminal
+        self._buffered: list[str] | None = None  # output held while another program has the terminal
         self.session.board.changed.subscribe(self._follow_settings)
         self.session.board.changed.subscribe(self._follow_hooks)
 
@@ -70,7 +71,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         return self.main
 
     def on_ready(self) -> None:
-        """The first frame is on screen by now."""
+        """Start the background work only now, when the first frame is on screen."""
         start(self, self.session.connection.run)
         start(self, self.session.hosts.run)
         if not self.IS_MINI:
@@ -81,7 +82,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self._alerts.restore_title()
 
     def write_to_terminal(self, sequence: str) -> None:
-        """Through Textual's driver, so that it never lands in the middle of a frame."""
+        """Write through Textual's driver, so that the sequence never lands in the middle of a frame."""
         if self._buffered is not None:
             self._buffered.append(sequence)
         elif self._driver:
@@ -89,11 +90,12 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     @contextmanager
     def suspend(self) -> Iterator[None]:
-        """Lend the terminal while the event loop, and a server on it, run on. Nothing may be written meanwhile."""
+        """Hand the terminal to another program. The event loop and any server on it keep running, and output waits."""
         buffered: list[str] = []
         self._buffered, self.app_focus = buffered, False
         with self.batch_update(), ExitStack() as stack:
-            # The terminal's ctrl+c now reaches this process too. A handler, unlike ignoring it, is not inherited.
+            # The terminal's ctrl+c now reaches this process too. An empty handler is used because a child would inherit
+            # an ignored signal.
             stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: None))
             stack.enter_context(super().suspend())
             try:
@@ -132,7 +134,8 @@ class CockpitApp(App[None], inherit_bindings=False):
             settings = self.session.board.settings
             self.theme = NO_COLOR_THEME if self.no_color else str(settings.get("app.theme", DEFAULT_THEME))
             problems = self.keymap.rebind(settings)
-            self.session.key_problems = [] if self.IS_MINI else problems  # its table lacks most actions
+            # A mini app lacks most actions, so it leaves problems with keys to the main app.
+            self.session.key_problems = [] if self.IS_MINI else problems
             self.session.keys_changed.emit()
             for screen in self.screen_stack:
                 for view in screen.query(LinesView):

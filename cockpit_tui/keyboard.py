@@ -32,7 +32,7 @@ else:
 
 _VOWELS = frozenset("aeiou")
 PAUSE_SECONDS = 0.5  # well over the time between a slow typist's keys
-PREVIEW_SECONDS = 0.3  # for which the target of a key that is known to be no text is shown first
+PREVIEW_SECONDS = 0.3  # how long the target of a confirmed key is shown before the key acts
 _CANCEL_KEYS = ("escape", "ctrl+c")
 _LEAVE_ACTIONS = ("attention.next", "pane.next", "pane.previous")
 _LINE_EDITING_KEYS = ("backspace", "left", "right", "home", "end")
@@ -42,8 +42,8 @@ _DIALOG_MOVEMENT_KEYS = ("up", "down", "pageup", "pagedown", "tab", "shift+tab")
 def is_text(previous: str, waiting: KeyTiming | None, character: str, timing: KeyTiming | None) -> bool:
     """Whether `character` shows that a person is writing.
 
-    `previous` came within a pause before it, `waiting` is the pace of a key that has yet to take effect, and `timing` is
-    None for a character that is no key here.
+    `previous` is the character that came just before it, and `waiting` is the timing of a key that has yet to take
+    effect. `timing` is None for a character that is not a key here.
     """
     if timing is None:
         return True
@@ -68,12 +68,13 @@ class Keyboard:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._typed = ""  # the characters since the last pause, which may yet turn out to be text
-        self._latest = ""  # the last of them, even once they are known to be keys
+        self._latest = ""  # the last of those characters, kept even once they have counted as keys
         self._undo_moves: Callable[[], None] = lambda: None
         self._waiting: list[_WaitingKey] = []
-        self._target: object = None  # what the first of those would act on
+        self._target: object = None  # what the first waiting key would act on
         self._pause: asyncio.TimerHandle | None = None
-        self._typing_behind: Dialog[object] | None = None  # a sentence is under way, behind this dialog
+        # The dialog that opened in the middle of a sentence, whose remaining text still goes to the composer.
+        self._typing_behind: Dialog[object] | None = None
 
     @property
     def is_pausing(self) -> bool:
@@ -95,12 +96,12 @@ class Keyboard:
         self._show_waiting()
 
     async def end_pause(self) -> None:
-        """No more text has come, so the first key that waits takes effect, and the next one's target is shown."""
+        """No more text has come, so run the first waiting key, and show the target of the next one."""
         waiting, target = self._waiting, self._target
         self._reset()
         if waiting:
             await self._run(waiting[0], target)
-        # The rest of a series is for the targets that follow, so it ends where nothing has followed.
+        # The remaining keys are meant for the following targets, so they are dropped if the target is unchanged.
         if len(waiting) > 1 and self._applies(waiting[1]) and self._current_target() != target:
             self._waiting, self._target = waiting[1:], self._current_target()
             self._start_pause(PREVIEW_SECONDS)
@@ -114,7 +115,7 @@ class Keyboard:
         context, dialog, name = self._context, self._dialog, _name_of(event) if isinstance(event, events.Key) else ""
         pane = context.screen.active
         is_in_field = bool(dialog.text_field) if dialog else pane.scope.takes_text
-        # A digit may have led here, and yet begin a sentence.
+        # A digit may have moved the focus here, and still turn out to be the start of a sentence.
         follows_digit = self._typed.isdigit() and not dialog and (text == " " or pane is context.screen.composer)
         if is_in_field and not (follows_digit or self._waiting):
             self._reset()
@@ -143,7 +144,7 @@ class Keyboard:
             await self._press(event)
 
     async def _resolve_waiting(self, name: str) -> bool:
-        """What a key that is no character means for those before it. True if it means nothing else."""
+        """Run or cancel the waiting keys when a key that is not a character arrives. Return True if that used it up."""
         dialog, waiting, target = self._dialog, self._waiting, self._target
         if dialog and dialog is self._typing_behind and name != "backspace":
             self._typing_behind = None
@@ -153,11 +154,13 @@ class Keyboard:
         elif name in _CANCEL_KEYS:
             self._reset()
             return True
-        elif name == "enter" and waiting[-1].timing is KeyTiming.REPEATABLE:  # as at a shell's "y/n"
+        # People press enter after a "y" or an "n" out of habit from the shell.
+        elif name == "enter" and waiting[-1].timing is KeyTiming.REPEATABLE:
             self._typed = ""
             self._start_pause(PREVIEW_SECONDS)
             return True
-        elif name == "enter":  # a reply of one letter, or a key out of habit: neither is sent or carried out
+        # This is a reply of one letter or a key pressed out of habit, so it is neither sent nor run.
+        elif name == "enter":
             self._treat_as_text("")
             self._typing_behind = None
             return True
@@ -170,7 +173,7 @@ class Keyboard:
         return False
 
     def _confirms(self, name: str, key: _WaitingKey) -> bool:
-        """Whether `name` shows that `key` was meant as one. Whatever might correct a sentence does not."""
+        """Whether pressing `name` shows that the waiting `key` was meant as a key. Keys that edit text do not."""
         context, screen = self._context, self._context.screen
         if self._dialog:
             return name in _DIALOG_MOVEMENT_KEYS and key.timing is not KeyTiming.REPEATABLE
@@ -180,7 +183,7 @@ class Keyboard:
         return action.id in _LEAVE_ACTIONS or screen.active is not screen.requests
 
     def _treat_as_text(self, text: str) -> None:
-        """It was text all along."""
+        """The waiting characters were the start of a sentence, so send them and `text` to the composer."""
         screen, typed = self._context.screen, self._typed
         if len(self._waiting) > len(typed):
             screen.footer.show_notice("You typed on, so the keys that still waited did nothing.")
@@ -224,7 +227,7 @@ class Keyboard:
 
         if self._pause:
             self._pause.cancel()
-        # Its end takes its turn after a frame, and after the keys that a busy app has yet to look at.
+        # The pause ends only after the next frame, and after any keys that a busy app has not handled yet.
         pause = self._pause = asyncio.get_running_loop().call_later(
             seconds, app.call_after_refresh, app.call_later, end
         )
@@ -281,7 +284,7 @@ class Keyboard:
             await self._edit(dialog.text_field, event)
 
     def _paste(self, text: str) -> None:
-        """Into whatever takes text now."""
+        """Insert text into whichever field or terminal takes text now."""
         screen = self._context.screen
         if (dialog := self._dialog) and dialog.text_field:
             dialog.text_field.type_text(text)

@@ -1,4 +1,4 @@
-"""Where a key applies."""
+"""The scopes in which keys apply, such as the composer or one pane."""
 
 from enum import Enum
 

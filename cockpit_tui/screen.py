@@ -1,4 +1,4 @@
-"""The main screen: where the panes go at each size, and which of them has the keyboard."""
+"""The main screen, which lays out the panes for each size and tracks which of them has the focus."""
 
 from collections.abc import Callable
 from enum import Enum
@@ -29,10 +29,10 @@ BORDER_LINES = 2
 
 
 class SizeClass(Enum):
-    """The least size for each layout."""
+    """Each value is the smallest size that gets this layout."""
 
     WIDE = Size(120, 20)  # three columns
-    MEDIUM = Size(76, 18)  # the right column folds; a pane of it opens in the composer's place
+    MEDIUM = Size(76, 18)  # the right column is hidden; its panes open in place of the composer
     SMALL = Size(0, 0)  # one pane at a time
 
     @classmethod
@@ -47,7 +47,7 @@ class SizeClass(Enum):
 class MainScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Composer"
     TASKS_PANE: ClassVar[type[TasksPane]] = TasksPane
-    ENTER_STEERS: ClassVar[bool] = False  # whatever the setting says
+    ENTER_STEERS: ClassVar[bool] = False  # if true, enter steers whatever the setting says
 
     def __init__(self, session: Session, usable_keys: Callable[[], list[tuple[str, str]]]) -> None:
         super().__init__()
@@ -62,7 +62,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.talk = TalkPane(session)
         self.footer = Footer(usable_keys)
         self.active: Pane | Composer = self.composer
-        self.hides_tasks = False  # until they have the keyboard
+        self.hides_tasks = False  # the pane still appears while it has the focus
         self._session = session
         self._size_class = SizeClass.WIDE
         self._side_panes = (self.requests, self.asks, self.talk)
@@ -114,13 +114,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.menu.redraw()
 
     def leave(self, emptied: Pane) -> None:
-        """The person has settled all that waited there."""
+        """Return to the composer, now that the person has handled everything in this pane."""
         if self.active is emptied:
             self.go_to(self.composer)
             self._session.navigation.go_back_if_listed()
 
     def show_waiting(self, note: Text | None) -> None:
-        """What a key is about to do."""
+        """Show what a waiting key is about to do."""
         self.footer.show_waiting(note)
         self.requests.show_waiting(note)
 
@@ -156,12 +156,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.footer.show_error(error_text(refused.error))
 
     def _would_interrupt(self, task_id: str) -> bool:
-        """Whether a person is in the middle of something that showing this task would take away."""
+        """Whether showing this task would interrupt something that the person is doing."""
         leaves_draft = self.composer.has_text and task_id != self._session.navigation.task_id
         return leaves_draft or self.active is not self.composer or self.app.screen is not self
 
     def _follow_selection(self) -> None:
-        """A request or an Ask is answered with its own task's conversation in view."""
+        """Open the task of the selected request or Ask, so that its conversation is in view while answering."""
         if self.active is self.requests and (selected := self.requests.selected):
             self._session.navigation.visit(selected.task)
         reader = self.asks.selected if self.active is self.asks else None
@@ -170,7 +170,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._update_layout()
 
     def _update_layout(self) -> None:
-        """Bring the screen into line with the open task and the active pane."""
+        """Update the screen to match the open task and the active pane."""
         centre, active = self.centre, self.active
         views = (centre.conversation, centre.terminal, centre.room, centre.diff, centre.fleet, centre.reader)
         is_gone = active in views and active is not centre.view
@@ -188,7 +188,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             line.redraw()
 
     def _arrange_panes(self) -> None:
-        """Show the pane that has the keyboard, and as many others as there is room for."""
+        """Show the focused pane, and as many others as there is room for."""
         active, size_class = self.active, self._size_class
         is_reading_ask = active is self.asks and self.asks.selected is not None
         is_full_view = self.requests.is_full_view or self.asks.is_full_view
@@ -211,7 +211,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.app.set_class(other is size_class, f"-{other.name.lower()}")
 
     def _share_side(self, tall: Pane, *, is_shared: bool) -> None:
-        """One pane has all the height that the others leave."""
+        """Give `tall` all the height in the right column that the other panes do not need."""
         most = self.app.size.height // 4
         for pane in self._side_panes:
             pane.styles.height = (

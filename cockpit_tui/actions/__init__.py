@@ -1,21 +1,26 @@
-"""Everything that a person can do.
+"""Everything that a person can do. Start with `table`.
 
-`table`    each action once: its id, keys, title, and when it applies
-`action`   what an action is
-`keymap`   the table with the keys that a person has chosen, whose names are in `keys`
-`commands` those that are typed after "/"
-`context`  what an action is given to work with
-`targets`  what an action acts on, and the conditions under which it applies
-`deferred` how the table names the rest without loading it
+`table`          declares each action once: its id, keys, title, and when it applies
+`keymap`         the `Action` class, the names of keys, and the keys that a person has chosen
+`context`        what every action receives
+`targets`        what actions apply to, and the conditions under which they apply
+`commands`       the commands that are typed after "/"
+`lazy`           lets the table name a module without loading it before the first frame
 
-The rest carry actions out:
+The other modules carry out the actions:
 
-`moving`, `general`         between panes and tasks; the palette, the help, the settings and quitting
-`composing`, `editor`       prompts and the queue
-`requests`, `asks`          one decision; both use `answering`
-`policy`                    many decisions: rules, identical requests and the audit
-`lifecycle`, `tuning`, `switching`, `task_control`   stop or recover a task; change it; move it; name it in a command
-`reviewing`, `showing`      a diff; a notice, page or panel
-`tracking`                  search, the digest and usage
-`talk`, `crews`, `fleets`, `autoruns`, `studio`, `panes`, `copying`, `hotkeys`   what each is named for
+`navigation`     moving between panes, tasks and rooms
+`clipboard`      copying text and ids
+`general`        the palette, help, settings, quitting, search, the digest and usage
+`prompts`        sending prompts, and a task's queue
+`requests`       approvals, rules and the audit log
+`questions`      answering Asks and the questions of requests
+`tasks`          stopping, dismissing, recovering and removing a task
+`task_settings`  a task's name, project, approval mode, goal and folder trust
+`agents`         a task's model, agent and account
+`review`         a task's diff, its comments and its merge
+`notices`        notices, pages and panels
+`talk`           rooms and their participants
+`crews`          the menu of a Crew
+`automation`     Fleet Runs, Autoruns and the hotkeys of hooks
 """

@@ -1,4 +1,4 @@
-"""Move a task to another model, agent, account or interface, or a conversation into Cockpit."""
+"""Change the model, agent, account or interface of a task, and branch or import a conversation."""
 
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, DEFAULT_ACCOUNT
 from cockpit_server.protocol.agents import AgentInfo, Capability, FoundConversation, ModelChoice
@@ -57,7 +57,7 @@ async def choose_account(context: Context, task: Task) -> None:
 
 
 def offered_alternative(context: Context) -> Alternative | None:
-    """The one that the line under the open task names, while that task is the one at hand."""
+    """The account or agent that the banner suggests at a usage limit, if actions currently apply to the open task."""
     is_open = context.task is not None and context.task.id == context.session.navigation.task_id
     return context.screen.centre.banner.alternative if is_open and context.screen.is_centre_shown else None
 
@@ -121,7 +121,7 @@ async def _continue(context: Context, task: Task, alternative: Alternative) -> N
 
 
 async def _pick_model(context: Context, task: Task, agent_type: str) -> None:
-    """Other agents are one row each, since listing an agent's models starts it."""
+    """Each other agent gets only one row, because listing an agent's models starts that agent."""
     is_own = agent_type == task.agent_type
 
     async def load() -> list[Choice[ModelChoice | AgentInfo]]:

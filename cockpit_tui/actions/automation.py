@@ -1,4 +1,4 @@
-"""Open a Run's graph, and act on the Run and its nodes."""
+"""Actions for automation: Fleet Runs and their nodes, Autoruns, and the hotkeys of hooks."""
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus, Run, RunNode, RunSummary
@@ -96,7 +96,7 @@ async def open_autoruns(context: Context) -> None:
 
 
 async def press_hotkey(context: Context, key: str) -> None:
-    """The server knows which hooks have the key, so a new one works at once in every open app."""
+    """Ask the server which hooks have this key, so that a new hook works at once in every open app."""
     with context.showing_errors():
         fired = await context.call(PressHotkey(key=key, task_id=context.task.id if context.task else None))
         if fired.runs:

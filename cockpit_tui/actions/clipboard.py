@@ -35,7 +35,7 @@ def id_at_cursor(context: Context) -> str | None:
 
 
 async def to_clipboard(context: Context, text: str) -> None:
-    """Both ways: a clipboard program is of no use over SSH, and some terminals ignore OSC 52."""
+    """Use both OSC 52 and a clipboard program: the program is useless over SSH, and some terminals ignore OSC 52."""
     import pyperclip
 
     text = plain(text)

@@ -78,7 +78,10 @@ async def run(context: Context, command: Command, argument: str) -> None:
 
 
 async def warn_of_unknown_command(context: Context, task: Task | None, draft: str) -> None:
-    """A mistyped command would cost a turn, so it is held back once. A terminal's program judges for itself."""
+    """Refuse an unknown command the first time it is sent, because a typo would cost a turn.
+
+    A terminal task is exempt, since Cockpit does not know its program's commands.
+    """
     word = _WORD.match(draft)
     if not word or draft == context.unknown_command_draft or (task and task.ui_mode is UiMode.TERMINAL):
         return

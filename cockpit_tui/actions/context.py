@@ -1,4 +1,4 @@
-"""What an action is given to work with."""
+"""The context that every action receives: the session, the screen, and ways to talk to the person."""
 
 import asyncio
 from collections import defaultdict
@@ -26,16 +26,19 @@ class Context:
     session: Session
     screen: MainScreen
     keymap: Keymap["Context"]
-    visited_needs: set[str] = field(default_factory=set)  # the needs shown by presses of one key with no other between
+    # The needs that consecutive presses of the "next" key have shown. Any other key clears this.
+    visited_needs: set[str] = field(default_factory=set)
     dismissed: list[str] = field(default_factory=list)  # task ids, the latest last
-    # By task or room; these keep its drafts in the order typed.
+    # One lock for each task or room keeps its drafts in the order in which they were typed.
     sending: dict[str | None, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
-    unknown_command_draft: str = ""  # it began with an unknown command, and goes as it is if it is sent again
-    pressed_at: datetime | None = None  # in the copy that is given to an action whose key has waited
+    # The last draft that was refused for an unknown command. If it is sent again, it goes through.
+    unknown_command_draft: str = ""
+    # When the key was pressed. It is set only in the copy given to an action whose key waited for a pause.
+    pressed_at: datetime | None = None
 
     @property
     def task(self) -> Task | None:
-        """What an action on a task acts on: the one under the cursor in Tasks, elsewhere the open one."""
+        """The task that actions apply to: the one under the cursor in Tasks, and elsewhere the open one."""
         if self.screen.active is self.screen.tasks:
             return self.screen.tasks.selected
         navigation = self.session.navigation
@@ -59,24 +62,27 @@ class Context:
         return await self.session.client.call(operation)
 
     async def find_task(self, task_id: str) -> Task:
-        """Also one that is not on the board: not yet, or no longer."""
+        """Ask the server if the task is not listed, because it is very new or has been completed."""
         return self.session.board.tasks.get(task_id) or await self.call(GetTask(task_id=task_id, turns=0))
 
     async def open_dialog(self, dialog: Dialog[Answer]) -> Answer | None:
-        """A dialog that had to wait for the server gives way to one that was opened meanwhile."""
+        """Return the dialog's answer.
+
+        It does not open if another dialog opened while the action waited for the server.
+        """
         return await dialog.open(self.app) if self.app.screen is self.screen else None
 
     def notify(self, message: str) -> None:
         self.screen.footer.show_notice(message)
 
     def allows(self, target: str) -> bool:
-        """Whether a key may act on `target`, which it may not if that has only just changed."""
+        """Whether a key may act on `target`. If the target has only just changed, tell the person and return False."""
         if is_held := self.session.guard.blocks(target, self.pressed_at):
             self.notify("That had only just changed. Look, then press the key again.")
         return not is_held
 
     def claim(self, target: str) -> bool:
-        """The same, for a key that settles its target: a second press right after it is ignored too."""
+        """Like `allows`, but also block a second press that follows at once, so that nothing is decided twice."""
         if is_allowed := self.allows(target):
             self.session.guard.mark_changed(target)
         return is_allowed

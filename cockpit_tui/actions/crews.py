@@ -1,4 +1,4 @@
-"""Crews. In the task list a Crew is its own task; all else is in its menu."""
+"""Actions for Crews. A Crew appears in the task list as a task, and its menu has everything else."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial

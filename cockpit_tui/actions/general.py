@@ -1,4 +1,4 @@
-"""The palette, the help, the settings, and quitting."""
+"""Actions on the app as a whole: the palette, help, settings, quitting, search, the digest and usage."""
 
 import asyncio
 from contextlib import suppress
@@ -110,9 +110,8 @@ async def open_palette(context: Context) -> None:
         enter_task(context, chosen)
     elif isinstance(chosen, RoomSummary):
         show(context, chosen)
-    elif (
-        chosen and chosen.when(context) and targets.under_cursors(context) == targets_before
-    ):  # the palette hid any slip
+    # The cursors may have moved to other targets behind the palette.
+    elif chosen and chosen.when(context) and targets.under_cursors(context) == targets_before:
         await context.perform(chosen)
     elif chosen:
         context.notify("Things changed while the palette was open, so nothing was done.")
@@ -155,13 +154,13 @@ async def quit_app(context: Context) -> None:
     if stops_server is None:
         return
     if stops_server:
-        with suppress(CockpitError):  # it has gone already
+        with suppress(CockpitError):  # the server has already stopped
             await context.call(StopServer())
     context.app.exit()
 
 
 def _quit_dialog(live_tasks: int, server_ends_with_app: bool) -> Chooser[bool | None]:
-    """Its answer says whether to stop the server, or is None to stay."""
+    """The dialog's answer says whether to stop the server. None means that the app stays open."""
     message = f"{counted(live_tasks, 'task')} {'is' if live_tasks == 1 else 'are'} still live."
     stop = Choice[bool | None](True, "Stop everything and quit", "you can resume later")
     if server_ends_with_app:

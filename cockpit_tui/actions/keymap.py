@@ -1,4 +1,4 @@
-"""The action table with the keys that a person has chosen."""
+"""What an action is, how keys are named, and which key runs which action once a person's settings are applied."""
 
 import re
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
@@ -19,7 +19,8 @@ _EDITING = {"space", "backspace", "delete", "left", "right", "home", "end"}
 _NAMED = {*_LABELS, *_EDITING, "enter", "tab", "insert", *(f"f{number}" for number in range(1, 25))}
 _MODIFIERS = ("alt", "ctrl", "shift", "super")  # in the order in which Textual names them
 _SENT_AS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+[": "esc"}
-ContextT = TypeVar("ContextT")  # what an action is given; a parameter, because the app's context holds the keymap
+# The context that an action receives. It is a type parameter because the app's own context holds the keymap.
+ContextT = TypeVar("ContextT")
 SETTING_PREFIX = "keys."
 NO_KEY = "none"
 Keys = dict[str, tuple[str, ...]]  # by action id
@@ -31,7 +32,7 @@ def label_of(key: str) -> str:
 
 
 def name_of_chord(key: str) -> str:
-    """`ctrl+]` for what Textual calls `ctrl+right_square_bracket`."""
+    """Turn Textual's name for a chord, such as `ctrl+right_square_bracket`, into `ctrl+]`."""
     *modifiers, name = _parts(key)
     return "+".join([*modifiers, name if name in _NAMED else key_to_character(name) or name])
 
@@ -41,7 +42,7 @@ def is_for_typing(key: str) -> bool:
 
 
 def parse_key(typed: str) -> str:
-    """Raises `ValueError` with the reason."""
+    """Parse a key as it is written in a setting. Raises `ValueError` with the reason if it is not valid."""
     if not typed.isprintable():
         raise ValueError(f"{typed!a} is not a key")
     if len(typed) == 1:
@@ -65,22 +66,26 @@ def _parts(key: str) -> list[str]:
 class KeyTiming(Enum):
     """When a key that could also be typed as text takes effect."""
 
-    IMMEDIATE = auto()  # it only moves
+    IMMEDIATE = auto()  # for keys that only move a cursor or a view
     AFTER_PAUSE = auto()
-    REPEATABLE = auto()  # after a pause too, but several in a row are keys, since they spell no word
+    # Like AFTER_PAUSE, but several in a row still count as keys, because they spell no word.
+    REPEATABLE = auto()
 
 
 @dataclass(frozen=True)
 class Action(Generic[ContextT]):
+    """An action is declared once. Its keys, footer hint, help entry and palette entry all follow from that."""
+
     id: str  # stable, so that a keymap or a hint can name it
     title: str
     run: Callable[[ContextT], Awaitable[None] | None]
     keys: tuple[str, ...]  # Textual's names, but a printable key is its character
     when: Callable[[ContextT], object]
     hint: str  # its label in the footer; without one it is not shown there
-    in_palette: bool  # which offers it in any scope
-    timing: KeyTiming  # of a key that is a character
-    hint_override: Callable[[ContextT], str] = lambda _: ""  # the hint, while its key would only prepare for it
+    in_palette: bool  # the palette offers it in any scope
+    timing: KeyTiming  # applies only to keys that are characters
+    # A text that replaces `hint` while the key would only prepare for the action, such as by showing the rest.
+    hint_override: Callable[[ContextT], str] = lambda _: ""
 
     @property
     def key_labels(self) -> list[str]:
@@ -88,16 +93,20 @@ class Action(Generic[ContextT]):
 
 
 class Keymap(Generic[ContextT]):
-    """Where actions share a key, the first that applies gets it, starting from the nearest scope."""
+    """If several actions share a key, the first one that applies gets it, starting from the nearest scope."""
 
     def __init__(self, table: Mapping[Scope, Sequence[Action[ContextT]]]) -> None:
         self.defaults = {action.id: action for actions in table.values() for action in actions}
         self.scopes = {action.id: scope for scope, actions in table.items() for action in actions}
-        self.labels: dict[str, str] = {}  # the key to name in a hint; for an action without one, the palette's
+        # By action id, the key that hints show. An action without a key shows the palette's key.
+        self.labels: dict[str, str] = {}
         self.rebind({})
 
     def rebind(self, settings: Mapping[str, SettingValue]) -> list[str]:
-        """Returns what is wrong. An action whose setting cannot be followed keeps its own keys."""
+        """Apply the `keys.*` settings and return their problems.
+
+        An action with an invalid setting keeps its defaults.
+        """
         keys, problems = self._resolve(settings)
         self.actions = [replace(action, keys=keys[action.id]) for action in self.defaults.values()]
         self._bound = {scope: [a for a in self.actions if a.keys and self.scopes[a.id] is scope] for scope in Scope}
@@ -121,7 +130,7 @@ class Keymap(Generic[ContextT]):
         return next((action for action in self._by_key.get((scope, key), ()) if action.when(context)), None)
 
     def hints(self, scope: Scope, context: ContextT) -> list[tuple[str, str]]:
-        keys: dict[str, str] = {}  # of several that would do the same, the first
+        keys: dict[str, str] = {}  # by hint; of several keys with one hint, the first is shown
         for action in self._reachable(scope):
             if action.hint and self.find(action.keys[0], scope, context) is action:
                 keys.setdefault(action.hint_override(context) or action.hint, self.labels[action.id])
@@ -142,7 +151,8 @@ class Keymap(Generic[ContextT]):
                     keys[action_id] = self._parse(action_id, str(value))
                 except ValueError as error:
                     problems.append(f"{name}: {error}.")
-        # Judged together, so that two actions can swap keys. One that falls back may then clash with another.
+        # All settings are checked together, so that two actions can swap keys. An action that falls back to its default
+        # keys may cause a new conflict, so the check repeats.
         while conflict := next(self._conflicts(keys), None):
             action_id, key, other = conflict
             problems.append(f"{SETTING_PREFIX}{action_id}: {label_of(key)} is taken by {other.id} ({other.title}).")
@@ -162,7 +172,7 @@ class Keymap(Generic[ContextT]):
         return keys
 
     def _conflicts(self, keys: Keys) -> Iterator[tuple[str, str, Action[ContextT]]]:
-        """Actions that share a key in the table were made to take turns, and may share any other."""
+        """Actions that share a default key are designed to take turns, so they may share any other key too."""
         for action in self.defaults.values():
             for key in (key for key in keys[action.id] if key not in action.keys):
                 for other in self.defaults.values():

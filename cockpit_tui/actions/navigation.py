@@ -1,4 +1,4 @@
-"""Between panes and between tasks and rooms."""
+"""Move between panes, tasks and rooms, move cursors, and filter the task list."""
 
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.attention import Need
@@ -17,11 +17,12 @@ def next_need(context: Context) -> None:
         return
     navigation = context.session.navigation
     if not context.visited_needs and screen.active is screen.composer:
-        navigation.stay()  # the way back now leads here
+        navigation.stay()  # going back now returns here
     if not context.visited_needs:
         shown = targets.under_cursors(context)
         context.visited_needs.update(need.id for need in needs if _request_or_ask_id(need) in shown)
-    if not context.visited_needs:  # the line under a conversation promises this
+    # The open task's request or Ask comes first, because the banner says that this key answers it.
+    if not context.visited_needs:
         needs = sorted(needs, key=lambda need: not (need.task_id == navigation.task_id and _request_or_ask_id(need)))
     if all(need.id in context.visited_needs for need in needs):
         context.visited_needs.clear()
@@ -61,7 +62,7 @@ def show_ask(context: Context, ask_id: str) -> None:
 
 
 def enter_task(context: Context, task: Task) -> None:
-    """Open a task with the keyboard where one types to it."""
+    """Open a task and focus the pane that takes its input."""
     show(context, task)
     if context.screen.centre.view is context.screen.centre.fleet:
         context.screen.go_to(context.screen.centre.fleet)
@@ -95,7 +96,7 @@ def jump(context: Context, direction: int) -> None:
 
 
 def page(context: Context, direction: int) -> None:
-    """From the composer, this scrolls what is above it."""
+    """Scroll the focused pane by a page. From the composer, scroll the view above it."""
     screen = context.screen
     if pane := screen.active if isinstance(screen.active, Pane) else screen.centre.view:
         pane.scroll_pages(direction)

@@ -1,4 +1,4 @@
-"""Open or dismiss what is on offer, and act on a page."""
+"""Open or dismiss what the notice bar shows, and act on pages and artifacts."""
 
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.events import ArtifactSelected, TaskSelected
@@ -58,7 +58,8 @@ async def dismiss_notice(context: Context, item: NoticeBarItem) -> None:
 
 def close_panel(context: Context, _: Pane) -> None:
     context.screen.centre.close_panels()
-    context.session.guard.mark_changed(GUARD_TARGET)  # or the same key, held down, would dismiss that too
+    # Otherwise the same key, held down, would also dismiss the item in the notice bar.
+    context.session.guard.mark_changed(GUARD_TARGET)
 
 
 async def choose_page(context: Context, task: Task) -> None:
@@ -92,7 +93,7 @@ def _enter_page(context: Context, page: Page) -> None:
 
 
 def _enter(context: Context, wanted: TaskSelected) -> None:
-    """A person asked for it, so the keyboard follows."""
+    """Open a panel and focus it, since the person asked for it."""
     screen = context.screen
     screen.go_to(screen.composer)
     screen.notice_bar.open(wanted)

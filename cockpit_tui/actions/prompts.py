@@ -1,4 +1,4 @@
-"""Prompts, and the messages that wait in a task's queue. Typed text is given back whenever it is refused."""
+"""Write and send prompts, and manage a task's queue. If a prompt is refused, its text returns to the composer."""
 
 import asyncio
 import os
@@ -140,7 +140,7 @@ async def _sending_draft(context: Context, target_id: str | None) -> AsyncIterat
 
 @contextmanager
 def _taking_draft(context: Context, target_id: str | None) -> Iterator[str]:
-    """The composer is empty at once, so that typing can go on while the server answers."""
+    """Empty the composer at once, so that typing can continue while the server answers. Restore it on failure."""
     text = context.screen.composer.take_draft(target_id)
     context.screen.composer.sent.remember(text)
     try:
@@ -180,7 +180,7 @@ async def _run_editor(context: Context, path: str) -> None:
 
 
 def _take_text(path: Path) -> str:
-    """A file that cannot be read is left where it is."""
+    """Read and delete the file. If it cannot be read, it is kept, so that the text is not lost."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeDecodeError):

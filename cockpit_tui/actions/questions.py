@@ -1,4 +1,7 @@
-"""Answer or close an Ask, and see to its files. Each operation names its Ask, so it can never land on another."""
+"""Answer the questions of an Ask or a request, and close an Ask or handle its files.
+
+Each operation carries the id of its Ask, so it can never apply to a different one.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -62,7 +65,7 @@ async def answer_in_own_words(context: Context, questionnaire: Questionnaire) ->
 
 
 async def _write(context: Context, questionnaire: Questionnaire) -> bool:
-    """False if the person cancels, and then what they typed is there the next time."""
+    """Ask for a free-text answer. If the person cancels, keep their text for the next time and return False."""
     answers = questionnaire.answers
     field = TextField(answers.unfinished.pop(answers.question.id, answers.written))
 
@@ -90,7 +93,7 @@ def ask_questionnaire(context: Context) -> Questionnaire | None:
 
 
 def show_options(context: Context, reader: AskReader) -> None:
-    """A choice that is not on screen cannot be what a key was meant for."""
+    """Scroll to the options instead of answering, because a key cannot be meant for an option that is off screen."""
     reader.reveal_options()
     context.screen.asks.guard_keys()
     context.screen.asks.redraw()

@@ -1,4 +1,7 @@
-"""Decide a request. Each decision names its request, so it can never land on another."""
+"""Allow or deny requests, one at a time, together or by a rule, and list the rules and past decisions.
+
+Each decision carries the id of its request, so it can never apply to a different one.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,7 +51,7 @@ _DECIDERS = {
 
 @contextmanager
 def deciding(context: Context, *request_ids: str) -> Iterator[None]:
-    """The next request is shown while the server answers. If none was waiting, the keyboard then goes back."""
+    """Show the next request while the server answers. If there is no next one, leave the pane afterwards."""
     pane = context.screen.requests
     with pane.without(request_ids):
         was_last = not pane.pending
@@ -97,7 +100,7 @@ def agent_approval(context: Context) -> PendingRequest | None:
 
 
 def identical(context: Context) -> list[PendingRequest] | None:
-    """That approval, then the others that ask for the very same, if there are any."""
+    """The approval under the cursor, followed by all that are identical to it. None if there are no others."""
     if not (first := agent_approval(context)):
         return None
     others = [
@@ -109,7 +112,7 @@ def identical(context: Context) -> list[PendingRequest] | None:
 
 
 async def answer_identical(context: Context, requests: list[PendingRequest]) -> None:
-    """Only those that the dialog lists, by their ids: one that arrives meanwhile waits."""
+    """Decide only the requests that the dialog lists. One that arrives while it is open keeps waiting."""
     if not context.claim(requests[0].id):
         return
     answers = {key: verb == "allow" for verb in ("allow", "deny") for key in context.keymap.get(f"request.{verb}").keys}

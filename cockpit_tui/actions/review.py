@@ -1,4 +1,4 @@
-"""Read a task's diff, comment on it, and land it."""
+"""Read a task's diff, comment on it and merge it, and configure the set-up of worktrees."""
 
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -27,7 +27,7 @@ def rows(context: Context) -> Rows | None:
 
 
 def comment_at_cursor(context: Context) -> Comment | None:
-    """A shell would run the comments as commands."""
+    """A shell task takes no comments, because it would run them as commands."""
     task = reviewed_task(context)
     can_comment = task and Capability.COMMAND not in task.capabilities and rows(context)
     return context.screen.centre.diff.review.comment_at_cursor() if can_comment else None

@@ -1,4 +1,7 @@
-"""What can be done wherever the keyboard is, except in a terminal."""
+"""Every action, under the scope in which its keys work. The footer and the palette keep this order.
+
+The help and `docs/reference/keys.md` are generated from this table. In its lambdas, `c` is the context.
+"""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -63,9 +66,9 @@ def action(
     return Action(action_id, title, run, keys, when, hint, in_palette, timing)
 
 
-# An action that makes sense only as a key, and so is left out of the palette.
+# `key` declares an action that makes sense only as a key, so the palette leaves it out.
 key = partial(action, in_palette=False)
-# One that only moves a cursor or a view.
+# `motion` declares a key that only moves a cursor or a view, so it takes effect at once.
 motion = partial(key, timing=KeyTiming.IMMEDIATE)
 
 
@@ -81,7 +84,7 @@ def action_on(
     in_palette: bool = True,
     timing: KeyTiming = KeyTiming.AFTER_PAUSE,
 ) -> Action[Context]:
-    """An action that applies while `find` gives a target for which `only` holds."""
+    """Declare an action that applies while `find` returns a target for which `only` is true."""
 
     def applies(context: Context) -> object:
         return (target := find(context)) is not None and only(target) and when(context)
@@ -93,7 +96,7 @@ def action_on(
 
 
 def _once_fully_shown(allow: Action[Context], *, always: bool = False) -> Action[Context]:
-    """Its key shows the rest of a request instead, until all that it would allow has been on screen."""
+    """Wrap an action so that its key shows more of the request until everything it would allow has been on screen."""
 
     def run(context: Context) -> Awaitable[None] | None:
         pane = context.screen.requests
@@ -109,7 +112,7 @@ def _once_fully_shown(allow: Action[Context], *, always: bool = False) -> Action
 
 # fmt: off
 def _question_actions(find: Callable[[Context], "questions.Questionnaire | None"], noun: str) -> list[Action[Context]]:
-    """The same keys for a request's questions and an Ask's."""
+    """The keys for answering questions, which are the same in a request and in an Ask."""
     return [
         action_on(find, f"{noun}.answer", "Answer a question", questions.answer, "enter", hint="answer"),
         action_on(find, f"{noun}.toggle", "Toggle an option", questions.toggle_option, "space", hint="toggle",

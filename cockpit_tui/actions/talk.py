@@ -1,4 +1,4 @@
-"""Make and close rooms, and see to who takes part in them."""
+"""Create and close rooms, and manage their participants."""
 
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.operations.talk import (

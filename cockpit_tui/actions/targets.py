@@ -1,4 +1,7 @@
-"""What actions act on. A target is None while there is none, or while its pane does not have the keyboard."""
+"""The targets of actions, and the conditions under which actions apply.
+
+A target is None if there is none, or if its pane does not have the focus.
+"""
 
 from collections.abc import Callable
 
@@ -51,13 +54,13 @@ def ask(context: Context) -> AskReader | None:
 
 
 def room(context: Context) -> RoomSummary | None:
-    """The one under the cursor in Talk, elsewhere the open one."""
+    """The room under the cursor in Talk, and elsewhere the open room."""
     talk = context.screen.talk
     return talk.selected if talk.is_active else context.session.navigation.room
 
 
 def under_cursors(context: Context) -> list[str]:
-    """The ids of all that an action could act on now."""
+    """The ids of everything that an action could apply to now."""
     reader = ask(context)
     candidates = (context.task, request(context), queued(context), room(context), reader and reader.ask)
     return [target.id for target in candidates if target]
@@ -73,7 +76,7 @@ def room_message(context: Context) -> TalkMessage | None:
 
 
 def crew_task(context: Context) -> Task | None:
-    """The task at hand, if it is a Crew's own."""
+    """The current task, if it is the main task of a Crew."""
     return context.task if context.task and context.task.kept_by else None
 
 
@@ -135,7 +138,7 @@ def shows_completed_task(context: Context) -> bool:
 
 
 def has_tasks_to_resume(context: Context) -> bool:
-    """Tasks were cut short, and the one at hand has no other trouble that the same key should see to."""
+    """Whether tasks were cut short. The key is left to the current task if that failed for another reason."""
     has_own_trouble = context.task is not None and can_resume(context.task) and not was_cut_short(context.task)
     return bool(context.session.board.cut_short) and not has_own_trouble
 

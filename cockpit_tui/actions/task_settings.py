@@ -1,4 +1,4 @@
-"""Change how a task is named, grouped and run."""
+"""Change a task's name, pin, project, approval mode, goal, context and folder trust."""
 
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.folder_trust import TrustState

@@ -1,4 +1,4 @@
-"""Stop, dismiss, recover and remove tasks."""
+"""Stop, dismiss, recover and remove tasks, show their status, and open them in a multiplexer's pane."""
 
 import asyncio
 from collections.abc import Callable
@@ -202,7 +202,7 @@ async def cancel(context: Context, reference: str) -> None:
 
 
 async def choose_relative(context: Context) -> None:
-    """Among the open task's family; among all tasks if it has none."""
+    """Choose among the open task's parent, siblings and children, or among all tasks if it has none."""
     tasks, shown = context.session.board.tasks, context.task
 
     def root_of(task: Task) -> Task:
@@ -219,6 +219,7 @@ async def choose_relative(context: Context) -> None:
 
 
 async def _named(context: Context, reference: str) -> Task:
+    """Find a task by its id, its name or its conversation id. An empty reference means the current task."""
     if not reference:
         if context.task:
             return context.task
@@ -230,7 +231,8 @@ async def _named(context: Context, reference: str) -> Task:
         raise CockpitError(Code.INVALID_REQUEST, f"Several tasks have that name. Give an id: {ids}.")
     if task := tasks.get(reference) or next(iter(named), None):
         return task
-    with suppress(CockpitError):  # it may be no specialist's conversation id, but a completed task's id
+    # If the reference is not a specialist's conversation id, it may be the id of a completed task.
+    with suppress(CockpitError):
         folder = context.task.directory if context.task else str(context.session.directory)
         return (await context.call(GetSpecialist(specialist=reference, folder=folder))).task
     return await context.call(GetTask(task_id=reference, turns=0))
@@ -242,7 +244,7 @@ async def open_pane(context: Context, task: Task) -> None:
 
 
 async def open_shell(context: Context, task: Task) -> None:
-    """In a split where there can be one, else as a terminal task."""
+    """Open a shell in a split pane, or as a terminal task if there is no multiplexer."""
     environment = context.session.environment
     if not context.claim(task.id):
         return

@@ -1,4 +1,4 @@
-"""What the monitor and the inbox have in common."""
+"""The base class of the monitor and the inbox, and the part of the action table that they use."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from cockpit_tui.app import CockpitApp
 from cockpit_tui.scope import Scope
 from cockpit_tui.screen import MainScreen
 
-# Enough to read a task, write to it, answer it and bring it back from a failure.
+# These are enough to read a task, write to it, answer it and recover it from a failure.
 _SCOPES = (Scope.MENU, Scope.COMPOSER, Scope.REQUESTS, Scope.ASKS, Scope.TERMINAL)
 _ACTIONS = (
     *("cursor.up", "cursor.down", "cursor.first", "cursor.last", "page.up", "page.down", "server.start"),
@@ -29,19 +29,19 @@ class MiniApp(CockpitApp):
         return super().get_default_screen()
 
     def _drop_pane_keys(self) -> None:
-        """A pane's title names the key that leads to it, and here none does."""
+        """Remove the keys from the panes' titles, because those keys do nothing here."""
         self.keymap.labels |= dict.fromkeys(("pane.centre", "pane.requests", "pane.asks"), "")
 
 
 def close(context: Context) -> None:
-    """The server is the app's to stop, so there is nothing to ask."""
+    """Quit without asking, since only the main app stops the server."""
     context.app.exit()
 
 
 def table_with(changes: Mapping[str, Mapping[str, Any]]) -> dict[Scope, Sequence[Action[Context]]]:
     """The app's table with these actions added or changed, by id.
 
-    The others stay in it but never apply, so that a person's own keys mean the same here as there.
+    The other actions stay in it but never apply, so that a person's key settings resolve as they do in the main app.
     """
     changes = {"app.quit": {"run": close}, **{action_id: {} for action_id in _ACTIONS}, **changes}
 

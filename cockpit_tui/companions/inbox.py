@@ -1,4 +1,4 @@
-"""`cockpit inbox`: what needs a person, one item at a time. Settling one brings up the next."""
+"""`cockpit inbox` shows what needs a person, one item at a time. Handling one item brings up the next."""
 
 from collections.abc import Callable
 from functools import partial
@@ -38,10 +38,12 @@ else:
 
 NAME_COLUMNS, STATE_COLUMNS = 24, 9
 LINES_FOR_EACH_LISTED = 5  # so that the list leaves most of the screen to the item
-_LINES_FOR_CONVERSATION = 28  # from here on, a request is shown under what led to it
+_LINES_FOR_CONVERSATION = 28  # from this height, a request is shown under its conversation
 
 
 class NeedList(Pane):
+    """A line for each thing that needs a person, the most urgent first."""
+
     class Picked(Message):
         def __init__(self, need: Need) -> None:
             super().__init__()
@@ -93,7 +95,7 @@ class NeedList(Pane):
 
 
 def _badge(need: Need) -> Badge:
-    """Of the item, which is not always that of its task."""
+    """The badge of the item, which can differ from the badge of its task."""
     if need.ask or not need.task or (need.request and need.request.questions):
         return Badge("?", "asks you", "urgent")
     return badge_of(need.task)
@@ -109,12 +111,12 @@ class InboxScreen(MainScreen):
 
     @property
     def is_centre_watched(self) -> bool:
-        """Showing a turn does not mark it as read, or the inbox would empty itself."""
+        """Showing a turn must not mark it as read, or the inbox would empty itself."""
         return False
 
     @property
     def current(self) -> Need | None:
-        """Requests and Asks keep their own cursors."""
+        """The item on screen. For a request or an Ask, the cursor of its own pane decides."""
         needs = self._session.board.needs
         if self.active is self.requests:
             pending = self.requests.selected
@@ -138,7 +140,7 @@ class InboxScreen(MainScreen):
         self._show(picked.need)
 
     def leave(self, emptied: Pane) -> None:
-        """The next item comes up instead."""
+        """Stay in place, because the next item comes up by itself."""
 
     def step(self, step: int) -> None:
         needs, current = self._session.board.needs, self.current
@@ -146,15 +148,17 @@ class InboxScreen(MainScreen):
         self._show(needs[index % len(needs)] if needs else None)
 
     def _handle_change(self, change: Change) -> None:
-        """Nothing that arrives moves the keyboard, and an item that goes away under a draft stays on screen."""
+        """A new item never moves the focus, and an item that goes away stays on screen while a draft is typed."""
         needs = self._session.board.needs
-        if isinstance(change, TaskSelected | RoomSelected):  # meant for the app
+        # These events are meant for the main app, so undo their effect.
+        if isinstance(change, TaskSelected | RoomSelected):
             self._session.navigation.open(self._shown_task)
         is_about_shown = isinstance(change, TaskChanged) and change.task_id == self._session.navigation.task_id
         if needs is not self._listed or is_about_shown:
             self._listed = needs
             is_in_composer, current = self.active is self.composer, self.current
-            has_own_pane = current and (current.request or current.ask)  # which a sentence has led away from
+            # Typing a sentence moves the focus from a request or an Ask to the composer.
+            has_own_pane = current and (current.request or current.ask)
             if (current is None or (is_in_composer and has_own_pane)) and not (
                 is_in_composer and self.composer.has_text
             ):
@@ -202,14 +206,14 @@ def _step(context: Context, step: int) -> None:
 
 
 def _move(context: Context, step: int) -> None:
-    """Through an item's options or lines where it has any, else through the list."""
+    """Move through the item's options or lines if it has any, and otherwise through the list."""
     is_plain = targets.approval(context) and not context.screen.requests.is_full_view
     (_step if is_plain else navigation.move)(context, step)
 
 
 async def _acknowledge(context: Context) -> None:
     need, screen = _inbox(context).current, context.screen
-    if screen.composer.has_text:  # with no task in view
+    if screen.composer.has_text:  # no task is open, so the text starts one
         await prompts.submit(context)
     elif (
         need is None

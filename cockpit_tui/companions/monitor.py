@@ -1,4 +1,4 @@
-"""`cockpit monitor`: a row for each task, or one task's live conversation with a line to steer it."""
+"""`cockpit monitor` shows a row for each task, or one task's live conversation with a line to steer it."""
 
 from rich.text import Text
 from textual.strip import Strip
@@ -20,11 +20,13 @@ from cockpit_tui.state.task_tree import Row, TaskRow
 
 NAME_COLUMNS = range(12, 33)
 STATE_COLUMNS, AGE_COLUMNS, TOOLS_COLUMNS = 9, 4, 9
-_LIST = "the monitor's list"  # as a target of the guard
+_LIST = "the monitor's list"  # a target for the key guard
 _LINES_FOR_BANNER = 8
 
 
 class TaskRows(TasksPane):
+    """The main app's task tree without headings, and with columns for what each task is doing."""
+
     HAS_HEADINGS = False
 
     def _draw_empty(self, width: int) -> list[Strip]:
@@ -49,7 +51,7 @@ class TaskRows(TasksPane):
         return self.painter.fill(line, width, "selected") if has_cursor else line
 
     def _age(self, task: Task) -> str:
-        """Of the turn while there is one, else of the rest."""
+        """How long the turn has been running, or else how long the task has been idle."""
         started_at = task.progress.turn_started_at if task.turn_id else None
         return self._ages.since(started_at) if started_at else self._ages.since(task.last_activity_at, MINUTE)
 
@@ -91,7 +93,8 @@ def _back(context: Context) -> None:
 def _leave(context: Context) -> None:
     if not context.session.guard.blocks(_LIST):
         close(context)
-    context.session.guard.mark_changed(_LIST)  # a key that is held down goes back, and no further
+    # A key that is held down returns to the list, but does not quit.
+    context.session.guard.mark_changed(_LIST)
 
 
 class Monitor(MiniApp):

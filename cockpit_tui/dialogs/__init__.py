@@ -1,14 +1,22 @@
-"""What takes the whole keyboard for a moment.
+"""Boxes that open over the main screen and take all keys until they close.
 
-`dialog`     the frame, and how an action waits for an answer
-`chooser`    one of several: the palette, confirmations and pickers
-`form`       fields whose contents survive a refusal
-`selector`   a field that cycles through a few values
-`new_task`, `crew`, `autorun_form`   the forms that start a task, a Crew and an Autorun
-`places`     where a new task can work
-`autoruns`, `artifacts`   lists with a preview of the row under the cursor
-`finder`     a chooser that also searches all that was said
-`sheet`      drawn lines that scroll, such as `usage`, `help` and labelled `facts`
-`policy`     a drafted rule, and identical requests
-`settings`   every setting
+The general kinds:
+
+`dialog`        the base class, through which an action waits for an answer
+`chooser`       picks one item from a list
+`form`          fields whose contents survive an error
+`text_dialog`   scrolling text, such as the help or a list of facts
+
+The particular dialogs:
+
+`search`        the palette and the search of conversations
+`new_task`      starts a task
+`folder_trust`  asks whether to trust a folder's configuration
+`rules`         drafts a rule, or decides identical requests together
+`crew`          creates a Crew or edits its settings
+`crew_discord`  connects a Crew to Discord
+`autoruns`      lists and edits Autoruns
+`artifacts`     lists and previews Studio artifacts
+`usage`         charts tokens and cost
+`settings`      edits settings and keys
 """

@@ -1,4 +1,4 @@
-"""What the Studios have made: each version with its checks, and one of its files at a time."""
+"""The Studios' artifacts: each version with its checks, and a preview of one file at a time."""
 
 import asyncio
 from pathlib import Path
@@ -24,11 +24,11 @@ from cockpit_tui.widgets.work import start
 LISTED_CHECKS = 3
 _NONE_YET = "None yet. A new task that works in a Studio makes one."
 _MARKS = {Verdict.PASS: ("✓", "good"), Verdict.WARNING: ("!", "waiting"), Verdict.FAIL: ("✗", "bad")}
-Row = Artifact | Studio  # a Studio only if its manifest is broken
+Row = Artifact | Studio  # a Studio is listed only if its manifest is broken
 
 
 class ArtifactsDialog(Dialog[None]):
-    SCOPED_CSS = False  # the size is a class of the app
+    SCOPED_CSS = False  # the CSS depends on the app's size class
     DEFAULT_CSS = """
     ArtifactsDialog #box { height: 90%; }
     ArtifactsDialog ChoiceList { max-height: 8; }
@@ -42,7 +42,7 @@ class ArtifactsDialog(Dialog[None]):
         self._session = session
         self._wanted = wanted and (wanted.studio_id, wanted.name, wanted.version)
         self._file_index = 0
-        self._preview: Thumbnail | str = ""  # or a note in its place
+        self._preview: Thumbnail | str = ""  # a string is a note shown in place of a preview
         self._list = ChoiceList[Row](lambda _: start(self, self._open))
         self._about = Caption(self._draw_about, classes="about")
         self._list.moved.subscribe(self._show_first_image)

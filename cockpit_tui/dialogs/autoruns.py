@@ -1,4 +1,4 @@
-"""The Autoruns, each with its next run and its last result. It ends with the id of a task to open."""
+"""The list of Autoruns, and the form that creates or edits one. The list's answer is the id of a task to open."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
@@ -96,7 +96,7 @@ class AutorunForm(Form[Autorun]):
         start(self, self._load)
 
     def _targets(self, crews: dict[str, str]) -> list[Option]:
-        """The Autorun's own is among them, even if it is completed or gone."""
+        """The Autorun's current target is always included, even if it has been completed or removed."""
         options = {crew_id: Option(crew_id, one_line(name, 40), "a Crew") for crew_id, name in crews.items()}
         for task in self._session.board.tasks.values():
             if not task.kept_by:
@@ -130,7 +130,7 @@ class AutorunForm(Form[Autorun]):
         self._fit_fields()
 
     def _fit_fields(self) -> None:
-        """Only what applies is shown, and only what is shown is sent."""
+        """Show only the fields that apply. Hidden fields are not sent."""
         tonight = f"such as {self._session.clock().astimezone():%Y-%m-%d} 23:00"
         hints = {"cron": "such as 0 9 * * 1-5", "interval": "minutes, such as 60", "once": tonight}
         self._when.placeholder = hints[self._type.value or ""]
@@ -172,7 +172,8 @@ class AutorunForm(Form[Autorun]):
             return {"target_crew" if target_id in self._crew_ids else "target_task_id": target_id}
         folder = self._folder.text and self._session.resolve(self._folder.text)
         fields = {"execution_target": Target.NEW_TASK, "agent_type": self._agent.value, "directory": folder}
-        if not self._agents:  # they have not been listed yet, so the settings stay as they are
+        # The agents have not been loaded yet, so their settings stay as they are.
+        if not self._agents:
             return fields
         return fields | {
             "approval_mode": self.shown_value(self._mode),
@@ -189,7 +190,7 @@ def _when(autorun: Autorun) -> str:
 
 
 class AutorunsDialog(Dialog[str]):
-    SCOPED_CSS = False  # the size is a class of the app
+    SCOPED_CSS = False  # the CSS depends on the app's size class
     DEFAULT_CSS = """
     AutorunsDialog .about { height: 5; }
     .-small AutorunsDialog .about { height: 3; }
@@ -228,7 +229,7 @@ class AutorunsDialog(Dialog[str]):
 
     def press(self, key: str) -> bool:
         if self._is_editing:
-            return True  # it was typed ahead, for the form, and must not run or delete anything
+            return True  # the key was typed ahead for the form, and must not run or delete anything
         self.show_problem("")
         handlers = {"space": self._toggle, "r": self._run, "h": self._history, "x": self._delete}
         if step := LINE_KEYS.get(key):
@@ -248,7 +249,8 @@ class AutorunsDialog(Dialog[str]):
         self._start(partial(self._edit, self._autoruns.get(autorun_id or "")))
 
     def _start(self, handler: Callable[[], Awaitable[None]]) -> None:
-        start(self.app, self._perform, handler)  # the app's, so that closing cuts no change short
+        # The app owns the worker, so that closing the dialog does not cancel the change.
+        start(self.app, self._perform, handler)
 
     async def _perform(self, handler: Callable[[], Awaitable[None]]) -> None:
         with self.showing_errors():
@@ -266,7 +268,8 @@ class AutorunsDialog(Dialog[str]):
         wanted = wanted or self._list.selected
         self._autoruns = {autorun.id: autorun for autorun in listed.autoruns}
         self._list.set_choices(list(map(self._row, listed.autoruns)), placeholder=_NONE_YET)
-        if wanted in (ids := list(self._autoruns)):  # by its id, as two may have one name
+        # Select by id, because two Autoruns may have the same name.
+        if wanted in (ids := list(self._autoruns)):
             self._list.move_to(ids.index(wanted))
         return listed.cursor
 

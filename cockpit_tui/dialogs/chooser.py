@@ -1,4 +1,4 @@
-"""Choose one of several."""
+"""A dialog for choosing one item from a list, which also serves as the palette and as a confirmation."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -38,7 +38,8 @@ class ChoiceList(LinesView, Generic[Answer]):
         super().__init__()
         self._choose = choose
         self._choices: Sequence[Choice[Answer]] = ()
-        self._cursor = ListCursor[Choice[Answer]](key=lambda choice: choice.label)  # over those that match the query
+        # The cursor's items are the choices that match the query.
+        self._cursor = ListCursor[Choice[Answer]](key=lambda choice: choice.label)
         self._placeholder = "Loading…"
         self._query = ""
         self._label_widths: set[int] = set()  # of the choices that have a detail
@@ -49,7 +50,7 @@ class ChoiceList(LinesView, Generic[Answer]):
         return choice.value if (choice := self._cursor.selected) else None
 
     def set_choices(self, choices: Sequence[Choice[Answer]], placeholder: str = "") -> None:
-        """`placeholder` is shown while there is nothing to choose. The cursor stays on its label."""
+        """`placeholder` is shown while there is nothing to choose. The cursor stays on the choice with its label."""
         before = self._cursor.selected
         self._choices, self._placeholder = (
             choices,
@@ -93,7 +94,7 @@ class ChoiceList(LinesView, Generic[Answer]):
         return [self._draw_choice(index, width) for index in self._cursor.visible(height)]
 
     def _match(self) -> None:
-        """Keep the choices that hold every word. Those whose label is most like the query come first."""
+        """Keep the choices that contain every word of the query, with the closest labels first."""
         words = self._query.split()
         found = [c for c in self._choices if all(word in f"{c.label} {c.detail}".casefold() for word in words)]
         self._cursor.items = sorted(found, key=lambda choice: _distance(choice.label.casefold(), self._query))
@@ -116,7 +117,7 @@ class ChoiceList(LinesView, Generic[Answer]):
 
 
 class Chooser(Dialog[Answer]):
-    """The cursor starts on the first choice, so that is the place for the one that does no harm."""
+    """The cursor starts on the first choice, so the first choice should be a harmless one."""
 
     def __init__(
         self,
@@ -126,7 +127,7 @@ class Chooser(Dialog[Answer]):
         message: str = "",
         search_hint: str = "",
     ) -> None:
-        """Choices from the server are loaded after it has opened, so that it never springs up under typing."""
+        """`choices` may be a function that loads them. The dialog opens first, so it never interrupts later typing."""
         super().__init__(heading)
         self._choices = choices
         self._message = message
@@ -158,7 +159,8 @@ class Chooser(Dialog[Answer]):
         return [("enter", "choose"), ("↑ ↓", "move"), ("esc", "cancel")]
 
     def press(self, key: str) -> bool:
-        self.on_text_area_changed()  # its own message may be behind this key
+        # Textual may not have delivered the message about the last edit yet.
+        self.on_text_area_changed()
         steps = {"up": -1, "down": 1, "shift+tab": -1, "tab": 1, "pageup": -MAX_LINES, "pagedown": MAX_LINES}
         if step := (steps if self._search else steps | LINE_KEYS).get(key):
             self._list.scroll_lines(step)
@@ -187,7 +189,7 @@ def confirmation(heading: str, message: str, verb: str) -> Chooser[bool]:
 
 
 def current_mark(is_current: bool) -> Part:
-    """The aside of a choice that may be in force already."""
+    """The `aside` that marks a choice as the current value."""
     return ("current", "good") if is_current else ""
 
 

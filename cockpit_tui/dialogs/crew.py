@@ -1,4 +1,4 @@
-"""A new Crew, or the settings of one."""
+"""The form that creates a Crew or edits its settings."""
 
 from cockpit_server.protocol.agents import AgentInfo, ApprovalMode
 from cockpit_server.protocol.crews import Crew, CrewDetail
@@ -66,7 +66,7 @@ class CrewForm(Form[CrewDetail]):
         start(self, self._load_agents)
 
     def entered(self, field: Field) -> None:
-        # Listing models starts the agent for a moment, so it waits until somebody looks.
+        # Listing models starts the agent briefly, so they are loaded only when the field gets the focus.
         if field is self._model and self._agent.value and not self._has_models:
             start(self, self._load_models, self._agent.value, group="models")
 
@@ -112,7 +112,7 @@ class CrewForm(Form[CrewDetail]):
         }
         if crew is None:
             return await call(CreateCrew.model_validate({**chosen, "environment": self._session.environment}))
-        # These two disturb a session, so they are sent only if they differ.
+        # Setting these two interrupts the Crew's session, so they are sent only if they have changed.
         current = {"approval_mode": crew.agent.approval_mode, "project": crew.project_id or ""}
         changes = {name: value for name, value in chosen.items() if current.get(name) != value}
         others = {
@@ -130,6 +130,6 @@ def _option_for(value: str | None) -> Option:
 
 
 def _set_choices(field: Selector, options: list[Option], value: str | None) -> None:
-    """A value that the list lacks stays on offer, so that saving does not change it."""
+    """The current value is kept as an option even if the list lacks it, so that saving does not change it."""
     is_unlisted = value and all(option.value != value for option in options)
     field.set_choices([_DEFAULT, *([_option_for(value)] if is_unlisted else []), *options], value)

@@ -1,4 +1,7 @@
-"""The dialog itself. It reads the Crew again whenever that changes, so a step ends on screen as it does in Discord."""
+"""The dialog for a Crew's Discord connection: the steps of its set-up, and then its people and channels.
+
+It reloads the Crew whenever that changes, so a step that is finished in Discord also finishes on screen.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -55,9 +58,11 @@ _STATES: dict[str, Part] = {
 
 @dataclass(frozen=True)
 class ConnectionView:
+    """The connection as it was last read, with helpers that build the dialog's rows."""
+
     app: App[None]
     session: Session
-    copy: Callable[[str], Awaitable[None]]  # to the clipboard
+    copy: Callable[[str], Awaitable[None]]  # copies text to the clipboard
     crew_id: str
     settings: ConnectionSettings
     status: ConnectionStatus
@@ -85,12 +90,12 @@ CANCEL: Row = Choice(nothing, "Cancel")
 
 
 def name(text: str) -> str:
-    """Anybody can choose these."""
+    """Shorten and clean a name from Discord, where anybody can choose any name."""
     return one_line(text, 28)
 
 
 class TokenForm(Form[chats.ConnectionDetail]):
-    """The token is never on screen. A pasted one is checked at once."""
+    """The token is never shown on screen. A pasted token is checked at once."""
 
     def __init__(self, view: ConnectionView) -> None:
         self._view, self._token = view, ""
@@ -159,7 +164,7 @@ def advice(view: ConnectionView) -> list[Text]:
 
 
 def _setup_rows(view: ConnectionView) -> list[Row]:
-    """The first does no harm, since the rows change under the cursor."""
+    """The first row is always harmless, because the rows can change under the cursor."""
     status = view.status
     own: list[Row]
     if status.setup.step <= Step.TOKEN:
@@ -211,7 +216,7 @@ async def _keep_token(view: ConnectionView) -> None:
 
 
 async def _copy(view: ConnectionView, address: str) -> str:
-    """No browser is opened: it could be one in the terminal, which would take over the screen."""
+    """Copy the address instead of opening it, because a text browser would take over the terminal."""
     await view.copy(address)
     return f"Copied. Open it in a browser:\n{address}"
 
@@ -286,7 +291,7 @@ def _channel(view: ConnectionView, channel: Channel) -> Row:
 def _modes(
     view: ConnectionView, now: _Mode, change: Callable[[_Mode], chats.ChatChange[chats.ConnectionDetail]], *modes: _Mode
 ) -> list[Row]:
-    """The one in force comes first."""
+    """One row for each mode, with the current mode first."""
     return [
         Choice(partial(view.call, change(mode)), _MODES[mode].capitalize(), aside=current_mark(mode == now))
         for mode in sorted(modes, key=lambda mode: mode != now)
@@ -344,7 +349,7 @@ class DiscordDialog(Chooser[MenuHandler]):
         super().__init__(f"{name(crew_name)} on Discord", ())
         self._session, self._crew_id, self._copy = session, crew_id, copy
         self._view: ConnectionView | None = None
-        self._note: Part = ""  # how the last choice went
+        self._note: Part = ""  # the result of the last choice
         self._head = Caption(self._draw_head, classes="message")
 
     def contents(self) -> ComposeResult:
@@ -362,7 +367,8 @@ class DiscordDialog(Chooser[MenuHandler]):
         return [("enter", "choose"), ("↑ ↓", "move"), ("esc", "close")]
 
     def choose(self, value: MenuHandler) -> None:
-        start(self.app, self._perform, value)  # the app's, so that closing this cuts no change short
+        # The app owns the worker, so that closing the dialog does not cancel the change.
+        start(self.app, self._perform, value)
 
     def _follow(self, change: Change) -> None:
         is_ours = isinstance(change, CrewChanged) and change.crew_id == self._crew_id

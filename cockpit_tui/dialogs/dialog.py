@@ -1,4 +1,4 @@
-"""A box over the main screen that ends with an answer."""
+"""The base class of dialogs: a box over the main screen that closes with an answer."""
 
 import asyncio
 from collections.abc import Iterator
@@ -31,13 +31,13 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
         super().__init__()
         self.is_ready = asyncio.Event()  # keys wait for this, so none that was typed ahead is lost
         self._heading = heading
-        self._problem = ""  # each dialog has its own place for it
+        self._problem = ""  # each dialog decides where to draw this
         self._waiting: Text | None = None
         self._answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
 
     @property
     def text_field(self) -> TextField | None:
-        """Where text goes."""
+        """The field that receives typed text, if there is one."""
         return None
 
     def compose(self) -> ComposeResult:
@@ -53,17 +53,17 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
         return [("esc", "close")]
 
     def timing_of(self, key: str) -> KeyTiming:
-        """Of a character, while there is no text field."""
+        """When a character key takes effect. This applies only while there is no text field."""
         return KeyTiming.IMMEDIATE if key in LINE_KEYS or key == "space" else KeyTiming.AFTER_PAUSE
 
     def show_waiting(self, note: Text | None) -> None:
-        """What becomes of the latest keys. It takes the place of the usable ones."""
+        """Show what the waiting keys are about to do, in place of the key hints."""
         if note != self._waiting:
             self._waiting = note
             self.redraw_captions()
 
     def press(self, key: str) -> bool:
-        """False for a key that is left to the text field."""
+        """Handle a key. Return False to leave it to the text field."""
         if key not in ("escape", "ctrl+c"):
             return False
         self.finish(None)
@@ -73,7 +73,7 @@ class Dialog(ModalScreen[None], Generic[Answer], inherit_bindings=False):
         self.call_next(self.is_ready.set)
 
     async def open(self, app: App[None]) -> Answer | None:
-        """None if the person cancels."""
+        """Show the dialog and wait for its answer, which is None if the person cancels."""
         app.push_screen(self)
         return await self._answer
 

@@ -1,4 +1,4 @@
-"""What a folder's own configuration would run, and whether to trust it."""
+"""The dialog that shows what a folder's own configuration would run, and asks whether to trust it."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from itertools import groupby
@@ -30,7 +30,7 @@ _OPENINGS = {
 async def ask_about_trust(
     session: Session, create: CreateTask, open_dialog: Callable[["TrustDialog"], Awaitable[bool | None]]
 ) -> None:
-    """Before a task is created. It raises if the person cancels, so that the prompt goes back to where it was."""
+    """Ask about each untrusted folder of a new task. Cancelling raises, so that the caller restores the prompt."""
     questions = ListTrustQuestions(task=create)
     for review in (await session.client.call(questions)).reviews:
         is_trusted = await open_dialog(TrustDialog(session, review, "Start without", "Trust and start"))
@@ -62,9 +62,9 @@ class _Listing(ScrollingText):
 
 
 class TrustDialog(TextDialog[bool]):
-    """It can open while a person types. So no character means anything in it, and enter nothing before an arrow."""
+    """This can open while a person types, so it ignores characters, and ignores enter until a button is chosen."""
 
-    SCOPED_CSS = False  # the size is a class of the app
+    SCOPED_CSS = False  # the CSS depends on the app's size class
     DEFAULT_CSS = "TrustDialog .choices { margin-top: 1; } .-small TrustDialog .choices { margin: 0; }"
 
     def __init__(self, session: Session, review: FolderReview, refusing: str, trusting: str) -> None:

@@ -1,4 +1,4 @@
-"""Fields, and an operation that they feed. If that is refused, the form stays as it was and says why."""
+"""Forms and their fields. If the server refuses a form's operation, the form stays open and shows the reason."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 
@@ -20,9 +20,11 @@ Option = Choice[str | None]
 
 
 class Selector(LinesView, can_focus=True):
+    """A field that cycles through a few values."""
+
     def __init__(self, options: Sequence[Option], value: str | None = None) -> None:
         super().__init__()
-        self.changed = Signal[[]]()  # by the person
+        self.changed = Signal[[]]()  # emitted only when the person changes the value
         self.set_choices(options, value)
 
     @property
@@ -60,7 +62,7 @@ class Form(Dialog[Answer]):
     def __init__(
         self, heading: str, fields: Mapping[str, Field], submit: Callable[[], Awaitable[Answer]], verb: str
     ) -> None:
-        """`fields` are by label; a lone one needs none. `verb` says in a word what submitting does."""
+        """`fields` are keyed by label, which may be empty for a single field. `verb` is the hint for the enter key."""
         super().__init__(heading)
         self._fields = fields
         self._submit = submit
@@ -92,7 +94,7 @@ class Form(Dialog[Answer]):
             self.redraw_captions()
 
     def entered(self, field: Field) -> None:
-        """For a form that loads a field's options only when they are wanted."""
+        """Called when a field gets the focus, so that a form can load its options on demand."""
 
     def show_field(self, field: Field, is_shown: bool) -> None:
         self._rows[field].display = is_shown
@@ -118,7 +120,8 @@ class Form(Dialog[Answer]):
             case "enter", _:
                 if not self._is_submitting:
                     self._is_submitting = True
-                    start(self.app, self._try_submit)  # the app's, so that closing the form cuts no change short
+                    # The app owns the worker, so that closing the form does not cancel the change.
+                    start(self.app, self._try_submit)
             case "ctrl+j" | "shift+enter", TextField():
                 field.type_text("\n")
             case "left" | "right" | "space", Selector():

@@ -1,4 +1,4 @@
-"""Start a task with a chosen agent, folder and model."""
+"""The form that starts a task with a chosen agent, location and model."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,8 +37,8 @@ _LAST_AGENT: WeakKeyDictionary[Session, str] = WeakKeyDictionary()
 class WorkLocation:
     label: str
     detail: str = ""
-    folder: str | None = None  # what the Folder field starts with; None where Cockpit provides the folder
-    fields: dict[str, Any] = field(default_factory=dict)  # of `CreateTask`
+    folder: str | None = None  # the Folder field's first value; None if Cockpit provides the folder
+    fields: dict[str, Any] = field(default_factory=dict)  # arguments for `CreateTask`
     host: str | None = None
 
 
@@ -65,13 +65,13 @@ class _AgentSelector(Selector):
         self._prompt = prompt
 
     def cycle(self, step: int) -> None:
-        """Once a prompt is written, it does not go round backwards, where Terminal would come next."""
+        """Once there is a prompt, do not wrap around backwards to Terminal, which would run it as a command."""
         if self._index + step >= 0 or not self._prompt.text.strip():
             super().cycle(step)
 
 
 def _default_agent(session: Session) -> object:
-    """The one that was last started from this form; else the default; else that of the owner's newest task."""
+    """The agent last started from this form, or else the default one, or else that of the owner's newest task."""
     own = (
         task
         for task in session.board.tasks.values()
@@ -83,14 +83,14 @@ def _default_agent(session: Session) -> object:
 
 
 class NewTaskForm(Form[Task]):
-    """It opens before the server has named its agents, so that typing can begin at once."""
+    """The form opens before the server has listed its agents, so that typing can begin at once."""
 
     def __init__(self, session: Session, prompt: str, source: Task | None = None) -> None:
         """With a `source`, the task begins with a copy of its conversation."""
         self._session = session
         self._source = source
         self._crew_key = None if source else session.keys["crew.menu"]
-        self.wants_crew = False  # it was closed for the form of a new Crew
+        self.wants_crew = False  # whether it was closed to open the form for a new Crew
         self._agents: dict[str | None, AgentInfo] = {}
         self._models: dict[str | None, ModelChoice] = {}
         self._profiles: dict[str | None, Profile] = {}
@@ -171,7 +171,7 @@ class NewTaskForm(Form[Task]):
         return True
 
     def entered(self, field: Field) -> None:
-        # Listing models or accounts starts the agent for a moment, so it waits until somebody looks.
+        # Listing models or accounts starts the agent briefly, so it waits until the field gets the focus.
         if field is self._model and self._chosen and not self._models:
             self._model.set_choices([Option(None, "default", "loading the others…")])
             start(self, self._load_models, self._chosen, group="models")
@@ -230,7 +230,7 @@ class NewTaskForm(Form[Task]):
         self._fit_model()
 
     def _fit_fields(self) -> None:
-        """Only what the agent can do is shown, and only what is shown is sent."""
+        """Show only the fields that the agent supports. Hidden fields are not sent."""
         agent = self._chosen
         is_visual = agent is not None and self._interface.value == UiMode.VISUAL
         has_folder = self._location.folder is not None
@@ -306,7 +306,7 @@ class NewTaskForm(Form[Task]):
         return session.hosts.adopt(task, location.host) if location.host else task
 
     async def _open_above(self, dialog: TrustDialog) -> bool | None:
-        """The form may have been closed while the server looked."""
+        """Open a dialog over this form, unless the form was closed while the server was answering."""
         return None if self._answer.done() else await dialog.open(self.app)
 
     async def _delegate(self, profile: str, create: CreateTask) -> Task:

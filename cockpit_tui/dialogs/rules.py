@@ -1,4 +1,4 @@
-"""Decide more than one request: by a rule, or together with those that are the same."""
+"""The dialogs that decide several requests at once: by a new rule, or because they are identical."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -26,7 +26,7 @@ from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.work import start
 
-DEBOUNCE_SECONDS = 0.15  # in typing, before the server is asked
+DEBOUNCE_SECONDS = 0.15  # the pause in typing after which the server is asked
 LISTED_REQUESTS = 3
 NAME_CHARACTERS = 30
 _MEANINGS = {Effect.ALLOW: "without asking", Effect.DENY: "without asking", Effect.ASK: "whatever other rules allow"}
@@ -35,9 +35,9 @@ _MATCH_MODES = [Choice[str | None](_EXACTLY, "exactly this"), Choice[str | None]
 
 
 class RuleForm(Form[AddedRules]):
-    """The drafted rules, one for each part of a request. They are saved only once their coverage has been shown."""
+    """Edit the drafted rules, one for each part of a request. They can be saved only once their coverage is shown."""
 
-    SCOPED_CSS = False  # the size is a class of the app
+    SCOPED_CSS = False  # the CSS depends on the app's size class
     DEFAULT_CSS = "RuleForm .coverage { margin-top: 1; } .-small RuleForm .coverage { margin: 0; max-height: 2; }"
 
     def __init__(self, session: Session, draft: Draft, request_id: str) -> None:
@@ -96,7 +96,8 @@ class RuleForm(Form[AddedRules]):
     async def _save(self) -> AddedRules:
         terms = self._terms()
         if not self._shown or self._shown[0] != terms or self._session.guard.blocks(self._request_id):
-            await self._session.client.call(PreviewRules(rules=terms))  # a fault in them is the better reason
+            # If the rules are invalid, that is the more useful error to show.
+            await self._session.client.call(PreviewRules(rules=terms))
             raise CockpitError(Code.INVALID_REQUEST, "Look at what it covers, then press enter again.")
         return await self._session.client.call(AddRules(rules=terms))
 
@@ -124,10 +125,10 @@ class RuleForm(Form[AddedRules]):
 
 
 class IdenticalRequestsDialog(TextDialog[bool]):
-    """Its answer says whether to allow them all."""
+    """The dialog's answer says whether to allow all of the requests."""
 
     def __init__(self, session: Session, requests: Sequence[PendingRequest], answers: Mapping[str, bool]) -> None:
-        """`answers` are by key."""
+        """`answers` maps each key to the answer that it gives."""
         super().__init__(counted(len(requests), "identical request"))
         self._session = session
         self._requests = requests

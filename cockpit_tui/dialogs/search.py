@@ -1,4 +1,4 @@
-"""A chooser that also lists where its words occur in conversations, Asks and rooms."""
+"""A chooser that also searches conversations, Asks and rooms for the typed words."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from cockpit_tui.rendering.words import MINUTE, duration, error_text
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.work import start
 
-DEBOUNCE_SECONDS = 0.1  # in typing, before the server is asked
+DEBOUNCE_SECONDS = 0.1  # the pause in typing after which the server is asked
 MAX_HITS = 100
 
 Other = TypeVar("Other")
@@ -83,7 +83,7 @@ class SearchDialog(Chooser[Other | Hit]):
 
 
 def _excerpt(hit: Hit, before: int) -> Text:
-    """With at most `before` characters ahead of the first match."""
+    """The hit's text, with at most `before` characters ahead of the first match."""
     cut = max(0, hit.marks[0][0] - before) if hit.marks else 0
     parts: list[Part] = ["…" * (cut > 0)]
     for first, last in hit.marks:

@@ -1,4 +1,4 @@
-"""Every setting: those that the server defines, and the keys of each action."""
+"""The dialog for all settings: those that the server defines, and the keys of each action."""
 
 from typing import Any
 
@@ -63,7 +63,7 @@ class SettingsDialog(Chooser[Setting]):
             await self._change(setting, value)
 
     async def _change(self, setting: Setting, value: SettingValue) -> None:
-        """None resets it."""
+        """Save a value, or reset the setting if the value is None."""
         if value is None:
             await self._session.client.call(ResetSetting(key=setting.key))
         else:
@@ -98,7 +98,7 @@ class SettingsDialog(Chooser[Setting]):
 
 
 def _sort_key(setting: Setting) -> tuple[bool, bool, bool]:
-    """The app's own come first, and the long families last: what is set for each agent, and then the keys."""
+    """The app's settings come first. The long groups come last: those for each agent, and then the keys."""
     return setting.key.startswith(SETTING_PREFIX), setting.key.count(".") > 1, not setting.key.startswith("app.")
 
 

@@ -1,4 +1,4 @@
-"""Lines to read, which scroll where they do not fit."""
+"""Dialogs that show scrolling text, including a list of labelled facts and the help."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -21,7 +21,8 @@ class ScrollingText(LinesView):
 
     def __init__(self, lines: Callable[[Painter, int], list[Strip]]) -> None:
         super().__init__()
-        self.all_lines = lru_cache(maxsize=2)(lines)  # or each step of scrolling would lay them all out
+        # Without the cache, each step of scrolling would lay out all lines again.
+        self.all_lines = lru_cache(maxsize=2)(lines)
         self._top = 0
 
     def scroll_lines(self, lines: int) -> None:
@@ -46,7 +47,7 @@ class TextDialog(Dialog[Answer]):
 
     @abstractmethod
     def lines(self, painter: Painter, width: int) -> list[Strip]:
-        """At least one."""
+        """The dialog's text, which must have at least one line."""
 
     def contents(self) -> ComposeResult:
         yield self._view
@@ -68,7 +69,7 @@ class TextDialog(Dialog[Answer]):
 
 class FactsDialog(TextDialog[None]):
     def __init__(self, heading: str, facts: Mapping[str, Part | None]) -> None:
-        """Empty ones are left out."""
+        """Facts without a value are left out."""
         super().__init__(heading)
         self._facts = {label: fact for label, fact in facts.items() if fact}
 
@@ -82,8 +83,10 @@ class FactsDialog(TextDialog[None]):
 
 
 class HelpDialog(TextDialog[None]):
+    """Lists every key, starting with those of the focused pane."""
+
     def __init__(self, sections: Mapping[str, list[tuple[str, str]]]) -> None:
-        """By heading: keys, and what they do."""
+        """`sections` maps each heading to its keys and their descriptions."""
         super().__init__("Keys")
         self._sections = sections
 

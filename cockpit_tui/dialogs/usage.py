@@ -1,4 +1,4 @@
-"""What was used, by day, agent and task."""
+"""The usage dialog, which charts tokens and cost by day, agent and task."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -61,7 +61,7 @@ def _by_day(report: UsageReport, painter: Painter, width: int) -> list[Strip]:
 
 
 def _columns(amounts: Sequence[float], step: int, style: str) -> list[Text]:
-    """A day with nothing is a faint floor, and one with anything at all rises from it."""
+    """Draw a bar chart. A zero is a faint dot, and any other amount is at least one step high."""
     heights = [max(1, round(amount / max(amounts) * CHART_LINES * 8)) if amount > 0 else 0 for amount in amounts]
     thickness = max(step - 1, 1)
     return [

@@ -1,15 +1,23 @@
 """The parts of the main screen. A pane shows the session and keeps a cursor; `actions` does the rest.
 
-`pane`                what those that take keys have in common
-`selectable`          copying by a drag of the mouse
-`header`, `footer`    the first and the last line
-`tasks`               the tree on the left
-`centre`              the frame around the open task or room, which holds:
-  `welcome`, `conversation`, `terminal`, `room`, `fleet`, `diff` or `reader`, and under that `banner` and `queue`
-`history`             what a conversation and a room have in common
-`keystrokes`          keys as the bytes that a terminal's program expects
-`composer`            where a message is typed, under the `menu` that completes it
-`offers`              above that, a notice, page or panel that waits for a key
-`requests`, `asks`, `talk`   the column on the right
-`ask_reader`          one Ask while it is being answered
+`pane`             the base classes
+`status_bars`      the header and the footer
+`tasks`            the tree on the left
+`requests`         approvals and questions, at the top right
+`asks`             open Asks, below those
+`talk`             the list of rooms at the bottom right, and the view of one room
+`composer`         the field in which messages are typed
+`completion_menu`  completes a command or a mention above the composer
+`notice_bar`       shows a notice, page or panel that waits to be opened
+`centre`           the frame around the open task or room
+
+The centre shows a room or one of these views:
+
+`conversation`     a task's transcript; it shares its base class, in `history`, with the view of a room
+`terminal`         a task's terminal
+`diff`             a task's changes
+`fleet`            the graph of a Run
+`reader`           a page, a file or an Ask
+
+Under the view are `banner`, with the task's status, and `queue`, with its waiting messages.
 """

@@ -1,4 +1,4 @@
-"""Every open Ask, oldest first. With the keyboard here, the one that the keys act on is shown in full."""
+"""The pane of open Asks, oldest first. While it has the focus, the selected Ask is shown in full."""
 
 import asyncio
 from itertools import islice
@@ -34,13 +34,13 @@ LINES_FOR_EACH_LISTED = 6  # so that the list leaves most of the pane to the Ask
 
 
 class AskReader:
-    """It lasts as long as its Ask, and with it the half-made answer and the place in the text."""
+    """One Ask with its unfinished answer and its scroll position. It lasts as long as the Ask is open."""
 
     def __init__(self, ask: Ask) -> None:
         self.ask = ask
         self.answers = answers_for(ask)
         self.previews: dict[str, Thumbnail | str] = {}
-        self.is_being_settled = False  # by this app, so its end is no news
+        self.is_being_settled = False  # this app is answering or closing it, so its end needs no notice
         self._top = Location(0)
         self._shown_question = 0
         self._frame: tuple[Painter, int, int] | None = None
@@ -53,7 +53,7 @@ class AskReader:
         return not self._frame or any(row.location.item == self._cursor_item for row in self._rows())
 
     def move(self, step: int) -> bool:
-        """Through the text as far as the options, then through those. False at either end of the Ask."""
+        """Scroll through the text, then move through the options. Return False at either end of the Ask."""
         if self.shows_cursor and self.answers.move(step):
             self._reveal(self._cursor_item)
             return True
@@ -107,7 +107,7 @@ class AskReader:
         return rows
 
     def _reveal(self, item: int, first_block: int = 0) -> None:
-        """Move as little as it takes to show an item, or the start of one that is too tall."""
+        """Scroll as little as it takes to show an item, or the start of an item that is too tall."""
         if self._frame:
             *_, highest = islice(self._layout().rows_before(Location(item + 1)), self.height)
             self._top = min(max(self._top, highest.location), Location(item, first_block))
@@ -117,7 +117,7 @@ class AsksPane(Pane):
     SCOPE = Scope.ASKS
 
     class Lost(Message):
-        """The Ask that was being read is no longer open, and not by this app's doing."""
+        """The selected Ask was answered or closed outside this app."""
 
         def __init__(self, text: str) -> None:
             super().__init__()
@@ -128,7 +128,7 @@ class AsksPane(Pane):
         self._cursor = ListCursor[AskReader](key=lambda reader: reader.ask.id)
         self.is_full_view = False
         self.changed = Signal[[]]()
-        self.laid_out = Signal[[]]()  # only then is it known whether the choices are in sight
+        self.laid_out = Signal[[]]()  # only after a layout is it known whether the options are visible
         self._ages = AgeLabels(self, session.clock)
 
     @property
@@ -160,7 +160,7 @@ class AsksPane(Pane):
         self._show_selection(before)
 
     def step(self, step: int) -> None:
-        """To another Ask."""
+        """Select the next or the previous Ask."""
         if before := self.selected:
             self._cursor.move(step)
             self._show_selection(before)
@@ -235,7 +235,7 @@ class AsksPane(Pane):
         return self.painter.tagged(line, width, "ask", ask.id)
 
     def _asker(self, ask: Ask) -> str:
-        task = self.session.board.tasks.get(ask.task_id)  # a completed one has left the board
+        task = self.session.board.tasks.get(ask.task_id)  # a completed task is not listed
         return one_line(task.name if task else ask.title or ask.task_id, NAME_CHARACTERS)
 
     def _start_previews(self, reader: AskReader) -> None:
@@ -255,7 +255,7 @@ class AsksPane(Pane):
         elif isinstance(change, TaskChanged | TaskRemoved) and any(
             reader.ask.task_id == change.task_id for reader in self.readers
         ):
-            self.redraw()  # it may have a new name
+            self.redraw()  # the task may have a new name
 
     def _update(self, change: Change) -> None:
         before = self.selected

@@ -1,4 +1,4 @@
-"""Under the conversation: what the open task is doing, or what is wrong with it and what to do."""
+"""The banner under the conversation says what the open task is doing, or what is wrong and how to fix it."""
 
 from contextlib import suppress
 
@@ -27,8 +27,9 @@ class Banner(FittedView):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.is_answering = False  # the keyboard is on this task's request or Ask already
-        self.alternative: Alternative | None = None  # what the open task, at its usage limit, could go on with
+        self.is_answering = False  # whether the focus is already on this task's request or Ask
+        # The account or agent that the open task could continue with at its usage limit.
+        self.alternative: Alternative | None = None
         self._limit: tuple[str, int] | None = None
         self._ages = AgeLabels(self, session.clock)
 
@@ -65,7 +66,8 @@ class Banner(FittedView):
                 start(self, self._find_alternative, limit[0])
 
     async def _find_alternative(self, task_id: str) -> None:
-        with suppress(CockpitError):  # the key then opens the list, which says why
+        # Without a suggestion, the key opens the list of alternatives, which shows the error.
+        with suppress(CockpitError):
             listing = ListAlternatives(task_id=task_id, environment=self._session.environment)
             self.alternative = next(iter(await self._session.client.call(listing)), None)
             self._session.guard.mark_changed(task_id)
@@ -97,7 +99,7 @@ class Banner(FittedView):
             else []
         )
         keys = self.painter.wrap_indented(indent, indent, hint, width) if hint else []
-        # The keys are never cut off, and the message gives way first, since the conversation has it too.
+        # The keys are never cut off. The message is shortened first, because the conversation has it too.
         room = max(self.app.size.height // 3 - len(keys), 1)
         if len(what) > (kept := max(min(room - len(step), MESSAGE_LINES), 1)):
             cut = what[kept - 1].crop(0, width - 1)
@@ -121,7 +123,7 @@ class Banner(FittedView):
         return hints((keys["task.resume"], "resume")) if can_resume(task) else Text()
 
     def _draw_activity(self, task: Task, width: int) -> Strip:
-        """Always one line, so that a terminal keeps its size from turn to turn."""
+        """Always draw exactly one line, so that a terminal keeps its size from turn to turn."""
         badge, keys, progress = badge_of(task), self._session.keys, task.progress
         facts, hint = [], Text()
         if task.phase is Phase.WORKING and progress.turn_started_at:

@@ -1,4 +1,4 @@
-"""The frame around the open task or room."""
+"""The centre pane, which holds the view of the open task or room, or the welcome text if none is open."""
 
 from contextlib import suppress
 
@@ -64,7 +64,7 @@ class Welcome(LinesView):
         return lines
 
     def _found(self) -> list[tuple[Text, Text]]:
-        """Only the first few agents are worth a line of advice; the other missing ones are counted."""
+        """Only the first few missing agents get a line on how to install them. The others are counted."""
         found = [agent for agent in self._agents if agent.installed]
         missing = [agent for agent in self._agents if not agent.installed]
         rows = [(styled(("✓ found", "good")), styled(", ".join(agent.label for agent in found)))] if found else []
@@ -97,7 +97,7 @@ class Welcome(LinesView):
             self.redraw()
 
     async def _find_agents(self) -> None:
-        with suppress(CockpitError):  # the header tells of a lost server, and the next snapshot asks again
+        with suppress(CockpitError):  # the header reports a lost server, and the next snapshot retries
             self._agents = await self._session.client.call(ListAgents(environment=self._session.environment))
             self.redraw()
 
@@ -120,7 +120,7 @@ class Centre(Vertical):
 
     @property
     def view(self) -> Pane | None:
-        """What shows the open task or room."""
+        """The widget that shows the open task or room."""
         if (task := self._session.navigation.task) is None:
             return self.room if self._session.navigation.room else None
         if self.diff.task_id == task.id:
@@ -164,7 +164,7 @@ class Centre(Vertical):
                 start(self, self._send, read)
 
     async def _send(self, read: MarkRead) -> None:
-        with suppress(CockpitError):  # it stays unread, which is the safe side
+        with suppress(CockpitError):  # it is safe for the task to stay unread
             await self._session.client.call(read)
         self._marked = None
 

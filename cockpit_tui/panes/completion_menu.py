@@ -1,4 +1,4 @@
-"""Above the composer: what the command or mention before the cursor could become."""
+"""The menu above the composer that completes a command, a file or a participant's name."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -35,7 +35,7 @@ class Suggestion(NamedTuple):
     text: str  # replaces what was typed
     hint: str = ""
     detail: str = ""
-    is_whole: bool = False  # nothing need follow it, so `enter` also sends it
+    is_whole: bool = False  # it needs no argument, so `enter` also sends it
 
 
 class Completion(NamedTuple):
@@ -44,7 +44,7 @@ class Completion(NamedTuple):
 
 
 def complete_command(typed: str, own: Iterable[AgentCommand], advertised: Iterable[AgentCommand]) -> Completion:
-    """Cockpit's own commands hide the agent's of the same name."""
+    """Cockpit's own commands hide the agent's commands of the same name."""
     known = {it.name: Suggestion(f"/{it.name} ", it.hint, it.description, it.hint[:1] in ("", "[")) for it in own}
     for command in advertised:
         known.setdefault(command.name, Suggestion(f"/{command.name} ", command.hint, command.description))
@@ -64,7 +64,7 @@ def complete_name(before_cursor: str, room: RoomSummary) -> Completion | None:
 
 
 def file_mention(before_cursor: str) -> str | None:
-    """With its `@`."""
+    """The file mention that ends at the cursor, including its `@`."""
     return found[0] if (found := _FILE_MENTION.search(before_cursor[-504:])) else None
 
 
@@ -73,13 +73,13 @@ def complete_file(typed: str, paths: Iterable[str]) -> Completion:
 
 
 def _mention_of(path: str) -> str:
-    """A folder's is left open, so that typing goes on inside it."""
+    """A folder's mention is left open, so that typing can continue inside the folder."""
     quote = '"' if any(map(str.isspace, path)) else ""
     return f"@{quote}{path}" if path.endswith("/") else f"@{quote}{path}{quote} "
 
 
 class CompletionMenu(FittedView):
-    """It follows from the draft whenever it is asked, so that a key never acts on an earlier state of it."""
+    """Suggestions are computed from the draft on each access, so that a key never acts on stale ones."""
 
     def __init__(self, session: Session, composer: Composer) -> None:
         super().__init__()
@@ -87,8 +87,9 @@ class CompletionMenu(FittedView):
         self.loaded = Signal[[]]()
         self._session = session
         self._composer = composer
-        self._advertised: list[AgentCommand] | None = None  # asked for anew with each "/"
-        self._files = Completion("", [])  # the latest answer, which stays until the next so that nothing flickers
+        self._advertised: list[AgentCommand] | None = None  # reloaded for each new "/"
+        # The server's latest answer stays until the next one arrives, so that the menu does not flicker.
+        self._files = Completion("", [])
         self._asked_files: str | None = None
         self._typed: str | None = None
         self._dismissed: str | None = None
@@ -183,7 +184,7 @@ class CompletionMenu(FittedView):
         session, paths = self._session, []
         directory = task.directory if (task := session.navigation.task) else str(session.directory)
         suggest = SuggestFiles(directory=directory, text=mention[1:].lstrip('"'), environment=session.environment)
-        with suppress(CockpitError):  # the header tells of a lost server
+        with suppress(CockpitError):  # the header reports a lost server
             paths = await session.client.call(suggest)
         if mention == self._asked_files:
             self._files = complete_file(mention, paths)

@@ -1,4 +1,4 @@
-"""Where a message is typed. Each task and room has its own draft, and so has the task yet to be started."""
+"""The field in which messages are typed. It keeps a draft for each task and room, and one for a new task."""
 
 from contextlib import suppress
 
@@ -20,6 +20,8 @@ NAME_CHARACTERS = 40
 
 
 class PromptHistory:
+    """Earlier prompts, newest first. The server has those of earlier runs. Commands are kept only for this run."""
+
     def __init__(self) -> None:
         self.prompts: list[str] = []
 
@@ -31,7 +33,7 @@ class PromptHistory:
         self.prompts = list(dict.fromkeys([*self.prompts, *prompts]))
 
     def neighbour(self, prompt: str, step: int) -> str:
-        """The next older (1) or newer (-1) one. Newer than the newest is the empty draft."""
+        """The next older (1) or newer (-1) prompt. After the newest prompt comes the empty draft."""
         order = ["", *self.prompts]
         return order[max(0, min(order.index(prompt) + step, len(order) - 1))]
 
@@ -41,7 +43,7 @@ class Composer(TextField):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.moved = Signal[[]]()  # the text or the cursor
+        self.moved = Signal[[]]()  # emitted when the text or the cursor changes
         self.sent = PromptHistory()
         self._recalled = ""
         self._session = session
@@ -86,7 +88,7 @@ class Composer(TextField):
         return text
 
     def restore_draft(self, target_id: str | None, text: str) -> None:
-        """Return a draft that was taken, ahead of whatever was typed since."""
+        """Put back a draft that was taken, ahead of whatever was typed since."""
         draft = "\n".join(filter(None, (text, self.take_draft(target_id))))
         if target_id == self._target_id:
             self.set_text(draft)
@@ -98,7 +100,7 @@ class Composer(TextField):
             start(self, self._load_history, group="history")
 
     async def _load_history(self) -> None:
-        with suppress(CockpitError):  # the next snapshot asks again
+        with suppress(CockpitError):  # the next snapshot retries
             self.sent.add_older([plain(text) for text in await self._session.client.call(SuggestPrompts())])
 
     def _switch_draft(self) -> None:

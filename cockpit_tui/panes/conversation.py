@@ -57,7 +57,7 @@ class Conversation(History[Entry]):
         self.window.add(await self.session.client.call(read))
 
     def _variant_of(self, position: int, entry: Entry) -> bool:
-        """Whether it is unfolded."""
+        """Whether the entry is unfolded."""
         return (position in self._toggled) != self._unfolds_all
 
     def _render_entry(self, position: int, entry: Entry) -> list[Block]:

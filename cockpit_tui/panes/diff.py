@@ -1,4 +1,4 @@
-"""What the open task changed: its files, and beside or below them their lines."""
+"""The view of the open task's diff: a list of files, with their changed lines beside or below it."""
 
 from collections import Counter
 
@@ -35,20 +35,21 @@ class DiffView(SelectablePane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.task_id: str | None = None  # while it is open
+        self.task_id: str | None = None  # set while the view is open
         self.review = Review()
         self.toggled = Signal[[]]()
-        self.changed = Signal[[]]()  # what `summary` says
+        self.changed = Signal[[]]()  # emitted when `summary` changes
         self._reviews: dict[str, Review] = {}
-        self._placeholder: Text | None = None  # of the rows
+        self._placeholder: Text | None = None  # shown in place of the rows
         self._loaded_at: object = None
-        self._room = Size(LIST_BESIDE_FROM, LIST_ABOVE_FROM)  # for rows, as last drawn
+        # The space for rows in the last frame.
+        self._room = Size(LIST_BESIDE_FROM, LIST_ABOVE_FROM)
         self._list_top = 0
         self._warnings: list[Text] = []
 
     @property
     def rows(self) -> Rows | None:
-        """While there are some on screen."""
+        """The diff's rows, or None while none are on screen."""
         rows = self.review.rows
         return rows if self.task_id and self._placeholder is None and rows and rows.length else None
 
@@ -62,7 +63,7 @@ class DiffView(SelectablePane):
 
     @property
     def unsent_comments(self) -> int:
-        """On the diffs of all tasks."""
+        """The number of unsent comments on the diffs of all tasks."""
         return sum(len(review.comments) for review in self._reviews.values())
 
     def on_mount(self) -> None:
@@ -96,7 +97,7 @@ class DiffView(SelectablePane):
     def go_to_row(self, row: int, *, at_top: bool = False) -> None:
         if rows := self.rows:
             row = max(0, min(row, rows.length - 1))
-            self.review.cursor = row + (1 if row > self.review.cursor else -1) * rows.is_gap(row)  # over a gap
+            self.review.cursor = row + (1 if row > self.review.cursor else -1) * rows.is_gap(row)  # skip a gap
             self.review.top = self.review.cursor if at_top else self.review.top
             self.refresh_all()
 
@@ -115,7 +116,7 @@ class DiffView(SelectablePane):
             self.go_to_row(rows.next_hunk(self.review.cursor, step), at_top=True)
 
     def scroll_pages(self, pages: int) -> None:
-        """Worked out anew, because keys can come faster than frames."""
+        """Compute the page from the rows instead of the last frame, because keys can come faster than frames."""
         if rows := self.rows:
             self._follow_cursor(rows)
             top = self.review.top
@@ -129,7 +130,7 @@ class DiffView(SelectablePane):
             review = self.review
             if lines < 0 or self._last_to_fit(rows, review.top, 1, rows.length) < rows.length - 1:
                 review.top = max(0, min(review.top + lines, rows.length - 1))
-            # A key must act on what can be seen.
+            # Keep the cursor on screen, so that keys act on something visible.
             self.go_to_row(max(review.top, min(review.cursor, self._last_to_fit(rows, review.top, 1, rows.length))))
 
     def clicked(self, click: events.Click) -> None:
@@ -218,7 +219,7 @@ class DiffView(SelectablePane):
         return task and (task.latest_report_seq, task.progress.turn_tool_call_count)
 
     def _warn(self) -> None:
-        """The rows never change by themselves, under somebody's cursor."""
+        """Warn of new work or conflicts. The diff never reloads by itself, because rows would move under the cursor."""
         if not (self.task_id and (task := self.session.navigation.task)):
             return
         warnings = [diffs.conflict_warning(task, self.session.board)]

@@ -1,4 +1,4 @@
-"""The graph of a Run, shown for the task that stands for it."""
+"""The graph of a Fleet Run, which is shown in place of a conversation for the Run's own task."""
 
 from textual import events
 from textual.strip import Strip
@@ -93,7 +93,7 @@ class FleetView(ListPane[Row]):
         )
 
     def _handle_change(self, change: Change) -> None:
-        # A snapshot follows a cut link, during which the Run may have moved on.
+        # A snapshot follows a reconnection, and the Run may have advanced in the meantime.
         if isinstance(change, Snapshot) or (isinstance(change, FleetRunChanged) and change.run.run_id == self._run_id):
             self._reload()
         elif isinstance(change, TaskChanged) and self.run:

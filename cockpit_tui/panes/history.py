@@ -1,4 +1,4 @@
-"""A history of any length. Only the entries on screen are laid out, and only those near it are held."""
+"""The base class of the conversation and room views. It lays out only visible entries, and keeps only nearby ones."""
 
 import asyncio
 from abc import abstractmethod
@@ -23,13 +23,13 @@ from cockpit_tui.widgets.work import start
 FRAME_SECONDS = 1 / 15
 SLOW_FRAME_SECONDS = 1 / 5  # while entries come faster than anybody could read them
 GUTTER = 1  # for the cursor
-MAX_SEARCHED_LINES = 20_000  # of one entry
+MAX_SEARCHED_LINES = 20_000  # the limit for finding a search hit within one entry
 
 _NOT_LOADED = Line((("…", "muted"),))
 
 
 class History(SelectablePane, Generic[Item]):
-    """A subclass says where entries come from and how they look. `source_id` is a task's or a room's."""
+    """A subclass says where entries come from and how they look. `source_id` is the id of a task or a room."""
 
     MARGIN = GUTTER
 
@@ -49,7 +49,7 @@ class History(SelectablePane, Generic[Item]):
         return None if position is None else self.window.entries.get(position)
 
     def show(self, source_id: str | None) -> None:
-        """Watch this source from now on. For the same one, as after a reconnection, the place is kept."""
+        """Watch this source from now on. If it is the same one, as after a reconnection, keep the scroll position."""
         if source_id != self._source_id:
             self._source_id = source_id
             self._reset()
@@ -61,7 +61,7 @@ class History(SelectablePane, Generic[Item]):
         self.redraw()
 
     def reveal(self, position: int, words: str) -> None:
-        """Put the cursor on an entry, with these words of it in view."""
+        """Put the cursor on an entry, and scroll to these words in it."""
         self._search_target = position, words
         self.redraw()
 
@@ -70,7 +70,7 @@ class History(SelectablePane, Generic[Item]):
         super().set_active(is_active)
 
     def move(self, step: int) -> None:
-        """To the next entry; but through one that is taller than the pane, a few lines at a time."""
+        """Move to the next entry. An entry that is taller than the pane is first scrolled a few lines at a time."""
         if (position := self._clamp_cursor()) is None:
             return
         if self._overflows(position, step):
@@ -121,7 +121,7 @@ class History(SelectablePane, Generic[Item]):
 
     @abstractmethod
     def _variant_of(self, position: int, entry: Item) -> Hashable:
-        """All but the entry itself that its blocks depend on."""
+        """Everything besides the entry that its blocks depend on. They are cached until this changes."""
 
     @abstractmethod
     def _render_entry(self, position: int, entry: Item) -> list[Block]: ...
@@ -130,7 +130,7 @@ class History(SelectablePane, Generic[Item]):
         return False
 
     def _clicked(self, position: int) -> None:
-        """For a history in which a click does more than move the cursor."""
+        """A subclass overrides this if a click does more than move the cursor."""
 
     def _reset(self) -> None:
         self._viewport = Viewport()
@@ -142,7 +142,10 @@ class History(SelectablePane, Generic[Item]):
         self._has_moved = asyncio.Event()
 
     def _seek(self, position: int, words: str) -> None:
-        """Again at each frame until the entries around it have been read, since those decide where it lands."""
+        """Scroll to an entry.
+
+        This repeats on each frame until the entries around it, which affect layout, are loaded.
+        """
         self._viewport.top, self._cursor = Location(position), position
         if self.window.missing(range(position, position + 1)):
             return
@@ -211,6 +214,6 @@ class History(SelectablePane, Generic[Item]):
         while await self._has_moved.wait():
             self._has_moved.clear()
             if wanted := self.window.missing(self._shown):
-                with suppress(CockpitError):  # the header tells of a lost server, and a reconnection reads again
+                with suppress(CockpitError):  # the header reports a lost server, and a reconnection retries
                     await self._read(source_id, wanted)
                     self._content_changed()

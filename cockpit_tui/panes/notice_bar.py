@@ -1,4 +1,7 @@
-"""Above the composer: an artifact or a panel that waits, else the oldest notice, else the newest unseen page."""
+"""The bar above the composer that shows one item which waits to be opened.
+
+A deferred artifact or panel comes first, then the oldest notice, and then the newest unseen page.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -64,7 +67,7 @@ class NoticeBar(FittedView):
             self._session.board.changed.subscribe(self._handle_change)
 
     def open(self, wanted: TaskSelected) -> None:
-        """The keyboard stays where it is."""
+        """Show a task's panel without moving the focus."""
         if (task := self._session.board.tasks.get(wanted.task_id)) is None:
             return
         self._session.navigation.open(task)
@@ -101,7 +104,7 @@ class NoticeBar(FittedView):
             self.defer(change if is_deferred else None)
             if not is_deferred:
                 self.open(change)
-        elif isinstance(change, ArtifactSelected):  # its view would take the keyboard
+        elif isinstance(change, ArtifactSelected):  # its dialog would take the focus
             self.defer(change)
         elif isinstance(change, Snapshot | NoticeChanged | PagesChanged):
             self._reloader.request()
@@ -109,7 +112,7 @@ class NoticeBar(FittedView):
             self._rebuild()
 
     async def _load(self) -> None:
-        with suppress(CockpitError):  # the next snapshot reads again
+        with suppress(CockpitError):  # the next snapshot retries
             self._notices = (await self._session.client.call(ListNotices())).notices
             self._pages = {}
             for page in (await self._session.client.call(ListPages(unseen=True))).pages:

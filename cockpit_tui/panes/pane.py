@@ -1,4 +1,4 @@
-"""What the panes that take keys have in common."""
+"""The base classes of panes: one that takes keys, one with a list, and one whose text the mouse can select."""
 
 from collections.abc import Callable, Hashable
 from textwrap import dedent
@@ -20,7 +20,8 @@ LEFT_BUTTON = 1
 
 class Pane(LinesView, can_focus=True):
     SCOPE: ClassVar[Scope] = Scope.PANES
-    FOCUS_ON_CLICK = False  # not as the button goes down, or the click would land on what the pane shows next
+    # Textual would focus on the button press, and the click would then land on what the pane shows next.
+    FOCUS_ON_CLICK = False
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -32,7 +33,7 @@ class Pane(LinesView, can_focus=True):
         return self.SCOPE
 
     def set_active(self, is_active: bool) -> None:
-        """Unlike Textual's focus, this changes before the next key, and stays when the window loses focus."""
+        """Unlike Textual's focus, this changes before the next key, and stays set when the window loses focus."""
         self.is_active = is_active
         self.redraw()
 
@@ -43,14 +44,14 @@ class Pane(LinesView, can_focus=True):
         """Go to the start (-1) or the end (1)."""
 
     def clicked(self, click: events.Click) -> None:
-        """Take the keyboard. A pane with a cursor also moves that."""
+        """Take the focus. A pane with a cursor also moves the cursor."""
         self.screen.set_focus(self, scroll_visible=False)
 
     def on_click(self, click: events.Click) -> None:
         self.clicked(click)
 
     def title(self, action_id: str, name: str, count: int = 0) -> str:
-        """With the key that leads here."""
+        """The pane's title, starting with the key that focuses it."""
         return f"{self.session.keys[action_id]} {name}" + (f" ({count})" if count else "")
 
 
@@ -77,7 +78,7 @@ class ListPane(Pane, Generic[Item]):
 
 
 class SelectablePane(Pane):
-    """It stands still during the drag, so that output cannot slip under the selection. The keyboard stays put."""
+    """Dragging copies text without moving the focus. The pane freezes meanwhile, so new output cannot shift it."""
 
     MARGIN = 0  # columns on the left that are not text
 
@@ -97,7 +98,7 @@ class SelectablePane(Pane):
 
     def on_mouse_move(self, move: events.MouseMove) -> None:
         if self._frozen is not None and move.button != LEFT_BUTTON:
-            self._unfreeze()  # the button went up where the terminal could not see it
+            self._unfreeze()  # the button was released outside the terminal
         elif self._frozen is not None:
             self._head = move.get_content_offset_capture(self)
             self.refresh()

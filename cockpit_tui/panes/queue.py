@@ -1,4 +1,4 @@
-"""The open task's messages that wait for their turn, and those whose delivery is in doubt."""
+"""The open task's queued messages, and those whose delivery is unconfirmed."""
 
 from contextlib import suppress
 
@@ -74,7 +74,7 @@ class QueuePane(ListPane[Message]):
             start(self, self._load, task_id)
 
     async def _load(self, task_id: str) -> None:
-        with suppress(CockpitError):  # the header tells of a lost server, and the next snapshot asks again
+        with suppress(CockpitError):  # the header reports a lost server, and the next snapshot retries
             queue = await self.session.client.call(ListQueue(task_id=task_id))
             task = self.session.navigation.task
             self._is_held = queue.held or bool(task and task.paused)

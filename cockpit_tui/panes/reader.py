@@ -1,4 +1,4 @@
-"""A page, a file or an Ask of the open task, in place of its conversation."""
+"""A view of a page, a file or an Ask of the open task, which is shown in place of its conversation."""
 
 import asyncio
 from contextlib import suppress
@@ -36,7 +36,7 @@ class Reader(Pane):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.wanted: TaskSelected | None = None  # while it is open
+        self.wanted: TaskSelected | None = None  # set while the view is open
         self.page: Page | None = None
         self.summary = ""
         self.changed = Signal[[]]()
@@ -103,7 +103,7 @@ class Reader(Pane):
                 blocks = await asyncio.to_thread(page_blocks, page.html, {offered.action for offered in page.actions})
                 self.page = page
                 self._take(blocks or text_blocks("This page has no text. Open it in a browser.", "muted"), page.title)
-                with suppress(CockpitError):  # it stays unseen, which is the safe side
+                with suppress(CockpitError):  # it is safe for the page to stay unseen
                     await call(MarkPageSeen(page_id=page.id))
             elif wanted.panel == Panel.FILE:
                 text = (await call(ReadShownFile(task_id=wanted.task_id, path=subject))).text

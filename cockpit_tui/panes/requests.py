@@ -1,4 +1,4 @@
-"""Every task's approvals and questions, oldest first. The one that the keys act on is shown in full."""
+"""The pane of every task's approvals and questions, oldest first. The selected one is shown in full."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import PendingRequest
 from cockpit_tui.widgets.lines import AgeLabels, set_titles
 
-TALL_HEIGHT = 9  # below this, the footer alone names the keys
+TALL_HEIGHT = 9  # in a lower pane, only the footer shows the keys
 HEADLINE_LINES = 2
 NEIGHBOUR_LINES = 3
 
@@ -35,7 +35,7 @@ class RequestsPane(Pane):
         super().__init__(session)
         self.is_full_view = False
         self.changed = Signal[[]]()
-        self.laid_out = Signal[[]]()  # only then is it known whether all of a card is in sight
+        self.laid_out = Signal[[]]()  # only after a layout is it known whether the whole card is visible
         self._ages = AgeLabels(self, session.clock)
         self._cursor = ListCursor[PendingRequest](key=lambda pending: pending.id)
         self._selected_id: str | None = None  # the request that the card was built for
@@ -43,7 +43,7 @@ class RequestsPane(Pane):
         self._card: list[list[Block]] = []
         self._seen: dict[str, set[int]] = {}  # by request, the sections whose end has been drawn
         self._clipped_at = Location(0)
-        self._decided: set[str] = set()  # here, though the board may still have them
+        self._decided: set[str] = set()  # decided in this app, but perhaps not yet confirmed
         self._waiting: Text | None = None
         self._viewport = Viewport()
         self._question_top = 0
@@ -63,7 +63,7 @@ class RequestsPane(Pane):
 
     @property
     def wanted_lines(self) -> int:
-        """While another pane needs the height."""
+        """The height to keep while another pane needs the space."""
         return 2
 
     def on_mount(self) -> None:
@@ -92,16 +92,16 @@ class RequestsPane(Pane):
             self.session.guard.mark_shown(self._selected_id)
 
     def has_shown(self, *, always: bool) -> bool:
-        """Whether all that allowing the selected approval would cover has been on screen."""
+        """Whether everything that the selected approval would allow has been on screen."""
         selected = self.selected
         return bool(selected and to_be_seen(selected.request, always=always) <= self._seen.get(selected.id, set()))
 
     def hides_some(self, *, always: bool) -> bool:
-        """The opposite, but not before it has been drawn."""
+        """The opposite of `has_shown`, except that it is False until the request has first been drawn."""
         return self._selected_id in self._seen and not self.has_shown(always=always)
 
     def show_more(self) -> None:
-        """Go on from the last line that was shown."""
+        """Show the part of the request that follows the last visible line."""
         if self.is_full_view:
             self.scroll_lines(max(self._room_in_full_view() - 1, 1) if self._viewport.top else -self.size.height)
         else:
@@ -116,7 +116,7 @@ class RequestsPane(Pane):
 
     @contextmanager
     def without(self, request_ids: Collection[str]) -> Iterator[None]:
-        """Drop requests that are being decided. They return if that fails."""
+        """Hide requests while they are being decided. They come back if the decision fails."""
         self._decided.update(request_ids)
         self._update()
         try:
@@ -176,7 +176,10 @@ class RequestsPane(Pane):
         return [*above, *self._draw_selected(width, height - len(above) - len(below)), *below]
 
     def _neighbours(self, height: int) -> tuple[list[PendingRequest], list[PendingRequest]]:
-        """Those before and after the selected one that fit into about a third of the pane, and leave its card whole."""
+        """The requests before and after the selected one.
+
+        They take about a third of the pane, and never clip its card.
+        """
         frame = len(self._draw_headline(self.size.width)) + 1 + 2 * (height >= 2 * TALL_HEIGHT)  # the keys, and gaps
         spare = height if self.answers else max(height - frame - len(self._rows_from(Section.WHERE, height)), 0)
         shown = self._cursor.centred(1 + min(height // TALL_HEIGHT, spare // NEIGHBOUR_LINES))
@@ -216,7 +219,7 @@ class RequestsPane(Pane):
         return [*self._shown(kept), self.painter.line(clipped, width), *self._shown(always)]
 
     def _shown(self, rows: list[Row]) -> list[Strip]:
-        """Note which sections end in these rows."""
+        """Record which sections end in these rows, and return the rows' lines."""
         layout, places = self._layout(), {row.location for row in rows}
         seen = self._seen.setdefault(self._selected_id or "", set())
         for section in set(Section) - seen:
@@ -280,7 +283,7 @@ class RequestsPane(Pane):
         self._cursor.update([pending for pending in waiting.values() if pending.id not in self._decided])
         has_slipped = bool(before - waiting.keys() - self._decided)
         for pending in self.pending if self.is_active else ():
-            # A key that is on its way was meant neither for a newcomer, nor for one that has taken another's turn.
+            # Guard new requests, and those that moved because another vanished: a key in flight was not for them.
             if pending.id not in before or (has_slipped and pending.id != self._selected_id):
                 self.session.guard.mark_changed(pending.id)
         self._decided &= waiting.keys()
@@ -291,7 +294,7 @@ class RequestsPane(Pane):
             if request.questions
         }
         if self.pending:
-            # The cursor stays on its request, or else with its task.
+            # The cursor stays on its request, or else moves to another request of the same task.
             task_id = former.task.id if former else None
             self.select(min(self.pending, key=lambda it: (it.id != self._selected_id, it.task.id != task_id)).request)
         else:

@@ -1,4 +1,7 @@
-"""The first line: counts and today's usage. Under it, any trouble with the server."""
+"""The first and the last line of the screen.
+
+The header shows counts, today's usage and any problem with the server. The footer shows key hints or a notice.
+"""
 
 from collections.abc import Callable
 
@@ -39,7 +42,7 @@ class Header(FittedView):
         return [self._summary(width), *self._connection_problem(width), *self._setting_problem(width)]
 
     def _summary(self, width: int) -> Strip:
-        """What matters least is left out first."""
+        """Try shorter and shorter forms, dropping the least important part first, until one fits."""
         name, counts, usage = styled((" cockpit ", "badge")), self._counts(), self._usage()
         update = styled((UPDATED if self._session.board.is_server_outdated else "", "muted"))
         folded = self._hidden_panes()
@@ -111,19 +114,22 @@ class Footer(FittedView):
         self._expiry: Timer | None = None
 
     def show_notice(self, message: str) -> None:
-        """Not over a complaint, which may be about the same deed and have overtaken this."""
+        """Show a message briefly.
+
+        It never replaces an error, which may be about the same action and have come first.
+        """
         if self._has_error:
             return
         self._show(styled(("· ", "accent"), message))
         self._expiry = self.set_timer(NOTICE_SECONDS, self.clear)
 
     def show_error(self, message: str) -> None:
-        """This one stays until the next key."""
+        """Show an error until the next key."""
         self._show(styled((f"✗ {message}", "bad")))
         self._has_error = True
 
     def show_until_key(self, notice: Text) -> None:
-        """So does this."""
+        """Show a notice until the next key."""
         self._show(notice)
 
     def show_waiting(self, note: Text | None) -> None:

@@ -1,4 +1,4 @@
-"""The open rooms, oldest first, each with how much of it the person has not read."""
+"""The Talk pane, which lists the open rooms with their unread counts, and the view of one room."""
 
 from collections.abc import Hashable
 from contextlib import suppress
@@ -107,13 +107,13 @@ class RoomView(History[TalkMessage]):
     SCOPE = Scope.ROOM
 
     window: RoomLog
-    _marked: int  # as read, up to this seq
+    _marked: int  # the seq up to which messages have been marked as read
 
     def on_mount(self) -> None:
         self.session.board.changed.subscribe(self._handle_change)
 
     def mark_read(self) -> None:
-        """Up to the last message on screen. Call this while a person can see the pane."""
+        """Mark messages as read up to the last one on screen. Call this while a person can see the pane."""
         room, seq = self.session.navigation.room, self._shown.stop - 1
         if room and room.unread and seq > self._marked and seq in self.window.entries:
             self._marked = seq
@@ -126,7 +126,7 @@ class RoomView(History[TalkMessage]):
         return lines
 
     async def _send(self, read: MarkRoomRead) -> None:
-        with suppress(CockpitError):  # it stays unread, which is the safe side
+        with suppress(CockpitError):  # it is safe for the messages to stay unread
             await self.session.client.call(read)
 
     def _reset(self) -> None:
@@ -161,7 +161,7 @@ class RoomView(History[TalkMessage]):
 
 
 class RoomBar(FittedView):
-    """Who takes part, and what keeps the room from waking them."""
+    """The line under a room that lists its participants, or says that it is paused or closed."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()

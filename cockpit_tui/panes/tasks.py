@@ -1,4 +1,4 @@
-"""Every task that is not completed, as a tree."""
+"""The Tasks pane, which shows every task that is not completed as a tree."""
 
 from textual import events
 from textual.message import Message
@@ -67,7 +67,7 @@ class TasksPane(Pane):
         self._show_titles()
 
     def neighbour(self, task_id: str | None, step: int) -> Task | None:
-        """The task `step` rows from this one, going round at the ends. From none, the first or the last."""
+        """The task `step` rows from this one, wrapping at the ends. Without a task, the first or the last one."""
         self._rebuild_rows()
         if not (order := self._cursor.items):
             return None
@@ -143,7 +143,7 @@ class TasksPane(Pane):
         return self.painter.block(TaskLine(name, badge, tuple(self._details(task)), has_cursor), width)[0]
 
     def _details(self, task: Task) -> list[str]:
-        """What could follow the word for a task's state, the fullest first."""
+        """The texts that could follow a task's state, the longest first."""
         if why_offline(task):
             return []
         if task.phase is Phase.WORKING and (started_at := task.progress.turn_started_at):
@@ -164,7 +164,8 @@ class TasksPane(Pane):
         else:
             return
         if self._cursor.selected and self._cursor.selected not in self.session.board.tasks:
-            self._rebuild_rows()  # now, so that the guard's time starts when the cursor slips
+            # Rebuild now, so that the key guard's time starts when the cursor is moved.
+            self._rebuild_rows()
         self.redraw_changes()
 
     def _track(self, task: Task) -> None:

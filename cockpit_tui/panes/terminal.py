@@ -30,7 +30,7 @@ MAX_COLUMNS, MAX_ROWS = 1000, 500
 
 
 def encode_key(key: str, character: str | None, *, application_cursor: bool) -> str:
-    """Empty for a key that such a terminal has no code for."""
+    """Encode a key as an xterm would send it. The result is empty if there is no code for it."""
     *modifiers, name = key.split("+")
     bits = sum(_MODIFIER_BITS.get(modifier, 0) for modifier in modifiers)
     if letter := _LETTERED.get(name):
@@ -130,7 +130,7 @@ class Terminal(SelectablePane):
             self.redraw_changes()
 
     async def _look_back(self, read: ReadScreen) -> None:
-        with suppress(CockpitError):  # the live screen stays, and the header tells of a lost server
+        with suppress(CockpitError):  # the live screen stays, and the header reports a lost server
             self._earlier = await self.session.client.call(read)
             self.redraw()
 

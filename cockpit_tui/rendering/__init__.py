@@ -1,18 +1,23 @@
-"""From data to lines of cells. No text here is ever read as markup.
+"""Turns data into lines of cells. No text here is ever read as markup.
 
 `theme`     the colours, and the named styles made of them
-`painter`   lays text out, and lets no control code through
-`cells`     text whose width terminals agree on
-`contrast`  keeps a program's own colours readable
-`blocks`    pieces of a document that are small enough to lay out in a frame
-`splitting` cuts long text into such pieces
-`markdown`, `diffs`, `pages`   the blocks for Markdown, a file's change and HTML
-`viewport`  a scrolling window that lays out only the blocks in it
-`entries`, `requests`, `status`, `screen`   how a conversation, a request, a task's state and a terminal look
-`asks`, `questions`, `pictures`, `talk`   the same for an Ask, its options, an image and a room
-`review`, `fleets`, `lanes`   a task's whole diff; a Run's nodes, and the lines between them
-`facts`, `crews`, `accounts`   where a task, a Crew and an account stand
-`charts`, `digest`   usage, and what needs a person in one line
+`painter`   lays out text, and removes control codes
+`blocks`    pieces of a document that are small enough to lay out in one frame
+`viewport`  a scrolling view that lays out only the visible blocks
+`words`     numbers, durations, errors and key hints as short text
+
+The other modules each draw one kind of content:
+
+`markdown`  Markdown
+`pages`     HTML pages and shown files
+`diffs`     file changes, and the rows of a review
+`images`    image previews
+`screen`    a frame of a task's terminal
+`entries`   the entries of a conversation
 `origins`   messages that the person did not type
-`words`     numbers, times and key hints as short text
+`requests`  approvals
+`asks`      Asks, and the options of questions
+`talk`      the messages of a room
+`fleets`    the graph of a Run
+`status`    the state of a task or an account
 """

@@ -1,4 +1,4 @@
-"""An Ask as a document, and its answer as it reads in a conversation."""
+"""Draw an Ask, the options of a question (in an Ask or a request), and an answer in a conversation."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -75,7 +75,7 @@ def brief(ask: Ask) -> str:
 
 
 def ask_items(ask: Ask, answers: AnswerState, previews: Previews, image_lines: int) -> list[list[Block]]:
-    """What the Ask says and shows, then the current question, then one item for each row of the sheet."""
+    """The Ask's text and media, then the current question, and then one item for each option."""
     body: list[Block] = markdown_blocks(ask.summary)
     for media in ask.media:
         facts = (f"{media.kind} · {decimal(media.size)}", "muted")
@@ -113,7 +113,7 @@ class _Resolved(BaseModel):
 
 
 def answers_in_words(event: str) -> str:
-    """The `cockpit.ask.resolved` event, which is written for an agent, for a person."""
+    """Turn the `cockpit.ask.resolved` event, which is written for an agent, into text for a person."""
     try:
         answers = _Resolved.model_validate_json(event).answers
     except ValidationError:  # it was edited while it was queued

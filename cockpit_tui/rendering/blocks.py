@@ -1,4 +1,7 @@
-"""The plain kinds of block."""
+"""The basic kinds of block, and the splitting of long text into pieces that are quick to lay out.
+
+A split depends only on the text before it, so text that is still growing keeps its earlier pieces in the cache.
+"""
 
 import re
 from bisect import bisect

@@ -1,4 +1,4 @@
-"""A file change as a unified diff with line numbers."""
+"""Draw diffs: a file change in a tool call or a request, the rows of a task's review, and conflict warnings."""
 
 import re
 from collections.abc import Callable
@@ -26,7 +26,7 @@ Numbered = tuple[str, Sign, str]  # a line's number, sign and text
 CONFLICT_MARK = "≠"
 CACHED_ROWS = 400
 LINE_CHARACTERS = 1_000
-LEXED_LINES = 120  # at a time, counted from the start of a hunk
+LEXED_LINES = 120  # the lines highlighted at a time, counted from the start of a hunk
 _LETTERS = {"added": ("A", "good"), "modified": ("M", "waiting"), "deleted": ("D", "bad"), "renamed": ("R", "accent")}
 _MODES = re.compile(r"^old mode \d{3}(\d+)\nnew mode \d{3}(\d+)$", re.MULTILINE)
 
@@ -50,7 +50,7 @@ class DiffBlock:
 
 
 def diff_blocks(change: FileChange, clean: Callable[[str], str]) -> list[Block]:
-    """`clean` says what becomes of control codes: `text.plain` or `text.visible`."""
+    """`clean` decides what happens to control codes. It is `text.plain` or `text.visible`."""
     lines = _numbered(clean(change.diff).removesuffix("\n"))
     number_width = max((len(number) for number, _, _ in lines), default=0) + 1
     blocks: list[Block] = []
@@ -88,7 +88,7 @@ def conflict_mark(task: Task) -> Part:
 
 
 def conflict_warning(task: Task, state: ServerState) -> Text:
-    """Empty without a conflict."""
+    """The text is empty if the task has no conflict."""
     if not (task.worktree and conflict_mark(task)):
         return Text()
     target = [task.worktree.target_branch or ""] if task.worktree.conflicts_with_target else []
@@ -108,7 +108,7 @@ def file_diffstat(file: ChangedFile) -> Text:
 
 
 def file_line(painter: Painter, file: ChangedFile, width: int, *, is_current: bool, comments: int) -> Strip:
-    """In the list of files."""
+    """A file's line in the list of files."""
     right = styled((f"✎{comments} " if comments else "", "speaker")) + file_diffstat(file)
     name = _name(file.path, width - right.cell_len - 5, "strong" if is_current else "")
     lead = styled(("▎ " if is_current else "  ", "accent"), _LETTERS[file.status], " ")
@@ -182,7 +182,7 @@ def _cursor(is_here: bool) -> Part:
 
 
 def _name(path: str, room: int, style: str) -> Text:
-    """Folders give way before the file's own name does."""
+    """Shorten a path to fit, dropping folders before any of the file's name."""
     shown = visible_path(path)
     cut = shown.rfind("/", 0, -1) + 1
     folder, name = shown[:cut], shown[cut:]

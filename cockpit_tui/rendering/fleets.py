@@ -1,4 +1,4 @@
-"""A Run as rows of a graph."""
+"""Draw a Fleet Run as a graph. As in `git log --graph`, a lane runs from each node to the nodes that need it."""
 
 import json
 from collections import defaultdict
@@ -17,7 +17,7 @@ from cockpit_tui.rendering.painter import Painter, styled
 from cockpit_tui.rendering.status import Badge, badge_of
 
 MAX_LANES = 10  # further ones share the last
-# By whether the lane goes on below, and whether the line to the node passes to its left and to its right
+# The key says whether the lane continues below, and whether the line to the node passes on its left and right.
 _JOINTS = {
     (True, False, True): "├",
     (True, True, False): "┤",
@@ -50,13 +50,13 @@ _NAME_CHARACTERS = 32
 
 
 class Lanes(NamedTuple):
-    left: str  # of the node's own mark
+    left: str  # the part to the left of the node's mark
     right: str
     below: str  # the line under it
 
 
 def lay_out(needs: Mapping[str, Sequence[str]]) -> dict[str, Lanes]:
-    """Each node must come after all that it needs. The lines are of one width."""
+    """`needs` must list each node after all the nodes that it needs. The resulting lines all have the same width."""
     rows = dict(zip(needs, _rows(needs), strict=True))
     width = max((len(row.left) + 1 + len(row.right) for row in rows.values()), default=0)
     return {
@@ -67,7 +67,7 @@ def lay_out(needs: Mapping[str, Sequence[str]]) -> dict[str, Lanes]:
 
 def _rows(needs: Mapping[str, Sequence[str]]) -> Iterator[Lanes]:
     last_user = {need: name for name, needed in needs.items() for need in needed}
-    lanes: list[set[str]] = []  # the nodes that each carries
+    lanes: list[set[str]] = []  # for each lane, the nodes whose edges it carries
     for name, needed in needs.items():
         above = [bool(lane) for lane in lanes]
         joined = [index for index, lane in enumerate(lanes) if not lane.isdisjoint(needed)]
@@ -98,7 +98,7 @@ class Row:
     name: str
 
     def paint(self, painter: Painter, width: int, task: Task | None, age: str, has_cursor: bool) -> list[Strip]:
-        """Two lines: the node, and under it what there is to know of it."""
+        """Draw two lines: the node, and under it its error or its current tool."""
         node, (left, right, below) = self.node, self.lanes
         is_at_work = task is not None and node.status is NodeStatus.RUNNING
         badge = NODE_BADGES[node.status]

@@ -14,7 +14,7 @@ MAX_FILE_BYTES = 50_000_000
 MAX_PIXELS = 40_000_000
 THUMBNAIL = (200, 200)
 FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
-BEHIND_TRANSPARENCY = "#808080"  # on which both black and white can be seen
+BEHIND_TRANSPARENCY = "#808080"  # a grey on which both black and white are visible
 
 TOO_BIG, BROKEN = "Too big for a preview.", "No preview: the image cannot be read."
 
@@ -26,7 +26,7 @@ class Thumbnail:
 
 
 def read_thumbnail(path: str) -> Thumbnail | str:
-    """Or a note on why there is none. This takes a while, so it belongs in a thread."""
+    """Return a thumbnail, or a note on why there is none. This is slow, so call it in a thread."""
     from PIL import Image, ImageOps  # most runs of the app never show an image
 
     try:

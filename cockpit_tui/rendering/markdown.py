@@ -1,4 +1,4 @@
-"""Markdown that hides nothing: HTML and link definitions show as typed, and a link shows its address."""
+"""Draw Markdown without hiding anything: HTML and link definitions appear as typed, and a link shows its address."""
 
 from dataclasses import dataclass
 
@@ -64,7 +64,7 @@ class _Document(Markdown):
         vars(self).update(vars(_EMPTY))  # Rich's own constructor builds a parser each time
         self.painter = painter
         self.parsed = _PARSER.parse(source)
-        # Agents write as in a chat, where the end of a line means it.
+        # Agents write as in a chat, where a line break is meant to be kept.
         for token in self.parsed:
             for child in token.children or ():
                 if child.type == "softbreak":

@@ -1,4 +1,4 @@
-"""Messages to a task that the person did not type."""
+"""Captions and readable text for the messages to a task that the person did not type."""
 
 import re
 from html import unescape
@@ -13,7 +13,7 @@ _QUOTED = re.compile(r"^#\d+ (.+):((?:\n> .*)+)", re.MULTILINE)
 
 
 def unwrapped(text: str) -> str:
-    """Without the wrappers that tell the agent whose words these are. A caption tells the person."""
+    """Remove the tags that tell the agent who is speaking. The person gets a caption instead."""
     parts = list(_WRAPPED.finditer(text))
     if not parts or _WRAPPED.sub("", text).strip():
         return text
@@ -54,6 +54,6 @@ def in_words(text: str, origin: Origin | None) -> str:
 
 
 def _messages_in(wake: str) -> str:
-    """What was said, without the instructions for the agent around it."""
+    """The quoted room messages, without the instructions for the agent around them."""
     said = [author + ": " + quote.replace("\n> ", "\n").strip() for author, quote in _QUOTED.findall(wake)]
     return "\n".join(said) or wake.partition("\n")[0]

@@ -1,4 +1,4 @@
-"""HTML as text to read. Nothing is fetched and nothing runs."""
+"""Draw HTML as readable text. Nothing is fetched, and no script runs."""
 
 import re
 from collections import Counter
@@ -147,7 +147,7 @@ class _HtmlRenderer(PageParser):
             self._write(data, self._open[-1].style)
 
     def _close_unended(self, tag: str) -> None:
-        """HTML lets these end where the next begins."""
+        """HTML allows these elements to end where the next one begins."""
         ended = {"li": ("li",), "td": ("td", "th"), "th": ("td", "th"), "tr": ("tr",), "option": ("option",)}.get(tag)
         inner = takewhile(lambda element: element.tag not in ("ul", "ol", "table"), reversed(self._open))
         if unended := ended and next((element.tag for element in inner if element.tag in ended), None):
@@ -247,7 +247,8 @@ class _HtmlRenderer(PageParser):
         header, body = rows[: self._has_header], rows[self._has_header :]
         self._rows, self._has_header = [], False
         longest = max((sum(len(text) for cell in row for text, _ in cell) for row in rows), default=0)
-        if longest > MAX_PIECE_CHARACTERS:  # it lays out a page, and its cells read better one below the other
+        # A table this large is a page layout, and its cells read better one below the other.
+        if longest > MAX_PIECE_CHARACTERS:
             for cell in chain.from_iterable(rows):
                 for text, style in cell:
                     self._write(text, style)

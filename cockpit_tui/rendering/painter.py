@@ -1,4 +1,4 @@
-"""Lay text out as lines of cells. All that the app draws comes through here."""
+"""Lay text out as lines of cells. Everything that the app draws passes through here, which removes control codes."""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -16,9 +16,9 @@ from textual.strip import Strip
 from cockpit_server.protocol.text import plain
 from cockpit_tui.rendering.theme import THEMES, Colors, NoColors
 
-# Joiners, fillers, variation selectors, skin tones and soft hyphens: terminals differ in what these do to a width.
+# Terminals disagree on the width of joiners, fillers, variation selectors, skin tones and soft hyphens.
 _AMBIGUOUS_WIDTH = re.compile("[\u00ad\u200d\u3164\ufe0e\ufe0f\uffa0\U0001f3fb-\U0001f3ff]")
-# So do line separators, and the letters of which flags are made.
+# They also disagree on line separators, and on the letters of which flags are made.
 _REPLACEMENTS = {0x2028: " ", 0x2029: " "} | {0x1F1E6 + index: letter for index, letter in enumerate(ascii_uppercase)}
 CACHED_BLOCKS = 600
 Part = str | tuple[str, str]  # text, or text and the name of its style
@@ -26,13 +26,16 @@ EMPTY_LINE = Strip([])
 
 
 def width_safe(text: str) -> str:
-    """Also `plain`. A joined emoji shows as its parts, and a flag as its country's letters."""
+    """Remove control codes, and characters whose width terminals disagree on, so that columns stay aligned.
+
+    A joined emoji appears as its parts, and a flag as its country's letters.
+    """
     text = plain(text)
     return text if text.isascii() else _AMBIGUOUS_WIDTH.sub("", text).translate(_REPLACEMENTS)
 
 
 class Block(Hashable, Protocol):
-    """A value that says all about how it looks, so that its lines can be cached."""
+    """A piece of a document. Its value fully determines how it looks, so its lines can be cached."""
 
     def paint(self, painter: "Painter", width: int) -> list[Strip]: ...
 
@@ -75,7 +78,7 @@ class Painter:
         return [_strip(line) for line in self._console.render_lines(renderable, options, pad=False)]
 
     def wrap_indented(self, first: Text, rest: Text, body: RenderableType, width: int) -> list[Strip]:
-        """`body` wrapped beside a margin: `first` on its first line, `rest` on the others."""
+        """Wrap `body` beside a margin, which is `first` on its first line and `rest` on the others."""
         lines = self.wrap(body, width - first.cell_len) or [EMPTY_LINE]
         lead, margin = self.line(first, width), self.line(rest, width)
         return [Strip.join([margin if index else lead, line]) for index, line in enumerate(lines)]
@@ -84,7 +87,7 @@ class Painter:
         return line.adjust_cell_length(width).apply_style(self.style(style))
 
     def tagged(self, line: Strip, width: int, name: str, value: str | int) -> Strip:
-        """A line that a click can recognise, in `click.style.meta`."""
+        """Tag a line, so that a click on it finds `name` and `value` in `click.style.meta`."""
         return line.adjust_cell_length(width).apply_style(tag(name, value))
 
     def with_more_below(self, line: Strip, width: int) -> Strip:
@@ -109,5 +112,5 @@ def painter_for(theme: str) -> Painter:
 
 
 def _strip(segments: Iterable[Segment]) -> Strip:
-    # Markdown can spell a control code as an entity, so the last word on them is spoken after layout.
+    # Markdown can spell a control code as an entity, so control codes are removed once more after layout.
     return Strip([Segment(width_safe(segment.text).replace("\n", " "), segment.style) for segment in segments])

@@ -1,4 +1,4 @@
-"""Approvals and questions. What a person is asked to allow is shown with nothing hidden."""
+"""Draw approvals and questions. Nothing is hidden in what a person is asked to allow."""
 
 from collections.abc import Callable
 from enum import IntEnum
@@ -34,7 +34,7 @@ def headline(task: Task, request: TurnRequest, style: str = "waiting") -> tuple[
 
 
 def brief(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ...]:
-    """For a request that the keys do not act on."""
+    """A one-line summary, for a request that is not selected."""
     paths = " ".join(shorten(change.path) for change in request.changes)
     text = request.questions[0].question if request.questions else paths or request.detail
     return (f"{cards.WARNING_MARK} " if cards.warning(request) else "", "bad"), (
@@ -55,7 +55,7 @@ def card_of(request: TurnRequest, shorten: Callable[[str], str]) -> list[list[Bl
 
 
 def to_be_seen(request: TurnRequest, *, always: bool) -> set[Section]:
-    """What a person must have been shown, to its end, before they allow it. A diff or a plan runs nothing."""
+    """The sections that must have been shown in full before allowing. A diff or a plan runs nothing, so is exempt."""
     is_document = bool(request.changes) or request.request_type is RequestType.PLAN_APPROVAL
     return {Section.WHERE, *([] if is_document else [Section.WHAT]), *([Section.ALWAYS] if always else [])}
 

@@ -1,4 +1,7 @@
-"""A terminal's frame as lines."""
+"""Draw a frame of a task's terminal.
+
+A program picks its colours without knowing the theme, so text with too little contrast is lightened or darkened.
+"""
 
 from functools import lru_cache
 from operator import attrgetter
@@ -18,14 +21,14 @@ MIN_CONTRAST = 3.0
 STEPS = 10
 
 _BLACK, _WHITE = ColorTriplet(0, 0, 0), ColorTriplet(255, 255, 255)
-_SHAPES = "".join(map(chr, range(0x2580, 0x25A0))) + " "  # blocks that draw a picture rather than say something
+_SHAPES = "".join(map(chr, range(0x2580, 0x25A0))) + " "  # block characters, which draw pictures
 _CURSOR = Style(reverse=True)
 _LOOK = attrgetter("text", "foreground", "background", "attributes")
-_CACHED_LINES = 256  # a line that has only scrolled keeps all that was worked out for it
+_CACHED_LINES = 256  # a line that has only scrolled is not laid out again
 
 
 def contrast(one: ColorTriplet, other: ColorTriplet) -> float:
-    """As WCAG defines it: from 1 to 21."""
+    """The contrast ratio as WCAG defines it, from 1 to 21."""
     darker, lighter = sorted(map(_luminance, (one, other)))
     return (lighter + 0.05) / (darker + 0.05)
 
@@ -52,7 +55,7 @@ def _luminance(color: ColorTriplet) -> float:
 
 
 def frame_lines(frame: Frame, *, with_cursor: bool, palette: TerminalTheme | None = None) -> list[Strip]:
-    """With a palette, text that would vanish in it is made readable."""
+    """If a palette is given, text that would be unreadable in it is adjusted."""
     lines = [_line(tuple(map(_LOOK, spans)), palette) for spans in frame.lines]
     if with_cursor and frame.cursor and frame.cursor[1] < len(lines):
         column, row = frame.cursor

@@ -1,4 +1,4 @@
-"""A task's state as a glyph, a word and a colour."""
+"""Short descriptions of state: a task's badge and row, the summary after an absence, and an account's usage."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

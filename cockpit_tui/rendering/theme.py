@@ -1,4 +1,4 @@
-"""Colours. Everything else names a style by its meaning."""
+"""The colours of the themes. All other modules refer to a style by its meaning, such as "muted" or "bad"."""
 
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -110,7 +110,7 @@ class Colors:
         return ANSISyntaxTheme({token: Style(color=color) for token, color in colors.items()})
 
     def for_terminal(self) -> TerminalTheme:
-        """What a program's 16 named colours mean."""
+        """The colours that a terminal program's 16 named colours map to."""
         hues = self.red, self.green, self.amber, self.blue, self.violet, self.cyan
         black, white, brightest = (
             (self.selection, self.text, self.bright) if self.is_dark else (self.bright, self.line, self.background)
@@ -121,7 +121,7 @@ class Colors:
 
 
 class NoColors(Colors):
-    """Textual drops every colour under `NO_COLOR`, so what a colour alone would tell is told in another way."""
+    """Textual drops every colour under `NO_COLOR`, so this theme uses bold, dim and reverse text instead."""
 
     def for_widgets(self, name: str) -> Theme:
         colors = ("accent", "warning", "error", "success", "foreground", "background", "surface", "panel", "boost")

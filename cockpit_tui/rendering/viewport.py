@@ -1,4 +1,4 @@
-"""A window on a document that is never laid out as a whole, so its length costs nothing."""
+"""A scrolling view of a document. Only the visible blocks are laid out, so the document's length costs nothing."""
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -38,7 +38,7 @@ class Layout:
                 yield from (row for row in self._rows(item, block, blocks) if row.location >= start)
 
     def rows_before(self, end: Location) -> Iterator[Row]:
-        """The nearest first."""
+        """The rows before `end`, the nearest first."""
         for item in reversed(range(self.items.start, min(end.item + 1, self.items.stop))):
             blocks = self.blocks_of(item)
             for block in reversed(range(len(blocks))[: end.block + 1 if item == end.item else None]):
@@ -51,7 +51,8 @@ class Layout:
 
 class Viewport:
     def __init__(self, top: Location | None = None) -> None:
-        self.top = top  # None: at the end, and following it
+        # None keeps the view at the end as the document grows
+        self.top = top
 
     def rows(self, layout: Layout, height: int) -> list[Row]:
         if self.top is not None:

@@ -1,4 +1,4 @@
-"""Numbers, times, refusals and key hints as short text."""
+"""Format numbers, durations, errors and key hints as short text."""
 
 from datetime import timedelta
 
@@ -43,7 +43,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def hints(*pairs: tuple[str, str], gap: int = 2) -> Text:
-    """Keys, each with what it does."""
+    """Format pairs of a key and its description."""
     return Text(" " * gap).join(_hint(key, label) for key, label in pairs)
 
 
@@ -56,7 +56,7 @@ def hints_that_fit(pairs: list[tuple[str, str]], width: int, gap: int = 2) -> Te
 
 
 def error_text(error: CockpitError) -> str:
-    """The protocol's advice for a missing server is to open the app, which would be odd to read in it."""
+    """The error's message. For a missing server, the usual advice is to open the app, which makes no sense here."""
     return "The server cannot be reached." if error.code == Code.TASK_SERVER_UNREACHABLE else error.message
 
 

@@ -1,4 +1,8 @@
-"""Telling a person who is looking elsewhere that something needs them."""
+"""Tell a person who is looking elsewhere that something needs them.
+
+`Alerts` uses the bell, the title and desktop notifications. Text is cleaned, so it cannot end an escape sequence.
+`AwayTracker` notices when the person comes back to something new.
+"""
 
 import asyncio
 from collections.abc import Callable, Mapping
@@ -15,7 +19,7 @@ BELL = "\a"
 SAVE_TITLE, RESTORE_TITLE = "\x1b[22;2t", "\x1b[23;2t"
 
 MAX_TEXT_CHARACTERS = 200
-BATCH_SECONDS = 0.3  # what comes together is told together, and what is settled at once is not told
+BATCH_SECONDS = 0.3  # alerts in this time are sent as one, and dropped if already handled
 QUIET_SECONDS = 3.0
 MIN_AWAY_TIME = timedelta(minutes=1)
 
@@ -114,6 +118,8 @@ def _describe(need: Need) -> str:
 
 
 class AwayTracker:
+    """Calls `notify` if something needs the person when the app opens, or when it regains the focus after a while."""
+
     def __init__(self, session: Session, notify: Callable[[], None]) -> None:
         self._session = session
         self._notify = notify

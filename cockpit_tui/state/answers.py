@@ -1,4 +1,4 @@
-"""A person's way through the questions of one request or Ask."""
+"""The unfinished answers to the questions of one request or Ask."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class AnswerState:
         self.questions = questions
         self.index = 0
         self.row = 0
-        self.unfinished: dict[str, str] = {}  # by question id, words that were typed but not given
+        self.unfinished: dict[str, str] = {}  # free text that was typed but cancelled, by question id
         self._ticked: dict[str, set[int]] = {question.id: set() for question in questions}
         self._written: dict[str, str] = {}
         self._attached: dict[str, list[str]] = {question.id: [] for question in questions}
@@ -54,7 +54,7 @@ class AnswerState:
         return {question.id: answer for question in self.questions if (answer := self._answer_to(question))}
 
     def move(self, step: int) -> bool:
-        """False if there is no such row."""
+        """Move the cursor. Return False if there is no such row."""
         exists = 0 <= self.row + step < len(self.question.options) + self.question.allow_custom
         self.row += step if exists else 0
         return exists
@@ -72,7 +72,7 @@ class AnswerState:
             self.ticked.add(self.row)
 
     def point_at(self, row: int) -> None:
-        """As by a click, which ticks an option but never answers."""
+        """Handle a click on a row, which ticks an option but never submits the answer."""
         if self.move(row - self.row) and not self.is_on_free_text:
             self.toggle()
 

@@ -1,4 +1,4 @@
-"""The server's state as this app knows it: a snapshot, and every event since."""
+"""The app's copy of the server's state: a snapshot, updated by every event since."""
 
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.attention import Need, in_order, needs_of
@@ -39,7 +39,7 @@ class ServerState:
         self.today: DailyUsage | None = None
         self.is_server_outdated = False  # another version has been installed since it started
         self.changed = Signal[[Change]]()
-        # Kept apart, so that an event costs the same however many tasks are at rest.
+        # These are maintained on each event, so that an event's cost does not grow with the number of idle tasks.
         self.running: set[str] = set()
         self.cut_short: set[str] = set()
         self._needs_by_task: dict[str, list[Need]] = {}
@@ -102,7 +102,7 @@ class ServerState:
         self.changed.emit(event)
 
     def take_settings(self, settings: dict[str, SettingValue]) -> None:
-        """An edit by hand makes no event, so it is learnt of only when the settings are read."""
+        """Take in settings that were just read. Editing the file by hand causes no event, so changes show only here."""
         for key in {**self.settings, **settings}:
             if self.settings.get(key) != settings.get(key):
                 self.apply(SettingChanged(key=key, value=settings.get(key)))

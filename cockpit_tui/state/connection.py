@@ -1,4 +1,4 @@
-"""Find or start the server, load the board, and do so again whenever the link breaks."""
+"""Find or start the server, load its state, and do so again whenever the connection breaks."""
 
 import asyncio
 from contextlib import suppress
@@ -17,6 +17,8 @@ LONGEST_RETRY_SECONDS = 2.0
 
 
 class ServerHost(Protocol):
+    """How the app gets a server. The CLI supplies this, because the app may import only the protocol."""
+
     @property
     def in_process(self) -> bool:
         """Whether a server that `start` starts ends with the app."""
@@ -77,7 +79,7 @@ class Connection:
         if self.link is Link.CONNECTING:
             await self._start()
         elif self.link is Link.FAILED:
-            return  # another try would fail alike, so it is left to the person
+            return  # another attempt would fail the same way, so the person must ask for it
         elif self._client.home.address_file.exists():  # only a crash leaves this file behind
             self._move_to(Link.LOST)
             await self._start()

@@ -1,4 +1,4 @@
-"""A key acts on what was on screen, so one that comes right after its target has changed is held back."""
+"""A key is meant for what was on screen, so this guard blocks a key that comes just after its target changed."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 Clock = Callable[[], datetime]
 
 REACTION_TIME = timedelta(milliseconds=300)
-_MEMORY = timedelta(minutes=1)  # longer than a key waits
+_MEMORY = timedelta(minutes=1)  # longer than any key waits for a pause
 
 
 class KeyGuard:
@@ -16,15 +16,15 @@ class KeyGuard:
         self._changed_at: dict[str, datetime] = {}
 
     def mark_shown(self, target: str) -> None:
-        """The person has brought it up. A key that waits out a pause leaves them time to see it, and is not held."""
+        """The person selected the target. A key that waits for a pause is not blocked, as they have time to see it."""
         self._shown_at = self._with(self._shown_at, target)
 
     def mark_changed(self, target: str) -> None:
-        """It has changed in a way that the person could not foresee."""
+        """The target changed in a way that the person could not foresee."""
         self._changed_at = self._with(self._changed_at, target)
 
     def blocks(self, target: str, pressed_at: datetime | None = None) -> bool:
-        """`pressed_at` is given for a key that has waited since then."""
+        """Whether a key on `target` must be ignored. `pressed_at` is given for a key that has waited since then."""
         now, changed_at = self._clock(), self._changed_at.get(target)
         if pressed_at:
             return changed_at is not None and pressed_at - REACTION_TIME < changed_at <= now

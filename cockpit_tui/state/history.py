@@ -1,4 +1,4 @@
-"""The part of a long history that is near the screen. The rest stays on the server."""
+"""The part of a long conversation or room history that is near the screen. The rest stays on the server."""
 
 from typing import Generic, TypeVar
 
@@ -19,7 +19,7 @@ class HistoryWindow(Generic[Item]):
         self.is_loaded = False
 
     def missing(self, shown: range) -> range | None:
-        """The next page to read, so that `shown` and half a page on either side are at hand."""
+        """The next page to read, so that `shown` and half a page on either side of it are loaded."""
         margin = PAGE_ENTRIES // 2
         wanted = range(max(shown.start - margin, self.positions.start), min(shown.stop + margin, self.positions.stop))
         absent = [position for position in wanted if not self._is_loaded(position)]
@@ -56,17 +56,17 @@ class Transcript(HistoryWindow[Entry]):
                 self.entries[position] = held.model_copy(update={"text": held.text + update.text})
 
     def add(self, page: TranscriptPage) -> None:
-        """Take in a page that was asked for. What the live channel has said meanwhile is newer."""
+        """Add a page that was requested. Entries that arrived live in the meantime are newer, so they are kept."""
         for entry in page.entries:
             self.entries.setdefault(entry.position, entry)
 
     def _forget(self, position: int) -> None:
-        if not self.entries[position].streaming:  # or the text that is still to come would have no start
+        if not self.entries[position].streaming:  # a streaming entry is kept, since text will be appended
             super()._forget(position)
 
 
 class RoomLog(HistoryWindow[TalkMessage]):
-    """A message whose receipts have moved on stays on show, and is read again once it is near the screen."""
+    """A room's messages by `seq`. One with stale receipts stays visible, and is reloaded once it is near the screen."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -85,7 +85,7 @@ class RoomLog(HistoryWindow[TalkMessage]):
         self._current = {seq for seq in self._current if seq < first_seq}
 
     def expect(self, page: range) -> None:
-        """Call this before reading a page, so that a change during the read outdates it."""
+        """Call this before reading a page, so that a change during the read invalidates it."""
         self._current.update(page)
 
     def add(self, page: Messages) -> None:

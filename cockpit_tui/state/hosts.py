@@ -1,4 +1,4 @@
-"""Other machines on the same board. Each has its own feed, and a call goes to the machine of the id that it names."""
+"""Show the tasks of other machines. Each host has its own event feed, and a call goes to the host that owns its id."""
 
 import asyncio
 from collections.abc import Mapping
@@ -32,7 +32,7 @@ from cockpit_tui.state.tasks import RemoteTask, host_of
 
 FIRST_RETRY_SECONDS = 0.25
 _ID_FIELDS = ("task_id", "ask_id", "branch_from", "parent_task_id", "run_id", "crew")
-# These tie a task to the terminal, rules, projects or rooms of this machine, and a Crew is kept at home.
+# These calls cannot go to another host: they use this machine's terminal, rules, projects, rooms or Crews.
 _LOCAL_CALLS = ("pane.", "rules.", "task.project.", "talk.", "crew.")
 
 
@@ -40,14 +40,16 @@ class Hosts:
     def __init__(
         self, client: Client, state: ServerState, navigation: Navigation, environment: Mapping[str, str]
     ) -> None:
-        self.offline: dict[str, str] = {}  # why, by alias
+        self.offline: dict[str, str] = {}  # the reason, by host alias
         self.changed = Signal[[]]()
         self._client = client
         self._state = state
         self._navigation = navigation
         self._environment = dict(environment)
-        self._host_of: dict[str, str] = {}  # by id; a dismissed task can be brought back, so none is dropped
-        self._shown_as: dict[str, str] = {}  # by a server's run, since two aliases may lead to one
+        # By id. Entries are never dropped, because a dismissed task can be restored.
+        self._host_of: dict[str, str] = {}
+        # The alias for each server's run id, because two aliases may lead to the same server.
+        self._shown_as: dict[str, str] = {}
         self._has_reloaded = asyncio.Event()
         self._forwarded: Snapshot | None = None
         client.route = self._route
@@ -58,16 +60,16 @@ class Hosts:
         return sorted(set(self._shown_as.values()) - self.offline.keys())
 
     def client_of(self, host: str | None) -> Client:
-        """For a call that names no id. None is this machine."""
+        """The client for a call that names no id. None means this machine."""
         return self._client.on_host(host=host, environment=self._environment) if host else self._client
 
     def adopt(self, task: Task, host: str) -> Task:
-        """One that was just made there, so that it can be opened before the feed tells of it."""
+        """Register a task that was just created on `host`, so that it can be opened before the feed reports it."""
         self._host_of[task.id] = host
         return RemoteTask.of(task, host)
 
     async def run(self) -> None:
-        """Loading this machine's snapshot empties the board, so each time all feeds begin anew."""
+        """Restart all feeds whenever this machine's snapshot is loaded, because that replaces the whole state."""
         while await self._has_reloaded.wait():
             self._has_reloaded.clear()
             for host in {*self.offline, *self._shown_as.values()}:
@@ -89,7 +91,7 @@ class Hosts:
             return None
         if call.op.startswith(_LOCAL_CALLS):
             raise host_not_supported("That")
-        if host in self.offline:  # at once, rather than after a timeout
+        if host in self.offline:  # fail at once instead of after a timeout
             raise CockpitError(Code.HOST_UNREACHABLE, self.offline[host])
         return {"host": host}
 
@@ -101,13 +103,14 @@ class Hosts:
                     for alias, (device, feed) in list(feeds.items()):
                         if device not in devices:
                             self._forget(alias)
-                        if device not in devices or alias in self.offline or feed.done():  # worth a new try at once
+                        # A change to the devices is a reason to retry a failed feed at once.
+                        if device not in devices or alias in self.offline or feed.done():
                             feeds.pop(alias)[1].cancel()
                     for device in devices:
                         if device.alias not in feeds:
                             feeds[device.alias] = device, group.create_task(self._feed(device.alias))
             except CockpitError as error:
-                if error.code == Code.DEVICES_FILE_INVALID:  # of a lost server, the header tells already
+                if error.code == Code.DEVICES_FILE_INVALID:  # the header already reports a lost server
                     self._set_offline("devices", error.message)
 
     async def _feed(self, host: str) -> None:
@@ -142,7 +145,7 @@ class Hosts:
             self._apply(host, TaskChanged(task_id=task.id, task=task))
         for ask in snapshot.asks:
             self._apply(host, AskCreated(task_id=ask.task_id, ask=ask))
-        if host_of(self._navigation.task) == host:  # its views watch again
+        if host_of(self._navigation.task) == host:  # make the open task's views subscribe again
             self._forwarded = snapshot
             self._state.changed.emit(snapshot)
 

@@ -1,4 +1,4 @@
-"""Which task or room is open. Nothing but a person changes that, here or by a command that asks to show one."""
+"""Which task or room is open. Only a person changes that, in the app or with a command that asks to show one."""
 
 from collections.abc import Callable
 
@@ -14,11 +14,12 @@ TaskOrRoom = Task | RoomSummary
 
 class Navigation:
     def __init__(self, state: ServerState) -> None:
-        self.current: TaskOrRoom | None = None  # stays open when it leaves the board, and so does its draft
+        # It stays open, with its draft, even if it is completed or removed.
+        self.current: TaskOrRoom | None = None
         self.is_unlisted = False
         self.can_go_back = False
-        self.switched = Signal[[]]()  # to another place, or to none
-        self.changed = Signal[[]]()  # switched, or the open place has a new state
+        self.switched = Signal[[]]()  # emitted when another task or room opens, or none
+        self.changed = Signal[[]]()  # emitted on a switch, and when the open one changes
         self._state = state
         self._origin_id: str | None = None
         state.changed.subscribe(self._follow)
@@ -44,7 +45,7 @@ class Navigation:
         self._show(target)
 
     def visit(self, task: Task) -> None:
-        """Open a task, remembering where the first of a row of visits came from."""
+        """Open a task temporarily. Going back returns to what was open before the first of consecutive visits."""
         if task.id != self.current_id and not self.can_go_back:
             self.can_go_back, self._origin_id = True, self.current_id
         self._show(task)
@@ -54,12 +55,12 @@ class Navigation:
             self.open(self._find(self._origin_id or ""))
 
     def go_back_if_listed(self) -> None:
-        """The same, except that a task is not put away for the empty screen."""
+        """Go back, unless that would replace the task with the empty screen."""
         if self._find(self._origin_id or ""):
             self.go_back()
 
     def bookmark(self) -> Callable[[], None]:
-        """A way to undo the moves that follow."""
+        """Return a function that undoes all later moves."""
         target, detour = self.current, (self.can_go_back, self._origin_id)
 
         def restore() -> None:
@@ -77,7 +78,7 @@ class Navigation:
 
     def _show(self, target: TaskOrRoom | None) -> None:
         previous_id = self.current_id
-        # An operation's result can be older or newer than the board, whose events will catch up.
+        # An operation's result can be older or newer than the app's state. Prefer the state, which events update.
         self.current = target and (self._find(target.id) or target)
         self.is_unlisted = False
         if self.current_id != previous_id:
@@ -85,7 +86,8 @@ class Navigation:
         self.changed.emit()
 
     def _follow(self, change: Change) -> None:
-        if isinstance(change, TaskSelected) and change.panel:  # the screen shows it, once that disturbs nobody
+        # The notice bar opens a panel, once that would not interrupt the person.
+        if isinstance(change, TaskSelected) and change.panel:
             return
         if isinstance(change, TaskSelected | RoomSelected):
             if target := self._find(change.task_id if isinstance(change, TaskSelected) else change.room_id):

@@ -1,4 +1,4 @@
-"""A diff as rows, and the comments on it. A file's lines are taken apart only as far as somebody has looked."""
+"""A task's diff as rows, and the comments on it. A file's lines are parsed only as far as somebody has looked."""
 
 import re
 from bisect import bisect
@@ -53,7 +53,7 @@ class Rows:
         self.length = max(end - 1, 0)  # without the last gap
 
     def index_at(self, row: int) -> int:
-        """That of the row's file."""
+        """The index of the file that contains this row."""
         return bisect(self.starts, row) - 1
 
     def at(self, row: int) -> tuple[Section, int]:
@@ -79,7 +79,7 @@ class Rows:
         return row
 
     def find(self, path: str, line: DiffLine | None) -> tuple[int, bool]:
-        """Where a line of an earlier diff is now, and whether it is there at all. If not, its file stands in."""
+        """Return the row of a line from an earlier diff, and whether it was found. If not, the row is its file's."""
         for start, section in zip(self.starts, self.sections, strict=True):
             if section.file.path == path:
                 if line is None:
@@ -110,7 +110,7 @@ class Comment:
 
 
 class Review:
-    """Of one task. It lasts while other things are looked at."""
+    """The review of one task's diff. It keeps its comments and cursor while other things are open."""
 
     def __init__(self) -> None:
         self.rows: Rows | None = None
@@ -134,7 +134,7 @@ class Review:
         return [comment for comment in self.comments if comment.row == row]
 
     def comment_at_cursor(self) -> Comment | None:
-        """The one that is there, else a blank one that is not yet kept."""
+        """The comment on the cursor's row, or else a blank one that `write` can add."""
         if not (self.rows and self.rows.length):
             return None
         path, line = self.rows.code_at(self.cursor)
@@ -142,7 +142,7 @@ class Review:
         return next(iter(self.comments_at(row)), None) or Comment(path, line, "", row)
 
     def write(self, comment: Comment, text: str) -> None:
-        """Without text, the comment goes."""
+        """Save a comment. Empty text deletes it."""
         comment.text = text.strip()
         others = [other for other in self.comments if other is not comment]
         self.comments = sorted([*others, comment], key=lambda kept: kept.row) if comment.text else others

@@ -1,4 +1,4 @@
-"""One run of the app."""
+"""The state of one run of the app, which every pane and action receives, and its outbox for prompts."""
 
 import asyncio
 import uuid
@@ -25,15 +25,19 @@ REWATCH_SECONDS = 0.25
 
 
 class Outbox:
-    """If the link breaks during a call, it may have had its effect. The same call again gets the same key."""
+    """Sends prompts in the order typed, and never twice.
+
+    A call may have taken effect even though the connection broke, so repeating it reuses its idempotency key.
+    """
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._locks = defaultdict[str | None, asyncio.Lock](asyncio.Lock)  # a slow task holds up no other
+        # One lock for each task or room, so that a slow one delays no other.
+        self._locks = defaultdict[str | None, asyncio.Lock](asyncio.Lock)
         self._unconfirmed_keys: dict[str, str] = {}
 
     async def create(self, create: CreateTask, client: Client | None = None) -> CreatedTask:
-        """`client` is that of another machine."""
+        """Give `client` to create the task on another machine."""
         return await self._deliver(None, lambda key: create.model_copy(update={"create_key": key}), client)
 
     async def delegate(self, delegate: Delegate) -> CreatedTask:
@@ -77,7 +81,7 @@ class Session:
         self.environment = dict(environment)
         self.clock = clock
         self.keys = keys  # by action id, the key to name in a hint
-        self.key_problems: list[str] = []  # what is wrong with the settings that rebind them
+        self.key_problems: list[str] = []  # problems with the `keys.*` settings
         self.keys_changed = Signal[[]]()
         self.board = ServerState()
         self.connection = Connection(client, host, self.board)
@@ -87,7 +91,7 @@ class Session:
         self.guard = KeyGuard(clock)
 
     async def watch(self, subscription: Subscription[Result]) -> AsyncIterator[Result]:
-        """Follow a task's channel, anew if it drops this client. It ends with the task or the server."""
+        """Follow a task's channel, and subscribe again if it drops this client. It ends with the task or the server."""
         with suppress(CockpitError):
             while True:
                 async with aclosing(self.client.follow(subscription)) as items:

@@ -1,4 +1,4 @@
-"""Tasks as rows: groups of trees, oldest first."""
+"""Arrange tasks as rows: groups of trees, oldest first."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,12 +34,12 @@ def folder_of(task: Task) -> str:
 
 
 def row_key_of(task: Task) -> tuple[object, ...]:
-    """All of a task that decides which row it gets."""
+    """The fields of a task that decide where its row goes."""
     return task.name, task.is_pinned, task.project_id, task.parent_master_id, folder_of(task)
 
 
 class TaskTree:
-    """A group keeps its rank for as long as the app runs, so rows do not trade places as tasks come and go."""
+    """A group keeps its rank while the app runs, so that rows do not swap places as tasks come and go."""
 
     def __init__(self, state: ServerState) -> None:
         self._state = state

@@ -1,4 +1,4 @@
-"""Requests that wait, and the trouble that a task can be in."""
+"""Facts about tasks that the app derives: waiting requests, kinds of failure, and tasks on other machines."""
 
 from typing import NamedTuple, Self
 
@@ -41,6 +41,8 @@ def can_resume(task: Task) -> bool:
 
 
 class RemoteTask(Task):
+    """A task on another machine."""
+
     host: str
     offline_because: str | None = None
 
@@ -49,7 +51,7 @@ class RemoteTask(Task):
         return RemoteTask.model_construct(**dict(task), host=host)
 
     def offline(self, cause: str) -> Self:
-        """It keeps its row, but claims nothing that may no longer be true, and offers nothing to answer."""
+        """A copy for when the host is unreachable. It keeps its row, but drops all state that may be out of date."""
         unknown = dict.fromkeys(("turn_id", "error_reason", "error_message", "attention"))
         unasked = dict.fromkeys(("has_pending_ask", "is_unread", "needs_resume"), False)
         at_rest = {"phase": Phase.RESTING, "turn_requests": [], "offline_because": cause}

@@ -1,4 +1,4 @@
-"""The system's viewer, for a file that a terminal cannot show."""
+"""Open a file that a terminal cannot show in the system's viewer."""
 
 import asyncio
 import shutil
@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from cockpit_server.protocol.errors import CockpitError, Code
 
 OPENER = "open" if sys.platform == "darwin" else "xdg-open"
-FAILS_WITHIN_SECONDS = 2  # an opener may also stay for as long as its viewer does
+FAILS_WITHIN_SECONDS = 2  # an opener that runs for longer is taken to be showing the file
 
 
 async def open_in_viewer(path: str, environment: Mapping[str, str]) -> None:
@@ -20,7 +20,7 @@ async def open_in_viewer(path: str, environment: Mapping[str, str]) -> None:
 
 
 def _fails(argv: list[str], environment: Mapping[str, str]) -> bool:
-    """Not with asyncio's subprocess, which would be killed with the app."""
+    """This avoids asyncio's subprocess, because the viewer would be killed when the app exits."""
     quiet = subprocess.DEVNULL
     try:
         process = subprocess.Popen(

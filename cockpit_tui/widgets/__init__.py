@@ -1,7 +1,6 @@
-"""What panes and dialogs are built from.
+"""The base widgets of panes and dialogs.
 
 `lines`       widgets that draw their own lines, and only when something has changed
-`ages`        elapsed times that stay true without a running clock
 `text_field`  the one widget that a person types into
-`work`        what goes on beside a widget
+`work`        background workers that end with their widget
 """

@@ -1,4 +1,4 @@
-"""Widgets that draw their own lines."""
+"""Widgets that draw their own lines, and labels of elapsed time that redraw them only when they go out of date."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -45,7 +45,7 @@ class LinesView(Widget):
         self.refresh()
 
     def redraw_changes(self) -> None:
-        """For news that comes often and alters a line or two: only those are painted again."""
+        """Repaint only the lines that differ. Use this for frequent updates that change a line or two."""
         self._may_have_changed = True
         self.check_idle()
 
@@ -80,7 +80,7 @@ class LinesView(Widget):
             self._lines, self._drawn_for = None, size
         if size != self.region.size:
             return super().render_lines(crop)
-        # With no border or padding to add, a line stays the same object, which remembers how it was painted.
+        # Without a border or padding, each line stays the same object, and so keeps its cached rendering.
         lines, (_, background) = [self.render_line(y) for y in crop.line_range], self.background_colors
         for line_filter in self.get_line_filters():
             lines = [line.apply_filter(line_filter, background) for line in lines]
@@ -97,7 +97,7 @@ class LinesView(Widget):
 
 
 class FittedView(LinesView):
-    """As tall as its lines, so without any it takes no room."""
+    """A view that is as tall as its lines, so it takes no room while it has none."""
 
     DEFAULT_CSS = "FittedView { height: auto; }"
 
@@ -111,7 +111,7 @@ class FittedView(LinesView):
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if width != self._laid_out_as.width:
-            self._lines = None  # they may have been drawn out of sight, for a width that was never painted
+            self._lines = None  # they may have been drawn while hidden, at another width
         self._laid_out_as = Size(width, len(self.draw(width, 0)))
         return self._laid_out_as.height
 
@@ -127,11 +127,11 @@ class FittedView(LinesView):
             self.post_message(self.HintClicked(action_id))
 
     def on_idle(self) -> None:
-        """Most changes leave these lines as they are, and then cost neither a paint nor a layout."""
+        """Most changes leave the lines as they are, so repaint and lay out only if they differ."""
         if not self._is_stale:
             return
         self._is_stale = False
-        if not self.display:  # showing it lays it out
+        if not self.display:  # it is laid out when it is shown again
             self._lines = None
             self.refresh()
             return
@@ -144,7 +144,7 @@ class FittedView(LinesView):
 
 
 class Caption(FittedView):
-    """Lines that belong to whoever made it."""
+    """A view whose lines are drawn by a function that its owner supplies."""
 
     def __init__(self, draw: Callable[[Painter, int], list[Strip]], classes: str = "") -> None:
         super().__init__(classes=classes)
@@ -155,7 +155,7 @@ class Caption(FittedView):
 
 
 def set_titles(widget: Widget, title: str, subtitle: str = "") -> None:
-    """Put text, never markup, into a border. Textual repaints on each assignment, so equal ones are left out."""
+    """Set a border's titles as plain text. Textual repaints on each assignment, so unchanged ones are skipped."""
     for attribute, text in (("border_title", title), ("border_subtitle", subtitle)):
         content = Content(one_line(width_safe(text), TITLE_CHARACTERS))
         if (getattr(widget, attribute) or "") != content.markup:

@@ -1,4 +1,4 @@
-"""Where a person types."""
+"""The text field on which the composer and all forms are built."""
 
 from textual.widgets import TextArea
 

@@ -1,4 +1,4 @@
-"""Work that goes on beside a widget, and ends with it."""
+"""Background workers that belong to a widget and end with it."""
 
 from collections.abc import Awaitable, Callable
 from typing import TypeVarTuple, cast
@@ -11,12 +11,12 @@ Arguments = TypeVarTuple("Arguments")
 def start(
     owner: DOMNode, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments, group: str = ""
 ) -> None:
-    """Work in a `group` replaces the owner's earlier work in it."""
+    """Start a worker. If it has a `group`, it replaces the owner's earlier worker in that group."""
 
     async def run() -> None:
         await work(*arguments)
 
-    # A function, not a coroutine, which would warn if it were cancelled before it began. Textual takes either.
+    # Textual also accepts a function. A coroutine would cause a warning if it were cancelled before it began.
     owner.run_worker(cast(Awaitable[None], run), group=group or "default", exclusive=bool(group))
 
 
