@@ -8,7 +8,6 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task, show, show_ask
-from cockpit_tui.dialogs.autoruns import AutorunsDialog
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.fleets import RUN_BADGES
@@ -91,6 +90,9 @@ def _choice(run: RunSummary) -> Choice[RunSummary]:
 
 
 async def open_autoruns(context: Context) -> None:
+    # This dialog is slow to load, and the palette loads this module to check which actions apply.
+    from cockpit_tui.dialogs.autoruns import AutorunsDialog
+
     if task_id := await context.open_dialog(AutorunsDialog(context.session)):
         show(context, await context.find_task(task_id))
 
