@@ -1,9 +1,11 @@
-"""Actions for automation: Fleet Runs and their nodes, Autoruns, and the hotkeys of hooks."""
+"""Actions for automation: Fleet Runs and their nodes, Autoruns, and the hotkeys of hooks.
+
+The palette loads this module to check which actions apply, so the slowest imports are inside their functions.
+"""
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus, Run, RunNode, RunSummary
 from cockpit_server.protocol.operations.fleets import ListRuns, PauseRun, ReadOutput, ResumeRun, RetryNode, StopRun
-from cockpit_server.protocol.operations.hooks import PressHotkey
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.actions.context import Context
@@ -90,7 +92,6 @@ def _choice(run: RunSummary) -> Choice[RunSummary]:
 
 
 async def open_autoruns(context: Context) -> None:
-    # This dialog is slow to load, and the palette loads this module to check which actions apply.
     from cockpit_tui.dialogs.autoruns import AutorunsDialog
 
     if task_id := await context.open_dialog(AutorunsDialog(context.session)):
@@ -99,6 +100,8 @@ async def open_autoruns(context: Context) -> None:
 
 async def press_hotkey(context: Context, key: str) -> None:
     """Ask the server which hooks have this key, so that a new hook works at once in every open app."""
+    from cockpit_server.protocol.operations.hooks import PressHotkey
+
     with context.showing_errors():
         fired = await context.call(PressHotkey(key=key, task_id=context.task.id if context.task else None))
         if fired.runs:
