@@ -28,14 +28,15 @@ from cockpit_server.integrations.panes.wiring import wire_panes
 from cockpit_server.integrations.remote.wiring import wire_remote
 from cockpit_server.permissions import Permissions
 from cockpit_server.tasks.builder import Activity, ServerBuilder, Stage
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.service import TaskService
 from cockpit_server.tasks.wiring import wire_tasks
 
 
-async def assemble(dispatcher: Dispatcher, tasks: Tasks, stopping: asyncio.Event) -> list[Activity]:
+async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio.Event) -> list[Activity]:
     """Load each feature from the store, and mount its operations."""
-    builder = ServerBuilder(tasks, dispatcher)
-    await wire_tasks(builder)
+    builder = ServerBuilder(Tasks(tasks), dispatcher)
+    await wire_tasks(builder, tasks)
     asks = await wire_asks(builder)
     rooms = await wire_talk(builder)
     overview = await wire_overview(builder, asks, rooms, stopping)
@@ -60,7 +61,7 @@ async def assemble(dispatcher: Dispatcher, tasks: Tasks, stopping: asyncio.Event
     await wire_remote(builder)
     await wire_browsers(builder)
     await wire_fleets(builder, crews, review)
-    await wire_folder_trust(builder)  # after all that prepares a task's folders, or gives it more
+    await wire_folder_trust(builder)
     await wire_hooks(builder, asks)  # last, so that `app.ready` finds the server ready
 
     permissions = Permissions(dispatcher, builder.checks, rules, residence)

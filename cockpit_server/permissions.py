@@ -31,7 +31,6 @@ from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import planning
 from cockpit_server.tasks.permission_checks import (
     Checks,
     Confirmation,
@@ -118,7 +117,7 @@ class Permissions:
         """Ask the owner once, for all of a task's changes and whatever the reasons."""
         if caller.task_id is None:
             return
-        asker = self._tasks.registry.get_open(caller.task_id)
+        asker = self._tasks.get_open(caller.task_id)
         if holds := [hold for change in changes if (hold := await self._hold(change, caller, asker))]:
             await await_consent(self._tasks, asker, _approval_request(holds[0], changes))
 
@@ -131,14 +130,14 @@ class Permissions:
         if issubclass(inner, Change) and not isinstance(call, ChangeHost):  # only that one waits for the owner
             raise CockpitError(Code.INVALID_REQUEST, f"{call.call} is a change.")
         if inner in (lifecycle.CreateTask, Delegate):
-            planning.require_may_delegate(self._tasks, caller)
+            self._tasks.require_may_delegate(caller)
 
     async def _hold(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Hold | None:
         if isinstance(change, TaskChange) and change.task_id == asker.id and _is_decision(change, asker):
             raise CockpitError(Code.FORBIDDEN, "A task cannot decide its own request.")
         if isinstance(change, lifecycle.CreateTask):
             # What it merely passes on may be secret, and must not be stored with a request.
-            inherited = planning.environment_of(self._tasks, caller, None)
+            inherited = self._tasks.environment_of(caller, None)
             change.extra_environment = dict(change.extra_environment.items() - inherited.items())
         may_escalate = self._is_settled_by_crew_rights(change, caller) or (
             effective_mode(asker) is ApprovalMode.FULL_ACCESS
@@ -160,10 +159,10 @@ class Permissions:
         return Hold(escalation.action, escalation.context or hold.context, reason, hold.because)
 
     def _escalation(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Escalation | None:
-        rights, registry = change.rights, self._tasks.registry
+        rights = change.rights
         if rights.own_tasks_only:
             target = self._named_task(change)
-            if not any(asker.id in (task.id, task.creator_id) for task in (target, *registry.ancestors(target))):
+            if not any(asker.id in (task.id, task.creator_id) for task in (target, *self._tasks.ancestors(target))):
                 return Escalation(f"call {change.op} on {target.name}, which is not its own")
         if rights.task is ForTask.CHECKED:
             return self._checks.escalation[type(change)](change, caller)
@@ -178,7 +177,7 @@ class Permissions:
 
     def _named_task(self, change: Change[Any]) -> TaskRecord:
         assert isinstance(change, TaskChange)
-        return self._tasks.registry.get(change.task_id)
+        return self._tasks.get(change.task_id)
 
     # Approval rules and `supervised`
 

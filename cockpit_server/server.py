@@ -21,7 +21,7 @@ from cockpit_server.core.store.files import naming_disk_errors, write_whole
 from cockpit_server.core.store.store import open_store
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Address, Home
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 from cockpit_server.transports.command_line import CommandLine
 from cockpit_server.transports.http import HttpTransport
 from cockpit_server.transports.pipes import PipeTransport
@@ -56,7 +56,7 @@ async def running_server(
 
         dispatcher = Dispatcher(store, command_line.verb_of, permissions.check_caller)
         pipes = PipeTransport(home.ipc, dispatcher, command_line)
-        tasks = Tasks(home, store, events, tokens, pipes.folder, now)
+        tasks = TaskService(home, store, events, tokens, pipes.folder, now)
         activities = await assembly.assemble(dispatcher, tasks, stopping)
 
         await stack.enter_async_context(tasks.running())

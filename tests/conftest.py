@@ -2,6 +2,7 @@ import gc
 import os
 import threading
 import time
+import zlib
 from datetime import UTC, datetime
 from unittest import mock
 
@@ -10,10 +11,12 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from cockpit_cli.in_server import command_line
+from cockpit_server.core.observers import Observers
 from cockpit_server.host.agents.spec import Interface
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.server import running_server
+from tests.support import record_writers
 from tests.support.cli import Cli
 from tests.support.desk import open_desk
 from tests.support.machine import build_machine
@@ -110,6 +113,20 @@ def lasting_patch():
     """Undone only after the test's server has stopped, in whichever order the test names its fixtures."""
     with pytest.MonkeyPatch.context() as patch:
         yield patch
+
+
+@pytest.fixture(autouse=True)
+def observers_in_either_order(request, lasting_patch):
+    """None may count on its place. So every other test, always the same ones, tells them last to first."""
+    if zlib.crc32(request.node.nodeid.encode()) % 2:
+        lasting_patch.setattr(Observers, "add", lambda self, observer: self._observers.insert(0, observer))
+
+
+@pytest.fixture(autouse=True)
+def one_writer_for_each_part_of_a_task(lasting_patch):
+    with record_writers.watching(lasting_patch) as strangers:
+        yield
+    assert not strangers
 
 
 @pytest.fixture

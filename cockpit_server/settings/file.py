@@ -1,6 +1,6 @@
 """Read and write `settings.toml`, keeping its comments. An edit by hand counts from the next read."""
 
-from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from cockpit_server.core.observers import Observers
 from cockpit_server.core.store.events import EventLog
 from cockpit_server.core.store.files import write_whole
 from cockpit_server.host.agents.registry import AGENTS, agent_named
@@ -32,7 +33,7 @@ class Fault:
 
 class Settings:
     def __init__(self, path: Path, events: EventLog) -> None:
-        self.observers: list[Callable[[], None]] = []  # told of each write
+        self.observers = Observers[[]]()  # told of each write
         self._path = path
         self._events = events
         self._text = ""
@@ -104,8 +105,7 @@ class Settings:
             raise self._faulty(fault.problem)
         write_whole(self._path, text)
         self._events.append(SettingChanged(key=definition.key, value=values.get(definition.key)))
-        for observer in self.observers:
-            observer()
+        self.observers.notify()
 
     def _read_text(self) -> str:
         try:

@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from enum import Enum, auto
 
 from cockpit_server.core.dispatch.dispatcher import Dispatcher, Policy
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.permission_checks import Checks
-from cockpit_server.tasks.service import Tasks
 
 Activity = AbstractAsyncContextManager[object]
 

@@ -7,10 +7,10 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.tasks import choices, phases
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import pending_error
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
 
-def with_turn_lifecycle(tasks: Tasks, task_id: str, needed: Capability | None = None) -> TaskRecord:
+def with_turn_lifecycle(tasks: TaskService, task_id: str, needed: Capability | None = None) -> TaskRecord:
     record = tasks.registry.get(task_id)
     if record.ui_mode is UiMode.TERMINAL:
         raise CockpitError(
@@ -41,5 +41,5 @@ def examine_images(record: TaskRecord, paths: list[str]) -> list[Attachment]:
     return attachments.examine(paths, attachments.FOR_PROMPT)
 
 
-def keep_images(tasks: Tasks, record: TaskRecord, images: list[Attachment]) -> list[str]:
+def keep_images(tasks: TaskService, record: TaskRecord, images: list[Attachment]) -> list[str]:
     return [image.path for image in attachments.keep(images, tasks.media_folder(record))]

@@ -17,7 +17,7 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Message, Origin, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.protocol.transcript import EntryKind
-from cockpit_server.tasks import pending_history, phases
+from cockpit_server.tasks import conversation, pending_history, phases
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord, Turn
 from cockpit_server.tasks.registry import Registry
@@ -44,19 +44,24 @@ class Courier:
         self._runs = runs
         self._background = Background()
         self._closed = False
-        registry.on.saved.append(self._notice)
+        registry.on.changed.add(self._notice)
 
     def send(
         self, record: TaskRecord, text: str, origin: Origin, media: Sequence[str] = (), message_id: str | None = None
     ) -> Message:
         """Post a message that somebody means the task to act on now. That ends a hold on its queue."""
-        record.queue_held = False
+        self._registry.flush()
+        self._mailbox.release(record)
         message = self._mailbox.post(record, text, origin, media, message_id)
-        self.deliver(record)
+        self._deliver(record)
         return message
 
     def deliver(self, record: TaskRecord) -> None:
         """Begin a turn for the next message, if one is due."""
+        self._registry.flush()  # an observer that has yet to hear how the last turn ended may hold the queue
+        self._deliver(record)
+
+    def _deliver(self, record: TaskRecord) -> None:
         if self._closed or not phases.has_mail_due(record):
             return
         if record.has_started and phases.is_dead_terminal(record):
@@ -66,8 +71,7 @@ class Courier:
 
     def wake(self, record: TaskRecord, errand: Errand | None = None) -> Turn:
         """Begin a turn now. With neither an errand nor a message, it only starts the process."""
-        turn = self._turns.begin(record)
-        turn.is_errand = errand is not None
+        turn = self._turns.begin(record, is_errand=errand is not None)
         self._background.start(self._take_turn(record, turn, errand))
         return turn
 
@@ -123,13 +127,13 @@ class Courier:
 
     def _notice(self, record: TaskRecord) -> None:
         if phases.has_mail_due(record):
-            # Later, because the change that is being saved may not be whole yet.
+            # The next turn is a change of its own: clients and waiters first see the end of the last one.
             asyncio.get_running_loop().call_soon(self.deliver, record)
 
     async def _take_turn(self, record: TaskRecord, turn: Turn, errand: Errand | None) -> None:
         try:
-            for check in self._registry.on.checking if record.has_process else ():
-                await check(record)
+            if record.has_process:
+                await self._registry.on.check(record)
             if not record.has_process:
                 await self._store.settled()
                 if record.turn is turn:
@@ -160,14 +164,14 @@ class Courier:
         elif queued and not record.paused:
             message, confirmed = queued[0], False
             self._turns.get_under_way(record, turn)
-            is_command = message.text.startswith("/")  # more text would become its argument
-            posters = () if is_command else self._registry.on.prompting
-            messages = [message, *(rider for post in posters for rider in post(record))]
+            messages = [message]
+            if not message.text.startswith("/"):  # more text would become a command's argument
+                self._registry.on.prompting.notify(record, messages)
             await self._take(record, messages, turn.id)
             try:
                 confirmed = await runtime.send(turn.id, _prompt(messages, carried), record.selection)
                 if confirmed and carried:
-                    record.owed = None
+                    conversation.set_pending_history(record, None)
             finally:
                 for message in messages:
                     self._give_receipt(record, message, confirmed)
@@ -175,7 +179,7 @@ class Courier:
             self._turns.drop(record)
 
     async def _take(self, record: TaskRecord, messages: list[Message], turn_id: str | None) -> None:
-        record.last_sent_by = messages[0].origin.kind
+        self._turns.note_sender(record, messages[0].origin)
         for message in messages:
             message.turn_id, message.after_report_seq = turn_id, record.report_seq
             self._transcripts.append(

@@ -23,9 +23,9 @@ from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import environment, pending_history
+from cockpit_server.tasks import conversation, environment, pending_history
 from cockpit_server.tasks.accounts.book import AccountBook
-from cockpit_server.tasks.observers import Observers, Outfit
+from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.screens import Screens
 from cockpit_server.tasks.system_prompts import STANDARD, SystemPrompts
@@ -39,7 +39,7 @@ _HANDOFF_WIDTH = 1_000
 
 @dataclass(frozen=True)
 class Launcher:
-    on: Observers
+    on: TaskObservers
     store: Store
     home: Home
     tokens: Tokens
@@ -60,14 +60,11 @@ class Launcher:
         if not directory.is_dir():
             raise AgentError(f"The folder {record.directory!r} no longer exists.", ErrorReason.START_FAILED)
         inherited = await self._enter_account(record, inherited)
-        carried = await pending_history.owed(self.transcripts, record) if record.interface.transplant else None
-        outfit = Outfit()
-        for observer in self.on.starting:
-            await observer(record, outfit)
-        record.extra_folders = (
-            *self.projects.extra_folders(record.project_id, record.source_directory),
-            *outfit.folders,
-        )
+        carried = await pending_history.owed(self.transcripts, record)
+        if record.owed and carried:
+            record.owed.transplant = carried.counts  # it may have been planned without reading the transcript
+        outfit = await self.on.prepare_start(record)
+        project_folders = self.projects.extra_folders(record.project_id, record.source_directory)
         own = {
             "PATH": f"{self.home.bin}{os.pathsep}{inherited.get('PATH', os.defpath)}",
             "PWD": record.directory,
@@ -86,12 +83,12 @@ class Launcher:
             selection=record.selection,
             session_id=record.session_id,
             forks=record.owed is not None and record.owed.forks,
-            history=carried.entries if carried else (),
+            history=carried.entries if carried and record.interface.transplant else (),
             storage=self.home.conversations / record.id,
             equipment=record.equipment,
             system_prompt="\n\n".join(filter(None, [self._system_prompt(record), record.role, *outfit.instructions]))
             + await self._handoff(record),
-            extra_folders=record.extra_folders,
+            extra_folders=(*project_folders, *outfit.folders),
             ipc_folder=ipc_folder,
             mcp_server=[str(self.home.bin / "cockpit"), "mcp"]
             if self.settings.read_last_good()["agents.mcp"]
@@ -107,7 +104,7 @@ class Launcher:
         if record.session_id and source != target:
             copy = self.accounts.copy_conversation
             await asyncio.to_thread(copy, record.spec, record.session_id, source, target, inherited)
-        record.session_account_id = target
+        conversation.follow_account(record)
         return self.accounts.environment(record.spec, target, inherited)
 
     def _system_prompt(self, record: TaskRecord) -> str:

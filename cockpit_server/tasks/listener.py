@@ -14,9 +14,10 @@ from cockpit_server.host.agents.runtime import AgentError, Runtime, new_turn_id
 from cockpit_server.protocol.agents import Capability, ModelChoice
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.requests import RequestType, Resolution, TurnRequest
-from cockpit_server.protocol.tasks import AgentSession, ErrorReason, Outcome
+from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind, FileChange, ToolStatus
+from cockpit_server.tasks import conversation, options
 from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
@@ -58,9 +59,7 @@ class Listener:
             case events.ToolFinished():
                 self._finish_tool(event)
             case events.StepEnded():
-                if record.turn:
-                    record.turn.steps += 1
-                    self.registry.save(record)
+                self.turns.count_step(record)
             case events.RequestRaised():
                 self._raise_request(event)
             case events.RequestWithdrawn():
@@ -75,14 +74,14 @@ class Listener:
             case events.Exited():
                 self._exit(event)
             case events.SessionOpened():
-                self._open_session(event.session_id)
+                conversation.open_session(record, event.session_id)
+                self.registry.save(record)
             case events.ModelsListed():
                 self.catalogues[record.agent_type] = event.models
             case events.CommandsListed():
-                record.commands = event.commands
+                options.note_commands(record, event.commands)
             case events.ModelResolved():
-                record.resolved_model, record.resolved_effort = event.model, event.effort
-                record.resolved_service_tier = event.service_tier
+                options.note_resolved(record, event)
                 self.registry.save(record)
             case events.ModeChanged():
                 self._change_mode(event)
@@ -90,7 +89,7 @@ class Listener:
                 self.usage.add(record, event.usage)
                 self.registry.save(record)
             case events.GoalChanged():
-                record.goal = event.goal
+                conversation.set_goal(record, event.goal)
                 self.registry.save(record)
             case events.Compacted():
                 self.transcripts.note(record, "Conversation compacted", EntryKind.DIVIDER)
@@ -100,6 +99,7 @@ class Listener:
                 pass
             case _:
                 assert_never(event)
+        self.registry.flush()  # each event is one change, however many come in a row
 
     def _stream_text(self, event: events.TextStreamed) -> None:
         if entry := self._entries.get(event.item):
@@ -127,7 +127,7 @@ class Listener:
         tool = event.tool.model_copy()
         tool.subject, tool.input, tool.changes = clip(tool.subject), clip(tool.input), _clipped(tool.changes)
         self._entries[event.item] = self.transcripts.append(self.record, "tool", EntryKind.TOOL_CALL, tool=tool)
-        self.record.tool_calls += 1
+        self.turns.count_tool_call(self.record)
         self._show_current_tool()
 
     def _finish_tool(self, event: events.ToolFinished) -> None:
@@ -146,9 +146,10 @@ class Listener:
             self.transcripts.save(self.record, entry)
 
     def _show_current_tool(self) -> None:
-        if turn := self.record.turn:
+        if self.record.turn:
             tools = [entry.tool for entry in self.transcripts.open_entries(self.record) if entry.tool]
-            turn.current_tool = one_line(f"{tools[-1].name} {tools[-1].subject}", 80) if tools else None
+            latest = one_line(f"{tools[-1].name} {tools[-1].subject}", 80) if tools else None
+            self.turns.show_activity(self.record, latest)
             self.registry.save_progress(self.record)
 
     def _raise_request(self, event: events.RequestRaised) -> None:
@@ -156,12 +157,11 @@ class Listener:
         entry = self._entries.get(event.item or "")
         if entry and entry.tool and content.request_type is RequestType.TOOL_APPROVAL:
             content.tool, content.subject = content.tool or entry.tool.name, content.subject or entry.tool.subject
-        for rule in self.registry.on.requested:
-            # One that comes again did not get its answer. A person is asked then, or it might go round for ever.
-            if (decision := rule(self.record, content)) and event.key not in self._preempted:
-                self._preempted.add(event.key)
-                self.turns.preempt(self.record, content, requester, decision)
-                return
+        # One that comes again did not get its answer. A person is asked then, or it might go round for ever.
+        if (decision := self.registry.on.decide(self.record, content)) and event.key not in self._preempted:
+            self._preempted.add(event.key)
+            self.turns.preempt(self.record, content, requester, decision)
+            return
         self._set_tool_status(event.item, ToolStatus.WAITING)
         self._requests[event.key] = self.turns.open_request(self.record, content, requester)
 
@@ -201,7 +201,6 @@ class Listener:
 
     def _exit(self, event: events.Exited) -> None:
         record = self.record
-        record.exit_code = event.exit_code
         is_command = record.can(Capability.COMMAND)
         if event.exit_code == 0 and is_command:
             turn_id = record.turn_id or new_turn_id()
@@ -220,33 +219,11 @@ class Listener:
             message = f"{record.spec.label} {how}.\n{event.output[-2_000:]}".strip()
             self.turns.fail(record, events.Failure(ErrorReason.PROCESS_EXITED, message))
 
-    def _open_session(self, session_id: str) -> None:
-        record = self.record
-        session = AgentSession(
-            agent_type=record.agent_type,
-            session_id=session_id,
-            account_profile_id=record.account_id,
-            model=record.model or record.resolved_model,
-            origin="start",
-            transplant=record.owed.transplant if record.owed else None,
-        )
-        last = record.sessions[-1] if record.sessions else None
-        if last and (last.agent_type, last.account_profile_id) != (record.agent_type, record.account_id):
-            session.origin = "switch"
-        elif last:
-            session.origin = "restart"
-        if not last or session.origin == "switch" or last.session_id != session_id:
-            record.sessions.append(session)
-        record.session_id = session_id
-        if record.interface.transplant:
-            record.owed = None
-        self.registry.save(record)
-
     def _change_mode(self, event: events.ModeChanged) -> None:
         record = self.record
         if event.mode is not record.approval_mode:
             self.transcripts.note(record, f"{record.spec.label} runs in {event.mode}, not in {record.approval_mode}.")
-            record.approval_mode = event.mode
+            options.set_approval_mode(record, event.mode)
             self.registry.save(record)
 
 

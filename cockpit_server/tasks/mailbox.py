@@ -60,10 +60,37 @@ class Mailbox:
             restorable=restorable,
             created_at=self._now(),
         )
-        for rule in self._registry.on.posting:
-            rule(message)
+        if record.kept_by and (supervisor := self._registry.on.supervisor):
+            supervisor.reword(message)
         self.mark(record, message, Receipt.QUEUED)
         return message
+
+    def tell_parent(
+        self,
+        parent: TaskRecord,
+        child_id: str | None,
+        text: str,
+        kind: str = "notice",
+        speaker: str | None = None,
+        restorable: bool = True,
+    ) -> Message:
+        """Queue news of a child. It is Cockpit's word and nobody's request, so it ends no hold on the queue."""
+        return self.post(parent, text, Origin(kind=kind, task_id=child_id, speaker=speaker), restorable=restorable)
+
+    def hold(self, record: TaskRecord, is_held: bool = True) -> None:
+        if record.queue_held != is_held:
+            record.queue_held = is_held
+            self._registry.save(record)
+
+    def release(self, record: TaskRecord) -> None:
+        self.hold(record, is_held=False)
+
+    def pause(self, record: TaskRecord, reason: str | None) -> None:
+        """A supervisor's hold, which takes the place of any other. None ends it."""
+        self.release(record)
+        if record.paused != reason:
+            record.paused = reason
+            self._registry.save(record)
 
     def put_first(self, record: TaskRecord, message: Message) -> None:
         """Queue it, or queue it again, ahead of all that waits."""
@@ -99,10 +126,10 @@ class Mailbox:
                 *(message.id, record.id, receipt, message.model_dump_json()),
             )
             self._announce(message)
-            for observer in self._registry.on.receipt:
-                observer(message)
         record.queued = len(queued)
         self._registry.save(record)
+        for message in messages:
+            self._registry.on.receipt.notify(message)
 
     def dismiss(self, message: Message) -> None:
         self._store.write("UPDATE messages SET dismissed = 1 WHERE id = ?", message.id)

@@ -1,18 +1,26 @@
-"""Every point at which a feature can take part in a task's life: `tasks.on.saved.append(self._notice)`.
+"""Every point at which a feature takes part in a task's life, as in `tasks.on.changed.add(self._follow)`.
 
-All but `starting` and `checking` are synchronous, so what an observer changes shares the transaction of its cause.
+An observer is only told. It is synchronous, so what it changes shares the transaction of its cause. If it raises,
+that is logged and the task goes on. The same holds for a step that adds something to a start or to a prompt.
+A check keeps a task safe, so if one raises, the turn fails with a report instead of running unchecked.
 """
 
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
+from cockpit_server.core.observers import Observers
 from cockpit_server.host.agents.gate import Gate
+from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.requests import RequestContent, TurnRequest
 from cockpit_server.protocol.tasks import Report
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -26,27 +34,64 @@ class Outfit:
     trusts_folder: bool = True  # whether the agent may load the configuration in the task's folders
 
 
-class Observers:
+class Supervisor(Protocol):
+    """Runs the tasks that have a `kept_by`, and is asked about no other. Those cannot do without it."""
+
+    def prepare(self, record: TaskRecord, outfit: Outfit) -> None: ...
+
+    def reword(self, message: Message) -> None:
+        """The message is about to be queued."""
+
+
+StartStep = Callable[[TaskRecord, Outfit], Awaitable[None]]
+
+
+class TaskObservers:
     def __init__(self) -> None:
-        # A task is about to be stored, and may still be changed; it has been stored.
-        self.saving: list[Callable[[TaskRecord], None]] = []
-        self.saved: list[Callable[[TaskRecord], None]] = []
-        # It is about to lose its conversation; to be removed.
-        self.clearing: list[Callable[[TaskRecord], None]] = []
-        self.removing: list[Callable[[TaskRecord], None]] = []
-        # Its agent is about to start. These are awaited, and cancelled with the start. An `AgentError` fails it.
-        self.starting: list[Callable[[TaskRecord, Outfit], Awaitable[None]]] = []
-        # It is about to be created, or its running agent to be given a turn. These may stop that agent.
+        # Told once for each change of a task, when all of that change has been made.
+        self.changed = Observers[[TaskRecord]]()
+        # Told once for each of these facts.
+        self.receipt = Observers[[Message]]()  # a message has a new receipt
+        self.decided = Observers[[TaskRecord, TurnRequest, Decision]]()
+        self.collected = Observers[[Report, str]]()  # a wait has handed a report to the task with this id
+        self.clearing = Observers[[TaskRecord]]()  # the task is about to lose its conversation
+        self.removing = Observers[[TaskRecord]]()  # the last moment at which it can be looked up
+
+        # Steps that add something.
+        self.prompting = Observers[[TaskRecord, list[Message]]]()  # may post messages that go along with a prompt
+        self.starting: list[StartStep] = []  # cancelled with the start
+
+        # Checks.
+        self.admitting: list[StartStep] = []  # after `starting`, when the task's folders are as its agent finds them
+        # The task is about to be created, or its running agent to be given a turn. A check may stop that agent.
         self.checking: list[Callable[[TaskRecord], Awaitable[None]]] = []
 
-        # A message is about to be queued, and may still be reworded; it has a new receipt.
-        self.posting: list[Callable[[Message], None]] = []
-        self.receipt: list[Callable[[Message], None]] = []
-        # A prompt is being handed over. These post, and return, what has waited to go along with one.
-        self.prompting: list[Callable[[TaskRecord], list[Message]]] = []
-        # A wait has handed a report to the task with this id.
-        self.collected: list[Callable[[Report, str], None]] = []
+        self.supervisor: Supervisor | None = None
+        # May decide a request before it waits, and add to what it shows.
+        self.decider: Callable[[TaskRecord, RequestContent], Decision | None] = lambda *_: None
 
-        # An agent has raised a request, which may still be added to. If one of these decides it, it never waits.
-        self.requested: list[Callable[[TaskRecord, RequestContent], Decision | None]] = []
-        self.decided: list[Callable[[TaskRecord, TurnRequest, Decision], None]] = []
+    async def prepare_start(self, record: TaskRecord) -> Outfit:
+        outfit = Outfit()
+        for step in self.starting:
+            try:
+                await step(record, outfit)
+            except (CockpitError, OSError):
+                raise  # no bug but a reason not to start, such as a set-up command that failed
+            except Exception:
+                log.exception("%s: unexpected error in %r. The agent starts without that.", record.id, step)
+        if record.kept_by and self.supervisor:
+            self.supervisor.prepare(record, outfit)
+        for check in self.admitting:
+            await check(record, outfit)
+        return outfit
+
+    async def check(self, record: TaskRecord) -> None:
+        for check in self.checking:
+            await check(record)
+
+    def decide(self, record: TaskRecord, request: RequestContent) -> Decision | None:
+        try:
+            return self.decider(record, request)
+        except Exception:
+            log.exception("%s: the rules could not judge a request, so a person is asked", record.id)
+            return None

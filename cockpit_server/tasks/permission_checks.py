@@ -19,11 +19,11 @@ from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTas
 from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode, SetModel
 from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolution
 from cockpit_server.protocol.rights import ForCrew
-from cockpit_server.tasks import choices, planning
+from cockpit_server.tasks import choices
+from cockpit_server.tasks.interface import Decision, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.requests import Decision, select_request
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lacks_worktree
+from cockpit_server.tasks.requests import select_request
+from cockpit_server.tasks.workspace import lacks_worktree
 
 _Answer = TypeVar("_Answer")
 _ByOperation = dict[type[Call[Any]], Callable[[Any, Caller], _Answer]]
@@ -98,12 +98,12 @@ def register(checks: Checks, tasks: Tasks) -> None:
 async def await_consent(tasks: Tasks, asker: TaskRecord, content: RequestContent) -> None:
     """Open an approval request on the task, and raise unless the owner allows it."""
     decided: asyncio.Queue[Decision] = asyncio.Queue()
-    request = tasks.turns.open_request(asker, content, decided.put_nowait)
+    request = tasks.open_request(asker, content, decided.put_nowait)
     try:
         decision = await decided.get()
     finally:
         if request in asker.requests:  # the caller has left, and may well ask again
-            tasks.turns.decide(asker, request, Decision(Resolution.EXPIRED))
+            tasks.decide(asker, request, Decision(Resolution.EXPIRED))
     if decision.resolution is Resolution.EXPIRED:
         raise CockpitError(Code.OWNER_DENIED, "The turn ended before the owner had agreed to this.")
     if decision.resolution is Resolution.DENIED:
@@ -144,9 +144,9 @@ def escalation_of_directing(tasks: Tasks, asker: TaskRecord, targets: list[TaskR
 
 
 def _escalation_of_create(tasks: Tasks, create: CreateTask, caller: Caller) -> Escalation | None:
-    if planning.find_created(tasks, create.create_key, caller):
+    if tasks.find_created(create.create_key, caller):
         return None
-    asker, child = _calling_task(tasks, caller), planning.plan_task(tasks, create, caller)
+    asker, child = _calling_task(tasks, caller), tasks.plan(create, caller)
     if create.extra_environment:  # such as LD_PRELOAD, which acts before any sandbox does
         return Escalation("start a task with variables of its choice")
     if create.worktree is not None:  # git writes to the repository, and runs its filters, unconfined
@@ -160,18 +160,18 @@ def _escalation_of_create(tasks: Tasks, create: CreateTask, caller: Caller) -> E
 def _escalation_of_retry(tasks: Tasks, retry: RetryStart, caller: Caller) -> Escalation | None:
     if retry.directory:
         return Escalation("start a task in another folder")
-    return escalation_of_directing(tasks, _calling_task(tasks, caller), [tasks.registry.get(retry.task_id)])
+    return escalation_of_directing(tasks, _calling_task(tasks, caller), [tasks.get(retry.task_id)])
 
 
 def _escalation_of_approve(tasks: Tasks, approve: ApproveRequest, caller: Caller) -> Escalation:
-    target = tasks.registry.get(approve.task_id)
+    target = tasks.get(approve.task_id)
     request = select_request(target, RequestKind.APPROVAL, approve.request_id)
     approve.request_id = request.request_id  # the owner agrees to this one, not to whichever waits by then
     return Escalation(f"let {target.name} {request.action}", request.detail)
 
 
 def _escalation_of_mode(tasks: Tasks, change: SetApprovalMode, caller: Caller) -> Escalation | None:
-    target = tasks.registry.get(change.task_id)
+    target = tasks.get(change.task_id)
     mode = choices.approval_mode(target, change.approval_mode)
     more = excess(tasks, _calling_task(tasks, caller), target, mode) if mode.exceeds(effective_mode(target)) else None
     return Escalation(f"run {target.name} {more}") if more else None
@@ -179,16 +179,16 @@ def _escalation_of_mode(tasks: Tasks, change: SetApprovalMode, caller: Caller) -
 
 def _escalation_of_model(tasks: Tasks, change: SetModel, caller: Caller) -> Escalation | None:
     """With another agent, the same mode may allow more."""
-    is_move = change.agent_type not in (None, tasks.registry.get(change.task_id).agent_type)
+    is_move = change.agent_type not in (None, tasks.get(change.task_id).agent_type)
     return Escalation("move a conversation to another agent") if is_move else None
 
 
 def _removes_no_worktree(tasks: Tasks, complete: CompleteTask, caller: Caller) -> bool:
-    return complete.keep_worktree or tasks.registry.get(complete.task_id).worktree is None
+    return complete.keep_worktree or tasks.get(complete.task_id).worktree is None
 
 
 def _calling_task(tasks: Tasks, caller: Caller) -> TaskRecord:
-    return tasks.registry.get(caller.acting_task(None))
+    return tasks.get(caller.acting_task(None))
 
 
 def _writable_folders(tasks: Tasks, record: TaskRecord) -> list[Path]:
@@ -231,14 +231,14 @@ def commands_of_directing(tasks: Tasks, targets: list[TaskRecord], text: str) ->
 
 
 def _commands_of_create(tasks: Tasks, create: CreateTask, caller: Caller) -> list[PlannedCommand]:
-    child = planning.plan_task(tasks, create, caller)
+    child = tasks.plan(create, caller)
     setup = [] if create.worktree is None else commands_of_setup(tasks, child.project_id, child.directory)
     return [*setup, *commands_of_start(child, create.instruction)]
 
 
 def _commands_of_retry(tasks: Tasks, retry: RetryStart, caller: Caller) -> list[PlannedCommand]:
     try:
-        target = tasks.registry.get(retry.task_id)
+        target = tasks.get(retry.task_id)
     except CockpitError:
         return []  # its handler will say what is wrong
     return [*_commands_of_restoring(tasks, target), *commands_of_start(target, "")]

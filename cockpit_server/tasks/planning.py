@@ -16,14 +16,14 @@ from cockpit_server.protocol.text import one_line
 from cockpit_server.tasks import choices, environment, managed
 from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 from cockpit_server.workspaces.projects import existing_folder, nearness, not_in_project
 
 CREATE_KEY_LIFETIME = timedelta(minutes=10)
 _NAME_WIDTH = 50
 
 
-def find_created(tasks: Tasks, create_key: str | None, caller: Caller) -> TaskRecord | None:
+def find_created(tasks: TaskService, create_key: str | None, caller: Caller) -> TaskRecord | None:
     if create_key is None:
         return None
     oldest = tasks.now() - CREATE_KEY_LIFETIME
@@ -33,18 +33,13 @@ def find_created(tasks: Tasks, create_key: str | None, caller: Caller) -> TaskRe
     )
 
 
-def environment_of(tasks: Tasks, caller: Caller, sent: Mapping[str, str] | None) -> dict[str, str]:
-    """A task passes on the environment that it was given, whatever its shell has made of that since."""
-    return environment.inheritable(tasks.registry.get(caller.task_id).environment if caller.task_id else sent)
-
-
-def plan_task(tasks: Tasks, create: CreateTask, caller: Caller) -> TaskRecord:
+def plan_task(tasks: TaskService, create: CreateTask, caller: Caller) -> TaskRecord:
     """The record of a temporary task has no directory yet."""
     require_may_delegate(tasks, caller)
     create = branches.with_defaults(tasks, create)
     for name in filter(environment.is_reserved, create.extra_environment):
         raise CockpitError(Code.INVALID_OPTION, f"Cockpit sets {name} itself.")
-    inherited = environment_of(tasks, caller, create.environment) | create.extra_environment
+    inherited = tasks.environment_of(caller, create.environment) | create.extra_environment
     spec = _agent(tasks, create, inherited)
     if create.ui_mode and not (create.ui_mode in spec.interfaces and (spec.takes_ui_mode or create.branch_from)):
         raise CockpitError(Code.OPTION_UNSUPPORTED, f"{spec.label} has only one UI mode.")
@@ -73,11 +68,11 @@ def plan_task(tasks: Tasks, create: CreateTask, caller: Caller) -> TaskRecord:
     return record
 
 
-def may_delegate(tasks: Tasks, caller: Caller) -> bool:
+def may_delegate(tasks: TaskService, caller: Caller) -> bool:
     return caller.task_id is None or tasks.registry.get(caller.task_id).profile is None
 
 
-def require_may_delegate(tasks: Tasks, caller: Caller) -> None:
+def require_may_delegate(tasks: TaskService, caller: Caller) -> None:
     if not may_delegate(tasks, caller):
         raise CockpitError(Code.RECURSIVE_DELEGATION, "A specialist cannot delegate. Do the work, or say what is left.")
 
@@ -88,7 +83,7 @@ def checked_command(command: str) -> str:
     return command
 
 
-def _agent(tasks: Tasks, create: CreateTask, inherited: Mapping[str, str]) -> AgentSpec:
+def _agent(tasks: TaskService, create: CreateTask, inherited: Mapping[str, str]) -> AgentSpec:
     if create.agent_type is not None:
         return tasks.settings.agent(create.agent_type)
     if create.command is not None:
@@ -98,7 +93,7 @@ def _agent(tasks: Tasks, create: CreateTask, inherited: Mapping[str, str]) -> Ag
     return next(iter(environment.installed_agents(tasks.settings, inherited) or AGENTS.values()))
 
 
-def _parent_id(tasks: Tasks, create: CreateTask, caller: Caller) -> str | None:
+def _parent_id(tasks: TaskService, create: CreateTask, caller: Caller) -> str | None:
     if create.top_level and create.parent_task_id:
         raise CockpitError(Code.INVALID_OPTION, "A top-level task cannot have a parent.")
     parent_id = None if create.top_level else create.parent_task_id or caller.task_id
@@ -116,7 +111,7 @@ def _set_work(record: TaskRecord, create: CreateTask) -> None:
         raise CockpitError(Code.OPTION_REQUIRED, "A task needs an instruction: --instruction, --stdin or a file.")
 
 
-def _set_choices(tasks: Tasks, record: TaskRecord, create: CreateTask) -> None:
+def _set_choices(tasks: TaskService, record: TaskRecord, create: CreateTask) -> None:
     mode, prompt = create.approval_mode, create.system_prompt
     if mode is None and record.interface.approval_modes:
         mode = choices.default_mode(tasks.settings, record.spec)
@@ -136,7 +131,7 @@ def _set_choices(tasks: Tasks, record: TaskRecord, create: CreateTask) -> None:
     record.model, record.effort, record.service_tier = model, create.effort, create.service_tier
 
 
-def _set_place(tasks: Tasks, record: TaskRecord, create: CreateTask) -> None:
+def _set_place(tasks: TaskService, record: TaskRecord, create: CreateTask) -> None:
     project = None if create.project is None else tasks.projects.find(create.project)
     given = create.directory or (project.folders[0] if project else None)
     if given is None:

@@ -1,4 +1,8 @@
-"""A task's stored state. A new field needs a default, so that older stores still open."""
+"""A task's stored state, in parts. Once a task exists, only the module that a part names may assign to its fields.
+
+The parts are base classes because a record is stored as one flat JSON object. A new field needs a default, so that
+older stores still open, and a renamed one keeps its stored name as an alias.
+"""
 
 from pathlib import Path
 
@@ -72,33 +76,45 @@ class Parked(Model):
     end: int  # it knows the transcript up to here
 
 
-class TaskRecord(Model):
+class Labels(Model):
+    """What a task is, and what belongs with it. Written by `registry`."""
+
     id: str
     name: str
     created_at: Timestamp
-    last_activity_at: Timestamp
-    completed_at: Timestamp | None = None
     parent_id: str | None = None
     creator_id: str | None = None
     create_key: str | None = None
-    smart_routing: SmartRouting | None = None
+    branch_origin: BranchOrigin | None = None
     pinned: bool = False
-    kept_by: str | None = None  # the id of what runs it for its own ends. Lists leave it out.
+    project_id: str | None = None
+    browser_identity_ids: list[str] = [DEFAULT_IDENTITY]  # the primary one first
+    kept_by: str | None = None  # the id of the Crew that runs it. Lists leave such a task out.
+
+    # Features set these, because clients show them with the task.
+    smart_routing: SmartRouting | None = None
     profile: str | None = None
     workspace_group: str | None = None
     fleet_run_id: str | None = None
     fleet_node: str | None = None
+    has_pending_ask: bool = False
+    untrusted_folders: list[str] = []  # those whose agent configuration it goes without
+
+
+class Workspace(Model):
+    """Where it works. Written by `workspace`."""
 
     directory: str
     temporary: bool = False
     is_master: bool = False
     studio_id: str | None = None
-    untrusted_folders: list[str] = []  # those whose agent configuration it goes without
-    project_id: str | None = None
     worktree: Worktree | None = None
     stands_in_for: str | None = None  # the source folder, where it works in another task's worktree
     port: int | None = None
-    browser_identity_ids: list[str] = [DEFAULT_IDENTITY]  # the primary one first
+
+
+class Options(Model):
+    """How its agent runs. Written by `options`."""
 
     agent_type: str
     ui_mode: UiMode
@@ -114,54 +130,89 @@ class TaskRecord(Model):
     resolved_model: str | None = None
     resolved_effort: str | None = None
     resolved_service_tier: str | None = None
-
     account_id: str | None = None
     account_name: str | None = None
     pins_account: bool = False
-    session_account_id: str | None = None  # whose folder holds the conversation; it follows at the next start
     pending_switch: AgentSwitch | None = None
-    before_switch: "TaskRecord | None" = None  # itself as it was, until the next agent has started
+    before_switch: "TaskRecord | None" = None  # the task as it was, until the next agent has started
+    mode_before_takeover: ApprovalMode | None = None
+
+    # An environment holds secrets, so it is never stored.
+    environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
+    # The whole environment from which the owner last started or woke it. It says where its panes open.
+    owner_environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
+    commands: list[AgentCommand] = Field(default=[], exclude=True)  # the agent lists them at each start
+
+
+class Conversation(Model):
+    """Its agent's own session. Written by `conversation`."""
+
+    session_id: str | None = None
+    session_account_id: str | None = None  # whose folder holds the session; it follows at the next start
+    sessions: list[AgentSession] = []
     owed: Owed | None = None
     parked: dict[str, Parked] = {}  # by agent
-    branch_origin: BranchOrigin | None = None
-    mode_before_takeover: ApprovalMode | None = None
+    handoff_end: int | None = None  # a fresh session is given a summary of the transcript up to here
+    goal: Goal | None = None
+
+
+class Process(Model):
+    """Its agent's process. Written by `runs`."""
 
     has_started: bool = False
     has_process: bool = False
-    asleep: bool = False
-    session_id: str | None = None
-    sessions: list[AgentSession] = []
-    handoff_end: int | None = None  # a fresh session is briefed on the transcript up to here
+    asleep: bool = False  # it has no process, and the next message starts one without a resume
     exit_code: int | None = None
+    extra_folders: tuple[Path, ...] = Field(default=(), exclude=True)  # as its agent was last given them
+    last_event_at: Timestamp | None = Field(default=None, exclude=True)
 
+
+class TurnState(Model):
+    """The facts from which `phases` derives its status. Written by `turns`."""
+
+    last_activity_at: Timestamp
+    completed_at: Timestamp | None = None
     turn: Turn | None = None
     requests: list[TurnRequest] = []
     menu: Wait | None = None
     rest: Wait | None = None
     last_outcome: Outcome | None = None
     trouble: Trouble | None = None
-    goal: Goal | None = None
     unread: bool = False
-    has_pending_ask: bool = False
     tool_calls: int = 0
-    usage: Usage = Usage()
+    last_sent_by: str | None = None
+
+
+class QueueState(Model):
+    """Its queue of messages. Written by `mailbox`."""
 
     queued: int = 0
-    queue_held: bool = False
-    paused: str | None = None  # why its keeper holds the queue, in a word. No message ends this hold.
-    last_sent_by: str | None = None
+    queue_held: bool = False  # until somebody sends a message
+    paused: str | None = None  # why its supervisor holds the queue, in a word. No message ends this hold.
+
+
+class ReportCount(Model):
+    """Written by `reports`."""
+
     report_seq: int = 0
+
+
+class TranscriptRange(Model):
+    """Written by `transcripts`."""
+
     transcript_start: int = 0
-
-    # Never stored: an environment holds secrets, and the rest is cheap to find again.
-    environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
-    # The whole environment from which the owner last started or woke it. It says where its panes open.
-    owner_environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
-    extra_folders: tuple[Path, ...] = Field(default=(), exclude=True)  # as its agent was last given them
-    last_event_at: Timestamp | None = Field(default=None, exclude=True)
     transcript_end: int = Field(default=0, exclude=True)
-    commands: list[AgentCommand] = Field(default=[], exclude=True)
 
+
+class UsageTotal(Model):
+    """Written by `usage`."""
+
+    usage: Usage = Usage()
+
+
+class TaskRecord(
+    UsageTotal, TranscriptRange, ReportCount, QueueState, TurnState, Process, Conversation, Options, Workspace, Labels
+):
     @property
     def spec(self) -> AgentSpec:
         return agent_named(self.agent_type)

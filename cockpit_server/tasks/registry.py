@@ -1,12 +1,14 @@
-"""All tasks. Records live in memory; `save` writes one through to the store and announces it."""
+"""All tasks. Records live in memory, and each change of one is stored and announced once, when it is whole."""
 
 import asyncio
 import json
 import logging
 import secrets
 from collections.abc import Callable, Iterator
+from typing import TypedDict, Unpack
 from weakref import WeakValueDictionary
 
+from cockpit_server.core.observers import Observers
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.feed import Changes
 from cockpit_server.core.store.store import Store
@@ -14,20 +16,38 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import TaskChanged, TaskRemoved
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.tasks import views
-from cockpit_server.tasks.observers import Observers
+from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
 
 log = logging.getLogger(__name__)
 
 
+_MOST_ROUNDS = 20  # of observers that change a task in answer to each other
+
+
+class LabelChanges(TypedDict, total=False):
+    name: str
+    pinned: bool
+    project_id: str | None
+    browser_identity_ids: list[str]
+    fleet_run_id: str | None
+    fleet_node: str | None
+    has_pending_ask: bool
+    untrusted_folders: list[str]
+
+
 class Registry:
     def __init__(self, store: Store, events: EventLog, now: Clock) -> None:
         self.records: dict[str, TaskRecord] = {}  # oldest first
-        self.on = Observers()
+        self.on = TaskObservers()
+        # For the parts of `tasks` that draw conclusions from a change. The features are told after them.
+        self.concluding = Observers[[TaskRecord]]()
         self.changes = Changes()
         self._store = store
         self._events = events
         self._now = now
+        self._changed: dict[str, TaskRecord] = {}
+        self._is_flushing = False
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def load(self) -> None:
@@ -59,6 +79,7 @@ class Registry:
         return record
 
     def view(self, record: TaskRecord) -> Task:
+        self.flush()  # so that no client is shown what an observer is about to change
         return views.view(Task, record, self._now())
 
     def children(self, record: TaskRecord) -> list[TaskRecord]:
@@ -77,46 +98,72 @@ class Registry:
         self._store.write("INSERT INTO tasks VALUES (?, ?)", record.id, record.model_dump_json())
         self.set_instruction(record, instruction)
 
+    def relabel(self, record: TaskRecord, **changes: Unpack[LabelChanges]) -> None:
+        for name, value in changes.items():
+            if getattr(record, name) != value:
+                setattr(record, name, value)
+                self.save(record)
+
     def save(self, record: TaskRecord) -> None:
+        """Note that the record has changed. The change is whole once the caller awaits, and is flushed then."""
         if record.id not in self.records:
-            return  # removed while a handler waited for its agent
-        for rule in self.on.saving:
-            rule(record)
-        self._store.write("UPDATE tasks SET body = ? WHERE id = ?", record.model_dump_json(), record.id)
-        self._events.append(TaskChanged(task_id=record.id, task=self.view(record)))
+            return  # not created yet, or removed while a handler waited for its agent
+        if not self._changed:
+            asyncio.get_running_loop().call_soon(self.flush)
+            self._store.before_commit(self, self.flush)  # if the transaction closes first
+        self._changed[record.id] = record
         self.changes.announce(record.id)
-        for observer in self.on.saved:
-            observer(record)
 
     def save_progress(self, record: TaskRecord) -> None:
-        """For a change that no rule waits for: however many a commit holds, they cost one `save`."""
+        """For a change that nothing waits for: however many a commit holds, they cost one `save`."""
+        self._store.before_commit(record.id, lambda: self.save(record))
 
-        def save() -> None:
-            try:
-                self.save(record)
-            except Exception:  # or the store would take one task's trouble for its own, and stop the server
-                log.exception("%s: unexpected error while saving its progress", record.id)
+    def flush(self) -> None:
+        """Tell the observers of each changed task, then store it and publish it with what they made of it."""
+        if self._is_flushing or not self._changed:
+            return
+        self._is_flushing = True
+        try:
+            for record in self._notify_observers():
+                self.publish(record)
+        finally:
+            self._is_flushing = False
 
-        self._store.before_commit(record.id, save)
+    def publish(self, record: TaskRecord) -> None:
+        try:
+            self._store.write("UPDATE tasks SET body = ? WHERE id = ?", record.model_dump_json(), record.id)
+            self._events.append(TaskChanged(task_id=record.id, task=views.view(Task, record, self._now())))
+        except Exception:  # or the store would take one task's fault for its own, and stop the server
+            log.exception("%s: unexpected error while saving it", record.id)
+
+    def _notify_observers(self) -> list[TaskRecord]:
+        """What an observer changes is a new change, of which all are told in the next round."""
+        flushed: dict[str, TaskRecord] = {}
+        for _ in range(_MOST_ROUNDS):
+            changed, self._changed = self._changed, {}
+            flushed |= changed
+            for observers in (self.concluding, self.on.changed):
+                for record in changed.values():
+                    observers.notify(record)
+            if not self._changed:
+                break
+        else:
+            log.error("Observers keep changing %s, and are not told again.", ", ".join(self._changed))
+            flushed, self._changed = flushed | self._changed, {}
+        return list(flushed.values())
 
     def remove(self, record: TaskRecord) -> None:
         for child in self.children(record):
             child.parent_id = record.parent_id
             self.save(child)
+        self.flush()
         self._events.forget_task(record.id)
-        for observer in self.on.removing:
-            observer(record)
+        self.on.removing.notify(record)
         del self.records[record.id]
+        self._changed.pop(record.id, None)
         self._store.write("DELETE FROM tasks WHERE id = ?", record.id)
         self._events.append(TaskRemoved(task_id=record.id))
         self.changes.announce(record.id)
-
-    def forget_conversation(self, record: TaskRecord) -> None:
-        """Its agent will start afresh. The caller saves the record."""
-        for observer in self.on.clearing:
-            observer(record)
-        record.session_id = record.goal = record.handoff_end = record.owed = None
-        record.parked = {}
 
     def set_instruction(self, record: TaskRecord, text: str) -> None:
         self._store.write("REPLACE INTO instructions VALUES (?, ?)", record.id, text)

@@ -1,4 +1,7 @@
-"""The agent processes that are running now: at most one run for each task."""
+"""The agent processes that are running now: at most one run for each task.
+
+This is the only writer of a record's `Process`. The caller saves the record.
+"""
 
 import asyncio
 import logging
@@ -81,6 +84,18 @@ class Runs:
             ending = self._endings[record.id] = self._background.start(self._end(run, self._endings.get(record.id)))
             ending.add_done_callback(partial(self._forget_ending, record.id))
 
+    def abandon(self, record: TaskRecord, counts_as_started: bool) -> None:
+        """Stop the run, or forget one that ended with an earlier server."""
+        self.stop(record)
+        record.has_process = False
+        record.has_started |= counts_as_started
+
+    def set_asleep(self, record: TaskRecord, is_asleep: bool = True) -> None:
+        record.asleep = is_asleep
+
+    def forget_exit(self, record: TaskRecord) -> None:
+        record.exit_code = None
+
     async def stopped(self, record: TaskRecord) -> None:
         if ending := self._endings.get(record.id):
             await asyncio.wait([ending])
@@ -98,6 +113,7 @@ class Runs:
         launch = await self._launcher.prepare(
             record, Path(resources.enter_context(scratch)), resources.enter_context(self._ipc_folders(record.id))
         )
+        record.extra_folders = tuple(launch.extra_folders)
         if launch.screen:
             resources.callback(screens.detach, record)
         runtime = record.interface.load()(launch, partial(self._hear, run))
@@ -127,7 +143,7 @@ class Runs:
         run.last_heard, record.last_event_at = time.monotonic(), self._now()
         if isinstance(event, Exited):
             log.info("%s exited with status %s", record.id, event.exit_code)
-            record.has_started = True
+            record.has_started, record.exit_code = True, event.exit_code
             self.stop(record)
         if isinstance(event, TurnEnded | Exited):
             self._launcher.screens.save(record)  # with the report that quotes it

@@ -1,27 +1,28 @@
 """One of each part, wired together. Handlers are given this."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cockpit_server.core.dispatch.callers import Tokens
+from cockpit_server.core.dispatch.callers import Caller, Tokens
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents.events import Failure
-from cockpit_server.host.agents.runtime import Runtime
+from cockpit_server.host.agents.runtime import AgentError, Runtime
 from cockpit_server.host.processes.spawner import Spawner
-from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.tasks import ErrorReason, FullTask, LaunchRecord
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import phases, views
+from cockpit_server.tasks import conversation, environment, options, phases, views
 from cockpit_server.tasks.accounts.book import AccountBook
 from cockpit_server.tasks.browser_identities import BrowserIdentities
 from cockpit_server.tasks.catalogues import Catalogues
 from cockpit_server.tasks.delivery import Courier
+from cockpit_server.tasks.idle import IdleWatch
 from cockpit_server.tasks.launching import Launcher
 from cockpit_server.tasks.listener import Listener
 from cockpit_server.tasks.logins import Logins
@@ -31,8 +32,6 @@ from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.reports import Reports
 from cockpit_server.tasks.runs import IpcFolders, Runs
 from cockpit_server.tasks.screens import Screens
-from cockpit_server.tasks.sleep import SleepWatch
-from cockpit_server.tasks.stalls import StallWatch
 from cockpit_server.tasks.system_prompts import SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.tasks.turns import Turns
@@ -44,7 +43,7 @@ from cockpit_server.workspaces.worktrees import Worktrees
 Full = TypeVar("Full", bound=FullTask)
 
 
-class Tasks:
+class TaskService:
     def __init__(
         self, home: Home, store: Store, events: EventLog, tokens: Tokens, ipc_folders: IpcFolders, now: Clock
     ) -> None:
@@ -63,7 +62,7 @@ class Tasks:
         self.registry = Registry(store, events, now)
         self.on = self.registry.on
         self.mailbox = Mailbox(store, events, self.registry, now)
-        self.on.saving.append(self._end_takeover)
+        self.registry.concluding.add(self._end_takeover)
         self.transcripts = Transcripts(store, now)
         self.reports = Reports(store, events, now)
         self.screens = Screens(store)
@@ -85,8 +84,7 @@ class Tasks:
         )
         self.runs = Runs(launcher, self.mailbox, ipc_folders, self._new_listener, now)
         self.courier = Courier(store, self.registry, self.mailbox, self.transcripts, self.turns, self.runs)
-        StallWatch(self.registry, self.runs, self.turns, self.settings)
-        self.sleep = SleepWatch(self.registry, self.runs, self.settings)
+        self.idle = IdleWatch(self.registry, self.runs, self.turns, self.settings, now)
 
     async def load(self) -> None:
         await self.browser_identities.load()
@@ -102,7 +100,7 @@ class Tasks:
                 yield
             finally:
                 await self.halt()
-                await self.sleep.close()
+                await self.idle.close()
                 await self.runs.close()
 
     async def halt(self) -> None:
@@ -117,8 +115,43 @@ class Tasks:
     def media_folder(self, record: TaskRecord) -> Path:
         return self.home.path / "media" / record.id
 
+    def environment_of(self, caller: Caller, sent: Mapping[str, str] | None) -> dict[str, str]:
+        """A task passes on the environment that it was given, whatever its shell has made of that since."""
+        return environment.inheritable(self.registry.get(caller.task_id).environment if caller.task_id else sent)
+
+    def lend_environment(self, record: TaskRecord, caller: Caller, sent: Mapping[str, str] | None) -> None:
+        """A task that lost its environment in a restart takes that of whoever wakes it."""
+        if sent is not None and caller.task_id is None:
+            options.set_owner_environment(record, sent)
+        if record.environment is None and (sent is not None or caller.task_id):
+            options.set_environment(record, self.environment_of(caller, sent))
+
+    async def change_approval_mode(self, record: TaskRecord, mode: ApprovalMode) -> None:
+        """The running agent takes it at once. If it cannot, nothing changes."""
+        async with self.registry.lock(record.id):
+            # An agent that is starting was launched with the old mode, and must be told too.
+            await self.registry.until(record, lambda: record.has_process or record.turn is None)
+            previous = self.registry.get_open(record.id).approval_mode
+            options.set_approval_mode(record, mode)
+            try:
+                if runtime := self.runs.runtime(record):
+                    await runtime.set_approval_mode(mode)  # may fall back to another, and say so
+            except AgentError:
+                options.set_approval_mode(record, previous)
+                raise
+            finally:
+                self.registry.save(record)
+
+    def forget_conversation(self, record: TaskRecord) -> None:
+        """Stop the task's agent, which will start afresh."""
+        self.runs.stop(record)
+        self.on.clearing.notify(record)
+        conversation.forget(record)
+        self.registry.save(record)
+
     async def full_views(self, shape: type[Full], records: list[TaskRecord], **more: Any) -> list[Full]:
         """The tasks as they are at the call, however long their instructions take to read."""
+        self.registry.flush()
         shown = [views.view(shape, record, self.now(), instruction="", launch=None, **more) for record in records]
         instructions = await self.registry.instructions(records)
         for record, task in zip(records, shown, strict=True):
@@ -139,8 +172,9 @@ class Tasks:
     def _end_takeover(self, record: TaskRecord) -> None:
         """However the agent's own interface ends, the conversation comes back."""
         if record.mode_before_takeover and not (record.has_process or phases.is_busy(record)):
-            record.approval_mode, record.mode_before_takeover = record.mode_before_takeover, None
-            record.ui_mode, record.asleep, record.exit_code = UiMode.VISUAL, True, None
+            options.end_takeover(record)
+            self.runs.set_asleep(record)
+            self.runs.forget_exit(record)
             self.transcripts.note(record, "Back in Cockpit", EntryKind.DIVIDER)
 
     def _cut_short(self) -> None:
@@ -149,16 +183,16 @@ class Tasks:
             if not (record.has_process or phases.is_busy(record)):
                 continue
             self.mailbox.mark_all(record, Receipt.SENDING, Receipt.UNCONFIRMED, ErrorReason.SERVER_STOPPED)
-            self.runs.stop(record)
-            record.has_process = False
             manifest = self.worktrees.manifest(record.id) if record.command else None
-            if record.command is not None and not (manifest and manifest.needs_setup):
-                record.has_started = True  # it may have, and must not run twice
+            # A command may have run, and must not run twice.
+            may_have_run = record.command is not None and not (manifest and manifest.needs_setup)
+            self.runs.abandon(record, counts_as_started=may_have_run)
             self.turns.expire_waits(record)
             if record.turn and (record.turn.under_way or not record.queued):
                 was_held = record.queue_held
                 self.turns.fail(record, Failure(ErrorReason.SERVER_STOPPED, "Cockpit stopped during this turn."))
-                record.queue_held = was_held  # nothing is wrong with the agent
+                self.mailbox.hold(record, was_held)  # nothing is wrong with the agent
             else:
                 self.turns.drop(record)
             self.registry.save(record)
+        self.registry.flush()

@@ -21,7 +21,7 @@ from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolu
 from cockpit_server.protocol.tasks import Outcome, Source, Status, WaitingReason
 from cockpit_server.protocol.text import one_line, plain, visible
 from cockpit_server.protocol.transcript import EntryKind
-from cockpit_server.tasks import phases
+from cockpit_server.tasks import conversation, phases
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord, Trouble, Turn, Wait
 from cockpit_server.tasks.registry import Registry
@@ -62,9 +62,9 @@ class Turns:
         self._now = now
         self._requesters: dict[str, Requester] = {}
 
-    def begin(self, record: TaskRecord, turn_id: str | None = None) -> Turn:
+    def begin(self, record: TaskRecord, turn_id: str | None = None, is_errand: bool = False) -> Turn:
         with self._moving(record):
-            record.turn = Turn(id=turn_id or new_turn_id(), started_at=self._now())
+            record.turn = Turn(id=turn_id or new_turn_id(), started_at=self._now(), is_errand=is_errand)
         return record.turn
 
     def get_under_way(self, record: TaskRecord, turn: Turn) -> None:
@@ -89,7 +89,7 @@ class Turns:
             record.trouble = _trouble(failure, record.trouble) if failure else None
             record.unread = ended.outcome is not Outcome.INTERRUPTED
             # Else every queued message would fail in the same way.
-            record.queue_held = failure is not None
+            self._mailbox.hold(record, failure is not None)
             self._reports.append(
                 record,
                 ended.turn,
@@ -121,7 +121,32 @@ class Turns:
         """Somebody has dealt with the cause of a failure: forget it, and let the queue go on."""
         with self._moving(record):
             record.trouble = None
-            record.queue_held = False
+            self._mailbox.release(record)
+
+    def forget_failure(self, record: TaskRecord) -> None:
+        with self._moving(record):
+            record.trouble = None
+
+    def mark_read(self, record: TaskRecord) -> None:
+        if record.unread:
+            record.unread = False
+            self._registry.save(record)
+
+    def note_sender(self, record: TaskRecord, origin: Origin) -> None:
+        record.last_sent_by = origin.kind
+
+    def count_step(self, record: TaskRecord) -> None:
+        if record.turn:
+            record.turn.steps += 1
+            self._registry.save(record)
+
+    def count_tool_call(self, record: TaskRecord) -> None:
+        record.tool_calls += 1
+
+    def show_activity(self, record: TaskRecord, activity: str | None) -> None:
+        """What the turn is doing now. The caller saves the record."""
+        if record.turn:
+            record.turn.current_tool = activity
 
     def show_menu(self, record: TaskRecord, reason: WaitingReason | None, source: Source) -> None:
         with self._moving(record):
@@ -159,8 +184,7 @@ class Turns:
         record.requests = [other for other in record.requests if other is not request]
         if decision.by and decision.by.kind != "rule":
             record.last_sent_by = decision.by.kind
-        for observer in self._registry.on.decided:
-            observer(record, request, decision)
+        self._registry.on.decided.notify(record, request, decision)
         self._transcripts.note(record, _describe(request, decision))
         self._events.append(
             RequestResolved(
@@ -175,8 +199,8 @@ class Turns:
         self.expire_waits(record)
         if outcome is Outcome.INTERRUPTED:
             self._transcripts.note(record, "Stopped.")
-        if record.turn and record.turn.under_way and record.session_id and record.sessions:
-            record.sessions[-1].turns += 1
+        if record.turn and record.turn.under_way:
+            conversation.count_turn(record)
         record.last_outcome = outcome
         return answer
 
@@ -206,8 +230,7 @@ class Turns:
         # The source of a branch did not ask for it, and must not work beside it.
         if parent and not (parent.completed_at or parent.can(Capability.COMMAND) or record.branch_origin):
             notice = {"event": f"cockpit.task.{event}", "version": 1, "task_id": record.id, "seq": report.seq}
-            origin = Origin(kind="notice", task_id=record.id)
-            self._mailbox.post(parent, json.dumps(notice, separators=(",", ":")), origin, restorable=False)
+            self._mailbox.tell_parent(parent, record.id, json.dumps(notice, separators=(",", ":")), restorable=False)
 
 
 def _trouble(failure: Failure, previous: Trouble | None) -> Trouble:

@@ -4,12 +4,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from cockpit_server.core import timers
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.hooks import AddHook, GetHook, ListHookRuns, PressHotkey
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.moving import limits as usage_limits
+from cockpit_server.tasks.moving.limits import CARRY_ON
 from tests.support.clock import Clock
 from tests.support.desk import APP
 from tests.support.waiting import until
@@ -21,7 +22,7 @@ def now():
 
 
 async def test_no_turn_stalls_no_time_is_negative_and_a_reset_resumes_once(desk, working, now, monkeypatch):
-    monkeypatch.setattr(usage_limits, "LONGEST_NAP_SECONDS", 0.01)
+    monkeypatch.setattr(timers, "CLOCK_CHECK_SECONDS", 0.01)
     await desk.call(SetSetting(key="agents.resumeAfterLimit", value=True))
     (thinking, _), (limited, puppet) = await working(), await working()
     puppet.finish(failure=Failure(ErrorReason.USAGE_LIMIT, "Limit reached.", now() + timedelta(hours=5)))
@@ -30,7 +31,7 @@ async def test_no_turn_stalls_no_time_is_negative_and_a_reset_resumes_once(desk,
     assert (await desk.get(limited)).phase == "limited"
 
     now.advance(days=2)
-    await until(lambda: puppet.prompts[-1] == usage_limits.CARRY_ON)
+    await until(lambda: puppet.prompts[-1] == CARRY_ON)
     puppet.finish()
     for days in (-2, 2):
         now.advance(days=days)

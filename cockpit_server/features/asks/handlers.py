@@ -15,7 +15,6 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations import asks as operations
 from cockpit_server.protocol.operations.asks import AnswerAsk, CloseAsks, ClosedAsks, CreateAsk, GetAsk, ScheduledAsk
-from cockpit_server.tasks import waking
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Asks]()
@@ -23,15 +22,15 @@ handlers = Handlers[Asks]()
 
 @handlers.operation
 async def create_ask(asks: Asks, create: CreateAsk, caller: Caller) -> ScheduledAsk:
-    registry, task_id = asks.tasks.registry, caller.acting_task(create.task_id)
+    tasks, task_id = asks.tasks, caller.acting_task(create.task_id)
     ask_id = keyed_id("ask", task_id, create.create_key)
-    async with registry.lock(f"ask {task_id}"):
+    async with tasks.lock(f"ask {task_id}"):
         if await asks.find(ask_id):
             return ScheduledAsk(ask_id=ask_id)
-        record = registry.get_open(task_id)
+        record = tasks.get_open(task_id)
         ask = _new_ask(asks, record, ask_id, create)
         async with _copies(asks, record, attachments.examine(create.media, attachments.FOR_ASK)) as ask.media:
-            registry.get(task_id)  # it may have been removed during the copy
+            tasks.get(task_id)  # it may have been removed during the copy
             asks.add(ask)
     return ScheduledAsk(ask_id=ask_id)
 
@@ -39,7 +38,7 @@ async def create_ask(asks: Asks, create: CreateAsk, caller: Caller) -> Scheduled
 @handlers.operation
 async def list_asks(asks: Asks, wanted: operations.ListAsks, caller: Caller) -> operations.Asks:
     if wanted.task_id is not None:
-        asks.tasks.registry.get(wanted.task_id)
+        asks.tasks.get(wanted.task_id)
     return operations.Asks(asks=[ask.model_copy() for ask in asks.open_for(wanted.task_id)])
 
 
@@ -47,32 +46,32 @@ async def list_asks(asks: Asks, wanted: operations.ListAsks, caller: Caller) -> 
 async def get_ask(asks: Asks, get: GetAsk, caller: Caller) -> Ask:
     ask = await asks.find(get.ask_id) or asks.get_open(get.ask_id)
     if ask.message_id:
-        ask.delivery = (await asks.tasks.mailbox.get(asks.tasks.registry.get(ask.task_id), ask.message_id)).receipt
+        ask.delivery = (await asks.tasks.mailbox.get(asks.tasks.get(ask.task_id), ask.message_id)).receipt
     return ask
 
 
 @handlers.operation
 async def answer_ask(asks: Asks, answer: AnswerAsk, caller: Caller) -> Ask:
     tasks = asks.tasks
-    async with tasks.registry.lock(answer.ask_id):
+    async with tasks.lock(answer.ask_id):
         ask = asks.get_open(answer.ask_id)
         if caller.task_id == ask.task_id:
             raise CockpitError(Code.FORBIDDEN, "A task cannot answer its own Ask.")
         if ask.owner_only and caller.role is not Role.APP:
             raise CockpitError(Code.FORBIDDEN, "Only the owner can answer this Ask, and only in the app.")
-        record, answered = tasks.registry.get(ask.task_id), questions.checked_answers(ask, answer.answers)
+        record, answered = tasks.get(ask.task_id), questions.checked_answers(ask, answer.answers)
         tasks.mailbox.check_room(record)
         files = attachments.examine(
             [path for _, given in answered for path in given.attachments], attachments.FOR_ANSWER
         )
-        async with _copies(asks, record, files) as kept, waking.revived(tasks, record.id):
+        async with _copies(asks, record, files) as kept, tasks.revived(record.id):
             asks.get_open(ask.id)  # it may have been closed meanwhile
             copies = iter(kept)
             items = [
                 questions.event_answer(ask, question, given, list(islice(copies, len(given.attachments))))
                 for question, given in answered
             ]
-            waking.lend_environment(tasks, record, caller, answer.environment)
+            tasks.lend_environment(record, caller, answer.environment)
             asks.answer(ask, items, caller)
     return ask
 
@@ -84,7 +83,7 @@ async def close_asks(asks: Asks, close: CloseAsks, caller: Caller) -> ClosedAsks
         code = Code.OPTION_CONFLICT if named else Code.OPTION_REQUIRED
         raise CockpitError(code, "Name one Ask, or one task, or all Asks.")
     if close.task_id is not None:
-        asks.tasks.registry.get(close.task_id)
+        asks.tasks.get(close.task_id)
     closing = asks.open_for(close.task_id) if close.ask_id is None else [asks.get_open(close.ask_id)]
     for ask in closing:
         asks.settle(ask, AskStatus.CLOSED)

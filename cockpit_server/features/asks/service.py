@@ -1,27 +1,27 @@
 """The Asks. Open ones are in memory, and each is settled in one transaction with the message that it sends."""
 
 import json
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from cockpit_server.core import attachments
 from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.observers import Observers
 from cockpit_server.protocol.asks import Ask, AskStatus
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import AskCreated, AskResolved
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.operation import Role
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 class Asks:
     def __init__(self, tasks: Tasks) -> None:
         self.tasks = tasks
         self.open: dict[str, Ask] = {}  # oldest first
-        self.observers: list[Callable[[Ask], None]] = []  # told when one is raised, and when it is settled
-        tasks.on.removing.append(self._close_all_of)
+        self.observers = Observers[[Ask]]()  # told when one is raised, and when it is settled
+        tasks.on.removing.add(self._close_all_of)
 
     async def load(self) -> None:
         rows = await self.tasks.store.read("SELECT id, body FROM asks WHERE status = 'pending' ORDER BY rowid")
@@ -47,7 +47,7 @@ class Asks:
         self._announce(ask)
 
     def answer(self, ask: Ask, answers: list[dict[str, Any]], caller: Caller) -> None:
-        record = self.tasks.registry.get(ask.task_id)
+        record = self.tasks.get(ask.task_id)
         ask.answers = answers
         is_at_screen = caller.role in (Role.APP, Role.DEVICE) and not caller.is_command
         ask.answered_by = caller.task_id or ("user" if is_at_screen else "cli")
@@ -63,7 +63,7 @@ class Asks:
             "answers": answers,
         }
         text = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
-        message = self.tasks.courier.send(record, text, Origin(kind="ask", task_id=caller.task_id, source_id=ask.id))
+        message = self.tasks.send(record, text, Origin(kind="ask", task_id=caller.task_id, source_id=ask.id))
         ask.message_id, ask.delivery = message.id, message.receipt
         self.settle(ask, AskStatus.ANSWERED)
 
@@ -83,11 +83,10 @@ class Asks:
         )
 
     def _announce(self, ask: Ask) -> None:
-        record = self.tasks.registry.get(ask.task_id)
-        record.has_pending_ask = bool(self.open_for(record.id))
-        self.tasks.registry.save(record)
-        for observer in self.observers:
-            observer(ask)
+        record = self.tasks.get(ask.task_id)
+        self.tasks.relabel(record, has_pending_ask=bool(self.open_for(record.id)))
+        self.tasks.save(record)  # one of several Asks is news too
+        self.observers.notify(ask)
 
     def _close_all_of(self, record: TaskRecord) -> None:
         for ask in self.open_for(record.id):

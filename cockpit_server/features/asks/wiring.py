@@ -5,8 +5,8 @@ from cockpit_server.tasks.builder import ServerBuilder
 
 
 async def wire_asks(builder: ServerBuilder) -> Asks:
-    asks, registry = Asks(builder.tasks), builder.tasks.registry
+    asks, tasks = Asks(builder.tasks), builder.tasks
     await asks.load()
     builder.mount(asks, handlers)
-    builder.checks.targets[AnswerAsk] = lambda answer, _: [registry.get(asks.get_open(answer.ask_id).task_id)]
+    builder.checks.targets[AnswerAsk] = lambda answer, _: [tasks.get(asks.get_open(answer.ask_id).task_id)]
     return asks

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from cockpit_server.core.observers import Observers
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews, Happening, Parts
@@ -28,12 +29,12 @@ class Book:
     def __init__(self, crews: Crews, needing_attention: set[str]) -> None:
         self.crews, self.tasks = crews, crews.tasks
         self.by_id: dict[str, AutorunRecord] = {}  # oldest first
-        self.changed = asyncio.Event()
+        self.changed = Observers[[]]()
         self._needing_attention = needing_attention
-        self.tasks.on.removing.append(self._lose_task)
-        self.tasks.on.receipt.append(self._follow_delivery)
+        self.tasks.on.removing.add(self._lose_task)
+        self.tasks.on.receipt.add(self._follow_delivery)
         self.tasks.browser_identities.holders.append(Holder(self._identity_usages, self._replace_identity))
-        crews.observers.append(self._lose_crew)
+        crews.observers.add(self._lose_crew)
         crews.contributors.append(self._show_on_crew)
 
     async def load(self) -> None:
@@ -51,12 +52,12 @@ class Book:
 
     def lock(self, autorun_id: str) -> asyncio.Lock:
         """Held during a run, which may wait for an agent or for git. An edit takes its turn."""
-        return self.tasks.registry.lock(f"autorun {autorun_id}")
+        return self.tasks.lock(f"autorun {autorun_id}")
 
     def target_task(self, record: AutorunRecord) -> TaskRecord | None:
         """The existing task, or the Crew's own, if that is still there."""
         crew = self.crews.roster.by_id.get(record.target_id or "")
-        return self.tasks.registry.records.get(crew.task_id if crew else record.target_id or "")
+        return self.tasks.by_id.get(crew.task_id if crew else record.target_id or "")
 
     def save(self, record: AutorunRecord) -> None:
         old, self.by_id[record.id] = self.by_id.get(record.id, record), record
@@ -119,7 +120,7 @@ class Book:
         self.tasks.events.append(AutorunChanged(autorun_id=new.id, needs_attention=needs_attention))
         for crew_id in self.crews.roster.by_id.keys() & {old.target_id, new.target_id}:
             self.tasks.events.append(CrewChanged(crew_id=crew_id))
-        self.changed.set()
+        self.changed.notify()
 
     def _follow_delivery(self, message: Message) -> None:
         """A run that was queued for an existing task takes its status from its message."""

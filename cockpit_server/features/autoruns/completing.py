@@ -11,8 +11,8 @@ from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.tasks import Outcome, Phase
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 class Completer:
@@ -34,13 +34,12 @@ class Completer:
     async def watching(self) -> AsyncIterator[None]:
         tasks = self._tasks
         for task_id in list(self._watched):
-            self._notice(tasks.registry.get(task_id))
-        tasks.on.saved.append(self._notice)
-        tasks.on.receipt.append(self._hear)
+            self._notice(tasks.get(task_id))
+        tasks.on.receipt.add(self._hear)
         try:
-            yield
+            with tasks.on.changed.added(self._notice):
+                yield
         finally:
-            tasks.on.saved.remove(self._notice)
             await self._background.cancel()
 
     def _hear(self, message: Message) -> None:
@@ -56,11 +55,10 @@ class Completer:
                 self._background.start(self._complete_if_finished(task_id))
 
     async def _complete_if_finished(self, task_id: str) -> None:
-        """It looks only once the change that woke it is whole."""
-        registry = self._tasks.registry
-        task = registry.get(task_id)
+        tasks = self._tasks
+        task = tasks.get(task_id)
         is_clean = phases.phase(task) is Phase.RESTING and task.last_outcome is Outcome.COMPLETED
-        is_awaiting = task.queued or task.has_pending_ask or not all(map(phases.is_at_rest, registry.children(task)))
+        is_awaiting = task.queued or task.has_pending_ask or not all(map(phases.is_at_rest, tasks.children(task)))
         if is_clean and not is_awaiting and task_id in self._watched:
             await self._dispatcher.call(CompleteTask(task_id=task_id, only_at_rest=True), Caller(Role.CLI))
 

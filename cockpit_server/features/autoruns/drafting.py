@@ -9,7 +9,6 @@ from cockpit_server.protocol.autoruns import Target, TaskSettings
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.autoruns import CreateAutorun, Draft, ToggleAutorun
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import planning
 from cockpit_server.tasks.record import TaskRecord
 
 _NAME_WIDTH = 50
@@ -90,11 +89,11 @@ def _cleaned(instruction: str) -> str:
 def _sign(book: Book, record: AutorunRecord, draft: Draft, caller: Caller) -> None:
     """A task's edit makes the Autorun that task's. The owner's edit frees it only of a Crew that is gone."""
     tasks, roster = book.tasks, book.crews.roster
-    planning.require_may_delegate(tasks, caller)
+    tasks.require_may_delegate(caller)
     if caller.task_id or draft.environment is not None:
-        record.environment = planning.environment_of(tasks, caller, draft.environment)
+        record.environment = tasks.environment_of(caller, draft.environment)
     if caller.task_id:
-        task, crew = tasks.registry.get(caller.task_id), roster.of_task(caller.task_id)
+        task, crew = tasks.get(caller.task_id), roster.of_task(caller.task_id)
         record.author = Author(task_id=task.id, name=task.name, crew_id=crew.id if crew else None)
     elif record.crew_id and record.crew_id not in roster.by_id:
         record.author = None
@@ -130,7 +129,7 @@ def _choose_target(book: Book, record: AutorunRecord, draft: Draft, caller: Call
     if draft.target_crew:
         record.target_id = book.crews.roster.find(draft.target_crew, caller).id
     elif draft.target_task_id:
-        if book.tasks.registry.get(draft.target_task_id).kept_by:
+        if book.tasks.get(draft.target_task_id).kept_by:
             raise CockpitError(Code.TASK_OWNED_BY_CREW, "That is a Crew's own task. Use --target-crew.")
         record.target_id = draft.target_task_id
     elif target is Target.NEW_TASK:
@@ -144,6 +143,6 @@ def _set_ceiling(book: Book, record: AutorunRecord) -> None:
     """The guard has let the author direct the target as it is now, and no further."""
     target, author = require_target(book, record), record.author
     is_bound = author and author.task_id != target.id and not (author.crew_id and record.target is Target.CREW)
-    known = book.tasks.registry.records.get(author.task_id) if author else None
+    known = book.tasks.by_id.get(author.task_id) if author else None
     modes = map(rights, filter(None, [target, known]))
     record.ceiling = max(modes, key=list(ApprovalMode).index) if is_bound else None

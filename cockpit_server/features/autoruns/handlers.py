@@ -13,7 +13,7 @@ from cockpit_server.protocol.autoruns import Autorun
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import autoruns as operations
 from cockpit_server.protocol.operations.autoruns import AutorunList, DeletedAutoruns, RunList, TriggeredRun
-from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks import environment
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ async def toggle_autorun(autoruns: Autoruns, toggle: operations.ToggleAutorun, c
 
 @handlers.operation
 async def run_autorun(autoruns: Autoruns, wanted: operations.RunAutorun, caller: Caller) -> TriggeredRun:
-    planning.require_may_delegate(autoruns.book.tasks, caller)
+    autoruns.book.tasks.require_may_delegate(caller)
     _lend_environment(autoruns.book.get(wanted.autorun_id), caller, wanted.environment)
     run = await autoruns.runner.run_now(wanted.autorun_id, caller)
     return TriggeredRun(**dict(run), autorun_id=wanted.autorun_id)

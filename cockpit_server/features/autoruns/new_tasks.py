@@ -10,10 +10,9 @@ from cockpit_server.protocol.autoruns import TaskSettings
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreateTask
-from cockpit_server.tasks import environment, planning
-from cockpit_server.tasks.logins import is_pinning
+from cockpit_server.tasks import environment
+from cockpit_server.tasks.interface import Tasks, is_pinning
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 def plan(crews: Crews, record: AutorunRecord, caller: Caller | None = None) -> tuple[TaskRecord, CreateTask]:
@@ -29,7 +28,7 @@ def plan(crews: Crews, record: AutorunRecord, caller: Caller | None = None) -> t
         create.parent_task_id = crew.task_id
         if caller is None or caller.task_id:  # the owner's own edit is judged when it runs
             crews.ceilings.bound(create, crew, caller or Caller(Role.TASK, crew.task_id))
-    task = planning.plan_task(tasks, create, caller or Caller(Role.CLI))
+    task = tasks.plan(create, caller or Caller(Role.CLI))
     task.owner_environment = None  # no pane should open in a terminal that somebody sat at days ago
     return task, create
 

@@ -42,7 +42,7 @@ class Trust:
         """Only an existing task is checked here: `Ceilings` bounds a new one, and a Crew gets the text wrapped."""
         if not (caller.task_id and record.crew_id and record.target is Target.EXISTING_TASK):
             return
-        is_confined = drafting.rights(self._book.tasks.registry.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS
+        is_confined = drafting.rights(self._book.tasks.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS
         if is_confined and (escalation := self._of_running(record, caller)):
             raise CockpitError(Code.EXCEEDS_CREW_APPROVAL_MODE, f"This Crew cannot {escalation.action}.")
 
@@ -83,7 +83,7 @@ class Trust:
 
     def _of_running(self, record: AutorunRecord, caller: Caller) -> Escalation | None:
         assert caller.task_id
-        book, asker = self._book, self._book.tasks.registry.get(caller.task_id)
+        book, asker = self._book, self._book.tasks.get(caller.task_id)
         if record.target is Target.NEW_TASK:
             target, action = new_tasks.plan_run(book.crews, record)[0], "start tasks"
             if target.browser_identity_ids[0] not in (DEFAULT_IDENTITY, *asker.browser_identity_ids):

@@ -15,9 +15,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.tasks import Phase
-from cockpit_server.tasks import phases, waking
-from cockpit_server.tasks.handlers.creating import carry_out
-from cockpit_server.tasks.moving import branches
+from cockpit_server.tasks import phases
 from cockpit_server.tasks.record import TaskRecord
 
 # Refusals that the next run would meet again.
@@ -107,19 +105,19 @@ class Runner:
 
     async def _start_task(self, record: AutorunRecord, run: Run, origin: Origin) -> None:
         task, create = new_tasks.plan_run(self.book.crews, record)
-        await carry_out(self._tasks, task, create, _Sender(Role.CLI, speaks_as=origin))
+        await self._tasks.create(task, create, _Sender(Role.CLI, speaks_as=origin))
         if record.complete_on_finish:
             self._completer.watch(task)
         run.status, run.task_id = RunStatus.CREATED, task.id
 
     async def _send_to_task(self, record: AutorunRecord, run: Run, origin: Origin) -> None:
         tasks, task_id = self._tasks, self._checked_target(record).id
-        async with tasks.registry.sending(task_id), waking.revived(tasks, task_id) as task:
+        async with tasks.sending(task_id), tasks.revived(task_id) as task:
             if phases.is_dead_terminal(task):
                 raise CockpitError(Code.TASK_NEEDS_RESUME, f"The program of {task.id} has ended.")
-            branches.require_free_directory(tasks, task)
+            tasks.require_free_directory(task)
             # At a usage limit the queue stays held. After any other failure, this is reason to try again.
-            post = tasks.mailbox.post if phases.phase(task) is Phase.LIMITED else tasks.courier.send
+            post = tasks.mailbox.post if phases.phase(task) is Phase.LIMITED else tasks.send
             message = post(task, record.instruction, origin)
         run.status, run.task_id, run.message_id = RunStatus.QUEUED, task.id, message.id
 

@@ -1,14 +1,11 @@
 """Starts the runs that are due. Only the clock says what is due, so it does not matter when this wakes."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
+from cockpit_server.core import timers
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.autoruns.running import Runner
-
-# A timer stands still while the machine sleeps, and knows nothing of a clock that is set.
-LONGEST_NAP_SECONDS = 30.0
 
 
 class Timer:
@@ -16,22 +13,25 @@ class Timer:
         self._runner, self._book = runner, runner.book
         self._launching: set[str] = set()
         self._background = Background()
+        self._timers = timers.Timers(runner.book.tasks.now)
 
     @asynccontextmanager
     async def ticking(self) -> AsyncIterator[None]:
-        self._background.start(self._keep_time())
+        self._look_soon()
         try:
-            yield
+            with self._book.changed.added(self._look_soon):
+                yield
         finally:
+            await self._timers.close()
             await self._background.cancel()
 
-    async def _keep_time(self) -> None:
-        while True:
-            nap = self._start_due()
-            self._book.changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(nap):
-                    await self._book.changed.wait()
+    def _look_soon(self) -> None:
+        self._timers.after("look", 0, self._look)
+
+    def _look(self) -> None:
+        seconds = self._start_due()
+        if seconds is not None and "look" not in self._timers:
+            self._timers.after("look", seconds, self._look)
 
     def _start_due(self) -> float | None:
         """Returns the seconds until it should look again."""
@@ -43,9 +43,9 @@ class Timer:
                 record.plan(now)
                 self._book.save(record)
             if record.due_at is None:
-                waits.append(LONGEST_NAP_SECONDS)
+                waits.append(timers.CLOCK_CHECK_SECONDS)
             elif record.due_at > now:
-                waits.append(min((record.due_at - now).total_seconds(), LONGEST_NAP_SECONDS))
+                waits.append(min((record.due_at - now).total_seconds(), timers.CLOCK_CHECK_SECONDS))
             else:
                 self._launching.add(record.id)
                 self._background.start(self._launch(record.id))
@@ -55,4 +55,4 @@ class Timer:
         """After a bug it stays among those launching: trying again at once would never end."""
         await self._runner.run_if_due(autorun_id)
         self._launching.remove(autorun_id)
-        self._book.changed.set()
+        self._look_soon()

@@ -11,9 +11,9 @@ from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode
-from cockpit_server.tasks import choices, planning
+from cockpit_server.tasks import choices
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 class Ceilings:
@@ -34,12 +34,12 @@ class Ceilings:
             return
         if create.command is not None or create.ui_mode is UiMode.TERMINAL:
             raise _exceeds("A terminal or a command runs outside any approval mode", ceiling)
-        child = planning.plan_task(tasks, create, caller)
+        child = tasks.plan(create, caller)
         if child.approval_mode is None or child.can(Capability.COMMAND):
             raise _exceeds("A terminal or a command runs outside any approval mode", ceiling)
-        if create.extra_environment.items() - planning.environment_of(tasks, caller, None).items():
+        if create.extra_environment.items() - tasks.environment_of(caller, None).items():
             raise _exceeds("Variables can act before any approval is asked for", ceiling)
-        own = tasks.registry.get(caller.task_id or crew.task_id).browser_identity_ids
+        own = tasks.get(caller.task_id or crew.task_id).browser_identity_ids
         if not set(child.browser_identity_ids) <= {DEFAULT_IDENTITY, *own}:
             raise CockpitError(
                 Code.FORBIDDEN_FROM_CREW, "It cannot give a task a browser identity that it lacks itself."
@@ -59,7 +59,7 @@ class Ceilings:
                 raise _exceeds(f"{child.spec.label} never asks before an edit", ceiling)
 
     def check_mode(self, change: SetApprovalMode, crew: CrewRecord, caller: Caller) -> None:
-        target = self._tasks.registry.get(change.task_id)
+        target = self._tasks.get(change.task_id)
         mode, ceiling = choices.approval_mode(target, change.approval_mode), self._ceiling(crew, caller, target.id)
         if ceiling is not ApprovalMode.FULL_ACCESS and self._is_out_of_reach(target, crew, caller):
             ceiling = ApprovalMode.SUPERVISED
@@ -76,14 +76,14 @@ class Ceilings:
         """The Crew's mode, that of the other task's Crew, and a calling child's own."""
         other = self._roster.of_task(other_task_id) or crew
         is_child = caller.task_id in self._roster.children
-        own = self._tasks.registry.get(caller.task_id).approval_mode if caller.task_id and is_child else None
+        own = self._tasks.get(caller.task_id).approval_mode if caller.task_id and is_child else None
         return most_careful(crew.approval_mode, other.approval_mode, own or crew.approval_mode)
 
     def _is_out_of_reach(self, task: TaskRecord, crew: CrewRecord, caller: Caller) -> bool:
         """Whether it works in a folder that neither the Crew nor the caller has."""
         if not self._tasks.settings.read_last_good()["trust.confirmEscalation"]:
             return False
-        asker = self._tasks.registry.get(caller.task_id or crew.task_id)
+        asker = self._tasks.get(caller.task_id or crew.task_id)
         own = [self._home(crew), *self._folders(self._roster.task(crew)), *self._folders(asker)]
         is_private = task.temporary and task.creator_id == asker.id
         return not is_private and not all(any(map(folder.is_relative_to, own)) for folder in self._folders(task))

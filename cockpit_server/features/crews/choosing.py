@@ -14,8 +14,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.crews import Choices, UpdateCrew
 from cockpit_server.protocol.text import one_line
 from cockpit_server.tasks import choices, environment
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.projects import existing_folder
 
 _INTERVALS = range(30, 241, 30)
@@ -87,19 +87,12 @@ def heartbeat(old: Heartbeat, update: UpdateCrew) -> Heartbeat:
 
 async def set_mode(crews: Crews, crew: CrewRecord, chosen: ApprovalMode) -> None:
     """The running session takes it first. If that cannot, nothing changes."""
-    tasks, task = crews.tasks, crews.roster.task(crew)
-    async with tasks.registry.lock(task.id):
-        # An agent that is starting was launched with the old mode, and must be told too.
-        await tasks.registry.until(task, lambda: task.has_process or task.turn is None)
-        previous, task.approval_mode = task.approval_mode, chosen
-        try:
-            if runtime := tasks.runs.runtime(task):
-                await runtime.set_approval_mode(chosen)
-        except AgentError as error:
-            task.approval_mode = previous
-            raise CockpitError(Code.APPROVAL_MODE_NOT_APPLIED, error.message) from None
-        crew.approval_mode = chosen
-        crews.save(crew)
+    try:
+        await crews.tasks.change_approval_mode(crews.roster.task(crew), chosen)
+    except AgentError as error:
+        raise CockpitError(Code.APPROVAL_MODE_NOT_APPLIED, error.message) from None
+    crew.approval_mode = chosen
+    crews.save(crew)
 
 
 def _hours(given: str) -> Hours | None:

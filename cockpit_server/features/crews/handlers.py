@@ -9,7 +9,6 @@ from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, Crew
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, Receipt
 from cockpit_server.protocol.operations import crews as operations
-from cockpit_server.tasks.waking import lend_environment
 
 handlers = Handlers[Residence]()
 
@@ -68,7 +67,7 @@ async def get_instructions(
 async def start_crew(residence: Residence, start: operations.StartCrew, caller: Caller) -> CrewDetail:
     crews = residence.crews
     crew = crews.roster.find(start.crew, caller)
-    lend_environment(crews.tasks, crews.roster.task(crew), caller, start.environment)
+    crews.tasks.lend_environment(crews.roster.task(crew), caller, start.environment)
     sessions.start(crews, crew)
     return await views.detail(crews, crew)
 
@@ -78,7 +77,7 @@ async def stop_crew(residence: Residence, stop: operations.StopCrew, caller: Cal
     crews = residence.crews
     crew = crews.roster.find(stop.crew, caller)
     sessions.stop(crews, crew)
-    await crews.tasks.runs.stopped(crews.roster.task(crew))
+    await crews.tasks.agent_stopped(crews.roster.task(crew))
     return await views.detail(crews, crew)
 
 
@@ -88,8 +87,9 @@ async def restart_crew(residence: Residence, restart: operations.RestartCrew, ca
     crew = crews.roster.find(restart.crew, caller)
     task = crews.roster.task(crew)
     if restart.environment is not None and caller.task_id is None:
-        task.environment = None  # the new session takes the caller's, which may hold the key that was missing
-    lend_environment(crews.tasks, task, caller, restart.environment)
+        # The new session takes the caller's, which may hold the key that was missing.
+        crews.tasks.set_environment(task, None)
+    crews.tasks.lend_environment(task, caller, restart.environment)
     sessions.restart(crews, crew)
     return await views.detail(crews, crew)
 
@@ -100,7 +100,7 @@ async def retry_delivery(residence: Residence, retry: operations.RetryDelivery, 
     crew = crews.roster.find(retry.crew, caller)
     task = crews.roster.task(crew)
     if retry.message_id is not None:
-        async with crews.tasks.registry.sending(task.id):
+        async with crews.tasks.sending(task.id):
             message = await mailbox.get(task, retry.message_id)
             if message.receipt is Receipt.UNCONFIRMED:
                 mailbox.put_first(task, message)
@@ -117,12 +117,12 @@ async def send_to_crew(residence: Residence, send: operations.SendToCrew, caller
     if not text.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "There is no text to send.")
     if caller.task_id and crews.roster.of_task(caller.task_id):
-        text = wrap("task_message", text, task_id=caller.task_id, task=crews.tasks.registry.get(caller.task_id).name)
+        text = wrap("task_message", text, task_id=caller.task_id, task=crews.tasks.get(caller.task_id).name)
         origin = Origin(kind="crew", task_id=caller.task_id, speaker=Speaker.NOBODY)
-    lend_environment(crews.tasks, crews.roster.task(crew), caller, send.environment)
+    crews.tasks.lend_environment(crews.roster.task(crew), caller, send.environment)
     key = send.send_key and f"send {caller.task_id} {send.send_key}"
     message_id, mailbox = keyed_id("msg", crew.id, key), crews.tasks.mailbox
-    async with crews.tasks.registry.sending(crew.task_id):
+    async with crews.tasks.sending(crew.task_id):
         message = await mailbox.find(crews.roster.task(crew), message_id) if key else None
         if message is None:
             mailbox.check_room(crews.roster.task(crew))

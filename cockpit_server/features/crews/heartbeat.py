@@ -5,9 +5,8 @@ import random
 from datetime import datetime, timedelta
 from functools import partial
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.timers import Timers
 from cockpit_server.features.crews import homes, wording
-from cockpit_server.features.crews.alarms import Alarms
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import wrap
@@ -34,22 +33,22 @@ def is_within(hours: Hours | None, moment: datetime) -> bool:
 
 
 class Heartbeats:
-    def __init__(self, crews: Crews, background: Background) -> None:
+    def __init__(self, crews: Crews) -> None:
         self._crews = crews
-        self._alarms = Alarms(crews.tasks.now, background)
-        crews.tasks.on.receipt.append(self._notice)
+        self.timers = Timers(crews.tasks.now)
+        crews.tasks.on.receipt.add(self._notice)
 
     def begin(self) -> None:
         """Of the checks that were missed meanwhile, one runs."""
         for crew in self._crews.roster.by_id.values():
-            self._set_alarm(crew)
+            self._set_timer(crew)
 
     def schedule(self, crew: CrewRecord) -> None:
         """The caller saves the Crew."""
         crews, interval = self._crews, timedelta(minutes=crew.heartbeat.interval_minutes)
         due = next_check(crews.roster.task(crew).created_at, interval, crews.tasks.now())
         crew.pulse.next_run_at = due if crew.heartbeat.enabled else None
-        self._set_alarm(crew)
+        self._set_timer(crew)
 
     async def declare_settled(self, crew: CrewRecord, until: datetime | None, note: str | None) -> None:
         crews, now = self._crews, self._crews.tasks.now()
@@ -68,9 +67,9 @@ class Heartbeats:
             if is_stale and crew.pulse.settled is settled:
                 self._unsettle(crew)
 
-    def _set_alarm(self, crew: CrewRecord) -> None:
+    def _set_timer(self, crew: CrewRecord) -> None:
         furthest = 2 * timedelta(minutes=crew.heartbeat.interval_minutes)
-        self._alarms.set(crew.id, crew.pulse.next_run_at, partial(self._beat, crew), furthest)
+        self.timers.at(crew.id, crew.pulse.next_run_at, partial(self._beat, crew), furthest)
 
     async def _beat(self, crew: CrewRecord) -> None:
         crews, pulse = self._crews, crew.pulse
@@ -116,7 +115,7 @@ class Heartbeats:
                 return task.paused is not None and task.turn is None
             return message.turn_id is None or task.turn_id != message.turn_id
 
-        await tasks.registry.until(task, is_over)
+        await tasks.until(task, is_over)
         if message.receipt is Receipt.QUEUED:
             tasks.mailbox.mark(task, message, Receipt.UNDELIVERABLE, "skipped")
         report = await tasks.reports.last_result(task)

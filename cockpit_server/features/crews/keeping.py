@@ -1,39 +1,33 @@
 """Follows each Crew's task, and keeps it going: holds its queue when it must, and backs off after a failure."""
 
-import asyncio
 from datetime import timedelta
 from functools import partial
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.timers import Timers
 from cockpit_server.features.crews import heartbeat, sessions, wording
-from cockpit_server.features.crews.alarms import Alarms
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.turns import speaker_of
+from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.crews import DeliveryRetry, Speaker
 from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.tasks.record import TaskRecord, Trouble
 
-FIRST_BACKOFF = timedelta(seconds=30)
-LONGEST_BACKOFF = timedelta(minutes=10)
+BACKOFF = Backoff.doubling(30, 600)
 _TURNED_AWAY = (ErrorReason.SIGNED_OUT, ErrorReason.USAGE_LIMIT)  # before any model had read the message
 _KEPT_UNANSWERED = 20
 
 
-def backoff(failures: int) -> timedelta:
-    return min(FIRST_BACKOFF * (1 << min(failures - 1, 16)), LONGEST_BACKOFF)
-
-
 class Keeper:
-    def __init__(self, crews: Crews, background: Background) -> None:
+    def __init__(self, crews: Crews) -> None:
         self.is_on = False  # while it is off, every Crew's queue is held
         self._crews = crews
-        self._alarms = Alarms(crews.tasks.now, background)
+        self.timers = Timers(crews.tasks.now)
         self._turn_ids: dict[str, str] = {}  # by Crew: the turn whose end has yet to be noted
         self._turned_away: dict[str, list[Message]] = {}  # by Crew: those that its record names
-        crews.tasks.on.saving.append(self._keep)
-        crews.tasks.on.receipt.append(self._notice_receipt)
+        crews.tasks.on.changed.add(self._keep)
+        crews.tasks.on.receipt.add(self._notice_receipt)
 
     async def begin(self) -> None:
         crews = self._crews
@@ -45,7 +39,7 @@ class Keeper:
                 await self._pick_up(crew, task)
         self.is_on = True
         for crew in crews.roster.by_id.values():
-            crews.tasks.registry.save(crews.roster.task(crew))
+            crews.tasks.save(crews.roster.task(crew))
 
     async def _pick_up(self, crew: CrewRecord, task: TaskRecord) -> None:
         """A message in doubt is the owner's to send again. One that arrived is not repeated, only pointed at."""
@@ -53,7 +47,7 @@ class Keeper:
         report, unsettled = await tasks.reports.last_result(task), await tasks.mailbox.unsettled(task)
         if report and not any(message.turn_id == report.turn_id for message in unsettled):
             tasks.mailbox.put_first(task, self._crews.notify(crew, wording.CUT_SHORT))
-            task.trouble = None
+            tasks.forget_failure(task)
 
     def _keep(self, task: TaskRecord) -> None:
         crews = self._crews
@@ -69,21 +63,23 @@ class Keeper:
         if task.project_id is None and not crew.next_seat and task.directory != str(crews.home(crew)):
             crew.next_seat = Seat.of(task, None, crews.home(crew))  # its project was deleted
             crews.roster.save(crew)
-        task.asleep = not (task.has_process or task.turn)
-        task.queue_held, task.paused = False, sessions.why_paused(crews, crew) if self.is_on else "stopped"
+        crews.tasks.set_asleep(task, not (task.has_process or task.turn))
+        crews.tasks.mailbox.pause(task, sessions.why_paused(crews, crew) if self.is_on else "stopped")
         if self.is_on:
-            furthest = timedelta.max if task.trouble and task.trouble.resets_at else LONGEST_BACKOFF
-            self._alarms.set(crew.id, crew.retry.retry_at if crew.retry else None, partial(self._retry, crew), furthest)
+            furthest = (
+                timedelta.max if task.trouble and task.trouble.resets_at else timedelta(seconds=BACKOFF.delays[-1])
+            )
+            self.timers.at(crew.id, crew.retry.retry_at if crew.retry else None, partial(self._retry, crew), furthest)
             if task.paused or crew.turned_away:
-                # Later, because the change that is being saved may not be whole yet.
-                asyncio.get_running_loop().call_soon(self._tend, crew)
+                self._tend(crew)
 
     def _note_end(self, crew: CrewRecord, task: TaskRecord) -> None:
         crew.seen_report = task.report_seq
         messages = self._crews.turns.messages(crew, self._turn_ids.pop(crew.id, None))
         if task.trouble is None:
             # Nobody waits in Cockpit for its answer to a chat, a notice or a periodic check.
-            task.unread &= any(message.origin.kind in ("user", "ask") for message in messages)
+            if not any(message.origin.kind in ("user", "ask") for message in messages):
+                self._crews.tasks.mark_read(task)
             if task.last_outcome is Outcome.COMPLETED:
                 crew.failures, crew.restart_error = 0, None
         elif task.trouble.reason is not ErrorReason.SERVER_STOPPED:
@@ -92,7 +88,7 @@ class Keeper:
 
     def _back_off(self, crew: CrewRecord, task: TaskRecord, trouble: Trouble, messages: list[Message]) -> None:
         crew.failures += 1
-        soonest = self._crews.tasks.now() + backoff(crew.failures)
+        soonest = self._crews.tasks.now() + timedelta(seconds=BACKOFF.delay_after(crew.failures))
         crew.retry = DeliveryRetry(error=trouble.message or None, retry_at=max(soonest, trouble.resets_at or soonest))
         if crew.is_renewed or any(message.origin == sessions.RESTART for message in messages):
             crew.restart_error = trouble.message
@@ -105,8 +101,6 @@ class Keeper:
 
     def _tend(self, crew: CrewRecord) -> None:
         crews = self._crews
-        if not self.is_on or crew.id not in crews.roster.by_id:
-            return
         task = crews.roster.task(crew)
         if crews.tasks.mailbox.with_receipt(task, Receipt.SENDING):
             return  # its receipt is yet to come, and brings us back here
@@ -120,7 +114,7 @@ class Keeper:
             sessions.restart(crews, crew)  # it no longer waits for messages that may never get through
         sessions.settle(crews, crew)
 
-    async def _retry(self, crew: CrewRecord) -> None:
+    def _retry(self, crew: CrewRecord) -> None:
         if crew.id in self._crews.roster.by_id:
             sessions.end_backoff(self._crews, crew)
 

@@ -15,7 +15,7 @@ from cockpit_server.protocol.crews import CrewDetail
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import crews as operations
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks import environment
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Residence]()
@@ -26,13 +26,13 @@ _OPEN_SECONDS = 3  # an opener that has not failed by then is showing the folder
 async def create_crew(residence: Residence, create: operations.CreateCrew, caller: Caller) -> CrewDetail:
     crews, tasks = residence.crews, residence.crews.tasks
     crew_id = keyed_id("crew", caller.task_id, create.create_key)
-    async with tasks.registry.lock(crew_id):
+    async with tasks.lock(crew_id):
         if earlier := crews.roster.by_id.get(crew_id):
             return await views.detail(crews, earlier)
-        name, inherited = choosing.name(create.name), planning.environment_of(tasks, caller, create.environment)
+        name, inherited = choosing.name(create.name), tasks.environment_of(caller, create.environment)
         spec = choosing.agent(tasks, create.agent_type, inherited)
         mode = choosing.mode(spec, create.approval_mode, ApprovalMode.AUTO)
-        crew = CrewRecord(id=crew_id, task_id=tasks.registry.new_id(), approval_mode=mode)
+        crew = CrewRecord(id=crew_id, task_id=tasks.new_id(), approval_mode=mode)
         home = crews.home(crew)
         task = TaskRecord(
             id=crew.task_id,
@@ -49,8 +49,8 @@ async def create_crew(residence: Residence, create: operations.CreateCrew, calle
         )
         seat = choosing.seat(tasks, task, Seat.of(task, None, home), create, spec, home)
         await homes.make(tasks.spawner, home, name)
-        seat.give_to(task, tasks.projects.by_id)
-        tasks.registry.add(task, "")
+        task = task.model_copy(update={**dict(seat), "project_id": seat.project_in(tasks.projects.by_id)})
+        tasks.add(task, "")
         crews.roster.add(crew)
         residence.heartbeats.schedule(crew)
         crews.save(crew)
@@ -61,7 +61,7 @@ async def create_crew(residence: Residence, create: operations.CreateCrew, calle
 async def update_crew(residence: Residence, update: operations.UpdateCrew, caller: Caller) -> CrewDetail:
     crews, tasks = residence.crews, residence.crews.tasks
     crew = crews.roster.find(update.crew, caller)
-    async with tasks.registry.lock(crew.id):
+    async with tasks.lock(crew.id):
         task, old = crews.roster.task(crews.roster.find(crew.id)), crews.seat(crew)
         name = task.name if update.name is None else choosing.name(update.name)
         wanted = old.agent_type if update.agent_type is None else update.agent_type
@@ -75,7 +75,8 @@ async def update_crew(residence: Residence, update: operations.UpdateCrew, calle
 
         if crew.retry and (seat != old or update.approval_mode):  # this may be the cure
             crew.retry = None
-        task.name, crew.approval_mode, crew.member_trust = name, mode, update.member_trust or crew.member_trust
+        tasks.relabel(task, name=name)
+        crew.approval_mode, crew.member_trust = mode, update.member_trust or crew.member_trust
         if heartbeat != crew.heartbeat:
             crew.heartbeat = heartbeat
             residence.heartbeats.schedule(crew)
@@ -83,7 +84,8 @@ async def update_crew(residence: Residence, update: operations.UpdateCrew, calle
             crew.next_seat = seat
         else:
             crew.next_seat = None
-            seat.give_to(task, tasks.projects.by_id)
+            tasks.select_model(task, seat.selection)
+            tasks.relabel(task, project_id=seat.project_in(tasks.projects.by_id))
         crews.save(crew)
         sessions.settle(crews, crew)
     return await views.detail(crews, crew)
@@ -95,7 +97,7 @@ async def set_instructions(
 ) -> operations.Instructions:
     crews, tasks = residence.crews, residence.crews.tasks
     crew, text = crews.roster.find(change.crew, caller), change.content.replace("\0", "")
-    async with tasks.registry.lock(crew.id):
+    async with tasks.lock(crew.id):
         task = crews.roster.task(crews.roster.find(crew.id))
         await homes.set_instructions(tasks.spawner, crews.home(crew), text, change.replaces)
         if caller.task_id == task.id:
@@ -120,7 +122,7 @@ async def set_icon(residence: Residence, change: operations.SetCrewIcon, caller:
 async def open_home(residence: Residence, wanted: operations.OpenHome, caller: Caller) -> operations.CrewHome:
     crews = residence.crews
     home = crews.home(crews.roster.find(wanted.crew, caller))
-    family = crews.tasks.spawner.family(home, planning.environment_of(crews.tasks, caller, wanted.environment))
+    family = crews.tasks.spawner.family(home, crews.tasks.environment_of(caller, wanted.environment))
     try:
         opener = await family.spawn(["open" if sys.platform == "darwin" else "xdg-open", str(home)])
         _, errors = await asyncio.wait_for(opener.communicate(), _OPEN_SECONDS)
@@ -137,16 +139,14 @@ async def open_home(residence: Residence, wanted: operations.OpenHome, caller: C
 async def remove_crew(residence: Residence, remove: operations.RemoveCrew, caller: Caller) -> operations.RemovedCrew:
     crews, tasks = residence.crews, residence.crews.tasks
     crew = crews.roster.find(remove.crew, caller)
-    async with tasks.registry.lock(crew.id):
+    async with tasks.lock(crew.id):
         task = crews.roster.task(crews.roster.find(crew.id))
         crews.announce(crew, Happening.REMOVED)
         crews.roster.remove(crew)
-        tasks.runs.stop(task)
-        tasks.turns.complete(task, "")
-        tasks.transcripts.forget(task)
-        tasks.registry.remove(task)
+        tasks.complete(task, "")
+        tasks.remove(task)
     await tasks.store.settled()
-    await tasks.runs.stopped(task)
+    await tasks.agent_stopped(task)
     for folder in (tasks.media_folder(task), tasks.home.conversations / task.id):
         shutil.rmtree(folder, ignore_errors=True)
     home = crews.home(crew)

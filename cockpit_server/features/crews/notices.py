@@ -25,12 +25,11 @@ class Notices:
         self._telling: set[str] = set()
         self._ended_by_crew: set[str] = set()
         tasks = crews.tasks
-        tasks.on.saved.append(self._notice)
-        tasks.on.removing.insert(0, self._notice_removal)  # while the roster still knows it
-        tasks.on.collected.append(self._notice_collected)
-        tasks.on.posting.append(self._mark_foreign)
-        tasks.on.receipt.append(self._wrap_talk)
-        crews.asks.observers.append(self._notice_ask)
+        tasks.on.changed.add(self._notice)
+        tasks.on.removing.add(self._notice_removal)
+        tasks.on.collected.add(self._notice_collected)
+        tasks.on.receipt.add(self._wrap_talk)
+        crews.asks.observers.add(self._notice_ask)
 
     def begin(self) -> None:
         self.is_on = True
@@ -48,6 +47,7 @@ class Notices:
         return child if child and not child.quiet else None
 
     def _notice(self, task: TaskRecord) -> None:
+        self._crews.roster.enrol(task)
         if (child := self._child(task.id)) is None:
             return
         if task.id in self._ended_by_crew and task.completed_at:
@@ -94,19 +94,20 @@ class Notices:
         """By the Crew, or by the child that asked for the work."""
         roster, child = self._crews.roster, self._child(report.task_id)
         if child and report.seq > child.told_report and report.seq not in child.collected:
-            creator_id = self._crews.tasks.registry.get(report.task_id).creator_id
+            creator_id = self._crews.tasks.get(report.task_id).creator_id
             if collector_id in (roster.by_id[child.crew_id].task_id, creator_id):
                 child.collected.append(report.seq)
                 roster.save_child(child)
 
     def _notice_ask(self, ask: Ask) -> None:
         if ask.status is AskStatus.PENDING and (child := self._child(ask.task_id)):
-            self._tell(child, self._crews.tasks.registry.get(ask.task_id), f"has raised an Ask ({ask.id})", ask.summary)
+            self._tell(child, self._crews.tasks.get(ask.task_id), f"has raised an Ask ({ask.id})", ask.summary)
 
     def _notice_removal(self, task: TaskRecord) -> None:
         self._ended_by_crew.discard(task.id)
         if (child := self._child(task.id)) and task.report_seq > child.told_report:
             self._tell(child, task, "was removed")
+        self._crews.roster.forget(task)
 
     def _tell(self, child: ChildRecord, task: TaskRecord, news: str, output: str = "") -> None:
         if len(output) > _OUTPUT_CHARACTERS:
@@ -115,12 +116,12 @@ class Notices:
         crew = self._crews.roster.by_id[child.crew_id]
         self._crews.notify(crew, f"Child task {task.id} {news}.", about, task_id=task.id)
 
-    def _mark_foreign(self, message: Message) -> None:
+    def mark_foreign(self, message: Message) -> None:
         """Other features post to a Crew as to any task. What a task wrote in those must not pass for the owner's."""
         origin = message.origin
         if origin.speaker or self._crews.roster.of_session(message.task_id) is None:
             return
-        author = self._crews.tasks.registry.records.get(origin.task_id or "")
+        author = self._crews.tasks.by_id.get(origin.task_id or "")
         about = {"task_id": origin.task_id, "task": author.name if author else None}
         if origin.kind == "specialist":
             message.text = wrap("task_output", message.text, **about)

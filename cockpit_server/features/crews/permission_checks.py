@@ -9,7 +9,6 @@ from cockpit_server.protocol.operations import crews
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode
 from cockpit_server.protocol.rights import ForCrew
-from cockpit_server.tasks import planning
 from cockpit_server.tasks.permission_checks import Checks, Confirmation
 
 
@@ -20,7 +19,7 @@ def register(checks: Checks, service: Crews) -> None:
         return roster.find(None, caller)
 
     def bound_new_task(create: CreateTask, caller: Caller) -> None:
-        if not planning.find_created(service.tasks, create.create_key, caller):
+        if not service.tasks.find_created(create.create_key, caller):
             ceilings.bound(create, own(caller), caller)
 
     checks.targets[crews.SendToCrew] = lambda send, caller: [roster.task(roster.find(send.crew, caller))]

@@ -30,7 +30,7 @@ class Proposals:
         self._dispatcher = dispatcher
         self._background = background
         self._waiting: dict[str, Proposal] = {}  # by Ask
-        crews.asks.observers.append(self._on_ask_changed)
+        crews.asks.observers.add(self._on_ask_changed)
 
     async def load(self) -> None:
         rows = await self._crews.tasks.store.read("SELECT ask_id, body FROM crew_proposals ORDER BY rowid")

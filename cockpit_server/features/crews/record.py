@@ -4,6 +4,7 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Self
 
+from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import DeliveryRetry, Heartbeat, HeartbeatStatus, MemberTrust
 from cockpit_server.protocol.model import Model
@@ -29,11 +30,13 @@ class Seat(Model):
         is_reset = any(getattr(task, name) and not getattr(self, name) for name in vars(task.selection))
         return is_reset or (self.agent_type, self.directory) != (task.agent_type, task.directory)
 
-    def give_to(self, task: TaskRecord, project_ids: Container[str | None]) -> None:
-        for name, value in self:
-            setattr(task, name, value)
-        if self.project_id not in project_ids:  # it was deleted meanwhile
-            task.project_id = None
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.model, self.effort, self.service_tier)
+
+    def project_in(self, project_ids: Container[str | None]) -> str | None:
+        """None if its project has been deleted meanwhile."""
+        return self.project_id if self.project_id in project_ids else None
 
 
 class CrewRecord(Model):

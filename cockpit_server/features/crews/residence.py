@@ -15,11 +15,12 @@ from cockpit_server.features.crews.proposals import Proposals
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import defuse
 from cockpit_server.protocol.crews import CREW_ID_VARIABLE
+from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RenameTask
 from cockpit_server.protocol.operations.turns import SetApprovalMode
-from cockpit_server.tasks import choices, pending_history
-from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks import choices
+from cockpit_server.tasks.interface import Outfit
 from cockpit_server.tasks.record import TaskRecord
 
 
@@ -27,11 +28,11 @@ class Residence:
     def __init__(self, crews: Crews, dispatcher: Dispatcher) -> None:
         self.crews = crews
         self._background = Background()
-        self._keeper = Keeper(crews, self._background)
+        self._keeper = Keeper(crews)
         self._notices = Notices(crews, self._background)
         self.proposals = Proposals(crews, dispatcher, self._background)
-        self.heartbeats = Heartbeats(crews, self._background)
-        crews.tasks.on.starting += [self._count_carried, self._outfit]
+        self.heartbeats = Heartbeats(crews)
+        crews.tasks.on.supervisor = self
 
     async def load(self) -> None:
         await self.crews.roster.load()
@@ -48,6 +49,8 @@ class Residence:
             yield
         finally:
             self._keeper.is_on = self._notices.is_on = False
+            await self._keeper.timers.close()
+            await self.heartbeats.timers.close()
             await self._background.cancel()
 
     async def note_ending_of_child(self, call: Call[Any], caller: Caller) -> None:
@@ -65,13 +68,10 @@ class Residence:
         elif caller.task_id == task.id:  # agents give their tasks titles without being asked
             call.name = task.name
 
-    async def _count_carried(self, task: TaskRecord, _: Outfit) -> None:
-        """A move is one transaction, and so could not read what it promised to the new session."""
-        owed = task.owed if self.crews.roster.of_session(task.id) else None
-        if owed and (carried := await pending_history.owed(self.crews.tasks.transcripts, task)):
-            owed.transplant = carried.counts
+    def reword(self, message: Message) -> None:
+        self._notices.mark_foreign(message)
 
-    async def _outfit(self, task: TaskRecord, outfit: Outfit) -> None:
+    def prepare(self, task: TaskRecord, outfit: Outfit) -> None:
         if (crew := self.crews.roster.of_session(task.id)) is None:
             return
         home = self.crews.home(crew)

@@ -4,8 +4,8 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.crews.record import ChildRecord, CrewRecord
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import CrewChanged, CrewRemoved
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 class Roster:
@@ -13,8 +13,6 @@ class Roster:
         self.by_id: dict[str, CrewRecord] = {}  # oldest first
         self.children: dict[str, ChildRecord] = {}  # by task
         self._tasks = tasks
-        tasks.on.saving.append(self._enrol)
-        tasks.on.removing.append(self._forget)
 
     async def load(self) -> None:
         read = self._tasks.store.read
@@ -43,11 +41,11 @@ class Roster:
                 raise CockpitError(Code.CREW_AMBIGUOUS, message, ids=ids)
 
     def task(self, crew: CrewRecord) -> TaskRecord:
-        return self._tasks.registry.get(crew.task_id)
+        return self._tasks.get(crew.task_id)
 
     def of_session(self, task_id: str | None) -> CrewRecord | None:
         """The Crew whose own task this is."""
-        task = self._tasks.registry.records.get(task_id or "")
+        task = self._tasks.by_id.get(task_id or "")
         return self.by_id.get(task.kept_by or "") if task else None
 
     def of_task(self, task_id: str | None) -> CrewRecord | None:
@@ -57,7 +55,7 @@ class Roster:
 
     def children_of(self, crew: CrewRecord) -> list[TaskRecord]:
         ids = (child.task_id for child in self.children.values() if child.crew_id == crew.id)
-        return list(filter(None, map(self._tasks.registry.records.get, ids)))
+        return list(filter(None, map(self._tasks.by_id.get, ids)))
 
     def adopt(self, crew: CrewRecord, task: TaskRecord, quiet: bool = False) -> None:
         """What a Crew or its child creates is adopted by itself. Of a quiet child the Crew is told nothing."""
@@ -88,9 +86,9 @@ class Roster:
         self._tasks.store.write("DELETE FROM crews WHERE id = ?", crew.id)
         self._tasks.events.append(CrewRemoved(crew_id=crew.id))
 
-    def _enrol(self, task: TaskRecord) -> None:
+    def enrol(self, task: TaskRecord) -> None:
         if task.id not in self.children and (crew := self.of_task(task.creator_id) or self.of_task(task.parent_id)):
             self.adopt(crew, task, quiet=task.profile is not None)  # a specialist's result finds its own way
 
-    def _forget(self, task: TaskRecord) -> None:
+    def forget(self, task: TaskRecord) -> None:
         self.children.pop(task.id, None)

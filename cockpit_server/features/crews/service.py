@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
+from cockpit_server.core.observers import Observers
 from cockpit_server.features.asks.service import Asks
 from cockpit_server.features.crews.ceilings import Ceilings
 from cockpit_server.features.crews.record import CrewRecord, Seat
@@ -14,7 +15,7 @@ from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.crews import Part, Speaker
 from cockpit_server.protocol.mailbox import Message, Origin
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 
 class Happening(Enum):
@@ -42,7 +43,7 @@ class Crews:
         self.roster = Roster(tasks)
         self.turns = TurnLog(tasks, self.roster)
         self.ceilings = Ceilings(tasks, self.roster, self.home)
-        self.observers: list[Callable[[CrewRecord, Happening], None]] = []  # told within the change's transaction
+        self.observers = Observers[[CrewRecord, Happening]]()  # told within the change's transaction
         self.contributors: list[Callable[[CrewRecord, Parts], None]] = []
         # Given a new icon as a square PNG, or None, before it is kept. If one raises, nothing changes.
         self.icon_takers: list[Callable[[CrewRecord, bytes | None], Awaitable[None]]] = []
@@ -61,7 +62,7 @@ class Crews:
     def save(self, crew: CrewRecord) -> None:
         """With its task, whose queue follows from it."""
         self.roster.save(crew)
-        self.tasks.registry.save(self.roster.task(crew))
+        self.tasks.save(self.roster.task(crew))
 
     def post(
         self, crew: CrewRecord, text: str, origin: Origin, images: Sequence[str] = (), message_id: str | None = None
@@ -73,11 +74,10 @@ class Crews:
     def notify(self, crew: CrewRecord, line: str, *wrapped: str, task_id: str | None = None) -> Message:
         """Cockpit's own word. The line holds only ids and states; names and output go in wrappers."""
         text = "\n".join([wrap("cockpit_notice", line), *wrapped])
-        return self.post(crew, text, Origin(kind="notice", task_id=task_id, speaker=Speaker.NOBODY))
+        return self.tasks.mailbox.tell_parent(self.roster.task(crew), task_id, text, speaker=Speaker.NOBODY)
 
     def announce(self, crew: CrewRecord, happening: Happening) -> None:
-        for observer in self.observers:
-            observer(crew, happening)
+        self.observers.notify(crew, happening)
 
     def parts(self, crew: CrewRecord) -> Parts:
         parts = Parts()

@@ -8,13 +8,10 @@ from cockpit_server.features.crews import wording
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Crews, Happening
 from cockpit_server.features.crews.wrapping import wrap
-from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.mailbox import Origin, Receipt
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.tasks import phases
-from cockpit_server.tasks.moving import accounts, debts
 from cockpit_server.tasks.record import TaskRecord
 
 RESTART = Origin(kind="restart", speaker=Speaker.NOBODY)  # of that message
@@ -29,14 +26,8 @@ def start(crews: Crews, crew: CrewRecord) -> None:
 
 
 def stop(crews: Crews, crew: CrewRecord) -> None:
-    tasks, task = crews.tasks, crews.roster.task(crew)
     crew.running = False
-    tasks.runs.stop(task)
-    if task.turn and task.turn.under_way:
-        tasks.courier.abort(task, task.turn)
-    else:  # its message has not left the queue, and stays there
-        tasks.turns.expire_waits(task)
-        tasks.turns.drop(task)
+    crews.tasks.interrupt(crews.roster.task(crew), keep_message=True)
     crews.save(crew)
     crews.announce(crew, Happening.STOPPED)
 
@@ -61,7 +52,7 @@ def end_backoff(crews: Crews, crew: CrewRecord) -> None:
     if phases.is_unrecoverable(task):
         _renew(crews, crew, "New session, as the last one could not go on", carried_from=task.byline)
     elif task.trouble and task.trouble.reason is ErrorReason.SIGNED_OUT and not phases.is_busy(task):
-        crews.tasks.runs.stop(task)  # an agent reads its login as it starts
+        crews.tasks.stop_agent(task)  # an agent reads its login as it starts
     crew.retry = None
     crews.save(crew)
 
@@ -85,7 +76,8 @@ def settle(crews: Crews, crew: CrewRecord) -> None:
         end_backoff(crews, crew)
     if crew.running and _is_restart_due(crews, crew):
         _renew(crews, crew, "Restarted", carried_from=None)
-        task.approval_mode, crew.is_renewed = crew.approval_mode, True
+        crews.tasks.set_mode_for_next_start(task, crew.approval_mode)
+        crew.is_renewed = True
         end_backoff(crews, crew)
         crews.announce(crew, Happening.RESTARTED)
 
@@ -99,30 +91,18 @@ def _is_restart_due(crews: Crews, crew: CrewRecord) -> bool:
 
 def _move(crews: Crews, crew: CrewRecord, task: TaskRecord, seat: Seat) -> None:
     tasks, before = crews.tasks, task.byline
-    is_other_agent, is_elsewhere = seat.agent_type != task.agent_type, seat.directory != task.directory
-    tasks.runs.stop(task)
-    seat.give_to(task, tasks.projects.by_id)
-    task.approval_mode = crew.approval_mode
-    task.resolved_model = task.resolved_effort = task.resolved_service_tier = None
-    if is_other_agent:
-        task.pins_account, task.session_account_id, task.commands = False, None, []
-        accounts.assign(tasks, task, None)
-    if is_other_agent or is_elsewhere:
+    needs_new_session = (seat.agent_type, seat.directory) != (task.agent_type, task.directory)
+    tasks.reconfigure(task, seat.agent_type, seat.selection, seat.directory)
+    tasks.set_mode_for_next_start(task, crew.approval_mode)
+    tasks.relabel(task, project_id=seat.project_in(tasks.projects.by_id))
+    if needs_new_session:
         _renew(crews, crew, f"New session with {task.byline}, in {task.directory}", carried_from=before)
 
 
 def _renew(crews: Crews, crew: CrewRecord, divider: str, carried_from: str | None) -> None:
     """The caller saves the Crew."""
     tasks, task = crews.tasks, crews.roster.task(crew)
-    tasks.runs.stop(task)
-    tasks.registry.forget_conversation(task)
-    task.trouble = None
-    first, end = max(crew.conversation_start, task.transcript_start), task.transcript_end
+    history = range(max(crew.conversation_start, task.transcript_start), task.transcript_end)
     if carried_from is None:
-        crew.conversation_start = end + 1  # past the divider
-    elif first < end and task.can(Capability.IMAGES):
-        owed = task.owed = debts.plan(tasks, [], carried_from, task.spec, task.model)  # it is read when it is needed
-        owed.first, owed.end, owed.budget = first, end, owed.budget or _CARRIED_BYTES
-    elif first < end:  # the conversation may hold images, and this summary holds none
-        task.handoff_end = end
-    tasks.transcripts.note(task, divider, EntryKind.DIVIDER)
+        history, crew.conversation_start = range(0), task.transcript_end + 1  # past the divider
+    tasks.renew_session(task, divider, history, carried_from or "", _CARRIED_BYTES)

@@ -4,7 +4,7 @@ from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.roster import Roster
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.mailbox import Message, Origin, Receipt
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 
 def speaker_of(origin: Origin) -> Speaker:
@@ -20,7 +20,7 @@ class TurnLog:
     def __init__(self, tasks: Tasks, roster: Roster) -> None:
         self._roster = roster
         self._latest: dict[str, list[Message]] = {}  # by Crew: the messages of its latest turn that had any
-        tasks.on.receipt.append(self._notice)
+        tasks.on.receipt.add(self._notice)
 
     def messages(self, crew: CrewRecord, turn_id: str | None = None) -> list[Message]:
         """What was delivered into the running turn, or into the one named, if that is the latest."""

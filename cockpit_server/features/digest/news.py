@@ -16,11 +16,10 @@ _OLDEST_FIRST = attrgetter("at")
 
 
 async def gather(asks: Asks, since: datetime | None) -> Digest:
-    records = asks.tasks.registry.records.values()
+    records = asks.tasks.by_id.values()
     waiting = [item for record in records for item in _waits(record)]
     waiting += [
-        _item(asks.tasks.registry.get(ask.task_id), ask.created_at, ask.summary, ask_id=ask.id)
-        for ask in asks.open.values()
+        _item(asks.tasks.get(ask.task_id), ask.created_at, ask.summary, ask_id=ask.id) for ask in asks.open.values()
     ]
     news = [(record, record.rest.since) for record in records if record.rest and _is_news(record, since)]
     failed = [_item(record, at, record.trouble.message) for record, at in news if record.trouble]

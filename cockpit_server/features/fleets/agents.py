@@ -11,9 +11,8 @@ from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase, Report
 from cockpit_server.tasks import environment, phases
-from cockpit_server.tasks.moving.limits import CARRY_ON
+from cockpit_server.tasks.interface import CARRY_ON, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 MOST_CORRECTIONS = 2
 LOST_IN_RESTART = Verdict(NodeStatus.INTERRUPTED, ErrorReason.SERVER_STOPPED, "it did not survive the restart")
@@ -25,27 +24,27 @@ async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
         await prompting.begin(fleets, run, state)
     verdict, follow = None, _own_result if state.kind is NodeKind.AGENT else _reply
     while verdict is None:
-        record = tasks.registry.records.get(state.task_id or "")
+        record = tasks.by_id.get(state.task_id or "")
         report = await follow(tasks, record, state) if record else None
         verdict = _judge(fleets, run, state, record, report)
     if record and isinstance(step.node, AgentNode) and verdict.status is not NodeStatus.INTERRUPTED:
         if step.node.session == "fresh":
-            tasks.sleep.put_to_sleep(record)
+            tasks.put_to_sleep(record)
         if step.lists_files:
             state.attempt.files = await workspaces.changed_files(fleets, run, state)
     return verdict
 
 
 def was_cut_short(tasks: Tasks, state: NodeState) -> bool:
-    record = tasks.registry.records.get(state.task_id or "")
+    record = tasks.by_id.get(state.task_id or "")
     is_news = record is not None and record.report_seq > state.attempt.since
     return bool(is_news and record and record.trouble and record.trouble.reason is ErrorReason.SERVER_STOPPED)
 
 
 async def _own_result(tasks: Tasks, record: TaskRecord, state: NodeState) -> Report | None:
     """The last report once the task has nothing left to do: after any Ask, and any word that a person added."""
-    async for _ in tasks.registry.changes.each(record.id):
-        if record.id not in tasks.registry.records:
+    async for _ in tasks.watch(record.id):
+        if record.id not in tasks.by_id:
             break
         seq, is_asking = record.report_seq, record.has_pending_ask and not (record.trouble or record.completed_at)
         if is_asking or not phases.is_at_rest(record) or await _will_pass_limit(tasks, record):
@@ -60,7 +59,7 @@ async def _own_result(tasks: Tasks, record: TaskRecord, state: NodeState) -> Rep
 
 async def _reply(tasks: Tasks, record: TaskRecord, state: NodeState) -> Report | None:
     """The report of the turn that the node's message began."""
-    async for _ in tasks.registry.changes.each(record.id):
+    async for _ in tasks.watch(record.id):
         message = await tasks.mailbox.find(record, state.attempt.message_id or "")
         if message is None or message.receipt is Receipt.UNDELIVERABLE:
             break
@@ -99,7 +98,7 @@ def _judge(
     if record is None or report is None or report.outcome is Outcome.INTERRUPTED:
         is_completed = record is not None and record.completed_at is not None
         return _by_output(node, state) if is_completed and attempt.has_output else _interrupted()
-    can_go_on = record.id in fleets.tasks.registry.records and not record.completed_at
+    can_go_on = record.id in fleets.tasks.by_id and not record.completed_at
     if report.error_reason is ErrorReason.STALLED and can_go_on and not attempt.was_nudged:
         attempt.was_nudged = True
         prompting.send(fleets, run, state, record, CARRY_ON)

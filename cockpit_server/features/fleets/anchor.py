@@ -6,12 +6,9 @@ cleared away like any other work. It is a terminal task that starts no process, 
 
 from cockpit_server.features.fleets.record import OpenRun
 from cockpit_server.features.fleets.service import Fleets
-from cockpit_server.host.agents.events import TurnEnded
-from cockpit_server.host.agents.runtime import new_turn_id
 from cockpit_server.protocol.fleets import RunStatus
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.tasks import Outcome
-from cockpit_server.tasks import waking
 from cockpit_server.tasks.record import TaskRecord
 
 _OUTCOMES = {RunStatus.FAILED: Outcome.FAILED, RunStatus.STOPPED: Outcome.INTERRUPTED}
@@ -22,26 +19,26 @@ def wanted(run_id: str, title: str, directory: str) -> CreateTask:
 
 
 def add(fleets: Fleets, run: OpenRun) -> TaskRecord:
-    registry, create = fleets.tasks.registry, wanted(run.id, run.record.title, run.record.directory)
-    if run.record.caller_task_id in registry.records:
+    tasks, create = fleets.tasks, wanted(run.id, run.record.title, run.record.directory)
+    if run.record.caller_task_id in tasks.by_id:
         create.parent_task_id = run.record.caller_task_id
     record = fleets.plan_task(run, create)
     record.id, record.has_started = run.record.task_id, True
-    registry.add(record, run.plan.fleet.description or run.record.title)
+    tasks.add(record, run.plan.fleet.description or run.record.title)
     fleets.enrol(run, record)
     return record
 
 
 async def bring_back(fleets: Fleets, run: OpenRun) -> None:
     """If it was completed or removed. Its id stays, and with that its worktree."""
-    if run.record.task_id not in fleets.tasks.registry.records:
+    if run.record.task_id not in fleets.tasks.by_id:
         add(fleets, run)
-    async with waking.revived(fleets.tasks, run.record.task_id) as record:
-        record.environment = run.environment
+    async with fleets.tasks.revived(run.record.task_id) as record:
+        fleets.tasks.set_environment(record, run.environment)
 
 
 def is_gone(fleets: Fleets, run: OpenRun) -> bool:
-    record = fleets.tasks.registry.records.get(run.record.task_id)
+    record = fleets.tasks.by_id.get(run.record.task_id)
     return record is None or record.completed_at is not None
 
 
@@ -50,16 +47,14 @@ def mirror(fleets: Fleets, run: OpenRun) -> None:
     tasks, summary = fleets.tasks, run.record
     if is_gone(fleets, run):
         return
-    record = tasks.registry.get(summary.task_id)
+    record = tasks.get(summary.task_id)
     if run.working:
-        if (turn := record.turn) is None:
-            tasks.turns.get_under_way(record, turn := tasks.turns.begin(record))
-        if turn.current_tool != (progress := f"{summary.finished_node_count} of {summary.node_count} nodes"):
-            turn.current_tool = progress
-            tasks.registry.save(record)
+        if record.turn is None:
+            tasks.begin_turn_without_agent(record)
+        tasks.show_activity(record, f"{summary.finished_node_count} of {summary.node_count} nodes")
     elif record.turn or summary.reported_status is not summary.status:
         summary.reported_status = summary.status
         state = "waits at a human gate" if summary.status is RunStatus.RUNNING else f"is {summary.status}"
         message = " ".join(filter(None, [f"The Run {run.id} {state}.", summary.reason]))
         outcome = _OUTCOMES.get(summary.status, Outcome.COMPLETED)
-        tasks.turns.end(record, TurnEnded(record.turn_id or new_turn_id(), outcome, message=message))
+        tasks.end_turn_without_agent(record, outcome, message)

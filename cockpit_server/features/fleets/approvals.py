@@ -12,7 +12,7 @@ APPROVE, REJECT = "Approve", "Reject"
 
 async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
     ask_id = state.attempt.ask_id or _ask(fleets, run, state)
-    async for _ in fleets.tasks.registry.changes.each(run.record.task_id):
+    async for _ in fleets.tasks.watch(run.record.task_id):
         if ask_id not in fleets.asks.open:
             break
     ask = await fleets.asks.find(ask_id)
@@ -29,7 +29,7 @@ def halt(fleets: Fleets, state: NodeState) -> None:
 
 
 def _ask(fleets: Fleets, run: OpenRun, state: NodeState) -> str:
-    task = fleets.tasks.registry.get(run.record.task_id)
+    task = fleets.tasks.get(run.record.task_id)
     title = f"{run.record.title} / {run.step(state).node.title or state.id}"
     ask = Ask(
         id=keyed_id("ask", run.id, None),

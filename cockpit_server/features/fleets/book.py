@@ -14,7 +14,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import LogEntry, NodeStatus
 from cockpit_server.protocol.text import one_line
 from cockpit_server.tasks.browser_identities import Holder
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 
 class Book:
@@ -121,10 +121,9 @@ class Book:
         self._store.write("DELETE FROM fleet_runs WHERE id = ?", run_id)
         self._store.after_commit(lambda: shutil.rmtree(self.folder(run_id), ignore_errors=True))
         self.changes.announce(run_id)
-        for task in list(self._tasks.registry.records.values()):
+        for task in list(self._tasks.by_id.values()):
             if task.fleet_run_id == run_id:
-                task.fleet_run_id = task.fleet_node = None
-                self._tasks.registry.save(task)
+                self._tasks.relabel(task, fleet_run_id=None, fleet_node=None)
 
     def prune(self) -> None:
         ended = sorted((record.ended_at, run_id) for run_id, record in self.records.items() if record.ended_at)

@@ -36,7 +36,7 @@ async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
     assert isinstance(gate, CommandGate)
     fleets.keep_within_crew(run, CreateTask(command=gate.run))
     # Test suites compete for ports, caches and cores, whichever worktree they are in.
-    async with tasks.registry.lock(f"gate {run.terms.repository or run.record.directory}"):
+    async with tasks.lock(f"gate {run.terms.repository or run.record.directory}"):
         directory = (await workspaces.enter(fleets, run, state)).directory
         for retry in range(gate.retries + 1):
             state.attempts += retry > 0

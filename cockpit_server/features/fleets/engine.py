@@ -39,8 +39,8 @@ class Engine:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         self._is_on = True
-        self._tasks.on.saved.append(self._notice_task)
-        self._tasks.on.receipt.append(self._notice_message)
+        self._tasks.on.changed.add(self._notice_task)
+        self._tasks.on.receipt.add(self._notice_message)
         for run in list(self._book.opened.values()):
             self._recover(run)
         try:
@@ -188,7 +188,7 @@ class Engine:
         """Whoever speaks to a node at work has taken it in hand, so nothing follows it unasked."""
         if message.receipt is not Receipt.SENDING or message.origin.kind not in ("user", "agent"):
             return
-        task = self._tasks.registry.get(message.task_id)
+        task = self._tasks.get(message.task_id)
         run = self._book.opened.get(task.fleet_run_id or "")
         state = run.working.get(task.fleet_node or "") if run else None
         if run and state and state.task_id == task.id and run.record.status is RunStatus.RUNNING:

@@ -17,7 +17,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeStatus, RunStatus, RunSummary
 from cockpit_server.protocol.operations import fleets as operations
 from cockpit_server.protocol.operations.fleets import CompletedTasks, RemovedRun, Restart, RunState
-from cockpit_server.tasks import phases, planning
+from cockpit_server.tasks import phases
 
 handlers = Handlers[Engine]()
 Found = TypeVar("Found")
@@ -26,7 +26,7 @@ Found = TypeVar("Found")
 @handlers.operation
 async def run_fleet(engine: Engine, launch: operations.RunFleet, caller: Caller) -> RunSummary:
     fleets, run_id = engine.fleets, keyed_id("run", caller.task_id, launch.create_key)
-    async with fleets.tasks.registry.lock(run_id):
+    async with fleets.tasks.lock(run_id):
         if run_id not in fleets.book.records:
             run = await launching.plan_run(fleets, launch, caller, run_id, launch.title)
             directory, environment = Path(run.record.directory), fleets.environment(run)
@@ -98,21 +98,20 @@ async def complete_tasks(engine: Engine, complete: operations.CompleteRunTasks, 
             raise CockpitError(Code.FLEET_RUN_ACTIVE, f"{run.id} is running. Pause or stop it first.")
         ids = [task_id for state in run.nodes.values() for task_id in state.own_task_ids]
         for task_id in dict.fromkeys([*ids, run.record.task_id] if run.record.status.has_ended else ids):
-            async with tasks.registry.finishing(task_id):
-                if (record := tasks.registry.records.get(task_id)) is None or record.completed_at:
+            async with tasks.finishing(task_id):
+                if (record := tasks.by_id.get(task_id)) is None or record.completed_at:
                     continue
                 last = await tasks.reports.last_result(record)
                 is_done = phases.is_at_rest(record) and (record.fleet_node or "") not in run.jobs
                 (done.completed if is_done else done.skipped).append(task_id)
                 if is_done and not complete.dry_run:
-                    tasks.runs.stop(record)
-                    tasks.turns.complete(record, last.message if last else "")
+                    tasks.complete(record, last.message if last else "")
     return done
 
 
 @handlers.operation
 async def remove_run(engine: Engine, remove: operations.RemoveRun, caller: Caller) -> RemovedRun:
-    async with engine.fleets.tasks.registry.lock(remove.run_id):
+    async with engine.fleets.tasks.lock(remove.run_id):
         if not (record := engine.fleets.book.record(remove.run_id)).status.has_ended:
             raise CockpitError(Code.FLEET_RUN_ACTIVE, f"{record.run_id} is {record.status}. Stop it first.")
         engine.fleets.book.remove(record.run_id)
@@ -121,7 +120,7 @@ async def remove_run(engine: Engine, remove: operations.RemoveRun, caller: Calle
 
 @asynccontextmanager
 async def _turn_at(engine: Engine, run_id: str) -> AsyncIterator[OpenRun]:
-    async with engine.fleets.tasks.registry.lock(run_id):
+    async with engine.fleets.tasks.lock(run_id):
         yield await engine.fleets.book.open(run_id)
 
 
@@ -135,7 +134,7 @@ async def _restarting(
         terms, plan = await launching.revise(fleets, run, restart, caller)
         check(replace(run, terms=terms, plan=plan))
         if run.environment is None and (restart.environment is not None or caller.task_id):
-            run.environment = planning.environment_of(fleets.tasks, caller, restart.environment)
+            run.environment = fleets.tasks.environment_of(caller, restart.environment)
         await anchor.bring_back(fleets, run)
         fleets.book.record(run.id)  # meanwhile it may have been pruned, or have moved on
         found = check(replace(run, terms=terms, plan=plan))

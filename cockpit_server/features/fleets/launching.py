@@ -13,7 +13,6 @@ from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import RunStatus
 from cockpit_server.protocol.operations.fleets import Launch, Restart, RunFleet
-from cockpit_server.tasks import planning
 from cockpit_server.workspaces.projects import existing_folder
 
 
@@ -42,8 +41,8 @@ async def plan_run(fleets: Fleets, launch: Launch, caller: Caller, run_id: str, 
     assert launch.directory
     assert launch.definition is not None
     tasks, directory = fleets.tasks, Path(launch.directory)
-    planning.require_may_delegate(tasks, caller)
-    environment, repository = planning.environment_of(tasks, caller, launch.environment), checkout_holding(directory)
+    tasks.require_may_delegate(caller)
+    environment, repository = tasks.environment_of(caller, launch.environment), checkout_holding(directory)
     terms = Terms(
         path=launch.fleet,
         definition=launch.definition,
@@ -55,7 +54,7 @@ async def plan_run(fleets: Fleets, launch: Launch, caller: Caller, run_id: str, 
     )
     plan = await _resolved(terms, runtimes.Resolver(fleets, caller, directory, environment))
     title = title or plan.fleet.name
-    task = planning.plan_task(tasks, anchor.wanted(run_id, title, launch.directory), caller)
+    task = tasks.plan(anchor.wanted(run_id, title, launch.directory), caller)
     crew = fleets.crews.roster.of_task(caller.task_id)
     record = RunRecord(
         run_id=run_id,
@@ -87,7 +86,7 @@ async def revise(fleets: Fleets, run: OpenRun, restart: Restart, caller: Caller)
         raise bad_argument(f"`{path}` is not set on this Run.")
     kept = {path: value for path, value in run.terms.overrides.items() if path not in restart.unset}
     terms = run.terms.model_copy(update={"overrides": kept | restart.overrides})
-    environment = planning.environment_of(fleets.tasks, caller, restart.environment)
+    environment = fleets.tasks.environment_of(caller, restart.environment)
     resolver = runtimes.Resolver(fleets, caller, Path(run.record.directory), environment)
     return terms, await _resolved(terms, resolver, run.plan)
 

@@ -39,7 +39,7 @@ def register(checks: Checks, fleets: Fleets) -> None:
 
 def _task_of_anothers_run(fleets: Fleets, change: RunChange[Any], caller: Caller) -> list[TaskRecord]:
     record = fleets.book.record(change.run_id)
-    return [] if record.caller_task_id == caller.task_id else [fleets.tasks.registry.get(record.task_id)]
+    return [] if record.caller_task_id == caller.task_id else [fleets.tasks.get(record.task_id)]
 
 
 def _keep_crew_to_own_runs(fleets: Fleets, change: RunChange[Any], caller: Caller) -> None:

@@ -11,10 +11,8 @@ from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, Receipt
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks.checks import require_started
-from cockpit_server.tasks.handlers.creating import carry_out
+from cockpit_server.tasks.interface import Tasks, require_started
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 ORIGIN = "fleet"
 HOW_TO_SUBMIT = (
@@ -32,7 +30,7 @@ async def begin(fleets: Fleets, run: OpenRun, state: NodeState) -> None:
         return
     followup = values.render(run, state, "followup_prompt") if loop and loop.iteration > 1 else ""
     workspace = await workspaces.enter(fleets, run, state)
-    earlier = fleets.tasks.registry.records.get(state.task_id or "")
+    earlier = fleets.tasks.by_id.get(state.task_id or "")
     if earlier and not earlier.completed_at:
         if node.session == "continue" and state.keeps_session:
             send(fleets, run, state, earlier, _joined(followup or prompt, contract))
@@ -45,8 +43,8 @@ async def begin(fleets: Fleets, run: OpenRun, state: NodeState) -> None:
 def send(fleets: Fleets, run: OpenRun, state: NodeState, record: TaskRecord, text: str) -> None:
     """The node is stored with its message, so a kill neither loses nor repeats that."""
     if record.environment is None:
-        record.environment = run.environment
-    message = fleets.tasks.courier.send(record, text, Origin(kind=ORIGIN, task_id=run.record.task_id, source_id=run.id))
+        fleets.tasks.set_environment(record, run.environment)
+    message = fleets.tasks.send(record, text, Origin(kind=ORIGIN, task_id=run.record.task_id, source_id=run.id))
     state.task_id, attempt = record.id, state.attempt
     attempt.has_begun, attempt.message_id, attempt.since = True, message.id, record.report_seq
     fleets.book.save_node(run, state)
@@ -54,7 +52,7 @@ def send(fleets: Fleets, run: OpenRun, state: NodeState, record: TaskRecord, tex
 
 def halt(tasks: Tasks, state: NodeState) -> None:
     """Withdraw the node's message. A task that is not the node's own is left to finish its turn."""
-    if not (state.attempt.has_begun and (record := tasks.registry.records.get(state.task_id or ""))):
+    if not (state.attempt.has_begun and (record := tasks.by_id.get(state.task_id or ""))):
         return
     for message in tasks.mailbox.with_receipt(record, Receipt.QUEUED):
         if message.id == state.attempt.message_id:
@@ -77,15 +75,15 @@ async def _create_task(
     record.fleet_node, record.stands_in_for, record.directory = state.id, record.directory, str(workspace.directory)
     if workspace.unowned and state.worktree_id:
         record.id, record.worktree = state.worktree_id, workspace.unowned
-    await carry_out(fleets.tasks, record, create.model_copy(update={"instruction": ""}), AS_THE_RUN)
-    fleets.tasks.registry.set_instruction(record, text)
+    await fleets.tasks.create(record, create.model_copy(update={"instruction": ""}), AS_THE_RUN)
+    fleets.tasks.set_instruction(record, text)
     fleets.enrol(run, record)
     state.own_task_ids = [*state.own_task_ids, record.id]
     return record
 
 
 def _recipient(fleets: Fleets, run: OpenRun, state: NodeState) -> TaskRecord:
-    record = fleets.tasks.registry.get_open(values.render(run, state, "task").strip())
+    record = fleets.tasks.get_open(values.render(run, state, "task").strip())
     if record.ui_mode is UiMode.TERMINAL or record.kept_by:
         raise CockpitError(Code.OPTION_UNSUPPORTED, f"{record.id} is a terminal or a Crew, and takes no such message.")
     is_own = record.fleet_run_id == run.id or record.creator_id == run.record.caller_task_id
@@ -102,17 +100,15 @@ async def _retire(tasks: Tasks, record: TaskRecord) -> None:
     """Two attempts must never work at once. The task that owns a worktree stays, to diff and merge it."""
     last = await tasks.reports.last_result(record)
     _silence(tasks, record)
-    if not (record.worktree or record.completed_at) and record.id in tasks.registry.records:
-        tasks.turns.complete(record, last.message if last else "")
-    await tasks.runs.stopped(record)
+    if not (record.worktree or record.completed_at) and record.id in tasks.by_id:
+        tasks.complete(record, last.message if last else "")
+    await tasks.agent_stopped(record)
 
 
 def _silence(tasks: Tasks, record: TaskRecord) -> None:
-    if record.turn:
-        tasks.courier.abort(record, record.turn)
-    tasks.runs.stop(record)
-    record.queue_held, record.unread = record.queued > 0, False
-    tasks.registry.save(record)
+    tasks.interrupt(record)
+    tasks.mailbox.hold(record, record.queued > 0)
+    tasks.mark_read(record)
 
 
 def _contract(node: Prompted) -> str:

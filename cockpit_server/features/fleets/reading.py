@@ -15,7 +15,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus, RunStatus
 from cockpit_server.protocol.operations import fleets as operations
 from cockpit_server.protocol.operations.fleets import FleetList, NodeOutput, RunDetail, RunLog, RunState, RunWait
-from cockpit_server.tasks.clipping import clip
+from cockpit_server.tasks.interface import clip
 from cockpit_server.workspaces.projects import existing_folder
 
 handlers = Handlers[Fleets]()

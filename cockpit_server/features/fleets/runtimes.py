@@ -16,10 +16,9 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeRuntime
 from cockpit_server.protocol.operation import refusing_invalid
 from cockpit_server.protocol.operations.lifecycle import CreateTask
-from cockpit_server.tasks import environment, planning
-from cockpit_server.tasks.logins import is_pinning
+from cockpit_server.tasks import environment
+from cockpit_server.tasks.interface import Tasks, is_pinning
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 # From a node's keys to a task's fields. Each may depend on those before it.
 FIELDS = {
@@ -90,7 +89,7 @@ class Resolver:
                 runtime = tried.model_copy(update={"agent_type": record.agent_type})
         create = as_request(runtime, step.id, str(self.directory))
         self._keep_within_crew(create)
-        record = planning.plan_task(self.fleets.tasks, create, self.caller)
+        record = self.fleets.tasks.plan(create, self.caller)
         runtime.approval_mode, runtime.model = record.approval_mode, record.model
         # By their ids, so that they can be renamed.
         if runtime.account and is_pinning(runtime.account):
@@ -102,7 +101,7 @@ class Resolver:
         with refusing_invalid(Code.INVALID_OPTION):
             create = as_request(runtime, "a prompt", str(self.directory))
         create.environment = dict(self.environment)
-        record = planning.plan_task(self.fleets.tasks, create, self.caller)
+        record = self.fleets.tasks.plan(create, self.caller)
         if record.ui_mode is UiMode.TERMINAL or record.can(Capability.COMMAND):
             raise CockpitError(Code.OPTION_UNSUPPORTED, f"{record.spec.label} cannot be a node. Use a command gate.")
         if runtime.account and is_pinning(runtime.account):

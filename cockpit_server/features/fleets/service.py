@@ -11,9 +11,9 @@ from cockpit_server.features.fleets.record import OpenRun
 from cockpit_server.features.review.service import Review
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreateTask
-from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks import environment
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 # A Run acts on its own authority, which was checked when it started. Its caller may be long gone.
 AS_THE_RUN = Caller(Role.CLI)
@@ -37,7 +37,7 @@ class Fleets:
 
     def plan_task(self, run: OpenRun, create: CreateTask) -> TaskRecord:
         create.environment = run.environment
-        record = planning.plan_task(self.tasks, create, AS_THE_RUN)
+        record = self.tasks.plan(create, AS_THE_RUN)
         record.fleet_run_id, record.creator_id = run.id, run.record.caller_task_id
         record.owner_environment = None
         return record

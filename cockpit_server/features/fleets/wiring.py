@@ -39,7 +39,7 @@ async def _resolve(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], call
         if call.fleet != given and not is_cockpits:
             await dispatcher.check_input(call.fleet, caller)
     elif isinstance(call, SendMessage | ResumeTask | CancelTurn):
-        task = fleets.tasks.registry.get(call.task_id)
+        task = fleets.tasks.get(call.task_id)
         if task.fleet_run_id and not task.fleet_node:
             message = f"{task.id} stands for the Run {task.fleet_run_id}. Use `cockpit fleet`, or one of its nodes."
             raise CockpitError(Code.OPTION_UNSUPPORTED, message)

@@ -10,7 +10,7 @@ from cockpit_server.features.fleets.record import NodeState, OpenRun
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.workspaces import Worktree
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable
 from cockpit_server.workspaces.projects import existing_folder
 
@@ -32,7 +32,7 @@ async def enter(fleets: Fleets, run: OpenRun, state: NodeState) -> Workspace:
     if state.branch is None and (branch := run.record.branch):
         state.branch = f"{branch}-{state.id}" if run.step(state).is_isolated else branch
     if state.branch and state.branch != run.record.branch:
-        state.worktree_id = state.worktree_id or fleets.tasks.registry.new_id()
+        state.worktree_id = state.worktree_id or fleets.tasks.new_id()
         fleets.book.save_node(run, state)
         await fleets.tasks.store.settled()  # or a kill could leave a worktree that nothing knows of
     if state.branch:
@@ -57,7 +57,7 @@ async def changed_files(fleets: Fleets, run: OpenRun, state: NodeState) -> list[
 
 async def _worktree(fleets: Fleets, run: OpenRun, owner_id: str, branch: str) -> tuple[Path, Worktree | None]:
     tasks, source, environment = fleets.tasks, Path(run.record.directory), fleets.environment(run)
-    async with tasks.registry.lock(f"workspace {owner_id}"):
+    async with tasks.lock(f"workspace {owner_id}"):
         if (worktree := await tasks.worktrees.restore(owner_id)) is None:
             async with _git(tasks, source, environment, f"Could not make the branch {branch}") as git:
                 if await git.branch_tip(branch) is None:
@@ -66,11 +66,10 @@ async def _worktree(fleets: Fleets, run: OpenRun, owner_id: str, branch: str) ->
         if worktree.state != "present" or (manifest := tasks.worktrees.manifest(owner_id)) is None:
             raise CockpitError(Code.WORKTREE_FAILED, f"{worktree.path}: {worktree.note}")
         top = manifest.path / manifest.subfolder
-        if (owner := tasks.registry.records.get(owner_id)) is None:
+        if (owner := tasks.by_id.get(owner_id)) is None:
             return top, worktree
         if owner.worktree is None or owner.worktree.state != "present":
-            owner.worktree, owner.directory = worktree, str(top)
-            tasks.registry.save(owner)
+            tasks.give_worktree(owner, worktree, str(top))
         if manifest.needs_setup:
             await fleets.review.prepare(owner)
         return top, None

@@ -13,8 +13,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import ConfigurationItem, FolderDecision, FolderReview, TrustState
 from cockpit_server.protocol.operations import folder_trust as operations
 from cockpit_server.protocol.operations.folder_trust import FolderDecisions, FolderReviews
-from cockpit_server.tasks import environment, planning
-from cockpit_server.tasks.logins import is_pinning
+from cockpit_server.tasks import environment
+from cockpit_server.tasks.interface import is_pinning
 from cockpit_server.workspaces.folder_configuration import scanning
 from cockpit_server.workspaces.folder_configuration.book import Entry
 from cockpit_server.workspaces.folder_configuration.scanning import Item
@@ -32,14 +32,14 @@ async def review_folder(trust: FolderTrust, call: operations.ReviewFolder, calle
 
 @handlers.operation
 async def review_task_folders(trust: FolderTrust, call: operations.ReviewTaskFolders, caller: Caller) -> FolderReviews:
-    record = trust.tasks.registry.get(call.task_id)
+    record = trust.tasks.get(call.task_id)
     folders, variables = trust.folders_of(record), trust.environment_of(record)
     return FolderReviews(reviews=[await _look(trust, existing_folder(str(each)), variables) for each in folders])
 
 
 @handlers.operation
 async def list_questions(trust: FolderTrust, call: operations.ListTrustQuestions, caller: Caller) -> FolderReviews:
-    record = planning.plan_task(trust.tasks, call.task, caller)
+    record = trust.tasks.plan(call.task, caller)
     if record.ui_mode is UiMode.TERMINAL:
         return FolderReviews(reviews=[])
     if call.task.account and is_pinning(call.task.account):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.host.agents.folder_loading import LOADING, Environment, Loading, user_home
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.workspaces.folder_configuration import scanning
 from cockpit_server.workspaces.folder_configuration.book import Entry
 from cockpit_server.workspaces.folder_configuration.scanning import Generated, Item, Search
@@ -57,7 +57,7 @@ class Judge:
 
     async def meet(self, site: Site, environment: Environment, is_temporary: bool = False) -> None:
         """Before the first agent runs in a repository: what that plants there, no agent's trust may cover."""
-        async with self._tasks.registry.lock(f"trust {site.root}"):
+        async with self._tasks.lock(f"trust {site.root}"):
             if self._book.find(site.root):
                 return
 
@@ -74,7 +74,7 @@ class Judge:
         """A new one is not saved yet."""
         if known := self._book.find(root):
             return known
-        started = [record for record in self._tasks.registry.records.values() if record.has_started]
+        started = [record for record in self._tasks.by_id.values() if record.has_started]
         folders = {record.source_directory for record in started if not record.temporary}
         here = {folder for folder in folders if folder.is_relative_to(root) or Site.of(folder).root == root}
         agents = {

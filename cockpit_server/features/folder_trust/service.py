@@ -11,9 +11,8 @@ from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.tasks import environment, phases
-from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.interface import Outfit, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.folder_configuration import scanning
 from cockpit_server.workspaces.folder_configuration.site import Site
 from cockpit_server.workspaces.git import printable
@@ -30,10 +29,10 @@ class FolderTrust:
         self.tasks, self.book, self.judge = tasks, tasks.trusted, Judge(tasks)
         self._starts: dict[str, _Start] = {}  # the latest of each task
         self._outdated: set[str] = set()  # the tasks whose agent stops once it rests
-        tasks.on.starting.append(self._outfit)
+        tasks.on.admitting.append(self._outfit)
         tasks.on.checking.append(self._check)
-        tasks.on.saved.append(self._notice)
-        tasks.on.removing.append(self._forget)
+        tasks.on.changed.add(self._notice)
+        tasks.on.removing.add(self._forget)
 
     def folders_of(self, record: TaskRecord) -> list[Path]:
         extra = self.tasks.projects.extra_folders(record.project_id, record.source_directory)
@@ -50,14 +49,14 @@ class FolderTrust:
 
     async def apply(self, roots: Collection[Path]) -> None:
         """The owner has decided about these repositories."""
-        for record in list(self.tasks.registry.records.values()):
+        for record in list(self.tasks.by_id.values()):
             is_concerned = (record.has_process or record.untrusted_folders) and not record.completed_at
             if is_concerned and record.ui_mode is UiMode.VISUAL:
                 folders = [record.source_directory, *self.folders_of(record)]
                 if any(Site.of(each).root in roots or any(map(each.is_relative_to, roots)) for each in folders):
                     if await self._is_outdated(record):
                         self._outdated.add(record.id)
-                    self.tasks.registry.save(record)
+                    self.tasks.save(record)
 
     async def _judge(self, record: TaskRecord) -> list[Judgement]:
         variables, ordinary, judgements = self.environment_of(record), environment.inheritable(record.environment), []
@@ -85,14 +84,14 @@ class FolderTrust:
         outfit.trusts_folder = not refusals
 
     async def _check(self, record: TaskRecord) -> None:
-        if record.id not in self.tasks.registry.records:  # so that the answer to its creation says it already
-            record.untrusted_folders = list(_withheld(await self.refusals(record)))
+        if record.id not in self.tasks.by_id:  # so that the answer to its creation says it already
+            self.tasks.relabel(record, untrusted_folders=list(_withheld(await self.refusals(record))))
         elif record.ui_mode is UiMode.VISUAL and await self._is_outdated(record) and record.has_process:
-            self.tasks.runs.stop(record)
+            self.tasks.stop_agent(record)
 
     async def _is_outdated(self, record: TaskRecord) -> bool:
         judgements = await self._judge(record)
-        if record.id not in self.tasks.registry.records:
+        if record.id not in self.tasks.by_id:
             return False
         self._tell(record, _refusals(record, judgements), known=record.untrusted_folders)
         start = self._starts.get(record.id)
@@ -103,13 +102,12 @@ class FolderTrust:
         for folder, judgement in withheld.items():
             if folder not in known:
                 self.tasks.transcripts.note(record, _explanation(record.spec.label, folder, judgement))
-        record.untrusted_folders = list(withheld)
+        self.tasks.relabel(record, untrusted_folders=list(withheld))
 
     def _notice(self, record: TaskRecord) -> None:
         if record.id in self._outdated and phases.is_at_rest(record):
             self._outdated.remove(record.id)
-            # Later, because the change that is being saved may not be whole yet.
-            asyncio.get_running_loop().call_soon(self.tasks.sleep.put_to_sleep, record)
+            self.tasks.put_to_sleep(record)
 
     def _forget(self, record: TaskRecord) -> None:
         self._starts.pop(record.id, None)

@@ -13,7 +13,7 @@ from cockpit_server.protocol.home import HOME_VARIABLE
 from cockpit_server.protocol.hooks import Hook, HookRun, RunStatus
 from cockpit_server.protocol.text import plain
 from cockpit_server.tasks import environment
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 
 async def execute(tasks: Tasks, hook: Hook, run: HookRun, firing: Firing) -> None:

@@ -13,7 +13,7 @@ from cockpit_server.protocol.hooks import HOTKEY, Filters, Hook, HookEvent, Hook
 from cockpit_server.protocol.operations import hooks as operations
 from cockpit_server.protocol.operations.hooks import AddHook, HookList, HookRuns, OneHook, UpdateHook
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 handlers = Handlers[Watcher]()
 _NAME_WIDTH = 50
@@ -85,7 +85,7 @@ async def press_hotkey(watcher: Watcher, press: operations.PressHotkey, caller: 
 
 
 def _by_hand(tasks: Tasks, event: HookEvent, task_id: str | None) -> Firing:
-    task = None if task_id is None else tasks.registry.view(tasks.registry.get(task_id))
+    task = None if task_id is None else tasks.view(tasks.get(task_id))
     return Firing(event=event, at=tasks.now(), task=task)
 
 
@@ -96,7 +96,7 @@ def _resolved(tasks: Tasks, given: Filters, caller: Caller) -> Filters:
     if given.agent_type:
         resolved.agent_type = tasks.settings.agent(given.agent_type).name
     if named := given.caller_task:
-        resolved.caller_task = caller.acting_task(None) if named == "self" else tasks.registry.get(named).id
+        resolved.caller_task = caller.acting_task(None) if named == "self" else tasks.get(named).id
     if given.status:
         resolved.status = given.status.lower()
     return resolved

@@ -18,7 +18,7 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import HookTripped
 from cockpit_server.protocol.hooks import Hook, HookEvent, HookRun, RunStatus
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 log = logging.getLogger(__name__)
 QUIT_SECONDS = 5

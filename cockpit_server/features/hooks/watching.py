@@ -74,8 +74,8 @@ class Watcher:
         if not self.hooks.by_id:
             self._cursor, self._standings = self._tasks.events.cursor, {}
             self._tasks.store.write("DELETE FROM hook_tasks")
-            for record in self._tasks.registry.records.values():
-                self._keep(record.id, _Standing(_state(self._tasks.registry.view(record)), 0))
+            for record in self._tasks.by_id.values():
+                self._keep(record.id, _Standing(_state(self._tasks.view(record)), 0))
         self._save_cursor()
 
     async def note_cause(self, call: Call[Any], caller: Caller) -> None:
@@ -89,7 +89,7 @@ class Watcher:
 
     def _set_to_work_by(self, change: Change[Any]) -> list[str]:
         if isinstance(change, Restart):
-            return [task.id for task in self._tasks.registry.records.values() if task.fleet_run_id == change.run_id]
+            return [task.id for task in self._tasks.by_id.values() if task.fleet_run_id == change.run_id]
         ask = self._asks.open.get(change.ask_id) if isinstance(change, AnswerAsk) else None
         return [ask.task_id if ask else getattr(change, "task_id", "")]
 
@@ -125,7 +125,7 @@ class Watcher:
     def _transitions(self, task: Task) -> Iterator[HookEvent]:
         standing = self._standings.get(task.id)
         if standing is None:
-            record = self._tasks.registry.records.get(task.id)
+            record = self._tasks.by_id.get(task.id)
             standing = _Standing("", self._depth_from(task.created_by_task_id, record.environment if record else None))
             yield HookEvent.TASK_CREATED
         if standing.state != _state(task):
@@ -133,8 +133,8 @@ class Watcher:
             yield _ENTERING[task.status]
 
     def _about(self, task_id: str | None) -> dict[str, Any]:
-        record = self._tasks.registry.records.get(task_id or "")
-        return {"task": self._tasks.registry.view(record), "depth": self._depth(record.id)} if record else {}
+        record = self._tasks.by_id.get(task_id or "")
+        return {"task": self._tasks.view(record), "depth": self._depth(record.id)} if record else {}
 
     def _depth(self, task_id: str) -> int:
         return standing.depth if (standing := self._standings.get(task_id)) else 0

@@ -15,10 +15,10 @@ handlers = Handlers[Overview]()
 
 @handlers.operation
 async def get_inbox(overview: Overview, _: GetInbox, caller: Caller) -> Inbox:
-    asks, registry = overview.asks, overview.tasks.registry
+    asks, tasks = overview.asks, overview.tasks
     concerned = {
-        record.id: registry.view(record)
-        for record in registry.records.values()
+        record.id: tasks.view(record)
+        for record in tasks.by_id.values()
         if not record.completed_at and (record.has_pending_ask or phases.attention(record))
     }
     of_tasks = (need for task in concerned.values() for need in needs_of(task))
@@ -29,7 +29,7 @@ async def get_inbox(overview: Overview, _: GetInbox, caller: Caller) -> Inbox:
 @handlers.operation
 async def get_counts(overview: Overview, _: GetCounts, caller: Caller) -> Counts:
     """A status bar asks every few seconds, so this builds no views."""
-    records, off = overview.tasks.registry.records.values(), len(overview.autoruns_needing_attention)
+    records, off = overview.tasks.by_id.values(), len(overview.autoruns_needing_attention)
     kinds: dict[NeedKind, int] = dict.fromkeys(get_args(NeedKind), 0)
     kinds["ask"] = len(overview.asks.open)
     for record in records:

@@ -29,8 +29,8 @@ from cockpit_server.protocol.operations.talk import SelectRoom
 from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 @dataclass
@@ -51,12 +51,12 @@ class Overview:
             home=str(self.tasks.home.path),
             cursor=self.tasks.events.cursor,
             open_apps=self.open_apps,
-            live_tasks=sum(map(phases.is_live, self.tasks.registry.records.values())),
+            live_tasks=sum(map(phases.is_live, self.tasks.by_id.values())),
             is_outdated=self.installation.is_outdated,
         )
 
     def unfinished(self) -> TaskRecord | None:
-        records = self.tasks.registry.records.values()
+        records = self.tasks.by_id.values()
         return next((record for record in records if phases.is_live(record) or phases.has_mail_due(record)), None)
 
     def show(self, wanted: Selection | None) -> None:
@@ -88,7 +88,7 @@ async def get_info(overview: Overview, _: GetServerInfo, caller: Caller) -> Serv
 @handlers.operation
 async def await_idle(overview: Overview, _: AwaitIdle, caller: Caller) -> ServerInfo:
     while record := overview.unfinished():
-        await overview.tasks.registry.until(record, lambda: overview.unfinished() is not record)
+        await overview.tasks.until(record, lambda: overview.unfinished() is not record)
     return overview.info()
 
 
@@ -99,9 +99,9 @@ async def stop_server(overview: Overview, stop: StopServer, caller: Caller) -> S
     if stop.only_if_idle:
         if record := overview.unfinished():
             raise CockpitError(Code.TASK_TURN_IN_FLIGHT, f"{record.id} is at work.")
-        for record in tasks.registry.records.values():
-            record.asleep |= record.has_process  # it rests, and will not need resuming
-        await tasks.courier.close()  # what arrives from now on waits for the next server
+        for record in tasks.by_id.values():
+            tasks.set_asleep(record, record.asleep or record.has_process)  # it rests, and will not need resuming
+        await tasks.stop_delivering()
     overview.stopping.set()
     return overview.info()
 
@@ -111,7 +111,7 @@ async def get_snapshot(overview: Overview, _: GetSnapshot, caller: Caller) -> Sn
     tasks = overview.tasks
     return Snapshot(
         cursor=tasks.events.cursor,
-        tasks=[tasks.registry.view(record) for record in tasks.registry.records.values() if not record.completed_at],
+        tasks=[tasks.view(record) for record in tasks.by_id.values() if not record.completed_at],
         projects=list(tasks.projects.by_id.values()),
         asks=[ask.model_copy() for ask in overview.asks.open.values()],
         rooms=[room.summary() for room in overview.rooms.by_id.values()],
@@ -127,7 +127,7 @@ async def get_snapshot(overview: Overview, _: GetSnapshot, caller: Caller) -> Sn
 async def follow_events(overview: Overview, follow: FollowEvents, caller: Caller) -> AsyncGenerator[Event, None]:
     log = overview.tasks.events
     if follow.task_id is not None:
-        overview.tasks.registry.get(follow.task_id)
+        overview.tasks.get(follow.task_id)
     since = log.cursor if follow.since is None else follow.since
     log.check_cursor(since)
     events = log.follow(since, follow.task_id)
@@ -136,9 +136,9 @@ async def follow_events(overview: Overview, follow: FollowEvents, caller: Caller
 
 @handlers.operation
 async def select_task(overview: Overview, select: SelectTask, caller: Caller) -> Task:
-    record = overview.tasks.registry.get_open(select.task_id)
+    record = overview.tasks.get_open(select.task_id)
     overview.show(TaskSelected(task_id=record.id))
-    return overview.tasks.registry.view(record)
+    return overview.tasks.view(record)
 
 
 @handlers.operation

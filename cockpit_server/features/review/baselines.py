@@ -10,8 +10,8 @@ from cockpit_server.core.store.files import write_whole
 from cockpit_server.features.review import lens, working_tree
 from cockpit_server.protocol.model import Model
 from cockpit_server.tasks import environment
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.git import open_git
 
 log = logging.getLogger(__name__)
@@ -27,14 +27,14 @@ class Baseline(Model):
 class Baselines:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        tasks.on.removing.append(self._forget)
+        tasks.on.removing.add(self._forget)
 
     def objects(self, record: TaskRecord) -> Path:
         """Holds what the tree needs and the repository lacks."""
         return self._tasks.home.path / "baselines" / record.id
 
     async def read(self, record: TaskRecord) -> Baseline | None:
-        async with self._tasks.registry.lock(f"baseline {record.id}"):
+        async with self._tasks.lock(f"baseline {record.id}"):
             file = self._file(record)
             return Baseline.model_validate_json(file.read_bytes()) if file.exists() else None
 
@@ -45,7 +45,7 @@ class Baselines:
         if not checkout_holding(Path(record.directory)):
             return
         try:
-            async with self._tasks.registry.lock(f"baseline {record.id}"), asyncio.timeout(PATIENCE_SECONDS):
+            async with self._tasks.lock(f"baseline {record.id}"), asyncio.timeout(PATIENCE_SECONDS):
                 write_whole(self._file(record), (await self._look(record)).model_dump_json())
         except lens.FAILURES as error:
             log.warning("%s starts without a baseline for its diff: %r", record.id, error)

@@ -14,8 +14,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.limits import MIB
 from cockpit_server.protocol.review import ChangedFile, Diff
 from cockpit_server.tasks import environment
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.projects import existing_folder

@@ -17,8 +17,8 @@ from cockpit_server.features.review import lens, overlaps
 from cockpit_server.features.review.overlaps import Pair, Work
 from cockpit_server.protocol.review import Conflict, Conflicts, TargetConflict, Unchecked
 from cockpit_server.tasks import environment
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.git import Git, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest
 
@@ -49,10 +49,10 @@ class Forecast:
         self._background = Background()
         self._keeping_up: asyncio.Task[None] | None = None
         self._closed = False
-        tasks.on.saved.append(self._notice)
+        tasks.on.changed.add(self._notice)
 
     def load(self) -> None:
-        for record in self._tasks.registry.records.values():
+        for record in self._tasks.by_id.values():
             self._notice(record)
 
     async def close(self) -> None:
@@ -186,17 +186,12 @@ class Forecast:
         )
 
     def _mark(self, task_id: str, found: Conflicts) -> None:
-        record = self._tasks.registry.records.get(task_id)
+        record = self._tasks.by_id.get(task_id)
         if record is None or record.worktree is None:
             return
         rivals = (other for conflict in found.conflicts if task_id in conflict.task_ids for other in conflict.task_ids)
-        marks = {
-            "conflicts_with": [other for other in rivals if other != task_id],
-            "conflicts_with_target": any(task_id in conflict.task_ids for conflict in found.target_conflicts),
-        }
-        if (marked := record.worktree.model_copy(update=marks)) != record.worktree:
-            record.worktree = marked
-            self._tasks.registry.save(record)
+        with_target = any(task_id in conflict.task_ids for conflict in found.target_conflicts)
+        self._tasks.mark_conflicts(record, [other for other in rivals if other != task_id], with_target)
 
 
 def _unchecked(task_id: str, error: Exception) -> Unchecked:

@@ -9,7 +9,7 @@ from cockpit_server.protocol.operations.review import GetDiff, ListConflicts, Me
 from cockpit_server.protocol.review import Conflicts, Diff, Merged
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.tasks import environment
-from cockpit_server.tasks.checks import require_rest
+from cockpit_server.tasks.interface import require_rest
 from cockpit_server.workspaces.git import open_git, printable
 
 handlers = Handlers[Review]()
@@ -17,16 +17,16 @@ handlers = Handlers[Review]()
 
 @handlers.operation
 async def skip_setup(review: Review, skip: SkipSetup, caller: Caller) -> Task:
-    record = review.tasks.registry.get_open(skip.task_id)
+    record = review.tasks.get_open(skip.task_id)
     if not review.setups.due(record):
         raise CockpitError(Code.NO_SETUP_PENDING, f"{record.id} has no set-up to skip.")
     await review.setups.skip(record)
-    return review.tasks.registry.view(record)
+    return review.tasks.view(record)
 
 
 @handlers.operation
 async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
-    diff = await diffs.diff_of(review.tasks, review.baselines, review.tasks.registry.get(get.task_id), get.paths)
+    diff = await diffs.diff_of(review.tasks, review.baselines, review.tasks.get(get.task_id), get.paths)
     if not get.patches:
         for file in diff.files:
             file.patch = ""
@@ -36,8 +36,8 @@ async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
 @handlers.operation
 async def merge_task(review: Review, merge: MergeTask, caller: Caller) -> Merged:
     tasks = review.tasks
-    async with tasks.registry.finishing(merge.task_id):
-        record = tasks.registry.get(merge.task_id)
+    async with tasks.finishing(merge.task_id):
+        record = tasks.get(merge.task_id)
         manifest = diffs.present_worktree(tasks, record)
         async with (
             tasks.worktrees.lock(manifest),
@@ -54,7 +54,7 @@ async def merge_task(review: Review, merge: MergeTask, caller: Caller) -> Merged
                 raise CockpitError(Code.MERGE_FAILED, f"Could not merge: {printable(str(error))}") from error
         if merged.outcome != "nothing_to_merge":
             tasks.transcripts.note(record, f"Merged into {merged.into} as {merged.commit[:10]}.")
-            for other in tasks.registry.records.values():
+            for other in tasks.by_id.values():
                 if other is record or (other.worktree and other.worktree.branch == merged.into):
                     review.forecast.doubt(other.id)
     return merged
@@ -64,7 +64,7 @@ async def merge_task(review: Review, merge: MergeTask, caller: Caller) -> Merged
 async def list_conflicts(review: Review, wanted: ListConflicts, caller: Caller) -> Conflicts:
     if wanted.task_id is None:
         return await review.forecast.now()
-    task_id = review.tasks.registry.get(wanted.task_id).id
+    task_id = review.tasks.get(wanted.task_id).id
     found = await review.forecast.now()
     return Conflicts(
         conflicts=[conflict for conflict in found.conflicts if task_id in conflict.task_ids],

@@ -6,11 +6,9 @@ from typing import Self
 
 from cockpit_server.features.review.baselines import Baselines
 from cockpit_server.features.review.forecast import Forecast
-from cockpit_server.features.review.ports import Ports
 from cockpit_server.features.review.setup import Setups
-from cockpit_server.tasks import waking
+from cockpit_server.tasks.interface import Outfit, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 class Review:
@@ -19,12 +17,10 @@ class Review:
         self.setups = Setups(tasks)
         self.baselines = Baselines(tasks)
         self.forecast = Forecast(tasks)
-        self._ports = Ports(tasks.registry)
-        tasks.on.starting.append(lambda record, _: self.prepare(record))
+        tasks.on.starting.append(self._prepare_start)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
-        await waking.catch_up_with_worktrees(self.tasks)
         self.setups.load()
         self.forecast.load()
         try:
@@ -32,6 +28,9 @@ class Review:
         finally:
             await self.forecast.close()
 
+    async def _prepare_start(self, record: TaskRecord, _: Outfit) -> None:
+        await self.prepare(record)
+
     async def prepare(self, record: TaskRecord) -> None:
-        self._ports.assign(record)
+        self.tasks.assign_port(record)
         await (self.setups.run(record) if record.worktree else self.baselines.take(record))

@@ -17,8 +17,8 @@ from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import EntryKind, ToolCall, ToolStatus
 from cockpit_server.protocol.workspaces import SETUP_STEP, Project
 from cockpit_server.tasks import environment, phases
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.git import printable
 from cockpit_server.workspaces.manifests import Manifest
 
@@ -41,10 +41,10 @@ class Setups:
         self._tasks = tasks
         self._running: dict[str, asyncio.Task[None]] = {}
         self._removed: set[str] = set()  # the tasks whose worktree is
-        tasks.on.saved.append(self._notice)
+        tasks.on.changed.add(self._notice)
 
     def load(self) -> None:
-        for record in self._tasks.registry.records.values():
+        for record in self._tasks.by_id.values():
             self._notice(record)
 
     def due(self, record: TaskRecord) -> Recipe | None:
@@ -79,7 +79,7 @@ class Setups:
         if following := self._running.get(record.id):
             following.cancel()
         elif not record.completed_at:
-            self._tasks.turns.recover(record)
+            self._tasks.recover(record)
             self._start(record)
 
     def _notice(self, record: TaskRecord) -> None:
@@ -88,12 +88,11 @@ class Setups:
         elif record.id in self._removed:
             self._removed.remove(record.id)
             if self.due(record):
-                # Later, because the restored task has yet to get its queue back.
-                asyncio.get_running_loop().call_soon(self._start, record)
+                self._start(record)
 
     def _start(self, record: TaskRecord) -> None:
         if not (record.completed_at or record.has_process or phases.is_busy(record)):
-            self._tasks.courier.wake(record)
+            self._tasks.wake(record)
 
     async def _follow(self, record: TaskRecord, recipe: Recipe) -> None:
         self._tasks.transcripts.close_turn(record)  # of a set-up that a crash cut short
@@ -118,7 +117,7 @@ class Setups:
     async def _run_command(self, record: TaskRecord, recipe: Recipe, command: str) -> None:
         tasks, tool, output = self._tasks, ToolCall(name=SETUP_STEP, subject=command), bytearray()
         entry = tasks.transcripts.append(record, "tool", EntryKind.TOOL_CALL, tool=tool)
-        self._show_step(record, one_line(f"{tool.name} {command}", 80))
+        tasks.show_activity(record, one_line(f"{tool.name} {command}", 80))
         own = {"PWD": str(recipe.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(recipe.source)}
         family = tasks.spawner.family(recipe.folder, environment.inheritable(record.environment) | own)
 
@@ -142,13 +141,8 @@ class Setups:
         finally:
             tool.status = {None: ToolStatus.INTERRUPTED, 0: ToolStatus.DONE}.get(tool.exit_code, ToolStatus.FAILED)
             show()
-            self._show_step(record, None)
+            tasks.show_activity(record, None)
         if tool.exit_code:
             last_lines = "\n".join(tool.output.rstrip().split("\n")[-_QUOTED_LINES:])[-2_000:]
             message = f"The set-up command exited with status {tool.exit_code}.\n{last_lines}".strip()
             raise AgentError(message, ErrorReason.SETUP_FAILED)
-
-    def _show_step(self, record: TaskRecord, step: str | None) -> None:
-        if record.turn:
-            record.turn.current_tool = step
-            self._tasks.registry.save(record)

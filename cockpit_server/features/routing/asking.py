@@ -11,7 +11,7 @@ from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt, Runti
 from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.tasks import environment
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 ANSWER_SECONDS = 25
 

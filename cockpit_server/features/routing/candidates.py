@@ -10,7 +10,7 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.routing import RoutedWorkspace
 from cockpit_server.tasks import environment, managed
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 DISCOVERY_SECONDS = 20
 _MODELS_OF_AN_AGENT = 40
@@ -46,7 +46,7 @@ async def agents(tasks: Tasks, create: CreateTask, inherited: Mapping[str, str])
 def workspaces(tasks: Tasks) -> list[RoutedWorkspace]:
     """The projects' folders, then those of recent tasks that the owner began, then the Master's and two new ones."""
     names = {folder: project.name for project in tasks.projects.by_id.values() for folder in project.folders}
-    for record in reversed(tasks.registry.records.values()):
+    for record in reversed(list(tasks.by_id.values())):
         if not (record.temporary or record.has_managed_folder or record.parent_id or record.creator_id):
             names.setdefault(str(record.source_directory), record.source_directory.name)
     folders = [folder for folder in names if Path(folder).is_dir()][:_FOLDERS]

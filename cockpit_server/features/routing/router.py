@@ -15,8 +15,7 @@ from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.routing import SmartRouting
 from cockpit_server.protocol.studio import MASTER
-from cockpit_server.tasks import planning
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import CREATE_KEY_LIFETIME, Tasks
 from cockpit_server.workspaces.projects import existing_folder
 
 # What routing chooses itself, or what would settle the agent.
@@ -37,7 +36,7 @@ class Router:
         if not isinstance(call, CreateTask):
             return
         call.routed = None
-        if not call.smart_routing or planning.find_created(self._tasks, call.create_key, caller):
+        if not call.smart_routing or self._tasks.find_created(call.create_key, caller):
             return
         model = self._check(call)
         key = (caller.task_id, call.create_key or object())
@@ -80,7 +79,7 @@ class Router:
     async def _choose(self, model: str, create: CreateTask, caller: Caller) -> SmartRouting:
         tasks = self._tasks
         # Without the call's extra variables, to which the owner may not have agreed yet.
-        inherited = planning.environment_of(tasks, caller, create.environment)
+        inherited = tasks.environment_of(caller, create.environment)
         agents = await candidates.agents(tasks, create, inherited)
         if not agents:
             raise CockpitError(
@@ -96,7 +95,7 @@ class Router:
         if choice.cancelled() or choice.exception():
             del self._choices[key]
         else:
-            choice.get_loop().call_later(planning.CREATE_KEY_LIFETIME.total_seconds(), self._choices.pop, key)
+            choice.get_loop().call_later(CREATE_KEY_LIFETIME.total_seconds(), self._choices.pop, key)
 
 
 def _has_place(create: CreateTask) -> bool:

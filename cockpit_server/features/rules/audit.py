@@ -10,8 +10,8 @@ from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.operations.rules import Audit, ReadAudit
 from cockpit_server.protocol.requests import RequestType, TurnRequest
 from cockpit_server.protocol.rules import EDIT, GRANT_PREFIX, PLAN, RUN, AuditEntry, Decider
+from cockpit_server.tasks.interface import Decision
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.requests import Decision
 
 _KEPT_CHARACTERS = 2_000
 _TOOLS = {

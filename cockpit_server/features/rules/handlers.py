@@ -18,9 +18,9 @@ from cockpit_server.protocol.operations.rules import AddedRules, Coverage, Cover
 from cockpit_server.protocol.operations.turns import SetApprovalMode
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Sandbox, TurnRequest
 from cockpit_server.protocol.rules import EDIT, RUN, AuditEntry, Effect, Grant, ListedRule, Rule, Terms, Verdict
-from cockpit_server.tasks import choices, planning
+from cockpit_server.tasks import choices
+from cockpit_server.tasks.interface import find_request
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.requests import find_request
 
 handlers = Handlers[Rules]()
 _EXAMINED_DECISIONS = 200
@@ -38,7 +38,7 @@ async def add_rules(rules: Rules, add: operations.AddRules, caller: Caller) -> A
     for rule in added:
         rules.save(rule)
     for record, request, decision in covered:
-        rules.tasks.turns.decide(record, request, decision)
+        rules.tasks.decide(record, request, decision)
     decided = [_covered(record, request) for record, request, _ in covered]
     return AddedRules(rules=rules.listed(added), decided=decided, unheld_task_ids=rules.unheld())
 
@@ -71,7 +71,7 @@ async def preview_rules(rules: Rules, preview: operations.PreviewRules, caller: 
     examined = [entry for entry in latest if entry.tool and not entry.detail_is_cut]
     earlier = []
     for entry in examined:
-        situation = Situation(stand_in=stand_in(rules.tasks.registry.records.get(entry.task_id)))
+        situation = Situation(stand_in=stand_in(rules.tasks.by_id.get(entry.task_id)))
         decision = decision_for(verdicts.judge([*rules.by_id.values(), *proposed], _deeds_of(entry), situation))
         if decision and any(rule.id in decision.rule_ids for rule in proposed):
             earlier.append(entry)
@@ -86,7 +86,7 @@ async def preview_rules(rules: Rules, preview: operations.PreviewRules, caller: 
 
 @handlers.operation
 async def draft_rules(rules: Rules, draft: operations.DraftRules, caller: Caller) -> Draft:
-    record = rules.tasks.registry.get(draft.task_id)
+    record = rules.tasks.get(draft.task_id)
     request = find_request(record, draft.request_id)
     found, verdict = _judge_waiting(rules, record, request)
     if request.needs_person or request.sandbox is Sandbox.MAY_LEAVE:
@@ -96,7 +96,7 @@ async def draft_rules(rules: Rules, draft: operations.DraftRules, caller: Caller
 
 @handlers.operation
 async def check_rules(rules: Rules, check: operations.CheckRules, caller: Caller) -> Verdict:
-    record = None if check.task_id is None else rules.tasks.registry.get(check.task_id)
+    record = None if check.task_id is None else rules.tasks.get(check.task_id)
     call = _as_call(check, check.directory or (record.directory if record else None))
     verdict = _check_anywhere(rules, call) if record is None else _check_for_task(rules, record, call)
     deciding = [rules.by_id[part.rule_id] for part in verdict.parts if part.rule_id in rules.by_id]
@@ -122,10 +122,10 @@ async def refuse_gap(rules: Rules, call: Call[Any], caller: Caller) -> None:
     """A start is refused in any case. This refuses what leads to one, before there is a task that has failed."""
     tasks = rules.tasks
     if isinstance(call, SetApprovalMode):
-        record = tasks.registry.get(call.task_id)
+        record = tasks.get(call.task_id)
         mode = record.approval_mode and choices.approval_mode(record, call.approval_mode)
-    elif isinstance(call, CreateTask) and rules.by_id and not planning.find_created(tasks, call.create_key, caller):
-        record = planning.plan_task(tasks, call, caller)
+    elif isinstance(call, CreateTask) and rules.by_id and not tasks.find_created(call.create_key, caller):
+        record = tasks.plan(call, caller)
         mode = record.approval_mode
     else:
         return
@@ -153,7 +153,7 @@ def _as_call(check: operations.CheckRules, directory: str | None) -> RequestCont
 
 
 def _check_anywhere(rules: Rules, call: RequestContent) -> Verdict:
-    directory, records = Path(call.directory or ""), rules.tasks.registry.records.values()
+    directory, records = Path(call.directory or ""), rules.tasks.by_id.values()
     owner = next((one for one in records if one.worktree and directory.is_relative_to(one.worktree.path)), None)
     situation, found = Situation(stand_in=stand_in(owner)), deeds.of_request(call, directory)
     verdict = verdicts.judge(list(rules.by_id.values()), found, situation)

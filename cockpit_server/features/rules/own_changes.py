@@ -14,7 +14,6 @@ from cockpit_server.protocol.operation import Change
 from cockpit_server.protocol.operations import autoruns, fleets, lifecycle, messages
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import Effect
-from cockpit_server.tasks import planning
 from cockpit_server.tasks.permission_checks import Hold, PlannedCommand, is_owners_terminal
 from cockpit_server.tasks.record import TaskRecord
 
@@ -35,7 +34,7 @@ def action_of(change: Change[Any]) -> str:
 
 def is_exempt(rules: Rules, asker: TaskRecord, change: Change[Any], caller: Caller) -> bool:
     """No rule applies to the owner's terminal, nor to a repeat that starts nothing new."""
-    if isinstance(change, lifecycle.CreateTask) and planning.find_created(rules.tasks, change.create_key, caller):
+    if isinstance(change, lifecycle.CreateTask) and rules.tasks.find_created(change.create_key, caller):
         return True
     return is_owners_terminal(asker)
 
@@ -61,7 +60,7 @@ def _objection(rules: Rules, asker: TaskRecord, planned: PlannedCommand) -> str 
     content = _running(planned.command, Path(planned.directory or rules.tasks.home.scratch))
     _, verdict = rules.gate(asker).judge(content)
     if verdict.effect is Effect.DENY and (decision := decision_for(verdict)):
-        rules.tasks.turns.preempt(asker, content, lambda _: None, decision)
+        rules.tasks.decide_at_once(asker, content, decision)
         message = f"This task may not have Cockpit run that: {decision.reason}."
         raise CockpitError(Code.RULE_DENIED, message, ruleId=decision.rule_ids[0])
     return held.reason if (held := verdicts.holding(verdict)) else None
@@ -76,7 +75,7 @@ def is_allowed_by_rules(rules: Rules, asker: TaskRecord, unasked: list[Deed]) ->
         return False
     deed = sources[0]
     content = _running(deed.text, deed.directories[0]) if deed.words else _using(deed.tool)
-    rules.tasks.turns.preempt(asker, content, lambda _: None, decision)  # for the audit
+    rules.tasks.decide_at_once(asker, content, decision)  # for the audit
     return True
 
 

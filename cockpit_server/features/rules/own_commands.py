@@ -20,10 +20,8 @@ from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.home import PORT_VARIABLE, TASK_ID_VARIABLE
 from cockpit_server.protocol.requests import Resolution, TurnRequest
 from cockpit_server.protocol.rules import GRANT_PREFIX, RUN
-from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.interface import Decision, Outfit, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.requests import Decision
-from cockpit_server.tasks.service import Tasks
 
 Verb = tuple[str, ...]  # of a command; for a tool, its name alone
 
@@ -46,8 +44,8 @@ class OwnCommands:
         parts = (tasks.home.bin, Path(sys.prefix), Path(cockpit_server.__file__).parent)
         self._parts_of_program = [part.resolve() for part in parts]
         tasks.on.starting.append(self._start)
-        tasks.on.decided.append(self._notice_decision)
-        tasks.on.removing.append(self._forget)
+        tasks.on.decided.add(self._notice_decision)
+        tasks.on.removing.add(self._forget)
 
     def is_own(self, record: TaskRecord, deed: Deed, line: Sequence[Deed]) -> bool:
         if deed.tool in TOOLS:  # unless Cockpit has added the server, one of that name may be anybody's
@@ -68,7 +66,7 @@ class OwnCommands:
 
     def unasked(self, caller: Caller) -> list[Deed]:
         """What a task's call may have passed the gate as. Nothing, if a person has approved what makes it."""
-        record = self._tasks.registry.get(caller.acting_task(None))
+        record = self._tasks.get(caller.acting_task(None))
         passed = self._passed.get(record.id, {})
         directory = Path(caller.directory or record.directory)
         if caller.argv is None:

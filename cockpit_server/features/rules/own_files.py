@@ -26,7 +26,6 @@ from cockpit_server.protocol.rules import READ, short_path
 from cockpit_server.protocol.showing import Panel
 from cockpit_server.tasks.permission_checks import await_consent, is_owners_terminal
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.requests import Decision
 
 _PLACES = ("directory", "folder", "folders")  # the fields whose paths say where, and name nothing to be read
 _DESCRIPTOR = re.compile(r"/dev/(stdin|null|fd/\d+)")  # the gate has judged the redirection that opened it
@@ -48,7 +47,7 @@ async def _held_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[s
     """The files that a rule keeps from being read, and that a diff could print since git does not ignore them."""
     if not (isinstance(call, GetDiff) and call.patches):
         return []
-    target = rules.tasks.registry.get(call.task_id)
+    target = rules.tasks.get(call.task_id)
     top = checkout_holding(Path(target.directory)) or Path(target.directory)
     held = [path for path in rules.gate(target).unreadable() if path.is_relative_to(top)]
     wanted = [Path(os.path.normpath(folder / path)) for folder in (top, Path(target.directory)) for path in call.paths]
@@ -65,7 +64,7 @@ async def _held_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[s
 async def _check(rules: Rules, paths: list[str], caller: Caller) -> None:
     if not paths:
         return
-    record = rules.tasks.registry.get(caller.acting_task(None))
+    record = rules.tasks.get(caller.acting_task(None))
     if is_owners_terminal(record):
         return
     paths = list(dict.fromkeys(paths))
@@ -83,11 +82,11 @@ async def _check(rules: Rules, paths: list[str], caller: Caller) -> None:
 
 async def _raise_request(rules: Rules, record: TaskRecord, content: RequestContent) -> None:
     tasks = rules.tasks
-    decision: Decision | None = next(filter(None, (rule(record, content) for rule in tasks.on.requested)), None)
+    decision = tasks.on.decide(record, content)
     if decision is None:
         await await_consent(tasks, record, content)
         return
-    tasks.turns.preempt(record, content, lambda _: None, decision)
+    tasks.decide_at_once(record, content, decision)
     await tasks.store.settled()
     if decision.resolution is Resolution.DENIED:
         message = f"This task may not {content.action}: {decision.reason}."

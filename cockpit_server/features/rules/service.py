@@ -1,6 +1,5 @@
 """The rules, and the decisions that they make."""
 
-import logging
 import secrets
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -18,12 +17,8 @@ from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.requests import RequestContent, RequestType, Resolution, Sandbox, TurnRequest
 from cockpit_server.protocol.rules import Effect, ListedRule, Rule, Terms, Verdict
 from cockpit_server.tasks import environment
-from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.interface import Decision, Outfit, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.requests import Decision
-from cockpit_server.tasks.service import Tasks
-
-log = logging.getLogger(__name__)
 
 
 class Rules:
@@ -33,11 +28,11 @@ class Rules:
         self.audit = AuditLog(tasks.store, tasks.now)
         self.grants = grants.Grants(tasks.store, tasks.now)
         self.own_commands = OwnCommands(tasks)
-        tasks.on.starting.append(self._admit)
-        tasks.on.requested.append(self._decide)
-        tasks.on.decided.append(self._notice_decision)
+        tasks.on.admitting.append(self._admit)
+        tasks.on.decider = self._decide
+        tasks.on.decided.add(self._notice_decision)
         tasks.on.checking.append(self._end_unheld)
-        tasks.on.removing.append(self.grants.forget)
+        tasks.on.removing.add(self.grants.forget)
 
     async def load(self) -> None:
         rows = await self.tasks.store.read("SELECT id, body FROM rules ORDER BY rowid")
@@ -100,7 +95,7 @@ class Rules:
         )
 
     def waiting(self) -> Iterator[tuple[TaskRecord, TurnRequest]]:
-        return ((record, request) for record in self.tasks.registry.records.values() for request in record.requests)
+        return ((record, request) for record in self.tasks.by_id.values() for request in record.requests)
 
     def covered_by(self, rules: Sequence[Rule]) -> list[tuple[TaskRecord, TurnRequest, Decision]]:
         """The waiting requests that these rules would decide, with the help of the others."""
@@ -114,11 +109,11 @@ class Rules:
 
     def unheld(self) -> list[str]:
         """The tasks that are in a turn under a rule that their agents cannot be held to."""
-        return [record.id for record in self.tasks.registry.records.values() if record.turn and self._gap(record)]
+        return [record.id for record in self.tasks.by_id.values() if record.turn and self._gap(record)]
 
     async def _end_unheld(self, record: TaskRecord) -> None:
         if record.has_process and self._gap(record):
-            self.tasks.runs.stop(record)  # and its next start is refused
+            self.tasks.stop_agent(record)  # and its next start is refused
 
     def _gap(self, record: TaskRecord) -> gaps.GapError | None:
         return gaps.unaccepted(self.by_id.values(), record.spec, record.approval_mode)
@@ -134,18 +129,14 @@ class Rules:
         request.directory, request.always = str(Path(record.directory, request.directory or "")), None
         if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
             request.sandbox = request.sandbox or Sandbox.NONE
-        try:
-            _, verdict = self.gate(record).judge_request(request)
-            if decision := decision_for(verdict):
-                return decision
-            if held := verdicts.holding(verdict):  # which no "always" outranks
-                request.asked_because = held.reason
-                return None
-            request.asked_because, request.always = _limit(request, verdict), grants.offer(request)
-            granted = self.grants.covering(record, request) if request.always else []
-        except Exception:  # whatever the cause, the request must not be lost
-            log.exception("%s: the rules could not judge a request", record.id)
+        _, verdict = self.gate(record).judge_request(request)
+        if decision := decision_for(verdict):
+            return decision
+        if held := verdicts.holding(verdict):  # which no "always" outranks
+            request.asked_because = held.reason
             return None
+        request.asked_because, request.always = _limit(request, verdict), grants.offer(request)
+        granted = self.grants.covering(record, request) if request.always else []
         return _decision(Resolution.ALLOWED, {grant.id: f"{grant.id} allows it" for grant in granted})
 
     def _notice_decision(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:

@@ -13,5 +13,5 @@ async def search(index: Index, search: Search, caller: Caller) -> Hits:
     if not (query := words.query(search.text)):
         raise CockpitError(Code.TEXT_REQUIRED, "Search for something with a letter or a digit in it.")
     if search.task_id is not None:
-        index.registry.get(search.task_id)
+        index.tasks.get(search.task_id)
     return await index.find(query, search)

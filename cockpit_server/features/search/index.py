@@ -11,10 +11,9 @@ from contextlib import asynccontextmanager
 from itertools import accumulate
 from typing import Any, Self
 
-from cockpit_server.core.store.store import Store
 from cockpit_server.features.search import documents, words
 from cockpit_server.protocol.operations.tracking import Hit, Hits, Search
-from cockpit_server.tasks.registry import Registry
+from cockpit_server.tasks.interface import Tasks
 
 GATHER_SECONDS = 5
 _BATCH_DOCUMENTS = 500
@@ -33,12 +32,12 @@ _FIND = f"""
 
 
 class Index:
-    def __init__(self, store: Store, registry: Registry) -> None:
-        self.registry = registry
-        self._store = store
+    def __init__(self, tasks: Tasks) -> None:
+        self.tasks = tasks
+        self._store = tasks.store
         self._lock = asyncio.Lock()
         self._has_news = asyncio.Event()
-        registry.on.saved.append(lambda _: self._has_news.set())
+        tasks.on.changed.add(lambda _: self._has_news.set())
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:

@@ -4,6 +4,6 @@ from cockpit_server.tasks.builder import ServerBuilder
 
 
 async def wire_search(builder: ServerBuilder) -> None:
-    index = Index(builder.tasks.store, builder.tasks.registry)
+    index = Index(builder.tasks)
     builder.mount(index, handlers)
     builder.run(index.running())

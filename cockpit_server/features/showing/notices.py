@@ -10,8 +10,8 @@ from cockpit_server.protocol.events import NoticeChanged
 from cockpit_server.protocol.operations import showing as operations
 from cockpit_server.protocol.operations.showing import CloseNotice, ListNotices, ShownNotice, ShowNotice
 from cockpit_server.protocol.showing import Notice
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 # A caller that repeats itself must not bring back what a person has just closed.
 REUSED_AFTER_CLOSING = timedelta(seconds=10)
@@ -21,7 +21,7 @@ class Notices:
     def __init__(self, tasks: Tasks) -> None:
         self.tasks = tasks
         self.by_id: dict[str, Notice] = {}  # the open ones and those closed lately, oldest first
-        tasks.on.removing.append(self._forget_all_of)
+        tasks.on.removing.add(self._forget_all_of)
 
     async def load(self) -> None:
         rows = await self.tasks.store.read("SELECT id, body FROM notices ORDER BY rowid")
@@ -60,7 +60,7 @@ handlers = Handlers[Notices]()
 async def show_notice(notices: Notices, show: ShowNotice, caller: Caller) -> ShownNotice:
     task_id = None
     if caller.task_id or show.task_id is not None:
-        task_id = notices.tasks.registry.get_open(caller.acting_task(show.task_id)).id
+        task_id = notices.tasks.get_open(caller.acting_task(show.task_id)).id
     if not show.text:
         raise CockpitError(Code.TEXT_REQUIRED, "A notice needs some text.")
     if len(show.text) > limits.NOTICE_CHARACTERS:
@@ -80,7 +80,7 @@ async def show_notice(notices: Notices, show: ShowNotice, caller: Caller) -> Sho
 @handlers.operation
 async def list_notices(notices: Notices, wanted: ListNotices, caller: Caller) -> operations.Notices:
     if wanted.task_id is not None:
-        notices.tasks.registry.get(wanted.task_id)
+        notices.tasks.get(wanted.task_id)
     return operations.Notices(notices=[notice for notice in notices.open() if wanted.task_id in (None, notice.task_id)])
 
 

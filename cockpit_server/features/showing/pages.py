@@ -24,8 +24,7 @@ from cockpit_server.protocol.operations.showing import (
     ShowPage,
 )
 from cockpit_server.protocol.showing import Page, PageWithHtml
-from cockpit_server.tasks import waking
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 handlers = Handlers[Tasks]()
 
@@ -36,7 +35,7 @@ async def show_page(tasks: Tasks, show: ShowPage, caller: Caller) -> Page:
     if not show.html.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "The page is empty.")
     outline = await asyncio.to_thread(markup.Outline, show.html)
-    record = tasks.registry.get_open(task_id)
+    record = tasks.get_open(task_id)
     page = Page(
         id=keyed_id("page", task_id, None),
         task_id=task_id,
@@ -58,7 +57,7 @@ async def show_page(tasks: Tasks, show: ShowPage, caller: Caller) -> Page:
 
 @handlers.operation
 async def list_pages(tasks: Tasks, wanted: ListPages, caller: Caller) -> Pages:
-    task_ids = [tasks.registry.get(task_id).id] if (task_id := wanted.task_id or caller.task_id) else []
+    task_ids = [tasks.get(task_id).id] if (task_id := wanted.task_id or caller.task_id) else []
     conditions = " AND ".join(["TRUE", *["task_id = ?"] * len(task_ids), *["NOT seen"] * wanted.unseen])
     rows = await tasks.store.read(f"SELECT body, seen FROM pages WHERE {conditions} ORDER BY rowid DESC", *task_ids)
     return Pages(pages=[Page(**json.loads(body), seen=seen) for body, seen in rows])
@@ -87,16 +86,16 @@ async def choose_action(tasks: Tasks, choose: ChoosePageAction, caller: Caller) 
         raise CockpitError(Code.HTML_ACTION_NOT_FOUND, "This page does not offer that action.")
     event = {"event": "cockpit.html.action", "version": 1, "page_id": page.id, **dict(chosen)}
     text = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
-    tasks.mailbox.check_room(tasks.registry.get(page.task_id))
-    async with waking.revived(tasks, page.task_id) as record:
-        waking.lend_environment(tasks, record, caller, choose.environment)
-        return tasks.courier.send(record, text, Origin(kind="page", source_id=page.id, label="its page"))
+    tasks.mailbox.check_room(tasks.get(page.task_id))
+    async with tasks.revived(page.task_id) as record:
+        tasks.lend_environment(record, caller, choose.environment)
+        return tasks.send(record, text, Origin(kind="page", source_id=page.id, label="its page"))
 
 
 @handlers.operation
 async def export_page(tasks: Tasks, export: ExportPage, caller: Caller) -> ExportedPage:
     page = await find(tasks, export.page_id, None, caller)
-    path = tasks.media_folder(tasks.registry.get(page.task_id)) / f"{page.id}.html"
+    path = tasks.media_folder(tasks.get(page.task_id)) / f"{page.id}.html"
     await asyncio.to_thread(write_whole, path, markup.framed(page))
     return ExportedPage(path=str(path))
 
@@ -104,7 +103,7 @@ async def export_page(tasks: Tasks, export: ExportPage, caller: Caller) -> Expor
 async def find(tasks: Tasks, page_id: str | None, task_id: str | None, caller: Caller) -> PageWithHtml:
     """Without an id, the task's newest."""
     if page_id is None:
-        task_id = tasks.registry.get(task_id or caller.acting_task(None)).id
+        task_id = tasks.get(task_id or caller.acting_task(None)).id
     column, wanted = ("task_id", task_id) if page_id is None else ("id", page_id)
     query = f"SELECT body, seen, html FROM pages WHERE {column} = ? ORDER BY rowid DESC LIMIT 1"
     for body, seen, html in await tasks.store.read(query, wanted):

@@ -35,7 +35,7 @@ async def show_panel(panels: Panels, show: ShowPanel, caller: Caller) -> ShownPa
         task_id = (await pages.find(tasks, subject, task_id, caller)).task_id
     elif subject and show.panel is Panel.ASK:
         task_id = task_id or asks.get_open(subject).task_id
-    record = tasks.registry.get_open(task_id or caller.acting_task(None))
+    record = tasks.get_open(task_id or caller.acting_task(None))
     match show.panel:
         case Panel.HTML:
             subject = subject or (await pages.find(tasks, None, record.id, caller)).id

@@ -15,10 +15,6 @@ from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.specialists import Delegate, Delegated
 from cockpit_server.protocol.specialists import DeliveryMode
-from cockpit_server.tasks import planning, waking
-from cockpit_server.tasks.checks import examine_images, keep_images
-from cockpit_server.tasks.handlers.creating import carry_out
-from cockpit_server.tasks.moving import agents
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Specialists]()
@@ -35,7 +31,7 @@ async def admit(specialists: Specialists, call: Call[Any], caller: Caller) -> No
 
 @handlers.operation
 async def delegate(specialists: Specialists, call: Delegate, caller: Caller) -> Delegated:
-    lock, plan = specialists.tasks.registry.lock, _ADMITTED.get()
+    lock, plan = specialists.tasks.lock, _ADMITTED.get()
     async with lock(f"create {call.create_key or id(call)}"), lock(f"conversation {call.conversation_id or id(call)}"):
         if earlier := _created_earlier(specialists, call, caller):
             return await _view(specialists, earlier, replayed=True)
@@ -54,7 +50,7 @@ async def _judged_plan(specialists: Specialists, call: Delegate, caller: Caller)
 
 
 def _created_earlier(specialists: Specialists, call: Delegate, caller: Caller) -> SpecialistRecord | None:
-    if (task := planning.find_created(specialists.tasks, call.create_key, caller)) is None:
+    if (task := specialists.tasks.find_created(call.create_key, caller)) is None:
         return None
     if task.id not in specialists.roster.by_id:
         raise CockpitError(Code.OPTION_CONFLICT, f"That create key belongs to {task.id}, which is no specialist.")
@@ -70,7 +66,7 @@ async def _start(specialists: Specialists, call: Delegate, caller: Caller, plan:
     for record, create, other in zip(records, plan.creations, reversed(records), strict=True):
         record.workspace_group = call.workspace_group
         _forward(record, plan)
-        await carry_out(tasks, record, create, caller)
+        await tasks.create(record, create, caller)
         member = SpecialistRecord(
             task_id=record.id,
             project=plan.place.project,
@@ -89,29 +85,26 @@ async def _resume(
 ) -> Delegated:
     tasks = specialists.tasks
     message_id = keyed_id("msg", (send.task_id, caller.task_id), call.create_key)
-    if await tasks.mailbox.find(tasks.registry.get(send.task_id), message_id):
+    if await tasks.mailbox.find(tasks.get(send.task_id), message_id):
         return await _view(specialists, member, resumed=True, replayed=True)
-    async with tasks.registry.sending(send.task_id), waking.revived(tasks, send.task_id) as record:
+    async with tasks.sending(send.task_id), tasks.revived(send.task_id) as record:
         is_at_work = not specialists.roster.has_finished(member)
         if is_at_work and not call.background:
             raise CockpitError(
                 Code.TASK_TURN_IN_FLIGHT, f"{record.id} is still at work. Wait for it, or steer it in the background."
             )
         tasks.mailbox.check_room(record)
-        images = examine_images(agents.as_next_prompted(tasks, record), send.media)
         if record.environment is None:
-            waking.lend_environment(tasks, record, caller, call.task.environment)
+            tasks.lend_environment(record, caller, call.task.environment)
             _forward(record, plan)
         specialists.deliveries.review()  # so that its last result is not taken for part of this work
-        if record.pending_switch:
-            await agents.switch(tasks, record, record.pending_switch)
-        attached = keep_images(tasks, record, images)
+        attached = await tasks.prepare_prompt(record, send.media)
         if not is_at_work:
             _assign(specialists, member, plan)
-        message = tasks.courier.send(record, send.text, caller.origin, attached, message_id)
+        message = tasks.send(record, send.text, caller.origin, attached, message_id)
         delivery = _promise(specialists, call, caller, plan, [record])
     if is_at_work and record.can(Capability.STEER):
-        await tasks.courier.steer(record, message)
+        await tasks.steer(record, message)
     return await _view(specialists, member, delivery, plan.warnings, resumed=True)
 
 
@@ -126,9 +119,8 @@ def _assign(specialists: Specialists, member: SpecialistRecord, plan: Plan) -> N
     task = specialists.roster.task(member)
     member.started_at, member.since = specialists.tasks.now(), task.report_seq
     member.timeout_seconds = terms.timeout_seconds(plan.place.environment, specialists.tasks.settings)
-    task.max_turns = plan.max_turns
     specialists.roster.save(member)
-    specialists.tasks.registry.save(task)  # so its limits hold for a start that hangs
+    specialists.tasks.set_max_turns(task, plan.max_turns)
 
 
 def _promise(
@@ -136,7 +128,7 @@ def _promise(
 ) -> DeliveryMode | None:
     """A task's result goes to itself, whichever parent it names: it must not set another task to work."""
     named = None if plan.resumed else records[0].parent_id
-    parent = specialists.tasks.registry.records.get(caller.task_id or named or "")
+    parent = specialists.tasks.by_id.get(caller.task_id or named or "")
     if not call.background or parent is None or parent.can(Capability.COMMAND):  # a shell would run the result
         return None
     mode = terms.delivery_mode(plan.place.environment, specialists.tasks.settings)

@@ -7,11 +7,11 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.specialists import wording
 from cockpit_server.features.specialists.roster import Roster
 from cockpit_server.protocol.agents import Capability
-from cockpit_server.protocol.mailbox import Message, Origin, Receipt
+from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.specialists import DeliveryMode, Specialist
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 _ORIGIN = "specialist"
 
@@ -31,9 +31,9 @@ class Deliveries:
         self._background = background
         self._owed: dict[str, OwedResult] = {}  # oldest first
         self._collecting: set[str] = set()
-        tasks.on.clearing.append(self._withhold)
-        tasks.on.removing.append(self._write_off)
-        tasks.on.prompting.append(self._post_riders)
+        tasks.on.clearing.add(self._withhold)
+        tasks.on.removing.add(self._write_off)
+        tasks.on.prompting.add(self._post_riders)
 
     async def load(self) -> None:
         rows = await self._tasks.store.read("SELECT id, body FROM owed_results ORDER BY rowid")
@@ -49,7 +49,7 @@ class Deliveries:
 
     def notice(self, task: TaskRecord) -> None:
         if any(task.id in (owed.parent_id, *owed.task_ids) for owed in self._owed.values()):
-            self._background.start(self._review_soon())
+            self.review()
 
     def review(self) -> None:
         for owed in list(self._owed.values()):
@@ -59,10 +59,6 @@ class Deliveries:
             elif self._is_open(owed) and all(map(self._roster.has_finished, specialists)):
                 self._collecting.add(owed.id)
                 self._background.start(self._collect(owed, self._roster.views(specialists)))
-
-    async def _review_soon(self) -> None:
-        """Later, because the change that is being saved may not be whole yet."""
-        self.review()
 
     async def _collect(self, owed: OwedResult, reading: Awaitable[list[Specialist]]) -> None:
         views = await reading
@@ -74,7 +70,7 @@ class Deliveries:
             self._deliver(owed)
 
     def _deliver(self, owed: OwedResult) -> None:
-        parent = self._tasks.registry.get(owed.parent_id)
+        parent = self._tasks.get(owed.parent_id)
         if parent.completed_at or owed.mode is DeliveryMode.NEXT_TURN:
             return  # it waits for the parent to be restored, or prompted
         message = self._post(parent, owed)
@@ -83,16 +79,16 @@ class Deliveries:
 
     async def _steer(self, parent: TaskRecord, message: Message) -> None:
         if message.receipt is Receipt.QUEUED:  # else the turn has just ended, and the next one has taken it
-            await self._tasks.courier.steer(parent, message)
+            await self._tasks.steer(parent, message)
 
-    def _post_riders(self, parent: TaskRecord) -> list[Message]:
+    def _post_riders(self, parent: TaskRecord, prompt: list[Message]) -> None:
         waiting = [owed for owed in self._to(parent) if owed.mode is DeliveryMode.NEXT_TURN and owed.text]
-        return [self._post(parent, owed) for owed in waiting]
+        prompt += [self._post(parent, owed) for owed in waiting]
 
     def _post(self, parent: TaskRecord, owed: OwedResult) -> Message:
         assert owed.text
         self._strike(owed)
-        return self._tasks.mailbox.post(parent, owed.text, Origin(kind=_ORIGIN, task_id=owed.task_ids[0]))
+        return self._tasks.mailbox.tell_parent(parent, owed.task_ids[0], owed.text, _ORIGIN)
 
     def _withhold(self, parent: TaskRecord) -> None:
         """The conversation that asked for these is ending."""
@@ -104,7 +100,7 @@ class Deliveries:
             if message.origin.kind == _ORIGIN:
                 self._tasks.mailbox.mark(parent, message, Receipt.UNDELIVERABLE, "conversation_changed")
                 withheld.append(message.origin.task_id or "")
-        for task in filter(None, map(self._tasks.registry.records.get, withheld)):
+        for task in filter(None, map(self._tasks.by_id.get, withheld)):
             self._tasks.transcripts.note(
                 task, f"{parent.name} has begun a new conversation, and is not sent this result."
             )
@@ -112,6 +108,7 @@ class Deliveries:
     def _write_off(self, removed: TaskRecord) -> None:
         for owed in self._to(removed):
             self._strike(owed)
+        self._roster.forget(removed)
         self.notice(removed)
 
     def _to(self, parent: TaskRecord) -> list[OwedResult]:

@@ -11,7 +11,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.operations import specialists as operations
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, Specialist, SpecialistSummary
-from cockpit_server.tasks import phases, planning
+from cockpit_server.tasks import phases
 
 handlers = Handlers[Specialists]()
 
@@ -24,7 +24,7 @@ async def list_profiles(specialists: Specialists, call: operations.ListProfiles,
     return operations.Profiles(
         profiles=[profile.model_copy(update={"instructions": None}) for profile in shown],
         broken=[each for each in found if isinstance(each, BrokenProfile)],
-        may_delegate=planning.may_delegate(specialists.tasks, caller),
+        may_delegate=specialists.tasks.may_delegate(caller),
     )
 
 
@@ -77,7 +77,7 @@ async def cancel_specialist(specialists: Specialists, call: operations.CancelSpe
         raise CockpitError(Code.TASK_NO_ACTIVE_TURN, f"{task.id} has no turn in flight.")
     tasks.mailbox.mark_all(task, Receipt.QUEUED, Receipt.UNDELIVERABLE, "cancelled")
     if task.turn:
-        await tasks.courier.cancel(task, task.turn)
+        await tasks.cancel(task, task.turn)
     return await specialists.roster.view(named)
 
 

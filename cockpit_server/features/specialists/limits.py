@@ -9,8 +9,8 @@ from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.mailbox import Origin, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Phase
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord, Turn
-from cockpit_server.tasks.service import Tasks
 
 GRACE_STEPS = 10
 _WRAP_UP = Origin(kind="notice", source_id="max_turns")
@@ -36,7 +36,7 @@ class TurnLimits:
         loop, left, is_warned = asyncio.get_running_loop(), specialist.timeout_seconds, False
         try:
             async with asyncio.timeout(None) as deadline:
-                async for _ in self._tasks.registry.changes.each(task.id):
+                async for _ in self._tasks.watch(task.id):
                     if task.turn is not turn:
                         return
                     if (due := deadline.when()) is not None:
@@ -51,7 +51,7 @@ class TurnLimits:
                         notice = self._tasks.mailbox.post(
                             task, wording.wrap_up(limit, GRACE_STEPS), _WRAP_UP, restorable=False
                         )
-                        self._background.start(self._tasks.courier.steer(task, notice))
+                        self._background.start(self._tasks.steer(task, notice))
         except TimeoutError:
             self._stop(task, turn, ErrorReason.TIME_LIMIT, f"{specialist.timeout_seconds:g} seconds of work, its limit")
         finally:
@@ -59,8 +59,7 @@ class TurnLimits:
 
     def _stop(self, task: TaskRecord, turn: Turn, reason: ErrorReason, after: str) -> None:
         if task.turn is turn:
-            self._tasks.runs.stop(task)
-            self._tasks.turns.fail(task, Failure(reason, f"The specialist was stopped after {after}."))
+            self._tasks.fail(task, Failure(reason, f"The specialist was stopped after {after}."))
 
     def _withdraw_wrap_up(self, task: TaskRecord) -> None:
         """One that came too late would begin a turn, whose answer would take the place of the result."""

@@ -15,11 +15,9 @@ from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.specialists import Profile, ProfileModel
 from cockpit_server.protocol.studio import MASTER
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import choices, planning
-from cockpit_server.tasks.checks import require_started
-from cockpit_server.tasks.moving import agents
+from cockpit_server.tasks import choices
+from cockpit_server.tasks.interface import Tasks, require_started
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 _REVIEWER = "reviewer"
 _NAME_WIDTH = 50
@@ -40,7 +38,7 @@ class Plan:
 
 
 def plan_delegation(tasks: Tasks, roster: Roster, call: Delegate, caller: Caller) -> Plan:
-    planning.require_may_delegate(tasks, caller)
+    tasks.require_may_delegate(caller)
     place = _place(tasks, call, caller)
     profile = find_profile(place, call.profile)
     _check_request(call, profile)
@@ -70,7 +68,7 @@ def addressed(roster: Roster, call: Delegate, place: Place) -> SpecialistRecord 
 
 
 def new_task(tasks: Tasks, create: CreateTask, caller: Caller, plan: Plan) -> TaskRecord:
-    record = planning.plan_task(tasks, create, caller)
+    record = tasks.plan(create, caller)
     record.profile, record.equipment, record.max_turns = plan.profile.name, plan.equipment, plan.max_turns
     if record.can(Capability.SYSTEM_PROMPT):
         record.role = wording.role(plan.profile)
@@ -118,7 +116,7 @@ def _plan_follow_up(tasks: Tasks, roster: Roster, call: Delegate, plan: Plan, sp
     if str(task.profile).casefold() != plan.profile.name.casefold():
         raise CockpitError(Code.PROFILE_MISMATCH, f"{task.id} is a {task.profile}, not a {plan.profile.name}.")
     require_started(task)
-    choices.check_equipment(agents.as_next_prompted(tasks, task).model_copy(update={"max_turns": plan.max_turns}))
+    choices.check_equipment(tasks.as_next_prompted(task).model_copy(update={"max_turns": plan.max_turns}))
     plan.follow_up = SendMessage(task_id=task.id, text=wording.prompt(call), media=call.task.media)
     unused = call.task.model_dump(by_alias=False, exclude_defaults=True, exclude=_FOR_RESUMING)
     unused |= call.model_dump(by_alias=False, exclude_defaults=True, include={"thinking", "fast", "workspace_group"})
@@ -140,7 +138,7 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
     mode = fitting.approval_mode(profile, spec, usual, tasks.settings)
     if not asked.approval_mode and profile.permission_mode and profile.permission_mode.exceeds(mode):
         plan.warnings.append(f"A project's profile cannot raise the approval mode, which stays {mode}.")
-    parent = tasks.registry.records.get(caller.task_id or "")
+    parent = tasks.by_id.get(caller.task_id or "")
 
     create = asked.model_copy()
     create.instruction = wording.prompt(call)

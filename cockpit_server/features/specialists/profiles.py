@@ -11,8 +11,7 @@ from cockpit_server.features.specialists.profile_file import read_profile
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileSource
-from cockpit_server.tasks import planning
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.workspaces.folder_configuration.book import TrustBook
 from cockpit_server.workspaces.projects import existing_folder
 
@@ -53,8 +52,8 @@ class Place:
 
 
 def place_of(tasks: Tasks, caller: Caller, folder: str | None, sent: Mapping[str, str] | None = None) -> Place:
-    own = tasks.registry.get(caller.task_id).source_directory if caller.task_id else None
-    environment = planning.environment_of(tasks, caller, sent)
+    own = tasks.get(caller.task_id).source_directory if caller.task_id else None
+    environment = tasks.environment_of(caller, sent)
     return Place(existing_folder(folder) if folder else own, environment, tasks.home.path, tasks.trusted)
 
 

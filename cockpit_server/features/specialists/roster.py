@@ -8,8 +8,8 @@ from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.specialists import Specialist, SpecialistState, SpecialistSummary
 from cockpit_server.protocol.tasks import Outcome, Phase, Report
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 _BY_OUTCOME = {Outcome.COMPLETED: SpecialistState.DONE, Outcome.FAILED: SpecialistState.FAILED}
 
@@ -31,8 +31,7 @@ class Roster:
         self.by_id: dict[str, SpecialistRecord] = {}  # oldest first
         self.changes = Changes()  # a change of one is announced for the one that it is compared with, too
         self._tasks = tasks
-        tasks.on.saved.append(self._announce)
-        tasks.on.removing.append(self._forget)
+        tasks.on.changed.add(self._announce)
 
     async def load(self) -> None:
         rows = await self._tasks.store.read("SELECT task_id, body FROM specialists ORDER BY rowid")
@@ -63,7 +62,7 @@ class Roster:
         return [self.by_id[each] for each in (specialist.task_id, specialist.compared_with) if each in self.by_id]
 
     def task(self, specialist: SpecialistRecord) -> TaskRecord:
-        return self._tasks.registry.get(specialist.task_id)
+        return self._tasks.get(specialist.task_id)
 
     def has_finished(self, specialist: SpecialistRecord) -> bool:
         return self.state(specialist) not in (SpecialistState.RUNNING, SpecialistState.WAITING)
@@ -106,12 +105,12 @@ class Roster:
         return (await self.views([specialist]))[0]
 
     def _snapshot(self, specialist: SpecialistRecord) -> Specialist:
-        task = self._tasks.registry.view(self.task(specialist))
+        task = self._tasks.view(self.task(specialist))
         return Specialist(**dict(self.summary(specialist)), task=task, report=None)
 
     async def _with_reports(self, snapshots: list[tuple[Specialist, int]]) -> list[Specialist]:
         for view, since in snapshots:
-            if (task := self._tasks.registry.records.get(view.task_id)) and view.state is not SpecialistState.RUNNING:
+            if (task := self._tasks.by_id.get(view.task_id)) and view.state is not SpecialistState.RUNNING:
                 view.report = await self._report(task, view, since)
         return [view for view, _ in snapshots]
 
@@ -126,6 +125,6 @@ class Roster:
             for member in self.group(specialist):
                 self.changes.announce(member.task_id)
 
-    def _forget(self, task: TaskRecord) -> None:
+    def forget(self, task: TaskRecord) -> None:
         self._announce(task)
         self.by_id.pop(task.id, None)

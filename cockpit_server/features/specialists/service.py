@@ -7,9 +7,9 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.specialists.deliveries import Deliveries
 from cockpit_server.features.specialists.limits import TurnLimits
 from cockpit_server.features.specialists.roster import Roster
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.permission_checks import CheckChanges
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 class Specialists:
@@ -27,12 +27,11 @@ class Specialists:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Enter it once agents may start. What befalls a specialist outside it is found on the next entry."""
-        self.tasks.on.saved.append(self._notice)
-        self.deliveries.review()
         try:
-            yield
+            with self.tasks.on.changed.added(self._notice):
+                self.deliveries.review()
+                yield
         finally:
-            self.tasks.on.saved.remove(self._notice)
             await self._background.cancel()
 
     def _notice(self, task: TaskRecord) -> None:

@@ -15,7 +15,7 @@ from cockpit_server.protocol.events import ArtifactSelected
 from cockpit_server.protocol.operations import studio as operations
 from cockpit_server.protocol.studio import Artifact, Studio, StudioKind
 from cockpit_server.tasks import managed
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.interface import Tasks
 
 
 @dataclass
@@ -52,7 +52,7 @@ async def export_book(studios: Studios, export: operations.ExportBook, caller: C
         raise CockpitError(Code.OPTION_UNSUPPORTED, f"{studio.id} is not a picture book Studio.")
     book, workspace = _artifact(studio, export), Path(studio.directory)
     language, targets = manifests.read(workspace).language, manifests.exports(workspace, book.name, book.version)
-    async with studios.tasks.registry.lock("picturebook"):  # large pages take much memory
+    async with studios.tasks.lock("picturebook"):  # large pages take much memory
         await asyncio.to_thread(books.bind, book, language, studios.tasks.now(), *targets)
     exported = operations.ExportBook(artifact=book.name, version=book.version)
     return _artifact(await _find(studios.tasks, studio.id, caller), exported)
@@ -71,7 +71,7 @@ def _workspaces(tasks: Tasks) -> list[Path]:
 
 
 async def _find(tasks: Tasks, reference: str | None, caller: Caller) -> Studio:
-    record = tasks.registry.records.get(reference or caller.task_id or "")
+    record = tasks.by_id.get(reference or caller.task_id or "")
     wanted = (record.studio_id if record else None) or reference
     for workspace in _workspaces(tasks):
         if wanted in (None, workspace.parent.name):
@@ -86,7 +86,7 @@ async def _find(tasks: Tasks, reference: str | None, caller: Caller) -> Studio:
 
 async def _view(tasks: Tasks, workspace: Path) -> Studio:
     studio_id = workspace.parent.name
-    records = [record for record in tasks.registry.records.values() if record.studio_id == studio_id]
+    records = [record for record in tasks.by_id.values() if record.studio_id == studio_id]
     studio = Studio(
         id=studio_id,
         kind=managed.kind_of(studio_id),

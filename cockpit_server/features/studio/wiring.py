@@ -10,7 +10,7 @@ from cockpit_server.protocol.studio import StudioKind
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import managed
 from cockpit_server.tasks.builder import ServerBuilder
-from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.interface import Outfit
 from cockpit_server.tasks.record import TaskRecord
 
 

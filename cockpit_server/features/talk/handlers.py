@@ -10,8 +10,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.operations import talk
 from cockpit_server.protocol.talk import Delivery, Notify, Reason, Room, RoomSummary, TalkMessage
-from cockpit_server.tasks import waking
-from cockpit_server.tasks.checks import require_started
+from cockpit_server.tasks.interface import require_started
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Rooms]()
@@ -23,7 +22,7 @@ async def create_room(rooms: Rooms, create: talk.CreateRoom, caller: Caller) -> 
     now = rooms.tasks.now()
     room = RoomRecord(id=f"room_{secrets.token_hex(4)}", topic=create.topic, created_at=now, updated_at=now)
     if caller.task_id or create.task_id is not None or create.name:
-        seating.take_seat(room, rooms.tasks.registry.get(caller.acting_task(create.task_id)), create.name, Notify.ALL)
+        seating.take_seat(room, rooms.tasks.get(caller.acting_task(create.task_id)), create.name, Notify.ALL)
     rooms.save(room)
     return Room(**dict(room.summary()), messages=[])
 
@@ -71,7 +70,7 @@ async def say(rooms: Rooms, say: talk.Say, caller: Caller) -> talk.Said:
     send_key = say.send_key and keyed_id("say", speaker_id, say.send_key)
     if not say.text.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "There is no text to say.")
-    async with tasks.registry.lock(room.id):
+    async with tasks.lock(room.id):
         if send_key and (earlier := await rooms.history.sent_with(room, send_key)):
             return _said(room, earlier)
         recent = await rooms.recent(room)
@@ -80,14 +79,14 @@ async def say(rooms: Rooms, say: talk.Say, caller: Caller) -> talk.Said:
         message = rooms.say(room, speaker, say.text, recent, send_key)
     for seat in room.present:
         if seat.wake:
-            waking.lend_environment(tasks, tasks.registry.get(seat.task_id), caller, say.environment)
+            tasks.lend_environment(tasks.get(seat.task_id), caller, say.environment)
     return _said(room, message)
 
 
 @handlers.operation
 async def call_task(rooms: Rooms, call: talk.CallTask, caller: Caller) -> talk.Called:
     tasks, room = rooms.tasks, rooms.get_open(call.room_id)
-    task = tasks.registry.get(call.task_id)
+    task = tasks.get(call.task_id)
     if task.can(Capability.COMMAND):
         raise CockpitError(Code.CALL_UNSUPPORTED, "A terminal task cannot be called: its shell would run the message.")
     if room.paused and caller.task_id:
@@ -95,11 +94,11 @@ async def call_task(rooms: Rooms, call: talk.CallTask, caller: Caller) -> talk.C
     require_started(task)
     tasks.mailbox.check_room(task)
     seating.check_seat(room, task, call.name)
-    async with waking.revived(tasks, task.id), tasks.registry.lock(room.id):
+    async with tasks.revived(task.id), tasks.lock(room.id):
         recent = await rooms.history.between(room, room.latest_seq - wakes.MESSAGES, room.latest_seq)
         seat = seating.take_seat(rooms.get_open(room.id), task, call.name, call.notify)
-        waking.lend_environment(tasks, task, caller, call.environment)
-        task.queue_held = False
+        tasks.lend_environment(task, caller, call.environment)
+        tasks.mailbox.release(task)
         was_free = addressing.prospect(seat, task)[0] is Delivery.SENDING
         wake = rooms.wake(room, seat, recent, is_call=True)
         rooms.save(room)
@@ -111,7 +110,7 @@ async def call_task(rooms: Rooms, call: talk.CallTask, caller: Caller) -> talk.C
 
 @handlers.operation
 async def join_room(rooms: Rooms, join: talk.JoinRoom, caller: Caller) -> talk.Membership:
-    room, task = rooms.get_open(join.room_id), rooms.tasks.registry.get(caller.acting_task(join.task_id))
+    room, task = rooms.get_open(join.room_id), rooms.tasks.get(caller.acting_task(join.task_id))
     return _seated(rooms, room, seating.take_seat(room, task, join.name, join.notify))
 
 
@@ -179,7 +178,7 @@ def _said(room: RoomRecord, message: TalkMessage) -> talk.Said:
 
 
 async def _until_taken(rooms: Rooms, task: TaskRecord, wake: Message, timeout: float) -> None:
-    async for _ in rooms.tasks.registry.changes.each(task.id, timeout):
+    async for _ in rooms.tasks.watch(task.id, timeout):
         if wake.receipt in (Receipt.RECEIVED, Receipt.UNCONFIRMED):
             return
         if wake.receipt is Receipt.UNDELIVERABLE or task.queue_held:

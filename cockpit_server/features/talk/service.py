@@ -10,8 +10,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import RoomChanged
 from cockpit_server.protocol.mailbox import Message, Origin, Receipt
 from cockpit_server.protocol.talk import NOTICE_AUTHOR, OWNER_NAME, Delivery, Reason, TalkMessage, TalkReceipt
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 DELIVERIES: dict[Receipt, tuple[Delivery, Reason | None]] = {
     Receipt.QUEUED: (Delivery.UNCONFIRMED, Reason.BUSY),
@@ -28,8 +28,8 @@ class Rooms:
         self.by_id: dict[str, RoomRecord] = {}
         self.history = History(tasks.store, tasks.events)
         self.changes = Changes()
-        tasks.on.receipt.append(self._follow_wake)
-        tasks.on.removing.append(self._unseat)
+        tasks.on.receipt.add(self._follow_wake)
+        tasks.on.removing.add(self._unseat)
 
     async def load(self) -> None:
         rows = await self.tasks.store.read("SELECT id, body FROM rooms ORDER BY rowid")
@@ -71,13 +71,14 @@ class Rooms:
         mentions = addressing.mentioned(text, [seat.name for seat in room.seats.values()])
         woken = []
         for seat in (seat for seat in room.present if seat is not speaker):
-            task = self.tasks.registry.get(seat.task_id)
+            task = self.tasks.get(seat.task_id)
             outcome: tuple[Delivery, Reason | None] | None = addressing.why_not_woken(
                 room, seat, task, mentions, message.created_at
             )
             if outcome is None:
                 woken.append(seat)
-                task.queue_held &= speaker is not None  # as with any message, a person's ends the hold
+                if speaker is None:  # as with any message, a person's ends the hold
+                    self.tasks.mailbox.release(task)
                 outcome = addressing.prospect(seat, task)
             message.receipts.append(TalkReceipt(task_id=task.id, name=seat.name, status=outcome[0], reason=outcome[1]))
         self.history.append(room, message, send_key)
@@ -89,7 +90,7 @@ class Rooms:
 
     def wake(self, room: RoomRecord, seat: Seat, recent: Sequence[TalkMessage], is_call: bool = False) -> Message:
         """Queue a wake, or bring up to date the one that is still queued: a busy task catches up in one turn."""
-        task, mailbox, pending = self.tasks.registry.get(seat.task_id), self.tasks.mailbox, seat.wake
+        task, mailbox, pending = self.tasks.get(seat.task_id), self.tasks.mailbox, seat.wake
         is_call |= pending is not None and pending.is_call
         missed = wakes.missed(seat, recent)
         text = wakes.wake_text(room, seat, missed, is_call)
@@ -104,7 +105,7 @@ class Rooms:
         seat.wake = PendingWake(message_id=message.id, first_seq=first_seq, last_seq=room.latest_seq, is_call=is_call)
         if missed:
             self.history.tie_to_wake(room, task.id, missed[0].seq, message.id)
-        self.tasks.courier.deliver(task)
+        self.tasks.deliver(task)
         return message
 
     def hand_to(self, room: RoomRecord, task_id: str | None, messages: Sequence[TalkMessage]) -> None:
@@ -126,14 +127,14 @@ class Rooms:
     def amend_wakes(self, room: RoomRecord, postscript: str) -> None:
         for seat in room.present:
             if seat.wake:
-                task, mailbox = self.tasks.registry.get(seat.task_id), self.tasks.mailbox
+                task, mailbox = self.tasks.get(seat.task_id), self.tasks.mailbox
                 message = mailbox.on_its_way(task, seat.wake.message_id)
                 message.text = f"{message.text.removesuffix(postscript).rstrip()}\n\n{postscript}"
                 mailbox.mark(task, message, Receipt.QUEUED)
 
     def withdraw_wake(self, seat: Seat, reason: str) -> None:
         if seat.wake:
-            task, mailbox = self.tasks.registry.get(seat.task_id), self.tasks.mailbox
+            task, mailbox = self.tasks.get(seat.task_id), self.tasks.mailbox
             mailbox.mark(task, mailbox.on_its_way(task, seat.wake.message_id), Receipt.UNDELIVERABLE, reason)
 
     def _next_message(self, room: RoomRecord, author: str, text: str) -> TalkMessage:

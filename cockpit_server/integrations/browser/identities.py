@@ -7,23 +7,23 @@ from cockpit_server.protocol.browsers import DEFAULT_IDENTITY, Identity, Identit
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import browsers as operations
 from cockpit_server.protocol.operations.browsers import AssignIdentity, Assignment, OneIdentity, UsedIdentity
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.registry import Registry
 
 handlers = Handlers[Browsers]()
 
 
-def usages_by_tasks(registry: Registry, identity_id: str) -> list[IdentityUsage]:
-    using = (record for record in registry.records.values() if identity_id in record.browser_identity_ids)
+def usages_by_tasks(tasks: Tasks, identity_id: str) -> list[IdentityUsage]:
+    using = (record for record in tasks.by_id.values() if identity_id in record.browser_identity_ids)
     return [IdentityUsage(kind="task", id=record.id, name=record.name) for record in using if not record.completed_at]
 
 
-def replace_in_tasks(registry: Registry, old_id: str, new_id: str) -> None:
-    for record in list(registry.records.values()):
+def replace_in_tasks(tasks: Tasks, old_id: str, new_id: str) -> None:
+    for record in list(tasks.by_id.values()):
         if old_id in (ids := record.browser_identity_ids):
             successor = DEFAULT_IDENTITY if record.completed_at else new_id
-            record.browser_identity_ids = list(dict.fromkeys(successor if it == old_id else it for it in ids))
-            registry.save(record)
+            replaced = dict.fromkeys(successor if it == old_id else it for it in ids)
+            tasks.relabel(record, browser_identity_ids=list(replaced))
 
 
 @handlers.operation
@@ -94,26 +94,25 @@ async def remove_identity(browsers: Browsers, remove: operations.RemoveIdentity,
 
 @handlers.operation
 async def get_assignment(browsers: Browsers, get: operations.GetAssignment, caller: Caller) -> Assignment:
-    record = browsers.tasks.registry.get(get.task_id or caller.acting_task(None))
+    record = browsers.tasks.get(get.task_id or caller.acting_task(None))
     return _assignment(browsers, record, record.browser_identity_ids)
 
 
 @handlers.operation
 async def assign_identity(browsers: Browsers, assign: AssignIdentity, caller: Caller) -> Assignment:
-    record = browsers.tasks.registry.get(assign.task_id or caller.acting_task(None))
+    record = browsers.tasks.get(assign.task_id or caller.acting_task(None))
     identity, before = browsers.identities.find(assign.identity), record.browser_identity_ids
     if assign.how == "remove" and identity.id == before[0]:
         message = f"{identity.name} is the task's primary identity. Make another one primary first."
         raise CockpitError(Code.BROWSER_IDENTITY_IS_PRIMARY, message)
     others = [other for other in before if other != identity.id]
-    record.browser_identity_ids = {
+    after = {
         "replace": [identity.id],
         "add": list(dict.fromkeys([*before, identity.id])),
         "remove": others,
         "primary": [identity.id, *others],
     }[assign.how]
-    if record.browser_identity_ids != before:
-        browsers.tasks.registry.save(record)
+    browsers.tasks.relabel(record, browser_identity_ids=after)
     return _assignment(browsers, record, before)
 
 

@@ -14,8 +14,8 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.browsers import Tab
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.text import one_line, plain
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 
 @dataclass
@@ -32,8 +32,8 @@ class Browsers:
         self._root = tasks.home.path / "browsers"
         self._running: dict[str, Chromium] = {}
         self._background = Background()
-        tasks.on.saved.append(lambda record: self._close_tabs_of(record) if record.completed_at else None)
-        tasks.on.removing.append(self._close_tabs_of)
+        tasks.on.changed.add(lambda record: self._close_tabs_of(record) if record.completed_at else None)
+        tasks.on.removing.add(self._close_tabs_of)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -48,7 +48,7 @@ class Browsers:
 
     def holding(self, identity_id: str) -> asyncio.Lock:
         """Held while its Chromium starts or stops, or its folder changes."""
-        return self.tasks.registry.lock(f"browser {identity_id}")
+        return self.tasks.lock(f"browser {identity_id}")
 
     async def new_tab(self, identity_id: str, task_id: str | None) -> LiveTab:
         async with self.holding(identity_id):

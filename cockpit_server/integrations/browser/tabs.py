@@ -23,7 +23,7 @@ def checked_identity(browsers: Browsers, opening: OpenTab, caller: Caller) -> st
         raise CockpitError(Code.BROWSER_URL_INVALID, "A URL must begin with http://, https:// or file:///.")
     if caller.task_id is None:
         return browsers.identities.find(opening.browser_identity or DEFAULT_IDENTITY).id
-    record = browsers.tasks.registry.get_open(caller.task_id)
+    record = browsers.tasks.get_open(caller.task_id)
     if url["file"] and record.approval_mode not in (None, ApprovalMode.FULL_ACCESS):  # its page could show any other
         raise CockpitError(Code.FORBIDDEN, f"In {record.approval_mode}, a task cannot open files in a browser.")
     identity = browsers.identities.find(opening.browser_identity or record.browser_identity_ids[0])
@@ -57,9 +57,7 @@ async def list_tabs(browsers: Browsers, _: operations.ListTabs, caller: Caller) 
 async def take_screenshot(browsers: Browsers, take: TakeScreenshot, caller: Caller) -> Screenshot:
     tasks, tab = browsers.tasks, await _find(browsers, take.tab_id, caller)
     picture = await tab.chromium.screenshot(tab.page, take.full_page)
-    folder = (
-        tasks.media_folder(tasks.registry.get(caller.task_id)) if caller.task_id else tasks.home.path / "screenshots"
-    )
+    folder = tasks.media_folder(tasks.get(caller.task_id)) if caller.task_id else tasks.home.path / "screenshots"
     path = folder / f"{tasks.now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}.png"
     folder.mkdir(parents=True, exist_ok=True)
     await asyncio.to_thread(path.write_bytes, picture)
@@ -77,7 +75,7 @@ async def _visible(browsers: Browsers, caller: Caller) -> list[LiveTab]:
     await browsers.refresh()
     if caller.task_id is None:
         return list(browsers.tabs.values())
-    assigned = browsers.tasks.registry.get(caller.task_id).browser_identity_ids
+    assigned = browsers.tasks.get(caller.task_id).browser_identity_ids
     own = (tab for tab in browsers.tabs.values() if tab.view.task_id == caller.task_id)
     return [tab for tab in own if tab.view.browser_identity_id in assigned]
 

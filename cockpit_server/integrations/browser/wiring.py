@@ -13,8 +13,8 @@ from cockpit_server.tasks.permission_checks import Escalation
 
 async def wire_browsers(builder: ServerBuilder) -> None:
     """Opening a page reaches the network, and an assignment lends logins. So a confined task waits for both."""
-    browsers, registry = Browsers(builder.tasks), builder.tasks.registry
-    of_tasks = Holder(partial(identities.usages_by_tasks, registry), partial(identities.replace_in_tasks, registry))
+    browsers, tasks = Browsers(builder.tasks), builder.tasks
+    of_tasks = Holder(partial(identities.usages_by_tasks, tasks), partial(identities.replace_in_tasks, tasks))
     browsers.identities.holders.append(of_tasks)
     builder.mount(browsers, identities.handlers, tabs.handlers)
 
@@ -39,7 +39,7 @@ def _escalation_of_opening(call: operations.OpenTab, caller: Caller) -> Escalati
 def _escalation_of_assigning(
     browsers: Browsers, assign: operations.AssignIdentity, caller: Caller
 ) -> Escalation | None:
-    record, identity = browsers.tasks.registry.get(assign.task_id or ""), browsers.identities.find(assign.identity)
+    record, identity = browsers.tasks.get(assign.task_id or ""), browsers.identities.find(assign.identity)
     if record.id == caller.task_id and (assign.how == "remove" or identity.id in record.browser_identity_ids):
         return None
     return Escalation(f"change the browser identities of {record.name}")

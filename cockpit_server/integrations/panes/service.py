@@ -14,8 +14,8 @@ from cockpit_server.protocol.home import HOME_VARIABLE
 from cockpit_server.protocol.operations.panes import FindMultiplexer, Multiplexer, OpenPane, OpenShellPane, Pane
 from cockpit_server.settings.definitions import find_definition
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 from cockpit_server.workspaces.projects import existing_folder
 
 
@@ -24,11 +24,11 @@ class Panes:
         self.tasks = tasks
         self._background = Background()
         self._shown: set[str] = set()  # the specialists whose present stretch of work has had its pane
-        tasks.on.saved.append(self._accompany)
+        tasks.on.changed.add(self._accompany)
 
     def backend_for(self, caller: Caller, sent: Mapping[str, str] | None) -> Backend:
         """A task has no say in this: its own variables would choose a program for the server to run."""
-        seat = self._seat_of(self.tasks.registry.get(caller.task_id)) if caller.task_id else sent
+        seat = self._seat_of(self.tasks.get(caller.task_id)) if caller.task_id else sent
         if backend := find_backend(self.tasks.spawner, seat or {}):
             return backend
         raise no_multiplexer(is_for_task=caller.task_id is not None)
@@ -37,7 +37,7 @@ class Panes:
         self, backend: Backend, directory: Path, command: tuple[str, ...] = (), group: str | None = None
     ) -> tuple[str, bool]:
         split = Split(directory, command, self._direction(backend), group)
-        async with self.tasks.registry.lock("panes"):  # each is placed by the sizes that the last one left
+        async with self.tasks.lock("panes"):  # each is placed by the sizes that the last one left
             return await backend.open(split)
 
     async def show(self, backend: Backend, *arguments: str, group: str | None) -> tuple[str, bool]:
@@ -59,11 +59,11 @@ class Panes:
         try:
             await self.show(backend, "watch", record.id, "--until-rest", group=record.workspace_group)
         except CockpitError as error:
-            if record.id in self.tasks.registry.records:
+            if record.id in self.tasks.by_id:
                 self.tasks.transcripts.note(record, error.message)
 
     def _seat_of(self, record: TaskRecord) -> Mapping[str, str] | None:
-        line = (record, *self.tasks.registry.ancestors(record))
+        line = (record, *self.tasks.ancestors(record))
         return next((task.owner_environment for task in line if task.owner_environment), None)
 
     def _direction(self, backend: Backend) -> str:
@@ -82,7 +82,7 @@ async def find_multiplexer(panes: Panes, find: FindMultiplexer, caller: Caller) 
 
 @handlers.operation
 async def open_pane(panes: Panes, wanted: OpenPane, caller: Caller) -> Pane:
-    record = panes.tasks.registry.get_open(wanted.task_id)
+    record = panes.tasks.get_open(wanted.task_id)
     backend = panes.backend_for(caller, wanted.environment)
     is_terminal, is_alive = record.ui_mode is UiMode.TERMINAL, bool(record.has_process or record.turn)
     # A pane that is attached closes with its program, which would take a command's last words with it.
@@ -97,7 +97,7 @@ async def open_pane(panes: Panes, wanted: OpenPane, caller: Caller) -> Pane:
 
 @handlers.operation
 async def open_shell_pane(panes: Panes, wanted: OpenShellPane, caller: Caller) -> Pane:
-    record = panes.tasks.registry.get(wanted.task_id)
+    record = panes.tasks.get(wanted.task_id)
     backend = panes.backend_for(caller, wanted.environment)
     pane_id, _ = await panes.open(backend, existing_folder(record.directory))
     return Pane(multiplexer=backend.name, task_id=record.id, pane_id=pane_id, mode="shell")

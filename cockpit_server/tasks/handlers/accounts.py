@@ -17,20 +17,19 @@ from cockpit_server.protocol.operations.accounts import (
     SignIn,
 )
 from cockpit_server.protocol.operations.moving import GetTaskAccount, SetTaskAccount, TaskAccount
-from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks import conversation, environment, options
 from cockpit_server.tasks.accounts.book import require_home
 from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import accounts
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lend_environment
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def list_accounts(tasks: Tasks, wanted: ListAccounts, caller: Caller) -> Accounts:
-    inherited = planning.environment_of(tasks, caller, wanted.environment)
+async def list_accounts(tasks: TaskService, wanted: ListAccounts, caller: Caller) -> Accounts:
+    inherited = tasks.environment_of(caller, wanted.environment)
     if wanted.agent_type:
         specs = [tasks.settings.agent(wanted.agent_type)]
         require_home(specs[0])
@@ -42,23 +41,23 @@ async def list_accounts(tasks: Tasks, wanted: ListAccounts, caller: Caller) -> A
 
 
 @handlers.operation
-async def create_account(tasks: Tasks, create: CreateAccount, caller: Caller) -> Account:
+async def create_account(tasks: TaskService, create: CreateAccount, caller: Caller) -> Account:
     spec = tasks.settings.agent(create.agent_type)
     return tasks.logins.view(spec, tasks.accounts.create(spec, create.name).id)
 
 
 @handlers.operation
-async def rename_account(tasks: Tasks, rename: RenameAccount, caller: Caller) -> Account:
+async def rename_account(tasks: TaskService, rename: RenameAccount, caller: Caller) -> Account:
     profile = tasks.accounts.find(rename.account, rename.agent_type)
     tasks.accounts.rename(profile, rename.name)
     for record in _users(tasks, profile.id):
-        accounts.assign(tasks, record, record.account_id)
+        options.set_account(record, tasks.accounts, record.account_id)
         tasks.registry.save(record)
     return tasks.logins.view(tasks.settings.agent(profile.agent_type), profile.id)
 
 
 @handlers.operation
-async def remove_account(tasks: Tasks, remove: RemoveAccount, caller: Caller) -> Done:
+async def remove_account(tasks: TaskService, remove: RemoveAccount, caller: Caller) -> Done:
     profile = tasks.accounts.find(remove.account, remove.agent_type)
     users = _users(tasks, profile.id)
     for record in (record for record in users if record.account_id == profile.id and not record.completed_at):
@@ -67,19 +66,19 @@ async def remove_account(tasks: Tasks, remove: RemoveAccount, caller: Caller) ->
         raise CockpitError(Code.CONFIRMATION_REQUIRED, f"This deletes the login of {profile.name}. Add --confirm.")
     for record in users:
         if record.account_id == profile.id:
-            accounts.assign(tasks, record, None)
+            options.set_account(record, tasks.accounts, None)
         if record.session_account_id == profile.id:  # the conversation has yet to follow its task
             if session_id := record.session_id:
                 inherited = environment.inheritable(record.environment)
                 tasks.accounts.copy_conversation(record.spec, session_id, profile.id, record.account_id, inherited)
-            record.session_account_id = record.account_id
+            conversation.follow_account(record)
         tasks.registry.save(record)
     await tasks.accounts.remove(profile)
     return Done()
 
 
 @handlers.operation
-async def get_sign_in(tasks: Tasks, wanted: GetSignIn, caller: Caller) -> SignIn:
+async def get_sign_in(tasks: TaskService, wanted: GetSignIn, caller: Caller) -> SignIn:
     if wanted.agent_type is None and wanted.account.casefold() == DEFAULT_ACCOUNT:
         raise CockpitError(Code.OPTION_REQUIRED, "Every agent has a default account. Add --agent-type.")
     spec = tasks.settings.agent(wanted.agent_type or tasks.accounts.find(wanted.account, None).agent_type)
@@ -91,21 +90,21 @@ async def get_sign_in(tasks: Tasks, wanted: GetSignIn, caller: Caller) -> SignIn
 
 
 @handlers.operation
-async def get_task_account(tasks: Tasks, get: GetTaskAccount, caller: Caller) -> TaskAccount:
+async def get_task_account(tasks: TaskService, get: GetTaskAccount, caller: Caller) -> TaskAccount:
     return _view(tasks, tasks.registry.get(get.task_id))
 
 
 @handlers.operation
-async def set_task_account(tasks: Tasks, change: SetTaskAccount, caller: Caller) -> TaskAccount:
+async def set_task_account(tasks: TaskService, change: SetTaskAccount, caller: Caller) -> TaskAccount:
     async with tasks.registry.sending(change.task_id):
         record = tasks.registry.get_open(change.task_id)
         require_home(record.spec)
-        lend_environment(tasks, record, caller, change.environment)
+        tasks.lend_environment(record, caller, change.environment)
         account_id = await tasks.logins.choose(record.spec, change.account, environment.inheritable(record.environment))
         # To stop an agent that is only starting would drop the message that it starts for.
         await tasks.registry.until(record, lambda: record.turn is None or record.turn.under_way)
         had_process = tasks.registry.get_open(record.id).has_process
-        record.pins_account = is_pinning(change.account)
+        options.pin_account(record, is_pinning(change.account))
         if record.pins_account or not record.turn:  # "auto" is no reason to cut a turn
             accounts.move(tasks, record, account_id)
         tasks.registry.save(record)
@@ -114,12 +113,12 @@ async def set_task_account(tasks: Tasks, change: SetTaskAccount, caller: Caller)
     return _view(tasks, record)
 
 
-def _users(tasks: Tasks, account_id: str) -> list[TaskRecord]:
+def _users(tasks: TaskService, account_id: str) -> list[TaskRecord]:
     records = tasks.registry.records.values()
     return [record for record in records if account_id in (record.account_id, record.session_account_id)]
 
 
-def _view(tasks: Tasks, record: TaskRecord) -> TaskAccount:
+def _view(tasks: TaskService, record: TaskRecord) -> TaskAccount:
     return TaskAccount(
         task_id=record.id,
         agent_type=record.agent_type,

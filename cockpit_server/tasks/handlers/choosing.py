@@ -2,7 +2,7 @@
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.host.agents.runtime import AgentError, Selection
+from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.operations.turns import (
     ApprovalModeResult,
@@ -14,46 +14,34 @@ from cockpit_server.protocol.operations.turns import (
     SetModel,
 )
 from cockpit_server.protocol.tasks import Phase
-from cockpit_server.tasks import choices, environment, phases
+from cockpit_server.tasks import choices, environment, options, phases
 from cockpit_server.tasks.checks import with_turn_lifecycle
 from cockpit_server.tasks.moving import agents
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def get_approval_mode(tasks: Tasks, get: GetApprovalMode, caller: Caller) -> ApprovalModeResult:
+async def get_approval_mode(tasks: TaskService, get: GetApprovalMode, caller: Caller) -> ApprovalModeResult:
     return _mode_result(with_turn_lifecycle(tasks, get.task_id))
 
 
 @handlers.operation
-async def set_approval_mode(tasks: Tasks, change: SetApprovalMode, caller: Caller) -> ApprovalModeResult:
+async def set_approval_mode(tasks: TaskService, change: SetApprovalMode, caller: Caller) -> ApprovalModeResult:
     record = with_turn_lifecycle(tasks, change.task_id)
-    mode = choices.approval_mode(record, change.approval_mode)
-    async with tasks.registry.lock(record.id):
-        # An agent that is starting was launched with the old mode, and must be told too.
-        await tasks.registry.until(record, lambda: record.has_process or record.turn is None)
-        previous, record.approval_mode = tasks.registry.get_open(record.id).approval_mode, mode
-        try:
-            if runtime := tasks.runs.runtime(record):
-                await runtime.set_approval_mode(mode)  # may fall back to another, and say so
-        except AgentError:
-            record.approval_mode = previous
-            raise
-        finally:
-            tasks.registry.save(record)
+    await tasks.change_approval_mode(record, choices.approval_mode(record, change.approval_mode))
     return _mode_result(record)
 
 
 @handlers.operation
-async def get_model(tasks: Tasks, get: GetModel, caller: Caller) -> ModelResult:
+async def get_model(tasks: TaskService, get: GetModel, caller: Caller) -> ModelResult:
     return _model_result(tasks, with_turn_lifecycle(tasks, get.task_id, Capability.MODELS))
 
 
 @handlers.operation
-async def set_model(tasks: Tasks, change: SetModel, caller: Caller) -> ModelResult:
+async def set_model(tasks: TaskService, change: SetModel, caller: Caller) -> ModelResult:
     record = with_turn_lifecycle(tasks, change.task_id)
     wanted = Selection(change.model, change.effort, change.service_tier)
     async with tasks.registry.sending(record.id):
@@ -61,22 +49,21 @@ async def set_model(tasks: Tasks, change: SetModel, caller: Caller) -> ModelResu
             assert change.agent_type
             await agents.schedule(tasks, record, tasks.settings.agent(change.agent_type), wanted)
         elif record.completed_at and record.pending_switch:
-            record.pending_switch = None
+            options.schedule_switch(record, None)
         else:
             return await _change_model(tasks, record, wanted)
         tasks.registry.save(record)
     return _model_result(tasks, record)
 
 
-async def _change_model(tasks: Tasks, record: TaskRecord, wanted: Selection) -> ModelResult:
+async def _change_model(tasks: TaskService, record: TaskRecord, wanted: Selection) -> ModelResult:
     with_turn_lifecycle(tasks, record.id, Capability.MODELS)
     inherited = tasks.accounts.environment(record.spec, record.account_id, environment.inheritable(record.environment))
     catalogue = await tasks.catalogues.fetch(record.spec, inherited)
     record = tasks.registry.get_open(record.id)
     previous = record.effort or record.resolved_effort
     chosen = choices.switch_model(record, wanted, catalogue)
-    record.model, record.effort, record.service_tier = chosen.model, chosen.effort, chosen.service_tier
-    record.resolved_effort = record.pending_switch = None
+    options.change_model(record, chosen)
     if phases.phase(record) is Phase.LIMITED:
         tasks.turns.recover(record)
     tasks.registry.save(record)
@@ -96,7 +83,7 @@ def _mode_result(record: TaskRecord) -> ApprovalModeResult:
     )
 
 
-def _model_result(tasks: Tasks, record: TaskRecord) -> ModelResult:
+def _model_result(tasks: TaskService, record: TaskRecord) -> ModelResult:
     task = tasks.registry.view(record)
     return ModelResult(
         task_id=record.id,

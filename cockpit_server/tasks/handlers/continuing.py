@@ -10,23 +10,20 @@ from cockpit_server.protocol.accounts import DEFAULT_ACCOUNT
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.moving import Alternative, ContinueWith, ListAlternatives
 from cockpit_server.protocol.tasks import AgentSwitch, Task
-from cockpit_server.tasks import environment, planning
+from cockpit_server.tasks import environment, options
 from cockpit_server.tasks.checks import require_rest, with_turn_lifecycle
 from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import accounts, agents, branches, limits
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lend_environment
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def list_alternatives(tasks: Tasks, wanted: ListAlternatives, caller: Caller) -> list[Alternative]:
+async def list_alternatives(tasks: TaskService, wanted: ListAlternatives, caller: Caller) -> list[Alternative]:
     record = with_turn_lifecycle(tasks, wanted.task_id)
-    inherited = environment.inheritable(
-        record.environment or planning.environment_of(tasks, caller, wanted.environment)
-    )
+    inherited = environment.inheritable(record.environment or tasks.environment_of(caller, wanted.environment))
     specs = []
     for spec in environment.installed_agents(tasks.settings, inherited):
         with suppress(CockpitError):
@@ -37,12 +34,12 @@ async def list_alternatives(tasks: Tasks, wanted: ListAlternatives, caller: Call
 
 
 @handlers.operation
-async def continue_with(tasks: Tasks, wanted: ContinueWith, caller: Caller) -> Task:
+async def continue_with(tasks: TaskService, wanted: ContinueWith, caller: Caller) -> Task:
     async with tasks.registry.sending(wanted.task_id):
         record = with_turn_lifecycle(tasks, wanted.task_id)
         spec = tasks.settings.agent(wanted.agent_type or record.agent_type)
         agents.check(record, spec)
-        lend_environment(tasks, record, caller, wanted.environment)
+        tasks.lend_environment(record, caller, wanted.environment)
         usable = await _others_with_room(tasks, record, spec, environment.inheritable(record.environment))
         if wanted.account and is_pinning(wanted.account):
             named = tasks.accounts.find_id(wanted.account, spec)
@@ -52,7 +49,7 @@ async def continue_with(tasks: Tasks, wanted: ContinueWith, caller: Caller) -> T
         require_rest(tasks.registry.get_open(record.id))
         branches.require_free_directory(tasks, record)
         if spec.name == record.agent_type:
-            record.pending_switch = None
+            options.schedule_switch(record, None)
             accounts.move(tasks, record, usable[0])
         else:
             model = tasks.settings.text(f"agents.model.{spec.name}")
@@ -64,13 +61,13 @@ async def continue_with(tasks: Tasks, wanted: ContinueWith, caller: Caller) -> T
 
 
 async def _others_with_room(
-    tasks: Tasks, record: TaskRecord, spec: AgentSpec, inherited: dict[str, str]
+    tasks: TaskService, record: TaskRecord, spec: AgentSpec, inherited: dict[str, str]
 ) -> list[str | None]:
     usable = await tasks.logins.with_room(spec, inherited)
     return [account_id for account_id in usable if (spec.name, account_id) != (record.agent_type, record.account_id)]
 
 
-def _describe(tasks: Tasks, spec: AgentSpec, account_id: str | None) -> Alternative:
+def _describe(tasks: TaskService, spec: AgentSpec, account_id: str | None) -> Alternative:
     account = tasks.logins.view(spec, account_id)
     return Alternative(
         agent_type=spec.name,

@@ -1,27 +1,23 @@
 """Create tasks."""
 
-import re
-import tempfile
-from pathlib import Path
-
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask, FindCreatedTask
-from cockpit_server.tasks import environment, managed, planning
+from cockpit_server.tasks import environment, options, planning, workspace
 from cockpit_server.tasks.checks import examine_images, keep_images
 from cockpit_server.tasks.logins import is_pinning
-from cockpit_server.tasks.moving import accounts, branches
+from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def create_task(tasks: Tasks, create: CreateTask, caller: Caller) -> CreatedTask:
+async def create_task(tasks: TaskService, create: CreateTask, caller: Caller) -> CreatedTask:
     async with tasks.registry.lock(f"create {create.create_key or id(create)}"):
         earlier = planning.find_created(tasks, create.create_key, caller)
         record = earlier or await carry_out(tasks, planning.plan_task(tasks, create, caller), create, caller)
@@ -29,7 +25,7 @@ async def create_task(tasks: Tasks, create: CreateTask, caller: Caller) -> Creat
 
 
 @handlers.operation
-async def find_created_task(tasks: Tasks, find: FindCreatedTask, caller: Caller) -> CreatedTask:
+async def find_created_task(tasks: TaskService, find: FindCreatedTask, caller: Caller) -> CreatedTask:
     async with tasks.registry.lock(f"create {find.create_key}"):
         record = planning.find_created(tasks, find.create_key, caller)
     if record is None:
@@ -37,13 +33,13 @@ async def find_created_task(tasks: Tasks, find: FindCreatedTask, caller: Caller)
     return await _view(tasks, record, replayed=True)
 
 
-async def _view(tasks: Tasks, record: TaskRecord, replayed: bool) -> CreatedTask:
+async def _view(tasks: TaskService, record: TaskRecord, replayed: bool) -> CreatedTask:
     return await tasks.full_view(
         CreatedTask, record, task_id=record.id, replayed=replayed, smart_routing=record.smart_routing
     )
 
 
-async def carry_out(tasks: Tasks, record: TaskRecord, create: CreateTask, caller: Caller) -> TaskRecord:
+async def carry_out(tasks: TaskService, record: TaskRecord, create: CreateTask, caller: Caller) -> TaskRecord:
     """Create a planned task. What the caller writes straight afterwards shares its transaction."""
     inherited = environment.inheritable(record.environment)
     images = examine_images(record, create.media)
@@ -52,16 +48,8 @@ async def carry_out(tasks: Tasks, record: TaskRecord, create: CreateTask, caller
     account_id = await tasks.logins.choose(record.spec, create.account, inherited)
     branch = await branches.begin(tasks, record, create) if create.branch_from else None
 
-    if record.temporary:
-        _make_folder(tasks, record)
-    elif record.has_managed_folder:
-        managed.make_folder(tasks.home, record)
-    elif create.worktree is not None:
-        name = create.worktree or _branch_for(record)
-        record.worktree, directory = await tasks.worktrees.create(record.id, Path(record.directory), name, inherited)
-        record.directory = str(directory)
-    for check in tasks.on.checking:
-        await check(record)
+    await workspace.create(tasks, record, create.worktree, inherited)
+    await tasks.on.check(record)
     try:
         attached = keep_images(tasks, record, images)
     except CockpitError:
@@ -69,35 +57,19 @@ async def carry_out(tasks: Tasks, record: TaskRecord, create: CreateTask, caller
         raise
 
     _drop_vanished_links(tasks, record)
-    accounts.assign(tasks, record, account_id)
-    record.pins_account = is_pinning(create.account)
+    options.set_account(record, tasks.accounts, account_id)
+    options.pin_account(record, is_pinning(create.account))
     tasks.registry.add(record, create.instruction)
     if branch:
         branches.graft(tasks, record, branch)
     tasks.courier.wake(record)
+    tasks.registry.publish(record)  # clients hear of a task before its first message
     if create.instruction and record.command is None:  # beside a command, the instruction only describes it
         tasks.mailbox.post(record, create.instruction, caller.origin, attached)
     return record
 
 
-def _make_folder(tasks: Tasks, record: TaskRecord) -> None:
-    routed = record.smart_routing.workspace if record.smart_routing else None
-    if routed and routed.kind == "persistent":
-        folder, record.temporary = tasks.home.path / "workspaces" / record.id, False
-        folder.mkdir(parents=True)
-    else:
-        folder = Path(tempfile.mkdtemp(prefix="cockpit-"))
-    record.directory = str(folder.resolve())
-    if routed:
-        routed.name, routed.directory = folder.name, record.directory
-
-
-def _branch_for(record: TaskRecord) -> str:
-    words = re.findall(r"[a-z0-9]+", record.name.lower())[:5]
-    return "cockpit/" + "-".join([*words, record.id[-4:]])
-
-
-def _drop_vanished_links(tasks: Tasks, record: TaskRecord) -> None:
+def _drop_vanished_links(tasks: TaskService, record: TaskRecord) -> None:
     """The parent, project or identity may have been removed while git or an agent was being asked."""
     if record.parent_id not in tasks.registry.records:
         record.parent_id = None

@@ -10,13 +10,13 @@ from cockpit_server.protocol.requests import RequestKind, Resolution, TurnReques
 from cockpit_server.tasks.checks import with_turn_lifecycle
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, checked_answers, find_request, pending_error, select_request
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def approve(tasks: Tasks, approve: ApproveRequest, caller: Caller) -> RequestResult:
+async def approve(tasks: TaskService, approve: ApproveRequest, caller: Caller) -> RequestResult:
     record = with_turn_lifecycle(tasks, approve.task_id, Capability.APPROVALS)
     request = select_request(record, RequestKind.APPROVAL, approve.request_id)
     if approve.scope == "always" and request.always is None:
@@ -26,7 +26,7 @@ async def approve(tasks: Tasks, approve: ApproveRequest, caller: Caller) -> Requ
 
 
 @handlers.operation
-async def deny(tasks: Tasks, deny: DenyRequest, caller: Caller) -> RequestResult:
+async def deny(tasks: TaskService, deny: DenyRequest, caller: Caller) -> RequestResult:
     record = with_turn_lifecycle(tasks, deny.task_id, Capability.APPROVALS)
     named = find_request(record, deny.request_id) if deny.request_id else None
     request = named if named and named.can_be_denied else select_request(record, RequestKind.APPROVAL, deny.request_id)
@@ -35,7 +35,7 @@ async def deny(tasks: Tasks, deny: DenyRequest, caller: Caller) -> RequestResult
 
 
 @handlers.operation
-async def answer(tasks: Tasks, answer: AnswerRequest, caller: Caller) -> RequestResult:
+async def answer(tasks: TaskService, answer: AnswerRequest, caller: Caller) -> RequestResult:
     record = with_turn_lifecycle(tasks, answer.task_id, Capability.QUESTIONS)
     if answer.texts and answer.choices:
         raise CockpitError(Code.OPTION_CONFLICT, "Answer either with --text or with --question, not with both.")
@@ -46,7 +46,7 @@ async def answer(tasks: Tasks, answer: AnswerRequest, caller: Caller) -> Request
     return await _decide(tasks, record, request, decision)
 
 
-async def _decide(tasks: Tasks, record: TaskRecord, request: TurnRequest, decision: Decision) -> RequestResult:
+async def _decide(tasks: TaskService, record: TaskRecord, request: TurnRequest, decision: Decision) -> RequestResult:
     reply = tasks.turns.decide(record, request, decision)
     result = RequestResult(
         task_id=record.id,

@@ -2,8 +2,6 @@
 
 import asyncio
 import shutil
-from contextlib import suppress
-from pathlib import Path
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
@@ -18,16 +16,17 @@ from cockpit_server.protocol.operations.lifecycle import (
     RestoreTask,
 )
 from cockpit_server.protocol.tasks import Task
+from cockpit_server.tasks import workspace
 from cockpit_server.tasks.checks import require_rest
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lacks_worktree, revived
+from cockpit_server.tasks.service import TaskService
+from cockpit_server.tasks.workspace import lacks_worktree, revived
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def complete_task(tasks: Tasks, complete: CompleteTask, caller: Caller) -> Task:
+async def complete_task(tasks: TaskService, complete: CompleteTask, caller: Caller) -> Task:
     async with tasks.registry.finishing(complete.task_id):
         record = tasks.registry.get(complete.task_id)
         await _complete(tasks, record, complete.keep_worktree, complete.only_at_rest)
@@ -35,7 +34,7 @@ async def complete_task(tasks: Tasks, complete: CompleteTask, caller: Caller) ->
 
 
 @handlers.operation
-async def remove_task(tasks: Tasks, remove: RemoveTask, caller: Caller) -> RemovedTask:
+async def remove_task(tasks: TaskService, remove: RemoveTask, caller: Caller) -> RemovedTask:
     async with tasks.registry.finishing(remove.task_id):
         record = tasks.registry.get(remove.task_id)
         await _complete(tasks, record, keep_worktree=False)
@@ -43,14 +42,12 @@ async def remove_task(tasks: Tasks, remove: RemoveTask, caller: Caller) -> Remov
         tasks.registry.remove(record)
     shutil.rmtree(tasks.media_folder(record), ignore_errors=True)
     shutil.rmtree(tasks.home.conversations / record.id, ignore_errors=True)
-    if record.temporary and not _open_task_in(tasks, Path(record.directory)):
-        with suppress(OSError):  # only an empty one: what the agent made there stays
-            Path(record.directory).rmdir()
+    workspace.remove_temporary_folder(tasks, record)
     return RemovedTask(id=record.id, worktree=record.worktree)
 
 
 @handlers.operation
-async def restore_task(tasks: Tasks, restore: RestoreTask, caller: Caller) -> RestoredTask:
+async def restore_task(tasks: TaskService, restore: RestoreTask, caller: Caller) -> RestoredTask:
     if restore.task_id not in tasks.registry.records:
         async with tasks.registry.finishing(restore.task_id):
             if worktree := await tasks.worktrees.restore(restore.task_id):
@@ -63,7 +60,7 @@ async def restore_task(tasks: Tasks, restore: RestoreTask, caller: Caller) -> Re
 
 
 @handlers.operation
-async def list_worktrees(tasks: Tasks, _: ListWorktrees, caller: Caller) -> list[KeptWorktree]:
+async def list_worktrees(tasks: TaskService, _: ListWorktrees, caller: Caller) -> list[KeptWorktree]:
     found, records = await asyncio.to_thread(tasks.worktrees.on_disk), tasks.registry.records
     return [
         KeptWorktree(task_id=task_id, name=records[task_id].name if task_id in records else None, worktree=worktree)
@@ -71,7 +68,7 @@ async def list_worktrees(tasks: Tasks, _: ListWorktrees, caller: Caller) -> list
     ]
 
 
-async def _complete(tasks: Tasks, record: TaskRecord, keep_worktree: bool, only_at_rest: bool = False) -> None:
+async def _complete(tasks: TaskService, record: TaskRecord, keep_worktree: bool, only_at_rest: bool = False) -> None:
     if not record.completed_at:
         last = await tasks.reports.last_result(record)
         if only_at_rest:
@@ -79,15 +76,5 @@ async def _complete(tasks: Tasks, record: TaskRecord, keep_worktree: bool, only_
         tasks.runs.stop(record)
         tasks.turns.complete(record, last.message if last else "")
     await tasks.runs.stopped(record)
-    if keep_worktree or record.worktree is None or record.worktree.state != "present":
-        return
-    if user := _open_task_in(tasks, Path(record.worktree.path)):
-        record.worktree = record.worktree.model_copy(update={"note": f"Kept, because {user.id} works in it."})
-    else:
-        record.worktree = await tasks.worktrees.remove(record.id)
-    tasks.registry.save(record)
-
-
-def _open_task_in(tasks: Tasks, folder: Path) -> TaskRecord | None:
-    still_open = (record for record in tasks.registry.records.values() if not record.completed_at)
-    return next((record for record in still_open if Path(record.directory).is_relative_to(folder)), None)
+    if not keep_worktree:
+        await workspace.remove_worktree(tasks, record)

@@ -14,17 +14,16 @@ from cockpit_server.protocol.operations.moving import FindConversations, ImportC
 from cockpit_server.protocol.tasks import Source, WaitingReason
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import EntryKind
-from cockpit_server.tasks import environment, planning
-from cockpit_server.tasks.moving import branches
+from cockpit_server.tasks import conversation, environment, planning
 from cockpit_server.tasks.record import Wait
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 _TITLE_WIDTH = 200
 
 
 @handlers.operation
-async def find_conversations(tasks: Tasks, find: FindConversations, caller: Caller) -> list[FoundConversation]:
+async def find_conversations(tasks: TaskService, find: FindConversations, caller: Caller) -> list[FoundConversation]:
     held = {session.session_id for record in tasks.registry.records.values() for session in record.sessions}
     within = Path(find.directory or "/").resolve()
     found = await _find(tasks, find.agent_type, environment.inheritable(find.environment))
@@ -33,7 +32,7 @@ async def find_conversations(tasks: Tasks, find: FindConversations, caller: Call
 
 
 @handlers.operation
-async def import_conversation(tasks: Tasks, wanted: ImportConversation, caller: Caller) -> CreatedTask:
+async def import_conversation(tasks: TaskService, wanted: ImportConversation, caller: Caller) -> CreatedTask:
     inherited = environment.inheritable(wanted.environment)
     found = _only(wanted.session_id, await _find(tasks, wanted.agent_type, inherited))
     spec = tasks.settings.agent(found.agent_type)
@@ -50,7 +49,7 @@ async def import_conversation(tasks: Tasks, wanted: ImportConversation, caller: 
     )
     record = planning.plan_task(tasks, create, caller)
     record.rest = Wait(reason=WaitingReason.TURN_COMPLETE, source=Source.RUNTIME_EVENT, since=tasks.now())
-    branches.fork(record, found.session_id, None, spec.label)
+    conversation.fork(record, found.session_id, None, spec.label)
     turn_id = None
     for entry in entries:
         entry.turn_id = turn_id = new_turn_id() if entry.role == "user" else turn_id
@@ -62,7 +61,7 @@ async def import_conversation(tasks: Tasks, wanted: ImportConversation, caller: 
     return await tasks.full_view(CreatedTask, record, task_id=record.id)
 
 
-async def _find(tasks: Tasks, agent_type: str | None, inherited: dict[str, str]) -> list[FoundConversation]:
+async def _find(tasks: TaskService, agent_type: str | None, inherited: dict[str, str]) -> list[FoundConversation]:
     async def ask(spec: AgentSpec) -> list[FoundConversation]:
         try:
             async with tasks.catalogues.probing(spec, inherited) as agent:

@@ -15,17 +15,16 @@ from cockpit_server.protocol.operations.messages import (
     SteerMessage,
 )
 from cockpit_server.tasks import phases
-from cockpit_server.tasks.checks import examine_images, keep_images, require_started
+from cockpit_server.tasks.checks import require_started
 from cockpit_server.tasks.moving import agents, branches
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lend_environment
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def send_message(tasks: Tasks, send: SendMessage, caller: Caller) -> SentMessage:
+async def send_message(tasks: TaskService, send: SendMessage, caller: Caller) -> SentMessage:
     message_id = keyed_id("msg", (send.task_id, caller.task_id), send.send_key)
     # Senders take turns, so that one who looks for an earlier attempt cannot be overtaken.
     async with tasks.registry.sending(send.task_id):
@@ -43,14 +42,14 @@ async def send_message(tasks: Tasks, send: SendMessage, caller: Caller) -> SentM
 
 
 @handlers.operation
-async def list_queue(tasks: Tasks, wanted: ListQueue, caller: Caller) -> Queue:
+async def list_queue(tasks: TaskService, wanted: ListQueue, caller: Caller) -> Queue:
     record = tasks.registry.get(wanted.task_id)
     messages = await (tasks.mailbox.history(record) if wanted.all else tasks.mailbox.unsettled(record))
     return Queue(task_id=record.id, messages=messages, held=record.queue_held)
 
 
 @handlers.operation
-async def edit_message(tasks: Tasks, edit: EditMessage, caller: Caller) -> Message:
+async def edit_message(tasks: TaskService, edit: EditMessage, caller: Caller) -> Message:
     record = tasks.registry.get(edit.task_id)
     message = _queued(await tasks.mailbox.get(record, edit.message_id))
     if message.origin.kind not in ("user", "agent"):
@@ -63,7 +62,7 @@ async def edit_message(tasks: Tasks, edit: EditMessage, caller: Caller) -> Messa
 
 
 @handlers.operation
-async def steer_message(tasks: Tasks, steer: SteerMessage, caller: Caller) -> Message:
+async def steer_message(tasks: TaskService, steer: SteerMessage, caller: Caller) -> Message:
     record = tasks.registry.get(steer.task_id)
     _require_steerable(record)
     message = _queued(await tasks.mailbox.get(record, steer.message_id))
@@ -72,7 +71,7 @@ async def steer_message(tasks: Tasks, steer: SteerMessage, caller: Caller) -> Me
 
 
 @handlers.operation
-async def remove_message(tasks: Tasks, remove: RemoveMessage, caller: Caller) -> Message:
+async def remove_message(tasks: TaskService, remove: RemoveMessage, caller: Caller) -> Message:
     record = tasks.registry.get(remove.task_id)
     message = await tasks.mailbox.get(record, remove.message_id)
     if message.receipt is Receipt.UNCONFIRMED:
@@ -83,7 +82,7 @@ async def remove_message(tasks: Tasks, remove: RemoveMessage, caller: Caller) ->
     return message
 
 
-async def _post(tasks: Tasks, send: SendMessage, caller: Caller, message_id: str, is_keystroke: bool) -> Message:
+async def _post(tasks: TaskService, send: SendMessage, caller: Caller, message_id: str, is_keystroke: bool) -> Message:
     record = tasks.registry.get_open(send.task_id)
     require_started(record)
     if phases.is_dead_terminal(record):
@@ -98,11 +97,8 @@ async def _post(tasks: Tasks, send: SendMessage, caller: Caller, message_id: str
         _require_steerable(record)
     tasks.mailbox.check_room(record)
     branches.require_free_directory(tasks, record)
-    lend_environment(tasks, record, caller, send.environment)
-    images = examine_images(agents.as_next_prompted(tasks, record), send.media)
-    if record.pending_switch:
-        await agents.switch(tasks, record, record.pending_switch)
-    attached = keep_images(tasks, record, images)
+    tasks.lend_environment(record, caller, send.environment)
+    attached = await agents.prepare_prompt(tasks, record, send.media)
     return tasks.courier.send(record, send.text, caller.origin, attached, message_id)
 
 

@@ -25,24 +25,24 @@ from cockpit_server.protocol.text import plain
 from cockpit_server.protocol.transcript import ConversationItem, Entry, EntryKind, TranscriptPage, TranscriptUpdate
 from cockpit_server.tasks import phases, views
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 _OLD_PIN_LINES = 5
 
 
 @handlers.operation
-async def list_tasks(tasks: Tasks, wanted: ListTasks, caller: Caller) -> list[FullTask]:
+async def list_tasks(tasks: TaskService, wanted: ListTasks, caller: Caller) -> list[FullTask]:
     return await tasks.full_views(FullTask, _select(tasks, wanted, caller))
 
 
 @handlers.operation
-async def list_summaries(tasks: Tasks, wanted: ListTaskSummaries, caller: Caller) -> list[TaskSummary]:
+async def list_summaries(tasks: TaskService, wanted: ListTaskSummaries, caller: Caller) -> list[TaskSummary]:
     return [views.summary(record) for record in _select(tasks, wanted, caller)]
 
 
 @handlers.operation
-async def get_task(tasks: Tasks, get: GetTask, caller: Caller) -> TaskDetail:
+async def get_task(tasks: TaskService, get: GetTask, caller: Caller) -> TaskDetail:
     record = tasks.registry.get(caller.acting_task(None) if get.task_id is None else get.task_id)
     # The state is taken first: a task shown at rest then has its whole last turn in the conversation.
     task = await tasks.full_view(
@@ -65,7 +65,7 @@ async def get_task(tasks: Tasks, get: GetTask, caller: Caller) -> TaskDetail:
 
 
 @handlers.operation
-async def export_task(tasks: Tasks, export: ExportTask, caller: Caller) -> Export:
+async def export_task(tasks: TaskService, export: ExportTask, caller: Caller) -> Export:
     record = tasks.registry.get(export.task_id)
     task = await tasks.full_view(FullTask, record)
     page = await tasks.transcripts.page(record, 0, record.transcript_end)
@@ -74,26 +74,26 @@ async def export_task(tasks: Tasks, export: ExportTask, caller: Caller) -> Expor
 
 
 @handlers.operation
-async def read_transcript(tasks: Tasks, read: ReadTranscript, caller: Caller) -> TranscriptPage:
+async def read_transcript(tasks: TaskService, read: ReadTranscript, caller: Caller) -> TranscriptPage:
     return await tasks.transcripts.page(tasks.registry.get(read.task_id), read.start, read.count)
 
 
 @handlers.subscription
 async def watch_transcript(
-    tasks: Tasks, watch: WatchTranscript, caller: Caller
+    tasks: TaskService, watch: WatchTranscript, caller: Caller
 ) -> AsyncGenerator[TranscriptUpdate, None]:
     return tasks.transcripts.watch(tasks.registry.get(watch.task_id), watch.tail)
 
 
 @handlers.operation
-async def list_answers(tasks: Tasks, wanted: ListAnswers, caller: Caller) -> Answers:
+async def list_answers(tasks: TaskService, wanted: ListAnswers, caller: Caller) -> Answers:
     record = tasks.registry.get(wanted.task_id)
     entries = await (tasks.transcripts.answers(record) if wanted.all else tasks.transcripts.pinned(record))
     return Answers(task_id=record.id, answers=[_item(entry) for entry in entries])
 
 
 @handlers.operation
-async def pin_answer(tasks: Tasks, pin: PinAnswer, caller: Caller) -> Answers:
+async def pin_answer(tasks: TaskService, pin: PinAnswer, caller: Caller) -> Answers:
     answers = await tasks.transcripts.answers(tasks.registry.get(pin.task_id))
     record = tasks.registry.get(pin.task_id)
     answer = next((entry for entry in answers if entry.id == pin.answer_id), None)
@@ -108,12 +108,12 @@ async def pin_answer(tasks: Tasks, pin: PinAnswer, caller: Caller) -> Answers:
     return Answers(task_id=record.id, answers=[_item(entry) for entry in answers if entry.pinned])
 
 
-async def _terminal_output(tasks: Tasks, record: TaskRecord, lines: int) -> str:
+async def _terminal_output(tasks: TaskService, record: TaskRecord, lines: int) -> str:
     async with tasks.screens.using(record) as screen:
         return plain(screen.text(lines))
 
 
-def _select(tasks: Tasks, wanted: TaskFilter, caller: Caller) -> list[TaskRecord]:
+def _select(tasks: TaskService, wanted: TaskFilter, caller: Caller) -> list[TaskRecord]:
     registry = tasks.registry
     if wanted.parent is not None:
         parent = registry.get(wanted.parent)

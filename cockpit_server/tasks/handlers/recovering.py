@@ -8,20 +8,19 @@ from cockpit_server.protocol.mailbox import Origin, Receipt
 from cockpit_server.protocol.operations.lifecycle import ReconnectTask, ResumedTask, ResumeTask, RetryStart
 from cockpit_server.protocol.tasks import Outcome, Task
 from cockpit_server.protocol.transcript import EntryKind
-from cockpit_server.tasks import phases, planning, views
+from cockpit_server.tasks import conversation, options, phases, planning, views, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
 from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.moving.limits import CARRY_ON
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lend_environment
+from cockpit_server.tasks.service import TaskService
 from cockpit_server.workspaces.projects import existing_folder
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def resume_task(tasks: Tasks, resume: ResumeTask, caller: Caller) -> ResumedTask:
+async def resume_task(tasks: TaskService, resume: ResumeTask, caller: Caller) -> ResumedTask:
     record = tasks.registry.get_open(resume.task_id)
     require_started(record)
     is_command = record.can(Capability.COMMAND)
@@ -29,22 +28,22 @@ async def resume_task(tasks: Tasks, resume: ResumeTask, caller: Caller) -> Resum
         if is_command:
             raise CockpitError(Code.OPTION_UNSUPPORTED, "A terminal task has no conversation to start afresh.")
         require_rest(record)
-        tasks.runs.stop(record)
-        tasks.registry.forget_conversation(record)
-        record.handoff_end = record.transcript_end
+        tasks.forget_conversation(record)
+        conversation.summarise_for_next_session(record)
         tasks.transcripts.note(record, "Fresh session", EntryKind.DIVIDER)
     was_running = not phases.needs_resume(record)
     if phases.is_at_rest(record):
-        lend_environment(tasks, record, caller, resume.environment)
+        tasks.lend_environment(record, caller, resume.environment)
         if resume.carry_on and not is_command and record.last_outcome is Outcome.FAILED and not record.queued:
             tasks.mailbox.post(record, CARRY_ON, Origin(kind="notice"))
         if record.queued or not was_running:
             await _restart(tasks, record, Code.AGENT_ERROR)
+    tasks.registry.flush()
     return views.view(ResumedTask, record, tasks.now(), already_resumed=was_running)
 
 
 @handlers.operation
-async def retry_start(tasks: Tasks, retry: RetryStart, caller: Caller) -> Task:
+async def retry_start(tasks: TaskService, retry: RetryStart, caller: Caller) -> Task:
     record = tasks.registry.get_open(retry.task_id)
     if phases.start_failed(record) and not retry.directory:
         await branches.make_way_for_retry(tasks, record, retry.confirm_stop)
@@ -64,27 +63,27 @@ async def retry_start(tasks: Tasks, retry: RetryStart, caller: Caller) -> Task:
         _replace_instruction(tasks, record, retry.instruction, caller)
     if directory:
         project = tasks.projects.containing(directory)
-        record.directory, record.temporary = str(directory), False
-        record.project_id = project.id if project else None
-    lend_environment(tasks, record, caller, retry.environment)
+        workspace.relocate(record, str(directory))
+        tasks.registry.relabel(record, project_id=project.id if project else None)
+    tasks.lend_environment(record, caller, retry.environment)
     await _restart(tasks, record, Code.TASK_START_FAILED)
     return tasks.registry.view(record)
 
 
 @handlers.operation
-async def reconnect_task(tasks: Tasks, reconnect: ReconnectTask, caller: Caller) -> Task:
+async def reconnect_task(tasks: TaskService, reconnect: ReconnectTask, caller: Caller) -> Task:
     record = tasks.registry.get_open(reconnect.task_id)
     if record.ui_mode is not UiMode.VISUAL:
         raise CockpitError(Code.TASK_RECONNECT_UNSUPPORTED, "Only a task in visual UI mode can be reconnected.")
     require_started(record)
     require_rest(record)
-    lend_environment(tasks, record, caller, reconnect.environment)
+    tasks.lend_environment(record, caller, reconnect.environment)
     tasks.runs.stop(record)
     await _restart(tasks, record, Code.AGENT_ERROR)
     return tasks.registry.view(record)
 
 
-async def _restart(tasks: Tasks, record: TaskRecord, failure_code: Code) -> None:
+async def _restart(tasks: TaskService, record: TaskRecord, failure_code: Code) -> None:
     tasks.turns.recover(record)
     if record.has_process:
         tasks.courier.deliver(record)
@@ -94,9 +93,9 @@ async def _restart(tasks: Tasks, record: TaskRecord, failure_code: Code) -> None
         raise CockpitError(failure_code, record.trouble.message, retryable=True)
 
 
-def _replace_instruction(tasks: Tasks, record: TaskRecord, text: str, caller: Caller) -> None:
+def _replace_instruction(tasks: TaskService, record: TaskRecord, text: str, caller: Caller) -> None:
     if record.command is not None:
-        record.command = planning.checked_command(text)
+        options.set_command(record, planning.checked_command(text))
     elif not text.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "The new instruction is empty.")
     elif queued := tasks.mailbox.with_receipt(record, Receipt.QUEUED):

@@ -17,14 +17,13 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.protocol.workspaces import SETUP_STEP
 from cockpit_server.tasks.checks import require_rest, require_started, with_turn_lifecycle
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lend_environment
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def cancel_turn(tasks: Tasks, cancel: CancelTurn, caller: Caller) -> TurnResult:
+async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) -> TurnResult:
     record = tasks.registry.get(cancel.task_id)
     turn = record.turn
     is_setting_up = turn and not record.has_process and (turn.current_tool or "").startswith(SETUP_STEP)
@@ -37,15 +36,15 @@ async def cancel_turn(tasks: Tasks, cancel: CancelTurn, caller: Caller) -> TurnR
 
 
 @handlers.operation
-async def compact_thread(tasks: Tasks, compact: CompactThread, caller: Caller) -> TurnResult:
+async def compact_thread(tasks: TaskService, compact: CompactThread, caller: Caller) -> TurnResult:
     record = _at_rest(tasks, compact.task_id, Capability.COMPACT)
-    lend_environment(tasks, record, caller, compact.environment)
+    tasks.lend_environment(record, caller, compact.environment)
     tasks.courier.wake(record, lambda runtime, turn: runtime.compact(turn))
     return _result(record)
 
 
 @handlers.operation
-async def clear_thread(tasks: Tasks, clear: ClearThread, caller: Caller) -> TurnResult:
+async def clear_thread(tasks: TaskService, clear: ClearThread, caller: Caller) -> TurnResult:
     with_turn_lifecycle(tasks, clear.task_id, Capability.CLEAR)
     if not clear.confirm:
         raise CockpitError(
@@ -53,8 +52,7 @@ async def clear_thread(tasks: Tasks, clear: ClearThread, caller: Caller) -> Turn
         )
     record = _at_rest(tasks, clear.task_id, Capability.CLEAR)
     had_process = record.has_process
-    tasks.runs.stop(record)
-    tasks.registry.forget_conversation(record)
+    tasks.forget_conversation(record)
     tasks.transcripts.clear(record)
     tasks.registry.set_instruction(record, "")
     tasks.turns.recover(record)
@@ -64,7 +62,7 @@ async def clear_thread(tasks: Tasks, clear: ClearThread, caller: Caller) -> Turn
 
 
 @handlers.operation
-async def start_goal(tasks: Tasks, goal: StartGoal, caller: Caller) -> TurnResult:
+async def start_goal(tasks: TaskService, goal: StartGoal, caller: Caller) -> TurnResult:
     record = _at_rest(tasks, goal.task_id, Capability.GOAL)
     if not goal.objective.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "A goal needs an objective.")
@@ -72,19 +70,19 @@ async def start_goal(tasks: Tasks, goal: StartGoal, caller: Caller) -> TurnResul
     async def errand(runtime: Runtime, turn: str) -> None:
         await runtime.start_goal(turn, goal.objective, record.selection)
 
-    lend_environment(tasks, record, caller, goal.environment)
-    record.last_sent_by = caller.origin.kind
+    tasks.lend_environment(record, caller, goal.environment)
+    tasks.turns.note_sender(record, caller.origin)
     tasks.courier.wake(record, errand)
     tasks.transcripts.append(record, "user", EntryKind.MESSAGE, f"/goal {goal.objective}", origin=caller.origin)
     return _result(record)
 
 
 @handlers.operation
-async def list_commands(tasks: Tasks, wanted: ListCommands, caller: Caller) -> list[AgentCommand]:
+async def list_commands(tasks: TaskService, wanted: ListCommands, caller: Caller) -> list[AgentCommand]:
     return tasks.registry.get(wanted.task_id).commands
 
 
-def _at_rest(tasks: Tasks, task_id: str, needed: Capability) -> TaskRecord:
+def _at_rest(tasks: TaskService, task_id: str, needed: Capability) -> TaskRecord:
     with_turn_lifecycle(tasks, task_id, needed)
     record = tasks.registry.get_open(task_id)
     require_started(record)

@@ -7,16 +7,16 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.moving import TakeBack, TakeOver
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.transcript import EntryKind
+from cockpit_server.tasks import options
 from cockpit_server.tasks.checks import require_rest, require_started
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
-from cockpit_server.tasks.waking import lend_environment
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def take_over(tasks: Tasks, take: TakeOver, caller: Caller) -> Task:
+async def take_over(tasks: TaskService, take: TakeOver, caller: Caller) -> Task:
     async with tasks.registry.sending(take.task_id):
         record = tasks.registry.get_open(take.task_id)
         if record.mode_before_takeover:
@@ -25,9 +25,9 @@ async def take_over(tasks: Tasks, take: TakeOver, caller: Caller) -> Task:
             raise CockpitError(Code.TAKEOVER_UNSUPPORTED, obstacle)
         require_started(record)
         require_rest(record)
-        lend_environment(tasks, record, caller, take.environment)
+        tasks.lend_environment(record, caller, take.environment)
         tasks.runs.stop(record)
-        record.mode_before_takeover, record.approval_mode, record.ui_mode = record.approval_mode, None, UiMode.TERMINAL
+        options.begin_takeover(record)
         tasks.transcripts.note(record, f"In {record.spec.label}'s own interface", EntryKind.DIVIDER)
         await tasks.courier.start(record)
         if not record.has_process:
@@ -36,7 +36,7 @@ async def take_over(tasks: Tasks, take: TakeOver, caller: Caller) -> Task:
 
 
 @handlers.operation
-async def take_back(tasks: Tasks, take: TakeBack, caller: Caller) -> Task:
+async def take_back(tasks: TaskService, take: TakeBack, caller: Caller) -> Task:
     record = tasks.registry.get(take.task_id)
     if not record.mode_before_takeover:
         raise CockpitError(Code.TASK_NOT_TAKEN_OVER, f"{record.id} is not in its agent's own interface.")

@@ -10,31 +10,31 @@ from cockpit_server.protocol.operation import Done
 from cockpit_server.protocol.operations.terminals import ReadScreen, ResizeScreen, TypeKeys, WatchScreen
 from cockpit_server.protocol.terminal import Frame
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.subscription
-async def watch_screen(tasks: Tasks, watch: WatchScreen, caller: Caller) -> AsyncGenerator[Frame, None]:
+async def watch_screen(tasks: TaskService, watch: WatchScreen, caller: Caller) -> AsyncGenerator[Frame, None]:
     return tasks.screens.watch(_in_terminal(tasks, watch.task_id))
 
 
 @handlers.operation
-async def read_screen(tasks: Tasks, read: ReadScreen, caller: Caller) -> Frame:
+async def read_screen(tasks: TaskService, read: ReadScreen, caller: Caller) -> Frame:
     async with tasks.screens.using(_in_terminal(tasks, read.task_id)) as screen:
         return screen.frame(read.lines_back)
 
 
 @handlers.operation
-async def resize_screen(tasks: Tasks, resize: ResizeScreen, caller: Caller) -> Done:
+async def resize_screen(tasks: TaskService, resize: ResizeScreen, caller: Caller) -> Done:
     async with tasks.screens.using(_in_terminal(tasks, resize.task_id)) as screen:
         screen.resize(resize.columns, resize.rows)
     return Done()
 
 
 @handlers.operation
-async def type_keys(tasks: Tasks, keys: TypeKeys, caller: Caller) -> Done:
+async def type_keys(tasks: TaskService, keys: TypeKeys, caller: Caller) -> Done:
     record = _in_terminal(tasks, keys.task_id)
     await tasks.registry.until(record, lambda: record.has_process or record.turn is None)
     runtime = tasks.runs.runtime(record)
@@ -44,7 +44,7 @@ async def type_keys(tasks: Tasks, keys: TypeKeys, caller: Caller) -> Done:
     return Done()
 
 
-def _in_terminal(tasks: Tasks, task_id: str) -> TaskRecord:
+def _in_terminal(tasks: TaskService, task_id: str) -> TaskRecord:
     record = tasks.registry.get(task_id)
     if record.ui_mode is not UiMode.TERMINAL:
         raise CockpitError(Code.TASK_HAS_NO_TERMINAL, f"{record.id} does not run in a terminal.")

@@ -7,13 +7,13 @@ from cockpit_server.protocol.operations.reading import WaitForReport, WaitResult
 from cockpit_server.protocol.tasks import FullTask, Report
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
-handlers = Handlers[Tasks]()
+handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def wait_for_report(tasks: Tasks, wait: WaitForReport, caller: Caller) -> WaitResult:
+async def wait_for_report(tasks: TaskService, wait: WaitForReport, caller: Caller) -> WaitResult:
     record = tasks.registry.get(wait.task_id)
     since = await _since(tasks, record, wait)
     async for _ in tasks.registry.changes.each(record.id, wait.timeout):
@@ -24,13 +24,12 @@ async def wait_for_report(tasks: Tasks, wait: WaitForReport, caller: Caller) -> 
         if is_settled:
             break
     if report and caller.task_id:
-        for collector in tasks.on.collected:
-            collector(report, caller.task_id)
+        tasks.on.collected.notify(report, caller.task_id)
     task = await tasks.full_view(FullTask, record)
     return WaitResult(task_id=record.id, task=task, report=report, timeout=not is_settled, since=since, message=message)
 
 
-async def _since(tasks: Tasks, record: TaskRecord, wait: WaitForReport) -> int:
+async def _since(tasks: TaskService, record: TaskRecord, wait: WaitForReport) -> int:
     if wait.since is not None or wait.message_id is not None:
         return wait.since or 0
     newest = record.report_seq
@@ -40,7 +39,7 @@ async def _since(tasks: Tasks, record: TaskRecord, wait: WaitForReport) -> int:
     return result.seq - 1 if result else newest
 
 
-async def _report(tasks: Tasks, record: TaskRecord, since: int, message: Message | None) -> Report | None:
+async def _report(tasks: TaskService, record: TaskRecord, since: int, message: Message | None) -> Report | None:
     if message is None:
         return await tasks.reports.first_after(record, since) if record.report_seq > since else None
     if message.receipt is Receipt.QUEUED:

@@ -9,18 +9,11 @@ from cockpit_server.protocol.accounts import AuthState
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import AgentSwitch, ErrorReason
-from cockpit_server.tasks import choices, environment, pending_history
-from cockpit_server.tasks.checks import require_rest
-from cockpit_server.tasks.moving import accounts, debts
+from cockpit_server.tasks import choices, conversation, environment, options, pending_history
+from cockpit_server.tasks.checks import examine_images, keep_images, require_rest
+from cockpit_server.tasks.moving import debts
 from cockpit_server.tasks.record import Owed, Parked, TaskRecord, Turn
-from cockpit_server.tasks.service import Tasks
-
-# What a switch changes, or the new agent may change by starting.
-_SEAT = (
-    *("agent_type", "approval_mode", "model", "effort", "service_tier", "goal", "commands"),
-    *("resolved_model", "resolved_effort", "resolved_service_tier", "account_id", "account_name", "pins_account"),
-    *("session_id", "session_account_id", "sessions", "owed", "parked", "pending_switch", "asleep"),
-)
+from cockpit_server.tasks.service import TaskService
 
 
 def check(record: TaskRecord, target: AgentSpec) -> TaskRecord:
@@ -40,27 +33,34 @@ def check(record: TaskRecord, target: AgentSpec) -> TaskRecord:
     return moved
 
 
-def as_next_prompted(tasks: Tasks, record: TaskRecord) -> TaskRecord:
+def as_next_prompted(tasks: TaskService, record: TaskRecord) -> TaskRecord:
     """A pending switch is made with the next prompt, which must so suit the new agent."""
     return check(record, tasks.settings.agent(record.pending_switch.agent_type)) if record.pending_switch else record
 
 
-async def schedule(tasks: Tasks, record: TaskRecord, target: AgentSpec, chosen: Selection) -> None:
+async def prepare_prompt(tasks: TaskService, record: TaskRecord, image_paths: list[str]) -> list[str]:
+    """Make a pending switch, and return the task's own copies of the images."""
+    images = examine_images(as_next_prompted(tasks, record), image_paths)
+    if record.pending_switch:
+        await switch(tasks, record, record.pending_switch)
+    return keep_images(tasks, record, images)
+
+
+async def schedule(tasks: TaskService, record: TaskRecord, target: AgentSpec, chosen: Selection) -> None:
     moved = check(record, target).model_copy(update=dict.fromkeys(("effort", "resolved_effort", "service_tier")))
     catalogue = await tasks.catalogues.fetch(target, environment.inheritable(record.environment))
     chosen = choices.switch_model(moved, chosen, catalogue)
     require_rest(tasks.registry.get_open(record.id))
-    record.pending_switch = AgentSwitch(agent_type=target.name, **vars(chosen))
+    options.schedule_switch(record, AgentSwitch(agent_type=target.name, **vars(chosen)))
 
 
-async def switch(tasks: Tasks, record: TaskRecord, wanted: AgentSwitch, account: str | None = None) -> None:
+async def switch(tasks: TaskService, record: TaskRecord, wanted: AgentSwitch, account: str | None = None) -> None:
     """On return the new agent runs and the task rests, with its queue about to go on."""
     target = tasks.settings.agent(wanted.agent_type)
     check(record, target)
     require_rest(record)
     before = record.agent_type
-    turn = tasks.turns.begin(record)  # holds the mail back meanwhile
-    turn.is_errand = True
+    turn = tasks.turns.begin(record, is_errand=True)  # holds the mail back meanwhile
     try:
         owed, remark = await _move(tasks, record, turn, target, wanted, account)
     except (CockpitError, OSError) as error:
@@ -76,14 +76,14 @@ async def switch(tasks: Tasks, record: TaskRecord, wanted: AgentSwitch, account:
         tasks.registry.save(record)
 
 
-def undo_cut_short(tasks: Tasks) -> None:
+def undo_cut_short(tasks: TaskService) -> None:
     """After a crash, before anything reads the tasks."""
     for record in tasks.registry.records.values():
-        _undo(record)
+        _undo(tasks, record)
 
 
 async def _move(
-    tasks: Tasks, record: TaskRecord, turn: Turn, target: AgentSpec, wanted: AgentSwitch, account: str | None
+    tasks: TaskService, record: TaskRecord, turn: Turn, target: AgentSpec, wanted: AgentSwitch, account: str | None
 ) -> tuple[Owed, str]:
     inherited = environment.inheritable(record.environment)
     environment.require_program(target, tasks.settings, inherited)
@@ -116,38 +116,35 @@ def _require_turn(record: TaskRecord, turn: Turn) -> None:
 
 
 def _seat(
-    tasks: Tasks, record: TaskRecord, wanted: AgentSwitch, account_id: str | None, owed: Owed, session: Parked | None
+    tasks: TaskService,
+    record: TaskRecord,
+    wanted: AgentSwitch,
+    account_id: str | None,
+    owed: Owed,
+    session: Parked | None,
 ) -> None:
     tasks.runs.stop(record)
-    record.parked = {name: other for name, other in record.parked.items() if name != wanted.agent_type}
-    if record.session_id and not (record.owed and record.owed.forks):
-        end = record.owed.first if record.owed else record.transcript_end
-        left = Parked(session_id=record.session_id, account_id=record.session_account_id, end=end)
-        record.parked[record.agent_type] = left
-    record.agent_type, record.model = wanted.agent_type, wanted.model
-    record.effort, record.service_tier = wanted.effort, wanted.service_tier
-    record.resolved_model = record.resolved_effort = record.resolved_service_tier = None
-    record.session_id, record.session_account_id = (session.session_id, session.account_id) if session else (None, None)
-    record.owed, record.pending_switch, record.goal, record.pins_account = owed, None, None, False
-    record.sessions, record.commands = list(record.sessions), []
-    accounts.assign(tasks, record, account_id)
+    conversation.hand_over(record, wanted.agent_type, owed, session)
+    options.change_agent(record, wanted.agent_type, Selection(wanted.model, wanted.effort, wanted.service_tier))
+    options.schedule_switch(record, None)
+    options.set_account(record, tasks.accounts, account_id)
 
 
 @contextmanager
-def _undone_on_failure(tasks: Tasks, record: TaskRecord) -> Iterator[None]:
-    record.before_switch = record.model_copy(update={"asleep": record.asleep or record.has_process})
+def _undone_on_failure(tasks: TaskService, record: TaskRecord) -> Iterator[None]:
+    options.begin_switch(record)
     try:
         yield
     except BaseException:
         tasks.runs.stop(record)
-        _undo(record)
+        _undo(tasks, record)
         raise
-    record.before_switch = None
+    options.end_switch(record)
 
 
-def _undo(record: TaskRecord) -> None:
+def _undo(tasks: TaskService, record: TaskRecord) -> None:
     """Its old agent wakes with the next message."""
     if before := record.before_switch:
-        for name in _SEAT:
-            setattr(record, name, getattr(before, name))
-        record.before_switch = None
+        conversation.restore(record, before)
+        tasks.runs.set_asleep(record, before.asleep)
+        options.end_switch(record, undo=True)

@@ -9,13 +9,11 @@ from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.tasks import BranchOrigin
-from cockpit_server.protocol.transcript import Entry, Transplant
-from cockpit_server.tasks import pending_history, phases
+from cockpit_server.protocol.transcript import Entry
+from cockpit_server.tasks import conversation, pending_history, phases
 from cockpit_server.tasks.moving import debts
-from cockpit_server.tasks.record import Owed, TaskRecord
-from cockpit_server.tasks.service import Tasks
-
-NATIVE_FORK = "native_fork"
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.service import TaskService
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Branch:
     entries: list[Entry]
 
 
-def with_defaults(tasks: Tasks, create: CreateTask) -> CreateTask:
+def with_defaults(tasks: TaskService, create: CreateTask) -> CreateTask:
     """What the call leaves open is as in the source."""
     if create.branch_from is None:
         if create.confirm_stop:
@@ -48,7 +46,7 @@ def with_defaults(tasks: Tasks, create: CreateTask) -> CreateTask:
     return create.model_copy(update=defaults)
 
 
-async def begin(tasks: Tasks, record: TaskRecord, create: CreateTask) -> Branch:
+async def begin(tasks: TaskService, record: TaskRecord, create: CreateTask) -> Branch:
     """Makes way for the new task, and works out what its agent is owed."""
     assert create.branch_from
     source = tasks.registry.get(create.branch_from)
@@ -61,7 +59,7 @@ async def begin(tasks: Tasks, record: TaskRecord, create: CreateTask) -> Branch:
     return Branch(source, entries)
 
 
-async def make_way_for_retry(tasks: Tasks, record: TaskRecord, confirm_stop: bool) -> None:
+async def make_way_for_retry(tasks: TaskService, record: TaskRecord, confirm_stop: bool) -> None:
     """Consent to stop the source holds for one attempt."""
     source = tasks.registry.records.get(record.branch_origin.task_id) if record.branch_origin else None
     require_free_directory(tasks, record, but=source)
@@ -69,7 +67,7 @@ async def make_way_for_retry(tasks: Tasks, record: TaskRecord, confirm_stop: boo
         await _stop(tasks, source, confirm_stop)
 
 
-def graft(tasks: Tasks, record: TaskRecord, branch: Branch) -> None:
+def graft(tasks: TaskService, record: TaskRecord, branch: Branch) -> None:
     assert record.owed
     for entry in branch.entries:
         entry.pinned = False
@@ -79,7 +77,7 @@ def graft(tasks: Tasks, record: TaskRecord, branch: Branch) -> None:
     pending_history.divide(tasks.transcripts, record, branch.source.agent_type, record.owed.transplant, divider)
 
 
-def require_free_directory(tasks: Tasks, record: TaskRecord, but: TaskRecord | None = None) -> None:
+def require_free_directory(tasks: TaskService, record: TaskRecord, but: TaskRecord | None = None) -> None:
     """Two agents that both take a folder's files for their own work would undo each other."""
     family = _family(record)
     for other in tasks.registry.records.values():
@@ -97,12 +95,11 @@ def _require_consent(source: TaskRecord, confirm_stop: bool) -> None:
         raise CockpitError(Code.BRANCH_STOP_CONFIRMATION_REQUIRED, message)
 
 
-async def _stop(tasks: Tasks, source: TaskRecord, confirm_stop: bool) -> None:
+async def _stop(tasks: TaskService, source: TaskRecord, confirm_stop: bool) -> None:
     _require_consent(source, confirm_stop)
     if source.turn:
         tasks.courier.abort(source, source.turn)
-        source.queue_held = source.queued > 0
-        tasks.registry.save(source)
+        tasks.mailbox.hold(source, source.queued > 0)
     await tasks.runs.stopped(source)
 
 
@@ -110,23 +107,17 @@ def _family(record: TaskRecord) -> set[str]:
     return {record.id, record.branch_origin.task_id} if record.branch_origin else {record.id}
 
 
-async def _read(tasks: Tasks, record: TaskRecord, source: TaskRecord) -> list[Entry]:
+async def _read(tasks: TaskService, record: TaskRecord, source: TaskRecord) -> list[Entry]:
     entries = await debts.conversation(tasks, source)
     for position, entry in enumerate(entries):
         entry.position = position
     model = source.model or source.resolved_model
     record.branch_origin = BranchOrigin(task_id=source.id, agent_type=source.agent_type, model=model)
     if source.agent_type == record.agent_type and record.interface.transplant and source.session_id and not source.owed:
-        fork(record, source.session_id, source.session_account_id, source.byline)
+        conversation.fork(record, source.session_id, source.session_account_id, source.byline)
     else:
         record.owed = debts.plan(tasks, entries, source.byline, record.spec, record.model)
     return entries
-
-
-def fork(record: TaskRecord, session_id: str, account_id: str | None, source: str) -> None:
-    """Have the task's agent go on in a copy of one of its own sessions."""
-    record.session_id, record.session_account_id = session_id, account_id
-    record.owed = Owed(first=0, end=0, source=source, forks=True, transplant=Transplant(method=NATIVE_FORK))
 
 
 def _copied(image: Path, folder: Path) -> str:

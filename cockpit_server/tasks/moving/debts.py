@@ -6,20 +6,20 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks import pending_history
 from cockpit_server.tasks.record import Owed, TaskRecord
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
 _USUAL_CONTEXT_TOKENS = 128_000
 _BYTES_PER_TOKEN = 3  # fewer than is usual, to be safe
 _HISTORY_SHARE = 0.7  # the rest is for instructions and the new turn
 
 
-async def conversation(tasks: Tasks, record: TaskRecord) -> list[Entry]:
+async def conversation(tasks: TaskService, record: TaskRecord) -> list[Entry]:
     """Since it last began afresh."""
     return (await tasks.transcripts.page(record, record.handoff_end or 0, record.transcript_end)).entries
 
 
 def plan(
-    tasks: Tasks, entries: list[Entry], source: str, target: AgentSpec, model: str | None, known_until: int = 0
+    tasks: TaskService, entries: list[Entry], source: str, target: AgentSpec, model: str | None, known_until: int = 0
 ) -> Owed:
     """`known_until` is how far the session that takes it has followed the conversation."""
     method, budget = target.interface.transplant, None
@@ -38,7 +38,7 @@ def plan(
     return Owed(first=first, end=end, source=source, budget=budget, transplant=carried.counts)
 
 
-def _budget(tasks: Tasks, spec: AgentSpec, model: str | None) -> int:
+def _budget(tasks: TaskService, spec: AgentSpec, model: str | None) -> int:
     catalogue = tasks.catalogues.known.get(spec.name, [])
     chosen = (choice for choice in catalogue if (choice.id == model if model else choice.is_default))
     tokens = next((choice.context_tokens for choice in chosen), None) or _USUAL_CONTEXT_TOKENS

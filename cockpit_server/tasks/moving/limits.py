@@ -3,23 +3,22 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import datetime
+from functools import partial
 
 from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase
 from cockpit_server.tasks import environment, phases
 from cockpit_server.tasks.moving import accounts
 from cockpit_server.tasks.record import TaskRecord, Trouble
-from cockpit_server.tasks.service import Tasks
+from cockpit_server.tasks.service import TaskService
 
 CARRY_ON = "Your last turn was cut short. Check how far you got with the last request, then carry on from there."
-# A timer stands still while the machine sleeps, so a long wait looks at the clock now and then.
-LONGEST_NAP_SECONDS = 60.0
 
 
-def carry_on(tasks: Tasks, record: TaskRecord) -> None:
+def carry_on(tasks: TaskService, record: TaskRecord) -> None:
     """What waits in the queue is as good a reason to go on."""
     if not record.queued:
         tasks.mailbox.post(record, CARRY_ON, Origin(kind="notice"))
@@ -27,11 +26,12 @@ def carry_on(tasks: Tasks, record: TaskRecord) -> None:
 
 
 class LimitWatch:
-    def __init__(self, tasks: Tasks) -> None:
+    def __init__(self, tasks: TaskService) -> None:
         self._tasks = tasks
         self._seen_reports: dict[str, int] = {}
-        self._waits: dict[str, asyncio.Task[None]] = {}
+        self._searches: dict[str, asyncio.Task[None]] = {}
         self._background = Background()
+        self._resets = Timers(tasks.now)
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
@@ -39,11 +39,11 @@ class LimitWatch:
         for record in registry.records.values():
             self._seen_reports[record.id] = record.report_seq
             self._attend(record)
-        registry.on.saved.append(self._notice)
         try:
-            yield
+            with registry.concluding.added(self._notice):
+                yield
         finally:
-            registry.on.saved.remove(self._notice)
+            await self._resets.close()
             await self._background.cancel()
 
     def _notice(self, record: TaskRecord) -> None:
@@ -55,8 +55,9 @@ class LimitWatch:
             standing.served()
         elif record.trouble and record.trouble.reason is ErrorReason.SIGNED_OUT:
             standing.was_refused = True
-        if wait := self._waits.pop(record.id, None):
-            wait.cancel()
+        self._resets.cancel(record.id)
+        if search := self._searches.pop(record.id, None):
+            search.cancel()
             self._tasks.logins.seeking.discard(record.id)
         self._attend(record)
 
@@ -66,7 +67,7 @@ class LimitWatch:
             standing.hit_limit(limit.window, limit.resets_at, record.last_activity_at)
             if not record.pins_account and len(self._tasks.accounts.ids(record.spec)) > 1:
                 self._tasks.logins.seeking.add(record.id)
-            self._waits[record.id] = self._background.start(self._get_past(record, limit))
+            self._searches[record.id] = self._background.start(self._get_past(record, limit))
 
     async def _get_past(self, record: TaskRecord, limit: Trouble) -> None:
         seeking = self._tasks.logins.seeking
@@ -80,7 +81,7 @@ class LimitWatch:
         # A reset that was already past would have it try without end.
         # A specialist's failure has been reported by then, and its work may have been given to another.
         if limit.resets_at and limit.resets_at > record.last_activity_at and not record.profile:
-            await self._await_reset(record, limit, limit.resets_at)
+            self._resets.at(record.id, limit.resets_at, partial(self._carry_on_after_reset, record, limit))
 
     async def _fail_over(self, record: TaskRecord, limit: Trouble) -> None:
         tasks = self._tasks
@@ -91,11 +92,8 @@ class LimitWatch:
             accounts.move(tasks, record, others[0])
             carry_on(tasks, record)
 
-    async def _await_reset(self, record: TaskRecord, limit: Trouble, resets_at: datetime) -> None:
+    def _carry_on_after_reset(self, record: TaskRecord, limit: Trouble) -> None:
         tasks = self._tasks
-        while self._is_still_at(record, limit) and resets_at > tasks.now():
-            left = (resets_at - tasks.now()).total_seconds()
-            await asyncio.sleep(min(left, LONGEST_NAP_SECONDS))
         if self._is_still_at(record, limit) and tasks.settings.read_last_good()["agents.resumeAfterLimit"]:
             tasks.transcripts.note(record, "The usage limit has reset.")
             carry_on(tasks, record)

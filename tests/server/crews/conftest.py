@@ -2,13 +2,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+from cockpit_server.core import timers
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.crews import notices
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.crews import CreateCrew, GetCrew, SendToCrew
-from cockpit_server.tasks.moving import limits
 from tests.support.clock import Clock
 from tests.support.desk import OWNER
 from tests.support.waiting import until
@@ -16,7 +16,7 @@ from tests.support.waiting import until
 
 @pytest.fixture
 def now(monkeypatch):
-    monkeypatch.setattr(limits, "LONGEST_NAP_SECONDS", 0.02)
+    monkeypatch.setattr(timers, "CLOCK_CHECK_SECONDS", 0.02)
     monkeypatch.setattr(notices, "GRACE_SECONDS", 0)
     return Clock(datetime(2026, 3, 2, 9, 30).astimezone().astimezone(UTC))
 

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 from pathlib import Path
 
-from cockpit_server.features.crews.keeping import backoff
+from cockpit_server.features.crews.keeping import BACKOFF
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations import crews
@@ -106,7 +106,7 @@ async def test_a_session_that_cannot_start_is_retried_later_and_later_or_at_once
     assert (is_restart(await scout.answer()), await scout.answer()) == (True, "one")
     healthy = await scout.status()
     assert (healthy.delivery_retry, healthy.restart_error, len(scout.prompts)) == (None, None, 2)
-    assert [backoff(n).total_seconds() for n in (1, 5, 6, 10**6)] == [30, 480, 600, 600]
+    assert [BACKOFF.delay_after(n) for n in (1, 5, 6, 10**6)] == [30, 480, 600, 600]
 
 
 async def test_only_a_message_that_no_model_read_is_delivered_again(desk, scout):

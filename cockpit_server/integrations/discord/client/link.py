@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.integrations.discord.client.things import Said
+from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.errors import CockpitError, Code
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ class Link:
                 self.report("error", error)
 
     async def _attempt(self, bot: "Bot", token: str) -> None:
-        failures = 0
+        backoff = Backoff(PAUSES_SECONDS)
         while True:
             began = time.monotonic()
             try:
@@ -111,6 +112,6 @@ class Link:
             except Exception:
                 log.exception("Unexpected error in the Discord connection of %s", self._name)
                 self.report("connecting", CockpitError(Code.INTERNAL_ERROR, "The connection failed. See server.log."))
-            failures = 0 if time.monotonic() - began > PAUSES_SECONDS[-1] else failures
-            await asyncio.sleep(PAUSES_SECONDS[min(failures, len(PAUSES_SECONDS) - 1)])
-            failures += 1
+            if time.monotonic() - began > PAUSES_SECONDS[-1]:
+                backoff.reset()
+            await asyncio.sleep(backoff.next_delay())

@@ -7,8 +7,8 @@ from cockpit_server.integrations.discord.client.things import Place, Said
 from cockpit_server.protocol.chats import prefixed
 from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.model import Model, Timestamp
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.service import Tasks
 
 WAITING = 1_000  # beside a full queue
 _REMEMBERED = 3_000  # more than can be on their way

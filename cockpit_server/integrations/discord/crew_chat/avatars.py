@@ -16,7 +16,7 @@ def path_of(connection: Connection) -> Path:
 
 async def read_again(connection: Connection) -> None:
     try:
-        async with connection.tasks.registry.lock(f"avatar {connection.crew.id}"):
+        async with connection.tasks.lock(f"avatar {connection.crew.id}"):
             api = connection.api
             account = api.account()
             if account != connection.account or bool(account.avatar) != path_of(connection).exists():
@@ -27,7 +27,7 @@ async def read_again(connection: Connection) -> None:
 
 async def change(connection: Connection, picture: bytes | None) -> None:
     """Without a link this refuses only if there is an avatar, which would hide the new icon."""
-    async with connection.tasks.registry.lock(f"avatar {connection.crew.id}"):
+    async with connection.tasks.lock(f"avatar {connection.crew.id}"):
         if connection.link.is_usable or path_of(connection).exists():
             _keep(connection, await connection.api.set_avatar(picture), picture)
 

@@ -29,7 +29,7 @@ class Doorman:
     async def _judge(self, said: Said) -> None:
         # Messages keep their order, except that none waits for a look-up of somebody else's roles.
         lane = said.author.id if said.is_direct else "servers"
-        async with self._connection.tasks.registry.lock(f"chat {self._connection.crew.id} {lane}"):
+        async with self._connection.tasks.lock(f"chat {self._connection.crew.id} {lane}"):
             if arrivals.id_of(said) in self._connection.arrivals.by_id:
                 return
             for pause in (*RETRY_SECONDS, None):

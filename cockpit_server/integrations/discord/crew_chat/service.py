@@ -33,11 +33,11 @@ class CrewChats:
         self._porters: dict[str, Porter] = {}
         self._shelf = Shelf(crews)
         self._closing = Background()
-        crews.observers.append(self._follow_crew)
+        crews.observers.add(self._follow_crew)
         crews.contributors.append(self._contribute)
         crews.icon_takers.append(self._take_icon)
-        crews.tasks.on.receipt.append(self._follow_message)
-        crews.tasks.on.saved.append(self._follow_task)
+        crews.tasks.on.receipt.add(self._follow_message)
+        crews.tasks.on.changed.add(self._follow_task)
         chat.name_of = lambda crew_id: crews.roster.task(crews.roster.by_id[crew_id]).name
 
     async def load(self) -> None:

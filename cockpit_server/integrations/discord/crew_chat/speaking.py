@@ -128,7 +128,7 @@ async def _post(
     connection: Connection, speech: Speech, drafts: list[_Draft], place_id: str, replying_to: str | None = None
 ) -> Posted:
     posted: list[str] = []
-    async with connection.tasks.registry.lock(f"post {connection.crew.id} {place_id}"):  # so that no parts interleave
+    async with connection.tasks.lock(f"post {connection.crew.id} {place_id}"):  # so that no parts interleave
         for number, draft in enumerate(drafts):
             try:
                 uploads = await asyncio.to_thread(_read, draft.files)

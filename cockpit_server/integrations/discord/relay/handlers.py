@@ -60,7 +60,7 @@ async def try_relay(relay: Relay, _: TryRelay, caller: Caller) -> SentTrial:
 
 
 def _changing(relay: Relay) -> asyncio.Lock:
-    return relay.asks.tasks.registry.lock("relay")
+    return relay.asks.tasks.lock("relay")
 
 
 def _status(relay: Relay, verbose: bool = False) -> RelayStatus:

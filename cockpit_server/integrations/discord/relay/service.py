@@ -19,6 +19,7 @@ from cockpit_server.integrations.discord.relay import cards
 from cockpit_server.integrations.discord.relay.posts import Post, Posts, Route
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.asks import Ask, AskStatus
+from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.errors import CockpitError, Code
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ class Relay:
         self._wanted = asyncio.Event()
         self._background = Background()
         self.link.on_change = self._wanted.set
-        asks.observers.append(self._notice)
+        asks.observers.add(self._notice)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -103,12 +104,13 @@ class Relay:
             self._wanted.set()
 
     async def _work(self) -> None:
-        failures = 0
+        backoff = Backoff(PAUSES_SECONDS)
         while True:
             self._wanted.clear()
             self.problem = await self._round() if self.link.is_usable else None
-            failures = failures + 1 if self.problem else 0
-            pause = PAUSES_SECONDS[min(failures, len(PAUSES_SECONDS)) - 1] if failures else None
+            if not self.problem:
+                backoff.reset()
+            pause = backoff.next_delay() if self.problem else None
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await self._wanted.wait()

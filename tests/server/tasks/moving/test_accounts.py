@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cockpit_server.core import timers
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.accounts import Login, UsageWindow
 from cockpit_server.protocol.operations.accounts import CreateAccount, ListAccounts, RemoveAccount, RenameAccount
@@ -197,7 +198,7 @@ async def test_a_reset_while_the_server_is_down_resumes_once_or_never(desk, work
 
 
 async def test_a_reset_is_noticed_after_the_machine_has_slept(desk, working, now, monkeypatch):
-    monkeypatch.setattr(limits, "LONGEST_NAP_SECONDS", 0.01)
+    monkeypatch.setattr(timers, "CLOCK_CHECK_SECONDS", 0.01)
     await desk.call(SetSetting(key="agents.resumeAfterLimit", value=True))
     task, puppet = await working()
     puppet.finish(failure=LIMIT)
