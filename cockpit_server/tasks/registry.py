@@ -48,6 +48,7 @@ class Registry:
         self._now = now
         self._changed: dict[str, TaskRecord] = {}
         self._is_flushing = False
+        self.moved: set[str] = set()  # the tasks whose present phase has yet to be published
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def load(self) -> None:
@@ -130,6 +131,7 @@ class Registry:
             self._is_flushing = False
 
     def publish(self, record: TaskRecord) -> None:
+        self.moved.discard(record.id)
         try:
             self._store.write("UPDATE tasks SET body = ? WHERE id = ?", record.model_dump_json(), record.id)
             self._events.append(TaskChanged(task_id=record.id, task=views.view(Task, record, self._now())))

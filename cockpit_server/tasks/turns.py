@@ -207,6 +207,8 @@ class Turns:
     @contextmanager
     def _moving(self, record: TaskRecord, goes_on: bool = True) -> Iterator[None]:
         """Every change of phase passes through here."""
+        if record.id in self._registry.moved:
+            self._registry.publish(record)  # clients and hooks hear of each phase, also of one that passes at once
         before, awaited_approval = phases.phase(record), phases.awaits_approval(record)
         yield
         assert not (record.completed_at and phases.is_busy(record)), "a completed task cannot work or wait"
@@ -214,6 +216,7 @@ class Turns:
             self._announce_approval(record, waiting=not awaited_approval, goes_on=goes_on)
         if (after := phases.phase(record)) is not before:
             record.last_activity_at = self._now()
+            self._registry.moved.add(record.id)
             cause = f" ({record.trouble.reason})" if record.trouble and not phases.is_busy(record) else ""
             log.info("%s %s → %s%s", record.id, before, after, cause)
         self._registry.save(record)

@@ -15,6 +15,7 @@ from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.specialists import Delegate, Delegated
 from cockpit_server.protocol.specialists import DeliveryMode
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Specialists]()
@@ -65,7 +66,7 @@ async def _start(specialists: Specialists, call: Delegate, caller: Caller, plan:
     members = []
     for record, create, other in zip(records, plan.creations, reversed(records), strict=True):
         record.workspace_group = call.workspace_group
-        _forward(record, plan)
+        _forward(tasks, record, plan)
         await tasks.create(record, create, caller)
         member = SpecialistRecord(
             task_id=record.id,
@@ -96,7 +97,7 @@ async def _resume(
         tasks.mailbox.check_room(record)
         if record.environment is None:
             tasks.lend_environment(record, caller, call.task.environment)
-            _forward(record, plan)
+            _forward(tasks, record, plan)
         specialists.deliveries.review()  # so that its last result is not taken for part of this work
         attached = await tasks.prepare_prompt(record, send.media)
         if not is_at_work:
@@ -108,10 +109,10 @@ async def _resume(
     return await _view(specialists, member, delivery, plan.warnings, resumed=True)
 
 
-def _forward(record: TaskRecord, plan: Plan) -> None:
+def _forward(tasks: Tasks, record: TaskRecord, plan: Plan) -> None:
     if record.environment is not None:
         variables, warnings = terms.forwarded(record.environment)
-        record.environment |= variables
+        tasks.set_environment(record, record.environment | variables)
         plan.warnings += warnings
 
 
