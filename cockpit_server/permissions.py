@@ -16,7 +16,7 @@ from typing import Any
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.features.crews.record import CrewRecord
-from cockpit_server.features.crews.residence import Residence
+from cockpit_server.features.crews.supervisor import Residence
 from cockpit_server.features.rules import own_changes
 from cockpit_server.features.rules.service import Rules
 from cockpit_server.protocol.agents import ApprovalMode

@@ -10,8 +10,8 @@ from cockpit_server.host.agents.runtime import Launch, Runtime
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import Capability, ModelChoice
+from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import environment
 
 
 class Catalogues:

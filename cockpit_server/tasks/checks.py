@@ -4,7 +4,7 @@ from cockpit_server.core import attachments
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.attachments import Attachment
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.tasks import choices, phases
+from cockpit_server.tasks import option_checks, phases
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import pending_error
 from cockpit_server.tasks.service import TaskService
@@ -37,7 +37,7 @@ def require_rest(record: TaskRecord) -> None:
 
 def examine_images(record: TaskRecord, paths: list[str]) -> list[Attachment]:
     if paths and not record.can(Capability.IMAGES):
-        raise choices.unsupported(record, "media")
+        raise option_checks.unsupported(record, "media")
     return attachments.examine(paths, attachments.FOR_PROMPT)
 
 

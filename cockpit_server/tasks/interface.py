@@ -16,16 +16,16 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.protocol.workspaces import Worktree
 from cockpit_server.tasks import conversation, options, planning, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
-from cockpit_server.tasks.clipping import clip
-from cockpit_server.tasks.handlers.creating import carry_out
+from cockpit_server.tasks.handlers.create import carry_out
 from cockpit_server.tasks.logins import is_pinning
-from cockpit_server.tasks.moving import agents, branches, debts
-from cockpit_server.tasks.moving.limits import CARRY_ON
+from cockpit_server.tasks.moving import agent_switch, branches, debts
+from cockpit_server.tasks.moving.usage_limits import CARRY_ON
 from cockpit_server.tasks.observers import Outfit
 from cockpit_server.tasks.planning import CREATE_KEY_LIFETIME
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, find_request
 from cockpit_server.tasks.service import TaskService
+from cockpit_server.tasks.transcripts import clip
 
 __all__ = [
     "CARRY_ON",
@@ -108,11 +108,11 @@ class Tasks:
 
     def as_next_prompted(self, record: TaskRecord) -> TaskRecord:
         """The task as it will be once a pending switch of agent has been made."""
-        return agents.as_next_prompted(self._service, record)
+        return agent_switch.as_next_prompted(self._service, record)
 
     async def prepare_prompt(self, record: TaskRecord, images: list[str]) -> list[str]:
         """Make a pending switch of agent, and return the task's own copies of the images."""
-        return await agents.prepare_prompt(self._service, record, images)
+        return await agent_switch.prepare_prompt(self._service, record, images)
 
     def require_free_directory(self, record: TaskRecord) -> None:
         branches.require_free_directory(self._service, record)

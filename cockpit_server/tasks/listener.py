@@ -18,11 +18,10 @@ from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind, FileChange, ToolStatus
 from cockpit_server.tasks import conversation, options
-from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.requests import Decision
-from cockpit_server.tasks.transcripts import Transcripts
+from cockpit_server.tasks.transcripts import Transcripts, clip
 from cockpit_server.tasks.turns import Turns
 from cockpit_server.tasks.usage import UsageLedger
 

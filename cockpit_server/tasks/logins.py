@@ -11,8 +11,7 @@ from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, Account, AuthState, Login
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.accounts.book import AccountBook
-from cockpit_server.tasks.accounts.standings import Standing
+from cockpit_server.tasks.accounts import AccountBook, Standing
 from cockpit_server.tasks.catalogues import Catalogues
 
 _FRESH = timedelta(minutes=2)

@@ -6,7 +6,7 @@ from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, UiMode
 from cockpit_server.protocol.tasks import AgentSwitch
-from cockpit_server.tasks.accounts.book import AccountBook
+from cockpit_server.tasks.accounts import AccountBook
 from cockpit_server.tasks.record import TaskRecord
 
 # What a switch changes, or the new agent may change by starting.

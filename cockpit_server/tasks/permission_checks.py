@@ -19,7 +19,7 @@ from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTas
 from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode, SetModel
 from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolution
 from cockpit_server.protocol.rights import ForCrew
-from cockpit_server.tasks import choices
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import Decision, Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import select_request
@@ -172,7 +172,7 @@ def _escalation_of_approve(tasks: Tasks, approve: ApproveRequest, caller: Caller
 
 def _escalation_of_mode(tasks: Tasks, change: SetApprovalMode, caller: Caller) -> Escalation | None:
     target = tasks.get(change.task_id)
-    mode = choices.approval_mode(target, change.approval_mode)
+    mode = option_checks.approval_mode(target, change.approval_mode)
     more = excess(tasks, _calling_task(tasks, caller), target, mode) if mode.exceeds(effective_mode(target)) else None
     return Escalation(f"run {target.name} {more}") if more else None
 

@@ -1,5 +1,8 @@
 """From a request to create a task to its record. Planning has no effect, so every refusal comes before any."""
 
+import os
+import secrets
+import shutil
 from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
@@ -11,12 +14,17 @@ from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.protocol.studio import MASTER, StudioKind
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import choices, environment, managed
+from cockpit_server.settings import environment
+from cockpit_server.settings.file import Settings
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
+from cockpit_server.workspaces import managed_folders
 from cockpit_server.workspaces.projects import existing_folder, nearness, not_in_project
 
 CREATE_KEY_LIFETIME = timedelta(minutes=10)
@@ -61,7 +69,7 @@ def plan_task(tasks: TaskService, create: CreateTask, caller: Caller) -> TaskRec
     )
     _set_work(record, create)
     _set_choices(tasks, record, create)
-    if not managed.place(tasks.home, tasks.settings, record, create):
+    if not _set_managed_place(tasks.home, tasks.settings, record, create):
         _set_place(tasks, record, create)
     if create.browser_identity:
         record.browser_identity_ids = [tasks.browser_identities.find(create.browser_identity).id]
@@ -106,7 +114,7 @@ def _set_work(record: TaskRecord, create: CreateTask) -> None:
     if record.can(Capability.COMMAND):
         record.command = None if create.command is None else checked_command(create.command)
     elif create.command is not None:
-        raise choices.unsupported(record, "command")
+        raise option_checks.unsupported(record, "command")
     elif not create.instruction.strip():
         raise CockpitError(Code.OPTION_REQUIRED, "A task needs an instruction: --instruction, --stdin or a file.")
 
@@ -114,20 +122,20 @@ def _set_work(record: TaskRecord, create: CreateTask) -> None:
 def _set_choices(tasks: TaskService, record: TaskRecord, create: CreateTask) -> None:
     mode, prompt = create.approval_mode, create.system_prompt
     if mode is None and record.interface.approval_modes:
-        mode = choices.default_mode(tasks.settings, record.spec)
-    record.approval_mode = None if mode is None else choices.approval_mode(record, mode)
+        mode = option_checks.default_mode(tasks.settings, record.spec)
+    record.approval_mode = None if mode is None else option_checks.approval_mode(record, mode)
 
     if record.can(Capability.SYSTEM_PROMPT):
         prompt = tasks.settings.text(f"agents.systemPromptPreset.{record.agent_type}") if prompt is None else prompt
     elif prompt is not None:
-        raise choices.unsupported(record, "system prompt")
+        raise option_checks.unsupported(record, "system prompt")
     record.system_prompt = None if prompt is None else tasks.prompts.find(prompt).name
 
     model = create.model
     if model is None and record.can(Capability.MODELS):
         model = tasks.settings.text(f"agents.model.{record.agent_type}")
     selection = Selection(model, create.effort, create.service_tier)
-    choices.check_selection(record, selection, tasks.catalogues.known.get(record.agent_type, []))
+    option_checks.check_selection(record, selection, tasks.catalogues.known.get(record.agent_type, []))
     record.model, record.effort, record.service_tier = model, create.effort, create.service_tier
 
 
@@ -148,3 +156,45 @@ def _set_place(tasks: TaskService, record: TaskRecord, create: CreateTask) -> No
     elif project := project or tasks.projects.containing(directory, parent.project_id if parent else None):
         record.project_id = project.id
     record.directory = str(directory)
+
+
+def _set_managed_place(home: Home, settings: Settings, record: TaskRecord, create: CreateTask) -> bool:
+    """False for a task that is to work anywhere else. A new Studio has no directory yet."""
+    if create.studio:
+        _refuse(create, "--studio", "branch_from", "directory", "project", "worktree")
+        if record.can(Capability.COMMAND):
+            raise option_checks.unsupported(record, "Studio")
+        if create.studio is StudioKind.MODEL:
+            _require_modeller(settings, record.environment or {})
+        record.studio_id = f"{create.studio}_{secrets.token_hex(4)}"
+        return True
+    if create.directory is None:
+        return False
+    folder = (
+        managed_folders.master_folder(home) if create.directory == MASTER else Path(os.path.realpath(create.directory))
+    )
+    if folder == managed_folders.master_folder(home):
+        _refuse(create, "The Master folder", "project", "worktree")
+        record.is_master = True
+    elif managed_folders.is_workspace(home, folder):
+        _refuse(create, "A Studio's folder", "project", "worktree")
+        record.studio_id = existing_folder(create.directory).parent.name
+    else:
+        return False
+    record.directory = str(folder)
+    return True
+
+
+def _refuse(create: CreateTask, subject: str, *options: str) -> None:
+    for option in options:
+        if getattr(create, option) is not None:
+            raise CockpitError(Code.OPTION_CONFLICT, f"{subject} cannot be combined with --{option.replace('_', '-')}.")
+
+
+def _require_modeller(settings: Settings, environment: Mapping[str, str]) -> None:
+    name = managed_folders.modeller(settings)[0]
+    if not shutil.which(name, path=environment.get("PATH", os.defpath)):
+        raise CockpitError(
+            Code.STUDIO_TOOLCHAIN_MISSING,
+            f"A model Studio needs OpenSCAD, and `{name}` was not found. Install it, or set studio.openscad.",
+        )

@@ -8,8 +8,8 @@ from cockpit_server.protocol.events import ReportAdded
 from cockpit_server.protocol.tasks import Report
 from cockpit_server.protocol.text import plain
 from cockpit_server.tasks import phases
-from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.transcripts import clip
 
 
 class Reports:

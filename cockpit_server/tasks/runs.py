@@ -17,7 +17,7 @@ from cockpit_server.core.store.events import Clock
 from cockpit_server.host.agents.events import AgentEvent, Exited, TurnEnded
 from cockpit_server.host.agents.runtime import Runtime
 from cockpit_server.protocol.mailbox import Receipt
-from cockpit_server.tasks.launching import Launcher
+from cockpit_server.tasks.launcher import Launcher
 from cockpit_server.tasks.listener import Listener
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord

@@ -16,14 +16,15 @@ from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.tasks import ErrorReason, FullTask, LaunchRecord
 from cockpit_server.protocol.transcript import EntryKind
+from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import conversation, environment, options, phases, views
-from cockpit_server.tasks.accounts.book import AccountBook
+from cockpit_server.tasks import conversation, options, phases, views
+from cockpit_server.tasks.accounts import AccountBook
 from cockpit_server.tasks.browser_identities import BrowserIdentities
 from cockpit_server.tasks.catalogues import Catalogues
 from cockpit_server.tasks.delivery import Courier
 from cockpit_server.tasks.idle import IdleWatch
-from cockpit_server.tasks.launching import Launcher
+from cockpit_server.tasks.launcher import Launcher
 from cockpit_server.tasks.listener import Listener
 from cockpit_server.tasks.logins import Logins
 from cockpit_server.tasks.mailbox import Mailbox

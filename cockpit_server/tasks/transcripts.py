@@ -18,8 +18,18 @@ from cockpit_server.protocol.transcript import (
     TranscriptPage,
     TranscriptUpdate,
 )
-from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.record import TaskRecord
+
+_MARK = "\n\n[… Cockpit cut the middle of this text, which was over 1 MiB …]\n\n"
+
+
+def clip(text: str) -> str:
+    data = text.encode()
+    if len(data) <= limits.STORED_TEXT_BYTES:
+        return text
+    half = (limits.STORED_TEXT_BYTES - len(_MARK.encode())) // 2
+    return data[:half].decode(errors="ignore") + _MARK + data[-half:].decode(errors="ignore")
+
 
 # Streamed text is stored this often, which bounds what a crash can take of an unfinished reply.
 CHECKPOINT_SECONDS = 1.0

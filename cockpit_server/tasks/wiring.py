@@ -5,8 +5,8 @@ from cockpit_server.settings import credentials
 from cockpit_server.settings import handlers as settings
 from cockpit_server.tasks import handlers, permission_checks, system_prompts, workspace
 from cockpit_server.tasks.builder import ServerBuilder
-from cockpit_server.tasks.moving.agents import undo_cut_short
-from cockpit_server.tasks.moving.limits import LimitWatch
+from cockpit_server.tasks.moving.agent_switch import undo_cut_short
+from cockpit_server.tasks.moving.usage_limits import LimitWatch
 from cockpit_server.tasks.service import TaskService
 from cockpit_server.workspaces import projects
 

@@ -9,13 +9,14 @@ from contextlib import asynccontextmanager, suppress
 from itertools import chain
 from pathlib import Path
 
-from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.workspaces import Worktree
-from cockpit_server.tasks import managed
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.service import TaskService
+from cockpit_server.workspaces import managed_folders
 
 PORTS = range(20_000, 32_768)  # below those that systems hand out by themselves
 
@@ -25,7 +26,7 @@ async def create(tasks: TaskService, record: TaskRecord, branch: str | None, env
     if record.temporary:
         _make_temporary_folder(tasks, record)
     elif record.has_managed_folder:
-        managed.make_folder(tasks.home, record)
+        _make_managed_folder(tasks.home, record)
     elif branch is not None:
         name = branch or _branch_for(record)
         record.worktree, directory = await tasks.worktrees.create(record.id, Path(record.directory), name, environment)
@@ -107,6 +108,17 @@ async def catch_up_with_worktrees(tasks: TaskService) -> None:
 async def _rebuild_worktree(tasks: TaskService, record: TaskRecord) -> None:
     record.worktree = await tasks.worktrees.restore(record.id)
     tasks.registry.save(record)
+
+
+def _make_managed_folder(home: Home, record: TaskRecord) -> None:
+    folder = (
+        managed_folders.workspace(home, record.studio_id) if record.studio_id else managed_folders.master_folder(home)
+    )
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise CockpitError(Code.DIRECTORY_NOT_FOUND, f"Cannot make the folder {folder}: {error.strerror}.") from None
+    record.directory = str(folder)
 
 
 def _make_temporary_folder(tasks: TaskService, record: TaskRecord) -> None:

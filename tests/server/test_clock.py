@@ -10,7 +10,7 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.hooks import AddHook, GetHook, ListHookRuns, PressHotkey
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.moving.limits import CARRY_ON
+from cockpit_server.tasks.moving.usage_limits import CARRY_ON
 from tests.support.clock import Clock
 from tests.support.desk import APP
 from tests.support.waiting import until

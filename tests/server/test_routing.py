@@ -21,7 +21,7 @@ from cockpit_server.protocol.operations.settings import ResetSetting, SetSetting
 from cockpit_server.protocol.operations.turns import DenyRequest
 from cockpit_server.protocol.routing import RoutedWorkspace, SmartRouting
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.managed import master_folder
+from cockpit_server.workspaces.managed_folders import master_folder
 from tests.support.desk import OWNER, as_task
 from tests.support.puppet import Puppet
 from tests.support.waiting import until

@@ -9,8 +9,8 @@ from cockpit_server.features.talk.addressing import mentioned
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.settings import AddSystemPrompt
 from cockpit_server.protocol.text import one_line, plain, visible
-from cockpit_server.tasks.clipping import clip
 from cockpit_server.tasks.system_prompts import SystemPrompts
+from cockpit_server.tasks.transcripts import clip
 
 few = settings(max_examples=30)
 PIECES = [*"\x1b\x07\x9b\r\n\t\u202e\ufeff@[]m;0\\ ", "\x1b[", "\x1b]", "\n" * 3, " " * 41, "---\n", "mode: replace\n"]

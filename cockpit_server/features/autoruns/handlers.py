@@ -13,7 +13,7 @@ from cockpit_server.protocol.autoruns import Autorun
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import autoruns as operations
 from cockpit_server.protocol.operations.autoruns import AutorunList, DeletedAutoruns, RunList, TriggeredRun
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode
-from cockpit_server.tasks import choices
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
@@ -60,7 +60,10 @@ class Ceilings:
 
     def check_mode(self, change: SetApprovalMode, crew: CrewRecord, caller: Caller) -> None:
         target = self._tasks.get(change.task_id)
-        mode, ceiling = choices.approval_mode(target, change.approval_mode), self._ceiling(crew, caller, target.id)
+        mode, ceiling = (
+            option_checks.approval_mode(target, change.approval_mode),
+            self._ceiling(crew, caller, target.id),
+        )
         if ceiling is not ApprovalMode.FULL_ACCESS and self._is_out_of_reach(target, crew, caller):
             ceiling = ApprovalMode.SUPERVISED
         if mode.exceeds(ceiling) and mode.exceeds(target.approval_mode or ceiling):

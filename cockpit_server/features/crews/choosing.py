@@ -13,7 +13,8 @@ from cockpit_server.protocol.crews import Heartbeat, Hours
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.crews import Choices, UpdateCrew
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import choices, environment
+from cockpit_server.settings import environment
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.projects import existing_folder
@@ -67,7 +68,7 @@ def seat(tasks: Tasks, task: TaskRecord, old: Seat, chosen: Choices, spec: Agent
         new.project_id, new.directory = None, str(home)
     try:
         selection, catalogue = Selection(new.model, new.effort, new.service_tier), tasks.catalogues.known
-        choices.check_selection(task.model_copy(update=dict(new)), selection, catalogue.get(spec.name, []))
+        option_checks.check_selection(task.model_copy(update=dict(new)), selection, catalogue.get(spec.name, []))
     except CockpitError as error:
         field = _FIELDS.get(error.code) or ("serviceTier" if new.service_tier else "effort")
         raise CockpitError(Code.INVALID_ARGUMENTS, error.message, field=field) from None

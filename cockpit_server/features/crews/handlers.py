@@ -3,7 +3,7 @@
 from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.crews import homes, sessions, views
-from cockpit_server.features.crews.residence import Residence
+from cockpit_server.features.crews.supervisor import Residence
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, CrewStatus, ListedCrew, Speaker
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -8,14 +8,14 @@ from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.crews import choosing, homes, icons, sessions, views
 from cockpit_server.features.crews.record import CrewRecord, Seat
-from cockpit_server.features.crews.residence import Residence
 from cockpit_server.features.crews.service import Happening
+from cockpit_server.features.crews.supervisor import Residence
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from cockpit_server.protocol.crews import CrewDetail
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import crews as operations
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Residence]()

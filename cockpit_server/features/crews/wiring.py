@@ -1,7 +1,7 @@
 from cockpit_server.features.asks.service import Asks
 from cockpit_server.features.crews import handlers, managing, permission_checks
-from cockpit_server.features.crews.residence import Residence
 from cockpit_server.features.crews.service import Crews
+from cockpit_server.features.crews.supervisor import Residence
 from cockpit_server.tasks.builder import ServerBuilder, Stage
 
 

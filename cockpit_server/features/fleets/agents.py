@@ -10,7 +10,8 @@ from cockpit_server.protocol.fleets import NodeKind, NodeStatus
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase, Report
-from cockpit_server.tasks import environment, phases
+from cockpit_server.settings import environment
+from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import CARRY_ON, Tasks
 from cockpit_server.tasks.record import TaskRecord
 

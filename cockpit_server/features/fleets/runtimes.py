@@ -16,7 +16,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeRuntime
 from cockpit_server.protocol.operation import refusing_invalid
 from cockpit_server.protocol.operations.lifecycle import CreateTask
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks, is_pinning
 from cockpit_server.tasks.record import TaskRecord
 

@@ -11,7 +11,7 @@ from cockpit_server.features.fleets.record import OpenRun
 from cockpit_server.features.review.service import Review
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreateTask
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 

@@ -13,7 +13,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import ConfigurationItem, FolderDecision, FolderReview, TrustState
 from cockpit_server.protocol.operations import folder_trust as operations
 from cockpit_server.protocol.operations.folder_trust import FolderDecisions, FolderReviews
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import is_pinning
 from cockpit_server.workspaces.folder_configuration import scanning
 from cockpit_server.workspaces.folder_configuration.book import Entry

@@ -10,7 +10,8 @@ from cockpit_server.host.agents.folder_loading import LOADING, Environment
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.text import one_line, visible
-from cockpit_server.tasks import environment, phases
+from cockpit_server.settings import environment
+from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import Outfit, Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.folder_configuration import scanning

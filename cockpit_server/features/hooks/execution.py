@@ -12,7 +12,7 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.home import HOME_VARIABLE
 from cockpit_server.protocol.hooks import Hook, HookRun, RunStatus
 from cockpit_server.protocol.text import plain
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 
 

@@ -9,7 +9,7 @@ from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.core.store.files import write_whole
 from cockpit_server.features.review import lens, working_tree
 from cockpit_server.protocol.model import Model
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.git import open_git

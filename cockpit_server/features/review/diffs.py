@@ -13,7 +13,7 @@ from cockpit_server.features.review.lens import Checkout
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.limits import MIB
 from cockpit_server.protocol.review import ChangedFile, Diff
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable

@@ -16,7 +16,7 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.review import lens, overlaps
 from cockpit_server.features.review.overlaps import Pair, Work
 from cockpit_server.protocol.review import Conflict, Conflicts, TargetConflict, Unchecked
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.git import Git, open_git, printable

@@ -8,7 +8,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.review import GetDiff, ListConflicts, MergeTask, SkipSetup
 from cockpit_server.protocol.review import Conflicts, Diff, Merged
 from cockpit_server.protocol.tasks import Task
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import require_rest
 from cockpit_server.workspaces.git import open_git, printable
 

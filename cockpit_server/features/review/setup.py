@@ -16,7 +16,8 @@ from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import EntryKind, ToolCall, ToolStatus
 from cockpit_server.protocol.workspaces import SETUP_STEP, Project
-from cockpit_server.tasks import environment, phases
+from cockpit_server.settings import environment
+from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.git import printable

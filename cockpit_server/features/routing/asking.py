@@ -10,7 +10,7 @@ from cockpit_server.host.agents.known.builtin import BUILTIN
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt, Runtime, Selection, new_turn_id
 from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 
 ANSWER_SECONDS = 25

@@ -9,8 +9,9 @@ from cockpit_server.protocol.agents import Capability, ModelChoice, UiMode
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.routing import RoutedWorkspace
-from cockpit_server.tasks import environment, managed
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
+from cockpit_server.workspaces import managed_folders
 
 DISCOVERY_SECONDS = 20
 _MODELS_OF_AN_AGENT = 40
@@ -53,7 +54,9 @@ def workspaces(tasks: Tasks) -> list[RoutedWorkspace]:
     return [
         *(RoutedWorkspace(kind="project", name=names[folder], directory=folder) for folder in folders),
         RoutedWorkspace(
-            kind="master", name="the Master, who runs other tasks", directory=str(managed.master_folder(tasks.home))
+            kind="master",
+            name="the Master, who runs other tasks",
+            directory=str(managed_folders.master_folder(tasks.home)),
         ),
         RoutedWorkspace(kind="temporary", name="a new empty folder that is thrown away"),
         RoutedWorkspace(kind="persistent", name="a new empty folder that is kept"),

@@ -18,7 +18,7 @@ from cockpit_server.protocol.operations.rules import AddedRules, Coverage, Cover
 from cockpit_server.protocol.operations.turns import SetApprovalMode
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Sandbox, TurnRequest
 from cockpit_server.protocol.rules import EDIT, RUN, AuditEntry, Effect, Grant, ListedRule, Rule, Terms, Verdict
-from cockpit_server.tasks import choices
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import find_request
 from cockpit_server.tasks.record import TaskRecord
 
@@ -123,7 +123,7 @@ async def refuse_gap(rules: Rules, call: Call[Any], caller: Caller) -> None:
     tasks = rules.tasks
     if isinstance(call, SetApprovalMode):
         record = tasks.get(call.task_id)
-        mode = record.approval_mode and choices.approval_mode(record, call.approval_mode)
+        mode = record.approval_mode and option_checks.approval_mode(record, call.approval_mode)
     elif isinstance(call, CreateTask) and rules.by_id and not tasks.find_created(call.create_key, caller):
         record = tasks.plan(call, caller)
         mode = record.approval_mode

@@ -16,7 +16,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.requests import RequestContent, RequestType, Resolution, Sandbox, TurnRequest
 from cockpit_server.protocol.rules import Effect, ListedRule, Rule, Terms, Verdict
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Decision, Outfit, Tasks
 from cockpit_server.tasks.record import TaskRecord
 

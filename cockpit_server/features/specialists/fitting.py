@@ -10,8 +10,9 @@ from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import ApprovalMode, Capability, Equipment
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.specialists import Profile, Thinking
+from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import choices, environment
+from cockpit_server.tasks import option_checks
 
 FAST_TIER = "fast"
 _DELEGATING = ["task"]
@@ -102,6 +103,6 @@ def level_of(effort: str) -> str:
 
 
 def _default_mode(spec: AgentSpec, settings: Settings) -> ApprovalMode:
-    if (mode := choices.default_mode(settings, spec)) is None:
+    if (mode := option_checks.default_mode(settings, spec)) is None:
         raise CockpitError(Code.OPTION_UNSUPPORTED, f"A specialist cannot run on {spec.label}.")
     return mode

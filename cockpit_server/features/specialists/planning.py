@@ -15,7 +15,7 @@ from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.specialists import Profile, ProfileModel
 from cockpit_server.protocol.studio import MASTER
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import choices
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import Tasks, require_started
 from cockpit_server.tasks.record import TaskRecord
 
@@ -116,7 +116,7 @@ def _plan_follow_up(tasks: Tasks, roster: Roster, call: Delegate, plan: Plan, sp
     if str(task.profile).casefold() != plan.profile.name.casefold():
         raise CockpitError(Code.PROFILE_MISMATCH, f"{task.id} is a {task.profile}, not a {plan.profile.name}.")
     require_started(task)
-    choices.check_equipment(tasks.as_next_prompted(task).model_copy(update={"max_turns": plan.max_turns}))
+    option_checks.check_equipment(tasks.as_next_prompted(task).model_copy(update={"max_turns": plan.max_turns}))
     plan.follow_up = SendMessage(task_id=task.id, text=wording.prompt(call), media=call.task.media)
     unused = call.task.model_dump(by_alias=False, exclude_defaults=True, exclude=_FOR_RESUMING)
     unused |= call.model_dump(by_alias=False, exclude_defaults=True, include={"thinking", "fast", "workspace_group"})
@@ -153,12 +153,12 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
 
     trial = new_task(tasks, create, caller, plan)
     if trial.ui_mode is UiMode.TERMINAL:
-        raise choices.cannot_enforce(trial, "visual UI mode")
-    choices.check_equipment(trial)
+        raise option_checks.cannot_enforce(trial, "visual UI mode")
+    option_checks.check_equipment(trial)
     if not trial.role:
         create.instruction = f"{wording.role(profile)}\n\n{create.instruction}"
 
-    efforts, tiers = choices.offers(trial, trial.model, tasks.catalogues.known.get(spec.name, []))
+    efforts, tiers = option_checks.offers(trial, trial.model, tasks.catalogues.known.get(spec.name, []))
     if not asked.effort and (thinking := (model and model.thinking) or profile.thinking or call.thinking):
         create.effort = fitting.effort(thinking, efforts)
         if fitting.level_of(create.effort or "") != thinking:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from cockpit_server.protocol.specialists import DeliveryMode, Profile
+from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import environment
 
 _PREFIX = "PI_SUBAGENT_FORWARD_"
 _MORE_PREFIXES = "PI_TASK_SUBAGENT_FORWARD_PREFIXES"

@@ -14,8 +14,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import ArtifactSelected
 from cockpit_server.protocol.operations import studio as operations
 from cockpit_server.protocol.studio import Artifact, Studio, StudioKind
-from cockpit_server.tasks import managed
 from cockpit_server.tasks.interface import Tasks
+from cockpit_server.workspaces import managed_folders
 
 
 @dataclass
@@ -66,8 +66,10 @@ def _changed_at(workspace: Path) -> datetime:
 
 
 def _workspaces(tasks: Tasks) -> list[Path]:
-    found = managed.studios_folder(tasks.home).glob("*/*")
-    return sorted((one for one in found if managed.is_workspace(tasks.home, one)), key=_changed_at, reverse=True)
+    found = managed_folders.studios_folder(tasks.home).glob("*/*")
+    return sorted(
+        (one for one in found if managed_folders.is_workspace(tasks.home, one)), key=_changed_at, reverse=True
+    )
 
 
 async def _find(tasks: Tasks, reference: str | None, caller: Caller) -> Studio:
@@ -89,7 +91,7 @@ async def _view(tasks: Tasks, workspace: Path) -> Studio:
     records = [record for record in tasks.by_id.values() if record.studio_id == studio_id]
     studio = Studio(
         id=studio_id,
-        kind=managed.kind_of(studio_id),
+        kind=managed_folders.kind_of(studio_id),
         title=records[0].name if records else studio_id,
         directory=str(workspace),
         task_ids=[record.id for record in records],

@@ -8,10 +8,10 @@ from cockpit_server.features.studio.service import Studios, handlers
 from cockpit_server.protocol.events import ArtifactSelected
 from cockpit_server.protocol.studio import StudioKind
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import managed
 from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import Outfit
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import managed_folders
 
 
 async def wire_studio(builder: ServerBuilder, show: Callable[[ArtifactSelected], None]) -> None:
@@ -27,8 +27,10 @@ async def _instruct(settings: Settings, record: TaskRecord, outfit: Outfit) -> N
         _begin_memory(Path(record.directory))
         outfit.instructions.append(wording.MASTER)
     elif record.studio_id:
-        is_model = managed.kind_of(record.studio_id) is StudioKind.MODEL
-        outfit.instructions.append(wording.model(managed.modeller(settings)) if is_model else wording.picturebook())
+        is_model = managed_folders.kind_of(record.studio_id) is StudioKind.MODEL
+        outfit.instructions.append(
+            wording.model(managed_folders.modeller(settings)) if is_model else wording.picturebook()
+        )
 
 
 def _begin_memory(folder: Path) -> None:

@@ -14,7 +14,7 @@ from cockpit_server.host.processes.spawner import Family
 from cockpit_server.integrations.browser.devtools import PIPING, DevTools
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks import environment
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 
 # What `clear` deletes, within an identity's folder.

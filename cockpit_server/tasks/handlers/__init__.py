@@ -1,29 +1,19 @@
-"""The handlers of the operations on tasks, a module for each job."""
+"""The handlers of the operations on tasks. `approvals` is where a person's decision about a request arrives."""
 
 from cockpit_server.tasks.handlers import (
     accounts,
-    agents,
-    choosing,
-    continuing,
-    creating,
-    deciding,
-    finishing,
-    importing,
-    labelling,
-    messaging,
-    reading,
-    recovering,
-    steering,
-    takeover,
+    approvals,
+    create,
+    labels,
+    lifecycle,
+    messages,
+    models,
+    read,
     terminals,
-    waiting,
+    turns,
 )
 
 ALL = [
     module.handlers
-    for module in (
-        *(creating, importing, reading, waiting, labelling, finishing),
-        *(messaging, deciding, steering, choosing, recovering, terminals),
-        *(agents, accounts, continuing, takeover),
-    )
+    for module in (create, read, labels, lifecycle, messages, approvals, turns, models, accounts, terminals)
 ]

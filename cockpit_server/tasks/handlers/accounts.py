@@ -17,10 +17,11 @@ from cockpit_server.protocol.operations.accounts import (
     SignIn,
 )
 from cockpit_server.protocol.operations.moving import GetTaskAccount, SetTaskAccount, TaskAccount
-from cockpit_server.tasks import conversation, environment, options
-from cockpit_server.tasks.accounts.book import require_home
+from cockpit_server.settings import environment
+from cockpit_server.tasks import conversation, options
+from cockpit_server.tasks.accounts import require_home
 from cockpit_server.tasks.logins import is_pinning
-from cockpit_server.tasks.moving import accounts
+from cockpit_server.tasks.moving import agent_switch
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
 
@@ -106,7 +107,7 @@ async def set_task_account(tasks: TaskService, change: SetTaskAccount, caller: C
         had_process = tasks.registry.get_open(record.id).has_process
         options.pin_account(record, is_pinning(change.account))
         if record.pins_account or not record.turn:  # "auto" is no reason to cut a turn
-            accounts.move(tasks, record, account_id)
+            agent_switch.to_account(tasks, record, account_id)
         tasks.registry.save(record)
         if had_process and not record.has_process:
             await tasks.courier.start(record)

@@ -11,7 +11,7 @@ from cockpit_server.protocol.operations.messages import ListQueue, RemoveMessage
 from cockpit_server.protocol.operations.settings import ResetSetting, SetSetting
 from cockpit_server.protocol.operations.turns import ApproveRequest, CompactThread
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.handlers.recovering import CARRY_ON
+from cockpit_server.tasks.handlers.lifecycle import CARRY_ON
 from tests.support.desk import APP, as_task
 from tests.support.waiting import until
 

@@ -16,7 +16,7 @@ from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTas
 from cockpit_server.protocol.operations.moving import ContinueWith, ListAlternatives, SetTaskAccount
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.moving import limits
+from cockpit_server.tasks.moving import usage_limits
 from tests.support.desk import as_task
 from tests.support.waiting import until
 
@@ -90,7 +90,7 @@ async def test_at_a_limit_auto_tries_each_other_account_once_and_then_waits(desk
     first.finish(failure=LIMIT)
     await desk.until(task, account="work")
     second = await puppets.prompted(task.id)
-    assert (second.launch.session_id, second.prompts) == (first.session_id, [limits.CARRY_ON])
+    assert (second.launch.session_id, second.prompts) == (first.session_id, [usage_limits.CARRY_ON])
 
     second.finish(failure=LIMIT)
     offered = await desk.call(ListAlternatives(task_id=task.id))
@@ -102,7 +102,7 @@ async def test_at_a_limit_auto_tries_each_other_account_once_and_then_waits(desk
 
     await desk.call(ContinueWith(task_id=task.id, agent_type="codex"))
     third = await puppets.prompted(task.id)
-    assert (third.prompts, third.launch.history[1].text) == ([limits.CARRY_ON], "Fix the login test")
+    assert (third.prompts, third.launch.history[1].text) == ([usage_limits.CARRY_ON], "Fix the login test")
 
 
 @pytest.mark.parametrize("step", ["choosing", "copying", "starting"])
@@ -146,7 +146,7 @@ async def test_a_crash_at_any_step_of_a_move_loses_nothing_and_carries_on_once(
     assert (folder / "projects/p" / original.name).read_text() == original.read_text() == "first line\nlast line\n"
     second.finish("Done.")
     await desk.until(task, phase="resting")
-    assert puppets.prompts(task.id) == ["Fix the login test", limits.CARRY_ON]
+    assert puppets.prompts(task.id) == ["Fix the login test", usage_limits.CARRY_ON]
     assert [report.outcome for report in await desk.reports(task)] == ["failed", "completed"]
 
 
@@ -194,7 +194,7 @@ async def test_a_reset_while_the_server_is_down_resumes_once_or_never(desk, work
         (await puppets.prompted(task.id)).finish("Done.")
     await desk.restart()
     assert (await desk.get(task)).phase == ("resting" if resumes else "limited")
-    assert puppets.prompts(task.id)[1:] == [limits.CARRY_ON] * resumes
+    assert puppets.prompts(task.id)[1:] == [usage_limits.CARRY_ON] * resumes
 
 
 async def test_a_reset_is_noticed_after_the_machine_has_slept(desk, working, now, monkeypatch):
@@ -204,4 +204,4 @@ async def test_a_reset_is_noticed_after_the_machine_has_slept(desk, working, now
     puppet.finish(failure=LIMIT)
     await desk.until(task, phase="limited")
     now.time = RESET
-    await until(lambda: puppet.prompts[-1] == limits.CARRY_ON)
+    await until(lambda: puppet.prompts[-1] == usage_limits.CARRY_ON)

@@ -19,7 +19,7 @@ from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RenameTask
 from cockpit_server.protocol.operations.turns import SetApprovalMode
-from cockpit_server.tasks import choices
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import Outfit
 from cockpit_server.tasks.record import TaskRecord
 
@@ -64,7 +64,7 @@ class Residence:
             return
         task = roster.task(crew)
         if isinstance(call, SetApprovalMode):
-            await choosing.set_mode(self.crews, crew, choices.approval_mode(task, call.approval_mode))
+            await choosing.set_mode(self.crews, crew, option_checks.approval_mode(task, call.approval_mode))
         elif caller.task_id == task.id:  # agents give their tasks titles without being asked
             call.name = task.name
 

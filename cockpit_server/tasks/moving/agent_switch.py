@@ -1,4 +1,4 @@
-"""Give a task to another agent. If that agent does not start, the task is as it was."""
+"""Give a task to another agent or account. If that agent does not start, the task is as it was."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +9,9 @@ from cockpit_server.protocol.accounts import AuthState
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import AgentSwitch, ErrorReason
-from cockpit_server.tasks import choices, conversation, environment, options, pending_history
+from cockpit_server.protocol.transcript import EntryKind
+from cockpit_server.settings import environment
+from cockpit_server.tasks import conversation, option_checks, options, pending_history
 from cockpit_server.tasks.checks import examine_images, keep_images, require_rest
 from cockpit_server.tasks.moving import debts
 from cockpit_server.tasks.record import Owed, Parked, TaskRecord, Turn
@@ -26,8 +28,8 @@ def check(record: TaskRecord, target: AgentSpec) -> TaskRecord:
         raise CockpitError(Code.AGENT_SWITCH_UNSUPPORTED, "A Master task keeps its agent. Start another Master task.")
     moved = record.model_copy(update={"agent_type": target.name})
     assert record.approval_mode
-    choices.approval_mode(moved, record.approval_mode)
-    choices.check_equipment(moved)
+    option_checks.approval_mode(moved, record.approval_mode)
+    option_checks.check_equipment(moved)
     if (record.system_prompt or record.role) and not moved.can(Capability.SYSTEM_PROMPT):
         raise CockpitError(Code.AGENT_SWITCH_UNSUPPORTED, f"{target.label} cannot take this task's system prompt.")
     return moved
@@ -49,7 +51,7 @@ async def prepare_prompt(tasks: TaskService, record: TaskRecord, image_paths: li
 async def schedule(tasks: TaskService, record: TaskRecord, target: AgentSpec, chosen: Selection) -> None:
     moved = check(record, target).model_copy(update=dict.fromkeys(("effort", "resolved_effort", "service_tier")))
     catalogue = await tasks.catalogues.fetch(target, environment.inheritable(record.environment))
-    chosen = choices.switch_model(moved, chosen, catalogue)
+    chosen = option_checks.switch_model(moved, chosen, catalogue)
     require_rest(tasks.registry.get_open(record.id))
     options.schedule_switch(record, AgentSwitch(agent_type=target.name, **vars(chosen)))
 
@@ -148,3 +150,16 @@ def _undo(tasks: TaskService, record: TaskRecord) -> None:
         conversation.restore(record, before)
         tasks.runs.set_asleep(record, before.asleep)
         options.end_switch(record, undo=True)
+
+
+def to_account(tasks: TaskService, record: TaskRecord, account_id: str | None) -> None:
+    """Put the task on another login. Its conversation follows when its agent next starts."""
+    if account_id == record.account_id:
+        return
+    if record.turn:
+        tasks.courier.abort(record, record.turn)
+    tasks.runs.stop(record)
+    tasks.turns.expire_waits(record)
+    options.set_account(record, tasks.accounts, account_id)
+    tasks.transcripts.note(record, f"Moved to the account {tasks.accounts.name(record.account_id)}", EntryKind.DIVIDER)
+    tasks.turns.recover(record)

@@ -10,8 +10,9 @@ from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase
-from cockpit_server.tasks import environment, phases
-from cockpit_server.tasks.moving import accounts
+from cockpit_server.settings import environment
+from cockpit_server.tasks import phases
+from cockpit_server.tasks.moving import agent_switch
 from cockpit_server.tasks.record import TaskRecord, Trouble
 from cockpit_server.tasks.service import TaskService
 
@@ -89,7 +90,7 @@ class LimitWatch:
         others = [account_id for account_id in usable if account_id != record.account_id]
         # Not for a limit whose time has come: whether to go on then is the setting's to say.
         if others and self._is_still_at(record, limit) and not (limit.resets_at and limit.resets_at <= tasks.now()):
-            accounts.move(tasks, record, others[0])
+            agent_switch.move(tasks, record, others[0])
             carry_on(tasks, record)
 
     def _carry_on_after_reset(self, record: TaskRecord, limit: Trouble) -> None:

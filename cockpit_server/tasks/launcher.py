@@ -22,9 +22,10 @@ from cockpit_server.protocol.home import (
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import EntryKind
+from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import conversation, environment, pending_history
-from cockpit_server.tasks.accounts.book import AccountBook
+from cockpit_server.tasks import conversation, pending_history
+from cockpit_server.tasks.accounts import AccountBook
 from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.screens import Screens

@@ -16,7 +16,7 @@ from cockpit_server.protocol.operations.messages import (
 )
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.checks import require_started
-from cockpit_server.tasks.moving import agents, branches
+from cockpit_server.tasks.moving import agent_switch, branches
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
 
@@ -98,7 +98,7 @@ async def _post(tasks: TaskService, send: SendMessage, caller: Caller, message_i
     tasks.mailbox.check_room(record)
     branches.require_free_directory(tasks, record)
     tasks.lend_environment(record, caller, send.environment)
-    attached = await agents.prepare_prompt(tasks, record, send.media)
+    attached = await agent_switch.prepare_prompt(tasks, record, send.media)
     return tasks.courier.send(record, send.text, caller.origin, attached, message_id)
 
 
