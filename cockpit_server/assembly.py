@@ -51,8 +51,8 @@ async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio
     await wire_suggestions(builder)
     await wire_digest(builder, asks)
 
-    residence = await wire_crews(builder, asks)
-    crews = residence.crews
+    supervisor = await wire_crews(builder, asks)
+    crews = supervisor.crews
     chat = await wire_chat(builder)
     await wire_crew_chat(builder, crews, chat)
     await wire_autoruns(builder, crews, overview.autoruns_needing_attention)
@@ -64,7 +64,7 @@ async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio
     await wire_folder_trust(builder)
     await wire_hooks(builder, asks)  # last, so that `app.ready` finds the server ready
 
-    permissions = Permissions(dispatcher, builder.checks, rules, residence)
+    permissions = Permissions(dispatcher, builder.checks, rules, supervisor)
     builder.add_policy(Stage.JUDGING, permissions.check)
     dispatcher.policies += builder.policies()
     return builder.activities

@@ -16,7 +16,7 @@ from typing import Any
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.features.crews.record import CrewRecord
-from cockpit_server.features.crews.supervisor import Residence
+from cockpit_server.features.crews.supervisor import CrewSupervisor
 from cockpit_server.features.rules import own_changes
 from cockpit_server.features.rules.service import Rules
 from cockpit_server.protocol.agents import ApprovalMode
@@ -92,14 +92,14 @@ def _declared_checks(rights: Rights) -> set[str]:
 
 
 class Permissions:
-    def __init__(self, dispatcher: Dispatcher, checks: Checks, rules: Rules, residence: Residence) -> None:
+    def __init__(self, dispatcher: Dispatcher, checks: Checks, rules: Rules, supervisor: CrewSupervisor) -> None:
         verify_declarations(dispatcher.calls.values(), checks)
         self._dispatcher = dispatcher
         self._checks = checks
         self._rules = rules
         self._tasks = rules.tasks
-        self._crews = residence.crews
-        self._proposals = residence.proposals
+        self._crews = supervisor.crews
+        self._proposals = supervisor.proposals
 
     async def check(self, call: Call[Any], caller: Caller) -> None:
         """Return once the call may be carried out, which may be after the owner has agreed. Raise if it may not."""

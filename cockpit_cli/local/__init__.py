@@ -17,7 +17,7 @@ import typer
 from cockpit_cli.commands.invocation import Json
 from cockpit_cli.commands.typer_private import Command, completion_init, shell_complete
 from cockpit_cli.local.commands import app
-from cockpit_cli.local.invocation import LocalSession
+from cockpit_cli.local.invocation import LocalInvocation
 from cockpit_cli.remote_host import run_anywhere
 from cockpit_cli.thin_client import COMPLETION_VARIABLE, show
 
@@ -34,5 +34,5 @@ def run_locally(argv: list[str]) -> int:
 
 
 async def _run(command: Command, argv: list[str]) -> Json:
-    async with aclosing(LocalSession(argv)) as invocation:
+    async with aclosing(LocalInvocation(argv)) as invocation:
         return await run_anywhere(command, invocation)

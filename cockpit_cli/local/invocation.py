@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from cockpit_server.integrations.remote.hosts import Hosts
 
 
-class LocalSession(Invocation):
+class LocalInvocation(Invocation):
     """Refuses most operations, because a command that needs a server comes here only if none is running.
 
     Other machines can still be reached, over connections that end with the command.

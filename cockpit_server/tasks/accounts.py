@@ -21,7 +21,7 @@ class Profile(Model):
     agent_type: str
 
 
-class AccountBook:
+class Accounts:
     def __init__(self, store: Store, folder: Path) -> None:
         self.by_id: dict[str, Profile] = {}
         self._store = store
@@ -146,7 +146,7 @@ _UNKNOWN_RESET = timedelta(hours=1)
 
 
 @dataclass
-class Standing:
+class Quota:
     """What an account's agent last said of it, and what the provider has refused since."""
 
     login: Login = field(default_factory=lambda: Login(auth_state=AuthState.UNKNOWN))

@@ -2,7 +2,7 @@
 
 from cockpit_server.protocol.tasks import AgentSession, Goal
 from cockpit_server.protocol.transcript import Transplant
-from cockpit_server.tasks.record import Conversation, Owed, Parked, TaskRecord
+from cockpit_server.tasks.record import Conversation, EarlierSession, PendingHistory, TaskRecord
 
 NATIVE_FORK = "native_fork"
 
@@ -14,7 +14,7 @@ def open_session(record: TaskRecord, session_id: str) -> None:
         account_profile_id=record.account_id,
         model=record.model or record.resolved_model,
         origin="start",
-        transplant=record.owed.transplant if record.owed else None,
+        transplant=record.pending_history.transplant if record.pending_history else None,
     )
     last = record.sessions[-1] if record.sessions else None
     if last and (last.agent_type, last.account_profile_id) != (record.agent_type, record.account_id):
@@ -25,7 +25,7 @@ def open_session(record: TaskRecord, session_id: str) -> None:
         record.sessions = [*record.sessions, session]
     record.session_id = session_id
     if record.interface.transplant:
-        record.owed = None
+        record.pending_history = None
 
 
 def count_turn(record: TaskRecord) -> None:
@@ -37,8 +37,8 @@ def set_goal(record: TaskRecord, goal: Goal | None) -> None:
     record.goal = goal
 
 
-def set_pending_history(record: TaskRecord, history: Owed | None) -> None:
-    record.owed = history
+def set_pending_history(record: TaskRecord, history: PendingHistory | None) -> None:
+    record.pending_history = history
 
 
 def follow_account(record: TaskRecord) -> None:
@@ -49,27 +49,29 @@ def follow_account(record: TaskRecord) -> None:
 def fork(record: TaskRecord, session_id: str, account_id: str | None, source: str) -> None:
     """Have the task's agent go on in a copy of one of its own sessions."""
     record.session_id, record.session_account_id = session_id, account_id
-    record.owed = Owed(first=0, end=0, source=source, forks=True, transplant=Transplant(method=NATIVE_FORK))
+    record.pending_history = PendingHistory(
+        first=0, end=0, source=source, forks=True, transplant=Transplant(method=NATIVE_FORK)
+    )
 
 
 def forget(record: TaskRecord) -> None:
-    record.session_id = record.goal = record.handoff_end = record.owed = None
-    record.parked = {}
+    record.session_id = record.goal = record.handoff_end = record.pending_history = None
+    record.earlier_sessions = {}
 
 
 def summarise_for_next_session(record: TaskRecord) -> None:
     record.handoff_end = record.transcript_end
 
 
-def hand_over(record: TaskRecord, agent_type: str, history: Owed, session: Parked | None) -> None:
+def hand_over(record: TaskRecord, agent_type: str, history: PendingHistory, session: EarlierSession | None) -> None:
     """Put the current session aside, and go on with another agent in its earlier session or a new one."""
-    record.parked = {name: other for name, other in record.parked.items() if name != agent_type}
-    if record.session_id and not (record.owed and record.owed.forks):
-        end = record.owed.first if record.owed else record.transcript_end
-        left = Parked(session_id=record.session_id, account_id=record.session_account_id, end=end)
-        record.parked[record.agent_type] = left
+    record.earlier_sessions = {name: other for name, other in record.earlier_sessions.items() if name != agent_type}
+    if record.session_id and not (record.pending_history and record.pending_history.forks):
+        end = record.pending_history.first if record.pending_history else record.transcript_end
+        left = EarlierSession(session_id=record.session_id, account_id=record.session_account_id, end=end)
+        record.earlier_sessions[record.agent_type] = left
     record.session_id, record.session_account_id = (session.session_id, session.account_id) if session else (None, None)
-    record.owed, record.goal = history, None
+    record.pending_history, record.goal = history, None
 
 
 def restore(record: TaskRecord, before: TaskRecord) -> None:

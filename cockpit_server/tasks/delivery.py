@@ -29,10 +29,10 @@ log = logging.getLogger(__name__)
 CANCEL_SECONDS = 10
 
 # What a turn asks of the agent, where that is not to read the next message. It is given the turn's id.
-Errand = Callable[[Runtime, str], Awaitable[None]]
+TurnAction = Callable[[Runtime, str], Awaitable[None]]
 
 
-class Courier:
+class MessageDelivery:
     def __init__(
         self, store: Store, registry: Registry, mailbox: Mailbox, transcripts: Transcripts, turns: Turns, runs: Runs
     ) -> None:
@@ -69,10 +69,10 @@ class Courier:
         else:
             self.wake(record)
 
-    def wake(self, record: TaskRecord, errand: Errand | None = None) -> Turn:
-        """Begin a turn now. With neither an errand nor a message, it only starts the process."""
-        turn = self._turns.begin(record, is_errand=errand is not None)
-        self._background.start(self._take_turn(record, turn, errand))
+    def wake(self, record: TaskRecord, action: TurnAction | None = None) -> Turn:
+        """Begin a turn now. With neither an action nor a message, it only starts the process."""
+        turn = self._turns.begin(record, is_action=action is not None)
+        self._background.start(self._take_turn(record, turn, action))
         return turn
 
     async def start(self, record: TaskRecord) -> None:
@@ -115,7 +115,7 @@ class Courier:
     def abort(self, record: TaskRecord, turn: Turn) -> None:
         """End a turn by ending its process: for an agent that is not up yet, or does not stop when told to."""
         self._runs.stop(record)
-        if not (turn.under_way or turn.is_errand):
+        if not (turn.under_way or turn.is_action):
             for message in self._mailbox.with_receipt(record, Receipt.QUEUED)[:1]:
                 message.turn_id = turn.id
                 self._mailbox.mark(record, message, Receipt.UNDELIVERABLE, "cancelled")
@@ -130,7 +130,7 @@ class Courier:
             # The next turn is a change of its own: clients and waiters first see the end of the last one.
             asyncio.get_running_loop().call_soon(self.deliver, record)
 
-    async def _take_turn(self, record: TaskRecord, turn: Turn, errand: Errand | None) -> None:
+    async def _take_turn(self, record: TaskRecord, turn: Turn, action: TurnAction | None) -> None:
         try:
             if record.has_process:
                 await self._registry.on.check(record)
@@ -139,10 +139,10 @@ class Courier:
                 if record.turn is turn:
                     await self._runs.start(record)
                     self._registry.save(record)
-            carried = None if record.interface.transplant else await pending_history.owed(self._transcripts, record)
+            carried = None if record.interface.transplant else await pending_history.read(self._transcripts, record)
             runtime = self._runs.runtime(record)
             if runtime and record.turn is turn:
-                await self._hand_over(record, turn, runtime, errand, carried)
+                await self._hand_over(record, turn, runtime, action, carried)
         except Exception as error:
             if not isinstance(error, CockpitError | OSError):
                 log.exception("%s: unexpected error while starting a turn", record.id)
@@ -154,13 +154,13 @@ class Courier:
         record: TaskRecord,
         turn: Turn,
         runtime: Runtime,
-        errand: Errand | None,
-        carried: pending_history.Carried | None,
+        action: TurnAction | None,
+        carried: pending_history.History | None,
     ) -> None:
         queued = self._mailbox.with_receipt(record, Receipt.QUEUED)
-        if errand:
+        if action:
             self._turns.get_under_way(record, turn)
-            await errand(runtime, turn.id)
+            await action(runtime, turn.id)
         elif queued and not record.paused:
             message, confirmed = queued[0], False
             self._turns.get_under_way(record, turn)
@@ -204,7 +204,7 @@ class Courier:
         self._turns.fail(record, failure)
 
 
-def _prompt(messages: list[Message], carried: pending_history.Carried | None = None) -> Prompt:
+def _prompt(messages: list[Message], carried: pending_history.History | None = None) -> Prompt:
     text = "\n\n".join(message.text for message in messages)
     images = tuple(Path(path) for message in messages for path in message.media)
     is_owners = all(message.origin.kind == "user" for message in messages)

@@ -14,13 +14,13 @@ from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Outcome
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.protocol.workspaces import Worktree
-from cockpit_server.tasks import conversation, options, planning, workspace
+from cockpit_server.tasks import conversation, options, pending_history, planning, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
 from cockpit_server.tasks.handlers.create import carry_out
 from cockpit_server.tasks.logins import is_pinning
-from cockpit_server.tasks.moving import agent_switch, branches, debts
+from cockpit_server.tasks.moving import agent_switch, branches
 from cockpit_server.tasks.moving.usage_limits import CARRY_ON
-from cockpit_server.tasks.observers import Outfit
+from cockpit_server.tasks.observers import LaunchExtras
 from cockpit_server.tasks.planning import CREATE_KEY_LIFETIME
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, find_request
@@ -31,7 +31,7 @@ __all__ = [
     "CARRY_ON",
     "CREATE_KEY_LIFETIME",
     "Decision",
-    "Outfit",
+    "LaunchExtras",
     "Tasks",
     "clip",
     "find_request",
@@ -44,7 +44,7 @@ __all__ = [
 class Tasks:
     def __init__(self, service: TaskService) -> None:
         self._service = service
-        registry, turns, runs, delivery = service.registry, service.turns, service.runs, service.courier
+        registry, turns, runs, delivery = service.registry, service.turns, service.runs, service.delivery
 
         # What features share with tasks.
         self.home, self.store, self.events, self.now = service.home, service.store, service.events, service.now
@@ -142,7 +142,7 @@ class Tasks:
         """End its process and its turn. With `keep_message`, one that the agent has not yet seen stays queued."""
         self.stop_agent(record)
         if record.turn and (record.turn.under_way or not keep_message):
-            self._service.courier.abort(record, record.turn)
+            self._service.delivery.abort(record, record.turn)
         elif keep_message:
             self._service.turns.expire_waits(record)
             self._service.turns.drop(record)
@@ -158,7 +158,7 @@ class Tasks:
 
     async def stop_delivering(self) -> None:
         """What arrives from now on waits for the next server."""
-        await self._service.courier.close()
+        await self._service.delivery.close()
 
     def set_max_turns(self, record: TaskRecord, max_turns: int | None) -> None:
         options.set_max_turns(record, max_turns)
@@ -184,7 +184,7 @@ class Tasks:
         self._service.forget_conversation(record)
         self.forget_failure(record)
         if history and record.can(Capability.IMAGES):
-            pending = debts.plan(self._service, [], source, record.spec, record.model)  # read when it is needed
+            pending = pending_history.plan(self.catalogues, [], source, record.spec, record.model)  # read at the start
             pending.first, pending.end, pending.budget = history.start, history.stop, pending.budget or budget
             conversation.set_pending_history(record, pending)
         elif history:  # the conversation may hold images, and a summary holds none

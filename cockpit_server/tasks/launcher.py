@@ -25,7 +25,7 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import conversation, pending_history
-from cockpit_server.tasks.accounts import AccountBook
+from cockpit_server.tasks.accounts import Accounts
 from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.screens import Screens
@@ -50,7 +50,7 @@ class Launcher:
     projects: Projects
     transcripts: Transcripts
     screens: Screens
-    accounts: AccountBook
+    accounts: Accounts
 
     async def prepare(self, record: TaskRecord, scratch: Path, ipc_folder: Path) -> Launch:
         inherited = environment.inheritable(None) if record.environment is None else record.environment
@@ -61,10 +61,11 @@ class Launcher:
         if not directory.is_dir():
             raise AgentError(f"The folder {record.directory!r} no longer exists.", ErrorReason.START_FAILED)
         inherited = await self._enter_account(record, inherited)
-        carried = await pending_history.owed(self.transcripts, record)
-        if record.owed and carried:
-            record.owed.transplant = carried.counts  # it may have been planned without reading the transcript
-        outfit = await self.on.prepare_start(record)
+        history = await pending_history.read(self.transcripts, record)
+        if record.pending_history and history:
+            # It may have been planned without reading the transcript.
+            record.pending_history.transplant = history.counts
+        extras = await self.on.prepare_start(record)
         project_folders = self.projects.extra_folders(record.project_id, record.source_directory)
         own = {
             "PATH": f"{self.home.bin}{os.pathsep}{inherited.get('PATH', os.defpath)}",
@@ -77,24 +78,24 @@ class Launcher:
         }
         return Launch(
             program=program,
-            family=self.spawner.family(directory, inherited | outfit.variables | own),
+            family=self.spawner.family(directory, inherited | extras.variables | own),
             scratch=scratch,
             approval_mode=record.approval_mode,
-            gate=outfit.gate,
+            gate=extras.gate,
             selection=record.selection,
             session_id=record.session_id,
-            forks=record.owed is not None and record.owed.forks,
-            history=carried.entries if carried and record.interface.transplant else (),
+            forks=record.pending_history is not None and record.pending_history.forks,
+            history=history.entries if history and record.interface.transplant else (),
             storage=self.home.conversations / record.id,
             equipment=record.equipment,
-            system_prompt="\n\n".join(filter(None, [self._system_prompt(record), record.role, *outfit.instructions]))
+            system_prompt="\n\n".join(filter(None, [self._system_prompt(record), record.role, *extras.instructions]))
             + await self._handoff(record),
-            extra_folders=(*project_folders, *outfit.folders),
+            extra_folders=(*project_folders, *extras.folders),
             ipc_folder=ipc_folder,
             mcp_server=[str(self.home.bin / "cockpit"), "mcp"]
             if self.settings.read_last_good()["agents.mcp"]
             else None,
-            trusts_folder=outfit.trusts_folder,
+            trusts_folder=extras.trusts_folder,
             keep_pace=self.store.keep_pace,
             command=None if record.has_started else record.command,  # a resume must not run it again
             screen=await self.screens.attach(record) if record.ui_mode is UiMode.TERMINAL else None,

@@ -11,7 +11,7 @@ from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, Account, AuthState, Login
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.accounts import AccountBook, Standing
+from cockpit_server.tasks.accounts import Accounts, Quota
 from cockpit_server.tasks.catalogues import Catalogues
 
 _FRESH = timedelta(minutes=2)
@@ -22,50 +22,50 @@ _Key = tuple[str, str | None]
 
 
 class Logins:
-    def __init__(self, book: AccountBook, catalogues: Catalogues, now: Clock) -> None:
+    def __init__(self, book: Accounts, catalogues: Catalogues, now: Clock) -> None:
         self.seeking: set[str] = set()  # the tasks at a limit for which another account may yet be found
         self._book = book
         self._catalogues = catalogues
         self._now = now
-        self._standings: dict[_Key, Standing] = defaultdict(Standing)
+        self._quotas: dict[_Key, Quota] = defaultdict(Quota)
         self._asking: dict[_Key, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._probes = asyncio.Semaphore(_PROBES_AT_ONCE)
 
-    def standing(self, spec: AgentSpec, account_id: str | None) -> Standing:
-        return self._standings[spec.name, account_id]
+    def quota(self, spec: AgentSpec, account_id: str | None) -> Quota:
+        return self._quotas[spec.name, account_id]
 
     def view(self, spec: AgentSpec, account_id: str | None) -> Account:
-        standing, name = self.standing(spec, account_id), self._book.name(account_id)
+        quota, name = self.quota(spec, account_id), self._book.name(account_id)
         return Account(
             id=account_id or name,
             name=name,
             agent_type=spec.name,
             provider=spec.provider or spec.name,
-            auth_state=standing.auth_state,
-            logged_in=standing.auth_state is AuthState.OK,
-            email=standing.login.email,
-            usage=standing.windows(self._now()),
-            error=standing.login.error,
-            fetched_at=standing.fetched_at,
+            auth_state=quota.auth_state,
+            logged_in=quota.auth_state is AuthState.OK,
+            email=quota.login.email,
+            usage=quota.windows(self._now()),
+            error=quota.login.error,
+            fetched_at=quota.fetched_at,
         )
 
     async def ask(
         self, spec: AgentSpec, account_id: str | None, inherited: Mapping[str, str], afresh: bool = False
-    ) -> Standing:
-        standing = self.standing(spec, account_id)
+    ) -> Quota:
+        quota = self.quota(spec, account_id)
         async with self._asking[spec.name, account_id]:
-            is_recent = standing.fetched_at is not None and abs(self._now() - standing.fetched_at) < _FRESH
-            if afresh or not (is_recent and standing.login.auth_state is AuthState.OK):
-                standing.login = await self._probe(spec, self._book.environment(spec, account_id, inherited))
-                standing.fetched_at = self._now()
-        return standing
+            is_recent = quota.fetched_at is not None and abs(self._now() - quota.fetched_at) < _FRESH
+            if afresh or not (is_recent and quota.login.auth_state is AuthState.OK):
+                quota.login = await self._probe(spec, self._book.environment(spec, account_id, inherited))
+                quota.fetched_at = self._now()
+        return quota
 
     async def with_room(self, spec: AgentSpec, inherited: Mapping[str, str]) -> list[str | None]:
         """The agent's usable accounts, with the most room first."""
         await asyncio.gather(*(self.ask(spec, account_id, inherited) for account_id in self._book.ids(spec)))
         now = self._now()
-        usable = [account_id for account_id in self._book.ids(spec) if self.standing(spec, account_id).has_room(now)]
-        return sorted(usable, key=lambda account_id: -self.standing(spec, account_id).pace(now))
+        usable = [account_id for account_id in self._book.ids(spec) if self.quota(spec, account_id).has_room(now)]
+        return sorted(usable, key=lambda account_id: -self.quota(spec, account_id).pace(now))
 
     async def choose(self, spec: AgentSpec, wanted: str | None, inherited: Mapping[str, str]) -> str | None:
         if is_pinning(wanted):
@@ -77,7 +77,7 @@ class Logins:
         else:
             candidates = [*await self.with_room(spec, inherited), *self._book.ids(spec)]
         for account_id in candidates:
-            if self.standing(spec, account_id).login.auth_state is not AuthState.SIGNED_OUT:
+            if self.quota(spec, account_id).login.auth_state is not AuthState.SIGNED_OUT:
                 return account_id
         raise self.signed_out(spec, candidates[0])
 

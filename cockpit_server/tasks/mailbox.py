@@ -1,4 +1,4 @@
-"""One durable first-in, first-out queue for each task. The courier takes messages out."""
+"""One durable first-in, first-out queue for each task. `delivery` takes messages out."""
 
 import secrets
 from collections import defaultdict

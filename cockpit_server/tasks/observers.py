@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Outfit:
+class LaunchExtras:
     """What features add to one start of a task's agent."""
 
     instructions: list[str] = field(default_factory=list)
@@ -37,13 +37,13 @@ class Outfit:
 class Supervisor(Protocol):
     """Runs the tasks that have a `kept_by`, and is asked about no other. Those cannot do without it."""
 
-    def prepare(self, record: TaskRecord, outfit: Outfit) -> None: ...
+    def prepare(self, record: TaskRecord, extras: LaunchExtras) -> None: ...
 
     def reword(self, message: Message) -> None:
         """The message is about to be queued."""
 
 
-StartStep = Callable[[TaskRecord, Outfit], Awaitable[None]]
+StartStep = Callable[[TaskRecord, LaunchExtras], Awaitable[None]]
 
 
 class TaskObservers:
@@ -70,20 +70,20 @@ class TaskObservers:
         # May decide a request before it waits, and add to what it shows.
         self.decider: Callable[[TaskRecord, RequestContent], Decision | None] = lambda *_: None
 
-    async def prepare_start(self, record: TaskRecord) -> Outfit:
-        outfit = Outfit()
+    async def prepare_start(self, record: TaskRecord) -> LaunchExtras:
+        extras = LaunchExtras()
         for step in self.starting:
             try:
-                await step(record, outfit)
+                await step(record, extras)
             except (CockpitError, OSError):
                 raise  # no bug but a reason not to start, such as a set-up command that failed
             except Exception:
                 log.exception("%s: unexpected error in %r. The agent starts without that.", record.id, step)
         if record.kept_by and self.supervisor:
-            self.supervisor.prepare(record, outfit)
+            self.supervisor.prepare(record, extras)
         for check in self.admitting:
-            await check(record, outfit)
-        return outfit
+            await check(record, extras)
+        return extras
 
     async def check(self, record: TaskRecord) -> None:
         for check in self.checking:

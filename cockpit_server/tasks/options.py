@@ -6,7 +6,7 @@ from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, UiMode
 from cockpit_server.protocol.tasks import AgentSwitch
-from cockpit_server.tasks.accounts import AccountBook
+from cockpit_server.tasks.accounts import Accounts
 from cockpit_server.tasks.record import TaskRecord
 
 # What a switch changes, or the new agent may change by starting.
@@ -36,7 +36,7 @@ def set_owner_environment(record: TaskRecord, environment: Mapping[str, str]) ->
     record.owner_environment = dict(environment)
 
 
-def set_account(record: TaskRecord, accounts: AccountBook, account_id: str | None) -> None:
+def set_account(record: TaskRecord, accounts: Accounts, account_id: str | None) -> None:
     is_named = account_id in accounts.by_id  # it may have been removed while it was being chosen
     record.account_id, record.account_name = (account_id, accounts.name(account_id)) if is_named else (None, None)
 

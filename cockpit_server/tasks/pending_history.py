@@ -4,12 +4,16 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from cockpit_server.tasks.catalogues import Catalogues
 from cockpit_server.host.agents import history
+from cockpit_server.host.agents.spec import AgentSpec
+from cockpit_server.protocol.agents import Capability
+from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.transcript import Crossing, Entry, EntryKind, Transplant
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import PendingHistory, TaskRecord
 from cockpit_server.tasks.transcripts import Transcripts
 
-_CARRIED = (EntryKind.MESSAGE, EntryKind.TOOL_CALL, EntryKind.DIVIDER)
+_GIVEN = (EntryKind.MESSAGE, EntryKind.TOOL_CALL, EntryKind.DIVIDER)
 _IMAGE_BYTES = 5_000  # the text that costs as many tokens as an image
 _SHORT_OUTPUT = 1_000
 _NOTES_BYTES = 1_000
@@ -17,7 +21,7 @@ _OPENING_SHARE = 0.25
 
 
 @dataclass
-class Carried:
+class History:
     entries: list[Entry]
     counts: Transplant
 
@@ -30,17 +34,17 @@ class Carried:
         return tuple(Path(path) for entry in self.entries for path in entry.media)
 
 
-async def owed(transcripts: Transcripts, record: TaskRecord) -> Carried | None:
-    if not (debt := record.owed):
+async def read(transcripts: Transcripts, record: TaskRecord) -> History | None:
+    if not (pending := record.pending_history):
         return None
-    page = await transcripts.page(record, debt.first, debt.end - debt.first)
-    return carry(page.entries, debt.source, debt.transplant.method, debt.budget)
+    page = await transcripts.page(record, pending.first, pending.end - pending.first)
+    return fit(page.entries, pending.source, pending.transplant.method, pending.budget)
 
 
-def carry(transcript: list[Entry], source: str, method: str, budget: int | None = None) -> Carried:
+def fit(transcript: list[Entry], source: str, method: str, budget: int | None = None) -> History:
     """The result is over `budget` only if the first request, the last one and the last entry are."""
     counts = Transplant(method=method)
-    entries = [_with_images_that_exist(entry, counts) for entry in transcript if entry.kind in _CARRIED]
+    entries = [_with_images_that_exist(entry, counts) for entry in transcript if entry.kind in _GIVEN]
     if budget is not None and sum(map(_size, entries)) > budget - _NOTES_BYTES:
         entries = [_shortened(entry) for entry in entries]
         entries = _without_middle(entries, budget - _NOTES_BYTES, counts)
@@ -50,7 +54,7 @@ def carry(transcript: list[Entry], source: str, method: str, budget: int | None 
     if entries:
         note = f"What follows was carried over from {source}. It is a record: its tool calls have already happened."
         entries.insert(0, history.entry("system", entries[0].created_at, note))
-    return Carried(entries, counts)
+    return History(entries, counts)
 
 
 def divide(
@@ -132,3 +136,45 @@ def _without_middle(entries: list[Entry], budget: int, counts: Transplant) -> li
             run = [history.entry("system", run[0].created_at, f"Left out here, for lack of room: {gap}.")]
         result += run
     return result
+
+
+_USUAL_CONTEXT_TOKENS = 128_000
+_BYTES_PER_TOKEN = 3  # fewer than is usual, to be safe
+_HISTORY_SHARE = 0.7  # the rest is for instructions and the new turn
+
+
+async def read_conversation(transcripts: Transcripts, record: TaskRecord) -> list[Entry]:
+    """Since it last began afresh."""
+    return (await transcripts.page(record, record.handoff_end or 0, record.transcript_end)).entries
+
+
+def plan(
+    catalogues: Catalogues,
+    entries: list[Entry],
+    source: str,
+    target: AgentSpec,
+    model: str | None,
+    known_until: int = 0,
+) -> PendingHistory:
+    """`known_until` is how far the session that takes it has followed the conversation."""
+    method, budget = target.interface.transplant, None
+    new = [entry for entry in entries if entry.position >= known_until]
+    if method is None:
+        known = fit(entries[: len(entries) - len(new)], source, "")
+        method, budget = "embedded_resource", _budget(catalogues, target, model) - known.size
+    carried = fit(new, source, method, budget)
+    if budget is not None and carried.size > budget:
+        raise CockpitError(
+            Code.AGENT_SWITCH_FAILED, f"Even the first and the latest request are too long for {target.label}."
+        )
+    if carried.images and Capability.IMAGES not in target.interface.capabilities:
+        raise CockpitError(Code.AGENT_SWITCH_FAILED, f"The conversation has images, and {target.label} takes none.")
+    first, end = (new[0].position, new[-1].position + 1) if new else (known_until, known_until)
+    return PendingHistory(first=first, end=end, source=source, budget=budget, transplant=carried.counts)
+
+
+def _budget(catalogues: Catalogues, spec: AgentSpec, model: str | None) -> int:
+    catalogue = catalogues.known.get(spec.name, [])
+    chosen = (choice for choice in catalogue if (choice.id == model if model else choice.is_default))
+    tokens = next((choice.context_tokens for choice in chosen), None) or _USUAL_CONTEXT_TOKENS
+    return int(tokens * _BYTES_PER_TOKEN * _HISTORY_SHARE)

@@ -27,8 +27,8 @@ def phase(record: TaskRecord) -> Phase:
         return Phase.MENU
     if record.turn:
         return Phase.WORKING
-    if record.trouble:
-        return Phase.LIMITED if record.trouble.reason is ErrorReason.USAGE_LIMIT else Phase.FAILED
+    if record.last_failure:
+        return Phase.LIMITED if record.last_failure.reason is ErrorReason.USAGE_LIMIT else Phase.FAILED
     return Phase.RESTING
 
 
@@ -86,11 +86,11 @@ def is_ready_for_prompt(record: TaskRecord) -> bool:
 
 
 def is_unrecoverable(record: TaskRecord) -> bool:
-    if record.trouble is None or record.turn:
+    if record.last_failure is None or record.turn:
         return False
-    if record.trouble.reason in (ErrorReason.PROVIDER_ERROR, ErrorReason.CONTEXT_FULL):
-        return record.trouble.repeats >= _IDENTICAL_FAILURES
-    return record.trouble.reason is ErrorReason.SESSION_LOST
+    if record.last_failure.reason in (ErrorReason.PROVIDER_ERROR, ErrorReason.CONTEXT_FULL):
+        return record.last_failure.repeats >= _IDENTICAL_FAILURES
+    return record.last_failure.reason is ErrorReason.SESSION_LOST
 
 
 def is_live(record: TaskRecord) -> bool:
@@ -105,7 +105,7 @@ def attention(record: TaskRecord) -> Attention | None:
         return Attention(kind="request", since=record.menu.since)
     if not record.unread or record.turn or record.completed_at:
         return None
-    if record.trouble:
+    if record.last_failure:
         return Attention(kind="failure", since=record.last_activity_at)
     # A child's finished turn is its parent's business, and a turn that ended on an Ask is counted as that Ask.
     is_counted_elsewhere = record.parent_id or record.has_pending_ask

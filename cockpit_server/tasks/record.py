@@ -36,7 +36,7 @@ class Turn(Model):
     started_at: Timestamp
     # False while the process starts. Such a turn has asked nothing of the agent, so it can be dropped or replaced.
     under_way: bool = False
-    is_errand: bool = False  # a compaction or a goal, not the reading of a message
+    is_action: bool = Field(default=False, alias="isErrand")  # a compaction or a goal, not the reading of a message
     current_tool: str | None = None
     steps: int = 0
 
@@ -47,7 +47,7 @@ class Wait(Model):
     since: Timestamp
 
 
-class Trouble(Model):
+class LastFailure(Model):
     """Why the last turn, or the last start, failed."""
 
     reason: ErrorReason
@@ -57,7 +57,7 @@ class Trouble(Model):
     repeats: int = 1
 
 
-class Owed(Model):
+class PendingHistory(Model):
     """What the task's agent has yet to be given. It is kept until the agent has confirmed it."""
 
     first: int  # of the transcript's positions
@@ -68,7 +68,7 @@ class Owed(Model):
     transplant: Transplant
 
 
-class Parked(Model):
+class EarlierSession(Model):
     """The conversation of an agent that the task has left."""
 
     session_id: str
@@ -150,8 +150,8 @@ class Conversation(Model):
     session_id: str | None = None
     session_account_id: str | None = None  # whose folder holds the session; it follows at the next start
     sessions: list[AgentSession] = []
-    owed: Owed | None = None
-    parked: dict[str, Parked] = {}  # by agent
+    pending_history: PendingHistory | None = Field(default=None, alias="owed")
+    earlier_sessions: dict[str, EarlierSession] = Field(default={}, alias="parked")  # by agent
     handoff_end: int | None = None  # a fresh session is given a summary of the transcript up to here
     goal: Goal | None = None
 
@@ -177,7 +177,7 @@ class TurnState(Model):
     menu: Wait | None = None
     rest: Wait | None = None
     last_outcome: Outcome | None = None
-    trouble: Trouble | None = None
+    last_failure: LastFailure | None = Field(default=None, alias="trouble")
     unread: bool = False
     tool_calls: int = 0
     last_sent_by: str | None = None

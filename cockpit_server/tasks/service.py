@@ -19,10 +19,10 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import conversation, options, phases, views
-from cockpit_server.tasks.accounts import AccountBook
+from cockpit_server.tasks.accounts import Accounts
 from cockpit_server.tasks.browser_identities import BrowserIdentities
 from cockpit_server.tasks.catalogues import Catalogues
-from cockpit_server.tasks.delivery import Courier
+from cockpit_server.tasks.delivery import MessageDelivery
 from cockpit_server.tasks.idle import IdleWatch
 from cockpit_server.tasks.launcher import Launcher
 from cockpit_server.tasks.listener import Listener
@@ -37,7 +37,7 @@ from cockpit_server.tasks.system_prompts import SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.tasks.turns import Turns
 from cockpit_server.tasks.usage import UsageLedger
-from cockpit_server.workspaces.folder_configuration.book import TrustBook
+from cockpit_server.workspaces.folder_configuration.book import TrustedFolders
 from cockpit_server.workspaces.projects import Projects
 from cockpit_server.workspaces.worktrees import Worktrees
 
@@ -55,9 +55,9 @@ class TaskService:
         self.spawner = Spawner(home.path / "processes")
         self.worktrees = Worktrees(home.path / "worktrees", home.path / "archives", self.spawner)
         self.catalogues = Catalogues(self.spawner, self.settings, home.scratch)
-        self.accounts = AccountBook(store, home.path / "accounts")
+        self.accounts = Accounts(store, home.path / "accounts")
         self.browser_identities = BrowserIdentities(store)
-        self.trusted = TrustBook(store, now)
+        self.trusted = TrustedFolders(store, now)
         self.logins = Logins(self.accounts, self.catalogues, now)
 
         self.registry = Registry(store, events, now)
@@ -84,7 +84,7 @@ class TaskService:
             self.accounts,
         )
         self.runs = Runs(launcher, self.mailbox, ipc_folders, self._new_listener, now)
-        self.courier = Courier(store, self.registry, self.mailbox, self.transcripts, self.turns, self.runs)
+        self.delivery = MessageDelivery(store, self.registry, self.mailbox, self.transcripts, self.turns, self.runs)
         self.idle = IdleWatch(self.registry, self.runs, self.turns, self.settings, now)
 
     async def load(self) -> None:
@@ -106,12 +106,12 @@ class TaskService:
 
     async def halt(self) -> None:
         """End every turn, with a report that says why."""
-        await self.courier.close()
+        await self.delivery.close()
         self._cut_short()
 
     def deliver_waiting_mail(self) -> None:
         for record in self.registry.records.values():
-            self.courier.deliver(record)
+            self.delivery.deliver(record)
 
     def media_folder(self, record: TaskRecord) -> Path:
         return self.home.path / "media" / record.id

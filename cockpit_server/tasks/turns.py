@@ -23,7 +23,7 @@ from cockpit_server.protocol.text import one_line, plain, visible
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.tasks import conversation, phases
 from cockpit_server.tasks.mailbox import Mailbox
-from cockpit_server.tasks.record import TaskRecord, Trouble, Turn, Wait
+from cockpit_server.tasks.record import LastFailure, TaskRecord, Turn, Wait
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.reports import Reports
 from cockpit_server.tasks.requests import Decision
@@ -62,9 +62,9 @@ class Turns:
         self._now = now
         self._requesters: dict[str, Requester] = {}
 
-    def begin(self, record: TaskRecord, turn_id: str | None = None, is_errand: bool = False) -> Turn:
+    def begin(self, record: TaskRecord, turn_id: str | None = None, is_action: bool = False) -> Turn:
         with self._moving(record):
-            record.turn = Turn(id=turn_id or new_turn_id(), started_at=self._now(), is_errand=is_errand)
+            record.turn = Turn(id=turn_id or new_turn_id(), started_at=self._now(), is_action=is_action)
         return record.turn
 
     def get_under_way(self, record: TaskRecord, turn: Turn) -> None:
@@ -86,7 +86,7 @@ class Turns:
         with self._moving(record):
             record.turn = None
             record.rest = Wait(reason=ended.reason, source=ended.source, since=self._now())
-            record.trouble = _trouble(failure, record.trouble) if failure else None
+            record.last_failure = _last_failure(failure, record.last_failure) if failure else None
             record.unread = ended.outcome is not Outcome.INTERRUPTED
             # Else every queued message would fail in the same way.
             self._mailbox.hold(record, failure is not None)
@@ -120,12 +120,12 @@ class Turns:
     def recover(self, record: TaskRecord) -> None:
         """Somebody has dealt with the cause of a failure: forget it, and let the queue go on."""
         with self._moving(record):
-            record.trouble = None
+            record.last_failure = None
             self._mailbox.release(record)
 
     def forget_failure(self, record: TaskRecord) -> None:
         with self._moving(record):
-            record.trouble = None
+            record.last_failure = None
 
     def mark_read(self, record: TaskRecord) -> None:
         if record.unread:
@@ -217,7 +217,7 @@ class Turns:
         if (after := phases.phase(record)) is not before:
             record.last_activity_at = self._now()
             self._registry.moved.add(record.id)
-            cause = f" ({record.trouble.reason})" if record.trouble and not phases.is_busy(record) else ""
+            cause = f" ({record.last_failure.reason})" if record.last_failure and not phases.is_busy(record) else ""
             log.info("%s %s → %s%s", record.id, before, after, cause)
         self._registry.save(record)
 
@@ -236,8 +236,8 @@ class Turns:
             self._mailbox.tell_parent(parent, record.id, json.dumps(notice, separators=(",", ":")), restorable=False)
 
 
-def _trouble(failure: Failure, previous: Trouble | None) -> Trouble:
-    return Trouble(
+def _last_failure(failure: Failure, previous: LastFailure | None) -> LastFailure:
+    return LastFailure(
         reason=failure.reason,
         message=failure.message,
         resets_at=failure.resets_at,

@@ -91,7 +91,7 @@ def view(shape: type[View], record: TaskRecord, now: datetime, **more: Any) -> V
         is_asleep=record.asleep,
         start_failed=phases.start_failed(record),
         exit_code=record.exit_code,
-        **_trouble(record),
+        **_last_failure(record),
         created_by_task_id=record.creator_id,
         profile=record.profile,
         workspace_group=record.workspace_group,
@@ -129,15 +129,15 @@ def _progress(record: TaskRecord, now: datetime) -> Progress:
     return progress
 
 
-def _trouble(record: TaskRecord) -> dict[str, Any]:
-    # The record keeps its trouble through the next turn, to count repeats.
-    trouble = None if record.turn or record.completed_at else record.trouble
-    unrecoverable = trouble if phases.is_unrecoverable(record) else None
-    limit = trouble if trouble and trouble.reason is ErrorReason.USAGE_LIMIT else None
-    advice = trouble and _NEXT_STEPS[ErrorReason.SESSION_LOST if unrecoverable else trouble.reason]
+def _last_failure(record: TaskRecord) -> dict[str, Any]:
+    # The record keeps its failure through the next turn, to count repeats.
+    failure = None if record.turn or record.completed_at else record.last_failure
+    unrecoverable = failure if phases.is_unrecoverable(record) else None
+    limit = failure if failure and failure.reason is ErrorReason.USAGE_LIMIT else None
+    advice = failure and _NEXT_STEPS[ErrorReason.SESSION_LOST if unrecoverable else failure.reason]
     return {
-        "error_reason": trouble and trouble.reason,
-        "error_message": trouble and trouble.message,
+        "error_reason": failure and failure.reason,
+        "error_message": failure and failure.message,
         "next_step": advice and advice.format(spec=record.spec),
         "session_unrecoverable": unrecoverable is not None,
         "session_unrecoverable_error": unrecoverable and unrecoverable.message,

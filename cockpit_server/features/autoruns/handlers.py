@@ -5,7 +5,7 @@ from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.autoruns import drafting
 from cockpit_server.features.autoruns.book import Book
-from cockpit_server.features.autoruns.permission_checks import Trust
+from cockpit_server.features.autoruns.permission_checks import AutorunChecks
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.autoruns.running import Runner
 from cockpit_server.protocol import limits
@@ -20,7 +20,7 @@ from cockpit_server.settings import environment
 class Autoruns:
     book: Book
     runner: Runner
-    trust: Trust
+    trust: AutorunChecks
 
 
 handlers = Handlers[Autoruns]()

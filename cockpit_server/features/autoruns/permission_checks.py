@@ -25,7 +25,7 @@ from cockpit_server.tasks.permission_checks import (
 )
 
 
-class Trust:
+class AutorunChecks:
     def __init__(self, book: Book) -> None:
         self._book = book
 

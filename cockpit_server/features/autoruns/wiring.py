@@ -1,7 +1,7 @@
 from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.completing import Completer
 from cockpit_server.features.autoruns.handlers import Autoruns, handlers
-from cockpit_server.features.autoruns.permission_checks import Trust
+from cockpit_server.features.autoruns.permission_checks import AutorunChecks
 from cockpit_server.features.autoruns.running import Runner
 from cockpit_server.features.autoruns.timer import Timer
 from cockpit_server.features.crews.service import Crews
@@ -13,7 +13,7 @@ async def wire_autoruns(builder: ServerBuilder, crews: Crews, needing_attention:
     book, completer = Book(crews, needing_attention), Completer(crews.tasks, builder.dispatcher)
     await book.load()
     await completer.load()
-    runner, trust = Runner(book, completer), Trust(book)
+    runner, trust = Runner(book, completer), AutorunChecks(book)
     trust.register(builder.checks)
     builder.mount(Autoruns(book, runner, trust), handlers)
     builder.run(completer.watching())

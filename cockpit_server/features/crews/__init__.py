@@ -15,6 +15,6 @@ Who may do what
     `turns`                who started the turn
     `ceilings`             a child is never less careful than its Crew
     `proposals`            changes that wait for the owner
-`service` is what other features use. `handlers`, `managing` and `views` serve the operations; `residence` holds one of
+`service` is what other features use. `handlers`, `managing` and `views` serve the operations; `supervisor` holds one of
 each part, and `wiring` mounts it.
 """

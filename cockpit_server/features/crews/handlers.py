@@ -3,19 +3,19 @@
 from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.crews import homes, sessions, views
-from cockpit_server.features.crews.supervisor import Residence
+from cockpit_server.features.crews.supervisor import CrewSupervisor
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, CrewStatus, ListedCrew, Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, Receipt
 from cockpit_server.protocol.operations import crews as operations
 
-handlers = Handlers[Residence]()
+handlers = Handlers[CrewSupervisor]()
 
 
 @handlers.operation
-async def list_crews(residence: Residence, _: operations.ListCrews, caller: Caller) -> operations.CrewList:
-    crews = residence.crews
+async def list_crews(supervisor: CrewSupervisor, _: operations.ListCrews, caller: Caller) -> operations.CrewList:
+    crews = supervisor.crews
     own = crews.roster.of_task(caller.task_id)
     listed: list[ListedCrew | CrewGlimpse] = []
     for crew in crews.roster.by_id.values():
@@ -26,46 +26,46 @@ async def list_crews(residence: Residence, _: operations.ListCrews, caller: Call
 
 
 @handlers.operation
-async def get_crew(residence: Residence, get: operations.GetCrew, caller: Caller) -> CrewDetail:
-    crew = residence.crews.roster.find(get.crew, caller)
-    await residence.heartbeats.review_settled(crew)
-    return await views.detail(residence.crews, crew)
+async def get_crew(supervisor: CrewSupervisor, get: operations.GetCrew, caller: Caller) -> CrewDetail:
+    crew = supervisor.crews.roster.find(get.crew, caller)
+    await supervisor.heartbeats.review_settled(crew)
+    return await views.detail(supervisor.crews, crew)
 
 
 @handlers.operation
-async def get_status(residence: Residence, get: operations.GetCrewStatus, caller: Caller) -> CrewStatus:
-    crew = residence.crews.roster.find(get.crew, caller)
-    await residence.heartbeats.review_settled(crew)
-    return await views.status(residence.crews, crew)
+async def get_status(supervisor: CrewSupervisor, get: operations.GetCrewStatus, caller: Caller) -> CrewStatus:
+    crew = supervisor.crews.roster.find(get.crew, caller)
+    await supervisor.heartbeats.review_settled(crew)
+    return await views.status(supervisor.crews, crew)
 
 
 @handlers.operation
-async def check_crew(residence: Residence, check: operations.CheckCrew, caller: Caller) -> Checkup:
-    crew = residence.crews.roster.find(check.crew, caller)
-    await residence.heartbeats.review_settled(crew)
-    return await views.checkup(residence.crews, crew)
+async def check_crew(supervisor: CrewSupervisor, check: operations.CheckCrew, caller: Caller) -> Checkup:
+    crew = supervisor.crews.roster.find(check.crew, caller)
+    await supervisor.heartbeats.review_settled(crew)
+    return await views.checkup(supervisor.crews, crew)
 
 
 @handlers.operation
-async def declare_settled(residence: Residence, declare: operations.DeclareSettled, caller: Caller) -> Checkup:
-    crew = residence.crews.roster.find(declare.crew, caller)
-    if declare.next and declare.next <= residence.crews.tasks.now():
+async def declare_settled(supervisor: CrewSupervisor, declare: operations.DeclareSettled, caller: Caller) -> Checkup:
+    crew = supervisor.crews.roster.find(declare.crew, caller)
+    if declare.next and declare.next <= supervisor.crews.tasks.now():
         raise CockpitError(Code.OPTION_VALUE_INVALID, "The time for the next check has passed already.", field="next")
-    await residence.heartbeats.declare_settled(crew, declare.next, declare.note)
-    return await views.checkup(residence.crews, crew)
+    await supervisor.heartbeats.declare_settled(crew, declare.next, declare.note)
+    return await views.checkup(supervisor.crews, crew)
 
 
 @handlers.operation
 async def get_instructions(
-    residence: Residence, get: operations.GetInstructions, caller: Caller
+    supervisor: CrewSupervisor, get: operations.GetInstructions, caller: Caller
 ) -> operations.Instructions:
-    home = residence.crews.home(residence.crews.roster.find(get.crew, caller))
+    home = supervisor.crews.home(supervisor.crews.roster.find(get.crew, caller))
     return operations.Instructions(path=str(home / homes.INSTRUCTIONS), content=homes.instructions(home))
 
 
 @handlers.operation
-async def start_crew(residence: Residence, start: operations.StartCrew, caller: Caller) -> CrewDetail:
-    crews = residence.crews
+async def start_crew(supervisor: CrewSupervisor, start: operations.StartCrew, caller: Caller) -> CrewDetail:
+    crews = supervisor.crews
     crew = crews.roster.find(start.crew, caller)
     crews.tasks.lend_environment(crews.roster.task(crew), caller, start.environment)
     sessions.start(crews, crew)
@@ -73,8 +73,8 @@ async def start_crew(residence: Residence, start: operations.StartCrew, caller: 
 
 
 @handlers.operation
-async def stop_crew(residence: Residence, stop: operations.StopCrew, caller: Caller) -> CrewDetail:
-    crews = residence.crews
+async def stop_crew(supervisor: CrewSupervisor, stop: operations.StopCrew, caller: Caller) -> CrewDetail:
+    crews = supervisor.crews
     crew = crews.roster.find(stop.crew, caller)
     sessions.stop(crews, crew)
     await crews.tasks.agent_stopped(crews.roster.task(crew))
@@ -82,8 +82,8 @@ async def stop_crew(residence: Residence, stop: operations.StopCrew, caller: Cal
 
 
 @handlers.operation
-async def restart_crew(residence: Residence, restart: operations.RestartCrew, caller: Caller) -> CrewDetail:
-    crews = residence.crews
+async def restart_crew(supervisor: CrewSupervisor, restart: operations.RestartCrew, caller: Caller) -> CrewDetail:
+    crews = supervisor.crews
     crew = crews.roster.find(restart.crew, caller)
     task = crews.roster.task(crew)
     if restart.environment is not None and caller.task_id is None:
@@ -95,8 +95,8 @@ async def restart_crew(residence: Residence, restart: operations.RestartCrew, ca
 
 
 @handlers.operation
-async def retry_delivery(residence: Residence, retry: operations.RetryDelivery, caller: Caller) -> CrewDetail:
-    crews, mailbox = residence.crews, residence.crews.tasks.mailbox
+async def retry_delivery(supervisor: CrewSupervisor, retry: operations.RetryDelivery, caller: Caller) -> CrewDetail:
+    crews, mailbox = supervisor.crews, supervisor.crews.tasks.mailbox
     crew = crews.roster.find(retry.crew, caller)
     task = crews.roster.task(crew)
     if retry.message_id is not None:
@@ -111,8 +111,8 @@ async def retry_delivery(residence: Residence, retry: operations.RetryDelivery, 
 
 
 @handlers.operation
-async def send_to_crew(residence: Residence, send: operations.SendToCrew, caller: Caller) -> operations.Queued:
-    crews = residence.crews
+async def send_to_crew(supervisor: CrewSupervisor, send: operations.SendToCrew, caller: Caller) -> operations.Queued:
+    crews = supervisor.crews
     crew, text, origin = crews.roster.find(send.crew, caller), send.text.replace("\0", ""), caller.origin
     if not text.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "There is no text to send.")

@@ -91,7 +91,7 @@ class Heartbeats:
 
     def _obstacle(self, crew: CrewRecord) -> str | None:
         task = self._crews.roster.task(crew)
-        phase, resets_at = phases.phase(task), task.trouble and task.trouble.resets_at
+        phase, resets_at = phases.phase(task), task.last_failure and task.last_failure.resets_at
         obstacles = {
             "stopped": not crew.running,
             "outside_hours": not is_within(crew.heartbeat.hours, self._crews.tasks.now()),

@@ -12,7 +12,7 @@ from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.crews import DeliveryRetry, Speaker
 from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
-from cockpit_server.tasks.record import TaskRecord, Trouble
+from cockpit_server.tasks.record import LastFailure, TaskRecord
 
 BACKOFF = Backoff.doubling(30, 600)
 _TURNED_AWAY = (ErrorReason.SIGNED_OUT, ErrorReason.USAGE_LIMIT)  # before any model had read the message
@@ -35,7 +35,7 @@ class Keeper:
             task = crews.roster.task(crew)
             if crew.turned_away:
                 self._turned_away[crew.id] = [await crews.tasks.mailbox.get(task, one) for one in crew.turned_away]
-            if task.trouble and task.trouble.reason is ErrorReason.SERVER_STOPPED:
+            if task.last_failure and task.last_failure.reason is ErrorReason.SERVER_STOPPED:
                 await self._pick_up(crew, task)
         self.is_on = True
         for crew in crews.roster.by_id.values():
@@ -57,7 +57,7 @@ class Keeper:
             self._turn_ids[crew.id] = task.turn.id
         elif task.report_seq > crew.seen_report:
             self._note_end(crew, task)
-        elif crew.retry and not task.trouble:  # somebody has dealt with the cause
+        elif crew.retry and not task.last_failure:  # somebody has dealt with the cause
             crew.retry = None
             crews.roster.save(crew)
         if task.project_id is None and not crew.next_seat and task.directory != str(crews.home(crew)):
@@ -67,7 +67,9 @@ class Keeper:
         crews.tasks.mailbox.pause(task, sessions.why_paused(crews, crew) if self.is_on else "stopped")
         if self.is_on:
             furthest = (
-                timedelta.max if task.trouble and task.trouble.resets_at else timedelta(seconds=BACKOFF.delays[-1])
+                timedelta.max
+                if task.last_failure and task.last_failure.resets_at
+                else timedelta(seconds=BACKOFF.delays[-1])
             )
             self.timers.at(crew.id, crew.retry.retry_at if crew.retry else None, partial(self._retry, crew), furthest)
             if task.paused or crew.turned_away:
@@ -76,23 +78,23 @@ class Keeper:
     def _note_end(self, crew: CrewRecord, task: TaskRecord) -> None:
         crew.seen_report = task.report_seq
         messages = self._crews.turns.messages(crew, self._turn_ids.pop(crew.id, None))
-        if task.trouble is None:
+        if task.last_failure is None:
             # Nobody waits in Cockpit for its answer to a chat, a notice or a periodic check.
             if not any(message.origin.kind in ("user", "ask") for message in messages):
                 self._crews.tasks.mark_read(task)
             if task.last_outcome is Outcome.COMPLETED:
                 crew.failures, crew.restart_error = 0, None
-        elif task.trouble.reason is not ErrorReason.SERVER_STOPPED:
-            self._back_off(crew, task, task.trouble, messages)
+        elif task.last_failure.reason is not ErrorReason.SERVER_STOPPED:
+            self._back_off(crew, task, task.last_failure, messages)
         self._crews.roster.save(crew)
 
-    def _back_off(self, crew: CrewRecord, task: TaskRecord, trouble: Trouble, messages: list[Message]) -> None:
+    def _back_off(self, crew: CrewRecord, task: TaskRecord, failure: LastFailure, messages: list[Message]) -> None:
         crew.failures += 1
         soonest = self._crews.tasks.now() + timedelta(seconds=BACKOFF.delay_after(crew.failures))
-        crew.retry = DeliveryRetry(error=trouble.message or None, retry_at=max(soonest, trouble.resets_at or soonest))
+        crew.retry = DeliveryRetry(error=failure.message or None, retry_at=max(soonest, failure.resets_at or soonest))
         if crew.is_renewed or any(message.origin == sessions.RESTART for message in messages):
-            crew.restart_error = trouble.message
-        if trouble.reason in _TURNED_AWAY and not task.tool_calls:
+            crew.restart_error = failure.message
+        if failure.reason in _TURNED_AWAY and not task.tool_calls:
             unread = [message for message in messages if message.origin.kind != heartbeat.ORIGIN]
             self._turned_away[crew.id], crew.turned_away = unread, [message.id for message in unread]
         else:

@@ -9,7 +9,7 @@ from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.crews import choosing, homes, icons, sessions, views
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Happening
-from cockpit_server.features.crews.supervisor import Residence
+from cockpit_server.features.crews.supervisor import CrewSupervisor
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from cockpit_server.protocol.crews import CrewDetail
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -18,13 +18,13 @@ from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
 from cockpit_server.tasks.record import TaskRecord
 
-handlers = Handlers[Residence]()
+handlers = Handlers[CrewSupervisor]()
 _OPEN_SECONDS = 3  # an opener that has not failed by then is showing the folder
 
 
 @handlers.operation
-async def create_crew(residence: Residence, create: operations.CreateCrew, caller: Caller) -> CrewDetail:
-    crews, tasks = residence.crews, residence.crews.tasks
+async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew, caller: Caller) -> CrewDetail:
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
     crew_id = keyed_id("crew", caller.task_id, create.create_key)
     async with tasks.lock(crew_id):
         if earlier := crews.roster.by_id.get(crew_id):
@@ -52,14 +52,14 @@ async def create_crew(residence: Residence, create: operations.CreateCrew, calle
         task = task.model_copy(update={**dict(seat), "project_id": seat.project_in(tasks.projects.by_id)})
         tasks.add(task, "")
         crews.roster.add(crew)
-        residence.heartbeats.schedule(crew)
+        supervisor.heartbeats.schedule(crew)
         crews.save(crew)
     return await views.detail(crews, crew)
 
 
 @handlers.operation
-async def update_crew(residence: Residence, update: operations.UpdateCrew, caller: Caller) -> CrewDetail:
-    crews, tasks = residence.crews, residence.crews.tasks
+async def update_crew(supervisor: CrewSupervisor, update: operations.UpdateCrew, caller: Caller) -> CrewDetail:
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
     crew = crews.roster.find(update.crew, caller)
     async with tasks.lock(crew.id):
         task, old = crews.roster.task(crews.roster.find(crew.id)), crews.seat(crew)
@@ -79,7 +79,7 @@ async def update_crew(residence: Residence, update: operations.UpdateCrew, calle
         crew.approval_mode, crew.member_trust = mode, update.member_trust or crew.member_trust
         if heartbeat != crew.heartbeat:
             crew.heartbeat = heartbeat
-            residence.heartbeats.schedule(crew)
+            supervisor.heartbeats.schedule(crew)
         if seat.needs_new_process(task):
             crew.next_seat = seat
         else:
@@ -93,9 +93,9 @@ async def update_crew(residence: Residence, update: operations.UpdateCrew, calle
 
 @handlers.operation
 async def set_instructions(
-    residence: Residence, change: operations.SetInstructions, caller: Caller
+    supervisor: CrewSupervisor, change: operations.SetInstructions, caller: Caller
 ) -> operations.Instructions:
-    crews, tasks = residence.crews, residence.crews.tasks
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
     crew, text = crews.roster.find(change.crew, caller), change.content.replace("\0", "")
     async with tasks.lock(crew.id):
         task = crews.roster.task(crews.roster.find(crew.id))
@@ -107,8 +107,8 @@ async def set_instructions(
 
 
 @handlers.operation
-async def set_icon(residence: Residence, change: operations.SetCrewIcon, caller: Caller) -> CrewDetail:
-    crews = residence.crews
+async def set_icon(supervisor: CrewSupervisor, change: operations.SetCrewIcon, caller: Caller) -> CrewDetail:
+    crews = supervisor.crews
     crew = crews.roster.find(change.crew, caller)
     picture = None if change.image is None else await asyncio.to_thread(icons.square, change.image)
     for take in crews.icon_takers:
@@ -119,8 +119,8 @@ async def set_icon(residence: Residence, change: operations.SetCrewIcon, caller:
 
 
 @handlers.operation
-async def open_home(residence: Residence, wanted: operations.OpenHome, caller: Caller) -> operations.CrewHome:
-    crews = residence.crews
+async def open_home(supervisor: CrewSupervisor, wanted: operations.OpenHome, caller: Caller) -> operations.CrewHome:
+    crews = supervisor.crews
     home = crews.home(crews.roster.find(wanted.crew, caller))
     family = crews.tasks.spawner.family(home, crews.tasks.environment_of(caller, wanted.environment))
     try:
@@ -136,8 +136,10 @@ async def open_home(residence: Residence, wanted: operations.OpenHome, caller: C
 
 
 @handlers.operation
-async def remove_crew(residence: Residence, remove: operations.RemoveCrew, caller: Caller) -> operations.RemovedCrew:
-    crews, tasks = residence.crews, residence.crews.tasks
+async def remove_crew(
+    supervisor: CrewSupervisor, remove: operations.RemoveCrew, caller: Caller
+) -> operations.RemovedCrew:
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
     crew = crews.roster.find(remove.crew, caller)
     async with tasks.lock(crew.id):
         task = crews.roster.task(crews.roster.find(crew.id))

@@ -39,7 +39,7 @@ def restart(crews: Crews, crew: CrewRecord) -> None:
     if message is None:
         message = crews.post(crew, wrap("cockpit_notice", wording.RESTARTED), RESTART)
     crew.restart_message_id, crew.is_renewed, crew.restart_error = message.id, False, None
-    if crew.retry or (task.trouble and not task.has_process):
+    if crew.retry or (task.last_failure and not task.has_process):
         mailbox.put_first(task, message)
     end_backoff(crews, crew)
     if not crew.running:
@@ -51,7 +51,7 @@ def end_backoff(crews: Crews, crew: CrewRecord) -> None:
     task = crews.roster.task(crew)
     if phases.is_unrecoverable(task):
         _renew(crews, crew, "New session, as the last one could not go on", carried_from=task.byline)
-    elif task.trouble and task.trouble.reason is ErrorReason.SIGNED_OUT and not phases.is_busy(task):
+    elif task.last_failure and task.last_failure.reason is ErrorReason.SIGNED_OUT and not phases.is_busy(task):
         crews.tasks.stop_agent(task)  # an agent reads its login as it starts
     crew.retry = None
     crews.save(crew)

@@ -20,11 +20,11 @@ from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RenameTask
 from cockpit_server.protocol.operations.turns import SetApprovalMode
 from cockpit_server.tasks import option_checks
-from cockpit_server.tasks.interface import Outfit
+from cockpit_server.tasks.interface import LaunchExtras
 from cockpit_server.tasks.record import TaskRecord
 
 
-class Residence:
+class CrewSupervisor:
     def __init__(self, crews: Crews, dispatcher: Dispatcher) -> None:
         self.crews = crews
         self._background = Background()
@@ -71,12 +71,12 @@ class Residence:
     def reword(self, message: Message) -> None:
         self._notices.mark_foreign(message)
 
-    def prepare(self, task: TaskRecord, outfit: Outfit) -> None:
+    def prepare(self, task: TaskRecord, extras: LaunchExtras) -> None:
         if (crew := self.crews.roster.of_session(task.id)) is None:
             return
         home = self.crews.home(crew)
-        outfit.variables[CREW_ID_VARIABLE] = crew.id
-        outfit.instructions.append(wording.standard(crew.id, defuse(task.name), home))
-        outfit.instructions.append(wording.own_instructions(homes.instructions(home).replace("\r\n", "\n")))
+        extras.variables[CREW_ID_VARIABLE] = crew.id
+        extras.instructions.append(wording.standard(crew.id, defuse(task.name), home))
+        extras.instructions.append(wording.own_instructions(homes.instructions(home).replace("\r\n", "\n")))
         if task.directory != str(home):
-            outfit.folders.append(home)
+            extras.folders.append(home)

@@ -22,9 +22,9 @@ async def gather(asks: Asks, since: datetime | None) -> Digest:
         _item(asks.tasks.get(ask.task_id), ask.created_at, ask.summary, ask_id=ask.id) for ask in asks.open.values()
     ]
     news = [(record, record.rest.since) for record in records if record.rest and _is_news(record, since)]
-    failed = [_item(record, at, record.trouble.message) for record, at in news if record.trouble]
+    failed = [_item(record, at, record.last_failure.message) for record, at in news if record.last_failure]
     # A turn that ended on an Ask is listed as that Ask.
-    done = [(record, at) for record, at in news if not (record.trouble or record.has_pending_ask)]
+    done = [(record, at) for record, at in news if not (record.last_failure or record.has_pending_ask)]
     finished = []
     for record, at in done:
         report = await asks.tasks.reports.last_result(record)
@@ -43,7 +43,7 @@ def _is_news(record: TaskRecord, since: datetime | None) -> bool:
     if since:
         return record.rest.since >= since
     # A child's finished turn is its parent's business.
-    return record.unread and not record.completed_at and bool(record.trouble or not record.parent_id)
+    return record.unread and not record.completed_at and bool(record.last_failure or not record.parent_id)
 
 
 def _waits(record: TaskRecord) -> Iterator[DigestItem]:

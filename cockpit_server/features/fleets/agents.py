@@ -39,7 +39,7 @@ async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
 def was_cut_short(tasks: Tasks, state: NodeState) -> bool:
     record = tasks.by_id.get(state.task_id or "")
     is_news = record is not None and record.report_seq > state.attempt.since
-    return bool(is_news and record and record.trouble and record.trouble.reason is ErrorReason.SERVER_STOPPED)
+    return bool(is_news and record and record.last_failure and record.last_failure.reason is ErrorReason.SERVER_STOPPED)
 
 
 async def _own_result(tasks: Tasks, record: TaskRecord, state: NodeState) -> Report | None:
@@ -47,7 +47,7 @@ async def _own_result(tasks: Tasks, record: TaskRecord, state: NodeState) -> Rep
     async for _ in tasks.watch(record.id):
         if record.id not in tasks.by_id:
             break
-        seq, is_asking = record.report_seq, record.has_pending_ask and not (record.trouble or record.completed_at)
+        seq, is_asking = record.report_seq, record.has_pending_ask and not (record.last_failure or record.completed_at)
         if is_asking or not phases.is_at_rest(record) or await _will_pass_limit(tasks, record):
             continue
         report = await tasks.reports.first_after(record, seq - 1)
@@ -78,9 +78,9 @@ async def _reply(tasks: Tasks, record: TaskRecord, state: NodeState) -> Report |
 
 async def _will_pass_limit(tasks: Tasks, record: TaskRecord) -> bool:
     """Whether the task carries on by itself, after the reset or on another account."""
-    if phases.phase(record) is not Phase.LIMITED or record.trouble is None:
+    if phases.phase(record) is not Phase.LIMITED or record.last_failure is None:
         return False
-    resets_at = record.trouble.resets_at
+    resets_at = record.last_failure.resets_at
     if resets_at and resets_at > record.last_activity_at and tasks.settings.read_last_good()["agents.resumeAfterLimit"]:
         return True
     if record.pins_account or len(tasks.accounts.ids(record.spec)) == 1 or (resets_at and resets_at <= tasks.now()):
@@ -135,7 +135,11 @@ def _failure(record: TaskRecord, report: Report) -> Verdict:
     if report.error_reason is ErrorReason.SERVER_STOPPED:
         return LOST_IN_RESTART
     if report.error_reason is ErrorReason.USAGE_LIMIT:
-        until = f" until {format_time(record.trouble.resets_at)}" if record.trouble and record.trouble.resets_at else ""
+        until = (
+            f" until {format_time(record.last_failure.resets_at)}"
+            if record.last_failure and record.last_failure.resets_at
+            else ""
+        )
         return Verdict(NodeStatus.INTERRUPTED, report.error_reason, f"usage limit reached{until}")
     return Verdict(NodeStatus.FAILED, report.error_reason, report.error_message)
 

@@ -14,13 +14,13 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.operations.fleets import FleetInfo
-from cockpit_server.workspaces.folder_configuration.book import TrustBook
+from cockpit_server.workspaces.folder_configuration.book import TrustedFolders
 
 EXAMPLES = Path(__file__).with_name("examples")
 Scope = Literal["project", "global", "example"]
 
 
-def locate(fleet: str, directory: Path, home: Path, trust: TrustBook) -> Path:
+def locate(fleet: str, directory: Path, home: Path, trust: TrustedFolders) -> Path:
     if fleet.startswith("/"):
         return Path(fleet)
     files = _files(directory, home)
@@ -31,12 +31,12 @@ def locate(fleet: str, directory: Path, home: Path, trust: TrustBook) -> Path:
     return next(usable, files[fleet][0][1])
 
 
-def require_trusted(path: Path, text: str, directory: Path, home: Path, trust: TrustBook) -> None:
+def require_trusted(path: Path, text: str, directory: Path, home: Path, trust: TrustedFolders) -> None:
     if ("project", path.parent) in _folders(directory, home) and not trust.covers_own(path, text):
         raise CockpitError(Code.FOLDER_NOT_TRUSTED, _not_trusted(path), file=str(path))
 
 
-def catalogue(directory: Path, home: Path, trust: TrustBook) -> list[FleetInfo]:
+def catalogue(directory: Path, home: Path, trust: TrustedFolders) -> list[FleetInfo]:
     """The file that each name stands for, and after it those that would hide it if they were trusted."""
     listed = []
     for name, files in _files(directory, home).items():

@@ -12,7 +12,7 @@ from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
-from cockpit_server.tasks.interface import Outfit, Tasks
+from cockpit_server.tasks.interface import LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.folder_configuration import scanning
 from cockpit_server.workspaces.folder_configuration.site import Site
@@ -30,7 +30,7 @@ class FolderTrust:
         self.tasks, self.book, self.judge = tasks, tasks.trusted, Judge(tasks)
         self._starts: dict[str, _Start] = {}  # the latest of each task
         self._outdated: set[str] = set()  # the tasks whose agent stops once it rests
-        tasks.on.admitting.append(self._outfit)
+        tasks.on.admitting.append(self._admit)
         tasks.on.checking.append(self._check)
         tasks.on.changed.add(self._notice)
         tasks.on.removing.add(self._forget)
@@ -74,15 +74,15 @@ class FolderTrust:
                 judgements.append(judgement)
         return judgements
 
-    async def _outfit(self, record: TaskRecord, outfit: Outfit) -> None:
+    async def _admit(self, record: TaskRecord, extras: LaunchExtras) -> None:
         is_first = record.id not in self._starts and not record.has_started
-        self._starts[record.id] = _Start(outfit.folders, None)
+        self._starts[record.id] = _Start(extras.folders, None)
         self._outdated.discard(record.id)
         judgements = await self._judge(record)
         refusals = _refusals(record, judgements)
-        self._starts[record.id] = _Start(outfit.folders, _loaded(record, judgements))
+        self._starts[record.id] = _Start(extras.folders, _loaded(record, judgements))
         self._tell(record, refusals, known=[] if is_first else record.untrusted_folders)
-        outfit.trusts_folder = not refusals
+        extras.trusts_folder = not refusals
 
     async def _check(self, record: TaskRecord) -> None:
         if record.id not in self.tasks.by_id:  # so that the answer to its creation says it already

@@ -7,7 +7,7 @@ from typing import Self
 from cockpit_server.features.review.baselines import Baselines
 from cockpit_server.features.review.forecast import Forecast
 from cockpit_server.features.review.setup import Setups
-from cockpit_server.tasks.interface import Outfit, Tasks
+from cockpit_server.tasks.interface import LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 
@@ -28,7 +28,7 @@ class Review:
         finally:
             await self.forecast.close()
 
-    async def _prepare_start(self, record: TaskRecord, _: Outfit) -> None:
+    async def _prepare_start(self, record: TaskRecord, _: LaunchExtras) -> None:
         await self.prepare(record)
 
     async def prepare(self, record: TaskRecord) -> None:

@@ -20,7 +20,7 @@ from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.home import PORT_VARIABLE, TASK_ID_VARIABLE
 from cockpit_server.protocol.requests import Resolution, TurnRequest
 from cockpit_server.protocol.rules import GRANT_PREFIX, RUN
-from cockpit_server.tasks.interface import Decision, Outfit, Tasks
+from cockpit_server.tasks.interface import Decision, LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 Verb = tuple[str, ...]  # of a command; for a tool, its name alone
@@ -95,7 +95,7 @@ class OwnCommands:
             for lines in self._passed.get(record.id, {}).values():
                 lines -= {hash(request.detail), hash(request.tool)}
 
-    async def _start(self, record: TaskRecord, outfit: Outfit) -> None:
+    async def _start(self, record: TaskRecord, extras: LaunchExtras) -> None:
         self._forget(record)
         if self._tasks.settings.read_last_good()["agents.mcp"]:
             self._given_tools.add(record.id)

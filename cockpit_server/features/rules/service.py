@@ -17,7 +17,7 @@ from cockpit_server.protocol.mailbox import Origin
 from cockpit_server.protocol.requests import RequestContent, RequestType, Resolution, Sandbox, TurnRequest
 from cockpit_server.protocol.rules import Effect, ListedRule, Rule, Terms, Verdict
 from cockpit_server.settings import environment
-from cockpit_server.tasks.interface import Decision, Outfit, Tasks
+from cockpit_server.tasks.interface import Decision, LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 
@@ -118,10 +118,10 @@ class Rules:
     def _gap(self, record: TaskRecord) -> gaps.GapError | None:
         return gaps.unaccepted(self.by_id.values(), record.spec, record.approval_mode)
 
-    async def _admit(self, record: TaskRecord, outfit: Outfit) -> None:
+    async def _admit(self, record: TaskRecord, extras: LaunchExtras) -> None:
         if gap := self._gap(record):
             raise gap
-        outfit.gate = self.gate(record)
+        extras.gate = self.gate(record)
 
     def _decide(self, record: TaskRecord, request: RequestContent) -> Decision | None:
         if not deeds.is_for_rules(request):

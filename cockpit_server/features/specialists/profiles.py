@@ -12,7 +12,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileSource
 from cockpit_server.tasks.interface import Tasks
-from cockpit_server.workspaces.folder_configuration.book import TrustBook
+from cockpit_server.workspaces.folder_configuration.book import TrustedFolders
 from cockpit_server.workspaces.projects import existing_folder
 
 _BUNDLED = Path(__file__).with_name("bundled")
@@ -25,7 +25,7 @@ class Place:
     folder: Path | None
     environment: Mapping[str, str]
     cockpit_home: Path
-    trust: TrustBook
+    trust: TrustedFolders
 
     @property
     def user_home(self) -> Path:

@@ -9,7 +9,7 @@ from cockpit_server.protocol.events import ArtifactSelected
 from cockpit_server.protocol.studio import StudioKind
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks.builder import ServerBuilder
-from cockpit_server.tasks.interface import Outfit
+from cockpit_server.tasks.interface import LaunchExtras
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import managed_folders
 
@@ -20,15 +20,15 @@ async def wire_studio(builder: ServerBuilder, show: Callable[[ArtifactSelected],
     builder.mount(Studios(tasks, show), handlers)
 
 
-async def _instruct(settings: Settings, record: TaskRecord, outfit: Outfit) -> None:
+async def _instruct(settings: Settings, record: TaskRecord, extras: LaunchExtras) -> None:
     if record.profile or record.fleet_run_id:  # it works there for somebody, and has its own brief
         return
     if record.is_master:
         _begin_memory(Path(record.directory))
-        outfit.instructions.append(wording.MASTER)
+        extras.instructions.append(wording.MASTER)
     elif record.studio_id:
         is_model = managed_folders.kind_of(record.studio_id) is StudioKind.MODEL
-        outfit.instructions.append(
+        extras.instructions.append(
             wording.model(managed_folders.modeller(settings)) if is_model else wording.picturebook()
         )
 

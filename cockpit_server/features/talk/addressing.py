@@ -32,7 +32,7 @@ def why_not_woken(
     # Text typed into a shell would be run.
     if task.completed_at or task.can(Capability.COMMAND) or phases.start_failed(task):
         return Delivery.UNDELIVERABLE, Reason.UNAVAILABLE
-    resets_at = task.trouble.resets_at if task.trouble else None
+    resets_at = task.last_failure.resets_at if task.last_failure else None
     if phases.phase(task) is Phase.LIMITED and (resets_at is None or now < resets_at):
         return Delivery.UNDELIVERABLE, Reason.USAGE_LIMITED
     return None

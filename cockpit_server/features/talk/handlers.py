@@ -182,7 +182,7 @@ async def _until_taken(rooms: Rooms, task: TaskRecord, wake: Message, timeout: f
         if wake.receipt in (Receipt.RECEIVED, Receipt.UNCONFIRMED):
             return
         if wake.receipt is Receipt.UNDELIVERABLE or task.queue_held:
-            cause = task.trouble.message if task.trouble else "It was stopped."
+            cause = task.last_failure.message if task.last_failure else "It was stopped."
             raise CockpitError(Code.CALL_FAILED, f"{task.id} is in the room, but did not take the call: {cause}")
     raise CockpitError(
         Code.CALL_TIMEOUT, f"{task.id} is in the room, and the call is still on its way. Do not repeat it."

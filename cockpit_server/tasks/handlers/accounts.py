@@ -86,7 +86,7 @@ async def get_sign_in(tasks: TaskService, wanted: GetSignIn, caller: Caller) -> 
     account_id = tasks.accounts.find_id(wanted.account, spec)
     inherited = environment.inheritable(wanted.environment)
     argv = [*environment.require_program(spec, tasks.settings, inherited)[:1], *require_home(spec).sign_in]
-    tasks.logins.standing(spec, account_id).served()  # what was held against the old login says nothing of the new
+    tasks.logins.quota(spec, account_id).served()  # what was held against the old login says nothing of the new
     return SignIn(argv=argv, environment=tasks.accounts.environment(spec, account_id, inherited))
 
 
@@ -110,7 +110,7 @@ async def set_task_account(tasks: TaskService, change: SetTaskAccount, caller: C
             agent_switch.to_account(tasks, record, account_id)
         tasks.registry.save(record)
         if had_process and not record.has_process:
-            await tasks.courier.start(record)
+            await tasks.delivery.start(record)
     return _view(tasks, record)
 
 

@@ -73,7 +73,7 @@ async def carry_out(tasks: TaskService, record: TaskRecord, create: CreateTask, 
     tasks.registry.add(record, create.instruction)
     if branch:
         branches.graft(tasks, record, branch)
-    tasks.courier.wake(record)
+    tasks.delivery.wake(record)
     tasks.registry.publish(record)  # clients hear of a task before its first message
     if create.instruction and record.command is None:  # beside a command, the instruction only describes it
         tasks.mailbox.post(record, create.instruction, caller.origin, attached)
@@ -128,7 +128,7 @@ async def import_conversation(tasks: TaskService, wanted: ImportConversation, ca
     tasks.registry.add(record, create.instruction)
     tasks.transcripts.adopt(record, entries)
     tasks.transcripts.note(record, f"Imported from {spec.label}", EntryKind.DIVIDER)
-    await tasks.courier.start(record)  # which makes the copy, before the original can change
+    await tasks.delivery.start(record)  # which makes the copy, before the original can change
     return await tasks.full_view(CreatedTask, record, task_id=record.id)
 
 

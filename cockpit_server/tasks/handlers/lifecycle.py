@@ -160,11 +160,11 @@ async def reconnect_task(tasks: TaskService, reconnect: ReconnectTask, caller: C
 async def _restart(tasks: TaskService, record: TaskRecord, failure_code: Code) -> None:
     tasks.turns.recover(record)
     if record.has_process:
-        tasks.courier.deliver(record)
+        tasks.delivery.deliver(record)
         return
-    await tasks.courier.start(record)
-    if record.trouble and not record.has_process:
-        raise CockpitError(failure_code, record.trouble.message, retryable=True)
+    await tasks.delivery.start(record)
+    if record.last_failure and not record.has_process:
+        raise CockpitError(failure_code, record.last_failure.message, retryable=True)
 
 
 def _replace_instruction(tasks: TaskService, record: TaskRecord, text: str, caller: Caller) -> None:

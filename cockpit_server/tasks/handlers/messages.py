@@ -37,7 +37,7 @@ async def send_message(tasks: TaskService, send: SendMessage, caller: Caller) ->
     # Taken now, so that a wait from its `latest_report_seq` misses nothing that the message causes.
     task = tasks.registry.view(record)
     if send.steer or is_keystroke:
-        await tasks.courier.steer(record, message)
+        await tasks.delivery.steer(record, message)
     return SentMessage(task_id=record.id, task=task, message=message)
 
 
@@ -66,7 +66,7 @@ async def steer_message(tasks: TaskService, steer: SteerMessage, caller: Caller)
     record = tasks.registry.get(steer.task_id)
     _require_steerable(record)
     message = _queued(await tasks.mailbox.get(record, steer.message_id))
-    await tasks.courier.steer(record, message)
+    await tasks.delivery.steer(record, message)
     return message
 
 
@@ -99,7 +99,7 @@ async def _post(tasks: TaskService, send: SendMessage, caller: Caller, message_i
     branches.require_free_directory(tasks, record)
     tasks.lend_environment(record, caller, send.environment)
     attached = await agent_switch.prepare_prompt(tasks, record, send.media)
-    return tasks.courier.send(record, send.text, caller.origin, attached, message_id)
+    return tasks.delivery.send(record, send.text, caller.origin, attached, message_id)
 
 
 def _require_steerable(record: TaskRecord) -> None:

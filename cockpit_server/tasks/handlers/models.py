@@ -141,7 +141,7 @@ async def continue_with(tasks: TaskService, wanted: ContinueWith, caller: Caller
             switch = AgentSwitch(agent_type=spec.name, model=model)
             await agent_switch.switch(tasks, record, switch, usable[0] or DEFAULT_ACCOUNT)
         usage_limits.carry_on(tasks, record)
-        tasks.courier.deliver(record)
+        tasks.delivery.deliver(record)
     return tasks.registry.view(record)
 
 

@@ -70,9 +70,11 @@ async def take_over(tasks: TaskService, take: TakeOver, caller: Caller) -> Task:
         tasks.runs.stop(record)
         options.begin_takeover(record)
         tasks.transcripts.note(record, f"In {record.spec.label}'s own interface", EntryKind.DIVIDER)
-        await tasks.courier.start(record)
+        await tasks.delivery.start(record)
         if not record.has_process:
-            raise CockpitError(Code.AGENT_ERROR, record.trouble.message if record.trouble else "It ended at once.")
+            raise CockpitError(
+                Code.AGENT_ERROR, record.last_failure.message if record.last_failure else "It ended at once."
+            )
     return tasks.registry.view(record)
 
 
@@ -96,6 +98,6 @@ def _obstacle(record: TaskRecord) -> str | None:
         return f"Cockpit cannot run {record.spec.label}'s own interface."
     if record.equipment != Equipment():
         return "The agent's own interface would not keep to this task's tool lists."
-    if record.session_id is None or record.owed:
+    if record.session_id is None or record.pending_history:
         return "The agent has no conversation to open yet. Send it a message first."
     return None

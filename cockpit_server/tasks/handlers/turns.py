@@ -31,7 +31,7 @@ async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) ->
         with_turn_lifecycle(tasks, record.id, Capability.CANCEL)
     if turn is None or cancel.turn_id not in (None, turn.id):
         raise CockpitError(Code.TASK_NO_ACTIVE_TURN, f"{record.id} has no such turn in flight.")
-    await tasks.courier.cancel(record, turn)
+    await tasks.delivery.cancel(record, turn)
     return _result(record)
 
 
@@ -39,7 +39,7 @@ async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) ->
 async def compact_thread(tasks: TaskService, compact: CompactThread, caller: Caller) -> TurnResult:
     record = _at_rest(tasks, compact.task_id, Capability.COMPACT)
     tasks.lend_environment(record, caller, compact.environment)
-    tasks.courier.wake(record, lambda runtime, turn: runtime.compact(turn))
+    tasks.delivery.wake(record, lambda runtime, turn: runtime.compact(turn))
     return _result(record)
 
 
@@ -57,7 +57,7 @@ async def clear_thread(tasks: TaskService, clear: ClearThread, caller: Caller) -
     tasks.registry.set_instruction(record, "")
     tasks.turns.recover(record)
     if had_process:
-        await tasks.courier.start(record)
+        await tasks.delivery.start(record)
     return _result(record)
 
 
@@ -67,12 +67,12 @@ async def start_goal(tasks: TaskService, goal: StartGoal, caller: Caller) -> Tur
     if not goal.objective.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "A goal needs an objective.")
 
-    async def errand(runtime: Runtime, turn: str) -> None:
+    async def action(runtime: Runtime, turn: str) -> None:
         await runtime.start_goal(turn, goal.objective, record.selection)
 
     tasks.lend_environment(record, caller, goal.environment)
     tasks.turns.note_sender(record, caller.origin)
-    tasks.courier.wake(record, errand)
+    tasks.delivery.wake(record, action)
     tasks.transcripts.append(record, "user", EntryKind.MESSAGE, f"/goal {goal.objective}", origin=caller.origin)
     return _result(record)
 

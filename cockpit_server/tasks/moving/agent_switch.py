@@ -13,8 +13,7 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.tasks import conversation, option_checks, options, pending_history
 from cockpit_server.tasks.checks import examine_images, keep_images, require_rest
-from cockpit_server.tasks.moving import debts
-from cockpit_server.tasks.record import Owed, Parked, TaskRecord, Turn
+from cockpit_server.tasks.record import EarlierSession, PendingHistory, TaskRecord, Turn
 from cockpit_server.tasks.service import TaskService
 
 
@@ -62,15 +61,15 @@ async def switch(tasks: TaskService, record: TaskRecord, wanted: AgentSwitch, ac
     check(record, target)
     require_rest(record)
     before = record.agent_type
-    turn = tasks.turns.begin(record, is_errand=True)  # holds the mail back meanwhile
+    turn = tasks.turns.begin(record, is_action=True)  # holds the mail back meanwhile
     try:
-        owed, remark = await _move(tasks, record, turn, target, wanted, account)
+        history, remark = await _move(tasks, record, turn, target, wanted, account)
     except (CockpitError, OSError) as error:
         message = f"The conversation stays with {record.spec.label}, and nothing was sent. {error}"
         raise CockpitError(Code.AGENT_SWITCH_FAILED, message) from error
     else:
-        divider = f"Moved from {owed.source} to {record.byline}"
-        pending_history.divide(tasks.transcripts, record, before, owed.transplant, divider, remark)
+        divider = f"Moved from {history.source} to {record.byline}"
+        pending_history.divide(tasks.transcripts, record, before, history.transplant, divider, remark)
         tasks.turns.recover(record)
     finally:
         if record.turn is turn:
@@ -86,30 +85,30 @@ def undo_cut_short(tasks: TaskService) -> None:
 
 async def _move(
     tasks: TaskService, record: TaskRecord, turn: Turn, target: AgentSpec, wanted: AgentSwitch, account: str | None
-) -> tuple[Owed, str]:
+) -> tuple[PendingHistory, str]:
     inherited = environment.inheritable(record.environment)
     environment.require_program(target, tasks.settings, inherited)
     account_id = await tasks.logins.choose(target, account, inherited)
     # Some agents start without a login, and say so only when it is too late to go back.
     if (await tasks.logins.ask(target, account_id, inherited)).auth_state is AuthState.SIGNED_OUT:
         raise tasks.logins.signed_out(target, account_id)
-    entries = await debts.conversation(tasks, record)
+    entries = await pending_history.read_conversation(tasks.transcripts, record)
 
-    async def start(owed: Owed, session: Parked | None) -> None:
+    async def start(history: PendingHistory, session: EarlierSession | None) -> None:
         _require_turn(record, turn)
         with _undone_on_failure(tasks, record):
-            _seat(tasks, record, wanted, account_id, owed, session)
+            _seat(tasks, record, wanted, account_id, history, session)
             await tasks.runs.start(record)
             _require_turn(record, turn)
 
-    if earlier := record.parked.get(target.name):
+    if earlier := record.earlier_sessions.get(target.name):
         with suppress(CockpitError):  # whatever keeps it from going on, a new session may still work
-            owed = debts.plan(tasks, entries, record.byline, target, wanted.model, earlier.end)
-            await start(owed, earlier)
-            return owed, " · in its earlier session"
-    owed = debts.plan(tasks, entries, record.byline, target, wanted.model)
-    await start(owed, None)
-    return owed, " · in a new session, as its earlier one could not take it" if earlier else ""
+            history = pending_history.plan(tasks.catalogues, entries, record.byline, target, wanted.model, earlier.end)
+            await start(history, earlier)
+            return history, " · in its earlier session"
+    history = pending_history.plan(tasks.catalogues, entries, record.byline, target, wanted.model)
+    await start(history, None)
+    return history, " · in a new session, as its earlier one could not take it" if earlier else ""
 
 
 def _require_turn(record: TaskRecord, turn: Turn) -> None:
@@ -122,11 +121,11 @@ def _seat(
     record: TaskRecord,
     wanted: AgentSwitch,
     account_id: str | None,
-    owed: Owed,
-    session: Parked | None,
+    history: PendingHistory,
+    session: EarlierSession | None,
 ) -> None:
     tasks.runs.stop(record)
-    conversation.hand_over(record, wanted.agent_type, owed, session)
+    conversation.hand_over(record, wanted.agent_type, history, session)
     options.change_agent(record, wanted.agent_type, Selection(wanted.model, wanted.effort, wanted.service_tier))
     options.schedule_switch(record, None)
     options.set_account(record, tasks.accounts, account_id)
@@ -157,7 +156,7 @@ def to_account(tasks: TaskService, record: TaskRecord, account_id: str | None) -
     if account_id == record.account_id:
         return
     if record.turn:
-        tasks.courier.abort(record, record.turn)
+        tasks.delivery.abort(record, record.turn)
     tasks.runs.stop(record)
     tasks.turns.expire_waits(record)
     options.set_account(record, tasks.accounts, account_id)

@@ -11,7 +11,6 @@ from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.tasks import BranchOrigin
 from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks import conversation, pending_history, phases
-from cockpit_server.tasks.moving import debts
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
 
@@ -47,7 +46,7 @@ def with_defaults(tasks: TaskService, create: CreateTask) -> CreateTask:
 
 
 async def begin(tasks: TaskService, record: TaskRecord, create: CreateTask) -> Branch:
-    """Makes way for the new task, and works out what its agent is owed."""
+    """Makes way for the new task, and works out what history its agent is given."""
     assert create.branch_from
     source = tasks.registry.get(create.branch_from)
     entries = await _read(tasks, record, source)  # a conversation that does not fit must not cost the source its turn
@@ -68,13 +67,15 @@ async def make_way_for_retry(tasks: TaskService, record: TaskRecord, confirm_sto
 
 
 def graft(tasks: TaskService, record: TaskRecord, branch: Branch) -> None:
-    assert record.owed
+    assert record.pending_history
     for entry in branch.entries:
         entry.pinned = False
         entry.media = [_copied(Path(path), tasks.media_folder(record)) for path in entry.media]
     tasks.transcripts.adopt(record, branch.entries)
-    divider = f"Branched from {branch.source.name}, with {record.owed.source}"
-    pending_history.divide(tasks.transcripts, record, branch.source.agent_type, record.owed.transplant, divider)
+    divider = f"Branched from {branch.source.name}, with {record.pending_history.source}"
+    pending_history.divide(
+        tasks.transcripts, record, branch.source.agent_type, record.pending_history.transplant, divider
+    )
 
 
 def require_free_directory(tasks: TaskService, record: TaskRecord, but: TaskRecord | None = None) -> None:
@@ -98,7 +99,7 @@ def _require_consent(source: TaskRecord, confirm_stop: bool) -> None:
 async def _stop(tasks: TaskService, source: TaskRecord, confirm_stop: bool) -> None:
     _require_consent(source, confirm_stop)
     if source.turn:
-        tasks.courier.abort(source, source.turn)
+        tasks.delivery.abort(source, source.turn)
         tasks.mailbox.hold(source, source.queued > 0)
     await tasks.runs.stopped(source)
 
@@ -108,15 +109,22 @@ def _family(record: TaskRecord) -> set[str]:
 
 
 async def _read(tasks: TaskService, record: TaskRecord, source: TaskRecord) -> list[Entry]:
-    entries = await debts.conversation(tasks, source)
+    entries = await pending_history.read_conversation(tasks.transcripts, source)
     for position, entry in enumerate(entries):
         entry.position = position
     model = source.model or source.resolved_model
     record.branch_origin = BranchOrigin(task_id=source.id, agent_type=source.agent_type, model=model)
-    if source.agent_type == record.agent_type and record.interface.transplant and source.session_id and not source.owed:
+    if (
+        source.agent_type == record.agent_type
+        and record.interface.transplant
+        and source.session_id
+        and not source.pending_history
+    ):
         conversation.fork(record, source.session_id, source.session_account_id, source.byline)
     else:
-        record.owed = debts.plan(tasks, entries, source.byline, record.spec, record.model)
+        record.pending_history = pending_history.plan(
+            tasks.catalogues, entries, source.byline, record.spec, record.model
+        )
     return entries
 
 

@@ -26,7 +26,7 @@ class Entry(Model):
     adopted: dict[str, set[str]] = {}
 
 
-class TrustBook:
+class TrustedFolders:
     def __init__(self, store: Store, now: Clock) -> None:
         self.by_folder: dict[str, Entry] = {}
         self.now = now

@@ -15,7 +15,7 @@ from rich.console import Console
 from cockpit_cli.commands import root
 from cockpit_cli.commands.pretty import crews as crew_prose
 from cockpit_cli.commands.run import run_command
-from cockpit_cli.local.invocation import LocalSession
+from cockpit_cli.local.invocation import LocalInvocation
 from cockpit_server.protocol.operations import crews
 from tests.support.desk import OWNER
 
@@ -69,7 +69,7 @@ async def test_each_mistake_has_its_code_and_exits_1(desk, scout, hire, commands
 
 async def test_without_a_server_or_a_secret_it_exits_1_too(monkeypatch):
     async def outcome():
-        last = await run_command(typer.main.get_command(root.app), LocalSession(["crew", "list", "--json"]))
+        last = await run_command(typer.main.get_command(root.app), LocalInvocation(["crew", "list", "--json"]))
         return last["exit"], json.loads(last["out"])["code"]
 
     assert await outcome() == (1, "cockpit_unreachable")

@@ -101,7 +101,7 @@ async def test_observers_see_a_send_once_and_whole(puppets, desk, tasks, resting
     append = tasks.events.append
     lasting_patch.setattr(tasks.events, "append", lambda event: (published.append(type(event)), append(event)))
 
-    tasks.courier.send(record, "Go on", as_task(task).origin)
+    tasks.delivery.send(record, "Go on", as_task(task).origin)
     assert seen == []
     tasks.registry.flush()
     assert (seen, published.count(TaskChanged)) == ([(1, True)], 1)

@@ -33,7 +33,7 @@ _ERROR_PATTERNS = {
     ),
     ErrorReason.SIGNED_OUT: (
         r"(?<![\w:./-])401(?![\w./-])|unauthori[sz]ed|authentication.(required|error)|(invalid|incorrect).api.key"
-        r"|not (signed|logged) in|please (pattern|log) in|authentication failed|api.key.not.valid"
+        r"|not (signed|logged) in|please (sign|log) in|authentication failed|api.key.not.valid"
     ),
 }
 
