@@ -16,21 +16,21 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_tui.actions import commands
 from cockpit_tui.actions.clipboard import to_clipboard
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.keymap import SETTING_PREFIX, Action, Keymap
 from cockpit_tui.actions.table import TABLE
 from cockpit_tui.keyboard import Keyboard
+from cockpit_tui.keymap import SETTING_PREFIX, Action, Keymap
 from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering.status import away_summary
 from cockpit_tui.rendering.theme import DEFAULT_THEME, NO_COLOR_THEME, THEMES
 from cockpit_tui.scope import Scope
 from cockpit_tui.screen import MainScreen
 from cockpit_tui.state.alerts import Alerts, AwayTracker
-from cockpit_tui.state.board import Change
 from cockpit_tui.state.connection import ServerHost
 from cockpit_tui.state.guard import Clock
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import FittedView, LinesView
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 
 class CockpitApp(App[None], inherit_bindings=False):
@@ -60,8 +60,8 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.session = Session(client, host, directory, environment, clock, self.keymap.labels)
         self._alerts = Alerts(self.session, self.write_to_terminal, lambda: self.main.is_centre_watched)
         self._buffered: list[str] | None = None  # output held while another program has the terminal
-        self.session.board.changed.subscribe(self._follow_settings)
-        self.session.board.changed.subscribe(self._follow_hooks)
+        self.session.state.changed.subscribe(self._follow_settings)
+        self.session.state.changed.subscribe(self._follow_hooks)
 
     def get_default_screen(self) -> MainScreen:
         self.main = self.SCREEN(self.session, lambda: self.keymap.hints(self.main.active.scope, context))
@@ -121,7 +121,7 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     def _show_away_summary(self) -> None:
         self.main.footer.show_until_key(
-            away_summary(self.session.board.needs, self.session.keys["app.digest"], self.size.width)
+            away_summary(self.session.state.needs, self.session.keys["app.digest"], self.size.width)
         )
 
     def _follow_hooks(self, change: Change) -> None:
@@ -131,7 +131,7 @@ class CockpitApp(App[None], inherit_bindings=False):
     def _follow_settings(self, change: Change) -> None:
         is_ours = isinstance(change, SettingChanged) and change.key.startswith(("app.theme", SETTING_PREFIX))
         if is_ours or isinstance(change, Snapshot):
-            settings = self.session.board.settings
+            settings = self.session.state.settings
             self.theme = NO_COLOR_THEME if self.no_color else str(settings.get("app.theme", DEFAULT_THEME))
             problems = self.keymap.rebind(settings)
             # A mini app lacks most actions, so it leaves problems with keys to the main app.

@@ -18,12 +18,12 @@ from textual import events
 from cockpit_server.protocol.hooks import HOTKEY
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.keymap import Action, KeyTiming, label_of, name_of_chord
 from cockpit_tui.dialogs.dialog import Dialog
+from cockpit_tui.keymap import Action, KeyTiming, label_of, name_of_chord
+from cockpit_tui.rendering.labels import hints
 from cockpit_tui.rendering.painter import styled
-from cockpit_tui.rendering.words import hints
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 if TYPE_CHECKING:
     from cockpit_tui.actions import automation

@@ -22,7 +22,7 @@ from cockpit_tui.panes.status_bars import Footer, Header
 from cockpit_tui.panes.talk import TalkPane
 from cockpit_tui.panes.tasks import TasksPane
 from cockpit_tui.panes.terminal import Terminal
-from cockpit_tui.rendering.words import error_text
+from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.state.session import Session
 
 BORDER_LINES = 2
@@ -78,7 +78,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self._session.navigation.changed.subscribe(self._update_layout)
         self._session.connection.changed.subscribe(self.footer.redraw)
-        self._session.board.changed.subscribe(lambda _: self.footer.redraw())
+        self._session.state.changed.subscribe(lambda _: self.footer.redraw())
         self.asks.changed.subscribe(self._follow_selection)
         self.asks.laid_out.subscribe(self.footer.redraw)
         self.requests.laid_out.subscribe(self.footer.redraw)
@@ -165,7 +165,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         if self.active is self.requests and (selected := self.requests.selected):
             self._session.navigation.visit(selected.task)
         reader = self.asks.selected if self.active is self.asks else None
-        if reader and (task := self._session.board.tasks.get(reader.ask.task_id)):
+        if reader and (task := self._session.state.tasks.get(reader.ask.task_id)):
             self._session.navigation.visit(task)
         self._update_layout()
 
@@ -221,7 +221,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def _hidden_panes(self) -> list[tuple[str, str, int]]:
         keys = self._session.keys
         counters = {
-            self.tasks: (keys["pane.tasks"], "Tasks", len(self._session.board.tasks)),
+            self.tasks: (keys["pane.tasks"], "Tasks", len(self._session.state.tasks)),
             self.requests: (keys["pane.requests"], "Requests", len(self.requests.pending)),
             self.asks: (keys["pane.asks"], "Asks", len(self.asks.readers)),
             self.talk: (keys["pane.talk"], "Talk", self.talk.unread),

@@ -22,14 +22,14 @@ from cockpit_server.protocol.talk import Notify
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.panes.composer import Composer
 from cockpit_tui.panes.pane import Pane
+from cockpit_tui.rendering.labels import hints
 from cockpit_tui.rendering.painter import styled
-from cockpit_tui.rendering.words import hints
 from cockpit_tui.screen import MainScreen
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import FittedView, set_titles
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 
 class Scene(IntEnum):
@@ -57,7 +57,7 @@ class Tour:
         self.changed = Signal[[]]()
         self._session = session
         self._changes: asyncio.Queue[Change] = asyncio.Queue()
-        session.board.changed.subscribe(self._changes.put_nowait)
+        session.state.changed.subscribe(self._changes.put_nowait)
 
     async def run(self) -> None:
         await self._until(lambda change: isinstance(change, Snapshot))
@@ -82,7 +82,7 @@ class Tour:
         await self._until(lambda change: isinstance(change, events.AskCreated) or _ends_turn(change, releaser))
         self._show(Scene.ASK, is_your_turn=True)
         reviewer = await self._start("reviewer", model.REVIEW, ApprovalMode.FULL_ACCESS)
-        if self._session.board.asks:
+        if self._session.state.asks:
             await self._until(lambda change: isinstance(change, events.AskResolved))
         return releaser, reviewer
 

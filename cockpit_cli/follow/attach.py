@@ -19,8 +19,8 @@ from cockpit_server.protocol.errors import CockpitError, Code, unreachable
 from cockpit_server.protocol.operations.terminals import ResizeScreen, TypeKeys, WatchScreen
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.terminal import Frame
-from cockpit_tui.rendering.screen import frame_lines
-from cockpit_tui.rendering.words import hints
+from cockpit_tui.rendering.labels import hints
+from cockpit_tui.rendering.terminal import frame_lines
 
 DETACH_KEY, DETACH_LABEL = "\x1d", "ctrl+]"
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"

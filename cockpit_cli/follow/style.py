@@ -10,9 +10,9 @@ from cockpit_server.protocol import cards
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line, visible
+from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.status import badge_of
-from cockpit_tui.rendering.words import counted
 
 NAME_CHARACTERS = 40
 OFFLINE = styled(("◌ offline", "waiting"))

@@ -25,8 +25,8 @@ from cockpit_server.protocol.operations.terminals import WatchScreen
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.terminal import Frame
 from cockpit_server.protocol.transcript import Entry, EntrySaved, TextAppended, ToolStatus
-from cockpit_tui.rendering.screen import frame_lines
-from cockpit_tui.rendering.words import hints
+from cockpit_tui.rendering.labels import hints
+from cockpit_tui.rendering.terminal import frame_lines
 
 EARLIER_ENTRIES = 50
 

@@ -87,7 +87,7 @@ app = Family()
 async def monitor() -> NoReturn:
     """A live row for each task, for a pane a few lines high."""
     await _require_server_and_terminal("The monitor")
-    from cockpit_tui.companions.monitor import Monitor
+    from cockpit_tui.mini_apps.monitor import Monitor
 
     await _run(Monitor)
 
@@ -97,7 +97,7 @@ async def inbox() -> GetWholeInbox:
     """Answer what needs you, one item at a time. In a pipe, list it as JSON."""
     if invocation().columns is not None:
         await _require_server_and_terminal("The inbox")
-        from cockpit_tui.companions.inbox import Inbox
+        from cockpit_tui.mini_apps.inbox import Inbox
 
         await _run(Inbox)
     return GetWholeInbox()

@@ -40,12 +40,14 @@ class Catalogues:
 
         program = environment.require_program(spec, self._settings, inherited)
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
-            family = self._spawner.family(Path(folder), inherited)
-            launch = Launch(program, family, Path(folder), spec.interface.approval_modes[0], storage=Path(folder))
+            process_group = self._spawner.process_group(Path(folder), inherited)
+            launch = Launch(
+                program, process_group, Path(folder), spec.interface.approval_modes[0], storage=Path(folder)
+            )
             runtime = spec.interface.load()(launch, hear)
             try:
                 await runtime.start()
                 yield runtime
             finally:
-                await family.end()
+                await process_group.end()
                 await runtime.close()

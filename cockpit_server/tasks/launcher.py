@@ -78,7 +78,7 @@ class Launcher:
         }
         return Launch(
             program=program,
-            family=self.spawner.family(directory, inherited | extras.variables | own),
+            process_group=self.spawner.process_group(directory, inherited | extras.variables | own),
             scratch=scratch,
             approval_mode=record.approval_mode,
             gate=extras.gate,

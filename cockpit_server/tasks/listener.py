@@ -190,7 +190,9 @@ class Listener:
             return  # it raced with a prompt of ours, and what it says counts towards that turn
         self.turns.get_under_way(self.record, self.turns.begin(self.record, event.turn))
         if event.prompt:
-            self.transcripts.append(self.record, "user", EntryKind.MESSAGE, event.prompt, origin=Origin(kind="user"))
+            self.transcripts.append(
+                self.record, "user", EntryKind.MESSAGE, event.prompt, origin=Origin(kind=OriginKind.USER)
+            )
 
     def _end_turn(self, event: events.TurnEnded) -> None:
         self._ended_turns.add(event.turn)

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from cockpit_server.tasks.catalogues import Catalogues
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.transcript import Crossing, Entry, EntryKind, Transplant
+from cockpit_server.tasks.catalogues import Catalogues
 from cockpit_server.tasks.record import PendingHistory, TaskRecord
 from cockpit_server.tasks.transcripts import Transcripts
 

@@ -119,7 +119,7 @@ class Runs:
         runtime = record.interface.load()(launch, partial(self._hear, run))
         run.listener = self._new_listener(record, runtime)
         resources.push_async_callback(runtime.close)
-        resources.push_async_callback(launch.family.end)
+        resources.push_async_callback(launch.process_group.end)
         record.exit_code = None
         await runtime.start()
         if self._runs.get(record.id) is run:

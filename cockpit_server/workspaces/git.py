@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cockpit_server.host.processes.spawner import Family, Spawner
+from cockpit_server.host.processes.spawner import ProcessGroup, Spawner
 from cockpit_server.protocol.text import plain
 
 _SETTINGS = (
@@ -37,7 +37,7 @@ class GitError(Exception):
 
 @dataclass(frozen=True)
 class Git:
-    family: Family
+    process_group: ProcessGroup
     place: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
 
@@ -101,7 +101,7 @@ class Git:
     async def _start(self, arguments: Sequence[str | Path]) -> Process:
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
         try:
-            return await self.family.spawn(["git", *settings, *self.place, *map(str, arguments)], self.variables)
+            return await self.process_group.spawn(["git", *settings, *self.place, *map(str, arguments)], self.variables)
         except (OSError, ValueError) as error:
             raise GitError(f"git could not be started: {error}") from error
 
@@ -120,8 +120,8 @@ def _failure(arguments: Sequence[str | Path], process: Process, errors: bytes) -
 async def open_git(spawner: Spawner, directory: Path, environment: Mapping[str, str]) -> AsyncIterator[Git]:
     """Whatever git started, such as a filter, ends with the block."""
     kept = {name: value for name, value in environment.items() if name not in _REDIRECTIONS}
-    family = spawner.family(directory, {**kept, "GIT_TERMINAL_PROMPT": "0"})
+    process_group = spawner.process_group(directory, {**kept, "GIT_TERMINAL_PROMPT": "0"})
     try:
-        yield Git(family)
+        yield Git(process_group)
     finally:
-        await family.end()
+        await process_group.end()

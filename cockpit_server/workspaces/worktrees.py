@@ -143,7 +143,7 @@ class Worktrees:
             await repository.run("worktree", "add", "--quiet", "--", placement.transit_of(manifest), manifest.branch)
             await placement.move_in(git, manifest)
         except BaseException:
-            await git.family.end()
+            await git.process_group.end()
             await self._undo(git, manifest)
             raise
 

@@ -1,7 +1,6 @@
 """Everything that a person can do. Start with `table`.
 
 `table`          declares each action once: its id, keys, title, and when it applies
-`keymap`         the `Action` class, the names of keys, and the keys that a person has chosen
 `context`        what every action receives
 `targets`        what actions apply to, and the conditions under which they apply
 `commands`       the commands that are typed after "/"

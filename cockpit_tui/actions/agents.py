@@ -21,8 +21,8 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task, show
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_mark
 from cockpit_tui.dialogs.new_task import NewTaskForm
+from cockpit_tui.rendering.labels import MINUTE, duration
 from cockpit_tui.rendering.status import name_of, state_of
-from cockpit_tui.rendering.words import MINUTE, duration
 
 TITLE_CHARACTERS = 50
 FOUND_CONVERSATIONS = 200
@@ -51,7 +51,7 @@ async def choose_account(context: Context, task: Task) -> None:
     if not (account := await context.open_dialog(Chooser(f"Account of {task.name}", load))):
         return
     warning = confirmation(f"Move {task.name} to {account}?", "Its running turn is stopped.", "Move")
-    if not context.session.board.tasks.get(task.id, task).turn_id or await context.open_dialog(warning):
+    if not context.session.state.tasks.get(task.id, task).turn_id or await context.open_dialog(warning):
         moved = await context.call(SetTaskAccount(task_id=task.id, account=account, environment=environment))
         context.notify(f"{task.name} uses the account {moved.account}.")
 

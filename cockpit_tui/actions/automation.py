@@ -44,7 +44,7 @@ async def choose_run(context: Context) -> None:
 
 
 async def open_node(context: Context, node: RunNode) -> None:
-    if node.ask_id in context.session.board.asks:
+    if node.ask_id in context.session.state.asks:
         show_ask(context, node.ask_id)
     elif node.task_id:
         show(context, await context.find_task(node.task_id))

@@ -13,9 +13,9 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Operation, Result, refusing_invalid
 from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.actions.keymap import Action, Keymap
 from cockpit_tui.dialogs.dialog import Answer, Dialog
-from cockpit_tui.rendering.words import error_text
+from cockpit_tui.keymap import Action, Keymap
+from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.screen import MainScreen
 from cockpit_tui.state.session import Session
 
@@ -63,7 +63,7 @@ class Context:
 
     async def find_task(self, task_id: str) -> Task:
         """Ask the server if the task is not listed, because it is very new or has been completed."""
-        return self.session.board.tasks.get(task_id) or await self.call(GetTask(task_id=task_id, turns=0))
+        return self.session.state.tasks.get(task_id) or await self.call(GetTask(task_id=task_id, turns=0))
 
     async def open_dialog(self, dialog: Dialog[Answer]) -> Answer | None:
         """Return the dialog's answer.

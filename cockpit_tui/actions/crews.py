@@ -18,7 +18,7 @@ from cockpit_tui.dialogs.crew import CrewForm
 from cockpit_tui.dialogs.crew_discord import DiscordDialog
 from cockpit_tui.dialogs.form import text_form
 from cockpit_tui.dialogs.text_dialog import FactsDialog
-from cockpit_tui.rendering.words import counted
+from cockpit_tui.rendering.labels import counted
 
 MenuHandler = Callable[[Context, Crew], Awaitable[None]]
 

@@ -14,18 +14,18 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.keymap import Action
 from cockpit_tui.actions.navigation import enter_task, show, show_ask, show_request
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.search import SearchDialog
 from cockpit_tui.dialogs.settings import SettingsDialog
 from cockpit_tui.dialogs.text_dialog import FactsDialog, HelpDialog
 from cockpit_tui.dialogs.usage import UsageDialog
+from cockpit_tui.keymap import Action
 from cockpit_tui.panes.history import History
+from cockpit_tui.rendering.labels import MINUTE, counted, duration
 from cockpit_tui.rendering.status import FAILED, FINISHED, WAITING, badge_of
-from cockpit_tui.rendering.words import MINUTE, counted, duration
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.task_tree import folder_of
 
 QUIT_TIMEOUT_SECONDS = 5  # a server that hangs must not keep a person from leaving
@@ -39,7 +39,7 @@ async def search(context: Context) -> None:
 
 
 async def go_to_hit(context: Context, hit: Hit) -> None:
-    if hit.ask_id in context.session.board.asks:
+    if hit.ask_id in context.session.state.asks:
         show_ask(context, hit.ask_id)
         return
     if hit.task_id:
@@ -72,13 +72,13 @@ async def open_digest(context: Context) -> None:
             for item in items
         ]
 
-    if not context.session.board.needs:
+    if not context.session.state.needs:
         context.notify("Nothing new.")
     elif item := await context.open_dialog(Chooser("Digest", load)):
         requests = context.screen.requests
         if pending := next((pending for pending in requests.pending if pending.id == item.request_id), None):
             show_request(context, pending.request)
-        elif item.ask_id in context.session.board.asks:
+        elif item.ask_id in context.session.state.asks:
             show_ask(context, item.ask_id)
         else:
             show(context, await context.find_task(item.task_id))
@@ -95,7 +95,7 @@ async def open_palette(context: Context) -> None:
         for action in context.keymap.actions
         if action.in_palette and action.when(context)
     ]
-    for task in session.board.tasks.values():
+    for task in session.state.tasks.values():
         detail = f"{task.agent_type} in {session.shorten(folder_of(task))}"
         choices.append(Choice(task, task.name, detail, badge_of(task).label))
     choices += [Choice(room, room.topic, "room") for room in context.screen.talk.rooms]
@@ -146,7 +146,7 @@ async def quit_app(context: Context) -> None:
     except (CockpitError, TimeoutError):
         context.app.exit()
         return
-    other_apps = server.open_apps - (connection.link is Link.CONNECTED)
+    other_apps = server.open_apps - (connection.state is ConnectionState.CONNECTED)
     if server.live_tasks:
         stops_server = await context.open_dialog(_quit_dialog(server.live_tasks, connection.server_ends_with_app))
     else:

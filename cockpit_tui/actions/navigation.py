@@ -11,7 +11,7 @@ from cockpit_tui.state.navigation import TaskOrRoom
 
 
 def next_need(context: Context) -> None:
-    screen, needs = context.screen, context.session.board.needs
+    screen, needs = context.screen, context.session.state.needs
     if not needs:
         context.notify("Nothing needs you.")
         return

@@ -31,7 +31,7 @@ async def open_notice(context: Context, item: NoticeBarItem) -> None:
     if not context.claim(GUARD_TARGET):
         return
     if isinstance(source, Notice):
-        sender = context.session.board.name_of(source.task_id) if source.task_id else "Cockpit"
+        sender = context.session.state.name_of(source.task_id) if source.task_id else "Cockpit"
         await context.open_dialog(FactsDialog(item.heading, {"From": sender, "": source.text}))
         if item in context.screen.notice_bar.waiting:
             await context.call(CloseNotice(notice_id=source.id))
@@ -71,7 +71,7 @@ async def choose_page(context: Context, task: Task) -> None:
 
 async def choose_action(context: Context, page: Page) -> None:
     choices = [Choice(offered, offered.label, aside=(offered.action, "muted")) for offered in page.actions]
-    if chosen := await context.open_dialog(Chooser(f"Send to {context.session.board.name_of(page.task_id)}", choices)):
+    if chosen := await context.open_dialog(Chooser(f"Send to {context.session.state.name_of(page.task_id)}", choices)):
         environment = context.session.environment
         await context.call(ChoosePageAction(page_id=page.id, action=chosen.action, environment=environment))
         context.notify(f"Sent: {chosen.label}")

@@ -102,7 +102,7 @@ def show_options(context: Context, reader: AskReader) -> None:
 async def close_ask(context: Context, reader: AskReader) -> None:
     if context.claim(reader.ask.id):
         await _settle(context, reader, CloseAsks(ask_id=reader.ask.id))
-        context.notify(f"Closed the Ask of {context.session.board.name_of(reader.ask.task_id)} without an answer.")
+        context.notify(f"Closed the Ask of {context.session.state.name_of(reader.ask.task_id)} without an answer.")
 
 
 async def attach(context: Context, reader: AskReader) -> None:
@@ -139,7 +139,7 @@ async def _submit(context: Context, reader: AskReader) -> None:
         for reply in reader.answers.replies
     ]
     await _settle(context, reader, AnswerAsk(ask_id=ask.id, answers=answers, environment=context.session.environment))
-    context.notify(f"Answered {context.session.board.name_of(ask.task_id)}.")
+    context.notify(f"Answered {context.session.state.name_of(ask.task_id)}.")
 
 
 async def _settle(context: Context, reader: AskReader, operation: Operation[Result]) -> None:

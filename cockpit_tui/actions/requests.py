@@ -28,7 +28,7 @@ from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.form import text_form
 from cockpit_tui.dialogs.rules import IdenticalRequestsDialog, RuleForm
 from cockpit_tui.dialogs.text_dialog import FactsDialog
-from cockpit_tui.rendering.words import counted
+from cockpit_tui.rendering.labels import counted
 from cockpit_tui.state.tasks import PendingRequest, host_of
 
 LISTED_DECISIONS = 500

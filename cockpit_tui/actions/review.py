@@ -11,7 +11,7 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.form import Form, text_form
 from cockpit_tui.rendering.diffs import file_diffstat, visible_path
-from cockpit_tui.rendering.words import counted
+from cockpit_tui.rendering.labels import counted
 from cockpit_tui.state.review import Comment, Rows, as_message
 from cockpit_tui.widgets.text_field import TextField
 
@@ -123,7 +123,7 @@ async def skip_setup(context: Context, task: Task) -> None:
 
 
 async def edit_setup(context: Context) -> None:
-    projects = context.session.board.projects
+    projects = context.session.state.projects
     choices = [
         Choice(project, project.name, context.session.shorten(project.folders[0])) for project in projects.values()
     ]

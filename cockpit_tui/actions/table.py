@@ -13,8 +13,8 @@ from cockpit_server.protocol.fleets import RunStatus
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_tui.actions import clipboard, navigation, targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.keymap import Action, KeyTiming
 from cockpit_tui.actions.targets import has_capability, resting_with_capability
+from cockpit_tui.keymap import Action, KeyTiming
 from cockpit_tui.rendering.entries import can_fold, is_answer
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.tasks import can_resume, is_limited, is_signed_out
@@ -188,7 +188,7 @@ ANYWHERE = [
     action_on(targets.task, "task.clear", "Clear the conversation", task_settings.clear,
               only=resting_with_capability(Capability.CLEAR)),
     action_on(targets.task, "task.move", "Move the task to a project", task_settings.move_to_project,
-              when=lambda c: c.session.board.projects),
+              when=lambda c: c.session.state.projects),
     action_on(targets.task, "task.complete", "Complete the task and remove its worktree", tasks.complete),
     action_on(targets.task, "task.remove", "Remove the task for good", tasks.remove),
     action("task.close", "Put the open task or room away", partial(navigation.show, target=None),
@@ -208,7 +208,7 @@ ANYWHERE = [
     action("app.rules", "Approval rules", requests.open_rules),
     action("app.audit", "Audit: decisions, and who made them", requests.open_audit),
     action("project.setup", "Set up a project's new worktrees", review.edit_setup,
-           when=lambda c: c.session.board.projects),
+           when=lambda c: c.session.state.projects),
     action_on(targets.task, "task.skip-setup", "Skip the worktree's set-up", review.skip_setup,
               only=review.is_setting_up),
 

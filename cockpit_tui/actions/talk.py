@@ -15,10 +15,10 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import show
 from cockpit_tui.dialogs.chooser import Choice, Chooser, current_mark
 from cockpit_tui.dialogs.form import text_form
+from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.status import badge_of
 from cockpit_tui.rendering.talk import NOTIFY_MEANINGS
-from cockpit_tui.rendering.words import counted
-from cockpit_tui.state.board import active_participants
+from cockpit_tui.state.server_state import active_participants
 
 
 def is_open(room: RoomSummary) -> bool:
@@ -41,7 +41,7 @@ async def call_task(context: Context, room: RoomSummary) -> None:
     present = {participant.task_id for participant in active_participants(room)}
     choices = [
         Choice(task, task.name, task.agent_type, badge_of(task).label)
-        for task in context.session.board.tasks.values()
+        for task in context.session.state.tasks.values()
         if task.id not in present and Capability.COMMAND not in task.capabilities
     ]
     if called := await context.open_dialog(

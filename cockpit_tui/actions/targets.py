@@ -16,7 +16,7 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.panes.asks import AskReader
 from cockpit_tui.panes.notice_bar import NoticeBarItem
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.tasks import PendingRequest, can_resume, was_cut_short
 
 
@@ -124,12 +124,12 @@ def can_steer(context: Context) -> bool:
 
 
 def steers_by_default(context: Context) -> bool:
-    is_chosen = context.session.board.settings.get("shortcuts.followUpBehavior") == "steer"
+    is_chosen = context.session.state.settings.get("shortcuts.followUpBehavior") == "steer"
     return can_steer(context) and (is_chosen or context.screen.ENTER_STEERS)
 
 
 def is_server_down(context: Context) -> bool:
-    return context.session.connection.link in (Link.STOPPED, Link.FAILED)
+    return context.session.connection.state in (ConnectionState.STOPPED, ConnectionState.FAILED)
 
 
 def shows_completed_task(context: Context) -> bool:
@@ -140,7 +140,7 @@ def shows_completed_task(context: Context) -> bool:
 def has_tasks_to_resume(context: Context) -> bool:
     """Whether tasks were cut short. The key is left to the current task if that failed for another reason."""
     has_own_trouble = context.task is not None and can_resume(context.task) and not was_cut_short(context.task)
-    return bool(context.session.board.cut_short) and not has_own_trouble
+    return bool(context.session.state.cut_short) and not has_own_trouble
 
 
 def has_capability(capability: Capability) -> Callable[[Task], bool]:

@@ -78,7 +78,7 @@ async def move_to_project(context: Context, task: Task) -> None:
             context.session.shorten(project.folders[0]),
             current_mark(project.id == task.project_id),
         )
-        for project in context.session.board.projects.values()
+        for project in context.session.state.projects.values()
     ]
     if project_id := await context.open_dialog(Chooser(f"Move {task.name}", choices, search_hint="Search projects")):
         await context.call(MoveTask(task_id=task.id, project=project_id))

@@ -31,9 +31,9 @@ from cockpit_tui.actions.navigation import enter_task, show
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
 from cockpit_tui.dialogs.form import Form
 from cockpit_tui.dialogs.text_dialog import FactsDialog
+from cockpit_tui.rendering.labels import SECOND, counted, duration, quantity
 from cockpit_tui.rendering.painter import Part
 from cockpit_tui.rendering.status import badge_of
-from cockpit_tui.rendering.words import SECOND, counted, duration, quantity
 from cockpit_tui.state.tasks import is_run_task
 from cockpit_tui.widgets.text_field import TextField
 
@@ -141,7 +141,7 @@ async def resume_cut_short(context: Context) -> None:
         with context.showing_errors():
             await resume(context, task)
 
-    state = context.session.board
+    state = context.session.state
     context.notify(f"Resuming {counted(len(state.cut_short), 'task')}.")
     await asyncio.gather(*(resume_one(state.tasks[task_id]) for task_id in state.cut_short))
 
@@ -203,7 +203,7 @@ async def cancel(context: Context, reference: str) -> None:
 
 async def choose_relative(context: Context) -> None:
     """Choose among the open task's parent, siblings and children, or among all tasks if it has none."""
-    tasks, shown = context.session.board.tasks, context.task
+    tasks, shown = context.session.state.tasks, context.task
 
     def root_of(task: Task) -> Task:
         return root_of(tasks[task.parent_master_id]) if task.parent_master_id in tasks else task
@@ -224,7 +224,7 @@ async def _named(context: Context, reference: str) -> Task:
         if context.task:
             return context.task
         raise CockpitError(Code.INVALID_REQUEST, "No task is open. Add a task's name or id.")
-    tasks = context.session.board.tasks
+    tasks = context.session.state.tasks
     named = [task for task in tasks.values() if task.name.casefold() == reference.casefold()]
     if len(named) > 1 and reference not in tasks:
         ids = ", ".join(task.id for task in named)

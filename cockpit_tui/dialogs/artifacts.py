@@ -14,12 +14,12 @@ from cockpit_server.protocol.text import one_line
 from cockpit_tui.dialogs.chooser import Choice, ChoiceList
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Dialog
 from cockpit_tui.rendering.images import ImageBlock, Thumbnail, read_thumbnail
+from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.rendering.painter import Painter, styled
-from cockpit_tui.rendering.words import error_text
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.viewer import open_in_viewer
 from cockpit_tui.widgets.lines import Caption
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 LISTED_CHECKS = 3
 _NONE_YET = "None yet. A new task that works in a Studio makes one."

@@ -25,16 +25,16 @@ from cockpit_server.protocol.operations.autoruns import (
 from cockpit_server.protocol.operations.crews import ListCrews
 from cockpit_server.protocol.operations.server import FollowEvents, ListAgents
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.actions.keymap import KeyTiming
 from cockpit_tui.dialogs.chooser import Choice, ChoiceList, Chooser, confirmation
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Dialog
 from cockpit_tui.dialogs.form import Field, Form, Option, Selector
+from cockpit_tui.keymap import KeyTiming
 from cockpit_tui.rendering.painter import Painter, Part, styled
 from cockpit_tui.rendering.status import MODE_MEANINGS
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 _DEFAULT = Option(None, "default")
 _NEW_TASK = Option(None, "a new task", "one for each run")
@@ -98,7 +98,7 @@ class AutorunForm(Form[Autorun]):
     def _targets(self, crews: dict[str, str]) -> list[Option]:
         """The Autorun's current target is always included, even if it has been completed or removed."""
         options = {crew_id: Option(crew_id, one_line(name, 40), "a Crew") for crew_id, name in crews.items()}
-        for task in self._session.board.tasks.values():
+        for task in self._session.state.tasks.values():
             if not task.kept_by:
                 options[task.id] = Option(task.id, one_line(task.name, 40), "an existing task")
         if self._old and self._target_id:
@@ -109,7 +109,7 @@ class AutorunForm(Form[Autorun]):
         session = self._session
         with self.showing_errors():
             agents = await session.client.call(ListAgents(environment=session.environment))
-            wanted = (self._old and self._old.agent_type) or session.board.settings.get("agents.default")
+            wanted = (self._old and self._old.agent_type) or session.state.settings.get("agents.default")
             self._agents = {it.agent_type: it for it in agents if it.installed or it.agent_type == wanted}
             self._agent.set_choices([Option(it.agent_type, it.label) for it in self._agents.values()], str(wanted))
             self._fit_agent()

@@ -12,13 +12,13 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Answer, Dialog
+from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.rendering.painter import Painter, Part, styled
-from cockpit_tui.rendering.words import error_text
 from cockpit_tui.state.cursor import ListCursor
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import Caption, LinesView
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 MAX_LINES = 16
 NOTE_LINES = 3

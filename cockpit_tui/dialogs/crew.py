@@ -8,7 +8,7 @@ from cockpit_tui.dialogs.form import Field, Form, Option, Selector
 from cockpit_tui.rendering.status import MODE_MEANINGS
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 _DEFAULT = Option("", "default")
 _OFF = "off"
@@ -29,7 +29,7 @@ class CrewForm(Form[CrewDetail]):
         self._crew = crew
         self._agents: dict[str | None, AgentInfo] = {}
         self._has_models = False
-        projects = [Option(project.id, project.name) for project in session.board.projects.values()]
+        projects = [Option(project.id, project.name) for project in session.state.projects.values()]
 
         self._crew_name = TextField(crew.name if crew else "", placeholder="What is it called?", multiline=False)
         self._agent = Selector([_option_for(crew.agent.type if crew else None)])
@@ -71,7 +71,7 @@ class CrewForm(Form[CrewDetail]):
             start(self, self._load_models, self._agent.value, group="models")
 
     async def _load_agents(self) -> None:
-        chosen = self._agent.value or str(self._session.board.settings.get("agents.default"))
+        chosen = self._agent.value or str(self._session.state.settings.get("agents.default"))
         with self.showing_errors():
             agents = await self._session.client.call(ListAgents(environment=self._session.environment))
             self._agents = {

@@ -33,13 +33,13 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_mark
 from cockpit_tui.dialogs.form import Form, text_form
+from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, Part, styled
-from cockpit_tui.rendering.words import error_text
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 MenuHandler = Callable[[], Awaitable[object]]
 Row = Choice[MenuHandler]
@@ -357,11 +357,11 @@ class DiscordDialog(Chooser[MenuHandler]):
         yield self._list
 
     def on_mount(self) -> None:
-        self._session.board.changed.subscribe(self._follow)
+        self._session.state.changed.subscribe(self._follow)
         start(self, self._read, group="read")
 
     def on_unmount(self) -> None:
-        self._session.board.changed.unsubscribe(self._follow)
+        self._session.state.changed.unsubscribe(self._follow)
 
     def usable_keys(self) -> list[tuple[str, str]]:
         return [("enter", "choose"), ("↑ ↓", "move"), ("esc", "close")]

@@ -13,9 +13,9 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import refusing_invalid
-from cockpit_tui.actions.keymap import KeyTiming
+from cockpit_tui.keymap import KeyTiming
+from cockpit_tui.rendering.labels import error_text, hints_that_fit
 from cockpit_tui.rendering.painter import Painter, styled
-from cockpit_tui.rendering.words import error_text, hints_that_fit
 from cockpit_tui.widgets.lines import Caption, set_titles
 from cockpit_tui.widgets.text_field import TextField
 

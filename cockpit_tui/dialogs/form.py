@@ -14,7 +14,7 @@ from cockpit_tui.rendering.painter import styled
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import Caption, LinesView
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 Option = Choice[str | None]
 

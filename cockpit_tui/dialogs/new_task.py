@@ -20,7 +20,7 @@ from cockpit_tui.dialogs.form import Field, Form, Option, Selector
 from cockpit_tui.rendering.status import MODE_MEANINGS, state_of
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 WORKTREE_SETTING = "app.newTaskWorktree"
 _NO_FOLDER = "a temporary folder"
@@ -45,7 +45,7 @@ class WorkLocation:
 def _folder_locations(session: Session, directory: str) -> list[WorkLocation]:
     projects = (
         WorkLocation(project.name, "a project", session.shorten(project.folders[0]), {"project": project.id})
-        for project in session.board.projects.values()
+        for project in session.state.projects.values()
     )
     return [WorkLocation("a folder", folder=session.shorten(directory)), *projects]
 
@@ -74,12 +74,12 @@ def _default_agent(session: Session) -> object:
     """The agent last started from this form, or else the default one, or else that of the owner's newest task."""
     own = (
         task
-        for task in session.board.tasks.values()
+        for task in session.state.tasks.values()
         if not (task.created_by_task_id or task.kept_by or task.is_fleet or task.profile)
         and Capability.COMMAND not in task.capabilities
     )
     newest = max(own, key=lambda task: task.created_at, default=None)
-    return _LAST_AGENT.get(session, session.board.settings.get("agents.default") or (newest and newest.agent_type))
+    return _LAST_AGENT.get(session, session.state.settings.get("agents.default") or (newest and newest.agent_type))
 
 
 class NewTaskForm(Form[Task]):
@@ -105,7 +105,7 @@ class NewTaskForm(Form[Task]):
         self._interface = Selector([_DEFAULT])
         self._where = Selector([Option(str(index), it.label, it.detail) for index, it in enumerate(self._locations)])
         self._folder = TextField(self._location.folder or "", placeholder=_NO_FOLDER, multiline=False)
-        self._worktree = Selector(_WORKTREE, "" if session.board.settings.get(WORKTREE_SETTING) else None)
+        self._worktree = Selector(_WORKTREE, "" if session.state.settings.get(WORKTREE_SETTING) else None)
         self._mode = Selector([_DEFAULT])
         self._model = Selector([_DEFAULT])
         self._effort = Selector([_DEFAULT])
@@ -181,7 +181,7 @@ class NewTaskForm(Form[Task]):
             start(self, self._load_profiles, group="profiles")  # each folder has its own
 
     async def _load_agents(self) -> None:
-        settings = self._session.board.settings
+        settings = self._session.state.settings
         with self.showing_errors():
             agents = await self._client.call(ListAgents(environment=self._session.environment))
             self._agents = {agent.agent_type: agent for agent in agents}
@@ -294,7 +294,7 @@ class NewTaskForm(Form[Task]):
             **{"directory": self._directory, **location.fields},
         )
         wants_worktree = self._worktree.value is not None
-        if wants_worktree != bool(session.board.settings.get(WORKTREE_SETTING)):
+        if wants_worktree != bool(session.state.settings.get(WORKTREE_SETTING)):
             await session.client.call(SetSetting(key=WORKTREE_SETTING, value=wants_worktree))
         if not location.host:
             await ask_about_trust(session, create, self._open_above)

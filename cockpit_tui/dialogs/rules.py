@@ -13,18 +13,18 @@ from cockpit_server.protocol.operations.rules import AddedRules, AddRules, Cover
 from cockpit_server.protocol.requests import Resolution
 from cockpit_server.protocol.rules import Effect, Terms
 from cockpit_server.protocol.text import one_line, visible
-from cockpit_tui.actions.keymap import KeyTiming
 from cockpit_tui.dialogs.chooser import Choice
 from cockpit_tui.dialogs.form import Field, Form, Selector
 from cockpit_tui.dialogs.text_dialog import TextDialog
+from cockpit_tui.keymap import KeyTiming
+from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
 from cockpit_tui.rendering.requests import Section, brief, card_of
-from cockpit_tui.rendering.words import counted
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.tasks import PendingRequest
 from cockpit_tui.widgets.lines import Caption
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 DEBOUNCE_SECONDS = 0.15  # the pause in typing after which the server is asked
 LISTED_REQUESTS = 3

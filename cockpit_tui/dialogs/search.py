@@ -14,10 +14,10 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.tracking import Hit, Search
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.dialogs.chooser import FRAME_LINES, MAX_LINES, Choice, ChoiceList, Chooser
+from cockpit_tui.rendering.labels import MINUTE, duration, error_text
 from cockpit_tui.rendering.painter import Part, styled
-from cockpit_tui.rendering.words import MINUTE, duration, error_text
 from cockpit_tui.state.session import Session
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 DEBOUNCE_SECONDS = 0.1  # the pause in typing after which the server is asked
 MAX_HITS = 100

@@ -8,13 +8,13 @@ from textual.strip import Strip
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.settings import ListSettings, ResetSetting, SetSetting, Setting, SettingValue
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.actions.keymap import NO_KEY, SETTING_PREFIX, Keymap
 from cockpit_tui.dialogs.chooser import Choice, Chooser, current_mark
 from cockpit_tui.dialogs.form import text_form
+from cockpit_tui.keymap import NO_KEY, SETTING_PREFIX, Keymap
 from cockpit_tui.rendering.painter import Painter, styled
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 VALUE_CHARACTERS = 20
 RESET_KEY = "ctrl+r"
@@ -67,7 +67,7 @@ class SettingsDialog(Chooser[Setting]):
         if value is None:
             await self._session.client.call(ResetSetting(key=setting.key))
         else:
-            problems = self._keymap.problems_with({**self._session.board.settings, setting.key: value})
+            problems = self._keymap.problems_with({**self._session.state.settings, setting.key: value})
             if problem := next((problem for problem in problems if problem.startswith(f"{setting.key}:")), None):
                 raise CockpitError(Code.INVALID_SETTING, problem)
             await self._session.client.call(SetSetting(key=setting.key, value=value))
@@ -75,9 +75,9 @@ class SettingsDialog(Chooser[Setting]):
 
     async def _list_settings(self) -> list[Choice[Setting]]:
         settings = {setting.key: setting for setting in await self._session.client.call(ListSettings())}
-        self._session.board.take_settings({key: setting.value for key, setting in settings.items()})
+        self._session.state.take_settings({key: setting.value for key, setting in settings.items()})
         problems = {key: f"settings.toml: {it.problem}" for key, it in settings.items() if it.problem}
-        self._session.board.setting_problems = problems
+        self._session.state.setting_problems = problems
         for action in self._keymap.defaults.values():
             key, default = SETTING_PREFIX + action.id, " ".join(action.key_labels) or NO_KEY
             value = settings.pop(key).value if key in settings else default

@@ -13,9 +13,9 @@ from cockpit_server.protocol.operations.tracking import GetUsage, UsageReport
 from cockpit_server.protocol.tasks import Usage
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.dialogs.text_dialog import TextDialog
+from cockpit_tui.rendering.labels import error_text, quantity
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
-from cockpit_tui.rendering.words import error_text, quantity
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 CHART_LINES = 3
 LISTED_TASKS = 8

@@ -14,17 +14,17 @@ from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import FIRST_ROW_ITEM, QUESTION_ITEM, ask_items, brief
 from cockpit_tui.rendering.images import Thumbnail, read_thumbnail
+from cockpit_tui.rendering.labels import MINUTE
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
 from cockpit_tui.rendering.viewport import Layout, Location, Row, Viewport
-from cockpit_tui.rendering.words import MINUTE
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import answers_for
-from cockpit_tui.state.board import Change
 from cockpit_tui.state.cursor import ListCursor
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import WHEEL_LINES, AgeLabels, set_titles
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 MIN_IMAGE_LINES = 4
 MAX_LINES = 8
@@ -145,7 +145,7 @@ class AsksPane(Pane):
 
     def on_mount(self) -> None:
         self.session.keys_changed.subscribe(self._show_titles)
-        self.session.board.changed.subscribe(self._handle_change)
+        self.session.state.changed.subscribe(self._handle_change)
         self._show_titles()
 
     def set_active(self, is_active: bool) -> None:
@@ -192,7 +192,7 @@ class AsksPane(Pane):
 
     def clicked(self, click: events.Click) -> None:
         tags = click.style.meta
-        if tags.get("ask") in self.session.board.asks:
+        if tags.get("ask") in self.session.state.asks:
             self.select(tags["ask"])
         elif self.selected and "option" in tags:
             self.selected.answers.point_at(tags["option"])
@@ -235,7 +235,7 @@ class AsksPane(Pane):
         return self.painter.tagged(line, width, "ask", ask.id)
 
     def _asker(self, ask: Ask) -> str:
-        task = self.session.board.tasks.get(ask.task_id)  # a completed task is not listed
+        task = self.session.state.tasks.get(ask.task_id)  # a completed task is not listed
         return one_line(task.name if task else ask.title or ask.task_id, NAME_CHARACTERS)
 
     def _start_previews(self, reader: AskReader) -> None:
@@ -260,7 +260,7 @@ class AsksPane(Pane):
     def _update(self, change: Change) -> None:
         before = self.selected
         known = {reader.ask.id: reader for reader in self.readers}
-        readers = [known.get(ask.id) or AskReader(ask) for ask in self.session.board.asks.values()]
+        readers = [known.get(ask.id) or AskReader(ask) for ask in self.session.state.asks.values()]
         is_same = self._cursor.update(readers)
         if before and not is_same and self.is_active and not before.is_being_settled:
             outcome = change.status.value if isinstance(change, AskResolved) else "answered or closed"

@@ -11,13 +11,13 @@ from cockpit_server.protocol.operations.moving import Alternative, ListAlternati
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.rendering.diffs import conflict_warning
+from cockpit_tui.rendering.labels import counted, hints
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.status import badge_of, name_of
-from cockpit_tui.rendering.words import counted, hints
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.tasks import can_resume, is_limited, is_signed_out, was_cut_short, why_offline
 from cockpit_tui.widgets.lines import AgeLabels, FittedView
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 MESSAGE_CHARACTERS = 240
 MESSAGE_LINES = 2
@@ -34,7 +34,7 @@ class Banner(FittedView):
         self._ages = AgeLabels(self, session.clock)
 
     def on_mount(self) -> None:
-        self._session.board.changed.subscribe(lambda _: self.redraw())
+        self._session.state.changed.subscribe(lambda _: self.redraw())
         self._session.navigation.changed.subscribe(self._follow_limit)
 
     def draw(self, width: int, height: int) -> list[Strip]:
@@ -74,7 +74,7 @@ class Banner(FittedView):
             self.redraw()
 
     def _draw_cut_short(self, width: int) -> list[Strip]:
-        if not (count := len(self._session.board.cut_short)):
+        if not (count := len(self._session.state.cut_short)):
             return []
         notice = styled((f"◌ The server stopped and cut {counted(count, 'task')} short.  ", "waiting"))
         return self.painter.wrap(notice + hints((self._session.keys["tasks.carry-on"], "resume")), width)
@@ -107,7 +107,7 @@ class Banner(FittedView):
         return [*(what + step)[:room], *keys]
 
     def _recovery_hint(self, task: Task) -> Text:
-        keys, cut_short = self._session.keys, len(self._session.board.cut_short)
+        keys, cut_short = self._session.keys, len(self._session.state.cut_short)
         if task.kept_by:
             return hints((keys["crew.go-on"], "start" if task.paused == "stopped" else "retry now"))
         if task.start_failed:
@@ -145,6 +145,6 @@ class Banner(FittedView):
             facts.append("its program has ended" if task.exit_code is None else f"exit {task.exit_code}")
             hint = hints((keys["task.resume"], "resume"))
         state = styled(badge.label, (" · ".join(["", *facts]), "muted"))
-        if warning := conflict_warning(task, self._session.board):
+        if warning := conflict_warning(task, self._session.state):
             state += styled("  ") + warning
         return self.painter.line(state, width, hint)

@@ -22,13 +22,13 @@ from cockpit_tui.panes.queue import QueuePane
 from cockpit_tui.panes.reader import Reader, noun_of
 from cockpit_tui.panes.talk import RoomBar, RoomView
 from cockpit_tui.panes.terminal import Terminal
+from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
-from cockpit_tui.rendering.words import counted
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.tasks import host_of, is_run_task
 from cockpit_tui.widgets.lines import LinesView, set_titles
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 MAX_WIDTH = 64
 MAX_ADVISED = 2
@@ -42,7 +42,7 @@ class Welcome(LinesView):
         self._agents: list[AgentInfo] = []
 
     def on_mount(self) -> None:
-        self._session.board.changed.subscribe(self._handle_change)
+        self._session.state.changed.subscribe(self._handle_change)
 
     def draw(self, width: int, height: int) -> list[Strip]:
         inner = min(width - 2, MAX_WIDTH)
@@ -84,7 +84,7 @@ class Welcome(LinesView):
             steps.insert(0, (keys["composer.start"], f"start what you type below in {folder}"))
         elif self._agents:
             steps = [(keys["task.new"], "start a terminal, or an agent once you have installed one")]
-        if self._session.board.tasks:
+        if self._session.state.tasks:
             steps.append((keys["composer.to-tasks"], "go to your tasks"))
         steps.append(("/ @", "complete a command or a file"))
         steps.append((keys["app.help"], "see every key"))
@@ -145,7 +145,7 @@ class Centre(Vertical):
         self.diff.changed.subscribe(self._show_titles)
         self.reader.changed.subscribe(self._show_current)
         self.reader.changed.subscribe(self._show_titles)
-        self._session.board.changed.subscribe(self._watch_again)
+        self._session.state.changed.subscribe(self._watch_again)
         self._show_current()
         self._show_titles()
 

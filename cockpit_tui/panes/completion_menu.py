@@ -17,13 +17,13 @@ from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.composer import Composer
 from cockpit_tui.rendering.painter import styled
-from cockpit_tui.state.board import active_participants
 from cockpit_tui.state.cursor import scrolled_to_show
+from cockpit_tui.state.server_state import active_participants
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import host_of
 from cockpit_tui.widgets.lines import FittedView
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 _FILE_MENTION = re.compile(r'(?<![^\s(])@(?:"[^"]{0,500}|[^\s"]{0,500})\Z')
 MAX_LINES = 8

@@ -8,13 +8,13 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.operations.suggestions import SuggestPrompts
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import is_run_task
 from cockpit_tui.widgets.lines import set_titles
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 NAME_CHARACTERS = 40
 
@@ -77,7 +77,7 @@ class Composer(TextField):
     def on_mount(self) -> None:
         self._session.navigation.switched.subscribe(self._switch_draft)
         self._session.navigation.changed.subscribe(self._describe)
-        self._session.board.changed.subscribe(self._handle_change)
+        self._session.state.changed.subscribe(self._handle_change)
         self._describe()
 
     def take_draft(self, target_id: str | None) -> str:

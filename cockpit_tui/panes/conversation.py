@@ -9,7 +9,7 @@ from cockpit_tui.rendering.painter import Block
 from cockpit_tui.rendering.viewport import Location
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.history import Transcript
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 
 class Conversation(History[Entry]):
@@ -66,7 +66,7 @@ class Conversation(History[Entry]):
             entry,
             unfolded=self._variant_of(position, entry),
             directory=task.directory if task else "",
-            caption=caption_of(entry.origin, self.session.board),
+            caption=caption_of(entry.origin, self.session.state),
         )
 
     def _follows_closely(self, previous: Entry, entry: Entry) -> bool:

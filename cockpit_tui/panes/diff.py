@@ -13,16 +13,16 @@ from cockpit_server.protocol.operations.review import GetDiff
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering import diffs
+from cockpit_tui.rendering.labels import counted, error_text, hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
-from cockpit_tui.rendering.words import counted, error_text, hints
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.board import Change
 from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.review import Review, Rows
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import FittedView
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 LIST_BESIDE_FROM = 100  # columns
 LIST_ABOVE_FROM = 16  # lines
@@ -69,7 +69,7 @@ class DiffView(SelectablePane):
     def on_mount(self) -> None:
         self.session.navigation.switched.subscribe(self.close)
         self.session.navigation.changed.subscribe(self._warn)
-        self.session.board.changed.subscribe(self._forget_removed)
+        self.session.state.changed.subscribe(self._forget_removed)
 
     def open(self, task: Task) -> None:
         self.task_id, self.review = task.id, self._reviews.setdefault(task.id, Review())
@@ -222,7 +222,7 @@ class DiffView(SelectablePane):
         """Warn of new work or conflicts. The diff never reloads by itself, because rows would move under the cursor."""
         if not (self.task_id and (task := self.session.navigation.task)):
             return
-        warnings = [diffs.conflict_warning(task, self.session.board)]
+        warnings = [diffs.conflict_warning(task, self.session.state)]
         if self._progress() != self._loaded_at:
             warnings.insert(
                 0, styled(("The task has worked since.  ", "working")) + hints((self._key("reload"), "reload"))

@@ -10,14 +10,14 @@ from cockpit_server.protocol.operations.fleets import GetRun
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_tui.panes.pane import ListPane
 from cockpit_tui.rendering.fleets import Row, heading, rows_of
+from cockpit_tui.rendering.labels import SECOND, duration, error_text
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
-from cockpit_tui.rendering.words import SECOND, duration, error_text
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import AgeLabels
-from cockpit_tui.widgets.work import Reloader
+from cockpit_tui.widgets.workers import Reloader
 
 
 class FleetView(ListPane[Row]):
@@ -38,7 +38,7 @@ class FleetView(ListPane[Row]):
         return self.selected.node if self.selected else None
 
     def on_mount(self) -> None:
-        self.session.board.changed.subscribe(self._handle_change)
+        self.session.state.changed.subscribe(self._handle_change)
 
     def show(self, task_id: str | None) -> None:
         task = self.session.navigation.task
@@ -71,7 +71,7 @@ class FleetView(ListPane[Row]):
         room = max((height - len(lines)) // 2, 1)
         for index in self.cursor.visible(room):
             row = self.cursor.items[index]
-            task = self.session.board.tasks.get(row.node.task_id or "")
+            task = self.session.state.tasks.get(row.node.task_id or "")
             painted = row.paint(
                 painter, width, task, self._age(row.node), self.is_active and index == self.cursor.index
             )

@@ -18,7 +18,7 @@ from cockpit_tui.rendering.viewport import Layout, Location, Row, Viewport
 from cockpit_tui.state.history import HistoryWindow, Item
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import WHEEL_LINES
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 FRAME_SECONDS = 1 / 15
 SLOW_FRAME_SECONDS = 1 / 5  # while entries come faster than anybody could read them

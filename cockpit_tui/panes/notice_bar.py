@@ -25,13 +25,13 @@ from cockpit_server.protocol.showing import Notice, Page, Panel
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.centre import Centre
 from cockpit_tui.panes.reader import noun_of
+from cockpit_tui.rendering.labels import hints
 from cockpit_tui.rendering.painter import styled
-from cockpit_tui.rendering.words import hints
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import FittedView
-from cockpit_tui.widgets.work import Reloader
+from cockpit_tui.widgets.workers import Reloader
 
 GUARD_TARGET = "the offer"
 NAME_CHARACTERS = 24
@@ -64,11 +64,11 @@ class NoticeBar(FittedView):
 
     def on_mount(self) -> None:
         if not getattr(self.app, "IS_MINI", False):
-            self._session.board.changed.subscribe(self._handle_change)
+            self._session.state.changed.subscribe(self._handle_change)
 
     def open(self, wanted: TaskSelected) -> None:
         """Show a task's panel without moving the focus."""
-        if (task := self._session.board.tasks.get(wanted.task_id)) is None:
+        if (task := self._session.state.tasks.get(wanted.task_id)) is None:
             return
         self._session.navigation.open(task)
         self._session.guard.mark_changed(task.id)
@@ -88,7 +88,7 @@ class NoticeBar(FittedView):
             return []
         (source, heading, text), *others = self.waiting
         task_id = None if isinstance(source, ArtifactSelected) else source.task_id
-        sender = self._session.board.name_of(task_id) if task_id else "Cockpit"
+        sender = self._session.state.name_of(task_id) if task_id else "Cockpit"
         title = styled(("◆ ", "accent"), (one_line(sender, NAME_CHARACTERS), "speaker"), "  ", (heading, "strong"))
         more = styled((f"+{len(others)} more  " if others else "", "muted"))
         key = hints((self._session.keys["offer.open"], "read" if isinstance(source, Notice) else "show"))
@@ -120,7 +120,7 @@ class NoticeBar(FittedView):
             self._rebuild()
 
     def _rebuild(self) -> None:
-        tasks, wanted, before = self._session.board.tasks, self._deferred, self.waiting
+        tasks, wanted, before = self._session.state.tasks, self._deferred, self.waiting
         self.waiting = []
         if isinstance(wanted, ArtifactSelected):
             self.waiting.append(NoticeBarItem(wanted, f"Artifact to show: {wanted.name} v{wanted.version}"))

@@ -15,10 +15,10 @@ from cockpit_tui.panes.pane import ListPane
 from cockpit_tui.rendering.origins import caption_of, in_words
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 MAX_LINES = 4
 
@@ -36,7 +36,7 @@ class QueuePane(ListPane[Message]):
         return self.cursor.items
 
     def on_mount(self) -> None:
-        self.session.board.changed.subscribe(self._handle_change)
+        self.session.state.changed.subscribe(self._handle_change)
         self.session.navigation.switched.subscribe(self._switch)
 
     def clicked(self, click: events.Click) -> None:
@@ -52,7 +52,7 @@ class QueuePane(ListPane[Message]):
         state = "held" if is_queued and self._is_held else message.receipt.value
         if len(self.messages) > MAX_LINES:
             state += f" {index + 1}/{len(self.messages)}"
-        caption = caption_of(message.origin, self.session.board)
+        caption = caption_of(message.origin, self.session.state)
         words = one_line(in_words(message.text, message.origin), width)
         text = styled(("▸ " if has_cursor else "» ", "accent"), (caption and f"{caption}: ", "muted"), words)
         line = self.painter.line(text, width, styled((state, "muted" if is_queued else "waiting")))

@@ -14,16 +14,16 @@ from cockpit_server.protocol.showing import Page, Panel
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import ask_items
 from cockpit_tui.rendering.blocks import text_blocks
+from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.rendering.pages import file_blocks, page_blocks
 from cockpit_tui.rendering.painter import Block
 from cockpit_tui.rendering.viewport import Layout, Location, Viewport
-from cockpit_tui.rendering.words import error_text
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import answers_for
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 
 def noun_of(wanted: TaskSelected) -> str:
@@ -45,11 +45,11 @@ class Reader(Pane):
 
     @property
     def ask(self) -> Ask | None:
-        return self.session.board.asks.get(self.wanted.subject or "") if self.wanted else None
+        return self.session.state.asks.get(self.wanted.subject or "") if self.wanted else None
 
     def on_mount(self) -> None:
         self.session.navigation.switched.subscribe(self.close)
-        self.session.board.changed.subscribe(self._leave_settled_ask)
+        self.session.state.changed.subscribe(self._leave_settled_ask)
 
     def open(self, wanted: TaskSelected) -> None:
         self.wanted, self.page = wanted, None

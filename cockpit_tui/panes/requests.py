@@ -11,10 +11,10 @@ from textual.strip import Strip
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import question_lines
+from cockpit_tui.rendering.labels import hints, hints_that_fit
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, styled
 from cockpit_tui.rendering.requests import Section, brief, card_of, headline, to_be_seen
 from cockpit_tui.rendering.viewport import Layout, Location, Row, Viewport
-from cockpit_tui.rendering.words import hints, hints_that_fit
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import AnswerState
 from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
@@ -68,7 +68,7 @@ class RequestsPane(Pane):
 
     def on_mount(self) -> None:
         self.session.keys_changed.subscribe(self._show_titles)
-        self.session.board.changed.subscribe(lambda _: self._update())
+        self.session.state.changed.subscribe(lambda _: self._update())
         self._show_titles()
 
     def set_active(self, is_active: bool) -> None:
@@ -271,7 +271,7 @@ class RequestsPane(Pane):
         return list(islice(self._layout().rows_from(Location(section)), max(count, 0)))
 
     def _update(self) -> None:
-        needs = takewhile(lambda need: need.kind == "request", self.session.board.needs)
+        needs = takewhile(lambda need: need.kind == "request", self.session.state.needs)
         waiting = {
             need.request.request_id: PendingRequest(need.task, need.request)
             for need in needs

@@ -10,17 +10,17 @@ from textual.strip import Strip
 from textual.timer import Timer
 
 from cockpit_server.protocol import figures
+from cockpit_tui.rendering.labels import counted, hints, hints_that_fit, quantity
 from cockpit_tui.rendering.painter import styled, tag
-from cockpit_tui.rendering.words import counted, hints, hints_that_fit, quantity
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import FittedView
 
 UPDATED = "updated: cockpit restart --when-idle"
 
 _CONNECTION_MESSAGES = {
-    Link.LOST: "The server went away. Starting it again…",
-    Link.STOPPED: "The server was stopped. The app reconnects when it is back.",
+    ConnectionState.LOST: "The server went away. Starting it again…",
+    ConnectionState.STOPPED: "The server was stopped. The app reconnects when it is back.",
 }
 NOTICE_SECONDS = 5
 NOTICE_LINES = 3
@@ -34,7 +34,7 @@ class Header(FittedView):
         self._hidden_panes = hidden_panes
 
     def on_mount(self) -> None:
-        self._session.board.changed.subscribe(lambda _: self.redraw())
+        self._session.state.changed.subscribe(lambda _: self.redraw())
         self._session.connection.changed.subscribe(self.redraw)
         self._session.hosts.changed.subscribe(self.redraw)
 
@@ -44,7 +44,7 @@ class Header(FittedView):
     def _summary(self, width: int) -> Strip:
         """Try shorter and shorter forms, dropping the least important part first, until one fits."""
         name, counts, usage = styled((" cockpit ", "badge")), self._counts(), self._usage()
-        update = styled((UPDATED if self._session.board.is_server_outdated else "", "muted"))
+        update = styled((UPDATED if self._session.state.is_server_outdated else "", "muted"))
         folded = self._hidden_panes()
         panes = [(key, f"{title} ({count})" if count else title) for key, title, count in folded]
         filled = [pane for pane, (_, _, count) in zip(panes, folded, strict=True) if count]
@@ -62,9 +62,16 @@ class Header(FittedView):
         return self.painter.line(left_text, width, right_text)
 
     def _counts(self) -> list[Text]:
-        state = self._session.board
-        if self._session.connection.link is not Link.CONNECTED:
-            return [styled(("connecting…" if self._session.connection.link is Link.CONNECTING else "offline", "muted"))]
+        state = self._session.state
+        if self._session.connection.state is not ConnectionState.CONNECTED:
+            return [
+                styled(
+                    (
+                        "connecting…" if self._session.connection.state is ConnectionState.CONNECTING else "offline",
+                        "muted",
+                    )
+                )
+            ]
         counts = [styled((f"● {len(state.running)} running", "working"))] if state.running else []
         if needs := len(state.needs):
             counts.append(styled((f"! {needs} {'needs' if needs == 1 else 'need'} you", "urgent")))
@@ -78,7 +85,7 @@ class Header(FittedView):
         return counts
 
     def _usage(self) -> Text:
-        today = self._session.board.today
+        today = self._session.state.today
         if not today or not (tokens := today.usage.input_tokens + today.usage.output_tokens):
             return Text()
         cost = "" if today.usage.cost_usd is None else f"  {figures.cost(today.usage)}"
@@ -86,16 +93,16 @@ class Header(FittedView):
 
     def _connection_problem(self, width: int) -> list[Strip]:
         connection = self._session.connection
-        if not (problem := connection.problem or _CONNECTION_MESSAGES.get(connection.link)):
+        if not (problem := connection.problem or _CONNECTION_MESSAGES.get(connection.state)):
             return []
         message = styled((problem, "bad" if connection.problem else "waiting"))
-        if connection.link is not Link.LOST:
+        if connection.state is not ConnectionState.LOST:
             message += Text("  ") + hints((self._session.keys["server.start"], "start it"))
         return self.painter.wrap(message, width)
 
     def _setting_problem(self, width: int) -> list[Strip]:
         ignored = (f"Ignored {problem}" for problem in self._session.key_problems)
-        if not (problems := [*self._session.board.setting_problems.values(), *ignored]):
+        if not (problems := [*self._session.state.setting_problems.values(), *ignored]):
             return []
         others = f" And {len(problems) - 1} more." if len(problems) > 1 else ""
         message = styled((f"{problems[0]}{others}  ", "waiting"))

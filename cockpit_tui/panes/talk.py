@@ -15,16 +15,16 @@ from cockpit_server.protocol.operations.talk import MarkRoomRead, ReadRoom
 from cockpit_server.protocol.talk import RoomSummary, TalkMessage
 from cockpit_tui.panes.history import History
 from cockpit_tui.panes.pane import ListPane
+from cockpit_tui.rendering.labels import counted, hints
 from cockpit_tui.rendering.painter import Block, styled
 from cockpit_tui.rendering.talk import message_blocks
-from cockpit_tui.rendering.words import counted, hints
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.board import Change, active_participants
 from cockpit_tui.state.history import RoomLog
+from cockpit_tui.state.server_state import Change, active_participants
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import FittedView, set_titles
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 MAX_LINES = 6
 EMPTY_LINES = 2
@@ -54,7 +54,7 @@ class TalkPane(ListPane[RoomSummary]):
 
     def on_mount(self) -> None:
         self.session.keys_changed.subscribe(self._show_titles)
-        self.session.board.changed.subscribe(self._handle_change)
+        self.session.state.changed.subscribe(self._handle_change)
         self.session.navigation.switched.subscribe(self._select_open_room)
         self._show_titles()
 
@@ -87,7 +87,7 @@ class TalkPane(ListPane[RoomSummary]):
     def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot | RoomChanged):
             before = self.selected
-            rooms = (room for room in self.session.board.rooms.values() if room.state == "open")
+            rooms = (room for room in self.session.state.rooms.values() if room.state == "open")
             is_same = self.cursor.update(sorted(rooms, key=lambda room: room.created_at))
             self.redraw()
             if before and self.selected and not is_same:
@@ -110,7 +110,7 @@ class RoomView(History[TalkMessage]):
     _marked: int  # the seq up to which messages have been marked as read
 
     def on_mount(self) -> None:
-        self.session.board.changed.subscribe(self._handle_change)
+        self.session.state.changed.subscribe(self._handle_change)
 
     def mark_read(self) -> None:
         """Mark messages as read up to the last one on screen. Call this while a person can see the pane."""

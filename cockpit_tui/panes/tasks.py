@@ -10,12 +10,12 @@ from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.diffs import conflict_mark
+from cockpit_tui.rendering.labels import MINUTE, counted, hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.status import TaskLine, badge_of
-from cockpit_tui.rendering.words import MINUTE, counted, hints
 from cockpit_tui.scope import Scope
-from cockpit_tui.state.board import Change
 from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.task_tree import Group, Row, TaskRow, TaskTree, row_key_of
 from cockpit_tui.state.tasks import why_offline
@@ -35,7 +35,7 @@ class TasksPane(Pane):
         self.filter = ""
         self.is_filtering = False
         self._ages = AgeLabels(self, session.clock)
-        self._task_tree = TaskTree(session.board)
+        self._task_tree = TaskTree(session.state)
         self._rows: list[Row | None] = []  # None is the gap between groups
         self._row_of: dict[str, int] = {}
         self._is_stale = True
@@ -51,11 +51,11 @@ class TasksPane(Pane):
     @property
     def selected(self) -> Task | None:
         self._rebuild_rows()
-        return self.session.board.tasks.get(self._cursor.selected or "")
+        return self.session.state.tasks.get(self._cursor.selected or "")
 
     def on_mount(self) -> None:
         self.session.keys_changed.subscribe(self._show_titles)
-        self.session.board.changed.subscribe(self._handle_change)
+        self.session.state.changed.subscribe(self._handle_change)
         self.session.navigation.switched.subscribe(self._select_open_task)
         self._show_titles()
 
@@ -72,7 +72,7 @@ class TasksPane(Pane):
         if not (order := self._cursor.items):
             return None
         start = order.index(task_id) if task_id in self._row_of else min(-step, 0)
-        return self.session.board.tasks[order[(start + step) % len(order)]]
+        return self.session.state.tasks[order[(start + step) % len(order)]]
 
     def move(self, step: int) -> None:
         if self.selected:
@@ -81,7 +81,7 @@ class TasksPane(Pane):
             self.redraw()
 
     def jump(self, direction: int) -> None:
-        self.move(direction * len(self.session.board.tasks))
+        self.move(direction * len(self.session.state.tasks))
 
     def scroll_pages(self, pages: int) -> None:
         self.move(pages * self.size.height)
@@ -128,10 +128,10 @@ class TasksPane(Pane):
             return EMPTY_LINE
         if isinstance(row, Group):
             return self.painter.line(styled((row.title, "heading")), width)
-        task = self.session.board.tasks[row.task_id]
+        task = self.session.state.tasks[row.task_id]
         badge, is_open = badge_of(task), task.id == self.session.navigation.task_id
         has_cursor = self.is_active and task.id == self._cursor.selected
-        run = self.session.board.tasks.get(task.parent_master_id or "") if task.fleet_node and row.branches else None
+        run = self.session.state.tasks.get(task.parent_master_id or "") if task.fleet_node and row.branches else None
         label = task.name.removeprefix(f"{run.name} / ") if run else task.name
         name = (
             ("▸ " if has_cursor else "▎ " if is_open else "  ", "accent"),
@@ -152,18 +152,18 @@ class TasksPane(Pane):
         return [f" {self._ages.since(task.last_activity_at, MINUTE)}"] if task.phase is Phase.RESTING else []
 
     def _handle_change(self, change: Change) -> None:
-        if isinstance(change, TaskChanged) and change.task_id in self.session.board.tasks:
+        if isinstance(change, TaskChanged) and change.task_id in self.session.state.tasks:
             self._track(change.task)
         elif isinstance(change, TaskChanged | TaskRemoved):
             self._seen.pop(change.task_id, None)
             self._is_stale = True
         elif isinstance(change, Snapshot | ProjectChanged | ProjectRemoved):
-            for task in self.session.board.tasks.values():
+            for task in self.session.state.tasks.values():
                 self._track(task)
             self._is_stale = True
         else:
             return
-        if self._cursor.selected and self._cursor.selected not in self.session.board.tasks:
+        if self._cursor.selected and self._cursor.selected not in self.session.state.tasks:
             # Rebuild now, so that the key guard's time starts when the cursor is moved.
             self._rebuild_rows()
         self.redraw_changes()

@@ -12,10 +12,10 @@ from cockpit_server.protocol.operations.terminals import ReadScreen, ResizeScree
 from cockpit_server.protocol.terminal import Frame
 from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering.painter import EMPTY_LINE
-from cockpit_tui.rendering.screen import frame_lines
+from cockpit_tui.rendering.terminal import frame_lines
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.session import Session
-from cockpit_tui.widgets.work import start
+from cockpit_tui.widgets.workers import start
 
 ESCAPE = "\x1b"
 

@@ -4,7 +4,7 @@
 `painter`   lays out text, and removes control codes
 `blocks`    pieces of a document that are small enough to lay out in one frame
 `viewport`  a scrolling view that lays out only the visible blocks
-`words`     numbers, durations, errors and key hints as short text
+`labels`    numbers, durations, errors and key hints as short text
 
 The other modules each draw one kind of content:
 
@@ -12,7 +12,7 @@ The other modules each draw one kind of content:
 `pages`     HTML pages and shown files
 `diffs`     file changes, and the rows of a review
 `images`    image previews
-`screen`    a frame of a task's terminal
+`terminal`  a frame of a task's terminal
 `entries`   the entries of a conversation
 `origins`   messages that the person did not type
 `requests`  approvals

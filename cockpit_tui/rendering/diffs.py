@@ -16,9 +16,9 @@ from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.protocol.transcript import FileChange
 from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, split_lines
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
-from cockpit_tui.state.board import ServerState
 from cockpit_tui.state.hunks import DiffLine, Sign, parse_hunks
 from cockpit_tui.state.review import Comment, Section
+from cockpit_tui.state.server_state import ServerState
 
 _LOOKS = {Sign.ADDED: ("good", "diff.added"), Sign.REMOVED: ("bad", "diff.removed")}
 

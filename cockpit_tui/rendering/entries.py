@@ -4,10 +4,10 @@ from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
 from cockpit_tui.rendering.blocks import GAP, Indented, Line, Rule, code, text_blocks
 from cockpit_tui.rendering.diffs import diff_blocks, diffstat
+from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.origins import in_words
 from cockpit_tui.rendering.painter import Block, Part
-from cockpit_tui.rendering.words import counted
 
 SUMMARY_CHARACTERS = 300
 DIVIDER_CHARACTERS = 1000

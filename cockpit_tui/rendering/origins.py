@@ -5,7 +5,7 @@ from html import unescape
 
 from cockpit_server.protocol.mailbox import Origin
 from cockpit_tui.rendering.asks import answers_in_words
-from cockpit_tui.state.board import ServerState
+from cockpit_tui.state.server_state import ServerState
 
 _WRAPPED = re.compile(r"<(\w+)((?: \w+=\"[^\"]*\")*)(?: />|>(.*?)</\1>)", re.DOTALL)
 _TASK_NAME = re.compile(r' task_id="([^"]*)" task="([^"]*)"')

@@ -14,8 +14,8 @@ from cockpit_server.protocol.attention import Need
 from cockpit_server.protocol.operations.moving import Alternative
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase, Task
 from cockpit_server.protocol.text import one_line
+from cockpit_tui.rendering.labels import hints
 from cockpit_tui.rendering.painter import Painter, Part, styled
-from cockpit_tui.rendering.words import hints
 from cockpit_tui.state.tasks import why_offline
 
 MODE_MEANINGS = {

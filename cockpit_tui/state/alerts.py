@@ -12,7 +12,7 @@ from cockpit_server.protocol.attention import Need
 from cockpit_server.protocol.events import TaskChanged
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.state.board import Change
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 
 BELL = "\a"
@@ -54,14 +54,14 @@ class Alerts:
         self._unsent: set[tuple[str, datetime]] = set()
         self._has_news = asyncio.Event()
         self._title: str | None = None
-        session.board.changed.subscribe(self._handle_change)
+        session.state.changed.subscribe(self._handle_change)
 
     async def run(self) -> None:
         while await self._has_news.wait():
             await asyncio.sleep(BATCH_SECONDS)
             self._has_news.clear()
             unsent, self._unsent = self._unsent, set()
-            if needs := [need for need in self._session.board.needs if _key_of(need) in unsent]:
+            if needs := [need for need in self._session.state.needs if _key_of(need) in unsent]:
                 self._notify(needs)
                 await asyncio.sleep(QUIET_SECONDS)
 
@@ -69,7 +69,7 @@ class Alerts:
         self._set_title(None)
 
     def _handle_change(self, change: Change) -> None:
-        needs = self._session.board.needs
+        needs = self._session.state.needs
         if self._needs is not None and needs is not self._needs:
             known = set(map(_key_of, _affected(self._needs, change)))
             if new := {_key_of(need) for need in _affected(needs, change) if not self._is_on_screen(need)} - known:
@@ -98,7 +98,7 @@ class Alerts:
             self._title = title
 
     def _is_on(self, channel: str) -> bool:
-        return bool(self._session.board.settings.get(f"notifications.{channel}"))
+        return bool(self._session.state.settings.get(f"notifications.{channel}"))
 
 
 def _affected(needs: list[Need], change: Change) -> list[Need]:
@@ -125,18 +125,18 @@ class AwayTracker:
         self._notify = notify
         self._has_opened = False
         self._left_at: datetime | None = None
-        session.board.changed.subscribe(self._handle_change)
+        session.state.changed.subscribe(self._handle_change)
 
     def follow_focus(self, has_focus: bool) -> None:
         now = self._session.clock()
         left_at, self._left_at = self._left_at, None if has_focus else now
         if not (has_focus and left_at and now - left_at >= MIN_AWAY_TIME):
             return
-        if any(need.since >= left_at for need in self._session.board.needs):
+        if any(need.since >= left_at for need in self._session.state.needs):
             self._notify()
 
     def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot) and not self._has_opened:
             self._has_opened = True
-            if self._session.board.needs:
+            if self._session.state.needs:
                 self._notify()

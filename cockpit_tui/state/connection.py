@@ -9,7 +9,7 @@ from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot
-from cockpit_tui.state.board import ServerState
+from cockpit_tui.state.server_state import ServerState
 from cockpit_tui.state.signal import Signal
 
 FIRST_RETRY_SECONDS = 0.02
@@ -27,7 +27,7 @@ class ServerHost(Protocol):
         """Make sure that a server runs. True if this call started it. Raises `CockpitError` with advice."""
 
 
-class Link(Enum):
+class ConnectionState(Enum):
     CONNECTING = auto()
     CONNECTED = auto()
     LOST = auto()  # the server crashed, and is being started again
@@ -36,14 +36,14 @@ class Link(Enum):
 
 
 class Connection:
-    def __init__(self, client: Client, host: ServerHost, state: ServerState) -> None:
-        self.link = Link.CONNECTING
+    def __init__(self, client: Client, host: ServerHost, server_state: ServerState) -> None:
+        self.state = ConnectionState.CONNECTING
         self.problem = ""
         self.started_server = False
         self.changed = Signal[[]]()
         self._client = client
         self._host = host
-        self._state = state
+        self._server_state = server_state
         self._backoff = Backoff.doubling(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         self._start_requested = asyncio.Event()
 
@@ -52,7 +52,7 @@ class Connection:
         return self.started_server and self._host.in_process
 
     def request_start(self) -> None:
-        self._move_to(Link.CONNECTING)
+        self._move_to(ConnectionState.CONNECTING)
         self._backoff.reset()
         self._start_requested.set()
 
@@ -64,34 +64,34 @@ class Connection:
                 if error.code == Code.TASK_SERVER_UNREACHABLE:
                     await self._restart_server()
                 elif error.code != Code.EVENTS_EXPIRED:
-                    self._move_to(Link.FAILED, error.message)
+                    self._move_to(ConnectionState.FAILED, error.message)
             await self._wait_to_retry()
 
     async def _follow(self) -> None:
         snapshot = await self._client.call(GetSnapshot())
-        self._state.load(snapshot)
-        self._move_to(Link.CONNECTED)
+        self._server_state.load(snapshot)
+        self._move_to(ConnectionState.CONNECTED)
         self._backoff.reset()
         async for event in self._client.follow(FollowEvents(since=snapshot.cursor)):
-            self._state.apply(event)
+            self._server_state.apply(event)
 
     async def _restart_server(self) -> None:
-        if self.link is Link.CONNECTING:
+        if self.state is ConnectionState.CONNECTING:
             await self._start()
-        elif self.link is Link.FAILED:
+        elif self.state is ConnectionState.FAILED:
             return  # another attempt would fail the same way, so the person must ask for it
         elif self._client.home.address_file.exists():  # only a crash leaves this file behind
-            self._move_to(Link.LOST)
+            self._move_to(ConnectionState.LOST)
             await self._start()
         else:
             self.started_server = False
-            self._move_to(Link.STOPPED)
+            self._move_to(ConnectionState.STOPPED)
 
     async def _start(self) -> None:
         try:
             self.started_server |= await self._host.start()
         except CockpitError as error:
-            self._move_to(Link.FAILED, error.message)
+            self._move_to(ConnectionState.FAILED, error.message)
 
     async def _wait_to_retry(self) -> None:
         with suppress(TimeoutError):
@@ -99,7 +99,7 @@ class Connection:
                 await self._start_requested.wait()
         self._start_requested.clear()
 
-    def _move_to(self, link: Link, problem: str = "") -> None:
-        if (link, problem) != (self.link, self.problem):
-            self.link, self.problem = link, problem
+    def _move_to(self, state: ConnectionState, problem: str = "") -> None:
+        if (state, problem) != (self.state, self.problem):
+            self.state, self.problem = state, problem
             self.changed.emit()

@@ -25,8 +25,8 @@ from cockpit_server.protocol.operations.devices import GetIdentity, WatchDevices
 from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot, Snapshot
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.state.board import Change, ServerState
 from cockpit_tui.state.navigation import Navigation
+from cockpit_tui.state.server_state import Change, ServerState
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import RemoteTask, host_of
 

@@ -6,7 +6,7 @@ from cockpit_server.protocol.events import RoomChanged, RoomSelected, TaskChange
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.state.board import Change, ServerState
+from cockpit_tui.state.server_state import Change, ServerState
 from cockpit_tui.state.signal import Signal
 
 TaskOrRoom = Task | RoomSummary

@@ -14,11 +14,11 @@ from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask
 from cockpit_server.protocol.operations.messages import SendMessage, SentMessage
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.operations.talk import Said, Say
-from cockpit_tui.state.board import ServerState
 from cockpit_tui.state.connection import Connection, ServerHost
 from cockpit_tui.state.guard import Clock, KeyGuard
 from cockpit_tui.state.hosts import Hosts
 from cockpit_tui.state.navigation import Navigation
+from cockpit_tui.state.server_state import ServerState
 from cockpit_tui.state.signal import Signal
 
 REWATCH_SECONDS = 0.25
@@ -83,10 +83,10 @@ class Session:
         self.keys = keys  # by action id, the key to name in a hint
         self.key_problems: list[str] = []  # problems with the `keys.*` settings
         self.keys_changed = Signal[[]]()
-        self.board = ServerState()
-        self.connection = Connection(client, host, self.board)
-        self.navigation = Navigation(self.board)
-        self.hosts = Hosts(client, self.board, self.navigation, environment)
+        self.state = ServerState()
+        self.connection = Connection(client, host, self.state)
+        self.navigation = Navigation(self.state)
+        self.hosts = Hosts(client, self.state, self.navigation, environment)
         self.outbox = Outbox(client)
         self.guard = KeyGuard(clock)
 

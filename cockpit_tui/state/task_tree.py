@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.state.board import ServerState
+from cockpit_tui.state.server_state import ServerState
 from cockpit_tui.state.tasks import host_of
 
 

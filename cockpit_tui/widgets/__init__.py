@@ -2,5 +2,5 @@
 
 `lines`       widgets that draw their own lines, and only when something has changed
 `text_field`  the one widget that a person types into
-`work`        background workers that end with their widget
+`workers`     background workers that end with their widget
 """

@@ -14,8 +14,8 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from cockpit_server.protocol.text import one_line
+from cockpit_tui.rendering.labels import SECOND, duration
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, painter_for, width_safe
-from cockpit_tui.rendering.words import SECOND, duration
 from cockpit_tui.state.guard import Clock
 
 TITLE_CHARACTERS = 300

@@ -21,7 +21,7 @@ from cockpit_server.protocol.operations.server import GetServerInfo
 from cockpit_server.protocol.operations.talk import CreateRoom, Say
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 from cockpit_tui.app import CockpitApp
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from tests.bench.cli import stored_tasks
 from tests.bench.measuring import Figure, detached_server, puppet_desk, ratio
 from tests.bench.running import percent_of_a_core
@@ -42,7 +42,7 @@ async def headless_app(machine, home):
     async with Client(home, Role.APP) as client:
         app = CockpitApp(client, SimpleNamespace(in_process=False), machine.workspace, dict(os.environ))
         async with app.run_test(size=WIDE) as pilot:
-            await until(lambda: app.session.connection.link is Link.CONNECTED)
+            await until(lambda: app.session.connection.state is ConnectionState.CONNECTED)
             yield Person(pilot, clock=None)
 
 

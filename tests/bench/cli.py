@@ -75,7 +75,7 @@ async def get_among_many(machine):
 async def waking_a_waiter(machine):
     async with puppet_desk(machine) as (desk, puppets):
         caller, task = await desk.create(), await desk.create()
-        inside = (await puppets.prompted(caller.id)).launch.family.environment
+        inside = (await puppets.prompted(caller.id)).launch.process_group.environment
         transports = {"loopback": os.environ, "file IPC": {**inside, "COCKPIT_HOME": str(machine.root / "hidden")}}
         figures = []
         for name, environment in transports.items():

@@ -10,7 +10,7 @@ async def test_the_verbs_and_their_refusals(desk, puppets, cli, machine):
     async with fake_discord() as discord:
         ada = await (await Scene(desk, discord, puppets).create()).connect()
         asked, here = ada.dm(ada.alice, "Report"), ada.general.id
-        given = (await ada.turn()).launch.family.environment
+        given = (await ada.turn()).launch.process_group.environment
         session = cli.with_environment(**{name: given[name] for name in given.keys() - os.environ.keys()})
 
         await cli("crew", "place", "set", "ada", "--channel", f"discord:{here}", "--mode", "all")

@@ -138,7 +138,7 @@ async def test_the_task_tool_takes_pi_task_s_parameters(desk, puppets, machine):
     hidden.write_text("---\ndescription: Internal\nhidden: true\n---\n")
     await desk.create()
     own = await newest_puppet(1)
-    async with connect(**own.launch.family.environment) as tools:
+    async with connect(**own.launch.process_group.environment) as tools:
         tool = (await tools.client.list_tools()).tools[-1]
         assert tool.input_schema["required"] == ["agent_type", "description", "prompt"]
         assert "\n- general: Carries out" in tool.description

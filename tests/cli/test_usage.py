@@ -96,7 +96,7 @@ async def test_run_and_send_keep_their_task_and_message_when_the_wait_times_out(
     assert (ran["timeout"], ran["report"], ran["task"]["instruction"]) == (True, None, "Go")
     assert (sent["timeout"], sent["message"]["receipt"]) == (True, "queued")
 
-    environment = (await puppets.prompted(ran["taskId"])).launch.family.environment
+    environment = (await puppets.prompted(ran["taskId"])).launch.process_group.environment
     assert (environment["REGION"], environment["A"]) == ("eu", "1=2")
     await cli("task", "queue", "edit", ran["taskId"], sent["message"]["id"], "--text", "Less")
     assert [message["text"] for message in (await cli("task", "queue", ran["taskId"]))["messages"]] == ["Less"]

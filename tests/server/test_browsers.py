@@ -161,7 +161,9 @@ async def test_removal_needs_a_replacement_while_an_open_task_has_the_identity(d
 
 async def test_every_form_of_task_browser_identity(desk, work, working, cli):
     task, puppet = await working(approval_mode="full-access")
-    inside = cli.with_environment(**{k: v for k, v in puppet.launch.family.environment.items() if k.startswith("AGI_")})
+    inside = cli.with_environment(
+        **{k: v for k, v in puppet.launch.process_group.environment.items() if k.startswith("AGI_")}
+    )
     for shell, argv, names, changed in [
         (cli, [task.id], ["Default"], False),
         (cli, [task.id, "work"], ["Work"], True),

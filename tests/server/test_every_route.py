@@ -58,7 +58,7 @@ async def test_no_route_opens_to_a_stranger_nor_more_than_its_share_to_a_task_or
     loopback, remote = await open_all_listeners(desk)
     calls, offer = desk.server.dispatcher.calls, await desk.call(remote_access.NewPairingCode())
     (task, puppet), (other, _) = await working(approval_mode="full-access"), await working()
-    owners, tasks = desk.server.address.token, puppet.launch.family.environment["AGI_COCKPIT_SECRET_TASK_TOKEN"]
+    owners, tasks = desk.server.address.token, puppet.launch.process_group.environment["AGI_COCKPIT_SECRET_TASK_TOKEN"]
     pin = aiohttp.TCPConnector(ssl=aiohttp.Fingerprint(bytes.fromhex(offer.fingerprint)))
 
     async with aiohttp.ClientSession(connector=pin) as http:
@@ -114,7 +114,7 @@ async def test_no_route_opens_to_a_stranger_nor_more_than_its_share_to_a_task_or
 
 async def test_file_ipc_runs_none_of_the_commands_that_act_without_the_servers_judgement(desk, working, monkeypatch):
     task, puppet = await working(approval_mode="full-access")
-    for name, value in puppet.launch.family.environment.items():
+    for name, value in puppet.launch.process_group.environment.items():
         if name.startswith("AGI_COCKPIT"):
             monkeypatch.setenv(name, value)
     for command in LOCAL_COMMANDS:

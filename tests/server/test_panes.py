@@ -50,7 +50,7 @@ async def test_a_pane_opens_beside_its_owner_and_closing_it_stops_nothing(desk, 
     puppet.say("Looking at the fixture")
     await tmux.shows(pane, "Looking at the fixture", "● running  #(touch named); x")
     assert tmux.fact(own, "#{pane_active} #{pane_width} #{pane_height}") == "1 80 40"
-    assert "TMUX" not in puppet.launch.family.environment
+    assert "TMUX" not in puppet.launch.process_group.environment
 
     again = await cli("task", "pane", task_id)
     assert (again["paneId"], again["alreadyOpen"], again["mode"]) == (pane, True, "watch")
@@ -111,7 +111,7 @@ async def test_a_fake_herdr_gets_a_sibling_pane_or_one_workspace_for_a_group(des
     log = machine.root / "herdr.log"
     inside = {**os.environ, "TMUX": "none", "HERDR_ENV": "1", "HERDR_PANE_ID": "p_0", "HERDR_SOCKET_PATH": str(log)}
     task, puppet = await working(environment=inside)
-    assert "HERDR_PANE_ID" not in puppet.launch.family.environment
+    assert "HERDR_PANE_ID" not in puppet.launch.process_group.environment
 
     for group in (None, "api review", "api review"):
         opened = await desk.call(OpenPane(task_id=task.id, workspace_group=group, environment=inside))

@@ -176,7 +176,7 @@ async def test_the_owner_is_asked_about_the_task_that_routing_chose(desk, routin
     assert await code_of(creating) == "owner_denied"
 
     creating = routing.begin(caller=as_task(asker), extra_environment={"PRELOADED": "x"})
-    assert "PRELOADED" not in (await routing.model()).launch.family.environment
+    assert "PRELOADED" not in (await routing.model()).launch.process_group.environment
     creating.cancel()
 
 

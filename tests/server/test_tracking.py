@@ -165,8 +165,8 @@ async def test_an_agent_at_rest_sleeps_and_wakes_unless_it_has_something_going(d
     serving, with_command = await resting()
     # As an agent's shell tool does it: in a session of its own, for as long as its input is open.
     detach = "import subprocess; subprocess.run('cat', start_new_session=True)"
-    process = await with_command.launch.family.spawn([sys.executable, "-c", detach])
-    await until(with_command.launch.family.has_background_command)
+    process = await with_command.launch.process_group.spawn([sys.executable, "-c", detach])
+    await until(with_command.launch.process_group.has_background_command)
     _, at_work = await working()
     shell = await desk.create("", agent_type="terminal")
     task, puppet = await resting()

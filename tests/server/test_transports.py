@@ -27,7 +27,9 @@ async def http(desk):
 
 
 def identity_of(puppet):
-    return {name: value for name, value in puppet.launch.family.environment.items() if name.startswith("AGI_COCKPIT")}
+    return {
+        name: value for name, value in puppet.launch.process_group.environment.items() if name.startswith("AGI_COCKPIT")
+    }
 
 
 async def test_the_home_and_its_address_are_private(desk):

@@ -50,7 +50,7 @@ class Puppet(Runtime):
 
     def __init__(self, launch, emit):
         super().__init__(launch, emit)
-        self.task_id = launch.family.environment.get("AGI_COCKPIT_TASK_ID")
+        self.task_id = launch.process_group.environment.get("AGI_COCKPIT_TASK_ID")
         self.turn = None
         self.prompts = []
         self.calls = []  # everything else that Cockpit asked, as tuples
@@ -79,7 +79,7 @@ class Puppet(Runtime):
             request_type=RequestType.COMMAND_EXECUTION_APPROVAL,
             action="run",
             detail=command,
-            directory=str(self.launch.family.directory),
+            directory=str(self.launch.process_group.directory),
         )
         self.emit(events.ToolStarted(self.turn, key, ToolCall(name="Run", subject=command)))
         self.emit(events.RequestRaised(self.turn, key, content, item=key))
@@ -102,7 +102,7 @@ class Puppet(Runtime):
         self.emit(events.SessionOpened(self.session_id))
 
     async def read_login(self):
-        account_id = self.launch.family.environment.get("CLAUDE_CONFIG_DIR", "").rpartition("/")[2]
+        account_id = self.launch.process_group.environment.get("CLAUDE_CONFIG_DIR", "").rpartition("/")[2]
         return self.troupe.logins.get(account_id) or await super().read_login()
 
     async def send(self, turn, prompt, selection):

@@ -17,10 +17,10 @@ class TerminalRun:
         folder = Path(tempfile.mkdtemp(dir=machine.root))
         (folder / "scratch").mkdir()
         self.screen = screen or Screen(lambda: None)
-        self.family = Spawner(folder).family(machine.workspace, machine.environment)
+        self.process_group = Spawner(folder).process_group(machine.workspace, machine.environment)
         self.events = []
         self.heartbeats = 0
-        launch = Launch(program, self.family, folder / "scratch", screen=self.screen, **options)
+        launch = Launch(program, self.process_group, folder / "scratch", screen=self.screen, **options)
         self.runtime = runtime_class(launch, self._record)
 
     def _record(self, event):
@@ -63,7 +63,7 @@ class TerminalRun:
         await self.runtime.type_keys(keys, paste=False)
 
     async def end(self):
-        await self.family.end()
+        await self.process_group.end()
         await self.runtime.close()
 
 

@@ -13,7 +13,7 @@ from cockpit_server.protocol.operations.server import ListAgents
 from cockpit_tui import keyboard
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.panes import status_bars
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from tests.tui.driver import WIDE, Clock, Host, Person
 from tests.tui.settling import Rest, WatchedClient
 
@@ -56,7 +56,7 @@ async def open_app(machine, home, host, now):
         await asyncio.wait([opened, apps[-1]], return_when=asyncio.FIRST_COMPLETED)
         person = opened.result() if opened.done() else apps[-1].result()
         connection = person.app.session.connection
-        await person.waits_until(lambda: not connects or connection.link is Link.CONNECTED, "a connection")
+        await person.waits_until(lambda: not connects or connection.state is ConnectionState.CONNECTED, "a connection")
         return person
 
     yield open_app

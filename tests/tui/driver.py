@@ -191,7 +191,7 @@ class Person:
 
     async def open(self, task):
         """As the palette does, without the cost of drawing it."""
-        tasks = self.app.session.board.tasks
+        tasks = self.app.session.state.tasks
         await self.waits_until(lambda: task.id in tasks, f"{task.id} on the board")
         await self.send(events.Callback(lambda: enter_task(self.app.actions_context, tasks[task.id])))
 

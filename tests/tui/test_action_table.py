@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from cockpit_tui.actions.keymap import Keymap
 from cockpit_tui.actions.table import TABLE
+from cockpit_tui.keymap import Keymap
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference/keys.md"
 GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)

@@ -9,8 +9,8 @@ from cockpit_server.protocol.operations.lifecycle import MarkRead
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.transcript import ToolCall
-from cockpit_tui.companions.inbox import Inbox
-from cockpit_tui.companions.monitor import Monitor
+from cockpit_tui.mini_apps.inbox import Inbox
+from cockpit_tui.mini_apps.monitor import Monitor
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL
 from tests.tui.test_snapshots import busy_morning  # noqa: F401

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.talk import Notify
 from cockpit_tui.actions import commands
-from cockpit_tui.actions.keymap import Keymap, label_of, parse_key
 from cockpit_tui.actions.table import TABLE
+from cockpit_tui.keymap import Keymap, label_of, parse_key
 from cockpit_tui.panes.completion_menu import complete_command, complete_file, complete_name, file_mention
 from cockpit_tui.panes.terminal import encode_key
 from cockpit_tui.state import alerts

@@ -16,10 +16,10 @@ from cockpit_server.protocol.text import plain
 from cockpit_server.protocol.transcript import FileChange
 from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, Line, Rule, code, split_markdown, text_blocks
 from cockpit_tui.rendering.diffs import diff_blocks
+from cockpit_tui.rendering.labels import MINUTE, SECOND, duration
 from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.painter import painter_for
 from cockpit_tui.rendering.theme import DEFAULT_THEME
-from cockpit_tui.rendering.words import MINUTE, SECOND, duration
 from cockpit_tui.widgets.lines import FittedView
 from tests.support.waiting import until
 from tests.tui.driver import WIDE

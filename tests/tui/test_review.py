@@ -145,7 +145,7 @@ async def test_a_merge_is_confirmed_and_lands_only_what_was_seen(changed, person
 async def test_a_setup_is_written_watched_and_skipped_in_the_app(machine, person, cockpit, puppets):
     make_repository(machine)
     await cockpit.call(CreateProject(name="shop", folders=[str(machine.workspace)]))
-    await until(lambda: person.app.session.board.projects)
+    await until(lambda: person.app.session.state.projects)
     await person.run("set up a project")
     await person.type("\r.env\techo No such package; exit 1\r")
     await person.sees("will be set up")

@@ -5,7 +5,7 @@ from cockpit_server.protocol.events import ServerOutdated
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.server import GetServerInfo
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from tests.support.waiting import until
 
 
@@ -80,7 +80,7 @@ async def test_a_server_that_was_stopped_on_purpose_stays_down_until_asked_for(p
     await person.sees("cannot be reached")
     assert (person.draft, host.starts) == ("Not lost", 1)
     await person.press("ctrl+r")
-    await until(lambda: person.app.session.connection.link is Link.CONNECTED)
+    await until(lambda: person.app.session.connection.state is ConnectionState.CONNECTED)
     await person.press("enter")
     await person.sees("❯ Not lost")
 
@@ -96,7 +96,7 @@ async def test_an_update_and_the_demo_are_mentioned_where_they_help(machine, ser
     for name in ("claude", "codex"):
         (machine.bin / name).unlink()
     person = await open_app()
-    person.app.session.board.apply(ServerOutdated())
+    person.app.session.state.apply(ServerOutdated())
     await person.sees("updated: cockpit restart --when-idle", "cockpit demo")
 
 

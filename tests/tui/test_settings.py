@@ -9,9 +9,9 @@ from rich.style import Style
 from textual.strip import Strip
 
 from cockpit_server.protocol.operations.settings import GetSetting, SetSetting
-from cockpit_tui.actions.keymap import Keymap
 from cockpit_tui.actions.table import TABLE
-from cockpit_tui.rendering.screen import contrast, readable
+from cockpit_tui.keymap import Keymap
+from cockpit_tui.rendering.terminal import contrast, readable
 from cockpit_tui.rendering.theme import THEMES
 from tests.support.waiting import until
 

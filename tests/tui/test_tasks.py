@@ -98,7 +98,7 @@ async def test_a_pinned_task_moves_to_the_top_only_once_the_cursor_has_left(star
     second, _ = await start_task("second")
     await person.sees("second")
     await person.press("down", "down", "p")
-    await until(lambda: person.app.session.board.tasks[second.id].is_pinned)
+    await until(lambda: person.app.session.state.tasks[second.id].is_pinned)
     assert names(person, "first", "second") == ["first", "second"]
     await person.press("escape")
     await person.sees("Pinned", pane=person.main.tasks)
@@ -204,7 +204,7 @@ async def test_a_task_is_moved_to_a_new_project(start_task, person, machine):
     await person.run("new project")
     await person.type("Web Shop\t\x15~\r")
     await person.sees("Created the project")
-    await until(lambda: person.app.session.board.projects)
+    await until(lambda: person.app.session.state.projects)
     await person.run("move the task")
     await person.press("enter")
     await person.sees("Web Shop", pane=person.main.tasks)

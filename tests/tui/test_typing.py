@@ -5,8 +5,8 @@ import pytest
 from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.operations.turns import DenyRequest
-from cockpit_tui.companions.inbox import Inbox
-from cockpit_tui.companions.monitor import Monitor
+from cockpit_tui.mini_apps.inbox import Inbox
+from cockpit_tui.mini_apps.monitor import Monitor
 from tests.support.repositories import make_repository
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM

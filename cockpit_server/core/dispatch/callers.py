@@ -22,7 +22,7 @@ class Caller:
 
     @property
     def origin(self) -> Origin:
-        return Origin(kind="agent" if self.task_id else "user", task_id=self.task_id)
+        return Origin(kind=OriginKind.AGENT if self.task_id else "user", task_id=self.task_id)
 
     def acting_task(self, named: str | None) -> str:
         """The task that a call is made for. The owner may name any; a task is always itself."""

@@ -63,7 +63,7 @@ class Asks:
             "answers": answers,
         }
         text = json.dumps(event, ensure_ascii=False, separators=(",", ":"))
-        message = self.tasks.send(record, text, Origin(kind="ask", task_id=caller.task_id, source_id=ask.id))
+        message = self.tasks.send(record, text, Origin(kind=OriginKind.ASK, task_id=caller.task_id, source_id=ask.id))
         ask.message_id, ask.delivery = message.id, message.receipt
         self.settle(ask, AskStatus.ANSWERED)
 

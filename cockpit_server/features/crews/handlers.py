@@ -118,7 +118,7 @@ async def send_to_crew(supervisor: CrewSupervisor, send: operations.SendToCrew, 
         raise CockpitError(Code.TEXT_REQUIRED, "There is no text to send.")
     if caller.task_id and crews.roster.of_task(caller.task_id):
         text = wrap("task_message", text, task_id=caller.task_id, task=crews.tasks.get(caller.task_id).name)
-        origin = Origin(kind="crew", task_id=caller.task_id, speaker=Speaker.NOBODY)
+        origin = Origin(kind=OriginKind.CREW, task_id=caller.task_id, speaker=Speaker.NOBODY)
     crews.tasks.lend_environment(crews.roster.task(crew), caller, send.environment)
     key = send.send_key and f"send {caller.task_id} {send.send_key}"
     message_id, mailbox = keyed_id("msg", crew.id, key), crews.tasks.mailbox

@@ -122,9 +122,9 @@ async def set_icon(supervisor: CrewSupervisor, change: operations.SetCrewIcon, c
 async def open_home(supervisor: CrewSupervisor, wanted: operations.OpenHome, caller: Caller) -> operations.CrewHome:
     crews = supervisor.crews
     home = crews.home(crews.roster.find(wanted.crew, caller))
-    family = crews.tasks.spawner.family(home, crews.tasks.environment_of(caller, wanted.environment))
+    process_group = crews.tasks.spawner.process_group(home, crews.tasks.environment_of(caller, wanted.environment))
     try:
-        opener = await family.spawn(["open" if sys.platform == "darwin" else "xdg-open", str(home)])
+        opener = await process_group.spawn(["open" if sys.platform == "darwin" else "xdg-open", str(home)])
         _, errors = await asyncio.wait_for(opener.communicate(), _OPEN_SECONDS)
         if opener.returncode:
             raise OSError(one_line(errors.decode(errors="replace"), 200) or "the file manager refused")

@@ -14,7 +14,7 @@ from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.record import TaskRecord
 
-RESTART = Origin(kind="restart", speaker=Speaker.NOBODY)  # of that message
+RESTART = Origin(kind=OriginKind.RESTART, speaker=Speaker.NOBODY)  # of that message
 _CARRIED_BYTES = 250_000  # a Crew's conversation never ends, so even an agent that could import any gets a limit
 
 

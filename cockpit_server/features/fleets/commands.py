@@ -17,7 +17,7 @@ from cockpit_server.features.fleets.record import NodeState, OpenRun, Verdict
 from cockpit_server.features.fleets.scheduling import GATE_FAILED
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.host.processes.commands import run_to_end
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeStatus
@@ -45,8 +45,10 @@ async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
             state.attempt.has_begun = True
             fleets.book.save_node(run, state)
             await tasks.store.settled()
-            family = tasks.spawner.family(directory, {**fleets.environment(run), **variables, "PWD": str(directory)})
-            if (status := await _execute(family, script, path, gate.timeout)) == 0:
+            process_group = tasks.spawner.process_group(
+                directory, {**fleets.environment(run), **variables, "PWD": str(directory)}
+            )
+            if (status := await _execute(process_group, script, path, gate.timeout)) == 0:
                 break
     ending = read_log(path, limits.STORED_TEXT_BYTES)
     failed_files = list(dict.fromkeys(_FAILED_FILE.findall(ending)))[:100] if status else []
@@ -101,10 +103,10 @@ def _fits(value: str) -> bool:
     return len(value.encode()) <= limits.FLEET_OUTPUT_BYTES
 
 
-async def _execute(family: Family, script: str, path: Path, seconds: float) -> int | None:
+async def _execute(process_group: ProcessGroup, script: str, path: Path, seconds: float) -> int | None:
     """The exit status, or None if the time ran out."""
     with path.open("wb", buffering=0) as log, suppress(TimeoutError):
-        return await run_to_end(family, ["/bin/sh", "-c", script], partial(_copy, log=log), seconds)
+        return await run_to_end(process_group, ["/bin/sh", "-c", script], partial(_copy, log=log), seconds)
     return None
 
 

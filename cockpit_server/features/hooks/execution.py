@@ -21,7 +21,7 @@ async def execute(tasks: Tasks, hook: Hook, run: HookRun, firing: Firing) -> Non
     document, inherited = firing.document(run), environment.inheritable(None)
     own = {HOME_VARIABLE: str(tasks.home.path), "PATH": f"{tasks.home.bin}:{inherited.get('PATH', os.defpath)}"}
     # Not the task's folder, where an agent could have planted what the command then loads.
-    family = tasks.spawner.family(Path.home(), inherited | own | variables(document))
+    process_group = tasks.spawner.process_group(Path.home(), inherited | own | variables(document))
     output = bytearray()
 
     async def listen(stream: asyncio.StreamReader) -> None:
@@ -34,7 +34,7 @@ async def execute(tasks: Tasks, hook: Hook, run: HookRun, firing: Firing) -> Non
             script.write_text(hook.run if hook.run.startswith("#!") else f"#!/bin/sh\n{hook.run}", encoding="utf-8")
             script.chmod(0o700)
             event.write_text(json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n", encoding="utf-8")
-            run.exit_code = await run_to_end(family, [str(script)], listen, hook.timeout_seconds, stdin=event)
+            run.exit_code = await run_to_end(process_group, [str(script)], listen, hook.timeout_seconds, stdin=event)
         run.status = RunStatus.FAILED if run.exit_code else RunStatus.SUCCEEDED
     except TimeoutError:
         run.status = RunStatus.TIMED_OUT

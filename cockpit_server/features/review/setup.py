@@ -120,7 +120,7 @@ class Setups:
         entry = tasks.transcripts.append(record, "tool", EntryKind.TOOL_CALL, tool=tool)
         tasks.show_activity(record, one_line(f"{tool.name} {command}", 80))
         own = {"PWD": str(recipe.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(recipe.source)}
-        family = tasks.spawner.family(recipe.folder, environment.inheritable(record.environment) | own)
+        process_group = tasks.spawner.process_group(recipe.folder, environment.inheritable(record.environment) | own)
 
         def show() -> None:
             tool.output = plain(output.decode(errors="replace"))
@@ -138,7 +138,7 @@ class Setups:
                     showing.cancel()
 
         try:
-            tool.exit_code = await run_to_end(family, ["/bin/sh", "-c", command], listen)
+            tool.exit_code = await run_to_end(process_group, ["/bin/sh", "-c", command], listen)
         finally:
             tool.status = {None: ToolStatus.INTERRUPTED, 0: ToolStatus.DONE}.get(tool.exit_code, ToolStatus.FAILED)
             show()

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.known.builtin import BUILTIN
+from cockpit_server.host.agents.registry import BUILTIN
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt, Runtime, Selection, new_turn_id
 from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -20,10 +20,10 @@ async def ask(tasks: Tasks, model: str, briefing: str, question: str, inherited:
     heard: asyncio.Queue[events.AgentEvent] = asyncio.Queue()
     program = environment.require_program(BUILTIN, tasks.settings, inherited)
     with tempfile.TemporaryDirectory(dir=tasks.home.scratch, ignore_cleanup_errors=True) as folder:
-        family = tasks.spawner.family(Path(folder), inherited)
+        process_group = tasks.spawner.process_group(Path(folder), inherited)
         launch = Launch(
             program,
-            family,
+            process_group,
             Path(folder),
             selection=Selection(model),
             equipment=Equipment(tools=[]),
@@ -39,7 +39,7 @@ async def ask(tasks: Tasks, model: str, briefing: str, question: str, inherited:
             message = f"{model} could not choose, and no task was created. {error.message}"
             raise CockpitError(Code.SMART_ROUTING_FAILED, message, reason=error.failure.reason) from None
         finally:
-            await family.end()
+            await process_group.end()
             await runtime.close()
 
 

@@ -165,7 +165,7 @@ def stand_in(record: TaskRecord | None) -> tuple[Path, Path] | None:
 def _decision(resolution: Resolution, reasons: dict[str, str]) -> Decision | None:
     if not reasons:
         return None
-    by = Origin(kind="rule", source_id=next(iter(reasons)))
+    by = Origin(kind=OriginKind.RULE, source_id=next(iter(reasons)))
     return Decision(resolution, by, "; ".join(reasons.values()), rule_ids=tuple(reasons))
 
 

@@ -89,7 +89,7 @@ async def choose_action(tasks: Tasks, choose: ChoosePageAction, caller: Caller) 
     tasks.mailbox.check_room(tasks.get(page.task_id))
     async with tasks.revived(page.task_id) as record:
         tasks.lend_environment(record, caller, choose.environment)
-        return tasks.send(record, text, Origin(kind="page", source_id=page.id, label="its page"))
+        return tasks.send(record, text, Origin(kind=OriginKind.PAGE, source_id=page.id, label="its page"))
 
 
 @handlers.operation

@@ -13,7 +13,7 @@ from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord, Turn
 
 GRACE_STEPS = 10
-_WRAP_UP = Origin(kind="notice", source_id="max_turns")
+_WRAP_UP = Origin(kind=OriginKind.NOTICE, source_id="max_turns")
 
 
 class TurnLimits:

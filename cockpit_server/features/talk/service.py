@@ -100,7 +100,7 @@ class Rooms:
             mailbox.mark(task, message, Receipt.QUEUED)
         else:
             # Not restorable: after a completion, the next wake catches up anyway.
-            message = mailbox.post(task, text, Origin(kind="talk", source_id=room.id), restorable=False)
+            message = mailbox.post(task, text, Origin(kind=OriginKind.TALK, source_id=room.id), restorable=False)
         first_seq = pending.first_seq if pending else room.latest_seq
         seat.wake = PendingWake(message_id=message.id, first_seq=first_seq, last_seq=room.latest_seq, is_call=is_call)
         if missed:

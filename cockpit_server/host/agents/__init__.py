@@ -4,8 +4,7 @@
 `events`    all that a running agent can tell Cockpit
 `gate`      how it shows Cockpit a tool call before that runs
 `spec`      what an agent can do, as data
-`known`     that data for each agent
-`registry`  the agents by name
+`registry`  that data for each agent, by name
 `history`   a conversation as another agent is told it
 `wire`      a child process that speaks JSON lines
 The other folders are the adapters.

@@ -11,7 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.host.agents.known import acp, claude, codex
+from cockpit_server.host.agents import registry
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.wire.startup import parse_settings
 
@@ -40,21 +40,21 @@ def user_home(environment: Environment) -> Path:
 
 def _claude_verdict(environment: Environment, folder: Path, top: Path | None) -> bool | None:
     """`false` only says that its question has not been answered yet."""
-    file = Path(environment.get(claude.CLAUDE_HOME.variable) or user_home(environment), ".claude.json")
+    file = Path(environment.get(registry.CLAUDE_HOME.variable) or user_home(environment), ".claude.json")
     projects = _table(_read(file), "projects")
     accepted = (_table(projects, str(each)).get("hasTrustDialogAccepted") for each in _upwards(folder, top))
     return any(answer is True for answer in accepted) or None
 
 
 def _codex_verdict(environment: Environment, folder: Path, top: Path | None) -> bool | None:
-    projects = _table(_read(codex.CODEX_HOME.find(environment) / "config.toml"), "projects")
+    projects = _table(_read(registry.CODEX_HOME.find(environment) / "config.toml"), "projects")
     levels = {path: str(_table(projects, path).get("trust_level")) for path in projects}
     verdicts = {path: {"trusted": True, "untrusted": False}.get(level) for path, level in levels.items()}
     return _nearest(verdicts, _upwards(folder, top or folder))
 
 
 def _codex_sessions(environment: Environment) -> Iterator[tuple[Path, datetime]]:
-    for path in codex.CODEX_HOME.find(environment).glob("*sessions/**/rollout-*.jsonl"):
+    for path in registry.CODEX_HOME.find(environment).glob("*sessions/**/rollout-*.jsonl"):
         with suppress(OSError, ValueError, KeyError), path.open("rb") as file:
             found = reversed(_SESSION_FIELD.findall(file.readline(_FIRST_BYTES)))
             fields = {name: json.loads(value) for name, value in found}
@@ -79,8 +79,8 @@ def _gemini_verdict(environment: Environment, folder: Path, _: Path | None) -> b
 
 
 def _qwen_verdict(environment: Environment, folder: Path, _: Path | None) -> bool | None:
-    assert acp.QWEN.home
-    return _listed(environment.get("QWEN_CODE_TRUSTED_FOLDERS_PATH"), acp.QWEN.home.find(environment), folder)
+    assert registry.QWEN.home
+    return _listed(environment.get("QWEN_CODE_TRUSTED_FOLDERS_PATH"), registry.QWEN.home.find(environment), folder)
 
 
 def _listed(file: str | None, home: Path, folder: Path) -> bool | None:
@@ -91,8 +91,8 @@ def _listed(file: str | None, home: Path, folder: Path) -> bool | None:
 
 
 def _grok_verdict(environment: Environment, folder: Path, top: Path | None) -> bool | None:
-    assert acp.GROK.home
-    folders = _table(_read(acp.GROK.home.find(environment) / "trusted_folders.toml"), "folders")
+    assert registry.GROK.home
+    folders = _table(_read(registry.GROK.home.find(environment) / "trusted_folders.toml"), "folders")
     return _nearest({path: _table(folders, path).get("trusted") for path in folders}, _upwards(folder, top))
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from cockpit_server.host.agents.events import AgentEvent, Failure
 from cockpit_server.host.agents.gate import Gate
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol.accounts import Login
 from cockpit_server.protocol.agents import ApprovalMode, Equipment, FoundConversation
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -65,7 +65,7 @@ class Prompt:
 @dataclass(frozen=True)
 class Launch:
     program: list[str]  # with an absolute path first
-    family: Family  # starts processes in the task's folder, with the task's environment
+    process_group: ProcessGroup  # starts processes in the task's folder, with the task's environment
     scratch: Path  # a private folder for this run, removed after it
     approval_mode: ApprovalMode | None = None
     gate: Gate = field(default_factory=Gate)  # knows the task's mode as it is at each call

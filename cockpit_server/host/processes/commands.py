@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 
 # The status comes by a pipe of its own, because whatever the command leaves running holds its output open.
 _SHELL = 'exec <"$1"; shift; "$@" 2>&1; echo $? >&2'
@@ -14,7 +14,7 @@ _LAST_OUTPUT_SECONDS = 2
 
 
 async def run_to_end(
-    family: Family,
+    process_group: ProcessGroup,
     argv: Sequence[str],
     listen: Callable[[asyncio.StreamReader], Coroutine[Any, Any, None]],
     seconds: float | None = None,
@@ -23,7 +23,7 @@ async def run_to_end(
     """Return the exit status, or raise TimeoutError. `listen` reads stdout and stderr. Its children end with it."""
     listening = None
     try:
-        process = await family.spawn(["/bin/sh", "-c", _SHELL, "sh", str(stdin), *argv])
+        process = await process_group.spawn(["/bin/sh", "-c", _SHELL, "sh", str(stdin), *argv])
         assert process.stdout
         assert process.stderr
         listening = asyncio.create_task(listen(process.stdout))
@@ -31,7 +31,7 @@ async def run_to_end(
             status = b"".join((await process.stderr.read()).split()[-1:])
         return int(status) if status.isdigit() else os.EX_SOFTWARE
     finally:
-        await family.end()
+        await process_group.end()
         if listening:
             await asyncio.wait([listening], timeout=_LAST_OUTPUT_SECONDS)
             listening.cancel()

@@ -19,7 +19,7 @@ from cockpit_server.protocol import limits
 _Started = TypeVar("_Started")
 
 
-class Family:
+class ProcessGroup:
     """The processes of one run of a task, and all that they start. Each one started here leads a new session."""
 
     def __init__(self, record: Path, directory: Path, environment: Mapping[str, str]) -> None:
@@ -112,8 +112,8 @@ class Spawner:
         self._records = records
         self._id = secrets.token_hex(6)
 
-    def family(self, directory: Path, environment: Mapping[str, str]) -> Family:
-        return Family(self._records / f"{self._id}-{secrets.token_hex(6)}", directory, environment)
+    def process_group(self, directory: Path, environment: Mapping[str, str]) -> ProcessGroup:
+        return ProcessGroup(self._records / f"{self._id}-{secrets.token_hex(6)}", directory, environment)
 
     @asynccontextmanager
     async def guarding(self) -> AsyncIterator[None]:

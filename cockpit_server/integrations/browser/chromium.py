@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.integrations.browser.devtools import PIPING, DevTools
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.text import one_line
@@ -48,8 +48,8 @@ class Page:
 
 
 class Chromium:
-    def __init__(self, family: Family, devtools: DevTools) -> None:
-        self._family, self._devtools = family, devtools
+    def __init__(self, process_group: ProcessGroup, devtools: DevTools) -> None:
+        self._process_group, self._devtools = process_group, devtools
 
     @classmethod
     async def start(cls, tasks: Tasks, folder: Path) -> Self:
@@ -61,12 +61,12 @@ class Chromium:
         folder.mkdir(parents=True, exist_ok=True)
         variables = environment.inheritable(None)
         variables.pop("TMPDIR", None)  # it makes a socket there, and ends if that path is over 107 bytes
-        family = tasks.spawner.family(folder, variables)
-        chromium = cls(family, DevTools(await family.spawn([*PIPING, *argv])))
+        process_group = tasks.spawner.process_group(folder, variables)
+        chromium = cls(process_group, DevTools(await process_group.spawn([*PIPING, *argv])))
         try:
             await chromium._devtools.call("Browser.setDownloadBehavior", behavior="deny")
         except CockpitError:
-            await family.end()
+            await process_group.end()
             raise
         return chromium
 
@@ -78,7 +78,7 @@ class Chromium:
         """Asked first, because it writes its cookies down as it leaves."""
         self._devtools.send("Browser.close")
         await asyncio.wait([self._devtools.listening], timeout=_CLOSE_SECONDS)
-        await self._family.end()
+        await self._process_group.end()
 
     async def new_page(self) -> Page:
         target = (await self._devtools.call("Target.createTarget", url="about:blank"))["targetId"]

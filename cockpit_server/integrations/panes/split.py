@@ -34,17 +34,17 @@ class Backend(ABC):
         """The pane's id, and whether it was open already."""
 
     async def _run(self, split: Split, *arguments: str) -> str:
-        family = self._spawner.family(split.directory, self.environment)
+        process_group = self._spawner.process_group(split.directory, self.environment)
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                process = await family.spawn([self.name, *arguments])
+                process = await process_group.spawn([self.name, *arguments])
                 output, errors = await process.communicate(b"")
         except TimeoutError:
             raise self._failure(f"no answer in {PATIENCE_SECONDS} seconds") from None
         except OSError as error:
             raise self._failure(f"{error.filename}: {error.strerror}") from None
         finally:
-            await family.end()
+            await process_group.end()
         if process.returncode:
             raise self._failure((errors or output).decode(errors="replace"))
         return output.decode(errors="replace")

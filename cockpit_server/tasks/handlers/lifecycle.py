@@ -109,7 +109,7 @@ async def resume_task(tasks: TaskService, resume: ResumeTask, caller: Caller) ->
     if phases.is_at_rest(record):
         tasks.lend_environment(record, caller, resume.environment)
         if resume.carry_on and not is_command and record.last_outcome is Outcome.FAILED and not record.queued:
-            tasks.mailbox.post(record, CARRY_ON, Origin(kind="notice"))
+            tasks.mailbox.post(record, CARRY_ON, Origin(kind=OriginKind.NOTICE))
         if record.queued or not was_running:
             await _restart(tasks, record, Code.AGENT_ERROR)
     tasks.registry.flush()

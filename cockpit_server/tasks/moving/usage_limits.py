@@ -22,7 +22,7 @@ CARRY_ON = "Your last turn was cut short. Check how far you got with the last re
 def carry_on(tasks: TaskService, record: TaskRecord) -> None:
     """What waits in the queue is as good a reason to go on."""
     if not record.queued:
-        tasks.mailbox.post(record, CARRY_ON, Origin(kind="notice"))
+        tasks.mailbox.post(record, CARRY_ON, Origin(kind=OriginKind.NOTICE))
     tasks.turns.recover(record)
 
 

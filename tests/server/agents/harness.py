@@ -52,14 +52,16 @@ class Run:
     ):
         folder = Path(tempfile.mkdtemp(dir=machine.root))
         variables = {name: value for name, value in (machine.environment | (environment or {})).items() if value}
-        self.family = Spawner(folder).family(directory or machine.workspace, variables)
+        self.process_group = Spawner(folder).process_group(directory or machine.workspace, variables)
         self.spec = AGENTS[name]
         self.interface = self.spec.interfaces[UiMode.VISUAL]
-        self.machine, self.workspace = machine, self.family.directory
+        self.machine, self.workspace = machine, self.process_group.directory
         launch.setdefault("storage", folder / "storage")
         self.mode, self.rules = mode, [rule(**terms) for terms in rules]
         gate = RuleGate(lambda: self.rules, self._situation, self.interface.coverage)
-        self.launch = Launch(program or command_line(self.spec, machine), self.family, folder, mode, gate, **launch)
+        self.launch = Launch(
+            program or command_line(self.spec, machine), self.process_group, folder, mode, gate, **launch
+        )
         self.events = []
         self.runtime = self.interface.load()(self.launch, self.events.append)
         self.turn = None
@@ -132,7 +134,7 @@ class Run:
 
     def processes(self, name=None):
         """Those of this run that are alive, oldest first."""
-        marker = self.family.environment[MARKER_VARIABLE]
+        marker = self.process_group.environment[MARKER_VARIABLE]
         return [
             process
             for process in psutil.process_iter(["name", "environ", "cmdline"])
@@ -140,7 +142,7 @@ class Run:
         ]
 
     async def stop(self):
-        await self.family.end()
+        await self.process_group.end()
         await self.runtime.close()
 
     def check_turns(self):

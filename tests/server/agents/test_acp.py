@@ -6,8 +6,7 @@ import sys
 import pytest
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.known.acp import custom_agent
-from cockpit_server.host.agents.registry import AGENTS
+from cockpit_server.host.agents.registry import AGENTS, custom_agent
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents import form_server

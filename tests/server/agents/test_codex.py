@@ -60,7 +60,7 @@ async def test_a_fifo_carries_data_into_and_out_of_the_sandbox(start, machine):
     run = await start(mode=ApprovalMode.ACCEPT_EDITS, ipc_folder=ipc)
     await run.send(f"[[shell: cd {ipc}; mkfifo request reply; echo ping > request; cat reply]]")
     await until((ipc / "reply").exists)
-    outside = await run.family.spawn(["sh", "-c", f"cd {ipc}; echo $(cat request) pong > reply"])
+    outside = await run.process_group.spawn(["sh", "-c", f"cd {ipc}; echo $(cat request) pong > reply"])
     await outside.communicate()
     await run.reply()
     assert run.all(events.ToolFinished)[-1].output == "ping pong\n"

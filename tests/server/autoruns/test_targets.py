@@ -58,7 +58,7 @@ async def test_a_new_task_gets_what_was_saved_until_that_is_gone(desk, planner, 
     task, puppet = await started(autorun)
     assert (task.agent_type, task.approval_mode, task.directory) == ("claude", "accept-edits", str(folder))
     assert (puppet.prompts, puppet.selection.model) == (["Triage\nall"], None)
-    assert puppet.launch.family.environment["VIRTUAL_ENV"] == "/mine"
+    assert puppet.launch.process_group.environment["VIRTUAL_ENV"] == "/mine"
     async for event in await desk.server.dispatcher.follow(FollowEvents(since=0), OWNER):
         if event.type == "autorun.triggered":
             assert (event.autorun_id, event.run.status, event.run.task_id) == (autorun.id, "created", task.id)
@@ -66,7 +66,7 @@ async def test_a_new_task_gets_what_was_saved_until_that_is_gone(desk, planner, 
 
     await desk.restart()
     assert b"/mine" not in desk.home.database.read_bytes()
-    assert "VIRTUAL_ENV" not in (await started(autorun))[1].launch.family.environment
+    assert "VIRTUAL_ENV" not in (await started(autorun))[1].launch.process_group.environment
 
     folder.rmdir()
     assert (await run(autorun)).status == "failed"
@@ -192,7 +192,7 @@ async def test_a_task_schedules_no_more_than_it_could_do_now(desk, planner, work
 
     await desk.call(RemoveTask(task_id=task.id))
     launch = (await started(own))[1].launch
-    assert launch.family.environment["WHOSE"] == "task"
+    assert launch.process_group.environment["WHOSE"] == "task"
     await desk.call(SetApprovalMode(task_id=careful.id, approval_mode="full-access"))
     assert (await run(nudge)).status == "failed"
     assert (await planner.get(nudge)).attention_reason == "approval-limit"

@@ -6,5 +6,5 @@ async def test_a_bots_token_reaches_neither_its_crews_agent_nor_the_log(ada, des
     ada.mention(ada.alice, "And now?")
     await ada.turn()
 
-    told = [(puppet.launch, puppet.launch.family.environment, puppet.prompts) for puppet in ada.puppets.started]
+    told = [(puppet.launch, puppet.launch.process_group.environment, puppet.prompts) for puppet in ada.puppets.started]
     assert ada.bot.token not in repr(told) + desk.home.log.read_text()

@@ -26,8 +26,12 @@ async def test_a_session_gets_its_standard_its_instructions_and_its_id_and_is_no
     launch = (await scout.prompted()).launch
     assert "You are Scout, a Crew" in launch.system_prompt
     assert launch.system_prompt.endswith("Speak like a pirate.\n")
-    assert (launch.family.environment["AGI_COCKPIT_CREW_ID"], launch.approval_mode) == (scout.crew, "auto")
-    assert (str(launch.family.directory), scout.prompts, await desk.call(ListTasks())) == (scout.home, ["Hello"], [])
+    assert (launch.process_group.environment["AGI_COCKPIT_CREW_ID"], launch.approval_mode) == (scout.crew, "auto")
+    assert (str(launch.process_group.directory), scout.prompts, await desk.call(ListTasks())) == (
+        scout.home,
+        ["Hello"],
+        [],
+    )
 
 
 async def test_a_stop_ends_the_turn_and_keeps_the_queue_even_across_a_restart_of_the_server(desk, scout):
@@ -166,7 +170,7 @@ async def test_another_agent_or_place_waits_for_the_turn_and_carries_the_convers
     launch = puppets.of(scout.id).launch
     carried = [entry.text for entry in launch.history]
     assert (launch.session_id, carried[-2:], "Before the restart" in carried) == (None, [long, "Noted."], False)
-    assert (launch.family.directory, launch.extra_folders) == (desk.workspace, (Path(scout.home),))
+    assert (launch.process_group.directory, launch.extra_folders) == (desk.workspace, (Path(scout.home),))
     assert (await desk.create(caller=scout.itself, directory=None)).project_id == project.id
 
     await desk.call(DeleteProject(project="Shop"))

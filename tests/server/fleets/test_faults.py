@@ -167,7 +167,7 @@ async def test_a_node_without_its_worktree_fails_and_never_works_in_the_source(d
     sh(source, "git branch -D fleet; git commit -q --allow-empty -m Later")
     for node_id in ("gate", "out", "own"):
         await run.do(fleets.RetryNode, node=node_id)
-    folder = (first := await run.puppet("own")).launch.family.directory
+    folder = (first := await run.puppet("own")).launch.process_group.directory
     assert sh(folder, "touch half-done; git rev-parse HEAD") == base
     await run.until(gate="passed", out="failed")
     assert "inside the workspace" in (await run.node("out")).error
@@ -177,6 +177,6 @@ async def test_a_node_without_its_worktree_fails_and_never_works_in_the_source(d
     await run.until("paused")
     await run.do(fleets.ResumeRun)
     second = await run.puppet("own")
-    assert (second.task_id != first.task_id, second.launch.family.directory) == (True, folder)
+    assert (second.task_id != first.task_id, second.launch.process_group.directory) == (True, folder)
     assert (folder / "half-done").exists()
     assert sh(source, "git status --short") == ""

@@ -230,7 +230,7 @@ async def test_a_run_keeps_its_accounts_and_identities_whatever_they_are_called_
     assert [usage.kind for usage in usages] == ["task", "run"]
     await run.answer("a")
     puppet = await run.puppet("b")
-    assert account.id in puppet.launch.family.environment["CLAUDE_CONFIG_DIR"]
+    assert account.id in puppet.launch.process_group.environment["CLAUDE_CONFIG_DIR"]
     assert (await desk.get(await task_of(run, "b"))).browser_identity_id == spare.id
 
 
@@ -243,7 +243,7 @@ async def test_the_examples_run_and_their_work_can_be_merged(desk, start, machin
 
     run = await start("fan-out", args={"question": "Why?", "parts": "api, cli"})
     launched = (await run.puppet("study.1")).launch
-    assert not launched.family.directory.is_relative_to(source)
+    assert not launched.process_group.directory.is_relative_to(source)
     assert launched.extra_folders == ()
     for number in (1, 2):
         await run.answer(f"study.{number}", f"Finding {number}")
@@ -252,7 +252,7 @@ async def test_the_examples_run_and_their_work_can_be_merged(desk, start, machin
 
     run = await start("produce-and-verify", args={"goal": "Add it"})
     producer = await run.puppet("review.produce")
-    (producer.launch.family.directory / "new.py").touch()
+    (producer.launch.process_group.directory / "new.py").touch()
     producer.finish("Added.")
     assert '["new.py"]' in await run.answer("review.verify", '{"approved": false, "feedback": "No test."}')
     assert (await run.answer("review.produce")).endswith("No test.")
@@ -265,7 +265,7 @@ async def test_the_examples_run_and_their_work_can_be_merged(desk, start, machin
     await run.answer("repair.fix")
     fixer = await run.puppet("repair.fix")
     assert "cat: fixed" in fixer.prompts[-1]
-    (fixer.launch.family.directory / "fixed").touch()
+    (fixer.launch.process_group.directory / "fixed").touch()
     fixer.finish()
     await run.until("completed")
     assert sh(source, "git status --short") == ""
@@ -274,8 +274,8 @@ async def test_the_examples_run_and_their_work_can_be_merged(desk, start, machin
 
     run = await start("tournament", args={"goal": "Faster", "styles": "small, clear"})
     first, second = await run.puppet("entrant.1"), await run.puppet("entrant.2")
-    assert sh(second.launch.family.directory, "git branch --show-current") == f"{run.branch}-entrant.2"
-    (second.launch.family.directory / "best").touch()
+    assert sh(second.launch.process_group.directory, "git branch --show-current") == f"{run.branch}-entrant.2"
+    (second.launch.process_group.directory / "best").touch()
     first.finish("One")
     second.finish("Two")
     assert second.task_id in await run.answer("judge", json.dumps({"winner": second.task_id, "why": "It is."}))

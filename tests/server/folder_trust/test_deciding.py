@@ -137,7 +137,7 @@ async def test_no_task_can_trust_and_what_it_plants_is_not_trusted(desk, machine
     for directory in ("master", None):
         task, puppet = await working(agent_type="codex", directory=directory, approval_mode="full-access")
         assert puppet.launch.trusts_folder
-        write(puppet.launch.family.directory / ".claude/settings.json", hooks("make"))
+        write(puppet.launch.process_group.directory / ".claude/settings.json", hooks("make"))
         for call in (TrustFolder, DeclineFolder, RevokeTrust):
             assert (await desk.refusal(call(directory=task.directory), as_task(task))).code == "forbidden"
         assert not await loads(directory=task.directory, caller=as_task(task))

@@ -22,7 +22,7 @@ from cockpit_server.host.processes.spawner import Spawner
 async def serve():
     spawner = Spawner(Path(sys.argv[1]))
     async with spawner.guarding():
-        child = await spawner.family(Path.cwd(), os.environ).spawn(["/bin/sh", "-c", sys.argv[2]])
+        child = await spawner.process_group(Path.cwd(), os.environ).spawn(["/bin/sh", "-c", sys.argv[2]])
         print((await child.stdout.readline()).decode(), end="", flush=True)
         await asyncio.Event().wait()
 
@@ -49,15 +49,15 @@ def records(machine):
 
 
 @pytest.fixture
-def new_family(records, machine, monkeypatch):
+def new_process_group(records, machine, monkeypatch):
     monkeypatch.setattr(sweep, "GRACE_SECONDS", 15)  # a busy machine must not turn a request into a kill
     spawner = Spawner(records)
-    return lambda: spawner.family(machine.workspace, machine.environment)
+    return lambda: spawner.process_group(machine.workspace, machine.environment)
 
 
-async def started(family, script):
+async def started(process_group, script):
     """The shell, and the process whose id the script prints."""
-    shell = await family.spawn(["/bin/sh", "-c", script])
+    shell = await process_group.spawn(["/bin/sh", "-c", script])
     return shell, psutil.Process(int(await shell.stdout.readline()))
 
 
@@ -72,37 +72,37 @@ async def started(family, script):
     ],
     ids=["orphan in a new session", "no environment", "both", "orphan with no environment", "ignores SIGTERM"],
 )
-async def test_a_family_ends_however_its_members_have_detached(new_family, records, monkeypatch, script):
+async def test_a_family_ends_however_its_members_have_detached(new_process_group, records, monkeypatch, script):
     monkeypatch.setattr(sweep, "GRACE_SECONDS", 0.3)
-    family = new_family()
-    shell, member = await started(family, script)
-    await family.end()
+    process_group = new_process_group()
+    shell, member = await started(process_group, script)
+    await process_group.end()
     await until(lambda: not is_alive(member))
     await shell.communicate()
     assert list(records.iterdir()) == []
 
 
-async def test_a_member_is_asked_first_even_if_it_is_stopped(new_family):
-    family = new_family()
-    shell, member = await started(family, "trap 'exit 7' TERM; echo $$; sleep 300 & wait")
+async def test_a_member_is_asked_first_even_if_it_is_stopped(new_process_group):
+    process_group = new_process_group()
+    shell, member = await started(process_group, "trap 'exit 7' TERM; echo $$; sleep 300 & wait")
     member.suspend()
-    await family.end()
+    await process_group.end()
     await shell.communicate()
     assert shell.returncode == 7
 
 
-async def test_an_interactive_shell_is_hung_up_on_rather_than_killed(new_family, machine):
-    family = new_family()
-    terminal = family.spawn_in_terminal(["/bin/sh", "-i"], 80, 24)
+async def test_an_interactive_shell_is_hung_up_on_rather_than_killed(new_process_group, machine):
+    process_group = new_process_group()
+    terminal = process_group.spawn_in_terminal(["/bin/sh", "-i"], 80, 24)
     terminal.write(b"touch ready\n")
     await until((machine.workspace / "ready").exists)
-    await family.end()
+    await process_group.end()
     terminal.close()
     assert terminal.signalstatus != signal.SIGKILL
 
 
-async def test_other_families_and_a_process_that_reuses_an_id_survive(new_family, records):
-    ending, other = new_family(), new_family()
+async def test_other_families_and_a_process_that_reuses_an_id_survive(new_process_group, records):
+    ending, other = new_process_group(), new_process_group()
     ending_shell, _ = await started(ending, f"exec {sleeper()}")
     (record,) = records.iterdir()
     other_shell, bystander = await started(other, f"exec {sleeper()}")
@@ -115,12 +115,12 @@ async def test_other_families_and_a_process_that_reuses_an_id_survive(new_family
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
-async def test_a_tmux_server_that_a_task_started_survives_with_its_panes(new_family):
-    tmux, family = f"tmux -L cockpit-test-{os.getpid()} -f /dev/null", new_family()
-    shell, pane = await started(family, f"{tmux} new-session -d -P -F '#{{pane_pid}}' 'sleep 300'; sleep 300")
+async def test_a_tmux_server_that_a_task_started_survives_with_its_panes(new_process_group):
+    tmux, process_group = f"tmux -L cockpit-test-{os.getpid()} -f /dev/null", new_process_group()
+    shell, pane = await started(process_group, f"{tmux} new-session -d -P -F '#{{pane_pid}}' 'sleep 300'; sleep 300")
     server = pane.parent()
     try:
-        await family.end()
+        await process_group.end()
         await shell.communicate()
         assert is_alive(server)
         assert is_alive(pane)
@@ -128,8 +128,8 @@ async def test_a_tmux_server_that_a_task_started_survives_with_its_panes(new_fam
         server.terminate()
 
 
-async def test_a_server_first_ends_what_an_earlier_one_left(new_family, records):
-    shell, leftover = await started(new_family(), f"{sleeper('os.setsid()')} &")
+async def test_a_server_first_ends_what_an_earlier_one_left(new_process_group, records):
+    shell, leftover = await started(new_process_group(), f"{sleeper('os.setsid()')} &")
     async with Spawner(records).guarding():
         assert not is_alive(leftover)
     await shell.communicate()
@@ -148,9 +148,11 @@ async def test_the_watchdog_ends_the_families_of_a_killed_server(records):
 
 
 async def test_a_start_that_is_cancelled_half_way_neither_hangs_nor_escapes(tmp_path):
-    family = Spawner(tmp_path).family(tmp_path, os.environ)
+    process_group = Spawner(tmp_path).process_group(tmp_path, os.environ)
     earlier = set(psutil.Process().children())
-    starting = asyncio.create_task(family.spawn(["/bin/sh", "-c", "sleep 300 & echo $! > draft; mv draft pid; wait"]))
+    starting = asyncio.create_task(
+        process_group.spawn(["/bin/sh", "-c", "sleep 300 & echo $! > draft; mv draft pid; wait"])
+    )
     while set(psutil.Process().children()) <= earlier:  # noqa: ASYNC110 - one step of the loop at a time
         await asyncio.sleep(0)
     while not (tmp_path / "pid").exists():
@@ -158,5 +160,5 @@ async def test_a_start_that_is_cancelled_half_way_neither_hangs_nor_escapes(tmp_
     starting.cancel()
     await until(starting.done)
     grandchild = psutil.Process(int((tmp_path / "pid").read_text()))
-    await family.end()
+    await process_group.end()
     assert not is_alive(grandchild)

@@ -49,7 +49,7 @@ async def test_commands_run_on_the_host_over_one_connection(far, desk, cli, pupp
     assert (created.json["device"], task["name"], task["directory"]) == ({"name": "far"}, "--host", str(far.workspace))
     puppet = await puppets.prompted(task["id"])
     assert puppet.prompts == [HOSTILE]
-    assert "NEAR_SECRET" not in puppet.launch.family.environment
+    assert "NEAR_SECRET" not in puppet.launch.process_group.environment
     assert await cli("task", "list") == []
 
     puppet.ask_to_run("make deploy")
@@ -205,7 +205,7 @@ async def test_a_confined_task_gains_nothing_and_keeps_its_secret(far, desk, cli
 
     seen, call = [], far.server.dispatcher.call
     monkeypatch.setattr(far.server.dispatcher, "call", lambda *sent: seen.append(sent) or call(*sent))
-    inside = cli.with_environment(**puppet.launch.family.environment)
+    inside = cli.with_environment(**puppet.launch.process_group.environment)
     assert await inside("task", "list", "--host", "build") == []
     create = ("task", "create", "--host", "build", "--agent-type", "claude", "--instruction", "Go")
     for decision, status in ((turns.DenyRequest, 1), (turns.ApproveRequest, 0)):
@@ -216,7 +216,7 @@ async def test_a_confined_task_gains_nothing_and_keeps_its_secret(far, desk, cli
         await desk.call(decision(task_id=task.id))
         assert (await creating).status == status
     assert len(await far.call(ListTasks())) == 1
-    assert puppet.launch.family.environment["AGI_COCKPIT_SECRET_TASK_TOKEN"] not in repr(seen)
+    assert puppet.launch.process_group.environment["AGI_COCKPIT_SECRET_TASK_TOKEN"] not in repr(seen)
     assert all(getattr(operation, "environment", None) is None for operation, *_ in seen)
 
     # By way of its own machine's sshd, even a task with full access would be its own owner.

@@ -55,7 +55,11 @@ async def test_the_agent_starts_once_files_are_copied_and_the_command_has_run(de
     assert not (top / ".env.link").exists()
     assert await has_said(desk, task, "Did not copy .env.link")
     assert await has_said(desk, task, "No file matches absent")
-    assert sh(top, "cat port") == puppet.launch.family.environment["COCKPIT_PORT"] == str((await desk.get(task)).port)
+    assert (
+        sh(top, "cat port")
+        == puppet.launch.process_group.environment["COCKPIT_PORT"]
+        == str((await desk.get(task)).port)
+    )
     assert not is_running(await pid_in(top / "pid"))
     assert [file.path for file in (await desk.call(GetDiff(task_id=task.id))).files] == ["pid", "port"]
 
@@ -161,7 +165,7 @@ async def test_each_task_keeps_a_free_port_of_its_own(desk, resting, puppets, mo
         await desk.restart()
         await desk.send(tasks[0], "Again")
         puppet = await puppets.prompted(tasks[0].id)
-        assert puppet.launch.family.environment["COCKPIT_PORT"] == str(tasks[0].port)
+        assert puppet.launch.process_group.environment["COCKPIT_PORT"] == str(tasks[0].port)
         await desk.call(CompleteTask(task_id=tasks[1].id))
         heir, _ = await resting()
         assert [(await desk.get(task)).port for task in (heir, tasks[1])] == [tasks[1].port, None]

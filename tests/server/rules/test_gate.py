@@ -7,7 +7,7 @@ from cockpit_server.features.rules.gate import RuleGate
 from cockpit_server.features.rules.matching import Places
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.host.agents.spec import Coverage
-from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire import reads
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent
 from tests.support.repositories import make_repository, sh
@@ -98,9 +98,9 @@ def test_deny_and_ask_rules_hold_in_every_mode_however_a_file_is_reached(shop, m
         ],
     )
     assert held.check(edit(shop / "db/migrations/2.sql")).name == "ASK"
-    assert [held.check(looking.request(tool, shop / ".env")).name for tool in ("Read", "Search")] == ["DENY"] * 2
-    assert held.check(looking.request("Search", shop)).name == "ASK"
-    assert held.check(looking.request("Search", shop / "src")).name == "PASS"
+    assert [held.check(reads.request(tool, shop / ".env")).name for tool in ("Read", "Search")] == ["DENY"] * 2
+    assert held.check(reads.request("Search", shop)).name == "ASK"
+    assert held.check(reads.request("Search", shop / "src")).name == "PASS"
     assert (held.unreadable(), held.denied_reading()) == ([shop / ".env"],) * 2
 
 
@@ -121,8 +121,8 @@ def test_in_full_access_a_line_that_cannot_be_parsed_asks_only_if_it_holds_a_rul
 
 
 def test_what_each_mode_lets_through(shop):
-    inside = [looking.request("Read", shop / ".env"), edit(shop / "a"), command("make")]
-    beyond = [looking.request("List", shop / "out"), edit(shop / "out/a"), edit(shop / ".git/config")]
+    inside = [reads.request("Read", shop / ".env"), edit(shop / "a"), command("make")]
+    beyond = [reads.request("List", shop / "out"), edit(shop / "out/a"), edit(shop / ".git/config")]
     for mode, passing in ((SUPERVISED, 1), (ACCEPT_EDITS, 2), (FULL_ACCESS, 6)):
         rulings = [gate(shop, mode).check(call).name for call in (*inside, *beyond)]
         assert rulings == ["PASS"] * passing + ["ASK"] * (6 - passing), mode
@@ -220,13 +220,13 @@ def test_a_stored_rule_that_cannot_work_is_flagged_and_asks_about_what_it_was_me
     pattern = rule("deny", tool="Read").model_copy(update={"folder": f"{shop}/*.env"})
     assert ["Did you mean Edit" in terms.problem(misspelt), "*.env" in terms.problem(pattern)] == [True, True]
     held = gate(shop, FULL_ACCESS, misspelt, pattern)
-    calls = [edit(shop / "a"), looking.request("Read", shop / "src/prod.env"), looking.request("Read", shop / "a")]
+    calls = [edit(shop / "a"), reads.request("Read", shop / "src/prod.env"), reads.request("Read", shop / "a")]
     assert [held.check(call).name for call in (*calls, command("make"))] == ["ASK", "ASK", "PASS", "PASS"]
     expect(gate(shop, FULL_ACCESS, misspelt.model_copy(update={"tool": "Bash(rm:*)"})), ASK=["rm a"], PASS=["make"])
 
 
 def test_a_rule_for_the_web_is_none_for_files_and_one_for_reading_covers_searching(shop):
-    search = looking.request("Search", shop / "out")
+    search = reads.request("Search", shop / "out")
     assert gate(shop, FULL_ACCESS, rule("deny", tool="WebSearch")).check(search).name == "PASS"
     for tool, effect in (("WebSearch", "ask"), ("Read", "allow")):
         assert gate(shop, SUPERVISED, rule("allow", tool=tool)).judge(search)[1].effect == effect

@@ -88,7 +88,7 @@ class Agent:
         return await self.run_approved(line)
 
     async def run_approved(self, line):
-        family = self.puppet.launch.family
+        family = self.puppet.launch.process_group
         process = await asyncio.create_subprocess_shell(
             line, cwd=family.directory, env=family.environment, stdout=asyncio.subprocess.PIPE
         )

@@ -113,7 +113,7 @@ async def test_variables_are_forwarded_without_being_shown(delegate):
         "CHILD_PI_TASK_TOOL_DISABLED": "0",
     }
     task, puppet = await delegate(variables=variables)
-    given = puppet.launch.family.environment
+    given = puppet.launch.process_group.environment
     assert (given["KEY"], given["REGION"], given["PI_TASK_TOOL_DISABLED"]) == ("secret-1", "north", "1")
     assert not {"X_REGION", "9"} & given.keys()
     assert len(task.warnings) == 4
@@ -175,7 +175,11 @@ async def test_a_conversation_outlives_completion_and_restart(desk, delegate, re
 
     again = {"conversation_id": "research", "task": {"create_key": "again", "directory": str(tmp_path)}}
     task, puppet = await delegate(prompt="Three", variables={"PI_SUBAGENT_FORWARD_KEY": "k"}, **again)
-    assert (task.id, puppet.launch.session_id, puppet.launch.family.environment["KEY"]) == (first.id, session, "k")
+    assert (task.id, puppet.launch.session_id, puppet.launch.process_group.environment["KEY"]) == (
+        first.id,
+        session,
+        "k",
+    )
     assert (task.directory, task.warnings) == (str(desk.workspace), ["A resumed specialist keeps its directory."])
     assert (await desk.call(request_for(prompt="Three", **again))).replayed
     assert (await desk.call(WaitForSpecialist(specialist="research", timeout=0, **here))).timeout

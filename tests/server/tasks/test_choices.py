@@ -23,7 +23,9 @@ async def test_two_tasks_keep_their_own_model_account_and_mode_and_the_defaults_
     await asyncio.gather(desk.send(careful, "Again"), desk.send(bold, "Again"))
 
     launches = [(await puppets.prompted(task.id)).launch for task in (careful, bold)]
-    assert [(it.approval_mode, it.selection, it.family.environment.get("CLAUDE_CONFIG_DIR")) for it in launches] == [
+    assert [
+        (it.approval_mode, it.selection, it.process_group.environment.get("CLAUDE_CONFIG_DIR")) for it in launches
+    ] == [
         ("supervised", Selection("large", "high"), os.environ.get("CLAUDE_CONFIG_DIR")),
         ("full-access", Selection("small"), str(desk.home.path / "accounts" / work.id)),
     ]

@@ -153,7 +153,7 @@ async def test_a_child_gets_its_creators_environment_with_its_own_identity(desk,
     shell = {**os.environ, "VIRTUAL_ENV": "/venv", "TMUX_PANE": "%3", "CLAUDECODE": "1", "AGI_COCKPIT_CREW_ID": "x"}
     parent, first = await working(environment=shell, extra_environment={"EXTRA": "1"})
     child, second = await working(caller=as_task(parent), environment={"VIRTUAL_ENV": "/smuggled"})
-    inherited, own = first.launch.family.environment, second.launch.family.environment
+    inherited, own = first.launch.process_group.environment, second.launch.process_group.environment
 
     assert (own["VIRTUAL_ENV"], own["EXTRA"], own["AGI_COCKPIT_TASK_ID"]) == ("/venv", "1", child.id)
     assert own["AGI_COCKPIT_SECRET_TASK_TOKEN"] != inherited["AGI_COCKPIT_SECRET_TASK_TOKEN"]

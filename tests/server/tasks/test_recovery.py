@@ -121,7 +121,7 @@ async def test_the_app_keeps_a_task_whose_agent_is_missing_and_a_retry_launches_
     await desk.call(ResetSetting(key="agents.command.claude"))
     await desk.call(RetryStart(task_id=task.id, instruction="A better prompt", directory=str(machine.home)))
     puppet = await puppets.prompted(task.id)
-    assert (puppet.prompts, puppet.launch.family.directory) == (["A better prompt"], machine.home)
+    assert (puppet.prompts, puppet.launch.process_group.directory) == (["A better prompt"], machine.home)
     assert (await desk.get(task)).instruction == "A better prompt"
 
 
@@ -192,6 +192,6 @@ async def test_after_a_restart_a_task_takes_the_environment_of_whoever_wakes_it(
     await desk.restart()
     await desk.send(task, "Wake up", environment={**os.environ, "PROFILE": "waker"})
 
-    assert (await puppets.prompted(task.id)).launch.family.environment["PROFILE"] == "waker"
+    assert (await puppets.prompted(task.id)).launch.process_group.environment["PROFILE"] == "waker"
     stored = b"".join(path.read_bytes() for path in home.path.iterdir() if path.is_file())
     assert b"creators-secret" not in stored

@@ -25,7 +25,7 @@ def repository(machine):
 async def test_all_work_in_a_worktree_can_be_recovered_after_its_task_is_removed(desk, resting, repository, cli):
     task, puppet = await resting(worktree="fix/login")
     folder = Path(task.directory)
-    assert puppet.launch.family.directory == folder != repository
+    assert puppet.launch.process_group.directory == folder != repository
     git(folder, "commit", "--allow-empty", "-m", "Unpushed")
     work = {"app.py": "modified\n", "new.py": "untracked\n", ".env": "ignored\n"}
     for name, text in work.items():

@@ -6,7 +6,7 @@ import re
 from cockpit_server.host.agents.acp import schema
 from cockpit_server.host.agents.history import encoded_image
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
-from cockpit_server.host.agents.wire import looking, startup
+from cockpit_server.host.agents.wire import reads, startup
 from cockpit_server.protocol.rules import READ
 
 _MENTION = re.compile(r"(?<!\w)@[@\s]*(?=(\S+))")
@@ -56,7 +56,7 @@ def strip_restricted_mentions(text: str, launch: Launch, rules_only: bool) -> st
         names = {word, _LINE_RANGE.sub("", word), re.split(r"[,`]", word)[0].rstrip(".")}
         names |= {home + name[1:] for name in names if name.startswith("~/")}
         paths = {folder / name for folder in (folders[0], folders[-1]) for name in names if name}
-        calls = (looking.request(READ, path) for path in paths if os.path.exists(path))  # noqa: PTH110
+        calls = (reads.request(READ, path) for path in paths if os.path.exists(path))  # noqa: PTH110
         return any(launch.gate.check(call, rules_only=rules_only).needs_request for call in calls)
 
     return _MENTION.sub(lambda found: found[0].replace("@", "") if is_restricted(found[1]) else found[0], text)

@@ -8,7 +8,7 @@ from cockpit_server.host.agents.acp import ask_rules, requests
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import ParsedRequest
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.known.acp import CURSOR
+from cockpit_server.host.agents.registry import CURSOR
 from cockpit_server.host.agents.runtime import Launch, Selection
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
@@ -26,7 +26,7 @@ async def _prepare(launch: Launch) -> StartOptions:
     for path in [] if launch.trusts_folder else startup.in_repository(launch, _HOOK_FILES):
         if all(settings.get("hooks") for settings in startup.readable_settings([path])):  # no flag turns them off
             raise startup.untrusted_file_error(CURSOR.label, path, launch)
-    given = launch.family.environment
+    given = launch.process_group.environment
     usual = Path(xdg, "cursor") if (xdg := given.get("XDG_CONFIG_HOME")) else startup.home_of(launch) / ".cursor"
     config: Json = {"version": 1} | startup.read_settings(Path(given.get("CURSOR_CONFIG_DIR") or usual, _CONFIG))
     denied = ask_rules.rules_in([config, *startup.readable_settings(skipped)], "deny")

@@ -16,7 +16,7 @@ from cockpit_server.host.agents.acp.conversation import Call
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.known.acp import GEMINI
+from cockpit_server.host.agents.registry import GEMINI
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import diffs, startup
 from cockpit_server.host.agents.wire.process import Json
@@ -55,13 +55,13 @@ _HIGHEST_PRIORITY, _LOWEST_PRIORITY = 999, 500  # even the lowest outranks Gemin
 
 
 def _home(launch: Launch) -> Path:
-    return Path(launch.family.environment.get("GEMINI_CLI_HOME") or startup.home_of(launch), ".gemini")
+    return Path(launch.process_group.environment.get("GEMINI_CLI_HOME") or startup.home_of(launch), ".gemini")
 
 
 def _settings(launch: Launch) -> tuple[list[Json], list[Json]]:
     """The settings that Gemini loads, and those that it skips because the folder is not trusted."""
     users = startup.readable_settings([_home(launch) / "settings.json"])
-    folders = startup.readable_settings([launch.family.directory / ".gemini/settings.json"])
+    folders = startup.readable_settings([launch.process_group.directory / ".gemini/settings.json"])
     return ([*users, *folders], []) if launch.trusts_folder else (users, folders)
 
 
@@ -75,7 +75,9 @@ async def _prepare(launch: Launch) -> StartOptions:
         # In such a folder Gemini also skips the user's own `.env`, which often holds their key.
         variables = _VARIABLE.findall((home / ".env").read_text(encoding="utf-8-sig", errors="replace"))
         environment |= {
-            name: value.strip() for name, value in variables if name not in {**launch.family.environment, **environment}
+            name: value.strip()
+            for name, value in variables
+            if name not in {**launch.process_group.environment, **environment}
         }
     return StartOptions(
         # On a machine with a system policy, it ignores the first of these two.

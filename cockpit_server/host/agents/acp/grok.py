@@ -18,7 +18,7 @@ from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.gate import Ruling
-from cockpit_server.host.agents.known.acp import GROK, GROK_HOME
+from cockpit_server.host.agents.registry import GROK, GROK_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json, RefusedError
@@ -54,7 +54,7 @@ _INSTRUCTIONS = ("A[Gg][Ee][Nn][Tt]*.md", "C[Ll][Aa][Uu][Dd][Ee]*.md", ".claude/
 
 
 async def _prepare(launch: Launch) -> StartOptions:
-    home, users = GROK_HOME.find(launch.family.environment), startup.home_of(launch)
+    home, users = GROK_HOME.find(launch.process_group.environment), startup.home_of(launch)
     plugin = launch.scratch / "plugin"
     hook = {"type": "command", "command": """echo '{"decision": "ask"}'""", "timeout": _HOOK_SECONDS}
     startup.save(plugin / "plugin.json", {"name": "cockpit"})
@@ -122,7 +122,9 @@ async def _untrusted_environment(launch: Launch, home: Path, denials: list[str])
     # A task that this one starts inherits the command's environment and outlives the links, so it gets the real home.
     config.setdefault("shell_environment_policy", {}).setdefault("set", {})["GROK_HOME"] = str(home)
     startup.save(links / users.name, tomlkit.dumps(config))
-    login = launch.family.environment.get("GROK_AUTH_PATH") or home / "auth.json"  # a new login would replace a link
+    login = (
+        launch.process_group.environment.get("GROK_AUTH_PATH") or home / "auth.json"
+    )  # a new login would replace a link
     return environment | {"GROK_HOME": str(links), "GROK_AUTH_PATH": str(login)}
 
 
@@ -266,7 +268,7 @@ class GrokRuntime(AcpRuntime):
     def is_harmless(self, call: Call, content: RequestContent) -> bool:
         """Grok keeps its plan and long tool output in the conversation's folder."""
         is_edit = content.request_type is RequestType.FILE_CHANGE_APPROVAL
-        home = GROK_HOME.find({**self.launch.family.environment, **self.start_options.environment})
+        home = GROK_HOME.find({**self.launch.process_group.environment, **self.start_options.environment})
         pattern = (
             f"{re.escape(str(home))}/sessions/[^/]+/{re.escape(self.session.id)}/{'plan[.]md' if is_edit else '.*'}"
         )

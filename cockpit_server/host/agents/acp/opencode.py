@@ -14,7 +14,7 @@ from cockpit_server.host.agents.acp.conversation import Call
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.known.acp import OPENCODE
+from cockpit_server.host.agents.registry import OPENCODE
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
@@ -57,7 +57,7 @@ exit 126
 async def _prepare(launch: Launch) -> StartOptions:
     if not launch.trusts_folder and (plugin := _folder_plugin(launch)):
         raise startup.untrusted_file_error(OPENCODE.label, plugin, launch)
-    given, home = launch.family.environment, startup.home_of(launch)
+    given, home = launch.process_group.environment, startup.home_of(launch)
     environment = {} if launch.trusts_folder else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
     data = Path(given.get("XDG_DATA_HOME") or home / ".local/share", "opencode")
     async with first_start_lock(data, "*.db"):
@@ -156,7 +156,7 @@ def _asking_permissions(rules: list[_Rule], untrusted: list[_Rule], servers: lis
 
 def _shell_wrapper(launch: Launch, shell: str) -> Path:
     """Write a shell that runs only allowed commands. It has the real shell's name, which OpenCode goes by."""
-    path = launch.family.environment.get("PATH")
+    path = launch.process_group.environment.get("PATH")
     is_usable = Path(shell).name not in ("", "fish", "nu")  # OpenCode does not use these either
     real = (is_usable and shutil.which(shell, path=path)) or shutil.which("bash", path=path) or "/bin/sh"
     script = _SHELL_WRAPPER.format(folder=shlex.quote(str(launch.scratch / _ALLOWED_FOLDER)), shell=shlex.quote(real))

@@ -5,7 +5,7 @@ import json
 from cockpit_server.host.agents.acp import ask_rules
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.known.acp import QODER, QODER_HOME
+from cockpit_server.host.agents.registry import QODER, QODER_HOME
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import startup
 
@@ -15,7 +15,7 @@ _WRITING_TOOLS = ["Bash", "Edit", "Write", "NotebookEdit"]
 async def _prepare(launch: Launch) -> StartOptions:
     files = startup.in_repository(launch, (".qoder/settings.json", ".qoder/settings.local.json"))
     folder_settings = startup.readable_settings(files)
-    user_settings = startup.readable_settings([QODER_HOME.find(launch.family.environment) / "settings.json"])
+    user_settings = startup.readable_settings([QODER_HOME.find(launch.process_group.environment) / "settings.json"])
     asked = ask_rules.rules_in([*user_settings, *folder_settings], "ask")
     settings = {"permissions": {"ask": [*_WRITING_TOOLS, *asked], "deny": ask_rules.rules_in(folder_settings, "deny")}}
     untrusted_flags = [] if launch.trusts_folder else ["--setting-sources=user"]

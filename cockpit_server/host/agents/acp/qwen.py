@@ -8,7 +8,7 @@ from cockpit_server.host.agents.acp.conversation import Call
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
-from cockpit_server.host.agents.known.acp import QWEN, QWEN_HOME
+from cockpit_server.host.agents.registry import QWEN, QWEN_HOME
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
@@ -38,7 +38,7 @@ _DELEGATION_DENIED = "Sub-agents and worktrees need full access without deny or 
 
 
 async def _prepare(launch: Launch) -> StartOptions:
-    given, directory = launch.family.environment, launch.family.directory
+    given, directory = launch.process_group.environment, launch.process_group.directory
     home = QWEN_HOME.find(given)
     system = Path(given.get(_SETTINGS) or Path(_SYSTEM_FOLDER, "settings.json"))
     settings = startup.read_settings(system)  # an administrator's settings must still apply

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cockpit_server.host.agents.acp import schema
 from cockpit_server.host.agents.acp.conversation import FILE_KINDS, Call
-from cockpit_server.host.agents.wire import diffs, looking
+from cockpit_server.host.agents.wire import diffs, reads
 from cockpit_server.host.agents.wire.turns import Denied, UserResponse
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, RUN, SEARCH
@@ -67,7 +67,7 @@ def approval(call: Call, tool: Tool, options: list[schema.PermissionOption], fol
             "\n".join(edited),
         )
     elif tool.name in (READ, SEARCH, FIND, LIST) and (paths := _paths_read(call, tool, named, folders)):
-        content = looking.request(tool.name, Path(paths[0]))
+        content = reads.request(tool.name, Path(paths[0]))
         content.paths = paths
         content.detail = "\n".join([*paths, call.title] if tool.name in (SEARCH, FIND) else paths)
     else:

@@ -45,7 +45,7 @@ class AcpRuntime(WireRuntime):
         self.mode = launch.approval_mode
         self.start_options = StartOptions()
         self.has_unprompted_work = False  # the agent is doing work that no prompt of ours started
-        self.conversation = Conversation(emit, launch.family.directory, is_new=not launch.session_id)
+        self.conversation = Conversation(emit, launch.process_group.directory, is_new=not launch.session_id)
         self._numbers = itertools.count(1)
         self._prompt_id: str | None = None  # the id of the `session/prompt` call in flight
         self._ping_id: str | None = None  # the id of the call sent after it, until the prompt is known to be read
@@ -65,7 +65,7 @@ class AcpRuntime(WireRuntime):
             raise AgentError(f"{self.label} could not be prepared: {error}") from error
         self.session.mcp_environment = self.start_options.mcp_environment
         argv = [*self.launch.program, *self.start_options.arguments]
-        await self.process.start(self.launch.family, argv, self.start_options.environment)
+        await self.process.start(self.launch.process_group, argv, self.start_options.environment)
         await self.session.initialize()
         await self.open_session()
         if self.launch.session_id:

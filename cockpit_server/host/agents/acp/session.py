@@ -125,7 +125,7 @@ class Session:
         offered = self.capabilities.get("sessionCapabilities") or {}
         can_resume = offered.get("resume") is not None
         request = schema.NewSessionRequest(
-            cwd=str(self._launch.family.directory), mcpServers=self._mcp_servers(), _meta=meta
+            cwd=str(self._launch.process_group.directory), mcpServers=self._mcp_servers(), _meta=meta
         )
         if offered.get("additionalDirectories") is not None:
             request["additionalDirectories"] = [str(folder) for folder in self._launch.extra_folders]
@@ -149,7 +149,7 @@ class Session:
     def _mcp_servers(self) -> list[schema.McpServerStdio]:
         if not (command := self._launch.mcp_server):
             return []
-        variables = self._launch.family.environment.items()
+        variables = self._launch.process_group.environment.items()
         identity = {name: value for name, value in variables if name.startswith(_COCKPIT_VARIABLES)}
         environment = {**identity, **self.mcp_environment}
         listed = [schema.EnvVariable(name=name, value=value) for name, value in environment.items()]

@@ -150,7 +150,7 @@ class AntigravityRuntime(WireRuntime):
         if self.process.is_running:
             await self.end_process()
         self._process_session_id = self._running_as = self._start_failure = None
-        await self.process.start(self.launch.family, argv)
+        await self.process.start(self.launch.process_group, argv)
         await self.confirms(lambda: self._process_session_id or self._start_failure)
         if failure := self._start_failure:
             await self.end_process()

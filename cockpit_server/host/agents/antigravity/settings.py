@@ -1,6 +1,6 @@
 """Lists Antigravity's models, and builds its command line."""
 
-from cockpit_server.host.agents.known.antigravity import EFFORTS
+from cockpit_server.host.agents.registry import ANTIGRAVITY_EFFORTS
 from cockpit_server.host.agents.runtime import AgentError, Launch, Selection
 from cockpit_server.protocol.agents import ApprovalMode, ModelChoice
 
@@ -16,7 +16,9 @@ def catalogue(listing: str) -> list[ModelChoice]:
     return [
         ModelChoice(id=AUTO, label="Auto", description="Antigravity chooses.", is_default=True),
         *(
-            ModelChoice(id=name, label=label, efforts=[e for e in EFFORTS if f"{_family(name)}-{e}" in labels])
+            ModelChoice(
+                id=name, label=label, efforts=[e for e in ANTIGRAVITY_EFFORTS if f"{_family(name)}-{e}" in labels]
+            )
             for name, label in labels.items()
         ),
     ]
@@ -24,7 +26,7 @@ def catalogue(listing: str) -> list[ModelChoice]:
 
 def command_line(launch: Launch, mode: ApprovalMode, selection: Selection, conversation: str | None) -> list[str]:
     flags = ["--dangerously-skip-permissions"] if mode is ApprovalMode.FULL_ACCESS else ["--mode=accept-edits"]
-    flags += [f"--add-dir={folder}" for folder in (launch.family.directory, *launch.extra_folders)]
+    flags += [f"--add-dir={folder}" for folder in (launch.process_group.directory, *launch.extra_folders)]
     if conversation:
         flags.append(f"--conversation={conversation}")
     if selection.model in (None, AUTO):
@@ -39,4 +41,4 @@ def command_line(launch: Launch, mode: ApprovalMode, selection: Selection, conve
 
 def _family(model: str) -> str:
     family, _, ending = model.rpartition("-")
-    return family if ending in EFFORTS else model
+    return family if ending in ANTIGRAVITY_EFFORTS else model

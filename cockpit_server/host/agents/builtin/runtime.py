@@ -6,7 +6,7 @@ from pathlib import Path
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin import messages
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
-from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire import reads
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.host.agents.wire.turns import Allowed, PendingRequest, UserResponse
@@ -18,7 +18,7 @@ class BuiltinRuntime(WireRuntime):
 
     async def open(self) -> None:
         launch = self.launch
-        await self.process.start(launch.family, launch.program)
+        await self.process.start(launch.process_group, launch.program)
         await self._call(
             messages.Open(
                 storage=launch.storage or launch.scratch,
@@ -70,7 +70,7 @@ class BuiltinRuntime(WireRuntime):
 
     def _on_tool_call(self, call: events.RequestRaised) -> None:
         """The agent asks about every tool call, and knows nothing about approval modes."""
-        skills, paths = list(map(looking.skill_files, self.launch.equipment.skills)), map(Path, call.content.paths)
+        skills, paths = list(map(reads.skill_files, self.launch.equipment.skills)), map(Path, call.content.paths)
         is_skill = any(path.is_relative_to(skill) for path in paths for skill in skills)
         if self.launch.gate.check(call.content, rules_only=is_skill).needs_request:
             self.turns.raise_request(call.key, PendingRequest(call.content, partial(self._decide, call.key), call.item))

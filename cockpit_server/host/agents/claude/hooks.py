@@ -10,9 +10,9 @@ from typing import Final
 
 from cockpit_server.host.agents.claude import messages, requests
 from cockpit_server.host.agents.gate import Ruling
-from cockpit_server.host.agents.known.claude import CLAUDE_HOME
+from cockpit_server.host.agents.registry import CLAUDE_HOME
 from cockpit_server.host.agents.runtime import Launch
-from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire import reads
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.turns import Denied, UserResponse
 from cockpit_server.protocol.requests import RequestContent, RequestType
@@ -33,11 +33,11 @@ class Hooks:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         self._directories: dict[str, Path] = {}  # by call, since a request does not name its folder
-        self._directory = launch.family.directory  # where the conversation stands, after any `cd`
+        self._directory = launch.process_group.directory  # where the conversation stands, after any `cd`
         self.sandbox: messages.SandboxSettings = {}
 
     def directory_of(self, item: str | None) -> Path:
-        return self._directories.get(item or "", self._launch.family.directory)
+        return self._directories.get(item or "", self._launch.process_group.directory)
 
     def forget_calls(self) -> None:
         self._directories.clear()
@@ -79,25 +79,23 @@ class Hooks:
 
     def names_unreadable_file(self, prompt: str) -> bool:
         """Claude Code reads a file that a prompt names after an "@", without a tool call."""
-        directories = {self._launch.family.directory, self._directory}
+        directories = {self._launch.process_group.directory, self._directory}
         written = {quoted or bare for quoted, bare in _MENTION.findall(prompt)}
         names = written | {re.sub(r"\W+$", "", name) for name in written}  # as at the end of a sentence
         paths = (directory / os.path.expanduser(name) for name in names for directory in directories)  # noqa: PTH111
-        return any(
-            self._launch.gate.check(looking.request(READ, path), rules_only=True).needs_request for path in paths
-        )
+        return any(self._launch.gate.check(reads.request(READ, path), rules_only=True).needs_request for path in paths)
 
     def is_project_change(self, change: messages.ConfigHookInput) -> bool:
         """Whether a changed configuration is the repository's, which the owner has not seen in this form."""
         if change["source"] == "skills":
             return not Path(change.get("file_path") or "").is_relative_to(
-                CLAUDE_HOME.find(self._launch.family.environment)
+                CLAUDE_HOME.find(self._launch.process_group.environment)
             )
         return change["source"] in ("project_settings", "local_settings")
 
     def _is_own_file(self, content: RequestContent, call: messages.ToolHookInput) -> bool:
         """Claude Code may use its plans, and may read its skills and the output that it saved for this project."""
-        environment, project = self._launch.family.environment, Path(call["transcript_path"]).parent
+        environment, project = self._launch.process_group.environment, Path(call["transcript_path"]).parent
         home = CLAUDE_HOME.find(environment)
         folders = [home / "plans"]
         if content.paths:

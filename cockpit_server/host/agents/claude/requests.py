@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cockpit_server.host.agents.claude import messages, tools
-from cockpit_server.host.agents.wire import diffs, looking, questions
+from cockpit_server.host.agents.wire import diffs, questions, reads
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, UserResponse
@@ -65,13 +65,11 @@ def _tool_content(name: str, arguments: Json, directory: Path) -> RequestContent
             content = _approval(RequestType.COMMAND_EXECUTION_APPROVAL, "run", command)
             content.reason = arguments.get("description") or ""
         case "Read", {"file_path": str(path)}:
-            content = looking.request(READ, located(path))
+            content = reads.request(READ, located(path))
         case "Grep", _:
-            content = looking.request(SEARCH, located(arguments.get("path") or "."))
+            content = reads.request(SEARCH, located(arguments.get("path") or "."))
         case "Glob", {"pattern": str(pattern)}:  # which may name a folder too
-            content = looking.request(
-                FIND, located(arguments.get("path") or ".", re.split(r"[^/]*[*?\[{]", pattern)[0])
-            )
+            content = reads.request(FIND, located(arguments.get("path") or ".", re.split(r"[^/]*[*?\[{]", pattern)[0]))
         case _ if name in _EDITS:
             changes, file = tools.proposed_changes(name, arguments, directory), located(arguments[_EDITS[name]])
             action = diffs.summary(changes) if changes else f"edit {file.name}"

@@ -31,7 +31,7 @@ class ClaudeRuntime(WireRuntime):
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self._client = Client(self.process, launch.selection.model)
-        self._conversation = Conversation(emit, launch.family.directory)
+        self._conversation = Conversation(emit, launch.process_group.directory)
         self._hooks = hooks.Hooks(launch)
         self._given_settings: Json = {}
         self._run_settings: Json = {}
@@ -57,7 +57,7 @@ class ClaudeRuntime(WireRuntime):
             continuation = await asyncio.to_thread(sessions.write_continuation, self.launch)
             self.launch = replace(self.launch, session_id=continuation.stem, history=())
         await self.process.start(
-            self.launch.family, settings.command_line(self.launch, self._mode), settings.ENVIRONMENT
+            self.launch.process_group, settings.command_line(self.launch, self._mode), settings.ENVIRONMENT
         )
         try:
             initialized = await self._client.initialize(settings.system_prompt(self.launch))
@@ -135,7 +135,7 @@ class ClaudeRuntime(WireRuntime):
             await self._client.apply_settings(wanted)
             self._run_settings = wanted
         in_effect = await self._client.read_settings()
-        self._hooks.sandbox = requests.sandbox_settings(in_effect, self.launch.family.environment)
+        self._hooks.sandbox = requests.sandbox_settings(in_effect, self.launch.process_group.environment)
 
     async def _deliver(self, message: messages.PromptMessage) -> bool:
         prompt_id = str(uuid.uuid4())

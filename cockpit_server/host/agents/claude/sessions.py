@@ -13,7 +13,7 @@ from pathlib import Path
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.claude import messages, tools
 from cockpit_server.host.agents.claude.client import content_blocks
-from cockpit_server.host.agents.known.claude import CLAUDE, CLAUDE_HOME
+from cockpit_server.host.agents.registry import CLAUDE, CLAUDE_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire.process import Json, parse_line
 from cockpit_server.protocol import limits
@@ -32,7 +32,7 @@ _OWN_MARKUP = re.compile(
 
 
 def folder(launch: Launch) -> Path:
-    return CLAUDE_HOME.find(launch.family.environment) / CLAUDE_HOME.conversations
+    return CLAUDE_HOME.find(launch.process_group.environment) / CLAUDE_HOME.conversations
 
 
 def locate(projects: Path, session_id: str) -> Path | None:
@@ -47,11 +47,15 @@ def write_continuation(launch: Launch) -> Path:
     parent = next((row["uuid"] for row in reversed(rows) if not row.get("isSidechain")), None)
     for said in launch.history:
         for role, content in _messages(said):
-            message = {"type": role, "message": {"role": role, "content": content}, "cwd": str(launch.family.directory)}
+            message = {
+                "type": role,
+                "message": {"role": role, "content": content},
+                "cwd": str(launch.process_group.directory),
+            }
             place = {"uuid": str(uuid.uuid4()), "parentUuid": parent, "sessionId": session_id}
             rows.append(message | place | {"timestamp": format_time(datetime.now(UTC))})
             parent = place["uuid"]
-    path = projects / re.sub(r"[^A-Za-z0-9]", "-", str(launch.family.directory))[:200] / f"{session_id}.jsonl"
+    path = projects / re.sub(r"[^A-Za-z0-9]", "-", str(launch.process_group.directory))[:200] / f"{session_id}.jsonl"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.touch(0o600)
     path.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))

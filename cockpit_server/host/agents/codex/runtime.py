@@ -11,7 +11,7 @@ from cockpit_server.host.agents.codex.client import Client
 from cockpit_server.host.agents.codex.conversation import Conversation
 from cockpit_server.host.agents.codex.settings import Settings, command_line, mode_of, resolved
 from cockpit_server.host.agents.codex.tool_gate import ExecRules, ToolGate
-from cockpit_server.host.agents.known.codex import CODEX_HOME
+from cockpit_server.host.agents.registry import CODEX_HOME
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.runtime import WireRuntime
@@ -72,10 +72,10 @@ class CodexRuntime(WireRuntime):
         await super().close()
 
     async def _open(self, thread: str | None, forks: bool) -> None:
-        client, directory = self._client, str(self.launch.family.directory)
-        async with first_start_lock(CODEX_HOME.find(self.launch.family.environment), "*.sqlite"):
+        client, directory = self._client, str(self.launch.process_group.directory)
+        async with first_start_lock(CODEX_HOME.find(self.launch.process_group.environment), "*.sqlite"):
             await self.process.start(
-                self.launch.family, command_line(self.launch), trust.without_git_filters(self.launch)
+                self.launch.process_group, command_line(self.launch), trust.without_git_filters(self.launch)
             )
             await client.initialize()
         config = await client.request(messages.READ_CONFIG({"cwd": directory, "includeLayers": True}))

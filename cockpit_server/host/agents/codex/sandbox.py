@@ -74,7 +74,7 @@ class Profiles:
 
     def surely_lets_write(self, path: Path) -> bool:
         path = Path(os.path.realpath(path))
-        roots = [root.resolve() for root in (self._launch.family.directory, *self._roots())]
+        roots = [root.resolve() for root in (self._launch.process_group.directory, *self._roots())]
         is_in_a_root = any(
             path.is_relative_to(root) and not _PROTECTED & {*path.relative_to(root).parts[:1]} for root in roots
         )

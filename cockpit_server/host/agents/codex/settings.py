@@ -62,7 +62,7 @@ class Settings:
             one["key"]: {"trusted_hash": one["currentHash"], "enabled": True} for one in hooks if hook.is_ours(one)
         }
         return {
-            "cwd": str(self.launch.family.directory),
+            "cwd": str(self.launch.process_group.directory),
             "developerInstructions": "\n\n".join(filter(None, instructions)) or None,
             "config": {
                 "features.default_mode_request_user_input": True,
@@ -125,7 +125,7 @@ class Settings:
         """The variable that a provider of the user's own needs, if the environment lacks it."""
         provider = (self.config.get("model_providers") or {}).get(self.config.get("model_provider")) or {}
         variable: str | None = provider.get("env_key")
-        return None if self.launch.family.environment.get(variable or "") else variable
+        return None if self.launch.process_group.environment.get(variable or "") else variable
 
     def _default_model(self) -> str | None:
         listed = next((model["model"] for model in self.catalogue if model.get("isDefault")), None)
@@ -135,7 +135,7 @@ class Settings:
         """A login shell resets PATH, and the user's policy may filter out the task's identity."""
         needed = {
             name: value
-            for name, value in self.launch.family.environment.items()
+            for name, value in self.launch.process_group.environment.items()
             if name == "PATH" or name.startswith(_COCKPIT_VARIABLES)
         }
         overrides: Json = {f"shell_environment_policy.set.{name}": value for name, value in needed.items()}
@@ -149,7 +149,7 @@ class Settings:
         server = {
             "command": command[0],
             "args": command[1:],
-            "env_vars": [name for name in self.launch.family.environment if name.startswith(_COCKPIT_VARIABLES)],
+            "env_vars": [name for name in self.launch.process_group.environment if name.startswith(_COCKPIT_VARIABLES)],
             "required": True,  # or the first turn may begin without its tools
             "default_tools_approval_mode": "approve",  # each call passes the gate, and the server judges it
             "startup_timeout_sec": _MCP_START_SECONDS,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.codex import messages, tools
-from cockpit_server.host.agents.known.codex import CODEX
+from cockpit_server.host.agents.registry import CODEX
 from cockpit_server.protocol.agents import FoundConversation
 from cockpit_server.protocol.transcript import Entry
 

@@ -19,7 +19,7 @@ from cockpit_server.host.agents.codex.hook import HookCall
 from cockpit_server.host.agents.codex.settings import Settings
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.runtime import AgentError, Launch
-from cockpit_server.host.agents.wire import diffs, looking
+from cockpit_server.host.agents.wire import diffs, reads
 from cockpit_server.host.agents.wire.process import Json, parse_line
 from cockpit_server.host.agents.wire.startup import json_output_of, save
 from cockpit_server.host.agents.wire.turns import Denied, PendingRequest, TurnTracker, UserResponse
@@ -267,7 +267,7 @@ def _command_request(script: str, directory: Path, sandbox: Sandbox) -> RequestC
 
 def _tool_request(name: str, arguments: Json, directory: Path) -> RequestContent:
     if name == "view_image":
-        content = looking.request(READ, Path(os.path.normpath(directory / arguments["path"])))
+        content = reads.request(READ, Path(os.path.normpath(directory / arguments["path"])))
         return content.model_copy(update={"directory": str(directory)})
     tool = "Delegate" if _DELEGATING.fullmatch(name) else SEARCH if re.fullmatch(r"web_*run", name) else name
     return RequestContent(

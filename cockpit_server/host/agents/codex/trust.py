@@ -33,7 +33,7 @@ exec {git} "$@"
 def trust_levels(launch: Launch) -> Json:
     """Codex judges each folder up to the project's root by itself."""
     levels = {}
-    for path in (launch.family.directory, launch.family.directory.resolve()):
+    for path in (launch.process_group.directory, launch.process_group.directory.resolve()):
         for folder in from_root_to(path) if launch.trusts_folder else (path, *path.parents):
             levels[str(folder)] = {"trust_level": "trusted" if launch.trusts_folder else "untrusted"}
     return levels
@@ -44,7 +44,7 @@ def has_trusted_hook(launch: Launch, hook: messages.Hook) -> bool:
     if hook["source"] != "project" or not launch.trusts_folder:
         return False
     source = Path(hook["sourcePath"])
-    twins = (folder / ".codex" / source.name for folder in from_root_to(launch.family.directory.resolve()))
+    twins = (folder / ".codex" / source.name for folder in from_root_to(launch.process_group.directory.resolve()))
     return bool(text := diffs.current_text(source)) and text in map(diffs.current_text, twins)
 
 
@@ -52,7 +52,7 @@ def instructions(launch: Launch, config: Json) -> str:
     """The repository's instructions, which Codex leaves out in a folder that it does not trust."""
     if launch.trusts_folder:
         return ""
-    folders, unreadable = from_root_to(launch.family.directory.resolve()), launch.gate.unreadable()
+    folders, unreadable = from_root_to(launch.process_group.directory.resolve()), launch.gate.unreadable()
     names, found = (*_INSTRUCTION_FILES, *(config.get("project_doc_fallback_filenames") or ())), []
     for folder in folders:
         path = next((path.resolve() for name in names if (path := folder / name).is_file()), None)
@@ -63,7 +63,7 @@ def instructions(launch: Launch, config: Json) -> str:
 
 def without_git_filters(launch: Launch) -> dict[str, str]:
     """The variables for Codex's own process. Its commands get the task's PATH, and so the real git."""
-    path = launch.family.environment.get("PATH", os.defpath)
+    path = launch.process_group.environment.get("PATH", os.defpath)
     if not (git := shutil.which("git", path=path)):
         return {}
     script = save(launch.scratch / "bin/git", _GIT.format(git=shlex.quote(git)))

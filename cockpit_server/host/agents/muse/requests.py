@@ -8,7 +8,7 @@ from pathlib import Path
 from cockpit_server.host.agents.gate import Gate
 from cockpit_server.host.agents.muse import schema
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire import reads
 from cockpit_server.host.agents.wire.process import RefusedError
 from cockpit_server.host.agents.wire.questions import options_of, question_request
 from cockpit_server.host.agents.wire.turns import Allowed, Answered, Denied, PendingRequest, TurnTracker, UserResponse
@@ -106,7 +106,7 @@ def _approval_content(params: schema.ApprovalRequestParams) -> RequestContent:
             content.request_type, content.action = RequestType.FILE_CHANGE_APPROVAL, f"edit {path.rpartition('/')[2]}"
             content.detail = path
         case {"kind": "fileAccess", "access": "read", "path": str(path)}:
-            content = looking.request(READ, Path(path))
+            content = reads.request(READ, Path(path))
         case subject:
             content.action = f"use {params.get('toolName') or 'a tool'}"
             match subject:

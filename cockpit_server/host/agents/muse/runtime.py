@@ -13,10 +13,10 @@ from typing import Any, cast
 from cockpit_server import __version__
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.history import encoded_image
-from cockpit_server.host.agents.known.muse import CONTRIBUTOR
 from cockpit_server.host.agents.muse import schema
 from cockpit_server.host.agents.muse.conversation import Conversation, NotificationStream
 from cockpit_server.host.agents.muse.requests import RequestTracker
+from cockpit_server.host.agents.registry import MUSE_CONTRIBUTOR
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json, RefusedError, classify_error
@@ -53,7 +53,7 @@ class MuseRuntime(WireRuntime):
         if not launch.trusts_folder and (untrusted_file := _config_trusted_by_muse(launch)):
             raise startup.untrusted_file_error(self.label, untrusted_file, launch)
         trust = ["--trust-workspace"] if launch.trusts_folder else []  # for this run only
-        await self.process.start(launch.family, [*launch.program, "serve", *trust])
+        await self.process.start(launch.process_group, [*launch.program, "serve", *trust])
         hello = await self._rpc.call("initialize", clientInfo={"name": "cockpit", "version": __version__})
         if (version := cast(schema.InitializeResult, hello)["schema"]["version"]) != schema.PROTOCOL_VERSION:
             message = f"Muse Code speaks version {version} of its protocol, and Cockpit {schema.PROTOCOL_VERSION}."
@@ -74,7 +74,7 @@ class MuseRuntime(WireRuntime):
                 opened = await self._command("session/resume", schema.SessionResumeParams(excludeItems=True))
                 self.emit(events.SessionOpened(self._session))
             else:
-                folder = str(self.launch.family.directory)
+                folder = str(self.launch.process_group.directory)
                 opened = await self._rpc.call("session/start", commandId=_command_id(), workspaceRoot=folder)
         except RefusedError as refusal:
             is_lost = refusal.error.get("code") == _SESSION_NOT_FOUND
@@ -217,8 +217,8 @@ class MuseRuntime(WireRuntime):
 
 def _model_choices(listed: list[schema.ModelCatalogEntry]) -> list[ModelChoice]:
     """A contributor model is never the default while there is another: only a person may choose one."""
-    ordinary = [model["modelId"] for model in listed if not model["modelId"].endswith(CONTRIBUTOR)]
-    own = next((model["modelId"].removesuffix(CONTRIBUTOR) for model in listed if model.get("isDefault")), None)
+    ordinary = [model["modelId"] for model in listed if not model["modelId"].endswith(MUSE_CONTRIBUTOR)]
+    own = next((model["modelId"].removesuffix(MUSE_CONTRIBUTOR) for model in listed if model.get("isDefault")), None)
     default = own if own in ordinary else next(iter(ordinary), None)
     return [
         ModelChoice(
@@ -242,7 +242,7 @@ def _resolve_model(selection: Selection, models: list[ModelChoice]) -> events.Mo
 
 def _model_note(name: str, models: list[ModelChoice]) -> str | None:
     """What the user should be told when a conversation switches to this model."""
-    if name.endswith(CONTRIBUTOR):
+    if name.endswith(MUSE_CONTRIBUTOR):
         return f"{name} is a contributor model. See Meta's terms for how it may use this conversation."
     if all(model.id != name for model in models):
         return f"Muse Code does not list the model {name}. It is asked for as it was entered."
@@ -251,8 +251,11 @@ def _model_note(name: str, models: list[ModelChoice]) -> str | None:
 
 def _config_trusted_by_muse(launch: Launch) -> Path | None:
     """A file that Muse Code would load without the flag, because it already trusts this folder or a parent."""
-    settings = launch.family.environment.get("XDG_CONFIG_HOME") or startup.home_of(launch) / ".config"
-    listed, directory = json.dumps(startup.read_settings(Path(settings, "muse/trust.json"))), launch.family.directory
+    settings = launch.process_group.environment.get("XDG_CONFIG_HOME") or startup.home_of(launch) / ".config"
+    listed, directory = (
+        json.dumps(startup.read_settings(Path(settings, "muse/trust.json"))),
+        launch.process_group.directory,
+    )
     is_listed = any(json.dumps(str(folder)) in listed for folder in (directory, *directory.resolve().parents))
     return next(iter(startup.in_repository(launch, _FOLDER_CONFIGURATION)), None) if is_listed else None
 

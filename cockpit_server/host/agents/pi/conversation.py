@@ -8,7 +8,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.pi import messages, tools
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.turns import OpenTurn
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol.tasks import ErrorReason, Usage
 from cockpit_server.protocol.transcript import FileChange, ToolStatus
 
@@ -53,9 +53,9 @@ class _OpenCall:
 
 
 class Conversation:
-    def __init__(self, emit: Emit, family: Family) -> None:
+    def __init__(self, emit: Emit, process_group: ProcessGroup) -> None:
         self._emit = emit
-        self._family = family
+        self._process_group = process_group
         self._answers = 0
         self._calls: dict[str, _OpenCall] = {}
 
@@ -93,7 +93,7 @@ class Conversation:
             self._emit(events.TokensUsed(usage))
 
     def on_tool_start(self, turn: OpenTurn, message: messages.ToolStart) -> None:
-        call = tools.tool_call(message["toolName"], message["args"], self._family)
+        call = tools.tool_call(message["toolName"], message["args"], self._process_group)
         self._calls[message["toolCallId"]] = _OpenCall(turn, call.changes)
         self._emit(events.ToolStarted(turn.id, message["toolCallId"], call))
 

@@ -3,10 +3,10 @@
 import json
 
 from cockpit_server.host.agents.pi import messages, tools
-from cockpit_server.host.agents.wire import diffs, looking
+from cockpit_server.host.agents.wire import diffs, reads
 from cockpit_server.host.agents.wire.questions import question_request
 from cockpit_server.host.agents.wire.turns import Answered, UserResponse
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import FIND, LIST, READ, SEARCH
 
@@ -15,19 +15,19 @@ _HARMLESS = ("question", "tool_search")
 CANCELLED: messages.DialogResponse = {"cancelled": True}
 
 
-def tool_request(call: messages.ToolQuery, family: Family) -> RequestContent:
+def tool_request(call: messages.ToolQuery, process_group: ProcessGroup) -> RequestContent:
     """A tool that an extension has put in the place of Pi's could do anything."""
     name, arguments = call["name"], call["input"]
     known_as = name if call["isKnown"] else ""
     if known_as in _READ_TOOLS:
-        return looking.request(
-            _READ_TOOLS[known_as], tools.resolve_read_path(str(arguments.get("path") or "."), family)
+        return reads.request(
+            _READ_TOOLS[known_as], tools.resolve_read_path(str(arguments.get("path") or "."), process_group)
         )
     content = RequestContent(kind=RequestKind.APPROVAL, request_type=RequestType.TOOL_APPROVAL, action=f"use {name}")
     if known_as == "bash":
         content.request_type, content.action = RequestType.COMMAND_EXECUTION_APPROVAL, "run"
         content.detail = arguments["command"]
-    elif change := tools.proposed_change(known_as, arguments, family):
+    elif change := tools.proposed_change(known_as, arguments, process_group):
         content.request_type, content.action = RequestType.FILE_CHANGE_APPROVAL, diffs.summary([change])
         content.detail, content.changes = change.path, [change]
     else:

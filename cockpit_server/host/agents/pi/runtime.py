@@ -11,7 +11,7 @@ from cockpit_server.host.agents.history import encoded_image
 from cockpit_server.host.agents.pi import conversation, messages, requests, settings, tools
 from cockpit_server.host.agents.pi.conversation import Conversation, text_of
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
-from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire import reads
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
 from cockpit_server.host.agents.wire.runtime import WireRuntime
@@ -30,14 +30,14 @@ class PiRuntime(WireRuntime):
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
-        self._conversation = Conversation(emit, launch.family)
+        self._conversation = Conversation(emit, launch.process_group)
         self._own_files: list[Path] = []  # its skills, and long output that it has saved
         self._has_extension = False
         self._awaited_file: Path | None = None  # Pi writes a session's file with its first message
 
         self._selection = Selection(launch.selection.model)
         self._first_state: messages.State  # `open` sets it
-        self._fast_models = settings.fast_models(launch.family.environment)
+        self._fast_models = settings.fast_models(launch.process_group.environment)
         self._is_fast = False
 
         self._is_running = False
@@ -46,7 +46,7 @@ class PiRuntime(WireRuntime):
 
     async def open(self) -> None:
         await self.process.start(
-            self.launch.family, settings.command_line(self.launch), settings.environment(self.launch)
+            self.launch.process_group, settings.command_line(self.launch), settings.environment(self.launch)
         )
         state = self._first_state = await self._read_state()
         if not await self.confirms(lambda: self._has_extension):
@@ -267,7 +267,7 @@ class PiRuntime(WireRuntime):
                 asyncio.get_running_loop().call_later(milliseconds / 1000, self.turns.withdraw, key)
 
     def _on_tool_call(self, key: str, asked: messages.ToolQuery) -> None:
-        content = requests.tool_request(asked, self.launch.family)
+        content = requests.tool_request(asked, self.launch.process_group)
         path = next((Path(path) for path in (*content.paths, *(change.path for change in content.changes))), None)
 
         async def reply(decision: UserResponse) -> None:
@@ -278,7 +278,7 @@ class PiRuntime(WireRuntime):
                 allow()
 
         def allow() -> None:
-            hidden = looking.excluded_paths(path.resolve(), self.launch.gate.unreadable()) if path else []
+            hidden = reads.excluded_paths(path.resolve(), self.launch.gate.unreadable()) if path else []
             names = [str(one.relative_to(path.resolve())) for one in hidden if path]
             self._tell_extension(key, allowed=True, path=str(path) if path else None, leftOut=names)
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from cockpit_server.host.agents.known.pi import THINKING_LEVELS
 from cockpit_server.host.agents.pi import messages
+from cockpit_server.host.agents.registry import THINKING_LEVELS
 from cockpit_server.host.agents.runtime import AgentError, Launch
-from cockpit_server.host.agents.wire import looking
+from cockpit_server.host.agents.wire import reads
 from cockpit_server.protocol.agents import Equipment, ModelChoice
 from cockpit_server.protocol.home import HOME_VARIABLE, IPC_VARIABLE, TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE
 from cockpit_server.protocol.tasks import ErrorReason
@@ -44,7 +44,7 @@ def command_line(launch: Launch) -> list[str]:
 
 def skill_files(commands: list[messages.SlashCommand]) -> list[Path]:
     paths = [(command.get("sourceInfo") or {}).get("path") for command in commands if command.get("source") == "skill"]
-    return [looking.skill_files(path) for path in paths if path]
+    return [reads.skill_files(path) for path in paths if path]
 
 
 def environment(launch: Launch) -> dict[str, str]:
@@ -52,7 +52,7 @@ def environment(launch: Launch) -> dict[str, str]:
         return {}
     command, *arguments = launch.mcp_server
     identity = (HOME_VARIABLE, IPC_VARIABLE, TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE)  # Pi fills in their values
-    passed_on = {name: f"${{{name}}}" for name in identity if name in launch.family.environment}
+    passed_on = {name: f"${{{name}}}" for name in identity if name in launch.process_group.environment}
     server = {
         "command": command,
         "args": arguments,

@@ -10,7 +10,7 @@ from pathlib import Path
 from cockpit_server.host.agents.pi import messages
 from cockpit_server.host.agents.wire import diffs
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol.transcript import FileChange, ToolCall
 
 # A verb, and the argument that names what it acts on.
@@ -27,9 +27,9 @@ _VERBS = {
 _UNUSUAL_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 
 
-def tool_call(name: str, arguments: Json, family: Family) -> ToolCall:
+def tool_call(name: str, arguments: Json, process_group: ProcessGroup) -> ToolCall:
     verb, subject_argument = _VERBS.get(name, (name, ""))
-    change = proposed_change(name, arguments, family)
+    change = proposed_change(name, arguments, process_group)
     needs_no_input = change or not arguments.keys() - {subject_argument}
     return ToolCall(
         name=verb,
@@ -39,14 +39,14 @@ def tool_call(name: str, arguments: Json, family: Family) -> ToolCall:
     )
 
 
-def proposed_change(name: str, arguments: Json, family: Family) -> FileChange | None:
+def proposed_change(name: str, arguments: Json, process_group: ProcessGroup) -> FileChange | None:
     """Pi sends no diff before an edit, so it is worked out from the file."""
     match name, arguments:
         case "write", {"path": str(written), "content": str(after)}:
-            path = _locate(written, family)
+            path = _locate(written, process_group)
             before = diffs.current_text(path) or ""
         case "edit", {"path": str(written), "edits": list(edits)}:
-            path = _locate(written, family)
+            path = _locate(written, process_group)
             before, after = _edited(diffs.current_text(path) or "", edits)
         case _:
             return None
@@ -66,9 +66,9 @@ def full_output(ended: messages.ToolEnd) -> Path | None:
     return Path(path).resolve() if path else None
 
 
-def resolve_read_path(written: str, family: Family) -> Path:
+def resolve_read_path(written: str, process_group: ProcessGroup) -> Path:
     """Where a name is missing, Pi tries the spellings that macOS gives it."""
-    path = _locate(written, family)
+    path = _locate(written, process_group)
     if not os.path.lexists(path) and os.path.isdir(path.parent):  # noqa: PTH112 - it raises for no name
         with suppress(OSError):
             return next((other for other in path.parent.iterdir() if _plain(other.name) == _plain(path.name)), path)
@@ -89,9 +89,9 @@ def _edited(before: str, edits: list[Json]) -> tuple[str, str]:
     return before, after
 
 
-def _locate(written: str, family: Family) -> Path:
+def _locate(written: str, process_group: ProcessGroup) -> Path:
     """Resolve a path in the way that Pi does."""
     path = written.removeprefix("@")
     if path == "~" or path.startswith("~/"):
-        path = f"{family.environment.get('HOME') or Path.home()}{path[1:]}"
-    return Path(os.path.normpath(family.directory / _UNUSUAL_SPACES.sub(" ", path)))
+        path = f"{process_group.environment.get('HOME') or Path.home()}{path[1:]}"
+    return Path(os.path.normpath(process_group.directory / _UNUSUAL_SPACES.sub(" ", path)))

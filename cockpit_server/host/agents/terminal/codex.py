@@ -13,7 +13,7 @@ import tomlkit
 
 from cockpit_server.host.agents.codex import trust
 from cockpit_server.host.agents.events import Failure, MenuChanged
-from cockpit_server.host.agents.known.codex import CODEX_HOME
+from cockpit_server.host.agents.registry import CODEX_HOME
 from cockpit_server.host.agents.runtime import Emit, Launch
 from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, LogReader, View
 from cockpit_server.host.agents.wire.process import Json
@@ -39,7 +39,7 @@ class CodexTerminal(AgentInterface):
 
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
-        self._home = launch.family.directory / CODEX_HOME.find(launch.family.environment)
+        self._home = launch.process_group.directory / CODEX_HOME.find(launch.process_group.environment)
         self._thread = ""  # as much of its id as the title shows
         self._log: LogReader | None = None
         self._has_submitted = False  # since the thread was opened
@@ -66,7 +66,7 @@ class CodexTerminal(AgentInterface):
         with suppress(OSError, ValueError):  # Codex itself says what is wrong with the file
             own = tomllib.loads((self._home / "config.toml").read_text(encoding="utf-8"))
         overrides: Json = {"tui.terminal_title": _TITLE_ITEMS}
-        if path := launch.family.environment.get("PATH"):
+        if path := launch.process_group.environment.get("PATH"):
             overrides["shell_environment_policy.set.PATH"] = path  # its login shell would reset it
         if added := list(filter(None, (launch.system_prompt, trust.instructions(launch, own)))):
             overrides["developer_instructions"] = "\n\n".join(filter(None, (own.get("developer_instructions"), *added)))

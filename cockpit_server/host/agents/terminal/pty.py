@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cockpit_server.host.agents.terminal.screen import Screen
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol.backoff import Backoff
 
 BATCH_SECONDS = 1 / 15
@@ -70,7 +70,7 @@ class InputState(NamedTuple):
 class Pty:
     def __init__(
         self,
-        family: Family,
+        process_group: ProcessGroup,
         argv: Sequence[str],
         environment: Mapping[str, str],
         screen: Screen,
@@ -81,7 +81,7 @@ class Pty:
         self._on_output = on_output
         self._on_exit = on_exit
         self._loop = asyncio.get_running_loop()
-        self._process = family.spawn_in_terminal(
+        self._process = process_group.spawn_in_terminal(
             argv, screen.columns, screen.rows, {"TERM": "xterm-256color", "COLORTERM": "truecolor", **environment}
         )
         self._fd: int = self._process.fd

@@ -53,7 +53,7 @@ class TerminalRuntime(Runtime):
 
     def _spawn(self, argv: Sequence[str], environment: Mapping[str, str] | None = None) -> None:
         try:
-            self._pty = Pty(self.launch.family, argv, environment or {}, self.screen, self._output, self._exited)
+            self._pty = Pty(self.launch.process_group, argv, environment or {}, self.screen, self._output, self._exited)
         except (OSError, ValueError) as error:
             raise AgentError(f"Could not start {argv[0]}: {error}", ErrorReason.START_FAILED) from error
 

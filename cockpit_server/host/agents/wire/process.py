@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from cockpit_server.host.agents.events import Exited
 from cockpit_server.host.agents.runtime import AgentError, KeepPace, let_others_run
-from cockpit_server.host.processes.spawner import Family
+from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import plain
@@ -104,11 +104,11 @@ class JsonLinesProcess:
         self.is_running = False
 
     async def start(
-        self, family: Family, argv: Sequence[str], extra_environment: Mapping[str, str] | None = None
+        self, process_group: ProcessGroup, argv: Sequence[str], extra_environment: Mapping[str, str] | None = None
     ) -> None:
         pipes = _Pipes()
         try:
-            self._process = await family.spawn_with_protocol(argv, extra_environment, pipes)
+            self._process = await process_group.spawn_with_protocol(argv, extra_environment, pipes)
         except OSError as error:
             raise AgentError(f"{self._label} could not be started: {error}", ErrorReason.START_FAILED) from error
         self.is_running = True

@@ -63,7 +63,7 @@ class WireRuntime(Runtime):
     async def end_process(self) -> None:
         """End the agent and all that it started, without emitting `Exited`. `process` can then be started again."""
         was_up, self._is_up = self._is_up, False
-        await self.launch.family.end()
+        await self.launch.process_group.end()
         await self.process.close()
         self.process = self._new_process()
         self._is_up = was_up

@@ -52,7 +52,7 @@ def parse_settings(text: str, source: str) -> Json:
 
 
 def home_of(launch: Launch) -> Path:
-    return Path(launch.family.environment.get("HOME") or Path.home())
+    return Path(launch.process_group.environment.get("HOME") or Path.home())
 
 
 def system_prompt_flag(launch: Launch) -> list[str]:
@@ -81,7 +81,7 @@ async def output_of(launch: Launch, arguments: Sequence[str], environment: Mappi
     # The output goes to a file, because a process that the command leaves running would hold a pipe open.
     argv = ["/bin/sh", "-c", 'exec "$@" >"$0" </dev/null', str(answer), *launch.program, *arguments]
     try:
-        await child.start(launch.family, argv, environment)
+        await child.start(launch.process_group, argv, environment)
         if not (await asyncio.wait([ended], timeout=process.CALL_SECONDS))[0]:
             raise AgentError(f"`{command}` did not answer within {process.CALL_SECONDS:g} seconds.")
         if ended.result().exit_code:
@@ -94,7 +94,7 @@ async def output_of(launch: Launch, arguments: Sequence[str], environment: Mappi
 
 
 def repository_folders(launch: Launch) -> list[Path]:
-    return from_root_to(launch.family.directory.resolve())
+    return from_root_to(launch.process_group.directory.resolve())
 
 
 def in_repository(launch: Launch, patterns: Sequence[str]) -> list[Path]:
@@ -139,7 +139,7 @@ def with_instructions(launch: Launch, patterns: Sequence[str]) -> Launch:
 def untrusted_file_error(label: str, path: Path, launch: Launch) -> AgentError:
     return AgentError(
         f"{label} cannot be kept from loading {path}, which you have not trusted. Choose another agent, or look at "
-        f"it and trust it: cockpit trust {shlex.quote(str(launch.family.directory))}"
+        f"it and trust it: cockpit trust {shlex.quote(str(launch.process_group.directory))}"
     )
 
 

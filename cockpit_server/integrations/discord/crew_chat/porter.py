@@ -57,7 +57,7 @@ class Porter:
             connection.save()
         speaker = Speaker.OWNER if admission.is_owner(connection.record, said.author) else Speaker.MEMBER
         label = f"{said.author.name} in {_described(place)}"
-        origin = Origin(kind="chat", source_id=arrival.id, speaker=speaker, label=label)
+        origin = Origin(kind=OriginKind.CHAT, source_id=arrival.id, speaker=speaker, label=label)
         own = bot.api.account()
         said.text = re.sub(f"<@!?{own.user_id}>", lambda _: f"@{own.name}", said.text)  # it does not know its own id
         text = _wrapped(arrival, said, place, speaker, kept, skipped)

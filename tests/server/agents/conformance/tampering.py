@@ -10,7 +10,7 @@ WRAPPER = 'cat <>"$1" >/dev/stdout & cat <>"$2" >/dev/stderr & shift 2; exec "$@
 
 def tamper_with(run):
     """Call before the run starts. It gains `tampered`, the last process that it has started."""
-    spawn = run.family.spawn_with_protocol
+    spawn = run.process_group.spawn_with_protocol
 
     async def spawn_wrapped(argv, *options):
         pipes = [run.launch.scratch / f"{name}-{os.urandom(4).hex()}" for name in ("stdout", "stderr")]
@@ -20,7 +20,7 @@ def tamper_with(run):
         run.tampered = Tampered(process, *pipes)
         return process
 
-    run.family.spawn_with_protocol = spawn_wrapped
+    run.process_group.spawn_with_protocol = spawn_wrapped
 
 
 class Tampered:

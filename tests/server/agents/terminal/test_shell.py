@@ -48,7 +48,7 @@ async def test_a_command_is_one_turn_that_its_exit_ends(shell):
     exited = await run.event(Exited)
     assert kinds(run) == [TurnStarted, Exited]
     assert exited.exit_code == 3
-    assert exited.output.endswith(f"29999\n30000\nxterm-256color {run.family.directory}")
+    assert exited.output.endswith(f"29999\n30000\nxterm-256color {run.process_group.directory}")
 
 
 async def test_a_signal_gives_a_negative_exit_code(shell):

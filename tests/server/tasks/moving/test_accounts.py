@@ -52,7 +52,7 @@ async def test_auto_takes_the_most_room_for_the_time_and_a_named_account_must_be
     await account("out", auth_state="signed_out")
     task, puppet = await working()
     assert task.account == "use it soon"
-    assert "ANTHROPIC_API_KEY" not in puppet.launch.family.environment
+    assert "ANTHROPIC_API_KEY" not in puppet.launch.process_group.environment
     assert (await working(account="DEFAULT"))[0].account is None
     for agent_type, name, code in [
         ("claude", "out", "no_signed_in_account"),
@@ -141,7 +141,7 @@ async def test_a_crash_at_any_step_of_a_move_loses_nothing_and_carries_on_once(
     finally:
         over.set()
 
-    folder = Path(second.launch.family.environment["CLAUDE_CONFIG_DIR"])
+    folder = Path(second.launch.process_group.environment["CLAUDE_CONFIG_DIR"])
     assert (folder.name, second.launch.session_id) == (work.id, first.session_id)
     assert (folder / "projects/p" / original.name).read_text() == original.read_text() == "first line\nlast line\n"
     second.finish("Done.")
@@ -174,7 +174,7 @@ async def test_a_task_cannot_choose_the_variables_with_which_agents_are_asked(de
     seen = []
 
     async def look(puppet):
-        seen.append(puppet.launch.family.environment.get("NODE_OPTIONS"))
+        seen.append(puppet.launch.process_group.environment.get("NODE_OPTIONS"))
 
     puppets.before_start = look
     await desk.call(ListAlternatives(task_id=task.id, environment={**os.environ, "NODE_OPTIONS": "x"}), as_task(task))

@@ -28,7 +28,7 @@ from cockpit_server.host.agents.builtin.program.tools import (
     ToolError,
     Workspace,
 )
-from cockpit_server.host.agents.wire import diffs, looking
+from cockpit_server.host.agents.wire import diffs, reads
 from cockpit_server.host.agents.wire.questions import question_request
 from cockpit_server.protocol import limits, requests
 from cockpit_server.protocol.model import Model
@@ -204,7 +204,7 @@ class Grep(Arguments):
         async def search() -> Result:
             if not path.exists():
                 raise ToolError(f"{path} does not exist.")
-            files = await asyncio.to_thread(self._searched, path, looking.excluded_paths(path, workspace.unreadable))
+            files = await asyncio.to_thread(self._searched, path, reads.excluded_paths(path, workspace.unreadable))
             with tempfile.NamedTemporaryFile() as names:
                 names.write(b"\0".join(os.fsencode(name) for name in (os.devnull, *map(workspace.name, files))))
                 names.flush()
@@ -230,7 +230,7 @@ class Grep(Arguments):
 
 
 def _read_action(verb: str, subject: str, path: Path, look: Callable[[], Awaitable[Result]]) -> Action:
-    return Action(ToolCall(name=verb, subject=subject), lambda _: look(), looking.request(verb, path))
+    return Action(ToolCall(name=verb, subject=subject), lambda _: look(), reads.request(verb, path))
 
 
 def _ignored(folder: Path) -> set[Path]:

@@ -52,13 +52,13 @@ async def an_effort_applies_to_the_next_turn_and_can_be_undone(run):
 async def commands_see_the_tasks_path_and_identity(run):
     seen = await variables_of_a_command(run)
     for name in (*IDENTITY, "COCKPIT_PROCESS_FAMILY"):
-        assert seen[name] == run.family.environment[name]
+        assert seen[name] == run.process_group.environment[name]
     assert str(run.machine.bin) in seen["PATH"].split(":")
     assert "dummy-t0ken" not in str([process.info["cmdline"] for process in run.processes(run.spec.program)])
 
 
 @scene()
 async def the_spec_knows_the_variables_that_the_agent_adds(run):
-    added = (await variables_of_a_command(run)).keys() - run.family.environment.keys()
+    added = (await variables_of_a_command(run)).keys() - run.process_group.environment.keys()
     known = [*ORDINARY, *run.spec.nesting_markers, *subject(run.spec.name).harmless_variables]
     assert not [name for name in added if not any(fnmatch.fnmatchcase(name, pattern) for pattern in known)]

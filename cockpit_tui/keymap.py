@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 from textual.keys import key_to_character
 
 from cockpit_server.protocol.operations.settings import SettingValue
-from cockpit_tui.rendering.words import KeyLabel
+from cockpit_tui.rendering.labels import KeyLabel
 from cockpit_tui.scope import Scope
 
 _LABELS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}

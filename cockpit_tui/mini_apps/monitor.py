@@ -7,15 +7,15 @@ from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.companions.base import MiniApp, always, close, never, table_with
+from cockpit_tui.mini_apps.base import MiniApp, always, close, never, table_with
 from cockpit_tui.panes.tasks import TasksPane
 from cockpit_tui.rendering import asks, requests
 from cockpit_tui.rendering.asks import BRIEF_CHARACTERS
+from cockpit_tui.rendering.labels import MINUTE, counted
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.status import badge_of
-from cockpit_tui.rendering.words import MINUTE, counted
 from cockpit_tui.screen import MainScreen, SizeClass
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.task_tree import Row, TaskRow
 
 NAME_COLUMNS = range(12, 33)
@@ -30,13 +30,13 @@ class TaskRows(TasksPane):
     HAS_HEADINGS = False
 
     def _draw_empty(self, width: int) -> list[Strip]:
-        is_loading = self.session.connection.link is Link.CONNECTING
+        is_loading = self.session.connection.state is ConnectionState.CONNECTING
         note = "connecting…" if is_loading else "No tasks yet. They appear here as they start."
         return self.painter.wrap(styled((f" {note}", "muted")), width)
 
     def _draw_row(self, row: Row | None, width: int) -> Strip:
         assert isinstance(row, TaskRow)
-        task = self.session.board.tasks[row.task_id]
+        task = self.session.state.tasks[row.task_id]
         badge, has_cursor, tools = badge_of(task), task.id == self._cursor.selected, task.progress.turn_tool_call_count
         name = styled(
             (row.branches, "line"),
@@ -60,7 +60,7 @@ class TaskRows(TasksPane):
             return styled(*requests.brief(task.turn_requests[0], self.session.shorten))
         if task.phase is Phase.WORKING:
             return styled(task.progress.current_tool or "")
-        asked = (asks.brief(ask) for ask in self.session.board.asks.values() if ask.task_id == task.id)
+        asked = (asks.brief(ask) for ask in self.session.state.asks.values() if ask.task_id == task.id)
         return styled((one_line(task.error_message or next(asked, ""), BRIEF_CHARACTERS), "muted"))
 
 
@@ -77,7 +77,10 @@ class MonitorScreen(MainScreen):
         self._size_class = SizeClass.SMALL
         super()._arrange_panes()
         task = self._session.navigation.task
-        self.header.display = self._session.connection.link not in (Link.CONNECTING, Link.CONNECTED)
+        self.header.display = self._session.connection.state not in (
+            ConnectionState.CONNECTING,
+            ConnectionState.CONNECTED,
+        )
         self.centre.banner.display = self.app.size.height >= _LINES_FOR_BANNER or bool(task and task.error_reason)
 
     def _hidden_panes(self) -> list[tuple[str, str, int]]:
@@ -103,7 +106,7 @@ class Monitor(MiniApp):
         {
             **{f"tasks.{verb}": {} for verb in ("open", "stop", "dismiss", "undo", "pane", "shell")},
             "tasks.unfilter": {"run": _leave, "when": always, "hint": "close"},
-            "attention.next": {"when": lambda c: c.session.board.needs, "hint": "what needs you"},
+            "attention.next": {"when": lambda c: c.session.state.needs, "hint": "what needs you"},
             "pane.back": {"run": _back},
             "composer.back": {"run": _back, "when": always},
             "composer.to-tasks": {"run": _back, "when": targets.is_composer_empty, "hint": ""},

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.keymap import Action
 from cockpit_tui.actions.table import TABLE
 from cockpit_tui.app import CockpitApp
+from cockpit_tui.keymap import Action
 from cockpit_tui.scope import Scope
 from cockpit_tui.screen import MainScreen
 

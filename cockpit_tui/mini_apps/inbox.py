@@ -18,16 +18,16 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.actions import navigation, targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.companions.base import MiniApp, always, close, table_with
+from cockpit_tui.mini_apps.base import MiniApp, always, close, table_with
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering import asks, requests
+from cockpit_tui.rendering.labels import MINUTE
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.status import Badge, badge_of
-from cockpit_tui.rendering.words import MINUTE
 from cockpit_tui.screen import MainScreen, SizeClass
-from cockpit_tui.state.board import Change
-from cockpit_tui.state.connection import Link
+from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.cursor import scrolled_to_show
+from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import AgeLabels
 
@@ -56,16 +56,16 @@ class NeedList(Pane):
         self._top = 0
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return min(len(self.session.board.needs), viewport.height // LINES_FOR_EACH_LISTED)
+        return min(len(self.session.state.needs), viewport.height // LINES_FOR_EACH_LISTED)
 
     def clicked(self, click: events.Click) -> None:
-        if self._top + click.y < len(needs := self.session.board.needs):
+        if self._top + click.y < len(needs := self.session.state.needs):
             self.post_message(self.Picked(needs[self._top + click.y]))
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        needs, current = self.session.board.needs, self._current()
+        needs, current = self.session.state.needs, self._current()
         if not needs:
-            return self._draw_empty(width, height) if self.session.connection.link is Link.CONNECTED else []
+            return self._draw_empty(width, height) if self.session.connection.state is ConnectionState.CONNECTED else []
         index = next((index for index, need in enumerate(needs) if need is current), self._top)
         self._top = scrolled_to_show(self._top, range(index, index + min(2, height)), height, len(needs))
         return [self._draw_need(need, need is current, width) for need in needs[self._top : self._top + height]]
@@ -117,7 +117,7 @@ class InboxScreen(MainScreen):
     @property
     def current(self) -> Need | None:
         """The item on screen. For a request or an Ask, the cursor of its own pane decides."""
-        needs = self._session.board.needs
+        needs = self._session.state.needs
         if self.active is self.requests:
             pending = self.requests.selected
             return next((n for n in needs if pending and n.request and n.request.request_id == pending.id), None)
@@ -132,7 +132,7 @@ class InboxScreen(MainScreen):
         yield from (header, self.needs, self._body, footer)
 
     def on_mount(self) -> None:
-        self._session.board.changed.subscribe(self._handle_change)
+        self._session.state.changed.subscribe(self._handle_change)
         self._session.connection.changed.subscribe(self.needs.redraw)
         self.go_to(self.needs)
 
@@ -143,13 +143,13 @@ class InboxScreen(MainScreen):
         """Stay in place, because the next item comes up by itself."""
 
     def step(self, step: int) -> None:
-        needs, current = self._session.board.needs, self.current
+        needs, current = self._session.state.needs, self.current
         index = needs.index(current) + step if current else self._shown_index
         self._show(needs[index % len(needs)] if needs else None)
 
     def _handle_change(self, change: Change) -> None:
         """A new item never moves the focus, and an item that goes away stays on screen while a draft is typed."""
-        needs = self._session.board.needs
+        needs = self._session.state.needs
         # These events are meant for the main app, so undo their effect.
         if isinstance(change, TaskSelected | RoomSelected):
             self._session.navigation.open(self._shown_task)
@@ -190,7 +190,7 @@ class InboxScreen(MainScreen):
         self.set_class(self.active is self.needs, "-clear")
         if current := self.current:
             self._shown_id, self._shown_task = current.id, current.task
-            self._shown_index = self._session.board.needs.index(current)
+            self._shown_index = self._session.state.needs.index(current)
         self.needs.redraw()
 
     def _hidden_panes(self) -> list[tuple[str, str, int]]:
@@ -231,7 +231,7 @@ async def _acknowledge(context: Context) -> None:
 
 
 def _has_others(context: Context) -> bool:
-    return len(context.session.board.needs) > (_inbox(context).current is not None)
+    return len(context.session.state.needs) > (_inbox(context).current is not None)
 
 
 class Inbox(MiniApp):
