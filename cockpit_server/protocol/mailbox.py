@@ -15,8 +15,25 @@ class Receipt(StrEnum):
     UNDELIVERABLE = auto()
 
 
+class OriginKind(StrEnum):
+    USER = "user"  # the owner
+    AGENT = "agent"  # another task
+    NOTICE = "notice"  # Cockpit itself
+    ASK = "ask"
+    TALK = "talk"
+    SPECIALIST = "specialist"
+    RULE = "rule"
+    PAGE = "page"
+    AUTORUN = "autorun"
+    FLEET = "fleet"
+    CREW = "crew"
+    CHAT = "chat"
+    HEARTBEAT = "heartbeat"
+    RESTART = "restart"
+
+
 class Origin(Model):
-    kind: str  # "user" (the owner), "agent" (another task), "notice" (Cockpit itself), "ask", "talk" or "specialist"
+    kind: OriginKind
     task_id: str | None = None
     source_id: str | None = None  # the Ask or the room; in a decision of the kind "rule", that rule
     # For words from outside Cockpit: "owner", "member" or "nobody"; and who that is, for people to read.

@@ -14,7 +14,7 @@ from cockpit_server.host.agents import history
 from cockpit_server.host.agents.events import Failure, TurnEnded
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Runtime
 from cockpit_server.protocol.errors import CockpitError
-from cockpit_server.protocol.mailbox import Message, Origin, Receipt
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.tasks import conversation, pending_history, phases
@@ -207,7 +207,7 @@ class MessageDelivery:
 def _prompt(messages: list[Message], carried: pending_history.History | None = None) -> Prompt:
     text = "\n\n".join(message.text for message in messages)
     images = tuple(Path(path) for message in messages for path in message.media)
-    is_owners = all(message.origin.kind == "user" for message in messages)
+    is_owners = all(message.origin.kind is OriginKind.USER for message in messages)
     if carried and carried.entries:
         return Prompt(text, (*carried.images, *images), history.as_text(carried.entries), is_owners)
     return Prompt(text, images, is_owners=is_owners)

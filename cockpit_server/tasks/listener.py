@@ -12,7 +12,7 @@ from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError, Runtime, new_turn_id
 from cockpit_server.protocol.agents import Capability, ModelChoice
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.requests import RequestType, Resolution, TurnRequest
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.protocol.text import one_line

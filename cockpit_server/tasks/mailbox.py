@@ -9,7 +9,7 @@ from cockpit_server.core.store.store import Store
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import MessageChanged
-from cockpit_server.protocol.mailbox import Message, Origin, Receipt
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 
@@ -70,7 +70,7 @@ class Mailbox:
         parent: TaskRecord,
         child_id: str | None,
         text: str,
-        kind: str = "notice",
+        kind: OriginKind = OriginKind.NOTICE,
         speaker: str | None = None,
         restorable: bool = True,
     ) -> Message:

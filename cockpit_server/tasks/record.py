@@ -13,6 +13,7 @@ from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.host.agents.spec import AgentSpec, Interface
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, Capability, Equipment, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
+from cockpit_server.protocol.mailbox import OriginKind
 from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.routing import SmartRouting
@@ -180,7 +181,7 @@ class TurnState(Model):
     last_failure: LastFailure | None = Field(default=None, alias="trouble")
     unread: bool = False
     tool_calls: int = 0
-    last_sent_by: str | None = None
+    last_sent_by: OriginKind | None = None
 
 
 class QueueState(Model):

@@ -16,7 +16,7 @@ from cockpit_server.host.agents.runtime import new_turn_id
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.events import RequestOpened, RequestResolved
-from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolution, TurnRequest
 from cockpit_server.protocol.tasks import Outcome, Source, Status, WaitingReason
 from cockpit_server.protocol.text import one_line, plain, visible
@@ -182,7 +182,7 @@ class Turns:
 
     def _decide(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> Awaitable[None] | None:
         record.requests = [other for other in record.requests if other is not request]
-        if decision.by and decision.by.kind != "rule":
+        if decision.by and decision.by.kind is not OriginKind.RULE:
             record.last_sent_by = decision.by.kind
         self._registry.on.decided.notify(record, request, decision)
         self._transcripts.note(record, _describe(request, decision))

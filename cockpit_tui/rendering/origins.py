@@ -3,7 +3,7 @@
 import re
 from html import unescape
 
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_tui.rendering.asks import answers_in_words
 from cockpit_tui.state.server_state import ServerState
 
@@ -24,31 +24,31 @@ def unwrapped(text: str) -> str:
 
 
 def caption_of(origin: Origin | None, state: ServerState) -> str:
-    if origin is None or origin.kind == "user":
+    if origin is None or origin.kind is OriginKind.USER:
         return ""
     if origin.label:
         return f"from {origin.label}"
     sender = state.name_of(origin.task_id) if origin.task_id else None
     match origin.kind:
-        case "ask":
+        case OriginKind.ASK:
             return f"answer to its Ask, from {sender}" if sender else "answer to its Ask"
-        case "talk":
+        case OriginKind.TALK:
             room = state.rooms.get(origin.source_id or "")
             return f"from the room {room.topic}" if room else "from a room"
-        case "heartbeat":
+        case OriginKind.HEARTBEAT:
             return "periodic check"
-        case "notice" | "restart":
+        case OriginKind.NOTICE | OriginKind.RESTART:
             return "from Cockpit"
-        case "autorun":
+        case OriginKind.AUTORUN:
             return f"from {origin.label}"
     return f"from {sender}" if sender else ""
 
 
 def in_words(text: str, origin: Origin | None) -> str:
     match origin and origin.kind:
-        case "ask":
+        case OriginKind.ASK:
             return answers_in_words(text)
-        case "talk":
+        case OriginKind.TALK:
             return _messages_in(unwrapped(text))
     return unwrapped(text) if origin and origin.speaker else text
 

@@ -6,7 +6,7 @@ import secrets
 from dataclasses import dataclass, field
 
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.operation import Role
 
 
@@ -22,7 +22,7 @@ class Caller:
 
     @property
     def origin(self) -> Origin:
-        return Origin(kind=OriginKind.AGENT if self.task_id else "user", task_id=self.task_id)
+        return Origin(kind=OriginKind.AGENT if self.task_id else OriginKind.USER, task_id=self.task_id)
 
     def acting_task(self, named: str | None) -> str:
         """The task that a call is made for. The owner may name any; a task is always itself."""

@@ -10,7 +10,7 @@ from cockpit_server.core.observers import Observers
 from cockpit_server.protocol.asks import Ask, AskStatus
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import AskCreated, AskResolved
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.operation import Role
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord

@@ -15,7 +15,6 @@ from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.tasks.browser_identities import Holder
 from cockpit_server.tasks.record import TaskRecord
 
-ORIGIN = "autorun"
 _ON_A_CREW = {"id", "name", "enabled", "type", "run_at", "minutes", "expression", "next_run_at", "last_run_status"}
 _DELIVERIES = {
     Receipt.QUEUED: RunStatus.QUEUED,

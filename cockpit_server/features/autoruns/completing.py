@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
-from cockpit_server.protocol.mailbox import Message
+from cockpit_server.protocol.mailbox import Message, OriginKind
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.tasks import Outcome, Phase
@@ -44,7 +44,7 @@ class Completer:
 
     def _hear(self, message: Message) -> None:
         """A task that the owner has begun to talk to is theirs to complete."""
-        if message.origin.kind == "user":
+        if message.origin.kind is OriginKind.USER:
             self._release(message.task_id)
 
     def _notice(self, task: TaskRecord) -> None:

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.features.autoruns import drafting, new_tasks, schedules
-from cockpit_server.features.autoruns.book import ORIGIN, Book
+from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.completing import Completer
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.autoruns import AttentionReason, Run, RunStatus, Target
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.tasks import Phase
 from cockpit_server.tasks import phases
@@ -140,4 +140,4 @@ class Runner:
 def _origin(record: AutorunRecord, is_by_crew: bool = False) -> Origin:
     """A Crew must not give itself an owner's turn by running one of the owner's."""
     speaker = Speaker.NOBODY if record.crew_id or is_by_crew else Speaker.OWNER
-    return Origin(kind=ORIGIN, source_id=record.id, speaker=speaker, label=f"the Autorun {record.name}")
+    return Origin(kind=OriginKind.AUTORUN, source_id=record.id, speaker=speaker, label=f"the Autorun {record.name}")

@@ -7,7 +7,7 @@ from cockpit_server.features.crews.supervisor import CrewSupervisor
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, CrewStatus, ListedCrew, Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.operations import crews as operations
 
 handlers = Handlers[CrewSupervisor]()

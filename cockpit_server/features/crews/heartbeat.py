@@ -11,12 +11,11 @@ from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.crews import Hours, Settled, Speaker
-from cockpit_server.protocol.mailbox import Message, Origin, Receipt
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.tasks import Outcome, Phase
 from cockpit_server.tasks import phases
 
-ORIGIN = "heartbeat"
 _LONGEST_SETTLED = timedelta(hours=6)
 
 
@@ -55,7 +54,7 @@ class Heartbeats:
         crew.settled_home = await asyncio.to_thread(homes.fingerprint, crews.home(crew))
         latest = now + _LONGEST_SETTLED
         crew.pulse.settled = Settled(at=now, next=until, note=note, expires_at=min(until or latest, latest))
-        is_in_check = any(message.origin.kind == ORIGIN for message in crews.turns.messages(crew))
+        is_in_check = any(message.origin.kind is OriginKind.HEARTBEAT for message in crews.turns.messages(crew))
         crew.settled_counts = is_in_check or crews.roster.task(crew).turn is None
         crews.roster.save(crew)
 
@@ -108,7 +107,7 @@ class Heartbeats:
     async def _check(self, crew: CrewRecord) -> None:
         crews, tasks, task = self._crews, self._crews.tasks, self._crews.roster.task(crew)
         text, since = wrap("heartbeat", wording.PERIODIC_CHECK, time=format_time(tasks.now())), task.report_seq
-        message = crews.post(crew, text, Origin(kind=ORIGIN, speaker=Speaker.NOBODY))
+        message = crews.post(crew, text, Origin(kind=OriginKind.HEARTBEAT, speaker=Speaker.NOBODY))
 
         def is_over() -> bool:
             if message.receipt is Receipt.QUEUED:
@@ -128,7 +127,10 @@ class Heartbeats:
 
     def _notice(self, message: Message) -> None:
         crew = self._crews.roster.of_session(message.task_id)
-        is_news = message.origin.kind != ORIGIN and message.receipt in (Receipt.QUEUED, Receipt.SENDING)
+        is_news = message.origin.kind is not OriginKind.HEARTBEAT and message.receipt in (
+            Receipt.QUEUED,
+            Receipt.SENDING,
+        )
         if crew and crew.pulse.settled and is_news:
             self._unsettle(crew)
 

@@ -4,13 +4,13 @@ from datetime import timedelta
 from functools import partial
 
 from cockpit_server.core.timers import Timers
-from cockpit_server.features.crews import heartbeat, sessions, wording
+from cockpit_server.features.crews import sessions, wording
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.turns import speaker_of
 from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.crews import DeliveryRetry, Speaker
-from cockpit_server.protocol.mailbox import Message, Receipt
+from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.tasks.record import LastFailure, TaskRecord
 
@@ -80,7 +80,7 @@ class Keeper:
         messages = self._crews.turns.messages(crew, self._turn_ids.pop(crew.id, None))
         if task.last_failure is None:
             # Nobody waits in Cockpit for its answer to a chat, a notice or a periodic check.
-            if not any(message.origin.kind in ("user", "ask") for message in messages):
+            if not any(message.origin.kind in (OriginKind.USER, OriginKind.ASK) for message in messages):
                 self._crews.tasks.mark_read(task)
             if task.last_outcome is Outcome.COMPLETED:
                 crew.failures, crew.restart_error = 0, None
@@ -95,7 +95,7 @@ class Keeper:
         if crew.is_renewed or any(message.origin == sessions.RESTART for message in messages):
             crew.restart_error = failure.message
         if failure.reason in _TURNED_AWAY and not task.tool_calls:
-            unread = [message for message in messages if message.origin.kind != heartbeat.ORIGIN]
+            unread = [message for message in messages if message.origin.kind is not OriginKind.HEARTBEAT]
             self._turned_away[crew.id], crew.turned_away = unread, [message.id for message in unread]
         else:
             asked = [message.id for message in messages if speaker_of(message.origin) is not Speaker.NOBODY]

@@ -8,7 +8,7 @@ from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.asks import Ask, AskStatus
 from cockpit_server.protocol.crews import Speaker
-from cockpit_server.protocol.mailbox import Message
+from cockpit_server.protocol.mailbox import Message, OriginKind
 from cockpit_server.protocol.requests import RequestKind
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Report, Status
 from cockpit_server.tasks.record import TaskRecord
@@ -123,17 +123,17 @@ class Notices:
             return
         author = self._crews.tasks.by_id.get(origin.task_id or "")
         about = {"task_id": origin.task_id, "task": author.name if author else None}
-        if origin.kind == "specialist":
+        if origin.kind is OriginKind.SPECIALIST:
             message.text = wrap("task_output", message.text, **about)
-        elif origin.kind == "ask" and origin.task_id:
+        elif origin.kind is OriginKind.ASK and origin.task_id:
             message.text = wrap("task_message", message.text, **about)
-        elif origin.kind == "notice":
+        elif origin.kind is OriginKind.NOTICE:
             named = [wrap("task_info", None, **about)] if author else []
             message.text, origin.speaker = "\n".join([wrap("cockpit_notice", message.text), *named]), Speaker.NOBODY
 
     def _wrap_talk(self, message: Message) -> None:
         """A room rewrites its message while that waits. Each line of a speaker's is quoted already."""
-        is_bare = message.origin.kind == "talk" and not message.text.startswith("<cockpit_notice>")
+        is_bare = message.origin.kind is OriginKind.TALK and not message.text.startswith("<cockpit_notice>")
         if is_bare and self._crews.roster.of_session(message.task_id):
             message.text = wrap("cockpit_notice", message.text)
 

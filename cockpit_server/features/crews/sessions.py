@@ -9,7 +9,7 @@ from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Crews, Happening
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.crews import Speaker
-from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.record import TaskRecord

@@ -3,15 +3,15 @@
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.roster import Roster
 from cockpit_server.protocol.crews import Speaker
-from cockpit_server.protocol.mailbox import Message, Origin, Receipt
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.tasks.interface import Tasks
 
 
 def speaker_of(origin: Origin) -> Speaker:
     if origin.speaker:
         return Speaker(origin.speaker)
-    is_owners_answer = origin.kind == "ask" and origin.task_id is None
-    return Speaker.OWNER if origin.kind in ("user", "agent") or is_owners_answer else Speaker.NOBODY
+    is_owners_answer = origin.kind is OriginKind.ASK and origin.task_id is None
+    return Speaker.OWNER if origin.kind in (OriginKind.USER, OriginKind.AGENT) or is_owners_answer else Speaker.NOBODY
 
 
 class TurnLog:

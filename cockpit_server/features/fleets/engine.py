@@ -13,7 +13,7 @@ from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import FleetRunChanged, FleetRunCompleted, FleetRunStarted
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus, RunStatus
-from cockpit_server.protocol.mailbox import Message, Receipt
+from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt
 from cockpit_server.tasks.record import TaskRecord
 
 log = logging.getLogger(__name__)
@@ -186,7 +186,7 @@ class Engine:
 
     def _notice_message(self, message: Message) -> None:
         """Whoever speaks to a node at work has taken it in hand, so nothing follows it unasked."""
-        if message.receipt is not Receipt.SENDING or message.origin.kind not in ("user", "agent"):
+        if message.receipt is not Receipt.SENDING or message.origin.kind not in (OriginKind.USER, OriginKind.AGENT):
             return
         task = self._tasks.get(message.task_id)
         run = self._book.opened.get(task.fleet_run_id or "")

@@ -9,12 +9,11 @@ from cockpit_server.features.fleets.service import AS_THE_RUN, Fleets
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.text import one_line
 from cockpit_server.tasks.interface import Tasks, require_started
 from cockpit_server.tasks.record import TaskRecord
 
-ORIGIN = "fleet"
 HOW_TO_SUBMIT = (
     "End your reply with that result as JSON in a fenced code block, or submit it before you finish with "
     "`cockpit fleet output --value JSON`."
@@ -44,7 +43,9 @@ def send(fleets: Fleets, run: OpenRun, state: NodeState, record: TaskRecord, tex
     """The node is stored with its message, so a kill neither loses nor repeats that."""
     if record.environment is None:
         fleets.tasks.set_environment(record, run.environment)
-    message = fleets.tasks.send(record, text, Origin(kind=ORIGIN, task_id=run.record.task_id, source_id=run.id))
+    message = fleets.tasks.send(
+        record, text, Origin(kind=OriginKind.FLEET, task_id=run.record.task_id, source_id=run.id)
+    )
     state.task_id, attempt = record.id, state.attempt
     attempt.has_begun, attempt.message_id, attempt.since = True, message.id, record.report_seq
     fleets.book.save_node(run, state)

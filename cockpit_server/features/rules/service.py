@@ -13,7 +13,7 @@ from cockpit_server.features.rules.own_commands import OwnCommands
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.requests import RequestContent, RequestType, Resolution, Sandbox, TurnRequest
 from cockpit_server.protocol.rules import Effect, ListedRule, Rule, Terms, Verdict
 from cockpit_server.settings import environment

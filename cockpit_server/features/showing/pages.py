@@ -11,7 +11,7 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import PagesChanged
-from cockpit_server.protocol.mailbox import Message, Origin
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind
 from cockpit_server.protocol.operation import Done
 from cockpit_server.protocol.operations.showing import (
     ChoosePageAction,

@@ -7,13 +7,11 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.specialists import wording
 from cockpit_server.features.specialists.roster import Roster
 from cockpit_server.protocol.agents import Capability
-from cockpit_server.protocol.mailbox import Message, Receipt
+from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.specialists import DeliveryMode, Specialist
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-
-_ORIGIN = "specialist"
 
 
 class OwedResult(Model):
@@ -88,7 +86,7 @@ class Deliveries:
     def _post(self, parent: TaskRecord, owed: OwedResult) -> Message:
         assert owed.text
         self._strike(owed)
-        return self._tasks.mailbox.tell_parent(parent, owed.task_ids[0], owed.text, _ORIGIN)
+        return self._tasks.mailbox.tell_parent(parent, owed.task_ids[0], owed.text, OriginKind.SPECIALIST)
 
     def _withhold(self, parent: TaskRecord) -> None:
         """The conversation that asked for these is ending."""
@@ -97,7 +95,7 @@ class Deliveries:
             self._strike(owed)
             withheld += owed.task_ids
         for message in self._tasks.mailbox.with_receipt(parent, Receipt.QUEUED):
-            if message.origin.kind == _ORIGIN:
+            if message.origin.kind is OriginKind.SPECIALIST:
                 self._tasks.mailbox.mark(parent, message, Receipt.UNDELIVERABLE, "conversation_changed")
                 withheld.append(message.origin.task_id or "")
         for task in filter(None, map(self._tasks.by_id.get, withheld)):

@@ -6,7 +6,7 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.specialists import wording
 from cockpit_server.features.specialists.roster import Roster, SpecialistRecord
 from cockpit_server.host.agents.events import Failure
-from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Phase
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import Tasks

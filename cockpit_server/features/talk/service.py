@@ -8,7 +8,7 @@ from cockpit_server.features.talk.history import History
 from cockpit_server.features.talk.record import PendingWake, RoomRecord, Seat
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import RoomChanged
-from cockpit_server.protocol.mailbox import Message, Origin, Receipt
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.protocol.talk import NOTICE_AUTHOR, OWNER_NAME, Delivery, Reason, TalkMessage, TalkReceipt
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord

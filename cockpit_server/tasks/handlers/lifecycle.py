@@ -10,7 +10,7 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Origin, Receipt
+from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.operations.lifecycle import (
     CompleteTask,
     KeptWorktree,
@@ -174,7 +174,7 @@ def _replace_instruction(tasks: TaskService, record: TaskRecord, text: str, call
         raise CockpitError(Code.TEXT_REQUIRED, "The new instruction is empty.")
     elif queued := tasks.mailbox.with_receipt(record, Receipt.QUEUED):
         queued[0].text = text
-        if queued[0].origin.kind in ("user", "agent"):  # a task's words must not pass for the owner's
+        if queued[0].origin.kind in (OriginKind.USER, OriginKind.AGENT):  # a task's words must not pass for the owner's
             queued[0].origin = caller.origin
         tasks.mailbox.mark(record, queued[0], Receipt.QUEUED)
     else:

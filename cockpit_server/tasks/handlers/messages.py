@@ -4,7 +4,7 @@ from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Message, Receipt
+from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt
 from cockpit_server.protocol.operations.messages import (
     EditMessage,
     ListQueue,
@@ -52,7 +52,7 @@ async def list_queue(tasks: TaskService, wanted: ListQueue, caller: Caller) -> Q
 async def edit_message(tasks: TaskService, edit: EditMessage, caller: Caller) -> Message:
     record = tasks.registry.get(edit.task_id)
     message = _queued(await tasks.mailbox.get(record, edit.message_id))
-    if message.origin.kind not in ("user", "agent"):
+    if message.origin.kind not in (OriginKind.USER, OriginKind.AGENT):
         raise CockpitError(Code.MESSAGE_NOT_EDITABLE, "Cockpit wrote this message. It can be removed, but not edited.")
     if not edit.text.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "The new text is empty. To withdraw the message, remove it.")

@@ -8,7 +8,7 @@ from functools import partial
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.errors import CockpitError
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase
 from cockpit_server.settings import environment
 from cockpit_server.tasks import phases

@@ -14,7 +14,7 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.chats import PLATFORM, prefixed
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.errors import CockpitError
-from cockpit_server.protocol.mailbox import Origin
+from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.text import one_line
 

@@ -17,12 +17,12 @@ from cockpit_server.integrations.discord.crew_chat.porter import Porter
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.protocol.chats import Step
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Message, Receipt
+from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt
 from cockpit_server.protocol.operations.crews import OnCrew
 from cockpit_server.tasks.record import TaskRecord
 
 # Messages of these kinds carry on the chat conversation that the Crew was in. Any other ends it.
-_CONTINUING = ("ask", "notice", "specialist")
+_CONTINUING = (OriginKind.ASK, OriginKind.NOTICE, OriginKind.SPECIALIST)
 
 
 class CrewChats:
