@@ -2,7 +2,7 @@ from functools import partial
 from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.integrations.browser import identities, tabs
+from cockpit_server.integrations.browser import handlers, tabs
 from cockpit_server.integrations.browser.service import Browsers
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations import browsers as operations
@@ -14,9 +14,9 @@ from cockpit_server.tasks.permission_checks import Escalation
 async def wire_browsers(builder: ServerBuilder) -> None:
     """Opening a page reaches the network, and an assignment lends logins. So a confined task waits for both."""
     browsers, tasks = Browsers(builder.tasks), builder.tasks
-    of_tasks = Holder(partial(identities.usages_by_tasks, tasks), partial(identities.replace_in_tasks, tasks))
+    of_tasks = Holder(partial(handlers.usages_by_tasks, tasks), partial(handlers.replace_in_tasks, tasks))
     browsers.identities.holders.append(of_tasks)
-    builder.mount(browsers, identities.handlers, tabs.handlers)
+    builder.mount(browsers, handlers.handlers, tabs.handlers)
 
     async def resolve(call: Call[Any], caller: Caller) -> None:
         """Spell out the identity and the task, so that the permissions and the owner judge those that are meant."""

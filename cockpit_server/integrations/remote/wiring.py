@@ -3,7 +3,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.integrations.remote import access, devices, roundup
+from cockpit_server.integrations.remote import access, combined_inbox, devices
 from cockpit_server.integrations.remote.hosts import Hosts
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.devices import ChangeHost, SetAlias
@@ -23,7 +23,7 @@ async def wire_remote(builder: ServerBuilder) -> None:
     builder.checks.escalation[SetAlias] = _escalation_of_alias
     builder.checks.commands[ChangeHost] = _planned_commands
     builder.mount(hosts, devices.handlers)
-    builder.mount(roundup.Roundup(hosts, dispatcher), roundup.handlers)
+    builder.mount(combined_inbox.Roundup(hosts, dispatcher), combined_inbox.handlers)
     builder.mount(listener, access.handlers)
     builder.run(_running(hosts, listener))
 

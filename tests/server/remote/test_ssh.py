@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from cockpit_cli import remote_host
 from cockpit_cli.commands import root
-from cockpit_server.integrations.remote import roundup
+from cockpit_server.integrations.remote import combined_inbox
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations import devices, lifecycle, terminals, turns
@@ -129,7 +129,7 @@ async def test_each_way_of_being_out_of_reach_is_named(far, desk, cli):
 async def test_the_inbox_and_its_counts_cover_every_host_and_wait_for_none_that_is_down(
     far, desk, cli, resting, puppets, monkeypatch
 ):
-    monkeypatch.setattr(roundup, "ANSWER_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr(combined_inbox, "ANSWER_SECONDS", PATIENCE_SECONDS)
     near, _ = await resting()
     task = await far.create()
     (await puppets.prompted(task.id)).ask_to_run("make deploy")
@@ -146,9 +146,9 @@ async def test_the_inbox_and_its_counts_cover_every_host_and_wait_for_none_that_
     async def counts():
         return await desk.call(devices.GetWholeCounts())
 
-    monkeypatch.setattr(roundup, "ANSWER_SECONDS", 0)
+    monkeypatch.setattr(combined_inbox, "ANSWER_SECONDS", 0)
     assert (await counts()).needs == 1
-    monkeypatch.setattr(roundup, "ANSWER_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr(combined_inbox, "ANSWER_SECONDS", PATIENCE_SECONDS)
 
     async def is_back():
         return (await counts()).needs_by_kind["request"] == 1

@@ -9,7 +9,7 @@ from typing import Final
 import discord
 
 from cockpit_server.integrations.discord.client.failures import requesting
-from cockpit_server.integrations.discord.client.things import Account, Author, File, Named, Place, Role, Said, Upload
+from cockpit_server.integrations.discord.client.models import Account, Author, File, Named, Place, Role, Said, Upload
 
 _THREAD_NAME_CHARACTERS = 100
 _THREAD_EXISTS = 160004

@@ -16,8 +16,8 @@ from discord.gateway import DiscordWebSocket, ReconnectWebSocket
 
 from cockpit_server.integrations.discord.client import api
 from cockpit_server.integrations.discord.client.failures import intent_disabled, requesting, token_invalid
-from cockpit_server.integrations.discord.client.link import Link, RefusedError
-from cockpit_server.integrations.discord.client.things import Account
+from cockpit_server.integrations.discord.client.gateway import Link, RefusedError
+from cockpit_server.integrations.discord.client.models import Account
 from cockpit_server.protocol.errors import CockpitError, Code
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 import discord
 
-from cockpit_server.integrations.discord.client.link import RefusedError
+from cockpit_server.integrations.discord.client.gateway import RefusedError
 from cockpit_server.protocol.errors import CockpitError, Code
 
 REQUEST_SECONDS = 60

@@ -1,4 +1,4 @@
-from cockpit_server.integrations.discord.client.service import Chat
+from cockpit_server.integrations.discord.client.logins import Chat
 from cockpit_server.tasks.builder import ServerBuilder
 
 

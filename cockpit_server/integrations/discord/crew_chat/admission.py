@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from cockpit_server.integrations.discord.client.things import Author, Place, Said
+from cockpit_server.integrations.discord.client.models import Author, Place, Said
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.protocol.chats import Person
 

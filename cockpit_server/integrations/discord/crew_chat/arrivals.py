@@ -3,7 +3,7 @@
 from collections import deque
 from datetime import datetime, timedelta
 
-from cockpit_server.integrations.discord.client.things import Place, Said
+from cockpit_server.integrations.discord.client.models import Place, Said
 from cockpit_server.protocol.chats import prefixed
 from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.model import Model, Timestamp

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from cockpit_server.integrations.discord.client.things import Account
+from cockpit_server.integrations.discord.client.models import Account
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
 from cockpit_server.protocol.errors import CockpitError
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.integrations.discord.client.service import Chat
-from cockpit_server.integrations.discord.client.things import Account, Named
+from cockpit_server.integrations.discord.client.logins import Chat
+from cockpit_server.integrations.discord.client.models import Account, Named
 from cockpit_server.integrations.discord.crew_chat.arrivals import Arrivals
 from cockpit_server.integrations.discord.crew_chat.indicator import Indicator
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord

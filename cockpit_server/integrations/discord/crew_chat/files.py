@@ -13,7 +13,7 @@ from pathlib import Path
 from cockpit_server.core import attachments
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.integrations.discord.client.things import File, Said
+from cockpit_server.integrations.discord.client.models import File, Said
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError

@@ -5,7 +5,7 @@ import logging
 import time
 
 from cockpit_server.core.dispatch.background import Background
-from cockpit_server.integrations.discord.client.link import Link
+from cockpit_server.integrations.discord.client.gateway import Link
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.tasks.record import TaskRecord
 

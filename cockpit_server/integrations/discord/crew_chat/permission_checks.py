@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.integrations.discord.crew_chat import people, places
+from cockpit_server.integrations.discord.crew_chat import audience, places
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats
 from cockpit_server.protocol.chats import Step
@@ -38,10 +38,10 @@ class _CrewChecks:
         if not (connection := self._connection(caller)):
             return ForCrew.PERSONS_TURN
         if call.kind == "user":
-            return ForCrew.NEVER if people.names_the_owner(connection, call) else ForCrew.PERSONS_TURN
-        warning = people.checked_warning(connection, call)
+            return ForCrew.NEVER if audience.names_the_owner(connection, call) else ForCrew.PERSONS_TURN
+        warning = audience.checked_warning(connection, call)
         where = f" in #{connection.record.listed_channel(call.channel_id).name}" if call.channel_id else ""
-        change = f"Let {_KINDS[call.kind]} {people.known_name(connection, call.id)} ({call.id}) talk to it{where}"
+        change = f"Let {_KINDS[call.kind]} {audience.known_name(connection, call.id)} ({call.id}) talk to it{where}"
         return Confirmation([change, *filter(None, [warning])])
 
     def approve(self, call: calls.ApprovePending, caller: Caller) -> ForCrew:

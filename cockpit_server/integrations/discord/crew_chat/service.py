@@ -8,12 +8,12 @@ from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews, Happening, Parts
-from cockpit_server.integrations.discord.client.service import Chat
+from cockpit_server.integrations.discord.client.logins import Chat
 from cockpit_server.integrations.discord.crew_chat import avatars
+from cockpit_server.integrations.discord.crew_chat.admission2 import Doorman
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
-from cockpit_server.integrations.discord.crew_chat.doorman import Doorman
 from cockpit_server.integrations.discord.crew_chat.files import Shelf
-from cockpit_server.integrations.discord.crew_chat.porter import Porter
+from cockpit_server.integrations.discord.crew_chat.inbound import Porter
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.protocol.chats import Step
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -2,7 +2,7 @@
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.integrations.discord.crew_chat import avatars, people
+from cockpit_server.integrations.discord.crew_chat import audience, avatars
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats
 from cockpit_server.protocol.chats import Step
@@ -33,7 +33,7 @@ async def advance(chats: CrewChats, call: operations.AdvanceSetup, caller: Calle
         case Step.INVITE | Step.GUIDE | Step.TOKEN:
             connection.go_to(Step(step + 1))
         case Step.OWNER:
-            people.finish_setup(connection)
+            audience.finish_setup(connection)
         case Step.DONE:
             raise CockpitError(Code.SETUP_STEP_INVALID, "The set-up is finished.")
     return connection.detail()
@@ -101,9 +101,9 @@ async def answer_owner_step(chats: CrewChats, call: operations.AnswerOwnerStep, 
     record = connection.record
     if record.step is not Step.OWNER:
         raise CockpitError(Code.SETUP_STEP_INVALID, "The set-up is not at its owner step.")
-    people.check_pending(connection, call.user_id)
+    audience.check_pending(connection, call.user_id)
     if call.is_owner:
-        people.make_owner(connection, call.user_id)
+        audience.make_owner(connection, call.user_id)
     else:
         record.rejected_ids.append(call.user_id)
         record.candidate_id = None if record.candidate_id == call.user_id else record.candidate_id

@@ -2,7 +2,7 @@ import asyncio
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.integrations.discord.client.service import ASK_RELAY
+from cockpit_server.integrations.discord.client.logins import ASK_RELAY
 from cockpit_server.integrations.discord.relay.posts import Route
 from cockpit_server.integrations.discord.relay.service import Relay
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.asks.service import Asks
-from cockpit_server.integrations.discord.client.service import ASK_RELAY, Chat
-from cockpit_server.integrations.discord.client.things import Upload
+from cockpit_server.integrations.discord.client.logins import ASK_RELAY, Chat
+from cockpit_server.integrations.discord.client.models import Upload
 from cockpit_server.integrations.discord.relay import cards
 from cockpit_server.integrations.discord.relay.posts import Post, Posts, Route
 from cockpit_server.protocol import limits

@@ -1,8 +1,8 @@
 from functools import partial
 
 from cockpit_server.features.asks.service import Asks
-from cockpit_server.integrations.discord.client.service import Chat
-from cockpit_server.integrations.discord.relay import answering
+from cockpit_server.integrations.discord.client.logins import Chat
+from cockpit_server.integrations.discord.relay import interactions
 from cockpit_server.integrations.discord.relay.handlers import handlers
 from cockpit_server.integrations.discord.relay.service import Relay
 from cockpit_server.tasks.builder import ServerBuilder
@@ -11,6 +11,6 @@ from cockpit_server.tasks.builder import ServerBuilder
 async def wire_relay(builder: ServerBuilder, asks: Asks, chat: Chat) -> None:
     relay = Relay(asks, chat)
     await relay.posts.load()
-    relay.link.on_interaction = partial(answering.on_interaction, relay, builder.dispatcher)
+    relay.link.on_interaction = partial(interactions.on_interaction, relay, builder.dispatcher)
     builder.mount(relay, handlers)
     builder.run(relay.running())

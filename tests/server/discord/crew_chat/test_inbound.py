@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from cockpit_server.integrations.discord.crew_chat import doorman, files
+from cockpit_server.integrations.discord.crew_chat import admission2, files
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.chats import Pending
@@ -128,7 +128,7 @@ def test_the_newest_fifty_wait_beside_the_owners_candidate():
 
 
 async def test_roles_and_bots_are_let_in_only_as_listed(ada, desk, discord, monkeypatch):
-    monkeypatch.setattr(doorman, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(admission2, "RETRY_SECONDS", (0, 0))
     stranger, hook = ada.stranger, discord.webhook("CI")
     staff = discord.role(ada.server, "staff", stranger)
     ada.dm(stranger, "no: not yet")

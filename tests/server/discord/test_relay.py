@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.integrations.discord.client import link
+from cockpit_server.integrations.discord.client import gateway
 from cockpit_server.integrations.discord.relay import cards, channel, service
 from cockpit_server.integrations.discord.relay.posts import Post, Reply
 from cockpit_server.protocol.asks import Ask, AskQuestion, AskStatus
@@ -76,7 +76,7 @@ class Phone:
 
 @pytest.fixture
 async def discord(monkeypatch):
-    monkeypatch.setattr(link, "PAUSES_SECONDS", (0, 0.02))
+    monkeypatch.setattr(gateway, "PAUSES_SECONDS", (0, 0.02))
     monkeypatch.setattr(service, "PAUSES_SECONDS", (0.02,))
     async with fake_discord() as discord:
         yield discord

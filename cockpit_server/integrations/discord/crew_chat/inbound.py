@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from cockpit_server.features.crews.wrapping import wrap
-from cockpit_server.integrations.discord.client.things import Named, Place, Said
+from cockpit_server.integrations.discord.client.models import Named, Place, Said
 from cockpit_server.integrations.discord.crew_chat import admission, files
 from cockpit_server.integrations.discord.crew_chat.arrivals import Arrival, Parcel
 from cockpit_server.integrations.discord.crew_chat.connection import Connection

@@ -9,8 +9,8 @@ from functools import partial
 
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.store.store import Store
-from cockpit_server.integrations.discord.client.link import Link, load_library
-from cockpit_server.integrations.discord.client.things import Account
+from cockpit_server.integrations.discord.client.gateway import Link, load_library
+from cockpit_server.integrations.discord.client.models import Account
 from cockpit_server.integrations.discord.client.tokens import Tokens
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home

@@ -5,8 +5,8 @@ import keyring
 import pytest
 
 from cockpit_server.core.store.store import open_store
-from cockpit_server.integrations.discord.client import link as links
-from cockpit_server.integrations.discord.client.service import ASK_RELAY, Chat
+from cockpit_server.integrations.discord.client import gateway as links
+from cockpit_server.integrations.discord.client.logins import ASK_RELAY, Chat
 from cockpit_server.protocol.errors import CockpitError
 from tests.support.fake_discord import fake_discord
 from tests.support.file_keyring import FileKeyring

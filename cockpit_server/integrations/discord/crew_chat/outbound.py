@@ -11,7 +11,7 @@ from typing import Literal
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.integrations.discord.client import splitting
-from cockpit_server.integrations.discord.client.things import Author, Upload
+from cockpit_server.integrations.discord.client.models import Author, Upload
 from cockpit_server.integrations.discord.crew_chat import admission
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats

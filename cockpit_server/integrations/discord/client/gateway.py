@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
 from cockpit_server.core.dispatch.background import Background
-from cockpit_server.integrations.discord.client.things import Said
+from cockpit_server.integrations.discord.client.models import Said
 from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.errors import CockpitError, Code
 

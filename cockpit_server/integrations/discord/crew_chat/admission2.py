@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from cockpit_server.integrations.discord.client.things import Author, Place, Said
+from cockpit_server.integrations.discord.client.models import Author, Place, Said
 from cockpit_server.integrations.discord.crew_chat import admission, arrivals
 from cockpit_server.integrations.discord.crew_chat.arrivals import Parcel
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
