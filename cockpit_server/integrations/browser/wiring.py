@@ -2,7 +2,7 @@ from functools import partial
 from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.integrations.browser import handlers, tabs
+from cockpit_server.integrations.browser.handlers import checked_identity, handlers, replace_in_tasks, usages_by_tasks
 from cockpit_server.integrations.browser.service import Browsers
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations import browsers as operations
@@ -14,14 +14,14 @@ from cockpit_server.tasks.permission_checks import Escalation
 async def wire_browsers(builder: ServerBuilder) -> None:
     """Opening a page reaches the network, and an assignment lends logins. So a confined task waits for both."""
     browsers, tasks = Browsers(builder.tasks), builder.tasks
-    of_tasks = Holder(partial(handlers.usages_by_tasks, tasks), partial(handlers.replace_in_tasks, tasks))
+    of_tasks = Holder(partial(usages_by_tasks, tasks), partial(replace_in_tasks, tasks))
     browsers.identities.holders.append(of_tasks)
-    builder.mount(browsers, handlers.handlers, tabs.handlers)
+    builder.mount(browsers, handlers)
 
     async def resolve(call: Call[Any], caller: Caller) -> None:
         """Spell out the identity and the task, so that the permissions and the owner judge those that are meant."""
         if isinstance(call, operations.OpenTab):
-            call.browser_identity = browsers.identities.by_id[tabs.checked_identity(browsers, call, caller)].name
+            call.browser_identity = browsers.identities.by_id[checked_identity(browsers, call, caller)].name
         elif isinstance(call, operations.AssignIdentity):
             call.task_id = call.task_id or caller.task_id
             call.identity = browsers.identities.find(call.identity).name

@@ -8,8 +8,7 @@ from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.integrations.remote.book import Entry, Pairing
-from cockpit_server.integrations.remote.hosts import Hosts, open_https
+from cockpit_server.integrations.remote.hosts import Entry, Hosts, Pairing, open_https
 from cockpit_server.integrations.remote.link import LinkCutError, Request
 from cockpit_server.protocol.answers import read_result
 from cockpit_server.protocol.devices import PAIRING_PATH, Device, Identity, host_unreachable

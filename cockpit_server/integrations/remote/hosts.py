@@ -10,20 +10,81 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import Field, ValidationError
+
 from cockpit_server import __version__
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import RETRY_WINDOW_SECONDS
-from cockpit_server.integrations.remote.book import Book, Entry
-from cockpit_server.integrations.remote.link import CONNECT_SECONDS, Link, LinkCutError, Request
-from cockpit_server.integrations.remote.ssh import SshLink
+from cockpit_server.core.store.files import naming_disk_errors, write_whole
+from cockpit_server.integrations.remote.link import CONNECT_SECONDS, Link, LinkCutError, Request, SshLink
 from cockpit_server.protocol.answers import read_result
-from cockpit_server.protocol.devices import Identity, host_unreachable
+from cockpit_server.protocol.devices import Alias, Device, Fingerprint, Host, Identity, Port, host_unreachable
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
+from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operations.devices import ChangeHost, FollowHost, GetIdentity, QueryHost, Relayed
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.specialists import Delegate
+
+
+class Pairing(Model):
+    port: Port
+    fingerprint: Fingerprint
+    token: str
+
+
+class Entry(Model):
+    host: Host
+    pairing: Pairing | None = None  # None: it is reached over SSH
+
+    def view(self, alias: str) -> Device:
+        if (pairing := self.pairing) is None:
+            return Device(alias=alias, host=self.host)
+        return Device(
+            alias=alias, host=self.host, transport="https", port=pairing.port, fingerprint=pairing.fingerprint
+        )
+
+
+class Contents(Model):
+    id: str = Field(default_factory=lambda: f"dev_{secrets.token_hex(8)}", pattern=r"^\w+$")  # of this home
+    devices: dict[Alias, Entry] = {}
+
+    def find(self, wanted: str) -> tuple[str, Entry] | None:
+        """By alias, or else by host."""
+        if entry := self.devices.get(wanted.lower()):
+            return wanted.lower(), entry
+        return next(((alias, entry) for alias, entry in self.devices.items() if entry.host == wanted), None)
+
+
+class Book:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def read(self) -> Contents:
+        try:
+            text = self._path.read_text(encoding="utf-8-sig") if self._path.exists() else ""
+            return Contents.model_validate_json(text.strip() or "{}")
+        except ValidationError as error:
+            problem = error.errors(include_input=False)[0]
+            cause = ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
+        except UnicodeDecodeError:
+            cause = "it is not UTF-8"
+        except (OSError, CockpitError) as error:
+            cause = str(error).rstrip(".")
+        raise CockpitError(Code.DEVICES_FILE_INVALID, f"Cannot use {self._path}: {cause}.")
+
+    def own_id(self) -> str:
+        contents = self.read()
+        if "id" not in contents.model_fields_set:
+            self.write(contents)
+        return contents.id
+
+    def write(self, contents: Contents) -> None:
+        with naming_disk_errors(Code.DISK_ERROR):  # without a server, no dispatcher does
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_whole(self._path, contents.model_dump_json(indent=2, exclude_none=True) + "\n")
+
 
 _ATTEMPTS = 3
 _RESEND_SECONDS = RETRY_WINDOW_SECONDS * 3 / 4  # by the wall clock, which also counts a laptop's sleep
@@ -145,7 +206,7 @@ def open_https(name: str, entry: Entry) -> Link:
     from cockpit_server.integrations.remote.https import HttpsLink  # loads aiohttp, which a CLI seldom needs
 
     assert entry.pairing
-    return HttpsLink(name, entry.host, entry.pairing)
+    return HttpsLink(name, entry.host, entry.pairing.port, entry.pairing.fingerprint, entry.pairing.token)
 
 
 async def _open(name: str, entry: Entry, environment: Mapping[str, str]) -> Reached:

@@ -8,7 +8,6 @@ from contextlib import suppress
 import aiohttp
 from yarl import URL
 
-from cockpit_server.integrations.remote.book import Pairing
 from cockpit_server.integrations.remote.link import CONNECT_SECONDS, Link, Request
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.devices import host_unreachable
@@ -21,18 +20,18 @@ else:
 
 
 class HttpsLink(Link):
-    def __init__(self, name: str, host: str, pairing: Pairing) -> None:
+    def __init__(self, name: str, host: str, port: int, fingerprint: str, token: str) -> None:
         super().__init__(name)
         try:
-            address = URL.build(scheme="https", host=host, port=pairing.port)
+            address = URL.build(scheme="https", host=host, port=port)
         except ValueError:
             raise CockpitError(Code.HOST_INVALID, f"{host!r} is no host name or address. Use --port.") from None
         self._http = aiohttp.ClientSession(
             address,
             connector=aiohttp.TCPConnector(
-                ssl=aiohttp.Fingerprint(bytes.fromhex(pairing.fingerprint)), limit=0, socket_factory=_watchful_socket
+                ssl=aiohttp.Fingerprint(bytes.fromhex(fingerprint)), limit=0, socket_factory=_watchful_socket
             ),
-            headers={"Authorization": f"Bearer {pairing.token}"},
+            headers={"Authorization": f"Bearer {token}"},
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         )
 

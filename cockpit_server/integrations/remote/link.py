@@ -1,14 +1,21 @@
 """One way to one machine."""
 
+import asyncio
+import itertools
 import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from asyncio.subprocess import PIPE, Process
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
+from cockpit_server.core.store.feed import Reader
+from cockpit_server.protocol import limits
 from cockpit_server.protocol.devices import host_unreachable
-from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.text import one_line
 
 CONNECT_SECONDS = 10
 NO_SERVER = b"0"
@@ -69,3 +76,120 @@ async def _items(lines: AsyncGenerator[bytes, None]) -> AsyncGenerator[Any, None
                 yield await _next_json(lines)
             except LinkCutError:
                 return
+
+
+# All else is the user's own configuration. Nobody is there to answer a prompt, and a dead link must be noticed.
+_SSH = [
+    *("ssh", "-T", "-a", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oRemoteCommand=none"),
+    *(f"-oConnectTimeout={CONNECT_SECONDS}", "-oServerAliveInterval=5", "-oServerAliveCountMax=3"),
+]
+# The only text that a remote shell ever sees. Its PATH seldom has `cockpit`, so look where each server leaves one.
+_BRIDGE = """sh -c 'PATH="${COCKPIT_HOME:-$HOME/.cockpit}/bin:$PATH"; exec cockpit bridge'"""
+_LINE = re.compile(rb"cockpit (\d+) ?")
+_NOT_AUTHENTICATED = re.compile(r"Permission denied \(|Host key verification failed|Too many authentication failures")
+_COMMAND_NOT_FOUND = 127
+_IDLE_SECONDS = 600
+
+
+class SshLink(Link):
+    def __init__(self, name: str, process: Process) -> None:
+        super().__init__(name)
+        self._process = process
+        self._ids = itertools.count()
+        self._answers: dict[int, Reader[bytes]] = {}
+        self._idling: asyncio.TimerHandle | None = None
+        self._complaint = b""
+        self._jobs = [asyncio.create_task(self._read()), asyncio.create_task(self._keep_complaint())]
+
+    @classmethod
+    async def start(cls, name: str, host: str, environment: Mapping[str, str]) -> Self:
+        """Not by the spawner, which a CLI lacks. ssh ends when its input does, and so with this process."""
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *(*_SSH, "--", host, _BRIDGE),
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                env={name: value for name, value in environment.items() if not name.startswith("AGI_COCKPIT_")},
+                cwd="/",
+                start_new_session=True,
+                limit=limits.AGENT_LINE_BYTES,
+            )
+        except OSError as error:
+            raise host_unreachable(name, f"`ssh` does not run here ({error.strerror}). Install OpenSSH") from None
+        return cls(name, process)
+
+    async def why_it_ended(self) -> CockpitError:
+        await asyncio.wait(self._jobs, timeout=1)  # a ProxyCommand or a shared master may hold the pipes open
+        await self.close()
+        last_line = self._complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        cause = one_line(last_line, 300).removeprefix("ssh: ").rstrip(".")
+        if _NOT_AUTHENTICATED.search(self._complaint.decode(errors="replace")):
+            advice = "`ssh` must log in there without asking anything"
+            return CockpitError(Code.AUTHENTICATION_FAILED, f"Cannot log in to {self.name}: {cause}. {advice}.")
+        if self._process.returncode == _COMMAND_NOT_FOUND:
+            return host_unreachable(
+                self.name, "it has no `cockpit`. Install it, and run `cockpit serve --detach` there"
+            )
+        return host_unreachable(self.name, f"{cause or 'the link was cut'}. Check the host, port and network")
+
+    async def close(self) -> None:
+        self._hang_up()
+        for job in self._jobs:
+            job.cancel()
+        await asyncio.gather(*self._jobs, return_exceptions=True)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), 1)
+
+    async def _exchange(self, request: Request) -> AsyncGenerator[bytes, None]:
+        if not self.is_open:
+            return
+        number = next(self._ids)
+        answer = self._answers[number] = Reader()
+        try:
+            self._send(id=number, path=request.path, headers=request.headers, body=json.dumps(request.fields))
+            async for line in answer:
+                yield line
+        finally:
+            self._leave(number)
+
+    def _leave(self, number: int) -> None:
+        if answer := self._answers.pop(number, None):
+            answer.end()
+            self._send(id=number)
+
+    def _send(self, **line: object) -> None:
+        assert self._process.stdin
+        if self._idling:
+            self._idling.cancel()
+        if self.is_open:
+            self._process.stdin.write(json.dumps(line).encode() + b"\n")
+            if not self._answers:
+                self._idling = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._hang_up)
+
+    async def _read(self) -> None:
+        assert self._process.stdout
+        with suppress(ValueError):  # a line past the limit
+            async for line in self._process.stdout:
+                if (found := _LINE.match(line)) and (answer := self._answers.get(int(found[1]))):
+                    text = line[found.end() :].rstrip(b"\n")
+                    if not (text and answer.offer(text, len(text))):  # its end, or its reader is too far behind
+                        self._leave(int(found[1]))
+        self.is_open = False
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), 1)  # for its exit status
+        self._hang_up()
+
+    async def _keep_complaint(self) -> None:
+        assert self._process.stderr
+        while chunk := await self._process.stderr.read(4096):
+            self._complaint = (self._complaint + chunk)[-4096:]
+
+    def _hang_up(self) -> None:
+        assert self._process.stdin
+        self.is_open = False
+        for number in list(self._answers):
+            self._leave(number)
+        self._process.stdin.close()
+        with suppress(ProcessLookupError):
+            self._process.terminate()

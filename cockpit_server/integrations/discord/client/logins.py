@@ -4,17 +4,62 @@ import asyncio
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.store.files import write_whole
 from cockpit_server.core.store.store import Store
 from cockpit_server.integrations.discord.client.gateway import Link, load_library
 from cockpit_server.integrations.discord.client.models import Account
-from cockpit_server.integrations.discord.client.tokens import Tokens
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.model import Model
+
+_SERVICE = "cockpit"
+
+
+class Tokens:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def store(self, key: str, token: str) -> None:
+        import keyring  # which most servers never need
+
+        with suppress(Exception):  # each backend has errors of its own, and their text might quote the token
+            keyring.set_password(_SERVICE, key, token)
+            if keyring.get_password(_SERVICE, key) == token:  # one that is turned off takes anything
+                return
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        write_whole(self._folder / key, token)
+
+    def read(self, key: str) -> str:
+        with suppress(FileNotFoundError):
+            return (self._folder / key).read_text(encoding="utf-8")
+        import keyring
+
+        with suppress(Exception):
+            if token := keyring.get_password(_SERVICE, key):
+                return token
+        message = "The token cannot be read. Unlock the keyring and start again, or enter the token again."
+        raise CockpitError(Code.CREDENTIALS_REQUIRED, message)
+
+    def keep_only(self, keys: set[str]) -> None:
+        """A kill can leave a file behind. A keyring cannot be searched for the like."""
+        for path in self._folder.glob("*"):
+            if path.name not in keys:
+                path.unlink()
+
+    def remove(self, key: str) -> None:
+        try:
+            (self._folder / key).unlink()
+        except FileNotFoundError:
+            import keyring
+
+            with suppress(Exception):
+                keyring.delete_password(_SERVICE, key)
+
 
 ASK_RELAY = "ask-relay"  # any other holder is a Crew's id
 # View Channel, Send Messages, Embed Links, Attach Files, Read Message History, and starting and writing in threads.

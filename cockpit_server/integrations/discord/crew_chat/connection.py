@@ -1,21 +1,78 @@
 """One Crew's connection: its stored state, its link to Discord, and how both are shown."""
 
+import asyncio
+import logging
+import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
+from cockpit_server.integrations.discord.client.gateway import Link
 from cockpit_server.integrations.discord.client.logins import Chat
 from cockpit_server.integrations.discord.client.models import Account, Named
-from cockpit_server.integrations.discord.crew_chat.arrivals import Arrivals
-from cockpit_server.integrations.discord.crew_chat.indicator import Indicator
-from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
+from cockpit_server.integrations.discord.crew_chat.record import Arrivals, ConnectionRecord
 from cockpit_server.protocol.chats import BotAccount, ConnectionSettings, ConnectionStatus, Setup, Step
+from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.chats import ConnectionDetail
 from cockpit_server.tasks.record import TaskRecord
 
+log = logging.getLogger(__name__)
+EVERY_SECONDS = 7.0  # Discord shows it for 10
+LONGEST_SECONDS = 30 * 60.0
+
+
+class Indicator:
+    def __init__(self, link: Link, background: Background) -> None:
+        self._link, self._background = link, background
+        self._place_id: str | None = None  # of the conversation, which may take several turns
+        self._turn_id: str | None = None
+        self._deadline = 0.0  # for that turn. It has passed once the Crew has posted there.
+        self._job: asyncio.Task[None] | None = None
+
+    def begin_conversation(self, place_id: str) -> None:
+        self._hide()
+        self._place_id, self._turn_id = place_id, None
+
+    def end_conversation(self) -> None:
+        self._hide()
+        self._place_id = None
+
+    def note_post(self, place_id: str) -> None:
+        if place_id == self._place_id:
+            self._hide()
+            self._deadline = 0
+
+    def follow(self, task: TaskRecord) -> None:
+        if task.turn_id != self._turn_id:
+            self._hide()
+            self._turn_id, self._deadline = task.turn_id, time.monotonic() + LONGEST_SECONDS
+        if not task.turn or task.requests:
+            self._hide()
+        elif self._place_id and not self._job:
+            self._job = self._background.start(self._show(self._place_id))
+
+    def _hide(self) -> None:
+        if self._job:
+            self._job.cancel()
+        self._job = None
+
+    async def _show(self, place_id: str) -> None:
+        has_failed = False
+        while time.monotonic() < self._deadline:
+            pause = EVERY_SECONDS
+            try:
+                await self._link.bot.api.show_typing(place_id)
+            except CockpitError as error:
+                if not has_failed:
+                    log.info("Typing cannot be shown in %s: %s", place_id, error.message)
+                has_failed, pause = True, max(pause, error.details.get("retryAfter", 0))
+            await asyncio.sleep(pause)
+
+
 if TYPE_CHECKING:
-    from cockpit_server.integrations.discord.client.api import Api
+    from cockpit_server.integrations.discord.client.bot import Api
 
 
 class Connection:
@@ -43,6 +100,11 @@ class Connection:
     @property
     def servers(self) -> list[Named]:
         return self.api.servers() if self.link.is_usable else []
+
+    @property
+    def avatar_path(self) -> Path:
+        """A copy of the bot's picture, which serves as the Crew's icon."""
+        return self.tasks.media_folder(self.task) / "avatar.png"
 
     def save(self) -> None:
         if not self.is_removed:  # as it may be while a handler waits for Discord
@@ -93,6 +155,36 @@ class Connection:
 
     def detail(self, warning: str | None = None) -> ConnectionDetail:
         return ConnectionDetail(crew_id=self.crew.id, connection=self.settings(), status=self.status(), warning=warning)
+
+    async def refresh_avatar(self) -> None:
+        """The bot's name or picture may have been changed in Discord."""
+        try:
+            async with self.tasks.lock(f"avatar {self.crew.id}"):
+                api = self.api
+                account = api.account()
+                if account != self.account or bool(account.avatar) != self.avatar_path.exists():
+                    self._save_avatar(account, await api.avatar())
+        except CockpitError as error:
+            log.info("The avatar of %s could not be read: %s", self.crew.id, error.message)
+
+    async def change_avatar(self, picture: bytes | None) -> None:
+        """While Discord is not connected, this fails only if there is an avatar, which would hide the new icon."""
+        async with self.tasks.lock(f"avatar {self.crew.id}"):
+            if self.link.is_usable or self.avatar_path.exists():
+                self._save_avatar(await self.api.set_avatar(picture), picture)
+
+    def forget_avatar(self) -> None:
+        self.avatar_path.unlink(missing_ok=True)
+
+    def _save_avatar(self, account: Account, picture: bytes | None) -> None:
+        if self.is_removed or not self.account or self.account.user_id != account.user_id:
+            return  # another token has been entered meanwhile
+        self.forget_avatar()
+        if picture:
+            self.avatar_path.parent.mkdir(parents=True, exist_ok=True)
+            self.avatar_path.write_bytes(picture)
+        self.chat.refresh(self.crew.id, account)
+        self.save()
 
     def _setup(self) -> Setup:
         step = self.record.step

@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.integrations.discord.crew_chat import audience, places
+from cockpit_server.integrations.discord.crew_chat import audience
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats
 from cockpit_server.protocol.chats import Step
@@ -53,7 +53,7 @@ class _CrewChecks:
             return ForCrew.ANY_TURN
         if not (connection := self._connection(caller)):
             return ForCrew.PERSONS_TURN
-        channel = f"#{places.channel_after(connection, call).name} ({call.channel_id})"
+        channel = f"#{audience.channel_after(connection, call).name} ({call.channel_id})"
         if call.mode == "all":
             return Confirmation([f"Listen to every message in {channel}"])
         is_removed = call.channel_id in connection.record.removed_channel_ids

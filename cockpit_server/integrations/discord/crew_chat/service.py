@@ -9,11 +9,9 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews, Happening, Parts
 from cockpit_server.integrations.discord.client.logins import Chat
-from cockpit_server.integrations.discord.crew_chat import avatars
-from cockpit_server.integrations.discord.crew_chat.admission2 import Doorman
+from cockpit_server.integrations.discord.crew_chat.admission import Doorman
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
-from cockpit_server.integrations.discord.crew_chat.files import Shelf
-from cockpit_server.integrations.discord.crew_chat.inbound import Porter
+from cockpit_server.integrations.discord.crew_chat.inbound import Porter, Shelf
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.protocol.chats import Step
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -77,7 +75,7 @@ class CrewChats:
             connection.is_removed = True
             self._close(connection)
             del self._porters[crew.id]
-            avatars.forget(connection)
+            connection.forget_avatar()
             self.chat.sign_out(crew.id)
             self.crews.tasks.store.write("DELETE FROM crew_connections WHERE crew_id = ?", crew.id)
 
@@ -103,7 +101,7 @@ class CrewChats:
         if record.step is Step.INVITE and any(one.id not in record.earlier_servers for one in connection.servers):
             connection.go_to(Step.OWNER)
         if connection.link.state == "connected":
-            connection.background.start(avatars.read_again(connection))
+            connection.background.start(connection.refresh_avatar())
             self._porters[connection.crew.id].wake()
         self.crews.roster.save(connection.crew)
 
@@ -132,9 +130,9 @@ class CrewChats:
             parts.connections.append(connection.status().model_dump(mode="json"))
             parts.has_failed |= connection.link.state == "error"
             parts.unanswered += connection.arrivals.unanswered(self.crews.tasks.now())
-            if (avatar := avatars.path_of(connection)).exists():
+            if (avatar := connection.avatar_path).exists():
                 parts.avatar = str(avatar)
 
     async def _take_icon(self, crew: CrewRecord, picture: bytes | None) -> None:
         if connection := self.connections.get(crew.id):
-            await avatars.change(connection, picture)
+            await connection.change_avatar(picture)

@@ -2,7 +2,7 @@
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.integrations.discord.crew_chat import audience, avatars
+from cockpit_server.integrations.discord.crew_chat import audience
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats
 from cockpit_server.protocol.chats import Step
@@ -67,7 +67,7 @@ async def connect(chats: CrewChats, call: operations.ConnectChat, caller: Caller
             del chats.token_changes[crew.id]
     connection = chats.connections.get(crew.id) or chats.add(crew, ConnectionRecord())
     connection.link.stop()
-    avatars.forget(connection)
+    connection.forget_avatar()
     connection.go_to(Step.DONE if connection.record.step is Step.DONE else Step.INVITE)
     return connection.detail()
 

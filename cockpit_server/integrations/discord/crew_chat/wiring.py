@@ -1,6 +1,6 @@
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.integrations.discord.client.logins import Chat
-from cockpit_server.integrations.discord.crew_chat import audience, outbound, permission_checks, places, setup
+from cockpit_server.integrations.discord.crew_chat import audience, outbound, permission_checks, setup
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats
 from cockpit_server.tasks.builder import ServerBuilder
 
@@ -9,5 +9,5 @@ async def wire_crew_chat(builder: ServerBuilder, crews: Crews, chat: Chat) -> No
     chats = CrewChats(crews, chat)
     await chats.load()
     permission_checks.register(builder.checks, chats)
-    builder.mount(chats, setup.handlers, audience.handlers, places.handlers, outbound.handlers)
+    builder.mount(chats, setup.handlers, audience.handlers, outbound.handlers)
     builder.run(chats.running())

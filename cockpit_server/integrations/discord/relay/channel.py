@@ -9,7 +9,7 @@ from typing import Any, cast
 import discord
 from discord import ui
 
-from cockpit_server.integrations.discord.client.failures import requesting
+from cockpit_server.integrations.discord.client.bot import requesting
 from cockpit_server.integrations.discord.client.models import Upload
 from cockpit_server.integrations.discord.relay.cards import Card, Control, Menu
 from cockpit_server.protocol.asks import AskStatus

@@ -3,8 +3,7 @@ from functools import partial
 from cockpit_server.features.asks.service import Asks
 from cockpit_server.integrations.discord.client.logins import Chat
 from cockpit_server.integrations.discord.relay import interactions
-from cockpit_server.integrations.discord.relay.handlers import handlers
-from cockpit_server.integrations.discord.relay.service import Relay
+from cockpit_server.integrations.discord.relay.service import Relay, handlers
 from cockpit_server.tasks.builder import ServerBuilder
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from cockpit_server.integrations.discord.crew_chat import admission2, files
+from cockpit_server.integrations.discord.crew_chat import admission, inbound
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.chats import Pending
@@ -128,7 +128,7 @@ def test_the_newest_fifty_wait_beside_the_owners_candidate():
 
 
 async def test_roles_and_bots_are_let_in_only_as_listed(ada, desk, discord, monkeypatch):
-    monkeypatch.setattr(admission2, "RETRY_SECONDS", (0, 0))
+    monkeypatch.setattr(admission, "RETRY_SECONDS", (0, 0))
     stranger, hook = ada.stranger, discord.webhook("CI")
     staff = discord.role(ada.server, "staff", stranger)
     ada.dm(stranger, "no: not yet")
@@ -177,8 +177,8 @@ async def test_two_bots_stop_answering_each_other_until_a_person_writes(ada, des
 
 
 async def test_attachments_come_as_files_and_are_kept_for_a_week(ada, discord, now, monkeypatch):
-    monkeypatch.setattr(files, "FILE_BYTES", 1000)
-    monkeypatch.setattr(files, "TIDY_SECONDS", 0.02)
+    monkeypatch.setattr(inbound, "FILE_BYTES", 1000)
+    monkeypatch.setattr(inbound, "TIDY_SECONDS", 0.02)
     Image.new("RGB", (2, 2)).save(picture := BytesIO(), "PNG")
     sent = {"../a b.txt": b"notes", "big.bin": bytes(1001), "shot.png": picture.getvalue(), "gone.txt": None}
     message = ada.dm(ada.alice, "first", files={name: content or b"" for name, content in sent.items()})

@@ -4,7 +4,7 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.integrations.discord.client.splitting import split
+from cockpit_server.integrations.discord.crew_chat.outbound import split
 
 
 def texts(text):
