@@ -1,1 +1,7 @@
-"""Features that speak to another system: Discord, other machines, tmux and HerdR, and Chromium."""
+"""Features that connect Cockpit to another system. None of them uses another.
+
+`browser`  Chromium, with a separate profile for each browser identity
+`discord`  Crews in Discord, and Asks that are answered from there
+`panes`    panes in tmux and HerdR
+`remote`   other machines that run Cockpit
+"""

@@ -1,9 +1,9 @@
-"""Browsers: one Chromium for each identity that has a tab open. The identities' names are in `browser_identities`.
+"""Browsers. One Chromium runs for each identity that has a tab open.
 
-`devtools`     Chromium's protocol, over a pipe
-`chromium`     start one, and open, read and photograph its pages
-`service`      the running ones, their tabs and their folders
-`identities`   the operations on identities, and on their assignment to tasks
-`tabs`         the operations on tabs
-`wiring`       wires it all, and says who may do what
+`chromium`  starts a Chromium, and controls it through the DevTools protocol
+`service`   the running browsers, their tabs and their folders
+`handlers`  the operations on identities and on tabs
+`wiring`    adds it all to a server, and says what a confined task needs approval for
+
+The identities themselves are stored by `tasks.browser_identities`.
 """

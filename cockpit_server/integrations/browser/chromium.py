@@ -1,4 +1,4 @@
-"""One Chromium, with one identity's folder."""
+"""One Chromium process with one identity's folder, and the DevTools protocol that controls it."""
 
 import asyncio
 import base64
@@ -21,14 +21,39 @@ from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 
 # Chromium reads descriptor 3 and writes 4.
-PIPING = ("/bin/sh", "-c", 'exec "$@" --remote-debugging-pipe 3<&0 4>&1 </dev/null >&2', "browser")
-ANSWER_SECONDS = 60
-_KEPT_LOG_BYTES = 400
+_PIPE_WRAPPER = ("/bin/sh", "-c", 'exec "$@" --remote-debugging-pipe 3<&0 4>&1 </dev/null >&2', "browser")
+_ANSWER_SECONDS = 60
+_LOG_TAIL_BYTES = 400
+# What `clear` deletes, within an identity's folder.
+PATTERNS_BY_PART = {
+    "cookies": ("profile/*/Cookies*", "profile/*/Network/Cookies*"),
+    "cache": ("cache", "profile/*/*Cache"),
+    "all": ("*",),
+}
+LOAD_SECONDS = 30
+_CLOSE_SECONDS = 10
+_MAX_SCREENSHOT_PIXELS = 16_384
+_PROGRAMS = (
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"),
+    *(f"/Applications/{name}.app/Contents/MacOS/{name}" for name in ("Chromium", "Google Chrome")),
+)
+_FLAGS = (
+    *("--no-first-run", "--no-default-browser-check", "--no-startup-window", "--window-size=1280,800"),
+    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
+    *("--disable-default-apps", "--disable-domain-reliability", "--disable-breakpad", "--no-pings"),
+    "--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying"
+    ",AimEnabled,AimServerEligibilityEnabled,AimServerRequestOnStartupEnabled,PreconnectToSearch",
+    "--gcm-checkin-url=data:,",  # push messaging has no switch that turns it off
+    *("--password-store=basic", "--use-mock-keychain"),  # a server has nobody to unlock a keyring for it
+)
+
 
 Json = dict[str, Any]
 
 
 class DevTools:
+    """The protocol runs over a pipe, because a port would be open to every other process."""
+
     def __init__(self, process: Process) -> None:
         assert process.stdin
         assert process.stdout
@@ -37,20 +62,20 @@ class DevTools:
         self._ids = count(1)
         self._answers: dict[int, asyncio.Future[Json]] = {}
         self._log = b""
-        self._loading: set[str] = set()  # frames. A page's main one has the id of its target.
+        self._loading: set[str] = set()  # ids of frames. A page's main frame has the id of its target.
         self._changes = Changes()
-        self.listening = asyncio.create_task(self._listen())  # ends when Chromium does
+        self.reader = asyncio.create_task(self._read_messages())  # ends when Chromium does
 
     async def call(self, method: str, session: str | None = None, **parameters: object) -> Json:
         call_id = self.send(method, session, **parameters)
         answer = self._answers[call_id] = asyncio.get_running_loop().create_future()
         try:
-            await asyncio.wait([answer, self.listening], timeout=ANSWER_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([answer, self.reader], timeout=_ANSWER_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         finally:
             del self._answers[call_id]
         if not answer.done():
-            said = one_line(self._log.decode(errors="replace"), _KEPT_LOG_BYTES)
-            what = f"has ended. {said}" if self.listening.done() else f"did not answer in {ANSWER_SECONDS} seconds."
+            log_tail = one_line(self._log.decode(errors="replace"), _LOG_TAIL_BYTES)
+            what = f"has ended. {log_tail}" if self.reader.done() else f"did not answer in {_ANSWER_SECONDS} seconds."
             raise CockpitError(Code.BROWSER_FAILED, f"Chromium {what}".strip())
         if error := answer.result().get("error"):
             raise CockpitError(Code.BROWSER_FAILED, f"Chromium refused: {error['message']}.")
@@ -68,7 +93,7 @@ class DevTools:
             if frame not in self._loading:
                 return
 
-    def _notice(self, event: Json) -> None:
+    def _on_event(self, event: Json) -> None:
         match event:
             case {"method": "Page.javascriptDialogOpening", "sessionId": session}:  # it would freeze its page
                 self.send("Page.handleJavaScriptDialog", session, accept=False)
@@ -78,45 +103,21 @@ class DevTools:
                 self._loading.discard(frame)
                 self._changes.announce(frame)
 
-    async def _listen(self) -> None:
-        logging = asyncio.create_task(self._keep_log())
+    async def _read_messages(self) -> None:
+        log_reader = asyncio.create_task(self._read_log())
         with suppress(asyncio.IncompleteReadError, asyncio.LimitOverrunError):
             while True:
                 message = json.loads((await self._output.readuntil(b"\0"))[:-1].decode(errors="replace"))
                 if answer := self._answers.get(message.get("id")):
                     answer.set_result(message)
                 else:
-                    self._notice(message)
-        await asyncio.wait([logging], timeout=0.5)
-        logging.cancel()
+                    self._on_event(message)
+        await asyncio.wait([log_reader], timeout=0.5)
+        log_reader.cancel()
 
-    async def _keep_log(self) -> None:
+    async def _read_log(self) -> None:
         while chunk := await self._errors.read(2**16):
-            self._log = (self._log + chunk)[-_KEPT_LOG_BYTES:]
-
-
-# What `clear` deletes, within an identity's folder.
-PARTS = {
-    "cookies": ("profile/*/Cookies*", "profile/*/Network/Cookies*"),
-    "cache": ("cache", "profile/*/*Cache"),
-    "all": ("*",),
-}
-LOAD_SECONDS = 30
-_CLOSE_SECONDS = 10
-_TALLEST = 16_384
-_PROGRAMS = (
-    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable"),
-    *(f"/Applications/{name}.app/Contents/MacOS/{name}" for name in ("Chromium", "Google Chrome")),
-)
-_FLAGS = (
-    *("--no-first-run", "--no-default-browser-check", "--no-startup-window", "--window-size=1280,800"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"),
-    *("--disable-default-apps", "--disable-domain-reliability", "--disable-breakpad", "--no-pings"),
-    "--disable-features=Translate,OptimizationHints,MediaRouter,AutofillServerCommunication,NetworkTimeServiceQuerying"
-    ",AimEnabled,AimServerEligibilityEnabled,AimServerRequestOnStartupEnabled,PreconnectToSearch",
-    "--gcm-checkin-url=data:,",  # push messaging has no switch that turns it off
-    *("--password-store=basic", "--use-mock-keychain"),  # a server has nobody to unlock a keyring for it
-)
+            self._log = (self._log + chunk)[-_LOG_TAIL_BYTES:]
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,7 @@ class Chromium:
         variables = environment.inheritable(None)
         variables.pop("TMPDIR", None)  # it makes a socket there, and ends if that path is over 107 bytes
         process_group = tasks.spawner.process_group(folder, variables)
-        chromium = cls(process_group, DevTools(await process_group.spawn([*PIPING, *argv])))
+        chromium = cls(process_group, DevTools(await process_group.spawn([*_PIPE_WRAPPER, *argv])))
         try:
             await chromium._devtools.call("Browser.setDownloadBehavior", behavior="deny")
         except CockpitError:
@@ -150,12 +151,12 @@ class Chromium:
 
     @property
     def has_ended(self) -> bool:
-        return self._devtools.listening.done()
+        return self._devtools.reader.done()
 
     async def stop(self) -> None:
-        """Asked first, because it writes its cookies down as it leaves."""
+        """Chromium is asked to close before it is killed, because it saves its cookies as it exits."""
         self._devtools.send("Browser.close")
-        await asyncio.wait([self._devtools.listening], timeout=_CLOSE_SECONDS)
+        await asyncio.wait([self._devtools.reader], timeout=_CLOSE_SECONDS)
         await self._process_group.end()
 
     async def new_page(self) -> Page:
@@ -166,7 +167,7 @@ class Chromium:
         await self._devtools.call("Page.enable", page.session)
         return page
 
-    async def go(self, page: Page, url: str) -> bool:
+    async def navigate(self, page: Page, url: str) -> bool:
         """Whether the page loaded in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(LOAD_SECONDS):
@@ -177,7 +178,7 @@ class Chromium:
         return False
 
     async def pages(self) -> dict[str, tuple[str, str]]:
-        """The URL and the title of each, by target. One that has ended has none."""
+        """The URL and the title of each page, by target. A Chromium that has ended has no pages."""
         try:
             targets = (await self._devtools.call("Target.getTargets"))["targetInfos"]
         except CockpitError:
@@ -191,7 +192,9 @@ class Chromium:
         area = {}
         if full_page:
             size = (await self._devtools.call("Page.getLayoutMetrics", page.session))["cssContentSize"]
-            clip = {"x": 0, "y": 0, "scale": 1} | {side: min(size[side], _TALLEST) for side in ("width", "height")}
+            clip = {"x": 0, "y": 0, "scale": 1} | {
+                side: min(size[side], _MAX_SCREENSHOT_PIXELS) for side in ("width", "height")
+            }
             area = {"clip": clip, "captureBeyondViewport": True}
         return base64.b64decode((await self._devtools.call("Page.captureScreenshot", page.session, **area))["data"])
 

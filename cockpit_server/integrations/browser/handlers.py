@@ -1,4 +1,4 @@
-"""Keep identities, and assign them to tasks."""
+"""The operations on browser identities, on their assignment to tasks, and on tabs."""
 
 import asyncio
 import re
@@ -26,6 +26,7 @@ from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Browsers]()
+_URL = re.compile(r"(https?://[^/\s]|(?P<file>file:///))[^\x00-\x1f]*", re.IGNORECASE)
 
 
 def usages_by_tasks(tasks: Tasks, identity_id: str) -> list[IdentityUsage]:
@@ -45,8 +46,10 @@ def replace_in_tasks(tasks: Tasks, old_id: str, new_id: str) -> None:
 async def list_identities(
     browsers: Browsers, wanted: operations.ListIdentities, caller: Caller
 ) -> operations.Identities:
-    book = browsers.identities
-    return operations.Identities(identities=[it for it in book.by_id.values() if not wanted.in_use or book.usages(it)])
+    store = browsers.identities
+    return operations.Identities(
+        identities=[it for it in store.by_id.values() if not wanted.in_use or store.usages(it)]
+    )
 
 
 @handlers.operation
@@ -85,13 +88,13 @@ async def clear_identity(browsers: Browsers, clear: operations.ClearIdentity, ca
 
 @handlers.operation
 async def remove_identity(browsers: Browsers, remove: operations.RemoveIdentity, caller: Caller) -> UsedIdentity:
-    book = browsers.identities
-    identity, replacement = book.find(remove.identity), book.find(remove.replace_with or DEFAULT_IDENTITY)
+    store = browsers.identities
+    identity, replacement = store.find(remove.identity), store.find(remove.replace_with or DEFAULT_IDENTITY)
     if identity.is_default:
         raise CockpitError(Code.BROWSER_IDENTITY_READ_ONLY, "The Default identity cannot be removed. Clear it instead.")
     if replacement is identity:
         raise CockpitError(Code.OPTION_CONFLICT, "An identity cannot replace itself.")
-    usages = book.usages(identity)
+    usages = store.usages(identity)
     if usages and not remove.replace_with:
         raise CockpitError(
             Code.BROWSER_IDENTITY_IN_USE,
@@ -101,7 +104,7 @@ async def remove_identity(browsers: Browsers, remove: operations.RemoveIdentity,
     if not remove.confirm:
         message = f"This deletes {identity.name} for good, with its cookies and storage. Add --confirm."
         raise CockpitError(Code.CONFIRMATION_REQUIRED, message)
-    book.remove(identity, replacement.id)
+    store.remove(identity, replacement.id)
     await browsers.tasks.store.settled()  # the data goes only once nothing can refer to it
     await browsers.erase(identity.id, ["all"])
     return UsedIdentity(identity=identity, usages=usages)
@@ -149,9 +152,6 @@ def _saved(browsers: Browsers, identity: Identity) -> OneIdentity:
     return OneIdentity(identity=identity)
 
 
-_URL = re.compile(r"(https?://[^/\s]|(?P<file>file:///))[^\x00-\x1f]*", re.IGNORECASE)
-
-
 def checked_identity(browsers: Browsers, opening: OpenTab, caller: Caller) -> str:
     """The identity's id, if the caller may open this page with it."""
     if not (url := _URL.fullmatch(opening.url)):
@@ -159,7 +159,10 @@ def checked_identity(browsers: Browsers, opening: OpenTab, caller: Caller) -> st
     if caller.task_id is None:
         return browsers.identities.find(opening.browser_identity or DEFAULT_IDENTITY).id
     record = browsers.tasks.get_open(caller.task_id)
-    if url["file"] and record.approval_mode not in (None, ApprovalMode.FULL_ACCESS):  # its page could show any other
+    if url["file"] and record.approval_mode not in (
+        None,
+        ApprovalMode.FULL_ACCESS,
+    ):  # a local page could show any other file
         raise CockpitError(Code.FORBIDDEN, f"In {record.approval_mode}, a task cannot open files in a browser.")
     identity = browsers.identities.find(opening.browser_identity or record.browser_identity_ids[0])
     if identity.id not in record.browser_identity_ids:
@@ -174,7 +177,7 @@ def checked_identity(browsers: Browsers, opening: OpenTab, caller: Caller) -> st
 async def open_tab(browsers: Browsers, opening: OpenTab, caller: Caller) -> OpenedTab:
     tab = await browsers.new_tab(checked_identity(browsers, opening, caller), caller.task_id)
     try:
-        loaded = await tab.chromium.go(tab.page, opening.url)
+        loaded = await tab.chromium.navigate(tab.page, opening.url)
         checked_identity(browsers, opening, caller)  # the task may have ended meanwhile
     except CockpitError:
         await browsers.close(tab)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.core.dispatch.background import Background
-from cockpit_server.integrations.browser.chromium import PARTS, Chromium, Page
+from cockpit_server.integrations.browser.chromium import PATTERNS_BY_PART, Chromium, Page
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.browsers import Tab
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -46,12 +46,12 @@ class Browsers:
             await self._background.join()
             await asyncio.gather(*map(self._stop, list(self._running)))
 
-    def holding(self, identity_id: str) -> asyncio.Lock:
-        """Held while its Chromium starts or stops, or its folder changes."""
+    def _lock(self, identity_id: str) -> asyncio.Lock:
+        """Held while the identity's Chromium starts or stops, or its folder changes."""
         return self.tasks.lock(f"browser {identity_id}")
 
     async def new_tab(self, identity_id: str, task_id: str | None) -> LiveTab:
-        async with self.holding(identity_id):
+        async with self._lock(identity_id):
             self.identities.find(identity_id)  # it may have been removed meanwhile
             if len(self.tabs) >= limits.BROWSER_TABS:
                 message = f"{limits.BROWSER_TABS} tabs are open. Close one with `cockpit browser close`."
@@ -69,7 +69,7 @@ class Browsers:
             return self.tabs[tab_id]
 
     async def refresh(self) -> None:
-        """Pages move on, and a person may close a window."""
+        """Read each tab's URL and title again, and forget the tabs whose window a person has closed."""
         for chromium in list(self._running.values()):
             tabs = [tab for tab in self.tabs.values() if tab.chromium is chromium]
             pages = await chromium.pages() if tabs else {}
@@ -81,7 +81,7 @@ class Browsers:
 
     async def close(self, tab: LiveTab) -> None:
         identity_id = tab.view.browser_identity_id
-        async with self.holding(identity_id):
+        async with self._lock(identity_id):
             self.tabs.pop(tab.view.tab_id, None)
             if self._tabs_of(identity_id):
                 tab.chromium.close_page(tab.page)
@@ -90,10 +90,12 @@ class Browsers:
 
     async def erase(self, identity_id: str, parts: Iterable[str]) -> None:
         folder = self._root / identity_id
-        async with self.holding(identity_id):
+        async with self._lock(identity_id):
             await self._stop(identity_id)
             try:
-                for path in [path for part in parts for pattern in PARTS[part] for path in folder.glob(pattern)]:
+                for path in [
+                    path for part in parts for pattern in PATTERNS_BY_PART[part] for path in folder.glob(pattern)
+                ]:
                     await asyncio.to_thread(_delete, path)
             except OSError as error:
                 raise CockpitError(Code.BROWSER_FAILED, f"Cannot delete all of {folder}: {error}.") from error

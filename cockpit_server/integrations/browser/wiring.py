@@ -12,14 +12,14 @@ from cockpit_server.tasks.permission_checks import Escalation
 
 
 async def wire_browsers(builder: ServerBuilder) -> None:
-    """Opening a page reaches the network, and an assignment lends logins. So a confined task waits for both."""
+    """A confined task needs approval to open a page, which reaches the network, or to get an identity."""
     browsers, tasks = Browsers(builder.tasks), builder.tasks
     of_tasks = Holder(partial(usages_by_tasks, tasks), partial(replace_in_tasks, tasks))
     browsers.identities.holders.append(of_tasks)
     builder.mount(browsers, handlers)
 
     async def resolve(call: Call[Any], caller: Caller) -> None:
-        """Spell out the identity and the task, so that the permissions and the owner judge those that are meant."""
+        """Fill in the identity and the task, so that the permission checks and the owner see the ones that are meant."""
         if isinstance(call, operations.OpenTab):
             call.browser_identity = browsers.identities.by_id[checked_identity(browsers, call, caller)].name
         elif isinstance(call, operations.AssignIdentity):

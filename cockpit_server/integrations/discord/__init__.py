@@ -1,1 +1,6 @@
-"""Discord: the `client`, and its two users. `crew_chat` puts a Crew in a channel, and `relay` posts Asks to one."""
+"""Discord.
+
+`client`     bot accounts and their connections, which the other two use
+`crew_chat`  lets people talk to a Crew in Discord
+`relay`      posts Asks to a channel, and takes their answers
+"""

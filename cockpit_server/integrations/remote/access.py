@@ -1,4 +1,4 @@
-"""Remote access: its settings, its HTTPS listener, and their operations."""
+"""Remote access, with which paired clients call this server: its settings, its HTTPS transport and its operations."""
 
 import asyncio
 import hashlib
@@ -25,17 +25,20 @@ from cockpit_server.protocol.text import one_line
 from cockpit_server.transports.http import HttpsTransport
 
 CODE_LIFETIME = timedelta(minutes=5)
-MISSES_BEFORE_LOCK = 3
-LOCK = timedelta(seconds=30)
+WRONG_CODES_BEFORE_LOCK = 3
+LOCK_DURATION = timedelta(seconds=30)
+log = logging.getLogger(__name__)
 
 
 class Pairings:
+    """Pairing codes, and the tokens that they are exchanged for. Only the hash of a token is stored."""
+
     def __init__(self, store: Store, now: Clock) -> None:
         self.by_hash: dict[str, PairedClient] = {}
         self._store = store
         self._now = now
         self._offer: tuple[str, datetime] | None = None
-        self._misses = 0  # of all clients together, since an address is easy to change
+        self._wrong_codes = 0  # wrong codes from all clients together, since an address is easy to change
         self._locked_at: datetime | None = None
 
     async def load(self) -> None:
@@ -51,7 +54,7 @@ class Pairings:
         self._offer = None
 
     async def redeem(self, code: str, name: str) -> dict[str, str]:
-        self._spend(code)
+        self._use_code(code)
         token = secrets.token_hex(32)
         client = PairedClient(id=f"client_{secrets.token_hex(4)}", name=one_line(name, 100), paired_at=self._now())
         self.by_hash[_hash(token)] = client
@@ -73,16 +76,16 @@ class Pairings:
             Code.DEVICE_NOT_FOUND, f"No client {client_id!r} is paired. See `cockpit remote-access status --verbose`."
         )
 
-    def _spend(self, code: str) -> None:
+    def _use_code(self, code: str) -> None:
         now, offer = self._now(), self._offer
-        if self._locked_at and abs(now - self._locked_at) < LOCK:  # the clock may have been set back
-            raise CockpitError(Code.PAIRING_LOCKED, f"Too many wrong codes. Wait {LOCK.seconds} seconds.")
+        if self._locked_at and abs(now - self._locked_at) < LOCK_DURATION:  # the clock may have been set back
+            raise CockpitError(Code.PAIRING_LOCKED, f"Too many wrong codes. Wait {LOCK_DURATION.seconds} seconds.")
         is_in_time = offer and offer[1] - CODE_LIFETIME <= now < offer[1]
         if offer and is_in_time and hmac.compare_digest(code.encode(errors="replace"), offer[0].encode()):
-            self._offer, self._misses = None, 0
+            self._offer, self._wrong_codes = None, 0
             return
-        self._misses += 1
-        if self._misses % MISSES_BEFORE_LOCK == 0:
+        self._wrong_codes += 1
+        if self._wrong_codes % WRONG_CODES_BEFORE_LOCK == 0:
             self._locked_at = now
         raise CockpitError(Code.PAIRING_CODE_INVALID, "The pairing code is wrong, used or expired.")
 
@@ -91,16 +94,13 @@ def _hash(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 
-log = logging.getLogger(__name__)
-
-
-class Access:
+class RemoteAccess:
     def __init__(self, home: Home, store: Store, dispatcher: Dispatcher, now: Clock) -> None:
         self.settings = ops.AccessSettings()
         self.runtime = ops.AccessRuntime(listening=False)
         self.pairings = Pairings(store, now)
         self._transport = HttpsTransport(dispatcher, self.pairings.verify, self.pairings.redeem)
-        self.changing = asyncio.Lock()
+        self.lock = asyncio.Lock()
         self._store = store
         self._now = now
         self._pem = home.path / "remote-access.pem"
@@ -116,7 +116,7 @@ class Access:
         if self.settings.enabled:
             try:
                 await self.open()
-            except CockpitError as error:  # the tasks matter more, so the server starts all the same
+            except CockpitError as error:  # the server starts anyway, because its tasks matter more
                 self.runtime.error = error.message
                 log.warning("%s", error.message)
         try:
@@ -178,19 +178,19 @@ class Access:
         )
 
 
-handlers = Handlers[Access]()
+handlers = Handlers[RemoteAccess]()
 
 
 @handlers.operation
-async def get_status(access: Access, get: ops.GetAccess, caller: Caller) -> ops.AccessStatus:
+async def get_status(access: RemoteAccess, get: ops.GetAccess, caller: Caller) -> ops.AccessStatus:
     return access.status(get.verbose)
 
 
 @handlers.operation
-async def configure(access: Access, change: ops.ConfigureAccess, caller: Caller) -> ops.AccessStatus:
+async def configure(access: RemoteAccess, change: ops.ConfigureAccess, caller: Caller) -> ops.AccessStatus:
     if change.address is None and change.port is None:
         raise CockpitError(Code.OPTION_REQUIRED, "Give --address, --port or both.")
-    async with access.changing:
+    async with access.lock:
         if access.settings.enabled:
             raise CockpitError(Code.REMOTE_ACCESS_RUNNING, "Remote access is enabled. Disable it first.")
         access.save(address=str(change.address or access.settings.address), port=change.port or access.settings.port)
@@ -198,8 +198,8 @@ async def configure(access: Access, change: ops.ConfigureAccess, caller: Caller)
 
 
 @handlers.operation
-async def enable(access: Access, change: ops.EnableAccess, caller: Caller) -> ops.AccessStatus:
-    async with access.changing:
+async def enable(access: RemoteAccess, change: ops.EnableAccess, caller: Caller) -> ops.AccessStatus:
+    async with access.lock:
         is_everywhere = ip_address(access.settings.address).is_unspecified
         if is_everywhere and not (change.confirm_local_network or access.settings.enabled):
             raise CockpitError(
@@ -214,23 +214,25 @@ async def enable(access: Access, change: ops.EnableAccess, caller: Caller) -> op
 
 
 @handlers.operation
-async def disable(access: Access, change: ops.DisableAccess, caller: Caller) -> ops.AccessStatus:
+async def disable(access: RemoteAccess, change: ops.DisableAccess, caller: Caller) -> ops.AccessStatus:
     if not change.confirm:
         raise CockpitError(Code.CONFIRMATION_REQUIRED, "This cuts every paired client off. Add --confirm.")
-    async with access.changing:
+    async with access.lock:
         access.save(enabled=False)
         await access.close()
     return access.status()
 
 
 @handlers.operation
-async def get_certificate(access: Access, _: ops.GetCertificate, caller: Caller) -> ops.CertificateStatus:
+async def get_certificate(access: RemoteAccess, _: ops.GetCertificate, caller: Caller) -> ops.CertificateStatus:
     return ops.CertificateStatus(certificate=access.certificate())
 
 
 @handlers.operation
-async def replace_certificate(access: Access, change: ops.GenerateCertificate, caller: Caller) -> ops.CertificateStatus:
-    async with access.changing:
+async def replace_certificate(
+    access: RemoteAccess, change: ops.GenerateCertificate, caller: Caller
+) -> ops.CertificateStatus:
+    async with access.lock:
         if access.pairings.by_hash and not change.confirm:
             raise CockpitError(Code.CONFIRMATION_REQUIRED, "Every client would have to pair again. Add --confirm.")
         await access.close()
@@ -243,7 +245,7 @@ async def replace_certificate(access: Access, change: ops.GenerateCertificate, c
 
 
 @handlers.operation
-async def offer_code(access: Access, _: ops.NewPairingCode, caller: Caller) -> ops.PairingCode:
+async def offer_code(access: RemoteAccess, _: ops.NewPairingCode, caller: Caller) -> ops.PairingCode:
     if not access.runtime.listening or (certificate := access.certificate()) is None:
         advice = access.runtime.error or "Use `cockpit remote-access enable`."
         raise CockpitError(Code.REMOTE_ACCESS_DISABLED, f"Remote access is not listening. {advice}")
@@ -254,5 +256,5 @@ async def offer_code(access: Access, _: ops.NewPairingCode, caller: Caller) -> o
 
 
 @handlers.operation
-async def revoke(access: Access, change: ops.RevokeClient, caller: Caller) -> PairedClient:
+async def revoke(access: RemoteAccess, change: ops.RevokeClient, caller: Caller) -> PairedClient:
     return access.revoke(change.client_id)

@@ -1,4 +1,4 @@
-"""One inbox for all machines. A status bar asks every few seconds, so a host that is down must cost nothing."""
+"""One inbox for all machines. A status bar asks every few seconds, so a host that is down must not delay it."""
 
 import asyncio
 import time
@@ -20,23 +20,23 @@ from cockpit_server.protocol.operations.devices import GetIdentity, HostNeed, Qu
 from cockpit_server.protocol.operations.inbox import GetCounts, GetInbox
 
 ANSWER_SECONDS = 2
-_AS_OWNER = Caller(Role.CLI)  # a task may read the same, but what is learnt of a host holds for every caller
+_AS_OWNER = Caller(Role.CLI)  # outages are shared by all callers, so none may depend on who asked
 
 
 @dataclass(frozen=True)
 class _Answers(Generic[Result]):
-    by_host: Mapping[str | None, Result]  # None: this machine
+    by_host: Mapping[str | None, Result]  # the key of this machine is None
     unreachable: list[Unreachable]
 
 
-class Roundup:
+class CombinedInbox:
     def __init__(self, hosts: Hosts, dispatcher: Dispatcher) -> None:
         self._hosts, self._dispatcher = hosts, dispatcher
 
     async def ask(self, query: Query[Result], caller: Caller) -> _Answers[Result]:
         by_host: dict[str | None, Result] = {None: await self._dispatcher.call(query, caller)}
         try:
-            aliases = list(self._hosts.book.read().devices)
+            aliases = list(self._hosts.saved.read().devices)
         except CockpitError as error:
             return _Answers(by_host, [Unreachable.of("devices", error)])
         unreachable, seen = [], {self._hosts.run}  # two aliases may lead to one server
@@ -49,7 +49,7 @@ class Roundup:
         return _Answers(by_host, unreachable)
 
     async def _ask(self, alias: str, query: Query[Result]) -> tuple[str, Result] | CockpitError:
-        """With its server's run. A host that has failed is tried again now and then, and nobody waits for that."""
+        """The id of the server's run, and its answer. A host that has failed is retried in the background."""
         outages = self._hosts.outages
         if outage := outages.get(alias):
             pause = PAUSE_AFTER_REFUSAL_SECONDS if outage.error.code == Code.AUTHENTICATION_FAILED else RETRY_SECONDS
@@ -75,12 +75,12 @@ class Roundup:
         return read_result(query, await self._hosts.call(QueryHost.of(query, host=alias), _AS_OWNER))
 
 
-handlers = Handlers[Roundup]()
+handlers = Handlers[CombinedInbox]()
 
 
 @handlers.operation
-async def get_inbox(roundup: Roundup, _: devices.GetWholeInbox, caller: Caller) -> devices.WholeInbox:
-    answers = await roundup.ask(GetInbox(), caller)
+async def get_inbox(combined: CombinedInbox, _: devices.GetWholeInbox, caller: Caller) -> devices.WholeInbox:
+    answers = await combined.ask(GetInbox(), caller)
     needs = [HostNeed(**dict(need), host=host) for host, inbox in answers.by_host.items() for need in inbox.items]
     return devices.WholeInbox(
         items=cast(list[HostNeed], in_order(needs, (), {})),
@@ -90,8 +90,8 @@ async def get_inbox(roundup: Roundup, _: devices.GetWholeInbox, caller: Caller) 
 
 
 @handlers.operation
-async def get_counts(roundup: Roundup, _: devices.GetWholeCounts, caller: Caller) -> devices.WholeCounts:
-    answers = await roundup.ask(GetCounts(), caller)
+async def get_counts(combined: CombinedInbox, _: devices.GetWholeCounts, caller: Caller) -> devices.WholeCounts:
+    answers = await combined.ask(GetCounts(), caller)
     each = answers.by_host.values()
     return devices.WholeCounts(
         running=sum(counts.running for counts in each),

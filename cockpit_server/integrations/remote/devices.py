@@ -8,7 +8,7 @@ from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.integrations.remote.hosts import Entry, Hosts, Pairing, open_https
+from cockpit_server.integrations.remote.hosts import Hosts, Pairing, SavedDevice, open_https
 from cockpit_server.integrations.remote.link import LinkCutError, Request
 from cockpit_server.protocol.answers import read_result
 from cockpit_server.protocol.devices import PAIRING_PATH, Device, Identity, host_unreachable
@@ -17,6 +17,7 @@ from cockpit_server.protocol.operations import devices
 from cockpit_server.protocol.operations.devices import Untouched
 
 handlers = Handlers[Hosts]()
+_DEVICES = "devices"  # the key under which changes of the saved devices are announced
 
 
 @handlers.operation
@@ -49,22 +50,16 @@ async def list_devices(hosts: Hosts, listing: devices.ListDevices, caller: Calle
 @handlers.subscription
 async def watch_devices(hosts: Hosts, _: devices.WatchDevices, caller: Caller) -> AsyncGenerator[list[Device], None]:
     async def lists() -> AsyncGenerator[list[Device], None]:
-        hosts.watchers.add(changed := asyncio.Event())
-        try:
-            while True:
-                changed.clear()
-                yield _saved(hosts)
-                await changed.wait()
-        finally:
-            hosts.watchers.remove(changed)
+        async for _ in hosts.changes.each(_DEVICES):
+            yield _saved(hosts)
 
-    hosts.book.read()  # refuses a damaged file before the stream begins
+    hosts.saved.read()  # refuses a damaged file before the stream begins
     return lists()
 
 
 @handlers.operation
 async def set_alias(hosts: Hosts, alias: devices.SetAlias, caller: Caller) -> Device:
-    entry = Entry(host=alias.host)
+    entry = SavedDevice(host=alias.host)
     await _replace(hosts, alias.alias, entry)
     return entry.view(alias.alias)
 
@@ -72,7 +67,7 @@ async def set_alias(hosts: Hosts, alias: devices.SetAlias, caller: Caller) -> De
 @handlers.operation
 async def remove_alias(hosts: Hosts, remove: devices.RemoveAlias, caller: Caller) -> Device:
     alias = remove.alias.lower()
-    if (entry := hosts.book.read().devices.get(alias)) is None:
+    if (entry := hosts.saved.read().devices.get(alias)) is None:
         raise CockpitError(Code.DEVICE_NOT_FOUND, f"There is no device {remove.alias!r}. See `cockpit devices`.")
     await _replace(hosts, alias, None)
     return entry.view(alias)
@@ -80,9 +75,9 @@ async def remove_alias(hosts: Hosts, remove: devices.RemoveAlias, caller: Caller
 
 @handlers.operation
 async def pair_device(hosts: Hosts, pair: devices.PairDevice, caller: Caller) -> Device:
-    hosts.book.read()  # a damaged file must not cost the code
+    hosts.saved.read()  # a damaged file must fail before the pairing code is used up
     pairing = Pairing(port=pair.port, fingerprint=pair.fingerprint, token="")
-    entry = Entry(host=pair.host, pairing=pairing)
+    entry = SavedDevice(host=pair.host, pairing=pairing)
     link = open_https(pair.host, entry)
     try:
         pairing.token = (await link.call(Request(PAIRING_PATH, {"code": pair.code, "name": platform.node()})))["token"]
@@ -115,17 +110,16 @@ async def follow_host(hosts: Hosts, follow: devices.FollowHost, caller: Caller) 
 
 
 def _saved(hosts: Hosts) -> list[Device]:
-    return [entry.view(alias) for alias, entry in hosts.book.read().devices.items()]
+    return [entry.view(alias) for alias, entry in hosts.saved.read().devices.items()]
 
 
-async def _replace(hosts: Hosts, alias: str, entry: Entry | None) -> None:
-    contents = hosts.book.read()
+async def _replace(hosts: Hosts, alias: str, entry: SavedDevice | None) -> None:
+    contents = hosts.saved.read()
     former = contents.devices.pop(alias, None)
     if entry:
         contents.devices[alias] = entry
-    hosts.book.write(contents)
+    hosts.saved.write(contents)
     hosts.outages.pop(alias, None)
-    for changed in hosts.watchers:
-        changed.set()
+    hosts.changes.announce(_DEVICES)
     if former and former not in contents.devices.values():
         await hosts.forget(former)

@@ -1,4 +1,4 @@
-"""Keeps a link to each host that is in use, and makes a call on it exactly once."""
+"""The saved devices, and an open link to each host that is in use. A call over a link takes effect only once."""
 
 import asyncio
 import os
@@ -16,6 +16,7 @@ from cockpit_server import __version__
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import RETRY_WINDOW_SECONDS
+from cockpit_server.core.store.feed import Changes
 from cockpit_server.core.store.files import naming_disk_errors, write_whole
 from cockpit_server.integrations.remote.link import CONNECT_SECONDS, Link, LinkCutError, Request, SshLink
 from cockpit_server.protocol.answers import read_result
@@ -27,6 +28,9 @@ from cockpit_server.protocol.operations.devices import ChangeHost, FollowHost, G
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.specialists import Delegate
 
+_ATTEMPTS = 3
+_RESEND_SECONDS = RETRY_WINDOW_SECONDS * 3 / 4  # by the wall clock, which also counts a laptop's sleep
+
 
 class Pairing(Model):
     port: Port
@@ -34,9 +38,9 @@ class Pairing(Model):
     token: str
 
 
-class Entry(Model):
+class SavedDevice(Model):
     host: Host
-    pairing: Pairing | None = None  # None: it is reached over SSH
+    pairing: Pairing | None = None  # a device without one is reached over SSH
 
     def view(self, alias: str) -> Device:
         if (pairing := self.pairing) is None:
@@ -46,25 +50,27 @@ class Entry(Model):
         )
 
 
-class Contents(Model):
-    id: str = Field(default_factory=lambda: f"dev_{secrets.token_hex(8)}", pattern=r"^\w+$")  # of this home
-    devices: dict[Alias, Entry] = {}
+class DevicesFile(Model):
+    id: str = Field(default_factory=lambda: f"dev_{secrets.token_hex(8)}", pattern=r"^\w+$")  # this machine's own
+    devices: dict[Alias, SavedDevice] = {}
 
-    def find(self, wanted: str) -> tuple[str, Entry] | None:
-        """By alias, or else by host."""
+    def find(self, wanted: str) -> tuple[str, SavedDevice] | None:
+        """Look a device up by its alias, or else by its host."""
         if entry := self.devices.get(wanted.lower()):
             return wanted.lower(), entry
         return next(((alias, entry) for alias, entry in self.devices.items() if entry.host == wanted), None)
 
 
-class Book:
+class DeviceStore:
+    """The saved devices are in a file and not in the database, because `--host` also works without a server here."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def read(self) -> Contents:
+    def read(self) -> DevicesFile:
         try:
             text = self._path.read_text(encoding="utf-8-sig") if self._path.exists() else ""
-            return Contents.model_validate_json(text.strip() or "{}")
+            return DevicesFile.model_validate_json(text.strip() or "{}")
         except ValidationError as error:
             problem = error.errors(include_input=False)[0]
             cause = ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
@@ -80,18 +86,14 @@ class Book:
             self.write(contents)
         return contents.id
 
-    def write(self, contents: Contents) -> None:
-        with naming_disk_errors(Code.DISK_ERROR):  # without a server, no dispatcher does
+    def write(self, contents: DevicesFile) -> None:
+        with naming_disk_errors(Code.DISK_ERROR):  # without a server, there is no dispatcher to do this
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_whole(self._path, contents.model_dump_json(indent=2, exclude_none=True) + "\n")
 
 
-_ATTEMPTS = 3
-_RESEND_SECONDS = RETRY_WINDOW_SECONDS * 3 / 4  # by the wall clock, which also counts a laptop's sleep
-
-
 @dataclass(frozen=True)
-class Reached:
+class OpenLink:
     link: Link
     identity: Identity
 
@@ -104,16 +106,16 @@ class Outage:
 
 class Hosts:
     def __init__(self, home: Home) -> None:
-        self.book = Book(home.path / "devices.json")
-        self.watchers: set[asyncio.Event] = set()
-        self.outages: dict[str, Outage] = {}  # by alias, as `roundup` has found them. Any answer ends one.
-        self.run = secrets.token_hex(8)
+        self.saved = DeviceStore(home.path / "devices.json")
+        self.changes = Changes()
+        self.outages: dict[str, Outage] = {}  # by alias. `combined_inbox` adds them, and any answer ends one.
+        self.run = secrets.token_hex(8)  # identifies this run of the server
         self.background = Background()
-        self._reached: dict[str, asyncio.Task[Reached]] = {}  # by entry
+        self._links: dict[str, asyncio.Task[OpenLink]] = {}  # by entry
 
     def identity(self) -> Identity:
         return Identity(
-            id=self.book.own_id(),
+            id=self.saved.own_id(),
             hostname=platform.node(),
             os=platform.system().lower(),
             version=__version__,
@@ -122,13 +124,13 @@ class Hosts:
         )
 
     async def call(self, call: QueryHost | ChangeHost, caller: Caller) -> Any:
-        """A call whose answer was lost is sent again. The host knows a change by its request id, or by its key."""
+        """A call whose answer was lost is sent again. The host recognises a repeat by its request id or key."""
         request = self._request("operations", call, caller)
-        first = reached = await self._reach(call, caller)
+        first = opened = await self._open_link(call, caller)
         sent_at = time.time()
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                answer = await reached.link.call(request)
+                answer = await opened.link.call(request)
                 self.outages.pop(call.host, None)
                 return answer
             except LinkCutError:
@@ -137,59 +139,61 @@ class Hosts:
                 if attempt == 1 or error.code != Code.HOST_UNREACHABLE:
                     raise
             try:
-                reached = await self._reach(call, caller)
-                has_restarted = await _ask_identity(reached.link) != first.identity
+                opened = await self._open_link(call, caller)
+                has_restarted = await _ask_identity(opened.link) != first.identity
             except (CockpitError, LinkCutError):
                 break
             is_late = time.time() - sent_at > _RESEND_SECONDS
             if isinstance(call, ChangeHost) and (is_late or (has_restarted and not call.outlives_restart)):
-                break  # the host would not know it for a repeat
-        raise _lost(call)
+                break  # the host would not recognise the repeat
+        raise _link_cut_error(call)
 
     async def follow(self, follow: FollowHost, caller: Caller) -> AsyncGenerator[Any, None]:
         try:
-            return await (await self._reach(follow, caller)).link.follow(self._request("subscriptions", follow, caller))
+            return await (await self._open_link(follow, caller)).link.follow(
+                self._request("subscriptions", follow, caller)
+            )
         except LinkCutError:
-            raise _lost(follow) from None
+            raise _link_cut_error(follow) from None
 
-    async def forget(self, entry: Entry) -> None:
-        if opening := self._reached.pop(entry.model_dump_json(), None):
+    async def forget(self, entry: SavedDevice) -> None:
+        if opening := self._links.pop(entry.model_dump_json(), None):
             await _close(opening)
 
     async def close(self) -> None:
         await self.background.cancel()
-        reached, self._reached = self._reached, {}
-        await asyncio.gather(*map(_close, reached.values()))
+        opened, self._links = self._links, {}
+        await asyncio.gather(*map(_close, opened.values()))
 
     def _request(self, route: str, call: Relayed[Any], caller: Caller) -> Request:
         headers = {
             "Content-Type": "application/json",
             "Cockpit-Role": caller.role,
-            "Cockpit-Device": "/".join(filter(None, [self.book.own_id(), caller.task_id])),
+            "Cockpit-Device": "/".join(filter(None, [self.saved.own_id(), caller.task_id])),
         }
         if isinstance(call, ChangeHost):
             headers["Cockpit-Request"] = call.request_id
         return Request(f"/v1/{route}/{call.call}", call.fields, headers)
 
-    async def _reach(self, call: Relayed[Any], caller: Caller) -> Reached:
+    async def _open_link(self, call: Relayed[Any], caller: Caller) -> OpenLink:
         name, entry = self._entry(call, caller)
         key = entry.model_dump_json()
-        if key not in self._reached or not _is_alive(self._reached[key]):
+        if key not in self._links or not _is_alive(self._links[key]):
             # A task must not choose the `ssh` that runs outside its sandbox.
             environment = os.environ if caller.task_id or call.environment is None else call.environment
-            self._reached[key] = self.background.start(_open(name, entry, environment))
-        await asyncio.wait([opening := self._reached[key]])  # callers share it, and one who leaves does not end it
+            self._links[key] = self.background.start(_open(name, entry, environment))
+        await asyncio.wait([opening := self._links[key]])  # callers share it, so a cancelled one must not end it
         if opening.cancelled():
             raise host_unreachable(name, "its link was closed here")
         if caller.task_id and opening.result().identity.run == self.run:
             raise CockpitError(Code.FORBIDDEN, f"{name} is this Cockpit, where a task calls as itself. Drop --host.")
         return opening.result()
 
-    def _entry(self, call: Relayed[Any], caller: Caller) -> tuple[str, Entry]:
-        saved = self.book.read().find(call.host)
+    def _entry(self, call: Relayed[Any], caller: Caller) -> tuple[str, SavedDevice]:
+        saved = self.saved.read().find(call.host)
         if caller.task_id and (saved is None or call.port):
             raise CockpitError(Code.DEVICE_NOT_FOUND, "A task reaches only saved devices. See `cockpit devices`.")
-        name, entry = saved or (call.host, Entry(host=call.host))
+        name, entry = saved or (call.host, SavedDevice(host=call.host))
         if entry.pairing is None and (call.https or call.port):
             raise CockpitError(
                 Code.OPTION_UNSUPPORTED,
@@ -202,21 +206,21 @@ class Hosts:
         return name, entry
 
 
-def open_https(name: str, entry: Entry) -> Link:
+def open_https(name: str, entry: SavedDevice) -> Link:
     from cockpit_server.integrations.remote.https import HttpsLink  # loads aiohttp, which a CLI seldom needs
 
     assert entry.pairing
     return HttpsLink(name, entry.host, entry.pairing.port, entry.pairing.fingerprint, entry.pairing.token)
 
 
-async def _open(name: str, entry: Entry, environment: Mapping[str, str]) -> Reached:
+async def _open(name: str, entry: SavedDevice, environment: Mapping[str, str]) -> OpenLink:
     link = open_https(name, entry) if entry.pairing else await SshLink.start(name, entry.host, environment)
     try:
         async with asyncio.timeout(2 * CONNECT_SECONDS):
-            return Reached(link, await _ask_identity(link))
+            return OpenLink(link, await _ask_identity(link))
     except BaseException as error:
         if isinstance(error, LinkCutError) and isinstance(link, SshLink):
-            raise await link.why_it_ended() from None
+            raise await link.exit_error() from None
         await link.close()
         if isinstance(error, LinkCutError | TimeoutError):
             raise host_unreachable(name, "it gave no answer. Check the host, port and network") from None
@@ -227,18 +231,18 @@ async def _ask_identity(link: Link) -> Identity:
     return read_result(GetIdentity(), await link.call(Request(f"/v1/operations/{GetIdentity.op}")))
 
 
-def _is_alive(opening: asyncio.Task[Reached]) -> bool:
+def _is_alive(opening: asyncio.Task[OpenLink]) -> bool:
     return not opening.done() or (not opening.cancelled() and not opening.exception() and opening.result().link.is_open)
 
 
-async def _close(opening: asyncio.Task[Reached]) -> None:
+async def _close(opening: asyncio.Task[OpenLink]) -> None:
     opening.cancel()
-    [reached] = await asyncio.gather(opening, return_exceptions=True)
-    if isinstance(reached, Reached):
-        await reached.link.close()
+    [opened] = await asyncio.gather(opening, return_exceptions=True)
+    if isinstance(opened, OpenLink):
+        await opened.link.close()
 
 
-def _lost(call: Relayed[Any]) -> CockpitError:
+def _link_cut_error(call: Relayed[Any]) -> CockpitError:
     if not isinstance(call, ChangeHost):
         return host_unreachable(call.host, "the link was cut. Check the host, port and network")
     if call.call in (CreateTask.op, Delegate.op) and (key := call.fields.get("task", call.fields).get("createKey")):

@@ -1,4 +1,4 @@
-"""The way to a paired device. Its certificate is checked against the pin before a byte of the call is sent."""
+"""The link to a paired device. Its certificate is checked against the pinned fingerprint before anything is sent."""
 
 import socket
 import sys
@@ -29,7 +29,7 @@ class HttpsLink(Link):
         self._http = aiohttp.ClientSession(
             address,
             connector=aiohttp.TCPConnector(
-                ssl=aiohttp.Fingerprint(bytes.fromhex(fingerprint)), limit=0, socket_factory=_watchful_socket
+                ssl=aiohttp.Fingerprint(bytes.fromhex(fingerprint)), limit=0, socket_factory=_keepalive_socket
             ),
             headers={"Authorization": f"Bearer {token}"},
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
@@ -64,10 +64,10 @@ class HttpsLink(Link):
             raise host_unreachable(self.name, f"{cause}. Check the host, port and network") from None
 
 
-def _watchful_socket(address: aiohttp.AddrInfoType) -> socket.socket:
+def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:
     """A wait may be silent for hours, so only the kernel's probes can tell that a host has vanished."""
-    watched = socket.socket(*address[:3])
-    watched.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     for option, value in ((_IDLE_OPTION, 5), (socket.TCP_KEEPINTVL, 5), (socket.TCP_KEEPCNT, 3)):
-        watched.setsockopt(socket.IPPROTO_TCP, option, value)
-    return watched
+        connection.setsockopt(socket.IPPROTO_TCP, option, value)
+    return connection

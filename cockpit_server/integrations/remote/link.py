@@ -1,4 +1,7 @@
-"""One way to one machine."""
+"""A link is the connection to one other machine. It runs over SSH, or for a paired device over HTTPS.
+
+The HTTPS link is in `https`, so that a CLI that uses only SSH does not load aiohttp.
+"""
 
 import asyncio
 import itertools
@@ -9,9 +12,11 @@ from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Self
 
 from cockpit_server.core.store.feed import Reader
+from cockpit_server.core.timers import Timers
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.devices import host_unreachable
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -19,6 +24,17 @@ from cockpit_server.protocol.text import one_line
 
 CONNECT_SECONDS = 10
 NO_SERVER = b"0"
+# Nobody can answer a prompt, and a dead link must be noticed. Everything else comes from the user's SSH configuration.
+_SSH = [
+    *("ssh", "-T", "-a", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oRemoteCommand=none"),
+    *(f"-oConnectTimeout={CONNECT_SECONDS}", "-oServerAliveInterval=5", "-oServerAliveCountMax=3"),
+]
+# This is the only text that a remote shell sees. Its PATH seldom has `cockpit`, so this adds the server's `bin` folder.
+_BRIDGE = """sh -c 'PATH="${COCKPIT_HOME:-$HOME/.cockpit}/bin:$PATH"; exec cockpit bridge'"""
+_LINE = re.compile(rb"cockpit (\d+) ?")
+_NOT_AUTHENTICATED = re.compile(r"Permission denied \(|Host key verification failed|Too many authentication failures")
+_COMMAND_NOT_FOUND = 127
+_IDLE_SECONDS = 600
 
 
 class LinkCutError(Exception):
@@ -39,7 +55,7 @@ class Link(ABC):
 
     @abstractmethod
     def _exchange(self, request: Request) -> AsyncGenerator[bytes, None]:
-        """The HTTP status, then each line of the answer. They just end if the link is cut."""
+        """The HTTP status, then each line of the answer. If the link is cut, they end without an error."""
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -78,32 +94,21 @@ async def _items(lines: AsyncGenerator[bytes, None]) -> AsyncGenerator[Any, None
                 return
 
 
-# All else is the user's own configuration. Nobody is there to answer a prompt, and a dead link must be noticed.
-_SSH = [
-    *("ssh", "-T", "-a", "-x", "-oBatchMode=yes", "-oClearAllForwardings=yes", "-oRemoteCommand=none"),
-    *(f"-oConnectTimeout={CONNECT_SECONDS}", "-oServerAliveInterval=5", "-oServerAliveCountMax=3"),
-]
-# The only text that a remote shell ever sees. Its PATH seldom has `cockpit`, so look where each server leaves one.
-_BRIDGE = """sh -c 'PATH="${COCKPIT_HOME:-$HOME/.cockpit}/bin:$PATH"; exec cockpit bridge'"""
-_LINE = re.compile(rb"cockpit (\d+) ?")
-_NOT_AUTHENTICATED = re.compile(r"Permission denied \(|Host key verification failed|Too many authentication failures")
-_COMMAND_NOT_FOUND = 127
-_IDLE_SECONDS = 600
-
-
 class SshLink(Link):
+    """One `ssh` process, which runs `cockpit bridge` on the host. That command documents the format of the lines."""
+
     def __init__(self, name: str, process: Process) -> None:
         super().__init__(name)
         self._process = process
         self._ids = itertools.count()
         self._answers: dict[int, Reader[bytes]] = {}
-        self._idling: asyncio.TimerHandle | None = None
-        self._complaint = b""
-        self._jobs = [asyncio.create_task(self._read()), asyncio.create_task(self._keep_complaint())]
+        self._timers = Timers(lambda: datetime.now(UTC))
+        self._stderr_tail = b""
+        self._jobs = [asyncio.create_task(self._read_stdout()), asyncio.create_task(self._read_stderr())]
 
     @classmethod
     async def start(cls, name: str, host: str, environment: Mapping[str, str]) -> Self:
-        """Not by the spawner, which a CLI lacks. ssh ends when its input does, and so with this process."""
+        """This does not use the spawner, which a CLI lacks. ssh exits anyway when its input closes."""
         try:
             process = await asyncio.create_subprocess_exec(
                 *(*_SSH, "--", host, _BRIDGE),
@@ -119,12 +124,12 @@ class SshLink(Link):
             raise host_unreachable(name, f"`ssh` does not run here ({error.strerror}). Install OpenSSH") from None
         return cls(name, process)
 
-    async def why_it_ended(self) -> CockpitError:
+    async def exit_error(self) -> CockpitError:
         await asyncio.wait(self._jobs, timeout=1)  # a ProxyCommand or a shared master may hold the pipes open
         await self.close()
-        last_line = self._complaint.decode(errors="replace").strip().rpartition("\n")[2]
+        last_line = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
         cause = one_line(last_line, 300).removeprefix("ssh: ").rstrip(".")
-        if _NOT_AUTHENTICATED.search(self._complaint.decode(errors="replace")):
+        if _NOT_AUTHENTICATED.search(self._stderr_tail.decode(errors="replace")):
             advice = "`ssh` must log in there without asking anything"
             return CockpitError(Code.AUTHENTICATION_FAILED, f"Cannot log in to {self.name}: {cause}. {advice}.")
         if self._process.returncode == _COMMAND_NOT_FOUND:
@@ -134,7 +139,7 @@ class SshLink(Link):
         return host_unreachable(self.name, f"{cause or 'the link was cut'}. Check the host, port and network")
 
     async def close(self) -> None:
-        self._hang_up()
+        self._disconnect()
         for job in self._jobs:
             job.cancel()
         await asyncio.gather(*self._jobs, return_exceptions=True)
@@ -151,45 +156,44 @@ class SshLink(Link):
             async for line in answer:
                 yield line
         finally:
-            self._leave(number)
+            self._end_request(number)
 
-    def _leave(self, number: int) -> None:
+    def _end_request(self, number: int) -> None:
         if answer := self._answers.pop(number, None):
             answer.end()
             self._send(id=number)
 
     def _send(self, **line: object) -> None:
         assert self._process.stdin
-        if self._idling:
-            self._idling.cancel()
+        self._timers.cancel("idle")
         if self.is_open:
             self._process.stdin.write(json.dumps(line).encode() + b"\n")
             if not self._answers:
-                self._idling = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._hang_up)
+                self._timers.after("idle", _IDLE_SECONDS, self._disconnect)
 
-    async def _read(self) -> None:
+    async def _read_stdout(self) -> None:
         assert self._process.stdout
         with suppress(ValueError):  # a line past the limit
             async for line in self._process.stdout:
                 if (found := _LINE.match(line)) and (answer := self._answers.get(int(found[1]))):
                     text = line[found.end() :].rstrip(b"\n")
-                    if not (text and answer.offer(text, len(text))):  # its end, or its reader is too far behind
-                        self._leave(int(found[1]))
+                    if not (text and answer.offer(text, len(text))):  # the answer has ended, or its reader lags
+                        self._end_request(int(found[1]))
         self.is_open = False
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), 1)  # for its exit status
-        self._hang_up()
+        self._disconnect()
 
-    async def _keep_complaint(self) -> None:
+    async def _read_stderr(self) -> None:
         assert self._process.stderr
         while chunk := await self._process.stderr.read(4096):
-            self._complaint = (self._complaint + chunk)[-4096:]
+            self._stderr_tail = (self._stderr_tail + chunk)[-4096:]
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         assert self._process.stdin
         self.is_open = False
         for number in list(self._answers):
-            self._leave(number)
+            self._end_request(number)
         self._process.stdin.close()
         with suppress(ProcessLookupError):
             self._process.terminate()

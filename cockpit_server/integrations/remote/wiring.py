@@ -15,7 +15,7 @@ from cockpit_server.tasks.permission_checks import Escalation, PlannedCommand
 
 async def wire_remote(builder: ServerBuilder) -> None:
     tasks, dispatcher = builder.tasks, builder.dispatcher
-    hosts, listener = Hosts(tasks.home), access.Access(tasks.home, tasks.store, dispatcher, tasks.now)
+    hosts, listener = Hosts(tasks.home), access.RemoteAccess(tasks.home, tasks.store, dispatcher, tasks.now)
     await listener.load()
     # The key must be scoped before any other policy looks it up.
     builder.add_policy(Stage.ARRIVED, _scope_create_key)
@@ -23,13 +23,13 @@ async def wire_remote(builder: ServerBuilder) -> None:
     builder.checks.escalation[SetAlias] = _escalation_of_alias
     builder.checks.commands[ChangeHost] = _planned_commands
     builder.mount(hosts, devices.handlers)
-    builder.mount(combined_inbox.Roundup(hosts, dispatcher), combined_inbox.handlers)
+    builder.mount(combined_inbox.CombinedInbox(hosts, dispatcher), combined_inbox.handlers)
     builder.mount(listener, access.handlers)
     builder.run(_running(hosts, listener))
 
 
 async def _scope_create_key(call: Call[Any], caller: Caller) -> None:
-    """The same key from another machine, or from another of its tasks, is another key."""
+    """Make a create key unique to the machine and the task that sent it."""
     keyed = call.task if isinstance(call, Delegate) else call
     if caller.device and isinstance(keyed, CreateTask | FindCreatedTask) and keyed.create_key:
         keyed.create_key = keyed_id("key", caller.device, keyed.create_key)
@@ -44,12 +44,15 @@ def _escalation_of_alias(alias: SetAlias, caller: Caller) -> Escalation:
 
 
 def _planned_commands(change: ChangeHost, caller: Caller) -> list[PlannedCommand]:
-    """The other machine takes the call for the owner's. Only a task's command and a hook's can be told from here."""
+    """The other machine treats the call as the owner's, so its commands must be checked here.
+
+    Only the command of a task and that of a hook can be read from the call.
+    """
     return [PlannedCommand("", str(change.fields[name])) for name in ("command", "run") if change.fields.get(name)]
 
 
 @asynccontextmanager
-async def _running(hosts: Hosts, listener: access.Access) -> AsyncIterator[None]:
+async def _running(hosts: Hosts, listener: access.RemoteAccess) -> AsyncIterator[None]:
     try:
         async with listener.running():
             yield

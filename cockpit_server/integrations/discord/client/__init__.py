@@ -1,12 +1,11 @@
-"""Discord, for whoever needs it. This knows nothing of Crews or Asks.
+"""Discord bots. This package knows nothing of Crews or Asks.
 
-`service`     who is signed in with which application; `wiring` adds it to a server
-`tokens`      where a token is kept
-`link`        one connection, kept up until Discord refuses it
-`things`      people, places and messages, as plain data
-`splitting`   a long text as several messages
-Only these import discord.py, and they are imported when a connection first needs them:
-`bot`         the client and its gateway
-`api`         the requests, in terms of `things`
-`failures`    the library's errors as ours
+`logins`     which bot each Crew and the relay use, and where its token is stored
+`gateway`    keeps one bot connected
+`models`     people, places and messages, as plain data
+`bot`        the requests and events of discord.py, in terms of `models`
+`internals`  every use of a private part of discord.py
+`wiring`     adds the logins to a server
+
+`bot` and `internals` import discord.py, which is slow to load, so they are imported only when first needed.
 """

@@ -1,14 +1,15 @@
-"""One connection to Discord. It is kept up, with growing pauses, until it is stopped or Discord refuses it for good."""
+"""Keeps one bot connected to Discord. It reconnects after growing pauses, until it is stopped or refused for good."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from enum import StrEnum
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from cockpit_server.core.dispatch.background import Background
-from cockpit_server.integrations.discord.client.models import Said
+from cockpit_server.integrations.discord.client.models import DiscordMessage, RefusedError
 from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.errors import CockpitError, Code
 
@@ -18,36 +19,39 @@ if TYPE_CHECKING:
     from cockpit_server.integrations.discord.client.bot import Bot
 
 log = logging.getLogger(__name__)
-State = Literal["disconnected", "connecting", "connected", "error"]
-# Before each attempt in a row. The last keeps a day under the 1,000 sessions at which Discord resets a token.
+# The longest pause keeps a bot under 1,000 new sessions a day, at which Discord would reset its token.
 PAUSES_SECONDS: tuple[float, ...] = (0, 1, 2, 5, 10, 30, 60, 120)
 
 
-class RefusedError(CockpitError):
-    """Trying again cannot help."""
+class GatewayState(StrEnum):
+    DISCONNECTED = "disconnected"
+    CONNECTING = "connecting"
+    CONNECTED = "connected"
+    ERROR = "error"
 
 
 async def load_library() -> None:
-    """In a thread, because it takes a quarter of a second."""
+    """Import discord.py in a thread, because that takes a quarter of a second."""
     await asyncio.to_thread(import_module, "cockpit_server.integrations.discord.client.bot")
 
 
-class Link:
+class Gateway:
     def __init__(self, name: str, read_token: Callable[[], str], reads_messages: bool) -> None:
-        self.state: State = "disconnected"
+        self.state = GatewayState.DISCONNECTED
         self.error: CockpitError | None = None  # why it was refused, or why the last attempt failed
-        self.reads_messages = reads_messages
-        self.on_change: Callable[[], None] = lambda: None  # of the state, or of the servers that it is in
-        self.on_message: Callable[[Said], None] = lambda _: None  # others' messages, in order; one may come twice
+        self.on_change: Callable[[], None] = lambda: None  # the state or the bot's servers have changed
+        self.on_message: Callable[[DiscordMessage], None] = lambda _: (
+            None
+        )  # others' messages, in order; one may come twice
         self.on_interaction: Callable[[Interaction], Awaitable[None]] | None = None
-        self._name, self._read_token = name, read_token
+        self._name, self._read_token, self._reads_messages = name, read_token, reads_messages
         self._bot: Bot | None = None
         self._job: asyncio.Task[None] | None = None
         self._background = Background()
 
     @property
     def is_usable(self) -> bool:
-        """Requests do not need the gateway, so they go on while it reconnects."""
+        """Requests do not need the WebSocket, so they still work while it reconnects."""
         return self._bot is not None and self._bot.has_been_ready
 
     @property
@@ -58,47 +62,50 @@ class Link:
         raise CockpitError(Code.NOT_CONNECTED, f"Discord is not connected now.{cause}")
 
     def start(self) -> None:
-        """Nothing happens if it is connected, or on its way."""
-        if self.state in ("disconnected", "error"):
-            self._job = self._background.start(self._keep_up())
-            self.report("connecting")
+        """Does nothing if it is already connected or connecting."""
+        if self.state in (GatewayState.DISCONNECTED, GatewayState.ERROR):
+            self._job = self._background.start(self._run())
+            self._set_state(GatewayState.CONNECTING)
 
     def stop(self) -> None:
-        """From now on, nothing more is heard."""
+        """No event is passed on after this returns."""
         if self._job:
             self._job.cancel()
         self._job = self._bot = None
-        if self.state != "disconnected":
-            self.report("disconnected")
+        if self.state is not GatewayState.DISCONNECTED:
+            self._set_state(GatewayState.DISCONNECTED)
 
     async def close(self) -> None:
         """Stop, and wait until the sockets are closed."""
         self.stop()
         await self._background.join()
 
-    def report(self, state: State, error: CockpitError | None = None) -> None:
+    def note_connected(self) -> None:
+        self._set_state(GatewayState.CONNECTED)
+
+    def _set_state(self, state: GatewayState, error: CockpitError | None = None) -> None:
         self.state, self.error = state, error
         self.on_change()
 
     def is_current(self, bot: "Bot") -> bool:
         return bot is self._bot
 
-    async def _keep_up(self) -> None:
+    async def _run(self) -> None:
         try:
             token = await asyncio.to_thread(self._read_token)
             await load_library()
             from cockpit_server.integrations.discord.client.bot import Bot
 
-            async with Bot(self) as bot:
+            async with Bot(self, self._reads_messages) as bot:
                 self._bot = bot
-                await self._attempt(bot, token)
+                await self._stay_connected(bot, token)
         except CockpitError as error:
             if self._job is asyncio.current_task():
                 log.warning("The Discord connection of %s has ended: %s", self._name, error.message)
                 self._bot = None
-                self.report("error", error)
+                self._set_state(GatewayState.ERROR, error)
 
-    async def _attempt(self, bot: "Bot", token: str) -> None:
+    async def _stay_connected(self, bot: "Bot", token: str) -> None:
         backoff = Backoff(PAUSES_SECONDS)
         while True:
             began = time.monotonic()
@@ -108,10 +115,12 @@ class Link:
                 raise
             except CockpitError as error:
                 log.info("The Discord connection of %s is down: %s", self._name, error.message)
-                self.report("connecting", error)
+                self._set_state(GatewayState.CONNECTING, error)
             except Exception:
                 log.exception("Unexpected error in the Discord connection of %s", self._name)
-                self.report("connecting", CockpitError(Code.INTERNAL_ERROR, "The connection failed. See server.log."))
+                self._set_state(
+                    GatewayState.CONNECTING, CockpitError(Code.INTERNAL_ERROR, "The connection failed. See server.log.")
+                )
             if time.monotonic() - began > PAUSES_SECONDS[-1]:
                 backoff.reset()
             await asyncio.sleep(backoff.next_delay())

@@ -1,4 +1,7 @@
-"""Who is signed in with which Discord application. One application serves one holder: a Crew, or the Ask relay."""
+"""Which bot each Crew and the Ask relay use, and where its token is stored.
+
+A Discord application can serve only one of them. The parameter `used_by` is a Crew's id, or `ASK_RELAY`.
+"""
 
 import asyncio
 import re
@@ -11,7 +14,7 @@ from pathlib import Path
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.store.files import write_whole
 from cockpit_server.core.store.store import Store
-from cockpit_server.integrations.discord.client.gateway import Link, load_library
+from cockpit_server.integrations.discord.client.gateway import Gateway, load_library
 from cockpit_server.integrations.discord.client.models import Account
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
@@ -20,16 +23,21 @@ from cockpit_server.protocol.model import Model
 _SERVICE = "cockpit"
 
 
-class Tokens:
+class TokenStore:
+    """Stores tokens in the system's keyring or, without one, in files that only their owner can read.
+
+    Each call may block while the keyring is being unlocked.
+    """
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def store(self, key: str, token: str) -> None:
-        import keyring  # which most servers never need
+        import keyring  # most servers never need it
 
         with suppress(Exception):  # each backend has errors of its own, and their text might quote the token
             keyring.set_password(_SERVICE, key, token)
-            if keyring.get_password(_SERVICE, key) == token:  # one that is turned off takes anything
+            if keyring.get_password(_SERVICE, key) == token:  # a disabled keyring accepts a token and drops it
                 return
         self._folder.mkdir(mode=0o700, exist_ok=True)
         write_whole(self._folder / key, token)
@@ -46,7 +54,7 @@ class Tokens:
         raise CockpitError(Code.CREDENTIALS_REQUIRED, message)
 
     def keep_only(self, keys: set[str]) -> None:
-        """A kill can leave a file behind. A keyring cannot be searched for the like."""
+        """Remove the files that a killed server left behind. A keyring cannot be searched for such leftovers."""
         for path in self._folder.glob("*"):
             if path.name not in keys:
                 path.unlink()
@@ -61,7 +69,7 @@ class Tokens:
                 keyring.delete_password(_SERVICE, key)
 
 
-ASK_RELAY = "ask-relay"  # any other holder is a Crew's id
+ASK_RELAY = "ask-relay"
 # View Channel, Send Messages, Embed Links, Attach Files, Read Message History, and starting and writing in threads.
 _PERMISSIONS = sum(1 << bit for bit in (10, 11, 14, 15, 16, 35, 38))
 _FITS_A_HEADER = re.compile(r"[!-~]{1,512}")
@@ -69,93 +77,95 @@ _FITS_A_HEADER = re.compile(r"[!-~]{1,512}")
 
 class _Login(Model):
     account: Account
-    token_key: str  # new for each token, so that one is swapped for the next in a single transaction
+    token_key: str  # each token gets a new key, so that one transaction can replace a token
 
 
-class Chat:
+class Logins:
     def __init__(self, store: Store, home: Home) -> None:
-        self.name_of: Callable[[str], str] = str  # a Crew's name, from its id
+        self.crew_name: Callable[[str], str] = str  # a Crew's name, from its id
         self.token_folder = home.path / "tokens"
         self._store = store
-        self._tokens = Tokens(self.token_folder)
+        self._tokens = TokenStore(self.token_folder)
         self._logins: dict[str, _Login] = {}
         self._background = Background()
 
     async def load(self) -> None:
         rows = await self._store.read("SELECT holder, body FROM chat_logins")
-        self._logins = {holder: _Login.model_validate_json(body) for holder, body in rows}
+        self._logins = {used_by: _Login.model_validate_json(body) for used_by, body in rows}
         self._tokens.keep_only({login.token_key for login in self._logins.values()})
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Finishes removing the tokens that were given up."""
+        """On shutdown, wait until the discarded tokens have been removed."""
         try:
             yield
         finally:
             await self._background.join()
 
-    def account(self, holder: str) -> Account | None:
-        return login.account if (login := self._logins.get(holder)) else None
+    def account(self, used_by: str) -> Account | None:
+        return login.account if (login := self._logins.get(used_by)) else None
 
-    def invite_url(self, holder: str) -> str:
-        application_id = self._login(holder).account.application_id
+    def invite_url(self, used_by: str) -> str:
+        application_id = self._login(used_by).account.application_id
         return f"https://discord.com/oauth2/authorize?client_id={application_id}&scope=bot&permissions={_PERMISSIONS}"
 
     async def sign_in(
-        self, holder: str, token: str, reads_messages: bool, is_wanted: Callable[[], bool] = lambda: True
+        self, used_by: str, token: str, reads_messages: bool, is_wanted: Callable[[], bool] = lambda: True
     ) -> Account:
-        """Check the token, and keep it in place of the holder's last. The caller goes on in the same transaction."""
+        """Check the token, and store it in place of the previous one. The caller continues in the same transaction."""
         if not (token := token.strip().removeprefix("Bot ")):
             raise CockpitError(Code.CREDENTIALS_REQUIRED, "The token is empty.")
         if not _FITS_A_HEADER.fullmatch(token):
             raise CockpitError(Code.TOKEN_INVALID, "That is no token: one is a single word of ASCII characters.")
         await load_library()
-        from cockpit_server.integrations.discord.client.bot import check
+        from cockpit_server.integrations.discord.client.bot import check_token
 
-        login = _Login(account=await check(token, reads_messages), token_key=f"discord-{secrets.token_hex(8)}")
+        login = _Login(account=await check_token(token, reads_messages), token_key=f"discord-{secrets.token_hex(8)}")
         try:
             await asyncio.to_thread(self._tokens.store, login.token_key, token)
             if not is_wanted():
                 message = "The set-up changed while the token was being checked, so it was not kept. Enter it again."
                 raise CockpitError(Code.SETUP_CHANGED, message)
-            self._check_free(login.account, holder)
+            self._check_free(login.account, used_by)
         except BaseException:
             self._discard(login)
             raise
-        self.sign_out(holder)
-        self._save(holder, login)
+        self.sign_out(used_by)
+        self._save(used_by, login)
         return login.account
 
-    def sign_out(self, holder: str) -> None:
-        """Free the application, and delete its token. Stop the holder's link first."""
-        if login := self._logins.pop(holder, None):
-            self._store.write("DELETE FROM chat_logins WHERE holder = ?", holder)
+    def sign_out(self, used_by: str) -> None:
+        """Free the application, and delete its token. Stop its gateway first."""
+        if login := self._logins.pop(used_by, None):
+            self._store.write("DELETE FROM chat_logins WHERE holder = ?", used_by)
             self._store.after_commit(partial(self._discard, login))
 
-    def refresh(self, holder: str, account: Account) -> None:
-        """Its name or avatar has changed."""
-        self._save(holder, self._login(holder).model_copy(update={"account": account}))
+    def refresh(self, used_by: str, account: Account) -> None:
+        """Record the bot's new name or avatar."""
+        self._save(used_by, self._login(used_by).model_copy(update={"account": account}))
 
-    def link(self, holder: str, reads_messages: bool) -> Link:
-        """Not yet started. It reads the holder's token at each start."""
-        return Link(holder, lambda: self._tokens.read(self._login(holder).token_key), reads_messages)
+    def gateway(self, used_by: str, reads_messages: bool) -> Gateway:
+        """A new gateway, not yet started. It reads the current token each time that it starts."""
+        return Gateway(used_by, lambda: self._tokens.read(self._login(used_by).token_key), reads_messages)
 
-    def _login(self, holder: str) -> _Login:
-        if login := self._logins.get(holder):
+    def _login(self, used_by: str) -> _Login:
+        if login := self._logins.get(used_by):
             return login
         raise CockpitError(Code.CREDENTIALS_REQUIRED, "There is no token yet. Enter one first.")
 
-    def _check_free(self, account: Account, holder: str) -> None:
+    def _check_free(self, account: Account, used_by: str) -> None:
         for other, login in self._logins.items():
-            if other != holder and login.account.application_id == account.application_id:
-                details = {"usage": ASK_RELAY} if other == ASK_RELAY else {"usage": "crew", "name": self.name_of(other)}
+            if other != used_by and login.account.application_id == account.application_id:
+                details = (
+                    {"usage": ASK_RELAY} if other == ASK_RELAY else {"usage": "crew", "name": self.crew_name(other)}
+                )
                 user = f"The Crew {details['name']}" if "name" in details else "The Ask relay"
                 message = f"{user} uses this Discord application already. Create another in the Developer Portal."
                 raise CockpitError(Code.APP_IN_USE, message, **details)
 
-    def _save(self, holder: str, login: _Login) -> None:
-        self._logins[holder] = login
-        self._store.write("INSERT OR REPLACE INTO chat_logins VALUES (?, ?)", holder, login.model_dump_json())
+    def _save(self, used_by: str, login: _Login) -> None:
+        self._logins[used_by] = login
+        self._store.write("INSERT OR REPLACE INTO chat_logins VALUES (?, ?)", used_by, login.model_dump_json())
 
     def _discard(self, login: _Login) -> None:
         self._background.start(asyncio.to_thread(self._tokens.remove, login.token_key))

@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.model import Model, Timestamp
+
+
+class RefusedError(CockpitError):
+    """Discord has refused the bot for a reason that trying again cannot change."""
 
 
 class Account(Model):
@@ -38,10 +43,10 @@ class Role(Named):
 class File(Model):
     name: str
     size: int
-    url: str  # signed, and soon to expire
+    url: str  # it is signed, and expires soon
 
 
-class Said(Model):
+class DiscordMessage(Model):
     id: str
     place_id: str
     is_direct: bool

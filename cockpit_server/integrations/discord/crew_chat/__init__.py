@@ -1,16 +1,13 @@
-"""A Crew in a chat. This stands on `crews` and on `chat`, which know nothing of each other.
+"""Lets people talk to a Crew in Discord. It joins `features.crews` and `client`, which know nothing of each other.
 
-What is kept
-    `record`, `connection`   a connection's stored state, and the same with its link to Discord
-    `service`                all connections, and when each is up
-What comes in
-    `admission`              who reaches the Crew, and where: rules without I/O
-    `doorman`                applies them to each message, and turns strangers into pending people
-    `arrivals`, `porter`     messages that were let in; their way to the Crew's queue
-    `files`                  their attachments, kept for a week
-What goes out
-    `speaking`               reply, post, thread and history
-    `indicator`, `avatars`   "is typing", and the bot's picture
-`setup`, `people` and `places` serve the other operations; `rights` says which a Crew may call;
-`wiring` adds it to a server.
+`service`            all Crews' connections, and how each follows its Crew
+`connection`         one connection: its gateway, its status, its avatar and its typing indicator
+`record`             what is stored for a connection, and for each message that was admitted
+`admission`          decides which messages reach the Crew
+`inbound`            delivers those messages to the Crew's queue, with their attachments
+`outbound`           the operations with which a Crew replies, posts, starts threads and reads history
+`setup`              the operations of the guided set-up
+`audience`           the operations that say who may talk to a Crew, and where
+`permission_checks`  which of those operations a Crew may call on itself
+`wiring`             adds it all to a server
 """

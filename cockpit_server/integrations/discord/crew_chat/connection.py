@@ -1,4 +1,4 @@
-"""One Crew's connection: its stored state, its link to Discord, and how both are shown."""
+"""One Crew's connection to Discord: its stored state, its gateway, its avatar and its typing indicator."""
 
 import asyncio
 import logging
@@ -9,26 +9,32 @@ from typing import TYPE_CHECKING
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.integrations.discord.client.gateway import Link
-from cockpit_server.integrations.discord.client.logins import Chat
+from cockpit_server.integrations.discord.client.gateway import Gateway
+from cockpit_server.integrations.discord.client.logins import Logins
 from cockpit_server.integrations.discord.client.models import Account, Named
-from cockpit_server.integrations.discord.crew_chat.record import Arrivals, ConnectionRecord
+from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord, InboundStore
 from cockpit_server.protocol.chats import BotAccount, ConnectionSettings, ConnectionStatus, Setup, Step
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.chats import ConnectionDetail
 from cockpit_server.tasks.record import TaskRecord
 
+if TYPE_CHECKING:
+    from cockpit_server.integrations.discord.client.bot import Api
+
+
 log = logging.getLogger(__name__)
-EVERY_SECONDS = 7.0  # Discord shows it for 10
-LONGEST_SECONDS = 30 * 60.0
+TYPING_REPEAT_SECONDS = 7.0  # Discord shows it for 10
+TYPING_LIMIT_SECONDS = 30 * 60.0
 
 
-class Indicator:
-    def __init__(self, link: Link, background: Background) -> None:
-        self._link, self._background = link, background
-        self._place_id: str | None = None  # of the conversation, which may take several turns
+class TypingIndicator:
+    """Shows "is typing" where the reply will go, while the Crew works on it."""
+
+    def __init__(self, gateway: Gateway, background: Background) -> None:
+        self._link, self._background = gateway, background
+        self._place_id: str | None = None  # where the conversation is. It may take several turns.
         self._turn_id: str | None = None
-        self._deadline = 0.0  # for that turn. It has passed once the Crew has posted there.
+        self._deadline = 0.0  # when to stop showing it in this turn. A post by the Crew ends it early.
         self._job: asyncio.Task[None] | None = None
 
     def begin_conversation(self, place_id: str) -> None:
@@ -47,7 +53,7 @@ class Indicator:
     def follow(self, task: TaskRecord) -> None:
         if task.turn_id != self._turn_id:
             self._hide()
-            self._turn_id, self._deadline = task.turn_id, time.monotonic() + LONGEST_SECONDS
+            self._turn_id, self._deadline = task.turn_id, time.monotonic() + TYPING_LIMIT_SECONDS
         if not task.turn or task.requests:
             self._hide()
         elif self._place_id and not self._job:
@@ -61,7 +67,7 @@ class Indicator:
     async def _show(self, place_id: str) -> None:
         has_failed = False
         while time.monotonic() < self._deadline:
-            pause = EVERY_SECONDS
+            pause = TYPING_REPEAT_SECONDS
             try:
                 await self._link.bot.api.show_typing(place_id)
             except CockpitError as error:
@@ -71,27 +77,23 @@ class Indicator:
             await asyncio.sleep(pause)
 
 
-if TYPE_CHECKING:
-    from cockpit_server.integrations.discord.client.bot import Api
-
-
 class Connection:
-    def __init__(self, crews: Crews, chat: Chat, crew: CrewRecord, record: ConnectionRecord) -> None:
-        self.crews, self.chat, self.crew, self.record = crews, chat, crew, record
+    def __init__(self, crews: Crews, logins: Logins, crew: CrewRecord, record: ConnectionRecord) -> None:
+        self.crews, self.logins, self.crew, self.record = crews, logins, crew, record
         self.tasks = crews.tasks
-        self.link = chat.link(crew.id, reads_messages=True)
-        self.arrivals = Arrivals(crews.tasks, crew.id)
-        self.background = Background()  # ends with the connection
-        self.indicator = Indicator(self.link, self.background)
+        self.gateway = logins.gateway(crew.id, reads_messages=True)
+        self.inbound_store = InboundStore(crews.tasks, crew.id)
+        self.background = Background()  # cancelled when the connection is closed
+        self.typing_indicator = TypingIndicator(self.gateway, self.background)
         self.is_removed = False
 
     @property
     def api(self) -> "Api":
-        return self.link.bot.api
+        return self.gateway.bot.api
 
     @property
     def account(self) -> Account | None:
-        return self.chat.account(self.crew.id)
+        return self.logins.account(self.crew.id)
 
     @property
     def task(self) -> TaskRecord:
@@ -99,7 +101,7 @@ class Connection:
 
     @property
     def servers(self) -> list[Named]:
-        return self.api.servers() if self.link.is_usable else []
+        return self.api.servers() if self.gateway.is_usable else []
 
     @property
     def avatar_path(self) -> Path:
@@ -107,26 +109,26 @@ class Connection:
         return self.tasks.media_folder(self.task) / "avatar.png"
 
     def save(self) -> None:
-        if not self.is_removed:  # as it may be while a handler waits for Discord
+        if not self.is_removed:  # it can be removed while a handler waits for Discord
             self.tasks.store.write(
                 "INSERT INTO crew_connections VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
                 *(self.crew.id, self.record.model_dump_json()),
             )
             self.crews.roster.save(self.crew)
 
-    def align_link(self) -> None:
-        """The last steps of the set-up need Discord even while the Crew is stopped."""
+    def update_gateway(self) -> None:
+        """Connect while the Crew runs. The last steps of the set-up need Discord even if it is stopped."""
         step = self.record.step
         if step in (Step.INVITE, Step.OWNER) or (step is Step.DONE and self.crew.running):
-            self.link.start()
+            self.gateway.start()
         else:
-            self.link.stop()
-            self.indicator.end_conversation()
+            self.gateway.stop()
+            self.typing_indicator.end_conversation()
 
-    def go_to(self, step: Step) -> None:
+    def go_to_step(self, step: Step) -> None:
         record = self.record
         record.step, record.candidate_id, record.rejected_ids, record.earlier_servers = step, None, [], []
-        self.align_link()
+        self.update_gateway()
         self.save()
 
     def settings(self) -> ConnectionSettings:
@@ -141,16 +143,16 @@ class Connection:
         )
 
     def status(self) -> ConnectionStatus:
-        account, error = self.account, self.link.error
+        account, error = self.account, self.gateway.error
         return ConnectionStatus(
-            state=self.link.state,
+            state=self.gateway.state.value,
             account=account.name if account else None,
             workspaces=[server.name for server in self.servers],
             setup=self._setup(),
             error=error.message if error else None,
             error_code=error.code if error else None,
             pending=len(self.record.pending),
-            owner_candidate=self.record.waiting(self.record.candidate_id),
+            owner_candidate=self.record.find_pending(self.record.candidate_id),
         )
 
     def detail(self, warning: str | None = None) -> ConnectionDetail:
@@ -170,7 +172,7 @@ class Connection:
     async def change_avatar(self, picture: bytes | None) -> None:
         """While Discord is not connected, this fails only if there is an avatar, which would hide the new icon."""
         async with self.tasks.lock(f"avatar {self.crew.id}"):
-            if self.link.is_usable or self.avatar_path.exists():
+            if self.gateway.is_usable or self.avatar_path.exists():
                 self._save_avatar(await self.api.set_avatar(picture), picture)
 
     def forget_avatar(self) -> None:
@@ -183,7 +185,7 @@ class Connection:
         if picture:
             self.avatar_path.parent.mkdir(parents=True, exist_ok=True)
             self.avatar_path.write_bytes(picture)
-        self.chat.refresh(self.crew.id, account)
+        self.logins.refresh(self.crew.id, account)
         self.save()
 
     def _setup(self) -> Setup:

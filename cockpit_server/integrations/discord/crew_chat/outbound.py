@@ -1,4 +1,8 @@
-"""What a Crew's own session does in the chat. Whatever can be checked is checked before anything is posted."""
+"""The operations that a Crew's own session calls in the chat: reply, post, start a thread and read history.
+
+Whatever can be checked is checked before anything is posted. A long text is cut at line breaks into several messages,
+and a code block is closed before each cut and opened again after it.
+"""
 
 import asyncio
 import os
@@ -25,16 +29,19 @@ from cockpit_server.protocol.operations.chats import History, NewThread, Posted,
 MESSAGE_CHARACTERS = 2_000
 _FENCE_CHARACTERS = 100  # a longer line neither opens nor closes a block
 _OPENING = re.compile(r"\s*(`{3,10})[^`]*")
+handlers = Handlers[CrewChats]()
+_MAX_PARTS, _MAX_HISTORY = 10, 500
+_MAX_FILES, _MAX_FILES_BYTES = 10, 20 * limits.MIB  # in one message
 
 
 @dataclass(frozen=True)
 class Part:
     text: str
     start: int  # in the whole text
-    reopening: str  # what stands before that, inside a code block
+    reopening: str  # the fence that is repeated before it, if it starts inside a code block
 
-    def onward(self, whole: str) -> str:
-        """All that is unsent if this part is the first to fail."""
+    def remaining_text(self, whole: str) -> str:
+        """The text that is left unsent if this part is the first to fail."""
         return self.reopening + whole[self.start :]
 
 
@@ -62,7 +69,7 @@ def _cut(text: str, start: int, fence: str, limit: int) -> tuple[int, str]:
             best = line_end, after
         fence, position = after, line_end + 1
     fits_alone = len(_reopening(fence)) + line_end - position + len(_closing(after)) <= MESSAGE_CHARACTERS
-    # Both pieces of a cut line stay too long to pass for a fence.
+    # Both pieces of a cut line must stay too long to be mistaken for a fence.
     end = min(limit - len(_closing(fence)), line_end - _FENCE_CHARACTERS - 1)
     return best if fits_alone or end - position <= _FENCE_CHARACTERS else (end, fence)
 
@@ -84,14 +91,9 @@ def _closing(fence: str) -> str:
     return f"\n{opening[1]}" if opening else ""
 
 
-handlers = Handlers[CrewChats]()
-_PARTS, _HISTORY = 10, 500
-_FILES, _FILES_BYTES = 10, 20 * limits.MIB  # in one message
-
-
 @dataclass
 class _Draft:
-    """One message."""
+    """One Discord message that is about to be posted."""
 
     part: Part | None = None
     files: list[str] = field(default_factory=list)
@@ -100,7 +102,7 @@ class _Draft:
 
 @handlers.operation
 async def reply(chats: CrewChats, call: operations.Reply, caller: Caller) -> Posted:
-    connection = chats.of(call, caller)
+    connection = chats.find(call, caller)
     drafts, (place_id, message_id) = _drafts(connection, call), call.message_id.split(":")
     if await _has_thread(connection, message_id):
         return await _post(connection, call, drafts, message_id)
@@ -109,25 +111,24 @@ async def reply(chats: CrewChats, call: operations.Reply, caller: Caller) -> Pos
 
 @handlers.operation
 async def post(chats: CrewChats, call: operations.Post, caller: Caller) -> Posted:
-    connection = chats.of(call, caller)
+    connection = chats.find(call, caller)
     return await _post(connection, call, _drafts(connection, call), call.place_id)
 
 
 @handlers.operation
 async def start_thread(chats: CrewChats, call: operations.StartThread, caller: Caller) -> NewThread:
-    connection = chats.of(call, caller)
+    connection = chats.find(call, caller)
     if not call.name.strip():
         raise CockpitError(Code.NAME_REQUIRED, "A thread needs a name.")
     thread_id = await connection.api.start_thread(call.channel_id, call.name)
-    assert thread_id, "only a message can have a thread already"
-    connection.record.join(thread_id)
+    connection.record.join_thread(thread_id)
     connection.save()
     return NewThread(place_id=thread_id)
 
 
 @handlers.operation
 async def read_history(chats: CrewChats, call: operations.ReadHistory, caller: Caller) -> History:
-    connection = chats.of(call, caller)
+    connection = chats.find(call, caller)
     api, record = connection.api, connection.record
     own_id = api.account().user_id
 
@@ -138,15 +139,15 @@ async def read_history(chats: CrewChats, call: operations.ReadHistory, caller: C
 
     messages = [
         ChatMessage(
-            id=f"{said.place_id}:{said.id}",
-            author=said.author.name,
-            author_id=said.author.id,
-            role=role_of(said.author),
-            text=said.text,
-            files=[file.name for file in said.files],
-            time=said.time,
+            id=f"{message.place_id}:{message.id}",
+            author=message.author.name,
+            author_id=message.author.id,
+            role=role_of(message.author),
+            text=message.text,
+            files=[file.name for file in message.files],
+            time=message.time,
         )
-        for said in await api.history(call.place_id, min(call.limit, _HISTORY))
+        for message in await api.history(call.place_id, min(call.limit, _MAX_HISTORY))
     ]
     return History(messages=messages)
 
@@ -161,15 +162,15 @@ async def _has_thread(connection: Connection, message_id: str) -> bool:
 
 
 def _drafts(connection: Connection, speech: Speech) -> list[_Draft]:
-    drafts = [_Draft(part) for part in islice(split(speech.text), _PARTS + 1)]
-    if len(drafts) > _PARTS:
-        message = f"The text needs more than {_PARTS} messages. Post a summary, and attach the whole as a file."
-        raise CockpitError(Code.TEXT_TOO_LONG, message, limit=_PARTS)
+    drafts = [_Draft(part) for part in islice(split(speech.text), _MAX_PARTS + 1)]
+    if len(drafts) > _MAX_PARTS:
+        message = f"The text needs more than {_MAX_PARTS} messages. Post a summary, and attach the whole as a file."
+        raise CockpitError(Code.TEXT_TOO_LONG, message, limit=_MAX_PARTS)
     if not drafts and not speech.files:
         raise CockpitError(Code.TEXT_REQUIRED, "There is no text and no file to send.")
     for path in speech.files:
         size = _checked_size(connection, Path(path))
-        if not drafts or len(drafts[-1].files) == _FILES or drafts[-1].size + size > _FILES_BYTES:
+        if not drafts or len(drafts[-1].files) == _MAX_FILES or drafts[-1].size + size > _MAX_FILES_BYTES:
             drafts.append(_Draft())
         drafts[-1].files.append(path)
         drafts[-1].size += size
@@ -179,11 +180,11 @@ def _drafts(connection: Connection, speech: Speech) -> list[_Draft]:
 def _checked_size(connection: Connection, path: Path) -> int:
     if not os.path.isfile(path):  # noqa: PTH113 - pathlib raises for a name that is too long
         raise CockpitError(Code.FILE_NOT_FOUND, f"There is no file {path}.", path=str(path))
-    secrets = (connection.chat.token_folder.resolve(), connection.tasks.home.address_file.resolve())
-    if not os.access(path, os.R_OK) or any(map(path.resolve().is_relative_to, secrets)):
+    secret_paths = (connection.logins.token_folder.resolve(), connection.tasks.home.address_file.resolve())
+    if not os.access(path, os.R_OK) or any(map(path.resolve().is_relative_to, secret_paths)):
         raise CockpitError(Code.FILE_UNREADABLE, f"{path} may not be read.", path=str(path))
-    if (size := path.stat().st_size) > _FILES_BYTES:
-        raise CockpitError(Code.FILE_TOO_LARGE, f"{path} is over Discord's limit of 20 MiB.", limit=_FILES_BYTES)
+    if (size := path.stat().st_size) > _MAX_FILES_BYTES:
+        raise CockpitError(Code.FILE_TOO_LARGE, f"{path} is over Discord's limit of 20 MiB.", limit=_MAX_FILES_BYTES)
     return size
 
 
@@ -198,7 +199,7 @@ async def _post(
                 text = draft.part.text if draft.part else ""
                 sent = await connection.api.send(place_id, text, uploads, None if posted else replying_to)
             except CockpitError as error:
-                raise _half_way(error, speech, drafts[number:], place_id, posted) if posted else error from None
+                raise _partial_failure(error, speech, drafts[number:], place_id, posted) if posted else error from None
             posted.append(f"{place_id}:{sent}")
             if number == 0:
                 await _note_post(connection, place_id)
@@ -215,21 +216,21 @@ def _read(paths: list[str]) -> list[Upload]:
 async def _note_post(connection: Connection, place_id: str) -> None:
     if connection.is_removed:
         return
-    connection.indicator.note_post(place_id)
-    connection.arrivals.note_post(place_id)
-    with suppress(CockpitError):  # the post has been made, whatever becomes of this
+    connection.typing_indicator.note_post(place_id)
+    connection.inbound_store.note_post(place_id)
+    with suppress(CockpitError):  # the post has been made, so this must not fail the call
         if place_id in connection.record.thread_ids or (await connection.api.place(place_id)).parent:
-            connection.record.join(place_id)
+            connection.record.join_thread(place_id)
     connection.save()
 
 
-def _half_way(
+def _partial_failure(
     error: CockpitError, speech: Speech, rest: list[_Draft], place_id: str, posted: list[str]
 ) -> CockpitError:
     beside = {
         "messageIds": [prefixed(message_id) for message_id in posted],
         "placeId": prefixed(place_id),
-        "unsentText": rest[0].part.onward(speech.text) if rest[0].part else "",
+        "unsentText": rest[0].part.remaining_text(speech.text) if rest[0].part else "",
         "unsentFiles": [path for draft in rest for path in draft.files],
     }
     message = f"{error.message} A part has been posted: post only unsentText, with unsentFiles, to placeId."

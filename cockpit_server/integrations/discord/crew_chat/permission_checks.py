@@ -26,7 +26,7 @@ def register(checks: Checks, chats: CrewChats) -> None:
 
 
 class _CrewChecks:
-    """Without a connection there is nothing to widen, and the handler says so."""
+    """If the Crew has no connection, a call passes these checks, and its handler reports the error."""
 
     def __init__(self, chats: CrewChats) -> None:
         self._chats = chats
@@ -65,5 +65,5 @@ def _unless_off(mode: str, change: str) -> ForCrew | Confirmation:
 
 
 def _refuse_token(call: calls.ConnectChat, caller: Caller) -> NoReturn:
-    """It cannot wait for the owner like other calls: a request is stored with the call's fields."""
+    """This call cannot wait for approval like others, because a request is stored with its fields, and so the token."""
     raise CockpitError(Code.FORBIDDEN, "Only the owner may enter a bot's token, not a task.")

@@ -1,9 +1,9 @@
-"""The Ask relay: each open Ask is one post in a Discord channel, where the allowed user can answer it.
+"""The Ask relay. Each open Ask is one post in a Discord channel, where the allowed user can answer it.
 
-`posts`      what is stored: the channel, and each post with its unsent answers
-`cards`      what a post shows, within Discord's limits. Plain functions.
-`service`    makes the channel agree with the Asks, and tries again until it does
-`answering`  what a button, a menu or a form does
-`channel`    the requests to Discord. Only this imports discord.py, so it is loaded once a link is up.
-`handlers`   the operations; `wiring` adds it all to a server
+`service`       keeps the posts up to date with the Asks, and serves the operations
+`posts`         what is stored: the channel, and each post with the answers that are not yet submitted
+`cards`         what a post shows, within Discord's limits
+`interactions`  what a button, a menu or a form does
+`channel`       the requests to Discord. It imports discord.py, so it is imported only once a bot has connected.
+`wiring`        adds it all to a server
 """

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from cockpit_server.integrations.discord.relay.posts import Post, Reply
 from cockpit_server.protocol.asks import Ask, AskQuestion, AskStatus
@@ -24,20 +24,26 @@ _CUT = f"…\n*The rest is in {WHOLE_TEXT_FILE}.*"
 _MARKUP = re.compile(r"[\\*_~`|>#<\[\]]")
 
 
-class Verb(StrEnum):
-    PICK = auto()  # its number is a choice
-    SELECT = auto()  # its number is a menu's first choice
-    WRITE = auto()
-    WRITTEN = auto()
-    TURN = auto()  # its number is the step
+class Action(StrEnum):
+    PICK = auto()  # a choice's button. `Control.number` is the choice.
+    SELECT = auto()  # a menu. `Control.number` is its first choice.
+    WRITE = auto()  # the button that opens the form
+    WRITTEN = auto()  # the form itself
+    TURN = auto()  # Back or Next. `Control.number` is -1 or 1.
     SUBMIT = auto()
 
 
+class Style(StrEnum):
+    PRIMARY = auto()
+    SECONDARY = auto()
+    SUCCESS = auto()
+
+
 class Control(NamedTuple):
-    """All that a use of it means is in its id, so that it still works after a restart."""
+    """A button, a menu or a form. Its id holds its whole meaning, so that it still works after a restart."""
 
     ask_id: str
-    verb: Verb
+    action: Action
     question: int
     number: int = 0
 
@@ -47,15 +53,15 @@ class Control(NamedTuple):
 
     @classmethod
     def parse(cls, custom_id: str) -> "Control":
-        ask_id, verb, question, number = custom_id.split(":")
-        return cls(ask_id, Verb(verb), int(question), int(number))
+        ask_id, action, question, number = custom_id.split(":")
+        return cls(ask_id, Action(action), int(question), int(number))
 
 
 @dataclass(frozen=True)
 class Button:
     control: Control
     label: str
-    style: Literal["primary", "secondary", "success"] = "secondary"
+    style: Style = Style.SECONDARY
     is_enabled: bool = True
 
 
@@ -79,7 +85,7 @@ class Menu:
 class Card:
     title: str
     body: str
-    footer: str  # it ends with the Ask's id, by which a post in doubt is found again
+    footer: str  # it ends with the Ask's id, by which a post is found if its message id was lost
     status: AskStatus
     note: tuple[str, str] | None = None  # a heading and its text
     rows: list[list[Button] | Menu] = field(default_factory=list)
@@ -93,7 +99,7 @@ def card(post: Post) -> Card:
     if ask.status is AskStatus.CLOSED:
         return _ended(ask, "Closed", None)
     question, reply = ask.asked[post.page], post.replies.get(post.page, Reply())
-    so_far = _in_words([question.choices[choice] for choice in reply.choices], reply.text)
+    so_far = _answer_text([question.choices[choice] for choice in reply.choices], reply.text)
     progress = f"{sum(map(bool, post.replies.values()))} of {len(ask.asked)} answered · " * (len(ask.asked) > 1)
     media = f"Media files: {len(ask.media)} · " * bool(ask.media)
     return Card(
@@ -102,7 +108,7 @@ def card(post: Post) -> Card:
         footer=f"{progress}{media}{ask.id}",
         status=ask.status,
         note=("Your answer, not yet submitted", _clipped(so_far, _FIELD)) if so_far else None,
-        rows=[*_choices(post, question, reply), *filter(None, [_actions(post, question)])],
+        rows=[*_choices(post, question, reply), *filter(None, [_action_buttons(post, question)])],
     )
 
 
@@ -111,12 +117,12 @@ def withdrawn(ask: Ask) -> Card:
 
 
 def needs_submit(ask: Ask) -> bool:
-    """Else the first choice or text is the answer."""
+    """Without a Submit button, the first choice or text is the answer."""
     return len(ask.asked) > 1 or ask.asked[0].multiple
 
 
 def whole_text(ask: Ask) -> str | None:
-    """For an Ask of which a post cannot show all."""
+    """The text to attach as a file, if a post cannot show all of the Ask."""
     pages = range(len(ask.asked))
     is_summary_cut = ask.questions and len(ask.summary) > _SUMMARY_BESIDE_QUESTIONS
     if not (is_summary_cut or any(len(_page(ask, page)) > _BODY for page in pages)):
@@ -132,7 +138,7 @@ def _ended(ask: Ask, how: str, note: tuple[str, str] | None) -> Card:
 
 
 def _title(ask: Ask) -> str:
-    return _clipped(_literal(ask.title or ask.task_id), _TITLE)
+    return _clipped(_escaped(ask.title or ask.task_id), _TITLE)
 
 
 def _page(ask: Ask, page: int) -> str:
@@ -144,7 +150,7 @@ def _question(ask: Ask, page: int) -> str:
     question = ask.asked[page]
     heading = f"**Question {page + 1} of {len(ask.asked)}**\n" * (len(ask.asked) > 1)
     lines = [
-        f"{number}. **{_literal(choice)}** {_literal(question.choice_descriptions.get(choice, ''))}".rstrip()
+        f"{number}. **{_escaped(choice)}** {_escaped(question.choice_descriptions.get(choice, ''))}".rstrip()
         for number, choice in enumerate(question.choices, 1)
     ]
     is_listed = question.choice_descriptions or not _fits_buttons(question)
@@ -161,9 +167,9 @@ def _choices(post: Post, question: AskQuestion, reply: Reply) -> list[list[Butto
     if _fits_buttons(question):
         buttons = [
             Button(
-                Control(post.ask.id, Verb.PICK, post.page, index),
+                Control(post.ask.id, Action.PICK, post.page, index),
                 _label(choice),
-                "success" if index in reply.choices else "primary",
+                Style.SUCCESS if index in reply.choices else Style.PRIMARY,
             )
             for index, choice in enumerate(question.choices)
         ]
@@ -181,7 +187,7 @@ def _choices(post: Post, question: AskQuestion, reply: Reply) -> list[list[Butto
     hint = "Choose any" if question.multiple else "Choose one"
     return [
         Menu(
-            Control(post.ask.id, Verb.SELECT, post.page, first),
+            Control(post.ask.id, Action.SELECT, post.page, first),
             f"{hint}, from {first + 1} on" if len(options) > MENU_OPTIONS else hint,
             options[first : first + MENU_OPTIONS],
             question.multiple,
@@ -190,15 +196,15 @@ def _choices(post: Post, question: AskQuestion, reply: Reply) -> list[list[Butto
     ]
 
 
-def _actions(post: Post, question: AskQuestion) -> list[Button]:
+def _action_buttons(post: Post, question: AskQuestion) -> list[Button]:
     ask, page, count = post.ask, post.page, len(post.ask.asked)
-    buttons = [Button(Control(ask.id, Verb.WRITE, page), "Write an answer")] * question.allow_input
+    buttons = [Button(Control(ask.id, Action.WRITE, page), "Write an answer")] * question.allow_input
     if count > 1:
-        buttons.append(Button(Control(ask.id, Verb.TURN, page, -1), "Back", is_enabled=page > 0))
-        buttons.append(Button(Control(ask.id, Verb.TURN, page, 1), "Next", is_enabled=page < count - 1))
+        buttons.append(Button(Control(ask.id, Action.TURN, page, -1), "Back", is_enabled=page > 0))
+        buttons.append(Button(Control(ask.id, Action.TURN, page, 1), "Next", is_enabled=page < count - 1))
     if needs_submit(ask):
         is_complete = all(post.replies.get(index) for index in range(count))
-        buttons.append(Button(Control(ask.id, Verb.SUBMIT, page), "Submit", "success", is_complete))
+        buttons.append(Button(Control(ask.id, Action.SUBMIT, page), "Submit", Style.SUCCESS, is_complete))
     return buttons
 
 
@@ -207,18 +213,18 @@ def _number(ask: Ask, index: int) -> str:
 
 
 def _answer(item: dict[str, Any]) -> str:
-    return _in_words(item.get("values", []), item.get("value") or item.get("input", "")) or "*files*"
+    return _answer_text(item.get("values", []), item.get("value") or item.get("input", "")) or "*files*"
 
 
-def _in_words(choices: list[str], text: str) -> str:
-    return _literal(", ".join(filter(None, [*choices, text])))
+def _answer_text(choices: list[str], text: str) -> str:
+    return _escaped(", ".join(filter(None, [*choices, text])))
 
 
 def _label(text: str) -> str:
     return " ".join(plain(text).split())
 
 
-def _literal(text: str) -> str:
+def _escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", _label(text))
 
 

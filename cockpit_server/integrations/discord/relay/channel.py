@@ -48,11 +48,13 @@ class Channel:
             except discord.HTTPException as error:
                 if error.code != _THREAD_ARCHIVED:
                     raise
-                await self._client.http.edit_channel(self._channel.id, archived=False)  # only a new post would do that
+                # A new message would reopen an archived thread, but an edit does not.
+                thread = cast(discord.Thread, await self._client.fetch_channel(self._channel.id))
+                await thread.edit(archived=False)
                 await edit()
 
     async def find(self, footer: str) -> str | None:
-        """The id of the bot's latest post that still has controls, and whose footer ends so."""
+        """The id of the bot's latest post that still has controls, and whose footer ends with this text."""
         async with requesting():
             async for message in self._channel.history(limit=_SEARCHED_MESSAGES):
                 is_marked = any((embed.footer.text or "").endswith(footer) for embed in message.embeds)
@@ -70,7 +72,7 @@ class Click:
         self.choices: list[int] = []
         self.text = ""
         self.control: Control | None = None
-        with suppress(ValueError):  # left by whatever used this application before
+        with suppress(ValueError):  # the control may be from a program that used this application before
             self.control = Control.parse(data.get("custom_id", ""))
             self.choices = [int(value) for value in data.get("values", [])]
             self.text = next((row["component"]["value"] for row in data.get("components", [])), "")
@@ -80,7 +82,7 @@ class Click:
         async with requesting():
             await self._interaction.response.defer()
 
-    async def whisper(self, text: str) -> None:
+    async def reply_privately(self, text: str) -> None:
         """Only the one who clicked sees it."""
         response = self._interaction.response
         send = self._interaction.followup.send if response.is_done() else response.send_message
@@ -112,11 +114,11 @@ def _view(card: Card) -> ui.View:
             view.add_item(_select(row, number))
             continue
         for button in row:
-            style, is_off = discord.ButtonStyle[button.style], not button.is_enabled
+            style, is_off = discord.ButtonStyle[button.style.value], not button.is_enabled
             view.add_item(
                 ui.Button(label=button.label, custom_id=button.control.id, style=style, disabled=is_off, row=number)
             )
-    view.stop()  # or the library would keep it, to route clicks that are routed by their ids
+    view.stop()  # otherwise the library would keep the view to route its clicks, which we route by id
     return view
 
 
@@ -135,7 +137,7 @@ def _select(menu: Menu, row: int) -> ui.Select[ui.View]:
         placeholder=menu.hint,
         options=options,
         min_values=0 if menu.takes_several else 1,
-        required=False,  # or `min_values` may not be 0
+        required=False,  # otherwise `min_values` may not be 0
         max_values=len(options) if menu.takes_several else 1,
         row=row,
     )

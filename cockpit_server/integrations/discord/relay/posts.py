@@ -28,8 +28,8 @@ class Reply(Model):
 class Post(Model):
     ask: Ask
     channel_id: str
-    nonce: str = Field(default_factory=lambda: secrets.token_hex(12))  # Discord drops a prompt repeat of it
-    was_attempted: bool = False  # on disk before the request, so it may be in the channel without a `message_id`
+    nonce: str = Field(default_factory=lambda: secrets.token_hex(12))  # Discord ignores a quick repeat of it
+    was_attempted: bool = False  # stored before the request is sent, since the post may exist without a `message_id`
     message_id: str | None = None
     page: int = 0  # the question that it shows
     replies: dict[int, Reply] = {}  # by question
@@ -41,7 +41,7 @@ class Post(Model):
         return self.shown_revision != self.revision
 
 
-class Posts:
+class PostStore:
     def __init__(self, store: Store) -> None:
         self.route: Route | None = None  # None while the relay is off
         self.by_ask: dict[str, Post] = {}  # oldest first
@@ -64,14 +64,14 @@ class Posts:
         self._store.write("INSERT INTO relay_posts VALUES (?, ?)", post.ask.id, post.model_dump_json())
 
     def save(self, post: Post) -> None:
-        if self.holds(post):
+        if self.contains(post):
             self._store.write("UPDATE relay_posts SET body = ? WHERE ask_id = ?", post.model_dump_json(), post.ask.id)
 
     def remove(self, post: Post) -> None:
-        if self.holds(post):
+        if self.contains(post):
             del self.by_ask[post.ask.id]
             self._store.write("DELETE FROM relay_posts WHERE ask_id = ?", post.ask.id)
 
-    def holds(self, post: Post) -> bool:
-        """It may have been given up while a request was under way."""
+    def contains(self, post: Post) -> bool:
+        """A post may have been removed while a request was under way."""
         return self.by_ask.get(post.ask.id) is post

@@ -1,15 +1,15 @@
 from functools import partial
 
 from cockpit_server.features.asks.service import Asks
-from cockpit_server.integrations.discord.client.logins import Chat
+from cockpit_server.integrations.discord.client.logins import Logins
 from cockpit_server.integrations.discord.relay import interactions
 from cockpit_server.integrations.discord.relay.service import Relay, handlers
 from cockpit_server.tasks.builder import ServerBuilder
 
 
-async def wire_relay(builder: ServerBuilder, asks: Asks, chat: Chat) -> None:
-    relay = Relay(asks, chat)
+async def wire_relay(builder: ServerBuilder, asks: Asks, logins: Logins) -> None:
+    relay = Relay(asks, logins)
     await relay.posts.load()
-    relay.link.on_interaction = partial(interactions.on_interaction, relay, builder.dispatcher)
+    relay.gateway.on_interaction = partial(interactions.on_interaction, relay, builder.dispatcher)
     builder.mount(relay, handlers)
     builder.run(relay.running())

@@ -178,7 +178,7 @@ async def test_two_bots_stop_answering_each_other_until_a_person_writes(ada, des
 
 async def test_attachments_come_as_files_and_are_kept_for_a_week(ada, discord, now, monkeypatch):
     monkeypatch.setattr(inbound, "FILE_BYTES", 1000)
-    monkeypatch.setattr(inbound, "TIDY_SECONDS", 0.02)
+    monkeypatch.setattr(inbound, "CLEAN_UP_SECONDS", 0.02)
     Image.new("RGB", (2, 2)).save(picture := BytesIO(), "PNG")
     sent = {"../a b.txt": b"notes", "big.bin": bytes(1001), "shot.png": picture.getvalue(), "gone.txt": None}
     message = ada.dm(ada.alice, "first", files={name: content or b"" for name, content in sent.items()})

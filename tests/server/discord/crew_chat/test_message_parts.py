@@ -38,7 +38,7 @@ def test_parts_fit_balance_their_fences_and_add_up_to_the_text():
             assert is_balanced(part.text), seed
             own, source = part.text.removeprefix(part.reopening), text[part.start : end]
             assert source.rstrip() in (own.rstrip(), own.removesuffix("\n```").rstrip()), seed
-            unsent = part.onward(text)
+            unsent = part.remaining_text(text)
             assert unsent == part.reopening + text[part.start :], seed
             assert is_balanced(unsent), seed
             assert bool(part.reopening) != is_balanced(text[: part.start]), seed

@@ -112,7 +112,7 @@ async def test_history_pages_up_to_500(ada, discord):
 
 
 async def test_typing_shows_while_the_crew_works_on_the_conversation(ada, desk, discord, monkeypatch):
-    monkeypatch.setattr(connection, "EVERY_SECONDS", 0.01)
+    monkeypatch.setattr(connection, "TYPING_REPEAT_SECONDS", 0.01)
     place = discord.dm(ada.alice, ada.bot)
 
     async def shows():
@@ -143,7 +143,7 @@ async def test_typing_shows_while_the_crew_works_on_the_conversation(ada, desk, 
     await until(is_off)
     puppet.finish()
 
-    monkeypatch.setattr(connection, "LONGEST_SECONDS", 0.03)
+    monkeypatch.setattr(connection, "TYPING_LIMIT_SECONDS", 0.03)
     ada.dm(ada.alice, "Slow")
     await until(lambda: "Slow" in puppet.prompts[-1])
     await until(is_off)
