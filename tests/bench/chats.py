@@ -57,7 +57,7 @@ async def unused_discord(machine):
 
 
 async def chat_burst(machine):
-    """The fake shares the process, so its share is in both times."""
+    """The fake Discord runs in this process, so both times include its work."""
     async with fake_discord() as discord, puppet_desk(machine) as (desk, puppets):
         seconds = {100: [], 1000: []}
         for number, count in enumerate([100, 1000] * 3):

@@ -129,7 +129,9 @@ async def test_a_task_uses_only_what_is_assigned_and_gains_nothing_by_a_browser(
 async def test_a_missing_or_broken_chromium_is_named(desk, site):
     await desk.call(SetSetting(key="browser.command", value="~no-such-user/chromium"))
     assert (await desk.refusal(OpenTab(url=site))).code == "browser_not_installed"
-    await desk.call(SetSetting(key="browser.command", value="sh -c 'echo no display $TMPDIR >&2'"))  # it gets none
+    await desk.call(
+        SetSetting(key="browser.command", value="sh -c 'echo no display $TMPDIR >&2'")
+    )  # it is given no TMPDIR
     refusal = await desk.refusal(OpenTab(url=site))
     assert (refusal.code, refusal.message) == ("browser_failed", "Chromium has ended. no display")
 

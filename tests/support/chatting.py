@@ -69,7 +69,7 @@ class Scene:
         return [message for message in queue.messages if message.origin.kind == "chat"]
 
     async def heard(self, last):
-        """The words of all that, once they end with `last`."""
+        """The texts of the chat messages in the queue, once the last of them is `last`."""
         words = []
 
         async def has_come():

@@ -19,7 +19,7 @@ async def wire_browsers(builder: ServerBuilder) -> None:
     builder.mount(browsers, handlers)
 
     async def resolve(call: Call[Any], caller: Caller) -> None:
-        """Fill in the identity and the task, so that the permission checks and the owner see the ones that are meant."""
+        """Fill in the identity and the task, so that the permission checks and the owner see which are meant."""
         if isinstance(call, operations.OpenTab):
             call.browser_identity = browsers.identities.by_id[checked_identity(browsers, call, caller)].name
         elif isinstance(call, operations.AssignIdentity):

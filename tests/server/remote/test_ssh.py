@@ -174,7 +174,7 @@ async def test_a_link_that_is_cut_after_a_change_makes_it_once(far, desk, cli, m
     task = await cli(*create, "--create-key", "deploy")
     assert task["replayed"]
     assert [it.id for it in await far.call(ListTasks())] == [task["id"]]
-    assert not (await far.create(create_key="deploy")).replayed  # a key is its device's
+    assert not (await far.create(create_key="deploy")).replayed  # each device has its own keys
 
     mishaps.append(cut)
     assert (await cli("task", "remove", task["id"], "--host", "build"))["removed"]
@@ -219,7 +219,7 @@ async def test_a_confined_task_gains_nothing_and_keeps_its_secret(far, desk, cli
     assert puppet.launch.process_group.environment["AGI_COCKPIT_SECRET_TASK_TOKEN"] not in repr(seen)
     assert all(getattr(operation, "environment", None) is None for operation, *_ in seen)
 
-    # By way of its own machine's sshd, even a task with full access would be its own owner.
+    # Through its own machine's sshd, a task would gain the owner's rights, so even full access is refused.
     own = await far.create(approval_mode="full-access")
     (await puppets.prompted(own.id)).ask_to_run("rm -rf build")
     await far.call(devices.SetAlias(alias="build", host="build"))

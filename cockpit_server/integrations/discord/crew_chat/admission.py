@@ -15,9 +15,9 @@ from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.chats import Pending, Person, Step
 from cockpit_server.protocol.errors import CockpitError, Code
 
+log = logging.getLogger(__name__)
 # The most messages from bots in a row, in a channel and its threads. Two bots could otherwise talk for ever.
 MAX_BOT_STREAK = 10
-log = logging.getLogger(__name__)
 RETRY_SECONDS: tuple[float, ...] = (2, 4, 8, 16)
 _WAIT_NOTICE = "I can't talk with you until my owner approves. Once they have, please send your message again."
 _CONFIRM_NOTICE = "If you are my owner, confirm in Cockpit that this is you. Then send your message again."

@@ -150,9 +150,8 @@ class Delivery:
         label = f"{message.author.name} in {_describe(place)}"
         origin = Origin(kind=OriginKind.CHAT, source_id=inbound.id, speaker=speaker, label=label)
         own = bot.api.account()
-        message.text = re.sub(
-            f"<@!?{own.user_id}>", lambda _: f"@{own.name}", message.text
-        )  # the Crew does not know its id
+        # The Crew does not know its bot's id, so a mention is replaced by the name.
+        message.text = re.sub(f"<@!?{own.user_id}>", lambda _: f"@{own.name}", message.text)
         text = _prompt_text(inbound, message, place, speaker, loaded, skipped)
         connection.inbound_store.waiting.popleft()
         inbound.payload, inbound.reply_place_id = None, place.id

@@ -9,7 +9,7 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.dispatch.callers import Caller
@@ -242,7 +242,7 @@ def _lock(relay: Relay) -> asyncio.Lock:
 
 def _status(relay: Relay, verbose: bool = False) -> RelayStatus:
     route, account, gateway = relay.posts.route, relay.logins.account(ASK_RELAY), relay.gateway
-    state = gateway.state.value
+    state: Literal["disconnected", "connecting", "connected", "error"] = gateway.state.value
     if not (route and account) or state == "disconnected":
         return RelayStatus(state="off")
     error, posts = gateway.error or relay.last_error, relay.posts.by_ask.values()

@@ -191,7 +191,7 @@ async def test_attachments_come_as_files_and_are_kept_for_a_week(ada, discord, n
     assert (await ada.turn()).images == (shot,)
 
     await ada.call(crews.StopCrew)
-    now.ahead = timedelta(days=7, minutes=1)  # as in a sleep
+    now.ahead = timedelta(days=7, minutes=1)  # as if the machine had slept
     await until(lambda: not notes.exists())
     assert Path(second["files"]).read_bytes() == b"later"  # its message still waits
 
