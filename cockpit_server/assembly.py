@@ -3,23 +3,25 @@
 import asyncio
 
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
-from cockpit_server.features.asks.wiring import wire_asks
+from cockpit_server.features.asks.service import wire_asks
 from cockpit_server.features.autoruns.wiring import wire_autoruns
 from cockpit_server.features.crews.wiring import wire_crews
-from cockpit_server.features.digest.wiring import wire_digest
+from cockpit_server.features.digest import wire_digest
 from cockpit_server.features.fleets.wiring import wire_fleets
-from cockpit_server.features.folder_trust.wiring import wire_folder_trust
-from cockpit_server.features.hooks.wiring import wire_hooks
-from cockpit_server.features.overview.wiring import wire_overview
-from cockpit_server.features.review.wiring import wire_review
+from cockpit_server.features.folder_trust.handlers import wire_folder_trust
+from cockpit_server.features.hooks.handlers import wire_hooks
+from cockpit_server.features.notices import wire_notices
+from cockpit_server.features.overview import wire_overview
+from cockpit_server.features.pages import wire_pages
+from cockpit_server.features.panels import wire_panels
+from cockpit_server.features.review.service import wire_review
 from cockpit_server.features.routing.wiring import wire_routing
-from cockpit_server.features.rules.wiring import wire_rules
-from cockpit_server.features.search.wiring import wire_search
-from cockpit_server.features.showing.wiring import wire_showing
+from cockpit_server.features.rules.handlers import wire_rules
+from cockpit_server.features.search import wire_search
 from cockpit_server.features.specialists.wiring import wire_specialists
-from cockpit_server.features.studio.wiring import wire_studio
-from cockpit_server.features.suggestions.wiring import wire_suggestions
-from cockpit_server.features.talk.wiring import wire_talk
+from cockpit_server.features.studio.service import wire_studio
+from cockpit_server.features.suggestions import wire_suggestions
+from cockpit_server.features.talk.handlers import wire_talk
 from cockpit_server.integrations.browser.wiring import wire_browsers
 from cockpit_server.integrations.discord.client.wiring import wire_chat
 from cockpit_server.integrations.discord.crew_chat.wiring import wire_crew_chat
@@ -57,7 +59,9 @@ async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio
     await wire_crew_chat(builder, crews, chat)
     await wire_autoruns(builder, crews, overview.autoruns_needing_attention)
     await wire_relay(builder, asks, chat)
-    await wire_showing(builder, asks, overview.show)
+    await wire_notices(builder)
+    await wire_pages(builder)
+    await wire_panels(builder, asks, overview.show)
     await wire_remote(builder)
     await wire_browsers(builder)
     await wire_fleets(builder, crews, review)

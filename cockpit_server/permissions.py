@@ -17,7 +17,7 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import Dispatcher
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.supervisor import CrewSupervisor
-from cockpit_server.features.rules import own_changes
+from cockpit_server.features.rules import cockpit_calls
 from cockpit_server.features.rules.service import Rules
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import Speaker
@@ -184,10 +184,10 @@ class Permissions:
     async def _hold_for_rules(self, change: Change[Any], caller: Caller, asker: TaskRecord) -> Hold | None:
         """Why a change waits even if it gains the task nothing. It is refused if it would run what a rule denies."""
         rules, supervised = self._rules, change.rights.supervised
-        if own_changes.is_exempt(rules, asker, change, caller):
+        if cockpit_calls.is_exempt(rules, asker, change, caller):
             return None
-        commands = await self._planned_commands(change, caller) if own_changes.restricts_anything(rules) else []
-        if hold := own_changes.hold_for_commands(rules, asker, change, commands):
+        commands = await self._planned_commands(change, caller) if cockpit_calls.restricts_anything(rules) else []
+        if hold := cockpit_calls.hold_for_commands(rules, asker, change, commands):
             return hold
         if asker.approval_mode is not ApprovalMode.SUPERVISED or supervised is InSupervised.NEVER_ASKS:
             return None
@@ -197,9 +197,9 @@ class Permissions:
         escalation = self._escalation(change, caller, asker)
         if escalation is None and self._is_allowed_in_supervised(change, caller):
             return None
-        if own_changes.is_allowed_by_rules(rules, asker, unasked):
+        if cockpit_calls.is_allowed_by_rules(rules, asker, unasked):
             return None
-        shown = escalation or Escalation(own_changes.action_of(change))
+        shown = escalation or Escalation(cockpit_calls.action_of(change))
         return Hold(shown.action, shown.context, "In supervised, nothing starts or changes unasked.")
 
     def _is_allowed_in_supervised(self, change: Change[Any], caller: Caller) -> bool:

@@ -1,13 +1,22 @@
-"""The files in the archive of one worktree, and the share of them that a backup may hold."""
+"""A worktree's archive saves what git would lose when the worktree is removed, so that it can be put back.
 
+Commits and the index stay in the repository, held by one ref. A tar file takes every file that a checkout of that index
+would not give back exactly. A backup copies only the part of an archive that cannot hold secrets.
+"""
+
+import asyncio
 import os
 import shutil
+import stat
 import tarfile
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-MANIFEST = "manifest.json"
+from cockpit_server.protocol.limits import MIB
+from cockpit_server.workspaces.git import Git, printable
+from cockpit_server.workspaces.manifests import MANIFEST, Saved, durably
+
 FILES = "files.tar.gz"
 # Lists of paths
 CHANGED = "changed-paths"  # tracked, and not as the index has them
@@ -53,3 +62,157 @@ def copy_for_backup(archive: Path, copy: Path) -> None:
 
 def _listed(file: Path) -> list[str]:
     return read_list(file) if file.exists() else []
+
+
+MAX_SAVED_BYTES = 1024 * MIB
+MAX_REBUILDABLE_BYTES = 10 * MIB
+_REBUILDABLE_NAMES = {"node_modules", "__pycache__", ".next", ".nuxt", ".turbo", ".gradle", ".tox"}
+_REBUILDABLE_SIGNS = ("CACHEDIR.TAG", "pyvenv.cfg")
+# A tree lacks these marks of the index. Without them, all that a sparse checkout omits would show as deleted.
+_MARKS = {"--skip-worktree": "Ss", "--assume-unchanged": "hs"}  # and their tags in `ls-files -v`
+_KEPT_REFLOG_ENTRIES = 200
+# State in a worktree's own git directory that no commit holds.
+UNFINISHED = {
+    "MERGE_HEAD": "a merge is in progress",
+    "rebase-merge": "a rebase is in progress",
+    "rebase-apply": "a rebase is in progress",
+    "CHERRY_PICK_HEAD": "a cherry-pick is in progress",
+    "REVERT_HEAD": "a revert is in progress",
+    "sequencer": "a cherry-pick or revert is in progress",
+    "BISECT_LOG": "a bisection is in progress",
+}
+_OBSTACLES = {"locked": "it is locked", "modules": "it has submodules checked out", **UNFINISHED}
+
+
+class CannotSaveError(Exception):
+    """Its text completes "The worktree was kept: "."""
+
+
+async def save(git: Git, git_dir: Path, folder: Path | None, archive: Path, copied: Container[str]) -> Saved:
+    """`git_dir` is the worktree's own. Without a `folder`, only commits and the index are left to save."""
+    for name, obstacle in _OBSTACLES.items():
+        if (git_dir / name).exists():
+            raise CannotSaveError(obstacle)
+    own = git.in_repository(git_dir)
+    head, index_tree = await own.run("rev-parse", "--verify", "HEAD"), await own.run("write-tree")
+    branch = await own.current_branch()
+    left_out = await _save_files(git.in_folder(folder), folder, archive, copied) if folder else []
+    await _hold(own, f"refs/cockpit/saved/{archive.name}", head, index_tree)
+    return Saved(
+        head=head,
+        branch=branch,
+        index_tree=index_tree,
+        has_files=folder is not None,
+        left_out=list(map(printable, left_out)),
+    )
+
+
+async def put_back(git: Git, folder: Path, saved: Saved, archive: Path) -> None:
+    """Fill a worktree that was added without a checkout."""
+    git = git.in_folder(folder)
+    await git.run("read-tree", saved.index_tree)
+    changed = set(read_list(archive / CHANGED)) if saved.has_files else set()
+    unchanged = [path for path in await git.paths("ls-files") if path not in changed]
+    await git.run("checkout-index", "--index", "-z", "--stdin", paths=unchanged)
+    if saved.has_files:
+        await asyncio.to_thread(_unpack, archive / FILES, folder)
+        marked = read_list(archive / MARKED)
+        for option, tags in _MARKS.items():
+            if paths := [entry[2:] for entry in marked if entry[0] in tags]:
+                await git.run("update-index", option, "-z", "--stdin", paths=paths)
+
+
+def forget_files(archive: Path) -> None:
+    for name in (FILES, CHANGED, MARKED, UNTRACKED, NOT_BACKED_UP):
+        (archive / name).unlink(missing_ok=True)
+
+
+async def _hold(git: Git, ref: str, head: str, index_tree: str) -> None:
+    """Keep garbage collection from the index, and from the commits that the worktree has been on."""
+    visited = await git.find("rev-list", "--walk-reflogs", f"--max-count={_KEPT_REFLOG_ENTRIES}", "HEAD", "--") or ""
+    held_before = await git.find("show-ref", "--verify", "--hash", ref) or ""
+    parents = dict.fromkeys([head, *visited.split(), *held_before.split()])
+    commit = await git.run(
+        *("-c", "user.name=Cockpit", "-c", "user.email=cockpit@localhost", "commit-tree", "--no-gpg-sign"),
+        *(word for parent in parents for word in ("-p", parent)),
+        *("-m", "The index of a worktree that Cockpit removed", index_tree),
+    )
+    await git.run("update-ref", ref, commit)
+
+
+async def _save_files(git: Git, folder: Path, archive: Path, copied: Container[str]) -> list[str]:
+    tagged = await git.paths("ls-files", "-v")
+    tracked = {entry[2:] for entry in tagged}
+    marked = [entry for entry in tagged if not entry.startswith("H")]
+    await asyncio.to_thread(_write_list, archive / MARKED, marked)
+    # git does not look at a file that is marked as unchanged, and a filter may hide part of one (a notebook's output).
+    changed = {entry[2:] for entry in marked}
+    changed.update(await git.paths("ls-files", "--", ":(exclude,attr:!filter)", ":(exclude,attr:filter=lfs)"))
+    await git.find("update-index", "-q", "--refresh")
+    differing = await git.run("-c", "core.fileMode=true", "diff-files", "--name-only", "-z")
+    changed.update(differing.split("\0")[:-1])
+    ignored = await git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    untracked = [path for path in await git.paths("ls-files", "--others", *IGNORING) if printable(path) not in copied]
+    await asyncio.to_thread(_write_list, archive / UNTRACKED, untracked)
+    (archive / NOT_BACKED_UP).unlink(missing_ok=True)
+    return await asyncio.to_thread(_pack, folder, tracked, changed, ignored, archive)
+
+
+def _pack(folder: Path, tracked: set[str], changed: set[str], ignored: list[str], archive: Path) -> list[str]:
+    left_out = [path.rstrip("/") for path in ignored if path.endswith("/") and _is_large_and_rebuildable(folder / path)]
+    own = (folder / ".git").lstat()  # git made it with the permissions that it gives to every file
+    chosen, size = [], 0
+    for path, status in _walk(folder, skipped={".git", *left_out}):
+        is_file = stat.S_ISREG(status.st_mode)
+        if path.endswith("/.git") and is_file:
+            raise CannotSaveError(f"{path.removesuffix('/.git')} is a checkout whose repository lies elsewhere")
+        if stat.S_ISDIR(status.st_mode) and status.st_dev != folder.lstat().st_dev:
+            raise CannotSaveError(f"another file system is mounted at {path}")
+        if path in tracked and is_file and (status.st_mode ^ own.st_mode) & 0o7666:
+            changed.add(path)
+        if path in changed or path not in tracked or stat.S_ISDIR(status.st_mode):
+            chosen.append(path)
+            size += status.st_size if is_file else 0
+    if size > MAX_SAVED_BYTES:
+        raise CannotSaveError(f"it holds more than {MAX_SAVED_BYTES // MIB} MiB that git does not have")
+    with durably(archive / FILES) as file, tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar:
+        for path in chosen:
+            tar.add(folder / path, path, recursive=False)
+    _write_list(archive / CHANGED, changed)
+    return left_out
+
+
+def _write_list(path: Path, entries: Iterable[str]) -> None:
+    with durably(path) as file:
+        file.write(encode_list(entries))
+
+
+def _unpack(files: Path, folder: Path) -> None:
+    with tarfile.open(files, errorlevel=1) as tar:
+        # The archive is Cockpit's own. A stricter filter would change modes and refuse links that point outside.
+        tar.extraction_filter = lambda member, _: member
+        tar.extractall(folder)
+
+
+def _is_large_and_rebuildable(folder: Path) -> bool:
+    if folder.name not in _REBUILDABLE_NAMES and not any((folder / sign).is_file() for sign in _REBUILDABLE_SIGNS):
+        return False
+    size = 0
+    for path, status in _walk(folder, skipped=set()):
+        if path.rpartition("/")[2] == ".git":
+            return False  # somebody may have worked in that checkout
+        size += status.st_size
+    return size > MAX_REBUILDABLE_BYTES
+
+
+def _walk(folder: Path, skipped: set[str]) -> Iterator[tuple[str, os.stat_result]]:
+    """Each entry after its parent. No link is followed, and an unreadable folder raises."""
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        with os.scandir(folder / prefix) as entries:
+            for entry in entries:
+                if (path := prefix + entry.name) not in skipped:
+                    yield path, entry.stat(follow_symlinks=False)
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{path}/")

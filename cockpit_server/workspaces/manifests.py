@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cockpit_server.protocol.model import Model
-from cockpit_server.workspaces.archives import MANIFEST
+
+MANIFEST = "manifest.json"
 
 
 class Saved(Model):

@@ -13,9 +13,9 @@ from typing import Literal
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.workspaces import Worktree
-from cockpit_server.workspaces import archives, placement, rescue
+from cockpit_server.workspaces import archives, placement
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable
-from cockpit_server.workspaces.manifests import Manifest, read_manifest, write_manifest
+from cockpit_server.workspaces.manifests import MANIFEST, Manifest, read_manifest, write_manifest
 
 _TASK_ID = re.compile(r"[\w-]+")
 _FAILURES = (GitError, OSError, ValueError, EOFError, tarfile.TarError)
@@ -58,7 +58,7 @@ class Worktrees:
                 return None
             try:
                 return await self._remove(git, manifest)
-            except (rescue.CannotSaveError, *_FAILURES) as error:
+            except (archives.CannotSaveError, *_FAILURES) as error:
                 if manifest.saved and not os.path.lexists(manifest.path):
                     return _view(manifest, "removed", f"It was saved, but not all of it could be deleted: {error}")
                 return _view(manifest, "present", f"The worktree was kept: {error}")
@@ -80,7 +80,7 @@ class Worktrees:
 
     def on_disk(self) -> dict[str, Worktree]:
         """By task id, oldest first, whether or not the store has that task."""
-        files = sorted(self._archives.glob(f"*/{archives.MANIFEST}"), key=lambda file: file.stat().st_mtime)
+        files = sorted(self._archives.glob(f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime)
         return {file.parent.name: found for file in files if (found := self.look_at(file.parent.name))}
 
     def look_at(self, task_id: str) -> Worktree | None:
@@ -165,7 +165,9 @@ class Worktrees:
         if git_dir:
             if is_there or not manifest.saved:
                 folder = manifest.path if is_there else None
-                manifest.saved = await rescue.save(git, git_dir, folder, self._archive(manifest), set(manifest.copied))
+                manifest.saved = await archives.save(
+                    git, git_dir, folder, self._archive(manifest), set(manifest.copied)
+                )
                 await self._write(manifest)
             await placement.delete(manifest, git_dir)
         return _view(manifest, "removed", self._losses(manifest))
@@ -186,7 +188,7 @@ class Worktrees:
         if manifest.saved:
             manifest.saved = None
             await self._write(manifest)
-        rescue.forget_files(self._archive(manifest))
+        archives.forget_files(self._archive(manifest))
         return _view(manifest, "present", note)
 
     async def _rebuild(self, git: Git, manifest: Manifest) -> str | None:
@@ -204,7 +206,7 @@ class Worktrees:
                 await repository.run(*add, "--detach", "--", transit, saved.head)
                 if saved.branch:
                     note = f"{saved.branch} has moved or is checked out elsewhere, so HEAD is detached where it was."
-            await rescue.put_back(git, transit, saved, self._archive(manifest))
+            await archives.put_back(git, transit, saved, self._archive(manifest))
         await placement.move_in(git, manifest)
         return note
 

@@ -5,7 +5,7 @@ import json
 import tarfile
 from pathlib import Path
 
-from cockpit_server.features.overview import installation
+from cockpit_server.features import overview
 from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.server import AwaitIdle, GetServerInfo, StopServer
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
@@ -59,7 +59,7 @@ async def test_a_stop_when_idle_waits_for_the_queue_too(desk, working):
 async def test_a_new_install_is_noticed(desk, machine, monkeypatch):
     assert not (await desk.call(GetServerInfo())).is_outdated
     (witness := machine.root / "newer").touch()
-    monkeypatch.setattr(installation, "WITNESS", witness)
+    monkeypatch.setattr(overview, "WITNESS", witness)
     assert (await desk.call(GetServerInfo())).is_outdated
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.search import words
-from cockpit_server.features.showing.markup import Outline
+from cockpit_server.features import search
+from cockpit_server.features.pages import Outline
 from cockpit_server.features.studio import manifests
-from cockpit_server.features.suggestions.paths import Paths
+from cockpit_server.features.suggestions import Paths
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.text import plain
 
@@ -34,13 +34,13 @@ def soup(*pieces):
 @given(soup(*' "*^:()-_/.', "NOT", "NEAR", "getUser", "a", "É", "İ", "ß", "東", "ｶ", "e\u0301", "हिं", "\uff02"))
 @example("№")
 def test_a_search_is_never_syntax_and_finds_its_own_text(text):
-    if not (query := words.query(text)):
+    if not (query := search.fts_query(text)):
         return
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute("CREATE VIRTUAL TABLE said USING fts5 (words, tokenize = 'unicode61 remove_diacritics 2')")
-        index.execute("INSERT INTO said VALUES (?)", [words.indexed(text)])
+        index.execute("INSERT INTO said VALUES (?)", [search.indexed(text)])
         assert index.execute("SELECT rowid FROM said(?)", [query]).fetchall() == [(1,)]
-    line, marks = words.excerpt(text, text)
+    line, marks = search.excerpt_of(text, text)
     assert line == " ".join(plain(text).split())
     assert all(0 <= start < end <= len(line) for start, end in marks)
 

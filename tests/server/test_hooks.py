@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.store import store
+from cockpit_server.features import search
 from cockpit_server.features.hooks import service
-from cockpit_server.features.hooks.watching import Watcher
-from cockpit_server.features.search import index
+from cockpit_server.features.hooks.watcher import Watcher
 from cockpit_server.host.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError
@@ -325,7 +325,7 @@ async def test_a_crew_changes_hooks_only_in_full_access(desk, add, puppets):
 
 
 async def test_hooks_do_not_make_a_message_wait_for_the_next_commit(desk, add, working, monkeypatch):
-    monkeypatch.setattr(index, "GATHER_SECONDS", 3600)  # or its reading would hasten the commit
+    monkeypatch.setattr(search, "GATHER_SECONDS", 3600)  # or its reading would hasten the commit
     await add("task.completed")
     task, puppet = await working()
     monkeypatch.setattr(store, "_COMMIT_SPACING_SECONDS", 3600)

@@ -1,6 +1,6 @@
 import pytest
 
-from cockpit_server.features.suggestions.paths import Paths
+from cockpit_server.features.suggestions import Paths
 from cockpit_server.protocol.operations.lifecycle import RemoveTask
 from cockpit_server.protocol.operations.suggestions import SuggestFiles, SuggestPrompts
 from tests.support.desk import OWNER, as_task

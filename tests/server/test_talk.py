@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cockpit_server.features.talk.addressing import mentioned
+from cockpit_server.features.talk.wakes import mentioned
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations import talk

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.talk.addressing import mentioned
+from cockpit_server.features.talk.wakes import mentioned
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.settings import AddSystemPrompt
 from cockpit_server.protocol.text import one_line, plain, visible

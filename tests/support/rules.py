@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from cockpit_server.features.rules import terms
+from cockpit_server.features.rules import validation
 from cockpit_server.protocol.rules import Rule, Terms
 
 
 def rule(effect, command=None, **more):
-    checked = terms.checked(Terms(effect=effect, command=command, **more))
+    checked = validation.checked(Terms(effect=effect, command=command, **more))
     return Rule(**dict(checked), id="rule_1", created_at=datetime.now(UTC))

@@ -14,11 +14,11 @@ from cockpit_server.protocol.folder_trust import ConfigurationItem, FolderDecisi
 from cockpit_server.protocol.operations import folder_trust as operations
 from cockpit_server.protocol.operations.folder_trust import FolderDecisions, FolderReviews
 from cockpit_server.settings import environment
+from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import is_pinning
-from cockpit_server.workspaces.folder_configuration import scanning
+from cockpit_server.workspaces import agent_configuration
+from cockpit_server.workspaces.agent_configuration import Item, Site
 from cockpit_server.workspaces.folder_configuration.book import Entry
-from cockpit_server.workspaces.folder_configuration.scanning import Item
-from cockpit_server.workspaces.folder_configuration.site import Site
 from cockpit_server.workspaces.git import printable
 from cockpit_server.workspaces.projects import existing_folder
 
@@ -115,7 +115,7 @@ async def _as_shown(
     site, variables = Site.of(existing_folder(call.directory)), environment.inheritable(call.environment)
     await trust.judge.meet(site, variables)
     items = await trust.judge.survey(site, variables)
-    if fingerprint not in (None, scanning.fingerprint(items)):
+    if fingerprint not in (None, agent_configuration.fingerprint(items)):
         message = f"The configuration in {call.directory} has changed since it was shown. Look at it again."
         raise CockpitError(Code.CONFIGURATION_CHANGED, message)
     return site, items, variables
@@ -144,7 +144,7 @@ async def _review(trust: FolderTrust, site: Site, items: list[Item], variables: 
         directory=printable(str(site.folder)),
         state=state,
         items=sorted(shown.values(), key=lambda item: (item.kind == "file", item.file)),
-        fingerprint=scanning.fingerprint(items),
+        fingerprint=agent_configuration.fingerprint(items),
         trusted_in=[agent for agent, each in judged.items() if each.agents_verdict and each.is_allowed],
         distrusted_in=[agent for agent, each in judged.items() if each.agents_verdict is False],
     )
@@ -156,3 +156,7 @@ def _item(item: Item, site: Site, is_trusted: bool) -> ConfigurationItem:
     return ConfigurationItem(
         file=printable(str(file)), kind=item.power.kind, name=name, detail=detail, is_trusted=is_trusted
     )
+
+
+async def wire_folder_trust(builder: ServerBuilder) -> None:
+    builder.mount(FolderTrust(builder.tasks), handlers)

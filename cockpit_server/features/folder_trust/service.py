@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.features.folder_trust.judging import Judge, Judgement
+from cockpit_server.features.folder_trust.checker import Judge, Judgement
 from cockpit_server.host.agents.folder_loading import LOADING, Environment
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.folder_trust import trust_command
@@ -14,8 +14,8 @@ from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces.folder_configuration import scanning
-from cockpit_server.workspaces.folder_configuration.site import Site
+from cockpit_server.workspaces import agent_configuration
+from cockpit_server.workspaces.agent_configuration import Site
 from cockpit_server.workspaces.git import printable
 
 
@@ -123,7 +123,7 @@ def _refusals(record: TaskRecord, judgements: list[Judgement]) -> list[Judgement
 
 def _loaded(record: TaskRecord, judgements: list[Judgement]) -> str | None:
     items = (item for judgement in judgements for item in judgement.items)
-    return None if _refusals(record, judgements) else scanning.fingerprint(items)
+    return None if _refusals(record, judgements) else agent_configuration.fingerprint(items)
 
 
 def _withheld(refusals: list[Judgement]) -> dict[str, Judgement]:

@@ -1,19 +1,30 @@
+"""The operations on hooks."""
+
 import os
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.features.hooks import filters
-from cockpit_server.features.hooks.firing import Firing
-from cockpit_server.features.hooks.watching import Watcher
+from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.hooks import triggers
+from cockpit_server.features.hooks.service import Hooks
+from cockpit_server.features.hooks.triggers import Firing
+from cockpit_server.features.hooks.watcher import Watcher
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.hooks import HOTKEY, Filters, Hook, HookEvent, HookRun
 from cockpit_server.protocol.operations import hooks as operations
 from cockpit_server.protocol.operations.hooks import AddHook, HookList, HookRuns, OneHook, UpdateHook
 from cockpit_server.protocol.text import one_line
+from cockpit_server.tasks.builder import ServerBuilder, Stage
 from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.permission_checks import PlannedCommand
 
 handlers = Handlers[Watcher]()
 _NAME_WIDTH = 50
@@ -113,7 +124,7 @@ def _saved(watcher: Watcher, hook: Hook) -> OneHook:
         raise CockpitError(Code.HOOK_INVALID, "Only the event `hotkey` takes a key.")
     if hook.event is HookEvent.APP_QUIT and hook.debounce_seconds:
         raise CockpitError(Code.HOOK_INVALID, "app.quit cannot wait for a debounce.")
-    filters.check(hook.filters, hook.event)
+    triggers.check(hook.filters, hook.event)
     watcher.hooks.save(hook)
     return OneHook(hook=_view(watcher.hooks.tasks, hook))
 
@@ -124,3 +135,40 @@ def _view(tasks: Tasks, hook: Hook) -> Hook:
     rebound = (str(keys).lower() for name, keys in tasks.settings.read_last_good().items() if name.startswith("keys."))
     is_free = all(hook.key not in keys.split() for keys in rebound)
     return hook.model_copy(update={"registered": hook.enabled and is_free})
+
+
+async def wire_hooks(builder: ServerBuilder, asks: Asks) -> None:
+    watcher = Watcher(Hooks(builder.tasks), asks)
+    await watcher.hooks.load()
+    await watcher.load()
+    builder.mount(watcher, handlers)
+    builder.add_policy(Stage.ADMITTED, watcher.note_cause)
+    for change in (operations.AddHook, operations.UpdateHook, operations.TryHook):
+        builder.checks.commands[change] = partial(_planned_commands, watcher.hooks)
+    builder.run(_running(watcher))
+
+
+def _planned_commands(
+    hooks: Hooks, change: operations.AddHook | operations.UpdateHook | operations.TryHook, caller: Caller
+) -> list[PlannedCommand]:
+    if isinstance(change, operations.AddHook):
+        command = change.run
+    elif isinstance(change, operations.TryHook):
+        command = hooks.get(change.hook_id).run
+    elif change.enabled is False and change.run is None:
+        return []
+    else:
+        command = change.run or hooks.get(change.hook_id).run
+    return [PlannedCommand(str(Path.home()), command)]
+
+
+@asynccontextmanager
+async def _running(watcher: Watcher) -> AsyncIterator[None]:
+    following = Background()
+    following.start(watcher.follow())
+    watcher.hooks.open()
+    try:
+        yield
+    finally:
+        await following.cancel()
+        await watcher.hooks.close()

@@ -1,24 +1,95 @@
-"""The hooks. Each has a queue and runs one command at a time, so a slow one delays only itself."""
+"""The hooks and their runs. Each hook has a queue and runs one command at a time, so a slow one delays only itself."""
 
 import asyncio
+import json
 import logging
+import os
 import secrets
 import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cockpit_server.core.dispatch.background import Background
-from cockpit_server.features.hooks import filters
-from cockpit_server.features.hooks.execution import execute
-from cockpit_server.features.hooks.firing import Firing
-from cockpit_server.features.hooks.history import History
+from cockpit_server.core.store.store import Store
+from cockpit_server.features.hooks import triggers
+from cockpit_server.features.hooks.triggers import Firing, variables
+from cockpit_server.host.processes.commands import run_to_end
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import HookTripped
+from cockpit_server.protocol.home import HOME_VARIABLE
 from cockpit_server.protocol.hooks import Hook, HookEvent, HookRun, RunStatus
+from cockpit_server.protocol.text import plain
+from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
+
+
+class History:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def add(self, run: HookRun, firing: Firing | None = None) -> None:
+        self._store.write(
+            "INSERT INTO hook_runs VALUES (NULL, ?, ?, ?, ?, ?)",
+            *(run.id, run.hook_id, run.status, run.model_dump_json(), firing and firing.model_dump_json()),
+        )
+        self._store.write(
+            "DELETE FROM hook_runs WHERE seq <= (SELECT max(seq) FROM hook_runs) - ? AND status NOT IN (?, ?)",
+            *(limits.KEPT_HOOK_RUNS, RunStatus.QUEUED, RunStatus.RUNNING),
+        )
+
+    def save(self, run: HookRun) -> None:
+        self._store.write(
+            "UPDATE hook_runs SET status = ?, body = ?, firing = NULL WHERE id = ?",
+            *(run.status, run.model_dump_json(), run.id),
+        )
+
+    def drop(self, run: HookRun) -> None:
+        self._store.write("DELETE FROM hook_runs WHERE id = ?", run.id)
+
+    async def newest(self, hook_id: str | None, limit: int) -> list[HookRun]:
+        sql = "SELECT body FROM hook_runs WHERE hook_id = coalesce(?, hook_id) ORDER BY seq DESC LIMIT ?"
+        return [HookRun.model_validate_json(body) for (body,) in await self._store.read(sql, hook_id, limit)]
+
+    async def recover(self) -> list[tuple[HookRun, Firing]]:
+        """The runs that still wait. One that had started may have had its effect, so it is never repeated."""
+        for (body,) in await self._store.read("SELECT body FROM hook_runs WHERE status = ?", RunStatus.RUNNING):
+            self.save(HookRun.model_validate_json(body).model_copy(update={"status": RunStatus.INTERRUPTED}))
+        rows = await self._store.read("SELECT body, firing FROM hook_runs WHERE firing NOT NULL ORDER BY seq")
+        return [(HookRun.model_validate_json(body), Firing.model_validate_json(firing)) for body, firing in rows]
+
+
+async def execute(tasks: Tasks, hook: Hook, run: HookRun, firing: Firing) -> None:
+    """Fills in how `run` went. When this returns, all that the command started has ended."""
+    document, inherited = firing.document(run), environment.inheritable(None)
+    own = {HOME_VARIABLE: str(tasks.home.path), "PATH": f"{tasks.home.bin}:{inherited.get('PATH', os.defpath)}"}
+    # Not the task's folder, where an agent could have planted what the command then loads.
+    process_group = tasks.spawner.process_group(Path.home(), inherited | own | variables(document))
+    output = bytearray()
+
+    async def listen(stream: asyncio.StreamReader) -> None:
+        while chunk := await stream.read(limits.MIB):
+            output[:] = (output + chunk)[-limits.HOOK_OUTPUT_BYTES :]
+
+    try:
+        with TemporaryDirectory(dir=tasks.home.scratch) as folder:
+            script, event = Path(folder, "hook"), Path(folder, "event.json")
+            script.write_text(hook.run if hook.run.startswith("#!") else f"#!/bin/sh\n{hook.run}", encoding="utf-8")
+            script.chmod(0o700)
+            event.write_text(json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n", encoding="utf-8")
+            run.exit_code = await run_to_end(process_group, [str(script)], listen, hook.timeout_seconds, stdin=event)
+        run.status = RunStatus.FAILED if run.exit_code else RunStatus.SUCCEEDED
+    except TimeoutError:
+        run.status = RunStatus.TIMED_OUT
+    except OSError as error:
+        run.status, run.reason = RunStatus.FAILED, f"It could not be started: {error}."
+    finally:
+        run.output = plain(output.decode(errors="replace"))
+
 
 log = logging.getLogger(__name__)
 QUIT_SECONDS = 5
@@ -94,7 +165,7 @@ class Hooks:
         taking = [
             hook for hook in self.by_id.values() if hook.enabled and (hook.event, hook.key) == (firing.event, key)
         ]
-        return [self._queue(hook, firing) for hook in taking if filters.match(hook.filters, firing)]
+        return [self._queue(hook, firing) for hook in taking if triggers.match(hook.filters, firing)]
 
     async def run_now(self, hook: Hook, firing: Firing, is_test: bool = False) -> HookRun:
         run = _new_run(hook, firing, is_test)

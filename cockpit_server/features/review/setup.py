@@ -8,7 +8,6 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.features.review import copying
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.processes.commands import run_to_end
 from cockpit_server.protocol.home import PORT_VARIABLE
@@ -20,6 +19,7 @@ from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import setup_files
 from cockpit_server.workspaces.git import printable
 from cockpit_server.workspaces.manifests import Manifest
 
@@ -101,16 +101,16 @@ class Setups:
             await self._copy(record, recipe)
             if command := recipe.project.setup_command:
                 await self._run_command(record, recipe, command)
-        except (OSError, copying.TooMuchToCopyError) as error:
+        except (OSError, setup_files.TooMuchToCopyError) as error:
             raise AgentError(printable(f"The set-up failed: {error}."), ErrorReason.SETUP_FAILED) from error
 
     async def _copy(self, record: TaskRecord, recipe: Recipe) -> None:
-        plan = await asyncio.to_thread(copying.plan_copy, recipe.project.copy_files, recipe.source, recipe.folder)
+        plan = await asyncio.to_thread(setup_files.plan_copy, recipe.project.copy_files, recipe.source, recipe.folder)
         if plan.files:
             copied = [str((recipe.folder / name).relative_to(recipe.manifest.path)) for name in plan.files]
             await self._tasks.worktrees.note_setup(record.id, copied=list(map(printable, copied)))
             for name in plan.files:
-                await asyncio.to_thread(copying.copy_file, recipe.source / name, recipe.folder / name)
+                await asyncio.to_thread(setup_files.copy_file, recipe.source / name, recipe.folder / name)
             plan.remarks.insert(0, f"Copied {one_line(', '.join(map(str, plan.files[:50])), 200)}")
         if plan.remarks:
             self._tasks.transcripts.note(record, printable("\n".join(plan.remarks)))

@@ -4,7 +4,7 @@ import json
 
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
-from cockpit_server.features.rules import deeds
+from cockpit_server.features.rules.requests import changed_paths, tool_of
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.operations.rules import Audit, ReadAudit
@@ -35,7 +35,7 @@ class AuditLog:
         self._seq += 1
         detail = "\n".join(question.question for question in request.questions) or request.detail
         if request.changes or request.paths:
-            detail = "\n".join(request.paths or deeds.changed_paths(request))
+            detail = "\n".join(request.paths or changed_paths(request))
         is_tool = request.request_type is RequestType.TOOL_APPROVAL
         entry = AuditEntry(
             seq=self._seq,
@@ -52,7 +52,7 @@ class AuditLog:
             request_type=request.request_type,
             opened_at=request.opened_at,
             action=request.action[:_KEPT_CHARACTERS],
-            tool=deeds.tool_of(request)[:_KEPT_CHARACTERS] if is_tool else _TOOLS.get(request.request_type, ""),
+            tool=tool_of(request)[:_KEPT_CHARACTERS] if is_tool else _TOOLS.get(request.request_type, ""),
             detail=detail[:_KEPT_CHARACTERS],
             detail_is_cut=len(detail) > _KEPT_CHARACTERS,
             directory=request.directory or record.directory,

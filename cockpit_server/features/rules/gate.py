@@ -1,19 +1,29 @@
-"""The gate through which a task's agent shows each tool call."""
+"""The gate, to which an agent's adapter shows each tool call before the call runs.
+
+Some agents do not show every kind of call, so a rule about it cannot be enforced. That is a gap, and such an agent
+starts only if the owner has accepted it.
+"""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.features.rules import deeds, matching, verdicts
-from cockpit_server.features.rules.deeds import Deed, Depth
-from cockpit_server.features.rules.matching import Places
+from cockpit_server.features.rules import matcher, verdicts
+from cockpit_server.features.rules.actions import Deed, Depth, common_name
+from cockpit_server.features.rules.matcher import Places, meant_by
+from cockpit_server.features.rules.requests import is_for_rules, of_request
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.host.agents.gate import Gate, Ruling
-from cockpit_server.host.agents.spec import Coverage
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.agents.spec import AgentSpec, Coverage
+from cockpit_server.protocol.agents import ApprovalMode, UiMode
+from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.requests import RequestContent
-from cockpit_server.protocol.rules import Effect, Rule, Verdict
+from cockpit_server.protocol.rules import EDIT, PLAN, READ, RUN, Effect, Rule, Terms, Verdict
+from cockpit_server.protocol.tasks import ErrorReason
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +44,7 @@ class RuleGate(Gate):
         self._notice_own = notice_own
 
     def check(self, call: RequestContent, *, rules_only: bool = False) -> Ruling:
-        if not deeds.is_for_rules(call):
+        if not is_for_rules(call):
             return Ruling.ASK
         try:
             found, verdict = self.judge(call)
@@ -58,7 +68,7 @@ class RuleGate(Gate):
             may_look=self._coverage.may_look,
             **known,
         )
-        found = deeds.of_request(call, situation.folders[0])
+        found = of_request(call, situation.folders[0])
         if self._coverage.filters_searches:
             found = [deed if deed.words else replace(deed, depth=Depth.NONE) for deed in found]
         return found, verdicts.judge([*self._rules(), *more], found, situation)
@@ -80,10 +90,50 @@ class RuleGate(Gate):
         return self._kept_from_reading(Effect.DENY)
 
     def _kept_from_reading(self, *effects: Effect) -> list[Path]:
-        rules = [rule for rule in self._rules() if rule.effect in effects and matching.governs_reading(rule)]
+        rules = [rule for rule in self._rules() if rule.effect in effects and matcher.governs_reading(rule)]
         places = Places(self._situation().stand_in)
         return [path for rule in rules if rule.folder for path in places.twins(rule.folder)]
 
 
 def _is_allowed_without_a_rule(verdict: Verdict) -> bool:
     return verdict.effect is Effect.ALLOW and not any(part.rule_id for part in verdict.parts)
+
+
+class GapError(AgentError):
+    def __init__(self, spec: AgentSpec, rule: Rule) -> None:
+        super().__init__(
+            f"{spec.label} cannot be held to {rule.id} ({rule.effect} {rule.scope}), because it does not show Cockpit "
+            f"every such call. Choose another agent, or accept that: cockpit rules accept {rule.id} {spec.name}",
+            ErrorReason.START_FAILED,
+        )
+        self.code = Code.RULE_NOT_ENFORCEABLE
+        self.details = {"ruleId": rule.id, "agentType": spec.name}
+
+
+def has_gap(rule: Terms, spec: AgentSpec, mode: ApprovalMode | None = None) -> bool:
+    """Without a mode, whether it has one in any."""
+    if rule.effect is Effect.ALLOW or UiMode.VISUAL not in spec.interfaces:
+        return False
+    coverage = spec.interfaces[UiMode.VISUAL].coverage
+    if mode in coverage.but_in if mode else coverage.but_in:
+        return True
+    return not all(_shows(coverage, tool.casefold()) for tool in _tools(rule))
+
+
+def unaccepted(rules: Iterable[Rule], spec: AgentSpec, mode: ApprovalMode | None) -> GapError | None:
+    """A task without a mode is a terminal, and exempt."""
+    gaps = (rule for rule in rules if mode and spec.name not in rule.accepted_gaps and has_gap(rule, spec, mode))
+    return next((GapError(spec, rule) for rule in gaps), None)
+
+
+def _tools(rule: Terms) -> list[str]:
+    if meant := meant_by(rule):
+        return [tool for each in meant for tool in _tools(each)]
+    if rule.command:
+        return [RUN]
+    return [common_name(rule.tool)] if rule.tool else [RUN, EDIT, READ]
+
+
+def _shows(coverage: Coverage, tool: str) -> bool:
+    is_shown = any(fnmatchcase(tool, pattern.casefold()) for pattern in (PLAN, *coverage.tools))
+    return is_shown and not any(fnmatchcase(name.casefold(), tool) for name in coverage.but)

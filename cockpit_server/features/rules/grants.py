@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
-from cockpit_server.features.rules import deeds
+from cockpit_server.features.rules.requests import changed_paths, of_request, tool_of
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.requests import RequestContent, RequestType, Sandbox
 from cockpit_server.protocol.rules import GRANT_PREFIX, Grant, short_path
@@ -87,19 +87,19 @@ def _scope(request: RequestContent, names_it: bool) -> str:
     if request.request_type is RequestType.FILE_CHANGE_APPROVAL:
         return f"edits to {paths}{leaving}"
     if _is_look(request):
-        return f"{deeds.tool_of(request)} of {paths}{leaving}"
-    return f"{deeds.tool_of(request)} with {detail if names_it else 'these exact arguments'}{leaving}"
+        return f"{tool_of(request)} of {paths}{leaving}"
+    return f"{tool_of(request)} with {detail if names_it else 'these exact arguments'}{leaving}"
 
 
 def _is_look(request: RequestContent) -> bool:
     is_tool = request.request_type is RequestType.TOOL_APPROVAL
-    return is_tool and bool(request.paths) and deeds.of_request(request, Path("/"))[0].is_look
+    return is_tool and bool(request.paths) and of_request(request, Path("/"))[0].is_look
 
 
 def _subjects(request: RequestContent) -> list[str]:
     """The real files that it is about, or else its exact text."""
     if request.request_type is RequestType.FILE_CHANGE_APPROVAL:
-        paths = deeds.changed_paths(request)
+        paths = changed_paths(request)
     elif _is_look(request):
         paths = request.paths
     else:
@@ -115,7 +115,7 @@ def _digests(request: RequestContent) -> set[str]:
         request.request_type,
         request.sandbox is Sandbox.MAY_LEAVE,
         os.path.realpath(request.directory or "/") if is_command else None,
-        deeds.tool_of(request) if request.request_type is RequestType.TOOL_APPROVAL else None,
+        tool_of(request) if request.request_type is RequestType.TOOL_APPROVAL else None,
     ]
     return {hashlib.sha256(json.dumps([*kind, subject]).encode()).hexdigest() for subject in _subjects(request)}
 

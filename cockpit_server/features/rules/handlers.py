@@ -1,12 +1,17 @@
+"""The operations on rules, grants and the audit log."""
+
 import asyncio
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.features.rules import deeds, gaps, terms, verdicts
-from cockpit_server.features.rules.matching import Places
+from cockpit_server.features.rules import cockpit_calls, gate, validation, verdicts
+from cockpit_server.features.rules.actions import Deed, common_name
+from cockpit_server.features.rules.matcher import Places
+from cockpit_server.features.rules.requests import is_for_rules, of_request
 from cockpit_server.features.rules.service import Rules, decision_for, stand_in
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.protocol.agents import ApprovalMode
@@ -19,6 +24,7 @@ from cockpit_server.protocol.operations.turns import SetApprovalMode
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Sandbox, TurnRequest
 from cockpit_server.protocol.rules import EDIT, RUN, AuditEntry, Effect, Grant, ListedRule, Rule, Terms, Verdict
 from cockpit_server.tasks import option_checks
+from cockpit_server.tasks.builder import ServerBuilder, Stage
 from cockpit_server.tasks.interface import find_request
 from cockpit_server.tasks.record import TaskRecord
 
@@ -46,7 +52,7 @@ async def add_rules(rules: Rules, add: operations.AddRules, caller: Caller) -> A
 @handlers.operation
 async def accept_gap(rules: Rules, accept: operations.AcceptGap, caller: Caller) -> ListedRule:
     rule, spec = rules.get(accept.rule_id), rules.tasks.settings.agent(accept.agent_type)
-    if not (accept.revoke or gaps.has_gap(rule, spec)):
+    if not (accept.revoke or gate.has_gap(rule, spec)):
         raise CockpitError(Code.RULE_INVALID, f"{spec.label} is held to {rule.id}, so there is no gap to accept.")
     others = [name for name in rule.accepted_gaps if name != spec.name]
     rule = rule.model_copy(update={"accepted_gaps": others if accept.revoke else [*others, spec.name]})
@@ -91,7 +97,7 @@ async def draft_rules(rules: Rules, draft: operations.DraftRules, caller: Caller
     found, verdict = _judge_waiting(rules, record, request)
     if request.needs_person or request.sandbox is Sandbox.MAY_LEAVE:
         return Draft(rules=[], obstacles=list({part.reason: None for part in verdict.parts}))
-    return terms.draft(found, verdict, record.source_directory.resolve(), Places(stand_in(record)))
+    return validation.draft(found, verdict, record.source_directory.resolve(), Places(stand_in(record)))
 
 
 @handlers.operation
@@ -129,7 +135,7 @@ async def refuse_gap(rules: Rules, call: Call[Any], caller: Caller) -> None:
         mode = record.approval_mode
     else:
         return
-    if gap := gaps.unaccepted(rules.by_id.values(), record.spec, mode):
+    if gap := gate.unaccepted(rules.by_id.values(), record.spec, mode):
         raise gap
 
 
@@ -145,17 +151,17 @@ def _as_call(check: operations.CheckRules, directory: str | None) -> RequestCont
         call.request_type, call.detail = RequestType.COMMAND_EXECUTION_APPROVAL, check.command
     elif check.tool is None or check.tool.casefold() == RUN.casefold():
         raise CockpitError(Code.OPTION_REQUIRED, "Give a command, or another tool than Run.")
-    elif deeds.common_name(check.tool).capitalize() == EDIT:
+    elif common_name(check.tool).capitalize() == EDIT:
         call.request_type, call.detail = RequestType.FILE_CHANGE_APPROVAL, "\n".join(check.paths)
     else:
-        call.tool, call.paths = terms.checked(Terms(effect=Effect.ASK, tool=check.tool)).tool or "", check.paths
+        call.tool, call.paths = validation.checked(Terms(effect=Effect.ASK, tool=check.tool)).tool or "", check.paths
     return call
 
 
 def _check_anywhere(rules: Rules, call: RequestContent) -> Verdict:
     directory, records = Path(call.directory or ""), rules.tasks.by_id.values()
     owner = next((one for one in records if one.worktree and directory.is_relative_to(one.worktree.path)), None)
-    situation, found = Situation(stand_in=stand_in(owner)), deeds.of_request(call, directory)
+    situation, found = Situation(stand_in=stand_in(owner)), of_request(call, directory)
     verdict = verdicts.judge(list(rules.by_id.values()), found, situation)
     loosest = verdicts.judge(list(rules.by_id.values()), found, replace(situation, mode=ApprovalMode.FULL_ACCESS))
     verdict.depends_on_mode = loosest.effect is not verdict.effect
@@ -181,15 +187,15 @@ def _covered(record: TaskRecord, request: TurnRequest) -> CoveredRequest:
     return CoveredRequest(task_id=record.id, task_name=record.name, request=request)
 
 
-def _judge_waiting(rules: Rules, record: TaskRecord, request: TurnRequest) -> tuple[list[deeds.Deed], Verdict]:
-    if not deeds.is_for_rules(request):
+def _judge_waiting(rules: Rules, record: TaskRecord, request: TurnRequest) -> tuple[list[Deed], Verdict]:
+    if not is_for_rules(request):
         raise CockpitError(
             Code.TASK_REQUEST_KIND_MISMATCH, "Rules decide neither questions nor Cockpit's own requests."
         )
     return rules.gate(record).judge_request(request)
 
 
-def _deeds_of(entry: AuditEntry) -> list[deeds.Deed]:
+def _deeds_of(entry: AuditEntry) -> list[Deed]:
     content = RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=entry.request_type,
@@ -197,4 +203,16 @@ def _deeds_of(entry: AuditEntry) -> list[deeds.Deed]:
         detail=entry.detail,
         tool=entry.tool,
     )
-    return deeds.of_request(content, Path(entry.directory))
+    return of_request(content, Path(entry.directory))
+
+
+async def wire_rules(builder: ServerBuilder) -> Rules:
+    rules, dispatcher = Rules(builder.tasks), builder.dispatcher
+    await rules.load()
+    builder.mount(rules, handlers)
+    builder.add_policy(Stage.JUDGING, partial(refuse_gap, rules))
+
+    rules.own_commands.verb_of = dispatcher.verb_of
+    dispatcher.check_input = partial(cockpit_calls.check_input, rules)
+    builder.add_policy(Stage.ARRIVED, partial(cockpit_calls.check_call, rules))
+    return rules

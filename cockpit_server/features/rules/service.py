@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from cockpit_server.core.checkouts import checkout_holding
-from cockpit_server.features.rules import deeds, gaps, grants, terms, verdicts
+from cockpit_server.features.rules import grants, validation, verdicts
 from cockpit_server.features.rules.audit import AuditLog
-from cockpit_server.features.rules.gate import RuleGate
-from cockpit_server.features.rules.own_commands import OwnCommands
+from cockpit_server.features.rules.cockpit_commands import OwnCommands
+from cockpit_server.features.rules.gate import GapError, RuleGate, has_gap, unaccepted
+from cockpit_server.features.rules.requests import is_for_rules
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -46,7 +47,7 @@ class Rules:
         prepared = {
             _key(checked): known.get(_key(checked))
             or Rule(**dict(checked), id=f"rule_{secrets.token_hex(4)}", created_at=self.tasks.now())
-            for checked in map(terms.checked, wanted)
+            for checked in map(validation.checked, wanted)
         }
         if len(known | prepared) > limits.RULES:
             message = f"There can be at most {limits.RULES} rules. Remove some first."
@@ -75,8 +76,8 @@ class Rules:
         return [
             ListedRule(
                 **dict(rule),
-                problem=terms.problem(rule),
-                gaps=[spec.name for spec in agents if spec.name not in rule.accepted_gaps and gaps.has_gap(rule, spec)],
+                problem=validation.problem(rule),
+                gaps=[spec.name for spec in agents if spec.name not in rule.accepted_gaps and has_gap(rule, spec)],
             )
             for rule in rules
         ]
@@ -102,7 +103,7 @@ class Rules:
         return [
             (record, request, decision)
             for record, request in self.waiting()
-            if deeds.is_for_rules(request)
+            if is_for_rules(request)
             and (decision := decision_for(self.gate(record).judge_request(request, rules)[1]))
             and any(rule.id in decision.rule_ids for rule in rules)
         ]
@@ -115,8 +116,8 @@ class Rules:
         if record.has_process and self._gap(record):
             self.tasks.stop_agent(record)  # and its next start is refused
 
-    def _gap(self, record: TaskRecord) -> gaps.GapError | None:
-        return gaps.unaccepted(self.by_id.values(), record.spec, record.approval_mode)
+    def _gap(self, record: TaskRecord) -> GapError | None:
+        return unaccepted(self.by_id.values(), record.spec, record.approval_mode)
 
     async def _admit(self, record: TaskRecord, extras: LaunchExtras) -> None:
         if gap := self._gap(record):
@@ -124,7 +125,7 @@ class Rules:
         extras.gate = self.gate(record)
 
     def _decide(self, record: TaskRecord, request: RequestContent) -> Decision | None:
-        if not deeds.is_for_rules(request):
+        if not is_for_rules(request):
             return None
         request.directory, request.always = str(Path(record.directory, request.directory or "")), None
         if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:

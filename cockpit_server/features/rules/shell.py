@@ -1,24 +1,77 @@
-"""A command line as deeds.
+"""Parses a command line into actions.
 
-tree-sitter is made for editors, and forgives what bash reads differently. So only listed kinds of node are
-trusted, and the text between nodes is checked too. Anything else is a doubt, inside which commands are still
-looked for, so that they can be denied.
+tree-sitter is made for editors, and accepts text that bash reads differently. So only the listed kinds of node are
+trusted, and the text between nodes is checked too. Anything else becomes an uncertain action, which no rule can allow.
+Commands inside it are still collected, so that a rule can deny them.
 """
 
+import glob
 import os
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from cockpit_server.features.rules.deeds import Deed, Word
-from cockpit_server.features.rules.words import matches_of, value_of
-from cockpit_server.features.rules.wrappers import UnknownError, Words, unwrap
+from cockpit_server.features.rules.actions import Deed, Word
+from cockpit_server.features.rules.programs import UnknownError, Words, unwrap
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.rules import EDIT, READ, RUN
+
+_PIECE = re.compile(
+    r"""'(?P<single>[^']*+)'"""
+    r"""|"(?P<double>(?:[^"\\$`]|\\.|\$(?=["\s]))*+)\""""
+    r"""|\\(?P<escaped>[^\n])"""
+    r"""|(?P<bare>[^ \t\n'"\\$`*?\[()<>|&;]++)""",
+    re.DOTALL,
+)
+_LITERAL = re.compile(f"(?:{_PIECE.pattern})++", re.DOTALL)
+_ESCAPE = re.compile(r'\\([$`"\\])|\\\n')
+# Braces with a list or a range, another user's home folder, or what zsh takes for the path of a program.
+_EXPANDING = re.compile(r"^[^{]*+\{.*(?:,|\.\.)|^~[^/]|[=:]~|^=[^=]", re.DOTALL)
+_PATTERN = re.compile(r"(?:~/)?[\w./*?\[\]{},+@%:-]+")
+_LIST = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
+_MOST_MATCHES = 200
+_MOST_LEVELS = 2  # of wildcards in one path, since the disk is searched while an agent waits
+
+
+def value_of(text: str) -> Word:
+    if not _LITERAL.fullmatch(text):
+        return None
+    unquoted = _PIECE.sub(lambda piece: piece["bare"] or "_", text)
+    if _EXPANDING.search(unquoted):
+        return None
+    value = _PIECE.sub(_unquoted, text)
+    return str(Path.home()) + value[1:] if text.startswith("~") else value
+
+
+def matches_of(text: str, directories: Sequence[Path]) -> list[str] | None:
+    """What a plain pattern such as `src/*.{c,h}` stands for as the files are now. None for any other word."""
+    listed = _LIST.fullmatch(text)
+    patterns = [listed[1] + choice + listed[3] for choice in listed[2].split(",")] if listed else [text]
+    levels = sum(bool(re.search(r"[*?\[]", part)) for part in text.split("/"))
+    if not _PATTERN.fullmatch(text) or re.search(r"[{}]|\*\*", "".join(patterns)) or levels > _MOST_LEVELS:
+        return None
+    found = list(islice(_matching(patterns, directories), _MOST_MATCHES + 1))
+    return list(dict.fromkeys(found)) if len(found) <= _MOST_MATCHES else None
+
+
+def _matching(patterns: list[str], directories: Sequence[Path]) -> Iterator[str]:
+    for pattern in (re.sub("^~", lambda _: glob.escape(str(Path.home())), each) for each in patterns):
+        for directory in directories:
+            names = glob.iglob(pattern, root_dir=directory)  # noqa: PTH207 - pathlib's also finds hidden files
+            yield next(names, pattern)  # the shell leaves a pattern that matches nothing as it is
+            yield from names
+
+
+def _unquoted(piece: re.Match[str]) -> str:
+    if piece["double"] is not None:
+        return _ESCAPE.sub(r"\1", piece["double"])
+    return piece["single"] or piece["escaped"] or piece["bare"] or ""
+
 
 _BASH = Language(tree_sitter_bash.language())
 # The parser's C code crashes the process on some characters. To bash, all beyond ASCII are as ordinary as `%`.
@@ -281,3 +334,27 @@ class _Reader:
 
     def _between(self, start: int, end: int) -> str:
         return self._source[start:end].decode(errors="replace")
+
+
+_EXPANSION = re.compile(rb"\\.|\$\{?([A-Za-z_]\w*|[\d?$!#@*-])", re.DOTALL)
+
+
+def variables_in(line: str) -> set[str]:
+    """The parser overlooks some in here-documents, so it is trusted only to say which text is quoted."""
+    if "$" not in line:
+        return set()
+    source = line.encode(errors="replace")
+    unquoted, inside = bytearray(source), [parse(source)]
+    while inside:
+        if _is_quoted(node := inside.pop()):
+            unquoted[node.start_byte : node.end_byte] = b" " * (node.end_byte - node.start_byte)
+        else:
+            inside += node.named_children
+    return {name.decode() for name in _EXPANSION.findall(bytes(unquoted)) if name}
+
+
+def _is_quoted(node: Node) -> bool:
+    if node.type != "heredoc_body" or node.parent is None:
+        return node.type == "raw_string"
+    starts = (part.text or b"" for part in node.parent.children if part.type == "heredoc_start")
+    return next(starts, b"").startswith((b"'", b'"'))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.core.checkouts import runs_own_programs
-from cockpit_server.features.rules import matching, programs
-from cockpit_server.features.rules.deeds import Deed
-from cockpit_server.features.rules.matching import Fit, Places
+from cockpit_server.features.rules import matcher, programs
+from cockpit_server.features.rules.actions import Deed
+from cockpit_server.features.rules.matcher import Fit, Places
 from cockpit_server.host.agents.gate import RUN_FROM
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import Sandbox
@@ -67,7 +67,7 @@ class _Judging:
     def _outcome(self, deed: Deed) -> tuple[Effect, str, Rule | None]:
         situation, places = self._situation, self._places
         is_free = situation.mode is ApprovalMode.FULL_ACCESS
-        fits = [(rule, matching.holds_back(rule, deed, places, needs_mention=is_free)) for rule in self._holding]
+        fits = [(rule, matcher.holds_back(rule, deed, places, needs_mention=is_free)) for rule in self._holding]
         for effect, fit, outcome, verb in _HOLDS:
             if rule := next((rule for rule, found in fits if rule.effect is effect and found is fit), None):
                 doubt = f" ({deed.doubt})" if deed.doubt and fit is Fit.MAYBE else ""
@@ -86,7 +86,7 @@ class _Judging:
             return Effect.ALLOW, "it only leads to the other parts", None
         if (limit := self._limit_of_mode(deed)) is None:
             return Effect.ALLOW, f"{situation.mode} allows it", None
-        if rule := next((rule for rule in self._allowing if matching.allows(rule, deed, places)), None):
+        if rule := next((rule for rule in self._allowing if matcher.allows(rule, deed, places)), None):
             return Effect.ALLOW, f"{rule.id} allows {rule.scope}", rule
         return Effect.ASK, limit, None
 
@@ -123,5 +123,5 @@ class _Judging:
         return all(
             any(self._places.fit(directory, path, str(folder), but_for) is Fit.YES for folder in folders)
             for directory in deed.directories
-            for path in matching.paths_of(deed)
+            for path in matcher.paths_of(deed)
         )

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints, ValidationError
 
-from cockpit_server.features.studio.wording import MANIFEST_FILE
+from cockpit_server.features.studio.instructions import MANIFEST_FILE
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.studio import Artifact, ArtifactFile, Check, Verdict

@@ -1,20 +1,27 @@
-"""A Studio is its folder and nothing else, so it outlives its tasks and needs no row in the store."""
+"""The operations on Studios, and the step that gives a Master or Studio task its instructions.
+
+A Studio is only a folder, so it outlives its tasks and needs no row in the store.
+"""
 
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.features.studio import books, manifests, wording
+from cockpit_server.features.studio import book_export, instructions, manifests
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import ArtifactSelected
 from cockpit_server.protocol.operations import studio as operations
 from cockpit_server.protocol.studio import Artifact, Studio, StudioKind
-from cockpit_server.tasks.interface import Tasks
+from cockpit_server.settings.file import Settings
+from cockpit_server.tasks.builder import ServerBuilder
+from cockpit_server.tasks.interface import LaunchExtras, Tasks
+from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import managed_folders
 
 
@@ -53,13 +60,13 @@ async def export_book(studios: Studios, export: operations.ExportBook, caller: C
     book, workspace = _artifact(studio, export), Path(studio.directory)
     language, targets = manifests.read(workspace).language, manifests.exports(workspace, book.name, book.version)
     async with studios.tasks.lock("picturebook"):  # large pages take much memory
-        await asyncio.to_thread(books.bind, book, language, studios.tasks.now(), *targets)
+        await asyncio.to_thread(book_export.bind, book, language, studios.tasks.now(), *targets)
     exported = operations.ExportBook(artifact=book.name, version=book.version)
     return _artifact(await _find(studios.tasks, studio.id, caller), exported)
 
 
 def _changed_at(workspace: Path) -> datetime:
-    for path in (workspace / wording.MANIFEST_FILE, workspace):
+    for path in (workspace / instructions.MANIFEST_FILE, workspace):
         with suppress(OSError, ValueError):
             return datetime.fromtimestamp(path.lstat().st_mtime, UTC)
     return datetime.fromtimestamp(0, UTC)
@@ -113,3 +120,27 @@ def _artifact(studio: Studio, wanted: operations.ArtifactChange) -> Artifact:
             return artifact
     which = "such artifact" if studio.artifacts else "artifact yet"
     raise CockpitError(Code.ARTIFACT_NOT_FOUND, f"{studio.id} has no {which}. See `cockpit studio get {studio.id}`.")
+
+
+async def wire_studio(builder: ServerBuilder, show: Callable[[ArtifactSelected], None]) -> None:
+    tasks = builder.tasks
+    tasks.on.starting.append(partial(_instruct, tasks.settings))
+    builder.mount(Studios(tasks, show), handlers)
+
+
+async def _instruct(settings: Settings, record: TaskRecord, extras: LaunchExtras) -> None:
+    if record.profile or record.fleet_run_id:  # it works there for somebody, and has its own brief
+        return
+    if record.is_master:
+        _begin_memory(Path(record.directory))
+        extras.instructions.append(instructions.MASTER)
+    elif record.studio_id:
+        is_model = managed_folders.kind_of(record.studio_id) is StudioKind.MODEL
+        extras.instructions.append(
+            instructions.model(managed_folders.modeller(settings)) if is_model else instructions.picturebook()
+        )
+
+
+def _begin_memory(folder: Path) -> None:
+    with suppress(OSError), (folder / instructions.MEMORY_FILE).open("x") as memory:
+        memory.write(instructions.FIRST_MEMORY)

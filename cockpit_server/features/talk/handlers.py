@@ -1,8 +1,10 @@
+"""The operations on Talk rooms."""
+
 import secrets
 
 from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.features.talk import addressing, seating, wakes
+from cockpit_server.features.talk import record, wakes
 from cockpit_server.features.talk.record import RoomRecord, Seat
 from cockpit_server.features.talk.service import DELIVERIES, Rooms
 from cockpit_server.protocol.agents import Capability
@@ -10,6 +12,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.protocol.operations import talk
 from cockpit_server.protocol.talk import Delivery, Notify, Reason, Room, RoomSummary, TalkMessage
+from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import require_started
 from cockpit_server.tasks.record import TaskRecord
 
@@ -22,7 +25,7 @@ async def create_room(rooms: Rooms, create: talk.CreateRoom, caller: Caller) -> 
     now = rooms.tasks.now()
     room = RoomRecord(id=f"room_{secrets.token_hex(4)}", topic=create.topic, created_at=now, updated_at=now)
     if caller.task_id or create.task_id is not None or create.name:
-        seating.take_seat(room, rooms.tasks.get(caller.acting_task(create.task_id)), create.name, Notify.ALL)
+        record.take_seat(room, rooms.tasks.get(caller.acting_task(create.task_id)), create.name, Notify.ALL)
     rooms.save(room)
     return Room(**dict(room.summary()), messages=[])
 
@@ -75,7 +78,7 @@ async def say(rooms: Rooms, say: talk.Say, caller: Caller) -> talk.Said:
             return _said(room, earlier)
         recent = await rooms.recent(room)
         rooms.get_open(room.id)
-        speaker = None if speaker_id is None else seating.seat_of(room, speaker_id)
+        speaker = None if speaker_id is None else record.seat_of(room, speaker_id)
         message = rooms.say(room, speaker, say.text, recent, send_key)
     for seat in room.present:
         if seat.wake:
@@ -93,13 +96,13 @@ async def call_task(rooms: Rooms, call: talk.CallTask, caller: Caller) -> talk.C
         raise CockpitError(Code.ROOM_PAUSED, "Waking is paused in this room until a person writes there.")
     require_started(task)
     tasks.mailbox.check_room(task)
-    seating.check_seat(room, task, call.name)
+    record.check_seat(room, task, call.name)
     async with tasks.revived(task.id), tasks.lock(room.id):
         recent = await rooms.history.between(room, room.latest_seq - wakes.MESSAGES, room.latest_seq)
-        seat = seating.take_seat(rooms.get_open(room.id), task, call.name, call.notify)
+        seat = record.take_seat(rooms.get_open(room.id), task, call.name, call.notify)
         tasks.lend_environment(task, caller, call.environment)
         tasks.mailbox.release(task)
-        was_free = addressing.prospect(seat, task)[0] is Delivery.SENDING
+        was_free = wakes.prospect(seat, task)[0] is Delivery.SENDING
         wake = rooms.wake(room, seat, recent, is_call=True)
         rooms.save(room)
     if was_free and call.timeout is not None:
@@ -111,13 +114,13 @@ async def call_task(rooms: Rooms, call: talk.CallTask, caller: Caller) -> talk.C
 @handlers.operation
 async def join_room(rooms: Rooms, join: talk.JoinRoom, caller: Caller) -> talk.Membership:
     room, task = rooms.get_open(join.room_id), rooms.tasks.get(caller.acting_task(join.task_id))
-    return _seated(rooms, room, seating.take_seat(room, task, join.name, join.notify))
+    return _seated(rooms, room, record.take_seat(room, task, join.name, join.notify))
 
 
 @handlers.operation
 async def leave_room(rooms: Rooms, leave: talk.LeaveRoom, caller: Caller) -> talk.Membership:
     room = rooms.get(leave.room_id)
-    seat = seating.seat_of(room, caller.acting_task(leave.task_id))
+    seat = record.seat_of(room, caller.acting_task(leave.task_id))
     rooms.withdraw_wake(seat, "left_room")
     seat.state = "left"
     return _seated(rooms, room, seat)
@@ -128,10 +131,10 @@ async def set_notify(rooms: Rooms, change: talk.SetNotify, caller: Caller) -> ta
     room = rooms.get(change.room_id)
     if caller.task_id and change.task_id and change.notify is Notify.ALL:
         # A speaker may follow the hint, and make another hear everything. It may not silence one.
-        seating.seat_of(room, caller.task_id)
-        seat = seating.seat_of(room, change.task_id)
+        record.seat_of(room, caller.task_id)
+        seat = record.seat_of(room, change.task_id)
     else:
-        seat = seating.seat_of(room, caller.acting_task(change.task_id))
+        seat = record.seat_of(room, caller.acting_task(change.task_id))
     seat.notify = change.notify
     return _seated(rooms, room, seat)
 
@@ -174,7 +177,7 @@ def _said(room: RoomRecord, message: TalkMessage) -> talk.Said:
         addressee = talk.Addressee(task_id=receipt.task_id, name=receipt.name, reason=receipt.reason)
         (wake.skipped if receipt.reason else wake.notified).append(addressee)
     asleep = [room.seats[skipped.task_id] for skipped in wake.skipped if skipped.reason is Reason.NOT_MENTIONED]
-    return talk.Said(message=message, wake=wake, hint=addressing.hint(room, asleep))
+    return talk.Said(message=message, wake=wake, hint=wakes.hint(room, asleep))
 
 
 async def _until_taken(rooms: Rooms, task: TaskRecord, wake: Message, timeout: float) -> None:
@@ -187,3 +190,22 @@ async def _until_taken(rooms: Rooms, task: TaskRecord, wake: Message, timeout: f
     raise CockpitError(
         Code.CALL_TIMEOUT, f"{task.id} is in the room, and the call is still on its way. Do not repeat it."
     )
+
+
+async def wire_talk(builder: ServerBuilder) -> Rooms:
+    """The permissions decide who shares a room with whom, and not what they then say to each other."""
+    rooms, tasks = Rooms(builder.tasks), builder.tasks
+    await rooms.load()
+    builder.mount(rooms, handlers)
+
+    def others_present(entry: talk.JoinRoom | talk.CallTask, caller: Caller) -> list[TaskRecord]:
+        present = [tasks.get(seat.task_id) for seat in rooms.get(entry.room_id).present]
+        is_seated = any(task.id == caller.task_id for task in present)
+        return [] if is_seated else [task for task in present if not task.can(Capability.COMMAND)]
+
+    def called_and_present(call: talk.CallTask, caller: Caller) -> list[TaskRecord]:
+        return [tasks.get(call.task_id), *others_present(call, caller)]
+
+    builder.checks.targets[talk.JoinRoom] = others_present
+    builder.checks.targets[talk.CallTask] = called_and_present
+    return rooms

@@ -5,9 +5,8 @@ from pathlib import Path
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.model import Model, Timestamp
-from cockpit_server.workspaces.folder_configuration import scanning
-from cockpit_server.workspaces.folder_configuration.scanning import Item
-from cockpit_server.workspaces.folder_configuration.site import Site
+from cockpit_server.workspaces import agent_configuration
+from cockpit_server.workspaces.agent_configuration import Item, Site
 from cockpit_server.workspaces.git import printable
 
 
@@ -49,7 +48,7 @@ class TrustedFolders:
 
     def covers_own(self, file: Path, text: str | None = None) -> bool:
         """For a repository's Fleet or profile. `text` is what the caller has read from it."""
-        item = scanning.own_item(file, text)
+        item = agent_configuration.own_item(file, text)
         return item is not None and self.covers(item)
 
     def trusts(self, folder: Path) -> bool:

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from cockpit_cli.commands.pretty.diff import describe_diff
-from cockpit_server.features.review import diffs, working_tree
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask
 from cockpit_server.protocol.operations.review import GetDiff, ListConflicts
+from cockpit_server.workspaces import diffs, isolated_git
 from tests.support.repositories import every_file, needs_git, set_line, sh
 
 pytestmark = needs_git
@@ -102,8 +102,8 @@ async def test_what_a_worktree_takes_in_from_its_target_is_not_its_work(desk, re
 
 async def test_past_the_limits_files_are_named_without_their_lines(desk, resting, repository, monkeypatch):
     monkeypatch.setattr(diffs, "MOST_BYTES", 2_000)
-    monkeypatch.setattr(working_tree, "MANY_FILES", 5)
-    monkeypatch.setattr(working_tree, "CROWDED_FOLDER_FILES", 3)
+    monkeypatch.setattr(isolated_git, "MANY_FILES", 5)
+    monkeypatch.setattr(isolated_git, "CROWDED_FOLDER_FILES", 3)
     task, _ = await resting(worktree="")
     sh(task, "echo 1 > a; seq 200000 > b; mkdir -p modules/deep; cd modules; touch 1 2 deep/3 deep/4")
     assert await changes(desk, task) == {

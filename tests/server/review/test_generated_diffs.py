@@ -7,7 +7,7 @@ import tempfile
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.review import diffs, patches
+from cockpit_server.workspaces import diffs
 from cockpit_server.workspaces.git import printable
 from tests.support.repositories import needs_git
 
@@ -38,7 +38,7 @@ def test_each_changed_file_is_listed_with_its_own_lines(old, new, lost):
         git("init", "-q", "--template=")
         git("fast-import", "--quiet", input=commit(old) + commit(new))
         output = git(*diffs._DIFF, "main~", "main")
-    files = patches.parse(output, is_cut=False)
+    files = diffs.parse(output, is_cut=False)
 
     before, after = ({printable(os.fsdecode(name)): it for name, it in tree.items()} for tree in (old, new))
     changed = {name for name in before | after if before.get(name) != after.get(name)}
@@ -47,5 +47,5 @@ def test_each_changed_file_is_listed_with_its_own_lines(old, new, lost):
         (_, had), (_, has) = before.get(file.old_path or file.path, (0, [])), after.get(file.path, (0, []))
         assert (file.omitted, file.added - file.removed) == (None, len(has) - len(had))
     if (cut := output[:-lost]).count(b"\0") == output.count(b"\0"):
-        for whole, part in zip(files, patches.parse(cut, is_cut=True), strict=True):
+        for whole, part in zip(files, diffs.parse(cut, is_cut=True), strict=True):
             assert part == whole or (part.path, part.omitted) == (whole.path, "too_large")

@@ -1,10 +1,11 @@
 import shutil
 
-from cockpit_server.features.review import forecast, overlaps
+from cockpit_server.features.review import conflict_tracker
 from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.operations.review import GetDiff, ListConflicts, MergeTask
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
+from cockpit_server.workspaces import conflicts
 from tests.support.repositories import every_file, needs_git, set_line, sh
 from tests.support.waiting import until
 
@@ -98,9 +99,9 @@ async def test_only_real_conflicts_are_forecast_and_nothing_is_touched(desk, res
 
 
 async def test_the_mark_follows_events_and_looks_only_at_who_has_worked(desk, working, repository, monkeypatch):
-    looked, capture = [], overlaps.capture
-    monkeypatch.setattr(forecast, "SETTLE_SECONDS", 0)
-    monkeypatch.setattr(overlaps, "capture", lambda *given: looked.append(given[1].task_id) or capture(*given))
+    looked, capture = [], conflicts.capture
+    monkeypatch.setattr(conflict_tracker, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(conflicts, "capture", lambda *given: looked.append(given[1].task_id) or capture(*given))
     (a, a_puppet), (b, b_puppet), (c, _) = [await working(worktree=name) for name in "abc"]
 
     async def marked(task, *expected):

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from pydantic import ValidationError
 
-from cockpit_server.features.review import ports
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RestoreTask, RetryStart
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
 from cockpit_server.protocol.operations.review import GetDiff, SkipSetup
 from cockpit_server.protocol.operations.turns import CancelTurn, DenyRequest
+from cockpit_server.tasks import workspace
 from tests.support.desk import as_task
 from tests.support.repositories import needs_git, sh
 from tests.support.served import is_running
@@ -157,8 +157,8 @@ async def test_a_task_can_neither_set_the_command_nor_make_it_run_unasked(desk, 
 
 async def test_each_task_keeps_a_free_port_of_its_own(desk, resting, puppets, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as busy:
-        free = set(islice(filter(ports._is_free, ports.PORTS), 2))
-        monkeypatch.setattr(ports, "PORTS", [busy.getsockname()[1], *free])
+        free = set(islice(filter(workspace._is_free, workspace.PORTS), 2))
+        monkeypatch.setattr(workspace, "PORTS", [busy.getsockname()[1], *free])
         tasks = [await desk.get((await resting())[0]) for _ in range(2)]
         assert {task.port for task in tasks} == free
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from cockpit_server.features.rules import matching, terms
+from cockpit_server.features.rules import matcher, validation
 from cockpit_server.features.rules.gate import RuleGate
-from cockpit_server.features.rules.matching import Places
+from cockpit_server.features.rules.matcher import Places
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.host.agents.spec import Coverage
 from cockpit_server.host.agents.wire import reads
@@ -180,7 +180,7 @@ def test_no_rule_lets_a_command_leave_a_sandbox_or_answers_for_the_agents_own_se
 
 
 def test_a_fault_in_the_rules_asks(shop, monkeypatch):
-    monkeypatch.setattr(matching, "holds_back", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(matcher, "holds_back", lambda *_, **__: 1 / 0)
     expect(gate(shop, FULL_ACCESS, rule("deny", "rm")), rules_only=True, ASK=["rm a"])
 
 
@@ -201,7 +201,7 @@ def test_a_fault_in_the_rules_asks(shop, monkeypatch):
 )
 def test_a_draft_never_covers_more_danger_than_its_request(shop, asked, covered, worse):
     found, verdict = gate(shop, SUPERVISED).judge_request(command(asked))
-    draft = terms.draft(found, verdict, shop, Places())
+    draft = validation.draft(found, verdict, shop, Places())
     drafted = gate(shop, SUPERVISED, *(rule(**one.model_dump(by_alias=False)) for one in draft.rules))
     assert [drafted.judge(command(line))[1].effect for line in worse] == ["ask"] * len(worse)
     assert drafted.judge(command(covered))[1].effect == "allow" if covered else draft.obstacles
@@ -218,7 +218,7 @@ def test_rules_in_the_agents_own_words_work_as_they_are_meant(shop):
 def test_a_stored_rule_that_cannot_work_is_flagged_and_asks_about_what_it_was_meant_for(shop):
     misspelt = rule("deny", tool="Edit").model_copy(update={"tool": "Edti"})
     pattern = rule("deny", tool="Read").model_copy(update={"folder": f"{shop}/*.env"})
-    assert ["Did you mean Edit" in terms.problem(misspelt), "*.env" in terms.problem(pattern)] == [True, True]
+    assert ["Did you mean Edit" in validation.problem(misspelt), "*.env" in validation.problem(pattern)] == [True, True]
     held = gate(shop, FULL_ACCESS, misspelt, pattern)
     calls = [edit(shop / "a"), reads.request("Read", shop / "src/prod.env"), reads.request("Read", shop / "a")]
     assert [held.check(call).name for call in (*calls, command("make"))] == ["ASK", "ASK", "PASS", "PASS"]

@@ -7,9 +7,9 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.rules import deeds
+from cockpit_server.features.rules.requests import of_command
+from cockpit_server.features.rules.shell import value_of
 from cockpit_server.features.rules.verdicts import Situation, judge
-from cockpit_server.features.rules.words import value_of
 from cockpit_server.protocol.rules import Rule
 
 
@@ -52,7 +52,7 @@ def scripts(commands):
 
 
 def is_allowed(command, by):
-    return judge(by, deeds.of_command(command, Path("/shop")), Situation()).effect == "allow"
+    return judge(by, of_command(command, Path("/shop")), Situation()).effect == "allow"
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)

@@ -14,7 +14,7 @@ from cockpit_cli.commands.parsing import LocalCommand
 from cockpit_cli.mcp import delegation
 from cockpit_cli.mcp.tools import TOOLS
 from cockpit_cli.thin_client import LOCAL_COMMANDS
-from cockpit_server.features.rules import own_commands
+from cockpit_server.features.rules import cockpit_commands
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.protocol.operations import asks, autoruns, hooks, lifecycle, messages, projects, showing, turns
 from cockpit_server.protocol.operations.fleets import RunFleet
@@ -269,7 +269,7 @@ async def test_supervised_still_asks_when_escalations_are_not_confirmed(desk, ag
 
 
 async def test_cockpits_own_tools_pass_the_gate_like_its_commands(desk, agent):
-    assert {f"mcp__cockpit__{name}" for name in (*TOOLS, delegation.NAME)} == set(own_commands.TOOLS)
+    assert {f"mcp__cockpit__{name}" for name in (*TOOLS, delegation.NAME)} == set(cockpit_commands.TOOLS)
     earlier, tool = await agent(), using("mcp__cockpit__cockpit_task")
     await desk.call(SetSetting(key="agents.mcp", value=True))
     assert earlier.gate.check(tool) is Ruling.ASK  # Cockpit has given it no such tool

@@ -7,7 +7,7 @@ import pytest
 
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.workspaces import placement, rescue
+from cockpit_server.workspaces import archives, placement
 from cockpit_server.workspaces import worktrees as worktrees_module
 from cockpit_server.workspaces.git import Git
 from cockpit_server.workspaces.worktrees import Worktrees
@@ -201,7 +201,7 @@ async def test_a_branch_that_was_used_meanwhile_is_not_touched(worktrees, reposi
 
 
 async def test_a_large_rebuildable_folder_is_named_as_not_saved(worktrees, folder, monkeypatch):
-    monkeypatch.setattr(rescue, "MAX_REBUILDABLE_BYTES", 1000)
+    monkeypatch.setattr(archives, "MAX_REBUILDABLE_BYTES", 1000)
     sh(folder, "for name in node_modules data; do mkdir $name; seq 1000 > $name/big; done")
     assert (await worktrees.remove("task")).note.endswith(": node_modules.")
     assert (await worktrees.restore("task")).note.endswith(": node_modules.")
@@ -223,7 +223,7 @@ async def test_a_large_rebuildable_folder_is_named_as_not_saved(worktrees, folde
     ids=["locked", "merging", "inner worktree", "submodule", "too large"],
 )
 async def test_a_worktree_that_cannot_be_saved_is_kept(worktrees, folder, monkeypatch, script, reason):
-    monkeypatch.setattr(rescue, "MAX_SAVED_BYTES", 100_000)
+    monkeypatch.setattr(archives, "MAX_SAVED_BYTES", 100_000)
     sh(folder, script)
     before = state_of(folder)
     kept = await worktrees.remove("task")

@@ -1,0 +1,205 @@
+"""Applies the rules to a task's call of Cockpit, once that call has reached the server.
+
+A file that the call has Cockpit read is judged as the task's own Read, by its real path. A command that the call has
+Cockpit run is judged as the task's own command. `permissions.py` uses the second half.
+"""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args, get_type_hints
+from urllib.parse import unquote, urlsplit
+
+from pydantic import BaseModel
+
+from cockpit_server.core.checkouts import checkout_holding, git_may_show
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.features.rules import verdicts
+from cockpit_server.features.rules.actions import Deed
+from cockpit_server.features.rules.cockpit_commands import STARTING_TOOLS
+from cockpit_server.features.rules.service import Rules, decision_for, stand_in
+from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operation import AbsolutePath, Call, Change
+from cockpit_server.protocol.operations import autoruns, fleets, lifecycle, messages
+from cockpit_server.protocol.operations.browsers import OpenTab
+from cockpit_server.protocol.operations.fleets import Launch
+from cockpit_server.protocol.operations.review import GetDiff
+from cockpit_server.protocol.operations.rules import CheckRules
+from cockpit_server.protocol.operations.showing import ShowPanel
+from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution
+from cockpit_server.protocol.rules import READ, Effect, short_path
+from cockpit_server.protocol.showing import Panel
+from cockpit_server.tasks.permission_checks import Hold, PlannedCommand, await_consent, is_owners_terminal
+from cockpit_server.tasks.record import TaskRecord
+
+_PLACES = ("directory", "folder", "folders")  # the fields whose paths say where, and name nothing to be read
+_DESCRIPTOR = re.compile(r"/dev/(stdin|null|fd/\d+)")  # the gate has judged the redirection that opened it
+
+
+async def check_call(rules: Rules, call: Call[Any], caller: Caller) -> None:
+    """For the files that the server opens. Every path counts, unless it is known to be no such file."""
+    if caller.task_id and not isinstance(call, CheckRules):
+        await _check(rules, [*_files_of(call), *await _held_in_diff(rules, call, caller)], caller)
+
+
+async def check_input(rules: Rules, path: str, caller: Caller) -> None:
+    """For a file whose path is in no call, such as one that the launcher is about to read."""
+    if caller.task_id and not _DESCRIPTOR.fullmatch(path):
+        await _check(rules, [path], caller)
+
+
+async def _held_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[str]:
+    """The files that a rule keeps from being read, and that a diff could print since git does not ignore them."""
+    if not (isinstance(call, GetDiff) and call.patches):
+        return []
+    target = rules.tasks.get(call.task_id)
+    top = checkout_holding(Path(target.directory)) or Path(target.directory)
+    held = [path for path in rules.gate(target).unreadable() if path.is_relative_to(top)]
+    wanted = [Path(os.path.normpath(folder / path)) for folder in (top, Path(target.directory)) for path in call.paths]
+    asked_for = [
+        path for path in held if not wanted or any(path.is_relative_to(it) or it.is_relative_to(path) for it in wanted)
+    ]
+    return [
+        str(path)
+        for path in asked_for
+        if await asyncio.to_thread(git_may_show, top, path.relative_to(top), "--others", "--exclude-standard")
+    ]
+
+
+async def _check(rules: Rules, paths: list[str], caller: Caller) -> None:
+    if not paths:
+        return
+    record = rules.tasks.get(caller.acting_task(None))
+    if is_owners_terminal(record):
+        return
+    paths = list(dict.fromkeys(paths))
+    content = RequestContent(
+        kind=RequestKind.APPROVAL,
+        request_type=RequestType.TOOL_APPROVAL,
+        action=f"have Cockpit read {short_path(paths[0]) if len(paths) == 1 else f'{len(paths)} files'}",
+        detail="\n".join(dict.fromkeys([*paths, *(os.path.realpath(path) for path in paths if "\0" not in path)])),
+        tool=READ,
+        paths=paths,
+    )
+    if rules.gate(record).check(content, rules_only=not rules.own_commands.unasked(caller)).needs_request:
+        await _raise_request(rules, record, content)
+
+
+async def _raise_request(rules: Rules, record: TaskRecord, content: RequestContent) -> None:
+    tasks = rules.tasks
+    decision = tasks.on.decide(record, content)
+    if decision is None:
+        await await_consent(tasks, record, content)
+        return
+    tasks.decide_at_once(record, content, decision)
+    await tasks.store.settled()
+    if decision.resolution is Resolution.DENIED:
+        message = f"This task may not {content.action}: {decision.reason}."
+        raise CockpitError(Code.RULE_DENIED, message, ruleId=decision.rule_ids[0])
+
+
+def _files_of(value: object) -> Iterator[str]:
+    match value:
+        case Launch() if value.fleet.startswith("/"):
+            yield value.fleet
+        case ShowPanel(panel=Panel.FILE, subject=str(path)):
+            yield path
+        case OpenTab() if value.url.lower().startswith("file:///"):
+            yield unquote(urlsplit(value.url).path)
+    if isinstance(value, list):
+        for item in value:
+            yield from _files_of(item)
+    elif isinstance(value, BaseModel):
+        for name, field in value:
+            if name in _file_fields(type(value)):
+                yield from filter(None, field if isinstance(field, list) else [field])
+            else:
+                yield from _files_of(field)
+
+
+@cache
+def _file_fields(model: type[BaseModel]) -> set[str]:
+    hints = get_type_hints(model, include_extras=True)
+    return {name for name in model.model_fields if name not in _PLACES and _holds_path(hints[name])}
+
+
+def _holds_path(hint: object) -> bool:
+    return hint == AbsolutePath or any(map(_holds_path, get_args(hint)))
+
+
+_ACTIONS: dict[type[Change[Any]], str] = {
+    lifecycle.CreateTask: "start a task",
+    lifecycle.CompleteTask: "complete a task, and remove its worktree",
+    messages.SendMessage: "send to a terminal",
+    autoruns.CreateAutorun: "create an Autorun",
+    autoruns.RunAutorun: "run an Autorun",
+    fleets.RunFleet: "run a Fleet",
+}
+
+
+def action_of(change: Change[Any]) -> str:
+    """The change in words, for an approval request."""
+    return _ACTIONS.get(type(change), f"call {change.op}")
+
+
+def is_exempt(rules: Rules, asker: TaskRecord, change: Change[Any], caller: Caller) -> bool:
+    """No rule applies to the owner's terminal, nor to a repeat that starts nothing new."""
+    if isinstance(change, lifecycle.CreateTask) and rules.tasks.find_created(change.create_key, caller):
+        return True
+    return is_owners_terminal(asker)
+
+
+def restricts_anything(rules: Rules) -> bool:
+    return any(rule.effect is not Effect.ALLOW for rule in rules.by_id.values())
+
+
+def hold_for_commands(
+    rules: Rules, asker: TaskRecord, change: Change[Any], commands: list[PlannedCommand]
+) -> Hold | None:
+    """Why a rule asks about these commands. If one is denied, this raises instead."""
+    held = [(planned, reason) for planned in commands if (reason := _objection(rules, asker, planned))]
+    if not held:
+        return None
+    lines = "\n".join(planned.command for planned, _ in held if planned.command)
+    return Hold(action_of(change), lines, because="; ".join(dict.fromkeys(reason for _, reason in held)))
+
+
+def _objection(rules: Rules, asker: TaskRecord, planned: PlannedCommand) -> str | None:
+    if planned.command is None:
+        return "no rule holds in a terminal"
+    content = _running(planned.command, Path(planned.directory or rules.tasks.home.scratch))
+    _, verdict = rules.gate(asker).judge(content)
+    if verdict.effect is Effect.DENY and (decision := decision_for(verdict)):
+        rules.tasks.decide_at_once(asker, content, decision)
+        message = f"This task may not have Cockpit run that: {decision.reason}."
+        raise CockpitError(Code.RULE_DENIED, message, ruleId=decision.rule_ids[0])
+    return held.reason if (held := verdicts.holding(verdict)) else None
+
+
+def is_allowed_by_rules(rules: Rules, asker: TaskRecord, unasked: list[Deed]) -> bool:
+    """Whether the owner's rules allow the command, or each of the tools that could have made the change."""
+    if not (sources := [deed for deed in unasked if deed.words or deed.tool in STARTING_TOOLS]):
+        return True
+    verdict = verdicts.judge(list(rules.by_id.values()), sources, Situation(stand_in=stand_in(asker)))
+    if verdict.effect is not Effect.ALLOW or not (decision := decision_for(verdict)):
+        return False
+    deed = sources[0]
+    content = _running(deed.text, deed.directories[0]) if deed.words else _using(deed.tool)
+    rules.tasks.decide_at_once(asker, content, decision)  # for the audit
+    return True
+
+
+def _running(command: str, directory: Path) -> RequestContent:
+    kind = RequestType.COMMAND_EXECUTION_APPROVAL
+    return RequestContent(
+        kind=RequestKind.APPROVAL, request_type=kind, action="run", detail=command, directory=str(directory)
+    )
+
+
+def _using(tool: str) -> RequestContent:
+    kind = RequestType.TOOL_APPROVAL
+    return RequestContent(kind=RequestKind.APPROVAL, request_type=kind, action=f"use {tool}", tool=tool)

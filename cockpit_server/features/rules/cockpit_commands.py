@@ -1,0 +1,113 @@
+"""Recognises a task's uses of the `cockpit` command and of Cockpit's MCP tools.
+
+The gate lets these through without approval, because the server judges the resulting call itself (`cockpit_calls`).
+The server must then know that no person has seen the call. A call from a program that the owner has approved looks the
+same, so the verbs and tools that passed the gate are remembered for as long as the task's agent runs.
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import cockpit_server
+from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch.dispatcher import VerbOf
+from cockpit_server.features.rules.actions import Deed
+from cockpit_server.features.rules.programs import SHELLS
+from cockpit_server.features.rules.requests import is_for_rules
+from cockpit_server.host.agents.gate import RUN_FROM
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.home import PORT_VARIABLE, TASK_ID_VARIABLE
+from cockpit_server.protocol.requests import Resolution, TurnRequest
+from cockpit_server.protocol.rules import GRANT_PREFIX, RUN
+from cockpit_server.tasks.interface import Decision, LaunchExtras, Tasks
+from cockpit_server.tasks.record import TaskRecord
+
+Verb = tuple[str, ...]  # of a command; for a tool, its name alone
+
+_PROGRAM = "cockpit"
+STARTING_TOOLS = ("mcp__cockpit__cockpit_task", "mcp__cockpit__task")
+TOOLS = (*STARTING_TOOLS, "mcp__cockpit__cockpit_ask", "mcp__cockpit__cockpit_talk")
+# After or under these, `cockpit` may be another program, or run in another environment or with hidden arguments.
+_STEERING = {*SHELLS, ".", "autoload", "doas", "env", "eval", "set", "setopt", "source", "sudo", "xargs"}
+# Any other variable may hold a secret, which the command would pass on.
+_HARMLESS_VARIABLES = {TASK_ID_VARIABLE, PORT_VARIABLE, "HOME", "PWD", "USER", "?", "$", *"0123456789"}
+
+
+class OwnCommands:
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        self.verb_of: VerbOf = lambda _: None  # only the CLI knows its commands
+        # By task and verb: the hashes of the lines.
+        self._passed: dict[str, dict[Verb, set[int]]] = defaultdict(lambda: defaultdict(set))
+        self._given_tools: set[str] = set()
+        parts = (tasks.home.bin, Path(sys.prefix), Path(cockpit_server.__file__).parent)
+        self._parts_of_program = [part.resolve() for part in parts]
+        tasks.on.starting.append(self._start)
+        tasks.on.decided.add(self._notice_decision)
+        tasks.on.removing.add(self._forget)
+
+    def is_own(self, record: TaskRecord, deed: Deed, line: Sequence[Deed]) -> bool:
+        if deed.tool in TOOLS:  # unless Cockpit has added the server, one of that name may be anybody's
+            return record.id in self._given_tools
+        if not (deed.words and deed.words[0] in (_PROGRAM, str(self._tasks.home.bin / _PROGRAM))):
+            return False
+        if self._verb(deed) is None or any(map(_steers, line)) or self._may_edit_program(record):
+            return False
+        from cockpit_server.features.rules.shell import variables_in
+
+        return variables_in(deed.line) <= _HARMLESS_VARIABLES
+
+    def notice(self, record: TaskRecord, own: Sequence[Deed]) -> None:
+        """These have come to the gate."""
+        for deed in own:
+            if verb := self._verb(deed):
+                self._passed[record.id][verb].add(hash(deed.line or deed.tool))
+
+    def unasked(self, caller: Caller) -> list[Deed]:
+        """What a task's call may have passed the gate as. Nothing, if a person has approved what makes it."""
+        record = self._tasks.get(caller.acting_task(None))
+        passed = self._passed.get(record.id, {})
+        directory = Path(caller.directory or record.directory)
+        if caller.argv is None:
+            return [Deed(tool, "", (directory,)) for tool in TOOLS if passed.get((tool,))]
+        words = (_PROGRAM, *caller.argv)
+        return [Deed(RUN, " ".join(words), (directory,), words)] if passed.get(self.verb_of(caller.argv) or ()) else []
+
+    def _verb(self, deed: Deed) -> Verb | None:
+        return self.verb_of(deed.words[1:]) if deed.words else (deed.tool,)
+
+    def _may_edit_program(self, record: TaskRecord) -> bool:
+        """As in a checkout of Cockpit, or in a folder above its installation."""
+        folders = [folder.resolve() for folder in (Path(record.directory), *record.extra_folders)]
+        return record.approval_mode is not ApprovalMode.SUPERVISED and any(
+            folder.is_relative_to(part)
+            or (part.is_relative_to(folder) and RUN_FROM.isdisjoint(part.relative_to(folder).parts))
+            for folder in folders
+            for part in self._parts_of_program
+        )
+
+    def _notice_decision(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
+        """A person who has approved the whole line, now or "always", is not asked about it again."""
+        is_allowed = decision.resolution in (Resolution.ALLOWED, Resolution.ALLOWED_ALWAYS)
+        is_by_person = all(rule_id.startswith(GRANT_PREFIX) for rule_id in decision.rule_ids)
+        if is_allowed and is_by_person and is_for_rules(request):
+            for lines in self._passed.get(record.id, {}).values():
+                lines -= {hash(request.detail), hash(request.tool)}
+
+    async def _start(self, record: TaskRecord, extras: LaunchExtras) -> None:
+        self._forget(record)
+        if self._tasks.settings.read_last_good()["agents.mcp"]:
+            self._given_tools.add(record.id)
+
+    def _forget(self, record: TaskRecord) -> None:
+        self._passed.pop(record.id, None)
+        self._given_tools.discard(record.id)
+
+
+def _steers(deed: Deed) -> bool:
+    program = (deed.words[0] if deed.words else None) or ""
+    name = program.rpartition("/")[2]
+    is_finding_to_run = name == "find" and not {"-exec", "-ok"}.isdisjoint(deed.words)
+    return bool(deed.doubt) or "=" in program or name in _STEERING or is_finding_to_run

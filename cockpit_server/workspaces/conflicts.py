@@ -1,0 +1,110 @@
+"""Finds out whether work conflicts: the files of each side become a commit, and git merges those in memory."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+
+from cockpit_server.workspaces import diffs, isolated_git
+from cockpit_server.workspaces.git import Git, printable
+from cockpit_server.workspaces.isolated_git import Checkout
+from cockpit_server.workspaces.manifests import Manifest
+
+Pair = tuple[str, str]  # of commits
+_MERGE = ("merge-tree", "--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories")
+
+
+@dataclass(frozen=True)
+class Work:
+    """A worktree at one moment."""
+
+    checkout: Checkout
+    tree: str  # all its files
+    commit: str  # of those, on top of its HEAD
+    base: str
+    target: str | None
+    target_tip: str | None
+    touched: frozenset[str]
+    folders: frozenset[str]  # all that lie above those
+    vacated: frozenset[str]  # the folders that lost a file, and so may have been renamed
+    filled: frozenset[str]  # the folders above a new file
+
+    def may_conflict_with(self, other: "Work") -> bool:
+        """Spares git the great majority of pairs."""
+        return any(
+            not (ours.touched.isdisjoint(theirs.touched) and ours.touched.isdisjoint(theirs.folders))
+            or not ours.vacated.isdisjoint(theirs.filled)
+            for ours, theirs in ((self, other), (other, self))
+        )
+
+
+async def capture(
+    git: Git, manifest: Manifest, tips: dict[str, str], scratch: Path, objects: Path, before: Work | None
+) -> Work:
+    checkout, target_tip = await diffs.locate_worktree(git, manifest), tips.get(manifest.target or "")
+    async with isolated_git.open_lens(git, checkout, scratch, objects) as own:
+        tree = await isolated_git.write_tree(own, await isolated_git.find_untracked(own, checkout.top, manifest.copied))
+        if before and (before.checkout, before.tree, before.target_tip) == (checkout, tree, target_tip):
+            return before
+        commit = await own.run("commit-tree", "-p", str(checkout.head), "-m", "Work", tree)
+        base = await diffs.base_of(own, checkout, manifest, target_tip)
+        changes = await changed_paths(own, base, commit)
+    return Work(
+        checkout=checkout,
+        tree=tree,
+        commit=commit,
+        base=base,
+        target=manifest.target,
+        target_tip=target_tip,
+        touched=frozenset(changes),
+        folders=frozenset(folder for path in changes for folder in folders_above(path)),
+        vacated=frozenset(posixpath.dirname(path) for path, letter in changes.items() if letter == "D"),
+        filled=frozenset(folder for path, letter in changes.items() if letter == "A" for folder in folders_above(path)),
+    )
+
+
+def folders_above(path: str) -> list[str]:
+    return [str(folder) for folder in PurePosixPath(path).parents[:-1]]
+
+
+async def changed_paths(git: Git, old: str, new: str) -> dict[str, str]:
+    """Each with git's letter for its change."""
+    fields = await git.paths("diff-tree", "-r", "--name-status", "--no-renames", old, new)
+    return dict(zip(fields[1::2], fields[::2], strict=True))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A merge that was made in memory."""
+
+    is_clean: bool
+    tree: str
+    conflicts: list[str]
+
+
+async def try_merges(git: Git, pairs: list[Pair]) -> list[Trial]:
+    """All in one run of git."""
+    fields = iter((await git.run(*_MERGE, text="".join(f"{ours} {theirs}\n" for ours, theirs in pairs))).split("\0"))
+    trials = []
+    for pair in pairs:
+        status, tree, *paths = takewhile(bool, fields)
+        # A file that is in the way of a folder is moved aside, under the name of its commit.
+        names = {printable(re.sub(f"~({'|'.join(pair)})$", "", path)) for path in paths}
+        trials.append(Trial(status == "1", tree, sorted(names)))
+    return trials
+
+
+async def conflicting_files(own: Git, pairs: list[Pair], works: dict[str, Work]) -> dict[Pair, list[str]]:
+    """`works` are by commit. Of a pair, the first may be a target instead."""
+    files = {}
+    drifts: dict[Pair, dict[str, str]] = {}
+    for pair, trial in zip(pairs, await try_merges(own, pairs), strict=True):
+        files[pair], ours, theirs = trial.conflicts, works.get(pair[0]), works[pair[1]]
+        if trial.conflicts and ours and ours.base != theirs.base:
+            # One began later. What it merely inherited is between the other and their target.
+            if (bases := (ours.base, theirs.base)) not in drifts:
+                drifts[bases] = await changed_paths(own, *bases)
+            inherited = drifts[bases].keys() - (ours.touched & theirs.touched)
+            files[pair] = [path for path in trial.conflicts if path not in inherited]
+    return files

@@ -1,0 +1,117 @@
+"""Compares a checkout's files with a commit or a tree, and parses git's output into changed files."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import PurePosixPath
+
+from cockpit_server.protocol.limits import MIB
+from cockpit_server.protocol.review import ChangedFile, Diff, FileStatus
+from cockpit_server.workspaces import isolated_git
+from cockpit_server.workspaces.git import Git, GitError
+from cockpit_server.workspaces.isolated_git import Checkout
+from cockpit_server.workspaces.manifests import Manifest
+
+MOST_BYTES = 32 * MIB
+_DIFF = ("diff", "--raw", "--patch", "-z", "--full-index", "-M", "--no-ext-diff", "--ignore-submodules=dirty")
+
+_STATUSES: dict[bytes, FileStatus] = {b"A": "added", b"D": "deleted", b"R": "renamed"}
+_RECORD = re.compile(rb":[^\0]* (?:(R)\d*\0([^\0]*)|([A-Z])\d*)\0([^\0]*)\0")
+_HEADER = b"diff --git "
+_UNUSUAL = re.compile(rb'[^ -~]|["\\]')
+_ESCAPES = dict(zip(b'\a\b\t\n\v\f\r"\\', b'abtnvfr"\\', strict=True))
+
+
+async def locate_worktree(git: Git, manifest: Manifest) -> Checkout:
+    checkout = await isolated_git.locate(git, manifest.path)
+    if (checkout.top, checkout.repository) != (manifest.path, manifest.repository) or checkout.head is None:
+        raise GitError(f"{manifest.path} is no longer the worktree that Cockpit made")
+    return checkout
+
+
+async def base_of(own: Git, checkout: Checkout, manifest: Manifest, target_tip: str | None) -> str:
+    """Where a worktree began; or, once it has taken in more of its target or landed there, where they part."""
+    assert checkout.head
+    began_at = manifest.began_at or manifest.branched_at or checkout.head
+    if checkout.head == began_at:
+        return began_at
+    return await own.find("merge-base", checkout.head, began_at, target_tip or began_at) or began_at
+
+
+async def compare(
+    own: Git, checkout: Checkout, task_id: str, base: str, paths: list[str], *, copied: list[str], found: dict[str, str]
+) -> Diff:
+    """`found` has the stamps of what was there already, but too large to be kept in `base`."""
+    pathspecs = [f":(literal){PurePosixPath(path)}" for path in paths]
+    untracked = await isolated_git.find_untracked(own, checkout.top, copied, pathspecs)
+    if untracked.files:
+        # Entries that match no file make git read the files, with nothing to store.
+        entry = f"100644 {checkout.empty('blob')}\t"
+        await own.run("update-index", "-z", "--index-info", paths=(entry + path for path in untracked.files))
+    output = await own.read(MOST_BYTES, *_DIFF, base, "--", *pathspecs)
+    files = {file.path: file for file in parse(output, is_cut=len(output) == MOST_BYTES)}
+    for file in files.values():
+        with suppress(OSError):
+            if file.omitted and (checkout.top / file.path).lstat().st_size > isolated_git.LARGEST_FILE_BYTES:
+                file.omitted = "too_large"
+    for path, (why, stamp) in untracked.left_out.items():
+        if found.get(path) != stamp:
+            was_there = path in found or path in files
+            files[path] = ChangedFile(path=path, status="modified" if was_there else "added", omitted=why)
+    return Diff(
+        task_id=task_id,
+        base=base,
+        digest=_digest(files.values()),
+        added=sum(file.added for file in files.values()),
+        removed=sum(file.removed for file in files.values()),
+        files=[files[path] for path in sorted(files)],
+    )
+
+
+def _digest(files: Iterable[ChangedFile]) -> str:
+    """A patch's headers name the hashes of both sides."""
+    headers = "\0".join(file.path + file.headers for file in files)
+    return hashlib.sha256(headers.encode()).hexdigest()[:16]
+
+
+def parse(output: bytes, *, is_cut: bool) -> list[ChangedFile]:
+    """The records that name the files come first, so even output that `is_cut` short lists them all."""
+    records, position = [], 0
+    while record := _RECORD.match(output, position):
+        records.append(record)
+        position = record.end()
+    sections = output[position + 1 + len(_HEADER) :].split(b"\n" + _HEADER)
+    patches: dict[bytes, list[bytes]] = {}  # a file that became a link has two
+    for section in sections[:-1] if is_cut else [*sections[:-1], sections[-1].removesuffix(b"\n")]:
+        patches.setdefault(section[: section.find(b"\n")], []).append(section)
+
+    files = []
+    for renamed, old_path, letter, path in (record.groups() for record in records):
+        parts = patches.get(_quoted(b"a/" + (old_path or path)) + b" " + _quoted(b"b/" + path), [])
+        file = ChangedFile(
+            path=path.decode(errors="backslashreplace"),
+            old_path=old_path.decode(errors="backslashreplace") if renamed else None,
+            status=_STATUSES.get(renamed or letter, "modified"),
+            omitted=None if parts else "too_large",
+            patch=b"".join(_HEADER + part + b"\n" for part in parts).decode(errors="replace"),
+        )
+        for part in parts:
+            if (hunks := part.find(b"\n@@ ")) > 0:
+                file.added += part.count(b"\n+", hunks)
+                file.removed += part.count(b"\n-", hunks)
+            elif b"\nBinary files " in part:
+                file.omitted = "binary"
+        if parts or is_cut:
+            files.append(file)
+    return files
+
+
+def _quoted(path: bytes) -> bytes:
+    """As git writes a path in a header."""
+    escaped = _UNUSUAL.sub(lambda found: _escaped(found[0][0]), path)
+    return path if escaped == path else b'"%s"' % escaped
+
+
+def _escaped(byte: int) -> bytes:
+    return b"\\%c" % _ESCAPES[byte] if byte in _ESCAPES else b"\\%03o" % byte

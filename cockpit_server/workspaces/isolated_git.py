@@ -1,0 +1,182 @@
+"""Reads a checkout through a temporary git directory, so that git runs no program that the repository names.
+
+An agent that can write to a repository can name programs in its configuration: filters, diff and merge drivers, or a
+file system monitor. So an isolated git sees neither that configuration nor the user's. It gets a copy of the index,
+reads the repository's objects as alternates and writes its own elsewhere, so it also leaves nothing behind.
+"""
+
+import asyncio
+import hashlib
+import os
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from cockpit_server.protocol.limits import MIB
+from cockpit_server.protocol.review import Omission
+from cockpit_server.workspaces.git import Git, GitError, printable
+
+LARGEST_FILE_BYTES = 8 * MIB
+MANY_FILES = 10_000
+CROWDED_FOLDER_FILES = 1_000
+
+
+class LeftOut(NamedTuple):
+    why: Omission
+    stamp: str = ""  # changes with the file
+
+
+@dataclass
+class Untracked:
+    files: list[str] = field(default_factory=list)
+    left_out: dict[str, LeftOut] = field(default_factory=dict)  # by printable path; a folder's ends in a slash
+
+
+async def find_untracked(git: Git, top: Path, copied: Collection[str] = (), pathspecs: Sequence[str] = ()) -> Untracked:
+    """Neither ignored files, nor those that a set-up has `copied`."""
+    listing = ("ls-files", "--others", "--exclude-standard")
+    paths = await git.paths(*listing, "--", *pathspecs)
+    folders = await git.paths(*listing, "--directory", "--", *pathspecs) if len(paths) > MANY_FILES else []
+    return await asyncio.to_thread(_sort_out, top, paths, set(folders), set(copied)) if paths else Untracked()
+
+
+async def write_tree(git: Git, untracked: Untracked) -> str:
+    """The files as they are, as a tree. `git` must have an index of its own."""
+    if paths := [*await git.paths("ls-files", "--modified"), *untracked.files]:
+        await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=dict.fromkeys(paths))
+    return await git.run("write-tree", "--missing-ok")
+
+
+def _sort_out(top: Path, paths: list[str], new_folders: set[str], copied: set[str]) -> Untracked:
+    folder_of = {path: _folder_among(new_folders, path) for path in paths} if new_folders else {}
+    sizes, untracked = Counter(folder_of.values()), Untracked()
+    for path in paths:
+        if (name := printable(path)) in copied:
+            continue
+        if (folder := folder_of.get(path)) and sizes[folder] > CROWDED_FOLDER_FILES:
+            untracked.left_out[printable(folder)] = LeftOut("too_large")
+        elif path.endswith("/"):
+            untracked.left_out[name] = LeftOut("repository")
+        else:
+            with suppress(FileNotFoundError):  # its agent may be at work
+                if (status := (top / path).lstat()).st_size > LARGEST_FILE_BYTES:
+                    untracked.left_out[name] = LeftOut("too_large", f"{status.st_size} {status.st_mtime_ns}")
+                else:
+                    untracked.files.append(path)
+    return untracked
+
+
+def _folder_among(folders: set[str], path: str) -> str | None:
+    return next((path[: end + 1] for end, c in enumerate(path) if c == "/" and path[: end + 1] in folders), None)
+
+
+FAILURES = (GitError, OSError, ValueError)  # TimeoutError is one too
+# Those that say what counts as a change, and name no program. Of filters, only the names are used.
+_READ_SETTINGS = (
+    r"^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile|attributesfile)"
+    r"|filter\.[a-zA-Z0-9_-]+\.(clean|process))$"
+)
+_OWN_SETTINGS = {
+    "core.compression": "0",
+    "core.bigFileThreshold": str(LARGEST_FILE_BYTES),
+    "core.safecrlf": "false",
+    "user.name": "Cockpit",
+    "user.email": "cockpit@localhost",
+}
+_ALWAYS = "2000-01-01T00:00:00Z"  # so that the same work gives the same commit
+
+
+@dataclass(frozen=True)
+class Checkout:
+    top: Path
+    git_dir: Path
+    repository: Path  # the git directory that all its worktrees share
+    hash_name: str
+    head: str | None  # None before the first commit
+
+    def empty(self, kind: str) -> str:
+        """The id of the empty blob or tree."""
+        return hashlib.new(self.hash_name, f"{kind} 0\0".encode()).hexdigest()
+
+
+def offline(git: Git) -> Git:
+    """For reading refs and settings. A partial clone would fetch what it lacks, by a program of its choice."""
+    return git.with_variables(GIT_ALLOW_PROTOCOL="none")
+
+
+async def locate(git: Git, folder: Path) -> Checkout:
+    facts = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format", "--verify", "--quiet", "HEAD")
+    answer = await offline(git).in_folder(folder).run("rev-parse", "--path-format=absolute", *facts, fine=(0, 1))
+    top, git_dir, repository, hash_name, *head = answer.split("\n")
+    if not (folder.is_relative_to(top) and os.path.lexists(Path(top, ".git"))):
+        raise GitError(f"the repository of {folder} has its files somewhere else")
+    return Checkout(Path(top), Path(git_dir), Path(repository), hash_name, head[0] if head else None)
+
+
+@asynccontextmanager
+async def open_lens(git: Git, checkout: Checkout, scratch: Path, objects: Path | None = None) -> AsyncIterator[Git]:
+    """It knows no refs. What it writes goes to `objects`, and without that ends with the block."""
+    listed = await git.in_folder(checkout.top).run("config", "-z", "--get-regexp", _READ_SETTINGS, fine=(0, 1))
+    items = (item.partition("\n") for item in listed.split("\0")[:-1])
+    found = {key: value if has_value else "true" for key, has_value, value in items}
+    settings = {key: value for key, value in found.items() if key.startswith("core.")} | _OWN_SETTINGS
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name:
+        own = Path(name)
+        await asyncio.to_thread(_furnish, own, objects or own / "objects", checkout)
+        lens = git.in_folder(checkout.top).with_variables(
+            GIT_DIR=name,
+            GIT_WORK_TREE=str(checkout.top),
+            GIT_OBJECT_DIRECTORY=str(objects or own / "objects"),
+            GIT_CONFIG_GLOBAL=os.devnull,
+            GIT_CONFIG_SYSTEM=os.devnull,
+            GIT_CONFIG_PARAMETERS="",
+            GIT_CONFIG_COUNT=str(len(settings)),
+            **{f"GIT_CONFIG_KEY_{number}": key for number, key in enumerate(settings)},
+            **{f"GIT_CONFIG_VALUE_{number}": value for number, value in enumerate(settings.values())},
+            GIT_AUTHOR_DATE=_ALWAYS,
+            GIT_COMMITTER_DATE=_ALWAYS,
+        )
+        if filters := {key.split(".")[1] for key in found if key.startswith("filter.")}:
+            await _judge_by_times(lens, own / "index", [f":(attr:filter={name})" for name in filters])
+        yield lens
+
+
+def copy_index(checkout: Checkout, folder: Path) -> Path:
+    """With its time, by which git knows the files that may have changed in the instant after it was written."""
+    with suppress(FileNotFoundError):
+        shutil.copy2(checkout.git_dir / "index", folder / "index")
+    return folder / "index"
+
+
+def _furnish(own: Path, objects: Path, checkout: Checkout) -> None:
+    for folder in (own / "refs", own / "info", objects / "info"):
+        folder.mkdir(parents=True, exist_ok=True)
+    (own / "alternates").write_bytes(os.fsencode(checkout.repository / "objects") + b"\n")
+    (own / "alternates").replace(objects / "info/alternates")  # at once, since another look may be reading it
+    (own / "HEAD").write_text("ref: refs/heads/none\n")
+    (own / "config").write_text(
+        f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {checkout.hash_name}\n"
+    )
+    for name in ("shallow", "info/exclude", "info/attributes"):
+        with suppress(FileNotFoundError):
+            shutil.copyfile(checkout.repository / name, own / name)
+    with (own / "info/attributes").open("a") as attributes:
+        attributes.write("\n* !diff\n")  # or a line in .gitattributes could hide a file's changes from the review
+    for shared in checkout.git_dir.glob("sharedindex.*"):
+        shutil.copyfile(shared, own / shared.name)
+    copy_index(checkout, own)
+
+
+async def _judge_by_times(lens: Git, index: Path, pathspecs: list[str]) -> None:
+    """Without its filter, such as Git LFS, a file differs from what git stores even if nobody has touched it."""
+    if filtered := await lens.paths("ls-files", "--", *pathspecs):
+        written = index.stat().st_mtime_ns
+        os.utime(index, ns=(written, written + 10**10))
+        touched = await lens.paths("diff-files", "--name-only", "--ignore-submodules", "--", *pathspecs)
+        os.utime(index, ns=(written, written))
+        await lens.run("update-index", "--assume-unchanged", "-z", "--stdin", paths={*filtered} - {*touched})
