@@ -191,15 +191,15 @@ class Permissions:
             return hold
         if asker.approval_mode is not ApprovalMode.SUPERVISED or supervised is InSupervised.NEVER_ASKS:
             return None
-        if not (unasked := rules.own_commands.unasked(caller)):
+        if not (unreviewed := rules.cockpit_commands.unreviewed(caller)):
             return None
         # An escalation counts here even where it would otherwise pass: for a Crew, or without its setting.
         escalation = self._escalation(change, caller, asker)
         if escalation is None and self._is_allowed_in_supervised(change, caller):
             return None
-        if cockpit_calls.is_allowed_by_rules(rules, asker, unasked):
+        if cockpit_calls.is_allowed_by_rules(rules, asker, unreviewed):
             return None
-        shown = escalation or Escalation(cockpit_calls.action_of(change))
+        shown = escalation or Escalation(cockpit_calls.describe_change(change))
         return Hold(shown.action, shown.context, "In supervised, nothing starts or changes unasked.")
 
     def _is_allowed_in_supervised(self, change: Change[Any], caller: Caller) -> bool:

@@ -59,24 +59,24 @@ _NEVER_TEXT = {
 
 
 @dataclass(frozen=True)
-class Rules:
+class AllowedFiles:
     kinds: Collection[AttachmentKind]
     described: str
     file_bytes: int = limits.ATTACHMENT_BYTES
 
 
-FOR_PROMPT = Rules({"image"}, "a PNG, JPEG, GIF or WebP image", limits.IMAGE_BYTES)
-FOR_ASK = Rules({"image", "audio", "video"}, f"a PNG, JPEG, GIF or WebP image, or one of {' '.join(_PLAYABLE)}")
-FOR_ANSWER = Rules(
+FOR_PROMPT = AllowedFiles({"image"}, "a PNG, JPEG, GIF or WebP image", limits.IMAGE_BYTES)
+FOR_ASK = AllowedFiles({"image", "audio", "video"}, f"a PNG, JPEG, GIF or WebP image, or one of {' '.join(_PLAYABLE)}")
+FOR_ANSWER = AllowedFiles(
     {"image", "audio", "video", "pdf", "document", "text"}, "an image, audio, video, PDF, office or text file"
 )
 
 
-def examine(paths: Sequence[str], rules: Rules) -> list[Attachment]:
+def examine(paths: Sequence[str], allowed: AllowedFiles) -> list[Attachment]:
     """Refuse, or describe the files where they lie. Has no effect."""
     if len(paths) > limits.ATTACHMENTS:
         raise CockpitError(Code.MEDIA_TOO_LARGE, f"At most {limits.ATTACHMENTS} files can be attached.")
-    found = [_examine(Path(path), rules) for path in paths]
+    found = [_examine(Path(path), allowed) for path in paths]
     if sum(attachment.size for attachment in found) > limits.ATTACHMENTS_BYTES:
         raise CockpitError(Code.MEDIA_TOO_LARGE, "Together the files are over the limit of 1 GiB.")
     return found
@@ -104,18 +104,18 @@ def discard(kept: Sequence[Attachment]) -> None:
             Path(attachment.path).unlink()
 
 
-def _examine(path: Path, rules: Rules) -> Attachment:
+def _examine(path: Path, allowed: AllowedFiles) -> Attachment:
     try:
         if not path.is_file() or (size := path.stat().st_size) == 0:
             raise CockpitError(Code.MEDIA_INVALID, f"Cannot attach {path}: it is missing, empty or not a file.")
-        if size > rules.file_bytes:
-            limit = rules.file_bytes // limits.MIB
+        if size > allowed.file_bytes:
+            limit = allowed.file_bytes // limits.MIB
             raise CockpitError(Code.MEDIA_TOO_LARGE, f"Cannot attach {path}: it is over the limit of {limit} MiB.")
         identified = _identify(path)
     except OSError as error:
         raise CockpitError(Code.MEDIA_INVALID, f"Cannot attach {path}: {error.strerror}.") from None
-    if identified is None or identified[0] not in rules.kinds:
-        message = f"Cannot attach {path}: by name and content it must be {rules.described}."
+    if identified is None or identified[0] not in allowed.kinds:
+        message = f"Cannot attach {path}: by name and content it must be {allowed.described}."
         raise CockpitError(Code.MEDIA_TYPE_UNSUPPORTED, message)
     kind, mime = identified
     return Attachment(

@@ -21,16 +21,16 @@ _SUMMARY_CHARACTERS = 200
 _OLDEST_FIRST = attrgetter("at")
 
 
-async def gather(asks: Asks, since: datetime | None) -> Digest:
+async def _digest(asks: Asks, since: datetime | None) -> Digest:
     records = asks.tasks.by_id.values()
-    waiting = [item for record in records for item in _waits(record)]
+    waiting = [item for record in records for item in _waiting_items(record)]
     waiting += [
         _item(asks.tasks.get(ask.task_id), ask.created_at, ask.summary, ask_id=ask.id) for ask in asks.open.values()
     ]
-    news = [(record, record.rest.since) for record in records if record.rest and _is_news(record, since)]
-    failed = [_item(record, at, record.last_failure.message) for record, at in news if record.last_failure]
+    recent = [(record, record.rest.since) for record in records if record.rest and _is_new(record, since)]
+    failed = [_item(record, at, record.last_failure.message) for record, at in recent if record.last_failure]
     # A turn that ended on an Ask is listed as that Ask.
-    done = [(record, at) for record, at in news if not (record.last_failure or record.has_pending_ask)]
+    done = [(record, at) for record, at in recent if not (record.last_failure or record.has_pending_ask)]
     finished = []
     for record, at in done:
         report = await asks.tasks.reports.last_result(record)
@@ -43,7 +43,7 @@ async def gather(asks: Asks, since: datetime | None) -> Digest:
     )
 
 
-def _is_news(record: TaskRecord, since: datetime | None) -> bool:
+def _is_new(record: TaskRecord, since: datetime | None) -> bool:
     if phases.is_busy(record) or not record.rest:
         return False
     if since:
@@ -52,10 +52,10 @@ def _is_news(record: TaskRecord, since: datetime | None) -> bool:
     return record.unread and not record.completed_at and bool(record.last_failure or not record.parent_id)
 
 
-def _waits(record: TaskRecord) -> Iterator[DigestItem]:
+def _waiting_items(record: TaskRecord) -> Iterator[DigestItem]:
     for request in record.requests:
-        wish = f"wants to {request.action}" + ("" if request.changes else f": {visible(request.detail[:1_000])}")
-        summary = request.questions[0].question if request.questions else wish
+        wanted = f"wants to {request.action}" + ("" if request.changes else f": {visible(request.detail[:1_000])}")
+        summary = request.questions[0].question if request.questions else wanted
         yield _item(record, request.opened_at, summary, request_id=request.request_id)
     if record.menu:
         yield _item(record, record.menu.since, "waits for a key in its terminal")
@@ -70,7 +70,7 @@ handlers = Handlers[Asks]()
 
 @handlers.operation
 async def get_digest(asks: Asks, get: GetDigest, caller: Caller) -> Digest:
-    return await gather(asks, get.since)
+    return await _digest(asks, get.since)
 
 
 @handlers.operation

@@ -40,25 +40,25 @@ from cockpit_server.tasks.record import TaskRecord
 
 log = logging.getLogger(__name__)
 # An installer writes every file anew, also where the version number stays the same.
-WITNESS = Path(__file__)
+INSTALLED_FILE = Path(__file__)
 
 
 class Installation:
     def __init__(self, events: EventLog) -> None:
         self.is_outdated = False
         self._events = events
-        self._at_start = _stamp()
+        self._at_start = _installed_at()
 
-    async def look(self, call: Call[Any], caller: Caller) -> None:
-        if not self.is_outdated and _stamp() != self._at_start:
+    async def check_for_upgrade(self, call: Call[Any], caller: Caller) -> None:
+        if not self.is_outdated and _installed_at() != self._at_start:
             self.is_outdated = True
             log.warning("Another version has been installed. `cockpit restart --when-idle` switches to it.")
             self._events.append(ServerOutdated())
 
 
-def _stamp() -> int | None:
+def _installed_at() -> int | None:
     try:
-        return WITNESS.stat().st_mtime_ns
+        return INSTALLED_FILE.stat().st_mtime_ns
     except FileNotFoundError:
         return None
 
@@ -72,7 +72,7 @@ class Overview:
     installation: Installation
     autoruns_needing_attention: set[str] = field(default_factory=set)
     open_apps: int = 0
-    wanted_on_screen: Selection | None = None
+    pending_selection: Selection | None = None
 
     def info(self) -> ServerInfo:
         return ServerInfo(
@@ -91,14 +91,14 @@ class Overview:
 
     def show(self, wanted: Selection | None) -> None:
         """Tell the open apps now, or the next one to open."""
-        self.wanted_on_screen = wanted
+        self.pending_selection = wanted
         if self.open_apps and wanted:
             self.tasks.events.append(wanted)
-            self.wanted_on_screen = None
+            self.pending_selection = None
 
     async def counting_app(self, events: AsyncGenerator[Event, None]) -> AsyncGenerator[Event, None]:
         self.open_apps += 1
-        self.show(self.wanted_on_screen)
+        self.show(self.pending_selection)
         try:
             async with aclosing(events):
                 async for event in events:
@@ -207,6 +207,6 @@ async def get_counts(overview: Overview, _: GetCounts, caller: Caller) -> Counts
 async def wire_overview(builder: ServerBuilder, asks: Asks, rooms: Rooms, stopping: asyncio.Event) -> Overview:
     installation = Installation(builder.tasks.events)
     overview = Overview(builder.tasks, asks, rooms, stopping, installation)
-    builder.add_policy(Stage.ARRIVED, installation.look)
+    builder.add_policy(Stage.ARRIVED, installation.check_for_upgrade)
     builder.mount(overview, handlers)
     return overview

@@ -31,7 +31,7 @@ from cockpit_server.tasks.interface import Tasks
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
 )
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{1,60}?[A-Z][a-z]|[A-Za-z0-9]{0,60}?[a-z][A-Z])[A-Za-z0-9]+")
 _TOKEN = re.compile(r"[^\W_]+")
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
@@ -39,10 +39,12 @@ _SHORTEST_PREFIX = 3  # a shorter one begins too many words to be quick, or of u
 _LEAD, _WIDTH = 30, 160
 
 
-def indexed(text: str) -> str:
+def indexed_words(text: str) -> str:
     """The parts of each camelCase name follow the text, so that both `GitHub` and `hub` find it."""
     text = _spaced(plain(text))
-    return " ".join([text, *(_HUMP.sub(" ", name) for name in dict.fromkeys(_CAMEL_CASE.findall(text)))]).casefold()
+    return " ".join(
+        [text, *(_CAMEL_BOUNDARY.sub(" ", name) for name in dict.fromkeys(_CAMEL_CASE.findall(text)))]
+    ).casefold()
 
 
 def fts_query(text: str) -> str:
@@ -52,15 +54,17 @@ def fts_query(text: str) -> str:
         term = _spaced(phrase or word)
         if tokens := _TOKEN.findall(term):
             is_prefix = not phrase and len(tokens[-1]) >= _SHORTEST_PREFIX
-            forms = dict.fromkeys(form.casefold().replace('"', " ") for form in (term, _HUMP.sub(" ", term)))
+            forms = dict.fromkeys(form.casefold().replace('"', " ") for form in (term, _CAMEL_BOUNDARY.sub(" ", term)))
             alternatives.append(" OR ".join(f'"{form}"{"*" * is_prefix}' for form in forms))
     return " AND ".join(f"({either})" for either in alternatives)
 
 
-def excerpt_of(text: str, sought: str) -> tuple[str, list[tuple[int, int]]]:
+def excerpt_of(text: str, search_text: str) -> tuple[str, list[tuple[int, int]]]:
     """One line around the first match, and where the matches are in it."""
     text = " ".join(plain(text).split())
-    terms = [_TOKEN.findall(_HUMP.sub(" ", phrase or word)) for phrase, word in _TERM.findall(plain(sought))]
+    terms = [
+        _TOKEN.findall(_CAMEL_BOUNDARY.sub(" ", phrase or word)) for phrase, word in _TERM.findall(plain(search_text))
+    ]
     body = "|".join(r"[\W_]{0,20}".join(map(re.escape, tokens)) for tokens in terms if tokens) or "(?!)"
     pattern = re.compile(f"(?:(?<![A-Za-z0-9])|(?=[^a-z0-9]))(?i:{body})")
     found = pattern.search(text) or pattern.search(_without_accents(text))
@@ -81,9 +85,9 @@ def _without_accents(text: str) -> str:
     return text.translate({ord(letter): unicodedata.normalize("NFD", letter)[0] for letter in set(text)})
 
 
-# Of the row `d` of `search_documents`. `read` takes these two.
-KIND = "CASE WHEN d.ask_id IS NOT NULL THEN 'ask' WHEN d.room_id IS NOT NULL THEN 'room' ELSE 'conversation' END"
-BODY = """coalesce(
+# Of the row `d` of `search_documents`. `_document` takes these two.
+_KIND = "CASE WHEN d.ask_id IS NOT NULL THEN 'ask' WHEN d.room_id IS NOT NULL THEN 'room' ELSE 'conversation' END"
+_BODY = """coalesce(
     (SELECT body FROM entries WHERE task_id = d.task_id AND position = d.position),
     (SELECT body FROM asks WHERE id = d.ask_id),
     (SELECT body FROM room_messages WHERE room_id = d.room_id AND seq = d.seq))"""
@@ -95,7 +99,7 @@ class Document(NamedTuple):
     created_at: datetime
 
 
-def read(kind: HitKind, body: str) -> Document:
+def _document(kind: HitKind, body: str) -> Document:
     if kind == "room":
         message = TalkMessage.model_validate_json(body)
         return Document(message.author, message.text, message.created_at)
@@ -113,12 +117,12 @@ def read(kind: HitKind, body: str) -> Document:
     return Document(entry.role, "\n".join(parts), entry.created_at)
 
 
-GATHER_SECONDS = 5
+INDEX_DELAY_SECONDS = 5
 _BATCH_DOCUMENTS = 500
 _BATCH_CHARACTERS = 500_000
 # What was cleared from a conversation is still stored, below its task's `transcriptStart`.
 _FIND = f"""
-    SELECT d.id, {KIND} AS kind, {BODY}, d.task_id, d.position, d.ask_id, d.room_id, d.seq,
+    SELECT d.id, {_KIND} AS kind, {_BODY}, d.task_id, d.position, d.ask_id, d.room_id, d.seq,
         coalesce(
             (SELECT json_extract(body, '$.name') FROM tasks WHERE id = d.task_id),
             (SELECT json_extract(body, '$.topic') FROM rooms WHERE id = d.room_id))
@@ -156,7 +160,7 @@ class Index:
 
     async def _keep_up(self) -> None:
         while await self._has_news.wait():
-            await asyncio.sleep(GATHER_SECONDS)
+            await asyncio.sleep(INDEX_DELAY_SECONDS)
             self._has_news.clear()
             await self._catch_up()
 
@@ -168,7 +172,7 @@ class Index:
     async def _index_some(self) -> bool:
         """Whether more may be left."""
         pending = await self._store.read(
-            f"SELECT d.id, length({BODY}) FROM search_documents AS d"
+            f"SELECT d.id, length({_BODY}) FROM search_documents AS d"
             " WHERE d.id > coalesce((SELECT rowid FROM search_words ORDER BY rowid DESC LIMIT 1), 0)"
             " ORDER BY d.id LIMIT ?",
             _BATCH_DOCUMENTS,
@@ -178,7 +182,7 @@ class Index:
         totals = accumulate(length for _, length in pending)
         count = max(1, sum(total <= _BATCH_CHARACTERS for total in totals))
         rows = await self._store.read(
-            f"SELECT d.id, {KIND}, {BODY} FROM search_documents AS d WHERE d.id BETWEEN ? AND ? ORDER BY d.id",
+            f"SELECT d.id, {_KIND}, {_BODY} FROM search_documents AS d WHERE d.id BETWEEN ? AND ? ORDER BY d.id",
             *(pending[0][0], pending[count - 1][0]),
         )
         # In one statement, since FTS5 writes a segment for each. A document may have been removed meanwhile.
@@ -191,14 +195,14 @@ class Index:
 
 
 def _words_by_id(rows: list[Any]) -> str:
-    indexed = {row_id: indexed(read(kind, body).text) for row_id, kind, body in rows}
-    return json.dumps(indexed, ensure_ascii=False)
+    by_id = {row_id: indexed_words(_document(kind, body).text) for row_id, kind, body in rows}
+    return json.dumps(by_id, ensure_ascii=False)
 
 
-def _hit(row: Any, sought: str) -> Hit:
+def _hit(row: Any, search_text: str) -> Hit:
     hit_id, kind, body, task_id, position, ask_id, room_id, seq, title = row
-    document = read(kind, body)
-    excerpt, marks = excerpt_of(document.text, sought)
+    document = _document(kind, body)
+    excerpt, marks = excerpt_of(document.text, search_text)
     return Hit(
         id=hit_id,
         kind=kind,

@@ -31,7 +31,7 @@ class Paths:
         while folders := {path[: path.rfind("/", 0, -1) + 1] for path in folders} - {""}:
             paths = paths | folders
         self._spellings: dict[str, list[str]] = {}
-        for path in sorted(paths, key=_plainness):
+        for path in sorted(paths, key=_rank):
             self._spellings.setdefault(path.lower(), []).append(path)
         self._text = "\n" + "\n".join(self._spellings) + "\n"
 
@@ -70,7 +70,7 @@ def _level_by_level(root: Path) -> Iterator[str]:
                     yield folders[-1]
 
 
-def _plainness(path: str) -> tuple[int, bool, str, str]:
+def _rank(path: str) -> tuple[int, bool, str, str]:
     return path.count("/", 0, -1), path.startswith("."), path.lower(), path
 
 

@@ -50,14 +50,14 @@ class Definition:
         if self.choices:
             if (choice := str(raw).strip().lower()) in self.choices:
                 return choice
-            raise self._refusal(raw, f"choose from {', '.join(self.choices)}", _did_you_mean(choice, self.choices))
+            raise self._invalid(raw, f"choose from {', '.join(self.choices)}", _did_you_mean(choice, self.choices))
         try:
             value: SettingValue = TypeAdapter(self.takes).validate_python(raw)
         except ValidationError as error:
-            raise self._refusal(raw, error.errors()[0]["msg"].removeprefix("Value error, ").lower()) from None
+            raise self._invalid(raw, error.errors()[0]["msg"].removeprefix("Value error, ").lower()) from None
         return value
 
-    def _refusal(self, raw: object, cause: str, advice: str = "") -> CockpitError:
+    def _invalid(self, raw: object, cause: str, advice: str = "") -> CockpitError:
         message = f"{self.key} cannot be {raw!r}: {cause}. {advice}"
         return CockpitError(Code.INVALID_SETTING, message.rstrip(), key=self.key)
 

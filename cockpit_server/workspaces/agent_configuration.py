@@ -25,13 +25,13 @@ _LINK_BYTES = 8192
 
 
 @dataclass(frozen=True)
-class Site:
+class Location:
     folder: Path
     checkout: Path | None  # its top
     root: Path  # what trust is kept for: the repository's main checkout, or outside git the folder
 
     @classmethod
-    def of(cls, folder: Path) -> "Site":
+    def of(cls, folder: Path) -> "Location":
         folder = Path(os.path.realpath(folder))
         checkout = checkout_holding(folder)
         return cls(folder, checkout, _main_checkout(checkout) if checkout else folder)
@@ -41,8 +41,8 @@ class Site:
         return self.checkout or self.folder
 
     @property
-    def in_main_checkout(self) -> "Site":
-        return Site(self.root / self.folder.relative_to(self.top), self.checkout and self.root, self.root)
+    def in_main_checkout(self) -> "Location":
+        return Location(self.root / self.folder.relative_to(self.top), self.checkout and self.root, self.root)
 
 
 def _main_checkout(checkout: Path) -> Path:
@@ -64,12 +64,12 @@ def _linked(file: Path) -> Path:
 
 
 # What Cockpit itself takes from a repository. No agent's trust covers it.
-OWN = {".cockpit/fleets": "Fleet", ".cockpit/profiles": "profile", ".pi/agents": "profile"}
-_NAMES = sorted({*OWN, *(name for loading in LOADING.values() for name in loading.names)})
+COCKPIT_FOLDERS = {".cockpit/fleets": "Fleet", ".cockpit/profiles": "profile", ".pi/agents": "profile"}
+_NAMES = sorted({*COCKPIT_FOLDERS, *(name for loading in LOADING.values() for name in loading.names)})
 ALL_AGENTS = Loading(
     tuple(_NAMES),
     below=tuple(name for loading in LOADING.values() for name in loading.below),
-    above=(*OWN, *(name for loading in LOADING.values() for name in loading.above)),
+    above=(*COCKPIT_FOLDERS, *(name for loading in LOADING.values() for name in loading.above)),
     from_main_checkout=tuple(name for loading in LOADING.values() for name in loading.from_main_checkout),
 )
 WHOLE_REPOSITORY = replace(ALL_AGENTS, below=ALL_AGENTS.names)  # since a task may start in any of its folders
@@ -87,7 +87,7 @@ _INTERPRETER = re.compile(r"(.*/)?(\.|source|\w{0,2}sh|python[\d.]*|node|bun|den
 
 @dataclass(frozen=True)
 class Item:
-    holder: Site  # of the folder in which the agent finds it
+    holder: Location  # of the folder in which the agent finds it
     origin: PurePath  # the file there that holds it, or that names it
     file: Path
     power: Power
@@ -102,26 +102,26 @@ class Item:
         """The same in each worktree."""
         return os.path.relpath(self.file, self.holder.top)
 
-    def is_loaded(self, loading: Loading, site: Site) -> bool:
-        """By an agent that works at `site`."""
+    def is_loaded(self, loading: Loading, location: Location) -> bool:
+        """By an agent that works at `location`."""
         holder = self.holder
-        if holder.folder.is_relative_to(site.top) and not site.folder.is_relative_to(holder.folder):
-            names = loading.below if holder.folder.is_relative_to(site.folder) else ()
-        elif site.checkout is None or holder.checkout == site.checkout:
+        if holder.folder.is_relative_to(location.top) and not location.folder.is_relative_to(holder.folder):
+            names = loading.below if holder.folder.is_relative_to(location.folder) else ()
+        elif location.checkout is None or holder.checkout == location.checkout:
             names = loading.names
         else:
-            names = loading.from_main_checkout if holder.root == site.root else ()
-            names += loading.above if site.folder.is_relative_to(holder.folder) else ()
+            names = loading.from_main_checkout if holder.root == location.root else ()
+            names += loading.above if location.folder.is_relative_to(holder.folder) else ()
         # Where Cockpit gave up looking, any of the names may be.
         is_named = any(self.origin.is_relative_to(name) or not self.origin.parts for name in names)
-        return is_named and not any(map(self.origin.is_relative_to, OWN))
+        return is_named and not any(map(self.origin.is_relative_to, COCKPIT_FOLDERS))
 
 
 @dataclass(frozen=True)
 class Generated:
     """A file or folder that programs write by themselves. Only code that the repository has brought there counts."""
 
-    holder: Site
+    holder: Location
     origin: PurePath
     is_code: bool  # or else it is meant for records
 
@@ -203,44 +203,44 @@ def search_below(top: Path, names: Iterable[str], skipped: Container[str], limit
     return Search([Path(folder) for folder in dict.fromkeys(holders) if folder != str(top)], not waiting)
 
 
-def scan(site: Site, loading: Loading, below: Search, users_own: Collection[Path]) -> list[Item | Generated]:
-    """`users_own` are the user's home and Cockpit's: what lies in those came with no repository."""
-    places: list[tuple[Site, tuple[str, ...]]] = []
-    for folder in reversed((site.folder, *site.folder.parents)):
-        is_within = site.checkout is None or folder.is_relative_to(site.checkout)
-        places.append((Site.of(folder), loading.names if is_within else loading.above))
+def scan(location: Location, loading: Loading, below: Search, home_folders: Collection[Path]) -> list[Item | Generated]:
+    """`home_folders` are the user's home and Cockpit's: what lies in those came with no repository."""
+    places: list[tuple[Location, tuple[str, ...]]] = []
+    for folder in reversed((location.folder, *location.folder.parents)):
+        is_within = location.checkout is None or folder.is_relative_to(location.checkout)
+        places.append((Location.of(folder), loading.names if is_within else loading.above))
     places += [
-        (Site(folder, site.top, site.root) if site.checkout else Site.of(folder), loading.below)
+        (Location(folder, location.top, location.root) if location.checkout else Location.of(folder), loading.below)
         for folder in below.holders
-        if not site.folder.is_relative_to(folder)
+        if not location.folder.is_relative_to(folder)
     ]
-    if (main := site.in_main_checkout) != site:
+    if (main := location.in_main_checkout) != location:
         folders = (folder for folder in (main.folder, *main.folder.parents) if folder.is_relative_to(main.top))
-        places += [(Site(folder, main.top, main.root), loading.from_main_checkout) for folder in folders]
+        places += [(Location(folder, main.top, main.root), loading.from_main_checkout) for folder in folders]
     items = [
         item
         for holder, names in places
-        if holder.folder not in users_own
+        if holder.folder not in home_folders
         for name in _outermost(names)
-        if holder.folder / name.parts[0] not in users_own
-        for item in _Reader(holder, site).read(name)
+        if holder.folder / name.parts[0] not in home_folders
+        for item in _Reader(holder, location).read(name)
     ]
     if not below.is_whole:
         power = Power("folder", detail="It has too many folders to look through. Any of them may hold configuration.")
-        items.append(Item(site, PurePath(), site.top, power, ""))
+        items.append(Item(location, PurePath(), location.top, power, ""))
     return items
 
 
-def own_item(file: Path, text: str | None = None) -> Item | None:
-    """For a file in one of `OWN`. `text` is what the caller has read from it."""
-    holder, origin = Site.of(file.parents[2]), PurePath(*file.parts[-3:])
+def cockpit_item(file: Path, text: str | None = None) -> Item | None:
+    """For a file in one of `COCKPIT_FOLDERS`. `text` is what the caller has read from it."""
+    holder, origin = Location.of(file.parents[2]), PurePath(*file.parts[-3:])
     content = _content(file)[1] if text is None else _text_digest(text.encode())
-    power = _own_power(origin)
+    power = _cockpit_power(origin)
     return Item(holder, origin, holder.folder / origin, power, content) if power else None
 
 
-def _own_power(origin: PurePath) -> Power | None:
-    kind = OWN.get(str(origin.parent))
+def _cockpit_power(origin: PurePath) -> Power | None:
+    kind = COCKPIT_FOLDERS.get(str(origin.parent))
     return Power(kind, origin.stem) if kind and not origin.name.startswith(".") else None
 
 
@@ -252,9 +252,9 @@ def _outermost(names: Collection[str]) -> list[PurePath]:
 class _Reader:
     """Reads one file or folder of configuration, and follows links as the agent would."""
 
-    def __init__(self, holder: Site, site: Site) -> None:
+    def __init__(self, holder: Location, location: Location) -> None:
         self._holder = holder
-        self._bases = dict.fromkeys((holder.folder, holder.top, site.folder))
+        self._bases = dict.fromkeys((holder.folder, holder.top, location.folder))
         self._left = _ENTRIES
 
     def read(self, name: PurePath) -> Iterator[Item | Generated]:
@@ -303,8 +303,8 @@ class _Reader:
 
     def _file(self, origin: PurePath, path: Path) -> Iterator[Item]:
         text, content = _content(path)
-        if any(map(origin.is_relative_to, OWN)):
-            if power := _own_power(origin):
+        if any(map(origin.is_relative_to, COCKPIT_FOLDERS)):
+            if power := _cockpit_power(origin):
                 yield Item(self._holder, origin, path, power, content)
             return
         powers = [Power("file")] if text is None else folder_files.powers(origin, text)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from cockpit_server.protocol.limits import MIB
 from cockpit_server.workspaces.git import Git, printable
-from cockpit_server.workspaces.manifests import MANIFEST, Saved, durably
+from cockpit_server.workspaces.manifests import MANIFEST, Saved, atomic_write
 
 FILES = "files.tar.gz"
 # Lists of paths
@@ -42,14 +42,14 @@ def copy_for_backup(archive: Path, copy: Path) -> None:
     for name in (MANIFEST, CHANGED, MARKED, UNTRACKED, NOT_BACKED_UP):
         with suppress(FileNotFoundError):
             shutil.copy(archive / name, copy)
-    vouched_for, left_out = {*_listed(copy / CHANGED), *_listed(copy / UNTRACKED)}, _listed(copy / NOT_BACKED_UP)
+    listed, left_out = {*_listed(copy / CHANGED), *_listed(copy / UNTRACKED)}, _listed(copy / NOT_BACKED_UP)
     with (
         suppress(FileNotFoundError),  # its worktree is in use
         tarfile.open(archive / FILES) as saved,
         tarfile.open(copy / FILES, "w:gz", compresslevel=1) as shared,
     ):
         for member in saved:
-            if member.name not in vouched_for:
+            if member.name not in listed:
                 left_out += [] if member.isdir() else [member.name]
             elif member.islnk():  # the name that holds its content may be one that is left out
                 content, original = saved.extractfile(member), saved.getmember(member.linkname)
@@ -81,7 +81,7 @@ UNFINISHED = {
     "sequencer": "a cherry-pick or revert is in progress",
     "BISECT_LOG": "a bisection is in progress",
 }
-_OBSTACLES = {"locked": "it is locked", "modules": "it has submodules checked out", **UNFINISHED}
+_REASONS_NOT_TO_SAVE = {"locked": "it is locked", "modules": "it has submodules checked out", **UNFINISHED}
 
 
 class CannotSaveError(Exception):
@@ -90,14 +90,14 @@ class CannotSaveError(Exception):
 
 async def save(git: Git, git_dir: Path, folder: Path | None, archive: Path, copied: Container[str]) -> Saved:
     """`git_dir` is the worktree's own. Without a `folder`, only commits and the index are left to save."""
-    for name, obstacle in _OBSTACLES.items():
+    for name, reason in _REASONS_NOT_TO_SAVE.items():
         if (git_dir / name).exists():
-            raise CannotSaveError(obstacle)
+            raise CannotSaveError(reason)
     own = git.in_repository(git_dir)
     head, index_tree = await own.run("rev-parse", "--verify", "HEAD"), await own.run("write-tree")
     branch = await own.current_branch()
     left_out = await _save_files(git.in_folder(folder), folder, archive, copied) if folder else []
-    await _hold(own, f"refs/cockpit/saved/{archive.name}", head, index_tree)
+    await _keep_reachable(own, f"refs/cockpit/saved/{archive.name}", head, index_tree)
     return Saved(
         head=head,
         branch=branch,
@@ -107,7 +107,7 @@ async def save(git: Git, git_dir: Path, folder: Path | None, archive: Path, copi
     )
 
 
-async def put_back(git: Git, folder: Path, saved: Saved, archive: Path) -> None:
+async def restore(git: Git, folder: Path, saved: Saved, archive: Path) -> None:
     """Fill a worktree that was added without a checkout."""
     git = git.in_folder(folder)
     await git.run("read-tree", saved.index_tree)
@@ -127,7 +127,7 @@ def forget_files(archive: Path) -> None:
         (archive / name).unlink(missing_ok=True)
 
 
-async def _hold(git: Git, ref: str, head: str, index_tree: str) -> None:
+async def _keep_reachable(git: Git, ref: str, head: str, index_tree: str) -> None:
     """Keep garbage collection from the index, and from the commits that the worktree has been on."""
     visited = await git.find("rev-list", "--walk-reflogs", f"--max-count={_KEPT_REFLOG_ENTRIES}", "HEAD", "--") or ""
     held_before = await git.find("show-ref", "--verify", "--hash", ref) or ""
@@ -175,7 +175,7 @@ def _pack(folder: Path, tracked: set[str], changed: set[str], ignored: list[str]
             size += status.st_size if is_file else 0
     if size > MAX_SAVED_BYTES:
         raise CannotSaveError(f"it holds more than {MAX_SAVED_BYTES // MIB} MiB that git does not have")
-    with durably(archive / FILES) as file, tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar:
+    with atomic_write(archive / FILES) as file, tarfile.open(fileobj=file, mode="w:gz", compresslevel=1) as tar:
         for path in chosen:
             tar.add(folder / path, path, recursive=False)
     _write_list(archive / CHANGED, changed)
@@ -183,7 +183,7 @@ def _pack(folder: Path, tracked: set[str], changed: set[str], ignored: list[str]
 
 
 def _write_list(path: Path, entries: Iterable[str]) -> None:
-    with durably(path) as file:
+    with atomic_write(path) as file:
         file.write(encode_list(entries))
 
 

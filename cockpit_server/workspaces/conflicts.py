@@ -16,7 +16,7 @@ _MERGE = ("merge-tree", "--stdin", "--name-only", "--no-messages", "--allow-unre
 
 
 @dataclass(frozen=True)
-class Work:
+class WorkSnapshot:
     """A worktree at one moment."""
 
     checkout: Checkout
@@ -27,30 +27,32 @@ class Work:
     target_tip: str | None
     touched: frozenset[str]
     folders: frozenset[str]  # all that lie above those
-    vacated: frozenset[str]  # the folders that lost a file, and so may have been renamed
-    filled: frozenset[str]  # the folders above a new file
+    folders_with_deletions: frozenset[str]  # the folders that lost a file, and so may have been renamed
+    folders_with_additions: frozenset[str]  # the folders above a new file
 
-    def may_conflict_with(self, other: "Work") -> bool:
+    def may_conflict_with(self, other: "WorkSnapshot") -> bool:
         """Spares git the great majority of pairs."""
         return any(
             not (ours.touched.isdisjoint(theirs.touched) and ours.touched.isdisjoint(theirs.folders))
-            or not ours.vacated.isdisjoint(theirs.filled)
+            or not ours.folders_with_deletions.isdisjoint(theirs.folders_with_additions)
             for ours, theirs in ((self, other), (other, self))
         )
 
 
 async def capture(
-    git: Git, manifest: Manifest, tips: dict[str, str], scratch: Path, objects: Path, before: Work | None
-) -> Work:
+    git: Git, manifest: Manifest, tips: dict[str, str], scratch: Path, objects: Path, before: WorkSnapshot | None
+) -> WorkSnapshot:
     checkout, target_tip = await diffs.locate_worktree(git, manifest), tips.get(manifest.target or "")
-    async with isolated_git.open_lens(git, checkout, scratch, objects) as own:
-        tree = await isolated_git.write_tree(own, await isolated_git.find_untracked(own, checkout.top, manifest.copied))
+    async with isolated_git.open_isolated(git, checkout, scratch, objects) as isolated:
+        tree = await isolated_git.write_tree(
+            isolated, await isolated_git.find_untracked(isolated, checkout.top, manifest.copied)
+        )
         if before and (before.checkout, before.tree, before.target_tip) == (checkout, tree, target_tip):
             return before
-        commit = await own.run("commit-tree", "-p", str(checkout.head), "-m", "Work", tree)
-        base = await diffs.base_of(own, checkout, manifest, target_tip)
-        changes = await changed_paths(own, base, commit)
-    return Work(
+        commit = await isolated.run("commit-tree", "-p", str(checkout.head), "-m", "Work", tree)
+        base = await diffs.base_of(isolated, checkout, manifest, target_tip)
+        changes = await changed_paths(isolated, base, commit)
+    return WorkSnapshot(
         checkout=checkout,
         tree=tree,
         commit=commit,
@@ -59,8 +61,10 @@ async def capture(
         target_tip=target_tip,
         touched=frozenset(changes),
         folders=frozenset(folder for path in changes for folder in folders_above(path)),
-        vacated=frozenset(posixpath.dirname(path) for path, letter in changes.items() if letter == "D"),
-        filled=frozenset(folder for path, letter in changes.items() if letter == "A" for folder in folders_above(path)),
+        folders_with_deletions=frozenset(posixpath.dirname(path) for path, letter in changes.items() if letter == "D"),
+        folders_with_additions=frozenset(
+            folder for path, letter in changes.items() if letter == "A" for folder in folders_above(path)
+        ),
     )
 
 
@@ -75,7 +79,7 @@ async def changed_paths(git: Git, old: str, new: str) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialMerge:
     """A merge that was made in memory."""
 
     is_clean: bool
@@ -83,7 +87,7 @@ class Trial:
     conflicts: list[str]
 
 
-async def try_merges(git: Git, pairs: list[Pair]) -> list[Trial]:
+async def try_merges(git: Git, pairs: list[Pair]) -> list[TrialMerge]:
     """All in one run of git."""
     fields = iter((await git.run(*_MERGE, text="".join(f"{ours} {theirs}\n" for ours, theirs in pairs))).split("\0"))
     trials = []
@@ -91,20 +95,20 @@ async def try_merges(git: Git, pairs: list[Pair]) -> list[Trial]:
         status, tree, *paths = takewhile(bool, fields)
         # A file that is in the way of a folder is moved aside, under the name of its commit.
         names = {printable(re.sub(f"~({'|'.join(pair)})$", "", path)) for path in paths}
-        trials.append(Trial(status == "1", tree, sorted(names)))
+        trials.append(TrialMerge(status == "1", tree, sorted(names)))
     return trials
 
 
-async def conflicting_files(own: Git, pairs: list[Pair], works: dict[str, Work]) -> dict[Pair, list[str]]:
+async def conflicting_files(isolated: Git, pairs: list[Pair], works: dict[str, WorkSnapshot]) -> dict[Pair, list[str]]:
     """`works` are by commit. Of a pair, the first may be a target instead."""
     files = {}
     drifts: dict[Pair, dict[str, str]] = {}
-    for pair, trial in zip(pairs, await try_merges(own, pairs), strict=True):
+    for pair, trial in zip(pairs, await try_merges(isolated, pairs), strict=True):
         files[pair], ours, theirs = trial.conflicts, works.get(pair[0]), works[pair[1]]
         if trial.conflicts and ours and ours.base != theirs.base:
             # One began later. What it merely inherited is between the other and their target.
             if (bases := (ours.base, theirs.base)) not in drifts:
-                drifts[bases] = await changed_paths(own, *bases)
+                drifts[bases] = await changed_paths(isolated, *bases)
             inherited = drifts[bases].keys() - (ours.touched & theirs.touched)
             files[pair] = [path for path in trial.conflicts if path not in inherited]
     return files

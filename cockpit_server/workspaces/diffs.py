@@ -30,26 +30,33 @@ async def locate_worktree(git: Git, manifest: Manifest) -> Checkout:
     return checkout
 
 
-async def base_of(own: Git, checkout: Checkout, manifest: Manifest, target_tip: str | None) -> str:
+async def base_of(isolated: Git, checkout: Checkout, manifest: Manifest, target_tip: str | None) -> str:
     """Where a worktree began; or, once it has taken in more of its target or landed there, where they part."""
     assert checkout.head
     began_at = manifest.began_at or manifest.branched_at or checkout.head
     if checkout.head == began_at:
         return began_at
-    return await own.find("merge-base", checkout.head, began_at, target_tip or began_at) or began_at
+    return await isolated.find("merge-base", checkout.head, began_at, target_tip or began_at) or began_at
 
 
 async def compare(
-    own: Git, checkout: Checkout, task_id: str, base: str, paths: list[str], *, copied: list[str], found: dict[str, str]
+    isolated: Git,
+    checkout: Checkout,
+    task_id: str,
+    base: str,
+    paths: list[str],
+    *,
+    copied: list[str],
+    found: dict[str, str],
 ) -> Diff:
     """`found` has the stamps of what was there already, but too large to be kept in `base`."""
     pathspecs = [f":(literal){PurePosixPath(path)}" for path in paths]
-    untracked = await isolated_git.find_untracked(own, checkout.top, copied, pathspecs)
+    untracked = await isolated_git.find_untracked(isolated, checkout.top, copied, pathspecs)
     if untracked.files:
         # Entries that match no file make git read the files, with nothing to store.
         entry = f"100644 {checkout.empty('blob')}\t"
-        await own.run("update-index", "-z", "--index-info", paths=(entry + path for path in untracked.files))
-    output = await own.read(MOST_BYTES, *_DIFF, base, "--", *pathspecs)
+        await isolated.run("update-index", "-z", "--index-info", paths=(entry + path for path in untracked.files))
+    output = await isolated.read(MOST_BYTES, *_DIFF, base, "--", *pathspecs)
     files = {file.path: file for file in parse(output, is_cut=len(output) == MOST_BYTES)}
     for file in files.values():
         with suppress(OSError):

@@ -15,7 +15,7 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cockpit_server.protocol.limits import MIB
 from cockpit_server.protocol.review import Omission
@@ -42,7 +42,7 @@ async def find_untracked(git: Git, top: Path, copied: Collection[str] = (), path
     listing = ("ls-files", "--others", "--exclude-standard")
     paths = await git.paths(*listing, "--", *pathspecs)
     folders = await git.paths(*listing, "--directory", "--", *pathspecs) if len(paths) > MANY_FILES else []
-    return await asyncio.to_thread(_sort_out, top, paths, set(folders), set(copied)) if paths else Untracked()
+    return await asyncio.to_thread(_classify, top, paths, set(folders), set(copied)) if paths else Untracked()
 
 
 async def write_tree(git: Git, untracked: Untracked) -> str:
@@ -52,7 +52,7 @@ async def write_tree(git: Git, untracked: Untracked) -> str:
     return await git.run("write-tree", "--missing-ok")
 
 
-def _sort_out(top: Path, paths: list[str], new_folders: set[str], copied: set[str]) -> Untracked:
+def _classify(top: Path, paths: list[str], new_folders: set[str], copied: set[str]) -> Untracked:
     folder_of = {path: _folder_among(new_folders, path) for path in paths} if new_folders else {}
     sizes, untracked = Counter(folder_of.values()), Untracked()
     for path in paths:
@@ -81,14 +81,14 @@ _READ_SETTINGS = (
     r"^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile|attributesfile)"
     r"|filter\.[a-zA-Z0-9_-]+\.(clean|process))$"
 )
-_OWN_SETTINGS = {
+_FIXED_SETTINGS = {
     "core.compression": "0",
     "core.bigFileThreshold": str(LARGEST_FILE_BYTES),
     "core.safecrlf": "false",
     "user.name": "Cockpit",
     "user.email": "cockpit@localhost",
 }
-_ALWAYS = "2000-01-01T00:00:00Z"  # so that the same work gives the same commit
+_FIXED_DATE = "2000-01-01T00:00:00Z"  # so that the same work gives the same commit
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class Checkout:
     hash_name: str
     head: str | None  # None before the first commit
 
-    def empty(self, kind: str) -> str:
+    def empty(self, kind: Literal["blob", "tree"]) -> str:
         """The id of the empty blob or tree."""
         return hashlib.new(self.hash_name, f"{kind} 0\0".encode()).hexdigest()
 
@@ -119,31 +119,33 @@ async def locate(git: Git, folder: Path) -> Checkout:
 
 
 @asynccontextmanager
-async def open_lens(git: Git, checkout: Checkout, scratch: Path, objects: Path | None = None) -> AsyncIterator[Git]:
+async def open_isolated(git: Git, checkout: Checkout, scratch: Path, objects: Path | None = None) -> AsyncIterator[Git]:
     """It knows no refs. What it writes goes to `objects`, and without that ends with the block."""
     listed = await git.in_folder(checkout.top).run("config", "-z", "--get-regexp", _READ_SETTINGS, fine=(0, 1))
     items = (item.partition("\n") for item in listed.split("\0")[:-1])
     found = {key: value if has_value else "true" for key, has_value, value in items}
-    settings = {key: value for key, value in found.items() if key.startswith("core.")} | _OWN_SETTINGS
+    settings = {key: value for key, value in found.items() if key.startswith("core.")} | _FIXED_SETTINGS
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name:
-        own = Path(name)
-        await asyncio.to_thread(_furnish, own, objects or own / "objects", checkout)
-        lens = git.in_folder(checkout.top).with_variables(
+        git_dir = Path(name)
+        await asyncio.to_thread(_fill_git_dir, git_dir, objects or git_dir / "objects", checkout)
+        isolated = git.in_folder(checkout.top).with_variables(
             GIT_DIR=name,
             GIT_WORK_TREE=str(checkout.top),
-            GIT_OBJECT_DIRECTORY=str(objects or own / "objects"),
+            GIT_OBJECT_DIRECTORY=str(objects or git_dir / "objects"),
             GIT_CONFIG_GLOBAL=os.devnull,
             GIT_CONFIG_SYSTEM=os.devnull,
             GIT_CONFIG_PARAMETERS="",
             GIT_CONFIG_COUNT=str(len(settings)),
             **{f"GIT_CONFIG_KEY_{number}": key for number, key in enumerate(settings)},
             **{f"GIT_CONFIG_VALUE_{number}": value for number, value in enumerate(settings.values())},
-            GIT_AUTHOR_DATE=_ALWAYS,
-            GIT_COMMITTER_DATE=_ALWAYS,
+            GIT_AUTHOR_DATE=_FIXED_DATE,
+            GIT_COMMITTER_DATE=_FIXED_DATE,
         )
         if filters := {key.split(".")[1] for key in found if key.startswith("filter.")}:
-            await _judge_by_times(lens, own / "index", [f":(attr:filter={name})" for name in filters])
-        yield lens
+            await _ignore_untouched_filtered_files(
+                isolated, git_dir / "index", [f":(attr:filter={name})" for name in filters]
+            )
+        yield isolated
 
 
 def copy_index(checkout: Checkout, folder: Path) -> Path:
@@ -153,30 +155,30 @@ def copy_index(checkout: Checkout, folder: Path) -> Path:
     return folder / "index"
 
 
-def _furnish(own: Path, objects: Path, checkout: Checkout) -> None:
-    for folder in (own / "refs", own / "info", objects / "info"):
+def _fill_git_dir(git_dir: Path, objects: Path, checkout: Checkout) -> None:
+    for folder in (git_dir / "refs", git_dir / "info", objects / "info"):
         folder.mkdir(parents=True, exist_ok=True)
-    (own / "alternates").write_bytes(os.fsencode(checkout.repository / "objects") + b"\n")
-    (own / "alternates").replace(objects / "info/alternates")  # at once, since another look may be reading it
-    (own / "HEAD").write_text("ref: refs/heads/none\n")
-    (own / "config").write_text(
+    (git_dir / "alternates").write_bytes(os.fsencode(checkout.repository / "objects") + b"\n")
+    (git_dir / "alternates").replace(objects / "info/alternates")  # at once, since another look may be reading it
+    (git_dir / "HEAD").write_text("ref: refs/heads/none\n")
+    (git_dir / "config").write_text(
         f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {checkout.hash_name}\n"
     )
     for name in ("shallow", "info/exclude", "info/attributes"):
         with suppress(FileNotFoundError):
-            shutil.copyfile(checkout.repository / name, own / name)
-    with (own / "info/attributes").open("a") as attributes:
+            shutil.copyfile(checkout.repository / name, git_dir / name)
+    with (git_dir / "info/attributes").open("a") as attributes:
         attributes.write("\n* !diff\n")  # or a line in .gitattributes could hide a file's changes from the review
     for shared in checkout.git_dir.glob("sharedindex.*"):
-        shutil.copyfile(shared, own / shared.name)
-    copy_index(checkout, own)
+        shutil.copyfile(shared, git_dir / shared.name)
+    copy_index(checkout, git_dir)
 
 
-async def _judge_by_times(lens: Git, index: Path, pathspecs: list[str]) -> None:
+async def _ignore_untouched_filtered_files(isolated: Git, index: Path, pathspecs: list[str]) -> None:
     """Without its filter, such as Git LFS, a file differs from what git stores even if nobody has touched it."""
-    if filtered := await lens.paths("ls-files", "--", *pathspecs):
+    if filtered := await isolated.paths("ls-files", "--", *pathspecs):
         written = index.stat().st_mtime_ns
         os.utime(index, ns=(written, written + 10**10))
-        touched = await lens.paths("diff-files", "--name-only", "--ignore-submodules", "--", *pathspecs)
+        touched = await isolated.paths("diff-files", "--name-only", "--ignore-submodules", "--", *pathspecs)
         os.utime(index, ns=(written, written))
-        await lens.run("update-index", "--assume-unchanged", "-z", "--stdin", paths={*filtered} - {*touched})
+        await isolated.run("update-index", "--assume-unchanged", "-z", "--stdin", paths={*filtered} - {*touched})

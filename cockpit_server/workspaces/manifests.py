@@ -50,12 +50,12 @@ def read_manifest(archive: Path) -> Manifest | None:
 
 def write_manifest(archive: Path, manifest: Manifest) -> None:
     archive.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with durably(archive / MANIFEST) as file:
+    with atomic_write(archive / MANIFEST) as file:
         file.write(manifest.model_dump_json(indent=2).encode())
 
 
 @contextmanager
-def durably(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Replace a file with one that is whole and on disk, or leave it as it was."""
     partial = path.with_name(f"{path.name}.partial")
     try:

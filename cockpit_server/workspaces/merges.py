@@ -17,7 +17,7 @@ from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
 
 _NAMED_FILES = 10
-_NOBODY = {
+_FALLBACK_IDENTITY = {
     f"GIT_{role}_{fact}": value
     for role in ("AUTHOR", "COMMITTER")
     for fact, value in (("NAME", "Cockpit"), ("EMAIL", "cockpit@localhost"))
@@ -28,7 +28,7 @@ async def land(git: Git, manifest: Manifest, into: str | None, message: str, scr
     checkout = await diffs.locate_worktree(git, manifest)
     _require_finished(checkout.git_dir, "the task's worktree")
     if await git.in_folder(checkout.top).find("var", "GIT_COMMITTER_IDENT") is None:
-        git = git.with_variables(**_NOBODY)
+        git = git.with_variables(**_FALLBACK_IDENTITY)
     worktree = git.in_folder(checkout.top)
     branch = await worktree.current_branch() or manifest.branch
     into, tip = await _target(worktree, manifest, into, branch)
@@ -120,7 +120,7 @@ async def _advance(git: Git, manifest: Manifest, into: str, tip: str, commit: st
     checkout = await isolated_git.locate(git, Path(folder))
     _require_finished(checkout.git_dir, printable(folder))
     target = git.in_folder(checkout.top).with_variables(GIT_OPTIONAL_LOCKS="0", GIT_REFLOG_ACTION="cockpit: merge")
-    if files := await _in_the_way(target, checkout.top, changes):
+    if files := await _blocking_files(target, checkout.top, changes):
         raise CockpitError(
             Code.MERGE_TARGET_DIRTY,
             f"The merge would overwrite uncommitted work in {printable(folder)}: {_named(files)}. "
@@ -133,7 +133,7 @@ async def _advance(git: Git, manifest: Manifest, into: str, tip: str, commit: st
     await target.run("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", commit)
 
 
-async def _in_the_way(target: Git, top: Path, changes: dict[str, str]) -> list[str]:
+async def _blocking_files(target: Git, top: Path, changes: dict[str, str]) -> list[str]:
     status = await target.paths("status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules")
     edited = changes.keys() & {entry[3:] for entry in status}
     new = [path for path, letter in changes.items() if letter == "A"]

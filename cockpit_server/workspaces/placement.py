@@ -48,7 +48,7 @@ async def clear_transit(manifest: Manifest) -> None:
     await asyncio.to_thread(delete_tree, transit)
 
 
-def own_git_dir(manifest: Manifest) -> Path | None:
+def find_git_dir(manifest: Manifest) -> Path | None:
     for owner in manifest.repository.glob(f"worktrees/*/{_OWNER_FILE}"):
         if owner.read_text() == manifest.task_id:
             return owner.parent

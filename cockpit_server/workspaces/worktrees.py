@@ -87,7 +87,7 @@ class Worktrees:
         """As it is on disk now."""
         if (manifest := self.manifest(task_id)) is None:
             return None
-        if placement.is_foreign(manifest, placement.own_git_dir(manifest)) and not manifest.saved:
+        if placement.is_foreign(manifest, placement.find_git_dir(manifest)) and not manifest.saved:
             return _view(manifest, "abandoned", _NOT_RECOGNISED)
         if manifest.path.exists() and not manifest.saved:
             return _view(manifest, "present")
@@ -149,7 +149,7 @@ class Worktrees:
 
     async def _undo(self, git: Git, manifest: Manifest) -> None:
         await placement.clear_transit(manifest)
-        if git_dir := placement.own_git_dir(manifest):
+        if git_dir := placement.find_git_dir(manifest):
             await placement.delete(manifest, git_dir)
         if manifest.branched_at:
             # git refuses this if the branch has gained a commit.
@@ -159,7 +159,7 @@ class Worktrees:
 
     async def _remove(self, git: Git, manifest: Manifest) -> Worktree:
         await placement.clear_transit(manifest)
-        git_dir, is_there = placement.own_git_dir(manifest), os.path.lexists(manifest.path)
+        git_dir, is_there = placement.find_git_dir(manifest), os.path.lexists(manifest.path)
         if placement.is_foreign(manifest, git_dir):
             return _view(manifest, "abandoned", _NOT_RECOGNISED)
         if git_dir:
@@ -174,7 +174,7 @@ class Worktrees:
 
     async def _restore(self, git: Git, manifest: Manifest) -> Worktree:
         await placement.clear_transit(manifest)
-        git_dir, note = placement.own_git_dir(manifest), None
+        git_dir, note = placement.find_git_dir(manifest), None
         if placement.is_foreign(manifest, git_dir):
             if manifest.saved:
                 raise FileExistsError(f"something else is at {manifest.path}")
@@ -206,7 +206,7 @@ class Worktrees:
                 await repository.run(*add, "--detach", "--", transit, saved.head)
                 if saved.branch:
                     note = f"{saved.branch} has moved or is checked out elsewhere, so HEAD is detached where it was."
-            await archives.put_back(git, transit, saved, self._archive(manifest))
+            await archives.restore(git, transit, saved, self._archive(manifest))
         await placement.move_in(git, manifest)
         return note
 

@@ -58,8 +58,8 @@ async def test_a_stop_when_idle_waits_for_the_queue_too(desk, working):
 
 async def test_a_new_install_is_noticed(desk, machine, monkeypatch):
     assert not (await desk.call(GetServerInfo())).is_outdated
-    (witness := machine.root / "newer").touch()
-    monkeypatch.setattr(overview, "WITNESS", witness)
+    (installed_file := machine.root / "newer").touch()
+    monkeypatch.setattr(overview, "INSTALLED_FILE", installed_file)
     assert (await desk.call(GetServerInfo())).is_outdated
 
 

@@ -38,7 +38,7 @@ def test_a_search_is_never_syntax_and_finds_its_own_text(text):
         return
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute("CREATE VIRTUAL TABLE said USING fts5 (words, tokenize = 'unicode61 remove_diacritics 2')")
-        index.execute("INSERT INTO said VALUES (?)", [search.indexed(text)])
+        index.execute("INSERT INTO said VALUES (?)", [search.indexed_words(text)])
         assert index.execute("SELECT rowid FROM said(?)", [query]).fetchall() == [(1,)]
     line, marks = search.excerpt_of(text, text)
     assert line == " ".join(plain(text).split())

@@ -199,21 +199,21 @@ async def test_a_slow_hook_holds_up_nothing_and_its_timeout_ends_all_that_it_sta
 
 async def test_a_crash_costs_no_reaction_and_repeats_none(desk, add, resting, machine, monkeypatch):
     hook = await add("task.waiting", 'echo "$COCKPIT_TASK_NAME" >> log; [ "$COCKPIT_TASK_NAME" != cut ] || sleep 600')
-    ready, quitting = await add("app.ready"), await add("app.quit", "sleep 600", enabled=False)
+    ready, quit_trigger = await add("app.ready"), await add("app.quit", "sleep 600", enabled=False)
     for name in ("over", "cut", "queued"):
         await resting(name=name)
     await until(lambda: (log := machine.home / "log").exists() and "cut" in log.read_text())
     await runs(desk, hook)
     with monkeypatch.context() as patch:
-        patch.setattr(Watcher, "_take", lambda *_: asyncio.Event().wait())
+        patch.setattr(Watcher, "_handle_event", lambda *_: asyncio.Event().wait())
         await desk.get((await resting(name="unseen"))[0])
     await desk.crash()
 
     assert [run.status for run in await finished(desk, hook)] == ["succeeded", "interrupted", "succeeded", "succeeded"]
     assert [run.status for run in await finished(desk, ready)] == ["succeeded"]
-    await desk.call(UpdateHook(hook_id=quitting.id, enabled=True))
+    await desk.call(UpdateHook(hook_id=quit_trigger.id, enabled=True))
     await desk.restart()
-    assert await statuses(desk, quitting) == ["interrupted"]
+    assert await statuses(desk, quit_trigger) == ["interrupted"]
     await finished(desk, hook)
     assert (machine.home / "log").read_text().split() == ["over", "cut", "queued", "unseen"]
 
@@ -325,7 +325,7 @@ async def test_a_crew_changes_hooks_only_in_full_access(desk, add, puppets):
 
 
 async def test_hooks_do_not_make_a_message_wait_for_the_next_commit(desk, add, working, monkeypatch):
-    monkeypatch.setattr(search, "GATHER_SECONDS", 3600)  # or its reading would hasten the commit
+    monkeypatch.setattr(search, "INDEX_DELAY_SECONDS", 3600)  # or its reading would hasten the commit
     await add("task.completed")
     task, puppet = await working()
     monkeypatch.setattr(store, "_COMMIT_SPACING_SECONDS", 3600)

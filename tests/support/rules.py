@@ -7,5 +7,5 @@ from cockpit_server.protocol.rules import Rule, Terms
 
 
 def rule(effect, command=None, **more):
-    checked = validation.checked(Terms(effect=effect, command=command, **more))
+    checked = validation.validate(Terms(effect=effect, command=command, **more))
     return Rule(**dict(checked), id="rule_1", created_at=datetime.now(UTC))

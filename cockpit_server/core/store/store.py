@@ -93,7 +93,7 @@ class Store:
 
     async def _commit_batches(self) -> None:
         while batch := self._filling:
-            await self._keep_distance(batch)
+            await self._space_commits(batch)
             try:
                 self._close(batch)
                 if not self.failure:
@@ -103,7 +103,7 @@ class Store:
             finally:
                 batch.finished.set()
 
-    async def _keep_distance(self, batch: _Batch) -> None:
+    async def _space_commits(self, batch: _Batch) -> None:
         now = asyncio.get_running_loop().time
         if now() < self._next_commit_at:
             with suppress(TimeoutError):

@@ -39,7 +39,7 @@ from cockpit_server.tasks.record import TaskRecord
 
 
 def checked_questions(create: CreateAsk, ask: Ask) -> list[AskQuestion] | None:
-    _check(ask)
+    _check_question(ask)
     if not create.questions:
         return None
     if ask.choices:
@@ -53,7 +53,7 @@ def checked_questions(create: CreateAsk, ask: Ask) -> list[AskQuestion] | None:
     if repeated := _first_repeat([question.id for question in questions]):
         raise CockpitError(Code.ASK_INVALID, f"Two questions have the id {repeated!r}.")
     for question in questions:
-        _check(question)
+        _check_question(question)
     return questions
 
 
@@ -69,7 +69,7 @@ def checked_answers(ask: Ask, answers: Sequence[Answer]) -> list[tuple[AskQuesti
         if question_id in given:
             raise CockpitError(Code.ASK_ANSWER_INVALID, f"The question {question_id!r} is answered twice.")
         given[question_id] = answer
-    return [(question, _checked(question, given.get(question.id, Answer()))) for question in ask.asked]
+    return [(question, _checked_answer(question, given.get(question.id, Answer()))) for question in ask.asked]
 
 
 def event_answer(ask: Ask, question: AskQuestion, answer: Answer, attached: Sequence[Attachment]) -> dict[str, Any]:
@@ -87,7 +87,7 @@ def event_answer(ask: Ask, question: AskQuestion, answer: Answer, attached: Sequ
     return item
 
 
-def _check(question: AskQuestion) -> None:
+def _check_question(question: AskQuestion) -> None:
     if not question.summary.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "An Ask and each of its questions need a summary.")
     if len(question.choices) > limits.ASK_CHOICES:
@@ -96,13 +96,13 @@ def _check(question: AskQuestion) -> None:
         raise CockpitError(Code.ASK_INVALID, "A choice cannot be blank.")
     if repeated := _first_repeat([choice.strip() for choice in question.choices]):
         raise CockpitError(Code.ASK_DUPLICATE_CHOICE, f"The choice {repeated!r} is given twice.")
-    if strays := question.choice_descriptions.keys() - set(question.choices):
-        raise CockpitError(Code.ASK_INVALID, f"There is a description for {min(strays)!r}, but no such choice.")
+    if unknown := question.choice_descriptions.keys() - set(question.choices):
+        raise CockpitError(Code.ASK_INVALID, f"There is a description for {min(unknown)!r}, but no such choice.")
     if not question.choices and (question.multiple or not question.allow_input):
         raise CockpitError(Code.ASK_INVALID, "A question that is multi-select, or takes no free text, needs choices.")
 
 
-def _checked(question: AskQuestion, answer: Answer) -> Answer:
+def _checked_answer(question: AskQuestion, answer: Answer) -> Answer:
     numbered = dict(enumerate(question.choices, 1))
     wrong = [repr(choice) for choice in answer.choices if choice not in question.choices]
     wrong += [f"number {index}" for index in answer.choice_indexes if index not in numbered]

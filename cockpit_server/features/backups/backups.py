@@ -34,7 +34,7 @@ WORK = ("system-prompts", "profiles", "fleets", "master", "studios", "crews", "w
 
 # What Cockpit or its agents read from those. A global ignore file is written for repositories, so it cannot mean these.
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "QWEN.md")
-_OWN_FILES = {
+_INSTRUCTION_FILES = {
     "system-prompts": ("*.[mM][dD]",),
     "profiles": ("*.[mM][dD]",),
     "fleets": ("*.[yY][aA][mM][lL]", "*.[yY][mM][lL]"),
@@ -46,7 +46,7 @@ _OWN_FILES = {
     "workspaces": tuple(f"*/{name}" for name in _INSTRUCTIONS),
 }
 
-_OWNERS = {  # the query for whether the store still needs a folder of that name
+_STILL_NEEDED = {  # the query for whether the store still needs a folder of that name
     "media": "SELECT 1 FROM tasks WHERE id = :name",
     "conversations": "SELECT 1 FROM tasks WHERE id = :name",
     "archives": "SELECT 1 FROM tasks WHERE id = :name",
@@ -58,7 +58,7 @@ _OWNERS = {  # the query for whether the store still needs a folder of that name
         for table in ("tasks", "projects", "autoruns", "fleet_runs")
     ),
 }
-_FORGETTING = {  # by table
+_CLEANUP_STATEMENTS = {  # by table
     "removed_task_names": "DELETE FROM removed_task_names",
     "decisions": "DELETE FROM decisions WHERE task_id NOT IN (SELECT id FROM tasks)",
     "hook_runs": "DELETE FROM hook_runs WHERE json_extract(body, '$.taskId') IS NOT NULL"
@@ -75,7 +75,7 @@ def forget_removed_tasks(store: Path) -> None:
     with closing(sqlite3.connect(store)) as copy, copy:
         copy.execute("PRAGMA secure_delete = ON")
         for (table,) in copy.execute("SELECT name FROM sqlite_master").fetchall():
-            if statement := _FORGETTING.get(table):
+            if statement := _CLEANUP_STATEMENTS.get(table):
                 copy.execute(statement)
 
 
@@ -84,8 +84,11 @@ class Contents:
         """`store` is the copy that goes with them."""
         self.ignored: list[str] = []  # the names that `chosen` has passed over for that reason
         self._home, self._store, self._scratch = home, store, scratch
-        self._own = [
-            file for top in WORK for pattern in _OWN_FILES[top] for file in (home.path / top).resolve().glob(pattern)
+        self._instruction_files = [
+            file
+            for top in WORK
+            for pattern in _INSTRUCTION_FILES[top]
+            for file in (home.path / top).resolve().glob(pattern)
         ]
 
     def chosen(self) -> Iterator[tuple[Path, str]]:
@@ -94,11 +97,11 @@ class Contents:
             for top in (*STATE, *WORK, "archives"):
                 if not (folder := (self._home.path / top).resolve()).exists():
                     continue
-                if top not in _OWNERS:
+                if top not in _STILL_NEEDED:
                     yield from self._walk(folder, top, self._ignored_in(folder) if top in WORK else set())
                     continue
                 for inner in folder.iterdir():
-                    if not copy.execute(_OWNERS[top], {"name": inner.name}).fetchone():
+                    if not copy.execute(_STILL_NEEDED[top], {"name": inner.name}).fetchone():
                         continue
                     source = _shared_archive(inner, self._scratch) if top == "archives" else inner
                     ignored = self._ignored_in(source) if top in WORK else set()
@@ -124,7 +127,7 @@ class Contents:
 
     def _ignored_in(self, folder: Path) -> set[Path]:
         ignored = _ignored(folder, self._scratch)
-        if own := [file for file in self._own if not ignored.isdisjoint((file, *file.parents))]:
+        if own := [file for file in self._instruction_files if not ignored.isdisjoint((file, *file.parents))]:
             on_purpose = _ignored(folder, self._scratch, "-c", f"core.excludesFile={os.devnull}")
             needed = {path for file in own if on_purpose.isdisjoint(way := (file, *file.parents)) for path in way}
             for path in sorted(needed):  # from the outside in: the rest of an ignored folder stays ignored
@@ -241,7 +244,7 @@ def swap_in(home: Home, folder: Path, now: datetime) -> Restored:
         undo.pop_all()
     result = Restored(aside)
     for name in WORK:
-        _lay_over(folder / name, Path(os.path.realpath(home.path / name)), Path(name), result)
+        _merge_into(folder / name, Path(os.path.realpath(home.path / name)), Path(name), result)
     # These describe worktrees and repositories, which do not go back in time. So the ones in place are the true ones.
     for restored in (*folder.glob("archives/*/"), *folder.glob("baselines/*/")):
         with _noting_failure(place := home.path / restored.relative_to(folder), result):
@@ -273,7 +276,7 @@ def _replace_state(restored: Path, place: Path, aside: Path, undo: ExitStack) ->
         _replace(restored, target, aside, undo)
 
 
-def _lay_over(restored: Path, place: Path, name: Path, result: Restored) -> None:
+def _merge_into(restored: Path, place: Path, name: Path, result: Restored) -> None:
     """What the backup lacks, being ignored or newer, stays. So does a repository, with its newer commits."""
     with _noting_failure(place, result):
         if not os.path.lexists(restored) or _is_same_file(restored, place):
@@ -292,7 +295,7 @@ def _lay_over(restored: Path, place: Path, name: Path, result: Restored) -> None
         else:
             for inner in list(restored.iterdir()):
                 if inner.name != ".git" or not os.path.lexists(place / ".git"):
-                    _lay_over(inner, place / inner.name, name / inner.name, result)
+                    _merge_into(inner, place / inner.name, name / inner.name, result)
 
 
 def _is_same_file(one: Path, other: Path) -> bool:

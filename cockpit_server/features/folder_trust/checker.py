@@ -10,8 +10,8 @@ from pathlib import Path
 from cockpit_server.host.agents.folder_loading import LOADING, Environment, Loading, user_home
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.workspaces import agent_configuration
-from cockpit_server.workspaces.agent_configuration import Generated, Item, Search, Site
-from cockpit_server.workspaces.folder_configuration.book import Entry
+from cockpit_server.workspaces.agent_configuration import Generated, Item, Location, Search
+from cockpit_server.workspaces.folder_configuration.book import TrustRecord
 from cockpit_server.workspaces.git import GitError, open_git, printable
 
 _FEW_FOLDERS = 500  # so few are searched sooner than git can say which of them it ignores
@@ -20,91 +20,103 @@ _MOST_OUTSIDE_GIT = 5_000  # where nothing is ignored, as in a home folder
 
 
 @dataclass(frozen=True)
-class Judgement:
-    site: Site
+class TrustCheck:
+    location: Location
     items: list[Item]  # all that the agent would load
     untrusted: list[Item]
-    agents_verdict: bool | None  # what its own settings say
+    trusted_by_agent: bool | None  # what its own settings say
 
     @property
     def is_allowed(self) -> bool:
-        return self.agents_verdict is not False and not self.untrusted
+        return self.trusted_by_agent is not False and not self.untrusted
 
 
-class Judge:
+class TrustChecker:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._book = tasks.trusted
+        self._trusted_folders = tasks.trusted
 
-    async def judge(self, agent: str, site: Site, environment: Environment) -> Judgement:
+    async def check(self, agent: str, location: Location, environment: Environment) -> TrustCheck:
         loading = LOADING[agent]
-        found = await self._scan(site, loading, site.folder, environment)
-        return await self.judge_items(agent, site, found, environment)
+        found = await self._scan(location, loading, location.folder, environment)
+        return await self.check_items(agent, location, found, environment)
 
-    async def judge_items(self, agent: str, site: Site, found: list[Item], environment: Environment) -> Judgement:
+    async def check_items(
+        self, agent: str, location: Location, found: list[Item], environment: Environment
+    ) -> TrustCheck:
         loading = LOADING[agent]
-        items = [item for item in found if item.is_loaded(loading, site)]
-        verdict, judged = await asyncio.to_thread(self._agents_verdict, loading, site, environment)
+        items = [item for item in found if item.is_loaded(loading, location)]
+        verdict, judged = await asyncio.to_thread(self._trusted_by_agent, loading, location, environment)
         adopted = await self._adopt(agent, judged, environment) if verdict else set()
-        untrusted = [item for item in items if not (self._book.covers(item) or self._is_adopted(item, adopted))]
-        return Judgement(site, items, untrusted, verdict)
+        untrusted = [
+            item for item in items if not (self._trusted_folders.covers(item) or self._is_adopted(item, adopted))
+        ]
+        return TrustCheck(location, items, untrusted, verdict)
 
-    async def survey(self, site: Site, environment: Environment) -> list[Item]:
+    async def scan_repository(self, location: Location, environment: Environment) -> list[Item]:
         """All in the repository, for every agent, so that the owner is asked only once."""
-        loading = agent_configuration.WHOLE_REPOSITORY if site.checkout else agent_configuration.ALL_AGENTS
-        return await self._scan(site, loading, site.top, environment)
+        loading = agent_configuration.WHOLE_REPOSITORY if location.checkout else agent_configuration.ALL_AGENTS
+        return await self._scan(location, loading, location.top, environment)
 
-    async def meet(self, site: Site, environment: Environment, is_temporary: bool = False) -> None:
+    async def record_first_visit(
+        self, location: Location, environment: Environment, is_temporary: bool = False
+    ) -> None:
         """Before the first agent runs in a repository: what that plants there, no agent's trust may cover."""
-        async with self._tasks.lock(f"trust {site.root}"):
-            if self._book.find(site.root):
+        async with self._tasks.lock(f"trust {location.root}"):
+            if self._trusted_folders.find(location.root):
                 return
 
-            def verdicts() -> Mapping[str, tuple[bool | None, Site]]:
-                return {name: self._agents_verdict(each, site, environment) for name, each in LOADING.items()}
+            def verdicts() -> Mapping[str, tuple[bool | None, Location]]:
+                return {name: self._trusted_by_agent(each, location, environment) for name, each in LOADING.items()}
 
             for agent, (verdict, judged) in (await asyncio.to_thread(verdicts)).items():
                 if verdict:
                     await self._adopt(agent, judged, environment)
             if not is_temporary:
-                self._book.save(self.entry(site.root))
+                self._trusted_folders.save(self.entry(location.root))
 
-    def entry(self, root: Path) -> Entry:
+    def entry(self, root: Path) -> TrustRecord:
         """A new one is not saved yet."""
-        if known := self._book.find(root):
+        if known := self._trusted_folders.find(root):
             return known
         started = [record for record in self._tasks.by_id.values() if record.has_started]
         folders = {record.source_directory for record in started if not record.temporary}
-        here = {folder for folder in folders if folder.is_relative_to(root) or Site.of(folder).root == root}
+        here = {folder for folder in folders if folder.is_relative_to(root) or Location.of(folder).root == root}
         agents = {
             agent
             for record in started
             if record.source_directory in here
             for agent in (record.agent_type, *(session.agent_type for session in record.sessions))
         }
-        return Entry(folder=printable(str(root)), first_seen_at=self._book.now(), ran_before=agents)
+        return TrustRecord(folder=printable(str(root)), first_seen_at=self._trusted_folders.now(), ran_before=agents)
 
     def _is_adopted(self, item: Item, adopted: set[str]) -> bool:
-        entry = self._book.find(item.holder.root)
+        entry = self._trusted_folders.find(item.holder.root)
         return item.digest in adopted and not (entry and entry.was_revoked)
 
-    def _agents_verdict(self, loading: Loading, site: Site, environment: Environment) -> tuple[bool | None, Site]:
+    def _trusted_by_agent(
+        self, loading: Loading, location: Location, environment: Environment
+    ) -> tuple[bool | None, Location]:
         """And the checkout that it is about. The user never told an agent about a worktree of Cockpit's."""
-        main = site.in_main_checkout
-        sites = [main] if site == main or site.top.is_relative_to(self._home) else [main, site]
-        verdicts = [(loading.verdict(environment, each.folder, each.checkout), each) for each in sites]
+        main = location.in_main_checkout
+        locations = [main] if location == main or location.top.is_relative_to(self._home) else [main, location]
+        verdicts = [(loading.verdict(environment, each.folder, each.checkout), each) for each in locations]
         return next((each for wanted in (False, True) for each in verdicts if each[0] is wanted), (None, main))
 
-    async def _adopt(self, agent: str, site: Site, environment: Environment) -> set[str]:
-        if agent not in (entry := self.entry(site.root)).adopted:
-            is_owners = not (entry.was_revoked or await self._may_be_cockpits(agent, entry, site, environment))
-            found = await self.survey(site, environment) if is_owners else []
-            entry = self._book.find(site.root) or entry
+    async def _adopt(self, agent: str, location: Location, environment: Environment) -> set[str]:
+        if agent not in (entry := self.entry(location.root)).adopted:
+            is_owners = not (
+                entry.was_revoked or await self._may_have_trusted_itself(agent, entry, location, environment)
+            )
+            found = await self.scan_repository(location, environment) if is_owners else []
+            entry = self._trusted_folders.find(location.root) or entry
             entry.adopted.setdefault(agent, {item.digest for item in found})
-            self._book.save(entry)
+            self._trusted_folders.save(entry)
         return set() if entry.was_revoked else entry.adopted[agent]
 
-    async def _may_be_cockpits(self, agent: str, entry: Entry, site: Site, environment: Environment) -> bool:
+    async def _may_have_trusted_itself(
+        self, agent: str, entry: TrustRecord, location: Location, environment: Environment
+    ) -> bool:
         """Whether the agent may have written its trust by itself, for a task from before there was folder trust."""
         if (read_sessions := LOADING[agent].sessions_of_cockpit) is None:
             return False
@@ -124,27 +136,27 @@ class Judge:
             sessions = [session for each in distinct for session in read_sessions(each)]
             earlier = {folder for folder, began_at in sessions if began_at < entry.first_seen_at}
             # A removed task whose conversation is gone too may have run anywhere.
-            return len(sessions) < removed or any(site.root in self._roots(folder) for folder in earlier)
+            return len(sessions) < removed or any(location.root in self._roots(folder) for folder in earlier)
 
         return await asyncio.to_thread(search)
 
     def _roots(self, folder: Path) -> Iterator[Path]:
         """A worktree of Cockpit's may be gone. Its name ends in its task's id, and its manifest stays."""
-        yield Site.of(folder).root
+        yield Location.of(folder).root
         for part in folder.parts:
             if manifest := self._tasks.worktrees.manifest(part.rpartition("-")[2]):
-                yield Site.of(manifest.source_directory).root
+                yield Location.of(manifest.source_directory).root
 
-    async def _scan(self, site: Site, loading: Loading, top: Path, environment: Environment) -> list[Item]:
-        users_own = (Path(os.path.realpath(user_home(environment))), self._home)
+    async def _scan(self, location: Location, loading: Loading, top: Path, environment: Environment) -> list[Item]:
+        home_folders = (Path(os.path.realpath(user_home(environment))), self._home)
         below = Search([], is_whole=True)
         if loading.below:
             below = await asyncio.to_thread(agent_configuration.search_below, top, loading.below, (), _FEW_FOLDERS)
         if below.holders or not below.is_whole:
-            skipped = {*await self._ignored(site, environment), str(self._home)}
-            limit = _MOST_FOLDERS if site.checkout else _MOST_OUTSIDE_GIT
+            skipped = {*await self._ignored(location, environment), str(self._home)}
+            limit = _MOST_FOLDERS if location.checkout else _MOST_OUTSIDE_GIT
             below = await asyncio.to_thread(agent_configuration.search_below, top, loading.below, skipped, limit)
-        found = await asyncio.to_thread(agent_configuration.scan, site, loading, below, users_own)
+        found = await asyncio.to_thread(agent_configuration.scan, location, loading, below, home_folders)
         items = [each for each in found if isinstance(each, Item)]
         generated = [each for each in found if isinstance(each, Generated)]
         for checkout in dict.fromkeys(each.holder.checkout for each in generated):
@@ -162,15 +174,15 @@ class Judge:
                 return [checkout / name for name in await git.paths("ls-files", "--recurse-submodules", "--", *wanted)]
         return None
 
-    async def _ignored(self, site: Site, environment: Environment) -> set[str]:
+    async def _ignored(self, location: Location, environment: Environment) -> set[str]:
         """The folders that git ignores, from which agents load nothing on their way."""
-        if site.checkout:
+        if location.checkout:
             with suppress(GitError):
-                async with open_git(self._tasks.spawner, site.checkout, environment) as git:
+                async with open_git(self._tasks.spawner, location.checkout, environment) as git:
                     listed = await git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
                 # Git also lists a folder that merely holds nothing else, and then what it holds.
                 parents = {name.rstrip("/").rpartition("/")[0] for name in listed}
-                return {str(site.checkout / name) for name in listed if name.rstrip("/") not in parents}
+                return {str(location.checkout / name) for name in listed if name.rstrip("/") not in parents}
         return set()
 
     @property

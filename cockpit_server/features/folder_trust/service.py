@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.features.folder_trust.checker import Judge, Judgement
+from cockpit_server.features.folder_trust.checker import TrustCheck, TrustChecker
 from cockpit_server.host.agents.folder_loading import LOADING, Environment
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.folder_trust import trust_command
@@ -15,7 +15,7 @@ from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import agent_configuration
-from cockpit_server.workspaces.agent_configuration import Site
+from cockpit_server.workspaces.agent_configuration import Location
 from cockpit_server.workspaces.git import printable
 
 
@@ -27,12 +27,12 @@ class _Start:
 
 class FolderTrust:
     def __init__(self, tasks: Tasks) -> None:
-        self.tasks, self.book, self.judge = tasks, tasks.trusted, Judge(tasks)
+        self.tasks, self.trusted_folders, self.checker = tasks, tasks.trusted, TrustChecker(tasks)
         self._starts: dict[str, _Start] = {}  # the latest of each task
         self._outdated: set[str] = set()  # the tasks whose agent stops once it rests
         tasks.on.admitting.append(self._admit)
         tasks.on.checking.append(self._check)
-        tasks.on.changed.add(self._notice)
+        tasks.on.changed.add(self._on_task_changed)
         tasks.on.removing.add(self._forget)
 
     def folders_of(self, record: TaskRecord) -> list[Path]:
@@ -45,8 +45,8 @@ class FolderTrust:
         inherited = environment.inheritable(None) if record.environment is None else record.environment
         return self.tasks.accounts.environment(record.spec, record.account_id, inherited)
 
-    async def refusals(self, record: TaskRecord) -> list[Judgement]:
-        return _refusals(record, await self._judge(record))
+    async def refusals(self, record: TaskRecord) -> list[TrustCheck]:
+        return _refusals(record, await self._check_folders(record))
 
     async def apply(self, roots: Collection[Path]) -> None:
         """The owner has decided about these repositories."""
@@ -54,34 +54,34 @@ class FolderTrust:
             is_concerned = (record.has_process or record.untrusted_folders) and not record.completed_at
             if is_concerned and record.ui_mode is UiMode.VISUAL:
                 folders = [record.source_directory, *self.folders_of(record)]
-                if any(Site.of(each).root in roots or any(map(each.is_relative_to, roots)) for each in folders):
+                if any(Location.of(each).root in roots or any(map(each.is_relative_to, roots)) for each in folders):
                     if await self._is_outdated(record):
                         self._outdated.add(record.id)
                     self.tasks.save(record)
 
-    async def _judge(self, record: TaskRecord) -> list[Judgement]:
-        variables, ordinary, judgements = self.environment_of(record), environment.inheritable(record.environment), []
+    async def _check_folders(self, record: TaskRecord) -> list[TrustCheck]:
+        variables, ordinary, checks = self.environment_of(record), environment.inheritable(record.environment), []
         for folder in self.folders_of(record):
-            site = await asyncio.to_thread(Site.of, folder)
+            location = await asyncio.to_thread(Location.of, folder)
             is_temporary = record.temporary and str(folder) == record.directory
-            if not (self.book.find(site.root) or (is_temporary and record.has_started)):
-                await self.judge.meet(site, ordinary, is_temporary)
+            if not (self.trusted_folders.find(location.root) or (is_temporary and record.has_started)):
+                await self.checker.record_first_visit(location, ordinary, is_temporary)
             if record.agent_type in LOADING:
-                judgement = await self.judge.judge(record.agent_type, site, variables)
+                check = await self.checker.check(record.agent_type, location, variables)
                 # The owner is the same under each account. An agent's own interface knows only the one in use.
-                if judgement.agents_verdict is None and record.account_id and record.ui_mode is UiMode.VISUAL:
-                    judgement = await self.judge.judge_items(record.agent_type, site, judgement.items, ordinary)
-                judgements.append(judgement)
-        return judgements
+                if check.trusted_by_agent is None and record.account_id and record.ui_mode is UiMode.VISUAL:
+                    check = await self.checker.check_items(record.agent_type, location, check.items, ordinary)
+                checks.append(check)
+        return checks
 
     async def _admit(self, record: TaskRecord, extras: LaunchExtras) -> None:
         is_first = record.id not in self._starts and not record.has_started
         self._starts[record.id] = _Start(extras.folders, None)
         self._outdated.discard(record.id)
-        judgements = await self._judge(record)
-        refusals = _refusals(record, judgements)
-        self._starts[record.id] = _Start(extras.folders, _loaded(record, judgements))
-        self._tell(record, refusals, known=[] if is_first else record.untrusted_folders)
+        checks = await self._check_folders(record)
+        refusals = _refusals(record, checks)
+        self._starts[record.id] = _Start(extras.folders, _loaded(record, checks))
+        self._report_withheld(record, refusals, known=[] if is_first else record.untrusted_folders)
         extras.trusts_folder = not refusals
 
     async def _check(self, record: TaskRecord) -> None:
@@ -91,21 +91,21 @@ class FolderTrust:
             self.tasks.stop_agent(record)
 
     async def _is_outdated(self, record: TaskRecord) -> bool:
-        judgements = await self._judge(record)
+        checks = await self._check_folders(record)
         if record.id not in self.tasks.by_id:
             return False
-        self._tell(record, _refusals(record, judgements), known=record.untrusted_folders)
+        self._report_withheld(record, _refusals(record, checks), known=record.untrusted_folders)
         start = self._starts.get(record.id)
-        return start is not None and start.loaded != _loaded(record, judgements)
+        return start is not None and start.loaded != _loaded(record, checks)
 
-    def _tell(self, record: TaskRecord, refusals: list[Judgement], known: list[str]) -> None:
+    def _report_withheld(self, record: TaskRecord, refusals: list[TrustCheck], known: list[str]) -> None:
         withheld = _withheld(refusals)
-        for folder, judgement in withheld.items():
+        for folder, check in withheld.items():
             if folder not in known:
-                self.tasks.transcripts.note(record, _explanation(record.spec.label, folder, judgement))
+                self.tasks.transcripts.note(record, _explanation(record.spec.label, folder, check))
         self.tasks.relabel(record, untrusted_folders=list(withheld))
 
-    def _notice(self, record: TaskRecord) -> None:
+    def _on_task_changed(self, record: TaskRecord) -> None:
         if record.id in self._outdated and phases.is_at_rest(record):
             self._outdated.remove(record.id)
             self.tasks.put_to_sleep(record)
@@ -115,25 +115,25 @@ class FolderTrust:
         self._outdated.discard(record.id)
 
 
-def _refusals(record: TaskRecord, judgements: list[Judgement]) -> list[Judgement]:
+def _refusals(record: TaskRecord, checks: list[TrustCheck]) -> list[TrustCheck]:
     """An agent's own interface puts its own question, unless it takes the folder for trusted already."""
     asks_itself = record.ui_mode is UiMode.TERMINAL
-    return [each for each in judgements if not (each.is_allowed or (asks_itself and not each.agents_verdict))]
+    return [each for each in checks if not (each.is_allowed or (asks_itself and not each.trusted_by_agent))]
 
 
-def _loaded(record: TaskRecord, judgements: list[Judgement]) -> str | None:
-    items = (item for judgement in judgements for item in judgement.items)
-    return None if _refusals(record, judgements) else agent_configuration.fingerprint(items)
+def _loaded(record: TaskRecord, checks: list[TrustCheck]) -> str | None:
+    items = (item for check in checks for item in check.items)
+    return None if _refusals(record, checks) else agent_configuration.fingerprint(items)
 
 
-def _withheld(refusals: list[Judgement]) -> dict[str, Judgement]:
-    return {printable(str(each.site.folder)): each for each in refusals if each.items}
+def _withheld(refusals: list[TrustCheck]) -> dict[str, TrustCheck]:
+    return {printable(str(each.location.folder)): each for each in refusals if each.items}
 
 
-def _explanation(agent: str, folder: str, judgement: Judgement) -> str:
-    places = dict.fromkeys(item.place for item in judgement.untrusted or judgement.items)
+def _explanation(agent: str, folder: str, check: TrustCheck) -> str:
+    places = dict.fromkeys(item.place for item in check.untrusted or check.items)
     files = one_line(visible(printable(", ".join(places))), 160)
-    if judgement.agents_verdict is False:
+    if check.trusted_by_agent is False:
         return (
             f"{agent} runs without this folder's configuration ({files}), because its own settings distrust {folder}."
         )

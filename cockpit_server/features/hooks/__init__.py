@@ -1,7 +1,7 @@
 """Hooks. They follow the event log, so nothing that they react to waits for them.
 
 `watching`   from events to firings, with a cursor that is committed with their runs
-`firing`     what happened, as a command is told of it
+`trigger`     what happened, as a command is told of it
 `filters`    which firings a hook takes
 `service`    the hooks, a queue for each, the depth limit and the breaker
 `history`    the stored runs

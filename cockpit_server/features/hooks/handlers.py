@@ -14,7 +14,7 @@ from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.asks.service import Asks
 from cockpit_server.features.hooks import triggers
 from cockpit_server.features.hooks.service import Hooks
-from cockpit_server.features.hooks.triggers import Firing
+from cockpit_server.features.hooks.triggers import Trigger
 from cockpit_server.features.hooks.watcher import Watcher
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -32,7 +32,7 @@ _NAME_WIDTH = 50
 
 @handlers.operation
 async def add_hook(watcher: Watcher, add: AddHook, caller: Caller) -> OneHook:
-    await watcher.draw_line()
+    await watcher.before_hooks_change()
     tasks = watcher.hooks.tasks
     if len(watcher.hooks.by_id) >= limits.HOOKS:
         raise CockpitError(Code.HOOK_LIMIT_REACHED, f"There are {limits.HOOKS} hooks already. Remove one first.")
@@ -43,7 +43,7 @@ async def add_hook(watcher: Watcher, add: AddHook, caller: Caller) -> OneHook:
 
 @handlers.operation
 async def update_hook(watcher: Watcher, update: UpdateHook, caller: Caller) -> OneHook:
-    await watcher.draw_line()
+    await watcher.before_hooks_change()
     hook = watcher.hooks.get(update.hook_id)
     changes = update.model_dump(by_alias=False, exclude_none=True, exclude={"hook_id", "filters", "clear_filters"})
     given = _resolved(watcher.hooks.tasks, update.filters, caller).model_dump(by_alias=False, exclude_none=True)
@@ -77,7 +77,9 @@ async def get_hook(watcher: Watcher, get: operations.GetHook, caller: Caller) ->
 @handlers.operation
 async def try_hook(watcher: Watcher, test: operations.TryHook, caller: Caller) -> HookRun:
     hook = watcher.hooks.get(test.hook_id)
-    return await watcher.hooks.run_now(hook, _by_hand(watcher.hooks.tasks, hook.event, test.task_id), is_test=True)
+    return await watcher.hooks.run_now(
+        hook, _manual_trigger(watcher.hooks.tasks, hook.event, test.task_id), is_test=True
+    )
 
 
 @handlers.operation
@@ -91,13 +93,13 @@ async def list_runs(watcher: Watcher, wanted: operations.ListHookRuns, caller: C
 
 @handlers.operation
 async def press_hotkey(watcher: Watcher, press: operations.PressHotkey, caller: Caller) -> HookRuns:
-    runs = watcher.hooks.fire(_by_hand(watcher.hooks.tasks, HookEvent.HOTKEY, press.task_id), press.key)
+    runs = watcher.hooks.fire(_manual_trigger(watcher.hooks.tasks, HookEvent.HOTKEY, press.task_id), press.key)
     return HookRuns(runs=[run.model_copy() for run in runs])
 
 
-def _by_hand(tasks: Tasks, event: HookEvent, task_id: str | None) -> Firing:
+def _manual_trigger(tasks: Tasks, event: HookEvent, task_id: str | None) -> Trigger:
     task = None if task_id is None else tasks.view(tasks.get(task_id))
-    return Firing(event=event, at=tasks.now(), task=task)
+    return Trigger(event=event, at=tasks.now(), task=task)
 
 
 def _resolved(tasks: Tasks, given: Filters, caller: Caller) -> Filters:
@@ -124,7 +126,7 @@ def _saved(watcher: Watcher, hook: Hook) -> OneHook:
         raise CockpitError(Code.HOOK_INVALID, "Only the event `hotkey` takes a key.")
     if hook.event is HookEvent.APP_QUIT and hook.debounce_seconds:
         raise CockpitError(Code.HOOK_INVALID, "app.quit cannot wait for a debounce.")
-    triggers.check(hook.filters, hook.event)
+    triggers.check_filters(hook.filters, hook.event)
     watcher.hooks.save(hook)
     return OneHook(hook=_view(watcher.hooks.tasks, hook))
 
@@ -142,7 +144,7 @@ async def wire_hooks(builder: ServerBuilder, asks: Asks) -> None:
     await watcher.hooks.load()
     await watcher.load()
     builder.mount(watcher, handlers)
-    builder.add_policy(Stage.ADMITTED, watcher.note_cause)
+    builder.add_policy(Stage.ADMITTED, watcher.record_depth)
     for change in (operations.AddHook, operations.UpdateHook, operations.TryHook):
         builder.checks.commands[change] = partial(_planned_commands, watcher.hooks)
     builder.run(_running(watcher))

@@ -43,7 +43,7 @@ class AutorunFacts(Model):
     status: str
 
 
-class Firing(Model):
+class Trigger(Model):
     event: HookEvent
     at: Timestamp
     depth: int = 0  # how many hook runs, one causing the next, led to it
@@ -83,7 +83,7 @@ _APPLICABLE = {"app": set(), "fleet": {"directory", "caller_task", "match_name",
 _STATUSES = {"ask": AskStatus, "autorun": autoruns.RunStatus, "fleet": fleets.RunStatus}
 
 
-def check(filters: Filters, event: HookEvent) -> None:
+def check_filters(filters: Filters, event: HookEvent) -> None:
     """Refuse a filter that could never match."""
     family = event.partition(".")[0]
     for name, value in filters:
@@ -94,9 +94,9 @@ def check(filters: Filters, event: HookEvent) -> None:
         raise CockpitError(Code.HOOK_INVALID, f"For {event}, a status is one of {', '.join(statuses)}.")
 
 
-def match(filters: Filters, firing: Firing) -> bool:
-    task, fleet = firing.task, firing.fleet
-    about = fleet or firing.autorun or firing.ask or task
+def matches(filters: Filters, trigger: Trigger) -> bool:
+    task, fleet = trigger.task, trigger.fleet
+    about = fleet or trigger.autorun or trigger.ask or task
     facts = {
         "child": task and task.parent_master_id is not None,
         "agent_type": task and task.agent_type,
@@ -106,17 +106,17 @@ def match(filters: Filters, firing: Firing) -> bool:
     }
     return (
         all(getattr(filters, name) in (None, fact) for name, fact in facts.items())
-        and (filters.match_name or "").casefold() in _name(firing).casefold()
-        and (not filters.directory or any(Path(it).is_relative_to(filters.directory) for it in _folders(firing)))
+        and (filters.match_name or "").casefold() in _name(trigger).casefold()
+        and (not filters.directory or any(Path(it).is_relative_to(filters.directory) for it in _folders(trigger)))
     )
 
 
-def _name(firing: Firing) -> str:
-    named = firing.autorun or firing.task
-    return firing.fleet.fleet_name if firing.fleet else named.name if named else ""
+def _name(trigger: Trigger) -> str:
+    named = trigger.autorun or trigger.task
+    return trigger.fleet.fleet_name if trigger.fleet else named.name if named else ""
 
 
-def _folders(firing: Firing) -> list[str]:
-    if firing.task and firing.task.worktree:
-        return [firing.task.directory, firing.task.worktree.source_directory]
-    return [place.directory for place in (firing.task, firing.fleet) if place]
+def _folders(trigger: Trigger) -> list[str]:
+    if trigger.task and trigger.task.worktree:
+        return [trigger.task.directory, trigger.task.worktree.source_directory]
+    return [place.directory for place in (trigger.task, trigger.fleet) if place]

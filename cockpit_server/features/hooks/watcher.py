@@ -13,7 +13,7 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.store.feed import Changes
 from cockpit_server.features.asks.service import Asks
 from cockpit_server.features.hooks.service import Hooks
-from cockpit_server.features.hooks.triggers import DEPTH_VARIABLE, AutorunFacts, Firing
+from cockpit_server.features.hooks.triggers import DEPTH_VARIABLE, AutorunFacts, Trigger
 from cockpit_server.protocol import events, limits
 from cockpit_server.protocol.hooks import HookEvent
 from cockpit_server.protocol.operation import Call, Change
@@ -21,7 +21,7 @@ from cockpit_server.protocol.operations.asks import AnswerAsk
 from cockpit_server.protocol.operations.fleets import Restart
 from cockpit_server.protocol.tasks import Status, Task
 
-_ENTERING = {
+_EVENT_BY_STATUS = {
     Status.RUNNING: HookEvent.TASK_RUNNING,
     Status.WAITING_CONFIRMATION: HookEvent.TASK_WAITING,
     Status.ERROR: HookEvent.TASK_ERROR,
@@ -31,7 +31,7 @@ _SAVE_EVERY = 1_000
 
 
 @dataclass
-class _Standing:
+class _TaskState:
     state: str
     depth: int  # of the hook run that last set the task to work, or 0
 
@@ -42,7 +42,7 @@ class Watcher:
     def __init__(self, hooks: Hooks, asks: Asks) -> None:
         self.hooks = hooks
         self._tasks, self._asks = hooks.tasks, asks
-        self._standings: dict[str, _Standing] = {}
+        self._task_states: dict[str, _TaskState] = {}
         self._cursor = 0
         self._progress = Changes()
         self._has_ended = False
@@ -52,14 +52,14 @@ class Watcher:
         if self.hooks.by_id:
             [(saved,)] = await store.read("SELECT seq FROM hook_cursor")
             self._cursor = max(saved, self._cursor - limits.KEPT_EVENTS + _SAVE_EVERY)
-            self._standings = {row[0]: _Standing(*row[1:]) for row in await store.read("SELECT * FROM hook_tasks")}
+            self._task_states = {row[0]: _TaskState(*row[1:]) for row in await store.read("SELECT * FROM hook_tasks")}
 
     async def follow(self) -> None:
         try:
             async with aclosing(self._tasks.events.follow(self._cursor)) as followed:
                 async for event in followed:
                     if event.seq > self._cursor:
-                        await self._take(event)
+                        await self._handle_event(event)
                         self._progress.announce("")
         finally:
             self._has_ended = True
@@ -71,24 +71,24 @@ class Watcher:
             if self._cursor >= wanted or self._has_ended:
                 return
 
-    async def draw_line(self) -> None:
+    async def before_hooks_change(self) -> None:
         """What has happened so far is for the hooks as they are. Change them straight afterwards."""
         await self.catch_up()
         if not self.hooks.by_id:
-            self._cursor, self._standings = self._tasks.events.cursor, {}
+            self._cursor, self._task_states = self._tasks.events.cursor, {}
             self._tasks.store.write("DELETE FROM hook_tasks")
             for record in self._tasks.by_id.values():
-                self._keep(record.id, _Standing(_state(self._tasks.view(record)), 0))
+                self._save_state(record.id, _TaskState(_state(self._tasks.view(record)), 0))
         self._save_cursor()
 
-    async def note_cause(self, call: Call[Any], caller: Caller) -> None:
+    async def record_depth(self, call: Call[Any], caller: Caller) -> None:
         """A call that sets a task to work carries its caller's environment, and so a hook's depth."""
         if not (self.hooks.by_id and isinstance(call, Change) and hasattr(call, "environment")):
             return
         await self.catch_up()  # what happened before this call had another cause
         for task_id in self._set_to_work_by(call):
-            if standing := self._standings.get(task_id):
-                self._keep(task_id, _Standing(standing.state, self._depth_from(caller.task_id, call.environment)))
+            if known := self._task_states.get(task_id):
+                self._save_state(task_id, _TaskState(known.state, self._depth_from(caller.task_id, call.environment)))
 
     def _set_to_work_by(self, change: Change[Any]) -> list[str]:
         if isinstance(change, Restart):
@@ -96,51 +96,51 @@ class Watcher:
         ask = self._asks.open.get(change.ask_id) if isinstance(change, AnswerAsk) else None
         return [ask.task_id if ask else getattr(change, "task_id", "")]
 
-    async def _take(self, event: events.Event) -> None:
-        firings = await self._firings(event) if self.hooks.by_id else []
+    async def _handle_event(self, event: events.Event) -> None:
+        triggers = await self._triggers_for(event) if self.hooks.by_id else []
         self._cursor = max(self._cursor, event.seq)
-        for firing in firings:
-            if firing.ask or not _stands_for_run(firing.task):
-                self.hooks.fire(firing)
-        if firings or (self.hooks.by_id and event.seq % _SAVE_EVERY == 0):
+        for trigger in triggers:
+            if trigger.ask or not _is_fleet_run(trigger.task):
+                self.hooks.fire(trigger)
+        if triggers or (self.hooks.by_id and event.seq % _SAVE_EVERY == 0):
             self._save_cursor()
 
-    async def _firings(self, event: events.Event) -> list[Firing]:
+    async def _triggers_for(self, event: events.Event) -> list[Trigger]:
         assert event.at
-        firing = partial(Firing, at=event.at)
+        trigger = partial(Trigger, at=event.at)
         match event:
             case events.TaskChanged(task=task):
                 kinds = list(self._transitions(task))
-                return [firing(event=kind, task=task, depth=self._depth(task.id)) for kind in kinds]
+                return [trigger(event=kind, task=task, depth=self._depth(task.id)) for kind in kinds]
             case events.TaskRemoved():
-                self._standings.pop(event.task_id, None)
+                self._task_states.pop(event.task_id, None)
                 self._tasks.store.write("DELETE FROM hook_tasks WHERE task_id = ?", event.task_id)
             case events.AskCreated() | events.AskResolved():
                 ask = event.ask if isinstance(event, events.AskCreated) else await self._asks.find(event.ask_id)
-                return [firing(event=HookEvent(event.type), ask=ask, **self._about(event.task_id))]
+                return [trigger(event=HookEvent(event.type), ask=ask, **self._about(event.task_id))]
             case events.AutorunTriggered(run=run):
                 autorun = AutorunFacts(id=event.autorun_id, name=event.name, status=run.status)
-                return [firing(event=HookEvent(event.type), autorun=autorun, **self._about(run.task_id))]
+                return [trigger(event=HookEvent(event.type), autorun=autorun, **self._about(run.task_id))]
             case events.FleetRunStarted() | events.FleetRunCompleted():
-                return [firing(event=HookEvent(event.type), fleet=event.run, depth=self._depth(event.run.task_id))]
+                return [trigger(event=HookEvent(event.type), fleet=event.run, depth=self._depth(event.run.task_id))]
         return []
 
     def _transitions(self, task: Task) -> Iterator[HookEvent]:
-        standing = self._standings.get(task.id)
-        if standing is None:
+        known = self._task_states.get(task.id)
+        if known is None:
             record = self._tasks.by_id.get(task.id)
-            standing = _Standing("", self._depth_from(task.created_by_task_id, record.environment if record else None))
+            known = _TaskState("", self._depth_from(task.created_by_task_id, record.environment if record else None))
             yield HookEvent.TASK_CREATED
-        if standing.state != _state(task):
-            self._keep(task.id, _Standing(_state(task), standing.depth))
-            yield _ENTERING[task.status]
+        if known.state != _state(task):
+            self._save_state(task.id, _TaskState(_state(task), known.depth))
+            yield _EVENT_BY_STATUS[task.status]
 
     def _about(self, task_id: str | None) -> dict[str, Any]:
         record = self._tasks.by_id.get(task_id or "")
         return {"task": self._tasks.view(record), "depth": self._depth(record.id)} if record else {}
 
     def _depth(self, task_id: str) -> int:
-        return standing.depth if (standing := self._standings.get(task_id)) else 0
+        return known.depth if (known := self._task_states.get(task_id)) else 0
 
     def _depth_from(self, task_id: str | None, environment: Mapping[str, str] | None) -> int:
         if task_id:
@@ -148,10 +148,10 @@ class Watcher:
         given = (environment or {}).get(DEPTH_VARIABLE, "")[:3]
         return int(given) if given.isdecimal() else 0
 
-    def _keep(self, task_id: str, standing: _Standing) -> None:
-        if standing != self._standings.get(task_id):
-            self._standings[task_id] = standing
-            self._tasks.store.write("REPLACE INTO hook_tasks VALUES (?, ?, ?)", task_id, standing.state, standing.depth)
+    def _save_state(self, task_id: str, known: _TaskState) -> None:
+        if known != self._task_states.get(task_id):
+            self._task_states[task_id] = known
+            self._tasks.store.write("REPLACE INTO hook_tasks VALUES (?, ?, ?)", task_id, known.state, known.depth)
 
     def _save_cursor(self) -> None:
         self._tasks.store.write("REPLACE INTO hook_cursor VALUES (1, ?)", self._cursor)
@@ -161,6 +161,6 @@ def _state(task: Task) -> str:
     return f"{task.status} {task.waiting_reason}"
 
 
-def _stands_for_run(task: Task | None) -> bool:
+def _is_fleet_run(task: Task | None) -> bool:
     """A Fleet Run has events of its own."""
     return bool(task and task.fleet_run_id and not task.fleet_node)

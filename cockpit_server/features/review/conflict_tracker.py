@@ -18,54 +18,54 @@ from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import conflicts, isolated_git
-from cockpit_server.workspaces.conflicts import Pair, Work
+from cockpit_server.workspaces.conflicts import Pair, WorkSnapshot
 from cockpit_server.workspaces.git import Git, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest
 
-SETTLE_SECONDS = 1.0  # edits come in bursts
+DEBOUNCE_SECONDS = 1.0  # edits come in bursts
 REST_FACTOR = 4  # times as long as the last look took, so that looking takes at most a fifth of the time
-PATIENCE_SECONDS = 30
+TIMEOUT_SECONDS = 30
 CAPTURES_AT_ONCE = 4
 CAPTURES_KEPT = 2_000  # before their objects are thrown away
 
 
 @dataclass
-class Repository:
+class _RepositoryState:
     objects: Path
     captures: int = 0
-    works: dict[str, Work] = field(default_factory=dict)  # by task id
+    works: dict[str, WorkSnapshot] = field(default_factory=dict)  # by task id
     files: dict[Pair, list[str]] = field(default_factory=dict)  # that conflict
     found: Conflicts = field(default_factory=Conflicts)
 
 
-class Forecast:
+class ConflictTracker:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self._progress: dict[str, object] = {}  # of each task that is in the forecast, when it was last heard of
         self._manifests: dict[str, Manifest] = {}
         self._stale: set[str] = set()
-        self._repositories: dict[Path, Repository] = {}
-        self._looking = asyncio.Lock()
+        self._repositories: dict[Path, _RepositoryState] = {}
+        self._refresh_lock = asyncio.Lock()
         self._background = Background()
         self._keeping_up: asyncio.Task[None] | None = None
         self._closed = False
-        tasks.on.changed.add(self._notice)
+        tasks.on.changed.add(self._on_task_changed)
 
     def load(self) -> None:
         for record in self._tasks.by_id.values():
-            self._notice(record)
+            self._on_task_changed(record)
 
     async def close(self) -> None:
         self._closed = True
         await self._background.cancel()
 
-    def doubt(self, task_id: str) -> None:
+    def mark_stale(self, task_id: str) -> None:
         """Its files, or its target, may have changed."""
         self._stale.add(task_id)
         if not self._closed and (self._keeping_up is None or self._keeping_up.done()):
             self._keeping_up = self._background.start(self._keep_up())
 
-    async def now(self) -> Conflicts:
+    async def current(self) -> Conflicts:
         """With a new look at every worktree, since a person may have edited one."""
         self._stale.update(self._progress)
         await asyncio.shield(self._background.start(self._refresh()))
@@ -76,41 +76,44 @@ class Forecast:
             unchecked=[unchecked for part in found for unchecked in part.unchecked],
         )
 
-    def _notice(self, record: TaskRecord) -> None:
+    def _on_task_changed(self, record: TaskRecord) -> None:
         if record.worktree is None:
             return
         if record.completed_at or record.worktree.state != "present":
             if self._progress.pop(record.id, None):
-                self.doubt(record.id)
+                self.mark_stale(record.id)
             return
         has_open_tool = bool(record.turn and record.turn.current_tool)
         progress = (record.turn_id, record.tool_calls - has_open_tool)
         if self._progress.get(record.id) != progress:
             self._progress[record.id] = progress
-            self.doubt(record.id)
+            self.mark_stale(record.id)
 
     async def _keep_up(self) -> None:
         took = 0.0
         while self._stale:
-            await asyncio.sleep(max(SETTLE_SECONDS, took * REST_FACTOR))
+            await asyncio.sleep(max(DEBOUNCE_SECONDS, took * REST_FACTOR))
             started = time.monotonic()
             await self._refresh()
             took = time.monotonic() - started
 
     async def _refresh(self) -> None:
         tasks = self._tasks
-        async with self._looking, open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git:
+        async with (
+            self._refresh_lock,
+            open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git,
+        ):
             stale, self._stale = self._stale, set()
             for task_id in (stale & self._progress.keys()) - self._manifests.keys():
                 if manifest := tasks.worktrees.manifest(task_id):
                     self._manifests[task_id] = manifest
             for path in {self._manifests[task_id].repository for task_id in stale & self._manifests.keys()}:
-                await self._look(git, path, stale)
+                await self._check_repository(git, path, stale)
             for task_id in stale - self._progress.keys():
                 self._manifests.pop(task_id, None)
                 self._mark(task_id, Conflicts())
 
-    async def _look(self, git: Git, path: Path, stale: set[str]) -> None:
+    async def _check_repository(self, git: Git, path: Path, stale: set[str]) -> None:
         here = {task_id for task_id, manifest in self._manifests.items() if manifest.repository == path}
         task_ids = [task_id for task_id in self._progress if task_id in here]
         if path in self._repositories and (not task_ids or self._repositories[path].captures > CAPTURES_KEPT):
@@ -118,11 +121,11 @@ class Forecast:
         if not task_ids:
             return
         if path not in self._repositories:
-            self._repositories[path] = Repository(Path(tempfile.mkdtemp(dir=self._tasks.home.scratch)))
+            self._repositories[path] = _RepositoryState(Path(tempfile.mkdtemp(dir=self._tasks.home.scratch)))
         repository = self._repositories[path]
         try:
             unchecked = await self._capture(git, path, task_ids, stale)
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 repository.found = await self._compare(git, repository)
             repository.found.unchecked = unchecked
         except isolated_git.FAILURES as error:
@@ -134,12 +137,12 @@ class Forecast:
     async def _capture(self, git: Git, path: Path, task_ids: list[str], stale: set[str]) -> list[Unchecked]:
         repository, scratch, unchecked = self._repositories[path], self._tasks.home.scratch, []
         listing = ("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             branches = await isolated_git.offline(git).in_repository(path).run(*listing)
         tips = dict(line.split(" ") for line in branches.split("\n") if line)
-        places = asyncio.Semaphore(CAPTURES_AT_ONCE)
+        slots = asyncio.Semaphore(CAPTURES_AT_ONCE)
 
-        async def current(task_id: str) -> Work | None:
+        async def current(task_id: str) -> WorkSnapshot | None:
             work = repository.works.get(task_id)
             if work and task_id not in stale and work.target_tip == tips.get(work.target or ""):
                 return work
@@ -147,7 +150,7 @@ class Forecast:
             try:
                 # Read again, for the files that its set-up has copied since.
                 manifest = self._tasks.worktrees.manifest(task_id) or self._manifests[task_id]
-                async with places, asyncio.timeout(PATIENCE_SECONDS):
+                async with slots, asyncio.timeout(TIMEOUT_SECONDS):
                     return await conflicts.capture(git, manifest, tips, scratch, repository.objects, work)
             except isolated_git.FAILURES as error:
                 unchecked.append(_unchecked(task_id, error))
@@ -157,9 +160,9 @@ class Forecast:
         repository.works = {task_id: work for task_id, work in zip(task_ids, works, strict=True) if work}
         return unchecked
 
-    async def _compare(self, git: Git, repository: Repository) -> Conflicts:
+    async def _compare(self, git: Git, repository: _RepositoryState) -> Conflicts:
         works = {task_id: work for task_id, work in repository.works.items() if work.touched}
-        rivals = {
+        competing = {
             (first, second): (works[first].commit, works[second].commit)
             for first, second in combinations(works, 2)
             if works[first].may_conflict_with(works[second])
@@ -169,15 +172,19 @@ class Forecast:
             for task_id, work in works.items()
             if work.target_tip and work.target_tip != work.base
         }
-        pairs = {*rivals.values(), *behind.values()}
+        pairs = {*competing.values(), *behind.values()}
         files = {pair: repository.files[pair] for pair in pairs & repository.files.keys()}
         if untried := list(pairs - files.keys()):
             checkout, by_commit = next(iter(works.values())).checkout, {work.commit: work for work in works.values()}
-            async with isolated_git.open_lens(git, checkout, self._tasks.home.scratch, repository.objects) as own:
-                files |= await conflicts.conflicting_files(own, untried, by_commit)
+            async with isolated_git.open_isolated(
+                git, checkout, self._tasks.home.scratch, repository.objects
+            ) as isolated:
+                files |= await conflicts.conflicting_files(isolated, untried, by_commit)
         repository.files = files
         return Conflicts(
-            conflicts=[Conflict(task_ids=list(ids), files=files[pair]) for ids, pair in rivals.items() if files[pair]],
+            conflicts=[
+                Conflict(task_ids=list(ids), files=files[pair]) for ids, pair in competing.items() if files[pair]
+            ],
             target_conflicts=[
                 TargetConflict(task_ids=[task_id], files=files[pair], branch=str(works[task_id].target))
                 for task_id, pair in behind.items()
@@ -189,10 +196,12 @@ class Forecast:
         record = self._tasks.by_id.get(task_id)
         if record is None or record.worktree is None:
             return
-        rivals = (other for conflict in found.conflicts if task_id in conflict.task_ids for other in conflict.task_ids)
+        competing = (
+            other for conflict in found.conflicts if task_id in conflict.task_ids for other in conflict.task_ids
+        )
         with_target = any(task_id in conflict.task_ids for conflict in found.target_conflicts)
-        self._tasks.mark_conflicts(record, [other for other in rivals if other != task_id], with_target)
+        self._tasks.mark_conflicts(record, [other for other in competing if other != task_id], with_target)
 
 
 def _unchecked(task_id: str, error: Exception) -> Unchecked:
-    return Unchecked(task_id=task_id, reason=printable(str(error)) or f"git took over {PATIENCE_SECONDS} seconds")
+    return Unchecked(task_id=task_id, reason=printable(str(error)) or f"git took over {TIMEOUT_SECONDS} seconds")

@@ -7,7 +7,7 @@ from typing import Self
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.review import task_diffs
-from cockpit_server.features.review.conflict_tracker import Forecast
+from cockpit_server.features.review.conflict_tracker import ConflictTracker
 from cockpit_server.features.review.setup import Setups
 from cockpit_server.features.review.task_diffs import Baselines
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -27,17 +27,17 @@ class Review:
         self.tasks = tasks
         self.setups = Setups(tasks)
         self.baselines = Baselines(tasks)
-        self.forecast = Forecast(tasks)
+        self.conflict_tracker = ConflictTracker(tasks)
         tasks.on.starting.append(self._prepare_start)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
         self.setups.load()
-        self.forecast.load()
+        self.conflict_tracker.load()
         try:
             yield self
         finally:
-            await self.forecast.close()
+            await self.conflict_tracker.close()
 
     async def _prepare_start(self, record: TaskRecord, _: LaunchExtras) -> None:
         await self.prepare(record)
@@ -91,16 +91,16 @@ async def merge_task(review: Review, merge: MergeTask, caller: Caller) -> Merged
             tasks.transcripts.note(record, f"Merged into {merged.into} as {merged.commit[:10]}.")
             for other in tasks.by_id.values():
                 if other is record or (other.worktree and other.worktree.branch == merged.into):
-                    review.forecast.doubt(other.id)
+                    review.conflict_tracker.mark_stale(other.id)
     return merged
 
 
 @handlers.operation
 async def list_conflicts(review: Review, wanted: ListConflicts, caller: Caller) -> Conflicts:
     if wanted.task_id is None:
-        return await review.forecast.now()
+        return await review.conflict_tracker.current()
     task_id = review.tasks.get(wanted.task_id).id
-    found = await review.forecast.now()
+    found = await review.conflict_tracker.current()
     return Conflicts(
         conflicts=[conflict for conflict in found.conflicts if task_id in conflict.task_ids],
         target_conflicts=[conflict for conflict in found.target_conflicts if task_id in conflict.task_ids],

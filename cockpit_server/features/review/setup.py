@@ -30,7 +30,7 @@ _QUOTED_LINES = 10
 
 
 @dataclass(frozen=True)
-class Recipe:
+class SetupPlan:
     project: Project
     manifest: Manifest
     source: Path  # the project's folder
@@ -42,13 +42,13 @@ class Setups:
         self._tasks = tasks
         self._running: dict[str, asyncio.Task[None]] = {}
         self._removed: set[str] = set()  # the tasks whose worktree is
-        tasks.on.changed.add(self._notice)
+        tasks.on.changed.add(self._on_task_changed)
 
     def load(self) -> None:
         for record in self._tasks.by_id.values():
-            self._notice(record)
+            self._on_task_changed(record)
 
-    def due(self, record: TaskRecord) -> Recipe | None:
+    def due(self, record: TaskRecord) -> SetupPlan | None:
         manifest = self._tasks.worktrees.manifest(record.id) if record.worktree else None
         project = self._tasks.projects.by_id.get(record.project_id or "")
         if not (manifest and manifest.needs_setup and project and (project.copy_files or project.setup_command)):
@@ -57,33 +57,33 @@ class Setups:
         for top in (manifest.source_top, manifest.repository.parent):
             if holders := [Path(path) for path in project.folders if (top / manifest.subfolder).is_relative_to(path)]:
                 source = max(top, *holders, key=lambda path: len(path.parts))
-                return Recipe(project, manifest, source, manifest.path / source.relative_to(top))
+                return SetupPlan(project, manifest, source, manifest.path / source.relative_to(top))
         return None
 
     async def run(self, record: TaskRecord) -> None:
-        if recipe := self.due(record):
-            following = self._running[record.id] = asyncio.create_task(self._follow(record, recipe))
+        if setup := self.due(record):
+            job = self._running[record.id] = asyncio.create_task(self._perform(record, setup))
             try:
-                await asyncio.wait([following])
+                await asyncio.wait([job])
             finally:
                 del self._running[record.id]
-                following.cancel()
-                await asyncio.wait([following])
-            if not following.cancelled():  # else it was skipped
-                following.result()
+                job.cancel()
+                await asyncio.wait([job])
+            if not job.cancelled():  # else it was skipped
+                job.result()
         if (manifest := self._tasks.worktrees.manifest(record.id)) and manifest.needs_setup:
             await self._tasks.worktrees.note_setup(record.id, is_over=True)
 
     async def skip(self, record: TaskRecord) -> None:
         await self._tasks.worktrees.note_setup(record.id, is_over=True)
         self._tasks.transcripts.note(record, "Set-up skipped.")
-        if following := self._running.get(record.id):
-            following.cancel()
+        if job := self._running.get(record.id):
+            job.cancel()
         elif not record.completed_at:
             self._tasks.recover(record)
             self._start(record)
 
-    def _notice(self, record: TaskRecord) -> None:
+    def _on_task_changed(self, record: TaskRecord) -> None:
         if record.worktree and record.worktree.state == "removed":
             self._removed.add(record.id)
         elif record.id in self._removed:
@@ -95,32 +95,34 @@ class Setups:
         if not (record.completed_at or record.has_process or phases.is_busy(record)):
             self._tasks.wake(record)
 
-    async def _follow(self, record: TaskRecord, recipe: Recipe) -> None:
+    async def _perform(self, record: TaskRecord, setup: SetupPlan) -> None:
         self._tasks.transcripts.close_turn(record)  # of a set-up that a crash cut short
         try:
-            await self._copy(record, recipe)
-            if command := recipe.project.setup_command:
-                await self._run_command(record, recipe, command)
+            await self._copy(record, setup)
+            if command := setup.project.setup_command:
+                await self._run_command(record, setup, command)
         except (OSError, setup_files.TooMuchToCopyError) as error:
             raise AgentError(printable(f"The set-up failed: {error}."), ErrorReason.SETUP_FAILED) from error
 
-    async def _copy(self, record: TaskRecord, recipe: Recipe) -> None:
-        plan = await asyncio.to_thread(setup_files.plan_copy, recipe.project.copy_files, recipe.source, recipe.folder)
+    async def _copy(self, record: TaskRecord, setup: SetupPlan) -> None:
+        plan = await asyncio.to_thread(setup_files.plan_copy, setup.project.copy_files, setup.source, setup.folder)
         if plan.files:
-            copied = [str((recipe.folder / name).relative_to(recipe.manifest.path)) for name in plan.files]
+            copied = [str((setup.folder / name).relative_to(setup.manifest.path)) for name in plan.files]
             await self._tasks.worktrees.note_setup(record.id, copied=list(map(printable, copied)))
             for name in plan.files:
-                await asyncio.to_thread(setup_files.copy_file, recipe.source / name, recipe.folder / name)
+                await asyncio.to_thread(setup_files.copy_file, setup.source / name, setup.folder / name)
             plan.remarks.insert(0, f"Copied {one_line(', '.join(map(str, plan.files[:50])), 200)}")
         if plan.remarks:
             self._tasks.transcripts.note(record, printable("\n".join(plan.remarks)))
 
-    async def _run_command(self, record: TaskRecord, recipe: Recipe, command: str) -> None:
+    async def _run_command(self, record: TaskRecord, setup: SetupPlan, command: str) -> None:
         tasks, tool, output = self._tasks, ToolCall(name=SETUP_STEP, subject=command), bytearray()
         entry = tasks.transcripts.append(record, "tool", EntryKind.TOOL_CALL, tool=tool)
         tasks.show_activity(record, one_line(f"{tool.name} {command}", 80))
-        own = {"PWD": str(recipe.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(recipe.source)}
-        process_group = tasks.spawner.process_group(recipe.folder, environment.inheritable(record.environment) | own)
+        variables = {"PWD": str(setup.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(setup.source)}
+        process_group = tasks.spawner.process_group(
+            setup.folder, environment.inheritable(record.environment) | variables
+        )
 
         def show() -> None:
             tool.output = plain(output.decode(errors="replace"))

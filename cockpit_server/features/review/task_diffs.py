@@ -23,7 +23,7 @@ from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.projects import existing_folder
 
 log = logging.getLogger(__name__)
-BASELINE_SECONDS = 10  # the agent waits for this
+BASELINE_TIMEOUT_SECONDS = 10  # the agent waits for this
 
 
 class Baseline(Model):
@@ -53,19 +53,19 @@ class Baselines:
         if not checkout_holding(Path(record.directory)):
             return
         try:
-            async with self._tasks.lock(f"baseline {record.id}"), asyncio.timeout(BASELINE_SECONDS):
-                write_whole(self._file(record), (await self._look(record)).model_dump_json())
+            async with self._tasks.lock(f"baseline {record.id}"), asyncio.timeout(BASELINE_TIMEOUT_SECONDS):
+                write_whole(self._file(record), (await self._capture(record)).model_dump_json())
         except isolated_git.FAILURES as error:
             log.warning("%s starts without a baseline for its diff: %r", record.id, error)
             self._forget(record)
 
-    async def _look(self, record: TaskRecord) -> Baseline:
+    async def _capture(self, record: TaskRecord) -> Baseline:
         tasks = self._tasks
         async with open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git:
             checkout = await isolated_git.locate(git, Path(record.directory))
-            async with isolated_git.open_lens(git, checkout, tasks.home.scratch, self.objects(record)) as own:
-                untracked = await isolated_git.find_untracked(own, checkout.top)
-                tree = await isolated_git.write_tree(own, untracked)
+            async with isolated_git.open_isolated(git, checkout, tasks.home.scratch, self.objects(record)) as isolated:
+                untracked = await isolated_git.find_untracked(isolated, checkout.top)
+                tree = await isolated_git.write_tree(isolated, untracked)
         stamps = {path: left_out.stamp for path, left_out in untracked.left_out.items()}
         return Baseline(repository=checkout.repository, tree=tree, left_out=stamps)
 
@@ -76,7 +76,7 @@ class Baselines:
         shutil.rmtree(self.objects(record), ignore_errors=True)
 
 
-PATIENCE_SECONDS = 60
+TIMEOUT_SECONDS = 60
 
 
 def present_worktree(tasks: Tasks, record: TaskRecord) -> Manifest:
@@ -105,13 +105,13 @@ async def diff_of(tasks: Tasks, baselines: Baselines, record: TaskRecord, paths:
     try:
         async with (
             open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git,
-            asyncio.timeout(PATIENCE_SECONDS),
+            asyncio.timeout(TIMEOUT_SECONDS),
         ):
             if manifest:
                 return await _of_worktree(tasks, git, manifest, paths)
             return await _of_folder(tasks, git, baselines, record, paths)
     except isolated_git.FAILURES as error:
-        reason = printable(str(error)) or f"git took over {PATIENCE_SECONDS} seconds"
+        reason = printable(str(error)) or f"git took over {TIMEOUT_SECONDS} seconds"
         raise CockpitError(Code.DIFF_FAILED, f"Could not compare the files of {record.id}: {reason}") from error
 
 
@@ -119,9 +119,9 @@ async def _of_worktree(tasks: Tasks, git: Git, manifest: Manifest, paths: list[s
     checkout = await diffs.locate_worktree(git, manifest)
     repository = isolated_git.offline(git).in_repository(manifest.repository)
     target_tip = await repository.branch_tip(manifest.target) if manifest.target else None
-    async with isolated_git.open_lens(git, checkout, tasks.home.scratch) as own:
-        base = await diffs.base_of(own, checkout, manifest, target_tip)
-        return await diffs.compare(own, checkout, manifest.task_id, base, paths, copied=manifest.copied, found={})
+    async with isolated_git.open_isolated(git, checkout, tasks.home.scratch) as isolated:
+        base = await diffs.base_of(isolated, checkout, manifest, target_tip)
+        return await diffs.compare(isolated, checkout, manifest.task_id, base, paths, copied=manifest.copied, found={})
 
 
 async def _of_folder(tasks: Tasks, git: Git, baselines: Baselines, record: TaskRecord, paths: list[str]) -> Diff:
@@ -129,11 +129,13 @@ async def _of_folder(tasks: Tasks, git: Git, baselines: Baselines, record: TaskR
     if baseline and baseline.repository != checkout.repository:
         baseline = None
     objects = baselines.objects(record) if baseline else None
-    async with isolated_git.open_lens(git, checkout, tasks.home.scratch, objects) as own:
+    async with isolated_git.open_isolated(git, checkout, tasks.home.scratch, objects) as isolated:
         if baseline:
             return await diffs.compare(
-                own, checkout, record.id, baseline.tree, paths, copied=[], found=baseline.left_out
+                isolated, checkout, record.id, baseline.tree, paths, copied=[], found=baseline.left_out
             )
         before = f"--before={record.created_at.isoformat(timespec='seconds')}"
-        base = checkout.head and await own.run("rev-list", "--first-parent", "-1", before, checkout.head)
-        return await diffs.compare(own, checkout, record.id, base or checkout.empty("tree"), paths, copied=[], found={})
+        base = checkout.head and await isolated.run("rev-list", "--first-parent", "-1", before, checkout.head)
+        return await diffs.compare(
+            isolated, checkout, record.id, base or checkout.empty("tree"), paths, copied=[], found={}
+        )

@@ -1,13 +1,13 @@
 """One approval policy for every agent, and the log of all decisions.
 
 What a call would do
-    `deeds`         a request as the things that it would do, each of which is judged alone
+    `actions`         a request as the things that it would do, each of which is judged alone
     `shell`         a command line as deeds, by a real parser
     `words`         what the shell makes of one word
     `variables`     those that a line expands
     `wrappers`      programs that run other programs
     `programs`      what some well-known ones do with their arguments
-    `own_commands`  which parts of a line only call Cockpit
+    `cockpit_commands`  which parts of a line only call Cockpit
 What becomes of it
     `matching`      whether a rule covers a deed
     `verdicts`      what the rules and a task's mode make of all its deeds

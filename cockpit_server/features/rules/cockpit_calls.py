@@ -18,9 +18,9 @@ from pydantic import BaseModel
 from cockpit_server.core.checkouts import checkout_holding, git_may_show
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.rules import verdicts
-from cockpit_server.features.rules.actions import Deed
+from cockpit_server.features.rules.actions import Action
 from cockpit_server.features.rules.cockpit_commands import STARTING_TOOLS
-from cockpit_server.features.rules.service import Rules, decision_for, stand_in
+from cockpit_server.features.rules.service import Rules, decision_for, worktree_and_source
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import AbsolutePath, Call, Change
@@ -36,14 +36,14 @@ from cockpit_server.protocol.showing import Panel
 from cockpit_server.tasks.permission_checks import Hold, PlannedCommand, await_consent, is_owners_terminal
 from cockpit_server.tasks.record import TaskRecord
 
-_PLACES = ("directory", "folder", "folders")  # the fields whose paths say where, and name nothing to be read
+_FOLDER_FIELDS = ("directory", "folder", "folders")  # the fields whose paths say where, and name nothing to be read
 _DESCRIPTOR = re.compile(r"/dev/(stdin|null|fd/\d+)")  # the gate has judged the redirection that opened it
 
 
 async def check_call(rules: Rules, call: Call[Any], caller: Caller) -> None:
     """For the files that the server opens. Every path counts, unless it is known to be no such file."""
     if caller.task_id and not isinstance(call, CheckRules):
-        await _check(rules, [*_files_of(call), *await _held_in_diff(rules, call, caller)], caller)
+        await _check(rules, [*_files_of(call), *await _restricted_in_diff(rules, call, caller)], caller)
 
 
 async def check_input(rules: Rules, path: str, caller: Caller) -> None:
@@ -52,7 +52,7 @@ async def check_input(rules: Rules, path: str, caller: Caller) -> None:
         await _check(rules, [path], caller)
 
 
-async def _held_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[str]:
+async def _restricted_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[str]:
     """The files that a rule keeps from being read, and that a diff could print since git does not ignore them."""
     if not (isinstance(call, GetDiff) and call.patches):
         return []
@@ -85,7 +85,7 @@ async def _check(rules: Rules, paths: list[str], caller: Caller) -> None:
         tool=READ,
         paths=paths,
     )
-    if rules.gate(record).check(content, rules_only=not rules.own_commands.unasked(caller)).needs_request:
+    if rules.gate(record).check(content, rules_only=not rules.cockpit_commands.unreviewed(caller)).needs_request:
         await _raise_request(rules, record, content)
 
 
@@ -124,14 +124,14 @@ def _files_of(value: object) -> Iterator[str]:
 @cache
 def _file_fields(model: type[BaseModel]) -> set[str]:
     hints = get_type_hints(model, include_extras=True)
-    return {name for name in model.model_fields if name not in _PLACES and _holds_path(hints[name])}
+    return {name for name in model.model_fields if name not in _FOLDER_FIELDS and _holds_path(hints[name])}
 
 
 def _holds_path(hint: object) -> bool:
     return hint == AbsolutePath or any(map(_holds_path, get_args(hint)))
 
 
-_ACTIONS: dict[type[Change[Any]], str] = {
+_DESCRIPTIONS: dict[type[Change[Any]], str] = {
     lifecycle.CreateTask: "start a task",
     lifecycle.CompleteTask: "complete a task, and remove its worktree",
     messages.SendMessage: "send to a terminal",
@@ -141,9 +141,9 @@ _ACTIONS: dict[type[Change[Any]], str] = {
 }
 
 
-def action_of(change: Change[Any]) -> str:
+def describe_change(change: Change[Any]) -> str:
     """The change in words, for an approval request."""
-    return _ACTIONS.get(type(change), f"call {change.op}")
+    return _DESCRIPTIONS.get(type(change), f"call {change.op}")
 
 
 def is_exempt(rules: Rules, asker: TaskRecord, change: Change[Any], caller: Caller) -> bool:
@@ -161,45 +161,47 @@ def hold_for_commands(
     rules: Rules, asker: TaskRecord, change: Change[Any], commands: list[PlannedCommand]
 ) -> Hold | None:
     """Why a rule asks about these commands. If one is denied, this raises instead."""
-    held = [(planned, reason) for planned in commands if (reason := _objection(rules, asker, planned))]
+    held = [(planned, reason) for planned in commands if (reason := _reason_to_ask(rules, asker, planned))]
     if not held:
         return None
     lines = "\n".join(planned.command for planned, _ in held if planned.command)
-    return Hold(action_of(change), lines, because="; ".join(dict.fromkeys(reason for _, reason in held)))
+    return Hold(describe_change(change), lines, because="; ".join(dict.fromkeys(reason for _, reason in held)))
 
 
-def _objection(rules: Rules, asker: TaskRecord, planned: PlannedCommand) -> str | None:
+def _reason_to_ask(rules: Rules, asker: TaskRecord, planned: PlannedCommand) -> str | None:
     if planned.command is None:
         return "no rule holds in a terminal"
-    content = _running(planned.command, Path(planned.directory or rules.tasks.home.scratch))
+    content = _command_request(planned.command, Path(planned.directory or rules.tasks.home.scratch))
     _, verdict = rules.gate(asker).judge(content)
     if verdict.effect is Effect.DENY and (decision := decision_for(verdict)):
         rules.tasks.decide_at_once(asker, content, decision)
         message = f"This task may not have Cockpit run that: {decision.reason}."
         raise CockpitError(Code.RULE_DENIED, message, ruleId=decision.rule_ids[0])
-    return held.reason if (held := verdicts.holding(verdict)) else None
+    return held.reason if (held := verdicts.strongest_restriction(verdict)) else None
 
 
-def is_allowed_by_rules(rules: Rules, asker: TaskRecord, unasked: list[Deed]) -> bool:
+def is_allowed_by_rules(rules: Rules, asker: TaskRecord, unreviewed: list[Action]) -> bool:
     """Whether the owner's rules allow the command, or each of the tools that could have made the change."""
-    if not (sources := [deed for deed in unasked if deed.words or deed.tool in STARTING_TOOLS]):
+    if not (sources := [action for action in unreviewed if action.words or action.tool in STARTING_TOOLS]):
         return True
-    verdict = verdicts.judge(list(rules.by_id.values()), sources, Situation(stand_in=stand_in(asker)))
+    verdict = verdicts.judge(
+        list(rules.by_id.values()), sources, Situation(worktree_and_source=worktree_and_source(asker))
+    )
     if verdict.effect is not Effect.ALLOW or not (decision := decision_for(verdict)):
         return False
-    deed = sources[0]
-    content = _running(deed.text, deed.directories[0]) if deed.words else _using(deed.tool)
+    action = sources[0]
+    content = _command_request(action.text, action.directories[0]) if action.words else _tool_request(action.tool)
     rules.tasks.decide_at_once(asker, content, decision)  # for the audit
     return True
 
 
-def _running(command: str, directory: Path) -> RequestContent:
+def _command_request(command: str, directory: Path) -> RequestContent:
     kind = RequestType.COMMAND_EXECUTION_APPROVAL
     return RequestContent(
         kind=RequestKind.APPROVAL, request_type=kind, action="run", detail=command, directory=str(directory)
     )
 
 
-def _using(tool: str) -> RequestContent:
+def _tool_request(tool: str) -> RequestContent:
     kind = RequestType.TOOL_APPROVAL
     return RequestContent(kind=RequestKind.APPROVAL, request_type=kind, action=f"use {tool}", tool=tool)

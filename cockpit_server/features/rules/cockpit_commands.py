@@ -13,7 +13,7 @@ from pathlib import Path
 import cockpit_server
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.dispatcher import VerbOf
-from cockpit_server.features.rules.actions import Deed
+from cockpit_server.features.rules.actions import Action
 from cockpit_server.features.rules.programs import SHELLS
 from cockpit_server.features.rules.requests import is_for_rules
 from cockpit_server.host.agents.gate import RUN_FROM
@@ -30,12 +30,12 @@ _PROGRAM = "cockpit"
 STARTING_TOOLS = ("mcp__cockpit__cockpit_task", "mcp__cockpit__task")
 TOOLS = (*STARTING_TOOLS, "mcp__cockpit__cockpit_ask", "mcp__cockpit__cockpit_talk")
 # After or under these, `cockpit` may be another program, or run in another environment or with hidden arguments.
-_STEERING = {*SHELLS, ".", "autoload", "doas", "env", "eval", "set", "setopt", "source", "sudo", "xargs"}
+_REDIRECTING = {*SHELLS, ".", "autoload", "doas", "env", "eval", "set", "setopt", "source", "sudo", "xargs"}
 # Any other variable may hold a secret, which the command would pass on.
 _HARMLESS_VARIABLES = {TASK_ID_VARIABLE, PORT_VARIABLE, "HOME", "PWD", "USER", "?", "$", *"0123456789"}
 
 
-class OwnCommands:
+class CockpitCommands:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self.verb_of: VerbOf = lambda _: None  # only the CLI knows its commands
@@ -45,38 +45,40 @@ class OwnCommands:
         parts = (tasks.home.bin, Path(sys.prefix), Path(cockpit_server.__file__).parent)
         self._parts_of_program = [part.resolve() for part in parts]
         tasks.on.starting.append(self._start)
-        tasks.on.decided.add(self._notice_decision)
+        tasks.on.decided.add(self._on_decided)
         tasks.on.removing.add(self._forget)
 
-    def is_own(self, record: TaskRecord, deed: Deed, line: Sequence[Deed]) -> bool:
-        if deed.tool in TOOLS:  # unless Cockpit has added the server, one of that name may be anybody's
+    def calls_cockpit(self, record: TaskRecord, action: Action, line: Sequence[Action]) -> bool:
+        if action.tool in TOOLS:  # unless Cockpit has added the server, one of that name may be anybody's
             return record.id in self._given_tools
-        if not (deed.words and deed.words[0] in (_PROGRAM, str(self._tasks.home.bin / _PROGRAM))):
+        if not (action.words and action.words[0] in (_PROGRAM, str(self._tasks.home.bin / _PROGRAM))):
             return False
-        if self._verb(deed) is None or any(map(_steers, line)) or self._may_edit_program(record):
+        if self._verb(action) is None or any(map(_may_redirect, line)) or self._may_edit_program(record):
             return False
         from cockpit_server.features.rules.shell import variables_in
 
-        return variables_in(deed.line) <= _HARMLESS_VARIABLES
+        return variables_in(action.line) <= _HARMLESS_VARIABLES
 
-    def notice(self, record: TaskRecord, own: Sequence[Deed]) -> None:
+    def record_passed(self, record: TaskRecord, actions: Sequence[Action]) -> None:
         """These have come to the gate."""
-        for deed in own:
-            if verb := self._verb(deed):
-                self._passed[record.id][verb].add(hash(deed.line or deed.tool))
+        for action in actions:
+            if verb := self._verb(action):
+                self._passed[record.id][verb].add(hash(action.line or action.tool))
 
-    def unasked(self, caller: Caller) -> list[Deed]:
+    def unreviewed(self, caller: Caller) -> list[Action]:
         """What a task's call may have passed the gate as. Nothing, if a person has approved what makes it."""
         record = self._tasks.get(caller.acting_task(None))
         passed = self._passed.get(record.id, {})
         directory = Path(caller.directory or record.directory)
         if caller.argv is None:
-            return [Deed(tool, "", (directory,)) for tool in TOOLS if passed.get((tool,))]
+            return [Action(tool, "", (directory,)) for tool in TOOLS if passed.get((tool,))]
         words = (_PROGRAM, *caller.argv)
-        return [Deed(RUN, " ".join(words), (directory,), words)] if passed.get(self.verb_of(caller.argv) or ()) else []
+        return (
+            [Action(RUN, " ".join(words), (directory,), words)] if passed.get(self.verb_of(caller.argv) or ()) else []
+        )
 
-    def _verb(self, deed: Deed) -> Verb | None:
-        return self.verb_of(deed.words[1:]) if deed.words else (deed.tool,)
+    def _verb(self, action: Action) -> Verb | None:
+        return self.verb_of(action.words[1:]) if action.words else (action.tool,)
 
     def _may_edit_program(self, record: TaskRecord) -> bool:
         """As in a checkout of Cockpit, or in a folder above its installation."""
@@ -88,7 +90,7 @@ class OwnCommands:
             for part in self._parts_of_program
         )
 
-    def _notice_decision(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
+    def _on_decided(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
         """A person who has approved the whole line, now or "always", is not asked about it again."""
         is_allowed = decision.resolution in (Resolution.ALLOWED, Resolution.ALLOWED_ALWAYS)
         is_by_person = all(rule_id.startswith(GRANT_PREFIX) for rule_id in decision.rule_ids)
@@ -106,8 +108,8 @@ class OwnCommands:
         self._given_tools.discard(record.id)
 
 
-def _steers(deed: Deed) -> bool:
-    program = (deed.words[0] if deed.words else None) or ""
+def _may_redirect(action: Action) -> bool:
+    program = (action.words[0] if action.words else None) or ""
     name = program.rpartition("/")[2]
-    is_finding_to_run = name == "find" and not {"-exec", "-ok"}.isdisjoint(deed.words)
-    return bool(deed.doubt) or "=" in program or name in _STEERING or is_finding_to_run
+    is_finding_to_run = name == "find" and not {"-exec", "-ok"}.isdisjoint(action.words)
+    return bool(action.uncertainty) or "=" in program or name in _REDIRECTING or is_finding_to_run

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from cockpit_server.features.rules import matcher, verdicts
-from cockpit_server.features.rules.actions import Deed, Depth, common_name
-from cockpit_server.features.rules.matcher import Places, meant_by
-from cockpit_server.features.rules.requests import is_for_rules, of_request
+from cockpit_server.features.rules.actions import Action, Depth, canonical_tool
+from cockpit_server.features.rules.matcher import PathResolver, meant_by
+from cockpit_server.features.rules.requests import actions_of_request, is_for_rules
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.host.agents.gate import Gate, Ruling
 from cockpit_server.host.agents.runtime import AgentError
@@ -36,12 +36,12 @@ class RuleGate(Gate):
         rules: Callable[[], Sequence[Rule]],
         situation: Callable[[], Situation],
         coverage: Coverage,
-        notice_own: Callable[[Sequence[Deed]], None] = lambda _: None,
+        on_cockpit_calls: Callable[[Sequence[Action]], None] = lambda _: None,
     ) -> None:
         self._rules = rules
         self._situation = situation
         self._coverage = coverage
-        self._notice_own = notice_own
+        self._on_cockpit_calls = on_cockpit_calls
 
     def check(self, call: RequestContent, *, rules_only: bool = False) -> Ruling:
         if not is_for_rules(call):
@@ -54,13 +54,13 @@ class RuleGate(Gate):
         if verdict.effect is Effect.DENY:
             return Ruling.DENY
         parts = zip(found, verdict.parts, strict=True)
-        if own := [deed for deed, part in parts if part.reason == verdicts.OWN_COMMAND]:
-            self._notice_own(own)
+        if cockpit_calls := [action for action, part in parts if part.reason == verdicts.CALLS_COCKPIT]:
+            self._on_cockpit_calls(cockpit_calls)
         if _is_allowed_without_a_rule(verdict):
-            return Ruling.EXEMPT if own else Ruling.PASS
-        return Ruling.PASS if rules_only and not verdicts.holding(verdict) else Ruling.ASK
+            return Ruling.EXEMPT if cockpit_calls else Ruling.PASS
+        return Ruling.PASS if rules_only and not verdicts.strongest_restriction(verdict) else Ruling.ASK
 
-    def judge(self, call: RequestContent, more: Sequence[Rule] = (), **known: Any) -> tuple[list[Deed], Verdict]:
+    def judge(self, call: RequestContent, more: Sequence[Rule] = (), **known: Any) -> tuple[list[Action], Verdict]:
         situation = replace(
             self._situation(),
             sandbox=call.sandbox,
@@ -68,12 +68,12 @@ class RuleGate(Gate):
             may_look=self._coverage.may_look,
             **known,
         )
-        found = of_request(call, situation.folders[0])
+        found = actions_of_request(call, situation.folders[0])
         if self._coverage.filters_searches:
-            found = [deed if deed.words else replace(deed, depth=Depth.NONE) for deed in found]
+            found = [action if action.words else replace(action, depth=Depth.NONE) for action in found]
         return found, verdicts.judge([*self._rules(), *more], found, situation)
 
-    def judge_request(self, request: RequestContent, more: Sequence[Rule] = ()) -> tuple[list[Deed], Verdict]:
+    def judge_request(self, request: RequestContent, more: Sequence[Rule] = ()) -> tuple[list[Action], Verdict]:
         """An agent that asks about what its mode allows has a reason of its own, so only a rule can answer it."""
         found, verdict = self.judge(request, more)
         if _is_allowed_without_a_rule(verdict):
@@ -91,8 +91,8 @@ class RuleGate(Gate):
 
     def _kept_from_reading(self, *effects: Effect) -> list[Path]:
         rules = [rule for rule in self._rules() if rule.effect in effects and matcher.governs_reading(rule)]
-        places = Places(self._situation().stand_in)
-        return [path for rule in rules if rule.folder for path in places.twins(rule.folder)]
+        resolver = PathResolver(self._situation().worktree_and_source)
+        return [path for rule in rules if rule.folder for path in resolver.with_worktree_path(rule.folder)]
 
 
 def _is_allowed_without_a_rule(verdict: Verdict) -> bool:
@@ -117,10 +117,10 @@ def has_gap(rule: Terms, spec: AgentSpec, mode: ApprovalMode | None = None) -> b
     coverage = spec.interfaces[UiMode.VISUAL].coverage
     if mode in coverage.but_in if mode else coverage.but_in:
         return True
-    return not all(_shows(coverage, tool.casefold()) for tool in _tools(rule))
+    return not all(_is_shown(coverage, tool.casefold()) for tool in _tools(rule))
 
 
-def unaccepted(rules: Iterable[Rule], spec: AgentSpec, mode: ApprovalMode | None) -> GapError | None:
+def first_unaccepted_gap(rules: Iterable[Rule], spec: AgentSpec, mode: ApprovalMode | None) -> GapError | None:
     """A task without a mode is a terminal, and exempt."""
     gaps = (rule for rule in rules if mode and spec.name not in rule.accepted_gaps and has_gap(rule, spec, mode))
     return next((GapError(spec, rule) for rule in gaps), None)
@@ -131,9 +131,9 @@ def _tools(rule: Terms) -> list[str]:
         return [tool for each in meant for tool in _tools(each)]
     if rule.command:
         return [RUN]
-    return [common_name(rule.tool)] if rule.tool else [RUN, EDIT, READ]
+    return [canonical_tool(rule.tool)] if rule.tool else [RUN, EDIT, READ]
 
 
-def _shows(coverage: Coverage, tool: str) -> bool:
+def _is_shown(coverage: Coverage, tool: str) -> bool:
     is_shown = any(fnmatchcase(tool, pattern.casefold()) for pattern in (PLAN, *coverage.tools))
     return is_shown and not any(fnmatchcase(name.casefold(), tool) for name in coverage.but)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
-from cockpit_server.features.rules.requests import changed_paths, of_request, tool_of
+from cockpit_server.features.rules.requests import actions_of_request, changed_paths, tool_of
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.requests import RequestContent, RequestType, Sandbox
 from cockpit_server.protocol.rules import GRANT_PREFIX, Grant, short_path
@@ -86,21 +86,21 @@ def _scope(request: RequestContent, names_it: bool) -> str:
         return f"{f'`{detail}`' if names_it else 'this exact command'} in {where}{leaving}"
     if request.request_type is RequestType.FILE_CHANGE_APPROVAL:
         return f"edits to {paths}{leaving}"
-    if _is_look(request):
+    if _is_read(request):
         return f"{tool_of(request)} of {paths}{leaving}"
     return f"{tool_of(request)} with {detail if names_it else 'these exact arguments'}{leaving}"
 
 
-def _is_look(request: RequestContent) -> bool:
+def _is_read(request: RequestContent) -> bool:
     is_tool = request.request_type is RequestType.TOOL_APPROVAL
-    return is_tool and bool(request.paths) and of_request(request, Path("/"))[0].is_look
+    return is_tool and bool(request.paths) and actions_of_request(request, Path("/"))[0].is_read
 
 
 def _subjects(request: RequestContent) -> list[str]:
     """The real files that it is about, or else its exact text."""
     if request.request_type is RequestType.FILE_CHANGE_APPROVAL:
         paths = changed_paths(request)
-    elif _is_look(request):
+    elif _is_read(request):
         paths = request.paths
     else:
         return [request.detail] if request.detail else []

@@ -9,10 +9,10 @@ from typing import Any
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.rules import cockpit_calls, gate, validation, verdicts
-from cockpit_server.features.rules.actions import Deed, common_name
-from cockpit_server.features.rules.matcher import Places
-from cockpit_server.features.rules.requests import is_for_rules, of_request
-from cockpit_server.features.rules.service import Rules, decision_for, stand_in
+from cockpit_server.features.rules.actions import Action, canonical_tool
+from cockpit_server.features.rules.matcher import PathResolver
+from cockpit_server.features.rules.requests import actions_of_request, is_for_rules
+from cockpit_server.features.rules.service import Rules, decision_for, worktree_and_source
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -46,7 +46,7 @@ async def add_rules(rules: Rules, add: operations.AddRules, caller: Caller) -> A
     for record, request, decision in covered:
         rules.tasks.decide(record, request, decision)
     decided = [_covered(record, request) for record, request, _ in covered]
-    return AddedRules(rules=rules.listed(added), decided=decided, unheld_task_ids=rules.unheld())
+    return AddedRules(rules=rules.listed(added), decided=decided, unheld_task_ids=rules.tasks_with_gaps())
 
 
 @handlers.operation
@@ -77,8 +77,8 @@ async def preview_rules(rules: Rules, preview: operations.PreviewRules, caller: 
     examined = [entry for entry in latest if entry.tool and not entry.detail_is_cut]
     earlier = []
     for entry in examined:
-        situation = Situation(stand_in=stand_in(rules.tasks.by_id.get(entry.task_id)))
-        decision = decision_for(verdicts.judge([*rules.by_id.values(), *proposed], _deeds_of(entry), situation))
+        situation = Situation(worktree_and_source=worktree_and_source(rules.tasks.by_id.get(entry.task_id)))
+        decision = decision_for(verdicts.judge([*rules.by_id.values(), *proposed], _actions_of_entry(entry), situation))
         if decision and any(rule.id in decision.rule_ids for rule in proposed):
             earlier.append(entry)
         await asyncio.sleep(0)  # agents must not wait for all of this
@@ -97,7 +97,9 @@ async def draft_rules(rules: Rules, draft: operations.DraftRules, caller: Caller
     found, verdict = _judge_waiting(rules, record, request)
     if request.needs_person or request.sandbox is Sandbox.MAY_LEAVE:
         return Draft(rules=[], obstacles=list({part.reason: None for part in verdict.parts}))
-    return validation.draft(found, verdict, record.source_directory.resolve(), Places(stand_in(record)))
+    return validation.draft(
+        found, verdict, record.source_directory.resolve(), PathResolver(worktree_and_source(record))
+    )
 
 
 @handlers.operation
@@ -135,7 +137,7 @@ async def refuse_gap(rules: Rules, call: Call[Any], caller: Caller) -> None:
         mode = record.approval_mode
     else:
         return
-    if gap := gate.unaccepted(rules.by_id.values(), record.spec, mode):
+    if gap := gate.first_unaccepted_gap(rules.by_id.values(), record.spec, mode):
         raise gap
 
 
@@ -151,17 +153,17 @@ def _as_call(check: operations.CheckRules, directory: str | None) -> RequestCont
         call.request_type, call.detail = RequestType.COMMAND_EXECUTION_APPROVAL, check.command
     elif check.tool is None or check.tool.casefold() == RUN.casefold():
         raise CockpitError(Code.OPTION_REQUIRED, "Give a command, or another tool than Run.")
-    elif common_name(check.tool).capitalize() == EDIT:
+    elif canonical_tool(check.tool).capitalize() == EDIT:
         call.request_type, call.detail = RequestType.FILE_CHANGE_APPROVAL, "\n".join(check.paths)
     else:
-        call.tool, call.paths = validation.checked(Terms(effect=Effect.ASK, tool=check.tool)).tool or "", check.paths
+        call.tool, call.paths = validation.validate(Terms(effect=Effect.ASK, tool=check.tool)).tool or "", check.paths
     return call
 
 
 def _check_anywhere(rules: Rules, call: RequestContent) -> Verdict:
     directory, records = Path(call.directory or ""), rules.tasks.by_id.values()
     owner = next((one for one in records if one.worktree and directory.is_relative_to(one.worktree.path)), None)
-    situation, found = Situation(stand_in=stand_in(owner)), of_request(call, directory)
+    situation, found = Situation(worktree_and_source=worktree_and_source(owner)), actions_of_request(call, directory)
     verdict = verdicts.judge(list(rules.by_id.values()), found, situation)
     loosest = verdicts.judge(list(rules.by_id.values()), found, replace(situation, mode=ApprovalMode.FULL_ACCESS))
     verdict.depends_on_mode = loosest.effect is not verdict.effect
@@ -172,7 +174,7 @@ def _check_for_task(rules: Rules, record: TaskRecord, call: RequestContent) -> V
     if record.approval_mode is None:
         raise CockpitError(Code.OPTION_UNSUPPORTED, f"{record.id} is a terminal, and rules do not judge what it runs.")
     _, verdict = rules.gate(record).judge(call)
-    if verdict.effect is not Effect.ASK or verdicts.holding(verdict):
+    if verdict.effect is not Effect.ASK or verdicts.strongest_restriction(verdict):
         return verdict
     for grant in rules.grants.covering(record, call):
         verdict.effect = Effect.ALLOW
@@ -187,7 +189,7 @@ def _covered(record: TaskRecord, request: TurnRequest) -> CoveredRequest:
     return CoveredRequest(task_id=record.id, task_name=record.name, request=request)
 
 
-def _judge_waiting(rules: Rules, record: TaskRecord, request: TurnRequest) -> tuple[list[Deed], Verdict]:
+def _judge_waiting(rules: Rules, record: TaskRecord, request: TurnRequest) -> tuple[list[Action], Verdict]:
     if not is_for_rules(request):
         raise CockpitError(
             Code.TASK_REQUEST_KIND_MISMATCH, "Rules decide neither questions nor Cockpit's own requests."
@@ -195,7 +197,7 @@ def _judge_waiting(rules: Rules, record: TaskRecord, request: TurnRequest) -> tu
     return rules.gate(record).judge_request(request)
 
 
-def _deeds_of(entry: AuditEntry) -> list[Deed]:
+def _actions_of_entry(entry: AuditEntry) -> list[Action]:
     content = RequestContent(
         kind=RequestKind.APPROVAL,
         request_type=entry.request_type,
@@ -203,7 +205,7 @@ def _deeds_of(entry: AuditEntry) -> list[Deed]:
         detail=entry.detail,
         tool=entry.tool,
     )
-    return of_request(content, Path(entry.directory))
+    return actions_of_request(content, Path(entry.directory))
 
 
 async def wire_rules(builder: ServerBuilder) -> Rules:
@@ -212,7 +214,7 @@ async def wire_rules(builder: ServerBuilder) -> Rules:
     builder.mount(rules, handlers)
     builder.add_policy(Stage.JUDGING, partial(refuse_gap, rules))
 
-    rules.own_commands.verb_of = dispatcher.verb_of
+    rules.cockpit_commands.verb_of = dispatcher.verb_of
     dispatcher.check_input = partial(cockpit_calls.check_input, rules)
     builder.add_policy(Stage.ARRIVED, partial(cockpit_calls.check_call, rules))
     return rules

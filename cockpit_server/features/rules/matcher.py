@@ -17,7 +17,7 @@ from pathlib import Path
 
 from cockpit_server.core.checkouts import git_may_show
 from cockpit_server.features.rules import programs
-from cockpit_server.features.rules.actions import Deed, Depth, Word, common_name
+from cockpit_server.features.rules.actions import Action, Depth, Word, canonical_tool
 from cockpit_server.host.agents.gate import RUN_FROM
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.rules import KNOWN_TOOLS, READ, RUN, Terms
@@ -28,47 +28,49 @@ _MOST_PATHS = 2_000  # for one request, since each is looked up on the disk
 _OPTION_VALUE = re.compile(r"[^=]*=(.*)|-\w(.+)|@(.+)", re.DOTALL)
 
 
-class Fit(IntEnum):
+class Match(IntEnum):
     NO = 0
     MAYBE = 1
     YES = 2
 
 
 @dataclass
-class Places:
+class PathResolver:
     """Resolves paths for one request. What is in a task's worktree also counts as in the original folder."""
 
-    stand_in: tuple[Path, Path] | None = None  # a folder of the worktree, and its original
+    worktree_and_source: tuple[Path, Path] | None = None  # a folder of the worktree, and its original
     _resolved: dict[Path, Path | None] = field(default_factory=dict)
 
-    def fit(self, directory: Path, path: Word, folder: str, but_for: Set[str] = frozenset()) -> Fit:
-        """`but_for` names the folders, at any depth below it, that only might count."""
+    def match(self, directory: Path, path: Word, folder: str, excepted: Set[str] = frozenset()) -> Match:
+        """`excepted` names the folders, at any depth below it, that only might count."""
         if path is None or not (names := self._names(directory / path)):
-            return Fit.MAYBE
+            return Match.MAYBE
         if inner := [name.relative_to(folder) for name in names if name.is_relative_to(folder)]:
-            return Fit.YES if but_for.isdisjoint(map(str.lower, inner[-1].parts)) else Fit.MAYBE
+            return Match.YES if excepted.isdisjoint(map(str.lower, inner[-1].parts)) else Match.MAYBE
         # Some file systems ignore letter case.
-        return Fit.MAYBE if any(Path(str(n).casefold()).is_relative_to(folder.casefold()) for n in names) else Fit.NO
+        return (
+            Match.MAYBE if any(Path(str(n).casefold()).is_relative_to(folder.casefold()) for n in names) else Match.NO
+        )
 
-    def holds(self, directory: Path, path: Word, folder: str, depth: Depth) -> Fit:
-        """As `fit`, for a rule that holds back: it also covers a link by its own name, and may lie below the path."""
-        if (fit := self.fit(directory, path, folder)) is Fit.YES or path is None:
-            return fit
+    def match_broadly(self, directory: Path, path: Word, folder: str, depth: Depth) -> Match:
+        """As `match`, for a rule that holds back: it also covers a link by its own name, and may lie below the path."""
+        if (match := self.match(directory, path, folder)) is Match.YES or path is None:
+            return match
         parent, name = os.path.split(os.path.normpath(directory / path))
         if any((above / name).is_relative_to(folder) for above in self._names(Path(parent))):
-            return Fit.YES
+            return Match.YES
         names = self._names(directory / path)
         if is_pattern(folder) and any(place.match(Path(folder).name) for one in names for place in (one, *one.parents)):
-            return Fit.MAYBE
+            return Match.MAYBE
         below = [Path(folder).relative_to(one) for one in names if depth and Path(folder).is_relative_to(one)]
-        return Fit.MAYBE if any(_reaches(depth, names[0], inner) for inner in below) else fit
+        return Match.MAYBE if any(_reaches(depth, names[0], inner) for inner in below) else match
 
-    def twins(self, folder: str) -> list[Path]:
+    def with_worktree_path(self, folder: str) -> list[Path]:
         """A folder of the original, and the same in the worktree."""
-        if self.stand_in and Path(folder).is_relative_to(self.stand_in[1]):
-            return [Path(folder), self.stand_in[0] / Path(folder).relative_to(self.stand_in[1])]
-        is_above = self.stand_in and self.stand_in[1].is_relative_to(folder)
-        return [Path(folder), *(self.stand_in[:1] if self.stand_in and is_above else ())]
+        if self.worktree_and_source and Path(folder).is_relative_to(self.worktree_and_source[1]):
+            return [Path(folder), self.worktree_and_source[0] / Path(folder).relative_to(self.worktree_and_source[1])]
+        is_above = self.worktree_and_source and self.worktree_and_source[1].is_relative_to(folder)
+        return [Path(folder), *(self.worktree_and_source[:1] if self.worktree_and_source and is_above else ())]
 
     def resolve(self, path: Path) -> Path | None:
         if path not in self._resolved:
@@ -80,8 +82,8 @@ class Places:
     def _names(self, path: Path) -> list[Path]:
         if (real := self.resolve(path)) is None:
             return []
-        if self.stand_in and real.is_relative_to(self.stand_in[0]):
-            return [real, self.stand_in[1] / real.relative_to(self.stand_in[0])]
+        if self.worktree_and_source and real.is_relative_to(self.worktree_and_source[0]):
+            return [real, self.worktree_and_source[1] / real.relative_to(self.worktree_and_source[0])]
         return [real]
 
 
@@ -93,46 +95,46 @@ def _reaches(depth: Depth, top: Path, inner: Path) -> bool:
     return git_may_show(top, inner)
 
 
-def allows(rule: Terms, deed: Deed, places: Places) -> bool:
+def allows(rule: Terms, action: Action, resolver: PathResolver) -> bool:
     pattern = pattern_of(rule.command or "", rule.exact)
     if rule.exact:
-        is_named = deed.words == pattern
+        is_named = action.words == pattern
     else:
-        is_named = len(deed.words) >= len(pattern) and all(map(_is_named, deed.words, pattern))
-    is_read = deed.is_look and not deed.is_guessed and _is_about(rule, READ)
+        is_named = len(action.words) >= len(pattern) and all(map(_is_named, action.words, pattern))
+    is_known_read = action.is_read and not action.is_guessed and _is_about(rule, READ)
     is_narrower = (rule.tool or "").casefold() == NOTEBOOK_EDIT  # than the Edit that it counts as
-    if not (is_named and (is_read or _covers_tool(rule, deed))) or is_narrower:
+    if not (is_named and (is_known_read or _covers_tool(rule, action))) or is_narrower:
         return False
-    return rule.folder is None or is_inside(deed, rule.folder, places, pattern)
+    return rule.folder is None or is_inside(action, rule.folder, resolver, pattern)
 
 
-def is_inside(deed: Deed, folder: str, places: Places, named: Sequence[str] = ()) -> bool:
+def is_inside(action: Action, folder: str, resolver: PathResolver, named: Sequence[str] = ()) -> bool:
     """Whether all that the deed touches is in the folder, apart from the words that a rule spells out."""
-    but_for = RUN_FROM if deed.is_edit else frozenset()
-    spots = product(deed.directories, paths_of(deed, named))
-    return all(places.fit(directory, path, folder, but_for) is Fit.YES for directory, path in spots)
+    excepted = RUN_FROM if action.is_edit else frozenset()
+    pairs = product(action.directories, paths_of(action, named))
+    return all(resolver.match(directory, path, folder, excepted) is Match.YES for directory, path in pairs)
 
 
-def holds_back(rule: Terms, deed: Deed, places: Places, needs_mention: bool = False) -> Fit:
+def restricts(rule: Terms, action: Action, resolver: PathResolver, needs_mention: bool = False) -> Match:
     """With `needs_mention`, what cannot be told counts only in a line that holds the rule's words."""
     if meant := meant_by(rule):  # stored before such a rule was refused
-        return min(max(holds_back(each, deed, places, needs_mention) for each in meant), Fit.MAYBE)
-    deed, is_suspect = deed.as_of_now, bool(deed.line) and _mentions(deed.line, rule)
-    counts_unknown = is_suspect or not (needs_mention and deed.line)
-    fit = _fit(rule, deed, places, counts_unknown) if _covers_tool(rule, deed) else Fit.NO
-    if deed.doubt and (is_suspect or (not needs_mention and _is_about(rule, RUN))):
-        fit = max(fit, Fit.MAYBE)
-    for other in [replace(deed, tool=READ)] if deed.is_look else programs.implied(deed):
+        return min(max(restricts(each, action, resolver, needs_mention) for each in meant), Match.MAYBE)
+    action, is_mentioned = action.with_current_matches, bool(action.line) and _mentions(action.line, rule)
+    counts_unknown = is_mentioned or not (needs_mention and action.line)
+    match = _match(rule, action, resolver, counts_unknown) if _covers_tool(rule, action) else Match.NO
+    if action.uncertainty and (is_mentioned or (not needs_mention and _is_about(rule, RUN))):
+        match = max(match, Match.MAYBE)
+    for other in [replace(action, tool=READ)] if action.is_read else programs.implied_actions(action):
         if rule.tool and _is_about(rule, other.tool):
-            if other.is_look and not counts_unknown:  # what a search finds below a folder cannot be told
+            if other.is_read and not counts_unknown:  # what a search finds below a folder cannot be told
                 other = replace(other, depth=Depth.NONE)
-            fit = max(fit, _fit(rule, other, places, counts_unknown=is_suspect or not deed.line))
-    return fit
+            match = max(match, _match(rule, other, resolver, counts_unknown=is_mentioned or not action.line))
+    return match
 
 
 def meant_by(rule: Terms) -> list[Terms]:
     """For a rule whose tool cannot be, such as `Edti`, `Edit,Write` or `Bash(rm:*)`: the rules that were meant."""
-    if not (rule.tool and (misspelt_tool(rule.tool) or is_no_tool(rule.tool))):
+    if not (rule.tool and (misspelt_tool(rule.tool) or is_invalid_tool_name(rule.tool))):
         return []
     meant = []
     for name, inner in re.findall(r"([\w*.-]+)(?:\((.*?)\))?", rule.tool):
@@ -143,7 +145,7 @@ def meant_by(rule: Terms) -> list[Terms]:
     return meant
 
 
-def is_no_tool(name: str) -> bool:
+def is_invalid_tool_name(name: str) -> bool:
     return name.casefold() in SHELL_TOOLS or bool(re.search(r"[\s(),|]", name))
 
 
@@ -158,22 +160,22 @@ def is_pattern(folder: str) -> bool:
 @lru_cache(limits.RULES)
 def misspelt_tool(name: str) -> str | None:
     """The known tool that was probably meant. Any other name may be that of an extension's tool."""
-    known, given = {tool.casefold(): tool for tool in KNOWN_TOOLS}, common_name(name).casefold()
+    known, given = {tool.casefold(): tool for tool in KNOWN_TOOLS}, canonical_tool(name).casefold()
     if given in known or "*" in given:
         return None
     close = [tool for tool in known if sorted(tool) == sorted(given)] or get_close_matches(given, known, 1, 0.8)
     return known[close[0]] if close else None
 
 
-def _covers_tool(rule: Terms, deed: Deed) -> bool:
+def _covers_tool(rule: Terms, action: Action) -> bool:
     """Cockpit calls a search of files and one of the web alike. A rule that names either means only that."""
     has_paths = {"grep": True, "websearch": False}.get((rule.tool or "").casefold())
-    return _is_about(rule, deed.tool) and has_paths in (None, bool(deed.paths))
+    return _is_about(rule, action.tool) and has_paths in (None, bool(action.paths))
 
 
 def _is_about(rule: Terms, tool: str) -> bool:
-    wanted = (RUN if rule.command else common_name(rule.tool or "*")).casefold()
-    return any(_like(name, wanted.replace("-", "_")) for name in _names_of(tool))
+    wanted = (RUN if rule.command else canonical_tool(rule.tool or "*")).casefold()
+    return any(_glob_matches(name, wanted.replace("-", "_")) for name in _names_of(tool))
 
 
 @lru_cache(limits.RULES)
@@ -182,61 +184,64 @@ def _names_of(tool: str) -> list[str]:
     name = tool.casefold().replace("-", "_")
     if not (parts := re.fullmatch("mcp__(.+?)__(.+)", name)):
         return [name]
-    own = [common_name(parts[2]).casefold()] if parts[1] == "cockpit" else []  # `task` is how any agent delegates
+    own = [canonical_tool(parts[2]).casefold()] if parts[1] == "cockpit" else []  # `task` is how any agent delegates
     return [name, f"mcp__{parts[1]}", f"{parts[1]}.{parts[2]}", *own]
 
 
 def _is_named(word: Word, wanted: str) -> bool:
     """A `*` must not lead out of the folder that the pattern names."""
-    return word == wanted or (word is not None and _like(word, wanted) and ".." not in word.split("/"))
+    return word == wanted or (word is not None and _glob_matches(word, wanted) and ".." not in word.split("/"))
 
 
-def _fit(rule: Terms, deed: Deed, places: Places, counts_unknown: bool) -> Fit:
-    fit = _command_fit(pattern_of(rule.command), deed.words, counts_unknown) if rule.command else Fit.YES
-    if fit is Fit.NO or rule.folder is None:
-        return fit
-    named = replace(deed, words=()) if programs.takes_no_paths(deed.words) else deed
+def _match(rule: Terms, action: Action, resolver: PathResolver, counts_unknown: bool) -> Match:
+    match = _match_command(pattern_of(rule.command), action.words, counts_unknown) if rule.command else Match.YES
+    if match is Match.NO or rule.folder is None:
+        return match
+    named = replace(action, words=()) if programs.takes_no_paths(action.words) else action
     paths = [path for path in paths_of(named) if path is not None or counts_unknown]
     *earlier, likeliest = (
-        max((places.holds(directory, path, rule.folder, deed.depth) for path in paths), default=Fit.NO)
-        for directory in deed.directories
+        max((resolver.match_broadly(directory, path, rule.folder, action.depth) for path in paths), default=Match.NO)
+        for directory in action.directories
     )
-    return min(fit, max(likeliest, Fit.MAYBE if any(earlier) else Fit.NO))
+    return min(match, max(likeliest, Match.MAYBE if any(earlier) else Match.NO))
 
 
-def _command_fit(pattern: Sequence[str], words: Sequence[Word], counts_unknown: bool) -> Fit:
+def _match_command(pattern: Sequence[str], words: Sequence[Word], counts_unknown: bool) -> Match:
     """The program may be in any folder, and its options in any place and order."""
     if not pattern:
-        return Fit.YES
+        return Match.YES
     program = _program(words[0] or "") if words else ""
-    if not (words and _like(program, _program(pattern[0]))):
+    if not (words and _glob_matches(program, _program(pattern[0]))):
         inner = (words[start:] for start in range(1, len(words)) if words[start] not in programs.RUNNERS)
         return (
-            Fit.MAYBE
-            if program in programs.RUNNERS and any(_command_fit(pattern, one, False) for one in inner)
-            else Fit.NO
+            Match.MAYBE
+            if program in programs.RUNNERS and any(_match_command(pattern, one, False) for one in inner)
+            else Match.NO
         )
-    wanted_options, wanted = _sorted_out(pattern[1:])
-    options, operands = _sorted_out([word for word in words[1:] if word is not None])
-    has_options = all(any(_like(option, wish) for option in options) for wish in wanted_options)
-    if has_options and len(operands) >= len(wanted) and all(map(_like, operands, wanted)):
-        return Fit.YES
+    wanted_options, wanted = _split_options(pattern[1:])
+    options, operands = _split_options([word for word in words[1:] if word is not None])
+    has_options = all(any(_glob_matches(option, wanted_word) for option in options) for wanted_word in wanted_options)
+    if has_options and len(operands) >= len(wanted) and all(map(_glob_matches, operands, wanted)):
+        return Match.YES
     verb = programs.subcommand(program, words[1:])
-    is_other_verb = verb and wanted and not _like(verb, wanted[0])
+    is_other_verb = verb and wanted and not _glob_matches(verb, wanted[0])
     if is_other_verb and program == "git" and verb not in programs.GIT_RUNNERS:
-        return Fit.NO
-    if _may_hold(program, pattern[1:], [word for word in words[1:] if word is not None]):
-        return Fit.MAYBE
-    return Fit.MAYBE if None in words and counts_unknown and not is_other_verb else Fit.NO
+        return Match.NO
+    if _may_contain(program, pattern[1:], [word for word in words[1:] if word is not None]):
+        return Match.MAYBE
+    return Match.MAYBE if None in words and counts_unknown and not is_other_verb else Match.NO
 
 
-def _may_hold(program: str, pattern: Sequence[str], words: Sequence[str]) -> bool:
+def _may_contain(program: str, pattern: Sequence[str], words: Sequence[str]) -> bool:
     """Whether each word of the pattern is among these, in some spelling."""
-    (wanted_options, wanted), (options, operands) = _sorted_out(pattern), _sorted_out(words)
+    (wanted_options, wanted), (options, operands) = _split_options(pattern), _split_options(words)
     return all(
-        any(_like(word, wish) or programs.may_mean(program, word, wish) for word in (*options, *operands))
-        for wish in wanted_options
-    ) and all(any(_like(word.removeprefix("+"), wish) for word in operands) for wish in wanted)
+        any(
+            _glob_matches(word, wanted_word) or programs.may_mean(program, word, wanted_word)
+            for word in (*options, *operands)
+        )
+        for wanted_word in wanted_options
+    ) and all(any(_glob_matches(word.removeprefix("+"), wanted_word) for word in operands) for wanted_word in wanted)
 
 
 def _mentions(line: str, rule: Terms) -> bool:
@@ -245,10 +250,12 @@ def _mentions(line: str, rule: Terms) -> bool:
     if rule.command:
         program, *others = pattern_of(rule.command) or ("*",)
         wanted = [word if word.startswith("-") else Path(word).name for word in (_program(program), *others)]
-        return _may_hold(_program(program), [word.casefold() for word in wanted if word], list(words))
+        return _may_contain(_program(program), [word.casefold() for word in wanted if word], list(words))
     name = Path(rule.folder).name.casefold() if rule.folder else ""
     patterns = (word for word in words if word.strip("*?.") and word.startswith(".") == name.startswith("."))
-    return bool(name) and (any(_like(word, name) for word in words) or any(fnmatchcase(name, one) for one in patterns))
+    return bool(name) and (
+        any(_glob_matches(word, name) for word in words) or any(fnmatchcase(name, one) for one in patterns)
+    )
 
 
 @lru_cache(1)
@@ -264,7 +271,7 @@ def _program(word: str) -> str:
     return word if "=" in word else word.rpartition("/")[2].casefold()
 
 
-def _sorted_out(words: Sequence[str]) -> tuple[list[str], list[str]]:
+def _split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
     """Options, with `-rf` as `-r` and `-f` and without a value after `=`; and the other words, as tidy paths."""
     options: list[str] = []
     for word in words:
@@ -275,10 +282,10 @@ def _sorted_out(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return options, [os.path.normpath(word) for word in words if not word.startswith("-")]
 
 
-def paths_of(deed: Deed, named: Sequence[str] = ()) -> Iterator[Word]:
+def paths_of(action: Action, named: Sequence[str] = ()) -> Iterator[Word]:
     """Any argument of a command may be a path, or hold one as in `--output=PATH`."""
-    yield from deed.paths or ["."]
-    for word in deed.words[1:]:
+    yield from action.paths or ["."]
+    for word in action.words[1:]:
         if word not in named and word != "/dev/null":
             yield word
             if word and (value := _OPTION_VALUE.fullmatch(word)):
@@ -292,7 +299,7 @@ def pattern_of(command: str, exact: bool = False) -> tuple[str, ...]:
     return tuple(words[:-1] if words[-1:] == ["*"] and not exact else words)
 
 
-def _like(text: str, pattern: str) -> bool:
+def _glob_matches(text: str, pattern: str) -> bool:
     """Only `*` is special. As in Claude Code's rules, `rm:*` also covers `rm`."""
     if "*" not in pattern:
         return text == pattern

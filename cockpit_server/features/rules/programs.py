@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 
-from cockpit_server.features.rules.actions import Deed, Depth, Word
+from cockpit_server.features.rules.actions import Action, Depth, Word
 from cockpit_server.protocol.rules import EDIT, READ
 
 _SEARCHERS = ("grep", "egrep", "fgrep", "rg")
@@ -24,7 +24,7 @@ _WRITERS = ("chmod", "chown", "ln", "mkdir", "mv", "rm", "rmdir", "shred", "tee"
 
 _TAKE_NO_PATHS = ("basename", "dirname", "echo", "false", "printf", "pwd", "sleep", "tr", "true", "uname", "whoami")
 # Programs that change nothing, each with a pattern for the options with which it would, or would follow links.
-_LOOKING = {
+_READ_ONLY = {
     **dict.fromkeys(("cat", "cd", "cmp", "cut", "diff", "head", "ls", "nl", "stat", "tail", "test", "which"), ""),
     **dict.fromkeys(("grep", "egrep", "fgrep"), r"-\w*R.*|--der.*"),
     **dict.fromkeys(("du", "wc"), "--files0.*"),
@@ -34,7 +34,7 @@ _LOOKING = {
     "sort": r"-\w*o.*|--(o|co|files0).*",
     "git": r"--(ou|op|ext|textc).*|-\w*O.*",
 }
-_LOOKING_GIT = ("blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status")
+_READ_ONLY_GIT = ("blame", "diff", "grep", "log", "ls-files", "rev-parse", "show", "status")
 _LISTING_GIT = re.compile(r"(branch|remote|tag)( (-a|-r|-vv?|--all|--list|--show-current))*|(stash|worktree) list")
 _PRINTING_SED = re.compile(r"-n [\d,$]+p( [^-\s]\S*)*")
 
@@ -58,16 +58,16 @@ _OTHER_SPELLINGS = {
 }
 
 
-def implied(deed: Deed) -> Iterator[Deed]:
+def implied_actions(action: Action) -> Iterator[Action]:
     """The reads and edits that a command plainly is, as `cat FILE` and `rm FILE` are."""
-    if not (deed.words and deed.words[0]):
+    if not (action.words and action.words[0]):
         return
-    name, arguments = deed.words[0].rpartition("/")[2], deed.words[1:]
+    name, arguments = action.words[0].rpartition("/")[2], action.words[1:]
     if name == "git" and subcommand(name, arguments) in ("mv", "rm"):
         name = subcommand(name, arguments) or name
         arguments = arguments[arguments.index(name) + 1 :]
     elif name == "git":
-        yield from _read_by_git(deed, arguments)
+        yield from _read_by_git(action, arguments)
     options = " ".join(word for word in arguments if word and word.startswith("-"))
     valued = _VALUED if name in _SEARCHERS else ""
     files = tuple(
@@ -85,15 +85,15 @@ def implied(deed: Deed) -> Iterator[Deed]:
         depth = Depth.ALL if _has(options, r"-\w*[u.]\w*|--(hidden|unrestricted)") else Depth.VISIBLE
     read = files[:-1] if name in ("cp", "mv") else files or ((".",) if depth else ())
     if name in _READERS and read:
-        yield replace(deed, tool=READ, words=(), paths=read, depth=depth)
+        yield replace(action, tool=READ, words=(), paths=read, depth=depth)
     if files and (name in _WRITERS or (name == "sed" and _has(options, r"-\w*i\S*|--in\S*"))):
         # What `mv` is given last only gains a file.
-        yield replace(deed, tool=EDIT, words=(), paths=read if name == "mv" else files, depth=depth)
+        yield replace(action, tool=EDIT, words=(), paths=read if name == "mv" else files, depth=depth)
     if name in ("cp", "mv") and files:
-        yield replace(deed, tool=EDIT, words=(), paths=files[-1:])
+        yield replace(action, tool=EDIT, words=(), paths=files[-1:])
 
 
-def _read_by_git(deed: Deed, arguments: Sequence[Word]) -> Iterator[Deed]:
+def _read_by_git(action: Action, arguments: Sequence[Word]) -> Iterator[Action]:
     if (verb := subcommand("git", arguments)) not in ("blame", "cat-file", "diff", "grep", "log", "show"):
         return
     rest = [word for word in arguments[arguments.index(verb) + 1 :] if word is not None]
@@ -106,7 +106,7 @@ def _read_by_git(deed: Deed, arguments: Sequence[Word]) -> Iterator[Deed]:
     named = limited or [word.rpartition(":")[2] for word in operands]  # as in `HEAD:app.py`
     names_its_files = limited or verb in ("blame", "cat-file") or any(":" in word for word in operands)
     depth = Depth.ALL if _has(options, "--(no-index|untracked)") else Depth.TRACKED
-    yield replace(deed, tool=READ, words=(), paths=(*named, *([] if names_its_files else ["."])), depth=depth)
+    yield replace(action, tool=READ, words=(), paths=(*named, *([] if names_its_files else ["."])), depth=depth)
 
 
 def subcommand(program: str, arguments: Sequence[Word]) -> Word:
@@ -118,19 +118,19 @@ def subcommand(program: str, arguments: Sequence[Word]) -> Word:
 
 
 def searches(words: Sequence[Word]) -> bool:
-    """Whether `implied` has every file that the command reads, so that its pattern need not pass for a path."""
+    """Whether `implied_actions` has every file that the command reads, so that its pattern need not pass for a path."""
     return words[0] in _SEARCHERS and not any(re.match(r"-[a-zA-Z]*f.|--[\w-]*(file|from)=", w or "") for w in words)
 
 
-def only_looks(words: Sequence[Word]) -> bool:
+def is_read_only(words: Sequence[Word]) -> bool:
     """Whether a command changes nothing, going by its known words."""
     name, *arguments = [word for word in words if word is not None] or [""]
     if name == "sed":
         return bool(_PRINTING_SED.fullmatch(" ".join(arguments)))
-    if name == "git" and not (arguments[:1] and arguments[0] in _LOOKING_GIT):
+    if name == "git" and not (arguments[:1] and arguments[0] in _READ_ONLY_GIT):
         return bool(_LISTING_GIT.fullmatch(" ".join(arguments)))
-    if name in _LOOKING:
-        return not any(word and re.fullmatch(_LOOKING[name], word) for word in arguments)
+    if name in _READ_ONLY:
+        return not any(word and re.fullmatch(_READ_ONLY[name], word) for word in arguments)
     return takes_no_paths(words)
 
 
@@ -169,17 +169,17 @@ _SYSTEM_FOLDERS = ("", "/bin/", "/usr/bin/", "/usr/local/bin/", "/opt/homebrew/b
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 # These run text later, or change what a later word means.
-_INSCRUTABLE = (
+_OPAQUE = (
     *("alias", "compgen", "coproc", "declare", "enable", "export", "fc", "getopts", "hash", "let", "local", "mapfile"),
     *("parallel", "popd", "pushd", "read", "readarray", "readonly", "shopt", "su", "trap", "typeset", "unset", "watch"),
 )
 # After `time`, the parser takes these for programs.
 _KEYWORDS = ("!", "{", "[[", "case", "for", "function", "if", "select", "until", "while")
 # With this option, these run a command or take a variable's name, whose subscript is run: `test -v 'a[$(…)]'`.
-_INSCRUTABLE_OPTIONS = {"[": "v", "jobs": "x", "test": "v", "wait": "p"}
+_OPAQUE_OPTIONS = {"[": "v", "jobs": "x", "test": "v", "wait": "p"}
 
 
-class UnknownError(Exception):
+class UnknownCommandError(Exception):
     """What a wrapper would run cannot be told."""
 
 
@@ -188,7 +188,7 @@ class Wrapped:
     commands: list[Words] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)  # as NAME=value
     script: str | None = None
-    is_neutral: bool = False
+    is_wrapper: bool = False
 
 
 @dataclass(frozen=True)
@@ -196,20 +196,20 @@ class _Syntax:
     flags: str = ""  # a pattern for the options that stand alone
     valued: tuple[str, ...] = ()  # options whose value is the next word
     operands: int = 0  # words between the options and the command
-    is_neutral: bool = True
+    is_wrapper: bool = True
 
 
 _PREFIXES = {
     "builtin": _Syntax(),
     "command": _Syntax(),
-    "doas": _Syntax("-n", ("-u",), is_neutral=False),
+    "doas": _Syntax("-n", ("-u",), is_wrapper=False),
     "env": _Syntax(),
     "exec": _Syntax(),
     "nice": _Syntax(r"-n?\d+", ("-n",)),
     "nohup": _Syntax(),
     "setsid": _Syntax("-[fw]"),
     "stdbuf": _Syntax(r"-[ioe]\w+", ("-i", "-o", "-e")),
-    "sudo": _Syntax("-[EHn]", ("-u", "-g"), is_neutral=False),
+    "sudo": _Syntax("-[EHn]", ("-u", "-g"), is_wrapper=False),
     "time": _Syntax("-p"),
     "timeout": _Syntax(r"--foreground|--preserve-status|--(signal|kill-after)=\w+", ("-s", "-k"), operands=1),
     "xargs": _Syntax(r"-[0rt]+|-[nPL]\d+|-I.+|--null|--no-run-if-empty", ("-n", "-P", "-L", "-d", "-I")),
@@ -220,19 +220,19 @@ def unwrap(program: str, arguments: Words) -> Wrapped:
     """What the program would run in its turn: for most, nothing."""
     name = program.rpartition("/")[2]
     is_genuine = program.removesuffix(name) in _SYSTEM_FOLDERS
-    if name in _INSCRUTABLE or program in _KEYWORDS:
-        raise UnknownError
+    if name in _OPAQUE or program in _KEYWORDS:
+        raise UnknownCommandError
     if (name == "printf" and _may_begin_with(arguments, "-v")) or (name == "eval" and _may_begin_with(arguments, "-")):
-        raise UnknownError
+        raise UnknownCommandError
     if name == "printf" and any(re.search(r"%[^a-zA-Z%]*[hlLjzt]*n", word or "") for word in arguments[:2]):
-        raise UnknownError  # it sets a variable
-    if (letter := _INSCRUTABLE_OPTIONS.get(name)) and _may_have_option(arguments, letter):
-        raise UnknownError
+        raise UnknownCommandError  # it sets a variable
+    if (letter := _OPAQUE_OPTIONS.get(name)) and _may_have_option(arguments, letter):
+        raise UnknownCommandError
     if name in SHELLS:
         script = _script(arguments)
-        return Wrapped(script=script, is_neutral=is_genuine and script is not None)
+        return Wrapped(script=script, is_wrapper=is_genuine and script is not None)
     if name == "eval":
-        return Wrapped(script=" ".join(_known(arguments)), is_neutral=program == name)
+        return Wrapped(script=" ".join(_known(arguments)), is_wrapper=program == name)
     if name == "find":
         return Wrapped(list(_run_by_find(_known(arguments))))
     if name not in _PREFIXES or (name == "command" and arguments[:1] in (("-v",), ("-V",))):
@@ -244,7 +244,7 @@ def unwrap(program: str, arguments: Words) -> Wrapped:
     variable = re.compile("[^=]*=.*" if name in ("env", "sudo") else "[^/=]*=[^/]*", re.DOTALL)
     variables = _known(tuple(takewhile(lambda word: word and variable.fullmatch(word), command)))
     if command := command[len(variables) :]:
-        return Wrapped([command], variables, is_neutral=is_genuine and _PREFIXES[name].is_neutral)
+        return Wrapped([command], variables, is_wrapper=is_genuine and _PREFIXES[name].is_wrapper)
     return Wrapped(variables=variables)
 
 
@@ -258,7 +258,7 @@ def _may_begin_with(words: Words, start: str) -> bool:
 
 def _known(words: Words) -> list[str]:
     if None in words:
-        raise UnknownError
+        raise UnknownCommandError
     return [word for word in words if word is not None]
 
 
@@ -269,7 +269,7 @@ def _script(arguments: Words) -> str | None:
     options = _known(tuple(takewhile(lambda word: word and re.fullmatch("-[celux]+", word), arguments)))
     rest = arguments[len(options) :]
     if "c" not in "".join(options) or not rest or _may_begin_with(rest, "-") or _may_begin_with(rest, "+"):
-        raise UnknownError
+        raise UnknownCommandError
     return rest[0]
 
 
@@ -279,7 +279,7 @@ def _split(syntax: _Syntax, arguments: Words) -> tuple[list[str], Words]:
     while _may_begin_with(arguments[count:], "-"):
         [option] = _known(arguments[count : count + 1])
         if option != "--" and option not in syntax.valued and not re.fullmatch(syntax.flags, option):
-            raise UnknownError
+            raise UnknownCommandError
         count += 2 if option in syntax.valued else 1
         if option == "--":
             break
@@ -302,5 +302,5 @@ def _run_by_find(arguments: list[str]) -> Iterator[Words]:
             rest = arguments[index + 1 :]
             ends = (end for end, last in enumerate(rest) if last == ";" or (last == "+" and rest[end - 1] == "{}"))
             if word.endswith("dir") or not (end := next(ends, None)):  # in folders that cannot be told, or with no end
-                raise UnknownError
+                raise UnknownCommandError
             yield tuple(None if "{}" in word else word for word in rest[:end])

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cockpit_server.features.rules.actions import Deed, Depth, common_name
+from cockpit_server.features.rules.actions import Action, Depth, canonical_tool
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, SEARCH
 
@@ -17,7 +17,7 @@ def is_for_rules(content: RequestContent) -> bool:
 
 
 def tool_of(content: RequestContent) -> str:
-    return common_name(content.tool or content.action.removeprefix("use "))
+    return canonical_tool(content.tool or content.action.removeprefix("use "))
 
 
 def changed_paths(content: RequestContent) -> list[str]:
@@ -27,37 +27,40 @@ def changed_paths(content: RequestContent) -> list[str]:
     )
 
 
-def of_request(content: RequestContent, directory: Path) -> list[Deed]:
+def actions_of_request(content: RequestContent, directory: Path) -> list[Action]:
     directory /= content.directory or ""
     match content.request_type:
         case RequestType.COMMAND_EXECUTION_APPROVAL:
-            deeds = of_command(content.detail, directory)
+            actions = actions_of_command(content.detail, directory)
             if not content.action.startswith("run"):  # as to reach a host, or to type into the command
-                deeds = [replace(deed, doubt=f"the agent wants to {content.action}, not to run it") for deed in deeds]
-            return deeds
+                actions = [
+                    replace(action, uncertainty=f"the agent wants to {content.action}, not to run it")
+                    for action in actions
+                ]
+            return actions
         case RequestType.FILE_CHANGE_APPROVAL:
-            return of_tool(EDIT, changed_paths(content), directory)
+            return _actions_of_tool(EDIT, changed_paths(content), directory)
         case RequestType.PLAN_APPROVAL:
-            return of_tool(PLAN, [], directory)
-    found = of_tool(tool_of(content), content.paths or _named_paths(content), directory)
-    return [replace(deed, is_guessed=not content.paths) for deed in found]
+            return _actions_of_tool(PLAN, [], directory)
+    found = _actions_of_tool(tool_of(content), content.paths or _named_paths(content), directory)
+    return [replace(action, is_guessed=not content.paths) for action in found]
 
 
-def of_command(command: str, directory: Path) -> list[Deed]:
+def actions_of_command(command: str, directory: Path) -> list[Action]:
     from cockpit_server.features.rules import shell
 
-    return [replace(deed, line=command) for deed in shell.deeds_of(command, directory)]
+    return [replace(action, line=command) for action in shell.parse_actions(command, directory)]
 
 
-def of_tool(tool: str, paths: list[str], directory: Path) -> list[Deed]:
-    tool = common_name(tool)
+def _actions_of_tool(tool: str, paths: list[str], directory: Path) -> list[Action]:
+    tool = canonical_tool(tool)
     depth = Depth.ALL if tool.capitalize() == SEARCH else Depth.NONE
     if paths:
         # Agents differ on whether `~` is the home folder.
         known = {path: None if path.startswith("~") else path for path in paths}
-        return [Deed(tool, path, (directory,), paths=(word,), depth=depth) for path, word in known.items()]
+        return [Action(tool, path, (directory,), paths=(word,), depth=depth) for path, word in known.items()]
     # A search that names no path is one of the web.
-    return [Deed(tool, "", (directory,), paths=(None,) if tool.capitalize() in (EDIT, READ, FIND, LIST) else ())]
+    return [Action(tool, "", (directory,), paths=(None,) if tool.capitalize() in (EDIT, READ, FIND, LIST) else ())]
 
 
 def _named_paths(content: RequestContent) -> list[str]:

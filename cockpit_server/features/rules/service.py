@@ -8,8 +8,8 @@ from pathlib import Path
 from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.features.rules import grants, validation, verdicts
 from cockpit_server.features.rules.audit import AuditLog
-from cockpit_server.features.rules.cockpit_commands import OwnCommands
-from cockpit_server.features.rules.gate import GapError, RuleGate, has_gap, unaccepted
+from cockpit_server.features.rules.cockpit_commands import CockpitCommands
+from cockpit_server.features.rules.gate import GapError, RuleGate, first_unaccepted_gap, has_gap
 from cockpit_server.features.rules.requests import is_for_rules
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.protocol import limits
@@ -28,11 +28,11 @@ class Rules:
         self.by_id: dict[str, Rule] = {}  # oldest first
         self.audit = AuditLog(tasks.store, tasks.now)
         self.grants = grants.Grants(tasks.store, tasks.now)
-        self.own_commands = OwnCommands(tasks)
+        self.cockpit_commands = CockpitCommands(tasks)
         tasks.on.admitting.append(self._admit)
-        tasks.on.decider = self._decide
-        tasks.on.decided.add(self._notice_decision)
-        tasks.on.checking.append(self._end_unheld)
+        tasks.on.decider = self.decide_request
+        tasks.on.decided.add(self._on_decided)
+        tasks.on.checking.append(self._stop_if_gap)
         tasks.on.removing.add(self.grants.forget)
 
     async def load(self) -> None:
@@ -47,7 +47,7 @@ class Rules:
         prepared = {
             _key(checked): known.get(_key(checked))
             or Rule(**dict(checked), id=f"rule_{secrets.token_hex(4)}", created_at=self.tasks.now())
-            for checked in map(validation.checked, wanted)
+            for checked in map(validation.validate, wanted)
         }
         if len(known | prepared) > limits.RULES:
             message = f"There can be at most {limits.RULES} rules. Remove some first."
@@ -83,16 +83,16 @@ class Rules:
         ]
 
     def gate(self, record: TaskRecord) -> RuleGate:
-        situation, notice = partial(self.situation, record), partial(self.own_commands.notice, record)
-        return RuleGate(lambda: list(self.by_id.values()), situation, record.interface.coverage, notice)
+        situation, record_passed = partial(self.situation, record), partial(self.cockpit_commands.record_passed, record)
+        return RuleGate(lambda: list(self.by_id.values()), situation, record.interface.coverage, record_passed)
 
     def situation(self, record: TaskRecord) -> Situation:
         return Situation(
             record.approval_mode,
             folders=tuple(folder.resolve() for folder in (Path(record.directory), *record.extra_folders)),
             readable=(self.tasks.media_folder(record).resolve(),),
-            stand_in=stand_in(record),
-            is_own=partial(self.own_commands.is_own, record),
+            worktree_and_source=worktree_and_source(record),
+            calls_cockpit=partial(self.cockpit_commands.calls_cockpit, record),
         )
 
     def waiting(self) -> Iterator[tuple[TaskRecord, TurnRequest]]:
@@ -108,23 +108,23 @@ class Rules:
             and any(rule.id in decision.rule_ids for rule in rules)
         ]
 
-    def unheld(self) -> list[str]:
+    def tasks_with_gaps(self) -> list[str]:
         """The tasks that are in a turn under a rule that their agents cannot be held to."""
         return [record.id for record in self.tasks.by_id.values() if record.turn and self._gap(record)]
 
-    async def _end_unheld(self, record: TaskRecord) -> None:
+    async def _stop_if_gap(self, record: TaskRecord) -> None:
         if record.has_process and self._gap(record):
             self.tasks.stop_agent(record)  # and its next start is refused
 
     def _gap(self, record: TaskRecord) -> GapError | None:
-        return unaccepted(self.by_id.values(), record.spec, record.approval_mode)
+        return first_unaccepted_gap(self.by_id.values(), record.spec, record.approval_mode)
 
     async def _admit(self, record: TaskRecord, extras: LaunchExtras) -> None:
         if gap := self._gap(record):
             raise gap
         extras.gate = self.gate(record)
 
-    def _decide(self, record: TaskRecord, request: RequestContent) -> Decision | None:
+    def decide_request(self, record: TaskRecord, request: RequestContent) -> Decision | None:
         if not is_for_rules(request):
             return None
         request.directory, request.always = str(Path(record.directory, request.directory or "")), None
@@ -133,14 +133,14 @@ class Rules:
         _, verdict = self.gate(record).judge_request(request)
         if decision := decision_for(verdict):
             return decision
-        if held := verdicts.holding(verdict):  # which no "always" outranks
+        if held := verdicts.strongest_restriction(verdict):  # which no "always" outranks
             request.asked_because = held.reason
             return None
-        request.asked_because, request.always = _limit(request, verdict), grants.offer(request)
+        request.asked_because, request.always = _unusual_reason(request, verdict), grants.offer(request)
         granted = self.grants.covering(record, request) if request.always else []
         return _decision(Resolution.ALLOWED, {grant.id: f"{grant.id} allows it" for grant in granted})
 
-    def _notice_decision(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
+    def _on_decided(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
         if decision.resolution is Resolution.ALLOWED_ALWAYS:
             self.grants.add(record, request)
         self.audit.add(record, request, decision)
@@ -153,7 +153,7 @@ def decision_for(verdict: Verdict) -> Decision | None:
     return _decision(Resolution.ALLOWED if verdict.effect is Effect.ALLOW else Resolution.DENIED, reasons)
 
 
-def stand_in(record: TaskRecord | None) -> tuple[Path, Path] | None:
+def worktree_and_source(record: TaskRecord | None) -> tuple[Path, Path] | None:
     """The root of the worktree that a task works in, and the folder that it was made from."""
     if record is None or not (record.worktree or record.stands_in_for):
         return None
@@ -170,7 +170,7 @@ def _decision(resolution: Resolution, reasons: dict[str, str]) -> Decision | Non
     return Decision(resolution, by, "; ".join(reasons.values()), rule_ids=tuple(reasons))
 
 
-def _limit(request: RequestContent, verdict: Verdict) -> str:
+def _unusual_reason(request: RequestContent, verdict: Verdict) -> str:
     """What is unusual about the files of a request. That a command has no rule goes without saying."""
     if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL and not request.needs_person:
         return ""

@@ -16,8 +16,8 @@ from pathlib import Path
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from cockpit_server.features.rules.actions import Deed, Word
-from cockpit_server.features.rules.programs import UnknownError, Words, unwrap
+from cockpit_server.features.rules.actions import Action, Word
+from cockpit_server.features.rules.programs import UnknownCommandError, Words, unwrap
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.rules import EDIT, READ, RUN
 
@@ -38,7 +38,7 @@ _MOST_MATCHES = 200
 _MOST_LEVELS = 2  # of wildcards in one path, since the disk is searched while an agent waits
 
 
-def value_of(text: str) -> Word:
+def literal_value(text: str) -> Word:
     if not _LITERAL.fullmatch(text):
         return None
     unquoted = _PIECE.sub(lambda piece: piece["bare"] or "_", text)
@@ -48,18 +48,18 @@ def value_of(text: str) -> Word:
     return str(Path.home()) + value[1:] if text.startswith("~") else value
 
 
-def matches_of(text: str, directories: Sequence[Path]) -> list[str] | None:
+def glob_matches(text: str, directories: Sequence[Path]) -> list[str] | None:
     """What a plain pattern such as `src/*.{c,h}` stands for as the files are now. None for any other word."""
     listed = _LIST.fullmatch(text)
     patterns = [listed[1] + choice + listed[3] for choice in listed[2].split(",")] if listed else [text]
     levels = sum(bool(re.search(r"[*?\[]", part)) for part in text.split("/"))
     if not _PATTERN.fullmatch(text) or re.search(r"[{}]|\*\*", "".join(patterns)) or levels > _MOST_LEVELS:
         return None
-    found = list(islice(_matching(patterns, directories), _MOST_MATCHES + 1))
+    found = list(islice(_expand_patterns(patterns, directories), _MOST_MATCHES + 1))
     return list(dict.fromkeys(found)) if len(found) <= _MOST_MATCHES else None
 
 
-def _matching(patterns: list[str], directories: Sequence[Path]) -> Iterator[str]:
+def _expand_patterns(patterns: list[str], directories: Sequence[Path]) -> Iterator[str]:
     for pattern in (re.sub("^~", lambda _: glob.escape(str(Path.home())), each) for each in patterns):
         for directory in directories:
             names = glob.iglob(pattern, root_dir=directory)  # noqa: PTH207 - pathlib's also finds hidden files
@@ -76,7 +76,7 @@ def _unquoted(piece: re.Match[str]) -> str:
 _BASH = Language(tree_sitter_bash.language())
 # The parser's C code crashes the process on some characters. To bash, all beyond ASCII are as ordinary as `%`.
 _AS_ASCII = bytes(range(128)) + b"%" * 128
-_MOST_DEEDS = 200
+_MAX_ACTIONS = 200
 _MOST_WORDS = 1_000
 _MOST_DIRECTORIES = 8
 _UNREADABLE = "Cockpit cannot tell what this would do"
@@ -106,7 +106,7 @@ _INERT = {
 _DELIMITER = re.compile(r"""(?P<quote>['"]?)(?P<name>\w+)(?P=quote)""", re.ASCII)
 
 
-class _TooMuchError(Exception):
+class _TooComplexError(Exception):
     pass
 
 
@@ -114,29 +114,29 @@ def parse(source: bytes) -> Node:
     return Parser(_BASH).parse(source.translate(_AS_ASCII)).root_node
 
 
-def deeds_of(command: str, directory: Path) -> list[Deed]:
-    deeds: list[Deed] = []
+def parse_actions(command: str, directory: Path) -> list[Action]:
+    actions: list[Action] = []
     try:
         if len(command) > limits.JUDGED_COMMAND_CHARACTERS:
-            raise _TooMuchError
-        _Reader(command, deeds, [directory]).read()
-    except (_TooMuchError, RecursionError):
-        deeds.append(Deed(RUN, command, (directory,), doubt="it is too long or too deeply nested to judge"))
-    return deeds or [Deed(RUN, command, (directory,), doubt="it holds no command")]
+            raise _TooComplexError
+        _Reader(command, actions, [directory]).read()
+    except (_TooComplexError, RecursionError):
+        actions.append(Action(RUN, command, (directory,), uncertainty="it is too long or too deeply nested to judge"))
+    return actions or [Action(RUN, command, (directory,), uncertainty="it holds no command")]
 
 
 class _Reader:
-    def __init__(self, script: str, deeds: list[Deed], directories: list[Path]) -> None:
+    def __init__(self, script: str, actions: list[Action], directories: list[Path]) -> None:
         self._script = script
         self._source = script.encode(errors="replace")
-        self._deeds = deeds
+        self._actions = actions
         self._directories = directories  # a `cd` may fail or be undone, so none is ever ruled out
 
     def read(self) -> None:
         root = parse(self._source)
         margins = self._between(0, root.start_byte) + self._between(root.end_byte, len(self._source))
         if root.has_error or _CONTROL.search(self._script) or margins.strip(" \t\n"):
-            self._add(RUN, self._script, doubt="it cannot be parsed")
+            self._add(RUN, self._script, uncertainty="it cannot be parsed")
         self._statement(root)
 
     def _statement(self, node: Node) -> None:
@@ -160,7 +160,7 @@ class _Reader:
                 for part in node.named_children:
                     self._statement(part)
             case _:
-                self._doubt(node)
+                self._add_uncertain(node)
 
     def _redirected(self, node: Node) -> None:
         self._check_gaps(node, _BETWEEN_WORDS)
@@ -180,7 +180,7 @@ class _Reader:
                 self._statement(part)
             else:
                 words.append(word := self._word(part))
-                if word is None and (matches := matches_of(self._text(part), self._directories)):
+                if word is None and (matches := glob_matches(self._text(part), self._directories)):
                     words += matches  # after the unknown word, which stays, since the files may yet change
                     patterns += 1
         self._run(tuple(words), self._text(node), patterns)
@@ -189,37 +189,37 @@ class _Reader:
 
     def _run(self, words: Words, text: str, patterns: int) -> None:
         if len(words) > _MOST_WORDS:
-            raise _TooMuchError
+            raise _TooComplexError
         program, *arguments = words or (None,)
         if program is None:
-            self._add(RUN, text, doubt="the program is known only once it runs")
+            self._add(RUN, text, uncertainty="the program is known only once it runs")
             return
         if "=" in program:  # such as `'CI=x/run'`, which a rule for that variable would fit
-            self._add(RUN, text, words, doubt="its program is named like a variable")
+            self._add(RUN, text, words, uncertainty="its program is named like a variable")
             return
         if program == "cd":
             self._change_directory(words, text)
             return
         try:
             wrapped = unwrap(program, tuple(arguments))
-        except UnknownError:
-            self._add(RUN, text, words, doubt=_UNREADABLE)
+        except UnknownCommandError:
+            self._add(RUN, text, words, uncertainty=_UNREADABLE)
             return
-        self._add(RUN, text, words, is_neutral=wrapped.is_neutral)
-        self._deeds[-1] = replace(self._deeds[-1], is_expanded=words.count(None) == patterns)
+        self._add(RUN, text, words, is_wrapper=wrapped.is_wrapper)
+        self._actions[-1] = replace(self._actions[-1], is_expanded=words.count(None) == patterns)
         for variable in wrapped.variables:
             self._add(RUN, variable, (variable,))
         for command in wrapped.commands:
             self._run(command, " ".join("…" if word is None else word for word in command), patterns)
         if wrapped.script is not None:
-            _Reader(wrapped.script, self._deeds, self._directories).read()
+            _Reader(wrapped.script, self._actions, self._directories).read()
 
     def _change_directory(self, words: Words, text: str) -> None:
         target = words[1] if len(words) == 2 else None
         if not target or target.startswith(("-", "+")) or len(self._directories) > _MOST_DIRECTORIES:
-            self._add(RUN, text, words, doubt="the folder that it leads to cannot be told")
+            self._add(RUN, text, words, uncertainty="the folder that it leads to cannot be told")
             return
-        self._add(RUN, text, words, is_neutral=True)
+        self._add(RUN, text, words, is_wrapper=True)
         # The shell takes `..` back out of a link, unless that leads nowhere.
         paths = [directory / target for directory in self._directories]
         reached = dict.fromkeys(form for path in paths for form in (path, Path(os.path.normpath(path))))
@@ -231,9 +231,9 @@ class _Reader:
         name, sign, *values = node.children
         known = [self._word(value) for value in values]
         if not re.fullmatch(r"[A-Za-z_]\w*=", self._text(name) + self._text(sign), re.ASCII):
-            self._doubt(node)
+            self._add_uncertain(node)
         elif None in known:
-            self._add(RUN, self._text(node), doubt="the value is known only once it runs")
+            self._add(RUN, self._text(node), uncertainty="the value is known only once it runs")
         else:
             self._add(RUN, self._text(node), (f"{self._text(name)}={''.join(filter(None, known))}",))
 
@@ -242,14 +242,14 @@ class _Reader:
         sign = parts[0].type
         is_plain = re.fullmatch(f"[0-9]*{re.escape(sign)}", self._between(node.start_byte, parts[0].end_byte))
         if not is_plain or self._before(node).endswith("}"):  # `{PATH}>file` sets that variable
-            self._doubt(node)
+            self._add_uncertain(node)
             return
         if node.type == "heredoc_redirect":
             self._heredoc(node, parts)
             return
         closes = sign in (">&-", "<&-")
         if len(parts) != (1 if closes else 2):  # the parser takes the arguments after a redirection for more files
-            self._doubt(node)
+            self._add_uncertain(node)
             return
         if closes:
             return
@@ -259,12 +259,12 @@ class _Reader:
         if sign == "<<<" or is_descriptor or path in _HARMLESS_FILES:
             return
         is_file = path is not None and not path.startswith("/dev/")
-        doubt = "" if is_file else "the file is a device, or known only once it runs"
-        self._add(READ if sign == "<" else EDIT, self._text(node), paths=(path,), doubt=doubt)
+        uncertainty = "" if is_file else "the file is a device, or known only once it runs"
+        self._add(READ if sign == "<" else EDIT, self._text(node), paths=(path,), uncertainty=uncertainty)
 
     def _heredoc(self, node: Node, parts: list[Node]) -> None:
         if len(parts) < 4 or not self._is_inert_heredoc(parts):
-            self._doubt(node)
+            self._add_uncertain(node)
             return
         for part in parts[2:-2]:  # the rest of the line that it begins on
             if part.is_named:
@@ -285,7 +285,7 @@ class _Reader:
         return bool(is_delimited and ends_line and is_all_parsed and is_data)
 
     def _word(self, node: Node) -> Word:
-        value = value_of(self._text(node))
+        value = literal_value(self._text(node))
         if value is None:
             self._expansion(node)
         return value
@@ -299,7 +299,7 @@ class _Reader:
                 if part.type != '"':
                     self._expansion(part)
         elif not (node.type in _INERT and _INERT[node.type].fullmatch(self._text(node).lstrip(" "))):
-            self._doubt(node)
+            self._add_uncertain(node)
 
     def _check_gaps(self, node: Node, gap: re.Pattern[str] | None) -> None:
         for left, right in pairwise(node.children):
@@ -307,11 +307,11 @@ class _Reader:
             may_touch = gap is not _BETWEEN_WORDS or right.type in _REDIRECTS or node.type in _REDIRECTS
             is_glued = left.type in _KEYWORDS and not text.startswith((" ", "\t", "\n"))
             if is_glued or not ((gap and gap.fullmatch(text)) or (may_touch and not text)):
-                self._add(RUN, self._text(node), doubt="it cannot be parsed")
+                self._add(RUN, self._text(node), uncertainty="it cannot be parsed")
                 return
 
-    def _doubt(self, node: Node) -> None:
-        self._add(RUN, self._text(node), doubt=_UNREADABLE)
+    def _add_uncertain(self, node: Node) -> None:
+        self._add(RUN, self._text(node), uncertainty=_UNREADABLE)
         inside = node.named_children[::-1]
         while inside:
             if (part := inside.pop()).type in ("command", "file_redirect"):
@@ -320,11 +320,17 @@ class _Reader:
                 inside += part.named_children[::-1]
 
     def _add(
-        self, tool: str, text: str, words: Words = (), paths: Words = (), doubt: str = "", is_neutral: bool = False
+        self,
+        tool: str,
+        text: str,
+        words: Words = (),
+        paths: Words = (),
+        uncertainty: str = "",
+        is_wrapper: bool = False,
     ) -> None:
-        if len(self._deeds) >= _MOST_DEEDS:
-            raise _TooMuchError
-        self._deeds.append(Deed(tool, text, tuple(self._directories), words, paths, doubt, is_neutral))
+        if len(self._actions) >= _MAX_ACTIONS:
+            raise _TooComplexError
+        self._actions.append(Action(tool, text, tuple(self._directories), words, paths, uncertainty, is_wrapper))
 
     def _text(self, node: Node) -> str:
         return self._between(node.start_byte, node.end_byte)

@@ -5,26 +5,26 @@ import shlex
 from pathlib import Path
 
 from cockpit_server.features.rules import programs
-from cockpit_server.features.rules.actions import Deed
+from cockpit_server.features.rules.actions import Action
 from cockpit_server.features.rules.matcher import (
     NOTEBOOK_EDIT,
     SHELL_TOOLS,
-    Places,
+    PathResolver,
     allows,
     is_inside,
-    is_no_tool,
+    is_invalid_tool_name,
     is_pattern,
     misspelt_tool,
     pattern_of,
 )
-from cockpit_server.features.rules.requests import of_command
+from cockpit_server.features.rules.requests import actions_of_command
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.rules import Draft
 from cockpit_server.protocol.rules import PATTERN_CHARACTERS, RUN, Effect, Terms, Verdict
 
 
-def checked(terms: Terms) -> Terms:
+def validate(terms: Terms) -> Terms:
     """The terms as they are stored. A rule that could never apply is refused, not kept as a false comfort."""
     if not (terms.tool or terms.command) and (terms.effect is Effect.ALLOW or not terms.folder):
         raise _invalid("Name a tool or a command. The tool '*' is every tool.")
@@ -49,7 +49,7 @@ def checked(terms: Terms) -> Terms:
 
 def problem(stored: Terms) -> str | None:
     try:
-        checked(stored)
+        validate(stored)
     except CockpitError as error:
         return error.message
     return None
@@ -58,7 +58,7 @@ def problem(stored: Terms) -> str | None:
 def _check_tool(tool: str, effect: Effect) -> None:
     if tool.casefold() in SHELL_TOOLS:
         raise _invalid(f"Every agent's shell is the tool {RUN}, not {tool}.")
-    if is_no_tool(tool):
+    if is_invalid_tool_name(tool):
         raise _invalid(f"{tool!r} is no tool's name. Name one tool, and give a command or a path its own option.")
     if tool.casefold() == NOTEBOOK_EDIT and effect is Effect.ALLOW:
         raise _invalid(f"{tool} counts as Edit, which covers every file. Allow Edit in a folder instead.")
@@ -73,46 +73,46 @@ def _check_command(command: str, effect: Effect) -> None:
         raise _invalid(f"The command cannot be read: {str(error).lower()}.") from None
     if not pattern:
         return
-    first, *others = of_command(command.replace("*", "x"), Path("/"))
+    first, *others = actions_of_command(command.replace("*", "x"), Path("/"))
     is_whole = len(first.words) == len(shlex.split(command)) and None not in first.words
     if not is_whole or (others and first.text != command.replace("*", "x")):
         raise _invalid("Give the first words of one command, without operators, redirections or expansions.")
-    if effect is Effect.ALLOW and first.is_neutral and others:
+    if effect is Effect.ALLOW and first.is_wrapper and others:
         raise _invalid(f"{pattern[0]} only runs another command. Write the rule for that one.")
 
 
-def draft(request: list[Deed], verdict: Verdict, folder: Path, places: Places) -> Draft:
+def draft(request: list[Action], verdict: Verdict, folder: Path, resolver: PathResolver) -> Draft:
     """Rules for the parts that lack one, kept to the task's folder wherever they would still cover the part."""
     rules: list[Terms] = []
     obstacles = []
-    for deed, finding in zip(request, verdict.parts, strict=True):
+    for action, finding in zip(request, verdict.parts, strict=True):
         if finding.effect is Effect.ALLOW:
             continue
-        if deed.doubt or finding.rule_id:
+        if action.uncertainty or finding.rule_id:
             obstacles.append(f"{finding.text or finding.tool}: {finding.reason}")
-        elif (terms := _allowing(deed, folder, places)) is None:
+        elif (terms := _allowing(action, folder, resolver)) is None:
             obstacles.append(f"{finding.text or finding.tool}: no rule could cover this and nothing worse")
         elif terms not in rules:
             rules.append(terms)
     return Draft(rules=rules, obstacles=obstacles)
 
 
-def _allowing(deed: Deed, folder: Path, places: Places) -> Terms | None:
+def _allowing(action: Action, folder: Path, resolver: PathResolver) -> Terms | None:
     """One more word can turn a harmless command into a ruinous one, so most are drafted as they stand."""
-    if not deed.words:
-        path = str(folder) if is_inside(deed, str(folder), places) else next(iter(deed.paths), ".")
-        scope = places.resolve(deed.directories[-1] / path) if path else None
-        terms = Terms(effect=Effect.ALLOW, tool=deed.tool[: limits.NAME_CHARACTERS], folder=str(scope or folder))
-        return terms if scope and "*" not in deed.tool and not problem(terms) else None
-    known = [word for word in deed.words[: (*deed.words, None).index(None)] if word is not None]
+    if not action.words:
+        path = str(folder) if is_inside(action, str(folder), resolver) else next(iter(action.paths), ".")
+        scope = resolver.resolve(action.directories[-1] / path) if path else None
+        terms = Terms(effect=Effect.ALLOW, tool=action.tool[: limits.NAME_CHARACTERS], folder=str(scope or folder))
+        return terms if scope and "*" not in action.tool and not problem(terms) else None
+    known = [word for word in action.words[: (*action.words, None).index(None)] if word is not None]
     start = programs.project_command(known)
-    if start and is_inside(deed, str(folder), places, start):
+    if start and is_inside(action, str(folder), resolver, start):
         return Terms(effect=Effect.ALLOW, command=shlex.join(start), folder=str(folder))
-    where = folder if is_inside(deed, str(folder), places, known) else places.resolve(deed.directories[-1])
-    if None in deed.words or len(command := shlex.join(known)) > PATTERN_CHARACTERS or where is None:
+    where = folder if is_inside(action, str(folder), resolver, known) else resolver.resolve(action.directories[-1])
+    if None in action.words or len(command := shlex.join(known)) > PATTERN_CHARACTERS or where is None:
         return None
     terms = Terms(effect=Effect.ALLOW, command=command, exact=True, folder=str(where))
-    return terms if allows(terms, deed, places) and not problem(terms) else None
+    return terms if allows(terms, action, resolver) and not problem(terms) else None
 
 
 def _invalid(message: str) -> CockpitError:

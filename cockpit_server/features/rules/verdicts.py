@@ -6,8 +6,8 @@ from pathlib import Path
 
 from cockpit_server.core.checkouts import runs_own_programs
 from cockpit_server.features.rules import matcher, programs
-from cockpit_server.features.rules.actions import Deed
-from cockpit_server.features.rules.matcher import Fit, Places
+from cockpit_server.features.rules.actions import Action
+from cockpit_server.features.rules.matcher import Match, PathResolver
 from cockpit_server.host.agents.gate import RUN_FROM
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import Sandbox
@@ -15,12 +15,12 @@ from cockpit_server.protocol.rules import PLAN, Effect, Finding, Rule, Verdict
 from cockpit_server.protocol.text import one_line, visible
 
 NO_RULE = "no rule allows it"
-OWN_COMMAND = "it calls Cockpit, which judges that itself"
-_HOLDS = (
-    (Effect.DENY, Fit.YES, Effect.DENY, "denies"),
-    (Effect.ASK, Fit.YES, Effect.ASK, "asks about"),
-    (Effect.DENY, Fit.MAYBE, Effect.ASK, "might apply, and denies"),
-    (Effect.ASK, Fit.MAYBE, Effect.ASK, "might apply, and asks about"),
+CALLS_COCKPIT = "it calls Cockpit, which judges that itself"
+_RESTRICTIONS = (
+    (Effect.DENY, Match.YES, Effect.DENY, "denies"),
+    (Effect.ASK, Match.YES, Effect.ASK, "asks about"),
+    (Effect.DENY, Match.MAYBE, Effect.ASK, "might apply, and denies"),
+    (Effect.ASK, Match.MAYBE, Effect.ASK, "might apply, and asks about"),
 )
 
 
@@ -31,97 +31,106 @@ class Situation:
     mode: ApprovalMode | None = None
     folders: tuple[Path, ...] = ()  # with every link followed
     readable: tuple[Path, ...] = ()  # beside those
-    stand_in: tuple[Path, Path] | None = None
+    worktree_and_source: tuple[Path, Path] | None = None
     sandbox: Sandbox | None = None
     needs_person: bool = False
     may_look: bool = False  # whether a command that only reads in its folders runs unasked
-    is_own: Callable[[Deed, Sequence[Deed]], bool] = lambda *_: False  # whether a deed of a line only calls Cockpit
+    calls_cockpit: Callable[[Action, Sequence[Action]], bool] = lambda *_: (
+        False
+    )  # whether a deed of a line only calls Cockpit
 
 
-def judge(rules: Sequence[Rule], deeds: list[Deed], situation: Situation) -> Verdict:
-    judging = _Judging(rules, deeds, situation)
-    parts = [judging.finding(deed) for deed in deeds]
+def judge(rules: Sequence[Rule], actions: list[Action], situation: Situation) -> Verdict:
+    evaluation = _Evaluation(rules, actions, situation)
+    parts = [evaluation.finding(action) for action in actions]
     return Verdict(effect=min((part.effect for part in parts), key=list(Effect).index), parts=parts)
 
 
-def holding(verdict: Verdict) -> Finding | None:
+def strongest_restriction(verdict: Verdict) -> Finding | None:
     """The strongest finding of a rule that denies or asks."""
     held = [part for part in verdict.parts if part.rule_id and part.effect is not Effect.ALLOW]
     return min(held, key=lambda part: list(Effect).index(part.effect), default=None)
 
 
-class _Judging:
-    def __init__(self, rules: Sequence[Rule], deeds: list[Deed], situation: Situation) -> None:
-        self._holding = [rule for rule in rules if rule.effect is not Effect.ALLOW]
+class _Evaluation:
+    def __init__(self, rules: Sequence[Rule], actions: list[Action], situation: Situation) -> None:
+        self._restricting = [rule for rule in rules if rule.effect is not Effect.ALLOW]
         self._allowing = [rule for rule in rules if rule.effect is Effect.ALLOW]
         self._situation = situation
-        self._places = Places(situation.stand_in)
-        self._needs_rule = all(deed.is_neutral for deed in deeds)
-        self._own = [deed for deed in deeds if situation.is_own(deed, deeds)]
+        self._resolver = PathResolver(situation.worktree_and_source)
+        self._needs_rule = all(action.is_wrapper for action in actions)
+        self._cockpit_calls = [action for action in actions if situation.calls_cockpit(action, actions)]
 
-    def finding(self, deed: Deed) -> Finding:
-        effect, reason, rule = self._outcome(deed)
-        text = one_line(visible(deed.text[:2_000]), 200)
-        return Finding(tool=deed.tool, text=text, effect=effect, rule_id=rule.id if rule else None, reason=reason)
+    def finding(self, action: Action) -> Finding:
+        effect, reason, rule = self._outcome(action)
+        text = one_line(visible(action.text[:2_000]), 200)
+        return Finding(tool=action.tool, text=text, effect=effect, rule_id=rule.id if rule else None, reason=reason)
 
-    def _outcome(self, deed: Deed) -> tuple[Effect, str, Rule | None]:
-        situation, places = self._situation, self._places
-        is_free = situation.mode is ApprovalMode.FULL_ACCESS
-        fits = [(rule, matcher.holds_back(rule, deed, places, needs_mention=is_free)) for rule in self._holding]
-        for effect, fit, outcome, verb in _HOLDS:
-            if rule := next((rule for rule, found in fits if rule.effect is effect and found is fit), None):
-                doubt = f" ({deed.doubt})" if deed.doubt and fit is Fit.MAYBE else ""
-                return outcome, f"{rule.id} {verb} {rule.scope}{doubt}", rule
+    def _outcome(self, action: Action) -> tuple[Effect, str, Rule | None]:
+        situation, resolver = self._situation, self._resolver
+        is_full_access = situation.mode is ApprovalMode.FULL_ACCESS
+        matches = [
+            (rule, matcher.restricts(rule, action, resolver, needs_mention=is_full_access))
+            for rule in self._restricting
+        ]
+        for effect, match, outcome, verb in _RESTRICTIONS:
+            if rule := next((rule for rule, found in matches if rule.effect is effect and found is match), None):
+                uncertainty = f" ({action.uncertainty})" if action.uncertainty and match is Match.MAYBE else ""
+                return outcome, f"{rule.id} {verb} {rule.scope}{uncertainty}", rule
         if situation.needs_person:
             return Effect.ASK, "the agent's own settings ask about it", None
-        if is_free and deed.tool != PLAN:
+        if is_full_access and action.tool != PLAN:
             return Effect.ALLOW, f"{situation.mode} allows it", None
         if situation.sandbox is Sandbox.MAY_LEAVE:
             return Effect.ASK, "no rule lets anything leave a sandbox", None
-        if deed.doubt:
-            return Effect.ASK, deed.doubt, None
-        if deed in self._own:
-            return Effect.ALLOW, OWN_COMMAND, None
-        if deed.is_neutral and not self._needs_rule:
+        if action.uncertainty:
+            return Effect.ASK, action.uncertainty, None
+        if action in self._cockpit_calls:
+            return Effect.ALLOW, CALLS_COCKPIT, None
+        if action.is_wrapper and not self._needs_rule:
             return Effect.ALLOW, "it only leads to the other parts", None
-        if (limit := self._limit_of_mode(deed)) is None:
+        if (limit := self._why_mode_asks(action)) is None:
             return Effect.ALLOW, f"{situation.mode} allows it", None
-        if rule := next((rule for rule in self._allowing if matcher.allows(rule, deed, places)), None):
+        if rule := next((rule for rule in self._allowing if matcher.allows(rule, action, resolver)), None):
             return Effect.ALLOW, f"{rule.id} allows {rule.scope}", rule
         return Effect.ASK, limit, None
 
-    def _limit_of_mode(self, deed: Deed) -> str | None:
+    def _why_mode_asks(self, action: Action) -> str | None:
         """Why the task's mode does not cover a deed."""
         situation = self._situation
-        if situation.mode is None or deed.is_guessed:
+        if situation.mode is None or action.is_guessed:
             return NO_RULE
-        if deed.is_look:
-            return None if self._is_readable(deed) else "it reads outside the task's folders"
-        if deed.is_edit and not self._is_within(deed, situation.folders):
+        if action.is_read:
+            return None if self._is_readable(action) else "it reads outside the task's folders"
+        if action.is_edit and not self._is_within(action, situation.folders):
             return "it is outside the task's folders"
-        if deed.is_edit and not self._is_within(deed, situation.folders, RUN_FROM):
+        if action.is_edit and not self._is_within(action, situation.folders, RUN_FROM):
             return "git or an agent runs what is written there"
-        if deed.is_edit:
+        if action.is_edit:
             return NO_RULE if situation.mode is ApprovalMode.SUPERVISED else None
         # A line that calls Cockpit skips the agent's own check, so only what feeds that call may come along.
-        may_look = deed.words[:1] in (("echo",), ("printf",), ("cat",)) if self._own else situation.may_look
-        if may_look and programs.only_looks(deed.as_of_now.words):
-            if deed.words[0] == "git" and any(map(runs_own_programs, deed.directories)):
+        may_look = action.words[:1] in (("echo",), ("printf",), ("cat",)) if self._cockpit_calls else situation.may_look
+        if may_look and programs.is_read_only(action.with_current_matches.words):
+            if action.words[0] == "git" and any(map(runs_own_programs, action.directories)):
                 return "git would run a program that this repository names"
-            return None if self._looks_inside(deed.as_of_now) else "it may read outside the task's folders"
+            return (
+                None
+                if self._reads_only_inside(action.with_current_matches)
+                else "it may read outside the task's folders"
+            )
         return NO_RULE
 
-    def _looks_inside(self, deed: Deed) -> bool:
-        if programs.searches(deed.words) and None not in deed.words:
-            return all(map(self._is_readable, programs.implied(deed)))
-        return programs.takes_no_paths(deed.words) or self._is_readable(deed)
+    def _reads_only_inside(self, action: Action) -> bool:
+        if programs.searches(action.words) and None not in action.words:
+            return all(map(self._is_readable, programs.implied_actions(action)))
+        return programs.takes_no_paths(action.words) or self._is_readable(action)
 
-    def _is_readable(self, deed: Deed) -> bool:
-        return self._is_within(deed, (*self._situation.folders, *self._situation.readable))
+    def _is_readable(self, action: Action) -> bool:
+        return self._is_within(action, (*self._situation.folders, *self._situation.readable))
 
-    def _is_within(self, deed: Deed, folders: Sequence[Path], but_for: frozenset[str] = frozenset()) -> bool:
+    def _is_within(self, action: Action, folders: Sequence[Path], excepted: frozenset[str] = frozenset()) -> bool:
         return all(
-            any(self._places.fit(directory, path, str(folder), but_for) is Fit.YES for folder in folders)
-            for directory in deed.directories
-            for path in matcher.paths_of(deed)
+            any(self._resolver.match(directory, path, str(folder), excepted) is Match.YES for folder in folders)
+            for directory in action.directories
+            for path in matcher.paths_of(action)
         )

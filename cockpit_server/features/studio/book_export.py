@@ -23,7 +23,7 @@ _CONTAINER = """\
 </rootfiles></container>"""
 
 
-def bind(book: Artifact, language: str, now: datetime, pdf: Path, epub: Path) -> None:
+def export(book: Artifact, language: str, now: datetime, pdf: Path, epub: Path) -> None:
     """A failure leaves the earlier export as it was."""
     pages = [file for file in book.files if file.kind == "image"]
     if not pages:

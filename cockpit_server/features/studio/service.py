@@ -60,7 +60,7 @@ async def export_book(studios: Studios, export: operations.ExportBook, caller: C
     book, workspace = _artifact(studio, export), Path(studio.directory)
     language, targets = manifests.read(workspace).language, manifests.exports(workspace, book.name, book.version)
     async with studios.tasks.lock("picturebook"):  # large pages take much memory
-        await asyncio.to_thread(book_export.bind, book, language, studios.tasks.now(), *targets)
+        await asyncio.to_thread(book_export.export, book, language, studios.tasks.now(), *targets)
     exported = operations.ExportBook(artifact=book.name, version=book.version)
     return _artifact(await _find(studios.tasks, studio.id, caller), exported)
 
@@ -124,15 +124,15 @@ def _artifact(studio: Studio, wanted: operations.ArtifactChange) -> Artifact:
 
 async def wire_studio(builder: ServerBuilder, show: Callable[[ArtifactSelected], None]) -> None:
     tasks = builder.tasks
-    tasks.on.starting.append(partial(_instruct, tasks.settings))
+    tasks.on.starting.append(partial(_add_instructions, tasks.settings))
     builder.mount(Studios(tasks, show), handlers)
 
 
-async def _instruct(settings: Settings, record: TaskRecord, extras: LaunchExtras) -> None:
+async def _add_instructions(settings: Settings, record: TaskRecord, extras: LaunchExtras) -> None:
     if record.profile or record.fleet_run_id:  # it works there for somebody, and has its own brief
         return
     if record.is_master:
-        _begin_memory(Path(record.directory))
+        _create_memory(Path(record.directory))
         extras.instructions.append(instructions.MASTER)
     elif record.studio_id:
         is_model = managed_folders.kind_of(record.studio_id) is StudioKind.MODEL
@@ -141,6 +141,6 @@ async def _instruct(settings: Settings, record: TaskRecord, extras: LaunchExtras
         )
 
 
-def _begin_memory(folder: Path) -> None:
+def _create_memory(folder: Path) -> None:
     with suppress(OSError), (folder / instructions.MEMORY_FILE).open("x") as memory:
         memory.write(instructions.FIRST_MEMORY)

@@ -5,7 +5,7 @@ import secrets
 from cockpit_server.core.dispatch.callers import Caller, keyed_id
 from cockpit_server.core.dispatch.handlers import Handlers
 from cockpit_server.features.talk import record, wakes
-from cockpit_server.features.talk.record import RoomRecord, Seat
+from cockpit_server.features.talk.record import ParticipantRecord, RoomRecord
 from cockpit_server.features.talk.service import DELIVERIES, Rooms
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -25,7 +25,7 @@ async def create_room(rooms: Rooms, create: talk.CreateRoom, caller: Caller) -> 
     now = rooms.tasks.now()
     room = RoomRecord(id=f"room_{secrets.token_hex(4)}", topic=create.topic, created_at=now, updated_at=now)
     if caller.task_id or create.task_id is not None or create.name:
-        record.take_seat(room, rooms.tasks.get(caller.acting_task(create.task_id)), create.name, Notify.ALL)
+        record.add_participant(room, rooms.tasks.get(caller.acting_task(create.task_id)), create.name, Notify.ALL)
     rooms.save(room)
     return Room(**dict(room.summary()), messages=[])
 
@@ -40,7 +40,7 @@ async def get_room(rooms: Rooms, get: talk.GetRoom, caller: Caller) -> Room:
     room = rooms.get(get.room_id)
     summary = room.summary()
     messages = await rooms.history.between(room, summary.latest_seq - get.limit, summary.latest_seq)
-    rooms.hand_to(room, caller.task_id, messages)
+    rooms.mark_fetched(room, caller.task_id, messages)
     return Room(**dict(summary), messages=messages)
 
 
@@ -61,7 +61,7 @@ async def wait_in_room(rooms: Rooms, wait: talk.WaitInRoom, caller: Caller) -> t
             break
     last = min(room.latest_seq, since + _WAIT_PAGE)  # so that waiting on from `latest_seq` skips nothing
     messages = await rooms.history.between(room, since, last)
-    rooms.hand_to(room, caller.task_id, messages)
+    rooms.mark_fetched(room, caller.task_id, messages)
     timeout = not (messages or room.closed)
     return talk.NewMessages(messages=messages, latest_seq=last, timeout=timeout, state=room.summary().state)
 
@@ -78,11 +78,11 @@ async def say(rooms: Rooms, say: talk.Say, caller: Caller) -> talk.Said:
             return _said(room, earlier)
         recent = await rooms.recent(room)
         rooms.get_open(room.id)
-        speaker = None if speaker_id is None else record.seat_of(room, speaker_id)
+        speaker = None if speaker_id is None else record.find_participant(room, speaker_id)
         message = rooms.say(room, speaker, say.text, recent, send_key)
-    for seat in room.present:
-        if seat.wake:
-            tasks.lend_environment(tasks.get(seat.task_id), caller, say.environment)
+    for participant in room.present:
+        if participant.wake:
+            tasks.lend_environment(tasks.get(participant.task_id), caller, say.environment)
     return _said(room, message)
 
 
@@ -96,34 +96,34 @@ async def call_task(rooms: Rooms, call: talk.CallTask, caller: Caller) -> talk.C
         raise CockpitError(Code.ROOM_PAUSED, "Waking is paused in this room until a person writes there.")
     require_started(task)
     tasks.mailbox.check_room(task)
-    record.check_seat(room, task, call.name)
+    record.check_can_join(room, task, call.name)
     async with tasks.revived(task.id), tasks.lock(room.id):
-        recent = await rooms.history.between(room, room.latest_seq - wakes.MESSAGES, room.latest_seq)
-        seat = record.take_seat(rooms.get_open(room.id), task, call.name, call.notify)
+        recent = await rooms.history.between(room, room.latest_seq - wakes.MAX_MESSAGES, room.latest_seq)
+        participant = record.add_participant(rooms.get_open(room.id), task, call.name, call.notify)
         tasks.lend_environment(task, caller, call.environment)
         tasks.mailbox.release(task)
-        was_free = wakes.prospect(seat, task)[0] is Delivery.SENDING
-        wake = rooms.wake(room, seat, recent, is_call=True)
+        was_free = wakes.expected_delivery(participant, task)[0] is Delivery.SENDING
+        wake = rooms.wake(room, participant, recent, is_call=True)
         rooms.save(room)
     if was_free and call.timeout is not None:
         await _until_taken(rooms, task, wake, call.timeout)
     delivery = Delivery.SENDING if was_free and wake.receipt is Receipt.QUEUED else DELIVERIES[wake.receipt][0]
-    return talk.Called(room_id=room.id, participant=seat.view(), delivery=delivery)
+    return talk.Called(room_id=room.id, participant=participant.view(), delivery=delivery)
 
 
 @handlers.operation
 async def join_room(rooms: Rooms, join: talk.JoinRoom, caller: Caller) -> talk.Membership:
     room, task = rooms.get_open(join.room_id), rooms.tasks.get(caller.acting_task(join.task_id))
-    return _seated(rooms, room, record.take_seat(room, task, join.name, join.notify))
+    return _save_membership(rooms, room, record.add_participant(room, task, join.name, join.notify))
 
 
 @handlers.operation
 async def leave_room(rooms: Rooms, leave: talk.LeaveRoom, caller: Caller) -> talk.Membership:
     room = rooms.get(leave.room_id)
-    seat = record.seat_of(room, caller.acting_task(leave.task_id))
-    rooms.withdraw_wake(seat, "left_room")
-    seat.state = "left"
-    return _seated(rooms, room, seat)
+    participant = record.find_participant(room, caller.acting_task(leave.task_id))
+    rooms.withdraw_wake(participant, "left_room")
+    participant.state = "left"
+    return _save_membership(rooms, room, participant)
 
 
 @handlers.operation
@@ -131,12 +131,12 @@ async def set_notify(rooms: Rooms, change: talk.SetNotify, caller: Caller) -> ta
     room = rooms.get(change.room_id)
     if caller.task_id and change.task_id and change.notify is Notify.ALL:
         # A speaker may follow the hint, and make another hear everything. It may not silence one.
-        record.seat_of(room, caller.task_id)
-        seat = record.seat_of(room, change.task_id)
+        record.find_participant(room, caller.task_id)
+        participant = record.find_participant(room, change.task_id)
     else:
-        seat = record.seat_of(room, caller.acting_task(change.task_id))
-    seat.notify = change.notify
-    return _seated(rooms, room, seat)
+        participant = record.find_participant(room, caller.acting_task(change.task_id))
+    participant.notify = change.notify
+    return _save_membership(rooms, room, participant)
 
 
 @handlers.operation
@@ -166,9 +166,9 @@ def _set_closed(rooms: Rooms, room_id: str, closed: bool) -> RoomSummary:
     return room.summary()
 
 
-def _seated(rooms: Rooms, room: RoomRecord, seat: Seat) -> talk.Membership:
+def _save_membership(rooms: Rooms, room: RoomRecord, participant: ParticipantRecord) -> talk.Membership:
     rooms.save(room)
-    return talk.Membership(room_id=room.id, participant=seat.view())
+    return talk.Membership(room_id=room.id, participant=participant.view())
 
 
 def _said(room: RoomRecord, message: TalkMessage) -> talk.Said:
@@ -176,8 +176,10 @@ def _said(room: RoomRecord, message: TalkMessage) -> talk.Said:
     for receipt in message.receipts:
         addressee = talk.Addressee(task_id=receipt.task_id, name=receipt.name, reason=receipt.reason)
         (wake.skipped if receipt.reason else wake.notified).append(addressee)
-    asleep = [room.seats[skipped.task_id] for skipped in wake.skipped if skipped.reason is Reason.NOT_MENTIONED]
-    return talk.Said(message=message, wake=wake, hint=wakes.hint(room, asleep))
+    not_woken = [
+        room.participants[skipped.task_id] for skipped in wake.skipped if skipped.reason is Reason.NOT_MENTIONED
+    ]
+    return talk.Said(message=message, wake=wake, hint=wakes.hint(room, not_woken))
 
 
 async def _until_taken(rooms: Rooms, task: TaskRecord, wake: Message, timeout: float) -> None:
@@ -199,9 +201,9 @@ async def wire_talk(builder: ServerBuilder) -> Rooms:
     builder.mount(rooms, handlers)
 
     def others_present(entry: talk.JoinRoom | talk.CallTask, caller: Caller) -> list[TaskRecord]:
-        present = [tasks.get(seat.task_id) for seat in rooms.get(entry.room_id).present]
-        is_seated = any(task.id == caller.task_id for task in present)
-        return [] if is_seated else [task for task in present if not task.can(Capability.COMMAND)]
+        present = [tasks.get(participant.task_id) for participant in rooms.get(entry.room_id).present]
+        is_participant = any(task.id == caller.task_id for task in present)
+        return [] if is_participant else [task for task in present if not task.can(Capability.COMMAND)]
 
     def called_and_present(call: talk.CallTask, caller: Caller) -> list[TaskRecord]:
         return [tasks.get(call.task_id), *others_present(call, caller)]

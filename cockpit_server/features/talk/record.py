@@ -2,6 +2,8 @@
 
 from itertools import count
 
+from pydantic import Field
+
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model, Timestamp
@@ -19,7 +21,7 @@ class PendingWake(Model):
     is_call: bool = False
 
 
-class Seat(Participant):
+class ParticipantRecord(Participant):
     heard_seq: int = 0  # a wake repeats nothing up to here
     wake: PendingWake | None = None
 
@@ -33,15 +35,15 @@ class RoomRecord(Model):
     created_at: Timestamp
     updated_at: Timestamp
     closed: bool = False
-    seats: dict[str, Seat] = {}  # by task
+    participants: dict[str, ParticipantRecord] = Field(default={}, alias="seats")  # by task id
     latest_seq: int = 0
     read_seq: int = 0  # by the owner
     agent_streak: int = 0  # messages since a person last spoke
     paused: bool = False
 
     @property
-    def present(self) -> list[Seat]:
-        return [seat for seat in self.seats.values() if seat.state == "active"]
+    def present(self) -> list[ParticipantRecord]:
+        return [participant for participant in self.participants.values() if participant.state == "active"]
 
     def summary(self) -> RoomSummary:
         return RoomSummary(
@@ -51,7 +53,7 @@ class RoomRecord(Model):
             latest_seq=self.latest_seq,
             unread=self.latest_seq - self.read_seq,
             paused=self.paused,
-            participants=[seat.view() for seat in self.seats.values()],
+            participants=[participant.view() for participant in self.participants.values()],
             created_at=self.created_at,
             updated_at=self.updated_at,
         )
@@ -60,36 +62,38 @@ class RoomRecord(Model):
 _NAME_WIDTH = 50
 
 
-def seat_of(room: RoomRecord, task_id: str) -> Seat:
-    seat = room.seats.get(task_id)
-    if seat is None or seat.state == "left":
+def find_participant(room: RoomRecord, task_id: str) -> ParticipantRecord:
+    participant = room.participants.get(task_id)
+    if participant is None or participant.state == "left":
         raise CockpitError(Code.NOT_A_PARTICIPANT, f"{task_id} is not in {room.id}. Join it, or be called into it.")
-    return seat
+    return participant
 
 
-def check_seat(room: RoomRecord, task: TaskRecord, name: str | None) -> None:
-    if name is not None and one_line(name, _NAME_WIDTH).casefold() in _taken(room, task):
+def check_can_join(room: RoomRecord, task: TaskRecord, name: str | None) -> None:
+    if name is not None and one_line(name, _NAME_WIDTH).casefold() in _taken_names(room, task):
         raise CockpitError(Code.NAME_TAKEN, f"The name {name!r} is taken in this room.")
-    if sum(seat.task_id != task.id for seat in room.present) >= limits.ROOM_PARTICIPANTS:
+    if sum(participant.task_id != task.id for participant in room.present) >= limits.ROOM_PARTICIPANTS:
         raise CockpitError(Code.ROOM_FULL, f"A room holds {limits.ROOM_PARTICIPANTS} participants.")
 
 
-def take_seat(room: RoomRecord, task: TaskRecord, name: str | None, notify: Notify | None) -> Seat:
+def add_participant(room: RoomRecord, task: TaskRecord, name: str | None, notify: Notify | None) -> ParticipantRecord:
     """A task that was there before keeps its name and mode, unless it is given new ones."""
-    check_seat(room, task, name)
-    seat = room.seats.setdefault(task.id, Seat(task_id=task.id, name="", notify=Notify.MENTIONS))
-    seat.name = one_line(name or "", _NAME_WIDTH) or seat.name or _free_name(room, task)
-    seat.notify, seat.state = notify or seat.notify, "active"
-    return seat
+    check_can_join(room, task, name)
+    participant = room.participants.setdefault(
+        task.id, ParticipantRecord(task_id=task.id, name="", notify=Notify.MENTIONS)
+    )
+    participant.name = one_line(name or "", _NAME_WIDTH) or participant.name or _free_name(room, task)
+    participant.notify, participant.state = notify or participant.notify, "active"
+    return participant
 
 
 def _free_name(room: RoomRecord, task: TaskRecord) -> str:
-    base, taken = one_line(task.name, _NAME_WIDTH - 4).removesuffix("…") or task.id, _taken(room, task)
+    base, taken = one_line(task.name, _NAME_WIDTH - 4).removesuffix("…") or task.id, _taken_names(room, task)
     names = (f"{base} {number}" if number > 1 else base for number in count(1))
     return next(name for name in names if name.casefold() not in taken)
 
 
-def _taken(room: RoomRecord, task: TaskRecord) -> set[str]:
+def _taken_names(room: RoomRecord, task: TaskRecord) -> set[str]:
     """Also the names of those who left: the history still shows them."""
-    others = [seat.name for seat in room.seats.values() if seat.task_id != task.id]
+    others = [participant.name for participant in room.participants.values() if participant.task_id != task.id]
     return {name.casefold() for name in (OWNER_NAME, NOTICE_AUTHOR, *others)}

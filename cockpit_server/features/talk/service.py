@@ -6,7 +6,7 @@ from cockpit_server.core.store.events import EventLog
 from cockpit_server.core.store.feed import Changes
 from cockpit_server.core.store.store import Store
 from cockpit_server.features.talk import wakes
-from cockpit_server.features.talk.record import PendingWake, RoomRecord, Seat
+from cockpit_server.features.talk.record import ParticipantRecord, PendingWake, RoomRecord
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import RoomChanged, RoomMessageAdded, RoomReceiptsChanged
 from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
@@ -93,8 +93,8 @@ class Rooms:
         self.by_id: dict[str, RoomRecord] = {}
         self.history = History(tasks.store, tasks.events)
         self.changes = Changes()
-        tasks.on.receipt.add(self._follow_wake)
-        tasks.on.removing.add(self._unseat)
+        tasks.on.receipt.add(self._on_receipt)
+        tasks.on.removing.add(self._leave_all_rooms)
 
     async def load(self) -> None:
         rows = await self.tasks.store.read("SELECT id, body FROM rooms ORDER BY rowid")
@@ -119,11 +119,16 @@ class Rooms:
 
     async def recent(self, room: RoomRecord) -> list[TalkMessage]:
         """What a wake may need to repeat. Hold the room's lock from here until it is posted."""
-        heard = min((seat.heard_seq for seat in room.present), default=room.latest_seq)
-        return await self.history.between(room, max(heard, room.latest_seq - wakes.MESSAGES), room.latest_seq)
+        heard = min((participant.heard_seq for participant in room.present), default=room.latest_seq)
+        return await self.history.between(room, max(heard, room.latest_seq - wakes.MAX_MESSAGES), room.latest_seq)
 
     def say(
-        self, room: RoomRecord, speaker: Seat | None, text: str, recent: Sequence[TalkMessage], send_key: str | None
+        self,
+        room: RoomRecord,
+        speaker: ParticipantRecord | None,
+        text: str,
+        recent: Sequence[TalkMessage],
+        send_key: str | None,
     ) -> TalkMessage:
         """Without a speaker, it is the owner who speaks."""
         message = self._next_message(room, speaker.name if speaker else OWNER_NAME, text)
@@ -133,32 +138,36 @@ class Rooms:
             message.author_task_id = speaker.task_id
             room.agent_streak += 1
             speaker.heard_seq += speaker.heard_seq == room.latest_seq
-        mentions = wakes.mentioned(text, [seat.name for seat in room.seats.values()])
+        mentions = wakes.mentioned(text, [participant.name for participant in room.participants.values()])
         woken = []
-        for seat in (seat for seat in room.present if seat is not speaker):
-            task = self.tasks.get(seat.task_id)
+        for participant in (participant for participant in room.present if participant is not speaker):
+            task = self.tasks.get(participant.task_id)
             outcome: tuple[Delivery, Reason | None] | None = wakes.why_not_woken(
-                room, seat, task, mentions, message.created_at
+                room, participant, task, mentions, message.created_at
             )
             if outcome is None:
-                woken.append(seat)
+                woken.append(participant)
                 if speaker is None:  # as with any message, a person's ends the hold
                     self.tasks.mailbox.release(task)
-                outcome = wakes.prospect(seat, task)
-            message.receipts.append(TalkReceipt(task_id=task.id, name=seat.name, status=outcome[0], reason=outcome[1]))
+                outcome = wakes.expected_delivery(participant, task)
+            message.receipts.append(
+                TalkReceipt(task_id=task.id, name=participant.name, status=outcome[0], reason=outcome[1])
+            )
         self.history.append(room, message, send_key)
-        for seat in woken:
-            self.wake(room, seat, [*recent, message])
+        for participant in woken:
+            self.wake(room, participant, [*recent, message])
         self._pause_if_due(room)
         self.save(room)
         return message
 
-    def wake(self, room: RoomRecord, seat: Seat, recent: Sequence[TalkMessage], is_call: bool = False) -> Message:
+    def wake(
+        self, room: RoomRecord, participant: ParticipantRecord, recent: Sequence[TalkMessage], is_call: bool = False
+    ) -> Message:
         """Queue a wake, or bring up to date the one that is still queued: a busy task catches up in one turn."""
-        task, mailbox, pending = self.tasks.get(seat.task_id), self.tasks.mailbox, seat.wake
+        task, mailbox, pending = self.tasks.get(participant.task_id), self.tasks.mailbox, participant.wake
         is_call |= pending is not None and pending.is_call
-        missed = wakes.missed(seat, recent)
-        text = wakes.wake_text(room, seat, missed, is_call)
+        missed = wakes.missed(participant, recent)
+        text = wakes.wake_text(room, participant, missed, is_call)
         if pending:
             message = mailbox.on_its_way(task, pending.message_id)
             message.text = text
@@ -167,40 +176,42 @@ class Rooms:
             # Not restorable: after a completion, the next wake catches up anyway.
             message = mailbox.post(task, text, Origin(kind=OriginKind.TALK, source_id=room.id), restorable=False)
         first_seq = pending.first_seq if pending else room.latest_seq
-        seat.wake = PendingWake(message_id=message.id, first_seq=first_seq, last_seq=room.latest_seq, is_call=is_call)
+        participant.wake = PendingWake(
+            message_id=message.id, first_seq=first_seq, last_seq=room.latest_seq, is_call=is_call
+        )
         if missed:
             self.history.tie_to_wake(room, task.id, missed[0].seq, message.id)
         self.tasks.deliver(task)
         return message
 
-    def hand_to(self, room: RoomRecord, task_id: str | None, messages: Sequence[TalkMessage]) -> None:
+    def mark_fetched(self, room: RoomRecord, task_id: str | None, messages: Sequence[TalkMessage]) -> None:
         """A task has fetched these itself. A wake that would only repeat them is withdrawn."""
-        seat = room.seats.get(task_id or "")
-        if seat is None or not messages:
+        participant = room.participants.get(task_id or "")
+        if participant is None or not messages:
             return
         first, last = messages[0].seq, messages[-1].seq
-        self.history.mark_received(room, seat.task_id, first, last)
+        self.history.mark_received(room, participant.task_id, first, last)
         for receipt in (receipt for message in messages for receipt in message.receipts):
-            if receipt.task_id == seat.task_id:
+            if receipt.task_id == participant.task_id:
                 receipt.status, receipt.reason = Delivery.RECEIVED, None
-        if first <= seat.heard_seq + 1:
-            seat.heard_seq = max(seat.heard_seq, last)
-        if seat.wake and first <= seat.wake.first_seq and seat.wake.last_seq <= last:
-            self.withdraw_wake(seat, "already_read")
+        if first <= participant.heard_seq + 1:
+            participant.heard_seq = max(participant.heard_seq, last)
+        if participant.wake and first <= participant.wake.first_seq and participant.wake.last_seq <= last:
+            self.withdraw_wake(participant, "already_read")
         self._write(room)
 
     def amend_wakes(self, room: RoomRecord, postscript: str) -> None:
-        for seat in room.present:
-            if seat.wake:
-                task, mailbox = self.tasks.get(seat.task_id), self.tasks.mailbox
-                message = mailbox.on_its_way(task, seat.wake.message_id)
+        for participant in room.present:
+            if participant.wake:
+                task, mailbox = self.tasks.get(participant.task_id), self.tasks.mailbox
+                message = mailbox.on_its_way(task, participant.wake.message_id)
                 message.text = f"{message.text.removesuffix(postscript).rstrip()}\n\n{postscript}"
                 mailbox.mark(task, message, Receipt.QUEUED)
 
-    def withdraw_wake(self, seat: Seat, reason: str) -> None:
-        if seat.wake:
-            task, mailbox = self.tasks.get(seat.task_id), self.tasks.mailbox
-            mailbox.mark(task, mailbox.on_its_way(task, seat.wake.message_id), Receipt.UNDELIVERABLE, reason)
+    def withdraw_wake(self, participant: ParticipantRecord, reason: str) -> None:
+        if participant.wake:
+            task, mailbox = self.tasks.get(participant.task_id), self.tasks.mailbox
+            mailbox.mark(task, mailbox.on_its_way(task, participant.wake.message_id), Receipt.UNDELIVERABLE, reason)
 
     def _next_message(self, room: RoomRecord, author: str, text: str) -> TalkMessage:
         return TalkMessage(seq=room.latest_seq + 1, author=author, text=text, created_at=self.tasks.now())
@@ -214,23 +225,23 @@ class Rooms:
                 room, self._next_message(room, NOTICE_AUTHOR, text).model_copy(update={"kind": "notice"})
             )
 
-    def _follow_wake(self, message: Message) -> None:
+    def _on_receipt(self, message: Message) -> None:
         room = self.by_id.get(message.origin.source_id or "")
         if room is None or message.receipt is Receipt.QUEUED:
             return
-        seat = room.seats[message.task_id]
-        if seat.wake and seat.wake.message_id == message.id:
+        participant = room.participants[message.task_id]
+        if participant.wake and participant.wake.message_id == message.id:
             if message.receipt is Receipt.SENDING:
-                seat.heard_seq = max(seat.heard_seq, seat.wake.last_seq)
-            seat.wake = None
+                participant.heard_seq = max(participant.heard_seq, participant.wake.last_seq)
+            participant.wake = None
             self._write(room)
-        since = max(1, seat.heard_seq - wakes.MESSAGES)
+        since = max(1, participant.heard_seq - wakes.MAX_MESSAGES)
         self.history.follow_wake(room, message.id, since, *DELIVERIES[message.receipt])
 
-    def _unseat(self, task: TaskRecord) -> None:
+    def _leave_all_rooms(self, task: TaskRecord) -> None:
         for room in self.by_id.values():
-            if seat := room.seats.get(task.id):
-                seat.state = "left"
+            if participant := room.participants.get(task.id):
+                participant.state = "left"
                 self.save(room)
 
     def _write(self, room: RoomRecord) -> None:

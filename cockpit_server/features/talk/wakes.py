@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from cockpit_server.features.talk.record import RoomRecord, Seat
+from cockpit_server.features.talk.record import ParticipantRecord, RoomRecord
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.talk import OWNER_NAME, Delivery, Notify, Reason, TalkMessage
 from cockpit_server.protocol.tasks import Phase
@@ -27,10 +27,10 @@ def mentioned(text: str, names: Iterable[str]) -> set[str]:
 
 
 def why_not_woken(
-    room: RoomRecord, seat: Seat, task: TaskRecord, mentions: Collection[str], now: datetime
+    room: RoomRecord, participant: ParticipantRecord, task: TaskRecord, mentions: Collection[str], now: datetime
 ) -> tuple[Delivery, Reason] | None:
-    if seat.notify is not Notify.ALL and seat.name.casefold() not in mentions:
-        return Delivery.NOT_NOTIFIED, Reason.MUTED if seat.notify is Notify.NONE else Reason.NOT_MENTIONED
+    if participant.notify is not Notify.ALL and participant.name.casefold() not in mentions:
+        return Delivery.NOT_NOTIFIED, Reason.MUTED if participant.notify is Notify.NONE else Reason.NOT_MENTIONED
     if room.paused:
         return Delivery.NOT_NOTIFIED, Reason.PAUSED
     # Text typed into a shell would be run.
@@ -42,48 +42,52 @@ def why_not_woken(
     return None
 
 
-def prospect(seat: Seat, task: TaskRecord) -> tuple[Delivery, Reason | None]:
+def expected_delivery(participant: ParticipantRecord, task: TaskRecord) -> tuple[Delivery, Reason | None]:
     """What becomes of a wake for now."""
     if task.queue_held:
         return Delivery.UNCONFIRMED, Reason.HELD
-    if phases.is_busy(task) or task.queued > (seat.wake is not None):
+    if phases.is_busy(task) or task.queued > (participant.wake is not None):
         return Delivery.UNCONFIRMED, Reason.BUSY
     return Delivery.SENDING, None
 
 
-def hint(room: RoomRecord, asleep: list[Seat]) -> str | None:
-    if not asleep:
+def hint(room: RoomRecord, not_woken: list[ParticipantRecord]) -> str | None:
+    if not not_woken:
         return None
+    names, first = ", ".join(participant.name for participant in not_woken), not_woken[0]
     return (
-        f"Not woken, because not mentioned: {', '.join(seat.name for seat in asleep)}. Write @{asleep[0].name} in a "
-        f"message, or run `cockpit talk mute {room.id} --task-id {asleep[0].task_id} --notify all`."
+        f"Not woken, because not mentioned: {names}. Write @{first.name} in a "
+        f"message, or run `cockpit talk mute {room.id} --task-id {first.task_id} --notify all`."
     )
 
 
-MESSAGES = 100
-_CHARACTERS = 100_000
+MAX_MESSAGES = 100
+_MAX_CHARACTERS = 100_000
 
 
-def missed(seat: Seat, recent: Sequence[TalkMessage]) -> list[TalkMessage]:
+def missed(participant: ParticipantRecord, recent: Sequence[TalkMessage]) -> list[TalkMessage]:
     """The newest of what the task has not heard, as much as fits."""
     kept: list[TalkMessage] = []
-    room_left = _CHARACTERS
+    characters_left = _MAX_CHARACTERS
     for message in reversed(recent):
-        is_fetched = any(it.task_id == seat.task_id and it.status is Delivery.RECEIVED for it in message.receipts)
-        if message.seq > seat.heard_seq and message.author_task_id != seat.task_id and not is_fetched:
-            room_left -= len(message.text)
-            if kept and room_left < 0:
+        is_fetched = any(
+            it.task_id == participant.task_id and it.status is Delivery.RECEIVED for it in message.receipts
+        )
+        if message.seq > participant.heard_seq and message.author_task_id != participant.task_id and not is_fetched:
+            characters_left -= len(message.text)
+            if kept and characters_left < 0:
                 break
             kept.append(message)
     return kept[::-1]
 
 
-def wake_text(room: RoomRecord, seat: Seat, messages: Sequence[TalkMessage], is_call: bool) -> str:
+def wake_text(room: RoomRecord, participant: ParticipantRecord, messages: Sequence[TalkMessage], is_call: bool) -> str:
     news = "You have been called into" if is_call else "There is news in"
-    others = [f"@{other.name}" for other in room.present if other is not seat]
-    parts = [f'{news} the Cockpit Talk room "{one_line(room.topic, 200)}" ({room.id}). Your name there is {seat.name}.']
-    if messages and messages[0].seq > seat.heard_seq + 1:
-        parts.append(f"Earlier messages: cockpit talk log {room.id} --since {seat.heard_seq}")
+    others = [f"@{other.name}" for other in room.present if other is not participant]
+    topic = one_line(room.topic, 200)
+    parts = [f'{news} the Cockpit Talk room "{topic}" ({room.id}). Your name there is {participant.name}.']
+    if messages and messages[0].seq > participant.heard_seq + 1:
+        parts.append(f"Earlier messages: cockpit talk log {room.id} --since {participant.heard_seq}")
     parts += [_quoted(message) for message in messages]
     parts.append(
         f"Only what you post is seen in the room: cockpit talk say {room.id} --text TEXT (or --stdin). "
@@ -94,5 +98,7 @@ def wake_text(room: RoomRecord, seat: Seat, messages: Sequence[TalkMessage], is_
 
 def _quoted(message: TalkMessage) -> str:
     """Every line is marked, so that no message can pass for another speaker's or for Cockpit's."""
-    text = plain(message.text[:_CHARACTERS]) + "\n[cut; the room has the rest]" * (len(message.text) > _CHARACTERS)
+    text = plain(message.text[:_MAX_CHARACTERS]) + "\n[cut; the room has the rest]" * (
+        len(message.text) > _MAX_CHARACTERS
+    )
     return "\n".join([f"#{message.seq} {message.author}:", *(f"> {line}" for line in text.splitlines())])

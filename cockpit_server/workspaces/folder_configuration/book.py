@@ -6,11 +6,11 @@ from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.workspaces import agent_configuration
-from cockpit_server.workspaces.agent_configuration import Item, Site
+from cockpit_server.workspaces.agent_configuration import Item, Location
 from cockpit_server.workspaces.git import printable
 
 
-class Entry(Model):
+class TrustRecord(Model):
     """The sets hold the digests of items."""
 
     folder: str
@@ -27,18 +27,18 @@ class Entry(Model):
 
 class TrustedFolders:
     def __init__(self, store: Store, now: Clock) -> None:
-        self.by_folder: dict[str, Entry] = {}
+        self.by_folder: dict[str, TrustRecord] = {}
         self.now = now
         self._store = store
 
     async def load(self) -> None:
         rows = await self._store.read("SELECT path, body FROM folder_trust ORDER BY path")
-        self.by_folder = {path: Entry.model_validate_json(body) for path, body in rows}
+        self.by_folder = {path: TrustRecord.model_validate_json(body) for path, body in rows}
 
-    def find(self, root: Path) -> Entry | None:
+    def find(self, root: Path) -> TrustRecord | None:
         return self.by_folder.get(printable(str(root)))
 
-    def save(self, entry: Entry) -> None:
+    def save(self, entry: TrustRecord) -> None:
         self.by_folder[entry.folder] = entry
         self._store.write("REPLACE INTO folder_trust VALUES (?, ?)", entry.folder, entry.model_dump_json())
 
@@ -48,10 +48,10 @@ class TrustedFolders:
 
     def covers_own(self, file: Path, text: str | None = None) -> bool:
         """For a repository's Fleet or profile. `text` is what the caller has read from it."""
-        item = agent_configuration.own_item(file, text)
+        item = agent_configuration.cockpit_item(file, text)
         return item is not None and self.covers(item)
 
     def trusts(self, folder: Path) -> bool:
         """For what runs nothing, and so is not held to its content."""
-        entry = self.find(Site.of(folder).root)
+        entry = self.find(Location.of(folder).root)
         return entry is not None and entry.is_trusted

@@ -100,7 +100,7 @@ async def test_only_real_conflicts_are_forecast_and_nothing_is_touched(desk, res
 
 async def test_the_mark_follows_events_and_looks_only_at_who_has_worked(desk, working, repository, monkeypatch):
     looked, capture = [], conflicts.capture
-    monkeypatch.setattr(conflict_tracker, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(conflict_tracker, "DEBOUNCE_SECONDS", 0)
     monkeypatch.setattr(conflicts, "capture", lambda *given: looked.append(given[1].task_id) or capture(*given))
     (a, a_puppet), (b, b_puppet), (c, _) = [await working(worktree=name) for name in "abc"]
 

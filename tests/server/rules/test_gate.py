@@ -4,7 +4,7 @@ import pytest
 
 from cockpit_server.features.rules import matcher, validation
 from cockpit_server.features.rules.gate import RuleGate
-from cockpit_server.features.rules.matcher import Places
+from cockpit_server.features.rules.matcher import PathResolver
 from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.host.agents.spec import Coverage
 from cockpit_server.host.agents.wire import reads
@@ -180,7 +180,7 @@ def test_no_rule_lets_a_command_leave_a_sandbox_or_answers_for_the_agents_own_se
 
 
 def test_a_fault_in_the_rules_asks(shop, monkeypatch):
-    monkeypatch.setattr(matcher, "holds_back", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(matcher, "restricts", lambda *_, **__: 1 / 0)
     expect(gate(shop, FULL_ACCESS, rule("deny", "rm")), rules_only=True, ASK=["rm a"])
 
 
@@ -201,7 +201,7 @@ def test_a_fault_in_the_rules_asks(shop, monkeypatch):
 )
 def test_a_draft_never_covers_more_danger_than_its_request(shop, asked, covered, worse):
     found, verdict = gate(shop, SUPERVISED).judge_request(command(asked))
-    draft = validation.draft(found, verdict, shop, Places())
+    draft = validation.draft(found, verdict, shop, PathResolver())
     drafted = gate(shop, SUPERVISED, *(rule(**one.model_dump(by_alias=False)) for one in draft.rules))
     assert [drafted.judge(command(line))[1].effect for line in worse] == ["ask"] * len(worse)
     assert drafted.judge(command(covered))[1].effect == "allow" if covered else draft.obstacles
@@ -233,7 +233,7 @@ def test_a_rule_for_the_web_is_none_for_files_and_one_for_reading_covers_searchi
 
 
 def test_only_what_feeds_it_passes_along_with_cockpits_own_command(shop):
-    situation = Situation(SUPERVISED, (shop,), is_own=lambda deed, _: deed.words[:1] == ("cockpit",))
+    situation = Situation(SUPERVISED, (shop,), calls_cockpit=lambda action, _: action.words[:1] == ("cockpit",))
     expect(
         RuleGate(list, lambda: situation, Coverage(may_look=True)),
         EXEMPT=["cat src/*.py | cockpit ask --stdin"],

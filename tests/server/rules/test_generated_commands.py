@@ -7,8 +7,8 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.rules.requests import of_command
-from cockpit_server.features.rules.shell import value_of
+from cockpit_server.features.rules.requests import actions_of_command
+from cockpit_server.features.rules.shell import literal_value
 from cockpit_server.features.rules.verdicts import Situation, judge
 from cockpit_server.protocol.rules import Rule
 
@@ -52,7 +52,7 @@ def scripts(commands):
 
 
 def is_allowed(command, by):
-    return judge(by, of_command(command, Path("/shop")), Situation()).effect == "allow"
+    return judge(by, actions_of_command(command, Path("/shop")), Situation()).effect == "allow"
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
@@ -66,6 +66,6 @@ def test_no_spelling_or_nesting_hides_a_deed_from_the_rules(making, writing):
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.lists(st.sampled_from(SIGNS + WORDS) | st.text(max_size=1), max_size=10).map("".join))
 def test_any_text_is_judged_and_what_is_allowed_is_whole(text):
-    assert value_of(shlex.quote(text)) in (text, None)
+    assert literal_value(shlex.quote(text)) in (text, None)
     for command in (text, f"ls {text}"):
         assert not (is_allowed(command, NAMED) and is_allowed(f"{command}\n\nmake", NAMED))

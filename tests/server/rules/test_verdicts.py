@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.features.rules.requests import of_command, of_request
+from cockpit_server.features.rules.requests import actions_of_command, actions_of_request
 from cockpit_server.features.rules.verdicts import Situation, judge
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.requests import RequestContent
@@ -14,7 +14,7 @@ from tests.support.rules import rule
 
 
 def effects(rules, directory, *commands):
-    return {command: judge(rules, of_command(command, directory), Situation()).effect for command in commands}
+    return {command: judge(rules, actions_of_command(command, directory), Situation()).effect for command in commands}
 
 
 ALLOWED = [
@@ -116,7 +116,7 @@ def test_paths_are_resolved_before_they_are_matched(tmp_path):
 
     def effect(request_type, **fields):
         content = RequestContent(kind="approval", request_type=request_type, **{"action": "use it", **fields})
-        return judge(rules, of_request(content, shop), Situation()).effect
+        return judge(rules, actions_of_request(content, shop), Situation()).effect
 
     def edit(*paths):
         return effect("file_change_approval", changes=[{"path": path, "kind": "add", "diff": ""} for path in paths])
@@ -138,10 +138,10 @@ def test_what_is_judged_is_what_bash_runs(tmp_path):
     if subprocess.run(["bash", "-c", script, "a"], capture_output=True).stdout != b"a|\n":
         pytest.skip("needs bash 4 or later")
     for command in ('a \'b c\'"d\\"\\e"f\\ g', "a \\\n b # c\nd", "a ~/b '~' {} HEAD@{1} b#c", "a <<'E' b\nc\nE\nd"):
-        found = of_command(command, tmp_path)
+        found = actions_of_command(command, tmp_path)
         ran = subprocess.run(["bash", "-c", script, command], capture_output=True, text=True, env=os.environ).stdout
-        is_same = ran.splitlines() == ["|".join([*deed.words, ""]) for deed in found]
-        assert is_same or ("<<" in command and any(deed.doubt for deed in found)), (command, ran, found)
+        is_same = ran.splitlines() == ["|".join([*action.words, ""]) for action in found]
+        assert is_same or ("<<" in command and any(action.uncertainty for action in found)), (command, ran, found)
 
 
 @pytest.mark.parametrize(
