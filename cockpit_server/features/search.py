@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, Self
 
 from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.tracking import Hit, HitKind, Hits, Search
@@ -138,18 +139,16 @@ class Index:
         self.tasks = tasks
         self._store = tasks.store
         self._lock = asyncio.Lock()
-        self._has_news = asyncio.Event()
-        tasks.on.changed.add(lambda _: self._has_news.set())
+        self._timers = Timers(tasks.now)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
-        self._has_news.set()  # an older store has all of its past to index
-        keeping_up = asyncio.create_task(self._keep_up())
+        self._schedule_indexing()  # a store from an older version has all of its past to index
         try:
-            yield self
+            with self.tasks.on.changed.added(lambda _: self._schedule_indexing()):
+                yield self
         finally:
-            keeping_up.cancel()
-            await asyncio.wait([keeping_up])
+            await self._timers.close()
 
     async def find(self, query: str, search: Search) -> Hits:
         await self._catch_up()
@@ -158,11 +157,9 @@ class Index:
         hits = await asyncio.to_thread(lambda: [_hit(row, search.text) for row in rows[: search.limit]])
         return Hits(hits=hits, has_more=len(rows) > search.limit)
 
-    async def _keep_up(self) -> None:
-        while await self._has_news.wait():
-            await asyncio.sleep(INDEX_DELAY_SECONDS)
-            self._has_news.clear()
-            await self._catch_up()
+    def _schedule_indexing(self) -> None:
+        if "index" not in self._timers:
+            self._timers.after("index", INDEX_DELAY_SECONDS, self._catch_up)
 
     async def _catch_up(self) -> None:
         async with self._lock:

@@ -10,11 +10,13 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cockpit_server.core.dispatch.background import Background
 from cockpit_server.core.store.store import Store
+from cockpit_server.core.timers import Timers
 from cockpit_server.features.hooks import triggers
 from cockpit_server.features.hooks.triggers import Trigger, variables
 from cockpit_server.host.processes.commands import run_to_end
@@ -100,7 +102,6 @@ class _Queue:
     waiting: deque[tuple[HookRun, Trigger]] = field(default_factory=deque)
     recent: deque[tuple[datetime, str]] = field(default_factory=deque)  # the last minute's firings, by subject
     failures: int = 0
-    changed: asyncio.Event = field(default_factory=asyncio.Event)
     worker: asyncio.Task[None] | None = None
 
 
@@ -111,6 +112,7 @@ class Hooks:
         self.history = History(tasks.store)
         self._queues: dict[str, _Queue] = {}
         self._background = Background()
+        self._debounce_timers = Timers(tasks.now)
         self._is_open = False
 
     async def load(self) -> None:
@@ -128,9 +130,9 @@ class Hooks:
     async def close(self) -> None:
         """What has yet to start waits for the next server."""
         self._is_open = False
+        await self._debounce_timers.close()
         quit_trigger = Trigger(event=HookEvent.APP_QUIT, at=self.tasks.now())
         for hook in self.by_id.values():
-            self._wake(hook.id)
             if hook.enabled and hook.event is quit_trigger.event and not self.tasks.store.failure:
                 self._background.start(self.run_now(hook, quit_trigger))
         with suppress(TimeoutError):
@@ -157,6 +159,7 @@ class Hooks:
 
     def remove(self, hook: Hook) -> None:
         del self.by_id[hook.id]
+        self._debounce_timers.cancel(hook.id)
         self._clear_queue(self._queues.pop(hook.id), "The hook was removed.")
         self.tasks.store.write("DELETE FROM hooks WHERE id = ?", hook.id)
 
@@ -199,7 +202,6 @@ class Hooks:
 
     def _wake(self, hook_id: str) -> None:
         queue = self._queues[hook_id]
-        queue.changed.set()
         if self._is_open and queue.waiting and (queue.worker is None or queue.worker.done()):
             queue.worker = self._background.start(self._work(hook_id, queue))
 
@@ -208,10 +210,8 @@ class Hooks:
             hook, (run, trigger) = self.by_id[hook_id], queue.waiting[0]
             early = hook.debounce_seconds - (self.tasks.now() - run.fired_at).total_seconds()
             if 0 < early <= hook.debounce_seconds:  # more, and the clock was set back
-                queue.changed.clear()
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(queue.changed.wait(), early)
-                continue
+                self._debounce_timers.after(hook_id, early, partial(self._wake, hook_id))
+                return
             queue.waiting.popleft()
             await self._run(hook, run, trigger)
             queue.failures = 0 if run.status is RunStatus.SUCCEEDED else queue.failures + 1
@@ -240,7 +240,6 @@ class Hooks:
             self._skip(queue.waiting.popleft()[0], reason)
         queue.recent.clear()
         queue.failures = 0
-        queue.changed.set()
 
     def _skip(self, run: HookRun, reason: str) -> None:
         run.status, run.reason = RunStatus.SKIPPED, reason

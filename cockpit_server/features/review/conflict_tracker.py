@@ -13,6 +13,7 @@ from itertools import combinations
 from pathlib import Path
 
 from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.review import Conflict, Conflicts, TargetConflict, Unchecked
 from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
@@ -47,8 +48,8 @@ class ConflictTracker:
         self._repositories: dict[Path, _RepositoryState] = {}
         self._refresh_lock = asyncio.Lock()
         self._background = Background()
-        self._keeping_up: asyncio.Task[None] | None = None
-        self._closed = False
+        self._timers = Timers(tasks.now)
+        self._is_refresh_pending = False
         tasks.on.changed.add(self._on_task_changed)
 
     def load(self) -> None:
@@ -56,14 +57,13 @@ class ConflictTracker:
             self._on_task_changed(record)
 
     async def close(self) -> None:
-        self._closed = True
+        await self._timers.close()
         await self._background.cancel()
 
     def mark_stale(self, task_id: str) -> None:
         """Its files, or its target, may have changed."""
         self._stale.add(task_id)
-        if not self._closed and (self._keeping_up is None or self._keeping_up.done()):
-            self._keeping_up = self._background.start(self._keep_up())
+        self._schedule_refresh(DEBOUNCE_SECONDS)
 
     async def current(self) -> Conflicts:
         """With a new look at every worktree, since a person may have edited one."""
@@ -89,13 +89,18 @@ class ConflictTracker:
             self._progress[record.id] = progress
             self.mark_stale(record.id)
 
-    async def _keep_up(self) -> None:
-        took = 0.0
-        while self._stale:
-            await asyncio.sleep(max(DEBOUNCE_SECONDS, took * REST_FACTOR))
-            started = time.monotonic()
+    def _schedule_refresh(self, seconds: float) -> None:
+        if self._stale and not self._is_refresh_pending:
+            self._is_refresh_pending = True
+            self._timers.after("refresh", seconds, self._run_scheduled_refresh)
+
+    async def _run_scheduled_refresh(self) -> None:
+        started = time.monotonic()
+        try:
             await self._refresh()
-            took = time.monotonic() - started
+        finally:
+            self._is_refresh_pending = False
+        self._schedule_refresh(max(DEBOUNCE_SECONDS, (time.monotonic() - started) * REST_FACTOR))
 
     async def _refresh(self) -> None:
         tasks = self._tasks

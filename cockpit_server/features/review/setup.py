@@ -8,6 +8,7 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
+from cockpit_server.core.timers import Timers
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.processes.commands import run_to_end
 from cockpit_server.protocol.home import PORT_VARIABLE
@@ -42,6 +43,7 @@ class Setups:
         self._tasks = tasks
         self._running: dict[str, asyncio.Task[None]] = {}
         self._removed: set[str] = set()  # the tasks whose worktree is
+        self._output_timers = Timers(tasks.now)
         tasks.on.changed.add(self._on_task_changed)
 
     def load(self) -> None:
@@ -129,19 +131,15 @@ class Setups:
             tasks.transcripts.save(record, entry)
 
         async def listen(stream: asyncio.StreamReader) -> None:
-            loop, showing = asyncio.get_running_loop(), None
-            try:
-                while chunk := await stream.read(KEPT_OUTPUT_BYTES):
-                    output[:] = (output + chunk)[-KEPT_OUTPUT_BYTES:]
-                    if showing is None or showing.when() <= loop.time():
-                        showing = loop.call_later(SHOW_SECONDS, show)
-            finally:
-                if showing:
-                    showing.cancel()
+            while chunk := await stream.read(KEPT_OUTPUT_BYTES):
+                output[:] = (output + chunk)[-KEPT_OUTPUT_BYTES:]
+                if record.id not in self._output_timers:
+                    self._output_timers.after(record.id, SHOW_SECONDS, show)
 
         try:
             tool.exit_code = await run_to_end(process_group, ["/bin/sh", "-c", command], listen)
         finally:
+            self._output_timers.cancel(record.id)
             tool.status = {None: ToolStatus.INTERRUPTED, 0: ToolStatus.DONE}.get(tool.exit_code, ToolStatus.FAILED)
             show()
             tasks.show_activity(record, None)
