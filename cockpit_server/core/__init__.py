@@ -2,6 +2,8 @@
 
 `store`        the database, its group commit and the event log
 `dispatch`     callers, and the one way from a transport to a handler
+`observers`    tells features what has happened
+`timers`       work that is due later
 `attachments`  files that come with a prompt, an Ask or an answer
 `checkouts`    quick facts about a git checkout
 `log`          the server's log file

@@ -73,7 +73,7 @@ FOR_ANSWER = AllowedFiles(
 
 
 def examine(paths: Sequence[str], allowed: AllowedFiles) -> list[Attachment]:
-    """Refuse, or describe the files where they lie. Has no effect."""
+    """Validate the files and describe them, without copying anything."""
     if len(paths) > limits.ATTACHMENTS:
         raise CockpitError(Code.MEDIA_TOO_LARGE, f"At most {limits.ATTACHMENTS} files can be attached.")
     found = [_examine(Path(path), allowed) for path in paths]

@@ -1,4 +1,4 @@
-"""Quick facts about git checkouts, for those who cannot wait for `workspaces.git`."""
+"""Quick facts about git checkouts, for synchronous code, which cannot await `workspaces.git`."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ _NAMES_A_PROGRAM = r"^(filter\.|core\.fsmonitor|gpg\..*program|diff\.(external|.
 
 
 def checkout_holding(folder: Path) -> Path | None:
-    """Not asked of git, whose failure must not make a checkout pass for a plain folder."""
+    """Return the top of the folder's checkout. Git is not asked, since its failure must not hide a checkout."""
     return next((above for above in (folder, *folder.parents) if _is_git_entry(above / ".git")), None)
 
 
@@ -25,7 +25,7 @@ def git_may_show(folder: Path, inner: Path, *options: str) -> bool:
 
 
 def runs_own_programs(folder: Path) -> bool:
-    """Whether even `git status` or `git diff` may run a program that the repository names, as an archive's can."""
+    """Whether even `git status` or `git diff` may run a program that the repository's own configuration names."""
     configured = _ask_git(folder, "config", "--show-scope", "--name-only", "--get-regexp", _NAMES_A_PROGRAM)
     hook = _ask_git(folder, "rev-parse", "--git-path", "hooks/post-index-change")
     if configured is None or hook is None:

@@ -39,7 +39,7 @@ from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 log = logging.getLogger(__name__)
-# An installer writes every file anew, also where the version number stays the same.
+# An upgrade is noticed by this file's time. An installer rewrites every file, even if the version stays the same.
 INSTALLED_FILE = Path(__file__)
 
 

@@ -76,7 +76,10 @@ class Outline(PageParser):
 
 
 def framed(page: PageWithHtml) -> str:
-    """A policy cannot keep a page from leaving for another address, but it can keep a frame from it."""
+    """Wrap a page in a sandboxed frame.
+
+    A content policy cannot stop a page from navigating away, but can stop a frame.
+    """
     if page.scripts:
         policy, allowed, html = f"{_POLICY}; script-src 'unsafe-inline'", "allow-scripts", page.html
     else:  # only a person can follow a link here
@@ -169,7 +172,7 @@ async def export_page(tasks: Tasks, export: ExportPage, caller: Caller) -> Expor
 
 
 async def find(tasks: Tasks, page_id: str | None, task_id: str | None, caller: Caller) -> PageWithHtml:
-    """Without an id, the task's newest."""
+    """Find a page by its id, or without an id the task's newest page."""
     if page_id is None:
         task_id = tasks.get(task_id or caller.acting_task(None)).id
     column, wanted = ("task_id", task_id) if page_id is None else ("id", page_id)

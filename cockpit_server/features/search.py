@@ -36,7 +36,7 @@ _CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _CAMEL_CASE = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{1,60}?[A-Z][a-z]|[A-Za-z0-9]{0,60}?[a-z][A-Z])[A-Za-z0-9]+")
 _TOKEN = re.compile(r"[^\W_]+")
 _TERM = re.compile(r'"([^"]+)"|(\S+)')
-_SHORTEST_PREFIX = 3  # a shorter one begins too many words to be quick, or of use
+_SHORTEST_PREFIX = 3  # a shorter prefix matches too many words to be quick or useful
 _LEAD, _WIDTH = 30, 160
 
 
@@ -82,11 +82,11 @@ def _spaced(text: str) -> str:
 
 
 def _without_accents(text: str) -> str:
-    """Of the same length."""
+    """Remove accents and keep the length, so that positions still apply to the original."""
     return text.translate({ord(letter): unicodedata.normalize("NFD", letter)[0] for letter in set(text)})
 
 
-# Of the row `d` of `search_documents`. `_document` takes these two.
+# SQL for the kind and the body of the row `d` of `search_documents`. `_document` takes these two.
 _KIND = "CASE WHEN d.ask_id IS NOT NULL THEN 'ask' WHEN d.room_id IS NOT NULL THEN 'room' ELSE 'conversation' END"
 _BODY = """coalesce(
     (SELECT body FROM entries WHERE task_id = d.task_id AND position = d.position),
@@ -167,7 +167,7 @@ class Index:
                 pass
 
     async def _index_some(self) -> bool:
-        """Whether more may be left."""
+        """Index one batch of documents, and return whether more may be left."""
         pending = await self._store.read(
             f"SELECT d.id, length({_BODY}) FROM search_documents AS d"
             " WHERE d.id > coalesce((SELECT rowid FROM search_words ORDER BY rowid DESC LIMIT 1), 0)"

@@ -23,7 +23,7 @@ MOST_WALKED = 20_000
 
 
 class Paths:
-    """They are searched as one string, since a loop over a large repository's paths would be felt."""
+    """A folder's paths. They are searched as one string, because a loop over a large repository would be too slow."""
 
     def __init__(self, files: Iterable[str]) -> None:
         paths = {file for file in files if file.isprintable()}
@@ -36,7 +36,9 @@ class Paths:
         self._text = "\n" + "\n".join(self._spellings) + "\n"
 
     def like(self, text: str, limit: int) -> list[str]:
-        """By the start of the name, then any part of the path, then scattered letters. Short paths come first."""
+        """Return matches by the start of the name, then by any part of the path, then by scattered letters; short ones
+        first.
+        """
         wanted, found = text.lower().removeprefix("./"), dict[str, None]()
         literal = re.escape(wanted)
         scattered = "".join(f"[^\n{letter}]*+{letter}" for letter in map(re.escape, wanted))
@@ -88,7 +90,7 @@ class Suggestions:
         self._latest: tuple[str, datetime, Paths] | None = None
 
     async def paths_in(self, directory: str, environment: Mapping[str, str]) -> Paths:
-        """The latest listing serves the keys that follow it."""
+        """List a folder's paths. The latest listing is reused for the keystrokes that follow."""
         async with self._listing:
             if not self._latest or self._latest[0] != directory or abs(self._now() - self._latest[1]) > FRESH_FOR:
                 files = await self._known_to_git(Path(directory), environment) or walk(Path(directory))

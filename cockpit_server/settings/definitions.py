@@ -30,7 +30,7 @@ ACTIONS = Path(__file__).with_name("actions.txt")  # the ids in the app's table,
 _AGENT_NAME = r"[a-z][a-z0-9_-]{0,31}"
 _AgentName = Annotated[str, Field(pattern=f"^{_AGENT_NAME}$"), BeforeValidator(lambda raw: str(raw).strip().lower())]
 _CommandLine = Annotated[str, AfterValidator(_is_command_line)]
-# Through text, or `true` would count as one second.
+# Parsed as text, because `true` would otherwise count as one second.
 _Seconds = Annotated[int, Field(ge=0, le=86_400), BeforeValidator(str)]
 _Positive = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(str)]
 
@@ -145,7 +145,7 @@ def find_effective(key: str, agents: Collection[str]) -> Definition:
 
 
 def meant_by(key: str) -> str | None:
-    """The setting that a misspelt key stands for, if that is plain and its default would not do."""
+    """Return the setting that a misspelt key clearly stands for, if using its default instead would be unsafe."""
     name = key.lower().rpartition(".")[2]
     candidates = _for_agent(AGENTS[name]) if name in AGENTS else (it for it in DEFINITIONS if it.key.count(".") == 1)
     known = {definition.key.lower(): definition.key for definition in candidates}

@@ -50,7 +50,7 @@ def find_program(spec: AgentSpec, settings: Settings, environment: Mapping[str, 
 
 
 def is_installed(spec: AgentSpec, settings: Settings, environment: Mapping[str, str]) -> bool:
-    """One whose command is faulty counts, so that it fails by name and no other agent silently takes its place."""
+    """An agent with an invalid command counts, so that it fails by name and no other silently replaces it."""
     return bool(settings.problem_with(f"agents.command.{spec.name}") or find_program(spec, settings, environment))
 
 

@@ -25,7 +25,7 @@ _Table = MutableMapping[str, Any]
 
 @dataclass(frozen=True)
 class Fault:
-    """A line that cannot work. Its setting has the default, and whatever must not make do with that is refused."""
+    """An invalid line. Its setting takes the default, and anything that must not use the default is refused."""
 
     problem: str
     governs: str | None  # the setting that it was meant to be
@@ -62,7 +62,7 @@ class Settings:
         return next((fault.problem for fault in self.faults().values() if fault.governs == key), None)
 
     def read_last_good(self) -> Mapping[str, SettingValue]:
-        """For work that is under way, which a slip in an editor must not break."""
+        """Fall back on the last valid contents, so that a typo in the file does not break work that is under way."""
         with suppress(CockpitError):
             self.read()
         return self._values

@@ -1,7 +1,21 @@
-"""Where tasks work.
+"""The folders in which tasks work, and everything that Cockpit does with git. Nothing here knows about tasks.
 
-`projects`   named groups of folders
-`worktrees`  git worktrees that Cockpit makes, saves, removes and restores
-`placement`  how one enters and leaves its folder, so that a crash leaves it whole or absent
-`git`, `manifests`, `rescue`   running git, what is known of each worktree, and saving what git would lose
+Folders
+    `projects`              named groups of folders
+    `managed_folders`       the folders of the Master and of Studios
+    `agent_configuration`   finds the configuration that agents would load from a folder
+    `folder_configuration`  which of that configuration the owner trusts
+Running git
+    `git`                   runs git without hooks or prompts
+    `isolated_git`          reads a checkout without running any program that its repository names
+Worktrees
+    `worktrees`             makes, removes and restores them
+    `manifests`             what Cockpit remembers about each
+    `placement`             moves one into and out of its folder, so that a crash leaves it whole or absent
+    `archives`              saves what git would lose when one is removed
+    `setup_files`           copies files such as `.env` into a new one
+Comparing and merging
+    `diffs`                 what has changed in a checkout
+    `conflicts`             whether two sets of changes conflict
+    `merges`                merges a worktree's work into a branch
 """

@@ -26,9 +26,11 @@ _LINK_BYTES = 8192
 
 @dataclass(frozen=True)
 class Location:
+    """A folder with its checkout. Git is not asked, because it fails in a repository that another user owns."""
+
     folder: Path
-    checkout: Path | None  # its top
-    root: Path  # what trust is kept for: the repository's main checkout, or outside git the folder
+    checkout: Path | None  # the top folder of its git checkout
+    root: Path  # the key for trust: the repository's main checkout, or outside git the folder
 
     @classmethod
     def of(cls, folder: Path) -> "Location":
@@ -63,7 +65,7 @@ def _linked(file: Path) -> Path:
     return Path(os.path.realpath(file.parent / target))
 
 
-# What Cockpit itself takes from a repository. No agent's trust covers it.
+# What Cockpit itself loads from a repository. Trust that was given in an agent does not cover these.
 COCKPIT_FOLDERS = {".cockpit/fleets": "Fleet", ".cockpit/profiles": "profile", ".pi/agents": "profile"}
 _NAMES = sorted({*COCKPIT_FOLDERS, *(name for loading in LOADING.values() for name in loading.names)})
 ALL_AGENTS = Loading(
@@ -87,7 +89,7 @@ _INTERPRETER = re.compile(r"(.*/)?(\.|source|\w{0,2}sh|python[\d.]*|node|bun|den
 
 @dataclass(frozen=True)
 class Item:
-    holder: Location  # of the folder in which the agent finds it
+    holder: Location  # the folder in which the agent finds it
     origin: PurePath  # the file there that holds it, or that names it
     file: Path
     power: Power
@@ -99,11 +101,11 @@ class Item:
 
     @property
     def place(self) -> str:
-        """The same in each worktree."""
+        """Its path from the top of the checkout, which is the same in each worktree."""
         return os.path.relpath(self.file, self.holder.top)
 
     def is_loaded(self, loading: Loading, location: Location) -> bool:
-        """By an agent that works at `location`."""
+        """Whether an agent that works at `location` would load this item."""
         holder = self.holder
         if holder.folder.is_relative_to(location.top) and not location.folder.is_relative_to(holder.folder):
             names = loading.below if holder.folder.is_relative_to(location.folder) else ()
@@ -123,7 +125,7 @@ class Generated:
 
     holder: Location
     origin: PurePath
-    is_code: bool  # or else it is meant for records
+    is_code: bool  # if not, it is meant for logs and other records
 
     @cached_property
     def places(self) -> set[Path]:
@@ -133,7 +135,10 @@ class Generated:
         return {place for place in real if place.is_relative_to(self.holder.top)}
 
     def item(self, tracked: Iterable[Path] | None) -> Item | None:
-        """One for all its files, which may be thousands. `tracked` is None where git cannot say what it tracks."""
+        """Return one item for all its files, which may be thousands.
+
+        `tracked` is None if git cannot say what it tracks.
+        """
         top, path = self.holder.top, self.holder.folder / self.origin
         if tracked is None:
             tracked = () if self.is_code and not self.holder.checkout else self.places
@@ -161,7 +166,7 @@ class Generated:
 
 
 def _contents(paths: list[Path], top: Path, counts: Callable[[Path], bool]) -> Iterator[tuple[Path, str]]:
-    """A folder among them is a link or a submodule, and all in it has come along."""
+    """Yield each file with its digest. A folder among the paths is a link or a submodule, so all of its files count."""
     waiting, entered = sorted(paths), set()
     while waiting:
         path = waiting.pop()
@@ -204,7 +209,7 @@ def search_below(top: Path, names: Iterable[str], skipped: Container[str], limit
 
 
 def scan(location: Location, loading: Loading, below: Search, home_folders: Collection[Path]) -> list[Item | Generated]:
-    """`home_folders` are the user's home and Cockpit's: what lies in those came with no repository."""
+    """`home_folders` are the user's home and Cockpit's. Configuration in those did not come with a repository."""
     places: list[tuple[Location, tuple[str, ...]]] = []
     for folder in reversed((location.folder, *location.folder.parents)):
         is_within = location.checkout is None or folder.is_relative_to(location.checkout)
@@ -294,7 +299,10 @@ class _Reader:
                 yield from self._entry(origin / name, (*entered, real), is_plugin)
 
     def _link(self, link: PurePath, origin: PurePath) -> Iterator[Item]:
-        """One that leaves the checkout may lead elsewhere for the agent than for Cockpit, as through /proc/self."""
+        """Report a link that leaves the checkout.
+
+        It may lead elsewhere for the agent than for Cockpit, as /proc/self does.
+        """
         path = self._holder.folder / link
         with suppress(OSError):
             target = path.readlink()
@@ -315,7 +323,7 @@ class _Reader:
             yield Item(self._holder, origin, script, Power("file"), _content(script)[1])
 
     def _scripts(self, commands: list[str], beside: Path) -> Iterator[Path]:
-        """The programs in the checkout that these name. A log that a hook writes is none."""
+        """Yield the programs in the checkout that these commands name. A log that a hook writes is not one."""
         found: dict[Path, None] = {}
         for line in (_VARIABLE.sub(r".\2/", line) for command in commands for line in command.split("\n")):
             splittings = [_WORD.findall(re.sub(r"""\.\\?["']/""", "./", line))]  # also within quotes

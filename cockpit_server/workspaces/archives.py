@@ -37,7 +37,10 @@ def read_list(file: Path) -> list[str]:
 
 
 def copy_for_backup(archive: Path, copy: Path) -> None:
-    """Of the saved files it takes only those that a list vouches for, and names the others."""
+    """Copy an archive for a backup.
+
+    Only the saved files in `CHANGED` or `UNTRACKED` are taken; the others are listed.
+    """
     copy.mkdir(mode=0o700)
     for name in (MANIFEST, CHANGED, MARKED, UNTRACKED, NOT_BACKED_UP):
         with suppress(FileNotFoundError):
@@ -128,7 +131,7 @@ def forget_files(archive: Path) -> None:
 
 
 async def _keep_reachable(git: Git, ref: str, head: str, index_tree: str) -> None:
-    """Keep garbage collection from the index, and from the commits that the worktree has been on."""
+    """Keep git from collecting the saved index and the commits that the worktree has been on."""
     visited = await git.find("rev-list", "--walk-reflogs", f"--max-count={_KEPT_REFLOG_ENTRIES}", "HEAD", "--") or ""
     held_before = await git.find("show-ref", "--verify", "--hash", ref) or ""
     parents = dict.fromkeys([head, *visited.split(), *held_before.split()])

@@ -21,17 +21,17 @@ class WorkSnapshot:
 
     checkout: Checkout
     tree: str  # all its files
-    commit: str  # of those, on top of its HEAD
+    commit: str  # that tree, committed on top of its HEAD
     base: str
     target: str | None
     target_tip: str | None
     touched: frozenset[str]
-    folders: frozenset[str]  # all that lie above those
+    folders: frozenset[str]  # every folder above a touched path
     folders_with_deletions: frozenset[str]  # the folders that lost a file, and so may have been renamed
     folders_with_additions: frozenset[str]  # the folders above a new file
 
     def may_conflict_with(self, other: "WorkSnapshot") -> bool:
-        """Spares git the great majority of pairs."""
+        """A quick test by paths, which saves most trial merges."""
         return any(
             not (ours.touched.isdisjoint(theirs.touched) and ours.touched.isdisjoint(theirs.folders))
             or not ours.folders_with_deletions.isdisjoint(theirs.folders_with_additions)
@@ -73,7 +73,7 @@ def folders_above(path: str) -> list[str]:
 
 
 async def changed_paths(git: Git, old: str, new: str) -> dict[str, str]:
-    """Each with git's letter for its change."""
+    """Return each changed path with git's status letter."""
     fields = await git.paths("diff-tree", "-r", "--name-status", "--no-renames", old, new)
     return dict(zip(fields[1::2], fields[::2], strict=True))
 
@@ -88,7 +88,7 @@ class TrialMerge:
 
 
 async def try_merges(git: Git, pairs: list[Pair]) -> list[TrialMerge]:
-    """All in one run of git."""
+    """Merge each pair in memory, all in one run of git."""
     fields = iter((await git.run(*_MERGE, text="".join(f"{ours} {theirs}\n" for ours, theirs in pairs))).split("\0"))
     trials = []
     for pair in pairs:
@@ -100,13 +100,13 @@ async def try_merges(git: Git, pairs: list[Pair]) -> list[TrialMerge]:
 
 
 async def conflicting_files(isolated: Git, pairs: list[Pair], works: dict[str, WorkSnapshot]) -> dict[Pair, list[str]]:
-    """`works` are by commit. Of a pair, the first may be a target instead."""
+    """Return each pair's conflicting files. `works` is keyed by commit, and a pair's first commit may be a target."""
     files = {}
     drifts: dict[Pair, dict[str, str]] = {}
     for pair, trial in zip(pairs, await try_merges(isolated, pairs), strict=True):
         files[pair], ours, theirs = trial.conflicts, works.get(pair[0]), works[pair[1]]
         if trial.conflicts and ours and ours.base != theirs.base:
-            # One began later. What it merely inherited is between the other and their target.
+            # One worktree began later. A conflict that it only inherited is really between the other and their target.
             if (bases := (ours.base, theirs.base)) not in drifts:
                 drifts[bases] = await changed_paths(isolated, *bases)
             inherited = drifts[bases].keys() - (ours.touched & theirs.touched)

@@ -31,7 +31,7 @@ async def locate_worktree(git: Git, manifest: Manifest) -> Checkout:
 
 
 async def base_of(isolated: Git, checkout: Checkout, manifest: Manifest, target_tip: str | None) -> str:
-    """Where a worktree began; or, once it has taken in more of its target or landed there, where they part."""
+    """Return where the worktree began, or its merge base with the target if that is later."""
     assert checkout.head
     began_at = manifest.began_at or manifest.branched_at or checkout.head
     if checkout.head == began_at:
@@ -49,11 +49,11 @@ async def compare(
     copied: list[str],
     found: dict[str, str],
 ) -> Diff:
-    """`found` has the stamps of what was there already, but too large to be kept in `base`."""
+    """Compare the checkout with `base`. `found` has the stamps of files that were too large to be kept in `base`."""
     pathspecs = [f":(literal){PurePosixPath(path)}" for path in paths]
     untracked = await isolated_git.find_untracked(isolated, checkout.top, copied, pathspecs)
     if untracked.files:
-        # Entries that match no file make git read the files, with nothing to store.
+        # A placeholder entry in the index makes git read each untracked file without storing it.
         entry = f"100644 {checkout.empty('blob')}\t"
         await isolated.run("update-index", "-z", "--index-info", paths=(entry + path for path in untracked.files))
     output = await isolated.read(MOST_BYTES, *_DIFF, base, "--", *pathspecs)
@@ -83,7 +83,7 @@ def _digest(files: Iterable[ChangedFile]) -> str:
 
 
 def parse(output: bytes, *, is_cut: bool) -> list[ChangedFile]:
-    """The records that name the files come first, so even output that `is_cut` short lists them all."""
+    """The records that name the files come first, so even output that was cut short lists every file."""
     records, position = [], 0
     while record := _RECORD.match(output, position):
         records.append(record)

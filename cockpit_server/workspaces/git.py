@@ -32,7 +32,7 @@ _REDIRECTIONS = {
 
 
 class GitError(Exception):
-    """With git's own reason."""
+    """Git has failed. The message is git's own."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Git:
         return output
 
     async def find(self, *arguments: str | Path) -> str | None:
-        """For a question that git answers with no by failing."""
+        """Like `run`, but return None if git fails, which is how it answers no to many questions."""
         try:
             return await self.run(*arguments)
         except GitError:

@@ -38,7 +38,7 @@ class Untracked:
 
 
 async def find_untracked(git: Git, top: Path, copied: Collection[str] = (), pathspecs: Sequence[str] = ()) -> Untracked:
-    """Neither ignored files, nor those that a set-up has `copied`."""
+    """List the untracked files, without ignored ones and those that a set-up has `copied`."""
     listing = ("ls-files", "--others", "--exclude-standard")
     paths = await git.paths(*listing, "--", *pathspecs)
     folders = await git.paths(*listing, "--directory", "--", *pathspecs) if len(paths) > MANY_FILES else []
@@ -46,7 +46,10 @@ async def find_untracked(git: Git, top: Path, copied: Collection[str] = (), path
 
 
 async def write_tree(git: Git, untracked: Untracked) -> str:
-    """The files as they are, as a tree. `git` must have an index of its own."""
+    """Write the checkout's files as a tree. `git` must have an index of its own.
+
+    This avoids `git add`, which would run git in each submodule.
+    """
     if paths := [*await git.paths("ls-files", "--modified"), *untracked.files]:
         await git.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=dict.fromkeys(paths))
     return await git.run("write-tree", "--missing-ok")
@@ -76,7 +79,7 @@ def _folder_among(folders: set[str], path: str) -> str | None:
 
 
 FAILURES = (GitError, OSError, ValueError)  # TimeoutError is one too
-# Those that say what counts as a change, and name no program. Of filters, only the names are used.
+# These settings say what counts as a change, and name no program. Of filters, only the names are used.
 _READ_SETTINGS = (
     r"^(core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile|attributesfile)"
     r"|filter\.[a-zA-Z0-9_-]+\.(clean|process))$"
@@ -105,7 +108,7 @@ class Checkout:
 
 
 def offline(git: Git) -> Git:
-    """For reading refs and settings. A partial clone would fetch what it lacks, by a program of its choice."""
+    """Forbid fetching, since a partial clone would fetch missing objects with a program that the repository names."""
     return git.with_variables(GIT_ALLOW_PROTOCOL="none")
 
 
@@ -120,7 +123,10 @@ async def locate(git: Git, folder: Path) -> Checkout:
 
 @asynccontextmanager
 async def open_isolated(git: Git, checkout: Checkout, scratch: Path, objects: Path | None = None) -> AsyncIterator[Git]:
-    """It knows no refs. What it writes goes to `objects`, and without that ends with the block."""
+    """Yield an isolated git, which has no refs.
+
+    It writes to `objects`, or else to a folder that ends with the block.
+    """
     listed = await git.in_folder(checkout.top).run("config", "-z", "--get-regexp", _READ_SETTINGS, fine=(0, 1))
     items = (item.partition("\n") for item in listed.split("\0")[:-1])
     found = {key: value if has_value else "true" for key, has_value, value in items}
@@ -149,7 +155,7 @@ async def open_isolated(git: Git, checkout: Checkout, scratch: Path, objects: Pa
 
 
 def copy_index(checkout: Checkout, folder: Path) -> Path:
-    """With its time, by which git knows the files that may have changed in the instant after it was written."""
+    """Copy the index with its modification time, from which git tells which files may have changed since."""
     with suppress(FileNotFoundError):
         shutil.copy2(checkout.git_dir / "index", folder / "index")
     return folder / "index"
@@ -159,7 +165,7 @@ def _fill_git_dir(git_dir: Path, objects: Path, checkout: Checkout) -> None:
     for folder in (git_dir / "refs", git_dir / "info", objects / "info"):
         folder.mkdir(parents=True, exist_ok=True)
     (git_dir / "alternates").write_bytes(os.fsencode(checkout.repository / "objects") + b"\n")
-    (git_dir / "alternates").replace(objects / "info/alternates")  # at once, since another look may be reading it
+    (git_dir / "alternates").replace(objects / "info/alternates")  # atomically, since another git may be reading it
     (git_dir / "HEAD").write_text("ref: refs/heads/none\n")
     (git_dir / "config").write_text(
         f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {checkout.hash_name}\n"
@@ -175,7 +181,10 @@ def _fill_git_dir(git_dir: Path, objects: Path, checkout: Checkout) -> None:
 
 
 async def _ignore_untouched_filtered_files(isolated: Git, index: Path, pathspecs: list[str]) -> None:
-    """Without its filter, such as Git LFS, a file differs from what git stores even if nobody has touched it."""
+    """Mark filtered files as unchanged if their timestamps say so.
+
+    Without its filter, such as Git LFS, a file differs from what git stores even if nobody has touched it.
+    """
     if filtered := await isolated.paths("ls-files", "--", *pathspecs):
         written = index.stat().st_mtime_ns
         os.utime(index, ns=(written, written + 10**10))

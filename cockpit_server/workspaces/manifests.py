@@ -33,7 +33,7 @@ class Manifest(Model):
     began_at: str | None = None  # the commit that was checked out first
     target: str | None = None  # the branch that the source directory was on
     needs_setup: bool = False
-    copied: list[str] = []  # by the set-up, so no work of the task's
+    copied: list[str] = []  # files that the set-up copied, which are not the task's work
 
     @property
     def source_top(self) -> Path:

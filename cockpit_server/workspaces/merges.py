@@ -1,7 +1,8 @@
-"""Land a worktree's work on a branch.
+"""Merges a worktree's work into a branch.
 
-Every commit is made beside the refs, and the merge in memory. Only then does the target move, by one fast-forward that
-git refuses whole if the branch has moved or a local change is in the way. So a refusal has changed nothing.
+Commits are made without moving any ref, and the merge is made in memory. Only then does the target move, by one fast-
+forward that git refuses if the branch has moved or a local change is in the way. So a refused merge has changed
+nothing.
 """
 
 import os
@@ -55,7 +56,7 @@ async def land(git: Git, manifest: Manifest, into: str | None, message: str, scr
     merged.files = list(map(printable, changes))
 
     await _advance(git, manifest, into, tip, merged.commit, changes)
-    # Were this to be lost, the files would only count as uncommitted, and a second merge would find them landed.
+    # If this step fails, the files only count as uncommitted, and a second merge finds that they have landed.
     if work != checkout.head:
         merged.work_commit = work
         if await worktree.find("update-ref", "-m", "cockpit: merge", "HEAD", work, str(checkout.head)) is not None:
@@ -64,7 +65,7 @@ async def land(git: Git, manifest: Manifest, into: str | None, message: str, scr
 
 
 async def _target(git: Git, manifest: Manifest, named: str | None, branch: str) -> tuple[str, str]:
-    """Its name and its tip."""
+    """Return the target branch's name and tip."""
     if (into := named or manifest.target) is None:
         raise CockpitError(Code.MERGE_TARGET_INVALID, "The worktree was made from no branch. Name one with --into.")
     if into == branch:
@@ -77,7 +78,7 @@ async def _target(git: Git, manifest: Manifest, named: str | None, branch: str) 
 async def _commit_files(
     worktree: Git, checkout: Checkout, manifest: Manifest, message: str, scratch: Path
 ) -> tuple[str, list[str]]:
-    """A commit with all the work, which is HEAD if nothing is uncommitted; and what was left out of it."""
+    """Return a commit with all the work (HEAD, if nothing is uncommitted), and the paths that were left out of it."""
     assert checkout.head
     if unmerged := await worktree.paths("ls-files", "--unmerged", "--deduplicate"):
         files = sorted({printable(entry.partition("\t")[2]) for entry in unmerged})
@@ -137,7 +138,7 @@ async def _blocking_files(target: Git, top: Path, changes: dict[str, str]) -> li
     status = await target.paths("status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules")
     edited = changes.keys() & {entry[3:] for entry in status}
     new = [path for path, letter in changes.items() if letter == "A"]
-    # Untracked or ignored, where a new file or its folder must go.
+    # An untracked or ignored file may be where a new file or its folder must go.
     wanted = {*new, *(folder for path in new for folder in conflicts.folders_above(path))}
     leaving = {path.casefold() for path, letter in changes.items() if letter == "D"}  # a file system may ignore case
     there = {path for path in wanted if os.path.lexists(top / path) and not (top / path).is_dir()}

@@ -46,7 +46,7 @@ def plan_copy(globs: list[str], source: Path, destination: Path) -> Plan:
 
 
 def copy_file(source: Path, destination: Path) -> None:
-    """Whole or not at all, because a file that is there is never copied again."""
+    """Copy atomically, because a file that exists is never copied again."""
     destination.parent.mkdir(parents=True, exist_ok=True)
     partial = destination.with_name(".cockpit-partial")
     partial.unlink(missing_ok=True)

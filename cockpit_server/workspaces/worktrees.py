@@ -84,7 +84,7 @@ class Worktrees:
         return {file.parent.name: found for file in files if (found := self.look_at(file.parent.name))}
 
     def look_at(self, task_id: str) -> Worktree | None:
-        """As it is on disk now."""
+        """Describe the worktree as it is on disk now."""
         if (manifest := self.manifest(task_id)) is None:
             return None
         if placement.is_foreign(manifest, placement.find_git_dir(manifest)) and not manifest.saved:
@@ -94,7 +94,7 @@ class Worktrees:
         return _view(manifest, "removed", self._losses(manifest))
 
     def is_put_away(self, task_id: str) -> bool:
-        """Whether Cockpit removed it or knows it only from a backup, as against somebody having deleted it."""
+        """Whether Cockpit removed it or knows it only from a backup. False if somebody else deleted it."""
         manifest = self.manifest(task_id)
         return manifest is not None and bool(manifest.saved or self._not_backed_up(manifest) is not None)
 

@@ -34,7 +34,7 @@ class Caller:
 
 
 def keyed_id(prefix: str, scope: object, key: str | None) -> str:
-    """An id that a repeat with the same key arrives at again; without a key, a new one."""
+    """Return the same id for the same scope and key, or a random id without a key."""
     seed = f"{scope} {key}".encode() if key else secrets.token_bytes()
     return f"{prefix}_{hashlib.sha256(seed).hexdigest()[:12]}"
 

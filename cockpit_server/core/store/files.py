@@ -1,4 +1,4 @@
-"""The few things that are kept as plain files, and what a full or read-only disk makes of them."""
+"""Writes plain files atomically, and reports a full or read-only disk."""
 
 import errno
 import os
@@ -33,7 +33,7 @@ def write_whole(path: Path, text: str, mode: int = 0o600) -> None:
 
 @contextmanager
 def naming_disk_errors(code: Code) -> Iterator[None]:
-    """These are the machine's to mend, and no bug of ours."""
+    """Report a disk problem under `code`, since it is no bug in Cockpit."""
     try:
         yield
     except OSError as error:

@@ -1,8 +1,8 @@
 """Group commit.
 
 `write` only queues a statement. Whatever is queued without an `await` in between lands in one transaction, so
-a rule changes memory, rows and events in plain synchronous code. `settled` waits until all of it is on disk.
-A commit that nobody waits for, and that has no event, keeps a distance, so that many busy agents cost few of them.
+a handler changes memory, rows and events in plain synchronous code. `settled` waits until all of it is on disk.
+Commits that nobody waits for, and that hold no event, are spaced out, so that many busy agents cause few of them.
 """
 
 import asyncio
@@ -72,7 +72,9 @@ class Store:
             raise self.failure
 
     async def keep_pace(self) -> None:
-        """Whoever can write without end calls this in between, so that memory never gets far ahead of the disk."""
+        """A loop that may write without limit calls this between writes, so that memory never gets far ahead of the
+        disk.
+        """
         if (batch := self._filling) and batch.size >= _FULL_BATCH_BYTES:
             batch.awaited.set()
             await batch.finished.wait()
@@ -119,7 +121,7 @@ class Store:
             self._filling = None
 
     def _fail(self, error: Exception) -> None:
-        """Memory is now ahead of the disk. Stopping is the only way to keep both truthful."""
+        """Memory is now ahead of the disk, so the server must stop before it reports something that was not stored."""
         self.failure = self.failure or database.unavailable(self._path, error)
         is_bug = not isinstance(error, sqlite3.OperationalError)
         log.critical("Stopping. %s", self.failure.message, exc_info=is_bug)

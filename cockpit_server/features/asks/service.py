@@ -73,7 +73,7 @@ def checked_answers(ask: Ask, answers: Sequence[Answer]) -> list[tuple[AskQuesti
 
 
 def event_answer(ask: Ask, question: AskQuestion, answer: Answer, attached: Sequence[Attachment]) -> dict[str, Any]:
-    """Scripts compare these whole, so a key appears only where it has a value."""
+    """Build one answer of the `cockpit.ask.resolved` event. Scripts compare these whole, so empty keys are left out."""
     item: dict[str, Any] = {"question_id": question.id} if len(ask.asked) > 1 else {}
     if not answer.choices:
         item |= {"type": "input", "value": answer.input}
@@ -144,7 +144,7 @@ class Asks:
         raise CockpitError(Code.ASK_NOT_FOUND, f"Ask not found: {ask_id}. It may have been answered or closed.")
 
     async def find(self, ask_id: str) -> Ask | None:
-        """Open or finished."""
+        """Find an Ask, whether it is open or finished."""
         rows = await self.tasks.store.read("SELECT body FROM asks WHERE id = ?", ask_id)
         return Ask.model_validate_json(rows[0][0]) if rows else None
 
@@ -193,7 +193,7 @@ class Asks:
     def _announce(self, ask: Ask) -> None:
         record = self.tasks.get(ask.task_id)
         self.tasks.relabel(record, has_pending_ask=bool(self.open_for(record.id)))
-        self.tasks.save(record)  # one of several Asks is news too
+        self.tasks.save(record)  # observers must also hear of a second Ask, which changes no label
         self.observers.notify(ask)
 
     def _close_all_of(self, record: TaskRecord) -> None:
@@ -297,7 +297,7 @@ def _new_ask(asks: Asks, record: TaskRecord, ask_id: str, create: CreateAsk) -> 
 
 @asynccontextmanager
 async def _copies(asks: Asks, record: TaskRecord, files: Sequence[Attachment]) -> AsyncIterator[list[Attachment]]:
-    """They stay only if the change goes through."""
+    """Copy the files into the task's media folder, and delete the copies if the block raises."""
     kept = await asyncio.to_thread(attachments.keep, files, asks.tasks.media_folder(record))
     try:
         yield kept

@@ -27,7 +27,7 @@ from cockpit_server.protocol.home import Home
 from cockpit_server.workspaces import archives
 from cockpit_server.workspaces.manifests import MANIFEST
 
-# These go with the store. Each folder has one inside for a task or a Run.
+# These are restored together with the store. Each folder holds one subfolder for each task or Fleet Run.
 STATE = ("settings.toml", "media", "conversations", "fleet-runs")
 # People and agents work in these.
 WORK = ("system-prompts", "profiles", "fleets", "master", "studios", "crews", "workspaces")
@@ -71,7 +71,7 @@ _GIT_CREDENTIAL = re.compile(rb"(?im)(?<=http://)[^/@\s]+@|(?<=https://)[^/@\s]+
 
 
 def forget_removed_tasks(store: Path) -> None:
-    """In a copy of the store. What they spent stays, under their ids."""
+    """Delete the traces of removed tasks from a copy of the store. What they spent stays, under their ids."""
     with closing(sqlite3.connect(store)) as copy, copy:
         copy.execute("PRAGMA secure_delete = ON")
         for (table,) in copy.execute("SELECT name FROM sqlite_master").fetchall():
@@ -81,8 +81,8 @@ def forget_removed_tasks(store: Path) -> None:
 
 class Contents:
     def __init__(self, home: Home, store: Path, scratch: Path) -> None:
-        """`store` is the copy that goes with them."""
-        self.ignored: list[str] = []  # the names that `chosen` has passed over for that reason
+        """`store` is the copy of the store that goes into the same backup."""
+        self.ignored: list[str] = []  # the names that `chosen` has skipped because git ignores them
         self._home, self._store, self._scratch = home, store, scratch
         self._instruction_files = [
             file
@@ -108,7 +108,7 @@ class Contents:
                     yield from self._walk(source, f"{top}/{inner.name}", ignored)
 
     def _walk(self, path: Path, name: str, ignored: Set[Path]) -> Iterator[tuple[Path, str]]:
-        with suppress(FileNotFoundError):  # agents go on meanwhile
+        with suppress(FileNotFoundError):  # agents keep working during a backup
             if path.is_symlink():
                 yield path, name
             elif path.is_dir():
@@ -199,7 +199,7 @@ def make(home: Home, target: Path) -> list[str]:
             archive.add(copy, copy.name)
             contents = Contents(home, copy, Path(folder))
             for path, name in contents.chosen():
-                with suppress(FileNotFoundError):  # agents go on meanwhile
+                with suppress(FileNotFoundError):  # agents keep working during a backup
                     archive.add(path, name, recursive=False)
         with draft.open("rb") as written:
             os.fsync(written.fileno())
@@ -232,7 +232,10 @@ def unpacked(home: Home, source: Path) -> Iterator[Path]:
 
 
 def swap_in(home: Home, folder: Path, now: datetime) -> Restored:
-    """While no server runs. The store and what goes with it are replaced together, or nothing at all is."""
+    """Put an unpacked backup in place, while no server runs.
+
+    The store and `STATE` are replaced together or not at all.
+    """
     with _failing_as(Code.DISK_ERROR), ExitStack() as undo:
         aside = Path(tempfile.mkdtemp(dir=home.path, prefix=f"before-restore-{now:%Y%m%d-%H%M%S}-"))
         undo.callback(aside.rmdir)
@@ -245,7 +248,7 @@ def swap_in(home: Home, folder: Path, now: datetime) -> Restored:
     result = Restored(aside)
     for name in WORK:
         _merge_into(folder / name, Path(os.path.realpath(home.path / name)), Path(name), result)
-    # These describe worktrees and repositories, which do not go back in time. So the ones in place are the true ones.
+    # These describe worktrees and repositories, which a restore does not roll back. So existing ones are kept.
     for restored in (*folder.glob("archives/*/"), *folder.glob("baselines/*/")):
         with _noting_failure(place := home.path / restored.relative_to(folder), result):
             if restored.parent.name == "archives":
@@ -277,7 +280,10 @@ def _replace_state(restored: Path, place: Path, aside: Path, undo: ExitStack) ->
 
 
 def _merge_into(restored: Path, place: Path, name: Path, result: Restored) -> None:
-    """What the backup lacks, being ignored or newer, stays. So does a repository, with its newer commits."""
+    """Restore files over a folder.
+
+    Files that the backup lacks stay, and so does a repository with its newer commits.
+    """
     with _noting_failure(place, result):
         if not os.path.lexists(restored) or _is_same_file(restored, place):
             return

@@ -1,6 +1,9 @@
-"""An agent loads a repository's configuration only once the owner trusts it. `folder_configuration` finds that.
+"""An agent loads a repository's configuration only after the owner has trusted it.
 
-`judging`   whether an agent may load a folder's configuration
-`service`   applies that to tasks
+Trust is a set of digests, one for each hook, server, rule or file, which `workspaces/agent_configuration.py` finds. So
+it holds in any worktree that has the same items or fewer, and does not cover an item that is new or changed.
+
+`checker`   whether an agent may load a folder's configuration
+`service`   starts each task's agent with or without it
 `handlers`  the operations
 """

@@ -14,7 +14,7 @@ from cockpit_server.workspaces.agent_configuration import Generated, Item, Locat
 from cockpit_server.workspaces.folder_configuration.book import TrustRecord
 from cockpit_server.workspaces.git import GitError, open_git, printable
 
-_FEW_FOLDERS = 500  # so few are searched sooner than git can say which of them it ignores
+_FEW_FOLDERS = 500  # searching this many is faster than asking git which it ignores
 _MOST_FOLDERS = 50_000
 _MOST_OUTSIDE_GIT = 5_000  # where nothing is ignored, as in a home folder
 
@@ -24,7 +24,7 @@ class TrustCheck:
     location: Location
     items: list[Item]  # all that the agent would load
     untrusted: list[Item]
-    trusted_by_agent: bool | None  # what its own settings say
+    trusted_by_agent: bool | None  # what the agent's own settings say; None if they say nothing
 
     @property
     def is_allowed(self) -> bool:
@@ -54,14 +54,17 @@ class TrustChecker:
         return TrustCheck(location, items, untrusted, verdict)
 
     async def scan_repository(self, location: Location, environment: Environment) -> list[Item]:
-        """All in the repository, for every agent, so that the owner is asked only once."""
+        """Find all configuration in the repository, for every agent, so that the owner is asked only once."""
         loading = agent_configuration.WHOLE_REPOSITORY if location.checkout else agent_configuration.ALL_AGENTS
         return await self._scan(location, loading, location.top, environment)
 
     async def record_first_visit(
         self, location: Location, environment: Environment, is_temporary: bool = False
     ) -> None:
-        """Before the first agent runs in a repository: what that plants there, no agent's trust may cover."""
+        """Record what each agent's own trust covers, before the first agent runs in a repository.
+
+        Configuration that an agent writes there later is then not covered by that trust.
+        """
         async with self._tasks.lock(f"trust {location.root}"):
             if self._trusted_folders.find(location.root):
                 return
@@ -76,7 +79,7 @@ class TrustChecker:
                 self._trusted_folders.save(self.entry(location.root))
 
     def entry(self, root: Path) -> TrustRecord:
-        """A new one is not saved yet."""
+        """Return the repository's trust record, or a new one that is not saved yet."""
         if known := self._trusted_folders.find(root):
             return known
         started = [record for record in self._tasks.by_id.values() if record.has_started]
@@ -97,7 +100,10 @@ class TrustChecker:
     def _trusted_by_agent(
         self, loading: Loading, location: Location, environment: Environment
     ) -> tuple[bool | None, Location]:
-        """And the checkout that it is about. The user never told an agent about a worktree of Cockpit's."""
+        """Return what the agent's own settings say, and about which checkout.
+
+        The user has never told an agent about one of Cockpit's worktrees, so there the main checkout decides.
+        """
         main = location.in_main_checkout
         locations = [main] if location == main or location.top.is_relative_to(self._home) else [main, location]
         verdicts = [(loading.verdict(environment, each.folder, each.checkout), each) for each in locations]
@@ -141,7 +147,10 @@ class TrustChecker:
         return await asyncio.to_thread(search)
 
     def _roots(self, folder: Path) -> Iterator[Path]:
-        """A worktree of Cockpit's may be gone. Its name ends in its task's id, and its manifest stays."""
+        """Yield the repositories that a folder may belong to.
+
+        A removed worktree is traced by the task id in its name.
+        """
         yield Location.of(folder).root
         for part in folder.parts:
             if manifest := self._tasks.worktrees.manifest(part.rpartition("-")[2]):

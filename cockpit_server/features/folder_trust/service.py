@@ -21,7 +21,7 @@ from cockpit_server.workspaces.git import printable
 
 @dataclass(frozen=True)
 class _Start:
-    more_folders: list[Path]  # those that other features gave it
+    more_folders: list[Path]  # the folders that other features added
     loaded: str | None  # the fingerprint of the configuration; None if it went without
 
 
@@ -49,7 +49,7 @@ class FolderTrust:
         return _refusals(record, await self._check_folders(record))
 
     async def apply(self, roots: Collection[Path]) -> None:
-        """The owner has decided about these repositories."""
+        """Apply the owner's new decision about these repositories to the tasks that work in them."""
         for record in list(self.tasks.by_id.values()):
             is_concerned = (record.has_process or record.untrusted_folders) and not record.completed_at
             if is_concerned and record.ui_mode is UiMode.VISUAL:
@@ -85,7 +85,7 @@ class FolderTrust:
         extras.trusts_folder = not refusals
 
     async def _check(self, record: TaskRecord) -> None:
-        if record.id not in self.tasks.by_id:  # so that the answer to its creation says it already
+        if record.id not in self.tasks.by_id:  # it is being created, and the answer must already list them
             self.tasks.relabel(record, untrusted_folders=list(_withheld(await self.refusals(record))))
         elif record.ui_mode is UiMode.VISUAL and await self._is_outdated(record) and record.has_process:
             self.tasks.stop_agent(record)
@@ -116,7 +116,10 @@ class FolderTrust:
 
 
 def _refusals(record: TaskRecord, checks: list[TrustCheck]) -> list[TrustCheck]:
-    """An agent's own interface puts its own question, unless it takes the folder for trusted already."""
+    """Return the checks that withhold configuration.
+
+    In a terminal the agent asks by itself, unless it trusts the folder.
+    """
     asks_itself = record.ui_mode is UiMode.TERMINAL
     return [each for each in checks if not (each.is_allowed or (asks_itself and not each.trusted_by_agent))]
 

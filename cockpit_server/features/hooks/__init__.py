@@ -1,11 +1,7 @@
-"""Hooks. They follow the event log, so nothing that they react to waits for them.
+"""Hooks run the owner's commands on events. They follow the event log, so nothing has to wait for them.
 
-`watching`   from events to firings, with a cursor that is committed with their runs
-`trigger`     what happened, as a command is told of it
-`filters`    which firings a hook takes
-`service`    the hooks, a queue for each, the depth limit and the breaker
-`history`    the stored runs
-`execution`  one run of a command
-`handlers`   the operations
-`wiring`     who may do what
+`watcher`   turns events into triggers
+`triggers`  what a command is told about an event, and the filters that select it
+`service`   the hooks, their queues and runs, and the limits that stop a runaway hook
+`handlers`  the operations
 """

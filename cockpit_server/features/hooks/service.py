@@ -66,10 +66,10 @@ class History:
 
 
 async def execute(tasks: Tasks, hook: Hook, run: HookRun, trigger: Trigger) -> None:
-    """Fills in how `run` went. When this returns, all that the command started has ended."""
+    """Run the command, and record the result in `run`. When this returns, every process that it started has ended."""
     document, inherited = trigger.document(run), environment.inheritable(None)
     own = {HOME_VARIABLE: str(tasks.home.path), "PATH": f"{tasks.home.bin}:{inherited.get('PATH', os.defpath)}"}
-    # Not the task's folder, where an agent could have planted what the command then loads.
+    # It does not run in the task's folder, where an agent could have planted files that the command would load.
     process_group = tasks.spawner.process_group(Path.home(), inherited | own | variables(document))
     output = bytearray()
 
@@ -100,7 +100,8 @@ QUIT_SECONDS = 5
 @dataclass
 class _Queue:
     waiting: deque[tuple[HookRun, Trigger]] = field(default_factory=deque)
-    recent: deque[tuple[datetime, str]] = field(default_factory=deque)  # the last minute's firings, by subject
+    # The last minute's triggers, with their subjects.
+    recent: deque[tuple[datetime, str]] = field(default_factory=deque)
     failures: int = 0
     worker: asyncio.Task[None] | None = None
 
@@ -128,7 +129,7 @@ class Hooks:
             self._wake(hook_id)
 
     async def close(self) -> None:
-        """What has yet to start waits for the next server."""
+        """Runs that have not started stay queued for the next server."""
         self._is_open = False
         await self._debounce_timers.close()
         quit_trigger = Trigger(event=HookEvent.APP_QUIT, at=self.tasks.now())
@@ -209,7 +210,7 @@ class Hooks:
         while self._is_open and queue.waiting:
             hook, (run, trigger) = self.by_id[hook_id], queue.waiting[0]
             early = hook.debounce_seconds - (self.tasks.now() - run.fired_at).total_seconds()
-            if 0 < early <= hook.debounce_seconds:  # more, and the clock was set back
+            if 0 < early <= hook.debounce_seconds:  # a larger value means that the clock was set back
                 self._debounce_timers.after(hook_id, early, partial(self._wake, hook_id))
                 return
             queue.waiting.popleft()

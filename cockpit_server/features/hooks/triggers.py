@@ -54,7 +54,10 @@ class Trigger(Model):
 
     @property
     def subject(self) -> str:
-        """What it is about. The debounce and the breaker count each subject by itself."""
+        """The task, Autorun or Fleet that it is about.
+
+        The debounce and the rate limit count each subject separately.
+        """
         if self.fleet:
             return self.fleet.fleet_name
         about = self.autorun or self.task

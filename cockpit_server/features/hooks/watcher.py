@@ -33,11 +33,11 @@ _SAVE_EVERY = 1_000
 @dataclass
 class _TaskState:
     state: str
-    depth: int  # of the hook run that last set the task to work, or 0
+    depth: int  # the depth of the hook run that last set the task to work, or 0
 
 
 class Watcher:
-    """While there is no hook it writes nothing."""
+    """Writes nothing to the store while there are no hooks."""
 
     def __init__(self, hooks: Hooks, asks: Asks) -> None:
         self.hooks = hooks
@@ -72,7 +72,7 @@ class Watcher:
                 return
 
     async def before_hooks_change(self) -> None:
-        """What has happened so far is for the hooks as they are. Change them straight afterwards."""
+        """Handle all events so far, so that a hook which is added or changed next sees only later events."""
         await self.catch_up()
         if not self.hooks.by_id:
             self._cursor, self._task_states = self._tasks.events.cursor, {}
@@ -82,7 +82,7 @@ class Watcher:
         self._save_cursor()
 
     async def record_depth(self, call: Call[Any], caller: Caller) -> None:
-        """A call that sets a task to work carries its caller's environment, and so a hook's depth."""
+        """Record the hook depth of a call that sets a task to work. The depth comes in the caller's environment."""
         if not (self.hooks.by_id and isinstance(call, Change) and hasattr(call, "environment")):
             return
         await self.catch_up()  # what happened before this call had another cause
@@ -162,5 +162,5 @@ def _state(task: Task) -> str:
 
 
 def _is_fleet_run(task: Task | None) -> bool:
-    """A Fleet Run has events of its own."""
+    """Whether the task only represents a Fleet Run, which has events of its own."""
     return bool(task and task.fleet_run_id and not task.fleet_node)

@@ -1,11 +1,7 @@
-"""A task's work, from a worktree that is ready for it to the branch that it lands on.
+"""A task's work, from preparing its folder to merging its branch. The git mechanics are in `workspaces`.
 
-Before the agent starts
-    `ports`, `setup`, `copying`   a port of its own; its project's files and set-up command
-    `baselines`                   the files as a task without a worktree found them
-Looking, which runs nothing that a repository names and changes nothing in it
-    `isolated`, `working_tree`        a git directory of Cockpit's own over a checkout; what is new or changed there
-    `diffs`, `patches`            what a task changed; git's output as files
-    `overlaps`, `conflict_tracker`        which work conflicts; keeping that current
-`landing` merges. `service` holds one of each; `handlers` serves the operations.
+`service`           prepares a task's folder, and serves the operations
+`setup`             copies a project's files into a new worktree, and runs its set-up command
+`task_diffs`        what a task has changed
+`conflict_tracker`  which tasks' worktrees will conflict
 """

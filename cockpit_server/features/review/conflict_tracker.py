@@ -24,10 +24,11 @@ from cockpit_server.workspaces.git import Git, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest
 
 DEBOUNCE_SECONDS = 1.0  # edits come in bursts
-REST_FACTOR = 4  # times as long as the last look took, so that looking takes at most a fifth of the time
+# The pause after a refresh is this many times its length, so that refreshing takes at most a fifth of the time.
+REST_FACTOR = 4
 TIMEOUT_SECONDS = 30
 CAPTURES_AT_ONCE = 4
-CAPTURES_KEPT = 2_000  # before their objects are thrown away
+CAPTURES_KEPT = 2_000  # after this many captures, a repository's temporary objects are deleted
 
 
 @dataclass
@@ -35,14 +36,14 @@ class _RepositoryState:
     objects: Path
     captures: int = 0
     works: dict[str, WorkSnapshot] = field(default_factory=dict)  # by task id
-    files: dict[Pair, list[str]] = field(default_factory=dict)  # that conflict
+    files: dict[Pair, list[str]] = field(default_factory=dict)  # the conflicting files of each pair
     found: Conflicts = field(default_factory=Conflicts)
 
 
 class ConflictTracker:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._progress: dict[str, object] = {}  # of each task that is in the forecast, when it was last heard of
+        self._progress: dict[str, object] = {}  # each tracked task's turn and count of tool calls
         self._manifests: dict[str, Manifest] = {}
         self._stale: set[str] = set()
         self._repositories: dict[Path, _RepositoryState] = {}
@@ -61,12 +62,12 @@ class ConflictTracker:
         await self._background.cancel()
 
     def mark_stale(self, task_id: str) -> None:
-        """Its files, or its target, may have changed."""
+        """Schedule a refresh, because the task's files or its target branch may have changed."""
         self._stale.add(task_id)
         self._schedule_refresh(DEBOUNCE_SECONDS)
 
     async def current(self) -> Conflicts:
-        """With a new look at every worktree, since a person may have edited one."""
+        """Capture every worktree again, since a person may have edited one, and return the conflicts."""
         self._stale.update(self._progress)
         await asyncio.shield(self._background.start(self._refresh()))
         found = [repository.found for repository in self._repositories.values()]
@@ -153,7 +154,7 @@ class ConflictTracker:
                 return work
             repository.captures += 1
             try:
-                # Read again, for the files that its set-up has copied since.
+                # Read the manifest again, because the set-up may have copied files since.
                 manifest = self._tasks.worktrees.manifest(task_id) or self._manifests[task_id]
                 async with slots, asyncio.timeout(TIMEOUT_SECONDS):
                     return await conflicts.capture(git, manifest, tips, scratch, repository.objects, work)

@@ -1,7 +1,7 @@
-"""Make a new or restored worktree ready: copy its project's files, then run its project's command.
+"""Sets up a new or restored worktree: copies its project's files, and then runs its project's command.
 
-This is part of the agent's start. So the task counts as working, messages wait, and what ends a turn ends this.
-It stays due until it has succeeded or is skipped.
+This is part of the agent's start, so the task counts as working, messages wait, and whatever ends a turn ends the set-
+up. A set-up stays due until it has succeeded or is skipped.
 """
 
 import asyncio
@@ -35,14 +35,14 @@ class SetupPlan:
     project: Project
     manifest: Manifest
     source: Path  # the project's folder
-    folder: Path  # and its counterpart in the worktree
+    folder: Path  # the same folder in the worktree
 
 
 class Setups:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self._running: dict[str, asyncio.Task[None]] = {}
-        self._removed: set[str] = set()  # the tasks whose worktree is
+        self._removed: set[str] = set()  # the tasks whose worktree has been removed
         self._output_timers = Timers(tasks.now)
         tasks.on.changed.add(self._on_task_changed)
 
@@ -98,7 +98,7 @@ class Setups:
             self._tasks.wake(record)
 
     async def _perform(self, record: TaskRecord, setup: SetupPlan) -> None:
-        self._tasks.transcripts.close_turn(record)  # of a set-up that a crash cut short
+        self._tasks.transcripts.close_turn(record)  # a crash may have cut an earlier set-up short
         try:
             await self._copy(record, setup)
             if command := setup.project.setup_command:

@@ -29,7 +29,7 @@ BASELINE_TIMEOUT_SECONDS = 10  # the agent waits for this
 class Baseline(Model):
     repository: Path
     tree: str
-    left_out: dict[str, str]  # the stamps of what the tree lacks
+    left_out: dict[str, str]  # the size and time of each file that is too large for the tree
 
 
 class Baselines:
@@ -38,7 +38,7 @@ class Baselines:
         tasks.on.removing.add(self._forget)
 
     def objects(self, record: TaskRecord) -> Path:
-        """Holds what the tree needs and the repository lacks."""
+        """Return the folder for the git objects that the baseline needs and the repository lacks."""
         return self._tasks.home.path / "baselines" / record.id
 
     async def read(self, record: TaskRecord) -> Baseline | None:
@@ -49,7 +49,7 @@ class Baselines:
     async def take(self, record: TaskRecord) -> None:
         if record.has_started or record.sessions:
             return
-        self._forget(record)  # that of a start that failed, perhaps in another folder
+        self._forget(record)  # a start that failed may have left a baseline, perhaps of another folder
         if not checkout_holding(Path(record.directory)):
             return
         try:
@@ -89,7 +89,7 @@ def present_worktree(tasks: Tasks, record: TaskRecord) -> Manifest:
 
 
 def require_checkout(tasks: Tasks, record: TaskRecord) -> Manifest | None:
-    """The manifest, if that is a worktree of Cockpit's."""
+    """Raise unless the task works in a git checkout. Return the manifest if that is one of Cockpit's worktrees."""
     if record.worktree:
         return present_worktree(tasks, record)
     if not checkout_holding(existing_folder(record.directory)):

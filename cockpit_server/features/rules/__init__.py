@@ -1,22 +1,30 @@
-"""One approval policy for every agent, and the log of all decisions.
+"""Approval rules: one policy for the tool calls of every agent, and a log of all decisions.
 
-What a call would do
-    `actions`         a request as the things that it would do, each of which is judged alone
-    `shell`         a command line as deeds, by a real parser
-    `words`         what the shell makes of one word
-    `variables`     those that a line expands
-    `wrappers`      programs that run other programs
-    `programs`      what some well-known ones do with their arguments
-    `cockpit_commands`  which parts of a line only call Cockpit
-What becomes of it
-    `matching`      whether a rule covers a deed
-    `verdicts`      what the rules and a task's mode make of all its deeds
-    `gate`          that, as an adapter asks for it
-    `grants`        what the owner has allowed "always"
-    `gaps`          the agents that cannot be held to a rule
-What the server judges of a task's call of Cockpit
-    `own_files`     each file that it has Cockpit read
-    `own_changes`   what it has Cockpit run, and what `supervised` asks about
-`terms` says what makes a rule valid, and drafts new ones. `service` holds the rules and decides requests, `audit` is
-the log, and `handlers` serves the operations.
+Where an approval is decided:
+
+1. An agent's adapter shows each tool call to `gate.RuleGate.check`, which lets it pass or has it raised as a request.
+2. `tasks/listener.py` hands each request to `service.Rules.decide_request`. That allows or denies it by a rule, allows
+   it by an earlier "always", or leaves it to a person.
+3. A person's answer arrives in `tasks/handlers/approvals.py`.
+
+Steps 1 and 2 split the call into actions, and get their answer from `verdicts.judge`.
+
+Deciding
+    `service`           holds the rules, and decides requests
+    `gate`              checks a tool call before it runs, and knows which agents cannot be held to a rule
+    `verdicts`          combines the rules and the task's approval mode into allow, ask or deny
+    `matcher`           whether one rule covers one action
+    `grants`            what the owner has allowed "always"
+    `audit`             the log of decisions
+Working out what a call would do
+    `actions`           an action is one command, read, edit or other use of a tool
+    `requests`          splits a request into actions
+    `shell`             parses a command line into actions
+    `programs`          what well-known programs do with their arguments
+When a task calls Cockpit itself
+    `cockpit_commands`  recognises such a call at the gate
+    `cockpit_calls`     judges the files and commands in it, when it reaches the server
+Managing rules
+    `validation`        validates and drafts rules
+    `handlers`          the operations
 """

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, SEARCH
 
-Word = str | None  # None: it is known only once the command runs
+Word = str | None  # None if it is known only once the command runs
 
 # The agents' own names for the tools that Cockpit knows, in lower case.
 _CANONICAL_TOOLS = {
@@ -22,7 +22,7 @@ _CANONICAL_TOOLS = {
 
 
 class Depth(IntEnum):
-    """How much a deed takes in of what lies below a folder that it names."""
+    """How far an action reaches below a folder that it names."""
 
     NONE = 0
     VISIBLE = 1  # all but names that begin with a dot
@@ -35,12 +35,12 @@ class Action:
     tool: str
     text: str
     directories: tuple[Path, ...]  # where it may happen; after a `cd`, the likeliest is last
-    words: tuple[Word, ...] = ()  # of a command
-    paths: tuple[Word, ...] = ()  # that another tool acts on
-    uncertainty: str = ""  # why no rule can allow it
-    is_wrapper: bool = False  # it only leads to other deeds, and needs no rule of its own
-    is_expanded: bool = False  # each unknown word is a pattern, and is followed by the files that it matches now
-    is_guessed: bool = False  # from the name and arguments of a tool that could do anything
+    words: tuple[Word, ...] = ()  # the program and its arguments, if it is a command
+    paths: tuple[Word, ...] = ()  # the files, if it is another tool
+    uncertainty: str = ""  # why Cockpit cannot tell what it does; no rule can allow it then
+    is_wrapper: bool = False  # it only leads to other actions, as `cd` does, and needs no rule of its own
+    is_expanded: bool = False  # each unknown word is a glob, and is followed by the files that it matches now
+    is_guessed: bool = False  # guessed from the name and arguments of a tool that could do anything
     depth: Depth = Depth.NONE
     line: str = ""  # the whole command line that it is part of
 

@@ -36,18 +36,18 @@ from cockpit_server.protocol.showing import Panel
 from cockpit_server.tasks.permission_checks import Hold, PlannedCommand, await_consent, is_owners_terminal
 from cockpit_server.tasks.record import TaskRecord
 
-_FOLDER_FIELDS = ("directory", "folder", "folders")  # the fields whose paths say where, and name nothing to be read
+_FOLDER_FIELDS = ("directory", "folder", "folders")  # these fields name a location, and no file to read
 _DESCRIPTOR = re.compile(r"/dev/(stdin|null|fd/\d+)")  # the gate has judged the redirection that opened it
 
 
 async def check_call(rules: Rules, call: Call[Any], caller: Caller) -> None:
-    """For the files that the server opens. Every path counts, unless it is known to be no such file."""
+    """Judge the files that the server would open for a call. Every path in it counts, except `_FOLDER_FIELDS`."""
     if caller.task_id and not isinstance(call, CheckRules):
         await _check(rules, [*_files_of(call), *await _restricted_in_diff(rules, call, caller)], caller)
 
 
 async def check_input(rules: Rules, path: str, caller: Caller) -> None:
-    """For a file whose path is in no call, such as one that the launcher is about to read."""
+    """Judge a file whose path is not in a call, such as one that the launcher is about to read."""
     if caller.task_id and not _DESCRIPTOR.fullmatch(path):
         await _check(rules, [path], caller)
 
@@ -160,7 +160,7 @@ def restricts_anything(rules: Rules) -> bool:
 def hold_for_commands(
     rules: Rules, asker: TaskRecord, change: Change[Any], commands: list[PlannedCommand]
 ) -> Hold | None:
-    """Why a rule asks about these commands. If one is denied, this raises instead."""
+    """Return a hold if a rule asks about any of these commands. Raise if a rule denies one."""
     held = [(planned, reason) for planned in commands if (reason := _reason_to_ask(rules, asker, planned))]
     if not held:
         return None

@@ -24,7 +24,7 @@ from cockpit_server.protocol.rules import GRANT_PREFIX, RUN
 from cockpit_server.tasks.interface import Decision, LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
 
-Verb = tuple[str, ...]  # of a command; for a tool, its name alone
+Verb = tuple[str, ...]  # a command's family and verb, or a tool's name
 
 _PROGRAM = "cockpit"
 STARTING_TOOLS = ("mcp__cockpit__cockpit_task", "mcp__cockpit__task")
@@ -39,7 +39,7 @@ class CockpitCommands:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self.verb_of: VerbOf = lambda _: None  # only the CLI knows its commands
-        # By task and verb: the hashes of the lines.
+        # The hashes of the command lines that have passed the gate, by task and verb.
         self._passed: dict[str, dict[Verb, set[int]]] = defaultdict(lambda: defaultdict(set))
         self._given_tools: set[str] = set()
         parts = (tasks.home.bin, Path(sys.prefix), Path(cockpit_server.__file__).parent)
@@ -49,24 +49,27 @@ class CockpitCommands:
         tasks.on.removing.add(self._forget)
 
     def calls_cockpit(self, record: TaskRecord, action: Action, line: Sequence[Action]) -> bool:
-        if action.tool in TOOLS:  # unless Cockpit has added the server, one of that name may be anybody's
+        if action.tool in TOOLS:  # an MCP server of that name may be anybody's, unless Cockpit added it
             return record.id in self._given_tools
         if not (action.words and action.words[0] in (_PROGRAM, str(self._tasks.home.bin / _PROGRAM))):
             return False
         if self._verb(action) is None or any(map(_may_redirect, line)) or self._may_edit_program(record):
             return False
-        from cockpit_server.features.rules.shell import variables_in
+        from cockpit_server.features.rules.shell import variables_in  # the parser is slow to load
 
         return variables_in(action.line) <= _HARMLESS_VARIABLES
 
     def record_passed(self, record: TaskRecord, actions: Sequence[Action]) -> None:
-        """These have come to the gate."""
+        """Remember that these actions have reached the gate."""
         for action in actions:
             if verb := self._verb(action):
                 self._passed[record.id][verb].add(hash(action.line or action.tool))
 
     def unreviewed(self, caller: Caller) -> list[Action]:
-        """What a task's call may have passed the gate as. Nothing, if a person has approved what makes it."""
+        """Return the actions that may have made this call without a person seeing it.
+
+        If a person approved, there are none.
+        """
         record = self._tasks.get(caller.acting_task(None))
         passed = self._passed.get(record.id, {})
         directory = Path(caller.directory or record.directory)
@@ -81,7 +84,9 @@ class CockpitCommands:
         return self.verb_of(action.words[1:]) if action.words else (action.tool,)
 
     def _may_edit_program(self, record: TaskRecord) -> bool:
-        """As in a checkout of Cockpit, or in a folder above its installation."""
+        """Whether the task could edit Cockpit's own code, as in a checkout of Cockpit or a folder above its
+        installation.
+        """
         folders = [folder.resolve() for folder in (Path(record.directory), *record.extra_folders)]
         return record.approval_mode is not ApprovalMode.SUPERVISED and any(
             folder.is_relative_to(part)

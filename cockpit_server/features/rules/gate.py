@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 class RuleGate(Gate):
-    """It looks up the rules and the task anew for each call, so a change holds from the next one."""
+    """Looks up the rules and the task for each call, so that a change applies from the next call."""
 
     def __init__(
         self,
@@ -74,7 +74,10 @@ class RuleGate(Gate):
         return found, verdicts.judge([*self._rules(), *more], found, situation)
 
     def judge_request(self, request: RequestContent, more: Sequence[Rule] = ()) -> tuple[list[Action], Verdict]:
-        """An agent that asks about what its mode allows has a reason of its own, so only a rule can answer it."""
+        """Judge a call that the agent has asked about.
+
+        If the task's mode would allow it, the agent has a reason of its own to ask, so only a rule can answer.
+        """
         found, verdict = self.judge(request, more)
         if _is_allowed_without_a_rule(verdict):
             return self.judge(request, more, mode=None)
@@ -111,7 +114,7 @@ class GapError(AgentError):
 
 
 def has_gap(rule: Terms, spec: AgentSpec, mode: ApprovalMode | None = None) -> bool:
-    """Without a mode, whether it has one in any."""
+    """Whether the rule cannot be enforced for this agent in this mode, or in any mode if none is given."""
     if rule.effect is Effect.ALLOW or UiMode.VISUAL not in spec.interfaces:
         return False
     coverage = spec.interfaces[UiMode.VISUAL].coverage
@@ -121,7 +124,7 @@ def has_gap(rule: Terms, spec: AgentSpec, mode: ApprovalMode | None = None) -> b
 
 
 def first_unaccepted_gap(rules: Iterable[Rule], spec: AgentSpec, mode: ApprovalMode | None) -> GapError | None:
-    """A task without a mode is a terminal, and exempt."""
+    """A task without an approval mode is a terminal, to which no rule applies."""
     gaps = (rule for rule in rules if mode and spec.name not in rule.accepted_gaps and has_gap(rule, spec, mode))
     return next((GapError(spec, rule) for rule in gaps), None)
 

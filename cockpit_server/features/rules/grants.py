@@ -1,4 +1,4 @@
-"""What the owner has allowed "always": exactly what one request showed, for as long as its task exists."""
+"""Grants: what the owner has allowed "always". A grant covers exactly what one request showed, for one task."""
 
 import hashlib
 import json
@@ -52,7 +52,7 @@ class Grants:
         self._store.write("INSERT INTO grants VALUES (?, ?)", grant.id, grant.model_dump_json())
 
     def covering(self, record: TaskRecord, request: RequestContent) -> list[Grant]:
-        """Those that together cover all of a request."""
+        """Return the grants that together cover the whole request, or none if a part is not covered."""
         wanted = _digests(request)
         grants = [grant for grant in self._by_task.get(record.id, {}).values() if grant.digests & wanted]
         return list(grants) if wanted <= set().union(*(grant.digests for grant in grants)) else []
@@ -70,7 +70,7 @@ class Grants:
 
 
 def offer(request: RequestContent) -> str | None:
-    """What allowing it always would cover. None where the same words could mean something else next time."""
+    """Describe what "always" would cover. Return None if the same request could mean something else next time."""
     is_typing = request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL and not request.action.startswith("run")
     if is_typing or request.needs_person or request.request_type is RequestType.PLAN_APPROVAL or not _subjects(request):
         return None
@@ -97,7 +97,7 @@ def _is_read(request: RequestContent) -> bool:
 
 
 def _subjects(request: RequestContent) -> list[str]:
-    """The real files that it is about, or else its exact text."""
+    """Return the real paths of the files that the request is about, or else its exact text."""
     if request.request_type is RequestType.FILE_CHANGE_APPROVAL:
         paths = changed_paths(request)
     elif _is_read(request):

@@ -127,7 +127,10 @@ async def read_audit(rules: Rules, read: ReadAudit, caller: Caller) -> operation
 
 
 async def refuse_gap(rules: Rules, call: Call[Any], caller: Caller) -> None:
-    """A start is refused in any case. This refuses what leads to one, before there is a task that has failed."""
+    """Refuse a call that would start an agent with an unaccepted gap.
+
+    The start itself would be refused too, but that would leave a failed task behind.
+    """
     tasks = rules.tasks
     if isinstance(call, SetApprovalMode):
         record = tasks.get(call.task_id)

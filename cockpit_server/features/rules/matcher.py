@@ -42,7 +42,7 @@ class PathResolver:
     _resolved: dict[Path, Path | None] = field(default_factory=dict)
 
     def match(self, directory: Path, path: Word, folder: str, excepted: Set[str] = frozenset()) -> Match:
-        """`excepted` names the folders, at any depth below it, that only might count."""
+        """Whether the path is in the folder. It only might be if it is below a subfolder named in `excepted`."""
         if path is None or not (names := self._names(directory / path)):
             return Match.MAYBE
         if inner := [name.relative_to(folder) for name in names if name.is_relative_to(folder)]:
@@ -53,7 +53,10 @@ class PathResolver:
         )
 
     def match_broadly(self, directory: Path, path: Word, folder: str, depth: Depth) -> Match:
-        """As `match`, for a rule that holds back: it also covers a link by its own name, and may lie below the path."""
+        """Like `match`, for a deny or ask rule.
+
+        Such a rule also covers a link by the link's own name, and might cover an action on a folder above its own.
+        """
         if (match := self.match(directory, path, folder)) is Match.YES or path is None:
             return match
         parent, name = os.path.split(os.path.normpath(directory / path))
@@ -66,7 +69,7 @@ class PathResolver:
         return Match.MAYBE if any(_reaches(depth, names[0], inner) for inner in below) else match
 
     def with_worktree_path(self, folder: str) -> list[Path]:
-        """A folder of the original, and the same in the worktree."""
+        """Return a folder of the original checkout, and the same folder in the worktree."""
         if self.worktree_and_source and Path(folder).is_relative_to(self.worktree_and_source[1]):
             return [Path(folder), self.worktree_and_source[0] / Path(folder).relative_to(self.worktree_and_source[1])]
         is_above = self.worktree_and_source and self.worktree_and_source[1].is_relative_to(folder)
@@ -102,22 +105,26 @@ def allows(rule: Terms, action: Action, resolver: PathResolver) -> bool:
     else:
         is_named = len(action.words) >= len(pattern) and all(map(_is_named, action.words, pattern))
     is_known_read = action.is_read and not action.is_guessed and _is_about(rule, READ)
-    is_narrower = (rule.tool or "").casefold() == NOTEBOOK_EDIT  # than the Edit that it counts as
+    # The rule names less than the Edit that the tool counts as.
+    is_narrower = (rule.tool or "").casefold() == NOTEBOOK_EDIT
     if not (is_named and (is_known_read or _covers_tool(rule, action))) or is_narrower:
         return False
     return rule.folder is None or is_inside(action, rule.folder, resolver, pattern)
 
 
 def is_inside(action: Action, folder: str, resolver: PathResolver, named: Sequence[str] = ()) -> bool:
-    """Whether all that the deed touches is in the folder, apart from the words that a rule spells out."""
+    """Whether all that the action touches is in the folder, apart from the words that the rule spells out."""
     excepted = RUN_FROM if action.is_edit else frozenset()
     pairs = product(action.directories, paths_of(action, named))
     return all(resolver.match(directory, path, folder, excepted) is Match.YES for directory, path in pairs)
 
 
 def restricts(rule: Terms, action: Action, resolver: PathResolver, needs_mention: bool = False) -> Match:
-    """With `needs_mention`, what cannot be told counts only in a line that holds the rule's words."""
-    if meant := meant_by(rule):  # stored before such a rule was refused
+    """Whether a deny or ask rule covers the action.
+
+    With `needs_mention`, an unknown word or an uncertain action counts only if the line contains the rule's words.
+    """
+    if meant := meant_by(rule):  # an older version accepted such a rule
         return min(max(restricts(each, action, resolver, needs_mention) for each in meant), Match.MAYBE)
     action, is_mentioned = action.with_current_matches, bool(action.line) and _mentions(action.line, rule)
     counts_unknown = is_mentioned or not (needs_mention and action.line)
@@ -133,7 +140,7 @@ def restricts(rule: Terms, action: Action, resolver: PathResolver, needs_mention
 
 
 def meant_by(rule: Terms) -> list[Terms]:
-    """For a rule whose tool cannot be, such as `Edti`, `Edit,Write` or `Bash(rm:*)`: the rules that were meant."""
+    """Return the rules that were meant by one with an invalid tool, such as `Edti`, `Edit,Write` or `Bash(rm:*)`."""
     if not (rule.tool and (misspelt_tool(rule.tool) or is_invalid_tool_name(rule.tool))):
         return []
     meant = []
@@ -168,7 +175,7 @@ def misspelt_tool(name: str) -> str | None:
 
 
 def _covers_tool(rule: Terms, action: Action) -> bool:
-    """Cockpit calls a search of files and one of the web alike. A rule that names either means only that."""
+    """Cockpit's Search covers files and the web, but a rule that names Grep or WebSearch means only that one."""
     has_paths = {"grep": True, "websearch": False}.get((rule.tool or "").casefold())
     return _is_about(rule, action.tool) and has_paths in (None, bool(action.paths))
 
@@ -272,7 +279,7 @@ def _program(word: str) -> str:
 
 
 def _split_options(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Options, with `-rf` as `-r` and `-f` and without a value after `=`; and the other words, as tidy paths."""
+    """Split words into options and normalised operands. `-rf` gives `-r` and `-f`, and `--a=b` also gives `--a`."""
     options: list[str] = []
     for word in words:
         if re.fullmatch(r"-(?=\d*[A-Za-z])[A-Za-z\d]+", word):

@@ -23,7 +23,7 @@ _READERS = (
 _WRITERS = ("chmod", "chown", "ln", "mkdir", "mv", "rm", "rmdir", "shred", "tee", "touch", "truncate", "unlink")
 
 _TAKE_NO_PATHS = ("basename", "dirname", "echo", "false", "printf", "pwd", "sleep", "tr", "true", "uname", "whoami")
-# Programs that change nothing, each with a pattern for the options with which it would, or would follow links.
+# Read-only programs, each with a pattern for the options that would make it write or follow links.
 _READ_ONLY = {
     **dict.fromkeys(("cat", "cd", "cmp", "cut", "diff", "head", "ls", "nl", "stat", "tail", "test", "which"), ""),
     **dict.fromkeys(("grep", "egrep", "fgrep"), r"-\w*R.*|--der.*"),
@@ -59,7 +59,7 @@ _OTHER_SPELLINGS = {
 
 
 def implied_actions(action: Action) -> Iterator[Action]:
-    """The reads and edits that a command plainly is, as `cat FILE` and `rm FILE` are."""
+    """Yield the reads and edits that a command obviously performs, as `cat FILE` and `rm FILE` do."""
     if not (action.words and action.words[0]):
         return
     name, arguments = action.words[0].rpartition("/")[2], action.words[1:]
@@ -87,7 +87,7 @@ def implied_actions(action: Action) -> Iterator[Action]:
     if name in _READERS and read:
         yield replace(action, tool=READ, words=(), paths=read, depth=depth)
     if files and (name in _WRITERS or (name == "sed" and _has(options, r"-\w*i\S*|--in\S*"))):
-        # What `mv` is given last only gains a file.
+        # The last operand of `mv` only gains a file.
         yield replace(action, tool=EDIT, words=(), paths=read if name == "mv" else files, depth=depth)
     if name in ("cp", "mv") and files:
         yield replace(action, tool=EDIT, words=(), paths=files[-1:])
@@ -118,7 +118,7 @@ def subcommand(program: str, arguments: Sequence[Word]) -> Word:
 
 
 def searches(words: Sequence[Word]) -> bool:
-    """Whether `implied_actions` has every file that the command reads, so that its pattern need not pass for a path."""
+    """Whether `implied_actions` names every file that this search reads, so that its pattern is no path."""
     return words[0] in _SEARCHERS and not any(re.match(r"-[a-zA-Z]*f.|--[\w-]*(file|from)=", w or "") for w in words)
 
 
@@ -217,7 +217,7 @@ _PREFIXES = {
 
 
 def unwrap(program: str, arguments: Words) -> Wrapped:
-    """What the program would run in its turn: for most, nothing."""
+    """Return the commands that the program would itself run. Most programs run none."""
     name = program.rpartition("/")[2]
     is_genuine = program.removesuffix(name) in _SYSTEM_FOLDERS
     if name in _OPAQUE or program in _KEYWORDS:
@@ -263,7 +263,7 @@ def _known(words: Words) -> list[str]:
 
 
 def _script(arguments: Words) -> str | None:
-    """None where the shell is given a file, which a rule can name."""
+    """Return the script after `-c`, or None if the shell is given a file, which a rule can name."""
     if arguments and not (_may_begin_with(arguments, "-") or _may_begin_with(arguments, "+")):
         return None
     options = _known(tuple(takewhile(lambda word: word and re.fullmatch("-[celux]+", word), arguments)))

@@ -9,7 +9,7 @@ from cockpit_server.features.rules.actions import Action, Depth, canonical_tool
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, SEARCH
 
-_PATH_ARGUMENTS = ("path", "file", "dir", "directory", "folder")  # how their names end
+_PATH_ARGUMENTS = ("path", "file", "dir", "directory", "folder")  # the endings of argument names
 
 
 def is_for_rules(content: RequestContent) -> bool:
@@ -32,7 +32,7 @@ def actions_of_request(content: RequestContent, directory: Path) -> list[Action]
     match content.request_type:
         case RequestType.COMMAND_EXECUTION_APPROVAL:
             actions = actions_of_command(content.detail, directory)
-            if not content.action.startswith("run"):  # as to reach a host, or to type into the command
+            if not content.action.startswith("run"):  # for example, to reach a host or to type into the command
                 actions = [
                     replace(action, uncertainty=f"the agent wants to {content.action}, not to run it")
                     for action in actions
@@ -47,7 +47,7 @@ def actions_of_request(content: RequestContent, directory: Path) -> list[Action]
 
 
 def actions_of_command(command: str, directory: Path) -> list[Action]:
-    from cockpit_server.features.rules import shell
+    from cockpit_server.features.rules import shell  # the parser is slow to load
 
     return [replace(action, line=command) for action in shell.parse_actions(command, directory)]
 

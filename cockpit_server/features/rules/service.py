@@ -1,4 +1,4 @@
-"""The rules, and the decisions that they make."""
+"""Holds the rules, and decides approval requests by them. Start reading at `Rules.decide_request`."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -41,8 +41,29 @@ class Rules:
         await self.audit.load()
         await self.grants.load()
 
+    def decide_request(self, record: TaskRecord, request: RequestContent) -> Decision | None:
+        """Decide an approval request without a person, or return None if a person must decide it.
+
+        The rules come first, and then the owner's earlier "always" grants. This also fills in what the request shows:
+        why it asks, and what "always" would cover.
+        """
+        if not is_for_rules(request):
+            return None
+        request.directory, request.always = str(Path(record.directory, request.directory or "")), None
+        if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
+            request.sandbox = request.sandbox or Sandbox.NONE
+        _, verdict = self.gate(record).judge_request(request)
+        if decision := decision_for(verdict):
+            return decision
+        if held := verdicts.strongest_restriction(verdict):  # a rule that asks outranks an "always" grant
+            request.asked_because = held.reason
+            return None
+        request.asked_because, request.always = _unusual_reason(request, verdict), grants.offer(request)
+        granted = self.grants.covering(record, request) if request.always else []
+        return _decision(Resolution.ALLOWED, {grant.id: f"{grant.id} allows it" for grant in granted})
+
     def prepare(self, wanted: Sequence[Terms]) -> list[Rule]:
-        """A rule for each of these terms: the one that exists, or one that is not stored yet."""
+        """Return a rule for each of these terms: the existing one, or a new one that is not stored yet."""
         known = {_key(rule): rule for rule in self.by_id.values()}
         prepared = {
             _key(checked): known.get(_key(checked))
@@ -99,7 +120,7 @@ class Rules:
         return ((record, request) for record in self.tasks.by_id.values() for request in record.requests)
 
     def covered_by(self, rules: Sequence[Rule]) -> list[tuple[TaskRecord, TurnRequest, Decision]]:
-        """The waiting requests that these rules would decide, with the help of the others."""
+        """Return the waiting requests that these rules would decide, together with the stored rules."""
         return [
             (record, request, decision)
             for record, request in self.waiting()
@@ -109,12 +130,12 @@ class Rules:
         ]
 
     def tasks_with_gaps(self) -> list[str]:
-        """The tasks that are in a turn under a rule that their agents cannot be held to."""
+        """Return the tasks that are in a turn although a rule cannot be enforced for their agent."""
         return [record.id for record in self.tasks.by_id.values() if record.turn and self._gap(record)]
 
     async def _stop_if_gap(self, record: TaskRecord) -> None:
         if record.has_process and self._gap(record):
-            self.tasks.stop_agent(record)  # and its next start is refused
+            self.tasks.stop_agent(record)  # `_admit` then refuses its next start
 
     def _gap(self, record: TaskRecord) -> GapError | None:
         return first_unaccepted_gap(self.by_id.values(), record.spec, record.approval_mode)
@@ -123,22 +144,6 @@ class Rules:
         if gap := self._gap(record):
             raise gap
         extras.gate = self.gate(record)
-
-    def decide_request(self, record: TaskRecord, request: RequestContent) -> Decision | None:
-        if not is_for_rules(request):
-            return None
-        request.directory, request.always = str(Path(record.directory, request.directory or "")), None
-        if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL:
-            request.sandbox = request.sandbox or Sandbox.NONE
-        _, verdict = self.gate(record).judge_request(request)
-        if decision := decision_for(verdict):
-            return decision
-        if held := verdicts.strongest_restriction(verdict):  # which no "always" outranks
-            request.asked_because = held.reason
-            return None
-        request.asked_because, request.always = _unusual_reason(request, verdict), grants.offer(request)
-        granted = self.grants.covering(record, request) if request.always else []
-        return _decision(Resolution.ALLOWED, {grant.id: f"{grant.id} allows it" for grant in granted})
 
     def _on_decided(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
         if decision.resolution is Resolution.ALLOWED_ALWAYS:
@@ -154,7 +159,7 @@ def decision_for(verdict: Verdict) -> Decision | None:
 
 
 def worktree_and_source(record: TaskRecord | None) -> tuple[Path, Path] | None:
-    """The root of the worktree that a task works in, and the folder that it was made from."""
+    """Return the root of the worktree that a task works in, and the folder that it was made from."""
     if record is None or not (record.worktree or record.stands_in_for):
         return None
     directory, source = Path(record.directory), record.source_directory
@@ -171,7 +176,7 @@ def _decision(resolution: Resolution, reasons: dict[str, str]) -> Decision | Non
 
 
 def _unusual_reason(request: RequestContent, verdict: Verdict) -> str:
-    """What is unusual about the files of a request. That a command has no rule goes without saying."""
+    """Say what is unusual about a request's files. For a command, the lack of a rule is not worth saying."""
     if request.request_type is RequestType.COMMAND_EXECUTION_APPROVAL and not request.needs_person:
         return ""
     reasons = (part.reason for part in verdict.parts if part.effect is Effect.ASK and part.reason != verdicts.NO_RULE)

@@ -35,10 +35,11 @@ _EXPANDING = re.compile(r"^[^{]*+\{.*(?:,|\.\.)|^~[^/]|[=:]~|^=[^=]", re.DOTALL)
 _PATTERN = re.compile(r"(?:~/)?[\w./*?\[\]{},+@%:-]+")
 _LIST = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
 _MOST_MATCHES = 200
-_MOST_LEVELS = 2  # of wildcards in one path, since the disk is searched while an agent waits
+_MOST_LEVELS = 2  # of wildcards in one path; an agent waits while the disk is searched
 
 
 def literal_value(text: str) -> Word:
+    """Return what the shell makes of one word, or None if that cannot be told without running anything."""
     if not _LITERAL.fullmatch(text):
         return None
     unquoted = _PIECE.sub(lambda piece: piece["bare"] or "_", text)
@@ -49,7 +50,7 @@ def literal_value(text: str) -> Word:
 
 
 def glob_matches(text: str, directories: Sequence[Path]) -> list[str] | None:
-    """What a plain pattern such as `src/*.{c,h}` stands for as the files are now. None for any other word."""
+    """Return the files that a simple glob such as `src/*.{c,h}` matches now, or None for any other word."""
     listed = _LIST.fullmatch(text)
     patterns = [listed[1] + choice + listed[3] for choice in listed[2].split(",")] if listed else [text]
     levels = sum(bool(re.search(r"[*?\[]", part)) for part in text.split("/"))
@@ -346,7 +347,10 @@ _EXPANSION = re.compile(rb"\\.|\$\{?([A-Za-z_]\w*|[\d?$!#@*-])", re.DOTALL)
 
 
 def variables_in(line: str) -> set[str]:
-    """The parser overlooks some in here-documents, so it is trusted only to say which text is quoted."""
+    """Return the variables that a line expands.
+
+    The parser overlooks some in here-documents, so it is trusted only to say which text is quoted.
+    """
     if "$" not in line:
         return set()
     source = line.encode(errors="replace")

@@ -25,7 +25,7 @@ from cockpit_server.protocol.rules import PATTERN_CHARACTERS, RUN, Effect, Terms
 
 
 def validate(terms: Terms) -> Terms:
-    """The terms as they are stored. A rule that could never apply is refused, not kept as a false comfort."""
+    """Return the terms as they are to be stored. A rule that could never apply is refused, since it would mislead."""
     if not (terms.tool or terms.command) and (terms.effect is Effect.ALLOW or not terms.folder):
         raise _invalid("Name a tool or a command. The tool '*' is every tool.")
     if terms.command:
@@ -82,7 +82,7 @@ def _check_command(command: str, effect: Effect) -> None:
 
 
 def draft(request: list[Action], verdict: Verdict, folder: Path, resolver: PathResolver) -> Draft:
-    """Rules for the parts that lack one, kept to the task's folder wherever they would still cover the part."""
+    """Draft a rule for each action that lacks one, limited to the task's folder where that still covers the action."""
     rules: list[Terms] = []
     obstacles = []
     for action, finding in zip(request, verdict.parts, strict=True):
@@ -98,7 +98,7 @@ def draft(request: list[Action], verdict: Verdict, folder: Path, resolver: PathR
 
 
 def _allowing(action: Action, folder: Path, resolver: PathResolver) -> Terms | None:
-    """One more word can turn a harmless command into a ruinous one, so most are drafted as they stand."""
+    """One more word can make a harmless command destructive, so most commands are drafted as exact matches."""
     if not action.words:
         path = str(folder) if is_inside(action, str(folder), resolver) else next(iter(action.paths), ".")
         scope = resolver.resolve(action.directories[-1] / path) if path else None

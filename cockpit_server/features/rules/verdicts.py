@@ -1,4 +1,8 @@
-"""The verdict on a call: the rules that hold it back come first, then what the task's mode or a rule allows."""
+"""Judges a call's actions, and returns allow, ask or deny.
+
+Deny and ask rules come first, then the task's approval mode, and then the allow rules. `_Evaluation._outcome` has the
+exact order. The strictest finding among the actions is the verdict on the call.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +20,7 @@ from cockpit_server.protocol.text import one_line, visible
 
 NO_RULE = "no rule allows it"
 CALLS_COCKPIT = "it calls Cockpit, which judges that itself"
+# In order of strength: a rule's effect, how well it matches, the outcome, and the words for it.
 _RESTRICTIONS = (
     (Effect.DENY, Match.YES, Effect.DENY, "denies"),
     (Effect.ASK, Match.YES, Effect.ASK, "asks about"),
@@ -26,18 +31,16 @@ _RESTRICTIONS = (
 
 @dataclass(frozen=True)
 class Situation:
-    """What is known of the task that makes a call. Without a mode, only the rules speak."""
+    """What is known about the task that makes a call. Without a mode, only the rules count."""
 
     mode: ApprovalMode | None = None
     folders: tuple[Path, ...] = ()  # with every link followed
-    readable: tuple[Path, ...] = ()  # beside those
+    readable: tuple[Path, ...] = ()  # further folders that it may only read
     worktree_and_source: tuple[Path, Path] | None = None
     sandbox: Sandbox | None = None
     needs_person: bool = False
     may_look: bool = False  # whether a command that only reads in its folders runs unasked
-    calls_cockpit: Callable[[Action, Sequence[Action]], bool] = lambda *_: (
-        False
-    )  # whether a deed of a line only calls Cockpit
+    calls_cockpit: Callable[[Action, Sequence[Action]], bool] = lambda *_: False  # whether an action only calls Cockpit
 
 
 def judge(rules: Sequence[Rule], actions: list[Action], situation: Situation) -> Verdict:
@@ -96,7 +99,7 @@ class _Evaluation:
         return Effect.ASK, limit, None
 
     def _why_mode_asks(self, action: Action) -> str | None:
-        """Why the task's mode does not cover a deed."""
+        """Say why the task's mode does not allow an action, or return None if it does."""
         situation = self._situation
         if situation.mode is None or action.is_guessed:
             return NO_RULE
@@ -108,7 +111,8 @@ class _Evaluation:
             return "git or an agent runs what is written there"
         if action.is_edit:
             return NO_RULE if situation.mode is ApprovalMode.SUPERVISED else None
-        # A line that calls Cockpit skips the agent's own check, so only what feeds that call may come along.
+        # A line that calls Cockpit skips the agent's own check, so it may hold only commands that give that call its
+        # input.
         may_look = action.words[:1] in (("echo",), ("printf",), ("cat",)) if self._cockpit_calls else situation.may_look
         if may_look and programs.is_read_only(action.with_current_matches.words):
             if action.words[0] == "git" and any(map(runs_own_programs, action.directories)):

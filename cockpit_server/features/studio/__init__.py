@@ -1,8 +1,7 @@
-"""The Master and Studios: ordinary tasks in the folders of `tasks/managed.py`, with instructions of their own.
+"""The Master and Studios: ordinary tasks, with special instructions, in the folders of `workspaces/managed_folders.py`.
 
-`wording`     those instructions
-`manifests`   an agent's list of its artifacts, checked
-`books`       page images to PDF and EPUB
-`service`     the operations
-`wiring`      gives a task its instructions
+`instructions`  what their agents are told
+`manifests`     reads and validates an agent's list of artifacts
+`book_export`   exports page images as PDF and EPUB
+`service`       the operations
 """

@@ -1,4 +1,4 @@
-"""Bind page images as a PDF and a fixed-layout EPUB. One page is in memory at a time."""
+"""Exports page images as a PDF and a fixed-layout EPUB. One page is in memory at a time."""
 
 import tempfile
 import uuid

@@ -84,7 +84,10 @@ def artifacts(workspace: Path, manifest: Manifest) -> list[Artifact]:
 
 
 def exports(workspace: Path, name: str, version: int) -> tuple[Path, Path]:
-    """Beside the workspace, where a confined agent cannot lay a link for the server to write through."""
+    """Return the paths of the PDF and the EPUB.
+
+    They are outside the workspace, where a confined agent cannot plant a link for the server to write through.
+    """
     folder = workspace.parent / "exports"
     return folder / f"{name}-v{version}.pdf", folder / f"{name}-v{version}.epub"
 

@@ -129,7 +129,7 @@ async def wire_studio(builder: ServerBuilder, show: Callable[[ArtifactSelected],
 
 
 async def _add_instructions(settings: Settings, record: TaskRecord, extras: LaunchExtras) -> None:
-    if record.profile or record.fleet_run_id:  # it works there for somebody, and has its own brief
+    if record.profile or record.fleet_run_id:  # a specialist or Fleet task has instructions of its own
         return
     if record.is_master:
         _create_memory(Path(record.directory))

@@ -16,7 +16,7 @@ class PendingWake(Model):
     """A mailbox message that has not left the queue, and so can still take in more."""
 
     message_id: str
-    first_seq: int  # the messages that called for it
+    first_seq: int  # the range of room messages that caused it
     last_seq: int
     is_call: bool = False
 
@@ -94,6 +94,6 @@ def _free_name(room: RoomRecord, task: TaskRecord) -> str:
 
 
 def _taken_names(room: RoomRecord, task: TaskRecord) -> set[str]:
-    """Also the names of those who left: the history still shows them."""
+    """Names of participants who have left are taken too, because the history still shows them."""
     others = [participant.name for participant in room.participants.values() if participant.task_id != task.id]
     return {name.casefold() for name in (OWNER_NAME, NOTICE_AUTHOR, *others)}

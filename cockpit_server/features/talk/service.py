@@ -61,7 +61,8 @@ class History:
         )
 
     def follow_wake(self, room: RoomRecord, wake_id: str, since: int, status: Delivery, reason: Reason | None) -> None:
-        # A message that only rode along is received with the wake, but does not share its troubles.
+        # A message that was included without waking the task is received with the wake, but does not take on its
+        # failures.
         self._store.write(
             "UPDATE room_receipts SET status = ?, reason = ? WHERE wake_id = ? AND status != 'received'"
             " AND (status != 'not_notified' OR ? = 'received')",
@@ -118,7 +119,10 @@ class Rooms:
         self.changes.announce(room.id)
 
     async def recent(self, room: RoomRecord) -> list[TalkMessage]:
-        """What a wake may need to repeat. Hold the room's lock from here until it is posted."""
+        """Return the messages that a wake may need to include.
+
+        Hold the room's lock from here until the wake is posted.
+        """
         heard = min((participant.heard_seq for participant in room.present), default=room.latest_seq)
         return await self.history.between(room, max(heard, room.latest_seq - wakes.MAX_MESSAGES), room.latest_seq)
 
@@ -147,7 +151,7 @@ class Rooms:
             )
             if outcome is None:
                 woken.append(participant)
-                if speaker is None:  # as with any message, a person's ends the hold
+                if speaker is None:  # a person's message releases a held queue
                     self.tasks.mailbox.release(task)
                 outcome = wakes.expected_delivery(participant, task)
             message.receipts.append(
@@ -185,7 +189,7 @@ class Rooms:
         return message
 
     def mark_fetched(self, room: RoomRecord, task_id: str | None, messages: Sequence[TalkMessage]) -> None:
-        """A task has fetched these itself. A wake that would only repeat them is withdrawn."""
+        """Record that a task has fetched these messages itself, and withdraw a wake that would only repeat them."""
         participant = room.participants.get(task_id or "")
         if participant is None or not messages:
             return

@@ -43,7 +43,7 @@ def why_not_woken(
 
 
 def expected_delivery(participant: ParticipantRecord, task: TaskRecord) -> tuple[Delivery, Reason | None]:
-    """What becomes of a wake for now."""
+    """Return the delivery status that a wake for this task would have now."""
     if task.queue_held:
         return Delivery.UNCONFIRMED, Reason.HELD
     if phases.is_busy(task) or task.queued > (participant.wake is not None):
@@ -66,7 +66,7 @@ _MAX_CHARACTERS = 100_000
 
 
 def missed(participant: ParticipantRecord, recent: Sequence[TalkMessage]) -> list[TalkMessage]:
-    """The newest of what the task has not heard, as much as fits."""
+    """Return the newest messages that the task has not seen, as many as fit."""
     kept: list[TalkMessage] = []
     characters_left = _MAX_CHARACTERS
     for message in reversed(recent):

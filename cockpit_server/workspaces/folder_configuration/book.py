@@ -1,4 +1,4 @@
-"""What Cockpit knows of each repository that it has run an agent in, or been told about."""
+"""The stored trust of each repository that Cockpit has run an agent in, or that the owner has decided about."""
 
 from pathlib import Path
 
@@ -21,7 +21,8 @@ class TrustRecord(Model):
     trusted: set[str] = set()  # earlier versions stay, for the worktrees that still have them
     declined: set[str] = set()
     was_revoked: bool = False
-    # By agent: what there was when Cockpit first found the folder trusted in it. That trust covers no more.
+    # By agent: the items that existed when Cockpit first found that the agent trusts the folder. Only those are
+    # covered.
     adopted: dict[str, set[str]] = {}
 
 
@@ -47,11 +48,11 @@ class TrustedFolders:
         return entry is not None and item.digest in entry.trusted
 
     def covers_own(self, file: Path, text: str | None = None) -> bool:
-        """For a repository's Fleet or profile. `text` is what the caller has read from it."""
+        """Whether a repository's Fleet or profile is trusted. `text` is what the caller has read from the file."""
         item = agent_configuration.cockpit_item(file, text)
         return item is not None and self.covers(item)
 
     def trusts(self, folder: Path) -> bool:
-        """For what runs nothing, and so is not held to its content."""
+        """Whether the owner trusts the repository at all. This is enough for files that run nothing."""
         entry = self.find(Location.of(folder).root)
         return entry is not None and entry.is_trusted
