@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from datetime import time as day_time
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -43,8 +43,16 @@ Text = Annotated[str | None, Option("--text", metavar="TEXT", help="The message.
 TextFile = Annotated[str | None, Option(metavar="PATH", help="Read the message from a file.")]
 AgentType = Annotated[str | None, Option(metavar="AGENT", help="One of `cockpit agents`, such as claude or codex.")]
 ApprovalMode = Annotated[str | None, Option(metavar="MODE", help="supervised, accept-edits, auto or full-access.")]
-Effort = Annotated[str | None, Option(metavar="LEVEL", help="Reasoning effort, such as low or high.")]
-ServiceTier = Annotated[str | None, Option(metavar="TIER", help="Where the model has it: standard, fast or ultrafast.")]
+
+
+def launch_options(
+    effort: Annotated[str | None, Option(metavar="LEVEL", help="Reasoning effort, such as low or high.")] = None,
+    service_tier: Annotated[
+        str | None, Option(metavar="TIER", help="Where the model has it: standard, fast or ultrafast.")
+    ] = None,
+) -> dict[str, Any]:
+    """The flags for the fields of `LaunchOptions`, except the model, which each command describes in its own way."""
+    return {"effort": effort, "service_tier": service_tier}
 
 
 def boolean(given: Boolean | None) -> bool | None:

@@ -3,6 +3,7 @@
 Calling
     `operation`, `operations`   what an operation is; all of them, a module for each family
     `rights`                    how an operation declares who may call it
+    `launch_options`            how an agent is started, by a task, a Crew, an Autorun or a Fleet
     `events`                    the ordered event stream
     `errors`, `codes`           the one error type, and its codes
     `limits`                    how much a call may hold

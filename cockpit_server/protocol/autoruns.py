@@ -2,7 +2,7 @@
 
 from enum import StrEnum, auto
 
-from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.launch_options import TaskOptions
 from cockpit_server.protocol.model import Model, Timestamp
 
 
@@ -56,19 +56,10 @@ class Schedule(Model):
         return f"every {unit}" if self.minutes == size else f"every {self.minutes // size} {unit}s"
 
 
-class TaskSettings(Model):
+class TaskSettings(TaskOptions):
     """How each new task is started. These are fields of `CreateTask`, with its defaults settled at the save."""
 
     directory: str | None = None  # None: a new temporary folder for each run
-    agent_type: str | None = None
-    ui_mode: UiMode | None = None
-    approval_mode: str | None = None
-    model: str | None = None
-    effort: str | None = None
-    service_tier: str | None = None
-    system_prompt: str | None = None
-    account: str | None = None
-    browser_identity: str | None = None
 
 
 class Run(Model):

@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 from typing import Any, Literal
 
 from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.tasks import Status, WaitingReason
 
@@ -23,11 +24,8 @@ class Speaker(StrEnum):
     OWNER = auto()
 
 
-class CrewAgent(Model):
+class CrewAgent(LaunchOptions):
     type: str
-    model: str | None = None
-    effort: str | None = None
-    service_tier: str | None = None
     approval_mode: ApprovalMode
 
 

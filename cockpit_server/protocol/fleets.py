@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 
 from pydantic import JsonValue
 
+from cockpit_server.protocol.launch_options import NodeOptions
 from cockpit_server.protocol.model import Model, Timestamp
 
 
@@ -41,16 +42,8 @@ class NodeStatus(StrEnum):
     EXCLUDED = auto()
 
 
-class NodeRuntime(Model):
+class NodeRuntime(NodeOptions):
     """What a node's task is created with. It is settled when the Run starts, and by `--set`."""
-
-    agent_type: str | None = None
-    model: str | None = None
-    effort: str | None = None
-    service_tier: str | None = None
-    approval_mode: str | None = None
-    account: str | None = None
-    browser_identity: str | None = None
 
 
 class RunNode(Model):

@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 from typing import Literal
 
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
+from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.requests import TurnRequest
@@ -144,11 +145,8 @@ class Attention(Model):
     since: Timestamp
 
 
-class AgentSwitch(Model):
+class AgentSwitch(LaunchOptions):
     agent_type: str
-    model: str | None = None
-    effort: str | None = None
-    service_tier: str | None = None
 
 
 class BranchOrigin(Model):
@@ -186,7 +184,7 @@ class TaskSummary(Model):
     updated_at: Timestamp
 
 
-class Task(TaskSummary):
+class Task(LaunchOptions, TaskSummary):
     """All of a task that is small. Events carry this."""
 
     phase: Phase
@@ -209,7 +207,7 @@ class Task(TaskSummary):
     ui_mode: UiMode
     capabilities: list[Capability]
     approval_mode: ApprovalMode | None
-    model: str | None
+    model: str | None  # this and the next two: as chosen, or else as the agent reports them
     effort: str | None
     service_tier: str | None
     system_prompt: str | None

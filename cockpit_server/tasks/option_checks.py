@@ -1,4 +1,4 @@
-"""Check a choice of mode, model, effort or tier against what an agent offers."""
+"""Check an approval mode and the launch options against what an agent offers."""
 
 import re
 from collections.abc import Sequence
@@ -7,10 +7,14 @@ from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import ApprovalMode, Capability, ModelChoice
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks.record import TaskRecord
 
 STANDARD_TIER = "standard"
+_OWN_CODES = {"effort": Code.INVALID_EFFORT, "service_tier": Code.INVALID_SERVICE_TIER}
+# The codes with which `check_selection` refuses an option or its value.
+REFUSAL_CODES = (Code.OPTION_UNSUPPORTED, Code.OPTION_VALUE_INVALID, *_OWN_CODES.values())
 
 
 def unsupported(record: TaskRecord, what: str) -> CockpitError:
@@ -32,17 +36,16 @@ def approval_mode(record: TaskRecord, mode: str) -> ApprovalMode:
 
 def check_selection(record: TaskRecord, chosen: Selection, catalogue: list[ModelChoice]) -> None:
     """A model that the catalogue lacks may be newer than it, and is held only to the agent's own lists."""
-    efforts, tiers = offers(record, chosen.model, catalogue)
     if chosen.model and not record.can(Capability.MODELS):
         raise unsupported(record, "model")
-    if chosen.effort is not None:
-        if not record.interface.efforts:
-            raise unsupported(record, "effort")
-        _one_of(chosen.effort, efforts, "effort", Code.INVALID_EFFORT)
-    if chosen.service_tier is not None:
-        if not record.interface.service_tiers:
-            raise unsupported(record, "service tier")
-        _one_of(chosen.service_tier, tiers, "service tier", Code.INVALID_SERVICE_TIER)
+    offered = offers(record, chosen.model, catalogue)
+    for name, value in chosen:
+        if name == "model" or value is None:
+            continue
+        what = name.replace("_", " ")
+        if not record.interface.launch_options.get(name):
+            raise unsupported(record, what)
+        _one_of(value, offered[name], what, _OWN_CODES.get(name, Code.OPTION_VALUE_INVALID))
 
 
 def check_equipment(record: TaskRecord) -> None:
@@ -67,25 +70,29 @@ def cannot_enforce(record: TaskRecord, what: str) -> CockpitError:
 
 
 def switch_model(record: TaskRecord, chosen: Selection, catalogue: list[ModelChoice]) -> Selection:
-    """Keep the task's effort and tier where the new model has them, else take that model's defaults."""
+    """Keep the task's other options. An effort or a tier that the new model lacks gives way to its default."""
     assert chosen.model
     pattern = record.spec.unlisted_models
     if not (pattern and re.fullmatch(pattern, chosen.model)):
         _one_of(chosen.model, [model.id for model in catalogue], "model", Code.INVALID_MODEL)
     check_selection(record, chosen, catalogue)
-    efforts, tiers = offers(record, chosen.model, catalogue)
-    listed = _find(chosen.model, catalogue)
-    effort = chosen.effort or record.effort or record.resolved_effort
-    if effort is not None and effort not in efforts:
-        effort = listed.default_effort if listed else None
-    tier = chosen.service_tier or record.service_tier
-    return Selection(chosen.model, effort, tier if tier is None or tier in tiers else STANDARD_TIER)
+    offered, listed = offers(record, chosen.model, catalogue), _find(chosen.model, catalogue)
+    kept = {name: value or getattr(record, name) for name, value in chosen}
+    kept["effort"] = kept["effort"] or record.resolved_effort
+    if kept["effort"] not in (None, *offered["effort"]):
+        kept["effort"] = listed.default_effort if listed else None
+    if kept["service_tier"] not in (None, *offered["service_tier"]):
+        kept["service_tier"] = STANDARD_TIER
+    return Selection(**kept)
 
 
-def offers(record: TaskRecord, model: str | None, catalogue: list[ModelChoice]) -> tuple[Sequence[str], Sequence[str]]:
+def offers(record: TaskRecord, model: str | None, catalogue: list[ModelChoice]) -> dict[str, Sequence[str]]:
+    """The values of each launch option. A model in the catalogue has its own efforts and tiers."""
+    offered: dict[str, Sequence[str]] = {name: record.interface.launch_options.get(name, ()) for name in LAUNCH_OPTIONS}
     if listed := _find(model, catalogue):
-        return listed.efforts, list(dict.fromkeys([STANDARD_TIER, *listed.service_tiers]))
-    return record.interface.efforts, record.interface.service_tiers
+        offered["effort"] = listed.efforts
+        offered["service_tier"] = list(dict.fromkeys([STANDARD_TIER, *listed.service_tiers]))
+    return offered
 
 
 def _find(model: str | None, catalogue: list[ModelChoice]) -> ModelChoice | None:

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, UiMode
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.tasks import AgentSwitch
 from cockpit_server.tasks.accounts import Accounts
 from cockpit_server.tasks.record import TaskRecord
 
 # What a switch changes, or the new agent may change by starting.
 _OF_AN_AGENT = (
-    *("agent_type", "approval_mode", "model", "effort", "service_tier", "commands", "pending_switch"),
+    *LAUNCH_OPTIONS,
+    *("agent_type", "approval_mode", "commands", "pending_switch"),
     *("resolved_model", "resolved_effort", "resolved_service_tier", "account_id", "account_name", "pins_account"),
 )
 
@@ -46,7 +48,8 @@ def pin_account(record: TaskRecord, is_pinned: bool) -> None:
 
 
 def select(record: TaskRecord, selection: Selection) -> None:
-    record.model, record.effort, record.service_tier = selection.model, selection.effort, selection.service_tier
+    for name, value in selection:
+        setattr(record, name, value)
 
 
 def change_model(record: TaskRecord, selection: Selection) -> None:

@@ -20,7 +20,7 @@ from cockpit_server.protocol.studio import MASTER, StudioKind
 from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import option_checks
+from cockpit_server.tasks import option_checks, options
 from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
@@ -134,9 +134,9 @@ def _set_choices(tasks: TaskService, record: TaskRecord, create: CreateTask) -> 
     model = create.model
     if model is None and record.can(Capability.MODELS):
         model = tasks.settings.text(f"agents.model.{record.agent_type}")
-    selection = Selection(model, create.effort, create.service_tier)
+    selection = Selection.of(create).model_copy(update={"model": model})
     option_checks.check_selection(record, selection, tasks.catalogues.known.get(record.agent_type, []))
-    record.model, record.effort, record.service_tier = model, create.effort, create.service_tier
+    options.select(record, selection)
 
 
 def _set_place(tasks: TaskService, record: TaskRecord, create: CreateTask) -> None:
@@ -185,8 +185,8 @@ def _set_managed_place(home: Home, settings: Settings, record: TaskRecord, creat
     return True
 
 
-def _refuse(create: CreateTask, subject: str, *options: str) -> None:
-    for option in options:
+def _refuse(create: CreateTask, subject: str, *names: str) -> None:
+    for option in names:
         if getattr(create, option) is not None:
             raise CockpitError(Code.OPTION_CONFLICT, f"{subject} cannot be combined with --{option.replace('_', '-')}.")
 

@@ -13,6 +13,7 @@ from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.host.agents.spec import AgentSpec, Interface
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, Capability, Equipment, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
+from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.mailbox import OriginKind
 from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.requests import TurnRequest
@@ -114,7 +115,7 @@ class Workspace(Model):
     port: int | None = None
 
 
-class Options(Model):
+class Options(LaunchOptions):
     """How its agent runs. Written by `options`."""
 
     agent_type: str
@@ -125,10 +126,7 @@ class Options(Model):
     role: str = ""  # instructions that follow the system prompt
     equipment: Equipment = Equipment()
     max_turns: int | None = None  # of a specialist's latest delegation
-    model: str | None = None  # as chosen; the agent's own choice is `resolved_model`
-    effort: str | None = None
-    service_tier: str | None = None
-    resolved_model: str | None = None
+    resolved_model: str | None = None  # as the agent reports it, while `model` is what was chosen
     resolved_effort: str | None = None
     resolved_service_tier: str | None = None
     account_id: str | None = None
@@ -228,7 +226,7 @@ class TaskRecord(
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.model, self.effort, self.service_tier)
+        return Selection.of(self)
 
     @property
     def source_directory(self) -> Path:

@@ -71,9 +71,7 @@ def view(shape: type[View], record: TaskRecord, now: datetime, **more: Any) -> V
         ui_mode=record.ui_mode,
         capabilities=list(record.interface.capabilities),
         approval_mode=record.approval_mode,
-        model=record.model or record.resolved_model,
-        effort=record.effort or record.resolved_effort,
-        service_tier=record.service_tier or record.resolved_service_tier,
+        **_launch_options(record),
         system_prompt=record.system_prompt,
         command=record.command,
         session_id=record.session_id,
@@ -110,6 +108,15 @@ def view(shape: type[View], record: TaskRecord, now: datetime, **more: Any) -> V
         port=record.port,
         **more,
     )
+
+
+def _launch_options(record: TaskRecord) -> dict[str, Any]:
+    """Where nothing was chosen, a task shows what its agent reports."""
+    return record.launch_options() | {
+        "model": record.model or record.resolved_model,
+        "effort": record.effort or record.resolved_effort,
+        "service_tier": record.service_tier or record.resolved_service_tier,
+    }
 
 
 def _trust_hint(folders: list[str]) -> str | None:

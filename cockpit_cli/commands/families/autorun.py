@@ -18,7 +18,9 @@ app = Family("Give an instruction once, at an interval or by cron.")
 AutorunId = Annotated[str, Argument(metavar="AUTORUN", help="An Autorun's id.")]
 
 
+@with_options(launch_options=options.launch_options)
 def _autorun_options(
+    *,
     name: Annotated[str | None, Option(metavar="TEXT", help="Default: the start of the instruction.")] = None,
     instruction: options.Instruction = None,
     instruction_file: options.InstructionFile = None,
@@ -36,8 +38,7 @@ def _autorun_options(
     ui_mode: Annotated[UiMode | None, Option(help="terminal: the agent's own interface.")] = None,
     approval_mode: options.ApprovalMode = None,
     model: Annotated[str | None, Option(metavar="ID", help="Default: the agent's own choice.")] = None,
-    effort: options.Effort = None,
-    service_tier: options.ServiceTier = None,
+    launch_options: dict[str, Any],
     system_prompt: Annotated[str | None, Option(metavar="NAME", help="A saved system prompt.")] = None,
     account: Annotated[str | None, Option(metavar="NAME", help="Default: auto.")] = None,
     browser_identity: Annotated[str | None, Option(metavar="NAME", help="Default: Default.")] = None,
@@ -62,8 +63,7 @@ def _autorun_options(
         "ui_mode": ui_mode,
         "approval_mode": approval_mode,
         "model": model,
-        "effort": effort,
-        "service_tier": service_tier,
+        **launch_options,
         "system_prompt": system_prompt,
         "account": account,
         "browser_identity": browser_identity,

@@ -61,11 +61,12 @@ def whole_number(option: str, given: str, least: int = 1) -> int:
 app = Family("Resident agents that take requests from you, from chats and from schedules.")
 
 
+@with_options(launch_options=options.launch_options)
 def _agent_options(
+    *,
     agent_type: options.AgentType = None,
     model: Annotated[str | None, Option("--model", metavar="MODEL", help="Empty: the agent's default.")] = None,
-    effort: options.Effort = None,
-    service_tier: options.ServiceTier = None,
+    launch_options: dict[str, Any],
     approval_mode: options.ApprovalMode = None,
     project: Annotated[
         str | None, Option("--project", metavar="PROJECT", help="Where it works. Empty: in its home.")
@@ -77,8 +78,7 @@ def _agent_options(
     return {
         "agent_type": agent_type,
         "model": model,
-        "effort": effort,
-        "service_tier": service_tier,
+        **launch_options,
         "approval_mode": approval_mode,
         "project": project,
     }

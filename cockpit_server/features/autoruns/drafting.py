@@ -7,13 +7,14 @@ from cockpit_server.features.autoruns.record import Author, AutorunRecord
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.autoruns import Target, TaskSettings
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.operations.autoruns import CreateAutorun, Draft, ToggleAutorun
 from cockpit_server.protocol.text import one_line
 from cockpit_server.tasks.record import TaskRecord
 
 _NAME_WIDTH = 50
 # Settings that go back to their defaults with another agent or UI mode.
-_OF_AN_INTERFACE = ("approval_mode", "model", "effort", "service_tier", "system_prompt")
+_OF_AN_INTERFACE = (*LAUNCH_OPTIONS, "approval_mode", "system_prompt")
 
 
 def created(book: Book, create: CreateAutorun, caller: Caller) -> AutorunRecord:

@@ -15,7 +15,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.tasks import Phase
-from cockpit_server.tasks import phases
+from cockpit_server.tasks import option_checks, phases
 from cockpit_server.tasks.record import TaskRecord
 
 # Refusals that the next run would meet again.
@@ -25,8 +25,8 @@ _LASTING: dict[str, AttentionReason] = {
     **dict.fromkeys(
         (
             *(Code.DIRECTORY_NOT_FOUND, Code.UNKNOWN_AGENT, Code.AGENT_NOT_INSTALLED, Code.ACCOUNT_NOT_FOUND),
-            *(Code.SYSTEM_PROMPT_NOT_FOUND, Code.INVALID_EFFORT, Code.INVALID_SERVICE_TIER, Code.OPTION_UNSUPPORTED),
-            Code.TASK_APPROVAL_MODE_INVALID,
+            *(Code.SYSTEM_PROMPT_NOT_FOUND, Code.TASK_APPROVAL_MODE_INVALID),
+            *option_checks.REFUSAL_CODES,
         ),
         AttentionReason.SETTINGS_UNAVAILABLE,
     ),

@@ -6,11 +6,12 @@ from pathlib import Path
 from cockpit_server.features.crews.ceilings import most_careful
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.host.agents.runtime import AgentError, Selection
+from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import Heartbeat, Hours
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.operations.crews import Choices, UpdateCrew
 from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
@@ -58,7 +59,7 @@ def mode(spec: AgentSpec, given: ApprovalMode | None, kept: ApprovalMode) -> App
 def seat(tasks: Tasks, task: TaskRecord, old: Seat, chosen: Choices, spec: AgentSpec, home: Path) -> Seat:
     """Another agent starts from its own defaults."""
     new = old.model_copy(update={"agent_type": spec.name})
-    for field in ("model", "effort", "service_tier"):
+    for field in LAUNCH_OPTIONS:
         if (given := getattr(chosen, field)) is not None or spec.name != old.agent_type:
             setattr(new, field, given or None)
     if chosen.project:
@@ -67,11 +68,10 @@ def seat(tasks: Tasks, task: TaskRecord, old: Seat, chosen: Choices, spec: Agent
     elif chosen.project is not None:
         new.project_id, new.directory = None, str(home)
     try:
-        selection, catalogue = Selection(new.model, new.effort, new.service_tier), tasks.catalogues.known
+        selection, catalogue = new.selection, tasks.catalogues.known
         option_checks.check_selection(task.model_copy(update=dict(new)), selection, catalogue.get(spec.name, []))
     except CockpitError as error:
-        field = _FIELDS.get(error.code) or ("serviceTier" if new.service_tier else "effort")
-        raise CockpitError(Code.INVALID_ARGUMENTS, error.message, field=field) from None
+        raise CockpitError(Code.INVALID_ARGUMENTS, error.message, field=_field_at_fault(error, new)) from None
     return new
 
 
@@ -94,6 +94,12 @@ async def set_mode(crews: Crews, crew: CrewRecord, chosen: ApprovalMode) -> None
         raise CockpitError(Code.APPROVAL_MODE_NOT_APPLIED, error.message) from None
     crew.approval_mode = chosen
     crews.save(crew)
+
+
+def _field_at_fault(error: CockpitError, seat: Seat) -> str:
+    """Where the code does not tell, it is taken to be the last option that was given."""
+    given = [field for field, value in seat.selection.model_dump().items() if value and field != "model"]
+    return _FIELDS.get(error.code) or (given[-1] if given else "effort")
 
 
 def _hours(given: str) -> Hours | None:

@@ -7,32 +7,30 @@ from typing import Self
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import DeliveryRetry, Heartbeat, HeartbeatStatus, MemberTrust
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS, LaunchOptions
 from cockpit_server.protocol.model import Model
 from cockpit_server.tasks.record import TaskRecord
 
 
-class Seat(Model):
+class Seat(LaunchOptions):
     """With what, and where, a session runs."""
 
     agent_type: str
-    model: str | None
-    effort: str | None
-    service_tier: str | None
     project_id: str | None
     directory: str
 
     @classmethod
     def of(cls, task: TaskRecord, project_id: str | None, directory: Path) -> Self:
-        return cls(agent_type=task.agent_type, project_id=project_id, directory=str(directory), **vars(task.selection))
+        return cls(agent_type=task.agent_type, project_id=project_id, directory=str(directory), **task.launch_options())
 
     def needs_new_process(self, task: TaskRecord) -> bool:
         """A running agent can be given another model, but cannot be told to go back to its default."""
-        is_reset = any(getattr(task, name) and not getattr(self, name) for name in vars(task.selection))
+        is_reset = any(getattr(task, name) and not getattr(self, name) for name in LAUNCH_OPTIONS)
         return is_reset or (self.agent_type, self.directory) != (task.agent_type, task.directory)
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.model, self.effort, self.service_tier)
+        return Selection.of(self)
 
     def project_in(self, project_ids: Container[str | None]) -> str | None:
         """None if its project has been deleted meanwhile."""

@@ -14,25 +14,27 @@ from cockpit_server.protocol.accounts import DEFAULT_ACCOUNT, AuthState
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeRuntime
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.operation import refusing_invalid
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.settings import environment
+from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import Tasks, is_pinning
 from cockpit_server.tasks.record import TaskRecord
 
 # From a node's keys to a task's fields. Each may depend on those before it.
 FIELDS = {
     "agent": "agent_type",
-    "model": "model",
-    "effort": "effort",
-    "service_tier": "service_tier",
+    **{name: name for name in LAUNCH_OPTIONS},
     "approval": "approval_mode",
     "account": "account",
     "browser_identity": "browser_identity",
 }
 _UNSUPPORTED = (
-    *(Code.OPTION_UNSUPPORTED, Code.INVALID_MODEL, Code.INVALID_EFFORT, Code.INVALID_SERVICE_TIER),
-    *(Code.TASK_APPROVAL_MODE_INVALID, Code.ACCOUNTS_UNSUPPORTED),
+    *option_checks.REFUSAL_CODES,
+    Code.INVALID_MODEL,
+    Code.TASK_APPROVAL_MODE_INVALID,
+    Code.ACCOUNTS_UNSUPPORTED,
 )
 
 

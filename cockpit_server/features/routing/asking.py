@@ -25,7 +25,7 @@ async def ask(tasks: Tasks, model: str, briefing: str, question: str, inherited:
             program,
             process_group,
             Path(folder),
-            selection=Selection(model),
+            selection=Selection(model=model),
             equipment=Equipment(tools=[]),
             system_prompt=briefing,
         )

@@ -11,6 +11,7 @@ from cockpit_server.core.dispatch.callers import Caller
 from cockpit_server.features.routing import asking, candidates, choosing
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.routing import SmartRouting
@@ -20,8 +21,8 @@ from cockpit_server.workspaces.projects import existing_folder
 
 # What routing chooses itself, or what would settle the agent.
 _CONFLICTING = {
-    *("agent_type", "model", "effort", "service_tier", "system_prompt"),
-    *("ui_mode", "command", "account", "branch_from", "studio"),
+    *LAUNCH_OPTIONS,
+    *("agent_type", "system_prompt", "ui_mode", "command", "account", "branch_from", "studio"),
 }
 _Key = tuple[str | None, object]
 

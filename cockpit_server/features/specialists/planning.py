@@ -158,9 +158,9 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
     if not trial.role:
         create.instruction = f"{wording.role(profile)}\n\n{create.instruction}"
 
-    efforts, tiers = option_checks.offers(trial, trial.model, tasks.catalogues.known.get(spec.name, []))
+    offered = option_checks.offers(trial, trial.model, tasks.catalogues.known.get(spec.name, []))
     if not asked.effort and (thinking := (model and model.thinking) or profile.thinking or call.thinking):
-        create.effort = fitting.effort(thinking, efforts)
+        create.effort = fitting.effort(thinking, offered["effort"])
         if fitting.level_of(create.effort or "") != thinking:
             plan.warnings.append(
                 f"{spec.label} has no thinking level {thinking}: it uses {create.effort or 'its own'}."
@@ -168,7 +168,7 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
     inherited = parent is not None and parent.service_tier == fitting.FAST_TIER
     is_fast = next(wish for wish in (profile.fast, call.fast, inherited) if wish is not None)
     if is_fast and not asked.service_tier:
-        if fitting.FAST_TIER in tiers:
+        if fitting.FAST_TIER in offered["service_tier"]:
             create.service_tier = fitting.FAST_TIER
         else:
             plan.warnings.append(f"{spec.label} has no fast tier for this model.")

@@ -40,7 +40,7 @@ CLAUDE = AgentSpec(
             ),
             approval_modes=tuple(ApprovalMode),
             coverage=Coverage(("*",), may_look=True),
-            efforts=("low", "medium", "high", "xhigh", "max", "ultracode"),
+            launch_options={"effort": ("low", "medium", "high", "xhigh", "max", "ultracode")},
             transplant="claude_session_file",
         ),
         UiMode.TERMINAL: Interface("cockpit_server.host.agents.terminal.claude:ClaudeTerminal"),
@@ -101,8 +101,10 @@ CODEX = AgentSpec(
             ),
             approval_modes=tuple(ApprovalMode),
             coverage=Coverage(("*",), but=("Search", "Fetch")),  # OpenAI's servers search the web and open pages
-            efforts=("low", "medium", "high", "xhigh", "max", "ultra"),
-            service_tiers=("standard", "fast", "ultrafast"),
+            launch_options={
+                "effort": ("low", "medium", "high", "xhigh", "max", "ultra"),
+                "service_tier": ("standard", "fast", "ultrafast"),
+            },
             transplant="codex_inject",
         ),
         UiMode.TERMINAL: Interface("cockpit_server.host.agents.terminal.codex:CodexTerminal"),
@@ -149,8 +151,7 @@ PI = AgentSpec(
             ),
             approval_modes=(ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
             coverage=Coverage(("*",), filters_searches=True),
-            efforts=THINKING_LEVELS,
-            service_tiers=("standard", "fast"),
+            launch_options={"effort": THINKING_LEVELS, "service_tier": ("standard", "fast")},
         )
     },
     install_hint="npm install -g @earendil-works/pi-coding-agent",
@@ -207,7 +208,9 @@ def _acp_interface(
     """`checked_tools` are those about which the agent asks. It is empty for a program that was never seen to ask."""
     runtime = f"cockpit_server.host.agents.acp.{runtime}"
     return {
-        UiMode.VISUAL: Interface(runtime, (*_ACP_CAPABILITIES, *more), modes, efforts, coverage=Coverage(checked_tools))
+        UiMode.VISUAL: Interface(
+            runtime, (*_ACP_CAPABILITIES, *more), modes, {"effort": efforts}, coverage=Coverage(checked_tools)
+        )
     }
 
 
@@ -365,7 +368,7 @@ MUSE = AgentSpec(
             ),
             # It never asks before an edit in its folder.
             approval_modes=(ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
-            efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"),
+            launch_options={"effort": ("none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra")},
         )
     },
     install_hint="see Meta's instructions for Muse Code",
@@ -388,7 +391,7 @@ ANTIGRAVITY = AgentSpec(
             capabilities=(Capability.CANCEL, Capability.CLEAR, Capability.MODELS, Capability.SYSTEM_PROMPT),
             # Without its own interface, it asks nothing.
             approval_modes=(ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
-            efforts=ANTIGRAVITY_EFFORTS,
+            launch_options={"effort": ANTIGRAVITY_EFFORTS},
         )
     },
     install_hint="see https://antigravity.google",
@@ -423,8 +426,7 @@ BUILTIN = AgentSpec(
             ),
             approval_modes=(ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
             coverage=Coverage(("*",), filters_searches=True),
-            efforts=providers.EFFORTS,
-            service_tiers=providers.TIERS,
+            launch_options={"effort": providers.EFFORTS, "service_tier": providers.TIERS},
         )
     },
     install_hint="it comes with Cockpit",

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from cockpit_server.host.agents.events import AgentEvent, Failure
 from cockpit_server.host.agents.gate import Gate
@@ -14,6 +14,7 @@ from cockpit_server.host.processes.spawner import ProcessGroup
 from cockpit_server.protocol.accounts import Login
 from cockpit_server.protocol.agents import ApprovalMode, Equipment, FoundConversation
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.transcript import Entry
 
@@ -40,13 +41,12 @@ class AgentError(CockpitError):
         self.failure = Failure(reason, message)
 
 
-@dataclass(frozen=True)
-class Selection:
-    """None leaves the choice to the agent."""
+class Selection(LaunchOptions, frozen=True):
+    """The launch options alone, in a copy that an adapter may keep and compare."""
 
-    model: str | None = None
-    effort: str | None = None
-    service_tier: str | None = None
+    @classmethod
+    def of(cls, source: LaunchOptions) -> Self:
+        return cls(**source.launch_options())
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Launch:
     scratch: Path  # a private folder for this run, removed after it
     approval_mode: ApprovalMode | None = None
     gate: Gate = field(default_factory=Gate)  # knows the task's mode as it is at each call
-    selection: Selection = Selection()
+    selection: Selection = field(default_factory=Selection)
     session_id: str | None = None  # the conversation to resume
     forks: bool = False  # resume a copy of it, under a new id
     history: Sequence[Entry] = ()  # what was said to another agent, to be added before `SessionOpened`

@@ -1,7 +1,7 @@
 """What an agent can do, as data. Reading it imports no adapter."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
@@ -28,11 +28,15 @@ class Interface:
     runtime: str  # "module:Class", imported on first use
     capabilities: tuple[Capability, ...] = ()
     approval_modes: tuple[ApprovalMode, ...] = ()
-    efforts: tuple[str, ...] = ()
-    service_tiers: tuple[str, ...] = ()
+    # The values that it takes, by field of `LaunchOptions`. Other options are refused. For models, see `capabilities`.
+    launch_options: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     coverage: Coverage = Coverage()
     # How it takes `Launch.history` and `Launch.forks`. Without a way of its own, it gets `Prompt.history`.
     transplant: str | None = None
+
+    @property
+    def efforts(self) -> tuple[str, ...]:
+        return self.launch_options.get("effort", ())
 
     def load(self) -> type[Runtime]:
         return cast(type[Runtime], resolve_name(self.runtime))

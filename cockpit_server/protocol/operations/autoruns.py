@@ -6,8 +6,8 @@ from typing import Annotated, Generic
 from pydantic import Field
 
 from cockpit_server.protocol import limits
-from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.autoruns import Autorun, Run, ScheduleType, Target
+from cockpit_server.protocol.launch_options import TaskOptions
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
     AbsolutePath,
@@ -26,7 +26,7 @@ Word = Annotated[str, Field(max_length=limits.NAME_CHARACTERS)]
 _YEAR_MINUTES = 366 * 24 * 60
 
 
-class Draft(Model):
+class Draft(TaskOptions):
     """None leaves a field as it is. An empty text returns a setting of the new task to its default."""
 
     name: Name | None = None
@@ -42,8 +42,8 @@ class Draft(Model):
     target_crew: Name | None = None
 
     directory: AbsolutePath | MasterWord | Annotated[str, Field(max_length=0)] | None = None
+    # An Autorun limits the length of these inherited options.
     agent_type: Word | None = None
-    ui_mode: UiMode | None = None
     approval_mode: Word | None = None
     model: Word | None = None
     effort: Word | None = None
@@ -51,8 +51,8 @@ class Draft(Model):
     system_prompt: Word | None = None
     account: Word | None = None
     browser_identity: Word | None = None
-    complete_on_finish: bool | None = None
 
+    complete_on_finish: bool | None = None
     environment: Environment | None = None
 
 

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, Field, StringConstraints
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, CrewStatus, ListedCrew, MemberTrust
+from cockpit_server.protocol.launch_options import CrewOptions
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
@@ -54,14 +55,11 @@ class GetCrewStatus(CrewQuery[CrewStatus]):
     rights = Rights(task=ForTask.ALLOWED, crew=ForCrew.READ)
 
 
-class Choices(Model):
+class Choices(CrewOptions):
     """An empty text goes back to the default."""
 
     name: Label | None = None
-    agent_type: str | None = None
     model: Label | None = None
-    effort: str | None = None
-    service_tier: str | None = None
     approval_mode: ApprovalMode | None = None
     project: str | None = None  # the default is the Crew's home
 

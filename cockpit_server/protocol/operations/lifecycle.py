@@ -3,7 +3,7 @@
 from pydantic import Field, StrictBool
 from pydantic.json_schema import SkipJsonSchema
 
-from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.launch_options import TaskOptions
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import (
     AbsolutePath,
@@ -28,7 +28,7 @@ class CreatedTask(FullTask):
     smart_routing: SmartRouting | None = None
 
 
-class CreateTask(Change[CreatedTask]):
+class CreateTask(Change[CreatedTask], TaskOptions):
     """Start a task. If its agent is not installed, the app gets a task with `start_failed`; others an error."""
 
     op = "task.create"
@@ -36,8 +36,6 @@ class CreateTask(Change[CreatedTask]):
 
     instruction: PromptText = ""
     name: Name | None = None
-    agent_type: str | None = None
-    ui_mode: UiMode | None = None
     command: PromptText | None = None
     media: list[AbsolutePath] = []
 
@@ -46,13 +44,9 @@ class CreateTask(Change[CreatedTask]):
     project: str | None = None
     worktree: str | None = None  # a branch name, or "" for one made from the task's name
 
-    approval_mode: str | None = None
     model: Name | None = None
-    effort: str | None = None
-    service_tier: str | None = None
-    system_prompt: str | None = None
-    account: Name | None = None  # None: "auto"
-    browser_identity: Name | None = None  # a name or an id. None: Default
+    account: Name | None = None
+    browser_identity: Name | None = None
 
     branch_from: Name | None = None  # a task whose conversation this one begins with
     confirm_stop: bool = False  # stop that task's turn, if it is in one

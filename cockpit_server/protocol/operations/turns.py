@@ -3,6 +3,7 @@
 from typing import Literal
 
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
+from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import Environment, Name, PromptText
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
@@ -140,7 +141,7 @@ class EffortFallback(Model):
     selected: str | None
 
 
-class ModelResult(TurnResult):
+class ModelResult(LaunchOptions, TurnResult):
     model: str | None
     effort: str | None
     service_tier: str | None
@@ -154,7 +155,7 @@ class GetModel(TaskQuery[ModelResult]):
     rights = Rights(task=ForTask.ALLOWED, device=True)
 
 
-class SetModel(TaskChange[ModelResult]):
+class SetModel(TaskChange[ModelResult], LaunchOptions):
     """Applies from the next turn. With another agent's model, the next send first moves the conversation there."""
 
     op = "task.model.set"
@@ -167,5 +168,3 @@ class SetModel(TaskChange[ModelResult]):
     )
     agent_type: str | None = None
     model: Name
-    effort: str | None = None
-    service_tier: str | None = None

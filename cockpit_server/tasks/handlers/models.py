@@ -53,7 +53,7 @@ async def get_model(tasks: TaskService, get: GetModel, caller: Caller) -> ModelR
 @handlers.operation
 async def set_model(tasks: TaskService, change: SetModel, caller: Caller) -> ModelResult:
     record = with_turn_lifecycle(tasks, change.task_id)
-    wanted = Selection(change.model, change.effort, change.service_tier)
+    wanted = Selection.of(change)
     async with tasks.registry.sending(record.id):
         if change.agent_type not in (None, record.agent_type):
             assert change.agent_type
@@ -94,13 +94,10 @@ def _mode_result(record: TaskRecord) -> ApprovalModeResult:
 
 
 def _model_result(tasks: TaskService, record: TaskRecord) -> ModelResult:
-    task = tasks.registry.view(record)
     return ModelResult(
         task_id=record.id,
         agent_type=record.agent_type,
-        model=task.model,
-        effort=task.effort,
-        service_tier=task.service_tier,
+        **tasks.registry.view(record).launch_options(),
         pending_agent_switch=record.pending_switch,
     )
 

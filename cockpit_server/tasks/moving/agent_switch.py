@@ -8,6 +8,7 @@ from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AuthState
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.tasks import AgentSwitch, ErrorReason
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
@@ -48,11 +49,11 @@ async def prepare_prompt(tasks: TaskService, record: TaskRecord, image_paths: li
 
 
 async def schedule(tasks: TaskService, record: TaskRecord, target: AgentSpec, chosen: Selection) -> None:
-    moved = check(record, target).model_copy(update=dict.fromkeys(("effort", "resolved_effort", "service_tier")))
+    moved = check(record, target).model_copy(update=dict.fromkeys((*LAUNCH_OPTIONS, "resolved_effort")))
     catalogue = await tasks.catalogues.fetch(target, environment.inheritable(record.environment))
     chosen = option_checks.switch_model(moved, chosen, catalogue)
     require_rest(tasks.registry.get_open(record.id))
-    options.schedule_switch(record, AgentSwitch(agent_type=target.name, **vars(chosen)))
+    options.schedule_switch(record, AgentSwitch(agent_type=target.name, **chosen.launch_options()))
 
 
 async def switch(tasks: TaskService, record: TaskRecord, wanted: AgentSwitch, account: str | None = None) -> None:
@@ -126,7 +127,7 @@ def _seat(
 ) -> None:
     tasks.runs.stop(record)
     conversation.hand_over(record, wanted.agent_type, history, session)
-    options.change_agent(record, wanted.agent_type, Selection(wanted.model, wanted.effort, wanted.service_tier))
+    options.change_agent(record, wanted.agent_type, Selection.of(wanted))
     options.schedule_switch(record, None)
     options.set_account(record, tasks.accounts, account_id)
 

@@ -168,7 +168,7 @@ async def test_cursor_asks_whatever_its_configuration_says(start, machine):
     config = machine.home / ".cursor/cli-config.json"
     add_to(config, '\ufeff{"approvalMode": "unrestricted", // mine\r\n"permissions": {"deny": ["Shell(rm)"]}}')
     cursor = {"program": list(subject("cursor").fake), "mode": ACCEPT_EDITS}
-    run = await start(**cursor, selection=Selection("cursor-other-xhigh"))
+    run = await start(**cursor, selection=Selection(model="cursor-other-xhigh"))
     assert "model=other effort=extra-high" in await run.ask("[[info]]")
     assert run.latest(events.ModelResolved) == events.ModelResolved("other", "xhigh")
     assert (await refuse(run, "shell: touch made")).detail == "touch made"

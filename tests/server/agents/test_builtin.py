@@ -128,11 +128,11 @@ async def test_one_conversation_through_each_provider(start):
         ("lmstudio/scripted", "none"),
     ]:
         assert model in [choice.id for choice in run.latest(events.ModelsListed).models]
-        info = await run.ask("[[call: ls]][[info]]", selection=Selection(model))
+        info = await run.ask("[[call: ls]][[info]]", selection=Selection(model=model))
         assert f"model={model.partition('/')[2]} " in info
         assert info.endswith(key)
 
-    await run.send("Hello", selection=Selection("gpt-6"))
+    await run.send("Hello", selection=Selection(model="gpt-6"))
     assert "as provider/name" in (await run.ended()).failure.message
 
 

@@ -27,7 +27,7 @@ def capabilities():
     abilities = {
         **{f"`{one}`": [one in it.capabilities for it in VISUAL.values()] for one in Capability},
         "effort": [it.efforts for it in VISUAL.values()],
-        "service tier": [it.service_tiers for it in VISUAL.values()],
+        "service tier": [it.launch_options.get("service_tier", ()) for it in VISUAL.values()],
         "terminal UI mode": [UiMode.TERMINAL in AGENTS[name].interfaces for name in VISUAL],
     }
     rows = [[ability, *("✓" if has else "" for has in row)] for ability, row in abilities.items() if any(row)]

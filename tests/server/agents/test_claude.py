@@ -71,10 +71,10 @@ async def test_auto_asks_about_what_it_cannot_check(start):
 
 
 async def test_a_model_without_auto_falls_back_to_supervised(start):
-    from_the_start = await start(mode=ApprovalMode.AUTO, selection=Selection(MODEL_WITHOUT_AUTO))
+    from_the_start = await start(mode=ApprovalMode.AUTO, selection=Selection(model=MODEL_WITHOUT_AUTO))
     await from_the_start.ask("Hello")
     later = await start(mode=ApprovalMode.AUTO)
-    await later.ask("Hello", selection=Selection(MODEL_WITHOUT_AUTO))
+    await later.ask("Hello", selection=Selection(model=MODEL_WITHOUT_AUTO))
     for run in (from_the_start, later):
         assert run.all(events.ModeChanged) == [events.ModeChanged(ApprovalMode.SUPERVISED)]
     with pytest.raises(AgentError, match="auto"):

@@ -20,7 +20,7 @@ ASKING_AT_ONCE = {
 
 async def test_requests_that_wait_together_are_decided_one_by_one(start, agent, machine):
     model, directive = ASKING_AT_ONCE[agent]
-    run = await start(selection=Selection(model))
+    run = await start(selection=Selection(model=model))
     await run.send("[[together]]" + "".join(directive % f"touch {name}" for name in "abc"))
     requests = [await run.next_request() for _ in range(3)]
     a, b, c = sorted(requests, key=lambda request: request.content.detail)

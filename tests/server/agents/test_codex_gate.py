@@ -66,7 +66,7 @@ async def test_rules_hold_in_every_mode(start, machine, model):
         f'[[shell: touch made]][[tool: apply_patch {json.dumps(move)}]][[tool: view_image {{"path": "kept/a.png"}}]]'
         f"[[shell: cd kept && apply_patch <<'END'\n{add}\nEND]][[shell: cd kept && echo '{add}' | apply_patch]]"
     )
-    run = await start(rules=rules, selection=Selection(model))
+    run = await start(rules=rules, selection=Selection(model=model))
     for mode in ApprovalMode:
         await run.set_mode(mode)
         command, moving, viewing, *through_the_shell = await asked(run, prompt)
@@ -143,7 +143,7 @@ async def test_a_sub_agent_loses_full_access_with_its_task(start, machine):
 async def test_one_approval_says_truly_where_a_call_runs(start, machine, model):
     outside = machine.home / "outside"
     (machine.workspace / "sub").mkdir()
-    run = await start(selection=Selection(model))
+    run = await start(selection=Selection(model=model))
     in_sub = json.dumps({"cmd": f"touch {outside} here", "workdir": "sub"})
     (plain,) = await asked(run, f"[[tool: exec_command {in_sub}]]", allow=True)
     assert (plain.sandbox, plain.directory) == ("inside", f"{machine.workspace}/sub")

@@ -37,8 +37,10 @@ async def test_muse_uses_a_contributor_model_only_when_it_is_chosen(start_fake):
     assert not run.all(events.Noted)
 
     for _ in range(2):
-        assert "model=scripted-contributor " in await run.ask("[[info]]", selection=Selection("scripted-contributor"))
-    assert "model=new effort=None" in await run.ask("[[info]]", selection=Selection("new", "high"))
+        assert "model=scripted-contributor " in await run.ask(
+            "[[info]]", selection=Selection(model="scripted-contributor")
+        )
+    assert "model=new effort=None" in await run.ask("[[info]]", selection=Selection(model="new", effort="high"))
     contributor, unlisted = run.all(events.Noted)
     assert "contributor model" in contributor.text
     assert "does not list" in unlisted.text
@@ -99,7 +101,7 @@ async def test_antigravity_starts_again_for_a_change_and_keeps_the_conversation(
         await run.set_mode(ApprovalMode.FULL_ACCESS)
     await run.runtime.cancel(turn)
 
-    await run.ask("[[info]][[recall: PELICAN]]", selection=Selection("other-low", "high"))
+    await run.ask("[[info]][[recall: PELICAN]]", selection=Selection(model="other-low", effort="high"))
     assert run.texts(run.turn) == ["INFO: model=other effort=high images=0", "RECALL: yes"]
     with pytest.raises(AgentError, match="chooses its own effort"):
         await run.send("Think", Selection(effort="high"))
@@ -111,7 +113,7 @@ async def test_antigravity_starts_again_for_a_change_and_keeps_the_conversation(
     assert (await run.ended()).failure.reason == "usage_limit"
     assert await run.ask("[[say: its results still tell of that]]")
     with pytest.raises(AgentError, match="Invalid model"):
-        await run.send("Hello", Selection("unheard-of"))
+        await run.send("Hello", Selection(model="unheard-of"))
     assert not run.all(events.Exited)
 
     with pytest.raises(AgentError) as raised:

@@ -121,7 +121,7 @@ async def test_the_fast_tier_cost_mcp_and_endings(start, machine):
     assert all(model.context_tokens for model in run.latest(events.ModelsListed).models)
     assert run.all(events.TokensUsed)[0].usage.cost_usd == pytest.approx(0.0015)
     assert "tier=priority" in await run.ask("[[info]]", selection=Selection(service_tier="fast"))
-    assert "tier=None" in await run.ask("[[info]]", selection=Selection("openai/other", service_tier="fast"))
+    assert "tier=None" in await run.ask("[[info]]", selection=Selection(model="openai/other", service_tier="fast"))
     assert [resolved.service_tier for resolved in run.all(events.ModelResolved)] == [None, "fast", None]
 
     await run.runtime.compact(run.begin())

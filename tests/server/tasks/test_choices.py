@@ -26,8 +26,8 @@ async def test_two_tasks_keep_their_own_model_account_and_mode_and_the_defaults_
     assert [
         (it.approval_mode, it.selection, it.process_group.environment.get("CLAUDE_CONFIG_DIR")) for it in launches
     ] == [
-        ("supervised", Selection("large", "high"), os.environ.get("CLAUDE_CONFIG_DIR")),
-        ("full-access", Selection("small"), str(desk.home.path / "accounts" / work.id)),
+        ("supervised", Selection(model="large", effort="high"), os.environ.get("CLAUDE_CONFIG_DIR")),
+        ("full-access", Selection(model="small"), str(desk.home.path / "accounts" / work.id)),
     ]
     assert await desk.call(ListSettings()) == defaults
 

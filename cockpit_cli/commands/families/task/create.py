@@ -114,7 +114,9 @@ app = Family()
 _LAST_ATTEMPT = 3
 
 
+@with_options(launch_options=options.launch_options)
 def _create_options(
+    *,
     instruction: options.Instruction = None,
     instruction_file: options.InstructionFile = None,
     stdin: options.Stdin = False,
@@ -127,8 +129,7 @@ def _create_options(
     worktree: Annotated[str | None, Option(metavar="BRANCH", help="Work in a new git worktree.")] = None,
     approval_mode: options.ApprovalMode = None,
     model: Annotated[str | None, Option(metavar="ID", help="Default: the agent's own choice.")] = None,
-    effort: options.Effort = None,
-    service_tier: options.ServiceTier = None,
+    launch_options: dict[str, Any],
     ui_mode: Annotated[UiMode | None, Option(help="terminal: the agent's own interface.")] = None,
     system_prompt: Annotated[
         str | None, Option("--system-prompt", "--system-prompt-preset", metavar="NAME", help="A saved system prompt.")
@@ -161,8 +162,7 @@ def _create_options(
         worktree=worktree,
         approval_mode=approval_mode,
         model=model,
-        effort=effort,
-        service_tier=service_tier,
+        **launch_options,
         ui_mode=ui_mode,
         system_prompt=system_prompt,
         smart_routing=smart_routing,

@@ -1,6 +1,6 @@
 """Answer a task's requests, stop its turn, and change how its agent works."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -8,7 +8,7 @@ from typer import Argument, Option
 from cockpit_cli.commands import options
 from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
-from cockpit_cli.commands.parsing import OPTION_ORDER, Family
+from cockpit_cli.commands.parsing import OPTION_ORDER, Family, with_options
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import turns
 
@@ -93,19 +93,18 @@ def approval_mode(
 
 
 @app.verb("model")
+@with_options(launch_options=options.launch_options)
 def task_model(
     task_id: TaskId,
     model: Annotated[str | None, Argument(metavar="[MODEL]", help="One of the agent's models.")] = None,
     agent_type: options.AgentType = None,
-    effort: options.Effort = None,
-    service_tier: options.ServiceTier = None,
+    *,
+    launch_options: dict[str, Any],
 ) -> turns.GetModel | turns.SetModel:
     """Show a task's model, or change it from the next turn. With --agent-type, the next send changes the agent."""
     if model is not None:
-        return turns.SetModel(
-            task_id=task_id, model=model, agent_type=agent_type, effort=effort, service_tier=service_tier
-        )
-    if (agent_type, effort, service_tier) != (None, None, None):
+        return turns.SetModel(task_id=task_id, model=model, agent_type=agent_type, **launch_options)
+    if any(value is not None for value in (agent_type, *launch_options.values())):
         raise CockpitError(Code.OPTION_REQUIRED, "Name the model too: `cockpit task model TASK MODEL --effort LEVEL`.")
     return turns.GetModel(task_id=task_id)
 

@@ -4,11 +4,12 @@ import difflib
 import re
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from cockpit_server.features.fleets.language.document import DefinitionError, Place, as_text
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.fleets import NodeKind
+from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS, LaunchOptions
 
 ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _PROBLEMS = {
@@ -32,7 +33,11 @@ def _an_id(text: str) -> str:
     return text
 
 
-_FromScalar = BeforeValidator(lambda value: as_text(value) if isinstance(value, int | float) else value)
+def _from_scalar(value: object) -> object:
+    return as_text(value) if isinstance(value, int | float) else value
+
+
+_FromScalar = BeforeValidator(_from_scalar)
 _Word = BeforeValidator(lambda value: as_text(value).lower())
 Text = Annotated[str, _FromScalar, AfterValidator(_not_blank)]
 Id = Annotated[str, _FromScalar, AfterValidator(_an_id)]
@@ -49,15 +54,21 @@ class Argument(Section):
     description: Text | None = None
 
 
-class Defaults(Section):
+class Defaults(Section, LaunchOptions):
+    model_config = ConfigDict(alias_generator=str)  # the keys of a file are in snake_case, unlike those of JSON
+
     agent: Text | None = None
-    model: Text | None = None
-    effort: Text | None = None
-    service_tier: Text | None = None
     approval: Text | None = None
     account: Text | None = None
     browser_identity: Text | None = None
     workspace: Annotated[Literal["shared", "isolated"], _Word] | None = None
+
+    @field_validator(*LAUNCH_OPTIONS, mode="before")
+    @classmethod
+    def _read_as_text(cls, value: object) -> object:
+        """The inherited options are read like any other `Text`."""
+        text = _from_scalar(value)
+        return _not_blank(text) if isinstance(text, str) else text
 
 
 class Fleet(Section):

@@ -45,7 +45,7 @@ async def _prepare(launch: Launch) -> StartOptions:
 def _split_effort(chosen: Selection, models: Sequence[str]) -> Selection:
     """Cursor's command line combines a model and an effort in one id, but over ACP they are separate options."""
     if chosen.model not in models and (parts := _WITH_EFFORT.fullmatch(chosen.model or "")):
-        return Selection(parts[1], chosen.effort or parts[2])
+        return chosen.model_copy(update={"model": parts[1], "effort": chosen.effort or parts[2]})
     return chosen
 
 

@@ -19,7 +19,7 @@ _WINDOWS = {"five_hour": "5h", "seven_day": "7d"}
 class Client:
     def __init__(self, process: JsonLinesProcess, model: str | None) -> None:
         self._process = process
-        self.selection = Selection(model)
+        self.selection = Selection(model=model)
 
     async def call(self, request: messages.Call) -> Json:
         return await self._process.call(request["subtype"], lambda call_id: _envelope(call_id, request))
@@ -62,10 +62,10 @@ class Client:
         before = self.selection
         if selection.model != before.model:
             await self.call({"subtype": "set_model", "model": selection.model})
-            self.selection = Selection(selection.model, before.effort)
+            self.selection = Selection(model=selection.model, effort=before.effort)
         if selection.effort != before.effort:
             await self.apply_settings(settings.effort_settings(selection.effort))
-            self.selection = Selection(selection.model, selection.effort)
+            self.selection = Selection(model=selection.model, effort=selection.effort)
         return self.selection != before
 
     async def read_model(self) -> ModelResolved:

@@ -35,7 +35,7 @@ class PiRuntime(WireRuntime):
         self._has_extension = False
         self._awaited_file: Path | None = None  # Pi writes a session's file with its first message
 
-        self._selection = Selection(launch.selection.model)
+        self._selection = Selection(model=launch.selection.model)
         self._first_state: messages.State  # `open` sets it
         self._fast_models = settings.fast_models(launch.process_group.environment)
         self._is_fast = False
@@ -107,7 +107,7 @@ class PiRuntime(WireRuntime):
         if selection.model != before.model:
             provider, _, name = (selection.model or settings.model_id(self._first_state["model"])).partition("/")
             await self._call({"type": "set_model", "provider": provider, "modelId": name})
-            self._selection = Selection(selection.model, before.effort)
+            self._selection = Selection(model=selection.model, effort=before.effort)
         if selection.effort or before.effort:  # another model comes with another level
             level = selection.effort or self._first_state["thinkingLevel"]
             await self._call({"type": "set_thinking_level", "level": level})

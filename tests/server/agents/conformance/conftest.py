@@ -42,7 +42,7 @@ def modes(interface):
 @pytest.fixture
 def usual(agent, subject, modes):
     """What `start` needs for this agent."""
-    options = {"mode": modes[0], "environment": subject.environment, "selection": Selection(subject.model)}
+    options = {"mode": modes[0], "environment": subject.environment, "selection": Selection(model=subject.model)}
     if subject.fake:
         return options | {"program": list(subject.fake)}
     agent_homes.require(AGENTS[agent].program)

@@ -3,7 +3,6 @@
 import asyncio
 import uuid
 from contextlib import suppress
-from dataclasses import replace
 
 import psutil
 import pytest
@@ -99,7 +98,7 @@ async def leaves_nothing_behind(*runs):
 async def test_two_runs_fail_and_resume_side_by_side(start, usual, subject, interface, modes, caplog, monkeypatch):
     monkeypatch.setattr(limits, "AGENT_LINE_BYTES", 2 * limits.MIB)
     model, model_name = subject.other_model or (subject.model, None)
-    first = usual | {"selection": replace(usual["selection"], model=model)}
+    first = usual | {"selection": usual["selection"].model_copy(update={"model": model})}
     second = usual | {"mode": ApprovalMode.ACCEPT_EDITS if ApprovalMode.ACCEPT_EDITS in modes else modes[-1]}
     if Capability.SYSTEM_PROMPT in interface.capabilities:
         second["system_prompt"] = f"{LONGER_THAN_AN_ARGUMENT}ZEBRA"

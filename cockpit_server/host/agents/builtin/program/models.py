@@ -5,7 +5,7 @@ import json
 import os
 import urllib.request
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
 from typing import cast
@@ -50,7 +50,7 @@ class Models:
     def resolve(self, selection: Selection) -> Selection:
         if not (selection.model or self.catalogue):
             raise AgentError(_NO_MODEL, ErrorReason.SIGNED_OUT)
-        return replace(selection, model=selection.model or self.catalogue[0].id)
+        return selection.model_copy(update={"model": selection.model or self.catalogue[0].id})
 
     async def endpoint(self, selection: Selection) -> Endpoint:
         """The key is read each time, so that a newly stored key takes effect."""

@@ -1,5 +1,4 @@
 import fnmatch
-from dataclasses import replace
 
 from cockpit_server.host.agents import events
 from cockpit_server.protocol.agents import Capability
@@ -32,7 +31,9 @@ async def another_model_applies_to_the_next_turn_and_can_be_undone(run):
     model, name = subject(run.spec.name).other_model
     by_default = await run.ask("[[info]]")
     assert f"model={name}" not in by_default
-    assert f"model={name}" in await run.ask("[[info]]", selection=replace(run.launch.selection, model=model))
+    assert f"model={name}" in await run.ask(
+        "[[info]]", selection=run.launch.selection.model_copy(update={"model": model})
+    )
     assert name in run.latest(events.ModelResolved).model
     assert await run.ask("[[info]]") == by_default
 
@@ -42,7 +43,7 @@ async def an_effort_applies_to_the_next_turn_and_can_be_undone(run):
     if efforts := [effort for effort in ("low", "high") if effort in run.interface.efforts]:
         by_default = await run.ask("[[info]]")
         for effort in efforts:
-            info = await run.ask("[[info]]", selection=replace(run.launch.selection, effort=effort))
+            info = await run.ask("[[info]]", selection=run.launch.selection.model_copy(update={"effort": effort}))
             assert f"effort={effort} " in info
             assert run.latest(events.ModelResolved).effort == effort
         assert await run.ask("[[info]]") == by_default
