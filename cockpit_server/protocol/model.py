@@ -1,6 +1,7 @@
 """The base of everything that crosses the wire or is stored as JSON."""
 
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer
@@ -18,5 +19,8 @@ class Model(BaseModel):
     """snake_case in Python, camelCase in JSON. Unknown fields are ignored, so a server may add some."""
 
     model_config = ConfigDict(
-        alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True, defer_build=True
+        alias_generator=cache(to_camel),  # every subclass asks again for each field that it inherits
+        validate_by_name=True,
+        serialize_by_alias=True,
+        defer_build=True,
     )
