@@ -8,7 +8,7 @@ import pytest
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
-from cockpit_server.host.agents.wire import process
+from cockpit_server.host.agents.wire import process, runtime
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.operations.settings import SetSetting
@@ -125,6 +125,7 @@ async def test_an_exit_is_reported_although_a_grandchild_holds_the_pipes(start_f
 @pytest.mark.parametrize("agent", ["claude"])
 async def test_nothing_is_lost_of_an_agent_that_exits_while_cockpit_lags(start, agent, monkeypatch):
     monkeypatch.setattr(process, "_DRAIN_SECONDS", 0)
+    monkeypatch.setattr(runtime, "CONFIRMATION_SECONDS", 0)  # nothing is read meanwhile, so none can come
     caught_up = asyncio.Event()
     caught_up.set()
     run = await start(program=[sys.executable, "-IS", fake_agent.__file__, agent], keep_pace=caught_up.wait)

@@ -74,7 +74,9 @@ async def dies_in_mid_message(run):
 
 
 async def is_stopped_for_a_huge_line(run):
-    await run.tampered.print(b"x" * limits.AGENT_LINE_BYTES + b"x\n")
+    # Far past the limit, since a line of the agent's own may land in the middle and split it.
+    with suppress(BrokenPipeError):
+        await run.tampered.print(b"x" * 10 * limits.AGENT_LINE_BYTES + b"\n")
     assert "more than 2 MiB" in (await run.nth(events.Exited)).output
 
 
