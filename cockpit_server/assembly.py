@@ -23,10 +23,10 @@ from cockpit_server.features.studio.service import wire_studio
 from cockpit_server.features.suggestions import wire_suggestions
 from cockpit_server.features.talk.handlers import wire_talk
 from cockpit_server.integrations.browser.wiring import wire_browsers
-from cockpit_server.integrations.discord.client.wiring import wire_chat
+from cockpit_server.integrations.discord.client.wiring import wire_discord_logins
 from cockpit_server.integrations.discord.crew_chat.wiring import wire_crew_chat
 from cockpit_server.integrations.discord.relay.wiring import wire_relay
-from cockpit_server.integrations.panes.wiring import wire_panes
+from cockpit_server.integrations.panes import wire_panes
 from cockpit_server.integrations.remote.wiring import wire_remote
 from cockpit_server.permissions import Permissions
 from cockpit_server.tasks.builder import Activity, ServerBuilder, Stage
@@ -55,10 +55,10 @@ async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio
 
     supervisor = await wire_crews(builder, asks)
     crews = supervisor.crews
-    chat = await wire_chat(builder)
-    await wire_crew_chat(builder, crews, chat)
+    logins = await wire_discord_logins(builder)
+    await wire_crew_chat(builder, crews, logins)
     await wire_autoruns(builder, crews, overview.autoruns_needing_attention)
-    await wire_relay(builder, asks, chat)
+    await wire_relay(builder, asks, logins)
     await wire_notices(builder)
     await wire_pages(builder)
     await wire_panels(builder, asks, overview.show)

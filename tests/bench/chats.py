@@ -10,7 +10,7 @@ from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations import chats, crews
 from tests.bench.measuring import Figure, detached_server, puppet_desk, ratio
 from tests.bench.running import percent_of_a_core
-from tests.support.chatting import Scene
+from tests.support.discord_crew import Scene
 from tests.support.fake_discord import fake_discord
 from tests.support.waiting import until
 

@@ -2,7 +2,7 @@
 
 import os
 
-from tests.support.chatting import Scene, id_of
+from tests.support.discord_crew import Scene, id_of
 from tests.support.fake_discord import fake_discord
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.support.chatting import id_of
+from tests.support.discord_crew import id_of
 from tests.support.fake_discord import fake_discord
 from tests.support.waiting import until
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.chatting import Scene
+from tests.support.discord_crew import Scene
 from tests.support.fake_discord import fake_discord
 
 

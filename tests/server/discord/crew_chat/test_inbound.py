@@ -10,7 +10,7 @@ from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecor
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.chats import Pending
 from cockpit_server.protocol.operations import chats, crews
-from tests.support.chatting import attributes, id_of
+from tests.support.discord_crew import attributes, id_of
 from tests.support.waiting import until
 
 

@@ -6,8 +6,8 @@ from cockpit_server.integrations.discord.crew_chat import connection
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations import chats, crews
 from cockpit_server.protocol.operations.turns import ApproveRequest
-from tests.support.chatting import id_of
 from tests.support.desk import APP
+from tests.support.discord_crew import id_of
 from tests.support.fake_discord.world import ANNOUNCEMENTS
 from tests.support.waiting import until
 

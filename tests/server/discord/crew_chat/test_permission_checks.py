@@ -3,8 +3,8 @@
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations import chats, crews
 from cockpit_server.protocol.operations.asks import Answer, AnswerAsk, GetAsk
-from tests.support.chatting import id_of
 from tests.support.desk import APP, OWNER, as_task
+from tests.support.discord_crew import id_of
 from tests.support.waiting import until
 
 ALWAYS, PERSON, NEVER = ("ok", "ok"), ("owner_request_required", "ok"), ("not_allowed_for_crew",) * 2

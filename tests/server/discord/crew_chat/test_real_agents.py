@@ -6,8 +6,8 @@ from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.protocol.operations.turns import DenyRequest
 from tests.server.agents.subjects import subject
 from tests.support import agent_homes
-from tests.support.chatting import Scene, id_of
 from tests.support.desk import APP
+from tests.support.discord_crew import Scene, id_of
 from tests.support.waiting import until
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from PIL import Image
 
 from cockpit_server.protocol.operations import chats, crews
-from tests.support.chatting import Scene
 from tests.support.desk import as_task
+from tests.support.discord_crew import Scene
 from tests.support.waiting import until
 
 

@@ -26,6 +26,7 @@ from cockpit_server.protocol.operations.panes import FindMultiplexer, Multiplexe
 from cockpit_server.protocol.text import one_line
 from cockpit_server.settings.definitions import find_definition
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.projects import existing_folder
@@ -278,3 +279,7 @@ async def open_shell_pane(panes: Panes, wanted: OpenShellPane, caller: Caller) -
     backend = panes.backend_for(caller, wanted.environment)
     pane_id, _ = await panes.open(backend, existing_folder(record.directory))
     return Pane(multiplexer=backend.name, task_id=record.id, pane_id=pane_id, mode="shell")
+
+
+async def wire_panes(builder: ServerBuilder) -> None:
+    builder.mount(Panes(builder.tasks), handlers)

@@ -1,1 +1,0 @@
-"""Panes in the owner's terminal multiplexer. `service` opens them, and `wiring` adds it to a server."""
