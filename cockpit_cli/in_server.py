@@ -18,8 +18,7 @@ from cockpit_cli.commands.parsing import GroupWithDefault
 from cockpit_cli.commands.typer_private import Command
 from cockpit_cli.remote_host import run_anywhere
 from cockpit_cli.thin_client import CHANNEL, HOST_OPTIONS, LOCAL_COMMANDS, PROGRAM
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
 from cockpit_server.protocol.operation import Change, Operation, Result, Subscription
 from cockpit_server.transports.command_line import CommandLine, SendLine

@@ -2,8 +2,8 @@
 
 import asyncio
 
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
-from cockpit_server.features.asks.service import wire_asks
+from cockpit_server.core.dispatch import Dispatcher
+from cockpit_server.features.asks import wire_asks
 from cockpit_server.features.autoruns.wiring import wire_autoruns
 from cockpit_server.features.crews.wiring import wire_crews
 from cockpit_server.features.digest import wire_digest

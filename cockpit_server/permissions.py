@@ -13,8 +13,7 @@ from contextlib import suppress
 from inspect import isawaitable
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.supervisor import CrewSupervisor
 from cockpit_server.features.rules import cockpit_calls

@@ -13,8 +13,7 @@ from datetime import UTC, datetime
 from filelock import FileLock, Timeout
 
 from cockpit_server import __version__, assembly, permissions
-from cockpit_server.core.dispatch.callers import Tokens
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.dispatch import Dispatcher, Tokens
 from cockpit_server.core.log import logging_to
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.files import naming_disk_errors, write_whole

@@ -57,7 +57,7 @@ class LocalInvocation(Invocation):
     async def _serve(self, call: Call[Any]) -> Any:
         if not call.op.startswith("devices.") or task_identity():  # only its server can judge a task's call
             _refuse()
-        from cockpit_server.core.dispatch.callers import Caller
+        from cockpit_server.core.dispatch import Caller
         from cockpit_server.integrations.remote.devices import handlers
         from cockpit_server.integrations.remote.hosts import Hosts
 

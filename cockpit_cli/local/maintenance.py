@@ -32,7 +32,7 @@ async def restart(when_idle: WhenIdle = False) -> Json:
 @app.verb("backup")
 def backup(file: Annotated[str, Argument(metavar="FILE", help="The .tar.gz to make.")]) -> Json:
     """Save tasks, conversations and settings, without logins, tokens or ignored files. Agents can go on meanwhile."""
-    from cockpit_server.features.backups import backups
+    from cockpit_server.features import backups
 
     target = Path(file).absolute()
     ignored = backups.make(_owners_home(), target)
@@ -48,7 +48,7 @@ async def restore(
     """Go back to a backup. Worktrees and saved work stay, and what is replaced is kept in a folder."""
     from filelock import FileLock, Timeout
 
-    from cockpit_server.features.backups import backups
+    from cockpit_server.features import backups
 
     home = _owners_home()
     if home.database.exists() and not confirm:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from datetime import datetime, timedelta
 from typing import Any
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.store.events import Clock
 
 # The event loop's clock stands still while the machine sleeps, and knows nothing of a clock that is set.

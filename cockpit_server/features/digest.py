@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from operator import attrgetter
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.core.dispatch import Caller, Handlers
+from cockpit_server.features.asks import Asks
 from cockpit_server.protocol.operations.tracking import Digest, DigestItem, GetDigest, GetUsage, UsageReport
 from cockpit_server.protocol.tasks import Outcome
 from cockpit_server.protocol.text import one_line, visible

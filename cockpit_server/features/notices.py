@@ -2,8 +2,7 @@
 
 from datetime import timedelta
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import NoticeChanged

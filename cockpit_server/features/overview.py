@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any, get_args
 
 from cockpit_server import __version__
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.core.store.events import EventLog
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.asks import Asks
 from cockpit_server.features.talk.service import Rooms
 from cockpit_server.protocol.attention import NeedKind, in_order, needs_of
 from cockpit_server.protocol.errors import CockpitError, Code

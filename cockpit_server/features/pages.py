@@ -7,8 +7,7 @@ import asyncio
 import json
 from html import escape
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.core.store.files import write_whole
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features import pages
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.asks import Asks
 from cockpit_server.features.review.task_diffs import require_checkout
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import UiMode

@@ -17,8 +17,7 @@ from datetime import datetime
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.errors import CockpitError, Code

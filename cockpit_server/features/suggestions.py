@@ -10,8 +10,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.processes.spawner import Spawner

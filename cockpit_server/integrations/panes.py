@@ -15,9 +15,8 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code

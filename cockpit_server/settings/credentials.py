@@ -3,8 +3,7 @@
 import asyncio
 import re
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.agents.builtin import keys
 from cockpit_server.host.agents.builtin.providers import PROVIDERS, Provider
 from cockpit_server.protocol.errors import CockpitError, Code

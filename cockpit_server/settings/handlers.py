@@ -1,5 +1,4 @@
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.protocol.operations.settings import GetSetting, ListSettings, ResetSetting, SetSetting, Setting
 from cockpit_server.settings.definitions import Definition, find_definition, find_effective, find_settable
 from cockpit_server.settings.file import Settings

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from enum import Enum, auto
 
-from cockpit_server.core.dispatch.dispatcher import Dispatcher, Policy
+from cockpit_server.core.dispatch import Dispatcher, Policy
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.permission_checks import Checks
 

@@ -8,7 +8,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.events import Failure, TurnEnded

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from functools import cached_property
 from types import MappingProxyType
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.host.agents.events import Failure, TurnEnded
 from cockpit_server.host.agents.runtime import Selection, new_turn_id
 from cockpit_server.protocol.agents import ApprovalMode, Capability

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Tokens
+from cockpit_server.core.dispatch import Tokens
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.processes.spawner import Spawner

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import assert_never
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError, Runtime, new_turn_id

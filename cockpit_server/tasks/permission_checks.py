@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.host.agents.spec import AgentSpec

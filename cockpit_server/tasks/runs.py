@@ -12,7 +12,7 @@ from contextlib import AbstractContextManager, AsyncExitStack
 from functools import partial
 from pathlib import Path
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.store.events import Clock
 from cockpit_server.host.agents.events import AgentEvent, Exited, TurnEnded
 from cockpit_server.host.agents.runtime import Runtime

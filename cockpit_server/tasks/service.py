@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cockpit_server.core.dispatch.callers import Caller, Tokens
+from cockpit_server.core.dispatch import Caller, Tokens
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents.events import Failure
@@ -37,8 +37,8 @@ from cockpit_server.tasks.system_prompts import SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.tasks.turns import Turns
 from cockpit_server.tasks.usage import UsageLedger
-from cockpit_server.workspaces.folder_configuration.book import TrustedFolders
 from cockpit_server.workspaces.projects import Projects
+from cockpit_server.workspaces.trusted_folders import TrustedFolders
 from cockpit_server.workspaces.worktrees import Worktrees
 
 Full = TypeVar("Full", bound=FullTask)

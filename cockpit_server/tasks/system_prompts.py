@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.core.store.files import write_whole
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.settings import (

@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher, VerbOf
+from cockpit_server.core.dispatch import Caller, Dispatcher, VerbOf
 from cockpit_server.protocol import limits
 
 # An envelope holds standard input or a file in base64, beside the arguments and the environment.

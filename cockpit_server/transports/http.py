@@ -19,8 +19,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import Field
 
-from cockpit_server.core.dispatch.callers import Caller, Tokens
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.dispatch import Caller, Dispatcher, Tokens
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.devices import PAIRING_PATH
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -19,9 +19,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.protocol.operation import Role
 from cockpit_server.transports.command_line import ENVELOPE_BYTES, CommandLine
 from cockpit_server.transports.http import refusal_line, too_large

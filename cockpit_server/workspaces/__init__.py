@@ -4,7 +4,7 @@ Folders
     `projects`              named groups of folders
     `managed_folders`       the folders of the Master and of Studios
     `agent_configuration`   finds the configuration that agents would load from a folder
-    `folder_configuration`  which of that configuration the owner trusts
+    `trusted_folders`       which of that configuration the owner trusts
 Running git
     `git`                   runs git without hooks or prompts
     `isolated_git`          reads a checkout without running any program that its repository names

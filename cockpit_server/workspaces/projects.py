@@ -4,8 +4,7 @@ import os
 import secrets
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from cockpit_server.core.store import database
-from cockpit_server.features.backups import backups
+from cockpit_server.features import backups
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.crews import CreateCrew

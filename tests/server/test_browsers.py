@@ -7,7 +7,7 @@ import psutil
 import pytest
 from aiohttp import web
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.browsers import (
     AssignIdentity,

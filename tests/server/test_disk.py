@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from cockpit_server.features.backups import backups
+from cockpit_server.features import backups
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import Home

@@ -2,8 +2,7 @@
 
 import pytest
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.protocol.operation import OWNER as OWNERS_ROLES
 from cockpit_server.protocol.operation import Change, Done, Query, Role
 from cockpit_server.protocol.operations.base import TaskChange

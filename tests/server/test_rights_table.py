@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Origin

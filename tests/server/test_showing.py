@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.crews import CreateCrew

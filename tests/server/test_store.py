@@ -6,7 +6,7 @@ import pytest
 
 from cockpit_server.core.store import database, events
 from cockpit_server.core.store.store import open_store
-from cockpit_server.features.backups import backups
+from cockpit_server.features import backups
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.lifecycle import RemoveTask, RenameTask

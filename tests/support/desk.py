@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 import pytest
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.protocol.errors import CockpitError, unreachable
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreateTask

@@ -2,7 +2,7 @@
 
 import re
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations import chats, crews
 from cockpit_server.protocol.operations.messages import ListQueue

@@ -3,9 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.protocol.mailbox import Message, OriginKind
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CompleteTask

@@ -1,6 +1,6 @@
 """From a request to the record that it would save. Nothing here has an effect, so a guard can look first."""
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch import Caller, keyed_id
 from cockpit_server.features.autoruns import new_tasks, schedules
 from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.record import Author, AutorunRecord

@@ -1,8 +1,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.autoruns import drafting
 from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.permission_checks import AutorunChecks

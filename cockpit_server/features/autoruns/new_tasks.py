@@ -1,6 +1,6 @@
 """The task that a run would start. Planning has no effect, so a save is checked in the same way as a run."""
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.host.agents.spec import AgentSpec

@@ -1,6 +1,6 @@
 """Scheduling something gains a task no more than doing it now would. A Crew is refused where a task would wait."""
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.autoruns import drafting, new_tasks
 from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.record import AutorunRecord

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch import Caller, keyed_id
 from cockpit_server.features.autoruns import drafting, new_tasks, schedules
 from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.completing import Completer

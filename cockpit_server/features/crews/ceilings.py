@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.roster import Roster
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode

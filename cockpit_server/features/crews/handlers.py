@@ -1,7 +1,6 @@
 """Read Crews, run them and talk to them."""
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.crews import homes, sessions, views
 from cockpit_server.features.crews.supervisor import CrewSupervisor
 from cockpit_server.features.crews.wrapping import wrap

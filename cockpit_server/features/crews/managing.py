@@ -4,8 +4,7 @@ import asyncio
 import shutil
 import sys
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.crews import choosing, homes, icons, sessions, views
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Happening

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.features.crews.record import ChildRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import wrap

@@ -1,6 +1,6 @@
 """The checks on what a Crew asks for: changes to itself, new Crews, and anything bolder than its own mode."""
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews import choosing
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews

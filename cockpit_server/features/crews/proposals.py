@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Dispatcher, keyed_id
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.turns import speaker_of

@@ -1,6 +1,6 @@
 """All Crews, and the tasks that belong to them. Records live in memory; `save` writes one through."""
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews.record import ChildRecord, CrewRecord
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import CrewChanged, CrewRemoved

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from cockpit_server.core.observers import Observers
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews.ceilings import Ceilings
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.roster import Roster

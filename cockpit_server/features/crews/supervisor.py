@@ -4,9 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.features.crews import choosing, homes, wording
 from cockpit_server.features.crews.heartbeat import Heartbeats
 from cockpit_server.features.crews.keeping import Keeper

@@ -1,4 +1,4 @@
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews import handlers, managing, permission_checks
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.supervisor import CrewSupervisor

@@ -1,6 +1,6 @@
 """A human gate is an Ask on the Run's task."""
 
-from cockpit_server.core.dispatch.callers import keyed_id
+from cockpit_server.core.dispatch import keyed_id
 from cockpit_server.features.fleets import values
 from cockpit_server.features.fleets.record import NodeState, OpenRun, Verdict
 from cockpit_server.features.fleets.service import Fleets

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.features.fleets import agents, anchor, approvals, commands, prompting, redoing, scheduling, views
 from cockpit_server.features.fleets.record import ACTIVE, CONTAINERS, NodeState, OpenRun, Verdict

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.fleets import anchor, launching, redoing, runtimes, views, workspaces
 from cockpit_server.features.fleets.engine import Engine
 from cockpit_server.features.fleets.record import HALTED, OpenRun, Verdict

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from cockpit_server.core.checkouts import checkout_holding
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.fleets import anchor, library, runtimes, views
 from cockpit_server.features.fleets.language.document import DefinitionError
 from cockpit_server.features.fleets.language.plan import Plan, bad_argument

@@ -14,7 +14,7 @@ from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.operations.fleets import FleetInfo
-from cockpit_server.workspaces.folder_configuration.book import TrustedFolders
+from cockpit_server.workspaces.trusted_folders import TrustedFolders
 
 EXAMPLES = Path(__file__).with_name("examples")
 Scope = Literal["project", "global", "example"]

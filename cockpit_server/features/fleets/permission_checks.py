@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.fleets import library
 from cockpit_server.features.fleets.language.plan import Plan, Step
 from cockpit_server.features.fleets.service import Fleets

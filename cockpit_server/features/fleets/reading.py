@@ -3,8 +3,7 @@
 import asyncio
 from typing import Literal
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.fleets import commands, launching, library, values, views
 from cockpit_server.features.fleets.language import contracts
 from cockpit_server.features.fleets.language.grammar import Prompted

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.fleets.language.document import DefinitionError
 from cockpit_server.features.fleets.language.grammar import AgentNode, CommandGate
 from cockpit_server.features.fleets.language.plan import Plan, Step

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.core.dispatch import Caller
+from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.fleets.book import Book

@@ -3,8 +3,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.fleets import handlers, launching, library, permission_checks, reading
 from cockpit_server.features.fleets.engine import Engine

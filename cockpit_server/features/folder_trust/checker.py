@@ -11,8 +11,8 @@ from cockpit_server.host.agents.folder_loading import LOADING, Environment, Load
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.workspaces import agent_configuration
 from cockpit_server.workspaces.agent_configuration import Generated, Item, Location, Search
-from cockpit_server.workspaces.folder_configuration.book import TrustRecord
 from cockpit_server.workspaces.git import GitError, open_git, printable
+from cockpit_server.workspaces.trusted_folders import TrustRecord
 
 _FEW_FOLDERS = 500  # searching this many is faster than asking git which it ignores
 _MOST_FOLDERS = 50_000

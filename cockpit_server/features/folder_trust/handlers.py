@@ -3,8 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.folder_trust.service import FolderTrust
 from cockpit_server.host.agents.folder_loading import LOADING, Environment
 from cockpit_server.host.agents.registry import AGENTS
@@ -18,9 +17,9 @@ from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import is_pinning
 from cockpit_server.workspaces import agent_configuration
 from cockpit_server.workspaces.agent_configuration import Item, Location
-from cockpit_server.workspaces.folder_configuration.book import TrustRecord
 from cockpit_server.workspaces.git import printable
 from cockpit_server.workspaces.projects import existing_folder
+from cockpit_server.workspaces.trusted_folders import TrustRecord
 
 handlers = Handlers[FolderTrust]()
 

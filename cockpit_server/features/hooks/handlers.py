@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
+from cockpit_server.features.asks import Asks
 from cockpit_server.features.hooks import triggers
 from cockpit_server.features.hooks.service import Hooks
 from cockpit_server.features.hooks.triggers import Trigger

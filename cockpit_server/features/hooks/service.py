@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.store.store import Store
 from cockpit_server.core.timers import Timers
 from cockpit_server.features.hooks import triggers

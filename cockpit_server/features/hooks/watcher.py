@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.core.store.feed import Changes
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.asks import Asks
 from cockpit_server.features.hooks.service import Hooks
 from cockpit_server.features.hooks.triggers import DEPTH_VARIABLE, AutorunFacts, Trigger
 from cockpit_server.protocol import events, limits

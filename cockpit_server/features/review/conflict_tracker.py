@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.review import Conflict, Conflicts, TargetConflict, Unchecked
 from cockpit_server.settings import environment

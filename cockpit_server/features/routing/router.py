@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.routing import asking, candidates, choosing
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code

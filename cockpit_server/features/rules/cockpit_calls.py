@@ -16,7 +16,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import BaseModel
 
 from cockpit_server.core.checkouts import checkout_holding, git_may_show
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.rules import verdicts
 from cockpit_server.features.rules.actions import Action
 from cockpit_server.features.rules.cockpit_commands import STARTING_TOOLS

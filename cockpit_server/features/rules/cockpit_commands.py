@@ -11,8 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import cockpit_server
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import VerbOf
+from cockpit_server.core.dispatch import Caller, VerbOf
 from cockpit_server.features.rules.actions import Action
 from cockpit_server.features.rules.programs import SHELLS
 from cockpit_server.features.rules.requests import is_for_rules

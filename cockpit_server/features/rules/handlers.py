@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.rules import cockpit_calls, gate, validation, verdicts
 from cockpit_server.features.rules.actions import Action, canonical_tool
 from cockpit_server.features.rules.matcher import PathResolver

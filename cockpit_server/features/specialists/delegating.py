@@ -3,8 +3,7 @@
 from contextvars import ContextVar
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.specialists import terms
 from cockpit_server.features.specialists.planning import Plan, addressed, new_task, plan_delegation
 from cockpit_server.features.specialists.roster import SpecialistRecord

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Awaitable
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.features.specialists import wording
 from cockpit_server.features.specialists.roster import Roster
 from cockpit_server.protocol.agents import Capability

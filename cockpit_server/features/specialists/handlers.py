@@ -1,7 +1,6 @@
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.specialists import fitting, wording
 from cockpit_server.features.specialists.front_matter import read_document
 from cockpit_server.features.specialists.profiles import all_profiles, find_profile, place_of

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.features.specialists import wording
 from cockpit_server.features.specialists.roster import Roster, SpecialistRecord
 from cockpit_server.host.agents.events import Failure

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.specialists import fitting, terms, wording
 from cockpit_server.features.specialists.profiles import Place, find_profile, passed_over, place_of
 from cockpit_server.features.specialists.roster import Roster, SpecialistRecord

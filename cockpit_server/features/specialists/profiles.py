@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.core.checkouts import checkout_holding
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.specialists.profile_file import read_profile
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import trust_command
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileSource
 from cockpit_server.tasks.interface import Tasks
-from cockpit_server.workspaces.folder_configuration.book import TrustedFolders
 from cockpit_server.workspaces.projects import existing_folder
+from cockpit_server.workspaces.trusted_folders import TrustedFolders
 
 _BUNDLED = Path(__file__).with_name("bundled")
 

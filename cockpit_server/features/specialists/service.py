@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.features.specialists.deliveries import Deliveries
 from cockpit_server.features.specialists.limits import TurnLimits
 from cockpit_server.features.specialists.roster import Roster

@@ -1,6 +1,6 @@
 from functools import partial
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.specialists import delegating
 from cockpit_server.features.specialists.handlers import handlers
 from cockpit_server.features.specialists.profiles import place_of

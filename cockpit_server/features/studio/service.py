@@ -11,8 +11,7 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.studio import book_export, instructions, manifests
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import ArtifactSelected

@@ -2,8 +2,7 @@
 
 import secrets
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.talk import record, wakes
 from cockpit_server.features.talk.record import ParticipantRecord, RoomRecord
 from cockpit_server.features.talk.service import DELIVERIES, Rooms

@@ -4,8 +4,7 @@ import asyncio
 import re
 import secrets
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.integrations.browser.service import Browsers, LiveTab
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY, Identity, IdentityUsage, Tab

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.integrations.browser.chromium import PATTERNS_BY_PART, Chromium, Page
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.browsers import Tab

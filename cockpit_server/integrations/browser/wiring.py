@@ -1,7 +1,7 @@
 from functools import partial
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.integrations.browser.handlers import checked_identity, handlers, replace_in_tasks, usages_by_tasks
 from cockpit_server.integrations.browser.service import Browsers
 from cockpit_server.protocol.operation import Call

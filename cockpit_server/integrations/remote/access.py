@@ -11,9 +11,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import datetime, timedelta
 from ipaddress import ip_address
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Dispatcher, Handlers
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.devices import Certificate, PairedClient

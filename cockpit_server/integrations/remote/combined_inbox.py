@@ -6,9 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Generic, cast
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Dispatcher, Handlers
 from cockpit_server.integrations.remote.hosts import Hosts, Outage
 from cockpit_server.protocol.answers import read_result
 from cockpit_server.protocol.attention import in_order

@@ -6,8 +6,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.integrations.remote.hosts import Hosts, Pairing, SavedDevice, open_https
 from cockpit_server.integrations.remote.link import LinkCutError, Request
 from cockpit_server.protocol.answers import read_result

@@ -13,9 +13,8 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from cockpit_server import __version__
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import RETRY_WINDOW_SECONDS
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import RETRY_WINDOW_SECONDS, Caller
 from cockpit_server.core.store.feed import Changes
 from cockpit_server.core.store.files import naming_disk_errors, write_whole
 from cockpit_server.integrations.remote.link import CONNECT_SECONDS, Link, LinkCutError, Request, SshLink

@@ -2,7 +2,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
+from cockpit_server.core.dispatch import Caller, keyed_id
 from cockpit_server.integrations.remote import access, combined_inbox, devices
 from cockpit_server.integrations.remote.hosts import Hosts
 from cockpit_server.protocol.operation import Call

@@ -2,8 +2,7 @@
 
 import asyncio
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, DEFAULT_ACCOUNT, Account
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Done

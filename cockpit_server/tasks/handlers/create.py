@@ -3,8 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.agents.runtime import AgentError, new_turn_id
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import Capability, FoundConversation

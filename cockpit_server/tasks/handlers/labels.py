@@ -1,7 +1,6 @@
 """Name, pin, group and point at tasks."""
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import MarkRead, PinTask, RenameTask
 from cockpit_server.protocol.operations.projects import DeleteProject, GetTaskProject, MoveTask, TaskProject

@@ -6,8 +6,7 @@ Resume is for a task that stopped, retry for one that never ran, and reconnect f
 import asyncio
 import shutil
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt

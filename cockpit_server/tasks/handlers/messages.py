@@ -1,7 +1,6 @@
 """Send to a task, and manage its queue."""
 
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt

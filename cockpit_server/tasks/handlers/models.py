@@ -3,8 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import DEFAULT_ACCOUNT, AuthState

@@ -2,8 +2,7 @@
 
 from collections.abc import AsyncGenerator
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code

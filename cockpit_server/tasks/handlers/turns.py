@@ -1,7 +1,6 @@
 """Stop a turn, and tend the conversation."""
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.agents.runtime import Runtime
 from cockpit_server.protocol.agents import AgentCommand, Capability
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.timers import Timers
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Origin, OriginKind

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations import crews

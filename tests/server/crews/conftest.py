@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cockpit_server.core import timers
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews import notices
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.protocol.mailbox import Origin

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operation import Role

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.integrations.discord.client import gateway
 from cockpit_server.integrations.discord.relay import cards, channel, service
 from cockpit_server.integrations.discord.relay.posts import Post, Reply

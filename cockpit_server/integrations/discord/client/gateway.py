@@ -8,7 +8,7 @@ from enum import StrEnum
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.integrations.discord.client.models import DiscordMessage, RefusedError
 from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.errors import CockpitError, Code

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.core.store.files import write_whole
 from cockpit_server.core.store.store import Store
 from cockpit_server.integrations.discord.client.gateway import Gateway, load_library

@@ -1,7 +1,6 @@
 """The operations that say who may talk to a Crew (its people, its owners and those who wait), and in which places."""
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.crews import sessions
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats

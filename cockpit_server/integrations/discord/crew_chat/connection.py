@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cockpit_server.core.dispatch.background import Background
+from cockpit_server.core.background import Background
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.integrations.discord.client.gateway import Gateway

@@ -14,8 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.integrations.discord.client.models import Author, Upload
 from cockpit_server.integrations.discord.crew_chat import admission
 from cockpit_server.integrations.discord.crew_chat.connection import Connection

@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.integrations.discord.crew_chat import audience
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews, Happening, Parts
 from cockpit_server.integrations.discord.client.gateway import GatewayState

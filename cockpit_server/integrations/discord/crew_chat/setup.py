@@ -1,7 +1,6 @@
 """The operations of the guided set-up: read the guide, enter a token, invite the bot and name the owner."""
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.integrations.discord.crew_chat import audience
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord
 from cockpit_server.integrations.discord.crew_chat.service import CrewChats

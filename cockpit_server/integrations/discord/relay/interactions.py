@@ -5,8 +5,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.dispatcher import Dispatcher
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.integrations.discord.relay import cards
 from cockpit_server.integrations.discord.relay.cards import Action, Control
 from cockpit_server.integrations.discord.relay.posts import Post, Reply

@@ -11,10 +11,9 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Handlers
+from cockpit_server.features.asks import Asks
 from cockpit_server.integrations.discord.client.logins import ASK_RELAY, Logins
 from cockpit_server.integrations.discord.client.models import Upload
 from cockpit_server.integrations.discord.relay import cards

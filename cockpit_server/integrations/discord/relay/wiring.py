@@ -1,6 +1,6 @@
 from functools import partial
 
-from cockpit_server.features.asks.service import Asks
+from cockpit_server.features.asks import Asks
 from cockpit_server.integrations.discord.client.logins import Logins
 from cockpit_server.integrations.discord.relay import interactions
 from cockpit_server.integrations.discord.relay.service import Relay, handlers

@@ -12,8 +12,7 @@ from itertools import islice
 from typing import Any
 
 from cockpit_server.core import attachments
-from cockpit_server.core.dispatch.callers import Caller, keyed_id
-from cockpit_server.core.dispatch.handlers import Handlers
+from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.core.observers import Observers
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability

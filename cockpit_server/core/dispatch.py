@@ -1,20 +1,105 @@
-"""Takes a call from any transport through the policies to its handler."""
+"""Takes a call from any transport through the policies to its handler, and answers once its change is on disk.
+
+A `Caller` says who calls, and `Tokens` prove it. Tokens are new with each start of the server.
+"""
 
 import asyncio
+import hashlib
+import hmac
 import logging
+import secrets
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, cast
+from inspect import signature
+from typing import Any, Generic, TypeVar, cast
 
-from cockpit_server.core.dispatch.background import Background
-from cockpit_server.core.dispatch.callers import Caller
-from cockpit_server.core.dispatch.handlers import Handlers, Service
+from cockpit_server.core.background import Background
 from cockpit_server.core.store.files import naming_disk_errors
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
-from cockpit_server.protocol.operation import Call, Change, Operation, Result, Subscription
+from cockpit_server.protocol.mailbox import Origin, OriginKind
+from cockpit_server.protocol.operation import Call, Change, Operation, Result, Role, Subscription
+
+
+@dataclass(frozen=True)
+class Caller:
+    role: Role
+    task_id: str | None = None
+    device: str | None = None  # set if the call comes from another machine, and tells one such caller from the next
+    is_command: bool = False  # a paired device calls for a `--host` command, and not for its screen
+    # Of the command line that the call comes from, if the launcher forwarded one.
+    argv: tuple[str, ...] | None = field(default=None, compare=False, repr=False)
+    directory: str | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(kind=OriginKind.AGENT if self.task_id else OriginKind.USER, task_id=self.task_id)
+
+    def acting_task(self, named: str | None) -> str:
+        """The task that a call is made for. The owner may name any; a task is always itself."""
+        if self.task_id and named not in (None, self.task_id):
+            raise CockpitError(Code.FORBIDDEN, f"{self.task_id} cannot act in the name of {named}.")
+        if task_id := self.task_id or named:
+            return task_id
+        raise CockpitError(Code.TASK_CONTEXT_REQUIRED, "This shell is not inside a Cockpit task, and none was named.")
+
+
+def keyed_id(prefix: str, scope: object, key: str | None) -> str:
+    """Return the same id for the same scope and key, or a random id without a key."""
+    seed = f"{scope} {key}".encode() if key else secrets.token_bytes()
+    return f"{prefix}_{hashlib.sha256(seed).hexdigest()[:12]}"
+
+
+class Tokens:
+    def __init__(self) -> None:
+        self.owner = secrets.token_hex(32)
+        self._key = secrets.token_bytes(32)
+
+    def for_task(self, task_id: str) -> str:
+        return hmac.new(self._key, task_id.encode(errors="replace"), "sha256").hexdigest()
+
+    def verify(self, token: str, task_id: str | None, role: str | None, device: str | None = None) -> Caller:
+        """A caller who names a task must hold that task's token: the owner's does not do."""
+        expected = self.owner if task_id is None else self.for_task(task_id)
+        if not hmac.compare_digest(token.encode(errors="replace"), expected.encode()):
+            raise CockpitError(
+                Code.AUTHENTICATION_FAILED,
+                "The token is missing or is not this server's. A task's token ends with the server that gave it.",
+            )
+        if task_id is not None:
+            return Caller(Role.TASK, task_id)
+        return Caller(Role.APP if role == Role.APP else Role.CLI, device=device)
+
+
+Service = TypeVar("Service")
+Served = TypeVar("Served", bound=Call[Any])
+
+
+class Handlers(Generic[Service]):
+    """A module's handlers. The type of a handler's second parameter says which operation it serves.
+
+    handlers = Handlers[Settings]()
+
+    @handlers.operation
+    async def get_setting(settings: Settings, get: GetSetting, caller: Caller) -> Setting: ...
+    """
+
+    def __init__(self) -> None:
+        self.by_call: dict[type[Call[Any]], Callable[[Service, Any, Caller], Awaitable[Any]]] = {}
+
+    def operation(self, handler: Callable[[Service, Served, Caller], Awaitable[object]]) -> None:
+        served = list(signature(handler).parameters.values())[1].annotation
+        self.by_call[served] = handler
+
+    def subscription(
+        self, handler: Callable[[Service, Served, Caller], Awaitable[AsyncGenerator[object, None]]]
+    ) -> None:
+        """The handler refuses, or returns the generator: so a refusal comes before the stream has begun."""
+        self.operation(handler)
+
 
 log = logging.getLogger(__name__)
 RETRY_WINDOW_SECONDS = 60

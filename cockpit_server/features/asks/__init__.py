@@ -1,1 +1,0 @@
-"""Asks: questions for a person."""

@@ -1,1 +1,0 @@
-"""A home as one archive. Making one needs no server, and does not disturb one."""

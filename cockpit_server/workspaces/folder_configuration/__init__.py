@@ -1,1 +1,0 @@
-"""Which of a repository's configuration the owner trusts."""
