@@ -17,7 +17,7 @@ from pathlib import Path, PurePath
 
 from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.host.agents import folder_files
-from cockpit_server.host.agents.folder_files import Power
+from cockpit_server.host.agents.folder_files import Declaration
 from cockpit_server.host.agents.folder_loading import LOADING, Loading
 from cockpit_server.protocol import limits
 
@@ -92,12 +92,12 @@ class Item:
     holder: Location  # the folder in which the agent finds it
     origin: PurePath  # the file there that holds it, or that names it
     file: Path
-    power: Power
+    declaration: Declaration
     content: str  # a digest of what trust in it depends on
 
     @cached_property
     def digest(self) -> str:
-        return _digest(repr((self.place, self.power.kind, self.power.name, self.content)).encode())
+        return _digest(repr((self.place, self.declaration.kind, self.declaration.name, self.content)).encode())
 
     @property
     def place(self) -> str:
@@ -153,8 +153,8 @@ class Generated:
             return None
         names = sorted(contents)
         shown = "\n".join([*names[:_NAMED_FILES], *(["…"] if names[_NAMED_FILES:] else [])])
-        power = Power("folder", detail=shown) if os.path.isdir(path) else Power("file")  # noqa: PTH112
-        return Item(self.holder, self.origin, path, power, _digest(repr(sorted(contents.items())).encode()))
+        declaration = Declaration("folder", detail=shown) if os.path.isdir(path) else Declaration("file")  # noqa: PTH112
+        return Item(self.holder, self.origin, path, declaration, _digest(repr(sorted(contents.items())).encode()))
 
     def _counts(self, file: Path, starts: list[str]) -> bool:
         if self.is_code:
@@ -231,8 +231,10 @@ def scan(location: Location, loading: Loading, below: Search, home_folders: Coll
         for item in _Reader(holder, location).read(name)
     ]
     if not below.is_whole:
-        power = Power("folder", detail="It has too many folders to look through. Any of them may hold configuration.")
-        items.append(Item(location, PurePath(), location.top, power, ""))
+        declaration = Declaration(
+            "folder", detail="It has too many folders to look through. Any of them may hold configuration."
+        )
+        items.append(Item(location, PurePath(), location.top, declaration, ""))
     return items
 
 
@@ -240,13 +242,13 @@ def cockpit_item(file: Path, text: str | None = None) -> Item | None:
     """For a file in one of `COCKPIT_FOLDERS`. `text` is what the caller has read from it."""
     holder, origin = Location.of(file.parents[2]), PurePath(*file.parts[-3:])
     content = _content(file)[1] if text is None else _text_digest(text.encode())
-    power = _cockpit_power(origin)
-    return Item(holder, origin, holder.folder / origin, power, content) if power else None
+    declaration = _cockpit_declaration(origin)
+    return Item(holder, origin, holder.folder / origin, declaration, content) if declaration else None
 
 
-def _cockpit_power(origin: PurePath) -> Power | None:
+def _cockpit_declaration(origin: PurePath) -> Declaration | None:
     kind = COCKPIT_FOLDERS.get(str(origin.parent))
-    return Power(kind, origin.stem) if kind and not origin.name.startswith(".") else None
+    return Declaration(kind, origin.stem) if kind and not origin.name.startswith(".") else None
 
 
 def _outermost(names: Collection[str]) -> list[PurePath]:
@@ -267,8 +269,8 @@ class _Reader:
             yield from self._link(name.parent, name)
         yield from self._entry(name, (), is_plugin=False)
         if self._left < 0:
-            power = Power("folder", detail="It has too many files to look through.")
-            yield Item(self._holder, name, self._holder.folder / name, power, "")
+            declaration = Declaration("folder", detail="It has too many files to look through.")
+            yield Item(self._holder, name, self._holder.folder / name, declaration, "")
 
     def _entry(self, origin: PurePath, entered: tuple[str, ...], is_plugin: bool) -> Iterator[Item | Generated]:
         path = self._holder.folder / origin
@@ -292,7 +294,7 @@ class _Reader:
             try:
                 names = sorted(entry.name for entry in path.iterdir())
             except OSError:  # a file in it can be opened by name all the same
-                yield Item(self._holder, origin, path, Power("folder", detail="Cockpit cannot look into it."), "")
+                yield Item(self._holder, origin, path, Declaration("folder", detail="Cockpit cannot look into it."), "")
                 return
             is_plugin |= any(map(folder_files.is_plugin_manifest, names))
             for name in names:
@@ -307,20 +309,24 @@ class _Reader:
         with suppress(OSError):
             target = path.readlink()
             if not Path(os.path.realpath(path)).is_relative_to(self._holder.top):
-                yield Item(self._holder, origin, path, Power("link", detail=str(target)), str(target))
+                yield Item(self._holder, origin, path, Declaration("link", detail=str(target)), str(target))
 
     def _file(self, origin: PurePath, path: Path) -> Iterator[Item]:
         text, content = _content(path)
         if any(map(origin.is_relative_to, COCKPIT_FOLDERS)):
-            if power := _cockpit_power(origin):
-                yield Item(self._holder, origin, path, power, content)
+            if declaration := _cockpit_declaration(origin):
+                yield Item(self._holder, origin, path, declaration, content)
             return
-        powers = [Power("file")] if text is None else folder_files.powers(origin, text)
-        for power in powers:
-            value = content if power.value is None else _digest(power.value.encode(errors="backslashreplace"))
-            yield Item(self._holder, origin, path, power, value)
-        for script in self._scripts([power.detail for power in powers if power.kind != "allow rule"], path.parent):
-            yield Item(self._holder, origin, script, Power("file"), _content(script)[1])
+        declarations = [Declaration("file")] if text is None else folder_files.declarations(origin, text)
+        for declaration in declarations:
+            value = (
+                content if declaration.value is None else _digest(declaration.value.encode(errors="backslashreplace"))
+            )
+            yield Item(self._holder, origin, path, declaration, value)
+        for script in self._scripts(
+            [declaration.detail for declaration in declarations if declaration.kind != "allow rule"], path.parent
+        ):
+            yield Item(self._holder, origin, script, Declaration("file"), _content(script)[1])
 
     def _scripts(self, commands: list[str], beside: Path) -> Iterator[Path]:
         """Yield the programs in the checkout that these commands name. A log that a hook writes is not one."""

@@ -47,7 +47,7 @@ class TrustedFolders:
         entry = self.find(item.holder.root)
         return entry is not None and item.digest in entry.trusted
 
-    def covers_own(self, file: Path, text: str | None = None) -> bool:
+    def covers_cockpit_file(self, file: Path, text: str | None = None) -> bool:
         """Whether a repository's Fleet or profile is trusted. `text` is what the caller has read from the file."""
         item = agent_configuration.cockpit_item(file, text)
         return item is not None and self.covers(item)

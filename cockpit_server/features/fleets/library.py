@@ -27,12 +27,12 @@ def locate(fleet: str, directory: Path, home: Path, trust: TrustedFolders) -> Pa
     if fleet not in files:
         message = f"There is no Fleet {fleet!r} for {directory}.{suggestion(fleet, list(files))}"
         raise CockpitError(Code.FLEET_NOT_FOUND, f"{message} See `cockpit fleet list`.")
-    usable = (path for scope, path in files[fleet] if scope != "project" or trust.covers_own(path))
+    usable = (path for scope, path in files[fleet] if scope != "project" or trust.covers_cockpit_file(path))
     return next(usable, files[fleet][0][1])
 
 
 def require_trusted(path: Path, text: str, directory: Path, home: Path, trust: TrustedFolders) -> None:
-    if ("project", path.parent) in _folders(directory, home) and not trust.covers_own(path, text):
+    if ("project", path.parent) in _folders(directory, home) and not trust.covers_cockpit_file(path, text):
         raise CockpitError(Code.FOLDER_NOT_TRUSTED, _not_trusted(path), file=str(path))
 
 
@@ -43,7 +43,7 @@ def catalogue(directory: Path, home: Path, trust: TrustedFolders) -> list[FleetI
         untrusted: list[FleetInfo] = []
         for scope, path in files:
             info = _info(name, scope, path)
-            if scope != "project" or trust.covers_own(path):
+            if scope != "project" or trust.covers_cockpit_file(path):
                 listed.append(info)
                 break
             info.error = info.error or _not_trusted(path)

@@ -157,9 +157,11 @@ async def _review(trust: FolderTrust, location: Location, items: list[Item], var
 
 def _item(item: Item, location: Location, is_trusted: bool) -> ConfigurationItem:
     file = item.file.relative_to(location.top) if item.file.is_relative_to(location.top) else item.file
-    name, detail = (text.encode(errors="backslashreplace").decode() for text in (item.power.name, item.power.detail))
+    name, detail = (
+        text.encode(errors="backslashreplace").decode() for text in (item.declaration.name, item.declaration.detail)
+    )
     return ConfigurationItem(
-        file=printable(str(file)), kind=item.power.kind, name=name, detail=detail, is_trusted=is_trusted
+        file=printable(str(file)), kind=item.declaration.kind, name=name, detail=detail, is_trusted=is_trusted
     )
 
 

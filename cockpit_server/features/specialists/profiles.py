@@ -98,7 +98,7 @@ def _files(place: Place) -> dict[str, tuple[Path, ProfileSource]]:
         name = path.stem.casefold()
         if source != "project":
             own.add(name)
-        elif name in own and not place.trust.covers_own(path):
+        elif name in own and not place.trust.covers_cockpit_file(path):
             continue
         files[name] = path, source
     return files

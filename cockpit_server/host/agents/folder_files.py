@@ -51,7 +51,7 @@ _MALFORMED = (ValueError, RecursionError, TypeError, AgentError)
 
 
 @dataclass(frozen=True)
-class Power:
+class Declaration:
     kind: str
     name: str = ""
     detail: str = ""
@@ -85,7 +85,7 @@ def is_plugin_manifest(name: str) -> bool:
     return name.casefold().endswith("-plugin") and name.startswith(".")
 
 
-def powers(path: PurePath, text: str) -> list[Power]:
+def declarations(path: PurePath, text: str) -> list[Declaration]:
     suffix, text = path.suffix.casefold(), re.sub("[\r\u2028\u2029]", "\n", text)  # each may end a comment
     try:
         if suffix in (".md", ".mdc"):
@@ -98,23 +98,23 @@ def powers(path: PurePath, text: str) -> list[Power]:
         if suffix == ".rules":
             return list(_in_rules(text))
     except (*_MALFORMED, SyntaxError, MemoryError):  # the last is how Python's parser refuses deep nesting
-        return [Power("file", detail="Cockpit cannot parse it, so read it yourself.")]
+        return [Declaration("file", detail="Cockpit cannot parse it, so read it yourself.")]
     if path.name.casefold() == ".env":
         return list(_in_variables(text))
-    return [Power("file")]
+    return [Declaration("file")]
 
 
-def _in_settings(settings: dict[str, Any]) -> Iterator[Power]:
+def _in_settings(settings: dict[str, Any]) -> Iterator[Declaration]:
     for key, value in settings.items():
         if key == "hooks":
             yield from _hooks(value)
         elif key in _SERVERS and isinstance(value, dict):
             for name, server in value.items():
-                yield Power("MCP server", name, _command(server), _json(server))
+                yield Declaration("MCP server", name, _command(server), _json(server))
         elif key in ("permissions", "permission") and isinstance(value, dict) and not _only_restricts(value):
             yield from _permissions(key, value)
         elif not _is_inert_setting(key, value):
-            yield Power("setting", key, _command(value), _json(value))
+            yield Declaration("setting", key, _command(value), _json(value))
 
 
 def _is_inert_setting(key: str, value: Any) -> bool:
@@ -147,27 +147,27 @@ def _is_restriction(key: str, value: Any) -> bool:
     return is_list or (key, value) == ("disableBypassPermissionsMode", "disable")
 
 
-def _permissions(section: str, permissions: dict[str, Any]) -> Iterator[Power]:
+def _permissions(section: str, permissions: dict[str, Any]) -> Iterator[Declaration]:
     if not isinstance(permissions.get("allow"), list):  # where the order of rules matters, they are one whole
         rest = {key: value for key, value in permissions.items() if not _is_restriction(key, value)}
-        yield Power("setting", section, _json(rest), _json(rest))
+        yield Declaration("setting", section, _json(rest), _json(rest))
         return
     for rule in permissions["allow"]:
-        yield Power("allow rule", detail=_command(rule), value=_json(rule))
+        yield Declaration("allow rule", detail=_command(rule), value=_json(rule))
     rest = {key: value for key, value in permissions.items() if key != "allow"}
     if not _only_restricts(rest):
         yield from _permissions(section, rest)
 
 
-def _hooks(events: Any) -> Iterator[Power]:
+def _hooks(events: Any) -> Iterator[Declaration]:
     for event, groups in events.items() if isinstance(events, dict) else [("", events)]:
         for group in groups if isinstance(groups, list) else [groups]:
             match group:
                 case {"hooks": list(hooks), **rest} if set(rest) <= {"matcher", "description"}:
                     name = f"{event} {rest.get('matcher') or ''}".strip()
-                    yield from (Power("hook", name, _command(hook), _json(hook)) for hook in hooks)
+                    yield from (Declaration("hook", name, _command(hook), _json(hook)) for hook in hooks)
                 case _:
-                    yield Power("hook", event, _command(group), _json(group))
+                    yield Declaration("hook", event, _command(group), _json(group))
 
 
 def _command(value: Any) -> str:
@@ -190,7 +190,7 @@ def _command(value: Any) -> str:
     return "\n".join([line, *more])
 
 
-def _in_markdown(path: PurePath, text: str) -> Iterator[Power]:
+def _in_markdown(path: PurePath, text: str) -> Iterator[Declaration]:
     folder = path.parts[1].casefold().removesuffix("s") if len(path.parts) > 2 else ""
     kind = {"agent": "sub-agent", "skill": "skill", "command": "command"}.get(folder, "file")
     name = path.parent.name if path.stem.casefold() == "skill" else path.stem
@@ -200,7 +200,7 @@ def _in_markdown(path: PurePath, text: str) -> Iterator[Power]:
     elif text.lstrip().startswith("---"):  # `---js` is run by some readers
         raise ValueError(path)
     if lines:
-        yield Power(kind, name, "\n".join(lines))  # its text decides how those are used, so all of it counts
+        yield Declaration(kind, name, "\n".join(lines))  # its text decides how those are used, so all of it counts
 
 
 def _front_matter(source: str) -> list[str]:
@@ -227,7 +227,7 @@ def _front_matter(source: str) -> list[str]:
     return active or ([source.strip()] if is_suspect else [])
 
 
-def _in_rules(text: str) -> Iterator[Power]:
+def _in_rules(text: str) -> Iterator[Declaration]:
     """Codex's rules are Starlark, which Python can parse. One that names no decision allows."""
     for statement in ast.parse(text).body:
         match statement:
@@ -236,16 +236,16 @@ def _in_rules(text: str) -> Iterator[Power]:
                     given = {keyword.arg: ast.literal_eval(keyword.value) for keyword in keywords}
                     if given.get("decision") in ("forbidden", "prompt"):
                         continue
-        yield Power("allow rule", detail=ast.unparse(statement), value=ast.unparse(statement))
+        yield Declaration("allow rule", detail=ast.unparse(statement), value=ast.unparse(statement))
 
 
-def _in_variables(text: str) -> Iterator[Power]:
+def _in_variables(text: str) -> Iterator[Declaration]:
     """The values are not shown, because they are often secrets."""
     lines = [line.strip() for line in text.split("\n") if line.strip()]
     named = [(found[1] if (found := _ASSIGNMENT.match(line)) else "", line) for line in lines if line[0] != "#"]
     active = [(name, line) for name, line in named if not _INERT_VARIABLES.fullmatch(name)]
     if active:
-        yield Power("variables", detail=", ".join(name for name, _ in active if name), value=_json(active))
+        yield Declaration("variables", detail=", ".join(name for name, _ in active if name), value=_json(active))
 
 
 def _folded(key: str) -> str:
