@@ -1,9 +1,17 @@
-"""The task server: every rule of Cockpit lives here. `docs/dev/architecture.md` describes its layers.
+"""The task server, where every rule of Cockpit lives. Each layer imports only those below it.
 
-`server`, `features`  put a server together
-`log`                 its log file
-`attachments`         files that come with a prompt, an Ask or an answer
-`browser_identities`  which there are. Tasks name them, so they stand below tasks, and `browsers` above
+`server`        starts and stops a server for one home
+`assembly`      adds each feature to it
+`permissions`   enforces the rights that each operation declares
+`integrations`  features that speak to another system
+`features`      what Cockpit does with tasks
+`transports`    HTTP, HTTPS and file IPC
+`tasks`         tasks, their turns and their queues
+`workspaces`    git and folders
+`settings`      the settings file, and the environment of a task's processes
+`host`          agents and processes
+`core`          the store, the dispatcher, observers and timers
+`protocol`      all that a client may import
 """
 
 __version__ = "0.1.0"

@@ -47,7 +47,7 @@ def test_the_table_of_layers_is_the_import_contract():
 def test_each_path_in_the_pages_for_developers_exists(page):
     paths = re.findall(r"`(\w[\w/]*/[\w.]*|\w+\.py)`", page.read_text())
     missing = [path for path in paths if not any((base / path).exists() for base in (ROOT, SERVER))]
-    assert [path for path in missing if "NAME" not in path and path not in ("wiring.py", "__init__.py")] == []
+    assert [path for path in missing if "NAME" not in path and path != "__init__.py"] == []
 
 
 def test_each_package_has_a_map_of_its_modules():
@@ -56,7 +56,8 @@ def test_each_package_has_a_map_of_its_modules():
         named = set(re.findall(r"`(\w+)", ast.get_docstring(ast.parse(init.read_text())) or ""))
         modules = [*init.parent.glob("[a-z]*.py"), *(inner.parent for inner in init.parent.glob("*/__init__.py"))]
         unmapped += [str(module.relative_to(ROOT)) for module in modules if module.stem not in {*named, "wiring"}]
-    assert [module for module in unmapped if "protocol/operations/" not in module] == []
+    # In these packages, each module is simply named after its subject.
+    assert [module for module in unmapped if not re.search("/(protocol|pretty|families)/", module)] == []
 
 
 def test_each_operation_is_declared_in_the_protocol_and_has_a_handler(server):
@@ -95,8 +96,8 @@ def test_only_the_spawner_starts_the_processes_of_a_task():
         "host/agents/builtin/program/coding_tools.py",  # inside the agent's own process, which has the marker
         # These belong to no task.
         "core/checkouts.py",
-        "features/backups/backup_contents.py",
-        "integrations/remote/ssh.py",
+        "features/backups.py",
+        "integrations/remote/link.py",
     }
 
 

@@ -1,22 +1,38 @@
-"""Tasks. A message goes `mailbox` → `courier` → `runs` → the agent; what the agent says comes back through
-`listener` → `turns`, `transcripts` and `reports`.
+"""Tasks. A message goes from `mailbox` through `delivery` and `runs` to the agent. What the agent says comes back
+through `listener` to `turns`, `transcripts` and `reports`.
 
-What is kept
-    `record`, `registry`       a task's stored state, and all tasks in memory
-    `mailbox`, `transcripts`, `reports`, `screens`, `usage`; `clipping` bounds their text
-    `catalogues`, `logins`     what each agent says of its models and its login
-    `system_prompts`           what an agent is told beyond its own
-Rules
-    `phases`, `views`          what follows from a record
-    `turns`                    the only module that moves a task between phases
-    `planning`, `managed`      from a call to a new task's record; the folders of the Master and the Studios
-    `checks`, `choices`, `requests`, `trust`   what may be asked for, and by whom
-    `errands`                  what a task's call would have Cockpit run
-Processes
-    `courier`, `runs`, `launching`, `environment`, `listener`, `stalls`, `sleep`, `waking`
 For features
-    `assembly`                 what a feature's `wiring.py` is given
-    `observers`                where it can take part in a task's life
-`carrying` turns a transcript into another agent's history, and `moving` gives a task to that agent.
-`service` holds one of each; `handlers` serves the operations, and `wiring` says which a task may call unasked.
+    `interface`           all that a feature can do with tasks
+    `observers`           where it takes part in a task's life
+    `builder`             what it is given, to add itself to a server
+    `permission_checks`   the checks that depend on a call's content
+    `option_checks`       whether an agent takes the launch options that were asked for
+A task's state
+    `record`              what is stored, in parts that each have one writer
+    `phases`, `views`     what follows from a record, and how a client sees it
+    `registry`            all tasks; it stores and publishes each change
+    `turns`               a turn begins, waits for a person and ends
+    `requests`            finds a request, and checks the answer to it
+    `mailbox`             the queue of messages
+    `options`             how its agent runs
+    `conversation`        which session its agent continues
+    `workspace`           its folder, worktree and port
+    `transcripts`, `reports`, `screens`, `usage`   what it has said, reported, drawn and spent
+Running its agent
+    `delivery`            takes messages from the mailbox to the agent, one turn each
+    `launcher`, `runs`    work out how to start the agent, and hold its process
+    `listener`            turns the agent's events into changes of the task
+    `idle`                stops an agent that has stalled or long been at rest
+    `system_prompts`      what an agent is told beyond its own prompt
+    `pending_history`     earlier conversation that an agent has yet to be given
+    `moving`              moves a conversation to another agent, account or task
+What a task can be given
+    `accounts`, `logins`  an agent's named accounts, and which of them are signed in and have room
+    `catalogues`          the models that each agent offers
+    `browser_identities`  the names of the browser identities
+Operations
+    `handlers`            one function for each operation
+    `planning`            from a call to a new task's record
+    `checks`              refusals that several operations share
+    `service`, `wiring`   hold one of each part, and add them to a server
 """

@@ -15,35 +15,35 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
 
 
-class Profile(Model):
+class AccountRecord(Model):
     id: str
     name: str
     agent_type: str
 
 
-class Accounts:
+class AccountStore:
     def __init__(self, store: Store, folder: Path) -> None:
-        self.by_id: dict[str, Profile] = {}
+        self.by_id: dict[str, AccountRecord] = {}
         self._store = store
         self._folder = folder
 
     async def load(self) -> None:
         for (body,) in await self._store.read("SELECT body FROM accounts ORDER BY rowid"):
-            profile = Profile.model_validate_json(body)
-            self.by_id[profile.id] = profile
+            account = AccountRecord.model_validate_json(body)
+            self.by_id[account.id] = account
 
     def ids(self, spec: AgentSpec) -> list[str | None]:
-        return [None, *(profile.id for profile in self.by_id.values() if profile.agent_type == spec.name)]
+        return [None, *(account.id for account in self.by_id.values() if account.agent_type == spec.name)]
 
     def name(self, account_id: str | None) -> str:
         return self.by_id[account_id].name if account_id else DEFAULT_ACCOUNT
 
-    def find(self, wanted: str, agent_type: str | None) -> Profile:
+    def find(self, wanted: str, agent_type: str | None) -> AccountRecord:
         if wanted.casefold() == DEFAULT_ACCOUNT:
             raise CockpitError(Code.ACCOUNT_READ_ONLY, "The default account is the agent's own login.")
         match self._matching(wanted, agent_type):
-            case [profile]:
-                return profile
+            case [account]:
+                return account
             case []:
                 raise CockpitError(Code.ACCOUNT_NOT_FOUND, f"There is no account {wanted!r}. See `cockpit accounts`.")
         raise CockpitError(Code.AMBIGUOUS_ACCOUNT, f"Several agents have an account {wanted!r}. Add --agent-type.")
@@ -54,26 +54,26 @@ class Accounts:
         require_home(spec)
         return self.find(wanted, spec.name).id
 
-    def create(self, spec: AgentSpec, name: str) -> Profile:
+    def create(self, spec: AgentSpec, name: str) -> AccountRecord:
         require_home(spec)
-        profile = Profile(id=f"acct_{secrets.token_hex(4)}", name="", agent_type=spec.name)
-        self.rename(profile, name)
-        return profile
+        account = AccountRecord(id=f"acct_{secrets.token_hex(4)}", name="", agent_type=spec.name)
+        self.rename(account, name)
+        return account
 
-    def rename(self, profile: Profile, name: str) -> None:
-        others = [other for other in self._matching(name, profile.agent_type) if other is not profile]
+    def rename(self, account: AccountRecord, name: str) -> None:
+        others = [other for other in self._matching(name, account.agent_type) if other is not account]
         if others or name.casefold() in (DEFAULT_ACCOUNT, AUTO_ACCOUNT):
             raise CockpitError(Code.ACCOUNT_EXISTS, f"The name {name!r} is taken.")
-        profile.name = name
-        self.by_id[profile.id] = profile
+        account.name = name
+        self.by_id[account.id] = account
         sql = "INSERT INTO accounts VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
-        self._store.write(sql, profile.id, profile.model_dump_json())
+        self._store.write(sql, account.id, account.model_dump_json())
 
-    async def remove(self, profile: Profile) -> None:
-        del self.by_id[profile.id]
-        self._store.write("DELETE FROM accounts WHERE id = ?", profile.id)
+    async def remove(self, account: AccountRecord) -> None:
+        del self.by_id[account.id]
+        self._store.write("DELETE FROM accounts WHERE id = ?", account.id)
         await self._store.settled()
-        shutil.rmtree(self._folder / profile.id, ignore_errors=True)
+        shutil.rmtree(self._folder / account.id, ignore_errors=True)
 
     def environment(self, spec: AgentSpec, account_id: str | None, inherited: Mapping[str, str]) -> dict[str, str]:
         """In which the agent uses that login, and still the user's own configuration."""
@@ -104,11 +104,11 @@ class Accounts:
         )
         _copy(session_id, source, target, home.base_pattern)
 
-    def _matching(self, wanted: str, agent_type: str | None) -> list[Profile]:
+    def _matching(self, wanted: str, agent_type: str | None) -> list[AccountRecord]:
         return [
-            profile
-            for profile in self.by_id.values()
-            if agent_type in (None, profile.agent_type) and wanted.casefold() in (profile.id, profile.name.casefold())
+            account
+            for account in self.by_id.values()
+            if agent_type in (None, account.agent_type) and wanted.casefold() in (account.id, account.name.casefold())
         ]
 
 

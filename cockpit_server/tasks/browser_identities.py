@@ -1,4 +1,4 @@
-"""The names of the browser identities. Tasks, Autoruns and Fleet Runs refer to them; `browsers` runs them."""
+"""The names of the browser identities. Tasks, Autoruns and Fleet Runs refer to them, and the browser runs them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What each feature's `wiring.py` is given, to add the feature to a server that is starting."""
+"""What each feature's `wire_*` function is given, to add the feature to a server that is starting."""
 
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager

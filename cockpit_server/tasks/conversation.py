@@ -1,8 +1,8 @@
-"""Which session of its agent a task continues. This is the only writer of a record's `Conversation`."""
+"""Which session of its agent a task continues. This is the only writer of a record's `ConversationState`."""
 
 from cockpit_server.protocol.tasks import AgentSession, Goal
 from cockpit_server.protocol.transcript import Transplant
-from cockpit_server.tasks.record import Conversation, EarlierSession, PendingHistory, TaskRecord
+from cockpit_server.tasks.record import ConversationState, EarlierSession, PendingHistory, TaskRecord
 
 NATIVE_FORK = "native_fork"
 
@@ -75,5 +75,5 @@ def hand_over(record: TaskRecord, agent_type: str, history: PendingHistory, sess
 
 
 def restore(record: TaskRecord, before: TaskRecord) -> None:
-    for name in Conversation.model_fields:
+    for name in ConversationState.model_fields:
         setattr(record, name, getattr(before, name))

@@ -21,7 +21,7 @@ from cockpit_server.tasks import conversation, pending_history, phases
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord, Turn
 from cockpit_server.tasks.registry import Registry
-from cockpit_server.tasks.runs import Runs
+from cockpit_server.tasks.runs import AgentRuns
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.tasks.turns import Turns
 
@@ -34,7 +34,13 @@ TurnAction = Callable[[Runtime, str], Awaitable[None]]
 
 class MessageDelivery:
     def __init__(
-        self, store: Store, registry: Registry, mailbox: Mailbox, transcripts: Transcripts, turns: Turns, runs: Runs
+        self,
+        store: Store,
+        registry: Registry,
+        mailbox: Mailbox,
+        transcripts: Transcripts,
+        turns: Turns,
+        runs: AgentRuns,
     ) -> None:
         self._store = store
         self._registry = registry
@@ -44,7 +50,7 @@ class MessageDelivery:
         self._runs = runs
         self._background = Background()
         self._closed = False
-        registry.on.changed.add(self._notice)
+        registry.on.changed.add(self._deliver_if_due)
 
     def send(
         self, record: TaskRecord, text: str, origin: Origin, media: Sequence[str] = (), message_id: str | None = None
@@ -125,7 +131,7 @@ class MessageDelivery:
         self._closed = True
         await self._background.cancel()
 
-    def _notice(self, record: TaskRecord) -> None:
+    def _deliver_if_due(self, record: TaskRecord) -> None:
         if phases.has_mail_due(record):
             # The next turn is a change of its own: clients and waiters first see the end of the last one.
             asyncio.get_running_loop().call_soon(self.deliver, record)
@@ -155,7 +161,7 @@ class MessageDelivery:
         turn: Turn,
         runtime: Runtime,
         action: TurnAction | None,
-        carried: pending_history.History | None,
+        carried: pending_history.FittedHistory | None,
     ) -> None:
         queued = self._mailbox.with_receipt(record, Receipt.QUEUED)
         if action:
@@ -204,7 +210,7 @@ class MessageDelivery:
         self._turns.fail(record, failure)
 
 
-def _prompt(messages: list[Message], carried: pending_history.History | None = None) -> Prompt:
+def _prompt(messages: list[Message], carried: pending_history.FittedHistory | None = None) -> Prompt:
     text = "\n\n".join(message.text for message in messages)
     images = tuple(Path(path) for message in messages for path in message.media)
     is_owners = all(message.origin.kind is OriginKind.USER for message in messages)

@@ -16,14 +16,14 @@ from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
-from cockpit_server.tasks.runs import Runs
+from cockpit_server.tasks.runs import AgentRuns
 from cockpit_server.tasks.turns import Turns
 
 log = logging.getLogger(__name__)
 
 
 class IdleWatch:
-    def __init__(self, registry: Registry, runs: Runs, turns: Turns, settings: Settings, now: Clock) -> None:
+    def __init__(self, registry: Registry, runs: AgentRuns, turns: Turns, settings: Settings, now: Clock) -> None:
         self._registry = registry
         self._runs = runs
         self._turns = turns

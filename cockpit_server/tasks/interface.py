@@ -1,4 +1,7 @@
-"""All that a feature can do with tasks. It imports this, `record` and `phases` to read one, and `choices`."""
+"""All that a feature can do with tasks.
+
+To read a task, a feature also imports `record` and `phases`. The import contracts keep it from the rest of the package.
+"""
 
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
@@ -16,7 +19,7 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.protocol.workspaces import Worktree
 from cockpit_server.tasks import conversation, options, pending_history, planning, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
-from cockpit_server.tasks.handlers.create import carry_out
+from cockpit_server.tasks.handlers.create import create_planned
 from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import agent_switch, branches
 from cockpit_server.tasks.moving.usage_limits import CARRY_ON
@@ -91,7 +94,7 @@ class Tasks:
         return planning.plan_task(self._service, create, caller)
 
     async def create(self, planned: TaskRecord, create: CreateTask, caller: Caller) -> TaskRecord:
-        return await carry_out(self._service, planned, create, caller)
+        return await create_planned(self._service, planned, create, caller)
 
     def complete(self, record: TaskRecord, last_message: str) -> None:
         """Its worktree stays."""

@@ -25,7 +25,7 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import conversation, pending_history
-from cockpit_server.tasks.accounts import Accounts
+from cockpit_server.tasks.accounts import AccountStore
 from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.screens import Screens
@@ -50,7 +50,7 @@ class Launcher:
     projects: Projects
     transcripts: Transcripts
     screens: Screens
-    accounts: Accounts
+    accounts: AccountStore
 
     async def prepare(self, record: TaskRecord, scratch: Path, ipc_folder: Path) -> Launch:
         inherited = environment.inheritable(None) if record.environment is None else record.environment

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Listener:
+class AgentListener:
     record: TaskRecord
     runtime: Runtime
     store: Store

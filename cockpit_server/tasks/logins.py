@@ -11,7 +11,7 @@ from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, Account, AuthState, Login
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import ErrorReason
-from cockpit_server.tasks.accounts import Accounts, Quota
+from cockpit_server.tasks.accounts import AccountStore, Quota
 from cockpit_server.tasks.catalogues import Catalogues
 
 _FRESH = timedelta(minutes=2)
@@ -22,7 +22,7 @@ _Key = tuple[str, str | None]
 
 
 class Logins:
-    def __init__(self, book: Accounts, catalogues: Catalogues, now: Clock) -> None:
+    def __init__(self, book: AccountStore, catalogues: Catalogues, now: Clock) -> None:
         self.seeking: set[str] = set()  # the tasks at a limit for which another account may yet be found
         self._book = book
         self._catalogues = catalogues

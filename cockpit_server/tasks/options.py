@@ -1,4 +1,4 @@
-"""Change how a task's agent runs. This is the only writer of a record's `Options`. The caller saves the record."""
+"""Change how a task's agent runs. This is the only writer of a record's `OptionState`. The caller saves the record."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, UiMode
 from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.tasks import AgentSwitch
-from cockpit_server.tasks.accounts import Accounts
+from cockpit_server.tasks.accounts import AccountStore
 from cockpit_server.tasks.record import TaskRecord
 
 # What a switch changes, or the new agent may change by starting.
@@ -38,7 +38,7 @@ def set_owner_environment(record: TaskRecord, environment: Mapping[str, str]) ->
     record.owner_environment = dict(environment)
 
 
-def set_account(record: TaskRecord, accounts: Accounts, account_id: str | None) -> None:
+def set_account(record: TaskRecord, accounts: AccountStore, account_id: str | None) -> None:
     is_named = account_id in accounts.by_id  # it may have been removed while it was being chosen
     record.account_id, record.account_name = (account_id, accounts.name(account_id)) if is_named else (None, None)
 

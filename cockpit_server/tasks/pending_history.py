@@ -21,7 +21,7 @@ _OPENING_SHARE = 0.25
 
 
 @dataclass
-class History:
+class FittedHistory:
     entries: list[Entry]
     counts: Transplant
 
@@ -34,14 +34,14 @@ class History:
         return tuple(Path(path) for entry in self.entries for path in entry.media)
 
 
-async def read(transcripts: Transcripts, record: TaskRecord) -> History | None:
+async def read(transcripts: Transcripts, record: TaskRecord) -> FittedHistory | None:
     if not (pending := record.pending_history):
         return None
     page = await transcripts.page(record, pending.first, pending.end - pending.first)
     return fit(page.entries, pending.source, pending.transplant.method, pending.budget)
 
 
-def fit(transcript: list[Entry], source: str, method: str, budget: int | None = None) -> History:
+def fit(transcript: list[Entry], source: str, method: str, budget: int | None = None) -> FittedHistory:
     """The result is over `budget` only if the first request, the last one and the last entry are."""
     counts = Transplant(method=method)
     entries = [_with_images_that_exist(entry, counts) for entry in transcript if entry.kind in _GIVEN]
@@ -54,7 +54,7 @@ def fit(transcript: list[Entry], source: str, method: str, budget: int | None = 
     if entries:
         note = f"What follows was carried over from {source}. It is a record: its tool calls have already happened."
         entries.insert(0, history.entry("system", entries[0].created_at, note))
-    return History(entries, counts)
+    return FittedHistory(entries, counts)
 
 
 def divide(

@@ -103,7 +103,7 @@ class Labels(Model):
     untrusted_folders: list[str] = []  # those whose agent configuration it goes without
 
 
-class Workspace(Model):
+class WorkspaceState(Model):
     """Where it works. Written by `workspace`."""
 
     directory: str
@@ -115,7 +115,7 @@ class Workspace(Model):
     port: int | None = None
 
 
-class Options(LaunchOptions):
+class OptionState(LaunchOptions):
     """How its agent runs. Written by `options`."""
 
     agent_type: str
@@ -143,7 +143,7 @@ class Options(LaunchOptions):
     commands: list[AgentCommand] = Field(default=[], exclude=True)  # the agent lists them at each start
 
 
-class Conversation(Model):
+class ConversationState(Model):
     """Its agent's own session. Written by `conversation`."""
 
     session_id: str | None = None
@@ -155,7 +155,7 @@ class Conversation(Model):
     goal: Goal | None = None
 
 
-class Process(Model):
+class ProcessState(Model):
     """Its agent's process. Written by `runs`."""
 
     has_started: bool = False
@@ -210,7 +210,16 @@ class UsageTotal(Model):
 
 
 class TaskRecord(
-    UsageTotal, TranscriptRange, ReportCount, QueueState, TurnState, Process, Conversation, Options, Workspace, Labels
+    UsageTotal,
+    TranscriptRange,
+    ReportCount,
+    QueueState,
+    TurnState,
+    ProcessState,
+    ConversationState,
+    OptionState,
+    WorkspaceState,
+    Labels,
 ):
     @property
     def spec(self) -> AgentSpec:

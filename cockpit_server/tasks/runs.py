@@ -1,6 +1,6 @@
 """The agent processes that are running now: at most one run for each task.
 
-This is the only writer of a record's `Process`. The caller saves the record.
+This is the only writer of a record's `ProcessState`. The caller saves the record.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from cockpit_server.host.agents.events import AgentEvent, Exited, TurnEnded
 from cockpit_server.host.agents.runtime import Runtime
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.tasks.launcher import Launcher
-from cockpit_server.tasks.listener import Listener
+from cockpit_server.tasks.listener import AgentListener
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord
 
@@ -28,22 +28,22 @@ log = logging.getLogger(__name__)
 IpcFolders = Callable[[str], AbstractContextManager[Path]]
 
 
-class Run:
+class AgentRun:
     def __init__(self, record: TaskRecord) -> None:
         self.record = record
-        self.listener: Listener | None = None
+        self.listener: AgentListener | None = None
         self.starting: asyncio.Task[None] | None = None
         self.last_heard = time.monotonic()
         self.resources = AsyncExitStack()
 
 
-class Runs:
+class AgentRuns:
     def __init__(
         self,
         launcher: Launcher,
         mailbox: Mailbox,
         ipc_folders: IpcFolders,
-        new_listener: Callable[[TaskRecord, Runtime], Listener],
+        new_listener: Callable[[TaskRecord, Runtime], AgentListener],
         now: Clock,
     ) -> None:
         self._launcher = launcher
@@ -51,7 +51,7 @@ class Runs:
         self._ipc_folders = ipc_folders
         self._new_listener = new_listener
         self._now = now
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, AgentRun] = {}
         self._endings: dict[str, asyncio.Task[None]] = {}
         self._background = Background()
 
@@ -67,7 +67,7 @@ class Runs:
     async def start(self, record: TaskRecord) -> None:
         """Raises what kept the agent from starting. Returns without a runtime if the run was stopped meanwhile."""
         if record.id not in self._runs:
-            run = self._runs[record.id] = Run(record)
+            run = self._runs[record.id] = AgentRun(record)
             record.asleep = False
             run.starting = self._background.start(self._start(run, self._endings.get(record.id)))
         starting = self._runs[record.id].starting
@@ -105,7 +105,7 @@ class Runs:
             self.stop(run.record)
         await self._background.join()
 
-    async def _start(self, run: Run, previous_ending: asyncio.Task[None] | None) -> None:
+    async def _start(self, run: AgentRun, previous_ending: asyncio.Task[None] | None) -> None:
         record, resources, screens = run.record, run.resources, self._launcher.screens
         if previous_ending:
             await asyncio.wait([previous_ending])  # two processes must never share a conversation
@@ -126,7 +126,7 @@ class Runs:
             log.info("%s started %s in %s", record.id, launch.program[0], record.directory)
             record.has_started = record.has_process = True
 
-    async def _end(self, run: Run, previous_ending: asyncio.Task[None] | None) -> None:
+    async def _end(self, run: AgentRun, previous_ending: asyncio.Task[None] | None) -> None:
         assert run.starting
         run.starting.cancel()
         await asyncio.wait(filter(None, [run.starting, previous_ending]))
@@ -136,7 +136,7 @@ class Runs:
         if self._endings.get(task_id) is ending:
             del self._endings[task_id]
 
-    def _hear(self, run: Run, event: AgentEvent) -> None:
+    def _hear(self, run: AgentRun, event: AgentEvent) -> None:
         record = run.record
         if self._runs.get(record.id) is not run or run.listener is None:
             return

@@ -1,4 +1,4 @@
-"""One of each part, wired together. Handlers are given this."""
+"""One of each part of `tasks`, connected. Its own handlers are given this, and features are given `interface`."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -19,19 +19,19 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import conversation, options, phases, views
-from cockpit_server.tasks.accounts import Accounts
+from cockpit_server.tasks.accounts import AccountStore
 from cockpit_server.tasks.browser_identities import BrowserIdentities
 from cockpit_server.tasks.catalogues import Catalogues
 from cockpit_server.tasks.delivery import MessageDelivery
 from cockpit_server.tasks.idle import IdleWatch
 from cockpit_server.tasks.launcher import Launcher
-from cockpit_server.tasks.listener import Listener
+from cockpit_server.tasks.listener import AgentListener
 from cockpit_server.tasks.logins import Logins
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.reports import Reports
-from cockpit_server.tasks.runs import IpcFolders, Runs
+from cockpit_server.tasks.runs import AgentRuns, IpcFolders
 from cockpit_server.tasks.screens import Screens
 from cockpit_server.tasks.system_prompts import SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
@@ -55,7 +55,7 @@ class TaskService:
         self.spawner = Spawner(home.path / "processes")
         self.worktrees = Worktrees(home.path / "worktrees", home.path / "archives", self.spawner)
         self.catalogues = Catalogues(self.spawner, self.settings, home.scratch)
-        self.accounts = Accounts(store, home.path / "accounts")
+        self.accounts = AccountStore(store, home.path / "accounts")
         self.browser_identities = BrowserIdentities(store)
         self.trusted = TrustedFolders(store, now)
         self.logins = Logins(self.accounts, self.catalogues, now)
@@ -83,7 +83,7 @@ class TaskService:
             self.screens,
             self.accounts,
         )
-        self.runs = Runs(launcher, self.mailbox, ipc_folders, self._new_listener, now)
+        self.runs = AgentRuns(launcher, self.mailbox, ipc_folders, self._new_listener, now)
         self.delivery = MessageDelivery(store, self.registry, self.mailbox, self.transcripts, self.turns, self.runs)
         self.idle = IdleWatch(self.registry, self.runs, self.turns, self.settings, now)
 
@@ -165,8 +165,8 @@ class TaskService:
     async def full_view(self, shape: type[Full], record: TaskRecord, **more: Any) -> Full:
         return (await self.full_views(shape, [record], **more))[0]
 
-    def _new_listener(self, record: TaskRecord, runtime: Runtime) -> Listener:
-        return Listener(
+    def _new_listener(self, record: TaskRecord, runtime: Runtime) -> AgentListener:
+        return AgentListener(
             record, runtime, self.store, self.registry, self.turns, self.transcripts, self.usage, self.catalogues.known
         )
 

@@ -1,6 +1,7 @@
-"""The moves of a task: a turn begins, waits for a person, goes on, ends; the task is completed.
+"""A turn begins, waits for a person, goes on and ends; a task is completed and reopened.
 
-Each is synchronous, so its rows, its report and its events share a transaction.
+This is the only writer of a record's `TurnState`. Each move is synchronous, so its rows, its report and its events
+share a transaction.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The folder, worktree and port of a task. This is the only writer of a record's `Workspace`."""
+"""The folder, worktree and port of a task. This is the only writer of a record's `WorkspaceState`."""
 
 import os
 import re

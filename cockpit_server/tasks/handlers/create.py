@@ -30,7 +30,7 @@ handlers = Handlers[TaskService]()
 async def create_task(tasks: TaskService, create: CreateTask, caller: Caller) -> CreatedTask:
     async with tasks.registry.lock(f"create {create.create_key or id(create)}"):
         earlier = planning.find_created(tasks, create.create_key, caller)
-        record = earlier or await carry_out(tasks, planning.plan_task(tasks, create, caller), create, caller)
+        record = earlier or await create_planned(tasks, planning.plan_task(tasks, create, caller), create, caller)
     return await _view(tasks, record, replayed=earlier is not None)
 
 
@@ -49,7 +49,7 @@ async def _view(tasks: TaskService, record: TaskRecord, replayed: bool) -> Creat
     )
 
 
-async def carry_out(tasks: TaskService, record: TaskRecord, create: CreateTask, caller: Caller) -> TaskRecord:
+async def create_planned(tasks: TaskService, record: TaskRecord, create: CreateTask, caller: Caller) -> TaskRecord:
     """Create a planned task. What the caller writes straight afterwards shares its transaction."""
     inherited = environment.inheritable(record.environment)
     images = examine_images(record, create.media)

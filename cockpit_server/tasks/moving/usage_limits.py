@@ -39,15 +39,15 @@ class LimitWatch:
         registry = self._tasks.registry
         for record in registry.records.values():
             self._seen_reports[record.id] = record.report_seq
-            self._attend(record)
+            self._watch_limit(record)
         try:
-            with registry.concluding.added(self._notice):
+            with registry.concluding.added(self._after_turn):
                 yield
         finally:
             await self._resets.close()
             await self._background.cancel()
 
-    def _notice(self, record: TaskRecord) -> None:
+    def _after_turn(self, record: TaskRecord) -> None:
         if record.completed_at or record.turn or self._seen_reports.get(record.id, 0) == record.report_seq:
             return
         self._seen_reports[record.id] = record.report_seq
@@ -60,9 +60,9 @@ class LimitWatch:
         if search := self._searches.pop(record.id, None):
             search.cancel()
             self._tasks.logins.seeking.discard(record.id)
-        self._attend(record)
+        self._watch_limit(record)
 
-    def _attend(self, record: TaskRecord) -> None:
+    def _watch_limit(self, record: TaskRecord) -> None:
         if phases.phase(record) is Phase.LIMITED and (limit := record.last_failure):
             quota = self._tasks.logins.quota(record.spec, record.account_id)
             quota.hit_limit(limit.window, limit.resets_at, record.last_activity_at)

@@ -22,7 +22,7 @@ RequestId = Annotated[str | None, Option("--request", metavar="ID", help="Defaul
 @app.verb("approve")
 def approve(
     task_id: TaskId,
-    scope: Annotated[Literal["once", "always"], Option(help="always: for the rest of the agent's run.")] = "once",
+    scope: Annotated[Literal["once", "always"], Option(help="always: for as long as the task exists.")] = "once",
     request: RequestId = None,
 ) -> turns.ApproveRequest:
     """Allow a pending tool call."""
