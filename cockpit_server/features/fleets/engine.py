@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from cockpit_server.core.background import Background
 from cockpit_server.features.crews.wrapping import wrap
-from cockpit_server.features.fleets import agents, anchor, approvals, commands, prompting, redoing, scheduling, views
+from cockpit_server.features.fleets import agents, approvals, gates, prompting, redoing, run_task, scheduler, views
 from cockpit_server.features.fleets.record import ACTIVE, CONTAINERS, NodeState, OpenRun, Verdict
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _JOBS = {
     NodeKind.AGENT: agents.work,
     NodeKind.MESSAGE: agents.work,
-    NodeKind.COMMAND: commands.work,
+    NodeKind.COMMAND: gates.work,
     NodeKind.HUMAN: approvals.work,
 }
 _RUNNING = Verdict(NodeStatus.RUNNING)
@@ -51,7 +51,7 @@ class Engine:
 
     def begin(self, run: OpenRun) -> None:
         self._book.add(run)
-        anchor.add(self.fleets, run)
+        run_task.add(self.fleets, run)
         self._book.log(run, "started")
         self._tasks.events.append(FleetRunStarted(run=views.summary(run.record)))
         self.advance(run)
@@ -59,14 +59,14 @@ class Engine:
     def advance(self, run: OpenRun) -> None:
         if not self._is_on or run.id not in self._book.records:
             return
-        if not run.record.status.has_ended and anchor.is_gone(self.fleets, run):
+        if not run.record.status.has_ended and run_task.is_gone(self.fleets, run):
             self.stop(run, "Its task was completed or removed.")
         if run.record.status is RunStatus.RUNNING:
-            for move in scheduling.moves(run):
+            for move in scheduler.moves(run):
                 self._make(run, move)
             if not run.jobs:
-                self.set_status(run, *scheduling.conclusion(run))
-        anchor.mirror(self.fleets, run)
+                self.set_status(run, *scheduler.conclusion(run))
+        run_task.mirror(self.fleets, run)
         self._book.save(run)
         self._tasks.events.append(FleetRunChanged(run=views.summary(run.record)))
 
@@ -104,17 +104,17 @@ class Engine:
                 prompting.halt(self._tasks, state)
                 self._book.move(run, state, Verdict(NodeStatus.STOPPED))
 
-    def _make(self, run: OpenRun, move: scheduling.Move) -> None:
+    def _make(self, run: OpenRun, move: scheduler.Move) -> None:
         book, state = self._book, move.state
         match move:
-            case scheduling.Settle():
+            case scheduler.Settle():
                 book.move(run, state, move.verdict)
-            case scheduling.Start():
+            case scheduler.Start():
                 state.attempts += 1
                 is_human = state.kind is NodeKind.HUMAN
                 book.move(run, state, Verdict(NodeStatus.AWAITING_APPROVAL) if is_human else _RUNNING)
                 self._attend(run, state)
-            case scheduling.Expand():
+            case scheduler.Expand():
                 state.item_count = len(move.items)
                 for number, item in enumerate(move.items, 1):
                     new = NodeState(id=f"{state.id}.{number}", step_id=state.id, kind=run.step(state).node.kind)
@@ -122,7 +122,7 @@ class Engine:
                     each.keeps_session, each.item = each.keeps_session and each.item == item, item
                     book.move(run, each, Verdict(NodeStatus.PENDING))
                 book.move(run, state, _RUNNING)
-            case scheduling.Iterate():
+            case scheduler.Iterate():
                 if state.status is NodeStatus.RUNNING:
                     redoing.rewind(book, run, state, keeps_sessions=True)
                 state.iteration += 1
@@ -154,7 +154,7 @@ class Engine:
             self.set_status(run, RunStatus.PAUSED, f"{state.id} was interrupted: {verdict.error}.")
 
     def _recover(self, run: OpenRun) -> None:
-        anchor.mirror(self.fleets, run)  # the restart has failed its turn, and this begins another
+        run_task.mirror(self.fleets, run)  # the restart has failed its turn, and this begins another
         for state in list(run.unsettled.values()):
             if state.status not in ACTIVE or state.kind in CONTAINERS:
                 continue

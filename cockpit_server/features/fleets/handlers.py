@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
-from cockpit_server.features.fleets import anchor, launching, redoing, runtimes, views, workspaces
+from cockpit_server.features.fleets import planner, redoing, run_task, runtimes, views, workspaces
 from cockpit_server.features.fleets.engine import Engine
 from cockpit_server.features.fleets.record import HALTED, OpenRun, Verdict
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -27,7 +27,7 @@ async def run_fleet(engine: Engine, launch: operations.RunFleet, caller: Caller)
     fleets, run_id = engine.fleets, keyed_id("run", caller.task_id, launch.create_key)
     async with fleets.tasks.lock(run_id):
         if run_id not in fleets.book.records:
-            run = await launching.plan_run(fleets, launch, caller, run_id, launch.title)
+            run = await planner.plan_run(fleets, launch, caller, run_id, launch.title)
             directory, environment = Path(run.record.directory), fleets.environment(run)
             if run.terms.repository:
                 run.terms.base_commit = await workspaces.base_commit(fleets.tasks, directory, environment)
@@ -130,11 +130,11 @@ async def _restarting(
     """`check` sees the Run under its new terms, and may refuse. The block must not wait."""
     fleets = engine.fleets
     async with _turn_at(engine, restart.run_id) as run:
-        terms, plan = await launching.revise(fleets, run, restart, caller)
+        terms, plan = await planner.revise(fleets, run, restart, caller)
         check(replace(run, terms=terms, plan=plan))
         if run.environment is None and (restart.environment is not None or caller.task_id):
             run.environment = fleets.tasks.environment_of(caller, restart.environment)
-        await anchor.bring_back(fleets, run)
+        await run_task.bring_back(fleets, run)
         fleets.book.record(run.id)  # meanwhile it may have been pruned, or have moved on
         found = check(replace(run, terms=terms, plan=plan))
         run.terms, run.plan = terms, plan

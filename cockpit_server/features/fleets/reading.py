@@ -4,7 +4,7 @@ import asyncio
 from typing import Literal
 
 from cockpit_server.core.dispatch import Caller, Handlers
-from cockpit_server.features.fleets import commands, launching, library, values, views
+from cockpit_server.features.fleets import gates, library, planner, values, views
 from cockpit_server.features.fleets.language import contracts
 from cockpit_server.features.fleets.language.grammar import Prompted
 from cockpit_server.features.fleets.record import NodeState, OpenRun
@@ -30,7 +30,7 @@ async def list_fleets(fleets: Fleets, wanted: operations.ListFleets, caller: Cal
 
 @handlers.operation
 async def validate(fleets: Fleets, launch: operations.ValidateFleet, caller: Caller) -> operations.ValidFleet:
-    run = await launching.plan_run(fleets, launch, caller, "run")
+    run = await planner.plan_run(fleets, launch, caller, "run")
     excluded = [step.id for step in run.plan.steps.values() if step.is_excluded]
     return operations.ValidFleet(name=run.plan.fleet.name, path=launch.fleet, nodes=views.nodes(run), excluded=excluded)
 
@@ -86,8 +86,8 @@ async def read_output(fleets: Fleets, read: operations.ReadOutput, caller: Calle
             message = f"{state.id} is at attempt {state.attempts}, and only a command gate keeps earlier ones."
             raise CockpitError(Code.INVALID_OPTION, message)
         found.attempt, found.output = read.attempt, None
-    if is_gate and (path := commands.log_path(fleets, run, state, found.attempt)).exists():
-        found.report, found.log_path = commands.read_log(path, limits.STORED_TEXT_BYTES), str(path)
+    if is_gate and (path := gates.log_path(fleets, run, state, found.attempt)).exists():
+        found.report, found.log_path = gates.read_log(path, limits.STORED_TEXT_BYTES), str(path)
     return found
 
 

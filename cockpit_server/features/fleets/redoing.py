@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from cockpit_server.features.fleets import scheduling, values, views
-from cockpit_server.features.fleets.book import Book
+from cockpit_server.features.fleets import scheduler, values, views
 from cockpit_server.features.fleets.record import ACTIVE, FINAL, SUCCEEDED, NodeState, OpenRun, Verdict
+from cockpit_server.features.fleets.store import Book
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus
 
@@ -37,7 +37,7 @@ def plan_retry(run: OpenRun, state: NodeState, granted: int) -> Retrial:
     if granted and not loops:
         raise CockpitError(Code.OPTION_CONFLICT, f"No loop holds or follows {state.id}, so none needs iterations.")
     for each in loops:
-        if each is not loop and each.iteration >= scheduling.allowed_iterations(run, each) + granted:
+        if each is not loop and each.iteration >= scheduler.allowed_iterations(run, each) + granted:
             message = f"The loop {each.id} has used its {each.iteration} iterations. Add --grant-iterations N."
             raise CockpitError(Code.FLEET_ITERATIONS_EXHAUSTED, message)
     return Retrial(again, around, loops)

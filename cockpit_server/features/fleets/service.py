@@ -6,8 +6,8 @@ from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.features.fleets.book import Book
 from cockpit_server.features.fleets.record import OpenRun
+from cockpit_server.features.fleets.store import Book
 from cockpit_server.features.review.service import Review
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreateTask

@@ -1,6 +1,6 @@
 """A Run as clients see it."""
 
-from cockpit_server.features.fleets import scheduling
+from cockpit_server.features.fleets import scheduler
 from cockpit_server.features.fleets.language.plan import Plan
 from cockpit_server.features.fleets.record import ACTIVE, HALTED, NodeState, OpenRun, RunRecord, Verdict
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus, Run, RunNode, RunStatus, RunSummary
@@ -51,7 +51,7 @@ def _node(run: OpenRun, state: NodeState) -> RunNode:
         failure_reason=verdict.reason,
         attempt=state.attempts,
         iteration=state.iteration if is_loop else None,
-        max_iterations=scheduling.allowed_iterations(run, state) if is_loop else None,
+        max_iterations=scheduler.allowed_iterations(run, state) if is_loop else None,
         item=state.item,
         runtime=run.terms.runtimes.get(step.id),
         task_id=state.task_id,

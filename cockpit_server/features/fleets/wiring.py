@@ -5,7 +5,7 @@ from typing import Any
 
 from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.features.fleets import handlers, launching, library, permission_checks, reading
+from cockpit_server.features.fleets import handlers, library, permission_checks, planner, reading
 from cockpit_server.features.fleets.engine import Engine
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.features.review.service import Review
@@ -33,7 +33,7 @@ async def _resolve(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], call
     """This comes before the permissions, so that the owner is shown the very definition that then runs."""
     if isinstance(call, operations.Launch):
         given = call.fleet  # if that is a path, it has been judged as it arrived
-        await launching.freeze(fleets, call)
+        await planner.freeze(fleets, call)
         is_cockpits = Path(call.fleet).parent in (library.EXAMPLES, fleets.tasks.home.path / "fleets")
         if call.fleet != given and not is_cockpits:
             await dispatcher.check_input(call.fleet, caller)

@@ -4,10 +4,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
-from cockpit_server.features.specialists import terms
-from cockpit_server.features.specialists.planning import Plan, addressed, new_task, plan_delegation
-from cockpit_server.features.specialists.roster import SpecialistRecord
+from cockpit_server.features.specialists import env_settings
+from cockpit_server.features.specialists.planner import Plan, addressed, new_task, plan_delegation
 from cockpit_server.features.specialists.service import Specialists
+from cockpit_server.features.specialists.store import SpecialistRecord
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Call
@@ -110,7 +110,7 @@ async def _resume(
 
 def _forward(tasks: Tasks, record: TaskRecord, plan: Plan) -> None:
     if record.environment is not None:
-        variables, warnings = terms.forwarded(record.environment)
+        variables, warnings = env_settings.forwarded(record.environment)
         tasks.set_environment(record, record.environment | variables)
         plan.warnings += warnings
 
@@ -118,7 +118,7 @@ def _forward(tasks: Tasks, record: TaskRecord, plan: Plan) -> None:
 def _assign(specialists: Specialists, member: SpecialistRecord, plan: Plan) -> None:
     task = specialists.roster.task(member)
     member.started_at, member.since = specialists.tasks.now(), task.report_seq
-    member.timeout_seconds = terms.timeout_seconds(plan.place.environment, specialists.tasks.settings)
+    member.timeout_seconds = env_settings.timeout_seconds(plan.place.environment, specialists.tasks.settings)
     specialists.roster.save(member)
     specialists.tasks.set_max_turns(task, plan.max_turns)
 
@@ -131,7 +131,7 @@ def _promise(
     parent = specialists.tasks.by_id.get(caller.task_id or named or "")
     if not call.background or parent is None or parent.can(Capability.COMMAND):  # a shell would run the result
         return None
-    mode = terms.delivery_mode(plan.place.environment, specialists.tasks.settings)
+    mode = env_settings.delivery_mode(plan.place.environment, specialists.tasks.settings)
     specialists.deliveries.owe(parent, [record.id for record in records], mode)
     return mode
 

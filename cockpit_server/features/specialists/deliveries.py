@@ -4,8 +4,8 @@ import secrets
 from collections.abc import Awaitable
 
 from cockpit_server.core.background import Background
-from cockpit_server.features.specialists import wording
-from cockpit_server.features.specialists.roster import Roster
+from cockpit_server.features.specialists import prompts
+from cockpit_server.features.specialists.store import Roster
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt
 from cockpit_server.protocol.model import Model
@@ -63,7 +63,7 @@ class Deliveries:
         self._collecting.discard(owed.id)
         if owed.id in self._owed:
             found = [view.task_id for view in views]
-            owed.text = wording.result(views, removed=[each for each in owed.task_ids if each not in found])
+            owed.text = prompts.result(views, removed=[each for each in owed.task_ids if each not in found])
             self._save(owed)
             self._deliver(owed)
 

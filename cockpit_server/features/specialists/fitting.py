@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cockpit_server.features.specialists import restrictions, terms
+from cockpit_server.features.specialists import env_settings, restrictions
 from cockpit_server.features.specialists.profiles import Place
 from cockpit_server.features.specialists.skills import find_skills
 from cockpit_server.host.agents.registry import AGENTS, FOR_SPECIALISTS
@@ -38,7 +38,7 @@ def equipment(profile: Profile, place: Place) -> Equipment:
         tools=allowed,
         denied_tools=denied,
         skills=find_skills(place, profile),
-        extensions=terms.loads_extensions(place.environment),
+        extensions=env_settings.loads_extensions(place.environment),
     )
 
 

@@ -1,11 +1,11 @@
 from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller, Handlers
-from cockpit_server.features.specialists import fitting, wording
+from cockpit_server.features.specialists import fitting, prompts
 from cockpit_server.features.specialists.front_matter import read_document
 from cockpit_server.features.specialists.profiles import all_profiles, find_profile, place_of
-from cockpit_server.features.specialists.roster import SpecialistRecord
 from cockpit_server.features.specialists.service import Specialists
+from cockpit_server.features.specialists.store import SpecialistRecord
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.operations import specialists as operations
@@ -64,7 +64,7 @@ async def wait_for_specialist(
         **dict(views[group.index(asking[0])] if asking else views[0]),
         timeout=not (has_finished or asking),
         comparison=views if named.compared_with else [],
-        text=wording.result(views, removed=[]) if has_finished else None,
+        text=prompts.result(views, removed=[]) if has_finished else None,
     )
 
 

@@ -3,8 +3,8 @@
 import asyncio
 
 from cockpit_server.core.background import Background
-from cockpit_server.features.specialists import wording
-from cockpit_server.features.specialists.roster import Roster, SpecialistRecord
+from cockpit_server.features.specialists import prompts
+from cockpit_server.features.specialists.store import Roster, SpecialistRecord
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Phase
@@ -49,7 +49,7 @@ class TurnLimits:
                     elif limit and turn.steps >= limit and not is_warned:
                         is_warned = True
                         notice = self._tasks.mailbox.post(
-                            task, wording.wrap_up(limit, GRACE_STEPS), _WRAP_UP, restorable=False
+                            task, prompts.wrap_up(limit, GRACE_STEPS), _WRAP_UP, restorable=False
                         )
                         self._background.start(self._tasks.steer(task, notice))
         except TimeoutError:

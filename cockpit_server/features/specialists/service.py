@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from cockpit_server.core.background import Background
 from cockpit_server.features.specialists.deliveries import Deliveries
 from cockpit_server.features.specialists.limits import TurnLimits
-from cockpit_server.features.specialists.roster import Roster
+from cockpit_server.features.specialists.store import Roster
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.permission_checks import CheckChanges
 from cockpit_server.tasks.record import TaskRecord

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.fleets import anchor, library, runtimes, views
+from cockpit_server.features.fleets import library, run_task, runtimes, views
 from cockpit_server.features.fleets.language.document import DefinitionError
 from cockpit_server.features.fleets.language.plan import Plan, bad_argument
 from cockpit_server.features.fleets.record import OpenRun, RunRecord, Terms
@@ -54,7 +54,7 @@ async def plan_run(fleets: Fleets, launch: Launch, caller: Caller, run_id: str, 
     )
     plan = await _resolved(terms, runtimes.Resolver(fleets, caller, directory, environment))
     title = title or plan.fleet.name
-    task = tasks.plan(anchor.wanted(run_id, title, launch.directory), caller)
+    task = tasks.plan(run_task.wanted(run_id, title, launch.directory), caller)
     crew = fleets.crews.roster.of_task(caller.task_id)
     record = RunRecord(
         run_id=run_id,

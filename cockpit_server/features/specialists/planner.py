@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.specialists import fitting, terms, wording
+from cockpit_server.features.specialists import env_settings, fitting, prompts
 from cockpit_server.features.specialists.profiles import Place, find_profile, passed_over, place_of
-from cockpit_server.features.specialists.roster import Roster, SpecialistRecord
 from cockpit_server.features.specialists.skills import skill_warnings
+from cockpit_server.features.specialists.store import Roster, SpecialistRecord
 from cockpit_server.protocol.agents import Capability, Equipment, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
@@ -42,7 +42,7 @@ def plan_delegation(tasks: Tasks, roster: Roster, call: Delegate, caller: Caller
     place = _place(tasks, call, caller)
     profile = find_profile(place, call.profile)
     _check_request(call, profile)
-    max_turns = terms.max_turns(profile, place.environment, tasks.settings) if call.background else None
+    max_turns = env_settings.max_turns(profile, place.environment, tasks.settings) if call.background else None
     plan = Plan(profile, place, max_turns, addressed(roster, call, place))
     if plan.resumed:
         _plan_follow_up(tasks, roster, call, plan, plan.resumed)
@@ -71,7 +71,7 @@ def new_task(tasks: Tasks, create: CreateTask, caller: Caller, plan: Plan) -> Ta
     record = tasks.plan(create, caller)
     record.profile, record.equipment, record.max_turns = plan.profile.name, plan.equipment, plan.max_turns
     if record.can(Capability.SYSTEM_PROMPT):
-        record.role = wording.role(plan.profile)
+        record.role = prompts.role(plan.profile)
     return record
 
 
@@ -89,7 +89,7 @@ def _check_request(call: Delegate, profile: Profile) -> None:
         raise CockpitError(Code.PROFILE_HIDDEN, f"The profile {profile.name} is hidden, and cannot be delegated to.")
     if not call.task.instruction.strip():
         raise CockpitError(Code.OPTION_REQUIRED, "A specialist needs a prompt: --instruction, --stdin or a file.")
-    CreateTask(instruction=wording.prompt(call))  # refuses a prompt that its context takes past the limit
+    CreateTask(instruction=prompts.prompt(call))  # refuses a prompt that its context takes past the limit
     if not all(map(str.strip, call.proposed_changes)):
         raise CockpitError(Code.INVALID_OPTION, "A proposed change cannot be blank.")
     if profile.name.casefold() == _REVIEWER and not (call.parent_context.strip() and call.proposed_changes):
@@ -117,7 +117,7 @@ def _plan_follow_up(tasks: Tasks, roster: Roster, call: Delegate, plan: Plan, sp
         raise CockpitError(Code.PROFILE_MISMATCH, f"{task.id} is a {task.profile}, not a {plan.profile.name}.")
     require_started(task)
     option_checks.check_equipment(tasks.as_next_prompted(task).model_copy(update={"max_turns": plan.max_turns}))
-    plan.follow_up = SendMessage(task_id=task.id, text=wording.prompt(call), media=call.task.media)
+    plan.follow_up = SendMessage(task_id=task.id, text=prompts.prompt(call), media=call.task.media)
     unused = call.task.model_dump(by_alias=False, exclude_defaults=True, exclude=_FOR_RESUMING)
     unused |= call.model_dump(by_alias=False, exclude_defaults=True, include={"thinking", "fast", "workspace_group"})
     if changed := [name.replace("_", " ") for name, value in unused.items() if value != getattr(task, name, None)]:
@@ -141,7 +141,7 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
     parent = tasks.by_id.get(caller.task_id or "")
 
     create = asked.model_copy()
-    create.instruction = wording.prompt(call)
+    create.instruction = prompts.prompt(call)
     create.name = asked.name or one_line(asked.instruction, _NAME_WIDTH)
     create.agent_type, create.approval_mode = spec.name, asked.approval_mode or mode
     if not (asked.directory or asked.project):
@@ -156,7 +156,7 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
         raise option_checks.cannot_enforce(trial, "visual UI mode")
     option_checks.check_equipment(trial)
     if not trial.role:
-        create.instruction = f"{wording.role(profile)}\n\n{create.instruction}"
+        create.instruction = f"{prompts.role(profile)}\n\n{create.instruction}"
 
     offered = option_checks.offers(trial, trial.model, tasks.catalogues.known.get(spec.name, []))
     if not asked.effort and (thinking := (model and model.thinking) or profile.thinking or call.thinking):

@@ -14,7 +14,7 @@ from cockpit_server.features.fleets.language.document import as_text
 from cockpit_server.features.fleets.language.grammar import CommandGate
 from cockpit_server.features.fleets.language.plan import UNTIL
 from cockpit_server.features.fleets.record import NodeState, OpenRun, Verdict
-from cockpit_server.features.fleets.scheduling import GATE_FAILED
+from cockpit_server.features.fleets.scheduler import GATE_FAILED
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.host.processes.commands import run_to_end
 from cockpit_server.host.processes.spawner import ProcessGroup
