@@ -2,7 +2,7 @@
 
 from cockpit_server.core.dispatch import keyed_id
 from cockpit_server.features.fleets import values
-from cockpit_server.features.fleets.record import NodeState, OpenRun, Verdict
+from cockpit_server.features.fleets.record import FailureReason, NodeOutcome, NodeState, OpenRun
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.protocol.asks import Ask, AskStatus
 from cockpit_server.protocol.fleets import NodeStatus
@@ -10,25 +10,29 @@ from cockpit_server.protocol.fleets import NodeStatus
 APPROVE, REJECT = "Approve", "Reject"
 
 
-async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
-    ask_id = state.attempt.ask_id or _ask(fleets, run, state)
+async def run_human_gate(fleets: Fleets, run: OpenRun, state: NodeState) -> NodeOutcome:
+    ask_id = state.attempt.ask_id or _open_ask(fleets, run, state)
     async for _ in fleets.tasks.watch(run.record.task_id):
         if ask_id not in fleets.asks.open:
             break
     ask = await fleets.asks.find(ask_id)
     if ask is None or ask.status is AskStatus.CLOSED:
-        return Verdict(NodeStatus.INTERRUPTED, "ask_closed", "its Ask was closed without an answer")
+        return NodeOutcome(NodeStatus.INTERRUPTED, FailureReason.ASK_CLOSED, "its Ask was closed without an answer")
     is_approved = ask.answers[0]["value"] == APPROVE
     state.attempt.output, state.attempt.report = {"approved": is_approved}, "Approved." if is_approved else "Rejected."
-    return Verdict(NodeStatus.PASSED) if is_approved else Verdict(NodeStatus.FAILED, "rejected", "It was rejected.")
+    return (
+        NodeOutcome(NodeStatus.PASSED)
+        if is_approved
+        else NodeOutcome(NodeStatus.FAILED, FailureReason.REJECTED, "It was rejected.")
+    )
 
 
-def halt(fleets: Fleets, state: NodeState) -> None:
+def close_ask(fleets: Fleets, state: NodeState) -> None:
     if ask := fleets.asks.open.get(state.attempt.ask_id or ""):
         fleets.asks.settle(ask, AskStatus.CLOSED)
 
 
-def _ask(fleets: Fleets, run: OpenRun, state: NodeState) -> str:
+def _open_ask(fleets: Fleets, run: OpenRun, state: NodeState) -> str:
     task = fleets.tasks.get(run.record.task_id)
     title = f"{run.record.title} / {run.step(state).node.title or state.id}"
     ask = Ask(
@@ -44,5 +48,5 @@ def _ask(fleets: Fleets, run: OpenRun, state: NodeState) -> str:
     )
     fleets.asks.add(ask)
     state.attempt.ask_id, state.attempt.has_begun = ask.id, True
-    fleets.book.save_node(run, state)
+    fleets.store.save_node(run, state)
     return ask.id

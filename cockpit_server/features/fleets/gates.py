@@ -13,8 +13,7 @@ from cockpit_server.features.fleets import values, workspaces
 from cockpit_server.features.fleets.language.document import as_text
 from cockpit_server.features.fleets.language.grammar import CommandGate
 from cockpit_server.features.fleets.language.plan import UNTIL
-from cockpit_server.features.fleets.record import NodeState, OpenRun, Verdict
-from cockpit_server.features.fleets.scheduler import GATE_FAILED
+from cockpit_server.features.fleets.record import FailureReason, NodeOutcome, NodeState, OpenRun
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.host.processes.commands import run_to_end
 from cockpit_server.host.processes.spawner import ProcessGroup
@@ -27,23 +26,23 @@ from cockpit_server.protocol.text import plain
 LOG_BYTES = 20_000_000
 REPORT_BYTES = 16_000
 _CHUNK_BYTES = 64 * 1024
-_CUT = b"\n[... Cockpit cut the middle of this log ...]\n"
+_TRUNCATION_MARK = b"\n[... Cockpit cut the middle of this log ...]\n"
 _FAILED_FILE = re.compile(r"^ {0,3}(?:FAILED|ERROR|FAIL) +([^\s:]{1,300}\.\w+)(?=[\s:]|$)", re.MULTILINE)
 
 
-async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
+async def run_command_gate(fleets: Fleets, run: OpenRun, state: NodeState) -> NodeOutcome:
     gate, tasks = run.step(state).node, fleets.tasks
     assert isinstance(gate, CommandGate)
-    fleets.keep_within_crew(run, CreateTask(command=gate.run))
+    fleets.apply_crew_limits(run, CreateTask(command=gate.run))
     # Test suites compete for ports, caches and cores, whichever worktree they are in.
-    async with tasks.lock(f"gate {run.terms.repository or run.record.directory}"):
+    async with tasks.lock(f"gate {run.config.repository or run.record.directory}"):
         directory = (await workspaces.enter(fleets, run, state)).directory
         for retry in range(gate.retries + 1):
             state.attempts += retry > 0
             path = log_path(fleets, run, state, state.attempts)
-            script, variables = _script(run, state, path.with_suffix(".needs.json"))
+            script, variables = _prepare_script(run, state, path.with_suffix(".needs.json"))
             state.attempt.has_begun = True
-            fleets.book.save_node(run, state)
+            fleets.store.save_node(run, state)
             await tasks.store.settled()
             process_group = tasks.spawner.process_group(
                 directory, {**fleets.environment(run), **variables, "PWD": str(directory)}
@@ -60,13 +59,13 @@ async def work(fleets: Fleets, run: OpenRun, state: NodeState) -> Verdict:
         "failedFiles": failed_files,
     }
     if status == 0:
-        return Verdict(NodeStatus.PASSED)
+        return NodeOutcome(NodeStatus.PASSED)
     error = f"It was ended after {gate.timeout:g} seconds." if status is None else f"It exited with status {status}."
-    return Verdict(NodeStatus.FAILED, GATE_FAILED, error)
+    return NodeOutcome(NodeStatus.FAILED, FailureReason.GATE_FAILED, error)
 
 
 def log_path(fleets: Fleets, run: OpenRun, state: NodeState, attempt: int) -> Path:
-    return fleets.book.folder(run.id) / "gates" / f"{state.id}@{attempt}.log"
+    return fleets.store.folder(run.id) / "gates" / f"{state.id}@{attempt}.log"
 
 
 def read_log(path: Path, limit: int) -> str:
@@ -78,13 +77,13 @@ def read_log(path: Path, limit: int) -> str:
         return plain(file.read(limit).decode(errors="replace"))
 
 
-def _script(run: OpenRun, state: NodeState, needs_file: Path) -> tuple[str, dict[str, str]]:
+def _prepare_script(run: OpenRun, state: NodeState, needs_file: Path) -> tuple[str, dict[str, str]]:
     step, lookup = run.step(state), values.lookup(run, state)
     script, references = step.templates["run"].as_script()
     variables = {"FLEET_RUN_ID": run.id, "FLEET_NODE_ID": state.id, "FLEET_NEEDS_FILE": str(needs_file)}
     for name, reference in references.items():
         variables[name] = as_text(lookup(reference)).replace("\0", "")
-        if not _fits(variables[name]):
+        if not _fits_in_variable(variables[name]):
             message = f"`{'.'.join(reference)}` is too long for a command. Read it from $FLEET_NEEDS_FILE."
             raise CockpitError(Code.INPUT_TOO_LARGE, message)
     needed = (
@@ -92,25 +91,25 @@ def _script(run: OpenRun, state: NodeState, needs_file: Path) -> tuple[str, dict
     )
     results = {need.name: values.result_of(run, run.nodes[need.id]) for need in needed}
     for name, result in results.items():
-        if _fits(output := json.dumps(result["output"], ensure_ascii=False)):
+        if _fits_in_variable(output := json.dumps(result["output"], ensure_ascii=False)):
             variables[f"FLEET_NEEDS_{name.upper().replace('-', '_')}_OUTPUT"] = output
     needs_file.parent.mkdir(parents=True, exist_ok=True)
     needs_file.write_text(json.dumps(results))
     return script, variables
 
 
-def _fits(value: str) -> bool:
+def _fits_in_variable(value: str) -> bool:
     return len(value.encode()) <= limits.FLEET_OUTPUT_BYTES
 
 
 async def _execute(process_group: ProcessGroup, script: str, path: Path, seconds: float) -> int | None:
     """The exit status, or None if the time ran out."""
     with path.open("wb", buffering=0) as log, suppress(TimeoutError):
-        return await run_to_end(process_group, ["/bin/sh", "-c", script], partial(_copy, log=log), seconds)
+        return await run_to_end(process_group, ["/bin/sh", "-c", script], partial(_copy_to_log, log=log), seconds)
     return None
 
 
-async def _copy(stream: asyncio.StreamReader, log: BinaryIO) -> None:
+async def _copy_to_log(stream: asyncio.StreamReader, log: BinaryIO) -> None:
     """Write the first half of the limit as it comes, and the last half at the end."""
     tail, tail_bytes, is_cut = deque[bytes](), 0, False
     try:
@@ -124,4 +123,4 @@ async def _copy(stream: asyncio.StreamReader, log: BinaryIO) -> None:
                 tail_bytes, is_cut = tail_bytes - len(tail.popleft()), True
             await asyncio.sleep(0)  # a full buffer is read without a pause
     finally:
-        log.write(_CUT * is_cut + b"".join(tail))
+        log.write(_TRUNCATION_MARK * is_cut + b"".join(tail))

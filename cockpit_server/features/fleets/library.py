@@ -36,7 +36,7 @@ def require_trusted(path: Path, text: str, directory: Path, home: Path, trust: T
         raise CockpitError(Code.FOLDER_NOT_TRUSTED, _not_trusted(path), file=str(path))
 
 
-def catalogue(directory: Path, home: Path, trust: TrustedFolders) -> list[FleetInfo]:
+def list_fleets(directory: Path, home: Path, trust: TrustedFolders) -> list[FleetInfo]:
     """The file that each name stands for, and after it those that would hide it if they were trusted."""
     listed = []
     for name, files in _files(directory, home).items():
@@ -56,7 +56,7 @@ def _info(name: str, scope: Scope, path: Path) -> FleetInfo:
     info = FleetInfo(name=name, scope=scope, path=str(path))
     try:
         document = _document(path, read_text(path))
-        with located(path, document):
+        with errors_with_location(path, document):
             info.description = read_section(Fleet, document.value, ()).description or ""
     except CockpitError as error:
         info.error = error.message
@@ -84,22 +84,22 @@ def read_text(path: Path) -> str:
 
 def make_plan(path: Path, text: str, args: Mapping[str, str], overrides: Mapping[str, str]) -> Plan:
     document = _document(path, text)
-    with located(path, document):
+    with errors_with_location(path, document):
         plan = Plan(document, args, overrides)
         check_plan(plan)
     return plan
 
 
 @contextmanager
-def located(path: Path, document: Document) -> Iterator[None]:
+def errors_with_location(path: Path, document: Document) -> Iterator[None]:
     try:
         yield
     except DefinitionError as error:
-        raise _invalid(path, error.line or document.line_of(error.place), error.problem) from None
+        raise _invalid(path, error.line or document.line_of(error.key_path), error.problem) from None
 
 
 def _document(path: Path, text: str) -> Document:
-    with located(path, Document()):
+    with errors_with_location(path, Document()):
         return read_document(text)
 
 

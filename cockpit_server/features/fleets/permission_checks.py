@@ -29,23 +29,23 @@ from cockpit_server.tasks.record import TaskRecord
 
 def register(checks: Checks, fleets: Fleets) -> None:
     for ending in (PauseRun, StopRun, CompleteRunTasks):
-        checks.targets[ending] = partial(_task_of_anothers_run, fleets)
+        checks.targets[ending] = partial(_task_of_foreign_run, fleets)
     for starting in (RunFleet, ResumeRun, RetryNode):
         checks.commands[starting] = partial(_planned_commands, fleets)
     for change in (PauseRun, StopRun, CompleteRunTasks, ResumeRun, RetryNode, RemoveRun):
-        checks.refusal[change] = partial(_keep_crew_to_own_runs, fleets)
+        checks.refusal[change] = partial(_refuse_foreign_run_for_crew, fleets)
     checks.refusal[AnswerAsk] = partial(_refuse_human_gate, fleets)
 
 
-def _task_of_anothers_run(fleets: Fleets, change: RunChange[Any], caller: Caller) -> list[TaskRecord]:
-    record = fleets.book.record(change.run_id)
+def _task_of_foreign_run(fleets: Fleets, change: RunChange[Any], caller: Caller) -> list[TaskRecord]:
+    record = fleets.store.record(change.run_id)
     return [] if record.caller_task_id == caller.task_id else [fleets.tasks.get(record.task_id)]
 
 
-def _keep_crew_to_own_runs(fleets: Fleets, change: RunChange[Any], caller: Caller) -> None:
+def _refuse_foreign_run_for_crew(fleets: Fleets, change: RunChange[Any], caller: Caller) -> None:
     if (crew := fleets.crews.roster.of_task(caller.task_id)) is None:
         return
-    record = fleets.book.record(change.run_id)
+    record = fleets.store.record(change.run_id)
     if record.crew_id != crew.id or caller.task_id not in (crew.task_id, record.caller_task_id):
         raise CockpitError(Code.FORBIDDEN_FROM_CREW, "A Crew changes only its own Runs, and its child only its own.")
 
@@ -60,10 +60,10 @@ async def _planned_commands(fleets: Fleets, change: RunFleet | Restart, caller: 
         directory, path, text = change.directory or "", change.fleet, change.definition or ""
         args, overrides = change.args, change.overrides
     else:
-        terms = await fleets.book.terms(change.run_id)
-        directory, path, text = fleets.book.record(change.run_id).directory, terms.path, terms.definition
-        kept = {key: value for key, value in terms.overrides.items() if key not in change.unset}
-        args, overrides = terms.args, kept | change.overrides
+        config = await fleets.store.read_config(change.run_id)
+        directory, path, text = fleets.store.record(change.run_id).directory, config.path, config.definition
+        kept = {key: value for key, value in config.overrides.items() if key not in change.unset}
+        args, overrides = config.args, kept | change.overrides
     plan = await asyncio.to_thread(library.make_plan, Path(path), text, args, overrides)
     steps = [step for step in plan.steps.values() if not step.is_excluded]
     project = fleets.tasks.projects.containing(Path(directory), None)

@@ -2,20 +2,32 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 from pydantic import Field
 
+from cockpit_server.features.fleets.language.grammar import Loop
 from cockpit_server.features.fleets.language.plan import Plan, Step
 from cockpit_server.protocol.fleets import NodeKind, NodeRuntime, NodeStatus, RunStatus, RunSummary
 from cockpit_server.protocol.model import Model, Timestamp
 
 ACTIVE = frozenset({NodeStatus.RUNNING, NodeStatus.AWAITING_APPROVAL})
-HALTED = frozenset({NodeStatus.INTERRUPTED, NodeStatus.STOPPED})  # `resume` starts these again
+RESUMABLE = frozenset({NodeStatus.INTERRUPTED, NodeStatus.STOPPED})  # `resume` starts these again
 SUCCEEDED = frozenset({NodeStatus.COMPLETED, NodeStatus.PASSED})
 FINAL = SUCCEEDED | {NodeStatus.FAILED, NodeStatus.SKIPPED, NodeStatus.EXCLUDED}
-TAKE_A_SLOT = frozenset({NodeKind.AGENT, NodeKind.MESSAGE, NodeKind.COMMAND})
+NEEDS_SLOT = frozenset({NodeKind.AGENT, NodeKind.MESSAGE, NodeKind.COMMAND})
 CONTAINERS = frozenset({NodeKind.LOOP, NodeKind.FOREACH})
+
+
+class FailureReason(StrEnum):
+    """The reasons that only a node can have. A node can also give a task's `ErrorReason`, or an error's `Code`."""
+
+    GATE_FAILED = "gate_failed"
+    REJECTED = "rejected"
+    ASK_CLOSED = "ask_closed"
+    UNSUCCESSFUL_OUTPUT = "unsuccessful_output"
+    USER_INTERRUPT = "user_interrupt"
 
 
 class RunRecord(RunSummary):
@@ -24,7 +36,7 @@ class RunRecord(RunSummary):
     reported_status: RunStatus = RunStatus.RUNNING  # by its task
 
 
-class Terms(Model):
+class RunConfig(Model):
     """What a Run was given. Its file may change, and this stays."""
 
     path: str
@@ -32,7 +44,7 @@ class Terms(Model):
     args: dict[str, str]
     overrides: dict[str, str]
     max_parallel: int | None
-    runtimes: dict[str, NodeRuntime]  # by step
+    launch_options: dict[str, NodeRuntime] = Field(default_factory=dict, alias="runtimes")  # by step id
     repository: str | None = None  # with `base_commit`, None for a plain folder
     base_commit: str | None = None
 
@@ -85,7 +97,7 @@ class NodeState(Model):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class NodeOutcome:
     status: NodeStatus
     reason: str | None = None  # a word for scripts
     error: str | None = None
@@ -94,11 +106,11 @@ class Verdict:
 @dataclass(eq=False)
 class OpenRun:
     record: RunRecord
-    terms: Terms
+    config: RunConfig
     plan: Plan
     nodes: dict[str, NodeState] = field(default_factory=dict)
     # Indexes of `nodes`, so that a step costs no more for the work that is done already
-    unsettled: dict[str, NodeState] = field(default_factory=dict)
+    unfinished: dict[str, NodeState] = field(default_factory=dict)
     working: dict[str, NodeState] = field(default_factory=dict)  # each has a slot
 
     # Never stored
@@ -112,29 +124,34 @@ class OpenRun:
 
     @property
     def max_parallel(self) -> int:
-        return self.terms.max_parallel or self.plan.fleet.max_parallel
+        return self.config.max_parallel or self.plan.fleet.max_parallel
 
     def step(self, state: NodeState) -> Step:
         return self.plan.steps[state.step_id]
+
+    def allowed_iterations(self, state: NodeState) -> int:
+        loop = self.step(state).node
+        assert isinstance(loop, Loop)
+        return loop.max_iterations + state.granted_iterations
 
     def loop_of(self, state: NodeState) -> NodeState | None:
         loop = self.step(state).loop
         return self.nodes[loop.id] if loop else None
 
-    def inside(self, state: NodeState) -> list[NodeState]:
+    def children(self, state: NodeState) -> list[NodeState]:
         """The items of a `foreach`, or the nodes of a loop."""
         if state.kind is NodeKind.LOOP:
             return [self.nodes[step.id] for step in self.step(state).inner.values()]
         return [self.nodes[f"{state.id}.{number}"] for number in range(1, state.item_count + 1)]
 
-    def within(self, state: NodeState) -> list[NodeState]:
+    def subtree(self, state: NodeState) -> list[NodeState]:
         """A node and all that it holds."""
-        return [state, *(each for inner in self.inside(state) for each in self.within(inner))]
+        return [state, *(each for inner in self.children(state) for each in self.subtree(inner))]
 
-    def index(self, state: NodeState) -> None:
+    def put(self, state: NodeState) -> None:
         self.nodes[state.id] = state
-        is_working = state.status is NodeStatus.RUNNING and state.kind in TAKE_A_SLOT
-        for states, belongs in ((self.unsettled, state.status not in FINAL), (self.working, is_working)):
+        is_working = state.status is NodeStatus.RUNNING and state.kind in NEEDS_SLOT
+        for states, belongs in ((self.unfinished, state.status not in FINAL), (self.working, is_working)):
             if belongs:
                 states[state.id] = state
             else:

@@ -14,22 +14,22 @@ from cockpit_server.tasks.record import TaskRecord
 _OUTCOMES = {RunStatus.FAILED: Outcome.FAILED, RunStatus.STOPPED: Outcome.INTERRUPTED}
 
 
-def wanted(run_id: str, title: str, directory: str) -> CreateTask:
+def create_request(run_id: str, title: str, directory: str) -> CreateTask:
     return CreateTask(name=title, command=f"cockpit fleet status {run_id}", directory=directory)
 
 
 def add(fleets: Fleets, run: OpenRun) -> TaskRecord:
-    tasks, create = fleets.tasks, wanted(run.id, run.record.title, run.record.directory)
+    tasks, create = fleets.tasks, create_request(run.id, run.record.title, run.record.directory)
     if run.record.caller_task_id in tasks.by_id:
         create.parent_task_id = run.record.caller_task_id
     record = fleets.plan_task(run, create)
     record.id, record.has_started = run.record.task_id, True
     tasks.add(record, run.plan.fleet.description or run.record.title)
-    fleets.enrol(run, record)
+    fleets.add_to_crew(run, record)
     return record
 
 
-async def bring_back(fleets: Fleets, run: OpenRun) -> None:
+async def restore(fleets: Fleets, run: OpenRun) -> None:
     """If it was completed or removed. Its id stays, and with that its worktree."""
     if run.record.task_id not in fleets.tasks.by_id:
         add(fleets, run)
@@ -42,7 +42,7 @@ def is_gone(fleets: Fleets, run: OpenRun) -> bool:
     return record is None or record.completed_at is not None
 
 
-def mirror(fleets: Fleets, run: OpenRun) -> None:
+def sync_status(fleets: Fleets, run: OpenRun) -> None:
     """Have the task show how the Run stands. The caller saves the Run."""
     tasks, summary = fleets.tasks, run.record
     if is_gone(fleets, run):

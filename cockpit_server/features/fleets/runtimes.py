@@ -23,7 +23,7 @@ from cockpit_server.tasks.interface import Tasks, is_pinning
 from cockpit_server.tasks.record import TaskRecord
 
 # From a node's keys to a task's fields. Each may depend on those before it.
-FIELDS = {
+_OPTION_FIELDS = {
     "agent": "agent_type",
     **{name: name for name in LAUNCH_OPTIONS},
     "approval": "approval_mode",
@@ -38,16 +38,16 @@ _UNSUPPORTED = (
 )
 
 
-def as_request(runtime: NodeRuntime, prompt: str, directory: str) -> CreateTask:
-    return CreateTask(**runtime.model_dump(by_alias=False, exclude_none=True), instruction=prompt, directory=directory)
+def create_request(options: NodeRuntime, prompt: str, directory: str) -> CreateTask:
+    return CreateTask(**options.model_dump(by_alias=False, exclude_none=True), instruction=prompt, directory=directory)
 
 
-def choices_of(step: Step) -> tuple[tuple[str | None, bool], ...]:
-    return tuple((step.choice(key), key in step.inherited) for key in FIELDS)
+def _choices_of(step: Step) -> tuple[tuple[str | None, bool], ...]:
+    return tuple((step.choice(key), key in step.inherited) for key in _OPTION_FIELDS)
 
 
 @dataclass
-class Resolver:
+class _OptionResolver:
     fleets: Fleets
     caller: Caller
     directory: Path
@@ -57,57 +57,59 @@ class Resolver:
         """By step, where `kept` has none. Raises DefinitionError."""
         steps = [step for step in plan.steps.values() if not step.is_excluded]
         for gate in (step.node for step in steps if isinstance(step.node, CommandGate)):
-            self._keep_within_crew(CreateTask(command=gate.run))
+            self._apply_crew_limits(CreateTask(command=gate.run))
         agents = [step for step in steps if isinstance(step.node, AgentNode)]
         is_mixed = len({step.choice("agent") for step in agents}) > 1
-        alike = {choices_of(step): step for step in reversed(agents) if step.id not in kept}
-        found = {choices: await self._resolve(step, is_mixed) for choices, step in reversed(alike.items())}
-        return {step.id: kept.get(step.id) or found[choices_of(step)] for step in agents}
+        representatives = {_choices_of(step): step for step in reversed(agents) if step.id not in kept}
+        found = {choices: await self._resolve(step, is_mixed) for choices, step in reversed(representatives.items())}
+        return {step.id: kept.get(step.id) or found[_choices_of(step)] for step in agents}
 
     async def _resolve(self, step: Step, is_mixed: bool) -> NodeRuntime:
-        runtime = NodeRuntime()
-        for key, name in FIELDS.items():
+        options = NodeRuntime()
+        for key, name in _OPTION_FIELDS.items():
             if (value := step.choice(key)) is None and key != "agent":
                 continue
-            tried = runtime.model_copy(update={name: value})
+            tried = options.model_copy(update={name: value})
             # In a Fleet of several agents, a shared model or account is meant for only some of them.
-            is_doubtful = is_mixed and key in step.inherited and "agent" not in step.inherited
+            may_not_apply = is_mixed and key in step.inherited and "agent" not in step.inherited
             try:
                 record = self._plan(tried)
-                if key == "model" and is_doubtful:
+                if key == "model" and may_not_apply:
                     await self._require_listed(record)
             except CockpitError as error:
                 is_typo = key == "approval" and value not in tuple(ApprovalMode)
                 is_for_others = is_mixed and key == "account" and self._is_an_account(str(value))
                 is_unsupported = error.code in _UNSUPPORTED or is_for_others
-                careful = next(iter(self._plan(runtime).interface.approval_modes), None) if key == "approval" else None
-                is_looser = careful is not None and not is_typo and careful.exceeds(ApprovalMode(str(value)))
+                strictest = (
+                    next(iter(self._plan(options).interface.approval_modes), None) if key == "approval" else None
+                )
+                is_looser = strictest is not None and not is_typo and strictest.exceeds(ApprovalMode(str(value)))
                 if key == "agent" or key not in step.inherited or is_typo or is_looser or not is_unsupported:
-                    place = ("defaults", key) if key in step.inherited else (*step.place, key)
-                    raise DefinitionError(place, f"{step.id}: {error.message}") from None
+                    key_path = ("defaults", key) if key in step.inherited else (*step.key_path, key)
+                    raise DefinitionError(key_path, f"{step.id}: {error.message}") from None
                 if key == "approval":  # never more than was asked for
-                    runtime.approval_mode = careful
+                    options.approval_mode = strictest
             else:
-                runtime = tried.model_copy(update={"agent_type": record.agent_type})
-        create = as_request(runtime, step.id, str(self.directory))
-        self._keep_within_crew(create)
+                options = tried.model_copy(update={"agent_type": record.agent_type})
+        create = create_request(options, step.id, str(self.directory))
+        self._apply_crew_limits(create)
         record = self.fleets.tasks.plan(create, self.caller)
-        runtime.approval_mode, runtime.model = record.approval_mode, record.model
+        options.approval_mode, options.model = record.approval_mode, record.model
         # By their ids, so that they can be renamed.
-        if runtime.account and is_pinning(runtime.account):
-            runtime.account = self.fleets.tasks.accounts.find_id(runtime.account, record.spec) or DEFAULT_ACCOUNT
-        runtime.browser_identity = runtime.browser_identity and record.browser_identity_ids[0]
-        return runtime
+        if options.account and is_pinning(options.account):
+            options.account = self.fleets.tasks.accounts.find_id(options.account, record.spec) or DEFAULT_ACCOUNT
+        options.browser_identity = options.browser_identity and record.browser_identity_ids[0]
+        return options
 
-    def _plan(self, runtime: NodeRuntime) -> TaskRecord:
+    def _plan(self, options: NodeRuntime) -> TaskRecord:
         with refusing_invalid(Code.INVALID_OPTION):
-            create = as_request(runtime, "a prompt", str(self.directory))
+            create = create_request(options, "a prompt", str(self.directory))
         create.environment = dict(self.environment)
         record = self.fleets.tasks.plan(create, self.caller)
         if record.ui_mode is UiMode.TERMINAL or record.can(Capability.COMMAND):
             raise CockpitError(Code.OPTION_UNSUPPORTED, f"{record.spec.label} cannot be a node. Use a command gate.")
-        if runtime.account and is_pinning(runtime.account):
-            self.fleets.tasks.accounts.find_id(runtime.account, record.spec)
+        if options.account and is_pinning(options.account):
+            self.fleets.tasks.accounts.find_id(options.account, record.spec)
         return record
 
     def _is_an_account(self, name: str) -> bool:
@@ -120,17 +122,17 @@ class Resolver:
         if not (any(choice.id == model for choice in listed) or (pattern and re.fullmatch(pattern, model))):
             raise CockpitError(Code.INVALID_MODEL, f"{record.spec.label} has no model {model!r}.")
 
-    def _keep_within_crew(self, create: CreateTask) -> None:
+    def _apply_crew_limits(self, create: CreateTask) -> None:
         if crew := self.fleets.crews.roster.of_task(self.caller.task_id):
             self.fleets.crews.ceilings.bound(create, crew, self.caller)
 
 
-async def check_accounts(tasks: Tasks, runtimes: Mapping[str, NodeRuntime], inherited: Mapping[str, str]) -> None:
+async def check_accounts(tasks: Tasks, launch_options: Mapping[str, NodeRuntime], inherited: Mapping[str, str]) -> None:
     """Better no Run than one that fails at its last node."""
-    for agent_type, account in dict.fromkeys((each.agent_type or "", each.account) for each in runtimes.values()):
+    for agent_type, account in dict.fromkeys((each.agent_type or "", each.account) for each in launch_options.values()):
         spec = tasks.settings.agent(agent_type)
         environment.require_program(spec, tasks.settings, inherited)
         account_id = await tasks.logins.choose(spec, account, inherited)
-        standing = await tasks.logins.ask(spec, account_id, inherited)
-        if standing.auth_state in (AuthState.SIGNED_OUT, AuthState.EXPIRED):
+        account_status = await tasks.logins.ask(spec, account_id, inherited)
+        if account_status.auth_state in (AuthState.SIGNED_OUT, AuthState.EXPIRED):
             raise tasks.logins.signed_out(spec, account_id)

@@ -7,7 +7,7 @@ from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.fleets.record import OpenRun
-from cockpit_server.features.fleets.store import Book
+from cockpit_server.features.fleets.store import RunStore
 from cockpit_server.features.review.service import Review
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreateTask
@@ -16,13 +16,13 @@ from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 # A Run acts on its own authority, which was checked when it started. Its caller may be long gone.
-AS_THE_RUN = Caller(Role.CLI)
+RUN_CALLER = Caller(Role.CLI)
 
 
 class Fleets:
     def __init__(self, tasks: Tasks, asks: Asks, crews: Crews, review: Review) -> None:
         self.tasks, self.asks, self.crews, self.review = tasks, asks, crews, review
-        self.book = Book(tasks)
+        self.store = RunStore(tasks)
 
     def crew_of(self, run: OpenRun) -> CrewRecord | None:
         return self.crews.roster.by_id.get(run.record.crew_id or "")
@@ -30,19 +30,19 @@ class Fleets:
     def environment(self, run: OpenRun) -> Mapping[str, str]:
         return environment.inheritable(run.environment)
 
-    def keep_within_crew(self, run: OpenRun, create: CreateTask) -> None:
+    def apply_crew_limits(self, run: OpenRun, create: CreateTask) -> None:
         """The Crew's mode may have been lowered since the Run started."""
         if crew := self.crew_of(run):
             self.crews.ceilings.bound(create, crew, Caller(Role.TASK, crew.task_id))
 
     def plan_task(self, run: OpenRun, create: CreateTask) -> TaskRecord:
         create.environment = run.environment
-        record = self.tasks.plan(create, AS_THE_RUN)
+        record = self.tasks.plan(create, RUN_CALLER)
         record.fleet_run_id, record.creator_id = run.id, run.record.caller_task_id
         record.owner_environment = None
         return record
 
-    def enrol(self, run: OpenRun, record: TaskRecord) -> None:
+    def add_to_crew(self, run: OpenRun, record: TaskRecord) -> None:
         """A Crew hears of the Run, and not of each of its tasks."""
         if crew := self.crew_of(run):
             self.crews.roster.adopt(crew, record, quiet=True)

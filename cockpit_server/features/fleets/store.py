@@ -7,7 +7,16 @@ from pathlib import Path
 from cockpit_server.core.store.feed import Changes
 from cockpit_server.features.fleets import library
 from cockpit_server.features.fleets.language.grammar import suggestion
-from cockpit_server.features.fleets.record import ACTIVE, FINAL, Attempt, NodeState, OpenRun, RunRecord, Terms, Verdict
+from cockpit_server.features.fleets.record import (
+    ACTIVE,
+    FINAL,
+    Attempt,
+    NodeOutcome,
+    NodeState,
+    OpenRun,
+    RunConfig,
+    RunRecord,
+)
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.browsers import IdentityUsage
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -17,7 +26,7 @@ from cockpit_server.tasks.browser_identities import Holder
 from cockpit_server.tasks.interface import Tasks
 
 
-class Book:
+class RunStore:
     def __init__(self, tasks: Tasks) -> None:
         self.records: dict[str, RunRecord] = {}  # oldest first
         self.opened: dict[str, OpenRun] = {}
@@ -40,20 +49,20 @@ class Book:
     async def open(self, run_id: str) -> OpenRun:
         if run := self.opened.get(run_id):
             return run
-        terms = await self.terms(run_id)
+        config = await self.read_config(run_id)
         plan = await asyncio.to_thread(
-            library.make_plan, Path(terms.path), terms.definition, terms.args, terms.overrides
+            library.make_plan, Path(config.path), config.definition, config.args, config.overrides
         )
         rows = await self._store.read("SELECT body FROM fleet_nodes WHERE run_id = ? ORDER BY rowid", run_id)
-        run = OpenRun(self.record(run_id), terms, plan)
+        run = OpenRun(self.record(run_id), config, plan)
         for (body,) in rows:
-            run.index(NodeState.model_validate_json(body))
+            run.put(NodeState.model_validate_json(body))
         return self.opened.setdefault(run_id, run)
 
-    async def terms(self, run_id: str) -> Terms:
+    async def read_config(self, run_id: str) -> RunConfig:
         rows = await self._store.read("SELECT body FROM fleet_terms WHERE run_id = ?", self.record(run_id).run_id)
         self.record(run_id)  # it may have been removed meanwhile
-        return Terms.model_validate_json(rows[0][0])
+        return RunConfig.model_validate_json(rows[0][0])
 
     def node(self, run: OpenRun, node_id: str) -> NodeState:
         if state := run.nodes.get(node_id):
@@ -67,7 +76,7 @@ class Book:
     def add(self, run: OpenRun) -> None:
         self.records[run.id], self.opened[run.id] = run.record, run
         self._store.write("INSERT INTO fleet_runs VALUES (?, ?)", run.id, run.record.model_dump_json())
-        self.save_terms(run)
+        self.save_config(run)
         for state in run.nodes.values():
             self.save_node(run, state)
 
@@ -75,23 +84,23 @@ class Book:
         self._store.write("UPDATE fleet_runs SET body = ? WHERE id = ?", run.record.model_dump_json(), run.id)
         self.changes.announce(run.id)
 
-    def save_terms(self, run: OpenRun) -> None:
-        self._store.write("REPLACE INTO fleet_terms VALUES (?, ?)", run.id, run.terms.model_dump_json())
+    def save_config(self, run: OpenRun) -> None:
+        self._store.write("REPLACE INTO fleet_terms VALUES (?, ?)", run.id, run.config.model_dump_json())
 
     def save_node(self, run: OpenRun, state: NodeState) -> None:
-        run.index(state)
+        run.put(state)
         self._store.write(
             "INSERT INTO fleet_nodes VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
             *(run.id, state.id, state.model_dump_json()),
         )
 
-    def move(self, run: OpenRun, state: NodeState, verdict: Verdict) -> None:
+    def set_node_status(self, run: OpenRun, state: NodeState, outcome: NodeOutcome) -> None:
         """Every change of a node's status passes through here."""
-        record, before, after = run.record, state.status, verdict.status
+        record, before, after = run.record, state.status, outcome.status
         if after is NodeStatus.PENDING:
             state.attempt = Attempt()
         state.status, attempt = after, state.attempt
-        attempt.failure_reason, attempt.error = verdict.reason, verdict.error
+        attempt.failure_reason, attempt.error = outcome.reason, outcome.error
         if after in ACTIVE:
             attempt.started_at, attempt.ended_at = attempt.started_at or self._tasks.now(), None
         elif attempt.started_at:
@@ -100,7 +109,7 @@ class Book:
             record.finished_node_count += (after in FINAL) - (before in FINAL)
         record.interrupted_node_count += (after is NodeStatus.INTERRUPTED) - (before is NodeStatus.INTERRUPTED)
         if after is not NodeStatus.PENDING:
-            attempt.seq = self.log(run, ": ".join(filter(None, [after, verdict.error])), state.id)
+            attempt.seq = self.log(run, ": ".join(filter(None, [after, outcome.error])), state.id)
         self.save_node(run, state)
 
     def log(self, run: OpenRun, text: str, node_id: str | None = None) -> int:
@@ -135,12 +144,12 @@ class Book:
             IdentityUsage(kind="run", id=run.id, name=run.record.title)
             for run in self.opened.values()
             if not run.record.status.has_ended
-            and any(runtime.browser_identity == identity_id for runtime in run.terms.runtimes.values())
+            and any(options.browser_identity == identity_id for options in run.config.launch_options.values())
         ]
 
     def _replace_identity(self, old_id: str, new_id: str) -> None:
         for run in (self.opened[usage.id] for usage in self._identity_usages(old_id)):
-            for runtime in run.terms.runtimes.values():
-                if runtime.browser_identity == old_id:
-                    runtime.browser_identity = new_id
-            self.save_terms(run)
+            for options in run.config.launch_options.values():
+                if options.browser_identity == old_id:
+                    options.browser_identity = new_id
+            self.save_config(run)

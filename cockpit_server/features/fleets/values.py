@@ -11,9 +11,9 @@ from cockpit_server.features.fleets.record import SUCCEEDED, NodeState, OpenRun
 from cockpit_server.protocol.fleets import NodeKind
 
 
-def lookup(run: OpenRun, state: NodeState, within: bool = False) -> Lookup:
+def lookup(run: OpenRun, state: NodeState, in_own_body: bool = False) -> Lookup:
     """As this node sees it. `within` is for a loop that looks at its own body."""
-    return partial(_value, run, state, state if within else run.loop_of(state))
+    return partial(_value, run, state, state if in_own_body else run.loop_of(state))
 
 
 def render(run: OpenRun, state: NodeState, key: str) -> str:
@@ -25,11 +25,11 @@ def result_of(run: OpenRun, state: NodeState) -> dict[str, Any]:
     own = state.attempt
     result = {"status": state.status, "report": own.report, "output": own.output, "files": own.files}
     result |= {"task_id": state.task_id, "branch": state.branch, "directory": state.directory}
-    inner = {each.id.rpartition(".")[2]: result_of(run, each) for each in run.inside(state)}
+    inner = {each.id.rpartition(".")[2]: result_of(run, each) for each in run.children(state)}
     files = sorted({name for each in inner.values() for name in each["files"]})
     if state.kind is NodeKind.FOREACH:
         result |= {key: [each[key] for each in inner.values()] for key in ("output", "task_id", "branch", "directory")}
-        sections = zip(run.inside(state), inner.values(), strict=True)
+        sections = zip(run.children(state), inner.values(), strict=True)
         report = "\n\n".join(f"## {as_text(item.item)}\n\n{each['report']}" for item, each in sections)
         result |= {"report": report, "files": files}
     elif state.kind is NodeKind.LOOP:
@@ -48,7 +48,7 @@ def _value(run: OpenRun, state: NodeState, loop: NodeState | None, reference: Re
         case ("args", name):
             return run.plan.args[name]
         case ("item", *fields):
-            return _dig(state.item, tuple(fields))
+            return _get_nested(state.item, tuple(fields))
         case ("loop", "iteration") if loop:
             return loop.iteration
         case ("loop", _, name, *path) if loop:
@@ -57,10 +57,10 @@ def _value(run: OpenRun, state: NodeState, loop: NodeState | None, reference: Re
             _, name, *path = reference
             result = result_of(run, (loop and run.nodes.get(f"{loop.id}.{name}")) or run.nodes[name])
     output = output_fields(tuple(path))
-    return _dig(result, tuple(path) if output is None else ("output", *output))
+    return _get_nested(result, tuple(path) if output is None else ("output", *output))
 
 
-def _dig(value: object, fields: Reference) -> Any:
+def _get_nested(value: object, fields: Reference) -> Any:
     for name in fields:
         value = value.get(name) if isinstance(value, dict) else None
     return value

@@ -20,10 +20,10 @@ from cockpit_server.tasks.builder import ServerBuilder, Stage
 
 async def wire_fleets(builder: ServerBuilder, crews: Crews, review: Review) -> None:
     fleets = Fleets(crews.tasks, crews.asks, crews, review)
-    await fleets.book.load()
+    await fleets.store.load()
     engine = Engine(fleets)
-    builder.mount(fleets, reading.handlers)
-    builder.mount(engine, handlers.handlers)
+    builder.mount(fleets, reading.read_handlers)
+    builder.mount(engine, handlers.change_handlers)
     builder.add_policy(Stage.RESOLVING, partial(_resolve, fleets, builder.dispatcher))
     permission_checks.register(builder.checks, fleets)
     builder.run(engine.running())
@@ -33,9 +33,9 @@ async def _resolve(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], call
     """This comes before the permissions, so that the owner is shown the very definition that then runs."""
     if isinstance(call, operations.Launch):
         given = call.fleet  # if that is a path, it has been judged as it arrived
-        await planner.freeze(fleets, call)
-        is_cockpits = Path(call.fleet).parent in (library.EXAMPLES, fleets.tasks.home.path / "fleets")
-        if call.fleet != given and not is_cockpits:
+        await planner.load_definition(fleets, call)
+        is_in_cockpit_folder = Path(call.fleet).parent in (library.EXAMPLES, fleets.tasks.home.path / "fleets")
+        if call.fleet != given and not is_in_cockpit_folder:
             await dispatcher.check_input(call.fleet, caller)
     elif isinstance(call, SendMessage | ResumeTask | CancelTurn):
         task = fleets.tasks.get(call.task_id)

@@ -33,7 +33,7 @@ async def enter(fleets: Fleets, run: OpenRun, state: NodeState) -> Workspace:
         state.branch = f"{branch}-{state.id}" if run.step(state).is_isolated else branch
     if state.branch and state.branch != run.record.branch:
         state.worktree_id = state.worktree_id or fleets.tasks.new_id()
-        fleets.book.save_node(run, state)
+        fleets.store.save_node(run, state)
         await fleets.tasks.store.settled()  # or a kill could leave a worktree that nothing knows of
     if state.branch:
         top, unowned = await _worktree(fleets, run, state.worktree_id or run.record.task_id, state.branch)
@@ -47,10 +47,10 @@ async def enter(fleets: Fleets, run: OpenRun, state: NodeState) -> Workspace:
 
 async def changed_files(fleets: Fleets, run: OpenRun, state: NodeState) -> list[str]:
     """In the node's workspace, since the Run began, committed or not."""
-    if not (run.terms.base_commit and state.directory):
+    if not (run.config.base_commit and state.directory):
         return []
     async with _git(fleets.tasks, Path(state.directory), fleets.environment(run), "Could not list files") as git:
-        names = await git.paths("diff", "--name-only", "--relative", run.terms.base_commit, "--")
+        names = await git.paths("diff", "--name-only", "--relative", run.config.base_commit, "--")
         names += await git.paths("ls-files", "--others", "--exclude-standard")
     return sorted(set(map(printable, names)))
 
@@ -61,7 +61,7 @@ async def _worktree(fleets: Fleets, run: OpenRun, owner_id: str, branch: str) ->
         if (worktree := await tasks.worktrees.restore(owner_id)) is None:
             async with _git(tasks, source, environment, f"Could not make the branch {branch}") as git:
                 if await git.branch_tip(branch) is None:
-                    await git.run("branch", "--no-track", "--", branch, str(run.terms.base_commit))
+                    await git.run("branch", "--no-track", "--", branch, str(run.config.base_commit))
             worktree, _ = await tasks.worktrees.create(owner_id, source, branch, environment)
         if worktree.state != "present" or (manifest := tasks.worktrees.manifest(owner_id)) is None:
             raise CockpitError(Code.WORKTREE_FAILED, f"{worktree.path}: {worktree.note}")

@@ -16,8 +16,8 @@ from cockpit_server.tasks.interface import Tasks
 ANSWER_SECONDS = 25
 
 
-async def ask(tasks: Tasks, model: str, briefing: str, question: str, inherited: Mapping[str, str]) -> str:
-    heard: asyncio.Queue[events.AgentEvent] = asyncio.Queue()
+async def _ask_model(tasks: Tasks, model: str, system_prompt: str, question: str, inherited: Mapping[str, str]) -> str:
+    received: asyncio.Queue[events.AgentEvent] = asyncio.Queue()
     program = environment.require_program(BUILTIN, tasks.settings, inherited)
     with tempfile.TemporaryDirectory(dir=tasks.home.scratch, ignore_cleanup_errors=True) as folder:
         process_group = tasks.spawner.process_group(Path(folder), inherited)
@@ -27,11 +27,11 @@ async def ask(tasks: Tasks, model: str, briefing: str, question: str, inherited:
             Path(folder),
             selection=Selection(model=model),
             equipment=Equipment(tools=[]),
-            system_prompt=briefing,
+            system_prompt=system_prompt,
         )
-        runtime = BUILTIN.interface.load()(launch, heard.put_nowait)
+        runtime = BUILTIN.interface.load()(launch, received.put_nowait)
         try:
-            return await asyncio.wait_for(_reply(runtime, question, heard), ANSWER_SECONDS)
+            return await asyncio.wait_for(_reply(runtime, question, received), ANSWER_SECONDS)
         except TimeoutError:
             message = f"{model} did not choose within {ANSWER_SECONDS} seconds. No task was created."
             raise CockpitError(Code.SMART_ROUTING_TIMEOUT, message) from None
@@ -43,12 +43,12 @@ async def ask(tasks: Tasks, model: str, briefing: str, question: str, inherited:
             await runtime.close()
 
 
-async def _reply(runtime: Runtime, question: str, heard: asyncio.Queue[events.AgentEvent]) -> str:
+async def _reply(runtime: Runtime, question: str, received: asyncio.Queue[events.AgentEvent]) -> str:
     await runtime.start()
     await runtime.send(new_turn_id(), Prompt(question), runtime.launch.selection)
     reply = ""
     while True:
-        match event := await heard.get():
+        match event := await received.get():
             case events.TextFinished(thinking=False):
                 reply = event.text
             case events.TurnEnded(failure=events.Failure() as failure):

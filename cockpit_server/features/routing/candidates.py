@@ -14,13 +14,13 @@ from cockpit_server.tasks.interface import Tasks
 from cockpit_server.workspaces import managed_folders
 
 DISCOVERY_SECONDS = 20
-_MODELS_OF_AN_AGENT = 40
-_FOLDERS = 40
+_MAX_MODELS_PER_AGENT = 40
+_MAX_FOLDERS = 40
 
 Agents = dict[str, list[ModelChoice]]  # empty for an agent that chooses its own model
 
 
-async def agents(tasks: Tasks, create: CreateTask, inherited: Mapping[str, str]) -> Agents:
+async def _candidate_agents(tasks: Tasks, create: CreateTask, inherited: Mapping[str, str]) -> Agents:
     """One that is signed out, at its limit, broken or slow to list its models is left out."""
 
     policy = (tasks.settings.text("smartRouting.policy") or "").casefold()
@@ -37,20 +37,20 @@ async def agents(tasks: Tasks, create: CreateTask, inherited: Mapping[str, str])
                 listed = await tasks.catalogues.fetch(spec, inherited)
         except (CockpitError, TimeoutError):
             return None
-        return sorted(listed, key=rank)[:_MODELS_OF_AN_AGENT]
+        return sorted(listed, key=rank)[:_MAX_MODELS_PER_AGENT]
 
-    specs = [spec for spec in environment.installed_agents(tasks.settings, inherited) if _suits(spec, create)]
+    specs = [spec for spec in environment.installed_agents(tasks.settings, inherited) if _is_suitable(spec, create)]
     found = await asyncio.gather(*map(models, specs))
     return {spec.name: listed for spec, listed in zip(specs, found, strict=True) if listed is not None}
 
 
-def workspaces(tasks: Tasks) -> list[RoutedWorkspace]:
+def _candidate_workspaces(tasks: Tasks) -> list[RoutedWorkspace]:
     """The projects' folders, then those of recent tasks that the owner began, then the Master's and two new ones."""
     names = {folder: project.name for project in tasks.projects.by_id.values() for folder in project.folders}
     for record in reversed(list(tasks.by_id.values())):
         if not (record.temporary or record.has_managed_folder or record.parent_id or record.creator_id):
             names.setdefault(str(record.source_directory), record.source_directory.name)
-    folders = [folder for folder in names if Path(folder).is_dir()][:_FOLDERS]
+    folders = [folder for folder in names if Path(folder).is_dir()][:_MAX_FOLDERS]
     return [
         *(RoutedWorkspace(kind="project", name=names[folder], directory=folder) for folder in folders),
         RoutedWorkspace(
@@ -63,7 +63,7 @@ def workspaces(tasks: Tasks) -> list[RoutedWorkspace]:
     ]
 
 
-def _suits(spec: AgentSpec, create: CreateTask) -> bool:
+def _is_suitable(spec: AgentSpec, create: CreateTask) -> bool:
     if spec.default_ui_mode is not UiMode.VISUAL:
         return False
     interface = spec.interface

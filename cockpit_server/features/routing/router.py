@@ -5,9 +5,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 from cockpit_server.core.background import Background
 from cockpit_server.core.dispatch import Caller
+from cockpit_server.core.timers import Timers
 from cockpit_server.features.routing import asking, candidates, choosing
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -24,14 +26,14 @@ _CONFLICTING = {
     *LAUNCH_OPTIONS,
     *("agent_type", "system_prompt", "ui_mode", "command", "account", "branch_from", "studio"),
 }
-_Key = tuple[str | None, object]
 
 
 class Router:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
-        self._choices: dict[_Key, asyncio.Task[SmartRouting]] = {}
+        self._choices: dict[str, asyncio.Task[SmartRouting]] = {}
         self._background = Background()
+        self._timers = Timers(tasks.now)
 
     async def route(self, call: Call[Any], caller: Caller) -> None:
         if not isinstance(call, CreateTask):
@@ -40,18 +42,19 @@ class Router:
         if not call.smart_routing or self._tasks.find_created(call.create_key, caller):
             return
         model = self._check(call)
-        key = (caller.task_id, call.create_key or object())
+        key = f"{caller.task_id} {call.create_key or uuid4()}"
         if key not in self._choices:  # a repeat waits for the same choice, also after the first caller has left
             self._choices[key] = self._background.start(self._choose(model, call, caller))
-            self._choices[key].add_done_callback(partial(self._forget, key))
+            self._choices[key].add_done_callback(partial(self._on_chosen, key))
         choice = await asyncio.shield(self._choices[key])
-        _fill_in(call, choice.model_copy(deep=True))
+        _apply_choice(call, choice.model_copy(deep=True))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         try:
             yield
         finally:
+            await self._timers.close()
             await self._background.cancel()
 
     def _check(self, create: CreateTask) -> str:
@@ -59,7 +62,7 @@ class Router:
         for name in create.model_dump(include=_CONFLICTING, exclude_none=True, by_alias=False):
             option = "--" + name.replace("_", "-")
             raise CockpitError(Code.OPTION_CONFLICT, f"--smart-routing cannot be combined with {option}.")
-        if create.worktree is not None and not _has_place(create):
+        if create.worktree is not None and not _has_workspace(create):
             raise CockpitError(Code.OPTION_CONFLICT, "With --smart-routing, --worktree needs --directory or --project.")
         if not create.instruction.strip():
             raise CockpitError(Code.OPTION_REQUIRED, "A task needs an instruction: --instruction, --stdin or a file.")
@@ -81,30 +84,33 @@ class Router:
         tasks = self._tasks
         # Without the call's extra variables, to which the owner may not have agreed yet.
         inherited = tasks.environment_of(caller, create.environment)
-        agents = await candidates.agents(tasks, create, inherited)
+        agents = await candidates._candidate_agents(tasks, create, inherited)
         if not agents:
             raise CockpitError(
                 Code.SMART_ROUTING_NO_CANDIDATES, "No installed agent is ready for this task. See `cockpit agents`."
             )
-        workspaces = [] if _has_place(create) else candidates.workspaces(tasks)
-        briefing = choosing.briefing(tasks.settings.text("smartRouting.policy"), agents, workspaces)
-        reply = await asking.ask(tasks, model, briefing, choosing.question(create.instruction), inherited)
+        workspaces = [] if _has_workspace(create) else candidates._candidate_workspaces(tasks)
+        system_prompt = choosing._system_prompt(tasks.settings.text("smartRouting.policy"), agents, workspaces)
+        reply = await asking._ask_model(tasks, model, system_prompt, choosing._question(create.instruction), inherited)
         return choosing.read_choice(reply, agents, workspaces)
 
-    def _forget(self, key: _Key, choice: asyncio.Task[SmartRouting]) -> None:
+    def _on_chosen(self, key: str, choice: asyncio.Task[SmartRouting]) -> None:
         """A choice lasts as long as its key, since its task may yet wait for the owner. A failure can be retried."""
         if choice.cancelled() or choice.exception():
-            del self._choices[key]
+            self._forget(key)
         else:
-            choice.get_loop().call_later(CREATE_KEY_LIFETIME.total_seconds(), self._choices.pop, key)
+            self._timers.after(key, CREATE_KEY_LIFETIME.total_seconds(), partial(self._forget, key))
+
+    def _forget(self, key: str) -> None:
+        del self._choices[key]
 
 
-def _has_place(create: CreateTask) -> bool:
+def _has_workspace(create: CreateTask) -> bool:
     return create.directory is not None or create.project is not None
 
 
-def _fill_in(create: CreateTask, choice: SmartRouting) -> None:
+def _apply_choice(create: CreateTask, choice: SmartRouting) -> None:
     create.routed = choice
     create.agent_type, create.model, create.effort = choice.agent_type, choice.model, choice.effort
-    if choice.workspace and not _has_place(create):
+    if choice.workspace and not _has_workspace(create):
         create.directory = choice.workspace.directory

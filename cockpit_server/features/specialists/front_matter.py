@@ -8,7 +8,7 @@ from pathlib import Path
 from cockpit_server.protocol import limits
 
 _KEY = re.compile(r"""["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)""")
-_NO_CHARACTER = re.compile("[\0\ud800-\udfff]")  # which an escape within quotes can make
+_INVALID_CHARACTER = re.compile("[\0\ud800-\udfff]")  # which an escape within quotes can make
 
 
 class LineError(Exception):
@@ -34,7 +34,7 @@ class Entry:
                 raise self.error("has a list or a quotation that is not well formed") from None
             return self.words()
         texts = value if isinstance(value, list) else [value]
-        if not all(isinstance(text, str) and not _NO_CHARACTER.search(text) for text in texts):
+        if not all(isinstance(text, str) and not _INVALID_CHARACTER.search(text) for text in texts):
             raise self.error("must be a text or a list of texts")
         return texts if isinstance(value, list) else str(value).strip()
 
@@ -45,14 +45,14 @@ class Entry:
         return LineError(self.line, f"`{self.key}` {problem}.")
 
 
-def plain_key(key: str) -> str:
+def _normalize_key(key: str) -> str:
     """Without case and separators, so that `max_turns` and `maxTurns` are one."""
     return re.sub("[_-]", "", key).lower()
 
 
-def read_document(path: Path) -> tuple[dict[str, Entry], str]:
+def read_front_matter(path: Path) -> tuple[dict[str, Entry], str]:
     """The entries, by their plain keys, and the body."""
-    lines = _text(path).split("\n")
+    lines = _read_text(path).split("\n")
     start = next((index for index, line in enumerate(lines) if line.strip()), 0)
     if lines[start].strip() != "---":
         raise LineError(start + 1, "The file must begin with front matter between two lines of `---`.")
@@ -71,7 +71,7 @@ def _entries(lines: list[str], first_number: int) -> dict[str, Entry]:
         if line.startswith("#"):
             continue
         if found := _KEY.fullmatch(line.rstrip()):
-            earlier = entries.get(key := plain_key(found[1]))
+            earlier = entries.get(key := _normalize_key(found[1]))
             entry = entries[key] = Entry(found[1], number, found[2], earlier.line if earlier else None)
         elif entry and line[:1] in " \t-]":
             entry.source += f"\n {line}"
@@ -80,7 +80,7 @@ def _entries(lines: list[str], first_number: int) -> dict[str, Entry]:
     return entries
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
     try:
         if path.stat().st_size > limits.PROFILE_BYTES:
             raise LineError(1, f"The file is over the limit of {limits.PROFILE_BYTES // 1024} KiB.")

@@ -4,7 +4,7 @@ import asyncio
 
 from cockpit_server.core.background import Background
 from cockpit_server.features.specialists import prompts
-from cockpit_server.features.specialists.store import Roster, SpecialistRecord
+from cockpit_server.features.specialists.store import SpecialistRecord, SpecialistStore
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Phase
@@ -17,14 +17,14 @@ _WRAP_UP = Origin(kind=OriginKind.NOTICE, source_id="max_turns")
 
 
 class TurnLimits:
-    def __init__(self, tasks: Tasks, roster: Roster, background: Background) -> None:
+    def __init__(self, tasks: Tasks, store: SpecialistStore, background: Background) -> None:
         self._tasks = tasks
-        self._roster = roster
+        self._store = store
         self._background = background
         self._watched: set[str] = set()
 
-    def notice(self, task: TaskRecord) -> None:
-        if (specialist := self._roster.by_id.get(task.id)) is None:
+    def on_task_changed(self, task: TaskRecord) -> None:
+        if (specialist := self._store.by_id.get(task.id)) is None:
             return
         if task.turn is None:
             self._withdraw_wrap_up(task)

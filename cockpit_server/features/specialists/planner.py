@@ -4,9 +4,14 @@ from dataclasses import dataclass, field
 
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.specialists import env_settings, fitting, prompts
-from cockpit_server.features.specialists.profiles import Place, find_profile, passed_over, place_of
+from cockpit_server.features.specialists.profiles import (
+    CallerContext,
+    caller_context,
+    find_profile,
+    untrusted_overrides,
+)
 from cockpit_server.features.specialists.skills import skill_warnings
-from cockpit_server.features.specialists.store import Roster, SpecialistRecord
+from cockpit_server.features.specialists.store import SpecialistRecord, SpecialistStore
 from cockpit_server.protocol.agents import Capability, Equipment, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
@@ -21,14 +26,14 @@ from cockpit_server.tasks.record import TaskRecord
 
 _REVIEWER = "reviewer"
 _NAME_WIDTH = 50
-_NOT_WITH_A_PROFILE = ("command", "smart_routing", "branch_from", "studio")
-_FOR_RESUMING = {"instruction", "name", "media", "create_key", "environment"}
+_CONFLICTING_OPTIONS = ("command", "smart_routing", "branch_from", "studio")
+_USED_WHEN_RESUMING = {"instruction", "name", "media", "create_key", "environment"}
 
 
 @dataclass
 class Plan:
     profile: Profile
-    place: Place
+    context: CallerContext
     max_turns: int | None
     resumed: SpecialistRecord | None
     equipment: Equipment = field(default_factory=Equipment)
@@ -37,31 +42,31 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
 
 
-def plan_delegation(tasks: Tasks, roster: Roster, call: Delegate, caller: Caller) -> Plan:
+def plan_delegation(tasks: Tasks, store: SpecialistStore, call: Delegate, caller: Caller) -> Plan:
     tasks.require_may_delegate(caller)
-    place = _place(tasks, call, caller)
-    profile = find_profile(place, call.profile)
+    context = _context_of(tasks, call, caller)
+    profile = find_profile(context, call.profile)
     _check_request(call, profile)
-    max_turns = env_settings.max_turns(profile, place.environment, tasks.settings) if call.background else None
-    plan = Plan(profile, place, max_turns, addressed(roster, call, place))
+    max_turns = env_settings.max_turns(profile, context.environment, tasks.settings) if call.background else None
+    plan = Plan(profile, context, max_turns, specialist_to_resume(store, call, context))
     if plan.resumed:
-        _plan_follow_up(tasks, roster, call, plan, plan.resumed)
+        _plan_follow_up(tasks, store, call, plan, plan.resumed)
         return plan
-    plan.equipment = fitting.equipment(profile, place)
-    unused = (each for each in passed_over(place) if each.name.casefold() == profile.name.casefold())
-    plan.warnings += [*(f"{each.path}: {each.problem}" for each in unused), *skill_warnings(place, profile)]
+    plan.equipment = fitting._equipment(profile, context)
+    unused = (each for each in untrusted_overrides(context) if each.name.casefold() == profile.name.casefold())
+    plan.warnings += [*(f"{each.path}: {each.problem}" for each in unused), *skill_warnings(context, profile)]
     if call.compare:
-        fitting.require_comparable(profile, plan.equipment)
+        fitting._require_comparable(profile, plan.equipment)
     for model in profile.models[:2] if call.compare else [_first_model(profile)]:
         plan.creations.append(_plan_creation(tasks, call, caller, plan, model))
     return plan
 
 
-def addressed(roster: Roster, call: Delegate, place: Place) -> SpecialistRecord | None:
-    by_conversation = roster.in_conversation(call.conversation_id, place.project) if call.conversation_id else None
+def specialist_to_resume(store: SpecialistStore, call: Delegate, context: CallerContext) -> SpecialistRecord | None:
+    by_conversation = store.in_conversation(call.conversation_id, context.project) if call.conversation_id else None
     if call.task_id is None:
         return by_conversation
-    by_id = roster.find(call.task_id, place.project)
+    by_id = store.find(call.task_id, context.project)
     if call.conversation_id and by_id is not by_conversation:
         raise CockpitError(Code.OPTION_CONFLICT, f"{by_id.task_id} is not the conversation {call.conversation_id!r}.")
     return by_id
@@ -75,13 +80,13 @@ def new_task(tasks: Tasks, create: CreateTask, caller: Caller, plan: Plan) -> Ta
     return record
 
 
-def _place(tasks: Tasks, call: Delegate, caller: Caller) -> Place:
+def _context_of(tasks: Tasks, call: Delegate, caller: Caller) -> CallerContext:
     if call.task.directory == MASTER:
         raise CockpitError(Code.OPTION_CONFLICT, "A specialist cannot be a Master task.")
     folder, project = call.folder, call.task.project
     if folder is None and caller.task_id is None:
         folder = call.task.directory or (tasks.projects.find(project).folders[0] if project else None)
-    return place_of(tasks, caller, folder, call.task.environment)
+    return caller_context(tasks, caller, folder, call.task.environment)
 
 
 def _check_request(call: Delegate, profile: Profile) -> None:
@@ -98,7 +103,7 @@ def _check_request(call: Delegate, profile: Profile) -> None:
             "A review needs parent_context (--parent-context) and proposed_changes (--proposed-change)."
             " If the design does not change, say so in one item.",
         )
-    for option in _NOT_WITH_A_PROFILE:
+    for option in _CONFLICTING_OPTIONS:
         if getattr(call.task, option):
             raise CockpitError(Code.OPTION_CONFLICT, f"A specialist takes no {option.replace('_', ' ')}.")
     if call.task.ui_mode is UiMode.TERMINAL:
@@ -109,8 +114,10 @@ def _check_request(call: Delegate, profile: Profile) -> None:
         raise CockpitError(Code.OPTION_CONFLICT, "A comparison takes its models from the profile, and no worktree.")
 
 
-def _plan_follow_up(tasks: Tasks, roster: Roster, call: Delegate, plan: Plan, specialist: SpecialistRecord) -> None:
-    task = roster.task(specialist)
+def _plan_follow_up(
+    tasks: Tasks, store: SpecialistStore, call: Delegate, plan: Plan, specialist: SpecialistRecord
+) -> None:
+    task = store.task(specialist)
     if specialist.compared_with:
         raise CockpitError(Code.RESUME_UNSUPPORTED_FOR_COMPARE, f"{task.id} is one half of a comparison.")
     if str(task.profile).casefold() != plan.profile.name.casefold():
@@ -118,7 +125,7 @@ def _plan_follow_up(tasks: Tasks, roster: Roster, call: Delegate, plan: Plan, sp
     require_started(task)
     option_checks.check_equipment(tasks.as_next_prompted(task).model_copy(update={"max_turns": plan.max_turns}))
     plan.follow_up = SendMessage(task_id=task.id, text=prompts.prompt(call), media=call.task.media)
-    unused = call.task.model_dump(by_alias=False, exclude_defaults=True, exclude=_FOR_RESUMING)
+    unused = call.task.model_dump(by_alias=False, exclude_defaults=True, exclude=_USED_WHEN_RESUMING)
     unused |= call.model_dump(by_alias=False, exclude_defaults=True, include={"thinking", "fast", "workspace_group"})
     if changed := [name.replace("_", " ") for name, value in unused.items() if value != getattr(task, name, None)]:
         plan.warnings.append(f"A resumed specialist keeps its {', '.join(changed)}.")
@@ -131,11 +138,11 @@ def _first_model(profile: Profile) -> ProfileModel | None:
 def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, model: ProfileModel | None) -> CreateTask:
     """Whatever bears on the task's rights is spelled out, so the guard judges what will be created."""
     profile, asked = plan.profile, call.task
-    usual = fitting.usual_agent(asked.agent_type, tasks.settings, plan.place)
-    spec = tasks.settings.agent(profile.runtime) if profile.runtime else usual
-    if asked.agent_type and spec is not usual:
-        plan.warnings.append(f"The profile runs on {spec.label}, not on {usual.label}.")
-    mode = fitting.approval_mode(profile, spec, usual, tasks.settings)
+    default_agent = fitting._default_agent(asked.agent_type, tasks.settings, plan.context)
+    spec = tasks.settings.agent(profile.runtime) if profile.runtime else default_agent
+    if asked.agent_type and spec is not default_agent:
+        plan.warnings.append(f"The profile runs on {spec.label}, not on {default_agent.label}.")
+    mode = fitting._approval_mode(profile, spec, default_agent, tasks.settings)
     if not asked.approval_mode and profile.permission_mode and profile.permission_mode.exceeds(mode):
         plan.warnings.append(f"A project's profile cannot raise the approval mode, which stays {mode}.")
     parent = tasks.by_id.get(caller.task_id or "")
@@ -147,7 +154,7 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
     if not (asked.directory or asked.project):
         create.directory = call.folder or (parent.directory if parent else None)
     if model and not asked.model:
-        create.model = fitting.model_name(model.model, spec)
+        create.model = fitting._model_name(model.model, spec)
     elif parent and parent.agent_type == spec.name:
         create.model = asked.model or parent.model
 
@@ -160,16 +167,16 @@ def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, mod
 
     offered = option_checks.offers(trial, trial.model, tasks.catalogues.known.get(spec.name, []))
     if not asked.effort and (thinking := (model and model.thinking) or profile.thinking or call.thinking):
-        create.effort = fitting.effort(thinking, offered["effort"])
-        if fitting.level_of(create.effort or "") != thinking:
+        create.effort = fitting._nearest_effort(thinking, offered["effort"])
+        if fitting._thinking_level(create.effort or "") != thinking:
             plan.warnings.append(
                 f"{spec.label} has no thinking level {thinking}: it uses {create.effort or 'its own'}."
             )
-    inherited = parent is not None and parent.service_tier == fitting.FAST_TIER
-    is_fast = next(wish for wish in (profile.fast, call.fast, inherited) if wish is not None)
+    inherited = parent is not None and parent.service_tier == fitting._FAST_TIER
+    is_fast = next(choice for choice in (profile.fast, call.fast, inherited) if choice is not None)
     if is_fast and not asked.service_tier:
-        if fitting.FAST_TIER in offered["service_tier"]:
-            create.service_tier = fitting.FAST_TIER
+        if fitting._FAST_TIER in offered["service_tier"]:
+            create.service_tier = fitting._FAST_TIER
         else:
             plan.warnings.append(f"{spec.label} has no fast tier for this model.")
     return create

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from cockpit_server.features.specialists import restrictions
-from cockpit_server.features.specialists.front_matter import Entry, LineError, read_document
+from cockpit_server.features.specialists.front_matter import Entry, LineError, read_front_matter
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileModel, ProfileSource, Thinking
@@ -26,8 +26,8 @@ _MODES = {mode.value: mode for mode in ApprovalMode} | {
 
 def read_profile(path: Path, source: ProfileSource) -> Profile | BrokenProfile:
     try:
-        entries, body = read_document(path)
-        restrictions.check_keys(entries, _READERS)
+        entries, body = read_front_matter(path)
+        restrictions._check_keys(entries, _READERS)
         fields = {
             field: read(entry)
             for field, read in _READERS.items()
@@ -38,7 +38,7 @@ def read_profile(path: Path, source: ProfileSource) -> Profile | BrokenProfile:
         if denied := fields.get("disallowed_tools"):
             is_for_claude = fields.get("runtime") == "claude"  # only it can deny part of a tool, as in `Bash(rm:*)`
             entry = entries["disallowedtools"]
-            fields["disallowed_tools"] = restrictions.tool_names(entry, denied, takes_patterns=is_for_claude)
+            fields["disallowed_tools"] = restrictions._tool_names(entry, denied, takes_patterns=is_for_claude)
         if "permission_mode" in fields and _word(entries["permissionmode"]).lower() == "plan":
             fields["readonly"] = True
     except LineError as error:
@@ -46,7 +46,7 @@ def read_profile(path: Path, source: ProfileSource) -> Profile | BrokenProfile:
     return Profile(name=path.stem, source=source, path=str(path), instructions=body, **fields)
 
 
-def _prose(entry: Entry) -> str:
+def _description(entry: Entry) -> str:
     """Unless it is quoted or a block, a `#`, a colon or a bracket in it is just that."""
     if entry.words().startswith((">", "|", '"', "'")):
         with suppress(LineError):
@@ -83,7 +83,7 @@ def _items(entry: Entry) -> list[str]:
 
 def _allowed_tools(entry: Entry) -> list[str] | None:
     names = _items(entry)
-    return None if {"*", "all"} & set(map(str.lower, names)) else restrictions.tool_names(entry, names)
+    return None if {"*", "all"} & set(map(str.lower, names)) else restrictions._tool_names(entry, names)
 
 
 def _skills(entry: Entry) -> list[str]:
@@ -110,7 +110,7 @@ def _limit(entry: Entry) -> int:
 
 
 _READERS: dict[str, Callable[[Entry], Any]] = {
-    "description": _prose,
+    "description": _description,
     "runtime": lambda entry: _word(entry).lower(),
     "model": _model,
     "models": _models,

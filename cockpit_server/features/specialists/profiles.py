@@ -19,7 +19,7 @@ _BUNDLED = Path(__file__).with_name("bundled")
 
 
 @dataclass(frozen=True)
-class Place:
+class CallerContext:
     """Where a caller stands."""
 
     folder: Path | None
@@ -51,21 +51,23 @@ class Place:
         return str(next(roots, self.folder or ""))
 
 
-def place_of(tasks: Tasks, caller: Caller, folder: str | None, sent: Mapping[str, str] | None = None) -> Place:
+def caller_context(
+    tasks: Tasks, caller: Caller, folder: str | None, sent: Mapping[str, str] | None = None
+) -> CallerContext:
     own = tasks.get(caller.task_id).source_directory if caller.task_id else None
     environment = tasks.environment_of(caller, sent)
-    return Place(existing_folder(folder) if folder else own, environment, tasks.home.path, tasks.trusted)
+    return CallerContext(existing_folder(folder) if folder else own, environment, tasks.home.path, tasks.trusted)
 
 
-def all_profiles(place: Place) -> list[Profile | BrokenProfile]:
-    found = [read_profile(*file) for _, file in sorted(_files(place).items())]
-    return [*found, *passed_over(place)]
+def all_profiles(context: CallerContext) -> list[Profile | BrokenProfile]:
+    found = [read_profile(*file) for _, file in sorted(_profile_files(context).items())]
+    return [*found, *untrusted_overrides(context)]
 
 
-def find_profile(place: Place, name: str) -> Profile:
+def find_profile(context: CallerContext, name: str) -> Profile:
     """A broken profile does not give way to the one that it overrides, which may lack its restrictions."""
-    if (file := _files(place).get(name.casefold())) is None:
-        names = [found.name for found in all_profiles(place) if isinstance(found, Profile) and not found.hidden]
+    if (file := _profile_files(context).get(name.casefold())) is None:
+        names = [found.name for found in all_profiles(context) if isinstance(found, Profile) and not found.hidden]
         raise CockpitError(
             Code.PROFILE_NOT_FOUND, f"There is no profile {name!r}. Choose from: {', '.join(names)}.", choices=names
         )
@@ -76,51 +78,51 @@ def find_profile(place: Place, name: str) -> Profile:
     return found
 
 
-def passed_over(place: Place) -> list[BrokenProfile]:
+def untrusted_overrides(context: CallerContext) -> list[BrokenProfile]:
     """The project's profiles that would replace another if they were trusted."""
-    chosen = _files(place)
+    chosen = _profile_files(context)
     return [
-        BrokenProfile(name=path.stem, path=str(path), line=1, problem=until_trusted(path.parents[2]))
-        for path, source in _candidates(place)
+        BrokenProfile(name=path.stem, path=str(path), line=1, problem=_untrusted_message(path.parents[2]))
+        for path, source in _candidates(context)
         if source == "project" and chosen[path.stem.casefold()][1] != "project"
     ]
 
 
-def until_trusted(folder: Path) -> str:
+def _untrusted_message(folder: Path) -> str:
     return f"It does not replace the other one of its name until you trust it, with `{trust_command(str(folder))}`."
 
 
-def _files(place: Place) -> dict[str, tuple[Path, ProfileSource]]:
+def _profile_files(context: CallerContext) -> dict[str, tuple[Path, ProfileSource]]:
     """A project may add profiles, since those gain no rights. To replace one, which may be stricter, takes trust."""
     files: dict[str, tuple[Path, ProfileSource]] = {}
     own: set[str] = set()
-    for path, source in _candidates(place):
+    for path, source in _candidates(context):
         name = path.stem.casefold()
         if source != "project":
             own.add(name)
-        elif name in own and not place.trust.covers_cockpit_file(path):
+        elif name in own and not context.trust.covers_cockpit_file(path):
             continue
         files[name] = path, source
     return files
 
 
-def _candidates(place: Place) -> Iterator[tuple[Path, ProfileSource]]:
+def _candidates(context: CallerContext) -> Iterator[tuple[Path, ProfileSource]]:
     return (
         (path, source)
-        for folder, source in _folders(place)
+        for folder, source in _profile_folders(context)
         for path in sorted(folder.glob("[!.]*.[mM][dD]"))
         if path.is_file() and path.stem.casefold() != "readme" and path.name.isprintable()
     )
 
 
-def _folders(place: Place) -> Iterator[tuple[Path, ProfileSource]]:
+def _profile_folders(context: CallerContext) -> Iterator[tuple[Path, ProfileSource]]:
     """Later ones override earlier ones."""
     yield _BUNDLED, "bundled"
-    yield place.pi_home / "agents", "user"
-    yield place.user_home / ".pi/agents", "user"  # pi-task finds it from any folder within the home
-    yield place.cockpit_home / "profiles", "user"
+    yield context.pi_home / "agents", "user"
+    yield context.user_home / ".pi/agents", "user"  # pi-task finds it from any folder within the home
+    yield context.cockpit_home / "profiles", "user"
     for name in (".pi/agents", ".cockpit/profiles"):
-        if nearest := next((folder for folder in place.project_folders if _has(folder, name)), None):
+        if nearest := next((folder for folder in context.project_folders if _has(folder, name)), None):
             yield nearest / name, "project"
 
 

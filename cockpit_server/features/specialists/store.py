@@ -26,7 +26,7 @@ class SpecialistRecord(Model):
     timeout_seconds: float | None = None
 
 
-class Roster:
+class SpecialistStore:
     def __init__(self, tasks: Tasks) -> None:
         self.by_id: dict[str, SpecialistRecord] = {}  # oldest first
         self.changes = Changes()  # a change of one is announced for the one that it is compared with, too

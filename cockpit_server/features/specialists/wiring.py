@@ -3,7 +3,7 @@ from functools import partial
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.specialists import delegating
 from cockpit_server.features.specialists.handlers import handlers
-from cockpit_server.features.specialists.profiles import place_of
+from cockpit_server.features.specialists.profiles import caller_context
 from cockpit_server.features.specialists.service import Specialists
 from cockpit_server.protocol.operations.specialists import CancelSpecialist, Delegate
 from cockpit_server.tasks.builder import ServerBuilder
@@ -14,12 +14,12 @@ from cockpit_server.tasks.record import TaskRecord
 async def wire_specialists(builder: ServerBuilder, check_changes: CheckChanges) -> None:
     specialists = Specialists(builder.tasks, check_changes)
     await specialists.load()
-    builder.mount(specialists, handlers, delegating.handlers)
-    builder.checks.steps[Delegate] = partial(delegating.admit, specialists)
-    builder.checks.targets[CancelSpecialist] = partial(_cancelled, specialists)
+    builder.mount(specialists, handlers)
+    builder.checks.steps[Delegate] = partial(delegating.check_delegation, specialists)
+    builder.checks.targets[CancelSpecialist] = partial(_task_to_cancel, specialists)
     builder.run(specialists.running())
 
 
-def _cancelled(specialists: Specialists, cancel: CancelSpecialist, caller: Caller) -> list[TaskRecord]:
-    project = place_of(specialists.tasks, caller, cancel.folder).project
-    return [specialists.roster.task(specialists.roster.find(cancel.specialist, project))]
+def _task_to_cancel(specialists: Specialists, cancel: CancelSpecialist, caller: Caller) -> list[TaskRecord]:
+    project = caller_context(specialists.tasks, caller, cancel.folder).project
+    return [specialists.store.task(specialists.store.find(cancel.specialist, project))]

@@ -80,8 +80,8 @@ def test_a_contract_that_is_accepted_can_judge_any_output(schema, link, output):
     for contract in (schema, {"type": "object", "required": ["a"], "$ref": link}):
         with suppress(DefinitionError, CockpitError):
             contracts.check_schema(contract, ())
-            contracts.guaranteed(contract, ["a", "type"])
-            assert contracts.checked_output(json.dumps(output), contract) == output
+            contracts.required_field_schema(contract, ["a", "type"])
+            assert contracts.parse_output(json.dumps(output), contract) == output
 
 
 @few
@@ -91,7 +91,7 @@ def test_a_condition_is_refused_or_is_the_opposite_of_its_negation(text, value):
         condition = Condition(text)
     except ValueError:
         return
-    assert condition.holds(lambda _: value) is not Condition(f"not ({text})").holds(lambda _: value)
+    assert condition.evaluate(lambda _: value) is not Condition(f"not ({text})").evaluate(lambda _: value)
 
 
 @few

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from cockpit_server.features.fleets import library
-from cockpit_server.features.fleets.language.contracts import checked_output, json_in
+from cockpit_server.features.fleets.language.contracts import extract_json, parse_output
 from cockpit_server.features.fleets.language.expressions import Condition
 from cockpit_server.features.fleets.language.templates import Template
 from cockpit_server.protocol.errors import CockpitError
@@ -99,7 +99,7 @@ def test_conditions_only_read_and_compare():
     ]
     failing = ["x.off", "x.word > 3", "x.yes and not x.yes", "'b' in x.list", "false"]
     for text in holding + failing:
-        assert Condition(text).holds(lambda reference: known[reference[1]]) is (text in holding), text
+        assert Condition(text).evaluate(lambda reference: known[reference[1]]) is (text in holding), text
     for text in ("", "x.a ==", "(x.a", "x.a x.b", "x.a[0]", "'open", "1 + 1", "(" * 300):
         with pytest.raises(ValueError, match="condition"):
             Condition(text)
@@ -120,8 +120,8 @@ def test_a_value_is_one_word_to_the_shell_wherever_it_stands(tmp_path):
 
 def test_an_output_is_found_in_a_reply_and_held_to_its_contract():
     contract = {"required": ["n"], "properties": {"n": {"$ref": "#/$defs/n"}}, "$defs": {"n": {"type": "integer"}}}
-    assert checked_output(json_in('```sh\nls\n```\nSo:\n```json\n{"n": 1}\n```\nBye'), contract) == {"n": 1}
+    assert parse_output(extract_json('```sh\nls\n```\nSo:\n```json\n{"n": 1}\n```\nBye'), contract) == {"n": 1}
     for text in ('{"n": "1"}', "{}", "Done.", '{"n": NaN}', '{"n": 1, "s": "\\ud800"}', "[" * 9_000, "1" * 100_001):
         with pytest.raises(CockpitError) as refused:
-            checked_output(text, contract)
+            parse_output(text, contract)
         assert refused.value.code == "fleet_output_invalid"

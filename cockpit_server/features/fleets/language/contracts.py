@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
-from cockpit_server.features.fleets.language.document import DefinitionError, Place
+from cockpit_server.features.fleets.language.document import DefinitionError, KeyPath
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.text import one_line
@@ -14,7 +14,7 @@ Schema = dict[str, Any]
 _FENCE = re.compile(r"^ {0,3}```[^\n`]*$", re.MULTILINE)
 
 
-def check_schema(schema: Schema, place: Place) -> None:
+def check_schema(schema: Schema, key_path: KeyPath) -> None:
     from jsonschema import Draft202012Validator, SchemaError
     from referencing import Registry
     from referencing.exceptions import Unresolvable
@@ -24,34 +24,34 @@ def check_schema(schema: Schema, place: Place) -> None:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         problem = f"This is not valid in a JSON Schema: {one_line(error.message, 200)}."
-        raise DefinitionError((*place, *error.path), problem) from None
+        raise DefinitionError((*key_path, *error.path), problem) from None
     resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
-    for where, _ in _texts(("$id",), schema, place):
-        if where[:-1] != place:
+    for where, _ in _find_strings(("$id",), schema, key_path):
+        if where[:-1] != key_path:
             raise DefinitionError(where, "A contract is one schema, so only its top takes an `$id`.")
-    for where, target in _texts(("$ref", "$dynamicRef"), schema, place):
+    for where, target in _find_strings(("$ref", "$dynamicRef"), schema, key_path):
         try:
             Draft202012Validator.check_schema(resolver.lookup(target).contents)
         except (Unresolvable, SchemaError, ValueError, TypeError):
             raise DefinitionError(where, f"`{target}` is no schema in this contract, and nothing is fetched.") from None
 
 
-def guaranteed(schema: Schema, fields: Sequence[str]) -> Schema | None:
+def required_field_schema(schema: Schema, fields: Sequence[str]) -> Schema | None:
     """The schema of a field that every valid output has."""
     root = schema
     for name in fields:
-        if name not in _followed(schema, root).get("required", ()):
+        if name not in _resolve_ref(schema, root).get("required", ()):
             return None
-        inner = _followed(schema, root).get("properties", {}).get(name)
+        inner = _resolve_ref(schema, root).get("properties", {}).get(name)
         schema = inner if isinstance(inner, dict) else {}
-    return _followed(schema, root)
+    return _resolve_ref(schema, root)
 
 
-def having(fields: dict[str, Schema]) -> Schema:
+def object_schema(fields: dict[str, Schema]) -> Schema:
     return {"required": list(fields), "properties": fields}
 
 
-def checked_output(text: str, schema: Schema | None) -> Any:
+def parse_output(text: str, schema: Schema | None) -> Any:
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
     from referencing import Registry
@@ -59,20 +59,20 @@ def checked_output(text: str, schema: Schema | None) -> Any:
     if len(text.encode()) > limits.FLEET_OUTPUT_BYTES:
         raise _invalid(f"is over the limit of {limits.FLEET_OUTPUT_BYTES:,} bytes")
     try:
-        output = json.loads(text, parse_constant=_refuse)
+        output = json.loads(text, parse_constant=_refuse_constant)
         # What cannot be stored and read again, such as half a surrogate pair, is refused now.
         json.dumps(output, ensure_ascii=False, allow_nan=False).encode()
         _check_depth(output)
         # With a registry of its own, the validator fetches nothing.
-        breach = best_match(Draft202012Validator(schema or {}, registry=Registry()).iter_errors(output))
+        violation = best_match(Draft202012Validator(schema or {}, registry=Registry()).iter_errors(output))
     except (ValueError, RecursionError) as error:
         raise _invalid(f"is not usable JSON: {one_line(str(error), 200)}") from None
-    if breach:
-        raise _invalid(f"breaks the contract at {breach.json_path}: {one_line(breach.message, 300)}")
+    if violation:
+        raise _invalid(f"breaks the contract at {violation.json_path}: {one_line(violation.message, 300)}")
     return output
 
 
-def json_in(reply: str) -> str:
+def extract_json(reply: str) -> str:
     """The last fenced block of a reply, or else all of it."""
     return (_FENCE.split(reply)[1:-1] or [reply])[-1]
 
@@ -84,20 +84,20 @@ def _check_depth(value: object, left: int = 50) -> None:
         _check_depth(inner, left - 1)
 
 
-def _followed(schema: Schema, root: Schema) -> Schema:
+def _resolve_ref(schema: Schema, root: Schema) -> Schema:
     definition = root.get("$defs", {}).get(str(schema.get("$ref")).removeprefix("#/$defs/"))
     return definition | schema if isinstance(definition, dict) else schema
 
 
-def _texts(keys: Sequence[str], value: object, place: Place) -> Iterator[tuple[Place, str]]:
+def _find_strings(keys: Sequence[str], value: object, key_path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     entries = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
     for key, inner in entries:
         if key in keys and isinstance(inner, str):
-            yield (*place, key), inner
-        yield from _texts(keys, inner, (*place, key))
+            yield (*key_path, key), inner
+        yield from _find_strings(keys, inner, (*key_path, key))
 
 
-def _refuse(word: str) -> NoReturn:
+def _refuse_constant(word: str) -> NoReturn:
     raise ValueError(f"{word} is not a number")
 
 

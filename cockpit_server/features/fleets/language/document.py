@@ -6,28 +6,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-Place = tuple[str | int, ...]  # the keys that lead to a value
+KeyPath = tuple[str | int, ...]  # the keys that lead to a value
 
-MOST_VALUES = 100_000  # with aliases written out
-MOST_DEPTH = 40
-_CHARACTERS_A_VALUE = 40
-_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+MAX_VALUES = 100_000  # with aliases written out
+MAX_DEPTH = 40
+_CHARACTERS_PER_VALUE = 40
+_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,14})?")
 
 
 class DefinitionError(Exception):
-    def __init__(self, place: Place, problem: str, line: int | None = None) -> None:
-        self.place, self.problem, self.line = place, problem, line
+    def __init__(self, key_path: KeyPath, problem: str, line: int | None = None) -> None:
+        self.key_path, self.problem, self.line = key_path, problem, line
 
 
 @dataclass
 class Document:
     value: Any = None
-    lines: dict[Place, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
 
-    def line_of(self, place: Place) -> int:
+    def line_of(self, key_path: KeyPath) -> int:
         """Of the value, or else of the nearest one that holds it."""
-        return next((self.lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in self.lines), 1)
+        return next(
+            (self.lines[key_path[:end]] for end in range(len(key_path), 0, -1) if key_path[:end] in self.lines), 1
+        )
 
 
 class Decimal(float):
@@ -79,7 +81,7 @@ class _Builder:
         self._line = event.start_mark.line + 1
         return type(event).__name__.removesuffix("Event"), event
 
-    def _value(self, kind: str, event: Any, place: Place) -> Any:
+    def _value(self, kind: str, event: Any, key_path: KeyPath) -> Any:
         if kind == "Alias":
             if event.anchor not in self._anchors:
                 raise self._error(f"The alias *{event.anchor} names no anchor that is complete by this line.")
@@ -88,55 +90,55 @@ class _Builder:
             return value
         if event.tag:
             raise self._error("YAML tags are not supported. Put quotes around text that begins with `!`.")
-        if len(place) > MOST_DEPTH:
-            raise self._error(f"Values nest at most {MOST_DEPTH} deep.")
+        if len(key_path) > MAX_DEPTH:
+            raise self._error(f"Values nest at most {MAX_DEPTH} deep.")
         before = self._size
-        self._grow(1 + len(getattr(event, "value", "")) // _CHARACTERS_A_VALUE)
+        self._grow(1 + len(getattr(event, "value", "")) // _CHARACTERS_PER_VALUE)
         if kind == "Scalar":
-            value = event.value if event.style else _plain(event.value)
+            value = event.value if event.style else _read_unquoted(event.value)
         else:
-            value = self._mapping(place) if kind == "MappingStart" else self._sequence(place)
+            value = self._mapping(key_path) if kind == "MappingStart" else self._sequence(key_path)
         if event.anchor:
             self._anchors[event.anchor] = value, self._size - before
         return value
 
-    def _sequence(self, place: Place) -> list[Any]:
+    def _sequence(self, key_path: KeyPath) -> list[Any]:
         items: list[Any] = []
         while (found := self._next())[0] != "SequenceEnd":
-            self._document.lines[*place, len(items)] = self._line
-            items.append(self._value(*found, (*place, len(items))))
+            self._document.lines[*key_path, len(items)] = self._line
+            items.append(self._value(*found, (*key_path, len(items))))
         return items
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
+    def _mapping(self, key_path: KeyPath) -> dict[str, Any]:
         entries: dict[str, Any] = {}
         while (found := self._next())[0] != "MappingEnd":
             if found[0] != "Scalar":
                 raise self._error("A key must be a word. Put quotes around a value that begins with `{{`.")
             if (key := found[1].value) in entries:
-                raise self._error(f"`{key}` is given twice; see line {self._document.lines[*place, key]}.")
-            self._grow(len(key) // _CHARACTERS_A_VALUE)
-            self._document.lines[*place, key] = self._line
-            entries[key] = self._value(*self._next(), (*place, key))
+                raise self._error(f"`{key}` is given twice; see line {self._document.lines[*key_path, key]}.")
+            self._grow(len(key) // _CHARACTERS_PER_VALUE)
+            self._document.lines[*key_path, key] = self._line
+            entries[key] = self._value(*self._next(), (*key_path, key))
         merged = entries.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:
             if not isinstance(other, dict):
-                raise DefinitionError((), "`<<` merges only mappings.", self._document.lines[*place, "<<"])
+                raise DefinitionError((), "`<<` merges only mappings.", self._document.lines[*key_path, "<<"])
             entries |= {key: value for key, value in other.items() if key not in entries}
         return entries
 
     def _grow(self, size: int) -> None:
         self._size += size
-        if self._size > MOST_VALUES:
-            raise self._error(f"With its aliases written out, the file is over the limit of {MOST_VALUES:,} values.")
+        if self._size > MAX_VALUES:
+            raise self._error(f"With its aliases written out, the file is over the limit of {MAX_VALUES:,} values.")
 
     def _error(self, problem: str) -> DefinitionError:
         return DefinitionError((), problem, self._line)
 
 
-def _plain(word: str) -> object:
+def _read_unquoted(word: str) -> object:
     """As in JSON: `no`, `on` and `12:30` stay words."""
-    if word.lower() in _WORDS:
-        return _WORDS[word.lower()]
+    if word.lower() in _CONSTANTS:
+        return _CONSTANTS[word.lower()]
     if not (number := _NUMBER.fullmatch(word)):
         return word
     if not number[2]:

@@ -13,12 +13,12 @@ Lookup = Callable[[Reference], Any]
 _Term = Callable[[Lookup], Any]
 
 REFERENCE = r"[A-Za-z_][A-Za-z0-9_-]*(?:\.[\w-]+)*"
-MOST_TOKENS = 200
+MAX_TOKENS = 200
 _TOKEN = re.compile(rf"""\{{\{{\s*({REFERENCE})\s*\}}\}}|({REFERENCE}|-?[0-9.]+|"[^"]*"|'[^']*'|[=!<>]=|&&|\|\||\S)""")
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
 _SYNONYMS = {"&&": "and", "||": "or", "!": "not"}
 _CONSTANTS = {"true": True, "false": False, "null": None}
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ORDER_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 class Condition:
@@ -27,47 +27,47 @@ class Condition:
     def __init__(self, text: str) -> None:
         self.references: list[Reference] = []
         tokens = [found[1] or _SYNONYMS.get(found[2], found[2]) for found in _TOKEN.finditer(text)]
-        if len(tokens) > MOST_TOKENS:
-            raise ValueError(f"A condition has at most {MOST_TOKENS} parts.")
+        if len(tokens) > MAX_TOKENS:
+            raise ValueError(f"A condition has at most {MAX_TOKENS} parts.")
         self._tokens = tokens[::-1]
-        self._term = self._either()
+        self._term = self._parse_or()
         if self._tokens:
             raise ValueError(f"`{self._tokens[-1]}` is not expected in this condition.")
 
-    def holds(self, lookup: Lookup) -> bool:
+    def evaluate(self, lookup: Lookup) -> bool:
         return is_true(self._term(lookup))
 
     def _take(self, *wanted: str) -> str | None:
         return self._tokens.pop() if self._tokens and self._tokens[-1] in wanted else None
 
-    def _either(self) -> _Term:
-        terms = [self._both()]
+    def _parse_or(self) -> _Term:
+        terms = [self._parse_and()]
         while self._take("or"):
-            terms.append(self._both())
+            terms.append(self._parse_and())
         return lambda lookup: any(is_true(term(lookup)) for term in terms)
 
-    def _both(self) -> _Term:
-        terms = [self._comparison()]
+    def _parse_and(self) -> _Term:
+        terms = [self._parse_comparison()]
         while self._take("and"):
-            terms.append(self._comparison())
+            terms.append(self._parse_comparison())
         return lambda lookup: all(is_true(term(lookup)) for term in terms)
 
-    def _comparison(self) -> _Term:
+    def _parse_comparison(self) -> _Term:
         if self._take("not"):
-            negated = self._comparison()
+            negated = self._parse_comparison()
             return lambda lookup: not is_true(negated(lookup))
-        left = self._value()
-        if sign := self._take("==", "!=", "in", *_ORDERS):
-            right = self._value()
-            return lambda lookup: _compare(left(lookup), sign, right(lookup))
+        left = self._parse_value()
+        if symbol := self._take("==", "!=", "in", *_ORDER_OPERATORS):
+            right = self._parse_value()
+            return lambda lookup: _compare(left(lookup), symbol, right(lookup))
         return left
 
-    def _value(self) -> _Term:
+    def _parse_value(self) -> _Term:
         if not self._tokens:
             raise ValueError("The condition ends too soon.")
         token = self._tokens.pop()
         if token == "(":
-            inner = self._either()
+            inner = self._parse_or()
             if not self._take(")"):
                 raise ValueError("A `(` in the condition is not closed.")
             return inner
@@ -86,17 +86,17 @@ def is_true(value: object) -> bool:
     return value.strip().lower() not in ("", "false", "no", "off", "0") if isinstance(value, str) else bool(value)
 
 
-def _compare(left: object, sign: str, right: object) -> bool:
-    if sign == "in":
+def _compare(left: object, symbol: str, right: object) -> bool:
+    if symbol == "in":
         if isinstance(right, list | dict):
             return any(_comparable(left) == _comparable(item) for item in right)
         return as_text(left) in as_text(right)
     left, right = _comparable(left), _comparable(right)
-    if sign in _ORDERS:
+    if symbol in _ORDER_OPERATORS:
         with suppress(TypeError):
-            return bool(_ORDERS[sign](left, right))
+            return bool(_ORDER_OPERATORS[symbol](left, right))
         return False
-    return (left == right) == (sign == "==")
+    return (left == right) == (symbol == "==")
 
 
 def _comparable(value: object) -> str | float:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
-from cockpit_server.features.fleets.language.document import DefinitionError, Place, as_text
+from cockpit_server.features.fleets.language.document import DefinitionError, KeyPath, as_text
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.fleets import NodeKind
 from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS, LaunchOptions
@@ -27,7 +27,7 @@ def _not_blank(text: str) -> str:
     return text
 
 
-def _an_id(text: str) -> str:
+def _valid_id(text: str) -> str:
     if not ID.fullmatch(text):
         raise ValueError("must be 1 to 64 letters, digits, `_` or `-`")
     return text
@@ -40,7 +40,7 @@ def _from_scalar(value: object) -> object:
 _FromScalar = BeforeValidator(_from_scalar)
 _Word = BeforeValidator(lambda value: as_text(value).lower())
 Text = Annotated[str, _FromScalar, AfterValidator(_not_blank)]
-Id = Annotated[str, _FromScalar, AfterValidator(_an_id)]
+Id = Annotated[str, _FromScalar, AfterValidator(_valid_id)]
 Nodes = Annotated[dict[Id, dict[str, Any]], Field(min_length=1)]
 
 
@@ -90,29 +90,29 @@ class Node(Section):
     enabled: Text | None = None
 
 
-class Work(Node):
+class WorkNode(Node):
     foreach: Text | list[Any] | None = None
 
 
-class Prompted(Work):
+class PromptedNode(WorkNode):
     prompt: Text
     output_contract: dict[str, Any] | None = None
     success_output: Text | None = None
 
 
-class AgentNode(Prompted, Defaults):
+class AgentNode(PromptedNode, Defaults):
     kind = NodeKind.AGENT
     directory: Text | None = None
     session: Annotated[Literal["fresh", "continue"], _Word] = "fresh"
     followup_prompt: Text | None = None
 
 
-class MessageNode(Prompted):
+class MessageNode(PromptedNode):
     kind = NodeKind.MESSAGE
     task: Text
 
 
-class CommandGate(Work):
+class CommandGate(WorkNode):
     kind = NodeKind.COMMAND
     run: Text
     directory: Text | None = None
@@ -120,7 +120,7 @@ class CommandGate(Work):
     timeout: Annotated[float, Field(gt=0, le=24 * 3600)] = 30 * 60  # in seconds
 
 
-class HumanGate(Work):
+class HumanGate(WorkNode):
     kind = NodeKind.HUMAN
     ask: Text
 
@@ -133,37 +133,37 @@ class Loop(Node):
     on_exhausted: dict[str, Any] | None = None
 
 
-Read = TypeVar("Read", bound=Section)
+AnySection = TypeVar("AnySection", bound=Section)
 _TYPES: dict[str, type[Node]] = {"agent": AgentNode, "message": MessageNode, "loop": Loop}
 _GATES: dict[str, type[Node]] = {"command": CommandGate, "human": HumanGate}
 
 
-def read_node(fields: dict[str, Any], place: Place) -> Node:
+def read_node(fields: dict[str, Any], key_path: KeyPath) -> Node:
     fields = dict(fields)
-    key, shapes, word = "type", _TYPES, as_text(fields.pop("type", "agent")).lower()
+    key, models, word = "type", _TYPES, as_text(fields.pop("type", "agent")).lower()
     if word == "gate":
-        key, shapes, word = "gate", _GATES, as_text(fields.pop("gate", None)).lower()
-    if word not in shapes:
-        words = [*shapes, "gate"] if key == "type" else shapes
-        raise DefinitionError((*place, key), f"`{key}` must be one of: {', '.join(words)}; not {word[:40]!r}.")
-    return read_section(shapes[word], fields, place)
+        key, models, word = "gate", _GATES, as_text(fields.pop("gate", None)).lower()
+    if word not in models:
+        words = [*models, "gate"] if key == "type" else models
+        raise DefinitionError((*key_path, key), f"`{key}` must be one of: {', '.join(words)}; not {word[:40]!r}.")
+    return read_section(models[word], fields, key_path)
 
 
-def read_section(shape: type[Read], fields: object, place: Place) -> Read:
+def read_section(model: type[AnySection], fields: object, key_path: KeyPath) -> AnySection:
     if isinstance(fields, dict):  # a key with nothing after it counts as left out
-        fields = {key: value for key, value in fields.items() if value is not None or key not in shape.model_fields}
+        fields = {key: value for key, value in fields.items() if value is not None or key not in model.model_fields}
     try:
-        return shape.model_validate(fields)
+        return model.model_validate(fields)
     except ValidationError as error:
         # A misspelt key is the cause of the missing one.
         found = min(error.errors(include_input=False), key=lambda found: found["type"] != "extra_forbidden")
     keys = tuple(key for key in found["loc"] if not str(key).startswith(("[", "function-", "list[")))
     name = next((f"`{key}`" for key in reversed(keys) if isinstance(key, str)), "The file")
     if found["type"] == "extra_forbidden":
-        known = [*shape.model_fields, *Argument.model_fields, *Defaults.model_fields]
-        raise DefinitionError((*place, *keys), f"{name} is not a key here.{suggestion(str(keys[-1]), known)}")
+        known = [*model.model_fields, *Argument.model_fields, *Defaults.model_fields]
+        raise DefinitionError((*key_path, *keys), f"{name} is not a key here.{suggestion(str(keys[-1]), known)}")
     problem = _PROBLEMS.get(found["type"]) or re.sub("^(Value error,|Input) ", "", found["msg"])
-    raise DefinitionError((*place, *keys), f"{name} {problem}.")
+    raise DefinitionError((*key_path, *keys), f"{name} {problem}.")
 
 
 def suggestion(wrong: str, known: list[str]) -> str:

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from cockpit_server.features.fleets.language import grammar
-from cockpit_server.features.fleets.language.document import DefinitionError, Document, Place
+from cockpit_server.features.fleets.language.document import DefinitionError, Document, KeyPath
 from cockpit_server.features.fleets.language.expressions import Condition
 from cockpit_server.features.fleets.language.grammar import (
     AgentNode,
@@ -24,14 +24,14 @@ from cockpit_server.protocol.fleets import NodeKind
 
 UNTIL, ON_EXHAUSTED, EVERY_NODE = "until", "on_exhausted", "*"
 _TEMPLATES = ("prompt", "followup_prompt", "task", "run", "ask", "directory", "foreach")
-_SHAPE = ("type", "gate", "needs", "nodes", "foreach", "output_contract", UNTIL, ON_EXHAUSTED)
+_STRUCTURAL_KEYS = ("type", "gate", "needs", "nodes", "foreach", "output_contract", UNTIL, ON_EXHAUSTED)
 
 
 @dataclass(eq=False)
 class Step:
     id: str  # `loop.node` in a loop's body
     node: Node
-    place: Place
+    key_path: KeyPath
     loop: "Step | None" = None
     needs: list[str] = field(default_factory=list)  # step ids, as written
     waits_for: list[str] = field(default_factory=list)  # an excluded need is replaced by what it would wait for
@@ -69,33 +69,35 @@ class Plan:
     def __init__(self, document: Document, args: Mapping[str, str], overrides: Mapping[str, str]) -> None:
         self.document = document
         self.fleet = grammar.read_section(Fleet, document.value, ())
-        self.args = _bound(self.fleet, args)
+        self.args = _bind_args(self.fleet, args)
         self.steps: dict[str, Step] = {}  # each after all that it needs
         self._overrides = _by_node(overrides)
-        self._everywhere = self._overrides.pop(EVERY_NODE)
+        self._overrides_for_all = self._overrides.pop(EVERY_NODE)
         if len(self.fleet.nodes) > limits.FLEET_NODES:
             raise _too_many(("nodes",))
         self._add_level(self.fleet.nodes, ("nodes",), None)
         for step_id in self._overrides:
             raise bad_argument(f"There is no node `{step_id}` to set.{suggestion(step_id, list(self.steps))}")
 
-    def seen_from(self, step: Step, name: str) -> Step | None:
+    def find_step(self, step: Step, name: str) -> Step | None:
         """The node that `needs.NAME` means. In a loop, the body comes first."""
         return (step.loop.inner.get(name) if step.loop else None) or self.steps.get(name)
 
-    def _add_level(self, nodes: Mapping[str, dict[str, Any]], place: Place, loop: Step | None) -> None:
-        level = {name: self._read(name, fields, (*place, name), loop) for name, fields in nodes.items()}
+    def _add_level(self, nodes: Mapping[str, dict[str, Any]], key_path: KeyPath, loop: Step | None) -> None:
+        level = {name: self._read(name, fields, (*key_path, name), loop) for name, fields in nodes.items()}
         for step in level.values():
             for index, name in enumerate(step.node.needs):
                 if name not in level:
                     problem = f"There is no node `{name}`{' in this loop' if loop else ''}."
-                    raise DefinitionError((*step.place, "needs", index), problem + suggestion(name, list(level)))
+                    raise DefinitionError((*step.key_path, "needs", index), problem + suggestion(name, list(level)))
             step.needs = [level[name].id for name in dict.fromkeys(step.node.needs)]
         try:
             order = list(TopologicalSorter({name: step.node.needs for name, step in level.items()}).static_order())
         except CycleError as error:
             cycle = error.args[1][::-1]
-            raise DefinitionError((*place, cycle[0], "needs"), f"These need each other: {' → '.join(cycle)}.") from None
+            raise DefinitionError(
+                (*key_path, cycle[0], "needs"), f"These need each other: {' → '.join(cycle)}."
+            ) from None
         written = {name: index for index, name in enumerate(level)}
         depths: dict[str, int] = {}
         for name in order:
@@ -108,63 +110,63 @@ class Plan:
     def _add(self, step: Step) -> None:
         self.steps[step.id] = step
         if len(self.steps) > limits.FLEET_NODES:
-            raise _too_many(step.place)
+            raise _too_many(step.key_path)
         needed = (self.steps[need] for need in step.needs)
         step.waits_for = _unique(
             each for need in needed for each in (need.waits_for if need.is_excluded else [need.id])
         )
         if enabled := step.conditions.get("enabled"):
-            step.is_excluded = not enabled.holds(lambda reference: self.args.get(reference[-1]))
+            step.is_excluded = not enabled.evaluate(lambda reference: self.args.get(reference[-1]))
         step.is_excluded |= step.loop is not None and step.loop.is_excluded
         if isinstance(step.node, Loop):
             self._add_loop(step, step.node)
 
     def _add_loop(self, step: Step, loop: Loop) -> None:
         if step.loop:
-            raise DefinitionError(step.place, "A loop cannot hold another loop.")
+            raise DefinitionError(step.key_path, "A loop cannot hold another loop.")
         for name in loop.nodes.keys() & {UNTIL, ON_EXHAUSTED}:
-            raise DefinitionError((*step.place, "nodes", name), f"In a loop, the id `{name}` is taken.")
-        self._add_level(loop.nodes, (*step.place, "nodes"), step)
-        place, closing = (*step.place, UNTIL), {}
+            raise DefinitionError((*step.key_path, "nodes", name), f"In a loop, the id `{name}` is taken.")
+        self._add_level(loop.nodes, (*step.key_path, "nodes"), step)
+        key_path, closing = (*step.key_path, UNTIL), {}
         if set(loop.until) == {"when"}:
-            step.conditions[UNTIL] = _condition(str(grammar.read_section(Node, loop.until, place).when), place)
+            step.conditions[UNTIL] = _condition(str(grammar.read_section(Node, loop.until, key_path).when), key_path)
         elif "run" in loop.until:
             closing[UNTIL] = {**loop.until, "type": "gate", "gate": "command"}
         else:
-            raise DefinitionError(place, "`until` takes a command as `run`, or a condition as `when`.")
+            raise DefinitionError(key_path, "`until` takes a command as `run`, or a condition as `when`.")
         if loop.on_exhausted is not None:
             closing[ON_EXHAUSTED] = loop.on_exhausted
         awaited = {need for inner in step.body.values() for need in inner.needs}
         needs = [inner.id for inner in step.body.values() if inner.id not in awaited]
         for name, fields in closing.items():
-            inner = step.after_body[name] = self._read(name, fields, (*step.place, name), step)
+            inner = step.after_body[name] = self._read(name, fields, (*step.key_path, name), step)
             for key in inner.node.model_fields_set & {"needs", "when", "enabled", "foreach"}:
-                raise DefinitionError((*inner.place, key), f"`{name}` takes no `{key}`.")
+                raise DefinitionError((*inner.key_path, key), f"`{name}` takes no `{key}`.")
             inner.needs, needs = needs, [inner.id]
             self._add(inner)
 
-    def _read(self, name: str, fields: dict[str, Any], place: Place, loop: Step | None) -> Step:
+    def _read(self, name: str, fields: dict[str, Any], key_path: KeyPath, loop: Step | None) -> Step:
         step_id = f"{loop.id}.{name}" if loop else name
         own = self._overrides.pop(step_id, {})
         try:
-            step = Step(step_id, read_node(fields | own, place), place, loop)
+            step = Step(step_id, read_node(fields | own, key_path), key_path, loop)
         except DefinitionError as error:
-            if error.place[-1] in own:
-                raise bad_argument(f"--set {step_id}.{error.place[-1]}: {error.problem}") from None
+            if error.key_path[-1] in own:
+                raise bad_argument(f"--set {step_id}.{error.key_path[-1]}: {error.problem}") from None
             raise
         node = step.node
         if isinstance(node, AgentNode):
             defaults = self.fleet.defaults.model_dump(exclude_none=True)
             step.inherited = {key: value for key, value in defaults.items() if getattr(node, key) is None}
-            step.inherited |= {key: value for key, value in self._everywhere.items() if key not in own}
+            step.inherited |= {key: value for key, value in self._overrides_for_all.items() if key not in own}
             if node.session == "continue" and not loop:
-                raise DefinitionError((*place, "session"), "Only a node in a loop has a session to continue.")
+                raise DefinitionError((*key_path, "session"), "Only a node in a loop has a session to continue.")
             if node.followup_prompt and not loop:
-                raise DefinitionError((*place, "followup_prompt"), "Only a node in a loop is prompted again.")
+                raise DefinitionError((*key_path, "followup_prompt"), "Only a node in a loop is prompted again.")
         step.templates = {key: Template(text) for key in _TEMPLATES if isinstance(text := getattr(node, key, 0), str)}
         for key in ("when", "enabled"):
             if text := getattr(node, key):
-                step.conditions[key] = _condition(text, (*place, key))
+                step.conditions[key] = _condition(text, (*key_path, key))
         return step
 
 
@@ -172,7 +174,7 @@ def bad_argument(problem: str) -> CockpitError:
     return CockpitError(Code.FLEET_ARGUMENT_INVALID, problem)
 
 
-def _bound(fleet: Fleet, given: Mapping[str, str]) -> dict[str, str]:
+def _bind_args(fleet: Fleet, given: Mapping[str, str]) -> dict[str, str]:
     for name in given.keys() - fleet.args.keys():
         raise bad_argument(f"{fleet.name} has no argument `{name}`. It takes: {', '.join(fleet.args) or 'none'}.")
     args = {}
@@ -188,7 +190,7 @@ def _by_node(overrides: Mapping[str, str]) -> dict[str, dict[str, str]]:
     by_node: dict[str, dict[str, str]] = {}
     for path, value in overrides.items():
         step_id, _, key = path.rpartition(".")
-        if not step_id or key in _SHAPE:
+        if not step_id or key in _STRUCTURAL_KEYS:
             raise bad_argument(f"`{path}` cannot be set. Write NODE.FIELD, for a field that keeps the graph as it is.")
         by_node.setdefault(step_id, {})[key] = value
     try:
@@ -200,16 +202,16 @@ def _by_node(overrides: Mapping[str, str]) -> dict[str, dict[str, str]]:
     return by_node
 
 
-def _condition(text: str, place: Place) -> Condition:
+def _condition(text: str, key_path: KeyPath) -> Condition:
     try:
         return Condition(text)
     except ValueError as error:
-        raise DefinitionError(place, str(error)) from None
+        raise DefinitionError(key_path, str(error)) from None
 
 
 def _unique(ids: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(ids))
 
 
-def _too_many(place: Place) -> DefinitionError:
-    return DefinitionError(place, f"A Fleet has at most {limits.FLEET_NODES:,} nodes.")
+def _too_many(key_path: KeyPath) -> DefinitionError:
+    return DefinitionError(key_path, f"A Fleet has at most {limits.FLEET_NODES:,} nodes.")

@@ -2,13 +2,13 @@
 
 from cockpit_server.features.fleets.language import contracts
 from cockpit_server.features.fleets.language.contracts import Schema
-from cockpit_server.features.fleets.language.document import DefinitionError, Place, as_text
+from cockpit_server.features.fleets.language.document import DefinitionError, KeyPath, as_text
 from cockpit_server.features.fleets.language.expressions import Reference
-from cockpit_server.features.fleets.language.grammar import Prompted, suggestion
+from cockpit_server.features.fleets.language.grammar import PromptedNode, suggestion
 from cockpit_server.features.fleets.language.plan import UNTIL, Plan, Step
 from cockpit_server.protocol.fleets import NodeKind
 
-FACTS = ("report", "files", "branch", "directory", "task_id", "status")
+RESULT_FIELDS = ("report", "files", "branch", "directory", "task_id", "status")
 _GATE_FIELDS = {
     NodeKind.COMMAND: ("passed", "exitCode", "logPath", "failedFiles"),
     NodeKind.HUMAN: ("approved",),
@@ -17,7 +17,7 @@ _GATE_FIELDS = {
 
 def output_fields(path: Reference) -> Reference | None:
     """`output.a`, `outputs.a` and plain `a` all mean the same. None for a fact such as `report`."""
-    if len(path) == 1 and path[0] in FACTS:
+    if len(path) == 1 and path[0] in RESULT_FIELDS:
         return None
     return path[1:] if path[0] in ("output", "outputs") else path
 
@@ -25,12 +25,12 @@ def output_fields(path: Reference) -> Reference | None:
 def check_plan(plan: Plan) -> None:
     checked: set[str] = set()  # many nodes share a contract, and the check is slow
     for step in plan.steps.values():
-        if isinstance(node := step.node, Prompted):
+        if isinstance(node := step.node, PromptedNode):
             if node.output_contract is not None and (text := as_text(node.output_contract)) not in checked:
-                contracts.check_schema(node.output_contract, (*step.place, "output_contract"))
+                contracts.check_schema(node.output_contract, (*step.key_path, "output_contract"))
                 checked.add(text)
-            _check_success_output(node, step.place)
-    checker = _Checker(plan)
+            _check_success_output(node, step.key_path)
+    checker = _ReferenceChecker(plan)
     for step in plan.steps.values():
         for key, written in (step.templates | step.conditions).items():
             try:
@@ -39,18 +39,18 @@ def check_plan(plan: Plan) -> None:
                 if key == "run":
                     step.templates[key].as_script()
             except ValueError as error:
-                raise DefinitionError((*step.place, key), str(error)) from None
+                raise DefinitionError((*step.key_path, key), str(error)) from None
 
 
-def _check_success_output(node: Prompted, place: Place) -> None:
+def _check_success_output(node: PromptedNode, key_path: KeyPath) -> None:
     if node.success_output:
-        schema = contracts.guaranteed(node.output_contract or {}, node.success_output.split("."))
+        schema = contracts.required_field_schema(node.output_contract or {}, node.success_output.split("."))
         if schema is None or schema.get("type") != "boolean":
             problem = f"`{node.success_output}` must be a required boolean of the node's `output_contract`."
-            raise DefinitionError((*place, "success_output"), problem)
+            raise DefinitionError((*key_path, "success_output"), problem)
 
 
-class _Checker:
+class _ReferenceChecker:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._bits = {step_id: 1 << index for index, step_id in enumerate(plan.steps)}
@@ -85,7 +85,7 @@ class _Checker:
     def _ancestor(self, step: Step, key: str, name: str) -> Step:
         if key == UNTIL and name in step.body:
             return step.body[name]
-        other = self._plan.seen_from(step, name)
+        other = self._plan.find_step(step, name)
         if other is None:
             raise ValueError(f"There is no node `{name}`.{suggestion(name, list(self._plan.steps))}")
         if not self._ancestors[step.id] & self._bits[other.id]:
@@ -98,8 +98,8 @@ def _check_field(step: Step, path: Reference) -> None:
         for each in (step, *step.body.values()):
             each.lists_files |= path == ("files",)
     elif (schema := _schema(step)) is None:
-        raise ValueError(f"`{step.name}` has no `output_contract`, so it has only: {', '.join(FACTS)}.")
-    elif contracts.guaranteed(schema, fields) is None:
+        raise ValueError(f"`{step.name}` has no `output_contract`, so it has only: {', '.join(RESULT_FIELDS)}.")
+    elif contracts.required_field_schema(schema, fields) is None:
         whole = ", which is a list with one output for each item" if step.kind is NodeKind.FOREACH else ""
         raise ValueError(f"`{'.'.join(fields)}` is not a required field of the output of `{step.name}`{whole}.")
 
@@ -107,9 +107,9 @@ def _check_field(step: Step, path: Reference) -> None:
 def _schema(step: Step) -> Schema | None:
     if step.kind is NodeKind.LOOP:
         body = {name: _schema(inner) or {} for name, inner in step.inner.items()}
-        return contracts.having({**body, "iterations": {}, "exhausted": {}})
+        return contracts.object_schema({**body, "iterations": {}, "exhausted": {}})
     if step.kind is NodeKind.FOREACH:
         return {}
-    if isinstance(step.node, Prompted):
+    if isinstance(step.node, PromptedNode):
         return step.node.output_contract
-    return contracts.having({name: {} for name in _GATE_FIELDS[step.kind]})
+    return contracts.object_schema({name: {} for name in _GATE_FIELDS[step.kind]})
