@@ -8,8 +8,7 @@ from typing import Literal
 from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.features.fleets.language.document import DefinitionError, Document, read_document
 from cockpit_server.features.fleets.language.grammar import Fleet, read_section, suggestion
-from cockpit_server.features.fleets.language.plan import Plan
-from cockpit_server.features.fleets.language.references import check_plan
+from cockpit_server.features.fleets.language.plan import Plan, check_plan
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.folder_trust import trust_command

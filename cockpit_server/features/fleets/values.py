@@ -5,8 +5,7 @@ from typing import Any
 
 from cockpit_server.features.fleets.language.document import as_text
 from cockpit_server.features.fleets.language.expressions import Lookup, Reference
-from cockpit_server.features.fleets.language.plan import ON_EXHAUSTED
-from cockpit_server.features.fleets.language.references import output_fields
+from cockpit_server.features.fleets.language.plan import ON_EXHAUSTED, output_fields
 from cockpit_server.features.fleets.record import SUCCEEDED, NodeState, OpenRun
 from cockpit_server.protocol.fleets import NodeKind
 

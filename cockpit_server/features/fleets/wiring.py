@@ -5,7 +5,7 @@ from typing import Any
 
 from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.features.fleets import handlers, library, permission_checks, planner, reading
+from cockpit_server.features.fleets import handlers, library, permission_checks, planner
 from cockpit_server.features.fleets.engine import Engine
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.features.review.service import Review
@@ -22,7 +22,7 @@ async def wire_fleets(builder: ServerBuilder, crews: Crews, review: Review) -> N
     fleets = Fleets(crews.tasks, crews.asks, crews, review)
     await fleets.store.load()
     engine = Engine(fleets)
-    builder.mount(fleets, reading.read_handlers)
+    builder.mount(fleets, handlers.read_handlers)
     builder.mount(engine, handlers.change_handlers)
     builder.add_policy(Stage.RESOLVING, partial(_resolve, fleets, builder.dispatcher))
     permission_checks.register(builder.checks, fleets)

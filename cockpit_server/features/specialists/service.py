@@ -1,15 +1,23 @@
 """One of each part, wired together. Handlers are given this."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from cockpit_server.core.background import Background
+from cockpit_server.features.specialists import prompts
 from cockpit_server.features.specialists.deliveries import Deliveries
-from cockpit_server.features.specialists.limits import TurnLimits
-from cockpit_server.features.specialists.store import SpecialistStore
+from cockpit_server.features.specialists.store import SpecialistRecord, SpecialistStore
+from cockpit_server.host.agents.events import Failure
+from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
+from cockpit_server.protocol.tasks import ErrorReason, Phase
+from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.permission_checks import CheckChanges
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import TaskRecord, Turn
+
+GRACE_STEPS = 10
+_WRAP_UP = Origin(kind=OriginKind.NOTICE, source_id="max_turns")
 
 
 class Specialists:
@@ -37,3 +45,55 @@ class Specialists:
     def _on_task_changed(self, task: TaskRecord) -> None:
         self._limits.on_task_changed(task)
         self.deliveries.on_task_changed(task)
+
+
+class TurnLimits:
+    def __init__(self, tasks: Tasks, store: SpecialistStore, background: Background) -> None:
+        self._tasks = tasks
+        self._store = store
+        self._background = background
+        self._watched: set[str] = set()
+
+    def on_task_changed(self, task: TaskRecord) -> None:
+        if (specialist := self._store.by_id.get(task.id)) is None:
+            return
+        if task.turn is None:
+            self._withdraw_wrap_up(task)
+        elif task.turn.id not in self._watched:
+            self._watched.add(task.turn.id)
+            self._background.start(self._watch(task, task.turn, specialist))
+
+    async def _watch(self, task: TaskRecord, turn: Turn, specialist: SpecialistRecord) -> None:
+        loop, left, is_warned = asyncio.get_running_loop(), specialist.timeout_seconds, False
+        try:
+            async with asyncio.timeout(None) as deadline:
+                async for _ in self._tasks.watch(task.id):
+                    if task.turn is not turn:
+                        return
+                    if (due := deadline.when()) is not None:
+                        left = due - loop.time()
+                    is_working = phases.phase(task) is Phase.WORKING  # the clock stands while a person is awaited
+                    deadline.reschedule(loop.time() + left if is_working and left is not None else None)
+
+                    if (limit := task.max_turns) and turn.steps >= limit + GRACE_STEPS:
+                        self._stop(task, turn, ErrorReason.TURN_LIMIT, f"{turn.steps} steps; max_turns is {limit}")
+                    elif limit and turn.steps >= limit and not is_warned:
+                        is_warned = True
+                        notice = self._tasks.mailbox.post(
+                            task, prompts.wrap_up(limit, GRACE_STEPS), _WRAP_UP, restorable=False
+                        )
+                        self._background.start(self._tasks.steer(task, notice))
+        except TimeoutError:
+            self._stop(task, turn, ErrorReason.TIME_LIMIT, f"{specialist.timeout_seconds:g} seconds of work, its limit")
+        finally:
+            self._watched.discard(turn.id)
+
+    def _stop(self, task: TaskRecord, turn: Turn, reason: ErrorReason, after: str) -> None:
+        if task.turn is turn:
+            self._tasks.fail(task, Failure(reason, f"The specialist was stopped after {after}."))
+
+    def _withdraw_wrap_up(self, task: TaskRecord) -> None:
+        """One that came too late would begin a turn, whose answer would take the place of the result."""
+        queued = self._tasks.mailbox.with_receipt(task, Receipt.QUEUED) if task.queued else []
+        if late := next((message for message in queued if message.origin == _WRAP_UP), None):
+            self._tasks.mailbox.mark(task, late, Receipt.UNDELIVERABLE, "turn_ended")

@@ -1,8 +1,7 @@
 from functools import partial
 
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.specialists import delegating
-from cockpit_server.features.specialists.handlers import handlers
+from cockpit_server.features.specialists.handlers import check_delegation, handlers
 from cockpit_server.features.specialists.profiles import caller_context
 from cockpit_server.features.specialists.service import Specialists
 from cockpit_server.protocol.operations.specialists import CancelSpecialist, Delegate
@@ -15,7 +14,7 @@ async def wire_specialists(builder: ServerBuilder, check_changes: CheckChanges) 
     specialists = Specialists(builder.tasks, check_changes)
     await specialists.load()
     builder.mount(specialists, handlers)
-    builder.checks.steps[Delegate] = partial(delegating.check_delegation, specialists)
+    builder.checks.steps[Delegate] = partial(check_delegation, specialists)
     builder.checks.targets[CancelSpecialist] = partial(_task_to_cancel, specialists)
     builder.run(specialists.running())
 

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from cockpit_server.features.fleets import library
 from cockpit_server.features.fleets.language import contracts
 from cockpit_server.features.fleets.language.document import DefinitionError, read_document
-from cockpit_server.features.fleets.language.expressions import Condition
-from cockpit_server.features.fleets.language.templates import Template
+from cockpit_server.features.fleets.language.expressions import Condition, Template
 from cockpit_server.protocol.errors import CockpitError
 
 few = settings(derandomize=True, max_examples=40, deadline=None, database=None)

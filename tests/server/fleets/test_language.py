@@ -6,8 +6,7 @@ import pytest
 
 from cockpit_server.features.fleets import library
 from cockpit_server.features.fleets.language.contracts import extract_json, parse_output
-from cockpit_server.features.fleets.language.expressions import Condition
-from cockpit_server.features.fleets.language.templates import Template
+from cockpit_server.features.fleets.language.expressions import Condition, Template
 from cockpit_server.protocol.errors import CockpitError
 from tests.support.fleets import fleet_text
 
