@@ -1,17 +1,24 @@
-"""Fleets: graphs of agents, gates and loops, run on ordinary tasks.
+"""Fleets: graphs of agents, gates and loops that run on ordinary tasks. A Run is one execution of a Fleet.
 
-`library` finds a Fleet's file, `language` turns it into a plan, and `launching` turns that into a Run.
-
-What is kept
-    `record`, `book`   a Run's stored state, and all Runs with their logs
-Rules
-    `scheduling`       what should happen next: a plain function of that state
-    `values`, `views`  what templates and clients see of it
-    `redoing`          what `resume`, `retry` and a loop take back
-    `runtimes`         which agent, model and mode a node gets
-Effects
-    `engine`           makes the scheduler's moves, and keeps one job for each active node
-    `prompting` and `agents`, `commands`, `approvals`   those jobs
-    `anchor`, `workspaces`   the task that stands for a Run, and where nodes work
-`service` holds what they share, `handlers` and `reading` serve the operations, and `wiring` says who may call them.
+From a file to a Run
+    `library`            finds and reads Fleet files; `examples/` holds Cockpit's own
+    `language`           turns a file's text into a plan
+    `planner`            turns a request into a Run, with the launch options of each agent node
+State
+    `record`             a Run's stored state
+    `store`              all Runs, with their nodes and logs
+    `values`             what templates and conditions read from a Run
+    `views`              a Run as clients see it
+Execution
+    `scheduler`          decides what happens next, from the stored state alone
+    `engine`             carries that out, with one job for each active node, and resets nodes to run again
+    `agents`             the job of an agent node or a message node
+    `gates`              the jobs of command gates and human gates
+    `run_task`           the task that represents a Run
+    `workspaces`         the folders and worktrees that nodes work in
+Serving
+    `service`            what jobs and handlers share
+    `handlers`           the operations
+    `permission_checks`  which Runs a task may change, and which commands a Run would execute
+    `wiring`             adds Fleets to a server
 """

@@ -1,4 +1,4 @@
-"""Follow the task of an agent or message node until its work has a verdict. This can begin anew after a restart."""
+"""Runs agent nodes and message nodes: sends the prompt to a task, and follows that task until it has a result."""
 
 import json
 
@@ -29,6 +29,7 @@ LOST_IN_RESTART = NodeOutcome(NodeStatus.INTERRUPTED, ErrorReason.SERVER_STOPPED
 
 
 async def run_node(fleets: Fleets, run: OpenRun, state: NodeState) -> NodeOutcome:
+    """After a restart this is called again. It then follows the task without repeating the prompt."""
     tasks, step = fleets.tasks, run.step(state)
     if not state.attempt.has_begun:
         await _send_first_prompt(fleets, run, state)
@@ -54,7 +55,7 @@ def was_lost_in_restart(tasks: Tasks, state: NodeState) -> bool:
 
 
 async def _wait_for_result(tasks: Tasks, record: TaskRecord, state: NodeState) -> Report | None:
-    """The last report once the task has nothing left to do: after any Ask, and any word that a person added."""
+    """The task's last report, once it is idle. That is after any Ask, and after any message that a person added."""
     async for _ in tasks.watch(record.id):
         if record.id not in tasks.by_id:
             break
@@ -62,7 +63,7 @@ async def _wait_for_result(tasks: Tasks, record: TaskRecord, state: NodeState) -
         if is_asking or not phases.is_at_rest(record) or await _will_continue_after_limit(tasks, record):
             continue
         report = await tasks.reports.first_after(record, seq - 1)
-        if report and report.outcome is None:  # a completion at rest, or the end of an approval
+        if report and report.outcome is None:  # it reports the completion of an idle task, or the end of an approval
             report = await tasks.reports.last_result(record)
         if record.report_seq == seq and phases.is_at_rest(record):
             return report if report and report.seq > state.attempt.since else None
@@ -76,7 +77,7 @@ async def _wait_for_reply(tasks: Tasks, record: TaskRecord, state: NodeState) ->
         if message is None or message.receipt is Receipt.UNDELIVERABLE:
             break
         if message.receipt is Receipt.QUEUED:
-            if record.queue_held:  # behind a failure, which is then the answer
+            if record.queue_held:  # an earlier turn failed, and that failure is the node's result
                 stop_node(tasks, state)
                 return await tasks.reports.last_result(record)
         elif record.turn_id != message.turn_id:
@@ -88,7 +89,7 @@ async def _wait_for_reply(tasks: Tasks, record: TaskRecord, state: NodeState) ->
 
 
 async def _will_continue_after_limit(tasks: Tasks, record: TaskRecord) -> bool:
-    """Whether the task carries on by itself, after the reset or on another account."""
+    """Whether the task will continue by itself, when its usage limit resets or on another account."""
     if phases.phase(record) is not Phase.LIMITED or record.last_failure is None:
         return False
     resets_at = record.last_failure.resets_at
@@ -103,7 +104,7 @@ async def _will_continue_after_limit(tasks: Tasks, record: TaskRecord) -> bool:
 def _evaluate_report(
     fleets: Fleets, run: OpenRun, state: NodeState, record: TaskRecord | None, report: Report | None
 ) -> NodeOutcome | None:
-    """None if the task has been prompted again."""
+    """The node's outcome, or None if the task has been prompted again."""
     node, attempt = run.step(state).node, state.attempt
     assert isinstance(node, PromptedNode)
     attempt.report = report.message if report else attempt.report
@@ -167,6 +168,7 @@ def _interrupted() -> NodeOutcome:
 
 
 async def _send_first_prompt(fleets: Fleets, run: OpenRun, state: NodeState) -> None:
+    """Prompt an agent node's own task, creating it if necessary, or the task that a message node names."""
     node, loop = run.step(state).node, run.loop_of(state)
     assert isinstance(node, PromptedNode)
     prompt, contract = values.render(run, state, "prompt"), _contract_instructions(node)
@@ -186,7 +188,7 @@ async def _send_first_prompt(fleets: Fleets, run: OpenRun, state: NodeState) -> 
 
 
 def _send(fleets: Fleets, run: OpenRun, state: NodeState, record: TaskRecord, text: str) -> None:
-    """The node is stored with its message, so a kill neither loses nor repeats that."""
+    """The node is saved in the same transaction as its message, so a crash neither loses nor repeats the message."""
     if record.environment is None:
         fleets.tasks.set_environment(record, run.environment)
     message = fleets.tasks.send(
@@ -198,7 +200,7 @@ def _send(fleets: Fleets, run: OpenRun, state: NodeState, record: TaskRecord, te
 
 
 def stop_node(tasks: Tasks, state: NodeState) -> None:
-    """Withdraw the node's message. A task that is not the node's own is left to finish its turn."""
+    """Withdraw the node's message and interrupt its task. A task that the node did not create finishes its turn."""
     if not (state.attempt.has_begun and (record := tasks.by_id.get(state.task_id or ""))):
         return
     for message in tasks.mailbox.with_receipt(record, Receipt.QUEUED):
@@ -218,7 +220,7 @@ async def _create_task(
     create.name = one_line(f"{run.record.title} / {label}", limits.NAME_CHARACTERS)
     create.parent_task_id = run.record.task_id
     fleets.apply_crew_limits(run, create)
-    record = fleets.plan_task(run, create)  # for the source folder, which decides its project
+    record = fleets.plan_task(run, create)  # planned for the source folder, which decides its project
     record.fleet_node, record.stands_in_for, record.directory = state.id, record.directory, str(workspace.directory)
     if workspace.unowned and state.worktree_id:
         record.id, record.worktree = state.worktree_id, workspace.unowned
@@ -244,7 +246,7 @@ def _recipient(fleets: Fleets, run: OpenRun, state: NodeState) -> TaskRecord:
 
 
 async def _end_previous_attempt(tasks: Tasks, record: TaskRecord) -> None:
-    """Two attempts must never work at once. The task that owns a worktree stays, to diff and merge it."""
+    """Two attempts must never work at once. A task that owns a worktree stays open, so that it can be merged."""
     last = await tasks.reports.last_result(record)
     _interrupt_and_hold_queue(tasks, record)
     if not (record.worktree or record.completed_at) and record.id in tasks.by_id:

@@ -1,4 +1,7 @@
-"""Makes the scheduler's moves. Each is synchronous, so it is committed whole; what takes time is a node's job."""
+"""Carries out the scheduler's actions, and keeps one background job for each active node.
+
+An action is synchronous, so it is committed in one transaction. Anything that takes time belongs in a node's job.
+"""
 
 import asyncio
 import logging
@@ -95,7 +98,7 @@ class Engine:
         self.set_status(run, RunStatus.STOPPED, reason)
 
     def stop_nodes(self, run: OpenRun, states: Iterable[NodeState]) -> None:
-        """From now on their jobs change nothing, and only end what they started."""
+        """Cancel the nodes' jobs. A cancelled job no longer changes the Run, and only ends the processes it started."""
         for state in states:
             if job := run.jobs.pop(state.id, None):
                 job.cancel()
@@ -155,7 +158,7 @@ class Engine:
             self.set_status(run, RunStatus.PAUSED, f"{state.id} was interrupted: {outcome.error}.")
 
     def _recover(self, run: OpenRun) -> None:
-        run_task.sync_status(self.fleets, run)  # the restart has failed its turn, and this begins another
+        run_task.sync_status(self.fleets, run)  # the restart failed the task's turn, so this begins a new one
         for state in list(run.unfinished.values()):
             if state.status not in ACTIVE or state.kind in CONTAINERS:
                 continue
@@ -170,7 +173,7 @@ class Engine:
         self.advance(run)
 
     def _advance_soon(self, run: OpenRun) -> None:
-        """Once, however many nodes have just finished."""
+        """Advance the Run once, however many nodes have just finished."""
 
         def advance() -> None:
             self._to_advance.discard(run)
@@ -186,7 +189,7 @@ class Engine:
             self._advance_soon(run)
 
     def _on_receipt(self, message: Message) -> None:
-        """Whoever speaks to a node at work has taken it in hand, so nothing follows it unasked."""
+        """Pause the Run when a person or an agent messages a working node, so that no later node starts unasked."""
         if message.receipt is not Receipt.SENDING or message.origin.kind not in (OriginKind.USER, OriginKind.AGENT):
             return
         task = self._tasks.get(message.task_id)
@@ -203,8 +206,8 @@ class Engine:
 @dataclass(frozen=True)
 class RetryPlan:
     to_reset: list[NodeState]
-    containers: list[NodeState]  # the loop and the `foreach` that hold them, which go on from where they were
-    loops: list[NodeState]  # among both
+    containers: list[NodeState]  # the enclosing loop and `foreach`, which continue from where they were
+    loops: list[NodeState]  # the loops in either list
 
 
 def plan_retry(run: OpenRun, state: NodeState, granted: int) -> RetryPlan:
@@ -237,7 +240,7 @@ def plan_retry(run: OpenRun, state: NodeState, granted: int) -> RetryPlan:
 
 
 def reset_node(store: RunStore, run: OpenRun, state: NodeState, keeps_session: bool = False) -> None:
-    """Make a node pending. Its counts and its workspace stay."""
+    """Make a node pending again. It keeps its workspace and its counts of attempts and iterations."""
     if state.status in (NodeStatus.PENDING, NodeStatus.EXCLUDED):
         return
     if state.kind is NodeKind.LOOP:
@@ -253,7 +256,7 @@ def reset_node(store: RunStore, run: OpenRun, state: NodeState, keeps_session: b
 
 
 def reset_loop(store: RunStore, run: OpenRun, loop: NodeState, keeps_sessions: bool = False) -> None:
-    """Clear a loop's nodes for its next iteration, which may read what they did in this one."""
+    """Reset a loop's nodes for its next iteration, and keep their results for `loop.previous`."""
     if loop.iteration:
         loop.previous = {run.step(inner).name: values.result_of(run, inner) for inner in run.children(loop)}
     for inner in run.children(loop):

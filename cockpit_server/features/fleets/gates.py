@@ -1,4 +1,4 @@
-"""A command gate. Values reach its shell as variables, and never as part of the script."""
+"""Runs gates. A command gate runs a shell command, and a human gate opens an Ask on the Run's task."""
 
 import asyncio
 import json
@@ -37,6 +37,7 @@ APPROVE, REJECT = "Approve", "Reject"
 
 
 async def run_command_gate(fleets: Fleets, run: OpenRun, state: NodeState) -> NodeOutcome:
+    """Values reach the shell as environment variables, and never as part of the script."""
     gate, tasks = run.step(state).node, fleets.tasks
     assert isinstance(gate, CommandGate)
     fleets.apply_crew_limits(run, CreateTask(command=gate.run))
@@ -75,7 +76,7 @@ def log_path(fleets: Fleets, run: OpenRun, state: NodeState, attempt: int) -> Pa
 
 
 def read_log(path: Path, limit: int) -> str:
-    """Its end."""
+    """The last `limit` bytes of the log, as plain text."""
     if not path.exists():
         return ""
     with path.open("rb") as file:
@@ -116,7 +117,7 @@ async def _execute(process_group: ProcessGroup, script: str, path: Path, seconds
 
 
 async def _copy_to_log(stream: asyncio.StreamReader, log: BinaryIO) -> None:
-    """Write the first half of the limit as it comes, and the last half at the end."""
+    """Keep the start and the end of long output. The start is written as it arrives, and the end afterwards."""
     tail, tail_bytes, is_cut = deque[bytes](), 0, False
     try:
         while chunk := await stream.read(_CHUNK_BYTES):
@@ -127,7 +128,7 @@ async def _copy_to_log(stream: asyncio.StreamReader, log: BinaryIO) -> None:
             tail_bytes += len(chunk)
             while tail_bytes > LOG_BYTES // 2:
                 tail_bytes, is_cut = tail_bytes - len(tail.popleft()), True
-            await asyncio.sleep(0)  # a full buffer is read without a pause
+            await asyncio.sleep(0)  # reading from a full buffer would never yield to other tasks
     finally:
         log.write(_TRUNCATION_MARK * is_cut + b"".join(tail))
 

@@ -1,4 +1,7 @@
-"""Start and steer Runs. Changes to one Run take turns, and each takes effect in a single step at its end."""
+"""The operations on Fleets and Runs.
+
+Changes to one Run hold its lock, and each takes effect in a single step at its end.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Container
@@ -147,7 +150,10 @@ async def _locked_run(engine: Engine, run_id: str) -> AsyncIterator[OpenRun]:
 async def _restarting(
     engine: Engine, restart: Restart, caller: Caller, check: Callable[[OpenRun], Checked]
 ) -> AsyncIterator[tuple[OpenRun, Checked]]:
-    """`check` sees the Run under its new terms, and may refuse. The block must not wait."""
+    """Resume a Run around the caller's block, which must not await.
+
+    `check` is given the Run with its new configuration, and may raise to refuse.
+    """
     fleets = engine.fleets
     async with _locked_run(engine, restart.run_id) as run:
         config, plan = await planner.apply_overrides(fleets, run, restart, caller)
@@ -155,7 +161,7 @@ async def _restarting(
         if run.environment is None and (restart.environment is not None or caller.task_id):
             run.environment = fleets.tasks.environment_of(caller, restart.environment)
         await run_task.restore(fleets, run)
-        fleets.store.record(run.id)  # meanwhile it may have been pruned, or have moved on
+        fleets.store.record(run.id)  # raises if it was pruned meanwhile; its status may have changed too
         found = check(replace(run, config=config, plan=plan))
         run.config, run.plan = config, plan
         fleets.store.save_config(run)

@@ -1,4 +1,4 @@
-"""Fleet files: where they are found, and how their faults are reported."""
+"""Finds and reads Fleet files, and reports their errors with a path and a line."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -36,7 +36,7 @@ def require_trusted(path: Path, text: str, directory: Path, home: Path, trust: T
 
 
 def list_fleets(directory: Path, home: Path, trust: TrustedFolders) -> list[FleetInfo]:
-    """The file that each name stands for, and after it those that would hide it if they were trusted."""
+    """For each name, the file that is used, followed by the untrusted files that would otherwise override it."""
     listed = []
     for name, files in _files(directory, home).items():
         untrusted: list[FleetInfo] = []
@@ -103,14 +103,14 @@ def _document(path: Path, text: str) -> Document:
 
 
 def _folders(directory: Path, home: Path) -> list[tuple[Scope, Path]]:
-    """Nearest first. In the user's home, `.cockpit` is the user's own."""
+    """Nearest first. A `.cockpit` folder in the user's home belongs to the user, not to a project."""
     near = dict.fromkeys(top / ".cockpit" / "fleets" for top in (directory, checkout_holding(directory) or directory))
     folders: list[tuple[Scope, Path]] = [("project", each) for each in near if each.parent != home.resolve()]
     return [*folders, ("global", home / "fleets"), ("example", EXAMPLES)]
 
 
 def _files(directory: Path, home: Path) -> dict[str, list[tuple[Scope, Path]]]:
-    """By name, nearest first."""
+    """The files for each Fleet name, nearest first."""
     files: dict[str, list[tuple[Scope, Path]]] = {}
     for scope, folder in _folders(directory, home):
         for path in sorted(folder.glob("[!.]*.*")):

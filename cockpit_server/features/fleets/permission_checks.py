@@ -1,4 +1,4 @@
-"""Whose Runs a task may change, and the commands that a Run would run."""
+"""The permission checks for Fleets: which Runs a task may change, and which commands a Run would execute."""
 
 import asyncio
 import shlex
@@ -75,7 +75,10 @@ async def _planned_commands(fleets: Fleets, change: RunFleet | Restart, caller: 
 
 
 def _gate_command(plan: Plan, step: Step, directory: str) -> PlannedCommand:
-    """Only the arguments are known so far. They are put in front, where a rule finds its words in them."""
+    """The script, preceded by assignments of the Fleet's arguments so that rules can match their words.
+
+    Other values are not known before the Run starts.
+    """
 
     def known(reference: tuple[str, ...]) -> str:
         return plan.args.get(reference[-1], "") if reference[0] == "args" else ""

@@ -1,4 +1,4 @@
-"""From a request to a Run that has yet to begin. This has no effect, so every refusal comes before any."""
+"""Turns a request into a Run that is ready to start. Planning changes nothing, so a refusal leaves nothing behind."""
 
 import asyncio
 import re
@@ -28,7 +28,7 @@ from cockpit_server.tasks.interface import Tasks, is_pinning
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.projects import existing_folder
 
-# From a node's keys to a task's fields. Each may depend on those before it.
+# Maps a node's keys to a task's fields, in the order of checking. Each may depend on those before it.
 _OPTION_FIELDS = {
     "agent": "agent_type",
     **{name: name for name in LAUNCH_OPTIONS},
@@ -45,7 +45,7 @@ _UNSUPPORTED = (
 
 
 async def load_definition(fleets: Fleets, launch: Launch) -> None:
-    """Put the file's text into the request. From here on, what becomes of the file does not matter."""
+    """Put the file's text into the request, so that later edits of the file do not affect the Run."""
     previous_definition = None
     if isinstance(launch, RunFleet) and launch.rerun_of:
         earlier, config = fleets.store.record(launch.rerun_of), await fleets.store.read_config(launch.rerun_of)
@@ -58,7 +58,7 @@ async def load_definition(fleets: Fleets, launch: Launch) -> None:
     directory, home = Path(launch.directory), fleets.tasks.home.path
     is_named_by_path = (
         launch.fleet.startswith("/") and previous_definition is None
-    )  # as is a script that one names by its path
+    )  # it then needs no trust, like a script run by its path
     path = library.locate(launch.fleet, directory, home, fleets.tasks.trusted)
     launch.fleet = str(path)
     if launch.definition is None:
@@ -105,7 +105,7 @@ async def plan_run(fleets: Fleets, launch: Launch, caller: Caller, run_id: str, 
 
 
 async def apply_overrides(fleets: Fleets, run: OpenRun, restart: Restart, caller: Caller) -> tuple[RunConfig, Plan]:
-    """The Run's terms after `--set` and `--unset`."""
+    """The Run's configuration and plan after `--set` and `--unset`."""
     if not (restart.overrides or restart.unset):
         return run.config, run.plan
     for path in (*restart.overrides, *restart.unset):
@@ -121,7 +121,10 @@ async def apply_overrides(fleets: Fleets, run: OpenRun, restart: Restart, caller
 
 
 async def _plan_with_options(config: RunConfig, resolver: _OptionResolver, earlier: Plan | None = None) -> Plan:
-    """A node whose choices are those of the `earlier` plan keeps its runtime, whatever has changed since."""
+    """Make the plan, and store each agent node's launch options in `config`.
+
+    A node that asks for the same as in the `earlier` plan keeps its options, even if the settings have changed since.
+    """
     path = Path(config.path)
     plan = await asyncio.to_thread(library.make_plan, path, config.definition, config.args, config.overrides)
     with library.errors_with_location(path, plan.document):
@@ -157,7 +160,7 @@ class _OptionResolver:
     environment: Mapping[str, str]
 
     async def resolve(self, plan: Plan, kept: Mapping[str, NodeRuntime]) -> dict[str, NodeRuntime]:
-        """By step, where `kept` has none. Raises DefinitionError."""
+        """The launch options by step id. Those in `kept` are reused. Raises DefinitionError."""
         steps = [step for step in plan.steps.values() if not step.is_excluded]
         for gate in (step.node for step in steps if isinstance(step.node, CommandGate)):
             self._apply_crew_limits(CreateTask(command=gate.run))
@@ -190,7 +193,7 @@ class _OptionResolver:
                 if key == "agent" or key not in step.inherited or is_typo or is_looser or not is_unsupported:
                     key_path = ("defaults", key) if key in step.inherited else (*step.key_path, key)
                     raise DefinitionError(key_path, f"{step.id}: {error.message}") from None
-                if key == "approval":  # never more than was asked for
+                if key == "approval":  # never a looser mode than was asked for
                     options.approval_mode = strictest
             else:
                 options = tried.model_copy(update={"agent_type": record.agent_type})
@@ -198,7 +201,7 @@ class _OptionResolver:
         self._apply_crew_limits(create)
         record = self.fleets.tasks.plan(create, self.caller)
         options.approval_mode, options.model = record.approval_mode, record.model
-        # By their ids, so that they can be renamed.
+        # The account and the browser identity are stored by id, so that they can be renamed during the Run.
         if options.account and is_pinning(options.account):
             options.account = self.fleets.tasks.accounts.find_id(options.account, record.spec) or DEFAULT_ACCOUNT
         options.browser_identity = options.browser_identity and record.browser_identity_ids[0]
@@ -231,7 +234,7 @@ class _OptionResolver:
 
 
 async def check_accounts(tasks: Tasks, launch_options: Mapping[str, NodeRuntime], inherited: Mapping[str, str]) -> None:
-    """Better no Run than one that fails at its last node."""
+    """Refuse a Run whose agent is missing or signed out now, rather than let it fail at a late node."""
     for agent_type, account in dict.fromkeys((each.agent_type or "", each.account) for each in launch_options.values()):
         spec = tasks.settings.agent(agent_type)
         environment.require_program(spec, tasks.settings, inherited)

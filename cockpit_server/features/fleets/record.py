@@ -32,12 +32,12 @@ class FailureReason(StrEnum):
 
 class RunRecord(RunSummary):
     crew_id: str | None = None
-    paused_seq: int = 0  # of the latest reason to pause
-    reported_status: RunStatus = RunStatus.RUNNING  # by its task
+    paused_seq: int = 0  # the log entry of the latest pause
+    reported_status: RunStatus = RunStatus.RUNNING  # the status that the Run's task last reported
 
 
 class RunConfig(Model):
-    """What a Run was given. Its file may change, and this stays."""
+    """What a Run was started with. It includes the text of the Fleet file, which may be edited later."""
 
     path: str
     definition: str
@@ -45,20 +45,20 @@ class RunConfig(Model):
     overrides: dict[str, str]
     max_parallel: int | None
     launch_options: dict[str, NodeRuntime] = Field(default_factory=dict, alias="runtimes")  # by step id
-    repository: str | None = None  # with `base_commit`, None for a plain folder
+    repository: str | None = None  # this and `base_commit` are None outside a git repository
     base_commit: str | None = None
 
 
 class Attempt(Model):
-    """What is forgotten when a node is done again."""
+    """The part of a node's state that is cleared when the node runs again."""
 
-    has_begun: bool = False  # its effect may have happened, so it is never started again unasked
+    has_begun: bool = False  # it may have had an effect, so it is never restarted automatically
     message_id: str | None = None
-    since: int = 0  # the task's reports up to this one came before that message
+    since: int = 0  # the `seq` of the task's last report before that message
     corrections: int = 0
-    was_nudged: bool = False  # after a stall
+    was_nudged: bool = False  # it was told to continue after it stalled
     ask_id: str | None = None
-    seq: int = 0  # of the log entry for its latest move
+    seq: int = 0  # the log entry of its latest change of status
 
     report: str = ""
     output: Any = None
@@ -72,13 +72,13 @@ class Attempt(Model):
 
 class NodeState(Model):
     id: str
-    step_id: str  # its own id, unless it is an item
+    step_id: str  # the same as `id`, except for an item of a `foreach`
     kind: NodeKind
     status: NodeStatus = NodeStatus.PENDING
     attempts: int = 0
     attempt: Attempt = Field(default_factory=Attempt)
 
-    task_id: str | None = None  # the latest
+    task_id: str | None = None  # the task of the latest attempt
     own_task_ids: list[str] = []
     keeps_session: bool = False
     worktree_id: str | None = None  # the task that owns its isolated worktree
@@ -89,7 +89,7 @@ class NodeState(Model):
     item_count: int = 0
     iteration: int = 0
     granted_iterations: int = 0
-    previous: dict[str, Any] = {}  # a loop's nodes, as its last iteration left them
+    previous: dict[str, Any] = {}  # the results of a loop's previous iteration, by node name
 
     @property
     def is_item(self) -> bool:
@@ -98,22 +98,26 @@ class NodeState(Model):
 
 @dataclass(frozen=True)
 class NodeOutcome:
+    """The status that a job or an action leaves a node in, and why."""
+
     status: NodeStatus
-    reason: str | None = None  # a word for scripts
+    reason: str | None = None  # a stable code for scripts
     error: str | None = None
 
 
 @dataclass(eq=False)
 class OpenRun:
+    """A Run that is loaded in memory, with its plan and its nodes."""
+
     record: RunRecord
     config: RunConfig
     plan: Plan
     nodes: dict[str, NodeState] = field(default_factory=dict)
-    # Indexes of `nodes`, so that a step costs no more for the work that is done already
+    # These index `nodes`, so that scheduling does not slow down as more nodes finish.
     unfinished: dict[str, NodeState] = field(default_factory=dict)
-    working: dict[str, NodeState] = field(default_factory=dict)  # each has a slot
+    working: dict[str, NodeState] = field(default_factory=dict)  # each counts against `max_parallel`
 
-    # Never stored
+    # These are never stored.
     environment: dict[str, str] | None = None
     jobs: dict[str, asyncio.Task[None]] = field(default_factory=dict)  # by node
     cancelled: set[asyncio.Task[None]] = field(default_factory=set)  # jobs that are still ending their processes
@@ -145,7 +149,7 @@ class OpenRun:
         return [self.nodes[f"{state.id}.{number}"] for number in range(1, state.item_count + 1)]
 
     def subtree(self, state: NodeState) -> list[NodeState]:
-        """A node and all that it holds."""
+        """The node and all of its descendants."""
         return [state, *(each for inner in self.children(state) for each in self.subtree(inner))]
 
     def put(self, state: NodeState) -> None:

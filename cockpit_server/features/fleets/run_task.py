@@ -1,7 +1,8 @@
-"""The task that stands for a Run.
+"""The task that represents a Run.
 
-It owns the shared worktree and the Asks, and is the nodes' parent. So a Run is listed, set up, diffed, merged and
-cleared away like any other work. It is a terminal task that starts no process, and is in a turn while a node works.
+It owns the shared worktree and the Asks, and is the parent of the nodes' tasks. That lets a Run be listed, set up,
+diffed, merged and removed like any other task. It is a terminal task that starts no process, and it has a turn in
+flight while any node is working.
 """
 
 from cockpit_server.features.fleets.record import OpenRun
@@ -30,7 +31,7 @@ def add(fleets: Fleets, run: OpenRun) -> TaskRecord:
 
 
 async def restore(fleets: Fleets, run: OpenRun) -> None:
-    """If it was completed or removed. Its id stays, and with that its worktree."""
+    """Restore the task if it was completed or removed. It keeps its id, and therefore its worktree."""
     if run.record.task_id not in fleets.tasks.by_id:
         add(fleets, run)
     async with fleets.tasks.revived(run.record.task_id) as record:
@@ -43,7 +44,7 @@ def is_gone(fleets: Fleets, run: OpenRun) -> bool:
 
 
 def sync_status(fleets: Fleets, run: OpenRun) -> None:
-    """Have the task show how the Run stands. The caller saves the Run."""
+    """Make the task show the Run's status. The caller saves the Run."""
     tasks, summary = fleets.tasks, run.record
     if is_gone(fleets, run):
         return

@@ -1,4 +1,4 @@
-"""What should happen next in a Run. This reads its stored state and nothing else, so a restart changes no answer."""
+"""Decides what happens next in a Run. It reads only stored state, so it decides the same after a restart."""
 
 import re
 from collections.abc import Iterator
@@ -54,7 +54,7 @@ Action = Start | Finish | Expand | Iterate
 
 
 def next_actions(run: OpenRun) -> Iterator[Action]:
-    """Make each move before asking for the next. It ends when nothing more can be done now."""
+    """The caller must apply each action before it takes the next. They end when nothing more can be done now."""
     slots, may_have_more = run.max_parallel, True
     while may_have_more:
         may_have_more = False
@@ -70,7 +70,7 @@ def next_actions(run: OpenRun) -> Iterator[Action]:
 
 
 def status_when_idle(run: OpenRun) -> tuple[RunStatus, str | None]:
-    """For a Run with no move left and no node at work."""
+    """The status, and its reason, of a Run that has no action left and no working node."""
     if resumable := [state.id for state in run.unfinished.values() if state.attempt.ended_at]:
         return RunStatus.PAUSED, f"{_short_list(resumable)} must be resumed."
     failed = [state.id for state in run.nodes.values() if state.status is NodeStatus.FAILED and "." not in state.id]

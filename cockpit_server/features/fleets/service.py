@@ -1,4 +1,4 @@
-"""The Runs, and what they stand on. Jobs are given this."""
+"""The store of Runs and the services that Runs use. Jobs and handlers are given this."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,7 @@ from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
-# A Run acts on its own authority, which was checked when it started. Its caller may be long gone.
+# A Run's rights were checked when it started, and its caller may be gone, so it does not act as that caller.
 RUN_CALLER = Caller(Role.CLI)
 
 
@@ -31,7 +31,7 @@ class Fleets:
         return environment.inheritable(run.environment)
 
     def apply_crew_limits(self, run: OpenRun, create: CreateTask) -> None:
-        """The Crew's mode may have been lowered since the Run started."""
+        """Check again for each node, because the Crew's approval mode may have been lowered since the Run started."""
         if crew := self.crew_of(run):
             self.crews.ceilings.bound(create, crew, Caller(Role.TASK, crew.task_id))
 
@@ -43,6 +43,6 @@ class Fleets:
         return record
 
     def add_to_crew(self, run: OpenRun, record: TaskRecord) -> None:
-        """A Crew hears of the Run, and not of each of its tasks."""
+        """The Crew is notified about the Run as a whole, so its tasks are added quietly."""
         if crew := self.crew_of(run):
             self.crews.roster.adopt(crew, record, quiet=True)

@@ -1,4 +1,4 @@
-"""All Runs. Their records live in memory, and so does all of a Run that is under way or has been looked at."""
+"""Stores Runs and their logs. Every Run's record is in memory; its nodes are loaded if it is active or is read."""
 
 import asyncio
 import shutil
@@ -61,7 +61,7 @@ class RunStore:
 
     async def read_config(self, run_id: str) -> RunConfig:
         rows = await self._store.read("SELECT body FROM fleet_terms WHERE run_id = ?", self.record(run_id).run_id)
-        self.record(run_id)  # it may have been removed meanwhile
+        self.record(run_id)  # raises if the Run was removed meanwhile
         return RunConfig.model_validate_json(rows[0][0])
 
     def node(self, run: OpenRun, node_id: str) -> NodeState:
@@ -124,7 +124,7 @@ class RunStore:
         return [LogEntry.model_validate_json(body) for (body,) in rows]
 
     def remove(self, run_id: str) -> None:
-        """Its tasks go on as ordinary ones, with their worktrees."""
+        """The Run's tasks remain as ordinary tasks, with their worktrees."""
         del self.records[run_id]
         self.opened.pop(run_id, None)
         self._store.write("DELETE FROM fleet_runs WHERE id = ?", run_id)

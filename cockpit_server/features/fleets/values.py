@@ -1,4 +1,4 @@
-"""What templates and conditions read of a Run."""
+"""The values that templates and conditions can read from a Run."""
 
 from functools import partial
 from typing import Any
@@ -11,7 +11,7 @@ from cockpit_server.protocol.fleets import NodeKind
 
 
 def lookup(run: OpenRun, state: NodeState, in_own_body: bool = False) -> Lookup:
-    """As this node sees it. `within` is for a loop that looks at its own body."""
+    """Resolves references for this node. `in_own_body` is for a loop's `until`, which reads the loop's nodes."""
     return partial(_value, run, state, state if in_own_body else run.loop_of(state))
 
 

@@ -26,7 +26,7 @@ def nodes(run: OpenRun) -> list[RunNode]:
 
 
 def effective_outcome(run: OpenRun, state: NodeState) -> NodeOutcome:
-    """A loop or a `foreach` in which nothing is at work is as halted as what it holds."""
+    """A loop or a `foreach` with no working node is shown as stopped or interrupted if one of its nodes is."""
     inner = run.subtree(state)[1:] if state.status is NodeStatus.RUNNING else []
     if inner and not any(each.id in run.jobs and each.status in ACTIVE for each in inner):
         what = "loop body" if state.kind is NodeKind.LOOP else "an item"

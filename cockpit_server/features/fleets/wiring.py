@@ -30,9 +30,9 @@ async def wire_fleets(builder: ServerBuilder, crews: Crews, review: Review) -> N
 
 
 async def _resolve(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], caller: Caller) -> None:
-    """This comes before the permissions, so that the owner is shown the very definition that then runs."""
+    """This runs before the permission checks, so that the owner is shown exactly the definition that will run."""
     if isinstance(call, operations.Launch):
-        given = call.fleet  # if that is a path, it has been judged as it arrived
+        given = call.fleet  # if this is a path, the dispatcher has already checked it
         await planner.load_definition(fleets, call)
         is_in_cockpit_folder = Path(call.fleet).parent in (library.EXAMPLES, fleets.tasks.home.path / "fleets")
         if call.fleet != given and not is_in_cockpit_folder:
@@ -42,5 +42,5 @@ async def _resolve(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], call
         if task.fleet_run_id and not task.fleet_node:
             message = f"{task.id} stands for the Run {task.fleet_run_id}. Use `cockpit fleet`, or one of its nodes."
             raise CockpitError(Code.OPTION_UNSUPPORTED, message)
-    if caller.task_id and isinstance(call, operations.RunFleet):  # the owner is not asked about what could not run
+    if caller.task_id and isinstance(call, operations.RunFleet):  # do not ask the owner about an invalid Fleet
         await asyncio.to_thread(library.make_plan, Path(call.fleet), call.definition or "", call.args, call.overrides)

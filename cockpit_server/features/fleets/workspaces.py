@@ -1,4 +1,4 @@
-"""Where a node works. In a repository that is always a worktree: if there can be none, the node fails."""
+"""The folder that a node works in. In a repository it is always a worktree; if none can be made, the node fails."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -18,7 +18,7 @@ from cockpit_server.workspaces.projects import existing_folder
 @dataclass(frozen=True)
 class Workspace:
     directory: Path
-    unowned: Worktree | None = None  # a worktree that waits for the task whose id it bears
+    unowned: Worktree | None = None  # a worktree whose task has not been created yet
 
 
 async def base_commit(tasks: Tasks, directory: Path, environment: Mapping[str, str]) -> str:
@@ -34,7 +34,7 @@ async def enter(fleets: Fleets, run: OpenRun, state: NodeState) -> Workspace:
     if state.branch and state.branch != run.record.branch:
         state.worktree_id = state.worktree_id or fleets.tasks.new_id()
         fleets.store.save_node(run, state)
-        await fleets.tasks.store.settled()  # or a kill could leave a worktree that nothing knows of
+        await fleets.tasks.store.settled()  # otherwise a crash could leave an unrecorded worktree
     if state.branch:
         top, unowned = await _worktree(fleets, run, state.worktree_id or run.record.task_id, state.branch)
     inner = values.render(run, state, "directory")
@@ -46,7 +46,7 @@ async def enter(fleets: Fleets, run: OpenRun, state: NodeState) -> Workspace:
 
 
 async def changed_files(fleets: Fleets, run: OpenRun, state: NodeState) -> list[str]:
-    """In the node's workspace, since the Run began, committed or not."""
+    """The files changed in the node's workspace since the Run began, whether committed or not."""
     if not (run.config.base_commit and state.directory):
         return []
     async with _git(fleets.tasks, Path(state.directory), fleets.environment(run), "Could not list files") as git:

@@ -1,15 +1,13 @@
 """Specialists: tasks that are started from a profile, and whose result goes back to whoever delegated.
 
-Files
-    `front_matter`, `profile_file`   read one profile
-    `restrictions`                   what in it would restrict nothing, though it is meant to
-    `profiles`, `skills`             find them; `bundled/` holds Cockpit's own
-Rules
-    `planning`, `fitting`, `terms`   from a request and a profile to the tasks to create
-    `wording`                        what a specialist and its parent are told
-State
-    `roster`       who is a specialist, and how each stands
-    `limits`       stops one that works for too long
-    `deliveries`   results that are owed to a parent
-`service` holds one of each; `delegating` and `handlers` serve the operations, and `wiring` adds them to a server.
+`profile_file`  reads one profile, and refuses restrictions that would have no effect
+`profiles`      finds profiles and their skills; `bundled/` holds Cockpit's own
+`env_settings`  settings that the caller's environment can override
+`prompts`       the texts that a specialist and its parent are sent
+`planner`       turns a request and a profile into the tasks to create
+`store`         which tasks are specialists, and the state of each
+`deliveries`    delivers background results to parents
+`service`       what handlers are given, and the limits on a specialist's turn
+`handlers`      the operations
+`wiring`        adds specialists to a server
 """

@@ -1,4 +1,7 @@
-"""Results that are owed to a parent. Each is struck off in the transaction that posts it, so it arrives once."""
+"""Delivers the results of background specialists to their parents.
+
+A pending result is deleted in the transaction that posts it, so it arrives exactly once.
+"""
 
 import secrets
 from collections.abc import Awaitable
@@ -19,7 +22,7 @@ class PendingResult(Model):
     parent_id: str
     task_ids: list[str]
     mode: DeliveryMode
-    text: str | None = None  # once they have finished
+    text: str | None = None  # set when the specialists have finished
 
 
 class Deliveries:
@@ -38,7 +41,7 @@ class Deliveries:
         self._pending = {pending_id: PendingResult.model_validate_json(body) for pending_id, body in rows}
 
     def expect_result(self, parent: TaskRecord, task_ids: list[str], mode: DeliveryMode) -> None:
-        """More work for a specialist that the parent still waits for adds no second result."""
+        """If the parent is already waiting for these specialists, it still gets only one result."""
         if not any(
             pending.task_ids == task_ids and self._awaits_specialists(pending) for pending in self._pending_for(parent)
         ):
@@ -52,6 +55,7 @@ class Deliveries:
             self.deliver_ready()
 
     def deliver_ready(self) -> None:
+        """Collect the results of specialists that have finished, and deliver those that can be delivered now."""
         for pending in list(self._pending.values()):
             specialists = [self._store.by_id[each] for each in pending.task_ids if each in self._store.by_id]
             if pending.text is not None:
@@ -72,7 +76,7 @@ class Deliveries:
     def _deliver(self, pending: PendingResult) -> None:
         parent = self._tasks.get(pending.parent_id)
         if parent.completed_at or pending.mode is DeliveryMode.NEXT_TURN:
-            return  # it waits for the parent to be restored, or prompted
+            return  # the result waits until the parent is restored or prompted
         message = self._post(parent, pending)
         if (
             pending.mode is DeliveryMode.STEER
@@ -83,7 +87,7 @@ class Deliveries:
             self._background.start(self._steer(parent, message))
 
     async def _steer(self, parent: TaskRecord, message: Message) -> None:
-        if message.receipt is Receipt.QUEUED:  # else the turn has just ended, and the next one has taken it
+        if message.receipt is Receipt.QUEUED:  # otherwise the turn just ended and the next one took it
             await self._tasks.steer(parent, message)
 
     def _add_results_to_prompt(self, parent: TaskRecord, prompt: list[Message]) -> None:
@@ -98,7 +102,7 @@ class Deliveries:
         return self._tasks.mailbox.tell_parent(parent, pending.task_ids[0], pending.text, OriginKind.SPECIALIST)
 
     def _on_task_clearing(self, parent: TaskRecord) -> None:
-        """The conversation that asked for these is ending."""
+        """Drop the parent's results, because the conversation that asked for them is ending."""
         withheld = []
         for pending in self._pending_for(parent):
             self._delete(pending)

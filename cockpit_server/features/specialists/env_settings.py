@@ -1,4 +1,7 @@
-"""What the caller's environment says, under pi-task's names. A value that is missing or invalid leaves the setting."""
+"""Settings that the caller's environment can override, under the variable names of Pi's pi-task extension.
+
+A variable that is missing or invalid is ignored.
+"""
 
 import re
 from collections.abc import Mapping
@@ -39,7 +42,7 @@ def loads_extensions(variables: Mapping[str, str]) -> bool:
 
 
 def forwarded(variables: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
-    """What a specialist's environment gains, and warnings. Those name variables but never give a value."""
+    """The variables to add to a specialist's environment, and warnings, which never include a variable's value."""
     prefixes = {_PREFIX, *filter(None, map(str.strip, variables.get(_MORE_PREFIXES, "").split(",")))}
     longest = {
         source: max(matching, key=len)

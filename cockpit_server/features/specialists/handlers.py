@@ -1,3 +1,5 @@
+"""The operations on profiles and specialists."""
+
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -22,7 +24,7 @@ from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Specialists]()
-# The handler carries out the very plan that the guard has judged: the profile may have been edited since.
+# The handler must carry out exactly the plan whose permissions were checked, even if the profile is edited meanwhile.
 _CHECKED_PLAN: ContextVar[Plan | None] = ContextVar("admitted")
 
 
@@ -106,7 +108,7 @@ def _find_specialist(specialists: Specialists, call: operations.OneSpecialist, c
 
 
 async def check_delegation(specialists: Specialists, call: Call[Any], caller: Caller) -> None:
-    """A policy of the dispatcher."""
+    """Plan the delegation, and check that the caller may make each change in it. This runs before `delegate`."""
     if isinstance(call, Delegate):
         is_repeat = _created_earlier(specialists, call, caller) is not None
         _CHECKED_PLAN.set(None if is_repeat else await _checked_plan(specialists, call, caller))
@@ -144,7 +146,7 @@ async def _start(specialists: Specialists, call: Delegate, caller: Caller, plan:
     tasks = specialists.tasks
     records = [new_task(tasks, create, caller, plan) for create in plan.creations]
     for record in records[1:]:
-        record.create_key = None  # a repeat must find the first
+        record.create_key = None  # a repeated call must find the first task
     started = []
     for record, create, other in zip(records, plan.creations, reversed(records), strict=True):
         record.workspace_group = call.workspace_group
@@ -185,7 +187,7 @@ async def _resume(
         if record.environment is None:
             tasks.lend_environment(record, caller, call.task.environment)
             _forward_variables(tasks, record, plan)
-        specialists.deliveries.deliver_ready()  # so that its last result is not taken for part of this work
+        specialists.deliveries.deliver_ready()  # collect its last result before the new work begins
         attached = await tasks.prepare_prompt(record, send.media)
         if not is_working:
             _begin_assignment(specialists, specialist, plan)
@@ -214,10 +216,14 @@ def _begin_assignment(specialists: Specialists, specialist: SpecialistRecord, pl
 def _schedule_delivery(
     specialists: Specialists, call: Delegate, caller: Caller, plan: Plan, records: list[TaskRecord]
 ) -> DeliveryMode | None:
-    """A task's result goes to itself, whichever parent it names: it must not set another task to work."""
+    """Arrange for a background result to be delivered, and return how it will be.
+
+    If the caller is a task, it gets the result whichever parent it names, because it must not set another task to work.
+    """
     named = None if plan.resumed else records[0].parent_id
     parent = specialists.tasks.by_id.get(caller.task_id or named or "")
-    if not call.background or parent is None or parent.can(Capability.COMMAND):  # a shell would run the result
+    # A shell would execute the result as a command.
+    if not call.background or parent is None or parent.can(Capability.COMMAND):
         return None
     mode = env_settings.delivery_mode(plan.context.environment, specialists.tasks.settings)
     specialists.deliveries.expect_result(parent, [record.id for record in records], mode)

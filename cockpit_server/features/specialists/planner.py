@@ -1,4 +1,7 @@
-"""From a request and a profile to ordinary calls. Planning has no effect, so every refusal comes before any."""
+"""Turns a request and a profile into ordinary task operations.
+
+Planning changes nothing, so a refusal leaves nothing behind.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -104,7 +107,7 @@ def _check_request(call: Delegate, profile: Profile) -> None:
         raise CockpitError(Code.PROFILE_HIDDEN, f"The profile {profile.name} is hidden, and cannot be delegated to.")
     if not call.task.instruction.strip():
         raise CockpitError(Code.OPTION_REQUIRED, "A specialist needs a prompt: --instruction, --stdin or a file.")
-    CreateTask(instruction=prompts.prompt(call))  # refuses a prompt that its context takes past the limit
+    CreateTask(instruction=prompts.prompt(call))  # raises if the added context makes the prompt too long
     if not all(map(str.strip, call.proposed_changes)):
         raise CockpitError(Code.INVALID_OPTION, "A proposed change cannot be blank.")
     if profile.name.casefold() == _REVIEWER and not (call.parent_context.strip() and call.proposed_changes):
@@ -146,7 +149,7 @@ def _first_model(profile: Profile) -> ProfileModel | None:
 
 
 def _plan_creation(tasks: Tasks, call: Delegate, caller: Caller, plan: Plan, model: ProfileModel | None) -> CreateTask:
-    """Whatever bears on the task's rights is spelled out, so the guard judges what will be created."""
+    """Every option that affects the task's rights is set here, so the permission checks see what will be created."""
     profile, asked = plan.profile, call.task
     default_agent = _default_agent(asked.agent_type, tasks.settings, plan.context)
     spec = tasks.settings.agent(profile.runtime) if profile.runtime else default_agent
@@ -218,7 +221,7 @@ def _equipment(profile: Profile, context: CallerContext) -> Equipment:
 
 
 def agent_problem(profile: Profile, settings: Settings) -> str | None:
-    """Why the agent that it names can never run it."""
+    """Why the agent that the profile names can never run it, or None if it can."""
     if profile.runtime is None:
         return None
     try:
@@ -236,7 +239,7 @@ def agent_problem(profile: Profile, settings: Settings) -> str | None:
 
 
 def _require_comparable(profile: Profile, equipment: Equipment) -> None:
-    """Both work in one folder, where neither may change what the other sees."""
+    """Compared specialists share one folder, so both must be read-only."""
     if equipment.tools is None or not set(equipment.tools).issubset(_READ_ONLY_TOOLS):
         raise CockpitError(
             Code.COMPARE_DISALLOWED_FOR_AGENT,
@@ -249,7 +252,7 @@ def _require_comparable(profile: Profile, equipment: Equipment) -> None:
 
 
 def _approval_mode(profile: Profile, spec: AgentSpec, default_agent: AgentSpec, settings: Settings) -> ApprovalMode:
-    """A project's profile came with its repository. Neither by a mode nor by an agent may it gain anything."""
+    """A project's profile comes with its repository, so its choice of mode or agent must not gain it any rights."""
     own = _default_mode(spec, settings)
     wanted = profile.permission_mode or own
     if profile.source != "project":
@@ -268,14 +271,14 @@ def _model_name(model: str, spec: AgentSpec) -> str:
 
 
 def _nearest_effort(thinking: Thinking, offered: Sequence[str]) -> str | None:
-    """The nearest level that is offered; of two, the lower."""
+    """The nearest effort that the agent offers. Of two that are equally near, the lower is chosen."""
     levels, names = list(Thinking), {_thinking_level(name): name for name in offered}
     nearest = sorted(levels, key=lambda level: abs(levels.index(level) - levels.index(thinking)))
     return next((names[level] for level in nearest if level in names), None)
 
 
 def _thinking_level(effort: str) -> str:
-    """Pi's name for it."""
+    """Pi's name for an effort."""
     return Thinking.OFF if effort == "none" else effort
 
 

@@ -1,4 +1,8 @@
-"""One Markdown file as a profile. Harmless keys that belong to other tools are passed over."""
+"""Reads one Markdown file as a profile.
+
+Pi reads front matter line by line, so in existing profiles it is often not valid YAML as a whole. Keys that belong to
+other tools are ignored, unless they look like a restriction: then the profile is reported as broken.
+"""
 
 import re
 import textwrap
@@ -17,7 +21,7 @@ from cockpit_server.protocol.specialists import BrokenProfile, Profile, ProfileM
 
 
 _KEY = re.compile(r"""["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)""")
-_INVALID_CHARACTER = re.compile("[\0\ud800-\udfff]")  # which an escape within quotes can make
+_INVALID_CHARACTER = re.compile("[\0\ud800-\udfff]")  # an escape in a quoted value can produce these
 
 
 class LineError(Exception):
@@ -29,11 +33,11 @@ class LineError(Exception):
 class Entry:
     key: str
     line: int
-    source: str  # all after the colon, up to the next key
-    earlier_line: int | None = None  # of the same key, which this one replaces
+    source: str  # the text from the colon to the next key
+    earlier_line: int | None = None  # where the same key was set before
 
     def value(self) -> str | list[str]:
-        """YAML where that gives text or a list of texts, else the words as they stand."""
+        """The value as YAML text or a list of texts. Unquoted text that is not valid YAML is taken literally."""
         import yaml  # slow to load, and seldom needed
 
         try:
@@ -55,12 +59,12 @@ class Entry:
 
 
 def _normalize_key(key: str) -> str:
-    """Without case and separators, so that `max_turns` and `maxTurns` are one."""
+    """Drop case and separators, so that `max_turns` and `maxTurns` are the same key."""
     return re.sub("[_-]", "", key).lower()
 
 
 def read_front_matter(path: Path) -> tuple[dict[str, Entry], str]:
-    """The entries, by their plain keys, and the body."""
+    """The entries by normalized key, and the body of the file."""
     lines = _read_text(path).split("\n")
     start = next((index for index, line in enumerate(lines) if line.strip()), 0)
     if lines[start].strip() != "---":
@@ -110,7 +114,7 @@ def _read_text(path: Path) -> str:
 _RESTRICTION_KEYS = {
     _normalize_key(key): key for key in ("tools", "disallowed_tools", "readonly", "permission_mode", "max_turns")
 }
-# What other programs call them: whole, which may be misspelt too, and in part. The first that fits is the advice.
+# Other programs' names for restrictions, as whole keys and then as patterns. The first match is suggested.
 _LOOKALIKES = {
     **_RESTRICTION_KEYS,
     "allowedtools": "tools",
@@ -138,13 +142,13 @@ _CLAUDE_TOOLS = {
     )
 }
 _WEB_TOOLS = {"webfetch": "web_fetch", "websearch": "web_search"}  # Pi's extensions spell them in both ways
-_NAMED_IN_RULES = {  # and in a conversation. `Run` is refused, and `Delegate` is always denied.
+_NAMED_IN_RULES = {  # how rules and conversations name tools. `Run` is refused, and `Delegate` is always denied.
     "fetch": ("webfetch",),
     "search": ("grep", "websearch"),
     "list": ("ls",),
     "plan": ("enterplanmode", "exitplanmode"),
 }
-_OTHER_AGENTS_NAMES = {  # what agents that have no tool lists here call them
+_OTHER_AGENTS_NAMES = {  # the names used by agents for which Cockpit has no tool lists
     **dict.fromkeys(["shell", "sh", "exec", "execute", "terminal", "run", "command", "runshellcommand"], "bash"),
     "readfile": "read",
     "writefile": "write",
@@ -157,7 +161,7 @@ _SCOPED = re.compile(r"(\w+)\(.*\)")
 
 
 def _check_keys(entries: Mapping[str, Entry], understood: Iterable[str]) -> None:
-    """Any other key is passed over only if it is harmless."""
+    """Refuse a repeated or indented restriction, and an unknown key that looks like a restriction."""
     known = set(map(_normalize_key, understood))
     for key, entry in entries.items():
         if key in _RESTRICTION_KEYS and entry.earlier_line:
@@ -189,7 +193,10 @@ def _advice(key: str, entry: Entry) -> str | None:
 
 
 def _tool_names(entry: Entry, given: list[str], *, takes_patterns: bool = False) -> list[str]:
-    """By Pi's names where it has one. An unknown name may be an extension's, unless it looks like a slip."""
+    """The tools, under Pi's names where it has them.
+
+    An unknown name is accepted, because an extension may define it, unless it looks like a typo.
+    """
     names = [_canonical_name(name) for name in given]
     for name in names:
         if (scoped := _SCOPED.fullmatch(name)) is None:
@@ -202,7 +209,7 @@ def _tool_names(entry: Entry, given: list[str], *, takes_patterns: bool = False)
 
 
 def tool_spellings(name: str) -> list[str]:
-    """To deny a tool, whichever agent has it."""
+    """Every name that an agent may have for this tool, so that all of them can be denied."""
     key = _normalize_key(name)
     if key in _NAMED_IN_RULES:
         return [name, key, *(spelling for tool in _NAMED_IN_RULES[key] for spelling in tool_spellings(tool))]
@@ -210,7 +217,7 @@ def tool_spellings(name: str) -> list[str]:
 
 
 def _canonical_name(name: str) -> str:
-    if (scoped := _SCOPED.fullmatch(name)) and scoped[1] in ("Task", "Agent"):  # no specialist has any part of it
+    if (scoped := _SCOPED.fullmatch(name)) and scoped[1] in ("Task", "Agent"):  # a specialist never has this tool
         return "task"
     return _CANONICAL_NAMES.get(_normalize_key(name), name)
 
@@ -224,7 +231,7 @@ def _check_name(entry: Entry, name: str, listed: list[str]) -> None:
     if key in known or key in _NOT_TYPOS:
         return
     meanings = (meant for other, meant in (known | _OTHER_AGENTS_NAMES).items() if key == other or _is_typo(key, other))
-    if (meant := next(meanings, None)) and meant not in listed:  # beside that tool it can do no harm
+    if (meant := next(meanings, None)) and meant not in listed:  # harmless if that tool is listed too
         raise LineError(entry.line, f"`{entry.key}` has `{name}`, which is no tool. Did you mean `{meant}`?")
 
 
@@ -274,7 +281,7 @@ def read_profile(path: Path, source: ProfileSource) -> Profile | BrokenProfile:
 
 
 def _description(entry: Entry) -> str:
-    """Unless it is quoted or a block, a `#`, a colon or a bracket in it is just that."""
+    """In a description that is neither quoted nor a block, `#`, colons and brackets are ordinary characters."""
     if entry.words().startswith((">", "|", '"', "'")):
         with suppress(LineError):
             return " ".join(str(entry.value()).split())

@@ -1,4 +1,4 @@
-"""Where profiles are found. They are read anew for each call, so an edit applies at once."""
+"""Finds profiles and their skills. They are read again for each call, so an edit applies at once."""
 
 import json
 import os
@@ -23,7 +23,7 @@ _IN_PACKAGES = ("npm/node_modules/*/skills", "npm/node_modules/@*/*/skills", "gi
 
 @dataclass(frozen=True)
 class CallerContext:
-    """Where a caller stands."""
+    """The caller's folder and environment, which decide where profiles and skills are looked for."""
 
     folder: Path | None
     environment: Mapping[str, str]
@@ -40,13 +40,13 @@ class CallerContext:
 
     @property
     def project_folders(self) -> list[Path]:
-        """Nearest first. What lies in the user's home itself is the user's, not a project's."""
+        """Nearest first. The user's home is left out, because its files belong to the user and not to a project."""
         upwards = [self.folder, *self.folder.parents] if self.folder else []
         return [folder for folder in upwards if folder != self.user_home]
 
     @property
     def project(self) -> str:
-        """Within it, a conversation id names one specialist."""
+        """The project's root folder. Conversation ids are unique within it."""
         checkout = checkout_holding(self.folder) if self.folder else None
         roots = (
             each for each in self.project_folders if each == checkout or _has(each, ".pi") or _has(each, ".cockpit")
@@ -68,7 +68,7 @@ def all_profiles(context: CallerContext) -> list[Profile | BrokenProfile]:
 
 
 def find_profile(context: CallerContext, name: str) -> Profile:
-    """A broken profile does not give way to the one that it overrides, which may lack its restrictions."""
+    """A broken profile is an error. The one that it overrides is not used instead, since it may be less strict."""
     if (file := _profile_files(context).get(name.casefold())) is None:
         names = [found.name for found in all_profiles(context) if isinstance(found, Profile) and not found.hidden]
         raise CockpitError(
@@ -96,7 +96,10 @@ def _untrusted_message(folder: Path) -> str:
 
 
 def _profile_files(context: CallerContext) -> dict[str, tuple[Path, ProfileSource]]:
-    """A project may add profiles, since those gain no rights. To replace one, which may be stricter, takes trust."""
+    """A project may add profiles, since those gain no rights.
+
+    It can replace an existing profile, which may be stricter, only if it is trusted.
+    """
     files: dict[str, tuple[Path, ProfileSource]] = {}
     own: set[str] = set()
     for path, source in _candidates(context):
@@ -169,13 +172,13 @@ def _choose_skills(context: CallerContext, profile: Profile) -> Iterator[tuple[P
 
 
 def _skills_by_name(roots: list[Path]) -> dict[str, Path]:
-    """Of two with one name, the first counts."""
+    """If two skills have the same name, the first is used."""
     return {_skill_name(file): file for file in reversed([file for root in roots for file in _skill_files(root)])}
 
 
 def _pi_skill_folders(folder: Path) -> Iterator[Path]:
     yield folder / "skills"
-    with suppress(OSError, ValueError, TypeError, KeyError, RuntimeError):  # Pi itself complains of its settings
+    with suppress(OSError, ValueError, TypeError, KeyError, RuntimeError):  # Pi reports its own bad settings
         for path in json.loads((folder / "settings.json").read_bytes())["skills"]:
             yield folder / Path(path).expanduser()
     for pattern in _IN_PACKAGES:
@@ -185,7 +188,8 @@ def _pi_skill_folders(folder: Path) -> Iterator[Path]:
 def _skill_files(root: Path) -> list[Path]:
     patterns = ("*.md", "*/SKILL.md", "*/*/SKILL.md", "*/*/*/SKILL.md")  # unlike `**`, these follow links
     found = (root, *(path for each in patterns for path in sorted(root.glob(each))))
-    # A project can name any path, or link to one, and a skill's text goes to the provider.
+    # Only Markdown is accepted, because a project can name or link to any path, and a skill's text goes to the
+    # provider.
     return [path for path in found if path.is_file() and path.resolve().suffix.lower() == ".md"]
 
 

@@ -1,4 +1,4 @@
-"""What a specialist and its parent are told."""
+"""The texts that a specialist and its parent are sent."""
 
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.specialists import Profile, Specialist, SpecialistState
@@ -31,7 +31,7 @@ def wrap_up(limit: int, grace: int) -> str:
 
 
 def result(specialists: list[Specialist], removed: list[str]) -> str:
-    """Of one specialist, or of the two that were compared."""
+    """The result of one specialist, or of two that were compared."""
     parts = [*map(_result, specialists), *(f"The specialist {task_id} was removed." for task_id in removed)]
     heading = ["A comparison of two models on one prompt."] if len(parts) > 1 else []
     return "\n\n".join([*heading, *parts])

@@ -1,4 +1,4 @@
-"""One of each part, wired together. Handlers are given this."""
+"""The service that handlers are given, and the limits on a specialist's turn."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -34,7 +34,10 @@ class Specialists:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Enter it once agents may start. What befalls a specialist outside it is found on the next entry."""
+        """Enter this once agents may start.
+
+        It first picks up the results that became ready while it was not running.
+        """
         try:
             with self.tasks.on.changed.added(self._on_task_changed):
                 self.deliveries.deliver_ready()
@@ -48,6 +51,8 @@ class Specialists:
 
 
 class TurnLimits:
+    """Stops a specialist's turn when it exceeds its time limit or its number of model calls."""
+
     def __init__(self, tasks: Tasks, store: SpecialistStore, background: Background) -> None:
         self._tasks = tasks
         self._store = store
@@ -72,7 +77,7 @@ class TurnLimits:
                         return
                     if (due := deadline.when()) is not None:
                         left = due - loop.time()
-                    is_working = phases.phase(task) is Phase.WORKING  # the clock stands while a person is awaited
+                    is_working = phases.phase(task) is Phase.WORKING  # time spent waiting for a person does not count
                     deadline.reschedule(loop.time() + left if is_working and left is not None else None)
 
                     if (limit := task.max_turns) and turn.steps >= limit + GRACE_STEPS:
@@ -93,7 +98,7 @@ class TurnLimits:
             self._tasks.fail(task, Failure(reason, f"The specialist was stopped after {after}."))
 
     def _withdraw_wrap_up(self, task: TaskRecord) -> None:
-        """One that came too late would begin a turn, whose answer would take the place of the result."""
+        """A wrap-up message that is still queued would begin a new turn, whose answer would replace the result."""
         queued = self._tasks.mailbox.with_receipt(task, Receipt.QUEUED) if task.queued else []
         if late := next((message for message in queued if message.origin == _WRAP_UP), None):
             self._tasks.mailbox.mark(task, late, Receipt.UNDELIVERABLE, "turn_ended")

@@ -1,4 +1,4 @@
-"""Who is a specialist, and how each stands. That follows from its task, so it is not stored."""
+"""Stores which tasks are specialists. A specialist's state is derived from its task, so it is not stored."""
 
 from collections.abc import Awaitable
 
@@ -20,16 +20,16 @@ class SpecialistRecord(Model):
     conversation_id: str | None = None
     compared_with: str | None = None
 
-    # Of the latest delegation
+    # These describe the latest delegation.
     started_at: Timestamp
-    since: int = 0  # the reports up to this one came before it
+    since: int = 0  # the `seq` of the task's last report before it
     timeout_seconds: float | None = None
 
 
 class SpecialistStore:
     def __init__(self, tasks: Tasks) -> None:
         self.by_id: dict[str, SpecialistRecord] = {}  # oldest first
-        self.changes = Changes()  # a change of one is announced for the one that it is compared with, too
+        self.changes = Changes()  # a change is announced for both specialists of a comparison
         self._tasks = tasks
         tasks.on.changed.add(self._announce)
 
@@ -58,7 +58,7 @@ class SpecialistStore:
         )
 
     def group(self, specialist: SpecialistRecord) -> list[SpecialistRecord]:
-        """Itself, and the one that it is compared with."""
+        """The specialist, and the one that it is compared with."""
         return [self.by_id[each] for each in (specialist.task_id, specialist.compared_with) if each in self.by_id]
 
     def task(self, specialist: SpecialistRecord) -> TaskRecord:
@@ -98,7 +98,7 @@ class SpecialistStore:
         )
 
     def views(self, specialists: list[SpecialistRecord]) -> Awaitable[list[Specialist]]:
-        """As they stand at this call, however far they move on while their reports are read."""
+        """The specialists' states are captured at this call, even if they change while their reports are being read."""
         return self._with_reports([(self._snapshot(each), each.since) for each in specialists])
 
     async def view(self, specialist: SpecialistRecord) -> Specialist:

@@ -1,5 +1,8 @@
-"""From the text of a Fleet to its plan. Nothing here has an effect.
+"""Turns the text of a Fleet file into a plan. Nothing here has a side effect.
 
-`document` reads the YAML, `grammar` says which keys there are, and `plan` makes the graph. `expressions`, `templates`
-and `contracts` are the small languages inside it, and `references` checks what they name.
+`document`     reads the YAML, and remembers the line of each value
+`grammar`      the keys that a file may have
+`expressions`  conditions and templates
+`contracts`    the JSON Schemas that nodes' results must meet
+`plan`         the graph of steps, and the check of its references
 """

@@ -60,7 +60,7 @@ def parse_output(text: str, schema: Schema | None) -> Any:
         raise _invalid(f"is over the limit of {limits.FLEET_OUTPUT_BYTES:,} bytes")
     try:
         output = json.loads(text, parse_constant=_refuse_constant)
-        # What cannot be stored and read again, such as half a surrogate pair, is refused now.
+        # Refuse now what could not be stored and read back, such as half of a surrogate pair.
         json.dumps(output, ensure_ascii=False, allow_nan=False).encode()
         _check_depth(output)
         # With a registry of its own, the validator fetches nothing.

@@ -1,4 +1,7 @@
-"""YAML as plain values, with the line of each. It is built from the parser's events, so limits apply as it grows."""
+"""Reads YAML as plain values, with the line of each.
+
+It works from the parser's events, so the limits on size and depth apply before a large value has been built.
+"""
 
 import json
 import re
@@ -26,7 +29,7 @@ class Document:
     lines: dict[KeyPath, int] = field(default_factory=dict)
 
     def line_of(self, key_path: KeyPath) -> int:
-        """Of the value, or else of the nearest one that holds it."""
+        """The line of the value, or else of the nearest value that contains it."""
         return next(
             (self.lines[key_path[:end]] for end in range(len(key_path), 0, -1) if key_path[:end] in self.lines), 1
         )
@@ -63,7 +66,7 @@ class _Builder:
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
         self._document = Document()
-        self._anchors: dict[str, tuple[Any, int]] = {}  # each finished one, with its size
+        self._anchors: dict[str, tuple[Any, int]] = {}  # each complete anchor's value and size
         self._size = 0
         self._line = 1
 
@@ -136,7 +139,7 @@ class _Builder:
 
 
 def _read_unquoted(word: str) -> object:
-    """As in JSON: `no`, `on` and `12:30` stay words."""
+    """Only JSON's constants and numbers are converted, so `no`, `on` and `12:30` stay text."""
     if word.lower() in _CONSTANTS:
         return _CONSTANTS[word.lower()]
     if not (number := _NUMBER.fullmatch(word)):

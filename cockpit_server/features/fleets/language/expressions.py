@@ -1,4 +1,4 @@
-"""The conditions of `when` and `enabled`. They are parsed here, and can only read and compare values."""
+"""The two small languages in a Fleet file: conditions and templates."""
 
 import operator
 import re
@@ -26,7 +26,10 @@ _ORDER_OPERATORS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=":
 
 
 class Condition:
-    """Raises ValueError for text that is none."""
+    """The condition of `when`, `enabled` or `until`, which can only read and compare values.
+
+    Raises ValueError for text that is not a valid condition.
+    """
 
     def __init__(self, text: str) -> None:
         self.references: list[Reference] = []
@@ -119,6 +122,8 @@ _EXPANSIONS = {'"': "${{{}}}", "'": "'\"${{{}}}\"'"}
 
 
 class Template:
+    """Text with `{{references}}`. An inserted value is never read as a template or as shell syntax."""
+
     def __init__(self, text: str) -> None:
         self.references: list[Reference] = []
         self._find_strings = [""]  # one before each reference, and one after the last
@@ -144,7 +149,7 @@ class Template:
         return text
 
     def as_script(self) -> tuple[str, dict[str, Reference]]:
-        """For a shell: each reference becomes a variable, quoted so that it is one word wherever it stands."""
+        """A shell script in which each reference is a variable, quoted so that it is one word wherever it appears."""
         script, variables, opened = "", dict[str, Reference](), list[str]()
         for before, reference in zip(self._find_strings, self.references, strict=False):
             _track_quotes(script + before, len(script), opened)

@@ -150,12 +150,12 @@ def read_node(fields: dict[str, Any], key_path: KeyPath) -> Node:
 
 
 def read_section(model: type[AnySection], fields: object, key_path: KeyPath) -> AnySection:
-    if isinstance(fields, dict):  # a key with nothing after it counts as left out
+    if isinstance(fields, dict):  # a key with no value counts as omitted
         fields = {key: value for key, value in fields.items() if value is not None or key not in model.model_fields}
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        # A misspelt key is the cause of the missing one.
+        # Report an unknown key first, because a misspelt key also causes a missing one.
         found = min(error.errors(include_input=False), key=lambda found: found["type"] != "extra_forbidden")
     keys = tuple(key for key in found["loc"] if not str(key).startswith(("[", "function-", "list[")))
     name = next((f"`{key}`" for key in reversed(keys) if isinstance(key, str)), "The file")

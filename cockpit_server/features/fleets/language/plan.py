@@ -1,4 +1,7 @@
-"""The graph of a Fleet, with its arguments and overrides applied. A loop's body is laid out flat, after the loop."""
+"""The graph of a Fleet, with its arguments and overrides applied, and the check of its references.
+
+The steps are one flat list, in which a loop's body follows the loop.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -47,7 +50,7 @@ class Step:
     conditions: dict[str, Condition] = field(default_factory=dict)
     body: dict[str, "Step"] = field(default_factory=dict)  # by name
     after_body: dict[str, "Step"] = field(default_factory=dict)  # `until` and `on_exhausted`, where they are nodes
-    lists_files: bool = False  # a template wants the files that it has changed
+    lists_files: bool = False  # a template reads the files that this step changed
 
     @property
     def name(self) -> str:
@@ -70,13 +73,13 @@ class Step:
 
 
 class Plan:
-    """Raises DefinitionError for a fault in the file, and CockpitError for one in what it is given."""
+    """Raises DefinitionError for an error in the file, and CockpitError for one in the arguments or overrides."""
 
     def __init__(self, document: Document, args: Mapping[str, str], overrides: Mapping[str, str]) -> None:
         self.document = document
         self.fleet = grammar.read_section(Fleet, document.value, ())
         self.args = _bind_args(self.fleet, args)
-        self.steps: dict[str, Step] = {}  # each after all that it needs
+        self.steps: dict[str, Step] = {}  # in dependency order
         self._overrides = _by_node(overrides)
         self._overrides_for_all = self._overrides.pop(EVERY_NODE)
         if len(self.fleet.nodes) > limits.FLEET_NODES:
@@ -227,7 +230,7 @@ def _too_many(key_path: KeyPath) -> DefinitionError:
 
 
 def output_fields(path: Reference) -> Reference | None:
-    """`output.a`, `outputs.a` and plain `a` all mean the same. None for a fact such as `report`."""
+    """`output.a`, `outputs.a` and plain `a` all mean the same. None for one of `RESULT_FIELDS`."""
     if len(path) == 1 and path[0] in RESULT_FIELDS:
         return None
     return path[1:] if path[0] in ("output", "outputs") else path
