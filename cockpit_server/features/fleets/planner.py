@@ -120,27 +120,6 @@ async def apply_overrides(fleets: Fleets, run: OpenRun, restart: Restart, caller
     return config, await _plan_with_options(config, resolver, run.plan)
 
 
-async def _plan_with_options(config: RunConfig, resolver: _OptionResolver, earlier: Plan | None = None) -> Plan:
-    """Make the plan, and store each agent node's launch options in `config`.
-
-    A node that asks for the same as in the `earlier` plan keeps its options, even if the settings have changed since.
-    """
-    path = Path(config.path)
-    plan = await asyncio.to_thread(library.make_plan, path, config.definition, config.args, config.overrides)
-    with library.errors_with_location(path, plan.document):
-        for step in plan.steps.values():
-            if step.is_isolated and not step.is_excluded and config.repository is None:
-                problem = f"An isolated node needs a git repository, and {resolver.directory} is in none."
-                raise DefinitionError((*step.key_path, "workspace"), problem)
-        kept = {
-            step_id: options
-            for step_id, options in config.launch_options.items()
-            if earlier and _choices_of(plan.steps[step_id]) == _choices_of(earlier.steps[step_id])
-        }
-        config.launch_options = await resolver.resolve(plan, kept)
-    return plan
-
-
 # Launch options, checked by the same rules as those of any new task
 
 
@@ -231,6 +210,27 @@ class _OptionResolver:
     def _apply_crew_limits(self, create: CreateTask) -> None:
         if crew := self.fleets.crews.roster.of_task(self.caller.task_id):
             self.fleets.crews.ceilings.bound(create, crew, self.caller)
+
+
+async def _plan_with_options(config: RunConfig, resolver: _OptionResolver, earlier: Plan | None = None) -> Plan:
+    """Make the plan, and store each agent node's launch options in `config`.
+
+    A node that asks for the same as in the `earlier` plan keeps its options, even if the settings have changed since.
+    """
+    path = Path(config.path)
+    plan = await asyncio.to_thread(library.make_plan, path, config.definition, config.args, config.overrides)
+    with library.errors_with_location(path, plan.document):
+        for step in plan.steps.values():
+            if step.is_isolated and not step.is_excluded and config.repository is None:
+                problem = f"An isolated node needs a git repository, and {resolver.directory} is in none."
+                raise DefinitionError((*step.key_path, "workspace"), problem)
+        kept = {
+            step_id: options
+            for step_id, options in config.launch_options.items()
+            if earlier and _choices_of(plan.steps[step_id]) == _choices_of(earlier.steps[step_id])
+        }
+        config.launch_options = await resolver.resolve(plan, kept)
+    return plan
 
 
 async def check_accounts(tasks: Tasks, launch_options: Mapping[str, NodeRuntime], inherited: Mapping[str, str]) -> None:
