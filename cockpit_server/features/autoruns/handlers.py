@@ -2,11 +2,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
-from cockpit_server.features.autoruns import drafting
-from cockpit_server.features.autoruns.book import Book
+from cockpit_server.features.autoruns import drafts
 from cockpit_server.features.autoruns.permission_checks import AutorunChecks
 from cockpit_server.features.autoruns.record import AutorunRecord
-from cockpit_server.features.autoruns.running import Runner
+from cockpit_server.features.autoruns.runner import Runner
+from cockpit_server.features.autoruns.store import Book
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.autoruns import Autorun
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -33,7 +33,7 @@ async def create_autorun(autoruns: Autoruns, create: operations.CreateAutorun, c
     if len(book.by_id) >= limits.AUTORUNS:
         message = f"There are {limits.AUTORUNS} Autoruns already. See `cockpit autorun delete --finished-once`."
         raise CockpitError(Code.AUTORUN_LIMIT_REACHED, message)
-    return _save(autoruns, drafting.created(book, create, caller), caller)
+    return _save(autoruns, drafts.created(book, create, caller), caller)
 
 
 @handlers.operation
@@ -42,14 +42,14 @@ async def update_autorun(autoruns: Autoruns, update: operations.UpdateAutorun, c
     if not update.model_dump(exclude_none=True, exclude={"autorun_id", "environment"}):
         raise CockpitError(Code.OPTION_REQUIRED, "Say what should change. See `cockpit autorun update --help`.")
     async with book.lock(update.autorun_id):
-        return _save(autoruns, drafting.edited(book, book.get(update.autorun_id), update, caller), caller)
+        return _save(autoruns, drafts.edited(book, book.get(update.autorun_id), update, caller), caller)
 
 
 @handlers.operation
 async def toggle_autorun(autoruns: Autoruns, toggle: operations.ToggleAutorun, caller: Caller) -> Autorun:
     book = autoruns.book
     async with book.lock(toggle.autorun_id):
-        record = drafting.toggled(book, book.get(toggle.autorun_id), toggle, caller)
+        record = drafts.toggled(book, book.get(toggle.autorun_id), toggle, caller)
         _lend_environment(record, caller, toggle.environment)
         book.save(record)
     return book.view(record)

@@ -1,9 +1,9 @@
 """Scheduling something gains a task no more than doing it now would. A Crew is refused where a task would wait."""
 
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.autoruns import drafting, new_tasks
-from cockpit_server.features.autoruns.book import Book
+from cockpit_server.features.autoruns import drafts, new_tasks
 from cockpit_server.features.autoruns.record import AutorunRecord
+from cockpit_server.features.autoruns.store import Book
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.autoruns import Target
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
@@ -42,23 +42,23 @@ class AutorunChecks:
         """Only an existing task is checked here: `Ceilings` bounds a new one, and a Crew gets the text wrapped."""
         if not (caller.task_id and record.crew_id and record.target is Target.EXISTING_TASK):
             return
-        is_confined = drafting.rights(self._book.tasks.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS
+        is_confined = drafts.rights(self._book.tasks.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS
         if is_confined and (escalation := self._of_running(record, caller)):
             raise CockpitError(Code.EXCEEDS_CREW_APPROVAL_MODE, f"This Crew cannot {escalation.action}.")
 
     def _of_create(self, create: CreateAutorun, caller: Caller) -> Escalation | None:
-        record = drafting.created(self._book, create, caller)
+        record = drafts.created(self._book, create, caller)
         return None if record.id in self._book.by_id else self._of_running(record, caller)
 
     def _of_update(self, update: UpdateAutorun, caller: Caller) -> Escalation | None:
         old = self._book.get(update.autorun_id)
-        return self._of_running(drafting.edited(self._book, old, update, caller), caller) or _unless_own(
+        return self._of_running(drafts.edited(self._book, old, update, caller), caller) or _unless_own(
             "change", old, caller
         )
 
     def _of_toggle(self, toggle: ToggleAutorun, caller: Caller) -> Escalation | None:
         record = self._book.get(toggle.autorun_id)
-        toggle.enabled = drafting.turns_on(record, toggle)  # what is judged must be what is done
+        toggle.enabled = drafts.turns_on(record, toggle)  # what is judged must be what is done
         escalation = self._of_running(record, caller) if toggle.enabled else None
         return escalation or _unless_own("turn on" if toggle.enabled else "turn off", record, caller)
 
@@ -70,16 +70,16 @@ class AutorunChecks:
     ) -> list[PlannedCommand]:
         book = self._book
         if isinstance(change, CreateAutorun):
-            record = drafting.created(book, change, caller)
+            record = drafts.created(book, change, caller)
         elif isinstance(change, UpdateAutorun):
-            record = drafting.edited(book, book.get(change.autorun_id), change, caller)
+            record = drafts.edited(book, book.get(change.autorun_id), change, caller)
         else:
             record = book.get(change.autorun_id)
-        if isinstance(change, ToggleAutorun) and not drafting.turns_on(record, change):
+        if isinstance(change, ToggleAutorun) and not drafts.turns_on(record, change):
             return []
         if record.target is Target.NEW_TASK:
             return commands_of_start(new_tasks.plan_run(book.crews, record)[0], record.instruction)
-        return commands_of_prompt(drafting.require_target(book, record), record.instruction)
+        return commands_of_prompt(drafts.require_target(book, record), record.instruction)
 
     def _of_running(self, record: AutorunRecord, caller: Caller) -> Escalation | None:
         assert caller.task_id
@@ -89,7 +89,7 @@ class AutorunChecks:
             if target.browser_identity_ids[0] not in (DEFAULT_IDENTITY, *asker.browser_identity_ids):
                 return Escalation("have an Autorun use a browser identity that it lacks itself", _context(record))
         else:
-            target = drafting.require_target(book, record)
+            target = drafts.require_target(book, record)
             action = f"direct {target.name}, which runs"
         more = None if target is asker else excess(book.tasks, asker, target)
         return Escalation(f"have an Autorun {action} {more}", _context(record)) if more else None

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from cockpit_server.core import timers
 from cockpit_server.core.background import Background
-from cockpit_server.features.autoruns.running import Runner
+from cockpit_server.features.autoruns.runner import Runner
 
 
 class Timer:

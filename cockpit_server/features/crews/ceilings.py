@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews.record import CrewRecord
-from cockpit_server.features.crews.roster import Roster
+from cockpit_server.features.crews.store import Roster
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code

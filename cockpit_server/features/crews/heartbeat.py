@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from cockpit_server.core.timers import Timers
-from cockpit_server.features.crews import homes, wording
+from cockpit_server.features.crews import homes, prompts
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.wrapping import wrap
@@ -106,7 +106,7 @@ class Heartbeats:
 
     async def _check(self, crew: CrewRecord) -> None:
         crews, tasks, task = self._crews, self._crews.tasks, self._crews.roster.task(crew)
-        text, since = wrap("heartbeat", wording.PERIODIC_CHECK, time=format_time(tasks.now())), task.report_seq
+        text, since = wrap("heartbeat", prompts.PERIODIC_CHECK, time=format_time(tasks.now())), task.report_seq
         message = crews.post(crew, text, Origin(kind=OriginKind.HEARTBEAT, speaker=Speaker.NOBODY))
 
         def is_over() -> bool:
@@ -119,7 +119,7 @@ class Heartbeats:
             tasks.mailbox.mark(task, message, Receipt.UNDELIVERABLE, "skipped")
         report = await tasks.reports.last_result(task)
         if report and report.seq > since and report.outcome is Outcome.COMPLETED:
-            crew.pulse.last_result = "ok" if report.message.strip() == wording.HEARTBEAT_OK else "acted"
+            crew.pulse.last_result = "ok" if report.message.strip() == prompts.HEARTBEAT_OK else "acted"
             crew.unanswered = []  # it has been shown them
         else:
             crew.pulse.last_result = "failed"

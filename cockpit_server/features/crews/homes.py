@@ -9,7 +9,7 @@ from datetime import date
 from pathlib import Path
 
 from cockpit_server.core.store.files import write_whole
-from cockpit_server.features.crews import wording
+from cockpit_server.features.crews import prompts
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.crews import StaleMemory
@@ -30,8 +30,8 @@ _UNTIL = re.compile(r"^[ \t]*until[ \t]*:[ \t]*[\"']?(\d{4}-\d\d-\d\d)", re.IGNO
 
 async def make(spawner: Spawner, home: Path, name: str) -> None:
     files = {
-        INSTRUCTIONS: wording.FIRST_INSTRUCTIONS.format(name=name),
-        _HEARTBEAT: wording.FIRST_HEARTBEAT,
+        INSTRUCTIONS: prompts.FIRST_INSTRUCTIONS.format(name=name),
+        _HEARTBEAT: prompts.FIRST_HEARTBEAT,
         **{f"{folder}/.gitkeep": "" for folder in _FOLDERS},
     }
     try:

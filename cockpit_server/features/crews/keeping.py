@@ -4,7 +4,7 @@ from datetime import timedelta
 from functools import partial
 
 from cockpit_server.core.timers import Timers
-from cockpit_server.features.crews import sessions, wording
+from cockpit_server.features.crews import prompts, sessions
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.features.crews.turns import speaker_of
@@ -46,7 +46,7 @@ class Keeper:
         tasks = self._crews.tasks
         report, unsettled = await tasks.reports.last_result(task), await tasks.mailbox.unsettled(task)
         if report and not any(message.turn_id == report.turn_id for message in unsettled):
-            tasks.mailbox.put_first(task, self._crews.notify(crew, wording.CUT_SHORT))
+            tasks.mailbox.put_first(task, self._crews.notify(crew, prompts.CUT_SHORT))
             tasks.forget_failure(task)
 
     def _keep(self, task: TaskRecord) -> None:

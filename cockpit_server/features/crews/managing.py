@@ -5,7 +5,7 @@ import shutil
 import sys
 
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
-from cockpit_server.features.crews import choosing, homes, icons, sessions, views
+from cockpit_server.features.crews import choices, homes, icons, sessions, views
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Happening
 from cockpit_server.features.crews.supervisor import CrewSupervisor
@@ -28,9 +28,9 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
     async with tasks.lock(crew_id):
         if earlier := crews.roster.by_id.get(crew_id):
             return await views.detail(crews, earlier)
-        name, inherited = choosing.name(create.name), tasks.environment_of(caller, create.environment)
-        spec = choosing.agent(tasks, create.agent_type, inherited)
-        mode = choosing.mode(spec, create.approval_mode, ApprovalMode.AUTO)
+        name, inherited = choices.name(create.name), tasks.environment_of(caller, create.environment)
+        spec = choices.agent(tasks, create.agent_type, inherited)
+        mode = choices.mode(spec, create.approval_mode, ApprovalMode.AUTO)
         crew = CrewRecord(id=crew_id, task_id=tasks.new_id(), approval_mode=mode)
         home = crews.home(crew)
         task = TaskRecord(
@@ -46,7 +46,7 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
             has_started=True,  # a session that cannot start is retried, and is no failed creation
             environment=inherited,
         )
-        seat = choosing.seat(tasks, task, Seat.of(task, None, home), create, spec, home)
+        seat = choices.seat(tasks, task, Seat.of(task, None, home), create, spec, home)
         await homes.make(tasks.spawner, home, name)
         task = task.model_copy(update={**dict(seat), "project_id": seat.project_in(tasks.projects.by_id)})
         tasks.add(task, "")
@@ -62,15 +62,15 @@ async def update_crew(supervisor: CrewSupervisor, update: operations.UpdateCrew,
     crew = crews.roster.find(update.crew, caller)
     async with tasks.lock(crew.id):
         task, old = crews.roster.task(crews.roster.find(crew.id)), crews.seat(crew)
-        name = task.name if update.name is None else choosing.name(update.name)
+        name = task.name if update.name is None else choices.name(update.name)
         wanted = old.agent_type if update.agent_type is None else update.agent_type
-        spec = choosing.agent(tasks, wanted, environment.inheritable(task.environment))
-        mode = choosing.mode(spec, update.approval_mode, crew.approval_mode)
-        seat = choosing.seat(tasks, task, old, update, spec, crews.home(crew))
-        heartbeat = choosing.heartbeat(crew.heartbeat, update)
+        spec = choices.agent(tasks, wanted, environment.inheritable(task.environment))
+        mode = choices.mode(spec, update.approval_mode, crew.approval_mode)
+        seat = choices.seat(tasks, task, old, update, spec, crews.home(crew))
+        heartbeat = choices.heartbeat(crew.heartbeat, update)
         # An agent that is about to be replaced still has a turn to finish, and is told if it knows the mode.
         if update.approval_mode and mode in task.interface.approval_modes:
-            await choosing.set_mode(crews, crew, mode)
+            await choices.set_mode(crews, crew, mode)
 
         if crew.retry and (seat != old or update.approval_mode):  # this may be the cure
             crew.retry = None

@@ -1,7 +1,7 @@
 """The checks on what a Crew asks for: changes to itself, new Crews, and anything bolder than its own mode."""
 
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.crews import choosing
+from cockpit_server.features.crews import choices
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.protocol.agents import ApprovalMode
@@ -35,7 +35,7 @@ def _check_update(service: Crews, update: crews.UpdateCrew, crew: CrewRecord) ->
     mode, may_ignore_mode = update.approval_mode or crew.approval_mode, False
     spec = service.tasks.settings.agents().get(update.agent_type or "")
     if spec and spec.interface.approval_modes and spec.name != service.seat(crew).agent_type:
-        mode = update.approval_mode or choosing.mode(spec, None, mode)  # its most careful one may be bolder
+        mode = update.approval_mode or choices.mode(spec, None, mode)  # its most careful one may be bolder
         may_ignore_mode = not spec.keeps_to_modes and crew.approval_mode is not ApprovalMode.FULL_ACCESS
     if mode is not crew.approval_mode:
         given["approvalMode"] = mode.value

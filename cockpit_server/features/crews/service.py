@@ -9,7 +9,7 @@ from cockpit_server.core.observers import Observers
 from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews.ceilings import Ceilings
 from cockpit_server.features.crews.record import CrewRecord, Seat
-from cockpit_server.features.crews.roster import Roster
+from cockpit_server.features.crews.store import Roster
 from cockpit_server.features.crews.turns import TurnLog
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.agents import Capability

@@ -4,7 +4,7 @@ A restart is a message in the queue. So it keeps its place among the others, als
 ends when that message comes first.
 """
 
-from cockpit_server.features.crews import wording
+from cockpit_server.features.crews import prompts
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Crews, Happening
 from cockpit_server.features.crews.wrapping import wrap
@@ -37,7 +37,7 @@ def restart(crews: Crews, crew: CrewRecord) -> None:
     queued = mailbox.with_receipt(task, Receipt.QUEUED)
     message = next((each for each in queued if each.id == crew.restart_message_id), None)
     if message is None:
-        message = crews.post(crew, wrap("cockpit_notice", wording.RESTARTED), RESTART)
+        message = crews.post(crew, wrap("cockpit_notice", prompts.RESTARTED), RESTART)
     crew.restart_message_id, crew.is_renewed, crew.restart_error = message.id, False, None
     if crew.retry or (task.last_failure and not task.has_process):
         mailbox.put_first(task, message)

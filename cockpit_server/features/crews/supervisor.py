@@ -6,7 +6,7 @@ from typing import Any
 
 from cockpit_server.core.background import Background
 from cockpit_server.core.dispatch import Caller, Dispatcher
-from cockpit_server.features.crews import choosing, homes, wording
+from cockpit_server.features.crews import choices, homes, prompts
 from cockpit_server.features.crews.heartbeat import Heartbeats
 from cockpit_server.features.crews.keeping import Keeper
 from cockpit_server.features.crews.notices import Notices
@@ -63,7 +63,7 @@ class CrewSupervisor:
             return
         task = roster.task(crew)
         if isinstance(call, SetApprovalMode):
-            await choosing.set_mode(self.crews, crew, option_checks.approval_mode(task, call.approval_mode))
+            await choices.set_mode(self.crews, crew, option_checks.approval_mode(task, call.approval_mode))
         elif caller.task_id == task.id:  # agents give their tasks titles without being asked
             call.name = task.name
 
@@ -75,7 +75,7 @@ class CrewSupervisor:
             return
         home = self.crews.home(crew)
         extras.variables[CREW_ID_VARIABLE] = crew.id
-        extras.instructions.append(wording.standard(crew.id, defuse(task.name), home))
-        extras.instructions.append(wording.own_instructions(homes.instructions(home).replace("\r\n", "\n")))
+        extras.instructions.append(prompts.standard(crew.id, defuse(task.name), home))
+        extras.instructions.append(prompts.own_instructions(homes.instructions(home).replace("\r\n", "\n")))
         if task.directory != str(home):
             extras.folders.append(home)

@@ -1,7 +1,7 @@
 """Who started the turn that a Crew is taking. That follows from what was delivered, not from what a text claims."""
 
 from cockpit_server.features.crews.record import CrewRecord
-from cockpit_server.features.crews.roster import Roster
+from cockpit_server.features.crews.store import Roster
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.tasks.interface import Tasks

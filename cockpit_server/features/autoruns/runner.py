@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from cockpit_server.core.dispatch import Caller, keyed_id
-from cockpit_server.features.autoruns import drafting, new_tasks, schedules
-from cockpit_server.features.autoruns.book import Book
+from cockpit_server.features.autoruns import drafts, new_tasks, schedules
 from cockpit_server.features.autoruns.completing import Completer
 from cockpit_server.features.autoruns.record import AutorunRecord
+from cockpit_server.features.autoruns.store import Book
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.autoruns import AttentionReason, Run, RunStatus, Target
 from cockpit_server.protocol.crews import Speaker
@@ -129,8 +129,8 @@ class Runner:
         run.status, run.task_id, run.message_id = RunStatus.DELIVERED, task.id, message.id
 
     def _checked_target(self, record: AutorunRecord) -> TaskRecord:
-        target = drafting.require_target(self.book, record)
-        if record.ceiling and (mode := drafting.rights(target)).exceeds(record.ceiling):
+        target = drafts.require_target(self.book, record)
+        if record.ceiling and (mode := drafts.rights(target)).exceeds(record.ceiling):
             code = Code.EXCEEDS_CREW_APPROVAL_MODE if record.crew_id else Code.FORBIDDEN
             raise CockpitError(code, f"A task made this Autorun, and its target has since been raised to {mode}.")
         self._tasks.mailbox.check_room(target)

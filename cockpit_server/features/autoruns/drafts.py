@@ -2,8 +2,8 @@
 
 from cockpit_server.core.dispatch import Caller, keyed_id
 from cockpit_server.features.autoruns import new_tasks, schedules
-from cockpit_server.features.autoruns.book import Book
 from cockpit_server.features.autoruns.record import Author, AutorunRecord
+from cockpit_server.features.autoruns.store import Book
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.autoruns import Target, TaskSettings
 from cockpit_server.protocol.errors import CockpitError, Code
