@@ -1,7 +1,7 @@
 """Scheduling something gains a task no more than doing it now would. A Crew is refused where a task would wait."""
 
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.autoruns import drafts, new_tasks
+from cockpit_server.features.autoruns import drafts
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.autoruns.store import Book
 from cockpit_server.protocol.agents import ApprovalMode
@@ -78,14 +78,14 @@ class AutorunChecks:
         if isinstance(change, ToggleAutorun) and not drafts.turns_on(record, change):
             return []
         if record.target is Target.NEW_TASK:
-            return commands_of_start(new_tasks.plan_run(book.crews, record)[0], record.instruction)
+            return commands_of_start(drafts.plan_run(book.crews, record)[0], record.instruction)
         return commands_of_prompt(drafts.require_target(book, record), record.instruction)
 
     def _of_running(self, record: AutorunRecord, caller: Caller) -> Escalation | None:
         assert caller.task_id
         book, asker = self._book, self._book.tasks.get(caller.task_id)
         if record.target is Target.NEW_TASK:
-            target, action = new_tasks.plan_run(book.crews, record)[0], "start tasks"
+            target, action = drafts.plan_run(book.crews, record)[0], "start tasks"
             if target.browser_identity_ids[0] not in (DEFAULT_IDENTITY, *asker.browser_identity_ids):
                 return Escalation("have an Autorun use a browser identity that it lacks itself", _context(record))
         else:

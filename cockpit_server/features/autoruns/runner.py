@@ -1,22 +1,81 @@
 """One run. Its effect, its place in the history and the Autorun's next slot share a transaction."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from cockpit_server.core.dispatch import Caller, keyed_id
-from cockpit_server.features.autoruns import drafts, new_tasks, schedules
-from cockpit_server.features.autoruns.completing import Completer
+from cockpit_server.core import timers
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller, Dispatcher, keyed_id
+from cockpit_server.features.autoruns import drafts, schedules
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.autoruns.store import Book
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.autoruns import AttentionReason, Run, RunStatus, Target
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Origin, OriginKind
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind
 from cockpit_server.protocol.operation import Role
-from cockpit_server.protocol.tasks import Phase
+from cockpit_server.protocol.operations.lifecycle import CompleteTask
+from cockpit_server.protocol.tasks import Outcome, Phase
 from cockpit_server.tasks import option_checks, phases
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
+
+
+class Completer:
+    def __init__(self, tasks: Tasks, dispatcher: Dispatcher) -> None:
+        self._tasks = tasks
+        self._dispatcher = dispatcher
+        self._watched: set[str] = set()
+        self._background = Background()
+
+    async def load(self) -> None:
+        rows = await self._tasks.store.read("SELECT task_id FROM autorun_completions")
+        self._watched = {task_id for (task_id,) in rows}
+
+    def watch(self, task: TaskRecord) -> None:
+        self._watched.add(task.id)
+        self._tasks.store.write("INSERT INTO autorun_completions VALUES (?)", task.id)
+
+    @asynccontextmanager
+    async def watching(self) -> AsyncIterator[None]:
+        tasks = self._tasks
+        for task_id in list(self._watched):
+            self._notice(tasks.get(task_id))
+        tasks.on.receipt.add(self._hear)
+        try:
+            with tasks.on.changed.added(self._notice):
+                yield
+        finally:
+            await self._background.cancel()
+
+    def _hear(self, message: Message) -> None:
+        """A task that the owner has begun to talk to is theirs to complete."""
+        if message.origin.kind is OriginKind.USER:
+            self._release(message.task_id)
+
+    def _notice(self, task: TaskRecord) -> None:
+        if task.completed_at:
+            self._release(task.id)
+        if not phases.is_busy(task):
+            for task_id in self._watched & {task.id, task.parent_id}:
+                self._background.start(self._complete_if_finished(task_id))
+
+    async def _complete_if_finished(self, task_id: str) -> None:
+        tasks = self._tasks
+        task = tasks.get(task_id)
+        is_clean = phases.phase(task) is Phase.RESTING and task.last_outcome is Outcome.COMPLETED
+        is_awaiting = task.queued or task.has_pending_ask or not all(map(phases.is_at_rest, tasks.children(task)))
+        if is_clean and not is_awaiting and task_id in self._watched:
+            await self._dispatcher.call(CompleteTask(task_id=task_id, only_at_rest=True), Caller(Role.CLI))
+
+    def _release(self, task_id: str) -> None:
+        if task_id in self._watched:
+            self._watched.remove(task_id)
+            self._tasks.store.write("DELETE FROM autorun_completions WHERE task_id = ?", task_id)
+
 
 # Refusals that the next run would meet again.
 _LASTING: dict[str, AttentionReason] = {
@@ -104,7 +163,7 @@ class Runner:
             run.detail = str(error)
 
     async def _start_task(self, record: AutorunRecord, run: Run, origin: Origin) -> None:
-        task, create = new_tasks.plan_run(self.book.crews, record)
+        task, create = drafts.plan_run(self.book.crews, record)
         await self._tasks.create(task, create, _Sender(Role.CLI, speaks_as=origin))
         if record.complete_on_finish:
             self._completer.watch(task)
@@ -141,3 +200,53 @@ def _origin(record: AutorunRecord, is_by_crew: bool = False) -> Origin:
     """A Crew must not give itself an owner's turn by running one of the owner's."""
     speaker = Speaker.NOBODY if record.crew_id or is_by_crew else Speaker.OWNER
     return Origin(kind=OriginKind.AUTORUN, source_id=record.id, speaker=speaker, label=f"the Autorun {record.name}")
+
+
+class Timer:
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._book = runner, runner.book
+        self._launching: set[str] = set()
+        self._background = Background()
+        self._timers = timers.Timers(runner.book.tasks.now)
+
+    @asynccontextmanager
+    async def ticking(self) -> AsyncIterator[None]:
+        self._look_soon()
+        try:
+            with self._book.changed.added(self._look_soon):
+                yield
+        finally:
+            await self._timers.close()
+            await self._background.cancel()
+
+    def _look_soon(self) -> None:
+        self._timers.after("look", 0, self._look)
+
+    def _look(self) -> None:
+        seconds = self._start_due()
+        if seconds is not None and "look" not in self._timers:
+            self._timers.after("look", seconds, self._look)
+
+    def _start_due(self) -> float | None:
+        """Returns the seconds until it should look again."""
+        now, waits = self._book.tasks.now(), []
+        for record in self._book.by_id.values():
+            if not record.is_waiting or record.id in self._launching:
+                continue
+            if now < record.planned_at:  # the clock was set back
+                record.plan(now)
+                self._book.save(record)
+            if record.due_at is None:
+                waits.append(timers.CLOCK_CHECK_SECONDS)
+            elif record.due_at > now:
+                waits.append(min((record.due_at - now).total_seconds(), timers.CLOCK_CHECK_SECONDS))
+            else:
+                self._launching.add(record.id)
+                self._background.start(self._launch(record.id))
+        return min(waits, default=None)
+
+    async def _launch(self, autorun_id: str) -> None:
+        """After a bug it stays among those launching: trying again at once would never end."""
+        await self._runner.run_if_due(autorun_id)
+        self._launching.remove(autorun_id)
+        self._look_soon()

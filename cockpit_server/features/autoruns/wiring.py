@@ -1,9 +1,7 @@
-from cockpit_server.features.autoruns.completing import Completer
 from cockpit_server.features.autoruns.handlers import Autoruns, handlers
 from cockpit_server.features.autoruns.permission_checks import AutorunChecks
-from cockpit_server.features.autoruns.runner import Runner
+from cockpit_server.features.autoruns.runner import Completer, Runner, Timer
 from cockpit_server.features.autoruns.store import Book
-from cockpit_server.features.autoruns.timer import Timer
 from cockpit_server.features.crews.service import Crews
 from cockpit_server.tasks.builder import ServerBuilder
 

@@ -1,11 +1,14 @@
 """Create, change and remove Crews."""
 
 import asyncio
+import io
 import shutil
 import sys
+from pathlib import Path
 
+from cockpit_server.core import attachments
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
-from cockpit_server.features.crews import choices, homes, icons, sessions, views
+from cockpit_server.features.crews import choices, homes, sessions, views
 from cockpit_server.features.crews.record import CrewRecord, Seat
 from cockpit_server.features.crews.service import Happening
 from cockpit_server.features.crews.supervisor import CrewSupervisor
@@ -16,6 +19,31 @@ from cockpit_server.protocol.operations import crews as operations
 from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
 from cockpit_server.tasks.record import TaskRecord
+
+_SIDE = 256
+
+
+def square(path: str) -> bytes:
+    """The centre of the image, as a PNG."""
+    from PIL import Image, ImageOps  # slow to import, and seldom needed
+
+    attachments.examine([path], attachments.FOR_PROMPT)
+    drawn = io.BytesIO()
+    try:
+        with Image.open(path) as image:
+            ImageOps.fit(ImageOps.exif_transpose(image).convert("RGBA"), (_SIDE, _SIDE)).save(drawn, "PNG")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise CockpitError(Code.MEDIA_INVALID, f"Cannot use {path} as an icon: {error}.") from None
+    return drawn.getvalue()
+
+
+def keep(place: Path, picture: bytes | None) -> None:
+    if picture is None:
+        place.unlink(missing_ok=True)
+    else:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_bytes(picture)
+
 
 handlers = Handlers[CrewSupervisor]()
 _OPEN_SECONDS = 3  # an opener that has not failed by then is showing the folder
@@ -109,10 +137,10 @@ async def set_instructions(
 async def set_icon(supervisor: CrewSupervisor, change: operations.SetCrewIcon, caller: Caller) -> CrewDetail:
     crews = supervisor.crews
     crew = crews.roster.find(change.crew, caller)
-    picture = None if change.image is None else await asyncio.to_thread(icons.square, change.image)
+    picture = None if change.image is None else await asyncio.to_thread(square, change.image)
     for take in crews.icon_takers:
         await take(crew, picture)
-    icons.keep(crews.icon(crews.roster.find(crew.id)), picture)
+    keep(crews.icon(crews.roster.find(crew.id)), picture)
     crews.roster.save(crew)
     return await views.detail(crews, crew)
 

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cockpit_server.features.autoruns import timer
+from cockpit_server.features.autoruns import runner
 from cockpit_server.protocol.operations.autoruns import CreateAutorun, GetAutorun, ListRuns
 from tests.support.clock import Clock
 from tests.support.desk import OWNER
@@ -54,14 +54,14 @@ def zone(machine):
 @pytest.fixture
 def looks(monkeypatch):
     """The timer wakes all the time, and so always too early. For each look: whether it was left idle."""
-    looks, start_due = [], timer.Timer._start_due
+    looks, start_due = [], runner.Timer._start_due
 
     def look(self):
         start_due(self)
         looks.append(not self._launching)
         return 0.01
 
-    monkeypatch.setattr(timer.Timer, "_start_due", look)
+    monkeypatch.setattr(runner.Timer, "_start_due", look)
     return looks
 
 

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 from pathlib import Path
 
-from cockpit_server.features.crews.keeping import BACKOFF
+from cockpit_server.features.crews.supervisor import BACKOFF
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations import crews
