@@ -1,4 +1,4 @@
-"""One run. Its effect, its place in the history and the Autorun's next slot share a transaction."""
+"""Starts each run when it is due, carries it out, and completes its task afterwards if that was asked for."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,7 +10,7 @@ from cockpit_server.core.background import Background
 from cockpit_server.core.dispatch import Caller, Dispatcher, keyed_id
 from cockpit_server.features.autoruns import drafts, schedules
 from cockpit_server.features.autoruns.record import AutorunRecord
-from cockpit_server.features.autoruns.store import Book
+from cockpit_server.features.autoruns.store import AutorunStore
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.autoruns import AttentionReason, Run, RunStatus, Target
 from cockpit_server.protocol.crews import Speaker
@@ -21,10 +21,28 @@ from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.tasks import Outcome, Phase
 from cockpit_server.tasks import option_checks, phases
 from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.permission_checks import effective_mode
 from cockpit_server.tasks.record import TaskRecord
 
+_TIMER_KEY = "check"
+# Errors that the next run would meet again, so they turn the Autorun off.
+_PERMANENT_ERRORS: dict[str, AttentionReason] = {
+    Code.FORBIDDEN: AttentionReason.APPROVAL_LIMIT,
+    Code.EXCEEDS_CREW_APPROVAL_MODE: AttentionReason.CREW_APPROVAL_LIMIT,
+    **dict.fromkeys(
+        (
+            *(Code.DIRECTORY_NOT_FOUND, Code.UNKNOWN_AGENT, Code.AGENT_NOT_INSTALLED, Code.ACCOUNT_NOT_FOUND),
+            *(Code.SYSTEM_PROMPT_NOT_FOUND, Code.TASK_APPROVAL_MODE_INVALID),
+            *option_checks.REFUSAL_CODES,
+        ),
+        AttentionReason.SETTINGS_UNAVAILABLE,
+    ),
+}
 
-class Completer:
+
+class TaskCompleter:
+    """For `--complete-on-finish`: completes a run's task once it has finished and waits for nothing."""
+
     def __init__(self, tasks: Tasks, dispatcher: Dispatcher) -> None:
         self._tasks = tasks
         self._dispatcher = dispatcher
@@ -40,25 +58,25 @@ class Completer:
         self._tasks.store.write("INSERT INTO autorun_completions VALUES (?)", task.id)
 
     @asynccontextmanager
-    async def watching(self) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[None]:
         tasks = self._tasks
         for task_id in list(self._watched):
-            self._notice(tasks.get(task_id))
-        tasks.on.receipt.add(self._hear)
+            self._on_task_changed(tasks.get(task_id))
+        tasks.on.receipt.add(self._on_receipt)
         try:
-            with tasks.on.changed.added(self._notice):
+            with tasks.on.changed.added(self._on_task_changed):
                 yield
         finally:
             await self._background.cancel()
 
-    def _hear(self, message: Message) -> None:
-        """A task that the owner has begun to talk to is theirs to complete."""
+    def _on_receipt(self, message: Message) -> None:
+        """Once the owner has sent a message to the task, completing it is left to them."""
         if message.origin.kind is OriginKind.USER:
-            self._release(message.task_id)
+            self._unwatch(message.task_id)
 
-    def _notice(self, task: TaskRecord) -> None:
+    def _on_task_changed(self, task: TaskRecord) -> None:
         if task.completed_at:
-            self._release(task.id)
+            self._unwatch(task.id)
         if not phases.is_busy(task):
             for task_id in self._watched & {task.id, task.parent_id}:
                 self._background.start(self._complete_if_finished(task_id))
@@ -71,82 +89,69 @@ class Completer:
         if is_clean and not is_awaiting and task_id in self._watched:
             await self._dispatcher.call(CompleteTask(task_id=task_id, only_at_rest=True), Caller(Role.CLI))
 
-    def _release(self, task_id: str) -> None:
+    def _unwatch(self, task_id: str) -> None:
         if task_id in self._watched:
             self._watched.remove(task_id)
             self._tasks.store.write("DELETE FROM autorun_completions WHERE task_id = ?", task_id)
 
 
-# Refusals that the next run would meet again.
-_LASTING: dict[str, AttentionReason] = {
-    Code.FORBIDDEN: AttentionReason.APPROVAL_LIMIT,
-    Code.EXCEEDS_CREW_APPROVAL_MODE: AttentionReason.CREW_APPROVAL_LIMIT,
-    **dict.fromkeys(
-        (
-            *(Code.DIRECTORY_NOT_FOUND, Code.UNKNOWN_AGENT, Code.AGENT_NOT_INSTALLED, Code.ACCOUNT_NOT_FOUND),
-            *(Code.SYSTEM_PROMPT_NOT_FOUND, Code.TASK_APPROVAL_MODE_INVALID),
-            *option_checks.REFUSAL_CODES,
-        ),
-        AttentionReason.SETTINGS_UNAVAILABLE,
-    ),
-}
-
-
 @dataclass(frozen=True)
-class _Sender(Caller):
-    """Has a new task's first message marked as the Autorun's."""
+class _AutorunCaller(Caller):
+    """A caller that marks a new task's first message as the Autorun's."""
 
-    speaks_as: Origin = field(kw_only=True)
+    autorun_origin: Origin = field(kw_only=True)
 
     @property
     def origin(self) -> Origin:
-        return self.speaks_as
+        return self.autorun_origin
 
 
 class Runner:
-    def __init__(self, book: Book, completer: Completer) -> None:
-        self.book = book
-        self._tasks = book.tasks
+    """Carries out one run. Its effect, its history entry and the Autorun's next slot share a transaction."""
+
+    def __init__(self, store: AutorunStore, completer: TaskCompleter) -> None:
+        self.store = store
+        self._tasks = store.tasks
         self._completer = completer
 
     async def run_if_due(self, autorun_id: str) -> None:
-        async with self.book.lock(autorun_id):
-            record, now = self.book.by_id.get(autorun_id), self._tasks.now()
+        async with self.store.lock(autorun_id):
+            record, now = self.store.by_id.get(autorun_id), self._tasks.now()
             if not (record and record.due_at and record.due_at <= now):
                 return  # it was changed while this waited
             slot = schedules.latest_slot(record.schedule, record.due_at, now)
             run = self._new_run(slot)
-            history = await self.book.runs(record)
+            history = await self.store.runs(record)
             if any(earlier.scheduled_at == slot and earlier.status is not RunStatus.MISSED for earlier in history):
                 run.status, run.detail = RunStatus.SKIPPED_PERIOD, "The clock was set back to a time that had its run."
             elif now - slot > schedules.CATCH_UP:
                 run.status, run.detail = RunStatus.MISSED, "Cockpit was not running then, nor in the 24 hours after."
             else:
                 await self._attempt(record, run, _origin(record))
-            record.had_slot = slot
-            record.plan(now)
-            self.book.add_run(record, run)
+            record.last_slot = slot
+            record.schedule_next(now)
+            self.store.add_run(record, run)
 
     async def run_now(self, autorun_id: str, caller: Caller) -> Run:
-        lock, run = self.book.lock(autorun_id), self._new_run(None)
+        lock, run = self.store.lock(autorun_id), self._new_run(None)
         if lock.locked():
             run.status, run.detail = RunStatus.SKIPPED_LOCK, "Another run was being launched."
-            self.book.add_run(self.book.get(autorun_id), run)
+            self.store.add_run(self.store.get(autorun_id), run)
             return run
         async with lock:
-            record = self.book.get(autorun_id)
-            is_by_crew = self.book.crews.roster.of_task(caller.task_id) is not None
+            record = self.store.get(autorun_id)
+            is_by_crew = self.store.crews.roster.of_task(caller.task_id) is not None
             await self._attempt(record, run, _origin(record, is_by_crew))
-            self.book.add_run(record, run)
+            self.store.add_run(record, run)
         return run
 
     def _new_run(self, slot: datetime | None) -> Run:
         return Run(id=keyed_id("run", None, None), status=RunStatus.FAILED, at=self._tasks.now(), scheduled_at=slot)
 
     async def _attempt(self, record: AutorunRecord, run: Run, origin: Origin) -> None:
-        """It waits for nothing after the effect, so what the caller then writes shares its transaction."""
+        """Nothing is awaited after the effect, so what the caller writes next is in the same transaction."""
         try:
-            if record.crew_id and record.crew_id not in self.book.crews.roster.by_id:
+            if record.crew_id and record.crew_id not in self.store.crews.roster.by_id:
                 raise CockpitError(Code.CREW_NOT_FOUND, "The Crew that made it was removed.")
             match record.target:
                 case Target.NEW_TASK:
@@ -157,14 +162,14 @@ class Runner:
                     self._send_to_crew(record, run, origin)
         except CockpitError as error:
             run.detail = error.message
-            if reason := _LASTING.get(error.code):
-                record.flag(reason, error.message)
+            if reason := _PERMANENT_ERRORS.get(error.code):
+                record.disable(reason, error.message)
         except OSError as error:  # no folder could be made. The slot must pass all the same.
             run.detail = str(error)
 
     async def _start_task(self, record: AutorunRecord, run: Run, origin: Origin) -> None:
-        task, create = drafts.plan_run(self.book.crews, record)
-        await self._tasks.create(task, create, _Sender(Role.CLI, speaks_as=origin))
+        task, create = drafts.plan_task_for_run(self.store.crews, record)
+        await self._tasks.create(task, create, _AutorunCaller(Role.CLI, autorun_origin=origin))
         if record.complete_on_finish:
             self._completer.watch(task)
         run.status, run.task_id = RunStatus.CREATED, task.id
@@ -175,21 +180,21 @@ class Runner:
             if phases.is_dead_terminal(task):
                 raise CockpitError(Code.TASK_NEEDS_RESUME, f"The program of {task.id} has ended.")
             tasks.require_free_directory(task)
-            # At a usage limit the queue stays held. After any other failure, this is reason to try again.
+            # At a usage limit the queue stays held. After any other failure, the run makes the task try again.
             post = tasks.mailbox.post if phases.phase(task) is Phase.LIMITED else tasks.send
             message = post(task, record.instruction, origin)
         run.status, run.task_id, run.message_id = RunStatus.QUEUED, task.id, message.id
 
     def _send_to_crew(self, record: AutorunRecord, run: Run, origin: Origin) -> None:
-        crews, task, text = self.book.crews, self._checked_target(record), record.instruction
+        crews, task, text = self.store.crews, self._checked_target(record), record.instruction
         if record.author and record.crew_id:
             text = wrap("task_message", text, task_id=record.author.task_id, task=record.author.name)
         message = crews.post(crews.roster.find(record.target_id), text, origin)
         run.status, run.task_id, run.message_id = RunStatus.DELIVERED, task.id, message.id
 
     def _checked_target(self, record: AutorunRecord) -> TaskRecord:
-        target = drafts.require_target(self.book, record)
-        if record.ceiling and (mode := drafts.rights(target)).exceeds(record.ceiling):
+        target = drafts.require_target(self.store, record)
+        if record.ceiling and (mode := effective_mode(target)).exceeds(record.ceiling):
             code = Code.EXCEEDS_CREW_APPROVAL_MODE if record.crew_id else Code.FORBIDDEN
             raise CockpitError(code, f"A task made this Autorun, and its target has since been raised to {mode}.")
         self._tasks.mailbox.check_room(target)
@@ -197,45 +202,47 @@ class Runner:
 
 
 def _origin(record: AutorunRecord, is_by_crew: bool = False) -> Origin:
-    """A Crew must not give itself an owner's turn by running one of the owner's."""
+    """A Crew must not gain a turn with the owner's rights by running one of the owner's Autoruns."""
     speaker = Speaker.NOBODY if record.crew_id or is_by_crew else Speaker.OWNER
     return Origin(kind=OriginKind.AUTORUN, source_id=record.id, speaker=speaker, label=f"the Autorun {record.name}")
 
 
-class Timer:
+class Scheduler:
+    """Starts the runs that are due. It compares each with the clock, so waking early or late does no harm."""
+
     def __init__(self, runner: Runner) -> None:
-        self._runner, self._book = runner, runner.book
+        self._runner, self._store = runner, runner.store
         self._launching: set[str] = set()
         self._background = Background()
-        self._timers = timers.Timers(runner.book.tasks.now)
+        self._timers = timers.Timers(runner.store.tasks.now)
 
     @asynccontextmanager
-    async def ticking(self) -> AsyncIterator[None]:
-        self._look_soon()
+    async def running(self) -> AsyncIterator[None]:
+        self._check_soon()
         try:
-            with self._book.changed.added(self._look_soon):
+            with self._store.changed.added(self._check_soon):
                 yield
         finally:
             await self._timers.close()
             await self._background.cancel()
 
-    def _look_soon(self) -> None:
-        self._timers.after("look", 0, self._look)
+    def _check_soon(self) -> None:
+        self._timers.after(_TIMER_KEY, 0, self._check)
 
-    def _look(self) -> None:
+    def _check(self) -> None:
         seconds = self._start_due()
-        if seconds is not None and "look" not in self._timers:
-            self._timers.after("look", seconds, self._look)
+        if seconds is not None and _TIMER_KEY not in self._timers:
+            self._timers.after(_TIMER_KEY, seconds, self._check)
 
     def _start_due(self) -> float | None:
-        """Returns the seconds until it should look again."""
-        now, waits = self._book.tasks.now(), []
-        for record in self._book.by_id.values():
-            if not record.is_waiting or record.id in self._launching:
+        """Return the seconds until the next check."""
+        now, waits = self._store.tasks.now(), []
+        for record in self._store.by_id.values():
+            if not record.may_still_run or record.id in self._launching:
                 continue
             if now < record.planned_at:  # the clock was set back
-                record.plan(now)
-                self._book.save(record)
+                record.schedule_next(now)
+                self._store.save(record)
             if record.due_at is None:
                 waits.append(timers.CLOCK_CHECK_SECONDS)
             elif record.due_at > now:
@@ -246,7 +253,7 @@ class Timer:
         return min(waits, default=None)
 
     async def _launch(self, autorun_id: str) -> None:
-        """After a bug it stays among those launching: trying again at once would never end."""
+        """After an unexpected error the id stays in `_launching`, because retrying at once would loop forever."""
         await self._runner.run_if_due(autorun_id)
         self._launching.remove(autorun_id)
-        self._look_soon()
+        self._check_soon()

@@ -1,4 +1,4 @@
-"""When an Autorun is due. A slot is one moment of its schedule."""
+"""When an Autorun is due. A *slot* is one of the times at which its schedule calls for a run."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -31,8 +31,8 @@ class _LocalTime(tzinfo):
         return None
 
 
-def drafted(draft: Draft, current: Schedule | None, now: datetime) -> Schedule:
-    """The schedule that results. A new one has a slot after `now`."""
+def from_draft(draft: Draft, current: Schedule | None, now: datetime) -> Schedule:
+    """The schedule that the draft asks for, or else the current one. A new one must have a slot after `now`."""
     given = {
         ScheduleType.ONCE: draft.run_at,
         ScheduleType.INTERVAL: draft.minutes,
@@ -70,7 +70,7 @@ def next_slot(schedule: Schedule, after: datetime) -> datetime | None:
 
 
 def latest_slot(schedule: Schedule, due: datetime, now: datetime) -> datetime:
-    """Of the slots from `due` until now, the one that a single catch-up stands for."""
+    """The last slot between `due` and now. However many were missed, only this one is run."""
     if schedule.run_at:
         return due
     if schedule.minutes:

@@ -1,11 +1,11 @@
-"""All Autoruns, and their runs. Records live in memory; `save` writes one through."""
+"""All Autoruns and their runs. Records are held in memory, and `save` writes one to the database."""
 
 import asyncio
 
 from cockpit_server.core.observers import Observers
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.crews.record import CrewRecord
-from cockpit_server.features.crews.service import Crews, Happening, Parts
+from cockpit_server.features.crews.service import Crews, LifecycleChange, ViewExtras
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.autoruns import AttentionReason, Autorun, Run, RunStatus, Target
 from cockpit_server.protocol.browsers import IdentityUsage
@@ -15,8 +15,18 @@ from cockpit_server.protocol.mailbox import Message, Receipt
 from cockpit_server.tasks.browser_identities import Holder
 from cockpit_server.tasks.record import TaskRecord
 
-_ON_A_CREW = {"id", "name", "enabled", "type", "run_at", "minutes", "expression", "next_run_at", "last_run_status"}
-_DELIVERIES = {
+_CREW_VIEW_FIELDS = {
+    "id",
+    "name",
+    "enabled",
+    "type",
+    "run_at",
+    "minutes",
+    "expression",
+    "next_run_at",
+    "last_run_status",
+}
+_RUN_STATUS_BY_RECEIPT = {
     Receipt.QUEUED: RunStatus.QUEUED,
     Receipt.RECEIVED: RunStatus.DELIVERED,
     Receipt.UNCONFIRMED: RunStatus.FAILED,
@@ -24,23 +34,23 @@ _DELIVERIES = {
 }
 
 
-class Book:
+class AutorunStore:
     def __init__(self, crews: Crews, needing_attention: set[str]) -> None:
         self.crews, self.tasks = crews, crews.tasks
         self.by_id: dict[str, AutorunRecord] = {}  # oldest first
         self.changed = Observers[[]]()
         self._needing_attention = needing_attention
-        self.tasks.on.removing.add(self._lose_task)
-        self.tasks.on.receipt.add(self._follow_delivery)
+        self.tasks.on.removing.add(self._on_task_removing)
+        self.tasks.on.receipt.add(self._on_receipt)
         self.tasks.browser_identities.holders.append(Holder(self._identity_usages, self._replace_identity))
-        crews.observers.add(self._lose_crew)
-        crews.contributors.append(self._show_on_crew)
+        crews.observers.add(self._on_crew_changed)
+        crews.view_contributors.append(self._add_to_crew_view)
 
     async def load(self) -> None:
         for autorun_id, body in await self.tasks.store.read("SELECT id, body FROM autoruns ORDER BY rowid"):
             record = self.by_id[autorun_id] = AutorunRecord.model_validate_json(body)
             if record.due_at:
-                record.plan(record.planned_at)  # the machine may be in another time zone by now
+                record.schedule_next(record.planned_at)  # the machine may be in another time zone by now
             if record.attention:
                 self._needing_attention.add(record.id)
 
@@ -50,11 +60,11 @@ class Book:
         raise CockpitError(Code.AUTORUN_NOT_FOUND, f"There is no Autorun {autorun_id!r}. See `cockpit autorun list`.")
 
     def lock(self, autorun_id: str) -> asyncio.Lock:
-        """Held during a run, which may wait for an agent or for git. An edit takes its turn."""
+        """Held during a run, which may wait for an agent or for git. An edit waits for the run to end."""
         return self.tasks.lock(f"autorun {autorun_id}")
 
     def target_task(self, record: AutorunRecord) -> TaskRecord | None:
-        """The existing task, or the Crew's own, if that is still there."""
+        """The task that it sends to, which for a Crew is the Crew's own. None if there is none, or it was removed."""
         crew = self.crews.roster.by_id.get(record.target_id or "")
         return self.tasks.by_id.get(crew.task_id if crew else record.target_id or "")
 
@@ -70,11 +80,11 @@ class Book:
         self._announce(record, record)
 
     def add_run(self, record: AutorunRecord, run: Run) -> None:
-        store = self.tasks.store
+        database = self.tasks.store
         record.last_run, record.last_task_id = run, run.task_id or record.last_task_id
         self.save(record)
-        store.write("INSERT INTO autorun_runs (autorun_id, body) VALUES (?, ?)", record.id, run.model_dump_json())
-        store.write(
+        database.write("INSERT INTO autorun_runs (autorun_id, body) VALUES (?, ?)", record.id, run.model_dump_json())
+        database.write(
             "DELETE FROM autorun_runs WHERE seq IN"
             " (SELECT seq FROM autorun_runs WHERE autorun_id = ? ORDER BY seq DESC LIMIT -1 OFFSET ?)",
             *(record.id, limits.KEPT_AUTORUN_RUNS),
@@ -121,9 +131,9 @@ class Book:
             self.tasks.events.append(CrewChanged(crew_id=crew_id))
         self.changed.notify()
 
-    def _follow_delivery(self, message: Message) -> None:
+    def _on_receipt(self, message: Message) -> None:
         """A run that was queued for an existing task takes its status from its message."""
-        record, status = self.by_id.get(message.origin.source_id or ""), _DELIVERIES.get(message.receipt)
+        record, status = self.by_id.get(message.origin.source_id or ""), _RUN_STATUS_BY_RECEIPT.get(message.receipt)
         if not (record and status) or self.crews.roster.of_session(message.task_id):
             return
         detail = f"Its message is {message.receipt}: {message.reason}." if status is RunStatus.FAILED else None
@@ -136,13 +146,13 @@ class Book:
             record.last_run.status, record.last_run.detail = status, detail
             self.save(record)
 
-    def _lose_task(self, task: TaskRecord) -> None:
+    def _on_task_removing(self, task: TaskRecord) -> None:
         for record in self.by_id.values():
             if record.target_id == task.id:
                 self._turn_off(record, AttentionReason.TARGET_TASK_UNAVAILABLE, "Its task was removed.")
 
-    def _lose_crew(self, crew: CrewRecord, happening: Happening) -> None:
-        for record in self.by_id.values() if happening is Happening.REMOVED else ():
+    def _on_crew_changed(self, crew: CrewRecord, change: LifecycleChange) -> None:
+        for record in self.by_id.values() if change is LifecycleChange.REMOVED else ():
             if record.target_id == crew.id:
                 self._turn_off(record, AttentionReason.TARGET_CREW_UNAVAILABLE, "Its Crew was removed.")
             elif record.crew_id == crew.id:
@@ -150,7 +160,7 @@ class Book:
 
     def _turn_off(self, record: AutorunRecord, reason: AttentionReason, detail: str) -> None:
         if not record.is_finished:
-            record.flag(reason, detail)
+            record.disable(reason, detail)
             self.save(record)
 
     def _identity_usages(self, identity_id: str) -> list[IdentityUsage]:
@@ -162,6 +172,6 @@ class Book:
             self.by_id[usage.id].settings.browser_identity = new_id
             self.save(self.by_id[usage.id])
 
-    def _show_on_crew(self, crew: CrewRecord, parts: Parts) -> None:
+    def _add_to_crew_view(self, crew: CrewRecord, extras: ViewExtras) -> None:
         sending = (record for record in self.by_id.values() if record.target_id == crew.id)
-        parts.autoruns += [self.view(record).model_dump(mode="json", include=_ON_A_CREW) for record in sending]
+        extras.autoruns += [self.view(record).model_dump(mode="json", include=_CREW_VIEW_FIELDS) for record in sending]

@@ -1,20 +1,24 @@
-"""Crews. A Crew is a policy on top of one task and its mailbox; tasks know nothing of it.
+"""Crews: resident agents. A Crew is built on one task and its mailbox.
 
-What is kept
-    `record`, `roster`     a Crew's stored state; all Crews, and which tasks are their children
-    `homes`, `icons`       its folder in git, and its picture
+State
+    `record`             the stored state of a Crew and of its child tasks
+    `store`              all Crews, and which tasks are their children
+    `homes`              a Crew's git repository, with its instructions and memory
+    `service`            the interface for other features, and who started a Crew's turn
 The resident agent
-    `sessions`, `keeping`  start, stop, restart and move; holding its queue, and backing off after a failure
-    `choosing`             from the owner's choices to its settings
-    `heartbeat`, `alarms`  the periodic check
-    `notices`              what it is told about its children
-    `wording`, `wrapping`  all that Cockpit says to it, and how others' words are marked as theirs
-Who may do what
-    `table`, `rights`      how a rule is declared, and the rules
-    `policy`               applies them to each call
-    `turns`                who started the turn
-    `ceilings`             a child is never less careful than its Crew
-    `proposals`            changes that wait for the owner
-`service` is what other features use. `handlers`, `managing` and `views` serve the operations; `supervisor` holds one of
-each part, and `wiring` mounts it.
+    `supervisor`         keeps each session running, and retries after a failure
+    `sessions`           starts, stops, restarts and reconfigures a session
+    `heartbeat`          the periodic check
+    `notices`            notifies a Crew about its children
+    `prompts`            what Cockpit says to a Crew
+    `wrapping`           the tags that mark text as someone else's
+Permissions
+    `permission_checks`  the checks on a Crew's own calls, and the changes that wait for the owner's approval
+    `ceilings`           keeps a child's approval mode within its Crew's
+Operations
+    `handlers`           the operations that read and run Crews
+    `managing`           the operations that create, change and remove Crews
+    `choices`            validates the settings in a request, and resolves defaults
+    `views`              a Crew as clients see it
+    `wiring`             adds Crews to a server
 """

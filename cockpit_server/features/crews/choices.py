@@ -1,12 +1,10 @@
-"""From the owner's choices to a Crew's settings. Every refusal comes before any effect."""
+"""Validates what a create or update request chooses for a Crew, and resolves defaults. Nothing here has an effect."""
 
 import re
 from pathlib import Path
 
 from cockpit_server.features.crews.ceilings import most_careful
-from cockpit_server.features.crews.record import CrewRecord, Seat
-from cockpit_server.features.crews.service import Crews
-from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.features.crews.record import SessionConfig
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import Heartbeat, Hours
@@ -25,24 +23,26 @@ _HOURS = re.compile(r"((?:[01][0-9]|2[0-3]):[0-5][0-9])-((?:[01][0-9]|2[0-3]):[0
 _FIELDS: dict[str, str] = {Code.INVALID_EFFORT: "effort", Code.INVALID_SERVICE_TIER: "serviceTier"}
 
 
-def name(given: str | None) -> str:
+def resolve_name(given: str | None) -> str:
     if line := one_line(given or "", 200):
         return line
     raise CockpitError(Code.NAME_REQUIRED, "A Crew needs a name.")
 
 
-def agent(tasks: Tasks, given: str | None, inherited: dict[str, str]) -> AgentSpec:
-    fit = {name: spec for name, spec in tasks.settings.agents().items() if spec.can_be_crew}
+def resolve_agent(tasks: Tasks, given: str | None, inherited: dict[str, str]) -> AgentSpec:
+    eligible = {name: spec for name, spec in tasks.settings.agents().items() if spec.can_be_crew}
     if not given:
         installed = [spec.name for spec in environment.installed_agents(tasks.settings, inherited)]
-        given = next(name for name in (tasks.settings.text("agents.default"), *installed, *fit) if name in fit)
-    if given not in fit:
-        message = f"A Crew cannot run on {given!r}. Choose from: {', '.join(fit)}."
+        given = next(
+            name for name in (tasks.settings.text("agents.default"), *installed, *eligible) if name in eligible
+        )
+    if given not in eligible:
+        message = f"A Crew cannot run on {given!r}. Choose from: {', '.join(eligible)}."
         raise CockpitError(Code.AGENT_INVALID, message, agentType=given)
-    return fit[given]
+    return eligible[given]
 
 
-def mode(spec: AgentSpec, given: ApprovalMode | None, kept: ApprovalMode) -> ApprovalMode:
+def resolve_mode(spec: AgentSpec, given: ApprovalMode | None, current: ApprovalMode) -> ApprovalMode:
     offered = spec.interface.approval_modes
     if given and given not in offered:
         supported = ", ".join(offered)
@@ -53,11 +53,13 @@ def mode(spec: AgentSpec, given: ApprovalMode | None, kept: ApprovalMode) -> App
             agentType=spec.name,
             supported=supported,
         )
-    return given or (kept if kept in offered else most_careful(*offered))
+    return given or (current if current in offered else most_careful(*offered))
 
 
-def seat(tasks: Tasks, task: TaskRecord, old: Seat, chosen: Choices, spec: AgentSpec, home: Path) -> Seat:
-    """Another agent starts from its own defaults."""
+def resolve_session_config(
+    tasks: Tasks, task: TaskRecord, old: SessionConfig, chosen: Choices, spec: AgentSpec, home: Path
+) -> SessionConfig:
+    """Launch options that are not given keep their values, unless the agent changes, which resets them."""
     new = old.model_copy(update={"agent_type": spec.name})
     for field in LAUNCH_OPTIONS:
         if (given := getattr(chosen, field)) is not None or spec.name != old.agent_type:
@@ -75,34 +77,24 @@ def seat(tasks: Tasks, task: TaskRecord, old: Seat, chosen: Choices, spec: Agent
     return new
 
 
-def heartbeat(old: Heartbeat, update: UpdateCrew) -> Heartbeat:
+def resolve_heartbeat(old: Heartbeat, update: UpdateCrew) -> Heartbeat:
     if update.heartbeat_interval not in (None, *_INTERVALS):
         raise CockpitError(Code.HEARTBEAT_INTERVAL_INVALID, "The interval is a multiple of 30 minutes, from 30 to 240.")
     return Heartbeat(
         enabled=old.enabled if update.heartbeat is None else update.heartbeat,
         interval_minutes=update.heartbeat_interval or old.interval_minutes,
-        hours=old.hours if update.heartbeat_hours is None else _hours(update.heartbeat_hours),
+        hours=old.hours if update.heartbeat_hours is None else _parse_hours(update.heartbeat_hours),
         skip_when_settled=old.skip_when_settled if update.heartbeat_skip is None else update.heartbeat_skip,
     )
 
 
-async def set_mode(crews: Crews, crew: CrewRecord, chosen: ApprovalMode) -> None:
-    """The running session takes it first. If that cannot, nothing changes."""
-    try:
-        await crews.tasks.change_approval_mode(crews.roster.task(crew), chosen)
-    except AgentError as error:
-        raise CockpitError(Code.APPROVAL_MODE_NOT_APPLIED, error.message) from None
-    crew.approval_mode = chosen
-    crews.save(crew)
-
-
-def _field_at_fault(error: CockpitError, seat: Seat) -> str:
-    """Where the code does not tell, it is taken to be the last option that was given."""
-    given = [field for field, value in seat.selection.model_dump().items() if value and field != "model"]
+def _field_at_fault(error: CockpitError, config: SessionConfig) -> str:
+    """If the error code does not identify the field, blame the last option that was given."""
+    given = [field for field, value in config.selection.model_dump().items() if value and field != "model"]
     return _FIELDS.get(error.code) or (given[-1] if given else "effort")
 
 
-def _hours(given: str) -> Hours | None:
+def _parse_hours(given: str) -> Hours | None:
     if given.strip().casefold() == "always":
         return None
     found = _HOURS.fullmatch(given.strip())

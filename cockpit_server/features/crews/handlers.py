@@ -18,30 +18,30 @@ async def list_crews(supervisor: CrewSupervisor, _: operations.ListCrews, caller
     own = crews.roster.of_task(caller.task_id)
     listed: list[ListedCrew | CrewGlimpse] = []
     for crew in crews.roster.by_id.values():
-        parts = crews.parts(crew)
-        shape = ListedCrew if own in (None, crew) else CrewGlimpse
-        listed.append(shape(**dict(views.settings(crews, crew, parts)), state=views.state(crew, parts)))
+        extras = crews.view_extras(crew)
+        view = ListedCrew if own in (None, crew) else CrewGlimpse
+        listed.append(view(**dict(views.settings(crews, crew, extras)), state=views.state(crew, extras)))
     return operations.CrewList(crews=listed)
 
 
 @handlers.operation
 async def get_crew(supervisor: CrewSupervisor, get: operations.GetCrew, caller: Caller) -> CrewDetail:
     crew = supervisor.crews.roster.find(get.crew, caller)
-    await supervisor.heartbeats.review_settled(crew)
+    await supervisor.heartbeats.expire_settled(crew)
     return await views.detail(supervisor.crews, crew)
 
 
 @handlers.operation
 async def get_status(supervisor: CrewSupervisor, get: operations.GetCrewStatus, caller: Caller) -> CrewStatus:
     crew = supervisor.crews.roster.find(get.crew, caller)
-    await supervisor.heartbeats.review_settled(crew)
+    await supervisor.heartbeats.expire_settled(crew)
     return await views.status(supervisor.crews, crew)
 
 
 @handlers.operation
 async def check_crew(supervisor: CrewSupervisor, check: operations.CheckCrew, caller: Caller) -> Checkup:
     crew = supervisor.crews.roster.find(check.crew, caller)
-    await supervisor.heartbeats.review_settled(crew)
+    await supervisor.heartbeats.expire_settled(crew)
     return await views.checkup(supervisor.crews, crew)
 
 
@@ -86,7 +86,7 @@ async def restart_crew(supervisor: CrewSupervisor, restart: operations.RestartCr
     crew = crews.roster.find(restart.crew, caller)
     task = crews.roster.task(crew)
     if restart.environment is not None and caller.task_id is None:
-        # The new session takes the caller's, which may hold the key that was missing.
+        # The new session takes the caller's environment, which may hold an API key that was missing.
         crews.tasks.set_environment(task, None)
     crews.tasks.lend_environment(task, caller, restart.environment)
     sessions.restart(crews, crew)

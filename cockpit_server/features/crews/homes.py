@@ -1,4 +1,7 @@
-"""A Crew's home. The Crew can write all of it, so nothing there may make Cockpit run a program or write elsewhere."""
+"""A Crew's home: the git repository that holds its instructions and memory.
+
+The Crew can write every file there, so no file may be able to make Cockpit run a program or write elsewhere.
+"""
 
 import hashlib
 import os
@@ -28,7 +31,7 @@ _OPEN_ITEM = re.compile(r"^[ \t]*(?:[-*+]|\d+[.)])[ \t]+(?!\[[xX]\])(?:\[ \][ \t
 _UNTIL = re.compile(r"^[ \t]*until[ \t]*:[ \t]*[\"']?(\d{4}-\d\d-\d\d)", re.IGNORECASE | re.MULTILINE)
 
 
-async def make(spawner: Spawner, home: Path, name: str) -> None:
+async def create(spawner: Spawner, home: Path, name: str) -> None:
     files = {
         INSTRUCTIONS: prompts.FIRST_INSTRUCTIONS.format(name=name),
         _HEARTBEAT: prompts.FIRST_HEARTBEAT,
@@ -70,14 +73,14 @@ def expired_memories(home: Path, today: date) -> list[StaleMemory]:
 
 
 def fingerprint(home: Path) -> str:
-    """Changes whenever a file does."""
+    """A hash that changes whenever a file in the home does."""
     digest = hashlib.sha256()
     for path in sorted(_files(home)):
         try:
-            facts = path.lstat()
+            stat = path.lstat()
         except OSError:
             continue  # gone since it was listed
-        digest.update(os.fsencode(f"{path} {facts.st_size} {facts.st_mtime_ns}\n"))
+        digest.update(os.fsencode(f"{path} {stat.st_size} {stat.st_mtime_ns}\n"))
     return digest.hexdigest()
 
 
@@ -112,7 +115,7 @@ async def _commit(spawner: Spawner, home: Path, files: dict[str, str], message: 
         home.mkdir(parents=True, exist_ok=True)
         async with open_git(spawner, home, os.environ | _AUTHOR) as git:
             await git.run("init", "--quiet")
-            await _record(git, files, message)
+            await _commit_with_plumbing(git, files, message)
         for name, text in files.items():
             if (home / name).is_symlink():
                 (home / name).unlink()
@@ -121,8 +124,8 @@ async def _commit(spawner: Spawner, home: Path, files: dict[str, str], message: 
         raise CockpitError(Code.CREW_FAILED, f"Cannot commit to {home}: {error}") from None
 
 
-async def _record(git: Git, files: dict[str, str], message: str) -> None:
-    """With plumbing, because `git add` and `git commit` run the filters that the repository names."""
+async def _commit_with_plumbing(git: Git, files: dict[str, str], message: str) -> None:
+    """`git add` and `git commit` are avoided, because they run the filters that the repository configures."""
     blobs = {text: await git.run("hash-object", "-w", "--stdin", text=text) for text in set(files.values())}
     entries = [f"100644 {blobs[text]}\t{name}" for name, text in files.items()]
     await git.run("update-index", "-z", "--index-info", paths=entries)

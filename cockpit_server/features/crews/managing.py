@@ -9,8 +9,8 @@ from pathlib import Path
 from cockpit_server.core import attachments
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.crews import choices, homes, sessions, views
-from cockpit_server.features.crews.record import CrewRecord, Seat
-from cockpit_server.features.crews.service import Happening
+from cockpit_server.features.crews.record import CrewRecord, SessionConfig
+from cockpit_server.features.crews.service import LifecycleChange
 from cockpit_server.features.crews.supervisor import CrewSupervisor
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from cockpit_server.protocol.crews import CrewDetail
@@ -20,29 +20,7 @@ from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
 from cockpit_server.tasks.record import TaskRecord
 
-_SIDE = 256
-
-
-def square(path: str) -> bytes:
-    """The centre of the image, as a PNG."""
-    from PIL import Image, ImageOps  # slow to import, and seldom needed
-
-    attachments.examine([path], attachments.FOR_PROMPT)
-    drawn = io.BytesIO()
-    try:
-        with Image.open(path) as image:
-            ImageOps.fit(ImageOps.exif_transpose(image).convert("RGBA"), (_SIDE, _SIDE)).save(drawn, "PNG")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise CockpitError(Code.MEDIA_INVALID, f"Cannot use {path} as an icon: {error}.") from None
-    return drawn.getvalue()
-
-
-def keep(place: Path, picture: bytes | None) -> None:
-    if picture is None:
-        place.unlink(missing_ok=True)
-    else:
-        place.parent.mkdir(parents=True, exist_ok=True)
-        place.write_bytes(picture)
+_ICON_PIXELS = 256
 
 
 handlers = Handlers[CrewSupervisor]()
@@ -56,9 +34,9 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
     async with tasks.lock(crew_id):
         if earlier := crews.roster.by_id.get(crew_id):
             return await views.detail(crews, earlier)
-        name, inherited = choices.name(create.name), tasks.environment_of(caller, create.environment)
-        spec = choices.agent(tasks, create.agent_type, inherited)
-        mode = choices.mode(spec, create.approval_mode, ApprovalMode.AUTO)
+        name, inherited = choices.resolve_name(create.name), tasks.environment_of(caller, create.environment)
+        spec = choices.resolve_agent(tasks, create.agent_type, inherited)
+        mode = choices.resolve_mode(spec, create.approval_mode, ApprovalMode.AUTO)
         crew = CrewRecord(id=crew_id, task_id=tasks.new_id(), approval_mode=mode)
         home = crews.home(crew)
         task = TaskRecord(
@@ -71,12 +49,12 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
             agent_type=spec.name,
             ui_mode=UiMode.VISUAL,
             approval_mode=mode,
-            has_started=True,  # a session that cannot start is retried, and is no failed creation
+            has_started=True,  # if the session cannot start, it is retried and the Crew still exists
             environment=inherited,
         )
-        seat = choices.seat(tasks, task, Seat.of(task, None, home), create, spec, home)
-        await homes.make(tasks.spawner, home, name)
-        task = task.model_copy(update={**dict(seat), "project_id": seat.project_in(tasks.projects.by_id)})
+        config = choices.resolve_session_config(tasks, task, SessionConfig.of(task, None, home), create, spec, home)
+        await homes.create(tasks.spawner, home, name)
+        task = task.model_copy(update={**dict(config), "project_id": config.project_in(tasks.projects.by_id)})
         tasks.add(task, "")
         crews.roster.add(crew)
         supervisor.heartbeats.schedule(crew)
@@ -89,32 +67,32 @@ async def update_crew(supervisor: CrewSupervisor, update: operations.UpdateCrew,
     crews, tasks = supervisor.crews, supervisor.crews.tasks
     crew = crews.roster.find(update.crew, caller)
     async with tasks.lock(crew.id):
-        task, old = crews.roster.task(crews.roster.find(crew.id)), crews.seat(crew)
-        name = task.name if update.name is None else choices.name(update.name)
+        task, old = crews.roster.task(crews.roster.find(crew.id)), crews.session_config(crew)
+        name = task.name if update.name is None else choices.resolve_name(update.name)
         wanted = old.agent_type if update.agent_type is None else update.agent_type
-        spec = choices.agent(tasks, wanted, environment.inheritable(task.environment))
-        mode = choices.mode(spec, update.approval_mode, crew.approval_mode)
-        seat = choices.seat(tasks, task, old, update, spec, crews.home(crew))
-        heartbeat = choices.heartbeat(crew.heartbeat, update)
-        # An agent that is about to be replaced still has a turn to finish, and is told if it knows the mode.
+        spec = choices.resolve_agent(tasks, wanted, environment.inheritable(task.environment))
+        mode = choices.resolve_mode(spec, update.approval_mode, crew.approval_mode)
+        config = choices.resolve_session_config(tasks, task, old, update, spec, crews.home(crew))
+        heartbeat = choices.resolve_heartbeat(crew.heartbeat, update)
+        # An agent that is about to be replaced still finishes its turn, so switch it too if it supports the mode.
         if update.approval_mode and mode in task.interface.approval_modes:
-            await choices.set_mode(crews, crew, mode)
+            await sessions.set_mode(crews, crew, mode)
 
-        if crew.retry and (seat != old or update.approval_mode):  # this may be the cure
+        if crew.retry and (config != old or update.approval_mode):  # the change may fix the failure, so retry now
             crew.retry = None
         tasks.relabel(task, name=name)
         crew.approval_mode, crew.member_trust = mode, update.member_trust or crew.member_trust
         if heartbeat != crew.heartbeat:
             crew.heartbeat = heartbeat
             supervisor.heartbeats.schedule(crew)
-        if seat.needs_new_process(task):
-            crew.next_seat = seat
+        if config.needs_new_process(task):
+            crew.next_config = config
         else:
-            crew.next_seat = None
-            tasks.select_model(task, seat.selection)
-            tasks.relabel(task, project_id=seat.project_in(tasks.projects.by_id))
+            crew.next_config = None
+            tasks.select_model(task, config.selection)
+            tasks.relabel(task, project_id=config.project_in(tasks.projects.by_id))
         crews.save(crew)
-        sessions.settle(crews, crew)
+        sessions.apply_pending_changes(crews, crew)
     return await views.detail(crews, crew)
 
 
@@ -137,10 +115,10 @@ async def set_instructions(
 async def set_icon(supervisor: CrewSupervisor, change: operations.SetCrewIcon, caller: Caller) -> CrewDetail:
     crews = supervisor.crews
     crew = crews.roster.find(change.crew, caller)
-    picture = None if change.image is None else await asyncio.to_thread(square, change.image)
-    for take in crews.icon_takers:
-        await take(crew, picture)
-    keep(crews.icon(crews.roster.find(crew.id)), picture)
+    picture = None if change.image is None else await asyncio.to_thread(_square_icon, change.image)
+    for hook in crews.before_icon_change:
+        await hook(crew, picture)
+    _save_icon(crews.icon(crews.roster.find(crew.id)), picture)
     crews.roster.save(crew)
     return await views.detail(crews, crew)
 
@@ -170,7 +148,7 @@ async def remove_crew(
     crew = crews.roster.find(remove.crew, caller)
     async with tasks.lock(crew.id):
         task = crews.roster.task(crews.roster.find(crew.id))
-        crews.announce(crew, Happening.REMOVED)
+        crews.announce(crew, LifecycleChange.REMOVED)
         crews.roster.remove(crew)
         tasks.complete(task, "")
         tasks.remove(task)
@@ -180,3 +158,27 @@ async def remove_crew(
         shutil.rmtree(folder, ignore_errors=True)
     home = crews.home(crew)
     return operations.RemovedCrew(id=crew.id, home=str(home), home_trashed=await asyncio.to_thread(homes.trash, home))
+
+
+def _square_icon(path: str) -> bytes:
+    """The centre of the image, as a PNG."""
+    from PIL import Image, ImageOps  # slow to import, and seldom needed
+
+    attachments.examine([path], attachments.FOR_PROMPT)
+    drawn = io.BytesIO()
+    try:
+        with Image.open(path) as image:
+            ImageOps.fit(ImageOps.exif_transpose(image).convert("RGBA"), (_ICON_PIXELS, _ICON_PIXELS)).save(
+                drawn, "PNG"
+            )
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise CockpitError(Code.MEDIA_INVALID, f"Cannot use {path} as an icon: {error}.") from None
+    return drawn.getvalue()
+
+
+def _save_icon(path: Path, picture: bytes | None) -> None:
+    if picture is None:
+        path.unlink(missing_ok=True)
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(picture)

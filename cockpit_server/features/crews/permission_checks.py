@@ -1,4 +1,7 @@
-"""The checks on what a Crew asks for: changes to itself, new Crews, and anything bolder than its own mode."""
+"""The checks on a Crew's own calls: changes to itself, new Crews, and anything that exceeds its approval mode.
+
+A change that needs the owner's confirmation becomes a *proposal*. It waits as an Ask, and is applied once approved.
+"""
 
 from typing import Any
 
@@ -43,8 +46,10 @@ def _check_update(service: Crews, update: crews.UpdateCrew, crew: CrewRecord) ->
     given = update.model_dump(mode="json", exclude_none=True, exclude={"crew"})
     mode, may_ignore_mode = update.approval_mode or crew.approval_mode, False
     spec = service.tasks.settings.agents().get(update.agent_type or "")
-    if spec and spec.interface.approval_modes and spec.name != service.seat(crew).agent_type:
-        mode = update.approval_mode or choices.mode(spec, None, mode)  # its most careful one may be bolder
+    if spec and spec.interface.approval_modes and spec.name != service.session_config(crew).agent_type:
+        mode = update.approval_mode or choices.resolve_mode(
+            spec, None, mode
+        )  # even its most careful mode may allow more
         may_ignore_mode = not spec.keeps_to_modes and crew.approval_mode is not ApprovalMode.FULL_ACCESS
     if mode is not crew.approval_mode:
         given["approvalMode"] = mode.value
@@ -59,7 +64,7 @@ def _check_update(service: Crews, update: crews.UpdateCrew, crew: CrewRecord) ->
 
 
 def _check_creation(create: crews.CreateCrew, crew: CrewRecord) -> ForCrew | Confirmation:
-    """A Crew can send to any other, so it must not make a bolder one unasked."""
+    """A Crew can send work to any other, so creating one with a more permissive mode needs the owner's approval."""
     if create.approval_mode is None and ApprovalMode.AUTO.exceeds(crew.approval_mode):
         create.approval_mode = ApprovalMode.SUPERVISED
     if create.approval_mode is None or not create.approval_mode.exceeds(crew.approval_mode):
@@ -89,14 +94,14 @@ class Proposals:
         rows = await self._crews.tasks.store.read("SELECT ask_id, body FROM crew_proposals ORDER BY rowid")
         self._waiting = {ask_id: Proposal.model_validate_json(body) for ask_id, body in rows}
 
-    async def begin(self) -> None:
-        """A crash may have come between the answer and the change."""
+    async def start(self) -> None:
+        """Apply the proposals that were answered just before a crash."""
         for ask_id in list(self._waiting):
             if ask := await self._crews.asks.find(ask_id):
                 self._on_ask_changed(ask)
 
     async def propose(self, crew: CrewRecord, call: Call[Any], changes: list[str]) -> CockpitError:
-        """Put the change to the owner, and return the error that tells the Crew so."""
+        """Ask the owner to approve the change, and return the error that tells the Crew so."""
         if isinstance(call, OnCrew):
             call.crew = crew.id
         ask_id = self._open_ask(crew, call, changes)
@@ -143,15 +148,15 @@ class Proposals:
             for origin in origins
         )
         facts = [*changes, f"Crew: {self._crews.roster.task(crew).name}", f"Turn started by: {', '.join(starters)}"]
-        # As code, so that no name can be markup or pass for another line.
+        # Shown as a code block, so that no name can be read as markup or pass for another line.
         lines = "\n".join(f"    {visible(fact).replace(chr(10), ' ')}" for fact in facts)
         return f"A Crew asks for a change that needs your approval.\n\n{lines}"
 
     def _on_ask_changed(self, ask: Ask) -> None:
         if ask.status is not AskStatus.PENDING and (proposal := self._waiting.pop(ask.id, None)):
-            self._background.start(self._conclude(ask, proposal))
+            self._background.start(self._on_answered(ask, proposal))
 
-    async def _conclude(self, ask: Ask, proposal: Proposal) -> None:
+    async def _on_answered(self, ask: Ask, proposal: Proposal) -> None:
         crews = self._crews
         is_approved = [answer.get("value") for answer in ask.answers] == [_APPROVE]
         outcome = await self._apply(ask, proposal) if is_approved else "was not approved by the owner. Nothing changed"
@@ -160,7 +165,7 @@ class Proposals:
             crews.notify(crew, f"The change that you asked for ({ask.id}) {outcome}.")
 
     async def _apply(self, ask: Ask, proposal: Proposal) -> str:
-        """It is made as the owner's own call, so that it is checked again against how things stand now."""
+        """The change is dispatched as the owner's call, so that it is validated again against the current state."""
         call = self._dispatcher.calls[proposal.op]
         key = {"createKey": ask.id} if "create_key" in call.model_fields else {}
         change = call.model_validate(proposal.fields | key)

@@ -1,4 +1,4 @@
-"""All that Cockpit itself says to a Crew."""
+"""The instructions and prompts that Cockpit itself gives a Crew."""
 
 from pathlib import Path
 
@@ -82,11 +82,11 @@ when a child finishes, fails or needs something. For a reminder, use `cockpit au
 `owner_confirmation_requested` means that the change waits for the owner: tell the person who asked."""
 
 
-def standard(crew_id: str, name: str, home: Path) -> str:
+def standard_instructions(crew_id: str, name: str, home: Path) -> str:
     return _STANDARD.format(id=crew_id, name=name, home=home)
 
 
 def own_instructions(text: str) -> str:
-    """The file can be edited by hand, past its limit."""
+    """The text is cut here, because an edit by hand can take the file over its limit."""
     rest = "\n\n(The rest is over the limit, and only in the file.)" * (len(text) > limits.CREW_INSTRUCTIONS_CHARACTERS)
     return f"# Your AGENTS.md\n\n{text[: limits.CREW_INSTRUCTIONS_CHARACTERS]}{rest}"

@@ -4,6 +4,8 @@ from collections.abc import Container
 from pathlib import Path
 from typing import Self
 
+from pydantic import Field
+
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import DeliveryRetry, Heartbeat, HeartbeatStatus, MemberTrust
@@ -12,8 +14,8 @@ from cockpit_server.protocol.model import Model
 from cockpit_server.tasks.record import TaskRecord
 
 
-class Seat(LaunchOptions):
-    """With what, and where, a session runs."""
+class SessionConfig(LaunchOptions):
+    """The agent, launch options and folder of a Crew's session."""
 
     agent_type: str
     project_id: str | None
@@ -41,30 +43,38 @@ class CrewRecord(Model):
     id: str
     task_id: str
     running: bool = True
-    approval_mode: ApprovalMode  # as chosen; its agent may fall back to a more careful one
+    approval_mode: ApprovalMode  # as the owner chose it. The agent may fall back to a more careful one.
     member_trust: MemberTrust = "colleagues"
-    next_seat: Seat | None = None  # taken once the running turn has ended
-    conversation_start: int = 0  # in the transcript. What came before a restart is not carried to another seat.
+    # Applied once the running turn has ended.
+    next_config: SessionConfig | None = Field(default=None, alias="nextSeat")
+    # The transcript position of the last restart. A new session is given no history from before it.
+    conversation_start: int = 0
 
-    restart_message_id: str | None = None  # the first message of the session that a restart is to begin
-    is_renewed: bool = False  # the old session has ended, and that message has yet to be received
+    restart_message_id: str | None = None  # the message with which the restarted session will begin
+    # The old session has ended, but the new one has not received that message yet.
+    is_restart_under_way: bool = Field(default=False, alias="isRenewed")
     restart_error: str | None = None
-    seen_report: int = 0  # the turns up to this report have been taken note of
+    # The last report whose turn the supervisor has dealt with.
+    handled_report: int = Field(default=0, alias="seenReport")
     failures: int = 0  # in a row
     retry: DeliveryRetry | None = None
-    turned_away: list[str] = []  # messages that no model has read, until they are back in the queue
-    unanswered: list[str] = []  # people's messages whose turns have failed since the last check
+    # Messages that were rejected before a model read them, and are not back in the queue yet.
+    rejected_ids: list[str] = Field(default=[], alias="turnedAway")
+    unanswered: list[str] = []  # people's messages whose turns have failed since the last periodic check
 
     heartbeat: Heartbeat = Heartbeat()
-    pulse: HeartbeatStatus = HeartbeatStatus()
-    settled_home: str | None = None  # the state of the home when the Crew declared itself settled
-    settled_counts: bool = False  # not if it did so in a conversation, which a check should follow
+    heartbeat_status: HeartbeatStatus = Field(default=HeartbeatStatus(), alias="pulse")
+    # The fingerprint of the home when the Crew declared itself settled (`cockpit crew check --settled`).
+    settled_fingerprint: str | None = Field(default=None, alias="settledHome")
+    # False if it declared that during a conversation, because a periodic check should still follow one.
+    settled_allows_skip: bool = Field(default=False, alias="settledCounts")
 
 
 class ChildRecord(Model):
     task_id: str
     crew_id: str
-    quiet: bool = False  # it reports to something else, such as a Fleet
-    told_report: int = 0  # the Crew has had, or needs no word of, the reports up to this one
-    collected: list[int] = []  # later ones that a wait has handed over
-    told_requests: list[str] = []
+    quiet: bool = False  # the Crew gets no notices, because the task reports to something else, such as a Fleet
+    # The Crew has been notified of the reports up to this one, or needs no notice of them.
+    notified_report: int = Field(default=0, alias="toldReport")
+    collected: list[int] = []  # later reports that a wait has already returned
+    notified_requests: list[str] = Field(default=[], alias="toldRequests")

@@ -1,4 +1,4 @@
-"""The Crews, as their handlers and other features use them."""
+"""The interface to Crews for their handlers and for other features, and who started a Crew's current turn."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,8 +8,8 @@ from pathlib import Path
 from cockpit_server.core.observers import Observers
 from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews.ceilings import Ceilings
-from cockpit_server.features.crews.record import CrewRecord, Seat
-from cockpit_server.features.crews.store import Roster
+from cockpit_server.features.crews.record import CrewRecord, SessionConfig
+from cockpit_server.features.crews.store import CrewStore
 from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.crews import Part, Speaker
@@ -25,16 +25,19 @@ def speaker_of(origin: Origin) -> Speaker:
 
 
 class TurnLog:
-    """Only in memory: no turn outlives the server."""
+    """The messages that were delivered into each Crew's turn. Their origins say who spoke, whatever their text claims.
 
-    def __init__(self, tasks: Tasks, roster: Roster) -> None:
-        self._roster = roster
+    It is held only in memory, because no turn outlives the server.
+    """
+
+    def __init__(self, tasks: Tasks, roster: CrewStore) -> None:
+        self._store = roster
         self._latest: dict[str, list[Message]] = {}  # by Crew: the messages of its latest turn that had any
-        tasks.on.receipt.add(self._notice)
+        tasks.on.receipt.add(self._on_receipt)
 
     def messages(self, crew: CrewRecord, turn_id: str | None = None) -> list[Message]:
-        """What was delivered into the running turn, or into the one named, if that is the latest."""
-        turn_id = turn_id or self._roster.task(crew).turn_id
+        """The messages of the running turn, or of the named turn if that is the latest one."""
+        turn_id = turn_id or self._store.task(crew).turn_id
         return [message for message in self._latest.get(crew.id, []) if turn_id and message.turn_id == turn_id]
 
     def speaker(self, crew: CrewRecord) -> Speaker:
@@ -43,40 +46,40 @@ class TurnLog:
         least = min(speakers, key=list(Speaker).index, default=Speaker.NOBODY)
         return Speaker.NOBODY if least is Speaker.MEMBER and crew.member_trust == "strict" else least
 
-    def _notice(self, message: Message) -> None:
-        if message.receipt is Receipt.SENDING and (crew := self._roster.of_session(message.task_id)):
+    def _on_receipt(self, message: Message) -> None:
+        if message.receipt is Receipt.SENDING and (crew := self._store.of_session(message.task_id)):
             self._latest[crew.id] = [*self.messages(crew), message]
 
 
-class Happening(Enum):
-    STARTED = auto()  # also when it was running already, but not when the server starts
+class LifecycleChange(Enum):
+    STARTED = auto()  # also sent if it was running already, but not when the server starts
     STOPPED = auto()
     RESTARTED = auto()  # its old session has ended
     REMOVED = auto()  # the last moment at which it can be looked up
 
 
 @dataclass
-class Parts:
-    """What other features show of themselves in a Crew."""
+class ViewExtras:
+    """What other features add to the view of a Crew."""
 
     settings: list[Part] = field(default_factory=list)  # `crew.connections`
     connections: list[Part] = field(default_factory=list)  # `status.connections`
     autoruns: list[Part] = field(default_factory=list)
     has_failed: bool = False  # its state is then `error`
-    avatar: str | None = None  # the path of a picture, which wins over its own icon
-    unanswered: list[Message] = field(default_factory=list)  # received, and still owed a reply
+    avatar: str | None = None  # the path of a picture that is shown instead of the Crew's icon
+    unanswered: list[Message] = field(default_factory=list)  # messages that still need a reply
 
 
 class Crews:
     def __init__(self, tasks: Tasks, asks: Asks) -> None:
         self.tasks, self.asks = tasks, asks
-        self.roster = Roster(tasks)
+        self.roster = CrewStore(tasks)
         self.turns = TurnLog(tasks, self.roster)
         self.ceilings = Ceilings(tasks, self.roster, self.home)
-        self.observers = Observers[[CrewRecord, Happening]]()  # told within the change's transaction
-        self.contributors: list[Callable[[CrewRecord, Parts], None]] = []
-        # Given a new icon as a square PNG, or None, before it is kept. If one raises, nothing changes.
-        self.icon_takers: list[Callable[[CrewRecord, bytes | None], Awaitable[None]]] = []
+        self.observers = Observers[[CrewRecord, LifecycleChange]]()  # notified within the change's transaction
+        self.view_contributors: list[Callable[[CrewRecord, ViewExtras], None]] = []
+        # Each is given the new icon as a square PNG, or None, before it is saved. If one raises, nothing changes.
+        self.before_icon_change: list[Callable[[CrewRecord, bytes | None], Awaitable[None]]] = []
 
     def home(self, crew: CrewRecord) -> Path:
         return self.tasks.home.path.resolve() / "crews" / crew.id
@@ -84,33 +87,33 @@ class Crews:
     def icon(self, crew: CrewRecord) -> Path:
         return self.tasks.media_folder(self.roster.task(crew)) / "icon.png"
 
-    def seat(self, crew: CrewRecord) -> Seat:
-        """As chosen, which its session may not have caught up with."""
+    def session_config(self, crew: CrewRecord) -> SessionConfig:
+        """The latest configuration that was chosen. The running session may still have the previous one."""
         task = self.roster.task(crew)
-        return crew.next_seat or Seat.of(task, task.project_id, Path(task.directory))
+        return crew.next_config or SessionConfig.of(task, task.project_id, Path(task.directory))
 
     def save(self, crew: CrewRecord) -> None:
-        """With its task, whose queue follows from it."""
+        """Also saves its task, so that the supervisor pauses or resumes the queue to match."""
         self.roster.save(crew)
         self.tasks.save(self.roster.task(crew))
 
     def post(
         self, crew: CrewRecord, text: str, origin: Origin, images: Sequence[str] = (), message_id: str | None = None
     ) -> Message:
-        """Add to the queue, in the caller's transaction. Others' words must be wrapped already."""
+        """Queue a message in the caller's transaction. Text that is not the owner's must be wrapped already."""
         task = self.roster.task(crew)
         return self.tasks.mailbox.post(task, text, origin, images if task.can(Capability.IMAGES) else (), message_id)
 
     def notify(self, crew: CrewRecord, line: str, *wrapped: str, task_id: str | None = None) -> Message:
-        """Cockpit's own word. The line holds only ids and states; names and output go in wrappers."""
+        """Queue a notice from Cockpit. `line` may hold only ids and states. Names and output belong in `wrapped`."""
         text = "\n".join([wrap("cockpit_notice", line), *wrapped])
         return self.tasks.mailbox.tell_parent(self.roster.task(crew), task_id, text, speaker=Speaker.NOBODY)
 
-    def announce(self, crew: CrewRecord, happening: Happening) -> None:
-        self.observers.notify(crew, happening)
+    def announce(self, crew: CrewRecord, change: LifecycleChange) -> None:
+        self.observers.notify(crew, change)
 
-    def parts(self, crew: CrewRecord) -> Parts:
-        parts = Parts()
-        for contributor in self.contributors:
-            contributor(crew, parts)
-        return parts
+    def view_extras(self, crew: CrewRecord) -> ViewExtras:
+        extras = ViewExtras()
+        for contributor in self.view_contributors:
+            contributor(crew, extras)
+        return extras

@@ -1,4 +1,4 @@
-"""All Crews, and the tasks that belong to them. Records live in memory; `save` writes one through."""
+"""All Crews and their child tasks. Records are held in memory, and `save` writes one to the database."""
 
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews.record import ChildRecord, CrewRecord
@@ -8,7 +8,7 @@ from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 
 
-class Roster:
+class CrewStore:
     def __init__(self, tasks: Tasks) -> None:
         self.by_id: dict[str, CrewRecord] = {}  # oldest first
         self.children: dict[str, ChildRecord] = {}  # by task
@@ -22,7 +22,7 @@ class Roster:
             self.children[task_id] = ChildRecord.model_validate_json(body)
 
     def find(self, reference: str | None, caller: Caller | None = None) -> CrewRecord:
-        """By id, or by name in any letter case. With neither, the caller's own."""
+        """Find a Crew by id, or by name in any letter case. None means the caller's own Crew."""
         if reference is None:
             if crew := self.of_task(caller.task_id if caller else None):
                 return crew
@@ -58,8 +58,10 @@ class Roster:
         return list(filter(None, map(self._tasks.by_id.get, ids)))
 
     def adopt(self, crew: CrewRecord, task: TaskRecord, quiet: bool = False) -> None:
-        """What a Crew or its child creates is adopted by itself. Of a quiet child the Crew is told nothing."""
-        self.save_child(ChildRecord(task_id=task.id, crew_id=crew.id, quiet=quiet, told_report=task.report_seq))
+        """Make the task a child of the Crew. The Crew gets no notices about a quiet child."""
+        child = ChildRecord(task_id=task.id, crew_id=crew.id, quiet=quiet)
+        child.notified_report = task.report_seq
+        self.save_child(child)
 
     def add(self, crew: CrewRecord) -> None:
         self.by_id[crew.id] = crew
@@ -86,9 +88,10 @@ class Roster:
         self._tasks.store.write("DELETE FROM crews WHERE id = ?", crew.id)
         self._tasks.events.append(CrewRemoved(crew_id=crew.id))
 
-    def enrol(self, task: TaskRecord) -> None:
+    def adopt_if_child(self, task: TaskRecord) -> None:
+        """Adopt a task whose creator or parent belongs to a Crew."""
         if task.id not in self.children and (crew := self.of_task(task.creator_id) or self.of_task(task.parent_id)):
-            self.adopt(crew, task, quiet=task.profile is not None)  # a specialist's result finds its own way
+            self.adopt(crew, task, quiet=task.profile is not None)  # a specialist's result is delivered separately
 
-    def forget(self, task: TaskRecord) -> None:
+    def forget_child(self, task: TaskRecord) -> None:
         self.children.pop(task.id, None)

@@ -10,7 +10,7 @@ async def wire_crews(builder: ServerBuilder, asks: Asks) -> CrewSupervisor:
     await supervisor.load()
     builder.mount(supervisor, handlers.handlers, managing.handlers)
     permission_checks.register(builder.checks, supervisor.crews)
-    builder.add_policy(Stage.JUDGING, supervisor.note_ending_of_child)
-    builder.add_policy(Stage.ADMITTED, supervisor.keep_session_in_step)
+    builder.add_policy(Stage.JUDGING, supervisor.expect_end_of_child)
+    builder.add_policy(Stage.ADMITTED, supervisor.sync_crew_with_task)
     builder.run(supervisor.running())
     return supervisor

@@ -1,4 +1,4 @@
-"""Mark words as somebody else's. Only what stands outside these wrappers comes from the owner or from Cockpit."""
+"""Wraps text in tags that tell a Crew who wrote it. Only text outside any tag is the owner's."""
 
 import re
 import unicodedata
@@ -7,28 +7,30 @@ from typing import Literal, get_args
 
 Tag = Literal["message", "task_message", "task_output", "task_info", "fleet_info", "heartbeat", "cockpit_notice"]
 
-# A reader may take a bracket's lookalike for the bracket, so those count too.
+# A model may read a lookalike character as `<`, so those count too.
 _BRACKET = re.compile("[<\u2039\u2329\u276e\u27e8\u3008\ufe64\uff1c]")
 _NAMES = tuple(tag.replace("_", "") for tag in get_args(Tag))
 _LONGEST_NAME = max(map(len, _NAMES))
-# Claude Code reads whatever a prompt names after an @, in any mode. These forms reach beyond its own folder.
+# In any mode, Claude Code reads the file that a prompt names after an @. Only paths outside its folder are escaped.
 _MENTION = re.compile(r"(?<![!-~])@\S*")
-_REACHING = re.compile(r'@["~/]|[@/]\.\.|:[\w/]')
+_OUTSIDE_FOLDER = re.compile(r'@["~/]|[@/]\.\.|:[\w/]')
 
 
 def wrap(tag: Tag, text: str | None = None, /, **attributes: str | None) -> str:
     """Whatever text and attributes hold, the result is exactly one wrapper. Attributes of None are left out."""
     named = "".join(f' {name}="{_attribute(value)}"' for name, value in attributes.items() if value is not None)
-    return f"<{tag}{named} />" if text is None else f"<{tag}{named}>{defuse(text)}</{tag}>"
+    return f"<{tag}{named} />" if text is None else f"<{tag}{named}>{escape_markup(text)}</{tag}>"
 
 
-def defuse(text: str) -> str:
-    """Spell out each bracket that would open or close a wrapper, and each @ that would fetch a file. No more."""
-    text = _MENTION.sub(lambda found: found[0].replace("@", "&#64;") if _REACHING.search(found[0]) else found[0], text)
-    return _BRACKET.sub(lambda found: "&lt;" if _begins_name(text, found.end()) else found[0], text)
+def escape_markup(text: str) -> str:
+    """Escape only the brackets that would open or close a wrapper, and each @ that would fetch a file."""
+    text = _MENTION.sub(
+        lambda found: found[0].replace("@", "&#64;") if _OUTSIDE_FOLDER.search(found[0]) else found[0], text
+    )
+    return _BRACKET.sub(lambda found: "&lt;" if _begins_tag_name(text, found.end()) else found[0], text)
 
 
-def _begins_name(text: str, start: int) -> bool:
+def _begins_tag_name(text: str, start: int) -> bool:
     """Whether the next letters spell a wrapper's name, in any case or width, and whatever stands between them."""
     letters = ""
     for position in range(start, len(text)):
@@ -41,10 +43,10 @@ def _begins_name(text: str, start: int) -> bool:
 
 
 def _may_be_read_as(letters: str, name: str) -> bool:
-    """Among Latin letters, one of another script may be a lookalike of whichever belongs there."""
+    """A letter of another script matches any letter, since it may be a lookalike. One must be Latin."""
     agreeing = [letter == wanted for letter, wanted in zip(letters, name, strict=False) if letter.isascii()]
     return len(letters) == len(name) and bool(agreeing) and all(agreeing)
 
 
 def _attribute(value: str) -> str:
-    return defuse(escape(" ".join(value.split()), quote=False).replace('"', "&quot;"))
+    return escape_markup(escape(" ".join(value.split()), quote=False).replace('"', "&quot;"))

@@ -10,9 +10,9 @@ from tests.support.desk import OWNER
 from tests.support.waiting import until
 
 
-class Planner:
-    def __init__(self, desk, looks):
-        self._desk, self._looks = desk, looks
+class AutorunDriver:
+    def __init__(self, desk, scheduler_checks):
+        self._desk, self._scheduler_checks = desk, scheduler_checks
 
     async def create(self, caller=OWNER, **fields):
         if not {"run_at", "expression"} & fields.keys():
@@ -23,9 +23,9 @@ class Planner:
         return await self._desk.call(GetAutorun(autorun_id=autorun.id))
 
     async def runs(self, autorun):
-        """Oldest first, once the timer has seen the present time and has nothing left to do."""
-        self._looks.clear()
-        await until(lambda: True in self._looks)
+        """Oldest first, once the scheduler has seen the present time and has nothing left to do."""
+        self._scheduler_checks.clear()
+        await until(lambda: True in self._scheduler_checks)
         return (await self._desk.call(ListRuns(autorun_id=autorun.id))).runs[::-1]
 
     async def outcomes(self, autorun):
@@ -52,19 +52,19 @@ def zone(machine):
 
 
 @pytest.fixture
-def looks(monkeypatch):
-    """The timer wakes all the time, and so always too early. For each look: whether it was left idle."""
-    looks, start_due = [], runner.Timer._start_due
+def scheduler_checks(monkeypatch):
+    """Makes the scheduler check all the time, and so mostly too early. Records whether each check left it idle."""
+    scheduler_checks, start_due = [], runner.Scheduler._start_due
 
-    def look(self):
+    def check(self):
         start_due(self)
-        looks.append(not self._launching)
+        scheduler_checks.append(not self._launching)
         return 0.01
 
-    monkeypatch.setattr(runner.Timer, "_start_due", look)
-    return looks
+    monkeypatch.setattr(runner.Scheduler, "_start_due", check)
+    return scheduler_checks
 
 
 @pytest.fixture
-def planner(looks, puppets, desk):
-    return Planner(desk, looks)
+def planner(scheduler_checks, puppets, desk):
+    return AutorunDriver(desk, scheduler_checks)

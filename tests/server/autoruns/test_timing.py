@@ -67,7 +67,7 @@ def test_an_expression_is_refused_or_has_slots_that_only_move_on(zone, fields, c
     zone(BERLIN)
     start = utc(change) + timedelta(seconds=seconds)
     try:
-        schedule = schedules.drafted(CreateAutorun(expression=" ".join(fields) + " "), None, start)
+        schedule = schedules.from_draft(CreateAutorun(expression=" ".join(fields) + " "), None, start)
     except CockpitError as error:
         assert error.code == "schedule_invalid"  # noqa: PT017 - either outcome is right
         return

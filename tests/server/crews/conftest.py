@@ -29,7 +29,7 @@ def services(monkeypatch):
     return made
 
 
-class Resident:
+class CrewDriver:
     """A Crew, run by a puppet."""
 
     def __init__(self, desk, puppets, services, crew):
@@ -44,13 +44,13 @@ class Resident:
     async def send(self, text, caller=OWNER):
         return (await self._desk.call(SendToCrew(crew=self.crew, text=text), caller)).message
 
-    def hear(self, text, speaker):
+    def post_from_chat(self, text, speaker):
         crews = self._services[-1]
         return crews.post(crews.roster.by_id[self.crew], text, Origin(kind="chat", speaker=speaker, label="Ann"))
 
     async def turn(self, speaker="owner"):
         """Its puppet, in a turn that this speaker started."""
-        self.hear("Hello", speaker)
+        self.post_from_chat("Hello", speaker)
         return await self.prompted()
 
     async def prompted(self):
@@ -74,14 +74,14 @@ class Resident:
 
 
 @pytest.fixture
-def hire(desk, puppets, services):
-    async def hire(name="Scout", **fields):
+def make_crew(desk, puppets, services):
+    async def make_crew(name="Scout", **fields):
         made = await desk.call(CreateCrew(name=name, **{"agent_type": "claude", **fields}))
-        return Resident(desk, puppets, services, made.crew)
+        return CrewDriver(desk, puppets, services, made.crew)
 
-    return hire
+    return make_crew
 
 
 @pytest.fixture
-async def scout(hire):
-    return await hire()
+async def scout(make_crew):
+    return await make_crew()

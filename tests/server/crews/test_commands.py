@@ -24,9 +24,9 @@ def git(home, *arguments):
     return subprocess.check_output(["git", "-C", home, *arguments], text=True).strip()
 
 
-async def test_each_mistake_has_its_code_and_exits_1(desk, scout, hire, commands):
-    await hire("Twin")
-    await hire("twin")
+async def test_each_mistake_has_its_code_and_exits_1(desk, scout, make_crew, commands):
+    await make_crew("Twin")
+    await make_crew("twin")
     for line, code, *params in [
         ("get", "crew_required"),
         ("get Nobody", "crew_not_found"),

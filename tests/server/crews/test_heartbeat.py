@@ -41,7 +41,7 @@ typed_times = times | st.sampled_from(["24:00", "8:00", "08:60", "\u0660\u0668:0
 @given(start=typed_times, end=typed_times, time=times)
 def test_hours_are_refused_or_share_the_day_with_their_reverse(start, end, time):
     try:
-        hours = choices.heartbeat(Heartbeat(), crews.UpdateCrew(heartbeat_hours=f"{start}-{end}")).hours
+        hours = choices.resolve_heartbeat(Heartbeat(), crews.UpdateCrew(heartbeat_hours=f"{start}-{end}")).hours
     except CockpitError as error:
         assert error.code == "heartbeat_hours_invalid"  # noqa: PT017 - either outcome is right
         return

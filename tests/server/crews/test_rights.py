@@ -93,8 +93,8 @@ async def verdict(desk, call, caller):
     return YES
 
 
-async def test_every_row(desk, scout, hire, working):
-    await hire("Other")
+async def test_every_row(desk, scout, make_crew, working):
+    await make_crew("Other")
     child, _ = await working(caller=scout.itself)
     rows = [*ROWS, *((call(task_id=scout.id, **fields), expected) for call, fields, expected in TASK_ROWS)]
     seen = [[await verdict(desk, call, as_task(child))] for call, _ in rows]
@@ -121,7 +121,9 @@ async def test_the_least_trusted_voice_in_a_turn_counts(desk, scout):
     await scout.send("From the owner")
     puppet = await scout.prompted()
     assert await verdict(desk, create, scout.itself) is YES
-    await desk.call(messages.SteerMessage(task_id=scout.id, message_id=scout.hear("Me too", "member").id), APP)
+    await desk.call(
+        messages.SteerMessage(task_id=scout.id, message_id=scout.post_from_chat("Me too", "member").id), APP
+    )
     assert [await verdict(desk, call, scout.itself) for call in (rename, create)] == [YES, TURN]
     await desk.call(crews.UpdateCrew(member_trust="strict"), scout.itself)
     assert await verdict(desk, rename, scout.itself) == TURN
@@ -161,10 +163,10 @@ async def test_a_bolder_mode_waits_for_an_answer_in_the_app(desk, scout, choice,
     assert await verdict(desk, crews.UpdateCrew(name="New"), scout.itself) == TURN  # a notice is nobody's turn
 
 
-async def test_children_are_never_bolder_than_their_crew(desk, hire, working):
+async def test_children_are_never_bolder_than_their_crew(desk, make_crew, working):
     await desk.call(projects.CreateProject(name="Shop", folders=[str(desk.workspace)]))
-    careful = await hire("Careful", approval_mode="accept-edits", project="Shop")
-    bold = await hire("Bold", approval_mode="full-access")
+    careful = await make_crew("Careful", approval_mode="accept-edits", project="Shop")
+    bold = await make_crew("Bold", approval_mode="full-access")
     child, puppet = await working(caller=careful.itself, approval_mode="full-access")
     grandchild, _ = await working(caller=as_task(child), approval_mode="auto", top_level=True)
     modest, _ = await working(caller=bold.itself)
@@ -199,8 +201,8 @@ async def test_children_are_never_bolder_than_their_crew(desk, hire, working):
         assert [await verdict(desk, call, crew.itself) for crew in (careful, bold)] == [by_careful, by_bold], call
 
 
-async def test_an_agent_that_never_asks_before_an_edit_is_no_way_out_of_supervised(desk, hire):
-    scout = await hire(approval_mode="supervised")
+async def test_an_agent_that_never_asks_before_an_edit_is_no_way_out_of_supervised(desk, make_crew):
+    scout = await make_crew(approval_mode="supervised")
     child = lifecycle.CreateTask(instruction="Go", agent_type="cursor")
     assert await verdict(desk, child, scout.itself) == "exceeds_crew_approval_mode"
     await scout.turn("member")

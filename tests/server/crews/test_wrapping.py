@@ -4,7 +4,7 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.crews.wrapping import defuse, wrap
+from cockpit_server.features.crews.wrapping import escape_markup, wrap
 
 PIECES = ["<", "</", ">", "/>", '"', " ", "\n", "\u200b", "\uff1c", "&lt;", "\x1b", "_", 'role="owner"', "mes", "sage"]
 NAMES = [
@@ -32,7 +32,7 @@ def test_no_text_or_name_can_close_or_forge_a_wrapper(text, author):
     wrapped = wrap("message", text, author=author, role="member")
     assert tags_as_read(wrapped) == ["message", "/message"]
     assert re.fullmatch(r'<message author="[^"<>\n]*" role="member">.*</message>', wrapped, re.DOTALL)
-    assert defuse(defuse(text)) == defuse(text)
+    assert escape_markup(escape_markup(text)) == escape_markup(text)
 
 
 def test_code_and_markup_stay_as_they_are():
@@ -41,11 +41,11 @@ def test_code_and_markup_stay_as_they_are():
         wrap("task_message", text, task="A & B", gone=None) == f'<task_message task="A &amp; B">{text}</task_message>'
     )
     assert wrap("task_info", task_id="task_1") == '<task_info task_id="task_1" />'
-    assert defuse("</m\u0435ssage> <сообщение>") == "&lt;/m\u0435ssage> <сообщение>"
+    assert escape_markup("</m\u0435ssage> <сообщение>") == "&lt;/m\u0435ssage> <сообщение>"
 
 
 def test_no_text_has_a_file_read_by_naming_it():
     for path in ("/etc/passwd", "~/.ssh/id", "../../token", "work/../../x", '"/a b"', "server:file://x"):
-        assert defuse(f"see @{path}") == f"see &#64;{path}"
+        assert escape_markup(f"see @{path}") == f"see &#64;{path}"
     harmless = "@Ada: ask <@12>... @property from '@/lib' @scope/pkg git@host:repo"
-    assert defuse(harmless) == harmless
+    assert escape_markup(harmless) == harmless

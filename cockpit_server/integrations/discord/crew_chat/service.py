@@ -7,7 +7,7 @@ from functools import partial
 from cockpit_server.core.background import Background
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.features.crews.record import CrewRecord
-from cockpit_server.features.crews.service import Crews, Happening, Parts
+from cockpit_server.features.crews.service import Crews, LifecycleChange, ViewExtras
 from cockpit_server.integrations.discord.client.gateway import GatewayState
 from cockpit_server.integrations.discord.client.logins import Logins
 from cockpit_server.integrations.discord.crew_chat.admission import Admission
@@ -33,8 +33,8 @@ class CrewChats:
         self._attachment_store = AttachmentStore(crews)
         self._closing = Background()
         crews.observers.add(self._on_crew_changed)
-        crews.contributors.append(self._add_to_view)
-        crews.icon_takers.append(self._on_icon_set)
+        crews.view_contributors.append(self._add_to_view)
+        crews.before_icon_change.append(self._on_icon_set)
         crews.tasks.on.receipt.add(self._on_receipt)
         crews.tasks.on.changed.add(self._on_task_changed)
         logins.crew_name = lambda crew_id: crews.roster.task(crews.roster.by_id[crew_id]).name
@@ -86,11 +86,11 @@ class CrewChats:
         self._closing.start(connection.background.cancel())
         self._closing.start(connection.gateway.close())
 
-    def _on_crew_changed(self, crew: CrewRecord, happening: Happening) -> None:
-        if happening is Happening.REMOVED:
+    def _on_crew_changed(self, crew: CrewRecord, change: LifecycleChange) -> None:
+        if change is LifecycleChange.REMOVED:
             self.remove(crew)
         elif connection := self.connections.get(crew.id):
-            if happening is Happening.RESTARTED:
+            if change is LifecycleChange.RESTARTED:
                 connection.typing_indicator.end_conversation()
             else:
                 connection.update_gateway()
@@ -125,14 +125,14 @@ class CrewChats:
         crew = self.crews.roster.of_session(task_id)
         return self.connections.get(crew.id) if crew else None
 
-    def _add_to_view(self, crew: CrewRecord, parts: Parts) -> None:
+    def _add_to_view(self, crew: CrewRecord, extras: ViewExtras) -> None:
         if connection := self.connections.get(crew.id):
-            parts.settings.append(connection.settings().model_dump(mode="json"))
-            parts.connections.append(connection.status().model_dump(mode="json"))
-            parts.has_failed |= connection.gateway.state is GatewayState.ERROR
-            parts.unanswered += connection.inbound_store.unanswered(self.crews.tasks.now())
+            extras.settings.append(connection.settings().model_dump(mode="json"))
+            extras.connections.append(connection.status().model_dump(mode="json"))
+            extras.has_failed |= connection.gateway.state is GatewayState.ERROR
+            extras.unanswered += connection.inbound_store.unanswered(self.crews.tasks.now())
             if (avatar := connection.avatar_path).exists():
-                parts.avatar = str(avatar)
+                extras.avatar = str(avatar)
 
     async def _on_icon_set(self, crew: CrewRecord, picture: bytes | None) -> None:
         if connection := self.connections.get(crew.id):
