@@ -123,6 +123,8 @@ class Turns:
         with self._moving(record):
             record.last_failure = None
             self._mailbox.release(record)
+        # The caller may start the agent at once, and a takeover that ended with the last process must not resume.
+        self._registry.concluding.notify(record)
 
     def forget_failure(self, record: TaskRecord) -> None:
         with self._moving(record):

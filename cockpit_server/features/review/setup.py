@@ -5,12 +5,14 @@ up. A set-up stays due until it has succeeded or is skipped.
 """
 
 import asyncio
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.core.timers import Timers
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.processes.commands import run_to_end
+from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import PORT_VARIABLE
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line, plain
@@ -23,6 +25,8 @@ from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import setup_files
 from cockpit_server.workspaces.git import printable
 from cockpit_server.workspaces.manifests import Manifest
+
+log = logging.getLogger(__name__)
 
 SOURCE_VARIABLE = "COCKPIT_SOURCE_DIRECTORY"
 KEPT_OUTPUT_BYTES = 64 * 1024
@@ -105,6 +109,11 @@ class Setups:
                 await self._run_command(record, setup, command)
         except (OSError, setup_files.TooMuchToCopyError) as error:
             raise AgentError(printable(f"The set-up failed: {error}."), ErrorReason.SETUP_FAILED) from error
+        except CockpitError:
+            raise
+        except Exception as error:  # the agent must not work in a worktree that only seems to be ready
+            log.exception("%s: unexpected error in its set-up", record.id)
+            raise AgentError("The set-up failed unexpectedly. See server.log.", ErrorReason.SETUP_FAILED) from error
 
     async def _copy(self, record: TaskRecord, setup: SetupPlan) -> None:
         plan = await asyncio.to_thread(setup_files.plan_copy, setup.project.copy_files, setup.source, setup.folder)

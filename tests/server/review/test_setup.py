@@ -11,6 +11,7 @@ from cockpit_server.protocol.operations.projects import CreateProject, SetProjec
 from cockpit_server.protocol.operations.review import GetDiff, SkipSetup
 from cockpit_server.protocol.operations.turns import CancelTurn, DenyRequest
 from cockpit_server.tasks import workspace
+from cockpit_server.workspaces import setup_files
 from tests.support.desk import as_task
 from tests.support.repositories import needs_git, sh
 from tests.support.served import is_running
@@ -169,3 +170,12 @@ async def test_each_task_keeps_a_free_port_of_its_own(desk, resting, puppets, mo
         await desk.call(CompleteTask(task_id=tasks[1].id))
         heir, _ = await resting()
         assert [(await desk.get(task)).port for task in (heir, tasks[1])] == [tasks[1].port, None]
+
+
+async def test_a_bug_in_the_set_up_is_shown_and_starts_no_agent_without_it(desk, puppets, set_up, monkeypatch):
+    await set_up(copy_files=[".env"], command="touch ran")
+    monkeypatch.setattr(setup_files, "plan_copy", lambda *_: 1 / 0)
+    task = await desk.create(worktree="")
+    await desk.until(task, error_reason="setup_failed")
+    assert not puppets.started
+    desk.home.log.write_text("")

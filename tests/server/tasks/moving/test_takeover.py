@@ -1,4 +1,9 @@
-from cockpit_server.protocol.operations.moving import TakeBack, TakeOver
+import pytest
+
+from cockpit_server.protocol.accounts import Login
+from cockpit_server.protocol.operations.accounts import CreateAccount
+from cockpit_server.protocol.operations.lifecycle import ResumeTask
+from cockpit_server.protocol.operations.moving import SetTaskAccount, TakeBack, TakeOver
 from cockpit_server.protocol.operations.settings import SetSetting
 from tests.support.desk import as_task
 
@@ -11,6 +16,19 @@ async def test_a_conversation_comes_back_when_told_and_after_a_crash(desk, resti
         assert (taken.ui_mode, taken.is_taken_over) == ("terminal", True)
         await end()
         await desk.until(task, ui_mode="visual", approval_mode="accept-edits", needs_resume=False)
+
+
+@pytest.mark.parametrize(
+    ("restart", "fields"), [(ResumeTask, {"fresh_session": True}), (SetTaskAccount, {"account": "work"})]
+)
+async def test_an_agent_that_is_started_anew_is_back_under_its_mode(desk, resting, puppets, restart, fields):
+    await desk.call(SetSetting(key="agents.command.claude", value="sh -c 'exec cat'"))
+    puppets.logins[(await desk.call(CreateAccount(agent_type="claude", name="work"))).id] = Login()
+    task, _ = await resting(approval_mode="supervised", account="default")
+    await desk.call(TakeOver(task_id=task.id))
+    await desk.call(restart(task_id=task.id, **fields))
+    task = await desk.get(task)
+    assert (task.ui_mode, task.is_taken_over, task.approval_mode) == ("visual", False, "supervised")
 
 
 async def test_refusals(desk, working, resting):
