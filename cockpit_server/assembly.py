@@ -7,7 +7,7 @@ from cockpit_server.features.asks import wire_asks
 from cockpit_server.features.autoruns.wiring import wire_autoruns
 from cockpit_server.features.crews.wiring import wire_crews
 from cockpit_server.features.digest import wire_digest
-from cockpit_server.features.fleets.wiring import wire_fleets
+from cockpit_server.features.fleets.handlers import wire_fleets
 from cockpit_server.features.folder_trust.handlers import wire_folder_trust
 from cockpit_server.features.hooks.handlers import wire_hooks
 from cockpit_server.features.notices import wire_notices
@@ -15,10 +15,10 @@ from cockpit_server.features.overview import wire_overview
 from cockpit_server.features.pages import wire_pages
 from cockpit_server.features.panels import wire_panels
 from cockpit_server.features.review.service import wire_review
-from cockpit_server.features.routing.wiring import wire_routing
+from cockpit_server.features.routing import wire_routing
 from cockpit_server.features.rules.handlers import wire_rules
 from cockpit_server.features.search import wire_search
-from cockpit_server.features.specialists.wiring import wire_specialists
+from cockpit_server.features.specialists.handlers import wire_specialists
 from cockpit_server.features.studio.service import wire_studio
 from cockpit_server.features.suggestions import wire_suggestions
 from cockpit_server.features.talk.handlers import wire_talk

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.routing.router import read_choice
+from cockpit_server.features.routing import read_choice
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin.runtime import BuiltinRuntime
 from cockpit_server.host.agents.runtime import AgentError
@@ -121,7 +121,7 @@ async def test_whatever_goes_wrong_creates_nothing(desk, routing, puppets, monke
     creating = routing.begin()
     (await routing.model()).finish(failure=events.Failure(ErrorReason.USAGE_LIMIT, "No credit."))
     assert await code_of(creating) == "smart_routing_failed"
-    monkeypatch.setattr("cockpit_server.features.routing.router.ANSWER_SECONDS", 0.01)
+    monkeypatch.setattr("cockpit_server.features.routing.ANSWER_SECONDS", 0.01)
     assert await code_of(routing.begin()) == "smart_routing_timeout"
     await desk.call(ResetSetting(key="smartRouting.model"))
     assert await code_of(routing.begin()) == "smart_routing_not_configured"
@@ -185,7 +185,7 @@ async def test_task_run_with_a_real_routing_model(routing, cli, monkeypatch):
         return (BuiltinRuntime if launch.equipment.tools == [] else Puppet)(launch, emit)
 
     monkeypatch.setattr(Interface, "load", lambda _: runtime)
-    monkeypatch.setattr("cockpit_server.features.routing.router.ANSWER_SECONDS", 100)  # the machine may be very busy
+    monkeypatch.setattr("cockpit_server.features.routing.ANSWER_SECONDS", 100)  # the machine may be very busy
     instruction = f"[[say: {json.dumps(CHOICE)}]]"
     ran = await cli("task", "run", "--smart-routing", "--directory", ".", "--timeout", 0, "--instruction", instruction)
     assert (ran["smartRouting"], ran["task"]["model"]) == (CHOICE | {"workspace": None}, "medium")

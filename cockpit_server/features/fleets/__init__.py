@@ -18,7 +18,6 @@ Execution
     `workspaces`         the folders and worktrees that nodes work in
 Serving
     `service`            what jobs and handlers share
-    `handlers`           the operations
+    `handlers`           the operations, and `wire_fleets`
     `permission_checks`  which Runs a task may change, and which commands a Run would execute
-    `wiring`             adds Fleets to a server
 """

@@ -9,18 +9,30 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
-from cockpit_server.features.fleets import gates, library, planner, run_task, values, views, workspaces
+from cockpit_server.core.dispatch import Caller, Dispatcher, Handlers, keyed_id
+from cockpit_server.features.crews.service import Crews
+from cockpit_server.features.fleets import (
+    gates,
+    library,
+    permission_checks,
+    planner,
+    run_task,
+    values,
+    views,
+    workspaces,
+)
 from cockpit_server.features.fleets.engine import Engine, RetryPlan, plan_retry, reset_node
 from cockpit_server.features.fleets.language import contracts
 from cockpit_server.features.fleets.language.grammar import PromptedNode
 from cockpit_server.features.fleets.record import RESUMABLE, NodeOutcome, NodeState, OpenRun
 from cockpit_server.features.fleets.service import Fleets
+from cockpit_server.features.review.service import Review
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeKind, NodeStatus, RunStatus, RunSummary
+from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations import fleets as operations
 from cockpit_server.protocol.operations.fleets import (
     CompletedTasks,
@@ -33,7 +45,11 @@ from cockpit_server.protocol.operations.fleets import (
     RunState,
     RunWait,
 )
+from cockpit_server.protocol.operations.lifecycle import ResumeTask
+from cockpit_server.protocol.operations.messages import SendMessage
+from cockpit_server.protocol.operations.turns import CancelTurn
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.builder import ServerBuilder, Stage
 from cockpit_server.tasks.interface import clip
 from cockpit_server.workspaces.projects import existing_folder
 
@@ -286,3 +302,34 @@ def _output(run: OpenRun, state: NodeState) -> NodeOutput:
         report=clip(result["report"]),
         output=result["output"],
     )
+
+
+# Adding the feature to a server
+
+
+async def wire_fleets(builder: ServerBuilder, crews: Crews, review: Review) -> None:
+    fleets = Fleets(crews.tasks, crews.asks, crews, review)
+    await fleets.store.load()
+    engine = Engine(fleets)
+    builder.mount(fleets, read_handlers)
+    builder.mount(engine, change_handlers)
+    builder.add_policy(Stage.RESOLVING, partial(_resolve, fleets, builder.dispatcher))
+    permission_checks.register(builder.checks, fleets)
+    builder.run(engine.running())
+
+
+async def _resolve(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], caller: Caller) -> None:
+    """This runs before the permission checks, so that the owner is shown exactly the definition that will run."""
+    if isinstance(call, operations.Launch):
+        given = call.fleet  # if this is a path, the dispatcher has already checked it
+        await planner.load_definition(fleets, call)
+        is_in_cockpit_folder = Path(call.fleet).parent in (library.EXAMPLES, fleets.tasks.home.path / "fleets")
+        if call.fleet != given and not is_in_cockpit_folder:
+            await dispatcher.check_input(call.fleet, caller)
+    elif isinstance(call, SendMessage | ResumeTask | CancelTurn):
+        task = fleets.tasks.get(call.task_id)
+        if task.fleet_run_id and not task.fleet_node:
+            message = f"{task.id} stands for the Run {task.fleet_run_id}. Use `cockpit fleet`, or one of its nodes."
+            raise CockpitError(Code.OPTION_UNSUPPORTED, message)
+    if caller.task_id and isinstance(call, operations.RunFleet):  # do not ask the owner about an invalid Fleet
+        await asyncio.to_thread(library.make_plan, Path(call.fleet), call.definition or "", call.args, call.overrides)

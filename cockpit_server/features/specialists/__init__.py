@@ -8,6 +8,5 @@
 `store`         which tasks are specialists, and the state of each
 `deliveries`    delivers background results to parents
 `service`       what handlers are given, and the limits on a specialist's turn
-`handlers`      the operations
-`wiring`        adds specialists to a server
+`handlers`      the operations, and `wire_specialists`
 """

@@ -1,6 +1,7 @@
 """The operations on profiles and specialists."""
 
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,12 @@ from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations import specialists as operations
 from cockpit_server.protocol.operations.messages import SendMessage
-from cockpit_server.protocol.operations.specialists import Delegate, Delegated
+from cockpit_server.protocol.operations.specialists import CancelSpecialist, Delegate, Delegated
 from cockpit_server.protocol.specialists import BrokenProfile, DeliveryMode, Profile, Specialist, SpecialistSummary
 from cockpit_server.tasks import phases
+from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.permission_checks import CheckChanges
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Specialists]()
@@ -249,3 +252,20 @@ async def _view(
         resumed=resumed,
         replayed=replayed,
     )
+
+
+# Adding the feature to a server
+
+
+async def wire_specialists(builder: ServerBuilder, check_changes: CheckChanges) -> None:
+    specialists = Specialists(builder.tasks, check_changes)
+    await specialists.load()
+    builder.mount(specialists, handlers)
+    builder.checks.steps[Delegate] = partial(check_delegation, specialists)
+    builder.checks.targets[CancelSpecialist] = partial(_task_to_cancel, specialists)
+    builder.run(specialists.running())
+
+
+def _task_to_cancel(specialists: Specialists, cancel: CancelSpecialist, caller: Caller) -> list[TaskRecord]:
+    project = caller_context(specialists.tasks, caller, cancel.folder).project
+    return [specialists.store.task(specialists.store.find(cancel.specialist, project))]

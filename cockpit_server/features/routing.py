@@ -33,6 +33,7 @@ from cockpit_server.protocol.routing import RoutedWorkspace, SmartRouting
 from cockpit_server.protocol.studio import MASTER
 from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
+from cockpit_server.tasks.builder import ServerBuilder, Stage
 from cockpit_server.tasks.interface import CREATE_KEY_LIFETIME, Tasks
 from cockpit_server.workspaces import managed_folders
 from cockpit_server.workspaces.projects import existing_folder
@@ -314,3 +315,12 @@ async def _reply(runtime: Runtime, question: str, received: asyncio.Queue[events
                 return reply
             case events.Exited():
                 raise AgentError(event.output or f"{BUILTIN.label} exited.")
+
+
+# Adding the feature to a server
+
+
+async def wire_routing(builder: ServerBuilder) -> None:
+    router = Router(builder.tasks)
+    builder.add_policy(Stage.RESOLVING, router.route)
+    builder.run(router.running())
