@@ -4,8 +4,8 @@ import asyncio
 
 from cockpit_server.core.dispatch import Dispatcher
 from cockpit_server.features.asks import wire_asks
-from cockpit_server.features.autoruns.wiring import wire_autoruns
-from cockpit_server.features.crews.wiring import wire_crews
+from cockpit_server.features.autoruns.handlers import wire_autoruns
+from cockpit_server.features.crews.handlers import wire_crews
 from cockpit_server.features.digest import wire_digest
 from cockpit_server.features.fleets.handlers import wire_fleets
 from cockpit_server.features.folder_trust.handlers import wire_folder_trust

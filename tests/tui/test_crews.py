@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from cockpit_server.core.dispatch import keyed_id
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.operations.crews import CreateCrew, GetCrew, ListCrews, SendToCrew
 from cockpit_server.protocol.operations.lifecycle import SelectTask
@@ -14,7 +15,10 @@ from tests.tui.driver import MEDIUM
 @pytest.fixture(autouse=True)
 def same_id(monkeypatch):
     """It is on screen, in the path of the home."""
-    monkeypatch.setattr("cockpit_server.features.crews.managing.keyed_id", lambda *_: "crew_5f3a9c1e07b2")
+    monkeypatch.setattr(
+        "cockpit_server.features.crews.handlers.keyed_id",
+        lambda kind, *key: "crew_5f3a9c1e07b2" if kind == "crew" else keyed_id(kind, *key),
+    )
 
 
 async def choose(person, label):

@@ -7,5 +7,4 @@
 `runner`             starts the runs that are due, carries them out, and completes their tasks
 `permission_checks`  what a task or a Crew may schedule
 `handlers`           the operations
-`wiring`             adds Autoruns to a server
 """

@@ -7,14 +7,16 @@ from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
 from cockpit_server.features.autoruns import drafts
 from cockpit_server.features.autoruns.permission_checks import AutorunChecks
 from cockpit_server.features.autoruns.record import AutorunRecord
-from cockpit_server.features.autoruns.runner import Runner
+from cockpit_server.features.autoruns.runner import Runner, Scheduler, TaskCompleter
 from cockpit_server.features.autoruns.store import AutorunStore
+from cockpit_server.features.crews.service import Crews
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.autoruns import Autorun
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import autoruns as operations
 from cockpit_server.protocol.operations.autoruns import AutorunList, DeletedAutoruns, RunList, TriggeredRun
 from cockpit_server.settings import environment
+from cockpit_server.tasks.builder import ServerBuilder
 
 
 @dataclass(frozen=True)
@@ -119,3 +121,15 @@ def _ids_to_delete(store: AutorunStore, delete: operations.DeleteAutoruns, calle
         message = f"This would delete {len(finished)} of the Autoruns, whoever made them. Add --confirm."
         raise CockpitError(Code.CONFIRMATION_REQUIRED, message, autorunIds=[record.id for record in finished])
     return [record.id for record in finished]
+
+
+async def wire_autoruns(builder: ServerBuilder, crews: Crews, needing_attention: set[str]) -> None:
+    """The ids in `needing_attention` are kept up to date, for the server's snapshot."""
+    store, completer = AutorunStore(crews, needing_attention), TaskCompleter(crews.tasks, builder.dispatcher)
+    await store.load()
+    await completer.load()
+    runner, checks = Runner(store, completer), AutorunChecks(store)
+    checks.register(builder.checks)
+    builder.mount(Autoruns(store, runner, checks), handlers)
+    builder.run(completer.running())
+    builder.run(Scheduler(runner).running())

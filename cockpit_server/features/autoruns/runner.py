@@ -11,7 +11,7 @@ from cockpit_server.core.dispatch import Caller, Dispatcher, keyed_id
 from cockpit_server.features.autoruns import drafts, schedules
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.autoruns.store import AutorunStore
-from cockpit_server.features.crews.wrapping import wrap
+from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.protocol.autoruns import AttentionReason, Run, RunStatus, Target
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.errors import CockpitError, Code

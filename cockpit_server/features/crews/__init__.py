@@ -10,15 +10,12 @@ The resident agent
     `sessions`           starts, stops, restarts and reconfigures a session
     `heartbeat`          the periodic check
     `notices`            notifies a Crew about its children
-    `prompts`            what Cockpit says to a Crew
-    `wrapping`           the tags that mark text as someone else's
+    `prompts`            what Cockpit says to a Crew, and the tags that mark text as someone else's
 Permissions
     `permission_checks`  the checks on a Crew's own calls, and the changes that wait for the owner's approval
     `ceilings`           keeps a child's approval mode within its Crew's
 Operations
-    `handlers`           the operations that read and run Crews
-    `managing`           the operations that create, change and remove Crews
+    `handlers`           the operations
     `choices`            validates the settings in a request, and resolves defaults
     `views`              a Crew as clients see it
-    `wiring`             adds Crews to a server
 """

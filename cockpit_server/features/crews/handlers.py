@@ -1,15 +1,35 @@
-"""Read Crews, run them and talk to them."""
+"""The operations on Crews."""
 
+import asyncio
+import io
+import shutil
+import sys
+from pathlib import Path
+
+from cockpit_server.core import attachments
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
-from cockpit_server.features.crews import homes, sessions, views
+from cockpit_server.features.asks import Asks
+from cockpit_server.features.crews import choices, homes, permission_checks, sessions, views
+from cockpit_server.features.crews.prompts import wrap
+from cockpit_server.features.crews.record import CrewRecord, SessionConfig
+from cockpit_server.features.crews.service import Crews, LifecycleChange
 from cockpit_server.features.crews.supervisor import CrewSupervisor
-from cockpit_server.features.crews.wrapping import wrap
+from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from cockpit_server.protocol.crews import Checkup, CrewDetail, CrewGlimpse, CrewStatus, ListedCrew, Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.operations import crews as operations
+from cockpit_server.protocol.text import one_line
+from cockpit_server.settings import environment
+from cockpit_server.tasks.builder import ServerBuilder, Stage
+from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[CrewSupervisor]()
+_OPEN_SECONDS = 3  # an opener that has not failed by then is showing the folder
+_ICON_PIXELS = 256
+
+
+# Reading, running and sending
 
 
 @handlers.operation
@@ -127,3 +147,174 @@ async def send_to_crew(supervisor: CrewSupervisor, send: operations.SendToCrew, 
             mailbox.check_room(crews.roster.task(crew))
             message = crews.post(crew, text, origin, message_id=message_id)
     return operations.Queued(crew_id=crew.id, task_id=crew.task_id, message=message.model_copy())
+
+
+# Creating, changing and removing
+
+
+@handlers.operation
+async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew, caller: Caller) -> CrewDetail:
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
+    crew_id = keyed_id("crew", caller.task_id, create.create_key)
+    async with tasks.lock(crew_id):
+        if earlier := crews.roster.by_id.get(crew_id):
+            return await views.detail(crews, earlier)
+        name, inherited = choices.resolve_name(create.name), tasks.environment_of(caller, create.environment)
+        spec = choices.resolve_agent(tasks, create.agent_type, inherited)
+        mode = choices.resolve_mode(spec, create.approval_mode, ApprovalMode.AUTO)
+        crew = CrewRecord(id=crew_id, task_id=tasks.new_id(), approval_mode=mode)
+        home = crews.home(crew)
+        task = TaskRecord(
+            id=crew.task_id,
+            name=name,
+            kept_by=crew.id,
+            created_at=tasks.now(),
+            last_activity_at=tasks.now(),
+            directory=str(home),
+            agent_type=spec.name,
+            ui_mode=UiMode.VISUAL,
+            approval_mode=mode,
+            has_started=True,  # if the session cannot start, it is retried and the Crew still exists
+            environment=inherited,
+        )
+        config = choices.resolve_session_config(tasks, task, SessionConfig.of(task, None, home), create, spec, home)
+        await homes.create(tasks.spawner, home, name)
+        task = task.model_copy(update={**dict(config), "project_id": config.project_in(tasks.projects.by_id)})
+        tasks.add(task, "")
+        crews.roster.add(crew)
+        supervisor.heartbeats.schedule(crew)
+        crews.save(crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def update_crew(supervisor: CrewSupervisor, update: operations.UpdateCrew, caller: Caller) -> CrewDetail:
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
+    crew = crews.roster.find(update.crew, caller)
+    async with tasks.lock(crew.id):
+        task, old = crews.roster.task(crews.roster.find(crew.id)), crews.session_config(crew)
+        name = task.name if update.name is None else choices.resolve_name(update.name)
+        wanted = old.agent_type if update.agent_type is None else update.agent_type
+        spec = choices.resolve_agent(tasks, wanted, environment.inheritable(task.environment))
+        mode = choices.resolve_mode(spec, update.approval_mode, crew.approval_mode)
+        config = choices.resolve_session_config(tasks, task, old, update, spec, crews.home(crew))
+        heartbeat = choices.resolve_heartbeat(crew.heartbeat, update)
+        # An agent that is about to be replaced still finishes its turn, so switch it too if it supports the mode.
+        if update.approval_mode and mode in task.interface.approval_modes:
+            await sessions.set_mode(crews, crew, mode)
+
+        if crew.retry and (config != old or update.approval_mode):  # the change may fix the failure, so retry now
+            crew.retry = None
+        tasks.relabel(task, name=name)
+        crew.approval_mode, crew.member_trust = mode, update.member_trust or crew.member_trust
+        if heartbeat != crew.heartbeat:
+            crew.heartbeat = heartbeat
+            supervisor.heartbeats.schedule(crew)
+        if config.needs_new_process(task):
+            crew.next_config = config
+        else:
+            crew.next_config = None
+            tasks.select_model(task, config.selection)
+            tasks.relabel(task, project_id=config.project_in(tasks.projects.by_id))
+        crews.save(crew)
+        sessions.apply_pending_changes(crews, crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def set_instructions(
+    supervisor: CrewSupervisor, change: operations.SetInstructions, caller: Caller
+) -> operations.Instructions:
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
+    crew, text = crews.roster.find(change.crew, caller), change.content.replace("\0", "")
+    async with tasks.lock(crew.id):
+        task = crews.roster.task(crews.roster.find(crew.id))
+        await homes.set_instructions(tasks.spawner, crews.home(crew), text, change.replaces)
+        if caller.task_id == task.id:
+            tasks.transcripts.note(task, f"{task.name} changed its {homes.INSTRUCTIONS}.")
+        crews.roster.save(crew)
+    return operations.Instructions(path=str(crews.home(crew) / homes.INSTRUCTIONS), content=text)
+
+
+@handlers.operation
+async def set_icon(supervisor: CrewSupervisor, change: operations.SetCrewIcon, caller: Caller) -> CrewDetail:
+    crews = supervisor.crews
+    crew = crews.roster.find(change.crew, caller)
+    picture = None if change.image is None else await asyncio.to_thread(_square_icon, change.image)
+    for hook in crews.before_icon_change:
+        await hook(crew, picture)
+    _save_icon(crews.icon(crews.roster.find(crew.id)), picture)
+    crews.roster.save(crew)
+    return await views.detail(crews, crew)
+
+
+@handlers.operation
+async def open_home(supervisor: CrewSupervisor, wanted: operations.OpenHome, caller: Caller) -> operations.CrewHome:
+    crews = supervisor.crews
+    home = crews.home(crews.roster.find(wanted.crew, caller))
+    process_group = crews.tasks.spawner.process_group(home, crews.tasks.environment_of(caller, wanted.environment))
+    try:
+        opener = await process_group.spawn(["open" if sys.platform == "darwin" else "xdg-open", str(home)])
+        _, errors = await asyncio.wait_for(opener.communicate(), _OPEN_SECONDS)
+        if opener.returncode:
+            raise OSError(one_line(errors.decode(errors="replace"), 200) or "the file manager refused")
+    except TimeoutError:
+        pass
+    except OSError as error:
+        raise CockpitError(Code.OPEN_FAILED, f"Cannot open {home}: {error}.", home=str(home)) from None
+    return operations.CrewHome(home=str(home))
+
+
+@handlers.operation
+async def remove_crew(
+    supervisor: CrewSupervisor, remove: operations.RemoveCrew, caller: Caller
+) -> operations.RemovedCrew:
+    crews, tasks = supervisor.crews, supervisor.crews.tasks
+    crew = crews.roster.find(remove.crew, caller)
+    async with tasks.lock(crew.id):
+        task = crews.roster.task(crews.roster.find(crew.id))
+        crews.announce(crew, LifecycleChange.REMOVED)
+        crews.roster.remove(crew)
+        tasks.complete(task, "")
+        tasks.remove(task)
+    await tasks.store.settled()
+    await tasks.agent_stopped(task)
+    for folder in (tasks.media_folder(task), tasks.home.conversations / task.id):
+        shutil.rmtree(folder, ignore_errors=True)
+    home = crews.home(crew)
+    return operations.RemovedCrew(id=crew.id, home=str(home), home_trashed=await asyncio.to_thread(homes.trash, home))
+
+
+def _square_icon(path: str) -> bytes:
+    """The centre of the image, as a PNG."""
+    from PIL import Image, ImageOps  # slow to import, and seldom needed
+
+    attachments.examine([path], attachments.FOR_PROMPT)
+    drawn = io.BytesIO()
+    try:
+        with Image.open(path) as image:
+            ImageOps.fit(ImageOps.exif_transpose(image).convert("RGBA"), (_ICON_PIXELS, _ICON_PIXELS)).save(
+                drawn, "PNG"
+            )
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise CockpitError(Code.MEDIA_INVALID, f"Cannot use {path} as an icon: {error}.") from None
+    return drawn.getvalue()
+
+
+def _save_icon(path: Path, picture: bytes | None) -> None:
+    if picture is None:
+        path.unlink(missing_ok=True)
+    else:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(picture)
+
+
+async def wire_crews(builder: ServerBuilder, asks: Asks) -> CrewSupervisor:
+    supervisor = CrewSupervisor(Crews(builder.tasks, asks), builder.dispatcher)
+    await supervisor.load()
+    builder.mount(supervisor, handlers)
+    permission_checks.register(builder.checks, supervisor.crews)
+    builder.add_policy(Stage.JUDGING, supervisor.expect_end_of_child)
+    builder.add_policy(Stage.ADMITTED, supervisor.sync_crew_with_task)
+    builder.run(supervisor.running())
+    return supervisor

@@ -11,9 +11,9 @@ from functools import partial
 
 from cockpit_server.core.timers import Timers
 from cockpit_server.features.crews import homes, prompts
+from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.crews import Hours, Settled, Speaker
 from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.protocol.model import format_time

@@ -3,9 +3,9 @@
 import asyncio
 
 from cockpit_server.core.background import Background
+from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.features.crews.record import ChildRecord
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.asks import Ask, AskStatus
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.mailbox import Message, OriginKind

@@ -8,9 +8,9 @@ from pathlib import Path
 from cockpit_server.core.observers import Observers
 from cockpit_server.features.asks import Asks
 from cockpit_server.features.crews.ceilings import Ceilings
+from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.features.crews.record import CrewRecord, SessionConfig
 from cockpit_server.features.crews.store import CrewStore
-from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.crews import Part, Speaker
 from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt

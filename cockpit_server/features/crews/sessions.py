@@ -7,9 +7,9 @@ session ends when that message reaches the front.
 from enum import StrEnum
 
 from cockpit_server.features.crews import prompts
+from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.features.crews.record import CrewRecord, SessionConfig
 from cockpit_server.features.crews.service import Crews, LifecycleChange
-from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.crews import Speaker

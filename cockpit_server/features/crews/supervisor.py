@@ -16,9 +16,9 @@ from cockpit_server.features.crews import homes, prompts, sessions
 from cockpit_server.features.crews.heartbeat import Heartbeats
 from cockpit_server.features.crews.notices import Notices
 from cockpit_server.features.crews.permission_checks import Proposals
+from cockpit_server.features.crews.prompts import escape_markup
 from cockpit_server.features.crews.record import CrewRecord, SessionConfig
 from cockpit_server.features.crews.service import Crews, speaker_of
-from cockpit_server.features.crews.wrapping import escape_markup
 from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.crews import CREW_ID_VARIABLE, DeliveryRetry, Speaker
 from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from cockpit_server.core.background import Background
-from cockpit_server.features.crews.wrapping import wrap
+from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.features.fleets import agents, gates, run_task, scheduler, values, views
 from cockpit_server.features.fleets.record import ACTIVE, CONTAINERS, FINAL, SUCCEEDED, NodeOutcome, NodeState, OpenRun
 from cockpit_server.features.fleets.service import Fleets

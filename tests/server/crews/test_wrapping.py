@@ -4,7 +4,7 @@ import unicodedata
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.crews.wrapping import escape_markup, wrap
+from cockpit_server.features.crews.prompts import escape_markup, wrap
 
 PIECES = ["<", "</", ">", "/>", '"', " ", "\n", "\u200b", "\uff1c", "&lt;", "\x1b", "_", 'role="owner"', "mes", "sage"]
 NAMES = [

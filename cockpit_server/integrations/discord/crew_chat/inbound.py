@@ -12,9 +12,9 @@ from pathlib import Path
 
 from cockpit_server.core import attachments
 from cockpit_server.core.timers import Timers
+from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.features.crews.record import CrewRecord
 from cockpit_server.features.crews.service import Crews
-from cockpit_server.features.crews.wrapping import wrap
 from cockpit_server.integrations.discord.client.models import DiscordMessage, File, Named, Place
 from cockpit_server.integrations.discord.crew_chat import admission
 from cockpit_server.integrations.discord.crew_chat.connection import Connection
