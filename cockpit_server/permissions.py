@@ -146,7 +146,7 @@ class Permissions:
             return hold
         if (escalation := self._escalation(change, caller, asker)) is None:
             return hold
-        if self._crews.roster.of_task(asker.id):
+        if self._crews.store.of_task(asker.id):
             raise CockpitError(
                 Code.FORBIDDEN_FROM_CREW,
                 f"In {asker.approval_mode}, a Crew's task may not {escalation.action}. "
@@ -219,17 +219,17 @@ class Permissions:
     # Crews
 
     async def _check_crew_rights(self, call: Call[Any], caller: Caller) -> None:
-        roster, right = self._crews.roster, call.rights.crew
-        if right is ForCrew.SESSION_ONLY and roster.of_session(caller.task_id) is None:
+        store, right = self._crews.store, call.rights.crew
+        if right is ForCrew.SESSION_ONLY and store.of_session(caller.task_id) is None:
             raise CockpitError(Code.CREW_SESSION_REQUIRED, "This works only in a Crew's own session.")
-        if isinstance(call, Change) and (crew := roster.of_session(_changed_task_id(call, caller))):
+        if isinstance(call, Change) and (crew := store.of_session(_changed_task_id(call, caller))):
             self._check_change_to_session(call, caller, crew)
         has_crew_right = right not in (ForCrew.LIKE_A_TASK, ForCrew.WITHIN_ITS_MODE)
-        if (own := roster.of_task(caller.task_id)) and (has_crew_right or isinstance(call, OnCrew)):
+        if (own := store.of_task(caller.task_id)) and (has_crew_right or isinstance(call, OnCrew)):
             await self._check_call_by_crew(call, caller, own)
 
     def _check_change_to_session(self, change: Change[Any], caller: Caller, crew: CrewRecord) -> None:
-        rights, task = change.rights, self._crews.roster.task(crew)
+        rights, task = change.rights, self._crews.store.task(crew)
         is_switch = isinstance(change, turns.SetModel) and change.agent_type not in (None, task.agent_type)
         role = Role.CLI if caller.is_command else caller.role
         if caller.task_id == task.id and rights.crew_on_own_task and not is_switch:
@@ -240,7 +240,7 @@ class Permissions:
 
     async def _check_call_by_crew(self, call: Call[Any], caller: Caller, own: CrewRecord) -> None:
         right = call.rights.crew
-        is_on_another = isinstance(call, OnCrew) and self._crews.roster.find(call.crew, caller) is not own
+        is_on_another = isinstance(call, OnCrew) and self._crews.store.find(call.crew, caller) is not own
         if right is ForCrew.ALWAYS or (right is ForCrew.READ and not is_on_another):
             return
         if caller.task_id != own.task_id:
@@ -268,7 +268,7 @@ class Permissions:
     def _is_settled_by_crew_rights(self, change: Change[Any], caller: Caller) -> bool:
         """If so, it is not judged again as an ordinary task's escalation. This also applies the Crew's mode to it."""
         rights = change.rights
-        if (crew := self._crews.roster.of_task(caller.task_id)) is None:
+        if (crew := self._crews.store.of_task(caller.task_id)) is None:
             return False
         if rights.crew is ForCrew.WITHIN_ITS_MODE:
             self._checks.crew_mode[type(change)](change, caller)

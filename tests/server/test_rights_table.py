@@ -112,7 +112,7 @@ class Scene:
         ]:
             hire = crews.CreateCrew(name=name, agent_type="claude", approval_mode=mode, project="Shop")
             crew = (await desk.call(hire)).crew
-            service.post(service.roster.find(crew.id), "Hello", Origin(kind="chat", speaker=speaker, label="Ann"))
+            service.post(service.store.find(crew.id), "Hello", Origin(kind="chat", speaker=speaker, label="Ann"))
             pass_gate(await puppets.prompted(crew.task_id))
             self.callers[f"crew:{name}"] = Caller(Role.TASK, crew.task_id)
             self.sessions[f"crew:{name}"] = crew

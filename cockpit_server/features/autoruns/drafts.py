@@ -66,7 +66,7 @@ def for_toggle(store: AutorunStore, old: AutorunRecord, toggle: ToggleAutorun, c
     elif not old.due_at:
         schedules.require_slot(record.schedule, now)
         if record.crew_id:
-            store.crews.roster.find(record.crew_id)
+            store.crew_store.find(record.crew_id)
         if record.target is Target.NEW_TASK:
             plan_task_for_run(store.crews, record)
         elif caller.task_id is None:
@@ -97,14 +97,14 @@ def _clean_instruction(instruction: str) -> str:
 
 def _set_author(store: AutorunStore, record: AutorunRecord, draft: Draft, caller: Caller) -> None:
     """A task that edits an Autorun becomes its author. The owner's edit clears the author if its Crew is gone."""
-    tasks, roster = store.tasks, store.crews.roster
+    tasks, crew_store = store.tasks, store.crew_store
     tasks.require_may_delegate(caller)
     if caller.task_id or draft.environment is not None:
         record.environment = tasks.environment_of(caller, draft.environment)
     if caller.task_id:
-        task, crew = tasks.get(caller.task_id), roster.of_task(caller.task_id)
+        task, crew = tasks.get(caller.task_id), crew_store.of_task(caller.task_id)
         record.author = Author(task_id=task.id, name=task.name, crew_id=crew.id if crew else None)
-    elif record.crew_id and record.crew_id not in roster.by_id:
+    elif record.crew_id and record.crew_id not in crew_store.by_id:
         record.author = None
 
 
@@ -136,7 +136,7 @@ def _choose_target(store: AutorunStore, record: AutorunRecord, draft: Draft, cal
         raise CockpitError(Code.OPTION_CONFLICT, "An Autorun has one target: a new task, an existing task or a Crew.")
     target = next(iter(wanted), record.target)
     if draft.target_crew:
-        record.target_id = store.crews.roster.find(draft.target_crew, caller).id
+        record.target_id = store.crew_store.find(draft.target_crew, caller).id
     elif draft.target_task_id:
         if store.tasks.get(draft.target_task_id).kept_by:
             raise CockpitError(Code.TASK_OWNED_BY_CREW, "That is a Crew's own task. Use --target-crew.")
@@ -169,10 +169,10 @@ def _plan_task(crews: Crews, record: AutorunRecord, caller: Caller | None = None
     if settings.agent_type and tasks.settings.agent(settings.agent_type).program is None:
         create.command = record.instruction
     if record.crew_id:
-        crew = crews.roster.find(record.crew_id)
+        crew = crews.store.find(record.crew_id)
         create.parent_task_id = crew.task_id
         if caller is None or caller.task_id:  # an edit by the owner is checked only at each run
-            crews.ceilings.bound(create, crew, caller or Caller(Role.TASK, crew.task_id))
+            crews.ceilings.limit_new_task(create, crew, caller or Caller(Role.TASK, crew.task_id))
     task = tasks.plan(create, caller or Caller(Role.CLI))
     task.owner_environment = None  # no pane should open in a terminal that the owner used days ago
     return task, create

@@ -115,7 +115,7 @@ def _ids_to_delete(store: AutorunStore, delete: operations.DeleteAutoruns, calle
         raise CockpitError(Code.OPTION_REQUIRED, "Name one Autorun, or give --finished-once.")
     finished = [record for record in store.by_id.values() if record.is_finished]
     if delete.target_crew:
-        crew = store.crews.roster.find(delete.target_crew, caller)
+        crew = store.crew_store.find(delete.target_crew, caller)
         return [record.id for record in finished if record.target_id == crew.id]
     if not delete.confirm:
         message = f"This would delete {len(finished)} of the Autoruns, whoever made them. Add --confirm."

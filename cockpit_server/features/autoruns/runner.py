@@ -140,7 +140,7 @@ class Runner:
             return run
         async with lock:
             record = self.store.get(autorun_id)
-            is_by_crew = self.store.crews.roster.of_task(caller.task_id) is not None
+            is_by_crew = self.store.crew_store.of_task(caller.task_id) is not None
             await self._attempt(record, run, _origin(record, is_by_crew))
             self.store.add_run(record, run)
         return run
@@ -151,7 +151,7 @@ class Runner:
     async def _attempt(self, record: AutorunRecord, run: Run, origin: Origin) -> None:
         """Nothing is awaited after the effect, so what the caller writes next is in the same transaction."""
         try:
-            if record.crew_id and record.crew_id not in self.store.crews.roster.by_id:
+            if record.crew_id and record.crew_id not in self.store.crew_store.by_id:
                 raise CockpitError(Code.CREW_NOT_FOUND, "The Crew that made it was removed.")
             match record.target:
                 case Target.NEW_TASK:
@@ -189,7 +189,7 @@ class Runner:
         crews, task, text = self.store.crews, self._checked_target(record), record.instruction
         if record.author and record.crew_id:
             text = wrap("task_message", text, task_id=record.author.task_id, task=record.author.name)
-        message = crews.post(crews.roster.find(record.target_id), text, origin)
+        message = crews.post(crews.store.find(record.target_id), text, origin)
         run.status, run.task_id, run.message_id = RunStatus.DELIVERED, task.id, message.id
 
     def _checked_target(self, record: AutorunRecord) -> TaskRecord:

@@ -36,7 +36,7 @@ _RUN_STATUS_BY_RECEIPT = {
 
 class AutorunStore:
     def __init__(self, crews: Crews, needing_attention: set[str]) -> None:
-        self.crews, self.tasks = crews, crews.tasks
+        self.crews, self.crew_store, self.tasks = crews, crews.store, crews.tasks
         self.by_id: dict[str, AutorunRecord] = {}  # oldest first
         self.changed = Observers[[]]()
         self._needing_attention = needing_attention
@@ -65,7 +65,7 @@ class AutorunStore:
 
     def target_task(self, record: AutorunRecord) -> TaskRecord | None:
         """The task that it sends to, which for a Crew is the Crew's own. None if there is none, or it was removed."""
-        crew = self.crews.roster.by_id.get(record.target_id or "")
+        crew = self.crew_store.by_id.get(record.target_id or "")
         return self.tasks.by_id.get(crew.task_id if crew else record.target_id or "")
 
     def save(self, record: AutorunRecord) -> None:
@@ -127,14 +127,14 @@ class AutorunStore:
         needs_attention = new.attention is not None and new.id in self.by_id
         (self._needing_attention.add if needs_attention else self._needing_attention.discard)(new.id)
         self.tasks.events.append(AutorunChanged(autorun_id=new.id, needs_attention=needs_attention))
-        for crew_id in self.crews.roster.by_id.keys() & {old.target_id, new.target_id}:
+        for crew_id in self.crew_store.by_id.keys() & {old.target_id, new.target_id}:
             self.tasks.events.append(CrewChanged(crew_id=crew_id))
         self.changed.notify()
 
     def _on_receipt(self, message: Message) -> None:
         """A run that was queued for an existing task takes its status from its message."""
         record, status = self.by_id.get(message.origin.source_id or ""), _RUN_STATUS_BY_RECEIPT.get(message.receipt)
-        if not (record and status) or self.crews.roster.of_session(message.task_id):
+        if not (record and status) or self.crew_store.of_session(message.task_id):
             return
         detail = f"Its message is {message.receipt}: {message.reason}." if status is RunStatus.FAILED else None
         self.tasks.store.write(

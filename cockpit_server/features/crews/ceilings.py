@@ -21,12 +21,12 @@ from cockpit_server.tasks.record import TaskRecord
 
 
 class Ceilings:
-    def __init__(self, tasks: Tasks, roster: CrewStore, home: Callable[[CrewRecord], Path]) -> None:
+    def __init__(self, tasks: Tasks, store: CrewStore, home: Callable[[CrewRecord], Path]) -> None:
         self._tasks = tasks
-        self._store = roster
+        self._store = store
         self._home = home
 
-    def bound(self, create: CreateTask, crew: CrewRecord, caller: Caller) -> None:
+    def limit_new_task(self, create: CreateTask, crew: CrewRecord, caller: Caller) -> None:
         """Lower the mode of a task that is about to be created for this Crew, or refuse it."""
         tasks = self._tasks
         if self._store.of_task(create.parent_task_id) not in (None, crew):

@@ -35,9 +35,9 @@ _ICON_PIXELS = 256
 @handlers.operation
 async def list_crews(supervisor: CrewSupervisor, _: operations.ListCrews, caller: Caller) -> operations.CrewList:
     crews = supervisor.crews
-    own = crews.roster.of_task(caller.task_id)
+    own = crews.store.of_task(caller.task_id)
     listed: list[ListedCrew | CrewGlimpse] = []
-    for crew in crews.roster.by_id.values():
+    for crew in crews.store.by_id.values():
         extras = crews.view_extras(crew)
         view = ListedCrew if own in (None, crew) else CrewGlimpse
         listed.append(view(**dict(views.settings(crews, crew, extras)), state=views.state(crew, extras)))
@@ -46,28 +46,28 @@ async def list_crews(supervisor: CrewSupervisor, _: operations.ListCrews, caller
 
 @handlers.operation
 async def get_crew(supervisor: CrewSupervisor, get: operations.GetCrew, caller: Caller) -> CrewDetail:
-    crew = supervisor.crews.roster.find(get.crew, caller)
+    crew = supervisor.crews.store.find(get.crew, caller)
     await supervisor.heartbeats.expire_settled(crew)
     return await views.detail(supervisor.crews, crew)
 
 
 @handlers.operation
 async def get_status(supervisor: CrewSupervisor, get: operations.GetCrewStatus, caller: Caller) -> CrewStatus:
-    crew = supervisor.crews.roster.find(get.crew, caller)
+    crew = supervisor.crews.store.find(get.crew, caller)
     await supervisor.heartbeats.expire_settled(crew)
     return await views.status(supervisor.crews, crew)
 
 
 @handlers.operation
 async def check_crew(supervisor: CrewSupervisor, check: operations.CheckCrew, caller: Caller) -> Checkup:
-    crew = supervisor.crews.roster.find(check.crew, caller)
+    crew = supervisor.crews.store.find(check.crew, caller)
     await supervisor.heartbeats.expire_settled(crew)
     return await views.checkup(supervisor.crews, crew)
 
 
 @handlers.operation
 async def declare_settled(supervisor: CrewSupervisor, declare: operations.DeclareSettled, caller: Caller) -> Checkup:
-    crew = supervisor.crews.roster.find(declare.crew, caller)
+    crew = supervisor.crews.store.find(declare.crew, caller)
     if declare.next and declare.next <= supervisor.crews.tasks.now():
         raise CockpitError(Code.OPTION_VALUE_INVALID, "The time for the next check has passed already.", field="next")
     await supervisor.heartbeats.declare_settled(crew, declare.next, declare.note)
@@ -78,15 +78,15 @@ async def declare_settled(supervisor: CrewSupervisor, declare: operations.Declar
 async def get_instructions(
     supervisor: CrewSupervisor, get: operations.GetInstructions, caller: Caller
 ) -> operations.Instructions:
-    home = supervisor.crews.home(supervisor.crews.roster.find(get.crew, caller))
+    home = supervisor.crews.home(supervisor.crews.store.find(get.crew, caller))
     return operations.Instructions(path=str(home / homes.INSTRUCTIONS), content=homes.instructions(home))
 
 
 @handlers.operation
 async def start_crew(supervisor: CrewSupervisor, start: operations.StartCrew, caller: Caller) -> CrewDetail:
     crews = supervisor.crews
-    crew = crews.roster.find(start.crew, caller)
-    crews.tasks.lend_environment(crews.roster.task(crew), caller, start.environment)
+    crew = crews.store.find(start.crew, caller)
+    crews.tasks.lend_environment(crews.store.task(crew), caller, start.environment)
     sessions.start(crews, crew)
     return await views.detail(crews, crew)
 
@@ -94,17 +94,17 @@ async def start_crew(supervisor: CrewSupervisor, start: operations.StartCrew, ca
 @handlers.operation
 async def stop_crew(supervisor: CrewSupervisor, stop: operations.StopCrew, caller: Caller) -> CrewDetail:
     crews = supervisor.crews
-    crew = crews.roster.find(stop.crew, caller)
+    crew = crews.store.find(stop.crew, caller)
     sessions.stop(crews, crew)
-    await crews.tasks.agent_stopped(crews.roster.task(crew))
+    await crews.tasks.agent_stopped(crews.store.task(crew))
     return await views.detail(crews, crew)
 
 
 @handlers.operation
 async def restart_crew(supervisor: CrewSupervisor, restart: operations.RestartCrew, caller: Caller) -> CrewDetail:
     crews = supervisor.crews
-    crew = crews.roster.find(restart.crew, caller)
-    task = crews.roster.task(crew)
+    crew = crews.store.find(restart.crew, caller)
+    task = crews.store.task(crew)
     if restart.environment is not None and caller.task_id is None:
         # The new session takes the caller's environment, which may hold an API key that was missing.
         crews.tasks.set_environment(task, None)
@@ -116,8 +116,8 @@ async def restart_crew(supervisor: CrewSupervisor, restart: operations.RestartCr
 @handlers.operation
 async def retry_delivery(supervisor: CrewSupervisor, retry: operations.RetryDelivery, caller: Caller) -> CrewDetail:
     crews, mailbox = supervisor.crews, supervisor.crews.tasks.mailbox
-    crew = crews.roster.find(retry.crew, caller)
-    task = crews.roster.task(crew)
+    crew = crews.store.find(retry.crew, caller)
+    task = crews.store.task(crew)
     if retry.message_id is not None:
         async with crews.tasks.sending(task.id):
             message = await mailbox.get(task, retry.message_id)
@@ -132,19 +132,19 @@ async def retry_delivery(supervisor: CrewSupervisor, retry: operations.RetryDeli
 @handlers.operation
 async def send_to_crew(supervisor: CrewSupervisor, send: operations.SendToCrew, caller: Caller) -> operations.Queued:
     crews = supervisor.crews
-    crew, text, origin = crews.roster.find(send.crew, caller), send.text.replace("\0", ""), caller.origin
+    crew, text, origin = crews.store.find(send.crew, caller), send.text.replace("\0", ""), caller.origin
     if not text.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "There is no text to send.")
-    if caller.task_id and crews.roster.of_task(caller.task_id):
+    if caller.task_id and crews.store.of_task(caller.task_id):
         text = wrap("task_message", text, task_id=caller.task_id, task=crews.tasks.get(caller.task_id).name)
         origin = Origin(kind=OriginKind.CREW, task_id=caller.task_id, speaker=Speaker.NOBODY)
-    crews.tasks.lend_environment(crews.roster.task(crew), caller, send.environment)
+    crews.tasks.lend_environment(crews.store.task(crew), caller, send.environment)
     key = send.send_key and f"send {caller.task_id} {send.send_key}"
     message_id, mailbox = keyed_id("msg", crew.id, key), crews.tasks.mailbox
     async with crews.tasks.sending(crew.task_id):
-        message = await mailbox.find(crews.roster.task(crew), message_id) if key else None
+        message = await mailbox.find(crews.store.task(crew), message_id) if key else None
         if message is None:
-            mailbox.check_room(crews.roster.task(crew))
+            mailbox.check_room(crews.store.task(crew))
             message = crews.post(crew, text, origin, message_id=message_id)
     return operations.Queued(crew_id=crew.id, task_id=crew.task_id, message=message.model_copy())
 
@@ -157,7 +157,7 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
     crews, tasks = supervisor.crews, supervisor.crews.tasks
     crew_id = keyed_id("crew", caller.task_id, create.create_key)
     async with tasks.lock(crew_id):
-        if earlier := crews.roster.by_id.get(crew_id):
+        if earlier := crews.store.by_id.get(crew_id):
             return await views.detail(crews, earlier)
         name, inherited = choices.resolve_name(create.name), tasks.environment_of(caller, create.environment)
         spec = choices.resolve_agent(tasks, create.agent_type, inherited)
@@ -181,7 +181,7 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
         await homes.create(tasks.spawner, home, name)
         task = task.model_copy(update={**dict(config), "project_id": config.project_in(tasks.projects.by_id)})
         tasks.add(task, "")
-        crews.roster.add(crew)
+        crews.store.add(crew)
         supervisor.heartbeats.schedule(crew)
         crews.save(crew)
     return await views.detail(crews, crew)
@@ -190,9 +190,9 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
 @handlers.operation
 async def update_crew(supervisor: CrewSupervisor, update: operations.UpdateCrew, caller: Caller) -> CrewDetail:
     crews, tasks = supervisor.crews, supervisor.crews.tasks
-    crew = crews.roster.find(update.crew, caller)
+    crew = crews.store.find(update.crew, caller)
     async with tasks.lock(crew.id):
-        task, old = crews.roster.task(crews.roster.find(crew.id)), crews.session_config(crew)
+        task, old = crews.store.task(crews.store.find(crew.id)), crews.session_config(crew)
         name = task.name if update.name is None else choices.resolve_name(update.name)
         wanted = old.agent_type if update.agent_type is None else update.agent_type
         spec = choices.resolve_agent(tasks, wanted, environment.inheritable(task.environment))
@@ -226,32 +226,32 @@ async def set_instructions(
     supervisor: CrewSupervisor, change: operations.SetInstructions, caller: Caller
 ) -> operations.Instructions:
     crews, tasks = supervisor.crews, supervisor.crews.tasks
-    crew, text = crews.roster.find(change.crew, caller), change.content.replace("\0", "")
+    crew, text = crews.store.find(change.crew, caller), change.content.replace("\0", "")
     async with tasks.lock(crew.id):
-        task = crews.roster.task(crews.roster.find(crew.id))
+        task = crews.store.task(crews.store.find(crew.id))
         await homes.set_instructions(tasks.spawner, crews.home(crew), text, change.replaces)
         if caller.task_id == task.id:
             tasks.transcripts.note(task, f"{task.name} changed its {homes.INSTRUCTIONS}.")
-        crews.roster.save(crew)
+        crews.store.save(crew)
     return operations.Instructions(path=str(crews.home(crew) / homes.INSTRUCTIONS), content=text)
 
 
 @handlers.operation
 async def set_icon(supervisor: CrewSupervisor, change: operations.SetCrewIcon, caller: Caller) -> CrewDetail:
     crews = supervisor.crews
-    crew = crews.roster.find(change.crew, caller)
+    crew = crews.store.find(change.crew, caller)
     picture = None if change.image is None else await asyncio.to_thread(_square_icon, change.image)
     for hook in crews.before_icon_change:
         await hook(crew, picture)
-    _save_icon(crews.icon(crews.roster.find(crew.id)), picture)
-    crews.roster.save(crew)
+    _save_icon(crews.icon(crews.store.find(crew.id)), picture)
+    crews.store.save(crew)
     return await views.detail(crews, crew)
 
 
 @handlers.operation
 async def open_home(supervisor: CrewSupervisor, wanted: operations.OpenHome, caller: Caller) -> operations.CrewHome:
     crews = supervisor.crews
-    home = crews.home(crews.roster.find(wanted.crew, caller))
+    home = crews.home(crews.store.find(wanted.crew, caller))
     process_group = crews.tasks.spawner.process_group(home, crews.tasks.environment_of(caller, wanted.environment))
     try:
         opener = await process_group.spawn(["open" if sys.platform == "darwin" else "xdg-open", str(home)])
@@ -270,11 +270,11 @@ async def remove_crew(
     supervisor: CrewSupervisor, remove: operations.RemoveCrew, caller: Caller
 ) -> operations.RemovedCrew:
     crews, tasks = supervisor.crews, supervisor.crews.tasks
-    crew = crews.roster.find(remove.crew, caller)
+    crew = crews.store.find(remove.crew, caller)
     async with tasks.lock(crew.id):
-        task = crews.roster.task(crews.roster.find(crew.id))
+        task = crews.store.task(crews.store.find(crew.id))
         crews.announce(crew, LifecycleChange.REMOVED)
-        crews.roster.remove(crew)
+        crews.store.remove(crew)
         tasks.complete(task, "")
         tasks.remove(task)
     await tasks.store.settled()

@@ -55,13 +55,13 @@ class Heartbeats:
 
     def start(self) -> None:
         """If checks were missed while the server was down, only one of them runs."""
-        for crew in self._crews.roster.by_id.values():
+        for crew in self._crews.store.by_id.values():
             self._set_timer(crew)
 
     def schedule(self, crew: CrewRecord) -> None:
         """The caller saves the Crew."""
         crews, interval = self._crews, timedelta(minutes=crew.heartbeat.interval_minutes)
-        due = next_check(crews.roster.task(crew).created_at, interval, crews.tasks.now())
+        due = next_check(crews.store.task(crew).created_at, interval, crews.tasks.now())
         crew.heartbeat_status.next_run_at = due if crew.heartbeat.enabled else None
         self._set_timer(crew)
 
@@ -71,8 +71,8 @@ class Heartbeats:
         latest = now + _LONGEST_SETTLED
         crew.heartbeat_status.settled = Settled(at=now, next=until, note=note, expires_at=min(until or latest, latest))
         is_in_check = any(message.origin.kind is OriginKind.HEARTBEAT for message in crews.turns.messages(crew))
-        crew.settled_allows_skip = is_in_check or crews.roster.task(crew).turn is None
-        crews.roster.save(crew)
+        crew.settled_allows_skip = is_in_check or crews.store.task(crew).turn is None
+        crews.store.save(crew)
 
     async def expire_settled(self, crew: CrewRecord) -> None:
         """A Crew is no longer settled once its declaration has expired or a file in its home has changed."""
@@ -91,12 +91,12 @@ class Heartbeats:
     async def _on_due(self, crew: CrewRecord) -> None:
         crews, status = self._crews, crew.heartbeat_status
         await self.expire_settled(crew)
-        if crew.id not in crews.roster.by_id:
+        if crew.id not in crews.store.by_id:
             return
         if status.next_run_at is None or status.next_run_at > crews.tasks.now():
             # The heartbeat was edited meanwhile, or the clock was set back.
             self.schedule(crew)
-            crews.roster.save(crew)
+            crews.store.save(crew)
             return
         is_settled = status.settled is not None and crew.settled_allows_skip
         reason = self._skip_reason(crew) or (
@@ -105,12 +105,12 @@ class Heartbeats:
         status.last_run_at, status.last_skip_reason = crews.tasks.now(), reason
         status.last_result, status.could_have_skipped = "skipped" if reason else None, is_settled and not reason
         self.schedule(crew)
-        crews.roster.save(crew)
+        crews.store.save(crew)
         if not reason:
             await self._run_check(crew)
 
     def _skip_reason(self, crew: CrewRecord) -> SkipReason | None:
-        task = self._crews.roster.task(crew)
+        task = self._crews.store.task(crew)
         phase, resets_at = phases.phase(task), task.last_failure and task.last_failure.resets_at
         reasons = {
             SkipReason.STOPPED: not crew.running,
@@ -126,7 +126,7 @@ class Heartbeats:
         return next((reason for reason, holds in reasons.items() if holds), None)
 
     async def _run_check(self, crew: CrewRecord) -> None:
-        crews, tasks, task = self._crews, self._crews.tasks, self._crews.roster.task(crew)
+        crews, tasks, task = self._crews, self._crews.tasks, self._crews.store.task(crew)
         text, since = wrap("heartbeat", prompts.PERIODIC_CHECK, time=format_time(tasks.now())), task.report_seq
         message = crews.post(crew, text, Origin(kind=OriginKind.HEARTBEAT, speaker=Speaker.NOBODY))
 
@@ -144,10 +144,10 @@ class Heartbeats:
             crew.unanswered = []  # the check has shown them to the Crew
         else:
             crew.heartbeat_status.last_result = "failed"
-        crews.roster.save(crew)
+        crews.store.save(crew)
 
     def _on_receipt(self, message: Message) -> None:
-        crew = self._crews.roster.of_session(message.task_id)
+        crew = self._crews.store.of_session(message.task_id)
         is_news = message.origin.kind is not OriginKind.HEARTBEAT and message.receipt in (
             Receipt.QUEUED,
             Receipt.SENDING,
@@ -157,4 +157,4 @@ class Heartbeats:
 
     def _clear_settled(self, crew: CrewRecord) -> None:
         crew.heartbeat_status.settled = crew.settled_fingerprint = None
-        self._crews.roster.save(crew)
+        self._crews.store.save(crew)

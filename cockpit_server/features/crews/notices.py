@@ -33,8 +33,8 @@ class Notices:
 
     def start(self) -> None:
         self.is_running = True
-        for crew in self._crews.roster.by_id.values():
-            for task in self._crews.roster.children_of(crew):
+        for crew in self._crews.store.by_id.values():
+            for task in self._crews.store.children_of(crew):
                 self._on_task_changed(task)
 
     def expect_end(self, task_id: str) -> None:
@@ -43,17 +43,17 @@ class Notices:
             self._ended_by_crew.add(task_id)
 
     def _child(self, task_id: str) -> ChildRecord | None:
-        child = self._crews.roster.children.get(task_id)
+        child = self._crews.store.children.get(task_id)
         return child if child and not child.quiet else None
 
     def _on_task_changed(self, task: TaskRecord) -> None:
-        self._crews.roster.adopt_if_child(task)
+        self._crews.store.adopt_if_child(task)
         if (child := self._child(task.id)) is None:
             return
         if task.id in self._ended_by_crew and task.completed_at:
             self._ended_by_crew.discard(task.id)
             child.notified_report = task.report_seq
-            self._crews.roster.save_child(child)
+            self._crews.store.save_child(child)
         self._notify_of_requests(child, task)
         if self.is_running and task.report_seq > child.notified_report and task.id not in self._notifying:
             self._notifying.add(task.id)
@@ -64,12 +64,12 @@ class Notices:
         if not new:
             return
         child.notified_requests = [request.request_id for request in task.requests]
-        self._crews.roster.save_child(child)
+        self._crews.store.save_child(child)
         for request in new:
             if request.kind is RequestKind.QUESTION:
                 questions = "\n".join(question.question for question in request.questions or [])
                 self._notify(child, task, f"has a question ({request.request_id})", questions)
-            elif self._crews.roster.of_session(task.parent_id) is None:  # a parent is told of approvals anyway
+            elif self._crews.store.of_session(task.parent_id) is None:  # a parent is told of approvals anyway
                 self._notify(child, task, f"waits for approval ({request.request_id})")
 
     async def _notify_of_reports(self, task: TaskRecord) -> None:
@@ -86,18 +86,18 @@ class Notices:
                         self._notify(child, task, _describe(report), "" if is_repeat else report.message)
                     child.notified_report = report.seq
                     child.collected = [seq for seq in child.collected if seq > report.seq]
-                    self._crews.roster.save_child(child)
+                    self._crews.store.save_child(child)
         finally:
             self._notifying.discard(task.id)
 
     def _on_report_collected(self, report: Report, collector_id: str) -> None:
         """No notice is needed if the Crew, or the child that asked for the work, has collected the report."""
-        roster, child = self._crews.roster, self._child(report.task_id)
+        store, child = self._crews.store, self._child(report.task_id)
         if child and report.seq > child.notified_report and report.seq not in child.collected:
             creator_id = self._crews.tasks.get(report.task_id).creator_id
-            if collector_id in (roster.by_id[child.crew_id].task_id, creator_id):
+            if collector_id in (store.by_id[child.crew_id].task_id, creator_id):
                 child.collected.append(report.seq)
-                roster.save_child(child)
+                store.save_child(child)
 
     def _on_ask_changed(self, ask: Ask) -> None:
         if ask.status is AskStatus.PENDING and (child := self._child(ask.task_id)):
@@ -107,19 +107,19 @@ class Notices:
         self._ended_by_crew.discard(task.id)
         if (child := self._child(task.id)) and task.report_seq > child.notified_report:
             self._notify(child, task, "was removed")
-        self._crews.roster.forget_child(task)
+        self._crews.store.forget_child(task)
 
     def _notify(self, child: ChildRecord, task: TaskRecord, event: str, output: str = "") -> None:
         if len(output) > _OUTPUT_CHARACTERS:
             output = f"{output[:_OUTPUT_CHARACTERS]}\n[cut; `cockpit task get {task.id}` has the rest]"
         about = wrap("task_output" if output else "task_info", output or None, task_id=task.id, task=task.name)
-        crew = self._crews.roster.by_id[child.crew_id]
+        crew = self._crews.store.by_id[child.crew_id]
         self._crews.notify(crew, f"Child task {task.id} {event}.", about, task_id=task.id)
 
     def wrap_untrusted(self, message: Message) -> None:
         """Other features post to a Crew as to any task. Wrap what a task wrote, so it cannot pass for the owner's."""
         origin = message.origin
-        if origin.speaker or self._crews.roster.of_session(message.task_id) is None:
+        if origin.speaker or self._crews.store.of_session(message.task_id) is None:
             return
         author = self._crews.tasks.by_id.get(origin.task_id or "")
         about = {"task_id": origin.task_id, "task": author.name if author else None}
@@ -134,7 +134,7 @@ class Notices:
     def _wrap_talk_message(self, message: Message) -> None:
         """A room rewrites its queued message, so wrap it again. The room has already quoted the speakers' lines."""
         is_bare = message.origin.kind is OriginKind.TALK and not message.text.startswith("<cockpit_notice>")
-        if is_bare and self._crews.roster.of_session(message.task_id):
+        if is_bare and self._crews.store.of_session(message.task_id):
             message.text = wrap("cockpit_notice", message.text)
 
 

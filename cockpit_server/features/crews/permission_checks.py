@@ -25,19 +25,19 @@ from cockpit_server.tasks.permission_checks import Checks, Confirmation
 
 
 def register(checks: Checks, service: Crews) -> None:
-    roster, ceilings = service.roster, service.ceilings
+    store, ceilings = service.store, service.ceilings
 
     def own(caller: Caller) -> CrewRecord:
-        return roster.find(None, caller)
+        return store.find(None, caller)
 
-    def bound_new_task(create: CreateTask, caller: Caller) -> None:
+    def limit_new_task(create: CreateTask, caller: Caller) -> None:
         if not service.tasks.find_created(create.create_key, caller):
-            ceilings.bound(create, own(caller), caller)
+            ceilings.limit_new_task(create, own(caller), caller)
 
-    checks.targets[crews.SendToCrew] = lambda send, caller: [roster.task(roster.find(send.crew, caller))]
+    checks.targets[crews.SendToCrew] = lambda send, caller: [store.task(store.find(send.crew, caller))]
     checks.crew[crews.UpdateCrew] = lambda update, caller: _check_update(service, update, own(caller))
     checks.crew[crews.CreateCrew] = lambda create, caller: _check_creation(create, own(caller))
-    checks.crew_mode[CreateTask] = bound_new_task
+    checks.crew_mode[CreateTask] = limit_new_task
     checks.crew_mode[SetApprovalMode] = lambda change, caller: ceilings.check_mode(change, own(caller), caller)
     checks.crew_mode[ApproveRequest] = lambda approve, caller: ceilings.check_approval(approve, own(caller), caller)
 
@@ -122,7 +122,7 @@ class Proposals:
         for ask_id, earlier in self._waiting.items():
             if earlier == proposal and ask_id in crews.asks.open:
                 return ask_id
-        task = crews.roster.task(crew)
+        task = crews.store.task(crew)
         ask = Ask(
             id=keyed_id("ask", crew.id, None),
             task_id=task.id,
@@ -147,7 +147,7 @@ class Proposals:
             f"{origin.label} ({speaker_of(origin)})" if origin.label else f"the {speaker_of(origin)}"
             for origin in origins
         )
-        facts = [*changes, f"Crew: {self._crews.roster.task(crew).name}", f"Turn started by: {', '.join(starters)}"]
+        facts = [*changes, f"Crew: {self._crews.store.task(crew).name}", f"Turn started by: {', '.join(starters)}"]
         # Shown as a code block, so that no name can be read as markup or pass for another line.
         lines = "\n".join(f"    {visible(fact).replace(chr(10), ' ')}" for fact in facts)
         return f"A Crew asks for a change that needs your approval.\n\n{lines}"
@@ -161,7 +161,7 @@ class Proposals:
         is_approved = [answer.get("value") for answer in ask.answers] == [_APPROVE]
         outcome = await self._apply(ask, proposal) if is_approved else "was not approved by the owner. Nothing changed"
         crews.tasks.store.write("DELETE FROM crew_proposals WHERE ask_id = ?", ask.id)
-        if crew := crews.roster.by_id.get(proposal.crew_id):
+        if crew := crews.store.by_id.get(proposal.crew_id):
             crews.notify(crew, f"The change that you asked for ({ask.id}) {outcome}.")
 
     async def _apply(self, ask: Ask, proposal: Proposal) -> str:

@@ -30,8 +30,8 @@ class TurnLog:
     It is held only in memory, because no turn outlives the server.
     """
 
-    def __init__(self, tasks: Tasks, roster: CrewStore) -> None:
-        self._store = roster
+    def __init__(self, tasks: Tasks, store: CrewStore) -> None:
+        self._store = store
         self._latest: dict[str, list[Message]] = {}  # by Crew: the messages of its latest turn that had any
         tasks.on.receipt.add(self._on_receipt)
 
@@ -73,9 +73,9 @@ class ViewExtras:
 class Crews:
     def __init__(self, tasks: Tasks, asks: Asks) -> None:
         self.tasks, self.asks = tasks, asks
-        self.roster = CrewStore(tasks)
-        self.turns = TurnLog(tasks, self.roster)
-        self.ceilings = Ceilings(tasks, self.roster, self.home)
+        self.store = CrewStore(tasks)
+        self.turns = TurnLog(tasks, self.store)
+        self.ceilings = Ceilings(tasks, self.store, self.home)
         self.observers = Observers[[CrewRecord, LifecycleChange]]()  # notified within the change's transaction
         self.view_contributors: list[Callable[[CrewRecord, ViewExtras], None]] = []
         # Each is given the new icon as a square PNG, or None, before it is saved. If one raises, nothing changes.
@@ -85,29 +85,29 @@ class Crews:
         return self.tasks.home.path.resolve() / "crews" / crew.id
 
     def icon(self, crew: CrewRecord) -> Path:
-        return self.tasks.media_folder(self.roster.task(crew)) / "icon.png"
+        return self.tasks.media_folder(self.store.task(crew)) / "icon.png"
 
     def session_config(self, crew: CrewRecord) -> SessionConfig:
         """The latest configuration that was chosen. The running session may still have the previous one."""
-        task = self.roster.task(crew)
+        task = self.store.task(crew)
         return crew.next_config or SessionConfig.of(task, task.project_id, Path(task.directory))
 
     def save(self, crew: CrewRecord) -> None:
         """Also saves its task, so that the supervisor pauses or resumes the queue to match."""
-        self.roster.save(crew)
-        self.tasks.save(self.roster.task(crew))
+        self.store.save(crew)
+        self.tasks.save(self.store.task(crew))
 
     def post(
         self, crew: CrewRecord, text: str, origin: Origin, images: Sequence[str] = (), message_id: str | None = None
     ) -> Message:
         """Queue a message in the caller's transaction. Text that is not the owner's must be wrapped already."""
-        task = self.roster.task(crew)
+        task = self.store.task(crew)
         return self.tasks.mailbox.post(task, text, origin, images if task.can(Capability.IMAGES) else (), message_id)
 
     def notify(self, crew: CrewRecord, line: str, *wrapped: str, task_id: str | None = None) -> Message:
         """Queue a notice from Cockpit. `line` may hold only ids and states. Names and output belong in `wrapped`."""
         text = "\n".join([wrap("cockpit_notice", line), *wrapped])
-        return self.tasks.mailbox.tell_parent(self.roster.task(crew), task_id, text, speaker=Speaker.NOBODY)
+        return self.tasks.mailbox.tell_parent(self.store.task(crew), task_id, text, speaker=Speaker.NOBODY)
 
     def announce(self, crew: CrewRecord, change: LifecycleChange) -> None:
         self.observers.notify(crew, change)

@@ -39,13 +39,13 @@ def start(crews: Crews, crew: CrewRecord) -> None:
 
 def stop(crews: Crews, crew: CrewRecord) -> None:
     crew.running = False
-    crews.tasks.interrupt(crews.roster.task(crew), keep_message=True)
+    crews.tasks.interrupt(crews.store.task(crew), keep_message=True)
     crews.save(crew)
     crews.announce(crew, LifecycleChange.STOPPED)
 
 
 def restart(crews: Crews, crew: CrewRecord) -> None:
-    mailbox, task = crews.tasks.mailbox, crews.roster.task(crew)
+    mailbox, task = crews.tasks.mailbox, crews.store.task(crew)
     queued = mailbox.with_receipt(task, Receipt.QUEUED)
     message = next((each for each in queued if each.id == crew.restart_message_id), None)
     if message is None:
@@ -60,7 +60,7 @@ def restart(crews: Crews, crew: CrewRecord) -> None:
 
 def end_backoff(crews: Crews, crew: CrewRecord) -> None:
     """Resume the queue. First replace the session or the process, if the same one would only fail again."""
-    task = crews.roster.task(crew)
+    task = crews.store.task(crew)
     if phases.is_unrecoverable(task):
         _start_new_session(crews, crew, "New session, as the last one could not go on", history_from=task.byline)
     elif task.last_failure and task.last_failure.reason is ErrorReason.SIGNED_OUT and not phases.is_busy(task):
@@ -72,7 +72,7 @@ def end_backoff(crews: Crews, crew: CrewRecord) -> None:
 async def set_mode(crews: Crews, crew: CrewRecord, chosen: ApprovalMode) -> None:
     """The running agent is switched first, so that nothing changes if it refuses."""
     try:
-        await crews.tasks.change_approval_mode(crews.roster.task(crew), chosen)
+        await crews.tasks.change_approval_mode(crews.store.task(crew), chosen)
     except AgentError as error:
         raise CockpitError(Code.APPROVAL_MODE_NOT_APPLIED, error.message) from None
     crew.approval_mode = chosen
@@ -89,7 +89,7 @@ def pause_reason(crews: Crews, crew: CrewRecord) -> PauseReason | None:
 
 def apply_pending_changes(crews: Crews, crew: CrewRecord) -> None:
     """Apply a new configuration or a restart that was waiting for the turn to end."""
-    task = crews.roster.task(crew)
+    task = crews.store.task(crew)
     if phases.is_busy(task):
         return
     if config := crew.next_config:
@@ -107,7 +107,7 @@ def apply_pending_changes(crews: Crews, crew: CrewRecord) -> None:
 def _is_restart_due(crews: Crews, crew: CrewRecord) -> bool:
     if crew.restart_message_id is None or crew.is_restart_under_way:
         return False
-    queued = crews.tasks.mailbox.with_receipt(crews.roster.task(crew), Receipt.QUEUED)
+    queued = crews.tasks.mailbox.with_receipt(crews.store.task(crew), Receipt.QUEUED)
     return bool(queued) and queued[0].id == crew.restart_message_id
 
 
@@ -123,7 +123,7 @@ def _apply_config(crews: Crews, crew: CrewRecord, task: TaskRecord, config: Sess
 
 def _start_new_session(crews: Crews, crew: CrewRecord, divider: str, history_from: str | None) -> None:
     """`history_from` names the agent whose history the session is given, and None gives it none. The caller saves."""
-    tasks, task = crews.tasks, crews.roster.task(crew)
+    tasks, task = crews.tasks, crews.store.task(crew)
     history = range(max(crew.conversation_start, task.transcript_start), task.transcript_end)
     if history_from is None:
         history, crew.conversation_start = range(0), task.transcript_end + 1  # past the divider

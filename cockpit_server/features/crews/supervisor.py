@@ -51,7 +51,7 @@ class CrewSupervisor:
         crews.tasks.on.supervisor = self
 
     async def load(self) -> None:
-        await self.crews.roster.load()
+        await self.crews.store.load()
         await self.proposals.load()
 
     @asynccontextmanager
@@ -72,15 +72,15 @@ class CrewSupervisor:
     # Policies, which see every call
 
     async def expect_end_of_child(self, call: Call[Any], caller: Caller) -> None:
-        if isinstance(call, CompleteTask | RemoveTask) and self.crews.roster.of_session(caller.task_id):
+        if isinstance(call, CompleteTask | RemoveTask) and self.crews.store.of_session(caller.task_id):
             self._notices.expect_end(call.task_id)
 
     async def sync_crew_with_task(self, call: Call[Any], caller: Caller) -> None:
         """A change to the name or mode of a Crew's task is a change to the Crew."""
-        roster = self.crews.roster
-        if not (isinstance(call, RenameTask | SetApprovalMode) and (crew := roster.of_session(call.task_id))):
+        store = self.crews.store
+        if not (isinstance(call, RenameTask | SetApprovalMode) and (crew := store.of_session(call.task_id))):
             return
-        task = roster.task(crew)
+        task = store.task(crew)
         if isinstance(call, SetApprovalMode):
             await sessions.set_mode(self.crews, crew, option_checks.approval_mode(task, call.approval_mode))
         elif caller.task_id == task.id:  # an agent may retitle its task unasked, which must not rename the Crew
@@ -92,7 +92,7 @@ class CrewSupervisor:
         self._notices.wrap_untrusted(message)
 
     def prepare(self, task: TaskRecord, extras: LaunchExtras) -> None:
-        if (crew := self.crews.roster.of_session(task.id)) is None:
+        if (crew := self.crews.store.of_session(task.id)) is None:
             return
         home = self.crews.home(crew)
         extras.variables[CREW_ID_VARIABLE] = crew.id
@@ -106,15 +106,15 @@ class CrewSupervisor:
     async def _recover(self) -> None:
         """Continue from where the last server stopped."""
         crews = self.crews
-        for crew in list(crews.roster.by_id.values()):
-            task = crews.roster.task(crew)
+        for crew in list(crews.store.by_id.values()):
+            task = crews.store.task(crew)
             if crew.rejected_ids:
                 self._rejected[crew.id] = [await crews.tasks.mailbox.get(task, one) for one in crew.rejected_ids]
             if task.last_failure and task.last_failure.reason is ErrorReason.SERVER_STOPPED:
                 await self._resume_interrupted_turn(crew, task)
         self._is_running = True
-        for crew in crews.roster.by_id.values():
-            crews.tasks.save(crews.roster.task(crew))
+        for crew in crews.store.by_id.values():
+            crews.tasks.save(crews.store.task(crew))
 
     async def _resume_interrupted_turn(self, crew: CrewRecord, task: TaskRecord) -> None:
         """If the turn's message surely arrived, tell the Crew to finish the turn. Otherwise the owner resends it."""
@@ -126,7 +126,7 @@ class CrewSupervisor:
 
     def _on_task_changed(self, task: TaskRecord) -> None:
         crews = self.crews
-        if (crew := crews.roster.of_session(task.id)) is None:
+        if (crew := crews.store.of_session(task.id)) is None:
             return
         if task.turn:
             self._turn_ids[crew.id] = task.turn.id
@@ -134,10 +134,10 @@ class CrewSupervisor:
             self._on_turn_ended(crew, task)
         elif crew.retry and not task.last_failure:  # somebody has dealt with the cause
             crew.retry = None
-            crews.roster.save(crew)
+            crews.store.save(crew)
         if task.project_id is None and not crew.next_config and task.directory != str(crews.home(crew)):
             crew.next_config = SessionConfig.of(task, None, crews.home(crew))  # its project was deleted
-            crews.roster.save(crew)
+            crews.store.save(crew)
         crews.tasks.set_asleep(task, not (task.has_process or task.turn))
         crews.tasks.mailbox.pause(
             task, sessions.pause_reason(crews, crew) if self._is_running else sessions.PauseReason.STOPPED
@@ -165,7 +165,7 @@ class CrewSupervisor:
                 crew.failures, crew.restart_error = 0, None
         elif task.last_failure.reason is not ErrorReason.SERVER_STOPPED:
             self._back_off(crew, task, task.last_failure, messages)
-        self.crews.roster.save(crew)
+        self.crews.store.save(crew)
 
     def _back_off(self, crew: CrewRecord, task: TaskRecord, failure: LastFailure, messages: list[Message]) -> None:
         crew.failures += 1
@@ -182,7 +182,7 @@ class CrewSupervisor:
 
     def _requeue_and_apply_changes(self, crew: CrewRecord) -> None:
         crews = self.crews
-        task = crews.roster.task(crew)
+        task = crews.store.task(crew)
         if crews.tasks.mailbox.with_receipt(task, Receipt.SENDING):
             return  # this runs again when the receipt arrives
         crew.rejected_ids = []
@@ -190,17 +190,17 @@ class CrewSupervisor:
             crews.tasks.mailbox.put_first(task, message)
             if message.origin == sessions.RESTART_ORIGIN and crew.restart_message_id is None:
                 crew.restart_message_id, crew.is_restart_under_way = message.id, True
-            crews.roster.save(crew)
+            crews.store.save(crew)
         if crew.running and crew.retry and crew.restart_message_id and not crew.is_restart_under_way:
             sessions.restart(crews, crew)  # move the restart ahead of messages that may never get through
         sessions.apply_pending_changes(crews, crew)
 
     def _retry(self, crew: CrewRecord) -> None:
-        if crew.id in self.crews.roster.by_id:
+        if crew.id in self.crews.store.by_id:
             sessions.end_backoff(self.crews, crew)
 
     def _on_receipt(self, message: Message) -> None:
-        crew = self.crews.roster.of_session(message.task_id)
+        crew = self.crews.store.of_session(message.task_id)
         if crew and message.id == crew.restart_message_id and message.receipt not in (Receipt.QUEUED, Receipt.SENDING):
             crew.restart_message_id, crew.is_restart_under_way = None, False
-            self.crews.roster.save(crew)
+            self.crews.store.save(crew)

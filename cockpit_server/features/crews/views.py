@@ -29,7 +29,7 @@ def state(crew: CrewRecord, extras: ViewExtras) -> CrewState:
 
 
 def settings(crews: Crews, crew: CrewRecord, extras: ViewExtras) -> Crew:
-    task, config, icon = crews.roster.task(crew), crews.session_config(crew), crews.icon(crew)
+    task, config, icon = crews.store.task(crew), crews.session_config(crew), crews.icon(crew)
     return Crew(
         id=crew.id,
         name=task.name,
@@ -47,7 +47,7 @@ def settings(crews: Crews, crew: CrewRecord, extras: ViewExtras) -> Crew:
 
 
 async def status(crews: Crews, crew: CrewRecord) -> CrewStatus:
-    task = crews.roster.task(crew)
+    task = crews.store.task(crew)
     in_doubt = await crews.tasks.mailbox.in_doubt(task)
     extras = crews.view_extras(crew)
     return CrewStatus(
@@ -63,7 +63,7 @@ async def status(crews: Crews, crew: CrewRecord) -> CrewStatus:
         asks=[
             OpenAsk(id=ask.id, task_id=ask.task_id, summary=one_line(ask.summary, _EXCERPT), created_at=ask.created_at)
             for ask in crews.asks.open.values()
-            if crews.roster.of_task(ask.task_id) is crew
+            if crews.store.of_task(ask.task_id) is crew
         ],
         queue=QueueCounts(queued=task.queued, unconfirmed=len(in_doubt)),
         autoruns=extras.autoruns,
@@ -75,7 +75,7 @@ async def detail(crews: Crews, crew: CrewRecord) -> CrewDetail:
 
 
 async def checkup(crews: Crews, crew: CrewRecord) -> Checkup:
-    task, home, today = crews.roster.task(crew), crews.home(crew), crews.tasks.now().astimezone().date()
+    task, home, today = crews.store.task(crew), crews.home(crew), crews.tasks.now().astimezone().date()
     failed = [await crews.tasks.mailbox.get(task, message_id) for message_id in crew.unanswered]
     unanswered = {message.id: message for message in (*failed, *crews.view_extras(crew).unanswered)}
     current = await status(crews, crew)
@@ -103,6 +103,6 @@ async def checkup(crews: Crews, crew: CrewRecord) -> Checkup:
 def _open_children(crews: Crews, crew: CrewRecord) -> list[ChildTask]:
     return [
         ChildTask(id=child.id, name=child.name, status=phases.status(child), waiting_reason=phases.waiting(child)[0])
-        for child in crews.roster.children_of(crew)
+        for child in crews.store.children_of(crew)
         if not child.completed_at
     ]

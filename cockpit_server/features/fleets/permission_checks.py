@@ -43,7 +43,7 @@ def _task_of_foreign_run(fleets: Fleets, change: RunChange[Any], caller: Caller)
 
 
 def _refuse_foreign_run_for_crew(fleets: Fleets, change: RunChange[Any], caller: Caller) -> None:
-    if (crew := fleets.crews.roster.of_task(caller.task_id)) is None:
+    if (crew := fleets.crews.store.of_task(caller.task_id)) is None:
         return
     record = fleets.store.record(change.run_id)
     if record.crew_id != crew.id or caller.task_id not in (crew.task_id, record.caller_task_id):

@@ -84,7 +84,7 @@ async def plan_run(fleets: Fleets, launch: Launch, caller: Caller, run_id: str, 
     plan = await _plan_with_options(config, _OptionResolver(fleets, caller, directory, environment))
     title = title or plan.fleet.name
     task = tasks.plan(run_task.create_request(run_id, title, launch.directory), caller)
-    crew = fleets.crews.roster.of_task(caller.task_id)
+    crew = fleets.crews.store.of_task(caller.task_id)
     record = RunRecord(
         run_id=run_id,
         fleet_name=plan.fleet.name,
@@ -208,8 +208,8 @@ class _OptionResolver:
             raise CockpitError(Code.INVALID_MODEL, f"{record.spec.label} has no model {model!r}.")
 
     def _apply_crew_limits(self, create: CreateTask) -> None:
-        if crew := self.fleets.crews.roster.of_task(self.caller.task_id):
-            self.fleets.crews.ceilings.bound(create, crew, self.caller)
+        if crew := self.fleets.crews.store.of_task(self.caller.task_id):
+            self.fleets.crews.ceilings.limit_new_task(create, crew, self.caller)
 
 
 async def _plan_with_options(config: RunConfig, resolver: _OptionResolver, earlier: Plan | None = None) -> Plan:

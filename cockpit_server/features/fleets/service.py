@@ -25,7 +25,7 @@ class Fleets:
         self.store = RunStore(tasks)
 
     def crew_of(self, run: OpenRun) -> CrewRecord | None:
-        return self.crews.roster.by_id.get(run.record.crew_id or "")
+        return self.crews.store.by_id.get(run.record.crew_id or "")
 
     def environment(self, run: OpenRun) -> Mapping[str, str]:
         return environment.inheritable(run.environment)
@@ -33,7 +33,7 @@ class Fleets:
     def apply_crew_limits(self, run: OpenRun, create: CreateTask) -> None:
         """Check again for each node, because the Crew's approval mode may have been lowered since the Run started."""
         if crew := self.crew_of(run):
-            self.crews.ceilings.bound(create, crew, Caller(Role.TASK, crew.task_id))
+            self.crews.ceilings.limit_new_task(create, crew, Caller(Role.TASK, crew.task_id))
 
     def plan_task(self, run: OpenRun, create: CreateTask) -> TaskRecord:
         create.environment = run.environment
@@ -45,4 +45,4 @@ class Fleets:
     def add_to_crew(self, run: OpenRun, record: TaskRecord) -> None:
         """The Crew is notified about the Run as a whole, so its tasks are added quietly."""
         if crew := self.crew_of(run):
-            self.crews.roster.adopt(crew, record, quiet=True)
+            self.crews.store.adopt(crew, record, quiet=True)

@@ -1,4 +1,4 @@
-"""Make, change and talk to Crews. What a Crew itself may call is in `crews/rights.py`."""
+"""Make, change and talk to Crews. The `rights` of each operation say what a Crew itself may call."""
 
 from typing import Annotated, Generic
 

@@ -46,7 +46,7 @@ class CrewDriver:
 
     def post_from_chat(self, text, speaker):
         crews = self._services[-1]
-        return crews.post(crews.roster.by_id[self.crew], text, Origin(kind="chat", speaker=speaker, label="Ann"))
+        return crews.post(crews.store.by_id[self.crew], text, Origin(kind="chat", speaker=speaker, label="Ann"))
 
     async def turn(self, speaker="owner"):
         """Its puppet, in a turn that this speaker started."""

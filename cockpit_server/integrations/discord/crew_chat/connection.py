@@ -97,7 +97,7 @@ class Connection:
 
     @property
     def task(self) -> TaskRecord:
-        return self.crews.roster.task(self.crew)
+        return self.crews.store.task(self.crew)
 
     @property
     def servers(self) -> list[Named]:
@@ -114,7 +114,7 @@ class Connection:
                 "INSERT INTO crew_connections VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
                 *(self.crew.id, self.record.model_dump_json()),
             )
-            self.crews.roster.save(self.crew)
+            self.crews.store.save(self.crew)
 
     def update_gateway(self) -> None:
         """Connect while the Crew runs. The last steps of the set-up need Discord even if it is stopped."""

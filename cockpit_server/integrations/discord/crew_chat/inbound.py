@@ -65,8 +65,8 @@ class AttachmentStore:
     def _clean_up(self) -> None:
         """Remove the expired attachments. This repeats for as long as any are left."""
         crews, is_any_left = self._crews, False
-        for crew in crews.roster.by_id.values():
-            waiting = crews.tasks.mailbox.with_receipt(crews.roster.task(crew), Receipt.QUEUED)
+        for crew in crews.store.by_id.values():
+            waiting = crews.tasks.mailbox.with_receipt(crews.store.task(crew), Receipt.QUEUED)
             needed = {
                 (one.origin.source_id or "").rpartition(":")[2] for one in (*waiting, *crews.turns.messages(crew))
             }
@@ -90,7 +90,7 @@ class AttachmentStore:
         return True
 
     def _folder(self, crew: CrewRecord) -> Path:
-        return self._crews.tasks.media_folder(self._crews.roster.task(crew)) / "chat"
+        return self._crews.tasks.media_folder(self._crews.store.task(crew)) / "chat"
 
 
 def _images_among(paths: list[Path]) -> list[str]:

@@ -32,7 +32,7 @@ class _CrewChecks:
         self._chats = chats
 
     def _connection(self, caller: Caller) -> Connection | None:
-        return self._chats.connections.get(self._chats.crews.roster.find(None, caller).id)
+        return self._chats.connections.get(self._chats.crews.store.find(None, caller).id)
 
     def add_person(self, call: calls.AddPerson, caller: Caller) -> ForCrew | Confirmation:
         if not (connection := self._connection(caller)):

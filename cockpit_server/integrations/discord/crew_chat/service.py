@@ -37,11 +37,11 @@ class CrewChats:
         crews.before_icon_change.append(self._on_icon_set)
         crews.tasks.on.receipt.add(self._on_receipt)
         crews.tasks.on.changed.add(self._on_task_changed)
-        logins.crew_name = lambda crew_id: crews.roster.task(crews.roster.by_id[crew_id]).name
+        logins.crew_name = lambda crew_id: crews.store.task(crews.store.by_id[crew_id]).name
 
     async def load(self) -> None:
         for crew_id, body in await self.crews.tasks.store.read("SELECT crew_id, body FROM crew_connections"):
-            connection = self.add(self.crews.roster.by_id[crew_id], ConnectionRecord.model_validate_json(body))
+            connection = self.add(self.crews.store.by_id[crew_id], ConnectionRecord.model_validate_json(body))
             await connection.inbound_store.load(connection.task)
 
     @asynccontextmanager
@@ -58,7 +58,7 @@ class CrewChats:
             await self._closing.join()
 
     def find(self, call: OnCrew, caller: Caller) -> Connection:
-        crew = self.crews.roster.find(call.crew, caller)
+        crew = self.crews.store.find(call.crew, caller)
         if connection := self.connections.get(crew.id):
             return connection
         raise CockpitError(Code.CONNECTION_NOT_FOUND, "The Crew has no chat. See `cockpit crew setup begin`.")
@@ -104,7 +104,7 @@ class CrewChats:
         if connection.gateway.state is GatewayState.CONNECTED:
             connection.background.start(connection.refresh_avatar())
             self._deliveries[connection.crew.id].wake()
-        self.crews.roster.save(connection.crew)
+        self.crews.store.save(connection.crew)
 
     def _on_receipt(self, message: Message) -> None:
         if not (connection := self._find_for_task(message.task_id)):
@@ -122,7 +122,7 @@ class CrewChats:
             self._deliveries[connection.crew.id].wake()
 
     def _find_for_task(self, task_id: str) -> Connection | None:
-        crew = self.crews.roster.of_session(task_id)
+        crew = self.crews.store.of_session(task_id)
         return self.connections.get(crew.id) if crew else None
 
     def _add_to_view(self, crew: CrewRecord, extras: ViewExtras) -> None:

@@ -14,7 +14,7 @@ handlers = Handlers[CrewChats]()
 
 @handlers.operation
 async def begin(chats: CrewChats, call: operations.BeginSetup, caller: Caller) -> ConnectionDetail:
-    crew = chats.crews.roster.find(call.crew, caller)
+    crew = chats.crews.store.find(call.crew, caller)
     connection = chats.connections.get(crew.id) or chats.add(crew, ConnectionRecord())
     chats.token_changes.pop(crew.id, None)
     connection.go_to_step(Step.GUIDE)
@@ -53,7 +53,7 @@ async def redo(chats: CrewChats, call: operations.RedoSetup, caller: Caller) -> 
 
 @handlers.operation
 async def connect(chats: CrewChats, call: operations.ConnectChat, caller: Caller) -> ConnectionDetail:
-    crew = chats.crews.roster.find(call.crew, caller)
+    crew = chats.crews.store.find(call.crew, caller)
     change = chats.token_changes[crew.id] = object()
 
     def is_wanted() -> bool:
@@ -73,7 +73,7 @@ async def connect(chats: CrewChats, call: operations.ConnectChat, caller: Caller
 
 @handlers.operation
 async def cancel_token_change(chats: CrewChats, call: operations.CancelTokenChange, caller: Caller) -> Cancelled:
-    if chats.token_changes.pop(chats.crews.roster.find(call.crew, caller).id, None):
+    if chats.token_changes.pop(chats.crews.store.find(call.crew, caller).id, None):
         return Cancelled(cancelled=True)
     chats.find(call, caller)
     return Cancelled(cancelled=False)
@@ -81,11 +81,11 @@ async def cancel_token_change(chats: CrewChats, call: operations.CancelTokenChan
 
 @handlers.operation
 async def disconnect(chats: CrewChats, call: operations.DisconnectChat, caller: Caller) -> Disconnected:
-    crew = chats.crews.roster.find(call.crew, caller)
+    crew = chats.crews.store.find(call.crew, caller)
     if crew.id not in chats.token_changes:
         chats.find(call, caller)
     chats.remove(crew)
-    chats.crews.roster.save(crew)
+    chats.crews.store.save(crew)
     return Disconnected(crew_id=crew.id)
 
 
