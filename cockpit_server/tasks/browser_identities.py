@@ -9,7 +9,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 
 
 @dataclass(frozen=True)
-class Holder:
+class IdentityUser:
     """A feature that keeps identities' ids."""
 
     usages: Callable[[str], list[IdentityUsage]]
@@ -19,7 +19,7 @@ class Holder:
 class BrowserIdentities:
     def __init__(self, store: Store) -> None:
         self.by_id = {DEFAULT_IDENTITY: Identity(id=DEFAULT_IDENTITY, name="Default", is_default=True)}
-        self.holders: list[Holder] = []
+        self.users: list[IdentityUser] = []
         self._store = store
 
     async def load(self) -> None:
@@ -39,7 +39,7 @@ class BrowserIdentities:
         )
 
     def usages(self, identity: Identity) -> list[IdentityUsage]:
-        return [usage for holder in self.holders for usage in holder.usages(identity.id)]
+        return [usage for user in self.users for usage in user.usages(identity.id)]
 
     def save(self, identity: Identity) -> None:
         self.by_id[identity.id] = identity
@@ -49,7 +49,7 @@ class BrowserIdentities:
         )
 
     def remove(self, identity: Identity, replacement_id: str) -> None:
-        for holder in self.holders:
-            holder.replace(identity.id, replacement_id)
+        for user in self.users:
+            user.replace(identity.id, replacement_id)
         del self.by_id[identity.id]
         self._store.write("DELETE FROM browser_identities WHERE id = ?", identity.id)

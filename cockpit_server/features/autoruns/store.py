@@ -12,7 +12,7 @@ from cockpit_server.protocol.browsers import IdentityUsage
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import AutorunChanged, AutorunTriggered, CrewChanged
 from cockpit_server.protocol.mailbox import Message, Receipt
-from cockpit_server.tasks.browser_identities import Holder
+from cockpit_server.tasks.browser_identities import IdentityUser
 from cockpit_server.tasks.record import TaskRecord
 
 _CREW_VIEW_FIELDS = {
@@ -42,7 +42,7 @@ class AutorunStore:
         self._needing_attention = needing_attention
         self.tasks.on.removing.add(self._on_task_removing)
         self.tasks.on.receipt.add(self._on_receipt)
-        self.tasks.browser_identities.holders.append(Holder(self._identity_usages, self._replace_identity))
+        self.tasks.browser_identities.users.append(IdentityUser(self._identity_usages, self._replace_identity))
         crews.observers.add(self._on_crew_changed)
         crews.view_contributors.append(self._add_to_crew_view)
 

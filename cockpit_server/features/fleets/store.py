@@ -22,7 +22,7 @@ from cockpit_server.protocol.browsers import IdentityUsage
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import LogEntry, NodeStatus
 from cockpit_server.protocol.text import one_line
-from cockpit_server.tasks.browser_identities import Holder
+from cockpit_server.tasks.browser_identities import IdentityUser
 from cockpit_server.tasks.interface import Tasks
 
 
@@ -33,7 +33,7 @@ class RunStore:
         self.changes = Changes()
         self._tasks = tasks
         self._store = tasks.store
-        tasks.browser_identities.holders.append(Holder(self._identity_usages, self._replace_identity))
+        tasks.browser_identities.users.append(IdentityUser(self._identity_usages, self._replace_identity))
 
     async def load(self) -> None:
         for run_id, body in await self._store.read("SELECT id, body FROM fleet_runs ORDER BY rowid"):

@@ -6,7 +6,7 @@ from cockpit_server.integrations.browser.handlers import checked_identity, handl
 from cockpit_server.integrations.browser.service import Browsers
 from cockpit_server.protocol.operation import Call
 from cockpit_server.protocol.operations import browsers as operations
-from cockpit_server.tasks.browser_identities import Holder
+from cockpit_server.tasks.browser_identities import IdentityUser
 from cockpit_server.tasks.builder import ServerBuilder, Stage
 from cockpit_server.tasks.permission_checks import Escalation
 
@@ -14,8 +14,8 @@ from cockpit_server.tasks.permission_checks import Escalation
 async def wire_browsers(builder: ServerBuilder) -> None:
     """A confined task needs approval to open a page, which reaches the network, or to get an identity."""
     browsers, tasks = Browsers(builder.tasks), builder.tasks
-    of_tasks = Holder(partial(usages_by_tasks, tasks), partial(replace_in_tasks, tasks))
-    browsers.identities.holders.append(of_tasks)
+    of_tasks = IdentityUser(partial(usages_by_tasks, tasks), partial(replace_in_tasks, tasks))
+    browsers.identities.users.append(of_tasks)
     builder.mount(browsers, handlers)
 
     async def resolve(call: Call[Any], caller: Caller) -> None:
