@@ -36,7 +36,7 @@ class Origin(Model):
     kind: OriginKind
     task_id: str | None = None
     source_id: str | None = None  # the Ask or the room; in a decision of the kind "rule", that rule
-    # For words from outside Cockpit: "owner", "member" or "nobody"; and who that is, for people to read.
+    # For a message to a Crew, `speaker` is "owner", "member" or "nobody", and `label` is the name to show.
     speaker: str | None = Field(default=None, exclude_if=lambda speaker: speaker is None)
     label: str | None = Field(default=None, exclude_if=lambda label: label is None)
 
@@ -47,7 +47,7 @@ class Message(Model):
     text: str
     media: list[str] = []
     origin: Origin
-    restorable: bool = True  # whether it is queued again when a completion that dropped it is undone
+    restorable: bool = True  # whether restoring a completed task queues it again
     receipt: Receipt = Receipt.QUEUED
     reason: str | None = None  # why it is unconfirmed or undeliverable
     turn_id: str | None = None  # the turn that it started or joined

@@ -14,7 +14,7 @@ RUN, EDIT, READ, PLAN = "Run", "Edit", "Read", "Plan"  # tools that every agent 
 SEARCH, FIND, LIST = "Search", "Find", "List"  # where they name files, they are a Read of those too
 KNOWN_TOOLS = (RUN, EDIT, READ, PLAN, SEARCH, FIND, LIST, "Fetch", "Delegate", "Skill")
 PATTERN_CHARACTERS = 1_000
-GRANT_PREFIX = "always_"  # of their ids
+GRANT_PREFIX = "always_"  # begins the id of each grant
 
 _Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=PATTERN_CHARACTERS)]
 
@@ -32,7 +32,7 @@ class Effect(StrEnum):
 
 
 class Terms(Model):
-    """What a rule says. It covers what meets all of its conditions."""
+    """A rule's effect and conditions. It covers a call that meets all of the conditions."""
 
     effect: Effect
     tool: Name | None = None
@@ -82,7 +82,7 @@ class Verdict(Model):
     effect: Effect
     parts: list[Finding]
     depends_on_mode: bool = False  # no rule settles it, and a task's mode may let it run unasked
-    not_enforced_for: list[str] = []  # the agents whose gap in a deciding rule the owner has accepted
+    not_enforced_for: list[str] = []  # agents that the owner lets run without the deciding rule
 
 
 class Decider(StrEnum):

@@ -122,7 +122,7 @@ class Tasks:
 
     def decide_at_once(self, record: TaskRecord, request: RequestContent, decision: Decision) -> None:
         """Record a decision about a request that never waits."""
-        self._service.turns.preempt(record, request, lambda _: None, decision)
+        self._service.turns.decide_at_once(record, request, lambda _: None, decision)
 
     def show_activity(self, record: TaskRecord, activity: str | None) -> None:
         if record.turn and record.turn.current_tool != activity:

@@ -41,7 +41,7 @@ class AgentListener:
     _ended_turns: set[str] = field(default_factory=set)
     _entries: dict[str, Entry] = field(default_factory=dict)
     _requests: dict[str, TurnRequest] = field(default_factory=dict)
-    _preempted: set[str] = field(default_factory=set)
+    _decided_at_once: set[str] = field(default_factory=set)
     _replies: Background = field(default_factory=Background)
 
     def hear(self, event: events.AgentEvent) -> None:
@@ -156,10 +156,10 @@ class AgentListener:
         entry = self._entries.get(event.item or "")
         if entry and entry.tool and content.request_type is RequestType.TOOL_APPROVAL:
             content.tool, content.subject = content.tool or entry.tool.name, content.subject or entry.tool.subject
-        # One that comes again did not get its answer. A person is asked then, or it might go round for ever.
-        if (decision := self.registry.on.decide(self.record, content)) and event.key not in self._preempted:
-            self._preempted.add(event.key)
-            self.turns.preempt(self.record, content, requester, decision)
+        # If a request repeats after an automatic decision, the agent missed the answer. A person is asked then.
+        if (decision := self.registry.on.decide(self.record, content)) and event.key not in self._decided_at_once:
+            self._decided_at_once.add(event.key)
+            self.turns.decide_at_once(self.record, content, requester, decision)
             return
         self._set_tool_status(event.item, ToolStatus.WAITING)
         self._requests[event.key] = self.turns.open_request(self.record, content, requester)

@@ -32,7 +32,7 @@ from cockpit_server.tasks.transcripts import Transcripts
 
 log = logging.getLogger(__name__)
 
-_VERDICTS = {
+_RESOLUTION_LABELS = {
     Resolution.ALLOWED: "Allowed",
     Resolution.ALLOWED_ALWAYS: "Always allowed",
     Resolution.DENIED: "Denied",
@@ -162,7 +162,9 @@ class Turns:
             self._events.append(RequestOpened(task_id=record.id, request=request))
         return request
 
-    def preempt(self, record: TaskRecord, content: RequestContent, requester: Requester, decision: Decision) -> None:
+    def decide_at_once(
+        self, record: TaskRecord, content: RequestContent, requester: Requester, decision: Decision
+    ) -> None:
         """Decide a request that never waits: the task stays in its phase, and nobody is alerted."""
         self._decide(record, self._new_request(content, requester), decision)
 
@@ -250,7 +252,7 @@ def _last_failure(failure: Failure, previous: LastFailure | None) -> LastFailure
 
 
 def _describe(request: TurnRequest, decision: Decision) -> str:
-    verdict = _VERDICTS[decision.resolution]
+    verdict = _RESOLUTION_LABELS[decision.resolution]
     if decision.by and decision.by.task_id:
         verdict += f" by {decision.by.task_id}"
     if decision.answers is not None:

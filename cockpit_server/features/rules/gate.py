@@ -65,7 +65,7 @@ class RuleGate(Gate):
             self._situation(),
             sandbox=call.sandbox,
             needs_person=call.needs_person,
-            may_look=self._coverage.may_look,
+            allows_read_only_commands=self._coverage.allows_read_only_commands,
             **known,
         )
         found = actions_of_request(call, situation.folders[0])

@@ -39,7 +39,7 @@ class Situation:
     worktree_and_source: tuple[Path, Path] | None = None
     sandbox: Sandbox | None = None
     needs_person: bool = False
-    may_look: bool = False  # whether a command that only reads in its folders runs unasked
+    allows_read_only_commands: bool = False  # whether a command that only reads in its folders runs unasked
     calls_cockpit: Callable[[Action, Sequence[Action]], bool] = lambda *_: False  # whether an action only calls Cockpit
 
 
@@ -113,8 +113,12 @@ class _Evaluation:
             return NO_RULE if situation.mode is ApprovalMode.SUPERVISED else None
         # A line that calls Cockpit skips the agent's own check, so it may hold only commands that give that call its
         # input.
-        may_look = action.words[:1] in (("echo",), ("printf",), ("cat",)) if self._cockpit_calls else situation.may_look
-        if may_look and programs.is_read_only(action.with_current_matches.words):
+        allows_read_only_commands = (
+            action.words[:1] in (("echo",), ("printf",), ("cat",))
+            if self._cockpit_calls
+            else situation.allows_read_only_commands
+        )
+        if allows_read_only_commands and programs.is_read_only(action.with_current_matches.words):
             if action.words[0] == "git" and any(map(runs_own_programs, action.directories)):
                 return "git would run a program that this repository names"
             return (

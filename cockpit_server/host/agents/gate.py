@@ -24,7 +24,7 @@ class Ruling(Enum):
 
 
 class Gate:
-    """This one lets nothing through, for an agent that is started only to be asked something."""
+    """The default gate asks about every call. A task gets a `RuleGate` instead."""
 
     def check(self, call: RequestContent, *, rules_only: bool = False) -> Ruling:
         """What the rules and the task's mode make of a call. It stores nothing, and never raises.

@@ -39,7 +39,7 @@ CLAUDE = AgentSpec(
                 Capability.IMPORT,
             ),
             approval_modes=tuple(ApprovalMode),
-            coverage=Coverage(("*",), may_look=True),
+            coverage=Coverage(("*",), allows_read_only_commands=True),
             launch_options={"effort": ("low", "medium", "high", "xhigh", "max", "ultracode")},
             transplant="claude_session_file",
         ),

@@ -18,7 +18,7 @@ class Coverage:
     but: tuple[str, ...] = ()  # names that it does not show after all
     but_in: tuple[ApprovalMode, ...] = ()  # modes in which it may show none
     filters_searches: bool = False  # a search leaves out what `Gate.unreadable` names, and so need not ask
-    may_look: bool = False  # it checks commands too, so one that both find only reads may run unasked
+    allows_read_only_commands: bool = False  # it checks commands too, so one that both find only reads may run unasked
 
 
 @dataclass(frozen=True)

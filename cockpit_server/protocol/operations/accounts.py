@@ -11,7 +11,7 @@ class Accounts(Model):
 
 
 class ListAccounts(Query[Accounts]):
-    """Starts each installed agent for a moment to ask it, once for each account."""
+    """Starts each installed agent briefly, once for each account, to ask whether it is signed in."""
 
     op = "account.list"
     rights = Rights(task=ForTask.ALLOWED, device=True)

@@ -133,7 +133,7 @@ def test_what_each_mode_lets_through(shop):
     assert gate(shop, ACCEPT_EDITS).check(namesake).name == "ASK"
     expect(gate(shop, SUPERVISED), ASK=["ls"])
     expect(
-        gate(shop, SUPERVISED, may_look=True),
+        gate(shop, SUPERVISED, allows_read_only_commands=True),
         PASS=[
             "ls -la src/*.py",
             "cd src",
@@ -235,7 +235,7 @@ def test_a_rule_for_the_web_is_none_for_files_and_one_for_reading_covers_searchi
 def test_only_what_feeds_it_passes_along_with_cockpits_own_command(shop):
     situation = Situation(SUPERVISED, (shop,), calls_cockpit=lambda action, _: action.words[:1] == ("cockpit",))
     expect(
-        RuleGate(list, lambda: situation, Coverage(may_look=True)),
+        RuleGate(list, lambda: situation, Coverage(allows_read_only_commands=True)),
         EXEMPT=["cat src/*.py | cockpit ask --stdin"],
         ASK=[f"{other}; cockpit task list" for other in ("printf %n PATH", "cat out/*", "jq -n env")],
     )
@@ -244,7 +244,7 @@ def test_only_what_feeds_it_passes_along_with_cockpits_own_command(shop):
 def test_git_prints_no_file_that_a_rule_denies_reading(machine, shop):
     make_repository(machine, "echo .env > .gitignore")
     ignored, tracked = (
-        gate(shop, SUPERVISED, rule("deny", tool="Read", folder=f"{shop}/{name}"), may_look=True)
+        gate(shop, SUPERVISED, rule("deny", tool="Read", folder=f"{shop}/{name}"), allows_read_only_commands=True)
         for name in (".env", "src/app.py")
     )
     expect(ignored, PASS=["git diff", "git grep key", "git log -p"], ASK=["git grep --no-index key"])
@@ -263,6 +263,6 @@ def test_git_prints_no_file_that_a_rule_denies_reading(machine, shop):
 def test_git_does_not_look_unasked_where_that_would_run_a_program(machine, shop, planting):
     make_repository(machine)
     sh(shop, "git config --global filter.lfs.clean git-lfs; mkdir -p .git/hooks")
-    expect(gate(shop, SUPERVISED, may_look=True), PASS=["git status"])
+    expect(gate(shop, SUPERVISED, allows_read_only_commands=True), PASS=["git status"])
     sh(shop, planting)
-    expect(gate(shop, SUPERVISED, may_look=True), ASK=["git status", "cd src && git diff"])
+    expect(gate(shop, SUPERVISED, allows_read_only_commands=True), ASK=["git status", "cd src && git diff"])
