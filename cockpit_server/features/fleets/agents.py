@@ -224,7 +224,8 @@ async def _create_task(
     record.fleet_node, record.stands_in_for, record.directory = state.id, record.directory, str(workspace.directory)
     if workspace.unowned and state.worktree_id:
         record.id, record.worktree = state.worktree_id, workspace.unowned
-    await fleets.tasks.create(record, create.model_copy(update={"instruction": ""}), RUN_CALLER)
+    async with fleets.tasks.lock(f"create in {run.id}"):  # so that nodes which start together are listed in order
+        await fleets.tasks.create(record, create.model_copy(update={"instruction": ""}), RUN_CALLER)
     fleets.tasks.set_instruction(record, text)
     fleets.add_to_crew(run, record)
     state.own_task_ids = [*state.own_task_ids, record.id]
