@@ -10,6 +10,7 @@ A command line usually runs inside the server, which has the parser loaded alrea
 `remote_host`  sends a command's operations to another machine, for `--host`
 `commands`     the commands, which turn arguments into operations, and their output
 `app`          opens the app
+`hangup`       ends a client whose terminal is gone
 `serve`        starts and stops servers
 `bridge`       `cockpit bridge`, the far end of an SSH connection
 `follow`       `task watch` and `task attach`

@@ -1,4 +1,4 @@
-"""Runs the app or one of its companions. It needs no parser, so a bare `cockpit` paints without loading one."""
+"""Runs the app or one of its mini apps. It needs no parser, so a bare `cockpit` paints without loading one."""
 
 import asyncio
 import gc
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from cockpit_cli import serve
 from cockpit_cli.commands.invocation import sendable
+from cockpit_cli.hangup import signal_when_terminal_closes
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operation import Role
@@ -23,6 +24,7 @@ def open_app(directory: str) -> int:
 
 
 async def run_app(kind: type["CockpitApp"], directory: str, in_process: bool = False) -> int:
+    signal_when_terminal_closes()
     # What is loaded by now stays. Painted lines do not, but they refer to themselves, so only the collector frees them.
     gc.freeze()
     gc.set_threshold(10_000, 1, 1)

@@ -13,6 +13,7 @@ from cockpit_cli import serve
 from cockpit_cli.demo.app import DemoApp
 from cockpit_cli.demo.model import scripted_model
 from cockpit_cli.demo.sandbox import sandbox
+from cockpit_cli.hangup import signal_when_terminal_closes
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operation import Role
@@ -32,6 +33,7 @@ async def run_demo() -> int:
                 app = DemoApp(client, host, repository, os.environ)
                 for number in (signal.SIGHUP, signal.SIGTERM):  # a closed terminal must leave nothing behind either
                     asyncio.get_running_loop().add_signal_handler(number, app.exit)
+                signal_when_terminal_closes()
                 try:
                     await app.run_async()
                 finally:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import typer
 
+from cockpit_cli.hangup import signal_when_terminal_closes
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code, unreachable
 from cockpit_server.protocol.events import TaskChanged, TaskRemoved
@@ -61,6 +62,7 @@ def cancel_on_signals() -> Iterator[None]:
 
     for number in _ENDING_SIGNALS:
         loop.add_signal_handler(number, stop, number)
+    signal_when_terminal_closes()
     try:
         yield
     except asyncio.CancelledError:

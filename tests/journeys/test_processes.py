@@ -193,3 +193,13 @@ async def test_a_create_whose_outcome_cannot_be_learnt_says_so_with_its_key(serv
 
     assert unknown["code"] == "task_create_outcome_unknown"
     assert (await cli("task", "create", "--command", "true", "--create-key", unknown["createKey"]))["replayed"]
+
+
+async def test_the_app_ends_with_its_terminal_although_no_signal_reaches_it(tmux, served):
+    await served.start()
+    # Like `make`, this leader of the session ignores the hang-up and waits for its child.
+    pane = tmux.open("""exec sh -c 'trap : HUP; sh -c "echo \\$\\$ > app.pid; exec cockpit"; :'""")
+    await tmux.shows(pane, "Tasks")
+    app = int((served.cli.directory / "app.pid").read_text())
+    tmux.run("kill-pane", "-t", pane)
+    await until(lambda: not is_running(app))
