@@ -88,7 +88,7 @@ def _members(markers: set[str], sessions: set[int]) -> set[psutil.Process]:
                 marked.append(process)
     group = _with_descendants(marked, children)
     # A task may have started this very server, which must not end itself.
-    spared = [process for process in group if _is_shared(process) or process.pid == os.getpid()]
+    spared = [process for process in group if _is_shared(process, group) or process.pid == os.getpid()]
     return group - _with_descendants(spared, children)
 
 
@@ -102,12 +102,19 @@ def _with_descendants(roots: list[psutil.Process], children: dict[int, list[psut
     return found
 
 
-def _is_shared(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
+def _is_shared(process: psutil.Process, group: set[psutil.Process]) -> bool:
+    with suppress(psutil.Error, OSError):
         name, title = process.name(), " ".join(process.cmdline())
         is_ssh_master = title.startswith("ssh: ") and title.rstrip().endswith("[mux]")
-        return is_ssh_master or name in _SHARED_DAEMONS or title.startswith(_SHARED_DAEMONS)
+        # Only on Linux does tmux rename its server. Elsewhere it is the `tmux` that has become a daemon.
+        is_tmux_server = name == "tmux" and _is_daemon(process, group)
+        return is_ssh_master or is_tmux_server or name in _SHARED_DAEMONS or title.startswith(_SHARED_DAEMONS)
     return False
+
+
+def _is_daemon(process: psutil.Process, group: set[psutil.Process]) -> bool:
+    has_lost_parent = process.ppid() not in {os.getpid(), *(member.pid for member in group)}
+    return has_lost_parent and os.getsid(process.pid) == process.pid and process.terminal() is None
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -126,6 +127,21 @@ async def test_a_tmux_server_that_a_task_started_survives_with_its_panes(new_pro
         assert is_alive(pane)
     finally:
         server.terminate()
+
+
+async def test_a_tmux_server_is_spared_where_it_keeps_its_plain_name_and_a_client_is_not(new_process_group, tmp_path):
+    (tmux := tmp_path / "tmux").symlink_to(sys.executable)
+    process_group = new_process_group()
+    daemonise = "os.fork() and os._exit(0); os.setsid()"
+    first, server = await started(process_group, sleeper(daemonise).replace(sys.executable, str(tmux)))
+    second, client = await started(process_group, "exec " + sleeper().replace(sys.executable, str(tmux)))
+    try:
+        await process_group.end()
+        assert (server.name(), is_alive(server), is_alive(client)) == ("tmux", True, False)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            server.kill()
+    await asyncio.gather(first.communicate(), second.communicate())
 
 
 async def test_a_server_first_ends_what_an_earlier_one_left(new_process_group, records):
