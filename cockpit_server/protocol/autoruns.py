@@ -24,6 +24,7 @@ class RunStatus(StrEnum):
     DELIVERED = "delivered"  # the task's agent has it, or it is in the Crew's queue
     SKIPPED_LOCK = "skipped-lock"  # another run was still being launched
     SKIPPED_PERIOD = "skipped-period"  # the clock was set back, and this slot has had its run
+    SKIPPED_OVERLAP = "skipped-overlap"  # too many earlier runs were still unfinished
     MISSED = "missed"
     FAILED = "failed"
 

@@ -45,6 +45,7 @@ class AutorunRecord(Model):
 
     last_run: Run | None = None
     last_task_id: str | None = None
+    busy_task_ids: list[str] = []  # the tasks that it started and that were not at rest when it last ran
 
     # Never stored, as it holds secrets. None means the server's own environment.
     environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)

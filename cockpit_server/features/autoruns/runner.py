@@ -12,10 +12,11 @@ from cockpit_server.features.autoruns import drafts, schedules
 from cockpit_server.features.autoruns.record import AutorunRecord
 from cockpit_server.features.autoruns.store import AutorunStore
 from cockpit_server.features.crews.prompts import wrap
+from cockpit_server.protocol import limits
 from cockpit_server.protocol.autoruns import AttentionReason, Run, RunStatus, Target
 from cockpit_server.protocol.crews import Speaker
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.mailbox import Message, Origin, OriginKind
+from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.tasks import Outcome, Phase
@@ -126,6 +127,8 @@ class Runner:
                 run.status, run.detail = RunStatus.SKIPPED_PERIOD, "The clock was set back to a time that had its run."
             elif now - slot > schedules.CATCH_UP:
                 run.status, run.detail = RunStatus.MISSED, "Cockpit was not running then, nor in the 24 hours after."
+            elif (unfinished := self._count_unfinished(record)) >= limits.UNFINISHED_AUTORUN_RUNS:
+                run.status, run.detail = RunStatus.SKIPPED_OVERLAP, f"{unfinished} earlier runs have not finished."
             else:
                 await self._attempt(record, run, _origin(record))
             record.last_slot = slot
@@ -144,6 +147,17 @@ class Runner:
             await self._attempt(record, run, _origin(record, is_by_crew))
             self.store.add_run(record, run)
         return run
+
+    def _count_unfinished(self, record: AutorunRecord) -> int:
+        if record.target is Target.NEW_TASK:
+            return len(self._busy_task_ids(record))
+        target = self.store.target_task(record)
+        queued = self._tasks.mailbox.with_receipt(target, Receipt.QUEUED) if target else []
+        return sum(message.origin.source_id == record.id for message in queued)
+
+    def _busy_task_ids(self, record: AutorunRecord) -> list[str]:
+        started = filter(None, map(self._tasks.by_id.get, record.busy_task_ids))
+        return [task.id for task in started if not phases.is_at_rest(task)]
 
     def _new_run(self, slot: datetime | None) -> Run:
         return Run(id=keyed_id("run", None, None), status=RunStatus.FAILED, at=self._tasks.now(), scheduled_at=slot)
@@ -172,6 +186,7 @@ class Runner:
         await self._tasks.create(task, create, _AutorunCaller(Role.CLI, autorun_origin=origin))
         if record.complete_on_finish:
             self._completer.watch(task)
+        record.busy_task_ids = [*self._busy_task_ids(record), task.id]
         run.status, run.task_id = RunStatus.CREATED, task.id
 
     async def _send_to_task(self, record: AutorunRecord, run: Run, origin: Origin) -> None:

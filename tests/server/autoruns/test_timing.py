@@ -212,3 +212,27 @@ async def test_a_bad_request_is_refused_with_its_cause(desk, planner):
     refusals = [await desk.refusal(CreateAutorun(**{"instruction": "Go", **fields})) for fields, _ in cases]
     assert [refusal.code for refusal in refusals] == [code for _, code in cases]
     assert (await desk.call(ListAutoruns())).autoruns == []
+
+
+async def test_runs_are_skipped_while_three_have_not_finished(desk, planner, puppets, now):
+    autorun = await planner.create(minutes=5)
+    for _ in range(5):
+        now.advance(minutes=5)
+        runs = await planner.runs(autorun)
+    assert [run.status for run in runs] == ["created"] * 3 + ["skipped-overlap"] * 2
+    assert (await planner.get(autorun)).last_run_detail == "3 earlier runs have not finished."
+
+    (await puppets.prompted(runs[1].task_id)).finish()
+    for expected in ("created", "skipped-overlap"):
+        now.advance(minutes=5)
+        assert (await planner.outcomes(autorun))[-1] == expected
+
+
+async def test_no_more_than_three_runs_wait_in_a_tasks_queue(desk, planner, working, now):
+    task, _ = await working()
+    await desk.send(task, "Not of the Autorun")
+    autorun = await planner.create(minutes=5, target_task_id=task.id)
+    for _ in range(4):
+        now.advance(minutes=5)
+        outcomes = await planner.outcomes(autorun)
+    assert outcomes == ["queued"] * 3 + ["skipped-overlap"]
