@@ -73,7 +73,7 @@ class IdleWatch:
 
     async def _sleep_if_unused(self, record: TaskRecord) -> None:
         runtime = self._runs.runtime(record)
-        if runtime and await runtime.launch.process_group.has_background_command():
+        if runtime and (runtime.has_timer() or await runtime.launch.process_group.has_background_command()):
             self._time_rest(record)
         elif record.id not in self._sleep_timers:  # else it has been active meanwhile
             self.put_to_sleep(record)

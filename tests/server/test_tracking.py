@@ -167,6 +167,8 @@ async def test_an_agent_at_rest_sleeps_and_wakes_unless_it_has_something_going(d
     detach = "import subprocess; subprocess.run('cat', start_new_session=True)"
     process = await with_command.launch.process_group.spawn([sys.executable, "-c", detach])
     await until(with_command.launch.process_group.has_background_command)
+    _, with_timer = await resting()
+    with_timer.has_timer = lambda: True
     _, at_work = await working()
     shell = await desk.create("", agent_type="terminal")
     task, puppet = await resting()
@@ -184,6 +186,7 @@ async def test_an_agent_at_rest_sleeps_and_wakes_unless_it_has_something_going(d
     woken.finish("Done.")
     await desk.until(task, is_asleep=True)
     assert not any([with_goal.closed, with_command.closed, at_work.closed, (await desk.get(shell)).is_asleep])
+    assert not with_timer.closed
 
     await process.communicate(b"")
     await desk.until(serving, is_asleep=True)

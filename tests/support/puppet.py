@@ -121,6 +121,9 @@ class Puppet(Runtime):
         self.calls.append(("cancel",))
         self.finish(outcome=Outcome.INTERRUPTED)
 
+    async def pause_goal(self):
+        self.calls.append(("pause goal",))
+
     async def allow(self, key):
         self.calls.append(("allow", key))
 

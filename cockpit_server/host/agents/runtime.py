@@ -141,6 +141,14 @@ class Runtime(ABC):
         """Begin the first turn of a goal."""
         raise _unsupported("goals")
 
+    async def pause_goal(self) -> None:
+        """Begin no further turn for the goal. An agent whose goal is one long turn has nothing to pause."""
+        return
+
+    def has_timer(self) -> bool:
+        """Whether the agent has scheduled a turn of its own, which would be lost with its process."""
+        return False
+
     async def read_login(self) -> Login:
         """For most agents, having started is all the proof of a login that there is."""
         return Login()

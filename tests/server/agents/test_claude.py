@@ -2,10 +2,12 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from cockpit_server.host.agents import events
+from cockpit_server.host.agents.claude.conversation import Conversation
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.support.desk import as_task
@@ -213,3 +215,28 @@ async def test_an_unmet_goal_stays_active_until_it_is_cleared(start):
     assert run.all(events.GoalChanged)[-1].goal.state == "active"
     await run.ask("/goal clear")
     assert run.all(events.GoalChanged)[-1].goal is None
+
+
+async def test_it_says_whether_it_has_a_timer_of_its_own(start):
+    run = await start(mode=ApprovalMode.ACCEPT_EDITS)
+
+    async def has_timer_after(tool, **arguments):
+        await run.send(f"[[tool: {tool} {json.dumps(arguments)}]]")
+        await run.ended()
+        return run.runtime.has_timer()
+
+    assert not run.runtime.has_timer()
+    assert await has_timer_after("ScheduleWakeup", delaySeconds=1800, reason="CI is slow", prompt="Check")
+    assert not await has_timer_after("ScheduleWakeup", stop=True)
+
+
+def test_a_cron_job_counts_as_a_timer_until_it_is_deleted(tmp_path):
+    """With the tests' settings, the real program does not offer these tools."""
+    conversation, seen = Conversation(lambda _: None, tmp_path), []
+    for name, is_error in [("CronCreate", True), ("CronCreate", False), ("CronDelete", True), ("CronDelete", False)]:
+        call = {"type": "tool_use", "id": "call", "name": name, "input": {}}
+        result = {"type": "tool_result", "tool_use_id": "call", "content": "", "is_error": is_error}
+        conversation.on_assistant(SimpleNamespace(id="turn", interrupted=False), {"message": {"content": [call]}})
+        conversation.on_user({"message": {"content": [result]}})
+        seen.append(conversation.timers.is_set)
+    assert seen == [False, True, True, False]

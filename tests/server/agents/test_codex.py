@@ -192,6 +192,16 @@ async def test_a_goal_begins_turns_until_a_cancel_pauses_it(start):
     assert run.all(events.TurnStarted) == [events.TurnStarted(request.turn)]
 
 
+async def test_a_goal_that_is_paused_without_a_cancel_begins_no_further_turn(start):
+    run, request = await held_in_a_goals_own_turn(start)
+    await run.runtime.pause_goal()
+    await until(lambda: run.latest(events.GoalChanged).goal.state == "paused")
+    await run.runtime.allow(request.key)
+    await run.ended(request.turn)
+    assert await run.ask("[[say: next]]") == "next"
+    assert run.all(events.TurnStarted) == [events.TurnStarted(request.turn)]
+
+
 async def test_a_prompt_takes_over_a_turn_that_the_goal_has_just_begun(start):
     run, request = await held_in_a_goals_own_turn(start)
     await run.send("[[goal: complete]][[say: taken over]]")

@@ -99,3 +99,11 @@ async def test_a_terminal_has_no_turn_lifecycle(desk):
     ):
         refusal = await desk.refusal(operation(task_id=task.id))
         assert (refusal.code, refusal.exit_status) == ("turn_lifecycle_unsupported", 1), operation
+
+
+async def test_a_cancel_between_two_turns_of_a_goal_pauses_it(desk, resting):
+    task, puppet = await resting()
+    assert (await desk.refusal(turns.CancelTurn(task_id=task.id))).code == "task_no_active_turn"
+    puppet.emit(events.GoalChanged(None, Goal(objective="Ship", state="active")))
+    await desk.call(turns.CancelTurn(task_id=task.id))
+    assert puppet.calls == [("pause goal",)]

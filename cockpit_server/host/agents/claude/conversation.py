@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -28,12 +29,36 @@ _WINDOWS = {"five_hour": "5h", "seven_day": "7d", "overage": "credits"}
 _CONTEXT_FULL = ("prompt_too_long", "blocking_limit")
 
 
+_LATEST_WAKEUP_SECONDS = 3_900  # it allows a delay of at most an hour, and may be some minutes late
+
+
 @dataclass
 class _OpenCall:
     turn: OpenTurn
     name: str
     arguments: Json
     denied: bool = False
+
+
+class _Timers:
+    """Claude Code does not announce the turns that it has scheduled, so they are read off its tool calls."""
+
+    def __init__(self) -> None:
+        self._cron_jobs = 0  # one that runs only once still counts after it has run
+        self._wakeup_due = 0.0
+
+    @property
+    def is_set(self) -> bool:
+        return self._cron_jobs > 0 or time.time() < self._wakeup_due
+
+    def note_success(self, call: _OpenCall) -> None:
+        match call.name:
+            case "CronCreate":
+                self._cron_jobs += 1
+            case "CronDelete":
+                self._cron_jobs = max(0, self._cron_jobs - 1)
+            case "ScheduleWakeup":
+                self._wakeup_due = 0 if call.arguments.get("stop") else time.time() + _LATEST_WAKEUP_SECONDS
 
 
 class Conversation:
@@ -45,6 +70,7 @@ class Conversation:
         self._items = (f"text-{number}" for number in itertools.count(1))
         self._streaming: str | None = None
         self._calls: dict[str, _OpenCall] = {}
+        self.timers = _Timers()
 
     def on_stream_event(self, turn: OpenTurn, message: messages.StreamEvent) -> None:
         event = message["event"]
@@ -79,6 +105,8 @@ class Conversation:
     def on_user(self, message: messages.UserMessage) -> None:
         for block in _tool_results(message):
             if call := self._calls.pop(block["tool_use_id"], None):
+                if not block.get("is_error"):
+                    self.timers.note_success(call)
                 self._emit(_finished(call, block, message.get("tool_use_result")))
 
     def on_result(self) -> None:

@@ -112,6 +112,9 @@ class ClaudeRuntime(WireRuntime):
         finally:
             self._is_changing_mode = False
 
+    def has_timer(self) -> bool:
+        return self._conversation.timers.is_set
+
     async def read_login(self) -> Login:
         return client.describe_login(self._account, await self._client.read_rate_limits())
 

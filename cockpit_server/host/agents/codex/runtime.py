@@ -157,13 +157,16 @@ class CodexRuntime(WireRuntime):
                         messages.SET_GOAL({"threadId": self._thread, "objective": objective, "status": "active"})
                     )
 
+    async def pause_goal(self) -> None:
+        if self._is_goal_active:
+            await self._client.request(messages.SET_GOAL({"threadId": self._thread, "status": "paused"}))
+
     async def cancel(self, turn: str) -> None:
         if not (stopped := self.turns.interrupt(turn)):
             return
         with self.turns.holding(stopped):
             async with self._starting:
-                if self._is_goal_active:  # or it would begin the next turn at once
-                    await self._client.request(messages.SET_GOAL({"threadId": self._thread, "status": "paused"}))
+                await self.pause_goal()  # or it would begin the next turn at once
                 self._mode_of_run.clear()  # so that no late call of a sub-agent begins a new turn
                 for thread in {self._thread, *self._active_runs}:
                     await self._interrupt(thread)  # which leaves the commands running
