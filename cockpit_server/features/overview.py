@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,6 +69,7 @@ class Overview:
     rooms: Rooms
     stopping: asyncio.Event
     installation: Installation
+    services: Mapping[str, Callable[[], bool]]
     autoruns_needing_attention: set[str] = field(default_factory=set)
     open_apps: int = 0
     pending_selection: Selection | None = None
@@ -81,6 +82,7 @@ class Overview:
             cursor=self.tasks.events.cursor,
             open_apps=self.open_apps,
             live_tasks=sum(map(phases.is_live, self.tasks.by_id.values())),
+            services=[name for name, is_in_use in self.services.items() if is_in_use()],
             is_outdated=self.installation.is_outdated,
         )
 
@@ -205,7 +207,7 @@ async def get_counts(overview: Overview, _: GetCounts, caller: Caller) -> Counts
 
 async def wire_overview(builder: ServerBuilder, asks: Asks, rooms: Rooms, stopping: asyncio.Event) -> Overview:
     installation = Installation(builder.tasks.events)
-    overview = Overview(builder.tasks, asks, rooms, stopping, installation)
+    overview = Overview(builder.tasks, asks, rooms, stopping, installation, builder.services)
     builder.add_policy(Stage.ARRIVED, installation.check_for_upgrade)
     builder.mount(overview, handlers)
     return overview

@@ -1,6 +1,6 @@
 """What each feature's `wire_*` function is given, to add the feature to a server that is starting."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from enum import Enum, auto
 
@@ -26,6 +26,8 @@ class ServerBuilder:
         self.mount = dispatcher.mount
         self.checks = Checks()
         self.activities: list[Activity] = []
+        # What a stop would silently end, in words, and whether it is in use now.
+        self.services: dict[str, Callable[[], bool]] = {}
         self._policies: dict[Stage, list[Policy]] = {stage: [] for stage in Stage}
 
     def add_policy(self, stage: Stage, policy: Policy) -> None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.asks import GetAsk
-from cockpit_server.protocol.operations.server import GetServerInfo, StopServer
+from cockpit_server.protocol.operations.server import GetServerInfo, ServerInfo, StopServer
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.talk import ListRooms
 from cockpit_server.protocol.operations.tracking import DigestItem, GetDigest, Hit
@@ -147,10 +147,9 @@ async def quit_app(context: Context) -> None:
         context.app.exit()
         return
     other_apps = server.open_apps - (connection.state is ConnectionState.CONNECTED)
-    if server.live_tasks:
-        stops_server = await context.open_dialog(_quit_dialog(server.live_tasks, connection.server_ends_with_app))
-    else:
-        stops_server = connection.started_server and other_apps <= 0
+    stops_server: bool | None = connection.started_server and other_apps <= 0
+    if server.live_tasks or (server.services and (stops_server or connection.server_ends_with_app)):
+        stops_server = await context.open_dialog(_quit_dialog(server, connection.server_ends_with_app))
     if stops_server is None:
         return
     if stops_server:
@@ -159,9 +158,11 @@ async def quit_app(context: Context) -> None:
     context.app.exit()
 
 
-def _quit_dialog(live_tasks: int, server_ends_with_app: bool) -> Chooser[bool | None]:
+def _quit_dialog(server: ServerInfo, server_ends_with_app: bool) -> Chooser[bool | None]:
     """The dialog's answer says whether to stop the server. None means that the app stays open."""
-    message = f"{counted(live_tasks, 'task')} {'is' if live_tasks == 1 else 'are'} still live."
+    live = f"{counted(server.live_tasks, 'task')} {'is' if server.live_tasks == 1 else 'are'} still live."
+    services = f"Stopping the server also stops {' and '.join(server.services)}."
+    message = " ".join([live] * bool(server.live_tasks) + [services] * bool(server.services))
     stop = Choice[bool | None](True, "Stop everything and quit", "you can resume later")
     if server_ends_with_app:
         message += " The server runs inside this app, so it ends with it."

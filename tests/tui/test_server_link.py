@@ -2,6 +2,7 @@ import pytest
 
 from cockpit_server.protocol.errors import CockpitError, Code, unreachable
 from cockpit_server.protocol.events import ServerOutdated
+from cockpit_server.protocol.operations.autoruns import CreateAutorun
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.server import GetServerInfo
@@ -44,6 +45,17 @@ async def test_quitting_with_live_work_asks_and_leaves_it_running_by_default(sta
     await person.press(*keys)
     await until(lambda: person.has_quit)
     assert server.stopping.is_set() is stops
+
+
+async def test_quitting_asks_before_it_stops_a_server_on_which_an_autorun_is_due(open_app, host):
+    person = await open_app()
+    await person.sees("Claude Code, Codex")
+    await person.app.session.client.call(CreateAutorun(instruction="Triage", minutes=60))
+    await person.press("ctrl+q")
+    await person.sees("Stopping the server also stops Autoruns.", "▸ Leave running")
+    await person.press("enter")
+    await until(lambda: person.has_quit)
+    assert not host.server.stopping.is_set()
 
 
 async def test_live_work_in_the_app_s_own_process_offers_to_stay(open_app, host, puppets):

@@ -131,5 +131,6 @@ async def wire_autoruns(builder: ServerBuilder, crews: Crews, needing_attention:
     runner, checks = Runner(store, completer), AutorunChecks(store)
     checks.register(builder.checks)
     builder.mount(Autoruns(store, runner, checks), handlers)
+    builder.services["Autoruns"] = lambda: any(record.due_at for record in store.by_id.values())
     builder.run(completer.running())
     builder.run(Scheduler(runner).running())

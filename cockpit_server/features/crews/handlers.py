@@ -316,5 +316,6 @@ async def wire_crews(builder: ServerBuilder, asks: Asks) -> CrewSupervisor:
     permission_checks.register(builder.checks, supervisor.crews)
     builder.add_policy(Stage.JUDGING, supervisor.expect_end_of_child)
     builder.add_policy(Stage.ADMITTED, supervisor.sync_crew_with_task)
+    builder.services["Crews"] = lambda: any(crew.running for crew in supervisor.crews.store.by_id.values())
     builder.run(supervisor.running())
     return supervisor

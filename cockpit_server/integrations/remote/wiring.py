@@ -25,6 +25,7 @@ async def wire_remote(builder: ServerBuilder) -> None:
     builder.mount(hosts, devices.handlers)
     builder.mount(combined_inbox.CombinedInbox(hosts, dispatcher), combined_inbox.handlers)
     builder.mount(listener, access.handlers)
+    builder.services["remote access"] = lambda: listener.settings.enabled
     builder.run(_running(hosts, listener))
 
 

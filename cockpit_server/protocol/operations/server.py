@@ -19,6 +19,7 @@ class ServerInfo(Model):
     cursor: int  # of the newest event
     open_apps: int
     live_tasks: int  # those that a stop would cut short: a turn in flight, or a terminal's program
+    services: list[str] = []  # what else works only while the server runs, in words, such as "remote access"
     is_outdated: bool = False  # another version has been installed since it started
 
 

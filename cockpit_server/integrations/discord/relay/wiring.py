@@ -12,4 +12,5 @@ async def wire_relay(builder: ServerBuilder, asks: Asks, logins: Logins) -> None
     await relay.posts.load()
     relay.gateway.on_interaction = partial(interactions.on_interaction, relay, builder.dispatcher)
     builder.mount(relay, handlers)
+    builder.services["the Discord relay"] = lambda: relay.posts.route is not None
     builder.run(relay.running())
