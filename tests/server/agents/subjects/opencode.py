@@ -8,4 +8,5 @@ SUBJECT = Subject(
         "a_full_context_is_named": "it first compacts, and shows the summary as its own text",
     },
     harmless_variables=("OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"),
+    is_slow=True,
 )
