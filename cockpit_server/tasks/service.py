@@ -190,9 +190,10 @@ class TaskService:
             self.runs.abandon(record, counts_as_started=may_have_run)
             self.turns.expire_waits(record)
             if record.turn and (record.turn.under_way or not record.queued):
-                was_held = record.queue_held
+                was_held, was_action = record.queue_held, record.turn.is_action
                 self.turns.fail(record, Failure(ErrorReason.SERVER_STOPPED, "Cockpit stopped during this turn."))
-                self.mailbox.hold(record, was_held)  # nothing is wrong with the agent
+                # What is queued may count on the work of a prompt, but not on that of a compaction.
+                self.mailbox.hold(record, was_held or not was_action or record.goal is not None)
             else:
                 self.turns.drop(record)
             self.registry.save(record)

@@ -9,7 +9,7 @@ import pytest
 
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations.asks import Answer, AnswerAsk, CloseAsks, CreateAsk, GetAsk, ListAsks
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, ResumeTask
 from cockpit_server.protocol.operations.server import GetSnapshot
 from cockpit_server.protocol.operations.turns import ApproveRequest
 from tests.support.desk import APP, OWNER, as_task
@@ -211,6 +211,7 @@ async def test_an_answer_takes_its_place_in_the_queue_across_a_crash(desk, asker
     await desk.call(choosing(ask_id, "prod"))
     await desk.send(asker, "after")
     await desk.crash()
+    await desk.call(ResumeTask(task_id=asker.id))
     for _ in range(3):
         (await puppets.prompted(asker.id)).finish()
     assert [text[:9] for text in puppets.prompts(asker.id)[2:]] == ["before", '{"event":', "after"]

@@ -7,7 +7,7 @@ from cockpit_server.features.talk.wakes import mentioned
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations import talk
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RestoreTask
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RestoreTask, ResumeTask
 from cockpit_server.protocol.operations.messages import EditMessage
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import DenyRequest
@@ -94,6 +94,7 @@ async def test_a_busy_agent_catches_up_in_one_turn_even_across_a_crash(desk, roo
         assert (await room.say(f"Point {number}")).wake.skipped[0].reason == "busy"
     assert await room.receipts() == [{"Busy": ("unconfirmed", "busy")}] * 3
     await desk.crash()
+    await desk.call(ResumeTask(task_id=busy.id))
 
     puppet = await puppets.prompted(busy.id)
     [wake] = puppet.prompts

@@ -23,7 +23,7 @@ from cockpit_server.protocol.operations.lifecycle import (
     ResumeTask,
     RetryStart,
 )
-from cockpit_server.protocol.tasks import Outcome, Task
+from cockpit_server.protocol.tasks import ErrorReason, Outcome, Task
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.tasks import conversation, options, phases, planning, views, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
@@ -107,8 +107,10 @@ async def resume_task(tasks: TaskService, resume: ResumeTask, caller: Caller) ->
     was_running = not phases.needs_resume(record)
     if phases.is_at_rest(record):
         tasks.lend_environment(record, caller, resume.environment)
-        if resume.carry_on and not is_command and record.last_outcome is Outcome.FAILED and not record.queued:
-            tasks.mailbox.post(record, CARRY_ON, Origin(kind=OriginKind.NOTICE))
+        was_cut_short = record.last_failure is not None and record.last_failure.reason is ErrorReason.SERVER_STOPPED
+        is_unfinished = was_cut_short or (record.last_outcome is Outcome.FAILED and not record.queued)
+        if resume.carry_on and is_unfinished and not is_command:
+            tasks.mailbox.put_first(record, tasks.mailbox.post(record, CARRY_ON, Origin(kind=OriginKind.NOTICE)))
         if record.queued or not was_running:
             await _restart(tasks, record, Code.AGENT_ERROR)
     tasks.registry.flush()

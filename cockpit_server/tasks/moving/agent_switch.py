@@ -57,7 +57,7 @@ async def schedule(tasks: TaskService, record: TaskRecord, target: AgentSpec, ch
 
 
 async def switch(tasks: TaskService, record: TaskRecord, wanted: AgentSwitch, account: str | None = None) -> None:
-    """On return the new agent runs and the task rests, with its queue about to go on."""
+    """On return the new agent runs, in a turn that takes the message which the caller posts straight afterwards."""
     target = tasks.settings.agent(wanted.agent_type)
     check(record, target)
     require_rest(record)
@@ -72,6 +72,7 @@ async def switch(tasks: TaskService, record: TaskRecord, wanted: AgentSwitch, ac
         divider = f"Moved from {history.source} to {record.byline}"
         pending_history.divide(tasks.transcripts, record, before, history.transplant, divider, remark)
         tasks.turns.recover(record)
+        tasks.delivery.wake(record)
     finally:
         if record.turn is turn:
             tasks.turns.drop(record)

@@ -43,6 +43,7 @@ async def test_each_result_arrives_once_across_restarts(desk, working, delegate,
     await getattr(desk, restart)()
 
     await results(desk, parent, 6)
+    await desk.call(ResumeTask(task_id=parent.id))
     for count in range(2, 8):
         await until(lambda count=count: len(puppets.prompts(parent.id)) == count)
         puppets.of(parent.id).finish("Noted.")

@@ -39,6 +39,20 @@ async def test_a_turn_that_is_cut_short_never_looks_like_a_success(desk, working
     assert (resumed.launch.session_id, resumed.prompts) == (session, [CARRY_ON])
 
 
+@pytest.mark.parametrize("ending", ["crash", "restart"])
+async def test_follow_ups_wait_behind_a_turn_that_was_cut_short(desk, working, puppets, ending):
+    task, _ = await working("Migrate")
+    await desk.send(task, "Then deploy")
+    await getattr(desk, ending)()
+    cut = await desk.get(task)
+    assert (cut.error_reason, cut.attention.kind, cut.queued_messages) == ("server_stopped", "failure", 1)
+
+    await desk.call(ResumeTask(task_id=task.id, carry_on=True))
+    for _ in range(2):
+        (await puppets.prompted(task.id)).finish()
+    assert puppets.prompts(task.id) == ["Migrate", CARRY_ON, "Then deploy"]
+
+
 async def test_a_delivery_that_a_crash_cuts_is_shown_as_unconfirmed_and_not_repeated(desk, puppets):
     puppets.before_send = lambda _: asyncio.Event().wait()
     task = await desk.create("In doubt")
@@ -46,6 +60,7 @@ async def test_a_delivery_that_a_crash_cuts_is_shown_as_unconfirmed_and_not_repe
     await desk.send(task, "Queued")
     puppets.before_send = None
     await desk.crash()
+    await desk.call(ResumeTask(task_id=task.id))
 
     (await puppets.prompted(task.id)).finish()
     assert puppets.prompts(task.id) == ["In doubt", "Queued"]
@@ -90,6 +105,7 @@ async def test_the_reports_of_five_children_and_their_notices_outlast_a_crash(de
     children[4][1].emit(events.Exited(1, "Segmentation fault"))
     await desk.get(parent)
     await desk.crash()
+    await desk.call(ResumeTask(task_id=parent.id))
 
     reports = [(await desk.wait(child)).report for child, _ in children]
     assert [report.message for report in reports[:4]] == [f"Result {number}" for number in range(4)]

@@ -7,9 +7,10 @@ from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.reading import GetTask
+from cockpit_server.protocol.operations.server import FollowEvents, GetServerInfo
 from cockpit_server.protocol.operations.turns import CancelTurn, ClearThread, DenyRequest, SetModel
 from cockpit_server.protocol.tasks import ErrorReason
-from tests.support.desk import as_task
+from tests.support.desk import OWNER, as_task
 from tests.support.waiting import until
 
 
@@ -172,3 +173,16 @@ async def test_refusals(desk, working, resting):
     await desk.until(busy, phase="approval")
     await desk.call(DenyRequest(task_id=busy.id))
     assert (await asking).code == "owner_denied"
+
+
+async def test_a_task_works_without_a_break_from_its_switch_to_its_prompt(desk, talked, switch):
+    """A hook would take a moment at rest for the end of a turn."""
+    task, _ = await talked(model="small")
+    before = (await desk.call(GetServerInfo())).cursor
+    await switch(task, "codex")
+    after = (await desk.call(GetServerInfo())).cursor
+    stream = await desk.server.dispatcher.follow(FollowEvents(since=before), OWNER)
+    seen = [await anext(stream) for _ in range(after - before)]
+    await stream.aclose()
+    phases = [event.task.phase for event in seen if event.type == "task.changed"]
+    assert set(phases[phases.index("working") :]) == {"working"}
