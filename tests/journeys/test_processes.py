@@ -176,6 +176,7 @@ async def test_a_plain_wait_across_a_crash_gets_the_cut_turn_and_not_the_next(se
         await until(lambda: any(b"resume" in line for line in answered))
         await served.kill()
     await served.start()
+    await cli("task", "resume", task_id)
 
     assert (await waiting)["report"]["errorReason"] == "server_stopped"
     assert (await served.result(task_id, since=1))["message"].endswith("Next")
