@@ -8,10 +8,10 @@ import threading
 
 def signal_when_terminal_closes() -> None:
     """The kernel sends SIGHUP only to the session's leader. One such as `make` does not pass it on, but waits."""
-    for descriptor in filter(os.isatty, (0, 1)):
+    descriptor = next(filter(os.isatty, (0, 1)), None)
+    if descriptor is not None:
         # A copy, so that it stays the terminal whatever becomes of the standard streams.
         threading.Thread(target=_await_hangup, args=(os.dup(descriptor),), name="hangup", daemon=True).start()
-        return
 
 
 def _await_hangup(terminal: int) -> None:

@@ -33,6 +33,13 @@ class Timers:
 
     def at(self, key: str, moment: datetime | None, work: Work, furthest: timedelta = timedelta.max) -> None:
         """None only cancels. The work runs early if a clock that is set back puts it further away than `furthest`."""
+        if moment is None:
+            self.cancel(key)
+            return
+
+        def seconds_left() -> float:
+            left = moment - self._now()
+            return left.total_seconds() if timedelta(0) < left <= furthest else 0
 
         def check() -> Coroutine[Any, Any, None] | None:
             if seconds_left():
@@ -40,15 +47,7 @@ class Timers:
                 return None
             return work()
 
-        def seconds_left() -> float:
-            assert moment
-            left = moment - self._now()
-            return left.total_seconds() if timedelta(0) < left <= furthest else 0
-
-        if moment is None:
-            self.cancel(key)
-        else:
-            self.after(key, min(seconds_left(), CLOCK_CHECK_SECONDS), check)
+        self.after(key, min(seconds_left(), CLOCK_CHECK_SECONDS), check)
 
     def cancel(self, key: str) -> None:
         if handle := self._handles.pop(key, None):

@@ -90,5 +90,4 @@ def _should_be_talking(record: TaskRecord) -> bool:
 
 def _may_sleep(record: TaskRecord) -> bool:
     can_wake = record.ui_mode is UiMode.VISUAL and record.session_id is not None
-    has_goal = record.goal is not None and record.goal.state == "active"
-    return record.has_process and can_wake and phases.is_at_rest(record) and not has_goal
+    return record.has_process and can_wake and phases.is_at_rest(record) and not record.has_active_goal

@@ -243,6 +243,10 @@ class TaskRecord(
         return Path(self.worktree.source_directory if self.worktree else self.stands_in_for or self.directory)
 
     @property
+    def has_active_goal(self) -> bool:
+        return self.goal is not None and self.goal.state == "active"
+
+    @property
     def has_managed_folder(self) -> bool:
         return self.is_master or self.studio_id is not None
 

@@ -160,9 +160,14 @@ async def quit_app(context: Context) -> None:
 
 def _quit_dialog(server: ServerInfo, server_ends_with_app: bool) -> Chooser[bool | None]:
     """The dialog's answer says whether to stop the server. None means that the app stays open."""
-    live = f"{counted(server.live_tasks, 'task')} {'is' if server.live_tasks == 1 else 'are'} still live."
-    services = f"Stopping the server also stops {' and '.join(server.services)}."
-    message = " ".join([live] * bool(server.live_tasks) + [services] * bool(server.services))
+    sentences = []
+    if server.live_tasks:
+        sentences.append(
+            f"{counted(server.live_tasks, 'task')} {'is' if server.live_tasks == 1 else 'are'} still live."
+        )
+    if server.services:
+        sentences.append(f"Stopping the server also stops {' and '.join(server.services)}.")
+    message = " ".join(sentences)
     stop = Choice[bool | None](True, "Stop everything and quit", "you can resume later")
     if server_ends_with_app:
         message += " The server runs inside this app, so it ends with it."

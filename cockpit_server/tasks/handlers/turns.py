@@ -28,8 +28,8 @@ async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) ->
     is_setting_up = turn and not record.has_process and (turn.current_tool or "").startswith(SETUP_STEP)
     if not is_setting_up:  # which a terminal task can give up too
         with_turn_lifecycle(tasks, record.id, Capability.CANCEL)
-    runtime, has_goal = tasks.runs.runtime(record), record.goal is not None and record.goal.state == "active"
-    if turn is None and cancel.turn_id is None and runtime and has_goal:  # between two turns of the goal
+    runtime = tasks.runs.runtime(record)
+    if turn is None and cancel.turn_id is None and runtime and record.has_active_goal:  # between two turns of the goal
         await runtime.pause_goal()
         if (turn := record.turn) is None:  # else the next one began meanwhile
             return _result(record)
