@@ -13,11 +13,12 @@ from datetime import UTC, datetime
 from filelock import FileLock, Timeout
 
 from cockpit_server import __version__, assembly, permissions
-from cockpit_server.core.dispatch import Dispatcher, Tokens
+from cockpit_server.core.dispatch import Dispatcher
 from cockpit_server.core.log import logging_to
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.files import naming_disk_errors, write_whole
 from cockpit_server.core.store.store import open_store
+from cockpit_server.core.tokens import Tokens
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Address, Home
 from cockpit_server.tasks.service import TaskService

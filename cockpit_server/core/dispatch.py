@@ -1,11 +1,7 @@
-"""Takes a call from any transport through the policies to its handler, and answers once its change is on disk.
-
-A `Caller` says who calls, and `Tokens` prove it. Tokens are new with each start of the server.
-"""
+"""Takes a call from any transport through the policies to its handler, and answers once its change is on disk."""
 
 import asyncio
 import hashlib
-import hmac
 import logging
 import secrets
 import time
@@ -51,27 +47,6 @@ def keyed_id(prefix: str, scope: object, key: str | None) -> str:
     """Return the same id for the same scope and key, or a random id without a key."""
     seed = f"{scope} {key}".encode() if key else secrets.token_bytes()
     return f"{prefix}_{hashlib.sha256(seed).hexdigest()[:12]}"
-
-
-class Tokens:
-    def __init__(self) -> None:
-        self.owner = secrets.token_hex(32)
-        self._key = secrets.token_bytes(32)
-
-    def for_task(self, task_id: str) -> str:
-        return hmac.new(self._key, task_id.encode(errors="replace"), "sha256").hexdigest()
-
-    def verify(self, token: str, task_id: str | None, role: str | None, device: str | None = None) -> Caller:
-        """A caller who names a task must hold that task's token: the owner's does not do."""
-        expected = self.owner if task_id is None else self.for_task(task_id)
-        if not hmac.compare_digest(token.encode(errors="replace"), expected.encode()):
-            raise CockpitError(
-                Code.AUTHENTICATION_FAILED,
-                "The token is missing or is not this server's. A task's token ends with the server that gave it.",
-            )
-        if task_id is not None:
-            return Caller(Role.TASK, task_id)
-        return Caller(Role.APP if role == Role.APP else Role.CLI, device=device)
 
 
 Service = TypeVar("Service")

@@ -30,7 +30,7 @@ def task_identity() -> tuple[str, str] | None:
 
 
 class Address(Model):
-    """The contents of `cli-runtime.json`. A clean stop removes that file; a crash leaves it."""
+    """The contents of `cli-runtime.json`. A stop removes that file. A crash or a restart leaves it."""
 
     pid: int
     port: int
@@ -83,6 +83,11 @@ class Home:
     @property
     def address_file(self) -> Path:
         return self.path / "cli-runtime.json"
+
+    @property
+    def stop_reason_file(self) -> Path:
+        """Says why the last server ended, if nobody had told it to. It is empty while a server runs."""
+        return self.path / "stop-reason.txt"
 
     def read_address(self) -> Address | None:
         try:

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.core.dispatch import Tokens
 from cockpit_server.core.store.store import Store
+from cockpit_server.core.tokens import Tokens
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import UiMode

@@ -5,9 +5,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cockpit_server.core.dispatch import Caller, Tokens
+from cockpit_server.core.dispatch import Caller
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.store import Store
+from cockpit_server.core.tokens import Tokens
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.host.agents.runtime import AgentError, Runtime
 from cockpit_server.host.processes.spawner import Spawner

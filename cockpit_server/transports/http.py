@@ -19,7 +19,8 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import Field
 
-from cockpit_server.core.dispatch import Caller, Dispatcher, Tokens
+from cockpit_server.core.dispatch import Caller, Dispatcher
+from cockpit_server.core.tokens import Tokens
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.devices import PAIRING_PATH
 from cockpit_server.protocol.errors import CockpitError, Code
