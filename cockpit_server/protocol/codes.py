@@ -27,6 +27,7 @@ class Code(StrEnum):
 
     # The server and who calls it
     TASK_SERVER_UNREACHABLE = auto()
+    SERVER_NOT_RESPONDING = auto()
     OUTCOME_UNKNOWN = auto()
     SERVER_ALREADY_RUNNING = auto()
     SERVER_START_FAILED = auto()
@@ -357,5 +358,11 @@ WRONG_STATE = frozenset(
     }
 )
 UNREACHABLE = frozenset(
-    {Code.TASK_SERVER_UNREACHABLE, Code.HOST_UNREACHABLE, Code.OUTCOME_UNKNOWN, Code.TASK_CREATE_OUTCOME_UNKNOWN}
+    {
+        Code.TASK_SERVER_UNREACHABLE,
+        Code.SERVER_NOT_RESPONDING,
+        Code.HOST_UNREACHABLE,
+        Code.OUTCOME_UNKNOWN,
+        Code.TASK_CREATE_OUTCOME_UNKNOWN,
+    }
 )

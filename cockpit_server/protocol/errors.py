@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from cockpit_server.protocol.codes import UNREACHABLE, WRONG_STATE, Code
 
-__all__ = ["UNREACHABLE", "CockpitError", "Code", "outcome_unknown", "unreachable"]
+__all__ = ["UNREACHABLE", "CockpitError", "Code", "not_responding", "outcome_unknown", "unreachable"]
 
 
 class CockpitError(Exception):
@@ -42,8 +42,18 @@ def outcome_unknown() -> CockpitError:
     )
 
 
-def unreachable() -> CockpitError:
-    return CockpitError(
-        Code.TASK_SERVER_UNREACHABLE,
-        "Cockpit is not running. Open it with `cockpit`, or start only its server with `cockpit serve --detach`.",
+def unreachable(reason: str = "") -> CockpitError:
+    """`reason` says why the server ended, if nobody had told it to."""
+    advice = "Open it with `cockpit`, or start only its server with `cockpit serve --detach`."
+    if reason:
+        return CockpitError(Code.TASK_SERVER_UNREACHABLE, f"{reason} Cockpit is down. {advice}", reason=reason)
+    return CockpitError(Code.TASK_SERVER_UNREACHABLE, f"Cockpit is not running. {advice}")
+
+
+def not_responding(pid: int | None, **details: Any) -> CockpitError:
+    """`pid` is None where the caller cannot read the server's address."""
+    process, remedy = (
+        (f" (process {pid})", f"`kill -CONT {pid}` continues it if it is suspended, and ") if pid else ("", "")
     )
+    message = f"The server{process} does not answer, and may yet make a change that it was sent. {remedy}`cockpit stop` ends it."
+    return CockpitError(Code.SERVER_NOT_RESPONDING, message, pid=pid, **details)
