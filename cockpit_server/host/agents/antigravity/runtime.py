@@ -151,7 +151,8 @@ class AntigravityRuntime(WireRuntime):
             await self.end_process()
         self._process_session_id = self._running_as = self._start_failure = None
         await self.process.start(self.launch.process_group, argv)
-        await self.confirms(lambda: self._process_session_id or self._start_failure)
+        async with self.starting():
+            await self.confirms(lambda: self._process_session_id or self._start_failure, is_start=True)
         if failure := self._start_failure:
             await self.end_process()
             raise AgentError(failure.message, failure.reason)

@@ -415,6 +415,12 @@ class TaskUpdated(_System):
     patch: TaskPatch
 
 
+class HookRun(_System):
+    subtype: Literal["hook_started", "hook_response"]
+    hook_id: str
+    hook_event: str
+
+
 class ApiRetry(_System):
     subtype: Literal["api_retry"]
     error_status: NotRequired[int | None]
@@ -435,7 +441,7 @@ class Information(_System):
 
 
 SystemMessage = (
-    Status | SessionState | CommandsChanged | TaskEvent | TaskUpdated | ApiRetry | ModelFallback | Information
+    Status | SessionState | CommandsChanged | TaskEvent | TaskUpdated | HookRun | ApiRetry | ModelFallback | Information
 )
 Message = (
     StreamEvent

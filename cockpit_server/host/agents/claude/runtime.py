@@ -211,6 +211,10 @@ class ClaudeRuntime(WireRuntime):
                 self.emit(events.Compacted())
             case "commands_changed":
                 self.emit(events.CommandsListed(settings.commands(message["commands"])))
+            case "hook_started":
+                self.awaited_at_start[message["hook_id"]] = f"its {message['hook_event']} hook"
+            case "hook_response":
+                self.awaited_at_start.pop(message["hook_id"], None)
             case "task_started":
                 self._background[message["task_id"]] = self.turns.current
             case "task_notification":

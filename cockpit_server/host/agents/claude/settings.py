@@ -9,6 +9,7 @@ from cockpit_server.host.agents.claude import messages, trust
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.startup import is_probe
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, Equipment, ModelChoice
 from cockpit_server.protocol.home import HOME_VARIABLE, TASK_ID_VARIABLE, TASK_TOKEN_VARIABLE
 
@@ -54,6 +55,9 @@ def command_line(launch: Launch, mode: ApprovalMode) -> list[str]:
     ]
     if launch.mcp_server:
         argv.append(f"--mcp-config={json.dumps(_mcp_config(launch.mcp_server))}")
+    # A probe is no session of the user's. A second --settings would replace theirs, which may hold the login.
+    if is_probe(launch) and not any(word.startswith("--settings") for word in launch.program):
+        argv.append('--settings={"disableAllHooks": true}')
     if os.geteuid() != 0:  # it only permits a later change to full access, but as root Claude Code exits on it
         argv.append("--allow-dangerously-skip-permissions")
     if launch.selection.model:

@@ -90,7 +90,10 @@ class CodexRuntime(WireRuntime):
             self.emit(events.Noted(_NO_FULL_ACCESS))
             self._mode = ApprovalMode.ACCEPT_EDITS
         params = settings.for_opening(self._mode, self._selection, hooks, await self._hook_server.open())
+        servers = (settings.config.get("mcp_servers") or {}).items()
+        self.awaited_at_start = {name: f"the MCP server {name}" for name, server in servers if server.get("required")}
         opened = await client.open_thread(thread, params, forks)
+        self.awaited_at_start.clear()
         self._thread = opened["thread"]["id"]
         hook.require_trusted(await client.read_hooks(threadId=self._thread))
         await client.require_hook_server(self._thread)
@@ -112,7 +115,8 @@ class CodexRuntime(WireRuntime):
             self._client = Client(self.process)
             for known in (self._active_runs, self._mode_of_run, self._mode_of_sub_agent):
                 known.clear()
-            await (self._open(self._thread, forks=False) if self._is_resumable else self.open())
+            async with self.starting():
+                await (self._open(self._thread, forks=False) if self._is_resumable else self.open())
             self._must_reopen = False
         await self._select(selection)
 

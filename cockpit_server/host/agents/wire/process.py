@@ -102,6 +102,7 @@ class JsonLinesProcess:
         self._stderr = b""
         self._exit_message = f"{label} is not running."
         self.is_running = False
+        self.is_starting = False  # The start as a whole then has a time limit, and a call has none.
 
     async def start(
         self, process_group: ProcessGroup, argv: Sequence[str], extra_environment: Mapping[str, str] | None = None
@@ -136,7 +137,7 @@ class JsonLinesProcess:
         reply: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
         self._calls[call_id] = reply
         try:
-            async with asyncio.timeout(CALL_SECONDS):
+            async with asyncio.timeout(None if self.is_starting else CALL_SECONDS):
                 return await reply
         except TimeoutError:
             raise AgentError(f"{self._label} did not answer {name} within {CALL_SECONDS:g} seconds.") from None

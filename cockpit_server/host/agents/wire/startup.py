@@ -51,6 +51,11 @@ def parse_settings(text: str, source: str) -> Json:
     return settings
 
 
+def is_probe(launch: Launch) -> bool:
+    """Whether the agent is started only to be asked something, which is done in its scratch folder."""
+    return launch.process_group.directory == launch.scratch
+
+
 def home_of(launch: Launch) -> Path:
     return Path(launch.process_group.environment.get("HOME") or Path.home())
 
