@@ -6,6 +6,8 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import psutil
 import pytest
@@ -142,6 +144,38 @@ async def test_a_tmux_server_is_spared_where_it_keeps_its_plain_name_and_a_clien
         with suppress(psutil.NoSuchProcess):
             server.kill()
     await asyncio.gather(first.communicate(), second.communicate())
+
+
+async def test_an_orphan_whose_environment_is_hidden_is_ended_on_macos(new_process_group, records, monkeypatch):
+    """With stand-ins for the kernel of macOS: it shows no environment, and tells of forks when the test does."""
+    monkeypatch.setattr(psutil.Process, "environ", lambda _: {})
+    monkeypatch.setattr(sweep, "sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(sweep, "_select", kernel := MagicMock())
+    tracker = sweep.Tracker()
+    monkeypatch.setattr(sweep, "_tracker", lambda: tracker)
+    bystander, process_group = await asyncio.create_subprocess_exec("sleep", "300"), new_process_group()
+    command = "echo $$; read go; sleep 300 >/dev/null 2>&1 & echo $!"
+    agent = await process_group.spawn(["/bin/sh", "-c", f"read go; setsid sh -c '{command}'; true"])
+
+    async def next_process():
+        agent.stdin.write(b"go\n")
+        return psutil.Process(int(await agent.stdout.readline()))
+
+    def tell_of_a_fork():
+        kernel.kqueue().control.side_effect = lambda changes, _: changes is None and next(events)
+        events = iter([["fork"], []])
+        tracker.run()
+
+    shell = await next_process()
+    tell_of_a_fork()
+    orphan = await next_process()
+    await agent.communicate()
+    tell_of_a_fork()  # by which time its parent and its root are gone
+    assert [call.args[0] for call in kernel.kevent.call_args_list] == [agent.pid, shell.pid, orphan.pid]
+    await process_group.end()
+    assert (is_alive(orphan), is_alive(psutil.Process(bystander.pid))) == (False, True)
+    bystander.kill()
+    await bystander.wait()
 
 
 async def test_a_server_first_ends_what_an_earlier_one_left(new_process_group, records):
