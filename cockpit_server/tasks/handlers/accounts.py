@@ -1,8 +1,11 @@
 """Keep accounts, and choose a task's."""
 
 import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
 
 from cockpit_server.core.dispatch import Caller, Handlers
+from cockpit_server.host.processes.commands import run_to_end
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, DEFAULT_ACCOUNT, Account
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Done
@@ -16,15 +19,18 @@ from cockpit_server.protocol.operations.accounts import (
     SignIn,
 )
 from cockpit_server.protocol.operations.moving import GetTaskAccount, SetTaskAccount, TaskAccount
+from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
 from cockpit_server.tasks import conversation, options
-from cockpit_server.tasks.accounts import require_home
+from cockpit_server.tasks.accounts import AccountRecord, require_home
 from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import agent_switch
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
 
 handlers = Handlers[TaskService]()
+_SIGN_OUT = {"claude": ("auth", "logout"), "codex": ("logout",)}  # the agents that can use the system's keychain
+_SIGN_OUT_SECONDS = 60
 
 
 @handlers.operation
@@ -59,12 +65,13 @@ async def rename_account(tasks: TaskService, rename: RenameAccount, caller: Call
 @handlers.operation
 async def remove_account(tasks: TaskService, remove: RemoveAccount, caller: Caller) -> Done:
     profile = tasks.accounts.find(remove.account, remove.agent_type)
-    users = _users(tasks, profile.id)
-    for record in (record for record in users if record.account_id == profile.id and not record.completed_at):
-        raise CockpitError(Code.ACCOUNT_IN_USE, f"{record.id} uses this account. Move it with `cockpit task account`.")
+    _require_unused(tasks, profile.id)
     if not remove.confirm:
         raise CockpitError(Code.CONFIRMATION_REQUIRED, f"This deletes the login of {profile.name}. Add --confirm.")
-    for record in users:
+    await _sign_out(tasks, profile, tasks.environment_of(caller, None))
+    profile = tasks.accounts.find(profile.id, profile.agent_type)  # Anything may have happened meanwhile.
+    _require_unused(tasks, profile.id)
+    for record in _users(tasks, profile.id):
         if record.account_id == profile.id:
             options.set_account(record, tasks.accounts, None)
         if record.session_account_id == profile.id:  # the conversation has yet to follow its task
@@ -111,6 +118,33 @@ async def set_task_account(tasks: TaskService, change: SetTaskAccount, caller: C
         if had_process and not record.has_process:
             await tasks.delivery.start(record)
     return _view(tasks, record)
+
+
+def _require_unused(tasks: TaskService, account_id: str) -> None:
+    for record in _users(tasks, account_id):
+        if record.account_id == account_id and not record.completed_at:
+            message = f"{record.id} uses this account. Move it with `cockpit task account`."
+            raise CockpitError(Code.ACCOUNT_IN_USE, message)
+
+
+async def _sign_out(tasks: TaskService, account: AccountRecord, inherited: Mapping[str, str]) -> None:
+    """A login in the system's keychain would outlast the account's folder, and only its agent knows its name."""
+    spec = tasks.settings.agent(account.agent_type)
+    if not (arguments := _SIGN_OUT.get(spec.name)) or not (
+        program := environment.find_program(spec, tasks.settings, inherited)
+    ):
+        return
+    group = tasks.spawner.process_group(tasks.home.scratch, tasks.accounts.environment(spec, account.id, inherited))
+    output = bytearray()
+
+    async def listen(stream: asyncio.StreamReader) -> None:
+        output.extend(await stream.read())
+
+    with suppress(TimeoutError):
+        if await run_to_end(group, [program[0], *arguments], listen, _SIGN_OUT_SECONDS) == 0:
+            return
+    cause = one_line(output.decode(errors="replace"), 500) or "It gave no reason."
+    raise CockpitError(Code.SIGN_OUT_FAILED, f"{spec.label} did not sign out of {account.name}, which is kept. {cause}")
 
 
 def _users(tasks: TaskService, account_id: str) -> list[TaskRecord]:

@@ -84,6 +84,31 @@ async def test_an_account_is_renamed_and_removed_without_losing_a_conversation(d
     assert (stored.exists(), (machine.home / ".claude/projects/p" / stored.name).read_text()) == (False, "{}")
 
 
+@pytest.mark.parametrize(
+    ("agent", "variable", "sign_out"),
+    [("claude", "CLAUDE_CONFIG_DIR", "auth logout"), ("codex", "CODEX_HOME", "logout")],
+)
+async def test_removing_an_account_has_its_agent_sign_out(desk, machine, agent, variable, sign_out):
+    """The real agent signs out. The script around it stands in for a keychain, whose entries go by the folder."""
+    work = await desk.call(CreateAccount(agent_type=agent, name="work"))
+    (keychain := machine.root / "keychain").mkdir()
+    for entry in (work.id, "default", "locked"):
+        (keychain / entry).touch()
+    (program := machine.root / "program").write_text(
+        f"#!/bin/sh\ntest -e {keychain}/locked && echo The keychain is locked. && exit 1\n"
+        f'test "$*" = "{sign_out}" && {machine.bin / agent} "$@" && rm {keychain}/"${{{variable}##*/}}"'
+    )
+    program.chmod(0o700)
+    await desk.call(SetSetting(key=f"agents.command.{agent}", value=str(program)))
+
+    refusal = await desk.refusal(RemoveAccount(account="work", confirm=True))
+    assert (refusal.code, "The keychain is locked." in refusal.message) == ("sign_out_failed", True)
+    (keychain / "locked").unlink()
+    await desk.call(RemoveAccount(account="work", confirm=True))
+    assert [entry.name for entry in keychain.iterdir()] == ["default"]
+    assert not (desk.home.path / "accounts" / work.id).exists()
+
+
 async def test_at_a_limit_auto_tries_each_other_account_once_and_then_waits(desk, account, working, puppets):
     work = await account("work")
     task, first = await working()
