@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 
-from cockpit_cli.thin_client import CHANNEL, COMPLETION_VARIABLE, current_directory, forward, runs_locally
+from cockpit_cli.thin_client import CHANNEL, COMPLETION_VARIABLE, SilenceError, current_directory, forward, runs_locally
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
@@ -21,7 +21,7 @@ def main() -> None:
 
         sys.exit(serve_link())
     try:
-        status = None if runs_locally(argv) else forward(argv)
+        status = None if runs_locally(argv) else _forward(argv)
         if status is None and argv == ["status"]:
             status = 0  # a status bar asks every few seconds, so no server must cost neither an error nor Typer
         elif status is None:
@@ -31,6 +31,17 @@ def main() -> None:
     except BrokenPipeError:
         os._exit(_BROKEN_PIPE)  # an ordinary exit would flush, and fail again
     sys.exit(status)
+
+
+def _forward(argv: list[str]) -> int | None:
+    try:
+        return forward(argv)
+    except SilenceError as silence:
+        if argv == ["status"]:
+            return None
+        from cockpit_cli.local import report_silence
+
+        return report_silence(argv, silence.details)
 
 
 def _run_here(argv: list[str]) -> int:

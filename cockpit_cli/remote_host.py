@@ -65,7 +65,7 @@ class RemoteInvocation(Invocation):
         super().__init__({"argv": argv, "resume": caller.resume, "columns": caller.columns, **began}, in_task=False)
         with refusing_invalid(Code.INVALID_OPTION):
             self.host = relayed(GetIdentity(), caller.request_id, **where).host
-        self.is_local = caller.is_local
+        self.is_local, self.is_late = caller.is_local, caller.is_late
         self.home_directory: str | None = None
         self._caller = caller
         self._where = where

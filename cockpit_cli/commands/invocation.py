@@ -29,6 +29,7 @@ class Invocation(ABC):
         self.request_id: str = envelope["requestId"]
         self.started_at: float = envelope["startedAt"]
         self.attempt: int = envelope.get("attempt", 1)
+        self.is_late: bool = envelope.get("isLate", self.attempt > 1)  # it has had to wait for a server
         self.resume: Any = envelope.get("resume")
         self.in_task = in_task
         self.wants_json = "--json" in self.argv

@@ -11,13 +11,12 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from cockpit_cli.commands.invocation import invocation
+from cockpit_cli.thin_client import WAIT_SECONDS
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.reading import ListTaskSummaries
 from cockpit_server.protocol.studio import MASTER
 from cockpit_server.protocol.text import one_line
-
-DEFAULT_TIMEOUT = 110  # under the two minutes after which agents' shell tools give up
 
 
 def _complete_task(incomplete: str) -> list[tuple[str, str]]:
@@ -25,7 +24,9 @@ def _complete_task(incomplete: str) -> list[tuple[str, str]]:
 
     async def names() -> list[tuple[str, str]]:
         async with Client(Home.from_environment()) as client:
-            return [(task.id, one_line(task.name, 50)) for task in await client.call(ListTaskSummaries())]
+            return [
+                (task.id, one_line(task.name, 50)) for task in await client.without_retries().call(ListTaskSummaries())
+            ]
 
     with suppress(CockpitError):
         return [(task_id, name) for task_id, name in asyncio.run(names()) if task_id.startswith(incomplete)]
@@ -35,7 +36,7 @@ def _complete_task(incomplete: str) -> list[tuple[str, str]]:
 Boolean = Literal["true", "false"]
 TaskId = Annotated[str, Argument(metavar="TASK", help="A task's id.", autocompletion=_complete_task)]
 Stdin = Annotated[bool, Option("--stdin", help="Read the text from standard input.")]
-Timeout = Annotated[float | None, Option(metavar="SECONDS", help=f"Give up waiting (default {DEFAULT_TIMEOUT}).")]
+Timeout = Annotated[float | None, Option(metavar="SECONDS", help=f"Give up waiting (default {WAIT_SECONDS}).")]
 Media = Annotated[list[str] | None, Option(metavar="PATH", help="Attach an image. Can be repeated.")]
 Instruction = Annotated[str | None, Option(metavar="TEXT", help="What the task should do.")]
 InstructionFile = Annotated[str | None, Option(metavar="PATH", help="Read the instruction from a file.")]
@@ -91,8 +92,8 @@ def paths(given: list[str] | None) -> list[str]:
 
 def seconds(timeout: float | None) -> float:
     """The time that is left to wait. A wait that reconnects keeps its first deadline."""
-    allowed = DEFAULT_TIMEOUT if timeout is None else timeout
-    return allowed if invocation().attempt == 1 else max(0, allowed - (time.time() - invocation().started_at))
+    allowed = WAIT_SECONDS if timeout is None else timeout
+    return max(0, allowed - (time.time() - invocation().started_at)) if invocation().is_late else allowed
 
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}

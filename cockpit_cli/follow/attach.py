@@ -12,14 +12,16 @@ from enum import StrEnum
 from cockpit_cli.commands.invocation import has_terminal
 from cockpit_cli.follow.canvas import Canvas, keyboard_mode
 from cockpit_cli.follow.style import status_line
-from cockpit_cli.follow.updates import cancel_on_signals, first_of, read_task, task_states
+from cockpit_cli.follow.updates import TRANSIENT_ERRORS, cancel_on_signals, first_of, read_task, task_states
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code, unreachable
 from cockpit_server.protocol.operations.terminals import ResizeScreen, TypeKeys, WatchScreen
+from cockpit_server.protocol.outage import POLL_SECONDS
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.terminal import Frame
 from cockpit_tui.rendering.labels import hints
+from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.terminal import frame_lines
 
 DETACH_KEY, DETACH_LABEL = "\x1d", "ctrl+]"
@@ -58,13 +60,17 @@ class _Attachment:
         self._canvas = Canvas()
         self._frame: Frame | None = None
         self._keys = KeyReader(task.id)
+        self._unsent = 0  # keys and pastes that the server has yet to confirm
+        self._has_gone_offline = asyncio.Event()
+        self._warning = ""
+        self._has_left = asyncio.Event()
         self._outbox = asyncio.Queue[TypeKeys | ResizeScreen | None]()  # None: detach, once the rest is sent
 
     async def run(self) -> EndReason:
         with keyboard_mode(tty.setraw), self._reading_keys(), self._canvas.opened(self._resize):
             self._canvas.write("\x1b[?2004h")  # so that a paste can be told from keys
             self._resize()
-            return await first_of(self._send_in_order(), self._follow_state(), self._follow_frames())
+            return await first_of(self._send_in_order(), self._keep_following(), self._leave_offline())
 
     @contextmanager
     def _reading_keys(self) -> Iterator[None]:
@@ -82,6 +88,13 @@ class _Attachment:
             typed = b""
         for keys in self._keys.feed(typed) if typed else [None]:
             self._outbox.put_nowait(keys)
+            if keys is None:
+                self._has_left.set()
+            else:
+                self._unsent += 1
+        if self._warning:
+            self._warning = ""
+            self._draw()
 
     def _resize(self) -> None:
         columns, rows = self._canvas.size
@@ -94,13 +107,40 @@ class _Attachment:
             try:
                 await self._client.call(operation)
             except CockpitError as error:
-                if error.code != Code.TASK_NEEDS_RESUME:
+                if error.code == Code.TASK_NEEDS_RESUME:
+                    return EndReason.EXITED
+                if error.code != Code.OUTCOME_UNKNOWN:
                     raise
-                return EndReason.EXITED
+                self._warning = "Keys may have been lost."
+                self._draw()
+            self._unsent -= isinstance(operation, TypeKeys)
         return EndReason.DETACHED
 
+    async def _leave_offline(self) -> EndReason:
+        """The detach key does not wait for a server that is away."""
+        await self._has_left.wait()
+        await self._has_gone_offline.wait()
+        if self._unsent:
+            raise CockpitError(
+                Code.TASK_SERVER_UNREACHABLE, "Detached. The server is away, so the last keys were not sent."
+            )
+        return EndReason.DETACHED
+
+    async def _keep_following(self) -> EndReason:
+        while True:
+            try:
+                return await first_of(self._follow_state(), self._follow_frames())
+            except CockpitError as error:
+                if error.code not in TRANSIENT_ERRORS:
+                    raise
+            self._has_gone_offline.set()
+            self._draw()
+            await read_task(self._client, self._task.id)  # waits for the next server, or says that none will come
+            self._has_gone_offline.clear()
+            await asyncio.sleep(POLL_SECONDS)
+
     async def _follow_state(self) -> EndReason:
-        async with aclosing(task_states(self._client, self._task.id)) as changes:
+        async with aclosing(task_states(self._client.without_retries(), self._task.id)) as changes:
             async for self._task in changes:
                 if _has_ended(self._task):
                     break
@@ -108,7 +148,7 @@ class _Attachment:
         return EndReason.EXITED
 
     async def _follow_frames(self) -> EndReason:
-        async with aclosing(self._client.follow(WatchScreen(task_id=self._task.id))) as frames:
+        async with aclosing(self._client.without_retries().follow(WatchScreen(task_id=self._task.id))) as frames:
             async for frame in frames:
                 self._frame = frame
                 self._canvas.write("\x1b[?1h" if frame.application_cursor else "\x1b[?1l")
@@ -117,9 +157,10 @@ class _Attachment:
 
     def _draw(self) -> None:
         lines, cursor = (frame_lines(self._frame, with_cursor=False), self._frame.cursor) if self._frame else ([], None)
-        self._canvas.draw(
-            lines, self._task.turn_requests, status_line(self._task), hints((DETACH_LABEL, "detach")), cursor
-        )
+        status = status_line(self._task, is_offline=self._has_gone_offline.is_set())
+        if self._warning:
+            status = styled((f"{self._warning}  ", "bad")) + status
+        self._canvas.draw(lines, self._task.turn_requests, status, hints((DETACH_LABEL, "detach")), cursor)
 
 
 class KeyReader:

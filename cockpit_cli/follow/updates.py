@@ -17,6 +17,8 @@ from cockpit_server.protocol.operations.server import FollowEvents, GetServerInf
 from cockpit_server.protocol.tasks import Task
 
 Result = TypeVar("Result")
+# A restarted server refuses the token of the one before it, so failed authentication is transient too.
+TRANSIENT_ERRORS = (Code.TASK_SERVER_UNREACHABLE, Code.AUTHENTICATION_FAILED, Code.EVENTS_EXPIRED)
 _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 

@@ -14,7 +14,7 @@ from cockpit_cli.commands.invocation import has_terminal
 from cockpit_cli.follow.canvas import Canvas, keyboard_mode
 from cockpit_cli.follow.log import JsonLog, Log, TextLog
 from cockpit_cli.follow.style import status_line
-from cockpit_cli.follow.updates import cancel_on_signals, first_of, read_task, task_states
+from cockpit_cli.follow.updates import TRANSIENT_ERRORS, cancel_on_signals, first_of, read_task, task_states
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.backoff import Backoff
@@ -221,14 +221,12 @@ def _folded(line: Strip, columns: int) -> list[Strip]:
 
 View = ConversationLog | ScreenMirror | ScreenLog
 
-# A restarted server refuses the token of the one before it, so failed authentication is transient too.
-_TRANSIENT_ERRORS = (Code.TASK_SERVER_UNREACHABLE, Code.AUTHENTICATION_FAILED, Code.EVENTS_EXPIRED)
 _AT_REST = (Phase.RESTING, Phase.LIMITED, Phase.FAILED)
 
 
 class Watch:
     def __init__(self, client: Client, task: Task, *, until_rest: bool, as_json: bool) -> None:
-        self._client = client
+        self._client = client.without_retries()
         self._task = task
         self._until_rest = until_rest
         self._as_json = as_json
@@ -271,7 +269,7 @@ class Watch:
                 if error.code == Code.TASK_HAS_NO_TERMINAL:
                     self._task = await read_task(self._client, self._task.id)
                     return False
-                if error.code not in _TRANSIENT_ERRORS:
+                if error.code not in TRANSIENT_ERRORS:
                     raise
                 view.show_offline()
             await asyncio.sleep(self._backoff.next_delay())

@@ -15,11 +15,14 @@ from contextlib import aclosing
 import typer
 
 from cockpit_cli.commands.invocation import Json
+from cockpit_cli.commands.output import failure
 from cockpit_cli.commands.typer_private import Command, completion_init, shell_complete
 from cockpit_cli.local.commands import app
 from cockpit_cli.local.invocation import LocalInvocation
 from cockpit_cli.remote_host import run_anywhere
 from cockpit_cli.thin_client import COMPLETION_VARIABLE, show
+from cockpit_server.protocol.errors import not_responding
+from cockpit_server.protocol.home import Home
 
 
 def run_locally(argv: list[str]) -> int:
@@ -30,6 +33,14 @@ def run_locally(argv: list[str]) -> int:
         return shell_complete(command, {}, "cockpit", COMPLETION_VARIABLE, instruction)
     last = asyncio.run(_run(command, argv))
     show(last)
+    return int(last["exit"])
+
+
+def report_silence(argv: list[str], details: Json) -> int:
+    """End a forwarded command whose server does not answer."""
+    address = Home.from_environment().read_address()
+    error = not_responding(details.pop("pid", None) or (address.pid if address else None), **details)
+    show(last := failure(LocalInvocation(argv), error))
     return int(last["exit"])
 
 

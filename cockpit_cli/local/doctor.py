@@ -2,21 +2,27 @@
 
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 
 from cockpit_cli.commands.invocation import Json
 from cockpit_cli.thin_client import UnreachableError, new_envelope, over_loopback, over_pipes, read_input
 from cockpit_server import __version__
-from cockpit_server.protocol.errors import CockpitError, unreachable
+from cockpit_server.protocol.errors import CockpitError, not_responding, unreachable
 from cockpit_server.protocol.home import Address, Home, task_identity
+from cockpit_server.protocol.outage import POLL_SECONDS, Outage
 
 _Transport = Callable[[bytes], Iterator[Json]]
 _TRANSPORTS: dict[str, _Transport] = {"loopback": over_loopback, "fileIpc": over_pipes}
+_SILENT: Json = {"ok": False, "reason": "the server does not answer"}
 
 
 def diagnose(home: Home) -> Json:
-    identity, address = task_identity(), home.read_address()
-    transports = {name: _probe(transport) for name, transport in _TRANSPORTS.items()}
+    identity, outage = task_identity(), Outage(home.path)
+    while home.read_address() is None and outage.awaits_start():
+        time.sleep(POLL_SECONDS)
+    address, transports = home.read_address(), _probe_each()
+    is_silent = outage.is_silent or _SILENT in transports.values()
     effective = next((name for name, result in transports.items() if result["ok"]), None)
     findings: Json = {
         "instance": {
@@ -27,13 +33,22 @@ def diagnose(home: Home) -> Json:
             "launcherVersion": __version__,
         },
         "pidVisibility": _visibility(address),
-        "listenerState": "listening" if effective else "unreachable" if address else "stopped",
+        "listenerState": "listening" if effective else "unreachable" if address or is_silent else "stopped",
         "transports": transports,
         "effectiveTransport": effective,
     }
     if effective is None:
-        raise CockpitError(unreachable().code, unreachable().message, **findings)
+        error = not_responding(address.pid if address else None) if is_silent else unreachable(outage.reason)
+        raise CockpitError(error.code, error.message, **error.details, **findings)
     return {**findings, "problems": _problems(_TRANSPORTS[effective], home)}
+
+
+def _probe_each() -> Json:
+    """A server that is silent on one way is not waited for again on the next."""
+    results: Json = {}
+    for name, transport in _TRANSPORTS.items():
+        results[name] = _SILENT if _SILENT in results.values() else _probe(transport)
+    return results
 
 
 def _probe(transport: _Transport) -> Json:
@@ -62,6 +77,8 @@ def _ask(transport: _Transport, *argv: str) -> Json:
             lines = list(transport(json.dumps(envelope).encode()))
     except UnreachableError as error:
         return {"ok": False, "error": str(error)}
+    except TimeoutError:
+        return {"ok": False, "error": _SILENT["reason"]}
     answers = [json.loads(line["out"]) for line in lines if "out" in line]
     return answers[0] if answers else {"ok": False, "error": "the connection was cut"}
 

@@ -12,6 +12,7 @@ from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import unreachable
 from cockpit_server.protocol.home import TASK_ID_VARIABLE, Home, task_identity
 from cockpit_server.protocol.operation import Call, Operation, Result, Role, Subscription
+from cockpit_server.protocol.outage import stop_reason
 
 if TYPE_CHECKING:
     from cockpit_server.integrations.remote.hosts import Hosts
@@ -75,4 +76,4 @@ def client_for_command() -> Client:
 
 def _refuse() -> NoReturn:
     task_identity()  # an incomplete one is why the launcher sent nothing
-    raise unreachable()
+    raise unreachable(stop_reason(Home.from_environment().path))

@@ -20,7 +20,7 @@ from cockpit_server.protocol.operations.accounts import GetSignIn
 from cockpit_server.protocol.operations.devices import GetWholeInbox
 from cockpit_server.protocol.operations.moving import TakeBack, TakeOver
 from cockpit_server.protocol.operations.reading import GetTask
-from cockpit_server.protocol.operations.server import GetServerInfo
+from cockpit_server.protocol.operations.server import GetSnapshot
 from cockpit_server.protocol.tasks import Task
 
 task = Family()
@@ -127,7 +127,7 @@ def _require_terminal(what: str) -> None:
 async def _require_server_and_terminal(what: str) -> None:
     _require_terminal(what)
     async with Client(Home.from_environment()) as client:
-        await client.call(GetServerInfo())
+        await client.call(GetSnapshot())
 
 
 async def _run(kind: type["CockpitApp"], in_process: bool = False) -> NoReturn:

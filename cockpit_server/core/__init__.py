@@ -2,6 +2,7 @@
 
 `store`        the database, its group commit and the event log
 `dispatch`     callers, and the one way from a transport to a handler
+`journal`      what became of a change that a crash has cut
 `tokens`       prove who a caller is
 `background`   work that outlives the call that began it
 `observers`    tells features what has happened

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import logging
 import secrets
-import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from inspect import signature
 from typing import Any, Generic, TypeVar, cast
 
 from cockpit_server.core.background import Background
+from cockpit_server.core.journal import Journal
 from cockpit_server.core.store.files import naming_disk_errors
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
@@ -83,7 +83,6 @@ RETRY_WINDOW_SECONDS = 60
 Policy = Callable[[Call[Any], Caller], Awaitable[None]]
 # The family and verb that a command line names; None if the server would not judge it. Words may be unknown.
 VerbOf = Callable[[Sequence[str | None]], tuple[str, ...] | None]
-_ChangeKey = tuple[Caller, str, str | None]  # with the operation's name and the request's id
 
 
 class Dispatcher:
@@ -95,9 +94,9 @@ class Dispatcher:
         # Like a policy, but for the path of a file that the launcher reads or that a policy has found by name.
         self.check_input: Callable[[str, Caller], Awaitable[None]] = lambda *_: asyncio.sleep(0)
         self._store = store
-        self._started_at = time.time()
+        self._journal = Journal(store)
         self._handlers: dict[str, Callable[[Any, Caller], Awaitable[Any]]] = {}
-        self._recent_changes: dict[_ChangeKey, asyncio.Task[Any]] = {}
+        self._recent_changes: dict[str | None, asyncio.Task[Any]] = {}
         self._background = Background()
 
     def mount(self, service: Service, *declared: Handlers[Service]) -> None:
@@ -106,35 +105,54 @@ class Dispatcher:
                 self.calls[call.op] = call
                 self._handlers[call.op] = partial(handler, service)
 
-    async def call(self, operation: Operation[Result], caller: Caller, request_id: str | None = None) -> Result:
+    async def call(
+        self,
+        operation: Operation[Result],
+        caller: Caller,
+        request_id: str | None = None,
+        first_sent_at: float | None = None,
+    ) -> Result:
+        """A client that repeats a call, because it got no answer, says when it first sent it."""
         if not isinstance(operation, Change):
             await self._admit(operation, caller)
-            return cast(Result, await self._handle(operation, caller))
-        key = (caller, operation.op, request_id)
+            return cast(Result, await self._settle(self._handle(operation, caller)))
+        # A keyed change recognises a repeat itself.
+        key = _change_key(operation, caller, request_id) if request_id and not operation.is_keyed else None
+        is_inherited = first_sent_at is not None and first_sent_at < self._journal.started_at
+        if key and is_inherited and key not in self._recent_changes:
+            earlier: Result | None = await self._journal.earlier_result(key, operation)
+            if earlier is not None:
+                return earlier
         if key not in self._recent_changes:
             await self._admit(operation, caller)
         # Once admitted, a change runs to its end even if its client leaves, and a retry joins it.
-        if (job := self._recent_changes.get(key)) is None:
-            job = self._background.start(self._handle(operation, caller))
-            if request_id and not operation.is_keyed:  # a keyed change recognises a repeat itself
-                self._remember(key, job)
+        job = self._recent_changes.get(key) or self._start(operation, caller, key)
         return cast(Result, await asyncio.shield(job))
 
     def check_retry(self, change: Change[Any], first_sent_at: float) -> None:
-        """Request ids end with their server. Only a change that stores a key of its own can be retried on the next."""
-        if first_sent_at < self._started_at and not change.is_keyed:
+        if first_sent_at < self._journal.started_at and not change.is_keyed:
             raise outcome_unknown()
 
     async def follow(self, subscription: Subscription[Result], caller: Caller) -> AsyncGenerator[Result, None]:
         await self._admit(subscription, caller)
-        return cast(AsyncGenerator[Result, None], await self._handle(subscription, caller))
+        return cast(AsyncGenerator[Result, None], await self._settle(self._handle(subscription, caller)))
 
     async def close(self) -> None:
         await self._background.cancel()
 
-    def _remember(self, key: _ChangeKey, job: asyncio.Task[Any]) -> None:
-        self._recent_changes[key] = job
-        job.add_done_callback(lambda _: job.get_loop().call_later(RETRY_WINDOW_SECONDS, self._recent_changes.pop, key))
+    def _start(self, change: Change[Any], caller: Caller, key: str | None) -> asyncio.Task[Any]:
+        async def run() -> object:
+            return await self._settle(self._journal.run(key, change, partial(self._handle, change, caller)))
+
+        job = self._background.start(run())
+        if key:
+            self._recent_changes[key] = job
+            job.add_done_callback(lambda _: job.get_loop().call_later(RETRY_WINDOW_SECONDS, self._forget, key))
+        return job
+
+    def _forget(self, key: str) -> None:
+        del self._recent_changes[key]
+        self._journal.unmark(key)
 
     async def _admit(self, call: Call[Any], caller: Caller) -> None:
         self.check_caller(type(call), caller)
@@ -143,11 +161,20 @@ class Dispatcher:
                 await policy(call, caller)
 
     async def _handle(self, call: Call[Any], caller: Caller) -> object:
+        with _naming_failures(call):
+            return await self._handlers[call.op](call, caller)
+
+    async def _settle(self, handling: Awaitable[object]) -> object:
         try:
-            with _naming_failures(call):
-                return await self._handlers[call.op](call, caller)
+            return await handling
         finally:
             await self._store.settled()
+
+
+def _change_key(change: Change[Any], caller: Caller, request_id: str) -> str:
+    return hashlib.sha256(
+        ascii((caller.role, caller.task_id, caller.device, change.op, request_id)).encode()
+    ).hexdigest()
 
 
 @contextmanager

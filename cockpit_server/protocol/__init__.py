@@ -9,6 +9,7 @@ Calling
     `limits`                    how much a call may hold
     `home`                      where a server keeps its files and announces itself
     `client`, `answers`         the HTTP client; reading what a server of another version says
+    `outage`, `liveness`        whether to wait for a server that is away; noticing one that does not answer
 The same in every client
     `text`                      makes agents' text safe to show
     `cards`                     where an approval would act, and on which terms

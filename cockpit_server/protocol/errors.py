@@ -44,16 +44,17 @@ def outcome_unknown() -> CockpitError:
 
 def unreachable(reason: str = "") -> CockpitError:
     """`reason` says why the server ended, if nobody had told it to."""
-    advice = "Open it with `cockpit`, or start only its server with `cockpit serve --detach`."
     if reason:
-        return CockpitError(Code.TASK_SERVER_UNREACHABLE, f"{reason} Cockpit is down. {advice}", reason=reason)
-    return CockpitError(Code.TASK_SERVER_UNREACHABLE, f"Cockpit is not running. {advice}")
+        message = f"{reason} To start Cockpit again, run `cockpit` or `cockpit serve --detach`."
+        return CockpitError(Code.TASK_SERVER_UNREACHABLE, message, reason=reason)
+    return CockpitError(
+        Code.TASK_SERVER_UNREACHABLE,
+        "Cockpit is not running. Open it with `cockpit`, or start only its server with `cockpit serve --detach`.",
+    )
 
 
 def not_responding(pid: int | None, **details: Any) -> CockpitError:
     """`pid` is None where the caller cannot read the server's address."""
-    process, remedy = (
-        (f" (process {pid})", f"`kill -CONT {pid}` continues it if it is suspended, and ") if pid else ("", "")
-    )
-    message = f"The server{process} does not answer, and may yet make a change that it was sent. {remedy}`cockpit stop` ends it."
+    server = f"The server (process {pid})" if pid else "The server"
+    message = f"{server} does not answer. If it goes on, it may yet do what it was asked. `cockpit stop` ends it."
     return CockpitError(Code.SERVER_NOT_RESPONDING, message, pid=pid, **details)

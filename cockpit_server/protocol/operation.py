@@ -51,8 +51,19 @@ class Query(Operation[Result], Generic[Result]):
     """Reads or waits, and is safe to repeat."""
 
 
+class Retry(StrEnum):
+    """What the next server knows of a change that has no key, and that a crash has cut. See `core/journal.py`."""
+
+    RECORDED = auto()  # that it had begun, and its result if it was committed
+    TRANSACTIONAL = auto()  # the same, but it has no effect before its commit, so until then it counts as not begun
+    UNRECORDED = auto()  # only that it had begun, because its result is secret or not worth a commit
+    HARMLESS = auto()  # nothing, because it can just be made again
+
+
 class Change(Operation[Result], Generic[Result]):
     """Has an effect. Its answer means that the effect is on disk."""
+
+    retry: ClassVar[Retry] = Retry.RECORDED
 
     @property
     def is_keyed(self) -> bool:

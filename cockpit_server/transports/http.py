@@ -17,7 +17,7 @@ from typing import Any, cast
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.core.tokens import Tokens
@@ -32,6 +32,7 @@ from cockpit_server.transports.command_line import ENVELOPE_BYTES, CommandLine
 IDLE_SECONDS = 120  # over HTTPS, an idle connection is closed after this, and so is a pairing that is sent too slowly
 _PAIRING_BYTES = 1024
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost")
+_MOMENT = TypeAdapter[float | None](float | None)
 CALLER = web.RequestKey("caller", Caller)
 _STATUS: dict[str, int] = {
     Code.AUTHENTICATION_FAILED: 401,
@@ -120,7 +121,10 @@ class Routes:
             return await self._answer(request, FindCreatedTask.model_validate(dict(request.query)))
 
     async def _answer(self, request: web.Request, operation: Operation[Any]) -> web.Response:
-        result = await self._dispatcher.call(operation, request[CALLER], request.headers.get("Cockpit-Request"))
+        with refusing_invalid(Code.INVALID_REQUEST):
+            first_sent_at = _MOMENT.validate_python(request.headers.get("Cockpit-First-Sent"))
+        request_id = request.headers.get("Cockpit-Request")
+        result = await self._dispatcher.call(operation, request[CALLER], request_id, first_sent_at)
         data = result_adapter(type(operation)).dump_json(result)
         return web.Response(body=b'{"ok":true,"data":%b}' % data, content_type="application/json")
 

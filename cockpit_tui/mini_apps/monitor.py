@@ -30,8 +30,7 @@ class TaskRows(TasksPane):
     HAS_HEADINGS = False
 
     def _draw_empty(self, width: int) -> list[Strip]:
-        is_loading = self.session.connection.state is ConnectionState.CONNECTING
-        note = "connecting…" if is_loading else "No tasks yet. They appear here as they start."
+        note = self.session.connection.word or "No tasks yet. They appear here as they start."
         return self.painter.wrap(styled((f" {note}", "muted")), width)
 
     def _draw_row(self, row: Row | None, width: int) -> Strip:

@@ -18,10 +18,7 @@ from cockpit_tui.widgets.lines import FittedView
 
 UPDATED = "updated: cockpit restart --when-idle"
 
-_CONNECTION_MESSAGES = {
-    ConnectionState.LOST: "The server went away. Starting it again…",
-    ConnectionState.STOPPED: "The server was stopped. The app reconnects when it is back.",
-}
+_STOPPED = "The server was stopped. The app reconnects when it is back."
 NOTICE_SECONDS = 5
 NOTICE_LINES = 3
 
@@ -63,15 +60,8 @@ class Header(FittedView):
 
     def _counts(self) -> list[Text]:
         state = self._session.state
-        if self._session.connection.state is not ConnectionState.CONNECTED:
-            return [
-                styled(
-                    (
-                        "connecting…" if self._session.connection.state is ConnectionState.CONNECTING else "offline",
-                        "muted",
-                    )
-                )
-            ]
+        if word := self._session.connection.word:
+            return [styled((word, "muted"))]
         counts = [styled((f"● {len(state.running)} running", "working"))] if state.running else []
         if needs := len(state.needs):
             counts.append(styled((f"! {needs} {'needs' if needs == 1 else 'need'} you", "urgent")))
@@ -93,10 +83,10 @@ class Header(FittedView):
 
     def _connection_problem(self, width: int) -> list[Strip]:
         connection = self._session.connection
-        if not (problem := connection.problem or _CONNECTION_MESSAGES.get(connection.state)):
+        if not (connection.problem or connection.state is ConnectionState.STOPPED):
             return []
-        message = styled((problem, "bad" if connection.problem else "waiting"))
-        if connection.state is not ConnectionState.LOST:
+        message = styled((connection.problem, "bad") if connection.problem else (_STOPPED, "waiting"))
+        if connection.state is not ConnectionState.SILENT:
             message += Text("  ") + hints((self._session.keys["server.start"], "start it"))
         return self.painter.wrap(message, width)
 

@@ -56,6 +56,7 @@ class TasksPane(Pane):
     def on_mount(self) -> None:
         self.session.keys_changed.subscribe(self._show_titles)
         self.session.state.changed.subscribe(self._handle_change)
+        self.session.connection.changed.subscribe(self.redraw)
         self.session.navigation.switched.subscribe(self._select_open_task)
         self._show_titles()
 
@@ -117,6 +118,8 @@ class TasksPane(Pane):
 
     def _draw_empty(self, width: int) -> list[Strip]:
         keys = self.session.keys
+        if word := self.session.connection.word:
+            return self.painter.wrap(styled((word, "muted")), width)
         if self.filter:
             what, hint = "No task matches.", (keys["tasks.filter"], "changes the filter")
         else:

@@ -184,6 +184,24 @@ async def test_the_launcher_loads_nothing_heavy(desk):
     assert not {"cockpit_server", "pydantic", "typer", "httpx", "asyncio", "socket", "typing"} & set(modules.split())
 
 
+def test_the_launcher_knows_how_long_each_command_waits():
+    for path, command in commands(typer.main.get_command(local_commands), []):
+        flags = {
+            flag
+            for parameter in command.params
+            if "wait" in (getattr(parameter, "help", "") or "").lower()
+            for flag in parameter.opts
+        }
+        if "--timeout" in flags:
+            argv = [*path, "x", *(flags & {"--wait"})]
+            assert [thin_client.own_timeout(argv + more) for more in ([], ["--timeout", "5"], ["--timeout=5"])] == [
+                110,
+                5,
+                5,
+            ], path
+    assert thin_client.own_timeout(["hooks", "add", "--timeout", "5"]) == 0
+
+
 def test_the_launcher_knows_each_command_that_it_must_not_forward():
     found = commands(typer.main.get_command(local_commands), [])
     local = {" ".join(path) for path, command in found if command.callback.__module__.startswith("cockpit_cli.local")}

@@ -185,7 +185,8 @@ async def test_a_plain_wait_across_a_crash_gets_the_cut_turn_and_not_the_next(se
 async def test_a_create_whose_outcome_cannot_be_learnt_says_so_with_its_key(served, cli, home):
     def answer_and_server(line):
         if is_answer := line.startswith(b'{"out"'):
-            home.address_file.unlink()
+            psutil.Process(home.read_address().pid).terminate()
+            home.address_file.unlink(missing_ok=True)
         return is_answer
 
     await served.start()
@@ -193,6 +194,7 @@ async def test_a_create_whose_outcome_cannot_be_learnt_says_so_with_its_key(serv
         unknown = (await cli.run("task", "create", "--command", "true")).json
 
     assert unknown["code"] == "task_create_outcome_unknown"
+    await served.start()
     assert (await cli("task", "create", "--command", "true", "--create-key", unknown["createKey"]))["replayed"]
 
 

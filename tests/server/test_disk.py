@@ -18,6 +18,7 @@ from cockpit_server.protocol.operations.lifecycle import CreateTask, RenameTask
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.operations.settings import GetSetting, SetSetting
+from tests.server.test_transports import identity_of
 from tests.support.desk import Desk
 from tests.support.samples import PNG
 from tests.support.served import is_running
@@ -156,6 +157,16 @@ async def test_a_store_that_fills_its_disk_stops_all_work_and_keeps_what_was_ack
         unanswered = [f"name {number}"] if code == "task_server_unreachable" else []
         assert (await client.call(GetTask(task_id=task.id))).name in [acknowledged.name, *unanswered]
     assert is_sound(home)
+
+
+async def test_a_sandboxed_task_is_told_that_the_disk_is_full(working, cli, machine, disk):
+    _, puppet = await working()
+    sandboxed = cli.with_environment(**identity_of(puppet), COCKPIT_HOME=str(machine.root / "unreadable"))
+    disk.fill()
+    refusal = await sandboxed.run("task", "list")
+    disk.free()
+    assert refusal.status == 7
+    assert refusal.json["error"].startswith("The disk that holds Cockpit's files is full.")
 
 
 async def test_a_read_only_home_is_named_and_left_as_it_is(desk, resting, cli, disk):

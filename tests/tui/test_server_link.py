@@ -97,6 +97,15 @@ async def test_a_server_that_was_stopped_on_purpose_stays_down_until_asked_for(p
     await person.sees("❯ Not lost")
 
 
+async def test_a_server_that_ended_by_itself_is_explained_and_not_started_again(person, host, home, cli):
+    home.stop_reason_file.write_text("The disk is full.")
+    await host.crash()
+    await person.sees("The disk is full.", "ctrl+r start it")
+    refusal = await cli.run("task", "list")
+    assert (refusal.status, refusal.json["details"], host.starts) == (7, {"reason": "The disk is full."}, 1)
+    assert refusal.json["error"].startswith("The disk is full.")
+
+
 async def test_the_app_reconnects_to_a_server_that_somebody_else_starts(person, host):
     await host.stop()
     await person.sees("offline")

@@ -41,7 +41,7 @@ class Store:
         self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection, on_failure: Callable[[], None]
     ) -> None:
         self.failure: CockpitError | None = None
-        self._path = path
+        self.path = path
         self._writer = writer
         self._reader = reader
         self._on_failure = on_failure
@@ -122,7 +122,7 @@ class Store:
 
     def _fail(self, error: Exception) -> None:
         """Memory is now ahead of the disk, so the server must stop before it reports something that was not stored."""
-        self.failure = self.failure or database.unavailable(self._path, error)
+        self.failure = self.failure or database.unavailable(self.path, error)
         is_bug = not isinstance(error, sqlite3.OperationalError)
         log.critical("Stopping. %s", self.failure.message, exc_info=is_bug)
         self._on_failure()

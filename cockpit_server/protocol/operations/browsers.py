@@ -6,7 +6,7 @@ from pydantic import StringConstraints
 
 from cockpit_server.protocol.browsers import Identity, IdentityUsage, Tab
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import Change, Name, Query, Result
+from cockpit_server.protocol.operation import Change, Name, Query, Result, Retry
 from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, Rights
 
 Color = Annotated[str, StringConstraints(pattern=r"^#([0-9a-fA-F]{3}){1,2}$", to_lower=True)]
@@ -100,6 +100,7 @@ class OpenedTab(Tab):
 
 class OpenTab(Change[OpenedTab]):
     op = "browser.open"
+    retry = Retry.UNRECORDED  # a URL may hold a token
     rights = Rights(task=ForTask.CHECKED)
     url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=32_000)]
     browser_identity: Name | None = None  # None: the calling task's primary one, else Default
@@ -124,6 +125,7 @@ class TakeScreenshot(Change[Screenshot]):
     """The server chooses where the PNG goes, so that nobody writes a file through it."""
 
     op = "browser.screenshot"
+    retry = Retry.HARMLESS
     rights = Rights(task=ForTask.ALLOWED, supervised=InSupervised.ALLOWED)
     tab_id: str | None = None  # None: the caller's newest
     full_page: bool = False
@@ -131,5 +133,6 @@ class TakeScreenshot(Change[Screenshot]):
 
 class CloseTab(Change[Tab]):
     op = "browser.close"
+    retry = Retry.UNRECORDED
     rights = Rights(task=ForTask.ALLOWED)
     tab_id: str

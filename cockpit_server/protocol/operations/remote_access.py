@@ -4,7 +4,7 @@ from pydantic import IPvAnyAddress
 
 from cockpit_server.protocol.devices import DEFAULT_PORT, Certificate, PairedClient, Port
 from cockpit_server.protocol.model import Model, Timestamp
-from cockpit_server.protocol.operation import Change, Query
+from cockpit_server.protocol.operation import Change, Query, Retry
 from cockpit_server.protocol.rights import ForTask, Rights
 
 
@@ -82,6 +82,7 @@ class NewPairingCode(Change[PairingCode]):
     """Good for one client. It replaces any earlier code."""
 
     op = "remote-access.pairing-code"
+    retry = Retry.HARMLESS  # a code ends with its server
     rights = Rights(task=ForTask.WITH_APPROVAL)
 
 

@@ -4,7 +4,7 @@ from cockpit_server.protocol.agents import AgentInfo, ModelChoice
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.events import Event
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import Change, Count, Environment, Query, Subscription
+from cockpit_server.protocol.operation import Change, Count, Environment, Query, Retry, Subscription
 from cockpit_server.protocol.operations.settings import SettingValue
 from cockpit_server.protocol.rights import ForTask, Rights
 from cockpit_server.protocol.talk import RoomSummary
@@ -32,6 +32,7 @@ class StopServer(Change[ServerInfo]):
     """End the server and every task's processes. The answer comes first."""
 
     op = "server.stop"
+    retry = Retry.UNRECORDED
     only_if_idle: bool = False  # refuse, rather than cut something short
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from cockpit_server.protocol.operation import Change, Done, PromptText, Query, Subscription
+from cockpit_server.protocol.operation import Change, Done, PromptText, Query, Retry, Subscription
 from cockpit_server.protocol.rights import Rights
 from cockpit_server.protocol.terminal import Frame
 
@@ -26,6 +26,7 @@ class ReadScreen(Query[Frame]):
 
 class ResizeScreen(Change[Done]):
     op = "terminal.resize"
+    retry = Retry.HARMLESS
     rights = Rights(device=True)
     task_id: str
     columns: Annotated[int, Field(ge=2, le=1000)]
@@ -34,6 +35,7 @@ class ResizeScreen(Change[Done]):
 
 class TypeKeys(Change[Done]):
     op = "terminal.type"
+    retry = Retry.UNRECORDED
     rights = Rights(device=True)
     task_id: str
     text: PromptText  # as a terminal would send it: "\r" for Enter, "\x03" for ctrl+c

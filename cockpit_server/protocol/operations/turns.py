@@ -5,7 +5,7 @@ from typing import Literal
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
 from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import Environment, Name, PromptText
+from cockpit_server.protocol.operation import Environment, Name, PromptText, Retry
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
 from cockpit_server.protocol.requests import Resolution, TurnRequest
 from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
@@ -26,6 +26,7 @@ class RequestResult(TurnResult):
 
 class ApproveRequest(TaskChange[RequestResult]):
     op = "task.approve"
+    retry = Retry.TRANSACTIONAL
     rights = Rights(
         task=ForTask.CHECKED,
         crew=ForCrew.WITHIN_ITS_MODE,
@@ -39,6 +40,7 @@ class ApproveRequest(TaskChange[RequestResult]):
 
 class DenyRequest(TaskChange[RequestResult]):
     op = "task.deny"
+    retry = Retry.TRANSACTIONAL
     rights = Rights(
         task=ForTask.ALLOWED,
         supervised=InSupervised.ALLOWED,
@@ -54,6 +56,7 @@ class AnswerRequest(TaskChange[RequestResult]):
     """Give either `texts`, one for each question in order, or `choices` by question id."""
 
     op = "task.answer"
+    retry = Retry.TRANSACTIONAL
     rights = Rights(
         task=ForTask.DIRECTS_NAMED_TASK,
         supervised=InSupervised.ALLOWED,

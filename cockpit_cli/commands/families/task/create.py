@@ -238,7 +238,8 @@ async def _create_once(creation: CreateTask | Delegate) -> CreatedTask:
         Code.TASK_CREATE_OUTCOME_UNKNOWN,
         f"The server went away, and the task may exist. Repeat the command with --create-key {creation.create_key}.",
     )
-    await invocation().send({"fallback": failure(invocation(), unknown, createKey=creation.create_key)})
+    details = {"createKey": creation.create_key}
+    await invocation().send({"fallback": failure(invocation(), unknown, **details), "details": details})
     if invocation().attempt <= _LAST_ATTEMPT:
         return await invocation().call(cast(Operation[CreatedTask], creation))  # a `Delegated` is one too
     # The creation itself may be what breaks the connection, so from now on only look.

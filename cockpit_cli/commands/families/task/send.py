@@ -10,7 +10,7 @@ from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.output import success
 from cockpit_cli.commands.parsing import Family, with_default_verb
 from cockpit_cli.commands.results import Waited, WaitError
-from cockpit_server.protocol.errors import CockpitError, Code, unreachable
+from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Operation, Result
 from cockpit_server.protocol.operations.messages import (
     EditMessage,
@@ -32,7 +32,10 @@ async def call_after(task: Task, wait: Operation[Result]) -> Result | Waited:
     def failed(error: CockpitError) -> Waited:
         return Waited(task_id=task.id, task=task, wait_error=WaitError(code=error.code, message=error.message))
 
-    await invocation().send({"resume": task.id, "fallback": success(invocation(), failed(unreachable()))})
+    fallback = success(
+        invocation(), failed(CockpitError(Code.TASK_SERVER_UNREACHABLE, "The server did not come back."))
+    )
+    await invocation().send({"resume": task.id, "fallback": fallback, "details": {"taskId": task.id}})
     try:
         return await invocation().call(wait)
     except CockpitError as error:
