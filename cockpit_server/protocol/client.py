@@ -24,7 +24,7 @@ from cockpit_server.protocol.liveness import Liveness
 from cockpit_server.protocol.operation import Call, Operation, Result, Role, Subscription, result_adapter
 from cockpit_server.protocol.operations.devices import FollowHost, relayed
 from cockpit_server.protocol.operations.reading import WaitForReport
-from cockpit_server.protocol.operations.server import FollowEvents, GetSnapshot
+from cockpit_server.protocol.operations.server import FollowEvents, GetServerInfo
 from cockpit_server.protocol.operations.talk import ReadRoom, WaitInRoom
 from cockpit_server.protocol.outage import POLL_SECONDS, Outage, stop_reason
 
@@ -66,16 +66,7 @@ class Client:
     async def call(self, operation: Operation[Result], request_id: str | None = None) -> Result:
         """Run one operation. Repeating a change with the same `request_id` gives its first result."""
         attempts = _Attempts(self, operation)
-        request_id = request_id or uuid.uuid4().hex
-        operation = await self._with_start(operation)
-        while True:
-            timed, where = attempts.with_time_left(operation), self.route(operation)
-            sent = relayed(timed, request_id, **where) if where else timed
-            try:
-                answer = [chunk async for chunk in self._post("operations", sent, request_id, attempts.first_sent_at)]
-                return read_result(operation, _parse(b"".join(answer))["data"])
-            except (_NotSentError, _CutError) as failure:
-                await attempts.pause(failure)
+        return await self._send(await self._with_start(operation, attempts), attempts, request_id)
 
     async def follow(self, subscription: Subscription[Result]) -> AsyncGenerator[Result, None]:
         """Yield a subscription's items. It ends if the server is stopped or this client falls too far behind.
@@ -83,7 +74,7 @@ class Client:
         After a crash or a restart, events go on where they were, and any other subscription begins anew.
         """
         adapter, attempts = result_adapter(type(subscription)), _Attempts(self, subscription)
-        subscription = await self._with_start(subscription.model_copy())
+        subscription = await self._with_start(subscription.model_copy(), attempts)
         while True:
             where = self.route(subscription)
             sent = FollowHost.of(subscription, **where) if where else subscription
@@ -111,16 +102,27 @@ class Client:
         other._retries = False
         return other
 
-    async def _with_start(self, call: _Call) -> _Call:
+    async def _send(self, operation: Operation[Result], attempts: "_Attempts", request_id: str | None = None) -> Result:
+        request_id = request_id or uuid.uuid4().hex
+        while True:
+            timed, where = attempts.with_time_left(operation), self.route(operation)
+            sent = relayed(timed, request_id, **where) if where else timed
+            try:
+                answer = [chunk async for chunk in self._post("operations", sent, request_id, attempts.first_sent_at)]
+                return read_result(operation, _parse(b"".join(answer))["data"])
+            except (_NotSentError, _CutError) as failure:
+                await attempts.pause(failure)
+
+    async def _with_start(self, call: _Call, attempts: "_Attempts") -> _Call:
         """Turn "from now on" into a number, so that nothing is skipped if the call must be sent again."""
         if not self._retries or getattr(call, "since", 0) is not None:
             return call
         if isinstance(call, WaitForReport) and call.message_id is None and call.timeout:
-            since = (await self.call(WaitForReport(task_id=call.task_id, timeout=0))).since
+            since = (await self._send(WaitForReport(task_id=call.task_id, timeout=0), attempts)).since
         elif isinstance(call, WaitInRoom):
-            since = (await self.call(ReadRoom(room_id=call.room_id, limit=1))).latest_seq
+            since = (await self._send(ReadRoom(room_id=call.room_id, limit=1), attempts)).latest_seq
         elif isinstance(call, FollowEvents):
-            since = (await self.call(GetSnapshot())).cursor
+            since = (await self._send(GetServerInfo(), attempts)).cursor
         else:
             return call
         return call.model_copy(update={"since": since})
