@@ -2,6 +2,7 @@
 
 `server`        starts and stops a server for one home
 `assembly`      adds each feature to it
+`tables`        says how each table of the store is checked
 `permissions`   enforces the rights that each operation declares
 `integrations`  features that speak to another system
 `features`      what Cockpit does with tasks

@@ -29,6 +29,7 @@ from cockpit_server.integrations.discord.relay.wiring import wire_relay
 from cockpit_server.integrations.panes import wire_panes
 from cockpit_server.integrations.remote.wiring import wire_remote
 from cockpit_server.permissions import Permissions
+from cockpit_server.tables import TABLES
 from cockpit_server.tasks.builder import Activity, ServerBuilder, Stage
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.service import TaskService
@@ -37,6 +38,7 @@ from cockpit_server.tasks.wiring import wire_tasks
 
 async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio.Event) -> list[Activity]:
     """Load each feature from the store, and mount its operations."""
+    await tasks.store.check(TABLES)
     builder = ServerBuilder(Tasks(tasks), dispatcher)
     await wire_tasks(builder, tasks)
     asks = await wire_asks(builder)

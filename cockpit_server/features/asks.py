@@ -144,8 +144,10 @@ class Asks:
 
     async def find(self, ask_id: str) -> Ask | None:
         """Find an Ask, whether it is open or finished."""
-        rows = await self.tasks.store.read("SELECT body FROM asks WHERE id = ?", ask_id)
-        return Ask.model_validate_json(rows[0][0]) if rows else None
+        found = await self.tasks.store.read_parsed(
+            Ask.model_validate_json, "SELECT body FROM asks WHERE id = ?", ask_id
+        )
+        return found[0] if found else None
 
     def add(self, ask: Ask) -> None:
         self.open[ask.id] = ask

@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from cockpit_server.core.store import database
+from cockpit_server.core.store import damage, database
 from cockpit_server.core.store.files import naming_disk_errors
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
@@ -30,7 +30,7 @@ from cockpit_server.workspaces.manifests import MANIFEST
 # These are restored together with the store. Each folder holds one subfolder for each task or Fleet Run.
 STATE = ("settings.toml", "media", "conversations", "fleet-runs")
 # People and agents work in these.
-WORK = ("system-prompts", "profiles", "fleets", "master", "studios", "crews", "workspaces")
+WORK = ("system-prompts", "profiles", "fleets", "master", "studios", "crews", "workspaces", damage.FOLDER)
 
 # What Cockpit or its agents read from those. A global ignore file is written for repositories, so it cannot mean these.
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "QWEN.md")
@@ -44,6 +44,7 @@ _INSTRUCTION_FILES = {
         f"*/{name}" for name in (*_INSTRUCTIONS, "HEARTBEAT.md", "memory/**/*.md", ".agents/skills/**/*.md")
     ),
     "workspaces": tuple(f"*/{name}" for name in _INSTRUCTIONS),
+    damage.FOLDER: ("*.sql",),
 }
 
 _STILL_NEEDED = {  # the query for whether the store still needs a folder of that name
@@ -61,12 +62,13 @@ _STILL_NEEDED = {  # the query for whether the store still needs a folder of tha
 _CLEANUP_STATEMENTS = {  # by table
     "removed_task_names": "DELETE FROM removed_task_names",
     "decisions": "DELETE FROM decisions WHERE task_id NOT IN (SELECT id FROM tasks)",
-    "hook_runs": "DELETE FROM hook_runs WHERE json_extract(body, '$.taskId') IS NOT NULL"
+    "hook_runs": "DELETE FROM hook_runs WHERE json_valid(body) AND json_extract(body, '$.taskId') IS NOT NULL"
     " AND json_extract(body, '$.taskId') NOT IN (SELECT id FROM tasks)",
     # The index keeps deleted words until its segments are merged.
     "search_words": "INSERT INTO search_words (search_words) VALUES ('rebuild')",
 }
 _COPIED_CONFIGURATION = "conversations/*/cursor/cli-config.json"  # with the user's login; each start writes it anew
+_REMOVE_ONCE_CLOSED = 'read -r _; rm -rf -- "$0"'  # Its input closes however the process that holds it ends.
 _GIT_CREDENTIAL = re.compile(rb"(?im)(?<=http://)[^/@\s]+@|(?<=https://)[^/@\s]+@|^[ \t]*extraheader\b.*")
 
 
@@ -93,6 +95,8 @@ class Contents:
 
     def chosen(self) -> Iterator[tuple[Path, str]]:
         """Each file or folder, with its name in the backup."""
+        files = (found.file for found in damage.recorded(self._home.database))
+        set_aside = {word for file in files for word in re.findall(r"\w+", file.read_text("utf-8", "replace"))}
         with closing(sqlite3.connect(self._store)) as copy:
             for top in (*STATE, *WORK, "archives"):
                 if not (folder := (self._home.path / top).resolve()).exists():
@@ -101,7 +105,8 @@ class Contents:
                     yield from self._walk(folder, top, self._ignored_in(folder) if top in WORK else set())
                     continue
                 for inner in folder.iterdir():
-                    if not copy.execute(_STILL_NEEDED[top], {"name": inner.name}).fetchone():
+                    is_stored = copy.execute(_STILL_NEEDED[top], {"name": inner.name}).fetchone()
+                    if not (is_stored or inner.name in set_aside):
                         continue
                     source = _shared_archive(inner, self._scratch) if top == "archives" else inner
                     ignored = self._ignored_in(source) if top in WORK else set()
@@ -185,7 +190,7 @@ def make(home: Home, target: Path) -> list[str]:
         raise CockpitError(Code.BACKUP_FAILED, f"{home.path} has no store to back up.")
     if target.exists():
         raise CockpitError(Code.BACKUP_FAILED, f"{target} exists already.")
-    with _failing_as(Code.BACKUP_FAILED), tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
+    with _failing_as(Code.BACKUP_FAILED), _working_folder(target.parent, "unfinished-backup-") as folder:
         copy, draft = Path(folder, home.database.name), Path(folder, "archive")
         with closing(sqlite3.connect(f"{home.database.as_uri()}?mode=ro", uri=True)) as live:
             try:
@@ -193,6 +198,7 @@ def make(home: Home, target: Path) -> list[str]:
             except sqlite3.OperationalError as error:
                 raise CockpitError(Code.BACKUP_FAILED, database.unavailable(home.database, error).message) from None
             live.execute("VACUUM INTO ?", [str(copy)])  # one instant, however long it takes
+        _require_restorable(copy)
         forget_removed_tasks(copy)
         draft.touch(0o600)
         with tarfile.open(draft, "w:gz", compresslevel=1) as archive:
@@ -210,10 +216,10 @@ def make(home: Home, target: Path) -> list[str]:
 @contextmanager
 def unpacked(home: Home, source: Path) -> Iterator[Path]:
     """A folder with the backup's files, of which the store has passed its check."""
-    with naming_disk_errors(Code.DISK_ERROR):
-        home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        temporary = tempfile.TemporaryDirectory(dir=home.path, prefix="restoring-")
-    with temporary as folder:
+    with ExitStack() as stack:
+        with naming_disk_errors(Code.DISK_ERROR):
+            home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder = stack.enter_context(_working_folder(home.path, "restoring-"))
         store = Path(folder, home.database.name)
         with _failing_as(Code.BACKUP_INVALID), naming_disk_errors(Code.DISK_ERROR):
             with tarfile.open(source, "r:gz") as archive:
@@ -226,8 +232,11 @@ def unpacked(home: Home, source: Path) -> Iterator[Path]:
             database.prepare(store)
             with closing(sqlite3.connect(store)) as restored, restored:
                 # What was queued then may well have been delivered since.
-                sql = "UPDATE tasks SET body = json_patch(body, ?) WHERE json_extract(body, '$.queued') > 0"
-                restored.execute(sql, [json.dumps({"queueHeld": True})])
+                restored.execute(
+                    "UPDATE tasks SET body = json_patch(body, ?)"
+                    " WHERE json_valid(body) AND json_extract(body, '$.queued') > 0",
+                    [json.dumps({"queueHeld": True})],
+                )
         yield Path(folder)
 
 
@@ -262,8 +271,35 @@ def swap_in(home: Home, folder: Path, now: datetime) -> Restored:
 def worktrees_without_task(home: Home) -> list[str]:
     """The ids under which worktrees, or their archives, are kept for tasks that the store does not have."""
     with closing(sqlite3.connect(home.database)) as store:
+        store.text_factory = os.fsdecode  # An id may be damaged.
         known = {task_id for (task_id,) in store.execute("SELECT id FROM tasks")}
     return sorted({file.parent.name for file in home.path.glob(f"archives/*/{MANIFEST}")} - known)
+
+
+@contextmanager
+def _working_folder(parent: Path, prefix: str) -> Iterator[str]:
+    """It holds a copy of the store, so another process removes it if this one is killed."""
+    with (
+        tempfile.TemporaryDirectory(dir=parent, prefix=prefix) as folder,
+        subprocess.Popen(
+            ["/bin/sh", "-c", _REMOVE_ONCE_CLOSED, folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"PATH": os.defpath},
+            start_new_session=True,
+        ),
+    ):
+        yield folder
+
+
+def _require_restorable(copy: Path) -> None:
+    try:
+        database.checked_version(copy)
+    except CockpitError as error:
+        if error.code != Code.STORE_TOO_NEW:  # The Cockpit that wrote it can restore it.
+            message = "The store fails its integrity check, so no backup of it could be restored."
+            raise CockpitError(Code.BACKUP_FAILED, message) from error
 
 
 def _replace_state(restored: Path, place: Path, aside: Path, undo: ExitStack) -> None:

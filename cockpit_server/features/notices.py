@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
+from cockpit_server.core.store.damage import Damage
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import NoticeChanged
@@ -26,6 +27,9 @@ class Notices:
     async def load(self) -> None:
         rows = await self.tasks.store.read("SELECT id, body FROM notices ORDER BY rowid")
         self.by_id = {notice_id: Notice.model_validate_json(body) for notice_id, body in rows}
+        for damage in self.tasks.store.damage:
+            self._announce(damage)
+        self.tasks.store.on_damage.add(self._announce)
 
     def open(self) -> list[Notice]:
         return [notice for notice in self.by_id.values() if not notice.closed_at]
@@ -42,6 +46,12 @@ class Notices:
         for notice in list(self.by_id.values()):
             if notice.closed_at and abs(self.tasks.now() - notice.closed_at) > REUSED_AFTER_CLOSING:
                 self._forget(notice)
+
+    def _announce(self, damage: Damage) -> None:
+        notice_id, text = keyed_id("notice", None, None), damage.describe(most=3)
+        self.save(
+            Notice(id=notice_id, task_id=None, title="Damage in the store", text=text, created_at=self.tasks.now())
+        )
 
     def _forget_all_of(self, record: TaskRecord) -> None:
         for notice in [notice for notice in self.by_id.values() if notice.task_id == record.id]:

@@ -129,8 +129,9 @@ async def show_page(tasks: Tasks, show: ShowPage, caller: Caller) -> Page:
 async def list_pages(tasks: Tasks, wanted: ListPages, caller: Caller) -> Pages:
     task_ids = [tasks.get(task_id).id] if (task_id := wanted.task_id or caller.task_id) else []
     conditions = " AND ".join(["TRUE", *["task_id = ?"] * len(task_ids), *["NOT seen"] * wanted.unseen])
-    rows = await tasks.store.read(f"SELECT body, seen FROM pages WHERE {conditions} ORDER BY rowid DESC", *task_ids)
-    return Pages(pages=[Page(**json.loads(body), seen=seen) for body, seen in rows])
+    query = f"SELECT body, seen FROM pages WHERE {conditions} ORDER BY rowid DESC"
+    pages = await tasks.store.read_parsed(lambda body, seen: Page(**json.loads(body), seen=seen), query, *task_ids)
+    return Pages(pages=pages)
 
 
 @handlers.operation
@@ -176,8 +177,9 @@ async def find(tasks: Tasks, page_id: str | None, task_id: str | None, caller: C
         task_id = tasks.get(task_id or caller.acting_task(None)).id
     column, wanted = ("task_id", task_id) if page_id is None else ("id", page_id)
     query = f"SELECT body, seen, html FROM pages WHERE {column} = ? ORDER BY rowid DESC LIMIT 1"
-    for body, seen, html in await tasks.store.read(query, wanted):
-        page = PageWithHtml(**json.loads(body), seen=seen, html=html)
+    for page in await tasks.store.read_parsed(
+        lambda body, seen, html: PageWithHtml(**json.loads(body), seen=seen, html=html), query, wanted
+    ):
         if task_id in (None, page.task_id):
             return page
     missing = f"{task_id} has no page." if page_id is None else f"Page not found: {page_id}."

@@ -152,9 +152,9 @@ class Index:
     async def find(self, query: str, search: Search) -> Hits:
         await self._catch_up()
         before = 2**62 if search.before is None else search.before
-        rows = await self._store.read(_FIND, query, before, search.kind, search.task_id, search.limit + 1)
-        hits = await asyncio.to_thread(lambda: [_hit(row, search.text) for row in rows[: search.limit]])
-        return Hits(hits=hits, has_more=len(rows) > search.limit)
+        terms = (query, before, search.kind, search.task_id, search.limit + 1)
+        hits = await self._store.read_parsed(lambda *row: _hit(row, search.text), _FIND, *terms, in_thread=True)
+        return Hits(hits=hits[: search.limit], has_more=len(hits) > search.limit)
 
     def _schedule_indexing(self) -> None:
         if "index" not in self._timers:
@@ -177,22 +177,19 @@ class Index:
             return False
         totals = accumulate(length for _, length in pending)
         count = max(1, sum(total <= _BATCH_CHARACTERS for total in totals))
-        rows = await self._store.read(
+        words = await self._store.read_parsed(
+            lambda row_id, kind, body: (row_id, indexed_words(_document(kind, body).text)),
             f"SELECT d.id, {_KIND}, {_BODY} FROM search_documents AS d WHERE d.id BETWEEN ? AND ? ORDER BY d.id",
             *(pending[0][0], pending[count - 1][0]),
+            in_thread=True,
         )
         # In one statement, since FTS5 writes a segment for each. A document may have been removed meanwhile.
         self._store.write(
             "INSERT INTO search_words (rowid, words)"
             " SELECT d.id, value FROM json_each(?) CROSS JOIN search_documents AS d ON d.id = CAST(key AS INTEGER)",
-            await asyncio.to_thread(_words_by_id, rows),
+            json.dumps(dict(words), ensure_ascii=False),
         )
         return count < len(pending) or count == _BATCH_DOCUMENTS
-
-
-def _words_by_id(rows: list[Any]) -> str:
-    by_id = {row_id: indexed_words(_document(kind, body).text) for row_id, kind, body in rows}
-    return json.dumps(by_id, ensure_ascii=False)
 
 
 def _hit(row: Any, search_text: str) -> Hit:

@@ -170,5 +170,5 @@ class Mailbox:
         )
 
     async def _select(self, condition: str, *parameters: object) -> list[Message]:
-        rows = await self._store.read(f"SELECT body FROM messages WHERE {condition} ORDER BY seq", *parameters)
-        return [Message.model_validate_json(body) for (body,) in rows]
+        sql = f"SELECT body FROM messages WHERE {condition} ORDER BY seq"
+        return await self._store.read_parsed(Message.model_validate_json, sql, *parameters)

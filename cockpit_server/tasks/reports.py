@@ -37,17 +37,19 @@ class Reports:
 
     async def last_result(self, record: TaskRecord) -> Report | None:
         """The report of the latest turn that ran to an end."""
-        rows = await self._store.read(
+        found = await self._store.read_parsed(
+            Report.model_validate_json,
             "SELECT body FROM reports WHERE task_id = ? AND json_extract(body, '$.approvalEvent') IS NULL"
             " AND json_extract(body, '$.status') != 'completed' ORDER BY seq DESC LIMIT 1",
             record.id,
         )
-        return Report.model_validate_json(rows[0][0]) if rows else None
+        return found[0] if found else None
 
     async def first_after(self, record: TaskRecord, seq: int, turn_id: str | None = None) -> Report | None:
-        rows = await self._store.read(
+        found = await self._store.read_parsed(
+            Report.model_validate_json,
             "SELECT body FROM reports WHERE task_id = ? AND seq > ? AND turn_id IS coalesce(?, turn_id)"
             " ORDER BY seq LIMIT 1",
             *(record.id, seq, turn_id),
         )
-        return Report.model_validate_json(rows[0][0]) if rows else None
+        return found[0] if found else None

@@ -13,7 +13,7 @@ MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 
 def prepare(path: Path) -> None:
     if path.exists():
-        _migrate(path, _checked_version(path))
+        _migrate(path, checked_version(path))
         return
     # Built aside, so that an empty file at `path` always means damage and never a first start that crashed.
     draft = path.with_suffix(".new")
@@ -31,7 +31,7 @@ def unavailable(path: Path, error: Exception) -> CockpitError:
     return CockpitError(Code.STORE_UNAVAILABLE, f"Cannot use {path}: {cause}.")
 
 
-def _checked_version(path: Path) -> int:
+def checked_version(path: Path) -> int:
     size = path.stat().st_size
     if size == 0 or size % 512:
         raise _damaged(path, "it has been cut short")

@@ -65,13 +65,18 @@ class EventLog:
     async def _stored_then_live(self, since: int) -> AsyncGenerator[Event, None]:
         """One page from the disk. If that was the last, what is published from then on, until the feed cuts it off."""
         with self._feed.subscribe() as live:
-            stored = await self._store.read("SELECT body FROM events WHERE seq > ? ORDER BY seq LIMIT ?", since, _PAGE)
+            sql = "SELECT body FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
+            stored = await self._store.read_parsed(parse_event, sql, since, _PAGE)
             is_last = len(stored) < _PAGE
             while stored:
-                yield _EVENT.validate_json(stored.pop(0)[0])
+                yield stored.pop(0)
             if is_last:
                 async for event in live:
                     yield event
+
+
+def parse_event(body: str) -> Event:
+    return _EVENT.validate_json(body)
 
 
 def _task_of(event: Event) -> str | None:

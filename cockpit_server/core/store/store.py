@@ -7,20 +7,23 @@ Commits that nobody waits for, and that hold no event, are spaced out, so that m
 
 import asyncio
 import logging
+import re
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Hashable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from itertools import groupby
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from itertools import groupby, starmap
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiosqlite
 
-from cockpit_server.core.store import database
+from cockpit_server.core.observers import Observers
+from cockpit_server.core.store import damage, database
 from cockpit_server.protocol.errors import CockpitError
 
 log = logging.getLogger(__name__)
+Parsed = TypeVar("Parsed")
 _PRAGMAS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
 _COMMIT_SPACING_SECONDS = 0.25
 _FULL_BATCH_BYTES = 1 << 20
@@ -36,12 +39,29 @@ class _Batch:
         self.finished = asyncio.Event()
 
 
+class _ClosingCursor(sqlite3.Cursor):
+    """One that fails on a damaged row would stay open, and keep every later read at the same instant."""
+
+    def fetchall(self) -> list[Any]:
+        with closing(self):
+            return super().fetchall()
+
+
+class _Reader(sqlite3.Connection):
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        return self.cursor(_ClosingCursor).execute(sql, parameters)
+
+
 class Store:
     def __init__(
         self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection, on_failure: Callable[[], None]
     ) -> None:
         self.failure: CockpitError | None = None
         self.path = path
+        self.damage: list[damage.Damage] = []  # what has been set aside since the start
+        self.on_damage = Observers[[damage.Damage]]()
+        self._tables: Sequence[damage.Table] = ()
+        self._writing = asyncio.Lock()
         self._writer = writer
         self._reader = reader
         self._on_failure = on_failure
@@ -83,8 +103,48 @@ class Store:
 
     async def read(self, sql: str, *parameters: object) -> list[Any]:
         """Sees every earlier `write`."""
+        return await self._read(sql, parameters, _as_they_are)
+
+    async def read_parsed(
+        self, parse: Callable[..., Parsed], sql: str, *parameters: object, in_thread: bool = False
+    ) -> list[Parsed]:
+        """For history, which `check` leaves out. `parse` is given the columns of each row."""
+
+        async def parse_all(rows: list[Any]) -> list[Parsed]:
+            parsed = starmap(parse, rows)
+            return await asyncio.to_thread(list, parsed) if in_thread else list(parsed)
+
+        return await self._read(sql, parameters, parse_all)
+
+    async def check(self, tables: Sequence[damage.Table]) -> None:
+        """Set aside what is damaged among the rows that are about to be loaded."""
+        self._tables = tables
+        await self._set_aside({table.name: table.checked_at_start for table in tables})
+
+    def has_set_aside(self) -> bool:
+        return bool(damage.recorded(self.path))
+
+    async def _read(
+        self, sql: str, parameters: Sequence[object], parse: Callable[[list[Any]], Awaitable[list[Parsed]]]
+    ) -> list[Parsed]:
         await self.settled()
-        return list(await self._reader.execute_fetchall(sql, parameters))
+        with suppress(sqlite3.OperationalError, ValueError):  # If damage is not the cause, it is raised again below.
+            return await parse(list(await self._reader.execute_fetchall(sql, parameters)))
+        words = set(re.findall(r"\w+", sql))
+        history = (table.name for table in self._tables if table.checked_at_start != "TRUE" and table.name in words)
+        await asyncio.shield(self._set_aside(dict.fromkeys(history, "TRUE")))
+        return await parse(list(await self._reader.execute_fetchall(sql, parameters)))
+
+    async def _set_aside(self, suspects: Mapping[str, str]) -> None:
+        async with self._writing:
+            try:
+                found = await asyncio.to_thread(damage.set_aside, self.path, self._tables, suspects)
+            except (sqlite3.Error, OSError) as error:
+                raise database.unavailable(self.path, error) from error
+        if found:
+            log.warning("%s", found.describe())
+            self.damage.append(found)
+            self.on_damage.notify(found)
 
     def _batch(self) -> _Batch:
         if self._filling is None:
@@ -128,11 +188,16 @@ class Store:
         self._on_failure()
 
     async def _commit(self, batch: _Batch) -> None:
-        for sql, statements in groupby(batch.statements, key=itemgetter(0)):
-            await self._writer.executemany(sql, [parameters for _, parameters in statements])
-        await self._writer.commit()
+        async with self._writing:
+            for sql, statements in groupby(batch.statements, key=itemgetter(0)):
+                await self._writer.executemany(sql, [parameters for _, parameters in statements])
+            await self._writer.commit()
         for callback in batch.callbacks:
             callback()
+
+
+async def _as_they_are(rows: list[Any]) -> list[Any]:
+    return rows
 
 
 @asynccontextmanager
@@ -140,7 +205,8 @@ async def open_store(path: Path, on_failure: Callable[[], None]) -> AsyncIterato
     async with AsyncExitStack() as stack:
         try:
             await asyncio.to_thread(database.prepare, path)
-            writer, reader = [await stack.enter_async_context(aiosqlite.connect(path)) for _ in range(2)]
+            writer = await stack.enter_async_context(aiosqlite.connect(path))
+            reader = await stack.enter_async_context(aiosqlite.connect(path, factory=_Reader))
             await writer.executescript(_PRAGMAS)
             await reader.execute_fetchall("PRAGMA user_version")  # the first read makes a file, which needs room too
         except (sqlite3.OperationalError, OSError) as error:

@@ -120,8 +120,8 @@ class RunStore:
         return entry.seq
 
     async def read_log(self, run_id: str) -> list[LogEntry]:
-        rows = await self._store.read("SELECT body FROM fleet_log WHERE run_id = ? ORDER BY seq", run_id)
-        return [LogEntry.model_validate_json(body) for (body,) in rows]
+        sql = "SELECT body FROM fleet_log WHERE run_id = ? ORDER BY seq"
+        return await self._store.read_parsed(LogEntry.model_validate_json, sql, run_id)
 
     def remove(self, run_id: str) -> None:
         """The Run's tasks remain as ordinary tasks, with their worktrees."""

@@ -55,7 +55,7 @@ class History:
 
     async def newest(self, hook_id: str | None, limit: int) -> list[HookRun]:
         sql = "SELECT body FROM hook_runs WHERE hook_id = coalesce(?, hook_id) ORDER BY seq DESC LIMIT ?"
-        return [HookRun.model_validate_json(body) for (body,) in await self._store.read(sql, hook_id, limit)]
+        return await self._store.read_parsed(HookRun.model_validate_json, sql, hook_id, limit)
 
     async def recover(self) -> list[tuple[HookRun, Trigger]]:
         """The runs that still wait. One that had started may have had its effect, so it is never repeated."""

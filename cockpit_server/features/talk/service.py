@@ -34,12 +34,13 @@ class History:
     async def between(self, room: RoomRecord, after: int, last: int) -> list[TalkMessage]:
         span = (room.id, after, min(last, room.latest_seq))
         where = "WHERE room_id = ? AND seq > ? AND seq <= ? ORDER BY seq, rowid"
-        rows = await self._store.read(f"SELECT seq, body FROM room_messages {where}", *span)
-        messages = {seq: TalkMessage.model_validate_json(body) for seq, body in rows}
-        for seq, task_id, name, status, reason in await self._store.read(
-            f"SELECT seq, task_id, name, status, reason FROM room_receipts {where}", *span
-        ):
-            messages[seq].receipts.append(TalkReceipt(task_id=task_id, name=name, status=status, reason=reason))
+        read = self._store.read_parsed
+        found = await read(TalkMessage.model_validate_json, f"SELECT body FROM room_messages {where}", *span)
+        messages = {message.seq: message for message in found}
+        sql = f"SELECT seq, task_id, name, status, reason FROM room_receipts {where}"
+        for seq, receipt in await read(_numbered_receipt, sql, *span):
+            if seq in messages:
+                messages[seq].receipts.append(receipt)
         return list(messages.values())
 
     async def sent_with(self, room: RoomRecord, send_key: str) -> TalkMessage | None:
@@ -253,3 +254,7 @@ class Rooms:
             "INSERT INTO rooms VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body",
             *(room.id, room.model_dump_json()),
         )
+
+
+def _numbered_receipt(seq: int, *columns: str | None) -> tuple[int, TalkReceipt]:
+    return seq, TalkReceipt.model_validate(dict(zip(("task_id", "name", "status", "reason"), columns, strict=True)))

@@ -75,7 +75,7 @@ _PERMISSIONS = sum(1 << bit for bit in (10, 11, 14, 15, 16, 35, 38))
 _FITS_A_HEADER = re.compile(r"[!-~]{1,512}")
 
 
-class _Login(Model):
+class LoginRecord(Model):
     account: Account
     token_key: str  # each token gets a new key, so that one transaction can replace a token
 
@@ -86,13 +86,14 @@ class Logins:
         self.token_folder = home.path / "tokens"
         self._store = store
         self._tokens = TokenStore(self.token_folder)
-        self._logins: dict[str, _Login] = {}
+        self._logins: dict[str, LoginRecord] = {}
         self._background = Background()
 
     async def load(self) -> None:
         rows = await self._store.read("SELECT holder, body FROM chat_logins")
-        self._logins = {used_by: _Login.model_validate_json(body) for used_by, body in rows}
-        self._tokens.keep_only({login.token_key for login in self._logins.values()})
+        self._logins = {used_by: LoginRecord.model_validate_json(body) for used_by, body in rows}
+        if not self._store.has_set_aside():  # A token may belong to a login among that.
+            self._tokens.keep_only({login.token_key for login in self._logins.values()})
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -120,7 +121,9 @@ class Logins:
         await load_library()
         from cockpit_server.integrations.discord.client.bot import check_token
 
-        login = _Login(account=await check_token(token, reads_messages), token_key=f"discord-{secrets.token_hex(8)}")
+        login = LoginRecord(
+            account=await check_token(token, reads_messages), token_key=f"discord-{secrets.token_hex(8)}"
+        )
         try:
             await asyncio.to_thread(self._tokens.store, login.token_key, token)
             if not is_wanted():
@@ -148,7 +151,7 @@ class Logins:
         """A new gateway, not yet started. It reads the current token each time that it starts."""
         return Gateway(used_by, lambda: self._tokens.read(self._login(used_by).token_key), reads_messages)
 
-    def _login(self, used_by: str) -> _Login:
+    def _login(self, used_by: str) -> LoginRecord:
         if login := self._logins.get(used_by):
             return login
         raise CockpitError(Code.CREDENTIALS_REQUIRED, "There is no token yet. Enter one first.")
@@ -163,9 +166,9 @@ class Logins:
                 message = f"{user} uses this Discord application already. Create another in the Developer Portal."
                 raise CockpitError(Code.APP_IN_USE, message, **details)
 
-    def _save(self, used_by: str, login: _Login) -> None:
+    def _save(self, used_by: str, login: LoginRecord) -> None:
         self._logins[used_by] = login
         self._store.write("INSERT OR REPLACE INTO chat_logins VALUES (?, ?)", used_by, login.model_dump_json())
 
-    def _discard(self, login: _Login) -> None:
+    def _discard(self, login: LoginRecord) -> None:
         self._background.start(asyncio.to_thread(self._tokens.remove, login.token_key))
