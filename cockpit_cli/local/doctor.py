@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from cockpit_cli.commands.invocation import Json
 from cockpit_cli.thin_client import UnreachableError, new_envelope, over_loopback, over_pipes, read_input
 from cockpit_server import __version__
+from cockpit_server.core.store import damage
 from cockpit_server.protocol.errors import CockpitError, not_responding, unreachable
 from cockpit_server.protocol.home import Address, Home, task_identity
 from cockpit_server.protocol.outage import POLL_SECONDS, Outage
@@ -65,6 +66,7 @@ def _problems(transport: _Transport, home: Home) -> list[str]:
         *(f"{home.settings}: {problem}" for problem in dict.fromkeys(faulty)),
         *(f"{each['path']}, line {each['line']}: {each['problem']}" for each in broken),
         *(f"{rule['id']}: {rule['problem']}" for rule in rules.get("data", {}).get("rules", []) if rule["problem"]),
+        *(found.describe() for found in damage.recorded(home.database)),
     ]
 
 

@@ -131,7 +131,7 @@ async def test_damage_in_any_table_is_kept_and_named_and_the_rest_is_served(desk
 
 
 @pytest.mark.usefixtures("repository")
-async def test_a_damaged_task_leaves_its_conversation_child_and_worktree(desk, working, machine):
+async def test_a_damaged_task_leaves_its_conversation_child_and_worktree(desk, cli, working, machine):
     task, _ = await working("Keep these words", worktree="kept")
     child, _ = await working(parent_task_id=task.id)
     await desk.send(task, "Queued")
@@ -148,7 +148,9 @@ async def test_a_damaged_task_leaves_its_conversation_child_and_worktree(desk, w
     await desk.call(lifecycle.RemoveTask(task_id=task.id))
     assert unsaved.exists()
     [found] = damage.recorded(desk.home.database)
-    assert ("Queued" in found.file.read_text(), task.id in found.describe()) == (True, True)
+    assert "Queued" in found.file.read_text()
+    [problem] = (await cli("doctor"))["problems"]
+    assert (task.id in problem, str(found.file) in problem) == (True, True)
 
 
 @pytest.mark.parametrize("at", [b"{", b"deny", b"command"])
