@@ -218,6 +218,8 @@ TABLES = (
     Table("entries", _body(Entry), key=("task_id", "position"), stand_in=_note),
     Table("reports", _body(Report), key=("task_id", "seq"), checked_at_start=_NEVER, stand_in=_failure_report),
     Table("events", lambda row: parse_event(row["body"]), key=("seq",), checked_at_start=_NEVER),
+    # Its outcome is then unknown. Without a row, a retry would repeat the change.
+    Table("changes", key=("key",), checked_at_start=_NEVER, stand_in=lambda *_: {"result": ""}),
     Table("screens", key=("task_id",), checked_at_start=_NEVER),
     Table("usage", key=("day", "task_id"), checked_at_start=_NEVER, stand_in=lambda *_: {}),
     Table("removed_task_names", key=("task_id",), checked_at_start=_NEVER),
