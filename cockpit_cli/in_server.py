@@ -1,9 +1,8 @@
-"""Runs forwarded command lines inside the server, and tells the approval gate which command a line names."""
+"""Runs forwarded command lines inside the server, and tells the approval gate which commands there are."""
 
 import json
 import logging
-import re
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
@@ -19,6 +18,7 @@ from cockpit_cli.commands.typer_private import Command
 from cockpit_cli.remote_host import run_anywhere
 from cockpit_cli.thin_client import CHANNEL, HOST_OPTIONS, LOCAL_COMMANDS, PROGRAM
 from cockpit_server.core.dispatch import Caller, Dispatcher
+from cockpit_server.host.rules.cockpit_commands import CommandTable
 from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
 from cockpit_server.protocol.operation import Change, Operation, Result, Subscription
 from cockpit_server.transports.command_line import CommandLine, SendLine
@@ -74,7 +74,7 @@ class _ForwardedInvocation(Invocation):
 
 def command_line() -> CommandLine:
     command = typer.main.get_command(root.app)
-    return CommandLine(program=PROGRAM, run=partial(_run, command), verb_of=partial(_judged_verb, command))
+    return CommandLine(program=PROGRAM, run=partial(_run, command), commands=_table(command))
 
 
 async def _run(command: Command, envelope: bytes, dispatcher: Dispatcher, caller: Caller, send: SendLine) -> None:
@@ -97,38 +97,19 @@ async def _run(command: Command, envelope: bytes, dispatcher: Dispatcher, caller
     await send(last)
 
 
-_HELP = ("help",)
+def _table(root: Command) -> CommandTable:
+    commands = dict(_descendants(root, ""))
+    return CommandTable(
+        commands=frozenset(commands),
+        groups=frozenset(name for name, command in commands.items() if isinstance(command, TyperGroup)),
+        groups_with_default=frozenset(name for name, it in commands.items() if isinstance(it, GroupWithDefault)),
+        local=frozenset(LOCAL_COMMANDS),
+        prefix=tuple(CHANNEL),
+        host_options=HOST_OPTIONS,
+    )
 
 
-def _judged_verb(root: Command, argv: Sequence[str | None]) -> tuple[str, ...] | None:
-    """Such as `("task", "create")`, if the server would judge the command or it only prints help.
-
-    The approval gate asks this before the line has run.
-    A word that is None could be anything, so none may stand before the verb.
-    """
-    words = list(argv[2:] if list(argv[:2]) == CHANNEL else argv)
-    is_about_usage = words[-1:] == ["--help"] and all(map(_is_name, words[:-1]))
-    is_help = is_about_usage or words[:1] == ["help"] or words == ["--version"]
-    return _forwarded_verb(root, words) or (_HELP if is_help else None)
-
-
-def _forwarded_verb(command: Command, argv: list[str | None]) -> tuple[str, ...] | None:
-    path: tuple[str, ...] = ()
-    words = iter(argv)
-    while isinstance(command, TyperGroup):
-        word = next(words, "")
-        if word is None or " ".join((*path, word)) in LOCAL_COMMANDS:
-            return None
-        if word in HOST_OPTIONS:
-            if (next(words, None) or "-").startswith("-"):
-                return None
-        elif word in command.commands:
-            command, path = command.commands[word], (*path, word)
-        elif word != "--json" and word.partition("=")[0] not in HOST_OPTIONS:
-            # A verb that is misspelt or missing gets the server's usage error.
-            return path if path and (isinstance(command, GroupWithDefault) or not word or _is_name(word)) else None
-    return path
-
-
-def _is_name(word: str | None) -> bool:
-    return bool(word and re.fullmatch(r"[a-z][a-z-]*", word))
+def _descendants(command: Command, name: str) -> Iterator[tuple[str, Command]]:
+    yield name, command
+    for word, inner in command.commands.items() if isinstance(command, TyperGroup) else ():
+        yield from _descendants(inner, f"{name} {word}".strip())

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 from cockpit_cli.thin_client import PROGRAM
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.home import HOME_VARIABLE, Address, Home
-from cockpit_server.protocol.operations.server import GetServerInfo, ServerInfo, StopServer
+from cockpit_server.protocol.home import HOME_VARIABLE, SERVE_DETACHED, Address, Home, Lifetime
+from cockpit_server.protocol.operations.server import GetServerInfo
 
 if TYPE_CHECKING:
     from cockpit_server.server import Server
@@ -25,7 +25,7 @@ _OPEN_FILES = 8192  # each live task holds a few; the usual limit on macOS is 25
 
 
 @asynccontextmanager
-async def hosted_server(home: Home) -> AsyncIterator["Server"]:
+async def hosted_server(home: Home, lifetime: Lifetime) -> AsyncIterator["Server"]:
     # Imported here, so that an app whose server is a child never loads it.
     from cockpit_cli.in_server import command_line
     from cockpit_server.server import running_server
@@ -33,29 +33,16 @@ async def hosted_server(home: Home) -> AsyncIterator["Server"]:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, _OPEN_FILES), hard))
-    async with running_server(home, command_line()) as server:
+    async with running_server(home, command_line(), lifetime=lifetime) as server:
         yield server
 
 
-async def serve(home: Home, announce: Callable[[Address], Awaitable[None]]) -> None:
-    async with hosted_server(home) as server:
+async def serve(home: Home, announce: Callable[[Address], Awaitable[None]], is_detached: bool) -> None:
+    async with hosted_server(home, Lifetime.DETACHED if is_detached else Lifetime.FOREGROUND) as server:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, server.stopping.set)
         await announce(server.address)
         await server.stopping.wait()
-
-
-async def stop(client: Client, request: StopServer | None = None) -> ServerInfo:
-    """Returns once the server has unlocked its home, by when it has ended all its processes."""
-    from filelock import FileLock, Timeout
-
-    def wait_for_lock() -> None:
-        with suppress(Timeout), FileLock(client.home.lock, timeout=_TIMEOUT_SECONDS):
-            pass
-
-    info = await client.call(request or StopServer())
-    await asyncio.to_thread(wait_for_lock)
-    return info
 
 
 class ChildHost:
@@ -86,7 +73,7 @@ class ChildHost:
         try:
             await self.client.call(GetServerInfo())
         except CockpitError as error:
-            if error.code == Code.INSTANCE_MISMATCH:
+            if error.code in (Code.INSTANCE_MISMATCH, Code.SERVER_NOT_RESPONDING):
                 raise
             return False
         return True
@@ -117,14 +104,14 @@ class InProcessHost(ChildHost):
             await self._serving  # raises why it could not start
 
     async def _serve(self, ready: asyncio.Future[None]) -> None:
-        async with hosted_server(self.client.home) as self._server:
+        async with hosted_server(self.client.home, Lifetime.IN_PROCESS) as self._server:
             ready.set_result(None)
             await self._server.stopping.wait()
 
 
 def _spawn_server(home: Home) -> None:
     child = subprocess.Popen(
-        [*PROGRAM, "serve", "--json"],
+        [*PROGRAM, *SERVE_DETACHED],
         env={**os.environ, HOME_VARIABLE: str(home.path)},
         cwd="/",
         stdin=subprocess.DEVNULL,

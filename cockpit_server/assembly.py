@@ -1,7 +1,5 @@
 """Adds every feature and integration to a server, and hands each what it needs of the others."""
 
-import asyncio
-
 from cockpit_server.core.dispatch import Dispatcher
 from cockpit_server.features.asks import wire_asks
 from cockpit_server.features.autoruns.handlers import wire_autoruns
@@ -11,7 +9,7 @@ from cockpit_server.features.fleets.handlers import wire_fleets
 from cockpit_server.features.folder_trust.handlers import wire_folder_trust
 from cockpit_server.features.hooks.handlers import wire_hooks
 from cockpit_server.features.notices import wire_notices
-from cockpit_server.features.overview import wire_overview
+from cockpit_server.features.overview import Stopping, wire_overview
 from cockpit_server.features.pages import wire_pages
 from cockpit_server.features.panels import wire_panels
 from cockpit_server.features.review.service import wire_review
@@ -22,6 +20,7 @@ from cockpit_server.features.specialists.handlers import wire_specialists
 from cockpit_server.features.studio.service import wire_studio
 from cockpit_server.features.suggestions import wire_suggestions
 from cockpit_server.features.talk.handlers import wire_talk
+from cockpit_server.host.rules.cockpit_commands import CommandTable
 from cockpit_server.integrations.browser.wiring import wire_browsers
 from cockpit_server.integrations.discord.client.wiring import wire_discord_logins
 from cockpit_server.integrations.discord.crew_chat.wiring import wire_crew_chat
@@ -36,7 +35,9 @@ from cockpit_server.tasks.service import TaskService
 from cockpit_server.tasks.wiring import wire_tasks
 
 
-async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio.Event) -> list[Activity]:
+async def assemble(
+    dispatcher: Dispatcher, tasks: TaskService, stopping: Stopping, commands: CommandTable
+) -> list[Activity]:
     """Load each feature from the store, and mount its operations."""
     await tasks.store.check(TABLES)
     builder = ServerBuilder(Tasks(tasks), dispatcher)
@@ -45,7 +46,7 @@ async def assemble(dispatcher: Dispatcher, tasks: TaskService, stopping: asyncio
     rooms = await wire_talk(builder)
     overview = await wire_overview(builder, asks, rooms, stopping)
     review = await wire_review(builder)
-    rules = await wire_rules(builder)
+    rules = await wire_rules(builder, commands)
     await wire_routing(builder)
     await wire_search(builder)
     # The permissions are made last, since they need the Crews and every check.

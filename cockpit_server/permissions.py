@@ -190,7 +190,7 @@ class Permissions:
             return hold
         if asker.approval_mode is not ApprovalMode.SUPERVISED or supervised is InSupervised.NEVER_ASKS:
             return None
-        if not (unreviewed := rules.cockpit_commands.unreviewed(caller)):
+        if not (unreviewed := await cockpit_calls.unreviewed(rules, caller)):
             return None
         # An escalation counts here even where it would otherwise pass: for a Crew, or without its setting.
         escalation = self._escalation(change, caller, asker)

@@ -4,24 +4,28 @@ import asyncio
 import logging
 import os
 import shlex
-import shutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from filelock import FileLock, Timeout
 
 from cockpit_server import __version__, assembly, permissions
+from cockpit_server.core import stop_reason
 from cockpit_server.core.dispatch import Dispatcher
 from cockpit_server.core.log import logging_to
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.files import naming_disk_errors, write_whole
 from cockpit_server.core.store.store import open_store
 from cockpit_server.core.tokens import Tokens
+from cockpit_server.features.overview import Stopping
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.home import Address, Home
+from cockpit_server.protocol.home import SERVE_DETACHED, Address, Home, Lifetime
+from cockpit_server.tasks.recovery import Recovery
 from cockpit_server.tasks.service import TaskService
+from cockpit_server.transports.address import keeping_address
 from cockpit_server.transports.command_line import CommandLine
 from cockpit_server.transports.http import HttpTransport
 from cockpit_server.transports.pipes import PipeTransport
@@ -29,49 +33,109 @@ from cockpit_server.transports.pipes import PipeTransport
 log = logging.getLogger(__name__)
 
 
+_END_SECONDS = 10  # for the changes under way before a restart, or for the hosts to end their runs before a stop
+
+
 @dataclass(frozen=True)
 class Server:
     address: Address
     dispatcher: Dispatcher
-    stopping: asyncio.Event  # once it is set, whoever holds the server should leave its context
+    stopping: Stopping
 
 
 @asynccontextmanager
 async def running_server(
-    home: Home, command_line: CommandLine, now: Clock = lambda: datetime.now(UTC)
+    home: Home,
+    command_line: CommandLine,
+    now: Clock = lambda: datetime.now(UTC),
+    lifetime: Lifetime = Lifetime.FOREGROUND,
 ) -> AsyncIterator[Server]:
+    """Leaving the context ends every agent, unless that is for a restart or an error."""
     # A change is whole only if the work that it starts waits for it to finish. From Python 3.12 on, an app that
     # shares this loop would have such work begin at once.
     asyncio.get_running_loop().set_task_factory(None)
-    stopping, tokens = asyncio.Event(), Tokens()
+    stopping, tokens = Stopping(), Tokens()
     async with AsyncExitStack() as stack:
-        stack.enter_context(naming_disk_errors(Code.STORE_UNAVAILABLE))
         stack.enter_context(_owning(home))
+        stack.enter_context(_noting_failure(home))
+        stack.enter_context(naming_disk_errors(Code.STORE_UNAVAILABLE))
         stack.enter_context(logging_to(home.log))
         stack.callback(log.info, "Stopped")
         store = await stack.enter_async_context(open_store(home.database, stopping.set))
         events = EventLog(store, now)
         await events.load()
-        _prepare_folders(home, command_line)
+        write_whole(home.bin / "cockpit", f'#!/bin/sh\nexec {shlex.join(command_line.program)} "$@"\n', mode=0o700)
 
-        dispatcher = Dispatcher(store, command_line.verb_of, permissions.check_caller)
+        dispatcher = Dispatcher(store, permissions.check_caller)
         pipes = PipeTransport(home.ipc, dispatcher, command_line)
-        tasks = TaskService(home, store, events, tokens, pipes.folder, now)
-        activities = await assembly.assemble(dispatcher, tasks, stopping)
-
-        await stack.enter_async_context(tasks.running())
+        tasks = TaskService(home, store, events, tokens, pipes, now)
+        recovery = Recovery(tasks)
+        stack.push_async_callback(tasks.close)
         stack.push_async_callback(dispatcher.close)
         stack.push_async_callback(pipes.close)
-        port = await stack.enter_async_context(HttpTransport(dispatcher, tokens, command_line).listening())
-        stack.push_async_callback(tasks.halt)  # while HTTP is still served, so that each waiter gets its report
+        activities = await assembly.assemble(dispatcher, tasks, stopping, command_line.commands)
+        recovery.take_over(stop_reason.read(home))
+
+        listeners = await stack.enter_async_context(AsyncExitStack())
+        port = await listeners.enter_async_context(HttpTransport(dispatcher, tokens, command_line).listening())
+        features = await stack.enter_async_context(AsyncExitStack())
         for activity in activities:
-            await stack.enter_async_context(activity)
+            await features.enter_async_context(activity)
+        plan_for_crash = partial(_tell_hosts, tasks, command_line, lifetime)
+        plan_for_crash()
+        tasks.settings.observers.add(plan_for_crash)
+        pipes.open()
         address = Address(pid=os.getpid(), port=port, token=tokens.owner, ipc_dir=str(home.ipc))
+        stop_reason.clear(home)
         write_whole(home.address_file, address.model_dump_json())
-        stack.callback(home.address_file.unlink, missing_ok=True)
         log.info("Cockpit %s serves %s on port %d, as process %d", __version__, home.path, port, address.pid)
-        tasks.deliver_waiting_mail()
-        yield Server(address, dispatcher, stopping)
+        recovery.carry_on()
+
+        async with keeping_address(home, address):
+            yield Server(address, dispatcher, stopping)
+
+        if stopping.is_restart or store.failure:
+            # Nothing may take the loss of its caller, or of its feature, for the end of its work.
+            if stopping.is_restart:
+                _tell_hosts(tasks, command_line, Lifetime.DETACHED, is_planned=True)
+            with suppress(CockpitError):
+                await store.settled()  # whoever asked for the restart is answered then
+            await tasks.consents.close()
+            await pipes.close()
+            await listeners.aclose()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(dispatcher.finish_changes(), _END_SECONDS if stopping.is_restart else 0)
+            await dispatcher.close()
+            await tasks.close()
+            return
+        home.address_file.unlink(missing_ok=True)
+        tasks.hosts.if_server_ends(0, ())
+        await features.aclose()
+        await recovery.stop_everything()  # while HTTP is still served, so that each waiter gets its report
+        await listeners.aclose()
+        await pipes.close()
+        await dispatcher.close()
+        await recovery.stop_everything()  # what those last calls began
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_END_SECONDS):
+                await store.settled()
+                await tasks.runs.all_stopped()
+        await tasks.hosts.end()
+
+
+def _tell_hosts(tasks: TaskService, command_line: CommandLine, lifetime: Lifetime, is_planned: bool = False) -> None:
+    wait_seconds = int(tasks.settings.read_last_good()["agents.unclaimedSeconds"] or 0)
+    command = (*command_line.program, *SERVE_DETACHED) if lifetime is Lifetime.DETACHED else ()
+    tasks.hosts.if_server_ends(0 if lifetime is Lifetime.IN_PROCESS else wait_seconds, command, is_planned)
+
+
+@contextmanager
+def _noting_failure(home: Home) -> Iterator[None]:
+    try:
+        yield
+    except CockpitError as error:
+        stop_reason.write(home, error.message)
+        raise
 
 
 @contextmanager
@@ -90,10 +154,3 @@ def _owning(home: Home) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def _prepare_folders(home: Home, command_line: CommandLine) -> None:
-    for folder in (home.scratch, home.ipc):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(exist_ok=True)
-    write_whole(home.bin / "cockpit", f'#!/bin/sh\nexec {shlex.join(command_line.program)} "$@"\n', mode=0o700)

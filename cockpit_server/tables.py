@@ -22,6 +22,7 @@ from cockpit_server.features.rules.grants import StoredGrant
 from cockpit_server.features.specialists.deliveries import PendingResult
 from cockpit_server.features.specialists.store import SpecialistRecord
 from cockpit_server.features.talk.record import RoomRecord
+from cockpit_server.host.messages import Failed, Packet
 from cockpit_server.integrations.discord.client.logins import LoginRecord
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord, InboundMessage
 from cockpit_server.integrations.discord.relay.posts import Post, Route
@@ -43,6 +44,7 @@ from cockpit_server.protocol.transcript import Entry, EntryKind
 from cockpit_server.protocol.workspaces import Project
 from cockpit_server.tasks.accounts import AccountRecord
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.run import RunState
 from cockpit_server.workspaces.trusted_folders import TrustRecord
 
 _LOST = "This was damaged in the store, and has been set aside. It is kept in `set-aside/`, in the home of Cockpit."
@@ -188,6 +190,12 @@ def _parse_decision(row: Row) -> AuditEntry:
     return AuditEntry.model_validate_json(row["body"])
 
 
+def _parse_call(row: Row) -> None:
+    packet = Packet.decode(row["packet"])
+    if isinstance(packet.message, Failed) or (packet.run, packet.number) != (row["run_id"], row["number"]):
+        raise LookupError(row["run_id"])
+
+
 def _parse_run(row: Row) -> None:
     if RunRecord.model_validate_json(row["body"]).run_id != row["id"]:
         raise LookupError(row["id"])
@@ -215,7 +223,7 @@ TABLES = (
         " (SELECT count(*) FROM messages WHERE task_id = tasks.id AND receipt = 'queued'))"
         f" WHERE id IN (SELECT task_id FROM messages WHERE {_among_set_aside('id', 'messages')})",
     ),
-    Table("entries", _body(Entry), key=("task_id", "position"), stand_in=_note),
+    Table("entries", _body(Entry), key=("task_id", "position"), checked_at_start="is_open", stand_in=_note),
     Table("reports", _body(Report), key=("task_id", "seq"), checked_at_start=_NEVER, stand_in=_failure_report),
     Table("events", lambda row: parse_event(row["body"]), key=("seq",), checked_at_start=_NEVER),
     # Its outcome is then unknown. Without a row, a retry would repeat the change.
@@ -242,7 +250,7 @@ TABLES = (
         advice="Every tool call now asks. Add the rule again, and then run `cockpit rules remove {key}`.",
     ),
     Table("grants", _whole_body(StoredGrant)),
-    Table("decisions", _parse_decision, key=("seq",)),
+    Table("decisions", _parse_decision, key=("seq",), checked_at_start=_NEVER),
     Table(
         "folder_trust",
         _parse_trust,
@@ -309,4 +317,9 @@ TABLES = (
     Table("paired_clients", _body(PairedClient), key=("token_hash",)),
     Table("notices", _body(Notice)),
     Table("pages", _body(Page), checked_at_start=_NEVER),
+    # A task whose run is set aside is cut short, and its host is told to end that run.
+    Table("hosts"),
+    Table("runs", _body(RunState), follows=_among_set_aside("id", "run_calls")),
+    Table("run_calls", _parse_call, key=("run_id", "number")),
+    Table("streamed_text", key=("task_id", "position", "start")),
 )

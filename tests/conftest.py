@@ -19,6 +19,7 @@ from cockpit_server.server import running_server
 from tests.support import record_writers
 from tests.support.cli import Cli
 from tests.support.desk import open_desk
+from tests.support.hosts import LocalHosts
 from tests.support.machine import build_machine
 from tests.support.puppet import Puppet, Puppets
 from tests.support.scripted_model import ScriptedModel
@@ -113,6 +114,14 @@ def lasting_patch():
     """Undone only after the test's server has stopped, in whichever order the test names its fixtures."""
     with pytest.MonkeyPatch.context() as patch:
         yield patch
+
+
+@pytest.fixture(autouse=True)
+def local_hosts(request, lasting_patch):
+    hosts = LocalHosts()
+    if not request.node.get_closest_marker("real_host"):
+        lasting_patch.setattr("cockpit_server.tasks.hosts.Locator", hosts)
+    return hosts
 
 
 @pytest.fixture(autouse=True)

@@ -3,6 +3,7 @@
 `commands`     the whole Typer app, which adds serve, stop, mcp, doctor, help and completion to the forwarded commands
 `terminal`     the commands that take over the caller's terminal
 `maintenance`  restart, backup and restore
+`stopping`     ends a server, alone or with its agents
 `doctor`       checks each way to the server
 `invocation`   what a command sees of its caller when it runs here
 `topics`       the pages of `cockpit help`

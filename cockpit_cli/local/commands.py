@@ -17,6 +17,7 @@ from cockpit_cli.commands.parsing import Family
 from cockpit_cli.commands.typer_private import Command, Context, get_completion_script
 from cockpit_cli.local import maintenance, terminal
 from cockpit_cli.local.doctor import diagnose
+from cockpit_cli.local.stopping import stop_everything
 from cockpit_cli.thin_client import COMPLETION_VARIABLE
 from cockpit_server import __version__
 from cockpit_server.protocol.client import Client
@@ -49,6 +50,7 @@ def cockpit(
 @app.verb("serve")
 async def serve_command(
     detach: Annotated[bool, Option("--detach", help="Start it in the background, unless it runs already.")] = False,
+    is_detached: Annotated[bool, Option("--detached", hidden=True)] = False,  # what --detach and the app start
 ) -> Json:
     """Run the server without the app."""
     home = Home.from_environment()
@@ -63,7 +65,7 @@ async def serve_command(
             success(invocation(), {"pid": address.pid, "home": str(home.path), "alreadyRunning": False})
         )
 
-    await serve.serve(home, announce)
+    await serve.serve(home, announce, is_detached)
     raise typer.Exit
 
 
@@ -71,8 +73,8 @@ async def serve_command(
 async def stop() -> Json:
     """Stop the server, and with it every task's processes."""
     async with Client(Home.from_environment()) as client:
-        info = await serve.stop(client)
-    return {"stopped": True, "pid": info.pid, "tasksCutShort": info.live_tasks}
+        stopped = await stop_everything(client)
+    return {"stopped": True, "pid": stopped.pid, "tasksCutShort": stopped.tasks_cut_short}
 
 
 @app.verb("mcp")

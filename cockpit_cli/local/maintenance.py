@@ -10,10 +10,11 @@ from typer import Argument, Option
 from cockpit_cli import serve
 from cockpit_cli.commands.invocation import Json
 from cockpit_cli.commands.parsing import Family
+from cockpit_cli.local.stopping import Stopped, has_server, stop_everything, stop_for_restart
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home, task_identity
-from cockpit_server.protocol.operations.server import AwaitIdle, GetServerInfo, ServerInfo, StopServer
+from cockpit_server.protocol.operations.server import AwaitIdle, GetServerInfo
 
 app = Family()
 WhenIdle = Annotated[bool, Option("--when-idle", help="First wait until no turn and no terminal's program runs.")]
@@ -21,12 +22,14 @@ WhenIdle = Annotated[bool, Option("--when-idle", help="First wait until no turn 
 
 @app.verb("restart")
 async def restart(when_idle: WhenIdle = False) -> Json:
-    """Replace the server with one of the installed version."""
+    """Replace the server with one of the installed version. Agents and terminals go on."""
     async with Client(_owners_home()) as client:
-        stopped = await _stop(client, when_idle)
+        if when_idle:
+            await client.call(AwaitIdle())
+        cut_short = await stop_for_restart(client)
         await serve.ChildHost(client).start()
         started = await client.call(GetServerInfo())
-    return {"pid": started.pid, "version": started.version, "tasksCutShort": stopped.live_tasks}
+    return {"pid": started.pid, "version": started.version, "tasksCutShort": cut_short}
 
 
 @app.verb("backup")
@@ -55,7 +58,7 @@ async def restore(
         raise CockpitError(Code.CONFIRMATION_REQUIRED, f"This replaces what {home.path} holds now. Add --confirm.")
     async with Client(home) as client:
         with backups.unpacked(home, Path(file)) as folder:
-            stopped = await _stop(client, when_idle) if await serve.ChildHost(client).is_up() else None
+            stopped = await _stop(client, when_idle)
             try:
                 with FileLock(home.lock, timeout=0):
                     restored = await asyncio.to_thread(backups.swap_in, home, folder, datetime.now(UTC))
@@ -72,7 +75,7 @@ async def restore(
         "previous": str(restored.previous),
         "notRestored": restored.not_restored,
         "restarted": bool(stopped),
-        "tasksCutShort": stopped.live_tasks if stopped else 0,
+        "tasksCutShort": stopped.tasks_cut_short if stopped else 0,
         "worktreesWithoutTask": without_task,
     }
 
@@ -83,13 +86,15 @@ def _owners_home() -> Home:
     return Home.from_environment()
 
 
-async def _stop(client: Client, when_idle: bool) -> ServerInfo:
+async def _stop(client: Client, when_idle: bool) -> Stopped | None:
     """The waiting is done here, so that giving it up leaves the server as it is."""
     while True:
-        if when_idle:
-            await client.call(AwaitIdle())
         try:
-            return await serve.stop(client, StopServer(only_if_idle=when_idle))
+            if when_idle and has_server(client.home):
+                await client.call(AwaitIdle())
+            return await stop_everything(client, only_if_idle=when_idle)
         except CockpitError as error:
+            if error.code == Code.TASK_SERVER_UNREACHABLE and not has_server(client.home):
+                return None
             if error.code != Code.TASK_TURN_IN_FLIGHT:  # one began just then
                 raise

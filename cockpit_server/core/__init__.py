@@ -9,5 +9,6 @@
 `timers`       work that is due later
 `attachments`  files that come with a prompt, an Ask or an answer
 `checkouts`    quick facts about a git checkout
-`log`          the server's log file
+`log`          the log files
+`stop_reason`  why the last server ended
 """

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import logging
 import secrets
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
@@ -81,16 +81,13 @@ RETRY_WINDOW_SECONDS = 60
 
 # Runs before the handler. It may refuse the call, or hold it until the owner has agreed.
 Policy = Callable[[Call[Any], Caller], Awaitable[None]]
-# The family and verb that a command line names; None if the server would not judge it. Words may be unknown.
-VerbOf = Callable[[Sequence[str | None]], tuple[str, ...] | None]
 
 
 class Dispatcher:
-    def __init__(self, store: Store, verb_of: VerbOf, check_caller: Callable[[type[Call[Any]], Caller], None]) -> None:
+    def __init__(self, store: Store, check_caller: Callable[[type[Call[Any]], Caller], None]) -> None:
         self.calls: dict[str, type[Call[Any]]] = {}
         self.policies: list[Policy] = []
         self.check_caller = check_caller  # refuses a caller whose role may never make the call
-        self.verb_of = verb_of
         # Like a policy, but for the path of a file that the launcher reads or that a policy has found by name.
         self.check_input: Callable[[str, Caller], Awaitable[None]] = lambda *_: asyncio.sleep(0)
         self._store = store
@@ -136,6 +133,9 @@ class Dispatcher:
     async def follow(self, subscription: Subscription[Result], caller: Caller) -> AsyncGenerator[Result, None]:
         await self._admit(subscription, caller)
         return cast(AsyncGenerator[Result, None], await self._settle(self._handle(subscription, caller)))
+
+    async def finish_changes(self) -> None:
+        await self._background.join()
 
     async def close(self) -> None:
         await self._background.cancel()

@@ -11,10 +11,10 @@ from cockpit_server.protocol.operation import Role
 class Tokens:
     def __init__(self) -> None:
         self.owner = secrets.token_hex(32)
-        self._key = secrets.token_bytes(32)
+        self.task_key = secrets.token_hex(32)  # a server replaces it with that of the last one, if a host has kept it
 
     def for_task(self, task_id: str) -> str:
-        return hmac.new(self._key, task_id.encode(errors="replace"), "sha256").hexdigest()
+        return hmac.new(self.task_key.encode(), task_id.encode(errors="replace"), "sha256").hexdigest()
 
     def verify(self, token: str, task_id: str | None, role: str | None, device: str | None = None) -> Caller:
         """A caller who names a task must hold that task's token: the owner's does not do."""
@@ -22,7 +22,7 @@ class Tokens:
         if not hmac.compare_digest(token.encode(errors="replace"), expected.encode()):
             raise CockpitError(
                 Code.AUTHENTICATION_FAILED,
-                "The token is missing or is not this server's. A task's token ends with the server that gave it.",
+                "The token is missing or is not this server's. A task's token ends when Cockpit is stopped.",
             )
         if task_id is not None:
             return Caller(Role.TASK, task_id)

@@ -25,6 +25,7 @@ from cockpit_server.protocol.operations.server import (
     FollowEvents,
     GetServerInfo,
     GetSnapshot,
+    RestartServer,
     ServerInfo,
     Snapshot,
     StopServer,
@@ -40,6 +41,12 @@ from cockpit_server.tasks.record import TaskRecord
 log = logging.getLogger(__name__)
 # An upgrade is noticed by this file's time. An installer rewrites every file, even if the version stays the same.
 INSTALLED_FILE = Path(__file__)
+
+
+class Stopping(asyncio.Event):
+    """Once it is set, whoever holds the server should leave its context."""
+
+    is_restart = False  # the agents go on, for the next server
 
 
 class Installation:
@@ -67,7 +74,7 @@ class Overview:
     tasks: Tasks
     asks: Asks
     rooms: Rooms
-    stopping: asyncio.Event
+    stopping: Stopping
     installation: Installation
     services: Mapping[str, Callable[[], bool]]
     autoruns_needing_attention: set[str] = field(default_factory=set)
@@ -134,6 +141,14 @@ async def stop_server(overview: Overview, stop: StopServer, caller: Caller) -> S
             tasks.set_asleep(record, record.asleep or record.has_process)  # it rests, and will not need resuming
         await tasks.stop_delivering()
     overview.stopping.set()
+    return overview.info()
+
+
+@handlers.operation
+async def restart_server(overview: Overview, _: RestartServer, caller: Caller) -> ServerInfo:
+    if not overview.stopping.is_set():
+        overview.stopping.is_restart = True
+        overview.stopping.set()
     return overview.info()
 
 
@@ -205,7 +220,7 @@ async def get_counts(overview: Overview, _: GetCounts, caller: Caller) -> Counts
     return Counts(running=running, needs=sum(kinds.values()), needs_by_kind=kinds, autoruns_off=off)
 
 
-async def wire_overview(builder: ServerBuilder, asks: Asks, rooms: Rooms, stopping: asyncio.Event) -> Overview:
+async def wire_overview(builder: ServerBuilder, asks: Asks, rooms: Rooms, stopping: Stopping) -> Overview:
     installation = Installation(builder.tasks.events)
     overview = Overview(builder.tasks, asks, rooms, stopping, installation, builder.services)
     builder.add_policy(Stage.ARRIVED, installation.check_for_upgrade)

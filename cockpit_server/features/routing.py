@@ -280,9 +280,9 @@ async def _ask_model(tasks: Tasks, model: str, system_prompt: str, question: str
     with tempfile.TemporaryDirectory(dir=tasks.home.scratch, ignore_cleanup_errors=True) as folder:
         process_group = tasks.spawner.process_group(Path(folder), inherited)
         launch = Launch(
-            program,
-            process_group,
-            Path(folder),
+            program=program,
+            process_group=process_group,
+            scratch=Path(folder),
             selection=Selection(model=model),
             equipment=Equipment(tools=[]),
             system_prompt=system_prompt,

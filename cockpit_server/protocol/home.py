@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 from typing import Self
 
@@ -15,6 +16,7 @@ TASK_ID_VARIABLE = "AGI_COCKPIT_TASK_ID"
 TASK_TOKEN_VARIABLE = "AGI_COCKPIT_SECRET_TASK_TOKEN"
 PORT_VARIABLE = "COCKPIT_PORT"
 IPC_VARIABLE = "AGI_COCKPIT_IPC_DIR"
+SERVE_DETACHED = ("serve", "--json", "--detached")  # the arguments of a server that comes back after a crash
 
 
 def task_identity() -> tuple[str, str] | None:
@@ -27,6 +29,14 @@ def task_identity() -> tuple[str, str] | None:
             Code.INSTANCE_MISMATCH, f"Set both {TASK_ID_VARIABLE} and {TASK_TOKEN_VARIABLE}, or neither."
         )
     return None
+
+
+class Lifetime(Enum):
+    """What becomes of the agents if the server dies."""
+
+    DETACHED = auto()  # they go on, and their host starts another server
+    FOREGROUND = auto()  # they go on, and wait for whoever supervises the server to start another
+    IN_PROCESS = auto()  # they end
 
 
 class Address(Model):
@@ -59,6 +69,19 @@ class Home:
         return self.path / "server.log"
 
     @property
+    def host_log(self) -> Path:
+        return self.path / "host.log"
+
+    @property
+    def hosts(self) -> Path:
+        """A file for each process that holds agents, which keeps it locked."""
+        return self.path / "hosts"
+
+    @property
+    def processes(self) -> Path:
+        return self.path / "processes"
+
+    @property
     def bin(self) -> Path:
         """First on each task's PATH. It holds only `cockpit`."""
         return self.path / "bin"
@@ -69,7 +92,7 @@ class Home:
 
     @property
     def scratch(self) -> Path:
-        """Emptied at each start."""
+        """Emptied at each start, except for the folders of the hosts that still run."""
         return self.path / "scratch"
 
     @property
@@ -86,7 +109,7 @@ class Home:
 
     @property
     def stop_reason_file(self) -> Path:
-        """Says why the last server ended, if nobody had told it to. It is empty while a server runs."""
+        """Says why the last server ended, if nobody had told it to. It is absent while a server runs."""
         return self.path / "stop-reason.txt"
 
     def read_address(self) -> Address | None:

@@ -80,6 +80,9 @@ DEFINITIONS = (
     *(definition for spec in AGENTS.values() for definition in _for_agent(spec)),
     Definition("agents.stallSeconds", 18 * 60, "Silence after which a turn fails. 0: never.", takes=_Seconds),
     Definition("agents.sleepSeconds", 30 * 60, "Rest after which an agent frees its memory. 0: never.", takes=_Seconds),
+    Definition(
+        "agents.unclaimedSeconds", 30 * 60, "How long agents go on without a server. 0: not at all.", takes=_Seconds
+    ),
     Definition("agents.resumeAfterLimit", False, "Carry on by itself when a usage limit resets.", takes=bool),
     Definition("agents.mcp", False, "Give agents in visual UI mode Cockpit's MCP tools beside its CLI.", takes=bool),
     Definition("agents.museContributorModelsEnabled", False, "List Muse Code's contributor models too.", takes=bool),

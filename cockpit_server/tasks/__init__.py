@@ -13,6 +13,7 @@ A task's state
     `registry`            all tasks; it stores and publishes each change
     `turns`               a turn begins, waits for a person and ends
     `requests`            finds a request, and checks the answer to it
+    `consents`            the requests that a task's own calls wait for
     `mailbox`             the queue of messages
     `options`             how its agent runs
     `conversation`        which session its agent continues
@@ -20,7 +21,11 @@ A task's state
     `transcripts`, `reports`, `screens`, `usage`   what it has said, reported, drawn and spent
 Running its agent
     `delivery`            takes messages from the mailbox to the agent, one turn each
-    `launcher`, `runs`    work out how to start the agent, and hold its process
+    `launcher`            works out how to start the agent
+    `runs`, `run`         start and stop agents; one of them, with its calls
+    `hosts`               the connections to the processes that hold the agents
+    `recovery`            what becomes of work in flight when a server starts or stops, or a host dies
+    `environments`        keeps each task's environment for the next server
     `listener`            turns the agent's events into changes of the task
     `idle`                stops an agent that has stalled or long been at rest
     `system_prompts`      what an agent is told beyond its own prompt

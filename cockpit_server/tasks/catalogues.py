@@ -42,7 +42,11 @@ class Catalogues:
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:
             process_group = self._spawner.process_group(Path(folder), inherited)
             launch = Launch(
-                program, process_group, Path(folder), spec.interface.approval_modes[0], storage=Path(folder)
+                program=program,
+                process_group=process_group,
+                scratch=Path(folder),
+                approval_mode=spec.interface.approval_modes[0],
+                storage=Path(folder),
             )
             runtime = spec.interface.load()(launch, hear)
             try:

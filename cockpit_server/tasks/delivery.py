@@ -1,35 +1,36 @@
 """Carries messages from the mailbox to the agent, one turn each, starting the agent where needed.
 
-A message is on disk as `sending` before the agent sees it. So a crash can leave one in doubt, but never repeats it.
+A message is on disk as `sending` before the agent sees it. So the death of a host can leave one in doubt, but
+nothing repeats it.
 """
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cockpit_server.core.background import Background
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.events import Failure, TurnEnded
-from cockpit_server.host.agents.runtime import AgentError, Prompt, Runtime
+from cockpit_server.host.agents.runtime import AgentError, Prompt
+from cockpit_server.host.messages import Allow, Answer, Call, Cancel, Compact, Deny, Replied, Send, StartGoal, Steer
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.tasks import conversation, pending_history, phases
 from cockpit_server.tasks.mailbox import Mailbox
-from cockpit_server.tasks.record import TaskRecord, Turn
+from cockpit_server.tasks.record import Purpose, TaskRecord, Turn
 from cockpit_server.tasks.registry import Registry
+from cockpit_server.tasks.run import AgentRun
 from cockpit_server.tasks.runs import AgentRuns
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.tasks.turns import Turns
 
 log = logging.getLogger(__name__)
 CANCEL_SECONDS = 10
-
-# What a turn asks of the agent, where that is not to read the next message. It is given the turn's id.
-TurnAction = Callable[[Runtime, str], Awaitable[None]]
 
 
 class MessageDelivery:
@@ -50,7 +51,16 @@ class MessageDelivery:
         self._runs = runs
         self._background = Background()
         self._closed = False
+        self._unanswered: dict[str, Message] = {}  # by id. A late reply can still confirm one that has left the queue.
         registry.on.changed.add(self._deliver_if_due)
+        runs.replied.add(self._hear_reply)
+
+    async def load(self) -> None:
+        for run in self._runs:
+            for call in run.calls.values():
+                for message_id in call.message_ids if isinstance(call, Send | Steer) else ():
+                    if message := await self._mailbox.find(run.record, message_id):
+                        self._unanswered[message_id] = message
 
     def send(
         self, record: TaskRecord, text: str, origin: Origin, media: Sequence[str] = (), message_id: str | None = None
@@ -75,11 +85,15 @@ class MessageDelivery:
         else:
             self.wake(record)
 
-    def wake(self, record: TaskRecord, action: TurnAction | None = None) -> Turn:
-        """Begin a turn now. With neither an action nor a message, it only starts the process."""
-        turn = self._turns.begin(record, is_action=action is not None)
-        self._background.start(self._take_turn(record, turn, action))
+    def wake(self, record: TaskRecord, purpose: Purpose = Purpose.MESSAGE, objective: str = "") -> Turn:
+        """Begin a turn now. If that is for a message and there is none, it only starts the process."""
+        turn = self._turns.begin(record, purpose=purpose, objective=objective)
+        self.take_turn(record)
         return turn
+
+    def take_turn(self, record: TaskRecord) -> None:
+        if record.turn and not record.turn.under_way and not self._closed:
+            self._background.start(self._take_turn(record, record.turn))
 
     async def start(self, record: TaskRecord) -> None:
         """Wake the task, and return once its process is up or has failed to start."""
@@ -88,30 +102,19 @@ class MessageDelivery:
 
     async def steer(self, record: TaskRecord, message: Message) -> None:
         """Put a queued message into what is going on now. If nothing is, or the agent refuses, it stays queued."""
-        runtime = self._runs.runtime(record)
+        run = self._runs.running(record)
         turn_id = record.turn.id if record.turn and record.turn.under_way else None
-        if runtime is None or not (turn_id or record.menu):
-            return
-        await self._take(record, [message], turn_id)
-        try:
-            confirmed = await runtime.steer(turn_id or "", _prompt([message]))
-        except AgentError:
-            if message.receipt is Receipt.SENDING:
-                message.turn_id = None
-                self._transcripts.note(record, "That message could not join the turn, and waits for the next one.")
-                self._mailbox.mark(record, message, Receipt.QUEUED)
-        else:
-            self._give_receipt(record, message, confirmed)
+        if run and (turn_id or record.menu):
+            with suppress(AgentError):
+                await run.call(Steer(turn_id or "", _prompt([message]), self._take(record, [message], turn_id)))
 
     async def cancel(self, record: TaskRecord, turn: Turn) -> None:
         """Tell the agent to stop this turn, and return once it is over."""
-        if turn.under_way:
-            await self._store.settled()  # its prompt waits for the same, and must reach the agent first
-        runtime = self._runs.runtime(record)
-        if runtime and record.turn is turn and turn.under_way:
+        run = self._runs.running(record)
+        if run and record.turn is turn and turn.under_way:
             try:
                 async with asyncio.timeout(CANCEL_SECONDS):
-                    await runtime.cancel(turn.id)
+                    await run.call(Cancel(turn.id))
                     await self._registry.until(record, lambda: record.turn is not turn)
             except (TimeoutError, AgentError) as error:
                 log.warning("%s did not stop when told to: %r", record.id, error)
@@ -121,7 +124,7 @@ class MessageDelivery:
     def abort(self, record: TaskRecord, turn: Turn) -> None:
         """End a turn by ending its process: for an agent that is not up yet, or does not stop when told to."""
         self._runs.stop(record)
-        if not (turn.under_way or turn.is_action):
+        if not turn.under_way and turn.purpose is Purpose.MESSAGE:
             for message in self._mailbox.with_receipt(record, Receipt.QUEUED)[:1]:
                 message.turn_id = turn.id
                 self._mailbox.mark(record, message, Receipt.UNDELIVERABLE, "cancelled")
@@ -136,7 +139,7 @@ class MessageDelivery:
             # The next turn is a change of its own: clients and waiters first see the end of the last one.
             asyncio.get_running_loop().call_soon(self.deliver, record)
 
-    async def _take_turn(self, record: TaskRecord, turn: Turn, action: TurnAction | None) -> None:
+    async def _take_turn(self, record: TaskRecord, turn: Turn) -> None:
         try:
             if record.has_process:
                 await self._registry.on.check(record)
@@ -144,47 +147,33 @@ class MessageDelivery:
                 await self._store.settled()
                 if record.turn is turn:
                     await self._runs.start(record)
-                    self._registry.save(record)
             carried = None if record.interface.transplant else await pending_history.read(self._transcripts, record)
-            runtime = self._runs.runtime(record)
-            if runtime and record.turn is turn:
-                await self._hand_over(record, turn, runtime, action, carried)
+            if (run := self._runs.running(record)) and record.turn is turn:
+                self._hand_over(run, turn, carried)
         except Exception as error:
             if not isinstance(error, CockpitError | OSError):
                 log.exception("%s: unexpected error while starting a turn", record.id)
             if record.turn is turn:
                 self._fail(record, turn, error)
 
-    async def _hand_over(
-        self,
-        record: TaskRecord,
-        turn: Turn,
-        runtime: Runtime,
-        action: TurnAction | None,
-        carried: pending_history.FittedHistory | None,
-    ) -> None:
-        queued = self._mailbox.with_receipt(record, Receipt.QUEUED)
-        if action:
-            self._turns.get_under_way(record, turn)
-            await action(runtime, turn.id)
-        elif queued and not record.paused:
-            message, confirmed = queued[0], False
-            self._turns.get_under_way(record, turn)
-            messages = [message]
-            if not message.text.startswith("/"):  # more text would become a command's argument
-                self._registry.on.prompting.notify(record, messages)
-            await self._take(record, messages, turn.id)
-            try:
-                confirmed = await runtime.send(turn.id, _prompt(messages, carried), record.selection)
-                if confirmed and carried:
-                    conversation.set_pending_history(record, None)
-            finally:
-                for message in messages:
-                    self._give_receipt(record, message, confirmed)
-        else:
+    def _hand_over(self, run: AgentRun, turn: Turn, carried: pending_history.FittedHistory | None) -> None:
+        record = run.record
+        messages = [] if record.paused else self._mailbox.with_receipt(record, Receipt.QUEUED)[:1]
+        if turn.purpose is Purpose.MESSAGE and not messages:
             self._turns.drop(record)
+            return
+        self._turns.get_under_way(record, turn)
+        if turn.purpose is Purpose.COMPACTION:
+            run.call(Compact(turn.id))
+        elif turn.purpose is Purpose.GOAL:
+            run.call(StartGoal(turn.id, turn.objective, record.selection))
+        else:
+            if not messages[0].text.startswith("/"):  # more text would become a command's argument
+                self._registry.on.prompting.notify(record, messages)
+            message_ids = self._take(record, messages, turn.id)
+            run.call(Send(turn.id, _prompt(messages, carried), record.selection, message_ids, carried is not None))
 
-    async def _take(self, record: TaskRecord, messages: list[Message], turn_id: str | None) -> None:
+    def _take(self, record: TaskRecord, messages: list[Message], turn_id: str | None) -> list[str]:
         self._turns.note_sender(record, messages[0].origin)
         for message in messages:
             message.turn_id, message.after_report_seq = turn_id, record.report_seq
@@ -192,7 +181,29 @@ class MessageDelivery:
                 record, "user", EntryKind.MESSAGE, message.text, origin=message.origin, media=message.media
             )
             self._mailbox.mark(record, message, Receipt.SENDING)
-        await self._store.settled()
+            self._unanswered[message.id] = message
+        return [message.id for message in messages]
+
+    def _hear_reply(self, record: TaskRecord, call: Call, replied: Replied) -> None:
+        """This takes the place of awaiting the call, since the reply may come to the next server."""
+        for message_id in call.message_ids if isinstance(call, Send | Steer) else ():
+            if (message := self._unanswered.pop(message_id, None)) is None:
+                continue
+            if isinstance(call, Steer) and replied.failed and message.receipt is Receipt.SENDING:
+                message.turn_id = None
+                self._transcripts.note(record, "That message could not join the turn, and waits for the next one.")
+                self._mailbox.mark(record, message, Receipt.QUEUED)
+            else:
+                self._give_receipt(record, message, replied.is_confirmed)
+        if isinstance(call, Send) and replied.is_confirmed and call.carries_history:
+            conversation.set_pending_history(record, None)
+            self._registry.save(record)
+        if not replied.failed:
+            return
+        if isinstance(call, Send | Compact | StartGoal) and record.turn and record.turn.id == call.turn:
+            self._fail(record, record.turn, replied.failed.error())
+        elif isinstance(call, Allow | Deny | Answer):
+            log.warning("%s: a decision did not reach the agent: %s", record.id, replied.failed.message)
 
     def _give_receipt(self, record: TaskRecord, message: Message, confirmed: bool) -> None:
         if confirmed:

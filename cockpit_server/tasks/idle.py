@@ -1,7 +1,8 @@
 """Stops an agent that does nothing.
 
 One that is silent in a turn, while no tool runs and no request waits, has stalled, and its turn fails. One that has
-long been at rest is put to sleep, and its next message starts it again.
+long been at rest is put to sleep, and its next message starts it again. After an upgrade, one that the old host
+holds sleeps as soon as it rests, so that it next starts with the new code.
 """
 
 import logging
@@ -10,6 +11,7 @@ from functools import partial
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.timers import Timers
 from cockpit_server.host.agents.events import Failure
+from cockpit_server.host.messages import HasBackgroundWork
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.tasks import ErrorReason, Phase
 from cockpit_server.settings.file import Settings
@@ -20,6 +22,7 @@ from cockpit_server.tasks.runs import AgentRuns
 from cockpit_server.tasks.turns import Turns
 
 log = logging.getLogger(__name__)
+_OUTDATED_RECHECK_SECONDS = 60
 
 
 class IdleWatch:
@@ -29,9 +32,12 @@ class IdleWatch:
         self._turns = turns
         self._settings = settings
         self._stall_timers, self._sleep_timers = Timers(now), Timers(now)
-        registry.on.changed.add(self._time_silence)
-        registry.on.changed.add(self._time_rest)
+        registry.on.changed.add(self.watch)
         settings.observers.add(self._time_rests_anew)
+
+    def watch(self, record: TaskRecord) -> None:
+        self._time_silence(record)
+        self._time_rest(record)
 
     async def close(self) -> None:
         await self._stall_timers.close()
@@ -60,10 +66,14 @@ class IdleWatch:
         message = f"{record.spec.label} sent nothing for {limit} seconds, and was stopped."
         self._turns.fail(record, Failure(ErrorReason.STALLED, message))
 
-    def _time_rest(self, record: TaskRecord) -> None:
+    def _time_rest(self, record: TaskRecord, outdated_delay: float = 0) -> None:
         if not _may_sleep(record):
             self._sleep_timers.cancel(record.id)
-        elif record.id not in self._sleep_timers and (limit := self._seconds("agents.sleepSeconds")):
+        elif record.id in self._sleep_timers:
+            pass
+        elif self._runs.is_outdated(record):
+            self._sleep_timers.after(record.id, outdated_delay, partial(self._sleep_if_unused, record))
+        elif limit := self._seconds("agents.sleepSeconds"):
             self._sleep_timers.after(record.id, limit, partial(self._sleep_if_unused, record))
 
     def _time_rests_anew(self) -> None:
@@ -72,9 +82,10 @@ class IdleWatch:
             self._time_rest(record)
 
     async def _sleep_if_unused(self, record: TaskRecord) -> None:
-        runtime = self._runs.runtime(record)
-        if runtime and (runtime.has_timer() or await runtime.launch.process_group.has_background_command()):
-            self._time_rest(record)
+        if (run := self._runs.running(record)) is None:
+            return
+        if await run.ask(HasBackgroundWork()):
+            self._time_rest(record, _OUTDATED_RECHECK_SECONDS)
         elif record.id not in self._sleep_timers:  # else it has been active meanwhile
             self.put_to_sleep(record)
 

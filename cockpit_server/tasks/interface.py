@@ -11,6 +11,7 @@ from types import MappingProxyType
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.host.agents.events import Failure, TurnEnded
 from cockpit_server.host.agents.runtime import Selection, new_turn_id
+from cockpit_server.host.messages import ListUnreviewed
 from cockpit_server.protocol.agents import ApprovalMode, Capability
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.requests import RequestContent
@@ -20,6 +21,7 @@ from cockpit_server.protocol.workspaces import Worktree
 from cockpit_server.tasks import conversation, options, pending_history, planning, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
 from cockpit_server.tasks.handlers.create import create_planned
+from cockpit_server.tasks.launcher import worktree_and_source
 from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import agent_switch, branches
 from cockpit_server.tasks.moving.usage_limits import CARRY_ON
@@ -41,6 +43,7 @@ __all__ = [
     "is_pinning",
     "require_rest",
     "require_started",
+    "worktree_and_source",
 ]
 
 
@@ -54,7 +57,7 @@ class Tasks:
         self.settings, self.spawner, self.lock = service.settings, service.spawner, registry.lock
         self.projects, self.worktrees, self.trusted = service.projects, service.worktrees, service.trusted
         self.accounts, self.logins, self.catalogues = service.accounts, service.logins, service.catalogues
-        self.browser_identities, self.usage = service.browser_identities, service.usage
+        self.browser_identities, self.usage, self.hosts = service.browser_identities, service.usage, service.hosts
 
         # Finding and following tasks.
         self.by_id = MappingProxyType(registry.records)  # oldest first
@@ -67,7 +70,8 @@ class Tasks:
         # Messages and requests.
         self.mailbox, self.sending = service.mailbox, registry.sending
         self.send, self.steer, self.deliver = delivery.send, delivery.steer, delivery.deliver
-        self.open_request, self.decide = turns.open_request, turns.decide
+        self.ask_consent, self.decide = service.consents.ask, turns.decide
+        self.facts_for_gate = service.launcher.facts_for_gate
 
         # Turns and processes.
         self.wake, self.cancel, self.recover = delivery.wake, delivery.cancel, turns.recover
@@ -123,6 +127,11 @@ class Tasks:
     def decide_at_once(self, record: TaskRecord, request: RequestContent, decision: Decision) -> None:
         """Record a decision about a request that never waits."""
         self._service.turns.decide_at_once(record, request, lambda _: None, decision)
+
+    async def unreviewed_verbs(self, record: TaskRecord) -> set[str]:
+        """The commands and tools of Cockpit that its agent's gate has let through without a person seeing them."""
+        runs = self._service.runs.with_processes(record)
+        return {verb for run in runs for verb in (await run.ask(ListUnreviewed())).verbs}
 
     def show_activity(self, record: TaskRecord, activity: str | None) -> None:
         if record.turn and record.turn.current_tool != activity:

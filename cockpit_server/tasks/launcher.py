@@ -2,13 +2,14 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cockpit_server.core.store.store import Store
+from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.core.tokens import Tokens
-from cockpit_server.host.agents.runtime import AgentError, Launch
-from cockpit_server.host.processes.spawner import Spawner
+from cockpit_server.host.agents.runtime import AgentError, LaunchPlan
+from cockpit_server.host.messages import Start
+from cockpit_server.host.rules.gate import TaskFacts
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import (
@@ -28,7 +29,6 @@ from cockpit_server.tasks import conversation, pending_history
 from cockpit_server.tasks.accounts import AccountStore
 from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.tasks.screens import Screens
 from cockpit_server.tasks.system_prompts import STANDARD, SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.workspaces.projects import Projects
@@ -41,18 +41,15 @@ _HANDOFF_WIDTH = 1_000
 @dataclass(frozen=True)
 class Launcher:
     on: TaskObservers
-    store: Store
     home: Home
     tokens: Tokens
-    spawner: Spawner
     settings: Settings
     prompts: SystemPrompts
     projects: Projects
     transcripts: Transcripts
-    screens: Screens
     accounts: AccountStore
 
-    async def prepare(self, record: TaskRecord, scratch: Path, ipc_folder: Path) -> Launch:
+    async def prepare(self, record: TaskRecord, ipc_folder: Path) -> Start:
         inherited = environment.inheritable(None) if record.environment is None else record.environment
         program = environment.require_program(record.spec, self.settings, inherited)
         directory = Path(record.directory)
@@ -76,12 +73,9 @@ class Launcher:
             IPC_VARIABLE: str(ipc_folder),
             PORT_VARIABLE: str(record.port),
         }
-        return Launch(
+        plan = LaunchPlan(
             program=program,
-            process_group=self.spawner.process_group(directory, inherited | extras.variables | own),
-            scratch=scratch,
             approval_mode=record.approval_mode,
-            gate=extras.gate,
             selection=record.selection,
             session_id=record.session_id,
             forks=record.pending_history is not None and record.pending_history.forks,
@@ -96,10 +90,28 @@ class Launcher:
             if self.settings.read_last_good()["agents.mcp"]
             else None,
             trusts_folder=extras.trusts_folder,
-            keep_pace=self.store.keep_pace,
             command=None if record.has_started else record.command,  # a resume must not run it again
-            screen=await self.screens.attach(record) if record.ui_mode is UiMode.TERMINAL else None,
         )
+        facts = replace(
+            self.facts_for_gate(record),
+            folders=(directory, *plan.extra_folders),
+            has_cockpit_tools=bool(plan.mcp_server),
+        )
+        variables = inherited | extras.variables | own
+        return Start(record.interface, plan, directory, variables, facts, record.ui_mode is UiMode.TERMINAL)
+
+    def facts_for_gate(self, record: TaskRecord) -> TaskFacts:
+        return TaskFacts(
+            record.approval_mode,
+            folders=(Path(record.directory), *record.extra_folders),
+            media=self.media_folder(record),
+            worktree_and_source=worktree_and_source(record),
+            cockpit_program=self.home.bin / "cockpit",
+            has_cockpit_tools=record.has_cockpit_tools,
+        )
+
+    def media_folder(self, record: TaskRecord) -> Path:
+        return self.home.path / "media" / record.id
 
     async def _enter_account(self, record: TaskRecord, inherited: dict[str, str]) -> dict[str, str]:
         source, target = record.session_account_id, record.account_id
@@ -128,3 +140,13 @@ class Launcher:
         kept = [*messages[:1], *messages[1:][-_HANDOFF_MESSAGES:]]
         lines = "\n".join(f"{entry.role}: {one_line(entry.text, _HANDOFF_WIDTH)}" for entry in kept)
         return f"\n\nThis task began in an earlier session. Its first and latest messages, shortened:\n{lines}"
+
+
+def worktree_and_source(record: TaskRecord | None) -> tuple[Path, Path] | None:
+    """Return the root of the worktree that a task works in, and the folder that it was made from."""
+    if record is None or not (record.worktree or record.stands_in_for):
+        return None
+    directory, source = Path(record.directory), record.source_directory
+    root = Path(record.worktree.path) if record.worktree else checkout_holding(directory) or directory
+    depth = len(directory.parts) - len(root.parts)
+    return root.resolve(), Path(*source.parts[: len(source.parts) - depth]).resolve()

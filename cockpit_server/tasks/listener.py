@@ -1,19 +1,18 @@
 """Turns the events of one run of an agent into transcript entries and moves of its task."""
 
-import logging
 import signal
 from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import assert_never
 
-from cockpit_server.core.background import Background
-from cockpit_server.core.store.store import Store
+from cockpit_server.host import messages
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.runtime import AgentError, Runtime, new_turn_id
+from cockpit_server.host.agents.runtime import new_turn_id
 from cockpit_server.protocol.agents import Capability, ModelChoice
 from cockpit_server.protocol.mailbox import Origin, OriginKind
-from cockpit_server.protocol.requests import RequestType, Resolution, TurnRequest
+from cockpit_server.protocol.requests import RequestContent, RequestType, Resolution
+from cockpit_server.protocol.rules import GRANT_PREFIX
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind, FileChange, ToolStatus
@@ -21,31 +20,40 @@ from cockpit_server.tasks import conversation, options
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.requests import Decision
+from cockpit_server.tasks.run import AgentRun, RaisedRequest
 from cockpit_server.tasks.transcripts import Transcripts, clip
 from cockpit_server.tasks.turns import Turns
 from cockpit_server.tasks.usage import UsageLedger
 
-log = logging.getLogger(__name__)
+_REMEMBERED_TURNS = 20  # whose late events are recognised
+_ANSWER_LOST = "Cockpit restarted, and had not stored the secret answer. Ask again."
 
 
 @dataclass
 class AgentListener:
-    record: TaskRecord
-    runtime: Runtime
-    store: Store
+    run: AgentRun
     registry: Registry
     turns: Turns
     transcripts: Transcripts
     usage: UsageLedger
     catalogues: dict[str, list[ModelChoice]]
-    _ended_turns: set[str] = field(default_factory=set)
-    _entries: dict[str, Entry] = field(default_factory=dict)
-    _requests: dict[str, TurnRequest] = field(default_factory=dict)
-    _decided_at_once: set[str] = field(default_factory=set)
-    _replies: Background = field(default_factory=Background)
+    _entries: dict[str, Entry] = field(default_factory=dict)  # the unfinished ones, by the adapter's item
+
+    @property
+    def record(self) -> TaskRecord:
+        return self.run.record
+
+    async def load(self) -> None:
+        """Go on where the listener of the last server left off."""
+        state = self.run.state
+        entries = await self.transcripts.rejoin(self.record, state.positions.values())
+        self._entries = {item: entries[position] for item, position in state.positions.items() if position in entries}
+        for request in self.record.requests:
+            if raised := state.requests.get(request.request_id):
+                self.turns.rejoin(request, partial(self._decided, raised, request))
 
     def hear(self, event: events.AgentEvent) -> None:
-        if getattr(event, "turn", None) in self._ended_turns:
+        if getattr(event, "turn", None) in self.run.state.ended_turns:
             return
         record = self.record
         match event:
@@ -62,8 +70,7 @@ class AgentListener:
             case events.RequestRaised():
                 self._raise_request(event)
             case events.RequestWithdrawn():
-                if request := self._requests.get(event.key):
-                    self.turns.decide(record, request, Decision(Resolution.EXPIRED))
+                self._withdraw_request(event.key)
             case events.MenuChanged():
                 self.turns.show_menu(record, event.reason, event.source)
             case events.TurnStarted():
@@ -113,24 +120,34 @@ class AgentListener:
             self.transcripts.save(self.record, entry)
         elif event.text:
             self._add_text(event, streaming=False)
-        self._entries.pop(event.item, None)
+        self._finish(event.item)
 
     def _add_text(self, event: events.TextStreamed | events.TextFinished, streaming: bool) -> None:
         kind = EntryKind.THINKING if event.thinking else EntryKind.MESSAGE
-        entry = self.transcripts.append(self.record, "assistant", kind, event.text, streaming=streaming)
-        self._entries[event.item] = entry
+        self._begin(
+            event.item, self.transcripts.append(self.record, "assistant", kind, event.text, streaming=streaming)
+        )
+
+    def _begin(self, item: str, entry: Entry) -> None:
+        self._entries[item], self.run.state.positions[item] = entry, entry.position
+        self.run.save()
+
+    def _finish(self, item: str) -> Entry | None:
+        self.run.state.positions.pop(item, None)
+        self.run.save()
+        return self._entries.pop(item, None)
 
     def _start_tool(self, event: events.ToolStarted) -> None:
         if event.item in self._entries:
             return
         tool = event.tool.model_copy()
         tool.subject, tool.input, tool.changes = clip(tool.subject), clip(tool.input), _clipped(tool.changes)
-        self._entries[event.item] = self.transcripts.append(self.record, "tool", EntryKind.TOOL_CALL, tool=tool)
+        self._begin(event.item, self.transcripts.append(self.record, "tool", EntryKind.TOOL_CALL, tool=tool))
         self.turns.count_tool_call(self.record)
         self._show_current_tool()
 
     def _finish_tool(self, event: events.ToolFinished) -> None:
-        entry = self._entries.pop(event.item, None)
+        entry = self._finish(event.item)
         if entry and (tool := entry.tool):
             if tool.status is not ToolStatus.DENIED:  # agents report a denial as a failure
                 tool.status = event.status
@@ -152,38 +169,41 @@ class AgentListener:
             self.registry.save_progress(self.record)
 
     def _raise_request(self, event: events.RequestRaised) -> None:
-        content, requester = event.content.model_copy(), partial(self._decided, event)
+        content, state, raised = event.content, self.run.state, RaisedRequest(key=event.key, item=event.item)
+        requester = partial(self._decided, raised, content)
+        self.run.save()
         entry = self._entries.get(event.item or "")
         if entry and entry.tool and content.request_type is RequestType.TOOL_APPROVAL:
             content.tool, content.subject = content.tool or entry.tool.name, content.subject or entry.tool.subject
         # If a request repeats after an automatic decision, the agent missed the answer. A person is asked then.
-        if (decision := self.registry.on.decide(self.record, content)) and event.key not in self._decided_at_once:
-            self._decided_at_once.add(event.key)
+        if (decision := self.registry.on.decide(self.record, content)) and event.key not in state.decided_at_once:
+            state.decided_at_once.add(event.key)
             self.turns.decide_at_once(self.record, content, requester, decision)
             return
         self._set_tool_status(event.item, ToolStatus.WAITING)
-        self._requests[event.key] = self.turns.open_request(self.record, content, requester)
+        state.requests[self.turns.open_request(self.record, content, requester).request_id] = raised
 
-    def _decided(self, raised: events.RequestRaised, decision: Decision) -> Awaitable[None] | None:
-        self._requests.pop(raised.key, None)
+    def _withdraw_request(self, key: str) -> None:
+        for request in self.record.requests:
+            if (raised := self.run.state.requests.get(request.request_id)) and raised.key == key:
+                self.turns.decide(self.record, request, Decision(Resolution.EXPIRED))
+
+    def _decided(self, raised: RaisedRequest, content: RequestContent, decision: Decision) -> Awaitable[None] | None:
+        """The agent is told once the decision is on disk, so nothing runs on one that a crash could forget."""
+        run, key = self.run, raised.key
+        run.state.requests = {name: other for name, other in run.state.requests.items() if other is not raised}
+        run.save()
         if decision.resolution is Resolution.EXPIRED:
             return None
         is_denied = decision.resolution is Resolution.DENIED
         self._set_tool_status(raised.item, ToolStatus.DENIED if is_denied else ToolStatus.RUNNING)
-        return self._replies.start(self._reply(raised.key, decision))
-
-    async def _reply(self, key: str, decision: Decision) -> None:
-        await self.store.settled()  # nothing runs on a decision that a crash could forget
-        try:
-            if decision.resolution is Resolution.DENIED:
-                await self.runtime.deny(key, decision.reason)
-            elif decision.answers is not None:
-                await self.runtime.answer(key, decision.answers)
-            else:
-                await self.runtime.allow(key)
-        except AgentError as error:
-            log.warning("%s: a decision did not reach the agent: %s", self.record.id, error.message)
-            raise
+        if is_denied:
+            return run.call(messages.Deny(key, decision.reason))
+        if decision.answers is None:
+            is_by_person = all(rule_id.startswith(GRANT_PREFIX) for rule_id in decision.rule_ids)
+            return run.call(messages.Allow(key, is_reviewed=is_by_person))
+        is_secret = any(question.is_secret for question in content.questions)
+        return run.call(messages.Answer(key, decision.answers), messages.Deny(key, _ANSWER_LOST) if is_secret else None)
 
     def _start_turn(self, event: events.TurnStarted) -> None:
         if self.record.turn and self.record.turn.under_way:
@@ -195,9 +215,11 @@ class AgentListener:
             )
 
     def _end_turn(self, event: events.TurnEnded) -> None:
-        self._ended_turns.add(event.turn)
+        state = self.run.state
+        state.ended_turns = [*state.ended_turns[1 - _REMEMBERED_TURNS :], event.turn]
+        self.run.save()
         if self.record.turn_id == event.turn:
-            self._entries.clear()
+            self._entries, state.positions, state.decided_at_once = {}, {}, set()
             self.turns.end(self.record, event)
 
     def _exit(self, event: events.Exited) -> None:

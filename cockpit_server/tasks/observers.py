@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Protocol
 
 from cockpit_server.core.observers import Observers
-from cockpit_server.host.agents.gate import Gate
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.requests import RequestContent, TurnRequest
@@ -30,7 +29,6 @@ class LaunchExtras:
     instructions: list[str] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    gate: Gate = field(default_factory=Gate)
     trusts_folder: bool = True  # whether the agent may load the configuration in the task's folders
 
 

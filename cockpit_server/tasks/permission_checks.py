@@ -3,7 +3,6 @@
 An operation's `Rights` declare which checks it has, and `cockpit_server/permissions.py` runs them.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,7 +19,7 @@ from cockpit_server.protocol.operations.turns import ApproveRequest, SetApproval
 from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolution
 from cockpit_server.protocol.rights import ForCrew
 from cockpit_server.tasks import option_checks
-from cockpit_server.tasks.interface import Decision, Tasks
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import select_request
 from cockpit_server.tasks.workspace import lacks_worktree
@@ -97,13 +96,7 @@ def register(checks: Checks, tasks: Tasks) -> None:
 
 async def await_consent(tasks: Tasks, asker: TaskRecord, content: RequestContent) -> None:
     """Open an approval request on the task, and raise unless the owner allows it."""
-    decided: asyncio.Queue[Decision] = asyncio.Queue()
-    request = tasks.open_request(asker, content, decided.put_nowait)
-    try:
-        decision = await decided.get()
-    finally:
-        if request in asker.requests:  # the caller has left, and may well ask again
-            tasks.decide(asker, request, Decision(Resolution.EXPIRED))
+    decision = await tasks.ask_consent(asker, content)
     if decision.resolution is Resolution.EXPIRED:
         raise CockpitError(Code.OWNER_DENIED, "The turn ended before the owner had agreed to this.")
     if decision.resolution is Resolution.DENIED:

@@ -4,6 +4,7 @@ The parts are base classes because a record is stored as one flat JSON object. A
 older stores still open, and a renamed one keeps its stored name as an alias.
 """
 
+from enum import StrEnum, auto
 from pathlib import Path
 
 from pydantic import Field
@@ -33,12 +34,22 @@ from cockpit_server.protocol.transcript import Transplant
 from cockpit_server.protocol.workspaces import Worktree
 
 
+class Purpose(StrEnum):
+    """Why Cockpit began a turn."""
+
+    MESSAGE = auto()  # or only to start the agent, if none is queued
+    COMPACTION = auto()
+    GOAL = auto()
+    SWITCH = auto()  # holds the queue back while the conversation moves to another agent
+
+
 class Turn(Model):
     id: str
     started_at: Timestamp
     # False while the process starts. Such a turn has asked nothing of the agent, so it can be dropped or replaced.
     under_way: bool = False
-    is_action: bool = Field(default=False, alias="isErrand")  # a compaction or a goal, not the reading of a message
+    purpose: Purpose | None = None  # None if the agent or a feature began it
+    objective: str = ""  # of a goal
     current_tool: str | None = None
     steps: int = 0
 
@@ -162,7 +173,8 @@ class ProcessState(Model):
     has_process: bool = False
     asleep: bool = False  # it has no process, and the next message starts one without a resume
     exit_code: int | None = None
-    extra_folders: tuple[Path, ...] = Field(default=(), exclude=True)  # as its agent was last given them
+    extra_folders: tuple[Path, ...] = ()  # as its agent was last given them
+    has_cockpit_tools: bool = False  # likewise
     last_event_at: Timestamp | None = Field(default=None, exclude=True)
 
 

@@ -1,91 +1,125 @@
-"""The agent processes that are running now: at most one run for each task.
+"""The agent processes that are running now: at most one run for each task, and those that are still ending.
 
-This is the only writer of a record's `ProcessState`. The caller saves the record.
+This is the only writer of a record's `ProcessState`.
 """
 
 import asyncio
 import logging
-import tempfile
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, AsyncExitStack
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 from cockpit_server.core.background import Background
+from cockpit_server.core.observers import Observers
 from cockpit_server.core.store.events import Clock
-from cockpit_server.host.agents.events import AgentEvent, Exited, TurnEnded
-from cockpit_server.host.agents.runtime import Runtime
+from cockpit_server.core.store.store import Store
+from cockpit_server.host import messages
+from cockpit_server.host.agents.events import AgentEvent, Exited
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.messages import Failed, Packet
 from cockpit_server.protocol.mailbox import Receipt
+from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.tasks.hosts import HostConnection, Hosts, RunGoneError
 from cockpit_server.tasks.launcher import Launcher
 from cockpit_server.tasks.listener import AgentListener
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.registry import Registry
+from cockpit_server.tasks.run import AgentRun, RunState
+from cockpit_server.tasks.screens import Screens
 
 log = logging.getLogger(__name__)
 
-# Serves a task's file IPC folder for as long as the context lasts.
-IpcFolders = Callable[[str], AbstractContextManager[Path]]
 
+class IpcFolders(Protocol):
+    def serve(self, task_id: str, is_new: bool = True) -> Path: ...
 
-class AgentRun:
-    def __init__(self, record: TaskRecord) -> None:
-        self.record = record
-        self.listener: AgentListener | None = None
-        self.starting: asyncio.Task[None] | None = None
-        self.last_heard = time.monotonic()
-        self.resources = AsyncExitStack()
+    def remove(self, task_id: str) -> None: ...
 
 
 class AgentRuns:
     def __init__(
         self,
-        launcher: Launcher,
+        store: Store,
+        registry: Registry,
         mailbox: Mailbox,
+        hosts: Hosts,
+        launcher: Launcher,
+        screens: Screens,
         ipc_folders: IpcFolders,
-        new_listener: Callable[[TaskRecord, Runtime], AgentListener],
+        new_listener: Callable[[AgentRun], AgentListener],
         now: Clock,
     ) -> None:
-        self._launcher = launcher
-        self._mailbox = mailbox
-        self._ipc_folders = ipc_folders
-        self._new_listener = new_listener
-        self._now = now
-        self._runs: dict[str, AgentRun] = {}
-        self._endings: dict[str, asyncio.Task[None]] = {}
+        self.replied = Observers[[TaskRecord, messages.Call, messages.Replied]]()
+        self.lost: set[str] = set()  # the tasks whose run had no host when this server came
+        self._store, self._registry, self._mailbox, self._hosts = store, registry, mailbox, hosts
+        self._launcher, self._screens, self._ipc_folders = launcher, screens, ipc_folders
+        self._new_listener, self._now = new_listener, now
+        self._runs: dict[str, AgentRun] = {}  # by task
+        self._newest: dict[str, AgentRun] = {}  # by task, until it has ended
+        self._hosted: dict[str, AgentRun] = {}  # by id
+        self._listeners: dict[str, AgentListener] = {}
+        self._launches: dict[AgentRun, asyncio.Task[None]] = {}
         self._background = Background()
+        hosts.hear = self._hear
+        hosts.swept.add(self._forget_runs_of)
 
-    def runtime(self, record: TaskRecord) -> Runtime | None:
-        """The task's agent, once it has started."""
+    def __iter__(self) -> Iterator[AgentRun]:
+        """Every run that a host holds."""
+        return iter(list(self._hosted.values()))
+
+    def __contains__(self, record: TaskRecord) -> bool:
+        return record.id in self._runs
+
+    def running(self, record: TaskRecord) -> AgentRun | None:
+        """The task's run, once its agent has started."""
+        return self._runs.get(record.id) if record.has_process else None
+
+    def with_processes(self, record: TaskRecord) -> list[AgentRun]:
+        """Its run from the moment that a host has it, and those that have yet to end."""
+        return [run for run in self._hosted.values() if run.record is record]
+
+    def is_outdated(self, record: TaskRecord) -> bool:
         run = self._runs.get(record.id)
-        return run.listener.runtime if run and run.listener and record.has_process else None
+        return bool(run and run.host and self._hosts.is_outdated(run.host))
 
     def silence(self, record: TaskRecord) -> float:
         run = self._runs.get(record.id)
         return time.monotonic() - run.last_heard if run else 0
 
     async def start(self, record: TaskRecord) -> None:
-        """Raises what kept the agent from starting. Returns without a runtime if the run was stopped meanwhile."""
-        if record.id not in self._runs:
-            run = self._runs[record.id] = AgentRun(record)
-            record.asleep = False
-            run.starting = self._background.start(self._start(run, self._endings.get(record.id)))
-        starting = self._runs[record.id].starting
-        assert starting
-        await asyncio.wait([starting])
-        if not starting.cancelled():
-            starting.result()
+        """Raises what kept the agent from starting. Returns without a process if the run was stopped meanwhile."""
+        if (run := self._runs.get(record.id)) is None:
+            run, record.asleep = AgentRun(record, self._store), False
+            self._launches[run] = self._background.start(self._launch(run, self._newest.get(record.id)))
+            self._runs[record.id] = self._newest[record.id] = run
+        if launch := self._launches.get(run):
+            await asyncio.wait([launch])
+            if not launch.cancelled():
+                launch.result()
+        await run.started.wait()
+        if run.state.start_failure:
+            raise run.state.start_failure.error()
 
     def stop(self, record: TaskRecord) -> None:
-        """From now on the run is not heard. Its processes end in the background; the caller saves the record."""
+        """From now on the run is not heard. Its processes end once that is on disk."""
         if run := self._runs.pop(record.id, None):
-            record.has_process = False
+            record.has_process, run.state.is_ending = False, True
             self._mailbox.mark_all(record, Receipt.SENDING, Receipt.UNCONFIRMED, "agent_stopped")
-            ending = self._endings[record.id] = self._background.start(self._end(run, self._endings.get(record.id)))
-            ending.add_done_callback(partial(self._forget_ending, record.id))
+            self._registry.save(record)
+            run.started.set()
+            if launch := self._launches.get(run):
+                launch.cancel()
+            if run.host:
+                run.save()
+                self._store.after_commit(partial(run.send, messages.End()))
+            else:
+                self._background.start(self._give_up(run))
 
     def abandon(self, record: TaskRecord, counts_as_started: bool) -> None:
-        """Stop the run, or forget one that ended with an earlier server."""
+        """Stop the run, or forget one that ended with its host."""
         self.stop(record)
         record.has_process = False
         record.has_started |= counts_as_started
@@ -97,54 +131,171 @@ class AgentRuns:
         record.exit_code = None
 
     async def stopped(self, record: TaskRecord) -> None:
-        if ending := self._endings.get(record.id):
-            await asyncio.wait([ending])
+        if (run := self._newest.get(record.id)) and run.state.is_ending:
+            await run.ended.wait()
+
+    async def all_stopped(self) -> None:
+        for run in list(self._newest.values()):
+            await run.ended.wait()
 
     async def close(self) -> None:
-        for run in list(self._runs.values()):
-            self.stop(run.record)
-        await self._background.join()
+        await self._background.cancel()
 
-    async def _start(self, run: AgentRun, previous_ending: asyncio.Task[None] | None) -> None:
-        record, resources, screens = run.record, run.resources, self._launcher.screens
-        if previous_ending:
-            await asyncio.wait([previous_ending])  # two processes must never share a conversation
-        scratch = tempfile.TemporaryDirectory(dir=self._launcher.home.scratch, ignore_cleanup_errors=True)
-        launch = await self._launcher.prepare(
-            record, Path(resources.enter_context(scratch)), resources.enter_context(self._ipc_folders(record.id))
-        )
-        record.extra_folders = tuple(launch.extra_folders)
-        if launch.screen:
-            resources.callback(screens.detach, record)
-        runtime = record.interface.load()(launch, partial(self._hear, run))
-        run.listener = self._new_listener(record, runtime)
-        resources.push_async_callback(runtime.close)
-        resources.push_async_callback(launch.process_group.end)
-        record.exit_code = None
-        await runtime.start()
-        if self._runs.get(record.id) is run:
-            log.info("%s started %s in %s", record.id, launch.program[0], record.directory)
-            record.has_started = record.has_process = True
+    # Taking over from the last server
 
-    async def _end(self, run: AgentRun, previous_ending: asyncio.Task[None] | None) -> None:
-        assert run.starting
-        run.starting.cancel()
-        await asyncio.wait(filter(None, [run.starting, previous_ending]))
-        await run.resources.aclose()
+    async def load(self) -> None:
+        for run_id, body in await self._store.read("SELECT id, body FROM runs"):
+            state = RunState.model_validate_json(body)
+            record, host = self._registry.records.get(state.task_id), self._hosts.by_id.get(state.host_id)
+            state.is_ending |= record is not None and record.completed_at is not None  # it stands in for a damaged task
+            if record and host and (state.is_ending or state.start_failure or run_id in host.modes):
+                await self._adopt(AgentRun(record, self._store, run_id, state), host)
+                continue
+            if host is None and not state.is_ending:  # else it was to end, or the host was never told to start it
+                self.lost.add(state.task_id)
+            self._store.write("DELETE FROM runs WHERE id = ?", run_id)
+        self._store.write("DELETE FROM run_calls WHERE run_id NOT IN (SELECT id FROM runs)")
+        for (stored,) in await self._store.read("SELECT packet FROM run_calls ORDER BY number"):
+            packet = Packet.decode(stored)
+            self._hosted[packet.run].calls[packet.number] = packet.message
 
-    def _forget_ending(self, task_id: str, ending: asyncio.Task[None]) -> None:
-        if self._endings.get(task_id) is ending:
-            del self._endings[task_id]
+    def resume(self) -> None:
+        """Tell the hosts again whatever the last server may not have got across."""
+        for run in self:
+            for number in run.calls:
+                run.send_call(number)
+            if run.state.is_ending:
+                run.send(messages.End())
+            elif run.host and (mode := run.record.approval_mode) and run.host.modes.get(run.id, mode) is not mode:
+                self._background.start(run.ask(messages.SetApprovalMode(mode)))
+        for host in list(self._hosts.by_id.values()):
+            for run_id in host.modes.keys() - self._hosted.keys():
+                host.send(messages.End(), run_id)
+            self._retire_if_empty(host)
 
-    def _hear(self, run: AgentRun, event: AgentEvent) -> None:
+    async def _adopt(self, run: AgentRun, host: HostConnection) -> None:
         record = run.record
-        if self._runs.get(record.id) is not run or run.listener is None:
+        run.host, self._hosted[run.id], self._newest[record.id] = host, run, run
+        self._ipc_folders.serve(record.id, is_new=False)
+        run.resources.callback(self._ipc_folders.remove, record.id)
+        if run.state.has_terminal:
+            self._screens.hand_to(run)
+        if not run.state.is_ending:
+            self._runs[record.id] = run
+            self._listeners[run.id] = self._new_listener(run)
+            await self._listeners[run.id].load()
+        if record.has_process or run.state.start_failure:
+            run.started.set()
+
+    # Starting and ending
+
+    async def _launch(self, run: AgentRun, previous: AgentRun | None) -> None:
+        record = run.record
+        try:
+            if previous:
+                await previous.ended.wait()  # two processes must never share a conversation
+            ipc_folder = self._ipc_folders.serve(record.id)
+            run.resources.callback(self._ipc_folders.remove, record.id)
+            start = await self._launcher.prepare(record, ipc_folder)
+            host = await self._hosts.current()
+            async with self._screens.lending(record, start) as start:
+                packet = _encoded(start, run.id)
+                record.extra_folders, record.has_cockpit_tools = start.plan.extra_folders, start.facts.has_cockpit_tools
+                record.exit_code, run.state.has_terminal = None, start.has_terminal
+                self._registry.save(record)
+                self._hosted[run.id], self._listeners[run.id] = run, self._new_listener(run)
+                run.place(host)
+                await self._store.settled()  # a process that no stored run names would start twice
+                if host.is_closed:
+                    raise RunGoneError
+                host.link.send(packet)
+                if start.has_terminal:
+                    self._screens.hand_to(run)
+            log.info("%s starts %s in %s", record.id, start.plan.program[0], record.directory)
+        finally:
+            if previous and not previous.ended.is_set():  # so that the end of this run stands for that one's too
+                await previous.ended.wait()
+
+    async def _give_up(self, run: AgentRun) -> None:
+        """End a run that no host has heard of."""
+        await asyncio.wait([self._launches[run]])
+        self._forget(run)
+
+    def _forget(self, run: AgentRun) -> None:
+        self._hosted.pop(run.id, None)
+        self._listeners.pop(run.id, None)
+        self._launches.pop(run, None)
+        if self._newest.get(run.record.id) is run:
+            del self._newest[run.record.id]
+        for number in list(run.calls):
+            self._settle(run, messages.Replied(number, failed=Failed.of(RunGoneError())))
+        self._screens.take_from(run)
+        run.resources.close()
+        run.ended.set()
+        run.save()
+
+    def _forget_runs_of(self, host: HostConnection) -> None:
+        for run in self:
+            if run.host is host:
+                self._forget(run)
+
+    def _retire_if_empty(self, host: HostConnection) -> None:
+        if self._hosts.is_outdated(host) and not any(run.host is host for run in self._hosted.values()):
+            self._hosts.retire(host)
+
+    # Hearing
+
+    def _hear(self, packet: Packet) -> None:
+        if (run := self._hosted.get(packet.run)) is None:
             return
+        match message := packet.message:
+            case messages.Replied():
+                self._settle(run, message)
+            case messages.ScreenCopy():
+                self._screens.save(run.record, message)
+            case messages.Ended():
+                self._hear_end(run, message)
+            case Failed():
+                log.error("%s: %s", run.record.id, message.message)
+            case _ if run.state.is_ending:
+                pass
+            case messages.Started():
+                self._hear_start(run, message)
+            case _:
+                self._hear_agent(run, message)
+
+    def _hear_start(self, run: AgentRun, started: messages.Started) -> None:
+        if started.failed:
+            run.state.start_failure = started.failed
+            run.save()
+        else:
+            run.record.has_started = run.record.has_process = True
+            self._registry.save(run.record)
+        run.started.set()
+
+    def _hear_end(self, run: AgentRun, ended: messages.Ended) -> None:
+        if ended.screen:
+            self._screens.save(run.record, ended.screen)
+        self._forget(run)
+        if run.host and self._hosts.is_outdated(run.host):
+            self._store.after_commit(partial(self._retire_if_empty, run.host))
+
+    def _hear_agent(self, run: AgentRun, event: AgentEvent) -> None:
+        record = run.record
         run.last_heard, record.last_event_at = time.monotonic(), self._now()
         if isinstance(event, Exited):
             log.info("%s exited with status %s", record.id, event.exit_code)
             record.has_started, record.exit_code = True, event.exit_code
             self.stop(record)
-        if isinstance(event, TurnEnded | Exited):
-            self._launcher.screens.save(record)  # with the report that quotes it
-        run.listener.hear(event)
+        self._listeners[run.id].hear(event)
+
+    def _settle(self, run: AgentRun, replied: messages.Replied) -> None:
+        run.settle(replied, lambda call: self.replied.notify(run.record, call, replied))
+        self._registry.flush()
+
+
+def _encoded(start: messages.Start, run_id: str) -> bytes:
+    try:
+        return Packet(start, run_id).encode()
+    except ValueError:
+        raise AgentError("Its folder, command or environment is not valid UTF-8.", ErrorReason.START_FAILED) from None

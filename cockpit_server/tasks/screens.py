@@ -1,102 +1,103 @@
-"""The screens of terminal tasks. One is in memory while a process or a watcher uses it, and stored otherwise."""
+"""The screens of terminal tasks. While a task has a run, its host draws the screen. Otherwise it is the stored one."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Sized
-from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakValueDictionary
 
+from cockpit_server.core.store.feed import Changes
 from cockpit_server.core.store.store import Store
+from cockpit_server.host import messages
+from cockpit_server.host.screens import copy_of, draw
 from cockpit_server.protocol.terminal import Frame
+from cockpit_server.tasks.hosts import RunGoneError
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.run import AgentRun
 
 if TYPE_CHECKING:
     from cockpit_server.host.agents.terminal.screen import Screen
 
+Result = TypeVar("Result")
 _TYPING_FRAME_SECONDS, _WATCHING_FRAME_SECONDS = 1 / 60, 1 / 15
-# A changed screen is stored after a second, or later if it is large or one of many: that bounds both the wear of the
-# disk and what a crash takes.
-_STORED_BYTES_PER_SECOND, _STORED_BYTES_PER_SECOND_IN_ALL = 50_000, 250_000
-
-
-class _Loaded:
-    def __init__(self, task_id: str, store: Store, stored: list[tuple[int, int, bytes]], peers: Sized) -> None:
-        from cockpit_server.host.agents.terminal.screen import Screen  # loads the emulator's library
-
-        self.users = 0
-        self.watchers: set[asyncio.Event] = set()
-        self._task_id, self._store, self._peers = task_id, store, peers
-        self._delay = 1.0
-        self._due: asyncio.TimerHandle | None = None
-        self.screen = Screen(self._changed)
-        for columns, rows, dump in stored:
-            self.screen.resize(columns, rows)
-            self.screen.feed(dump)
-        self._forget_change()
-
-    def save(self) -> None:
-        if self._forget_change():
-            dump = self.screen.dump()
-            share = _STORED_BYTES_PER_SECOND_IN_ALL / len(self._peers)
-            self._delay = max(1, len(dump) / min(_STORED_BYTES_PER_SECOND, share))
-            self._store.write(
-                "REPLACE INTO screens SELECT id, ?, ?, ? FROM tasks WHERE id = ?",
-                *(self.screen.columns, self.screen.rows, dump, self._task_id),
-            )
-
-    def _changed(self) -> None:
-        self._due = self._due or asyncio.get_running_loop().call_later(self._delay, self.save)
-        for watcher in self.watchers:
-            watcher.set()
-
-    def _forget_change(self) -> bool:
-        due, self._due = self._due, None
-        if due:
-            due.cancel()
-        return due is not None
 
 
 class Screens:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._loaded: dict[str, _Loaded] = {}
+        self._runs: dict[str, AgentRun] = {}
+        self._changes = Changes()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._drawn: tuple[str, Screen] | None = None  # the latest stored one, since scrolling reads it again and again
 
-    async def attach(self, record: TaskRecord) -> "Screen":
-        """Keep the screen in memory until `detach`."""
-        if record.id not in self._loaded:
-            stored = await self._store.read("SELECT columns, rows, dump FROM screens WHERE task_id = ?", record.id)
-            if record.id not in self._loaded:
-                self._loaded[record.id] = _Loaded(record.id, self._store, stored, self._loaded)
-        self._loaded[record.id].users += 1
-        return self._loaded[record.id].screen
-
-    def detach(self, record: TaskRecord) -> None:
-        loaded = self._loaded[record.id]
-        loaded.users -= 1
-        if loaded.users == 0:
-            loaded.save()
-            self._loaded.pop(record.id).screen.close()
-
-    def save(self, record: TaskRecord) -> None:
-        if loaded := self._loaded.get(record.id):
-            loaded.save()
-
-    @asynccontextmanager
-    async def using(self, record: TaskRecord) -> AsyncIterator["Screen"]:
-        screen = await self.attach(record)
-        try:
-            yield screen
-        finally:
-            self.detach(record)
+    async def ask(self, record: TaskRecord, query: messages.ScreenQuery[Result]) -> Result:
+        while True:
+            async with self._lock(record):
+                if (run := self._runs.get(record.id)) is None:
+                    return await self._answer_from_store(record, query)
+            with suppress(RunGoneError):
+                return await run.ask(query)
+            await run.ended.wait()
 
     async def watch(self, record: TaskRecord) -> AsyncGenerator[Frame, None]:
-        async with self.using(record) as screen:
-            changed, watchers = asyncio.Event(), self._loaded[record.id].watchers
-            watchers.add(changed)
-            try:
+        async for _ in self._changes.each(record.id):
+            if (run := self._runs.get(record.id)) is None:
+                yield await self.ask(record, messages.ReadFrame())
+                continue
+            seen = 0
+            with suppress(RunGoneError):
                 while True:
-                    changed.clear()
-                    yield screen.frame()
-                    await asyncio.sleep(_TYPING_FRAME_SECONDS if screen.is_attended else _WATCHING_FRAME_SECONDS)
-                    await changed.wait()
-            finally:
-                watchers.discard(changed)
+                    new = await run.ask(messages.AwaitFrame(seen))
+                    seen = new.version
+                    yield new.frame
+                    await asyncio.sleep(_TYPING_FRAME_SECONDS if new.is_attended else _WATCHING_FRAME_SECONDS)
+
+    @asynccontextmanager
+    async def lending(self, record: TaskRecord, start: messages.Start) -> AsyncIterator[messages.Start]:
+        """Add the stored screen to a start. Nobody can resize it until the context ends."""
+        async with self._lock(record):
+            yield replace(start, screen=await self._stored(record)) if start.has_terminal else start
+
+    def hand_to(self, run: AgentRun) -> None:
+        self._runs[run.record.id] = run
+        if self._drawn and self._drawn[0] == run.record.id:
+            self._forget_drawn()
+        self._changes.announce(run.record.id)
+
+    def take_from(self, run: AgentRun) -> None:
+        if self._runs.get(run.record.id) is run:
+            del self._runs[run.record.id]
+            self._changes.announce(run.record.id)
+
+    def save(self, record: TaskRecord, copy: messages.ScreenCopy) -> None:
+        self._store.write(
+            "REPLACE INTO screens SELECT id, ?, ?, ? FROM tasks WHERE id = ?",
+            *(copy.columns, copy.rows, copy.dump.encode(), record.id),
+        )
+
+    async def _answer_from_store(self, record: TaskRecord, query: messages.ScreenQuery[Result]) -> Result:
+        if not (self._drawn and self._drawn[0] == record.id):
+            stored = await self._stored(record)
+            self._forget_drawn()
+            self._drawn = (record.id, draw(stored))
+        screen = self._drawn[1]
+        size, answer = (screen.columns, screen.rows), query.answer(screen)
+        if (screen.columns, screen.rows) != size:
+            self.save(record, copy_of(screen))
+            self._changes.announce(record.id)
+        return answer
+
+    async def _stored(self, record: TaskRecord) -> messages.ScreenCopy | None:
+        rows = await self._store.read("SELECT columns, rows, dump FROM screens WHERE task_id = ?", record.id)
+        for columns, height, dump in rows:
+            return messages.ScreenCopy(columns, height, dump.decode(errors="replace"))
+        return None
+
+    def _forget_drawn(self) -> None:
+        if self._drawn:
+            self._drawn[1].close()
+            self._drawn = None
+
+    def _lock(self, record: TaskRecord) -> asyncio.Lock:
+        return self._locks.setdefault(record.id, asyncio.Lock())

@@ -1,21 +1,18 @@
 """One of each part of `tasks`, connected. Its own handlers are given this, and features are given `interface`."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.store import Store
 from cockpit_server.core.tokens import Tokens
-from cockpit_server.host.agents.events import Failure
-from cockpit_server.host.agents.runtime import AgentError, Runtime
+from cockpit_server.host.agents.runtime import AgentError
+from cockpit_server.host.messages import SetApprovalMode
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.home import Home
-from cockpit_server.protocol.mailbox import Receipt
-from cockpit_server.protocol.tasks import ErrorReason, FullTask, LaunchRecord
+from cockpit_server.protocol.tasks import FullTask, LaunchRecord
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
@@ -23,7 +20,10 @@ from cockpit_server.tasks import conversation, options, phases, views
 from cockpit_server.tasks.accounts import AccountStore
 from cockpit_server.tasks.browser_identities import BrowserIdentities
 from cockpit_server.tasks.catalogues import Catalogues
+from cockpit_server.tasks.consents import Consents
 from cockpit_server.tasks.delivery import MessageDelivery
+from cockpit_server.tasks.environments import KeptEnvironments
+from cockpit_server.tasks.hosts import Hosts
 from cockpit_server.tasks.idle import IdleWatch
 from cockpit_server.tasks.launcher import Launcher
 from cockpit_server.tasks.listener import AgentListener
@@ -32,6 +32,7 @@ from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.reports import Reports
+from cockpit_server.tasks.run import AgentRun
 from cockpit_server.tasks.runs import AgentRuns, IpcFolders
 from cockpit_server.tasks.screens import Screens
 from cockpit_server.tasks.system_prompts import SystemPrompts
@@ -43,6 +44,7 @@ from cockpit_server.workspaces.trusted_folders import TrustedFolders
 from cockpit_server.workspaces.worktrees import Worktrees
 
 Full = TypeVar("Full", bound=FullTask)
+_TASK_KEY = "key of the tasks' tokens"
 
 
 class TaskService:
@@ -50,10 +52,12 @@ class TaskService:
         self, home: Home, store: Store, events: EventLog, tokens: Tokens, ipc_folders: IpcFolders, now: Clock
     ) -> None:
         self.home, self.store, self.events, self.now = home, store, events, now
+        self._tokens = tokens
         self.settings = Settings(home.settings, events)
         self.prompts = SystemPrompts(home.path / "system-prompts")
         self.projects = Projects(store, events, now)
-        self.spawner = Spawner(home.path / "processes")
+        self.spawner = Spawner(home.processes)
+        self.hosts = Hosts(home, store, self.spawner)
         self.worktrees = Worktrees(home.path / "worktrees", home.path / "archives", self.spawner)
         self.catalogues = Catalogues(self.spawner, self.settings, home.scratch)
         self.accounts = AccountStore(store, home.path / "accounts")
@@ -71,20 +75,24 @@ class TaskService:
         self.usage = UsageLedger(store, events, now)
         self.turns = Turns(self.registry, self.mailbox, self.transcripts, self.reports, events, now)
 
-        launcher = Launcher(
-            self.on,
-            store,
-            home,
-            tokens,
-            self.spawner,
-            self.settings,
-            self.prompts,
-            self.projects,
-            self.transcripts,
-            self.screens,
-            self.accounts,
+        self.consents = Consents(self.turns, now)
+        self.environments = KeptEnvironments(self.registry, self.hosts)
+
+        self.launcher = Launcher(
+            self.on, home, tokens, self.settings, self.prompts, self.projects, self.transcripts, self.accounts
         )
-        self.runs = AgentRuns(launcher, self.mailbox, ipc_folders, self._new_listener, now)
+        self.media_folder = self.launcher.media_folder
+        self.runs = AgentRuns(
+            store,
+            self.registry,
+            self.mailbox,
+            self.hosts,
+            self.launcher,
+            self.screens,
+            ipc_folders,
+            self._new_listener,
+            now,
+        )
         self.delivery = MessageDelivery(store, self.registry, self.mailbox, self.transcripts, self.turns, self.runs)
         self.idle = IdleWatch(self.registry, self.runs, self.turns, self.settings, now)
 
@@ -93,29 +101,18 @@ class TaskService:
         await self.trusted.load()
         for part in (self.projects, self.accounts, self.registry, self.mailbox, self.transcripts, self.usage):
             await part.load()
+        await self.hosts.connect()
+        self._tokens.task_key = self.hosts.memory.get(_TASK_KEY, self._tokens.task_key)
+        self.hosts.remember(_TASK_KEY, self._tokens.task_key)
+        self.environments.load()
+        await self.runs.load()
+        await self.delivery.load()
 
-    @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
-        async with self.spawner.guarding():
-            self._cut_short()  # by a crash
-            try:
-                yield
-            finally:
-                await self.halt()
-                await self.idle.close()
-                await self.runs.close()
-
-    async def halt(self) -> None:
-        """End every turn, with a report that says why."""
-        await self.delivery.close()
-        self._cut_short()
-
-    def deliver_waiting_mail(self) -> None:
-        for record in self.registry.records.values():
-            self.delivery.deliver(record)
-
-    def media_folder(self, record: TaskRecord) -> Path:
-        return self.home.path / "media" / record.id
+    async def close(self) -> None:
+        """Stop acting, and leave the hosts with whatever they hold."""
+        for part in (self.delivery, self.idle, self.consents, self.runs):
+            await part.close()
+        await self.hosts.leave()
 
     def environment_of(self, caller: Caller, sent: Mapping[str, str] | None) -> dict[str, str]:
         """A task passes on the environment that it was given, whatever its shell has made of that since."""
@@ -136,8 +133,8 @@ class TaskService:
             previous = self.registry.get_open(record.id).approval_mode
             options.set_approval_mode(record, mode)
             try:
-                if runtime := self.runs.runtime(record):
-                    await runtime.set_approval_mode(mode)  # may fall back to another, and say so
+                if run := self.runs.running(record):
+                    await run.ask(SetApprovalMode(mode))  # may fall back to another, and say so
             except AgentError:
                 options.set_approval_mode(record, previous)
                 raise
@@ -166,10 +163,8 @@ class TaskService:
     async def full_view(self, shape: type[Full], record: TaskRecord, **more: Any) -> Full:
         return (await self.full_views(shape, [record], **more))[0]
 
-    def _new_listener(self, record: TaskRecord, runtime: Runtime) -> AgentListener:
-        return AgentListener(
-            record, runtime, self.store, self.registry, self.turns, self.transcripts, self.usage, self.catalogues.known
-        )
+    def _new_listener(self, run: AgentRun) -> AgentListener:
+        return AgentListener(run, self.registry, self.turns, self.transcripts, self.usage, self.catalogues.known)
 
     def _end_takeover(self, record: TaskRecord) -> None:
         """However the agent's own interface ends, the conversation comes back."""
@@ -178,24 +173,3 @@ class TaskService:
             self.runs.set_asleep(record)
             self.runs.forget_exit(record)
             self.transcripts.note(record, "Back in Cockpit", EntryKind.DIVIDER)
-
-    def _cut_short(self) -> None:
-        """Settle whatever needed the server to go on. The same after a crash as at an orderly stop."""
-        for record in self.registry.records.values():
-            if not (record.has_process or phases.is_busy(record)):
-                continue
-            self.mailbox.mark_all(record, Receipt.SENDING, Receipt.UNCONFIRMED, ErrorReason.SERVER_STOPPED)
-            manifest = self.worktrees.manifest(record.id) if record.command else None
-            # A command may have run, and must not run twice.
-            may_have_run = record.command is not None and not (manifest and manifest.needs_setup)
-            self.runs.abandon(record, counts_as_started=may_have_run)
-            self.turns.expire_waits(record)
-            if record.turn and (record.turn.under_way or not record.queued):
-                was_held, was_action = record.queue_held, record.turn.is_action
-                self.turns.fail(record, Failure(ErrorReason.SERVER_STOPPED, "Cockpit stopped during this turn."))
-                # What is queued may count on the work of a prompt, but not on that of a compaction.
-                self.mailbox.hold(record, was_held or not was_action or record.goal is not None)
-            else:
-                self.turns.drop(record)
-            self.registry.save(record)
-        self.registry.flush()

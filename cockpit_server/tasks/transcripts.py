@@ -1,7 +1,7 @@
 """Each task's conversation: stored by position, read in pages, and sent live to those who watch."""
 
-import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
+from functools import partial
 from typing import Any
 
 from cockpit_server.core.store.events import Clock
@@ -20,6 +20,7 @@ from cockpit_server.protocol.transcript import (
 )
 from cockpit_server.tasks.record import TaskRecord
 
+_IS_ANSWER = "json_extract(body, '$.role') = 'assistant' AND json_extract(body, '$.kind') = 'message'"
 _MARK = "\n\n[… Cockpit cut the middle of this text, which was over 1 MiB …]\n\n"
 
 
@@ -29,10 +30,6 @@ def clip(text: str) -> str:
         return text
     half = (limits.STORED_TEXT_BYTES - len(_MARK.encode())) // 2
     return data[:half].decode(errors="ignore") + _MARK + data[-half:].decode(errors="ignore")
-
-
-# Streamed text is stored this often, which bounds what a crash can take of an unfinished reply.
-CHECKPOINT_SECONDS = 1.0
 
 
 def is_open(entry: Entry) -> bool:
@@ -50,12 +47,29 @@ class Transcripts:
         self._feed = Feed[TranscriptUpdate]()
         self._open: dict[str, dict[int, Entry]] = {}
         self._answers: dict[str, Entry] = {}
-        self._checkpoints: dict[str, float] = {}
+        self._stored_lengths: dict[tuple[str, int], int] = {}  # of the streaming entries, by task and position
 
     async def load(self) -> None:
         for task_id, body in await self._store.read("SELECT task_id, body FROM entries WHERE is_open"):
             entry = Entry.model_validate_json(body)
             self._open.setdefault(task_id, {})[entry.position] = entry
+        streamed = await self._store.read("SELECT task_id, position, text FROM streamed_text ORDER BY 1, 2, start")
+        for task_id, position, text in streamed:
+            if streaming := self._open.get(task_id, {}).get(position):
+                streaming.text += text
+                self._stored_lengths[task_id, position] = len(streaming.text)
+
+    async def rejoin(self, record: TaskRecord, positions: Iterable[int]) -> dict[int, Entry]:
+        """Go on with a turn that an earlier server was writing. Returns the entries at these positions."""
+        entries = dict(self._open.get(record.id, {}))
+        for position in set(positions) - entries.keys():
+            entries |= {entry.position: entry for entry in await self._select(record, "position = ?", position)}
+        if record.turn:
+            latest = f"SELECT position FROM entries WHERE task_id = ? AND (turn_id IS NOT ? OR {_IS_ANSWER})"
+            condition = f"position = ({latest} ORDER BY position DESC LIMIT 1) AND turn_id = ?"
+            for entry in await self._select(record, condition, record.id, record.turn_id, record.turn_id):
+                self._answers[record.id] = entries.setdefault(entry.position, entry)
+        return entries
 
     def append(self, record: TaskRecord, role: Speaker, kind: EntryKind, text: str = "", **more: Any) -> Entry:
         entry = Entry(
@@ -93,14 +107,13 @@ class Transcripts:
         self._feed.publish(EntrySaved(entry=_as_it_is_now(entry)), record.id, size)
 
     def stream(self, record: TaskRecord, entry: Entry, text: str) -> None:
+        self._stored_lengths.setdefault((record.id, entry.position), len(entry.text))
         entry.text += text
         if len(entry.text) > 2 * limits.STORED_TEXT_BYTES:
             self.save(record, entry)
             return
         self._feed.publish(TextAppended(position=entry.position, text=text), record.id, len(text))
-        if time.monotonic() - self._checkpoints.get(record.id, 0) > CHECKPOINT_SECONDS:
-            self._checkpoints[record.id] = time.monotonic()
-            self._write(record, entry)
+        self._store.before_commit((record.id, entry.position), partial(self._write_streamed, record.id, entry))
 
     def open_entries(self, record: TaskRecord) -> list[Entry]:
         return list(self._open.get(record.id, {}).values())
@@ -113,7 +126,6 @@ class Transcripts:
                 entry.tool.status = ToolStatus.INTERRUPTED
             self.save(record, entry)
         self._open.pop(record.id, None)
-        self._checkpoints.pop(record.id, None)
         answer = self._answers.pop(record.id, None)
         return answer.text if answer else ""
 
@@ -157,13 +169,22 @@ class Transcripts:
 
     async def answers(self, record: TaskRecord) -> list[Entry]:
         """The last thing that the agent said in each finished turn."""
-        said = await self._select(
-            record, "json_extract(body, '$.role') = 'assistant' AND json_extract(body, '$.kind') = 'message'"
-        )
+        said = await self._select(record, _IS_ANSWER)
         return list({entry.turn_id: entry for entry in said if entry.turn_id != record.turn_id}.values())
+
+    def _write_streamed(self, task_id: str, entry: Entry) -> None:
+        """Only what is new, so that a long reply is not written again with each commit."""
+        if (start := self._stored_lengths.get((task_id, entry.position))) is not None and start < len(entry.text):
+            self._stored_lengths[task_id, entry.position] = len(entry.text)
+            self._store.write(
+                "INSERT INTO streamed_text SELECT id, ?, ?, ? FROM tasks WHERE id = ?",
+                *(entry.position, start, entry.text[start:], task_id),
+            )
 
     def _write(self, record: TaskRecord, entry: Entry) -> int:
         """Returns its size."""
+        if self._stored_lengths.pop((record.id, entry.position), None) is not None:
+            self._store.write("DELETE FROM streamed_text WHERE task_id = ? AND position = ?", record.id, entry.position)
         body = entry.model_dump_json()
         self._store.write(
             "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)"
@@ -173,8 +194,6 @@ class Transcripts:
         return len(body)
 
     async def _select(self, record: TaskRecord, condition: str, *parameters: object) -> list[Entry]:
-        rows = await self._store.read(
-            f"SELECT body FROM entries WHERE task_id = ? AND {condition} ORDER BY position", record.id, *parameters
-        )
-        entries = (Entry.model_validate_json(body) for (body,) in rows)
+        sql = f"SELECT body FROM entries WHERE task_id = ? AND {condition} ORDER BY position"
+        entries = await self._store.read_parsed(Entry.model_validate_json, sql, record.id, *parameters)
         return [entry for entry in entries if entry.position >= record.transcript_start]

@@ -24,7 +24,7 @@ from cockpit_server.protocol.text import one_line, plain, visible
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.tasks import conversation, phases
 from cockpit_server.tasks.mailbox import Mailbox
-from cockpit_server.tasks.record import LastFailure, TaskRecord, Turn, Wait
+from cockpit_server.tasks.record import LastFailure, Purpose, TaskRecord, Turn, Wait
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.reports import Reports
 from cockpit_server.tasks.requests import Decision
@@ -63,9 +63,13 @@ class Turns:
         self._now = now
         self._requesters: dict[str, Requester] = {}
 
-    def begin(self, record: TaskRecord, turn_id: str | None = None, is_action: bool = False) -> Turn:
+    def begin(
+        self, record: TaskRecord, turn_id: str | None = None, purpose: Purpose | None = None, objective: str = ""
+    ) -> Turn:
         with self._moving(record):
-            record.turn = Turn(id=turn_id or new_turn_id(), started_at=self._now(), is_action=is_action)
+            record.turn = Turn(
+                id=turn_id or new_turn_id(), started_at=self._now(), purpose=purpose, objective=objective
+            )
         return record.turn
 
     def get_under_way(self, record: TaskRecord, turn: Turn) -> None:
@@ -162,6 +166,13 @@ class Turns:
             self._events.append(RequestOpened(task_id=record.id, request=request))
         return request
 
+    def rejoin(self, request: TurnRequest, requester: Requester) -> None:
+        """For a request that an earlier server opened."""
+        self._requesters[request.request_id] = requester
+
+    def has_requester(self, request: TurnRequest) -> bool:
+        return request.request_id in self._requesters
+
     def decide_at_once(
         self, record: TaskRecord, content: RequestContent, requester: Requester, decision: Decision
     ) -> None:
@@ -196,7 +207,7 @@ class Turns:
                 task_id=record.id, request_id=request.request_id, resolution=decision.resolution, by=decision.by
             )
         )
-        requester = self._requesters.pop(request.request_id, None)  # none is left after a restart
+        requester = self._requesters.pop(request.request_id, None)  # none if its agent ended with a host
         return requester(decision) if requester else None
 
     def _wind_up(self, record: TaskRecord, outcome: Outcome) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from cockpit_server.core.dispatch import Caller, Dispatcher, VerbOf
+from cockpit_server.core.dispatch import Caller, Dispatcher
+from cockpit_server.host.rules.cockpit_commands import CommandTable
 from cockpit_server.protocol import limits
 
 # An envelope holds standard input or a file in base64, beside the arguments and the environment.
@@ -17,4 +18,4 @@ SendLine = Callable[[dict[str, Any]], Awaitable[None]]
 class CommandLine:
     program: list[str]  # starts the launcher; tasks get it on their PATH as `cockpit`
     run: Callable[[bytes, Dispatcher, Caller, SendLine], Coroutine[Any, Any, None]]  # given an envelope
-    verb_of: VerbOf
+    commands: CommandTable

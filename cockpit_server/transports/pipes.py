@@ -12,10 +12,11 @@ import json
 import logging
 import os
 import re
+import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -35,27 +36,56 @@ class PipeTransport:
         self.root = root
         self._dispatcher = dispatcher
         self._command_line = command_line
+        self._is_open = asyncio.Event()
+        self._served: dict[str, ExitStack] = {}
         self._background = Background()
 
-    @contextmanager
-    def folder(self, task_id: str) -> Iterator[Path]:
-        """Serve a new, empty folder: nothing that an earlier run left there is acted on."""
+    def serve(self, task_id: str, is_new: bool = True) -> Path:
+        """A new folder is empty, so nothing that an earlier run left there is acted on.
+
+        For a run that has outlived the last server, it must be the very folder that its sandbox was given.
+        """
         path, loop = self.root / task_id, asyncio.get_running_loop()
-        shutil.rmtree(path, ignore_errors=True)
-        path.mkdir(mode=0o700, parents=True)
+        if is_new or path.is_symlink() or not path.is_dir():
+            self.remove(task_id)
+            path.mkdir(mode=0o700, parents=True)
         with ExitStack() as stack:
-            stack.callback(shutil.rmtree, path, ignore_errors=True)
-            folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+            folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             stack.callback(os.close, folder)
-            os.mkfifo(path / "bell", 0o600)
+            # Made aside, since a launcher that finds no bell takes the server for stopped.
+            os.mkfifo(new_bell := path / secrets.token_hex(8), 0o600)
+            if (path / "bell").is_dir():
+                _delete(path / "bell")
+            new_bell.rename(path / "bell")
             # Open for writing too, or each launcher that left would look like the end of the pipe.
             bell = stack.enter_context(_open(folder, "bell", os.O_RDWR, stat.S_ISFIFO))
-            loop.add_reader(bell, self._read_requests, bell, folder, Caller(Role.TASK, task_id))
+            listening = self._background.start(self._listen(bell, folder, Caller(Role.TASK, task_id)))
             stack.callback(loop.remove_reader, bell)
-            yield path
+            stack.callback(listening.cancel)
+            self._served[task_id] = stack.pop_all()
+        return path
+
+    def remove(self, task_id: str) -> None:
+        self._served.pop(task_id, ExitStack()).close()
+        _delete(self.root / task_id)
+
+    def open(self) -> None:
+        """Requests wait until now, when the server is whole."""
+        self._is_open.set()
+        self.root.mkdir(exist_ok=True)
+        for path in self.root.iterdir():
+            if path.name not in self._served:
+                _delete(path)
 
     async def close(self) -> None:
+        """The folders stay, for the next server."""
+        while self._served:
+            self._served.popitem()[1].close()
         await self._background.cancel()
+
+    async def _listen(self, bell: BinaryIO, folder: int, caller: Caller) -> None:
+        await self._is_open.wait()
+        asyncio.get_running_loop().add_reader(bell, self._read_requests, bell, folder, caller)
 
     def _read_requests(self, bell: BinaryIO, folder: int, caller: Caller) -> None:
         for found in _REQUEST_ID.findall(bell.read(_ID_LINE_BYTES * 64) or b""):
@@ -103,6 +133,13 @@ class _ReplyPipe(asyncio.BaseProtocol):
         self.has_room.set()
         if self.command:
             self.command.cancel()
+
+
+def _delete(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)  # first, since `rmtree` would open a named pipe, and wait for ever
+    except OSError:
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def _open(folder: int, name: str, access: int, is_right_type: Callable[[int], bool]) -> BinaryIO:

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from unittest import mock
 
 from cockpit_cli.in_server import command_line
-from cockpit_server.features.rules.gate import RuleGate
 from cockpit_server.host.agents.claude import hooks
 from cockpit_server.host.agents.codex import hook
 from cockpit_server.host.agents.gate import Ruling
+from cockpit_server.host.rules.gate import RuleGate
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.lifecycle import RemoveTask
 from cockpit_server.protocol.operations.rules import AddRules

@@ -51,7 +51,7 @@ async def test_a_crew_is_set_up_delegates_replies_with_a_file_and_outlives_a_kil
         posting = f"[[shell: cockpit crew post --place {acme.general.id} --text Scheduled]]"
         await cli("crew", "stop", "Ada")  # so that the kill cannot fall into a turn
         autorun = await cli("autorun", "create", "--target-crew", "Ada", "--minutes", 60, "--instruction", posting)
-        await served.kill()
+        await served.kill_with_hosts()
         await served.start()
         await cli("crew", "start", "Ada")
         await connection(state="connected")

@@ -40,7 +40,7 @@ async def test_each_is_denied_one_command_allowed_another_and_remembers_after_a_
     tasks = await asyncio.gather(*map(work, REAL_AGENTS))
     assert {path.name for path in machine.workspace.glob("*-*ed")} == {f"{agent}-allowed" for agent in REAL_AGENTS}
 
-    await served.kill()
+    await served.kill_with_hosts()
     await served.start()
     answers = await asyncio.gather(*map(recall, REAL_AGENTS, tasks))
     assert dict(zip(REAL_AGENTS, answers, strict=True)) == dict.fromkeys(REAL_AGENTS, "RECALL: yes")

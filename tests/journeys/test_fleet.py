@@ -40,7 +40,7 @@ async def test_from_claude_through_a_gate_to_codex_across_a_kill(served, cli, ma
         return next((path.parent for path in served.home.path.glob("worktrees/*/copies") if path.read_text()), None)
 
     folder = await until(folder_once_codex_works)
-    await served.kill()
+    await served.kill_with_hosts()
     await served.start()
     paused = await cli("fleet", "wait", run)
     assert [node["status"] for node in paused["run"]["nodes"]] == ["completed", "passed", "interrupted"]

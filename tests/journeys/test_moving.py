@@ -38,7 +38,7 @@ async def test_a_conversation_goes_from_claude_code_to_codex_and_back(cli, serve
     assert await say(task_id, RECALL("QUINCE")) == "RECALL: yes"
     await say(task_id, "Remember MEDLAR")
 
-    await served.kill()
+    await served.kill_with_hosts()
     await served.start()
     await cli("task", "model", task_id, "default", "--agent-type", "claude")
     assert await say(task_id, RECALL("MEDLAR")) == "RECALL: yes"

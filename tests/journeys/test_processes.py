@@ -38,7 +38,7 @@ async def test_nothing_of_the_servers_environment_reaches_a_task_and_no_token_is
     assert f"COCKPIT_HOME={home.path}" in report
     assert not any(secret in report for secret in ("servers-key", "CLAUDECODE", "CODEX_SANDBOX", address.token))
     family = []
-    for child in psutil.Process(address.pid).children():
+    for child in psutil.Process(address.pid).children(recursive=True):
         with suppress(psutil.NoSuchProcess):  # a helper, such as git, may be ending
             family.append((child.environ().get("AGI_COCKPIT_SECRET_TASK_TOKEN"), " ".join(child.cmdline())))
     tokens = {address.token, *(token for token, _ in family)} - {None}
@@ -47,15 +47,17 @@ async def test_nothing_of_the_servers_environment_reaches_a_task_and_no_token_is
     assert not any(token in home.log.read_text() for token in tokens)
 
 
-async def test_a_killed_server_leaves_no_process_and_its_waiter_gets_the_cut_turns_report(served, cli, machine):
+async def test_after_the_death_of_server_and_host_the_next_server_ends_every_process_and_tells_the_waiter(
+    served, cli, machine
+):
     await served.start()
     running = asyncio.create_task(cli("task", "run", "--directory", ".", "--command", DETACHING))
     pids = await recorded_pids(machine.workspace)
     [task] = await cli("task", "list")
-    await served.kill()
-    await until(lambda: not any(map(is_running, pids)))
+    await served.kill_with_hosts()
 
     await served.start()
+    assert not any(map(is_running, pids))
     ran = await running
     assert (ran["taskId"], ran["report"]["status"], ran["report"]["errorReason"]) == (
         task["id"],
@@ -81,7 +83,7 @@ async def test_a_run_whose_server_never_returns_still_names_its_task(served, cli
     running = asyncio.create_task(cli("task", "run", "--directory", ".", "--command", DETACHING))
     await recorded_pids(machine.workspace)
     [task] = await cli("task", "list")
-    await served.kill()
+    await served.kill_with_hosts()
     home.address_file.unlink()
 
     ran = await running
@@ -93,7 +95,7 @@ async def test_events_go_on_across_a_crash_without_a_gap_or_a_repeat(served, cli
     follower = await cli.start("events", "--since", 0)
     await cli("settings", "set", "agents.stallSeconds", 1)
     first = json.loads(await follower.stdout.readline())
-    await served.kill()
+    await served.kill_with_hosts()
     await served.start()
     await cli("settings", "set", "agents.stallSeconds", 2)
     second = json.loads(await follower.stdout.readline())
@@ -158,7 +160,7 @@ async def test_a_change_without_a_key_is_not_repeated_on_the_next_server(served,
     async with cutting_link(home, every_answer):
         creating = asyncio.create_task(cli.refusal("project", "create", "--name", "Shop", "--folder", "."))
         await cut.wait()
-        await served.kill()
+        await served.kill_with_hosts()
     await served.start()
 
     assert await creating == (7, "outcome_unknown")
@@ -174,7 +176,7 @@ async def test_a_plain_wait_across_a_crash_gets_the_cut_turn_and_not_the_next(se
     async with cutting_link(home, answered.append):
         waiting = asyncio.create_task(cli("task", "wait", task_id))
         await until(lambda: any(b"resume" in line for line in answered))
-        await served.kill()
+        await served.kill_with_hosts()
     await served.start()
     await cli("task", "resume", task_id)
 

@@ -57,7 +57,7 @@ async def has_said(served, task_id, text):
 @both_agents
 async def test_a_conversation_survives_a_killed_server_and_ends_with_a_clear(served, cli, agent):
     task_id = (await run(cli, agent, "The word is WALRUS", "--effort", "low"))["taskId"]
-    await served.kill()
+    await served.kill_with_hosts()
     await served.start()
     assert (await cli("task", "get", task_id))["needsResume"]
     assert (await ask(cli, task_id, "[[recall: WALRUS]]"))["message"] == "RECALL: yes"

@@ -12,7 +12,7 @@ async def test_an_agent_that_outruns_the_disk_loses_nothing_and_its_task_opens_a
     assert ran["report"]["message"].endswith("FEED-DONE")
     assert ran["task"]["progress"]["turnToolCallCount"] == EVENTS // 2
 
-    await served.kill()
+    await served.kill_with_hosts()
     await served.start()
     task = await cli("task", "get", ran["taskId"])
     said = [item["text"] for item in task["conversation"] if item["role"] in ("tool", "assistant")]

@@ -89,7 +89,7 @@ class Killer:
 
     async def the_server(self):
         started = families()
-        await self.served.kill()
+        await self.served.kill_with_hosts()
         await self._see_off(set(started.values()))  # the watchdog's work
         await self.served.start()
 
@@ -98,7 +98,7 @@ class Killer:
         for watchdog in processes("cockpit_server.host.processes.watchdog"):
             with suppress(psutil.NoSuchProcess):
                 watchdog.kill()
-        await self.served.kill()
+        await self.served.kill_with_hosts()
         await self.served.start()
         await self._see_off(set(started.values()))  # the next server's
 
@@ -109,7 +109,7 @@ class Killer:
     async def the_server_and_the_next_as_it_starts(self):
         started, launcher = families(), self.served.home.bin / "cockpit"
         launcher.unlink()  # a server writes it after it has opened the store, and before it recovers from the crash
-        await self.served.kill()
+        await self.served.kill_with_hosts()
         starting = await self.served.cli.start("serve")
         await until(lambda: launcher.exists() or starting.returncode is not None)
         await asyncio.sleep(self.random.uniform(0, 0.2))

@@ -12,7 +12,10 @@ from cockpit_server.protocol.operation import Role
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.messages import ListQueue, SendMessage
 from cockpit_server.protocol.operations.reading import GetTask, WaitForReport
+from cockpit_server.protocol.operations.server import RestartServer
 from cockpit_server.server import running_server
+from cockpit_server.tasks import hosts
+from tests.support.hosts import LocalHosts
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 OWNER = Caller(Role.CLI)
@@ -36,11 +39,29 @@ class Desk:
         await self._stack.aclose()
 
     async def restart(self):
+        """Stop everything, and start again."""
         await self.stop()
         await self.start()
 
+    async def leave(self):
+        """The first half of `cockpit restart`: the agents go on."""
+        await self.call(RestartServer())
+        await self.stop()
+
     async def crash(self):
-        """Restart from what is on disk at this instant, as after a kill. The journeys kill a real process."""
+        """Kill the server and its host, as when the machine dies, and start again."""
+        await self.kill()
+        await self.hosts.end_all()
+        await self.start()
+
+    @property
+    def hosts(self):
+        return hosts.Locator
+
+    async def kill(self):
+        """Leave the host, and what is on disk at this instant. The journeys kill a real process."""
+        for link in self.hosts.links:
+            link.is_cut = True
         image = self.home.path / "crash.db"
         with closing(sqlite3.connect(self.home.database)) as live, closing(sqlite3.connect(image)) as copy:
             live.backup(copy)
@@ -50,7 +71,6 @@ class Desk:
         for leftover in self.home.path.glob("cockpit.db-*"):
             leftover.unlink()
         shutil.move(image, self.home.database)
-        await self.start()
 
     async def call(self, operation, caller=OWNER):
         result = await self.server.dispatcher.call(operation, caller)
@@ -112,4 +132,6 @@ async def open_desk(home, commands, now, workspace):
         yield desk
     finally:
         await desk.stop()
+        if isinstance(desk.hosts, LocalHosts):
+            await desk.hosts.end_all()
     assert "Traceback" not in home.log.read_text(), home.log.read_text()

@@ -5,6 +5,10 @@ from contextlib import suppress
 
 import psutil
 
+from cockpit_cli.local.stopping import stop_everything
+from cockpit_server.host.locator import Locator
+from cockpit_server.protocol.client import Client
+from cockpit_server.protocol.errors import CockpitError
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 
@@ -22,18 +26,38 @@ class Served:
         await self.cli.with_environment(**variables)("serve", "--detach")
 
     async def kill(self):
+        """The server alone. If it was detached, its host starts another."""
         pid = self.home.read_address().pid
         psutil.Process(pid).kill()
         await until(lambda: not is_running(pid))
+        return pid
+
+    async def kill_with_hosts(self):
+        """As when the machine dies, except that the agents are left for the next server to end."""
+        processes = [psutil.Process(pid) for pid in (self.home.read_address().pid, *self.host_pids())]
+        for act in (psutil.Process.suspend, psutil.Process.kill):  # so that neither sees the other go
+            for process in processes:
+                act(process)
+        await until(lambda: not any(is_running(process.pid) for process in processes))
+
+    async def replaced(self, pid):
+        await until(lambda: (address := self.home.read_address()) and address.pid != pid)
+
+    def host_pids(self):
+        return [address.pid for address in Locator(self.home).running()]
 
     async def close(self):
-        """Stop whichever server the test has left, and check its log."""
+        """Stop whatever the test has left, and check the logs."""
         if (address := self.home.read_address()) and address.pid != os.getpid() and is_running(address.pid):
             with suppress(psutil.NoSuchProcess):  # it may be leaving with its app
                 psutil.Process(address.pid).terminate()
             await until(lambda: not is_running(address.pid))
-        if self.home.log.exists():
-            assert "Traceback" not in self.home.log.read_text(), self.home.log.read_text()
+        if self.host_pids():
+            async with Client(self.home) as client:
+                with suppress(CockpitError):
+                    await stop_everything(client)
+        for log in (self.home.log, self.home.host_log):
+            assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()
 
     async def task(self, task_id, **expected):
         """The task as `task get` gives it, once its fields have these values."""

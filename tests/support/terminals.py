@@ -20,7 +20,9 @@ class TerminalRun:
         self.process_group = Spawner(folder).process_group(machine.workspace, machine.environment)
         self.events = []
         self.heartbeats = 0
-        launch = Launch(program, self.process_group, folder / "scratch", screen=self.screen, **options)
+        launch = Launch(
+            program=program, process_group=self.process_group, scratch=folder / "scratch", screen=self.screen, **options
+        )
         self.runtime = runtime_class(launch, self._record)
 
     def _record(self, event):

@@ -4,7 +4,7 @@ import json
 
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
-from cockpit_server.features.rules.requests import changed_paths, tool_of
+from cockpit_server.host.rules.requests import changed_paths, tool_of
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.model import format_time
 from cockpit_server.protocol.operations.rules import Audit, ReadAudit
@@ -74,12 +74,12 @@ class AuditLog:
             "seq < ?": wanted.before,
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
-        rows = await self._store.read(
+        entries = await self._store.read_parsed(
+            AuditEntry.model_validate_json,
             f"SELECT body FROM decisions WHERE {' AND '.join(given) or 'TRUE'} ORDER BY seq DESC LIMIT ?",
             *(*given.values(), wanted.limit + 1),
         )
-        entries = [AuditEntry.model_validate_json(body) for (body,) in rows[: wanted.limit]]
-        return Audit(decisions=entries, has_more=len(rows) > wanted.limit)
+        return Audit(decisions=entries[: wanted.limit], has_more=len(entries) > wanted.limit)
 
 
 def _decider(decision: Decision) -> Decider:

@@ -17,11 +17,11 @@ from pydantic import BaseModel
 
 from cockpit_server.core.checkouts import checkout_holding, git_may_show
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.rules import verdicts
-from cockpit_server.features.rules.actions import Action
-from cockpit_server.features.rules.cockpit_commands import STARTING_TOOLS
-from cockpit_server.features.rules.service import Rules, decision_for, worktree_and_source
-from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.features.rules.service import Rules, decision_for
+from cockpit_server.host.rules import verdicts
+from cockpit_server.host.rules.actions import Action
+from cockpit_server.host.rules.cockpit_commands import STARTING_TOOLS, actions_of_call
+from cockpit_server.host.rules.verdicts import Situation
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import AbsolutePath, Call, Change
 from cockpit_server.protocol.operations import autoruns, fleets, lifecycle, messages
@@ -33,6 +33,7 @@ from cockpit_server.protocol.operations.showing import ShowPanel
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution
 from cockpit_server.protocol.rules import READ, Effect, short_path
 from cockpit_server.protocol.showing import Panel
+from cockpit_server.tasks.interface import worktree_and_source
 from cockpit_server.tasks.permission_checks import Hold, PlannedCommand, await_consent, is_owners_terminal
 from cockpit_server.tasks.record import TaskRecord
 
@@ -50,6 +51,13 @@ async def check_input(rules: Rules, path: str, caller: Caller) -> None:
     """Judge a file whose path is not in a call, such as one that the launcher is about to read."""
     if caller.task_id and not _DESCRIPTOR.fullmatch(path):
         await _check(rules, [path], caller)
+
+
+async def unreviewed(rules: Rules, caller: Caller) -> list[Action]:
+    """The actions that may have made this call without a person seeing it. If a person approved, there are none."""
+    record = rules.tasks.get(caller.acting_task(None))
+    verbs = await rules.tasks.unreviewed_verbs(record)
+    return actions_of_call(verbs, rules.commands, caller.argv, Path(caller.directory or record.directory))
 
 
 async def _restricted_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[str]:
@@ -85,7 +93,7 @@ async def _check(rules: Rules, paths: list[str], caller: Caller) -> None:
         tool=READ,
         paths=paths,
     )
-    if rules.gate(record).check(content, rules_only=not rules.cockpit_commands.unreviewed(caller)).needs_request:
+    if rules.gate(record).check(content, rules_only=not await unreviewed(rules, caller)).needs_request:
         await _raise_request(rules, record, content)
 
 

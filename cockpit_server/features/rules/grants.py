@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cockpit_server.core.store.events import Clock
 from cockpit_server.core.store.store import Store
-from cockpit_server.features.rules.requests import actions_of_request, changed_paths, tool_of
+from cockpit_server.host.rules.requests import actions_of_request, changed_paths, tool_of
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.requests import RequestContent, RequestType, Sandbox
 from cockpit_server.protocol.rules import GRANT_PREFIX, Grant, short_path

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from cockpit_server.core.dispatch import Caller, Handlers
-from cockpit_server.features.rules import cockpit_calls, gate, validation, verdicts
-from cockpit_server.features.rules.actions import Action, canonical_tool
-from cockpit_server.features.rules.matcher import PathResolver
-from cockpit_server.features.rules.requests import actions_of_request, is_for_rules
-from cockpit_server.features.rules.service import Rules, decision_for, worktree_and_source
-from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.features.rules import cockpit_calls, gaps, validation
+from cockpit_server.features.rules.service import Rules, decision_for
+from cockpit_server.host.rules import verdicts
+from cockpit_server.host.rules.actions import Action, canonical_tool
+from cockpit_server.host.rules.cockpit_commands import CommandTable
+from cockpit_server.host.rules.matcher import PathResolver
+from cockpit_server.host.rules.requests import actions_of_request, is_for_rules
+from cockpit_server.host.rules.verdicts import Situation
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Call
@@ -24,7 +26,7 @@ from cockpit_server.protocol.requests import RequestContent, RequestKind, Reques
 from cockpit_server.protocol.rules import EDIT, RUN, AuditEntry, Effect, Grant, ListedRule, Rule, Terms, Verdict
 from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.builder import ServerBuilder, Stage
-from cockpit_server.tasks.interface import find_request
+from cockpit_server.tasks.interface import find_request, worktree_and_source
 from cockpit_server.tasks.record import TaskRecord
 
 handlers = Handlers[Rules]()
@@ -51,7 +53,7 @@ async def add_rules(rules: Rules, add: operations.AddRules, caller: Caller) -> A
 @handlers.operation
 async def accept_gap(rules: Rules, accept: operations.AcceptGap, caller: Caller) -> ListedRule:
     rule, spec = rules.get(accept.rule_id), rules.tasks.settings.agent(accept.agent_type)
-    if not (accept.revoke or gate.has_gap(rule, spec)):
+    if not (accept.revoke or gaps.has_gap(rule, spec)):
         raise CockpitError(Code.RULE_INVALID, f"{spec.label} is held to {rule.id}, so there is no gap to accept.")
     others = [name for name in rule.accepted_gaps if name != spec.name]
     rule = rule.model_copy(update={"accepted_gaps": others if accept.revoke else [*others, spec.name]})
@@ -139,7 +141,7 @@ async def refuse_gap(rules: Rules, call: Call[Any], caller: Caller) -> None:
         mode = record.approval_mode
     else:
         return
-    if gap := gate.first_unaccepted_gap(rules.by_id.values(), record.spec, mode):
+    if gap := gaps.first_unaccepted_gap(rules.by_id.values(), record.spec, mode):
         raise gap
 
 
@@ -210,13 +212,12 @@ def _actions_of_entry(entry: AuditEntry) -> list[Action]:
     return actions_of_request(content, Path(entry.directory))
 
 
-async def wire_rules(builder: ServerBuilder) -> Rules:
-    rules, dispatcher = Rules(builder.tasks), builder.dispatcher
+async def wire_rules(builder: ServerBuilder, commands: CommandTable) -> Rules:
+    rules, dispatcher = Rules(builder.tasks, commands), builder.dispatcher
     await rules.load()
     builder.mount(rules, handlers)
     builder.add_policy(Stage.JUDGING, partial(refuse_gap, rules))
 
-    rules.cockpit_commands.verb_of = dispatcher.verb_of
     dispatcher.check_input = partial(cockpit_calls.check_input, rules)
     builder.add_policy(Stage.ARRIVED, partial(cockpit_calls.check_call, rules))
     return rules

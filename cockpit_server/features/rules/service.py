@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from cockpit_server.core.checkouts import checkout_holding
-from cockpit_server.features.rules import grants, validation, verdicts
+from cockpit_server.features.rules import grants, validation
 from cockpit_server.features.rules.audit import AuditLog
-from cockpit_server.features.rules.cockpit_commands import CockpitCommands
-from cockpit_server.features.rules.gate import GapError, RuleGate, first_unaccepted_gap, has_gap
-from cockpit_server.features.rules.requests import is_for_rules
-from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.features.rules.gaps import GapError, first_unaccepted_gap, has_gap
+from cockpit_server.host.messages import SetRules
+from cockpit_server.host.rules import verdicts
+from cockpit_server.host.rules.cockpit_commands import CommandTable
+from cockpit_server.host.rules.gate import RuleGate
+from cockpit_server.host.rules.requests import is_for_rules
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, OriginKind
@@ -23,12 +24,11 @@ from cockpit_server.tasks.record import TaskRecord
 
 
 class Rules:
-    def __init__(self, tasks: Tasks) -> None:
-        self.tasks = tasks
+    def __init__(self, tasks: Tasks, commands: CommandTable) -> None:
+        self.tasks, self.commands = tasks, commands
         self.by_id: dict[str, Rule] = {}  # oldest first
         self.audit = AuditLog(tasks.store, tasks.now)
         self.grants = grants.Grants(tasks.store, tasks.now)
-        self.cockpit_commands = CockpitCommands(tasks)
         tasks.on.admitting.append(self._admit)
         tasks.on.decider = self.decide_request
         tasks.on.decided.add(self._on_decided)
@@ -40,6 +40,7 @@ class Rules:
         self.by_id = {rule_id: Rule.model_validate_json(body) for rule_id, body in rows}
         await self.audit.load()
         await self.grants.load()
+        self._tell_hosts()
 
     def decide_request(self, record: TaskRecord, request: RequestContent) -> Decision | None:
         """Decide an approval request without a person, or return None if a person must decide it.
@@ -86,10 +87,12 @@ class Rules:
             "INSERT INTO rules VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET body = excluded.body",
             *(rule.id, rule.model_dump_json()),
         )
+        self._tell_hosts_after_commit()
 
     def remove(self, rule_id: str) -> Rule:
         rule = self.by_id.pop(self.get(rule_id).id)
         self.tasks.store.write("DELETE FROM rules WHERE id = ?", rule_id)
+        self._tell_hosts_after_commit()
         return rule
 
     def listed(self, rules: Sequence[Rule]) -> list[ListedRule]:
@@ -104,17 +107,9 @@ class Rules:
         ]
 
     def gate(self, record: TaskRecord) -> RuleGate:
-        situation, record_passed = partial(self.situation, record), partial(self.cockpit_commands.record_passed, record)
-        return RuleGate(lambda: list(self.by_id.values()), situation, record.interface.coverage, record_passed)
-
-    def situation(self, record: TaskRecord) -> Situation:
-        return Situation(
-            record.approval_mode,
-            folders=tuple(folder.resolve() for folder in (Path(record.directory), *record.extra_folders)),
-            readable=(self.tasks.media_folder(record).resolve(),),
-            worktree_and_source=worktree_and_source(record),
-            calls_cockpit=partial(self.cockpit_commands.calls_cockpit, record),
-        )
+        """The same as the host's gate for this task."""
+        situation = partial(self.tasks.facts_for_gate(record).situation, self.commands)
+        return RuleGate(lambda: list(self.by_id.values()), situation, record.interface.coverage)
 
     def waiting(self) -> Iterator[tuple[TaskRecord, TurnRequest]]:
         return ((record, request) for record in self.tasks.by_id.values() for request in record.requests)
@@ -133,6 +128,13 @@ class Rules:
         """Return the tasks that are in a turn although a rule cannot be enforced for their agent."""
         return [record.id for record in self.tasks.by_id.values() if record.turn and self._gap(record)]
 
+    def _tell_hosts_after_commit(self) -> None:
+        store = self.tasks.store
+        store.before_commit(self, lambda: store.after_commit(self._tell_hosts))  # once, however many rules changed
+
+    def _tell_hosts(self) -> None:
+        self.tasks.hosts.set_rules(SetRules(list(self.by_id.values()), self.commands))
+
     async def _stop_if_gap(self, record: TaskRecord) -> None:
         if record.has_process and self._gap(record):
             self.tasks.stop_agent(record)  # `_admit` then refuses its next start
@@ -143,7 +145,6 @@ class Rules:
     async def _admit(self, record: TaskRecord, extras: LaunchExtras) -> None:
         if gap := self._gap(record):
             raise gap
-        extras.gate = self.gate(record)
 
     def _on_decided(self, record: TaskRecord, request: TurnRequest, decision: Decision) -> None:
         if decision.resolution is Resolution.ALLOWED_ALWAYS:
@@ -156,16 +157,6 @@ def decision_for(verdict: Verdict) -> Decision | None:
         return None
     reasons = {part.rule_id: part.reason for part in verdict.parts if part.rule_id and part.effect is verdict.effect}
     return _decision(Resolution.ALLOWED if verdict.effect is Effect.ALLOW else Resolution.DENIED, reasons)
-
-
-def worktree_and_source(record: TaskRecord | None) -> tuple[Path, Path] | None:
-    """Return the root of the worktree that a task works in, and the folder that it was made from."""
-    if record is None or not (record.worktree or record.stands_in_for):
-        return None
-    directory, source = Path(record.directory), record.source_directory
-    root = Path(record.worktree.path) if record.worktree else checkout_holding(directory) or directory
-    depth = len(directory.parts) - len(root.parts)
-    return root.resolve(), Path(*source.parts[: len(source.parts) - depth]).resolve()
 
 
 def _decision(resolution: Resolution, reasons: dict[str, str]) -> Decision | None:

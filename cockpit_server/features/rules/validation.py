@@ -4,9 +4,9 @@ import os
 import shlex
 from pathlib import Path
 
-from cockpit_server.features.rules import programs
-from cockpit_server.features.rules.actions import Action
-from cockpit_server.features.rules.matcher import (
+from cockpit_server.host.rules import programs
+from cockpit_server.host.rules.actions import Action
+from cockpit_server.host.rules.matcher import (
     NOTEBOOK_EDIT,
     SHELL_TOOLS,
     PathResolver,
@@ -17,7 +17,7 @@ from cockpit_server.features.rules.matcher import (
     misspelt_tool,
     pattern_of,
 )
-from cockpit_server.features.rules.requests import actions_of_command
+from cockpit_server.host.rules.requests import actions_of_command
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.rules import Draft

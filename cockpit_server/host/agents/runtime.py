@@ -62,13 +62,12 @@ class Prompt:
         return f"{self.history}\n\n{self.text}" if self.history else self.text
 
 
-@dataclass(frozen=True)
-class Launch:
+@dataclass(frozen=True, kw_only=True)
+class LaunchPlan:
+    """The part of a launch that the server works out."""
+
     program: list[str]  # with an absolute path first
-    process_group: ProcessGroup  # starts processes in the task's folder, with the task's environment
-    scratch: Path  # a private folder for this run, removed after it
     approval_mode: ApprovalMode | None = None
-    gate: Gate = field(default_factory=Gate)  # knows the task's mode as it is at each call
     selection: Selection = field(default_factory=Selection)
     session_id: str | None = None  # the conversation to resume
     forks: bool = False  # resume a copy of it, under a new id
@@ -81,8 +80,15 @@ class Launch:
     mcp_server: list[str] | None = None  # starts Cockpit's MCP server, which needs the task's identity
     trusts_folder: bool = True  # False: nothing that the task's folders configure may run, or allow anything
     command: str | None = None  # what a terminal runs instead of a shell
-    screen: "Screen | None" = None  # in a terminal: the task's screen, which outlives the run
-    keep_pace: KeepPace = let_others_run  # awaited between messages, so that a flood can wait for the disk
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch(LaunchPlan):
+    process_group: ProcessGroup  # starts processes in the task's folder, with the task's environment
+    scratch: Path  # a private folder for this run, removed after it
+    gate: Gate = field(default_factory=Gate)  # knows the task's mode as it is at each call
+    screen: "Screen | None" = None  # in a terminal: the task's screen, with what earlier runs left there
+    keep_pace: KeepPace = let_others_run  # awaited between messages, so that a flood can be made to wait
 
 
 class Runtime(ABC):

@@ -4,12 +4,13 @@ import asyncio
 import os
 import secrets
 import signal
-import sys
+import subprocess
+import threading
 from asyncio.subprocess import DEVNULL, PIPE, Process
-from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Container, Coroutine, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ptyprocess import PtyProcess
 
@@ -108,27 +109,54 @@ async def _without_interruption(start: Coroutine[Any, Any, _Started]) -> _Starte
 
 
 class Spawner:
-    def __init__(self, records: Path) -> None:
+    """A server and each host has one. The name of a group's record begins with the id of its spawner."""
+
+    def __init__(self, records: Path, spawner_id: str | None = None) -> None:
+        self.id = spawner_id or secrets.token_hex(6)
         self._records = records
-        self._id = secrets.token_hex(6)
 
     def process_group(self, directory: Path, environment: Mapping[str, str]) -> ProcessGroup:
-        return ProcessGroup(self._records / f"{self._id}-{secrets.token_hex(6)}", directory, environment)
+        return ProcessGroup(self._records / f"{self.id}-{secrets.token_hex(6)}", directory, environment)
 
-    @asynccontextmanager
-    async def guarding(self) -> AsyncIterator[None]:
-        """End what an earlier server left, then keep a watchdog for what this one starts."""
+    async def end_groups_of(self, spawner_id: str) -> None:
+        await _end(list(self._records.glob(f"{spawner_id}-*")))
+
+    async def end_all_but(self, spawner_ids: Container[str]) -> None:
         self._records.mkdir(exist_ok=True)
-        if leftovers := list(self._records.iterdir()):
-            await asyncio.to_thread(sweep, leftovers)
-        watchdog = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "cockpit_server.host.processes.watchdog", self._records, self._id),
-            stdin=PIPE,
+        await _end([record for record in self._records.iterdir() if record.name.partition("-")[0] not in spawner_ids])
+
+
+async def _end(records: list[Path]) -> None:
+    if records:
+        await asyncio.to_thread(sweep, records)
+
+
+class Detached(NamedTuple):
+    pid: int
+    exited: asyncio.Event
+
+
+def start_detached(
+    argv: Sequence[str], environment: Mapping[str, str], log: Path, descriptors: Sequence[int] = ()
+) -> Detached:
+    """Start a server or a host, which outlives this process. asyncio would kill it with its event loop."""
+    loop, exited = asyncio.get_running_loop(), asyncio.Event()
+    with log.open("ab") as errors:
+        process = subprocess.Popen(
+            argv,
+            env=environment,
+            cwd="/",
+            stdin=DEVNULL,
             stdout=DEVNULL,
-            stderr=DEVNULL,
+            stderr=errors,
+            pass_fds=descriptors,
             start_new_session=True,
         )
-        try:
-            yield
-        finally:
-            await watchdog.communicate(b"")
+
+    def reap() -> None:
+        process.wait()
+        with suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(exited.set)
+
+    threading.Thread(target=reap, daemon=True).start()
+    return Detached(process.pid, exited)

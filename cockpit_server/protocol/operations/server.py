@@ -36,6 +36,13 @@ class StopServer(Change[ServerInfo]):
     only_if_idle: bool = False  # refuse, rather than cut something short
 
 
+class RestartServer(Change[ServerInfo]):
+    """End the server, and leave every agent and terminal running for the next one. The answer comes first."""
+
+    op = "server.restart"
+    retry = Retry.UNRECORDED
+
+
 class AwaitIdle(Query[ServerInfo]):
     """Answers once a stop would cut nothing short."""
 

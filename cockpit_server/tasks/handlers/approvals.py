@@ -1,6 +1,7 @@
 """Approve, deny and answer."""
 
 from cockpit_server.core.dispatch import Caller, Handlers
+from cockpit_server.core.journal import record_result
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -54,6 +55,7 @@ async def _decide(tasks: TaskService, record: TaskRecord, request: TurnRequest, 
         resolution=decision.resolution,
         remaining=record.requests,
     )
+    record_result(result)
     if reply:
         try:
             await reply

@@ -1,6 +1,9 @@
 """Send to a task, and manage its queue."""
 
+from contextlib import suppress
+
 from cockpit_server.core.dispatch import Caller, Handlers, keyed_id
+from cockpit_server.host.messages import IsKeystroke
 from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Message, OriginKind, Receipt
@@ -15,6 +18,7 @@ from cockpit_server.protocol.operations.messages import (
 )
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.checks import require_started
+from cockpit_server.tasks.hosts import RunGoneError
 from cockpit_server.tasks.moving import agent_switch, branches
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
@@ -30,8 +34,7 @@ async def send_message(tasks: TaskService, send: SendMessage, caller: Caller) ->
         record = tasks.registry.get(send.task_id)
         if send.send_key and (earlier := await tasks.mailbox.find(record, message_id)):
             return SentMessage(task_id=record.id, task=tasks.registry.view(record), message=earlier)
-        runtime = tasks.runs.runtime(record)
-        is_keystroke = runtime is not None and runtime.is_keystroke(send.text)
+        is_keystroke = await _is_keystroke(tasks, record, send.text)
         message = await _post(tasks, send, caller, message_id, is_keystroke)
     # Taken now, so that a wait from its `latest_report_seq` misses nothing that the message causes.
     task = tasks.registry.view(record)
@@ -99,6 +102,13 @@ async def _post(tasks: TaskService, send: SendMessage, caller: Caller, message_i
     tasks.lend_environment(record, caller, send.environment)
     attached = await agent_switch.prepare_prompt(tasks, record, send.media)
     return tasks.delivery.send(record, send.text, caller.origin, attached, message_id)
+
+
+async def _is_keystroke(tasks: TaskService, record: TaskRecord, text: str) -> bool:
+    with suppress(RunGoneError):
+        if record.ui_mode is UiMode.TERMINAL and (run := tasks.runs.running(record)):
+            return await run.ask(IsKeystroke(text))
+    return False
 
 
 def _require_steerable(record: TaskRecord) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 
 from cockpit_server.core.dispatch import Caller, Handlers
+from cockpit_server.host.messages import ReadText
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -111,8 +112,7 @@ async def pin_answer(tasks: TaskService, pin: PinAnswer, caller: Caller) -> Answ
 
 
 async def _terminal_output(tasks: TaskService, record: TaskRecord, lines: int) -> str:
-    async with tasks.screens.using(record) as screen:
-        return plain(screen.text(lines))
+    return plain(await tasks.screens.ask(record, ReadText(lines)))
 
 
 def _select(tasks: TaskService, wanted: TaskFilter, caller: Caller) -> list[TaskRecord]:

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator
 
 from cockpit_server.core.dispatch import Caller, Handlers
+from cockpit_server.host import messages
 from cockpit_server.protocol.agents import Equipment, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Done
@@ -26,14 +27,12 @@ async def watch_screen(tasks: TaskService, watch: WatchScreen, caller: Caller) -
 
 @handlers.operation
 async def read_screen(tasks: TaskService, read: ReadScreen, caller: Caller) -> Frame:
-    async with tasks.screens.using(_in_terminal(tasks, read.task_id)) as screen:
-        return screen.frame(read.lines_back)
+    return await tasks.screens.ask(_in_terminal(tasks, read.task_id), messages.ReadFrame(read.lines_back))
 
 
 @handlers.operation
 async def resize_screen(tasks: TaskService, resize: ResizeScreen, caller: Caller) -> Done:
-    async with tasks.screens.using(_in_terminal(tasks, resize.task_id)) as screen:
-        screen.resize(resize.columns, resize.rows)
+    await tasks.screens.ask(_in_terminal(tasks, resize.task_id), messages.Resize(resize.columns, resize.rows))
     return Done()
 
 
@@ -41,10 +40,10 @@ async def resize_screen(tasks: TaskService, resize: ResizeScreen, caller: Caller
 async def type_keys(tasks: TaskService, keys: TypeKeys, caller: Caller) -> Done:
     record = _in_terminal(tasks, keys.task_id)
     await tasks.registry.until(record, lambda: record.has_process or record.turn is None)
-    runtime = tasks.runs.runtime(record)
-    if runtime is None:
+    run = tasks.runs.running(record)
+    if run is None:
         raise CockpitError(Code.TASK_NEEDS_RESUME, f"The program of {record.id} has ended. Resume the task first.")
-    await runtime.type_keys(keys.text, keys.paste)
+    await run.ask(messages.TypeKeys(keys.text, keys.paste))
     return Done()
 
 

@@ -1,7 +1,7 @@
 """Stop a turn, and tend the conversation."""
 
 from cockpit_server.core.dispatch import Caller, Handlers
-from cockpit_server.host.agents.runtime import Runtime
+from cockpit_server.host import messages
 from cockpit_server.protocol.agents import AgentCommand, Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.turns import (
@@ -14,8 +14,9 @@ from cockpit_server.protocol.operations.turns import (
 )
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.protocol.workspaces import SETUP_STEP
+from cockpit_server.tasks import options
 from cockpit_server.tasks.checks import require_rest, require_started, with_turn_lifecycle
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import Purpose, TaskRecord
 from cockpit_server.tasks.service import TaskService
 
 handlers = Handlers[TaskService]()
@@ -28,9 +29,9 @@ async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) ->
     is_setting_up = turn and not record.has_process and (turn.current_tool or "").startswith(SETUP_STEP)
     if not is_setting_up:  # which a terminal task can give up too
         with_turn_lifecycle(tasks, record.id, Capability.CANCEL)
-    runtime = tasks.runs.runtime(record)
-    if turn is None and cancel.turn_id is None and runtime and record.has_active_goal:  # between two turns of the goal
-        await runtime.pause_goal()
+    run = tasks.runs.running(record)
+    if turn is None and cancel.turn_id is None and run and record.has_active_goal:  # between two turns of the goal
+        await run.ask(messages.PauseGoal())
         if (turn := record.turn) is None:  # else the next one began meanwhile
             return _result(record)
     if turn is None or cancel.turn_id not in (None, turn.id):
@@ -43,7 +44,7 @@ async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) ->
 async def compact_thread(tasks: TaskService, compact: CompactThread, caller: Caller) -> TurnResult:
     record = _at_rest(tasks, compact.task_id, Capability.COMPACT)
     tasks.lend_environment(record, caller, compact.environment)
-    tasks.delivery.wake(record, lambda runtime, turn: runtime.compact(turn))
+    tasks.delivery.wake(record, Purpose.COMPACTION)
     return _result(record)
 
 
@@ -70,20 +71,19 @@ async def start_goal(tasks: TaskService, goal: StartGoal, caller: Caller) -> Tur
     record = _at_rest(tasks, goal.task_id, Capability.GOAL)
     if not goal.objective.strip():
         raise CockpitError(Code.TEXT_REQUIRED, "A goal needs an objective.")
-
-    async def action(runtime: Runtime, turn: str) -> None:
-        await runtime.start_goal(turn, goal.objective, record.selection)
-
     tasks.lend_environment(record, caller, goal.environment)
     tasks.turns.note_sender(record, caller.origin)
-    tasks.delivery.wake(record, action)
+    tasks.delivery.wake(record, Purpose.GOAL, goal.objective)
     tasks.transcripts.append(record, "user", EntryKind.MESSAGE, f"/goal {goal.objective}", origin=caller.origin)
     return _result(record)
 
 
 @handlers.operation
 async def list_commands(tasks: TaskService, wanted: ListCommands, caller: Caller) -> list[AgentCommand]:
-    return tasks.registry.get(wanted.task_id).commands
+    record = tasks.registry.get(wanted.task_id)
+    if not record.commands and (run := tasks.runs.running(record)):  # it may have listed them to the last server
+        options.note_commands(record, (await run.ask(messages.ListCommands())).commands)
+    return record.commands
 
 
 def _at_rest(tasks: TaskService, task_id: str, needed: Capability) -> TaskRecord:

@@ -14,7 +14,7 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.tasks import conversation, option_checks, options, pending_history
 from cockpit_server.tasks.checks import examine_images, keep_images, require_rest
-from cockpit_server.tasks.record import EarlierSession, PendingHistory, TaskRecord, Turn
+from cockpit_server.tasks.record import EarlierSession, PendingHistory, Purpose, TaskRecord, Turn
 from cockpit_server.tasks.service import TaskService
 
 
@@ -62,7 +62,7 @@ async def switch(tasks: TaskService, record: TaskRecord, wanted: AgentSwitch, ac
     check(record, target)
     require_rest(record)
     before = record.agent_type
-    turn = tasks.turns.begin(record, is_action=True)  # holds the mail back meanwhile
+    turn = tasks.turns.begin(record, purpose=Purpose.SWITCH)
     try:
         history, remark = await _move(tasks, record, turn, target, wanted, account)
     except (CockpitError, OSError) as error:
@@ -139,7 +139,6 @@ def _undone_on_failure(tasks: TaskService, record: TaskRecord) -> Iterator[None]
     try:
         yield
     except BaseException:
-        tasks.runs.stop(record)
         _undo(tasks, record)
         raise
     options.end_switch(record)
@@ -148,6 +147,7 @@ def _undone_on_failure(tasks: TaskService, record: TaskRecord) -> Iterator[None]
 def _undo(tasks: TaskService, record: TaskRecord) -> None:
     """Its old agent wakes with the next message."""
     if before := record.before_switch:
+        tasks.runs.stop(record)
         conversation.restore(record, before)
         tasks.runs.set_asleep(record, before.asleep)
         options.end_switch(record, undo=True)

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import psutil
 
-from cockpit_server.features.rules.gate import RuleGate
-from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt, new_turn_id
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.host.processes.sweep import MARKER_VARIABLE
+from cockpit_server.host.rules.gate import RuleGate
+from cockpit_server.host.rules.verdicts import Situation
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from tests.support.rules import rule
 from tests.support.waiting import until
@@ -60,7 +60,12 @@ class Run:
         self.mode, self.rules = mode, [rule(**terms) for terms in rules]
         gate = RuleGate(lambda: self.rules, self._situation, self.interface.coverage)
         self.launch = Launch(
-            program or command_line(self.spec, machine), self.process_group, folder, mode, gate, **launch
+            program=program or command_line(self.spec, machine),
+            process_group=self.process_group,
+            scratch=folder,
+            approval_mode=mode,
+            gate=gate,
+            **launch,
         )
         self.events = []
         self.runtime = self.interface.load()(self.launch, self.events.append)

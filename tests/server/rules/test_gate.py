@@ -2,12 +2,13 @@
 
 import pytest
 
-from cockpit_server.features.rules import matcher, validation
-from cockpit_server.features.rules.gate import RuleGate
-from cockpit_server.features.rules.matcher import PathResolver
-from cockpit_server.features.rules.verdicts import Situation
+from cockpit_server.features.rules import validation
 from cockpit_server.host.agents.spec import Coverage
 from cockpit_server.host.agents.wire import reads
+from cockpit_server.host.rules import matcher
+from cockpit_server.host.rules.gate import RuleGate
+from cockpit_server.host.rules.matcher import PathResolver
+from cockpit_server.host.rules.verdicts import Situation
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent
 from tests.support.repositories import make_repository, sh

@@ -7,9 +7,9 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cockpit_server.features.rules.requests import actions_of_command
-from cockpit_server.features.rules.shell import literal_value
-from cockpit_server.features.rules.verdicts import Situation, judge
+from cockpit_server.host.rules.requests import actions_of_command
+from cockpit_server.host.rules.shell import literal_value
+from cockpit_server.host.rules.verdicts import Situation, judge
 from cockpit_server.protocol.rules import Rule
 
 

@@ -154,7 +154,7 @@ def test_no_command_that_runs_in_the_callers_process_counts_as_judged(commands):
     whole = verbs(typer.main.get_command(local.app), [])
     named = [path for path, command in whole if isinstance(command, LocalCommand)]
     named += [name.split() for name in LOCAL_COMMANDS - {"help", "--help", "--version"}]
-    assert [path for path in named if commands.verb_of(path)] == []
+    assert [path for path in named if commands.commands.verb_of(path)] == []
 
 
 async def test_a_task_that_could_rewrite_the_program_asks_to_run_it(agent):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from cockpit_server.features.rules.requests import actions_of_command, actions_of_request
-from cockpit_server.features.rules.verdicts import Situation, judge
+from cockpit_server.host.rules.requests import actions_of_command, actions_of_request
+from cockpit_server.host.rules.verdicts import Situation, judge
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.requests import RequestContent
 from tests.support.rules import rule

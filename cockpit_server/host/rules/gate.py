@@ -1,31 +1,48 @@
-"""The gate, to which an agent's adapter shows each tool call before the call runs.
-
-Some agents do not show every kind of call, so a rule about it cannot be enforced. That is a gap, and such an agent
-starts only if the owner has accepted it.
-"""
+"""The gate, to which an agent's adapter shows each tool call before the call runs."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cockpit_server.features.rules import matcher, verdicts
-from cockpit_server.features.rules.actions import Action, Depth, canonical_tool
-from cockpit_server.features.rules.matcher import PathResolver, meant_by
-from cockpit_server.features.rules.requests import actions_of_request, is_for_rules
-from cockpit_server.features.rules.verdicts import Situation
 from cockpit_server.host.agents.gate import Gate, Ruling
-from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.agents.spec import AgentSpec, Coverage
-from cockpit_server.protocol.agents import ApprovalMode, UiMode
-from cockpit_server.protocol.errors import Code
+from cockpit_server.host.agents.spec import Coverage
+from cockpit_server.host.rules import matcher, verdicts
+from cockpit_server.host.rules.actions import Action, Depth
+from cockpit_server.host.rules.cockpit_commands import CommandTable, Recogniser
+from cockpit_server.host.rules.matcher import PathResolver
+from cockpit_server.host.rules.requests import actions_of_request, is_for_rules
+from cockpit_server.host.rules.verdicts import Situation
+from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import RequestContent
-from cockpit_server.protocol.rules import EDIT, PLAN, READ, RUN, Effect, Rule, Terms, Verdict
-from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.protocol.rules import Effect, Rule, Verdict
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    """What the gate knows of a task. Only the mode can change while its agent runs."""
+
+    mode: ApprovalMode | None
+    folders: tuple[Path, ...]
+    media: Path
+    worktree_and_source: tuple[Path, Path] | None
+    cockpit_program: Path
+    has_cockpit_tools: bool
+
+    def situation(self, commands: CommandTable) -> Situation:
+        folders = tuple(folder.resolve() for folder in self.folders)
+        editable = () if self.mode is ApprovalMode.SUPERVISED else folders
+        recogniser = Recogniser(commands, self.cockpit_program, self.has_cockpit_tools, editable)
+        return Situation(
+            self.mode,
+            folders,
+            readable=(self.media.resolve(),),
+            worktree_and_source=self.worktree_and_source,
+            calls_cockpit=recogniser.calls_cockpit,
+        )
 
 
 class RuleGate(Gate):
@@ -100,43 +117,3 @@ class RuleGate(Gate):
 
 def _is_allowed_without_a_rule(verdict: Verdict) -> bool:
     return verdict.effect is Effect.ALLOW and not any(part.rule_id for part in verdict.parts)
-
-
-class GapError(AgentError):
-    def __init__(self, spec: AgentSpec, rule: Rule) -> None:
-        super().__init__(
-            f"{spec.label} cannot be held to {rule.id} ({rule.effect} {rule.scope}), because it does not show Cockpit "
-            f"every such call. Choose another agent, or accept that: cockpit rules accept {rule.id} {spec.name}",
-            ErrorReason.START_FAILED,
-        )
-        self.code = Code.RULE_NOT_ENFORCEABLE
-        self.details = {"ruleId": rule.id, "agentType": spec.name}
-
-
-def has_gap(rule: Terms, spec: AgentSpec, mode: ApprovalMode | None = None) -> bool:
-    """Whether the rule cannot be enforced for this agent in this mode, or in any mode if none is given."""
-    if rule.effect is Effect.ALLOW or UiMode.VISUAL not in spec.interfaces:
-        return False
-    coverage = spec.interfaces[UiMode.VISUAL].coverage
-    if mode in coverage.but_in if mode else coverage.but_in:
-        return True
-    return not all(_is_shown(coverage, tool.casefold()) for tool in _tools(rule))
-
-
-def first_unaccepted_gap(rules: Iterable[Rule], spec: AgentSpec, mode: ApprovalMode | None) -> GapError | None:
-    """A task without an approval mode is a terminal, to which no rule applies."""
-    gaps = (rule for rule in rules if mode and spec.name not in rule.accepted_gaps and has_gap(rule, spec, mode))
-    return next((GapError(spec, rule) for rule in gaps), None)
-
-
-def _tools(rule: Terms) -> list[str]:
-    if meant := meant_by(rule):
-        return [tool for each in meant for tool in _tools(each)]
-    if rule.command:
-        return [RUN]
-    return [canonical_tool(rule.tool)] if rule.tool else [RUN, EDIT, READ]
-
-
-def _is_shown(coverage: Coverage, tool: str) -> bool:
-    is_shown = any(fnmatchcase(tool, pattern.casefold()) for pattern in (PLAN, *coverage.tools))
-    return is_shown and not any(fnmatchcase(name.casefold(), tool) for name in coverage.but)

@@ -16,9 +16,9 @@ from itertools import product
 from pathlib import Path
 
 from cockpit_server.core.checkouts import git_may_show
-from cockpit_server.features.rules import programs
-from cockpit_server.features.rules.actions import Action, Depth, Word, canonical_tool
 from cockpit_server.host.agents.gate import RUN_FROM
+from cockpit_server.host.rules import programs
+from cockpit_server.host.rules.actions import Action, Depth, Word, canonical_tool
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.rules import KNOWN_TOOLS, READ, RUN, Terms
 

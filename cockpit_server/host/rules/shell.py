@@ -16,8 +16,8 @@ from pathlib import Path
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from cockpit_server.features.rules.actions import Action, Word
-from cockpit_server.features.rules.programs import UnknownCommandError, Words, unwrap
+from cockpit_server.host.rules.actions import Action, Word
+from cockpit_server.host.rules.programs import UnknownCommandError, Words, unwrap
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.rules import EDIT, READ, RUN
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from cockpit_server.features.rules.actions import Action, Depth, canonical_tool
+from cockpit_server.host.rules.actions import Action, Depth, canonical_tool
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, SEARCH
 
@@ -47,7 +47,7 @@ def actions_of_request(content: RequestContent, directory: Path) -> list[Action]
 
 
 def actions_of_command(command: str, directory: Path) -> list[Action]:
-    from cockpit_server.features.rules import shell  # the parser is slow to load
+    from cockpit_server.host.rules import shell
 
     return [replace(action, line=command) for action in shell.parse_actions(command, directory)]
 

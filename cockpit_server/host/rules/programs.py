@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 
-from cockpit_server.features.rules.actions import Action, Depth, Word
+from cockpit_server.host.rules.actions import Action, Depth, Word
 from cockpit_server.protocol.rules import EDIT, READ
 
 _SEARCHERS = ("grep", "egrep", "fgrep", "rg")

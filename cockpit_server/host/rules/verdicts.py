@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.core.checkouts import runs_own_programs
-from cockpit_server.features.rules import matcher, programs
-from cockpit_server.features.rules.actions import Action
-from cockpit_server.features.rules.matcher import Match, PathResolver
 from cockpit_server.host.agents.gate import RUN_FROM
+from cockpit_server.host.rules import matcher, programs
+from cockpit_server.host.rules.actions import Action
+from cockpit_server.host.rules.matcher import Match, PathResolver
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import Sandbox
 from cockpit_server.protocol.rules import PLAN, Effect, Finding, Rule, Verdict

@@ -1,0 +1,51 @@
+"""The host's process. `locator` starts it, with its listening socket and its locked file already open."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+from cockpit_server.core.background import Background
+from cockpit_server.core.log import logging_to
+from cockpit_server.host.link import Link
+from cockpit_server.host.locator import HostAddress, Locator
+from cockpit_server.host.service import Host
+from cockpit_server.host.supervisor import Supervisor
+from cockpit_server.protocol import limits
+from cockpit_server.protocol.home import Home
+
+log = logging.getLogger("cockpit_server.host")
+
+
+async def main(home: Home, host_id: str, listener: int, own_file: int) -> None:
+    def token() -> str:
+        return HostAddress.model_validate_json(os.pread(own_file, limits.MIB, 0)).token
+
+    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connections.start(host.serve(Link(reader, writer)))
+
+    host, connections = Host(home, host_id, token), Background()
+    listening = await asyncio.start_server(accept, sock=socket.socket(fileno=listener))
+    supervising = asyncio.create_task(Supervisor(home, host).run())
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, supervising.cancel)
+    await asyncio.wait([supervising])
+    if not supervising.cancelled() and (error := supervising.exception()):
+        log.critical("The host ends on an unexpected error", exc_info=error)
+    listening.close()
+    await connections.cancel()
+    await host.close()
+    Locator(home).file_of(host_id).unlink(missing_ok=True)
+
+
+if __name__ == "__main__":
+    gc.set_threshold(50_000)
+    path, own_id, *descriptors = sys.argv[1:]
+    for descriptor in descriptors:
+        os.set_inheritable(int(descriptor), False)
+    with logging_to(Home(Path(path)).host_log):
+        asyncio.run(main(Home(Path(path)), own_id, *map(int, descriptors)))

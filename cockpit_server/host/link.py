@@ -1,0 +1,54 @@
+"""One connection between a server and a host: packets, each after its length, on a loopback socket."""
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from cockpit_server.protocol import limits
+
+_LENGTH_BYTES = 4
+# Small, since an answer or a frame queues behind whatever a flooding agent has put there.
+_SOCKET_BUFFER_BYTES = 128 * 1024
+_FIRST_PACKET_BYTES = limits.MIB  # from a stranger, who has yet to show the token
+
+
+class Link:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self._unsent: list[bytes] = []
+        with suppress(OSError):
+            for option in (socket.SO_SNDBUF, socket.SO_RCVBUF):
+                writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, option, _SOCKET_BUFFER_BYTES)
+
+    def send(self, packet: bytes) -> None:
+        """All that is sent in one pass of the event loop shares one write."""
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent += (len(packet).to_bytes(_LENGTH_BYTES), packet)
+
+    async def drain(self) -> None:
+        with suppress(OSError):
+            await self._writer.drain()
+
+    async def receive(self, is_trusted: bool = True) -> bytes | None:
+        """None once the other side has gone."""
+        with suppress(OSError, EOFError):
+            length = int.from_bytes(await self._reader.readexactly(_LENGTH_BYTES))
+            if is_trusted or length <= _FIRST_PACKET_BYTES:
+                return await self._reader.readexactly(length)
+        return None
+
+    async def listen(self, hear: Callable[[bytes], None], keep_pace: Callable[[], Awaitable[None]]) -> None:
+        while (packet := await self.receive()) is not None:
+            hear(packet)
+            await keep_pace()
+
+    def close(self) -> None:
+        self._flush()
+        self._writer.close()
+
+    def _flush(self) -> None:
+        unsent, self._unsent = self._unsent, []
+        if unsent and not self._writer.is_closing():
+            self._writer.write(b"".join(unsent))
