@@ -70,7 +70,7 @@ class Supervisor:
             return None
         if done:
             return f"The server crashed {CRASHES_IN_A_ROW} times in a row"
-        return f"No server came back within {plan.wait_seconds:g} seconds"
+        return f"No server came back within {plan.wait_seconds:g} s (`agents.unclaimedSeconds`)"
 
     async def _start_servers(self) -> None:
         """One after another, until one has attached and this is cancelled, or too many have crashed."""

@@ -54,12 +54,18 @@ class AgentRun:
         self.record = record
         self.state = state or RunState(task_id=record.id)
         self.host: HostConnection | None = None  # from just before its agent starts
+        self.previous: AgentRun | None = None  # of the same task, while it may still be ending
         self.last_heard = time.monotonic()
         self.resources = ExitStack()
         self.started, self.ended = asyncio.Event(), asyncio.Event()
         self.calls: dict[int, messages.Call] = {}  # unanswered
         self._store = store
         self._waiters: dict[int, asyncio.Future[None]] = {}
+
+    async def after_previous(self) -> None:
+        if self.previous:
+            await self.previous.ended.wait()
+            self.previous = None
 
     def place(self, host: HostConnection) -> None:
         self.host, self.state.host_id = host, host.id

@@ -93,7 +93,8 @@ class AgentRuns:
         """Raises what kept the agent from starting. Returns without a process if the run was stopped meanwhile."""
         if (run := self._runs.get(record.id)) is None:
             run, record.asleep = AgentRun(record, self._store), False
-            self._launches[run] = self._background.start(self._launch(run, self._newest.get(record.id)))
+            run.previous = self._newest.get(record.id)
+            self._launches[run] = self._background.start(self._launch(run))
             self._runs[record.id] = self._newest[record.id] = run
         if launch := self._launches.get(run):
             await asyncio.wait([launch])
@@ -189,36 +190,32 @@ class AgentRuns:
 
     # Starting and ending
 
-    async def _launch(self, run: AgentRun, previous: AgentRun | None) -> None:
+    async def _launch(self, run: AgentRun) -> None:
         record = run.record
-        try:
-            if previous:
-                await previous.ended.wait()  # two processes must never share a conversation
-            ipc_folder = self._ipc_folders.serve(record.id)
-            run.resources.callback(self._ipc_folders.remove, record.id)
-            start = await self._launcher.prepare(record, ipc_folder)
-            host = await self._hosts.current()
-            async with self._screens.lending(record, start) as start:
-                packet = _encoded(start, run.id)
-                record.extra_folders, record.has_cockpit_tools = start.plan.extra_folders, start.facts.has_cockpit_tools
-                record.exit_code, run.state.has_terminal = None, start.has_terminal
-                self._registry.save(record)
-                self._hosted[run.id], self._listeners[run.id] = run, self._new_listener(run)
-                run.place(host)
-                await self._store.settled()  # a process that no stored run names would start twice
-                if host.is_closed:
-                    raise RunGoneError
-                host.link.send(packet)
-                if start.has_terminal:
-                    self._screens.hand_to(run)
-            log.info("%s starts %s in %s", record.id, start.plan.program[0], record.directory)
-        finally:
-            if previous and not previous.ended.is_set():  # so that the end of this run stands for that one's too
-                await previous.ended.wait()
+        await run.after_previous()  # two processes must never share a conversation
+        ipc_folder = self._ipc_folders.serve(record.id)
+        run.resources.callback(self._ipc_folders.remove, record.id)
+        start = await self._launcher.prepare(record, ipc_folder)
+        host = await self._hosts.current()
+        async with self._screens.lending(record, start) as start:
+            if host.is_closed:
+                raise RunGoneError
+            packet = _encoded(start, run.id)
+            record.extra_folders, record.has_cockpit_tools = start.plan.extra_folders, start.facts.has_cockpit_tools
+            record.exit_code, run.state.has_terminal = None, start.has_terminal
+            self._registry.save(record)
+            self._hosted[run.id], self._listeners[run.id] = run, self._new_listener(run)
+            run.place(host)
+            await self._store.settled()  # a process that no stored run names would start twice
+            host.link.send(packet)
+            if start.has_terminal:
+                self._screens.hand_to(run)
+        log.info("%s starts %s in %s", record.id, start.plan.program[0], record.directory)
 
     async def _give_up(self, run: AgentRun) -> None:
         """End a run that no host has heard of."""
         await asyncio.wait([self._launches[run]])
+        await run.after_previous()  # since whoever waits for this run's end counts on that one's too
         self._forget(run)
 
     def _forget(self, run: AgentRun) -> None:

@@ -13,6 +13,7 @@ from cockpit_cli.in_server import command_line
 from cockpit_server.host.agents.spec import Interface
 from cockpit_server.protocol.home import Home
 from tests.support.desk import open_desk
+from tests.support.hosts import LocalHosts
 from tests.support.puppet import Puppet, Puppets
 
 
@@ -59,6 +60,7 @@ async def puppet_desk(machine, home=None):
     with (
         mock.patch.object(Interface, "load", return_value=Puppet),
         mock.patch.object(Puppet, "troupe", Puppets(), create=True),
+        mock.patch("cockpit_server.tasks.hosts.Locator", LocalHosts()),
     ):
         home = home or Home.from_environment()
         async with open_desk(home, command_line(), lambda: datetime.now(UTC), machine.workspace) as desk:

@@ -34,8 +34,14 @@ class Running:
 
     def own_processes(self, app):
         """Without the agents."""
-        watchdogs = [child for child in self.server.children() if any("watchdog" in word for word in child.cmdline())]
-        return [app.process, self.server, *watchdogs]
+        return [app.process, *self.background_processes()]
+
+    def background_processes(self):
+        """The server and its host, or in the last release its watchdog."""
+        return [
+            self.server,
+            *(child for child in self.server.children() if " -m cockpit_" in " ".join(child.cmdline())),
+        ]
 
 
 @contextmanager

@@ -49,11 +49,16 @@ async def flood(window, gate, number):
     return await window.shows(f"WAITING {number + 1}") - started
 
 
-async def printing_100_megabytes(machine):
+def printing_command(machine):
+    """It prints 100 MB for each line that is written to the gate."""
     page = "".join(LINE.format(number, number % 97) for number in range(10_000)).encode()
     (output := machine.root / "output").write_bytes((page * (FLOOD_BYTES // len(page) + 1))[:FLOOD_BYTES])
     os.mkfifo(gate := machine.root / "gate")
-    command = f"for n in $(seq 0 9); do printf '\\nWAITING %s\\n' $n; cat {gate} {output}; done"
+    return f"for n in $(seq 0 9); do printf '\\nWAITING %s\\n' $n; cat {gate} {output}; done", gate
+
+
+async def printing_100_megabytes(machine):
+    command, gate = printing_command(machine)
     with attached_tmux(machine, [command]) as (window, _):
         theirs = [await flood(window, gate, number) for number in range(FLOODS)]
     with running(machine) as cockpit, cockpit.app() as window:

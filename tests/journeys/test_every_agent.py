@@ -1,4 +1,4 @@
-"""Every real agent at once, on one server that is then killed."""
+"""Every real agent at once, on a server that is killed alone, and then together with its host."""
 
 import asyncio
 
@@ -23,6 +23,8 @@ async def test_each_is_denied_one_command_allowed_another_and_remembers_after_a_
         model = ["--model", subject(agent).model] if subject(agent).model else []
         instruction = f"PELICAN-{agent} {'padding ' * 500}[[shell: touch {agent}-denied]]"
         ran = await cli("task", "run", "--agent-type", agent, *model, "--directory", ".", "--instruction", instruction)
+        await all_waiting.wait()
+        await restarted.wait()
         denied = await decide(ran, f"touch {agent}-denied", "deny")
 
         sent = await cli("task", "send", ran["taskId"], "--text", f"[[shell: touch {agent}-allowed]]", "--wait")
@@ -37,7 +39,13 @@ async def test_each_is_denied_one_command_allowed_another_and_remembers_after_a_
     for agent in REAL_AGENTS:
         agent_homes.require(AGENTS[agent].program)
     await served.start()
-    tasks = await asyncio.gather(*map(work, REAL_AGENTS))
+    all_waiting, restarted = asyncio.Barrier(len(REAL_AGENTS) + 1), asyncio.Event()
+    async with asyncio.TaskGroup() as group:
+        jobs = [group.create_task(work(agent)) for agent in REAL_AGENTS]
+        await all_waiting.wait()
+        await served.kill()  # while each waits for an approval
+        restarted.set()
+    tasks = [job.result() for job in jobs]
     assert {path.name for path in machine.workspace.glob("*-*ed")} == {f"{agent}-allowed" for agent in REAL_AGENTS}
 
     await served.kill_with_hosts()

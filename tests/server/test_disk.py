@@ -19,6 +19,7 @@ from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.operations.settings import GetSetting, SetSetting
 from tests.server.test_transports import identity_of
+from tests.support import feed_agent
 from tests.support.desk import Desk
 from tests.support.samples import PNG
 from tests.support.served import is_running
@@ -131,7 +132,7 @@ async def test_a_file_that_does_not_fit_fails_only_its_own_call_and_leaves_nothi
     await until(lambda: puppet.prompts[1:] == ["Look"] and puppet.images)
 
 
-async def test_a_store_that_fills_its_disk_stops_all_work_and_keeps_what_was_acknowledged(cli, served, home, disk):
+async def test_a_store_that_fills_its_disk_stops_the_server_and_keeps_what_was_acknowledged(cli, served, home, disk):
     server = await cli.start("serve")
     assert json.loads(await server.stdout.readline())["ok"]
     noted = cli.directory / "pid"
@@ -150,13 +151,33 @@ async def test_a_store_that_fills_its_disk_stops_all_work_and_keeps_what_was_ack
         output, errors = await server.communicate()
         assert (server.returncode, json.loads(output)["code"], errors) == (1, "store_unavailable", b"")
         assert b"disk is full" in output
-        assert not is_running(pid)
 
         disk.free()
         await served.start()
+        assert is_running(pid)
         unanswered = [f"name {number}"] if code == "task_server_unreachable" else []
         assert (await client.call(GetTask(task_id=task.id))).name in [acknowledged.name, *unanswered]
     assert is_sound(home)
+
+
+async def test_an_agent_floods_on_while_the_disk_is_full_and_the_server_returns_when_there_is_room(cli, served, disk):
+    await served.start()
+    await cli("settings", "set", "agents.command.feed", f"sh -c 'read _ < gate; exec {feed_agent.COMMAND}'")
+    os.mkfifo(gate := cli.directory / "gate")
+    task = await cli("task", "create", "--agent-type", "feed", "--directory", ".", "--instruction", "flood 600")
+    server = served.home.read_address().pid
+    disk.fill(leaving=256 * KIB)
+    await asyncio.to_thread(gate.write_text, "\n")
+    await until(lambda: not is_running(server))
+    assert "disk is full" in (await cli.run("task", "list")).json["error"]
+
+    disk.free()
+    await served.replaced(server)
+    assert (await served.result(task["id"]))["outcome"] == "completed"
+    said = [
+        item["text"] for item in (await cli("task", "get", task["id"]))["conversation"] if item["role"] == "assistant"
+    ]
+    assert [text.partition(":")[0] for text in said] == [f"Message {number}" for number in range(300)]
 
 
 async def test_a_sandboxed_task_is_told_that_the_disk_is_full(working, cli, machine, disk):

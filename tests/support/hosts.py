@@ -10,7 +10,15 @@ import secrets
 from collections import deque
 
 from cockpit_server.host.locator import HostAddress
+from cockpit_server.host.messages import Packet
 from cockpit_server.host.service import Host
+
+
+def as_sent(event):
+    """An adapter's event as the server gets it."""
+    arrived = Packet.decode(Packet(event).encode()).message
+    assert type(arrived) is type(event), (event, arrived)
+    return arrived
 
 
 class DirectLink:

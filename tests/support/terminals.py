@@ -9,6 +9,7 @@ from cockpit_server.host.agents.events import Heartbeat
 from cockpit_server.host.agents.runtime import Launch, Prompt, Selection, new_turn_id
 from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.host.processes.spawner import Spawner
+from tests.support.hosts import as_sent
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 
@@ -29,7 +30,7 @@ class TerminalRun:
         if isinstance(event, Heartbeat):
             self.heartbeats += 1
         else:
-            self.events.append(event)
+            self.events.append(as_sent(event))
 
     @property
     def text(self):

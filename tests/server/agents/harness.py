@@ -16,6 +16,7 @@ from cockpit_server.host.processes.sweep import MARKER_VARIABLE
 from cockpit_server.host.rules.gate import RuleGate
 from cockpit_server.host.rules.verdicts import Situation
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
+from tests.support.hosts import as_sent
 from tests.support.rules import rule
 from tests.support.waiting import until
 
@@ -68,7 +69,7 @@ class Run:
             **launch,
         )
         self.events = []
-        self.runtime = self.interface.load()(self.launch, self.events.append)
+        self.runtime = self.interface.load()(self.launch, lambda event: self.events.append(as_sent(event)))
         self.turn = None
         self._asked_for = []
         self._seen_requests = self._forgotten = 0

@@ -102,6 +102,22 @@ class Walk(RuleBasedStateMachine):
     def restart(self, crash):
         self.runner.run(self.desk.crash() if crash else self.desk.restart())
 
+    @rule(task=tasks, is_planned=st.booleans(), finishes=st.booleans())
+    def lose_the_server_alone(self, task, is_planned, finishes):
+        async def cuts():
+            reports = [report for task, _ in self.accepted.values() for report in await self.desk.reports(task)]
+            return sum(report.error_reason == "server_stopped" for report in reports)
+
+        async def in_loop():
+            before = await cuts()
+            await (self.desk.leave() if is_planned else self.desk.kill())
+            if finishes and (puppet := self.puppets.of(task.id)) and puppet.turn and not puppet.closed:
+                puppet.finish("Done meanwhile")
+            await self.desk.start()
+            assert await cuts() == before
+
+        self.runner.run(in_loop())
+
     def teardown(self):
         try:
             self.runner.run(self.check_history())
