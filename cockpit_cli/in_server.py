@@ -1,9 +1,11 @@
 """Runs forwarded command lines inside the server, and tells the approval gate which commands there are."""
 
+import asyncio
 import json
 import logging
+import os
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -24,6 +26,7 @@ from cockpit_server.protocol.operation import Change, Operation, Result, Subscri
 from cockpit_server.transports.command_line import CommandLine, SendLine
 
 log = logging.getLogger("cockpit_server.cli")
+_HEARTBEAT_SECONDS = 2
 
 
 class _InputNeeded(Exception):  # noqa: N818 - a signal, not an error
@@ -40,12 +43,10 @@ class _ForwardedInvocation(Invocation):
         self._has_fallback = False
 
     async def call(self, operation: Operation[Result]) -> Result:
-        if isinstance(operation, Change):
-            if self.attempt > 1:
-                self._dispatcher.check_retry(operation, self.started_at)
-            if not self._has_fallback:
-                await self.send({"fallback": failure(self, outcome_unknown())})
-        return await self._dispatcher.call(operation, self._caller, self.request_id)
+        if isinstance(operation, Change) and not self._has_fallback:
+            await self.send({"fallback": failure(self, outcome_unknown())})
+        first_sent_at = self.started_at if self.attempt > 1 else None
+        return await self._dispatcher.call(operation, self._caller, self.request_id, first_sent_at)
 
     async def follow(self, subscription: Subscription[Result]) -> AsyncGenerator[Result, None]:
         async with aclosing(await self._dispatcher.follow(subscription, self._caller)) as items:
@@ -78,7 +79,8 @@ def command_line() -> CommandLine:
 
 
 async def _run(command: Command, envelope: bytes, dispatcher: Dispatcher, caller: Caller, send: SendLine) -> None:
-    await send({})  # tells the launcher that the request has arrived
+    await send({"pid": os.getpid()})  # tells the launcher that the request has arrived
+    heartbeat = asyncio.create_task(_beat(send))
     try:
         invocation = _ForwardedInvocation(json.loads(envelope), dispatcher, caller, send)
         try:
@@ -94,7 +96,15 @@ async def _run(command: Command, envelope: bytes, dispatcher: Dispatcher, caller
         log.exception("Could not run a forwarded command")
         refusal = CockpitError(Code.INVALID_REQUEST, f"The server could not run this command: {error!r}.")
         last = {"out": json_line(refusal.to_json()), "exit": refusal.exit_status}
+    finally:
+        heartbeat.cancel()
     await send(last)
+
+
+async def _beat(send: SendLine) -> None:
+    with suppress(ConnectionError):
+        while await asyncio.sleep(_HEARTBEAT_SECONDS, True):
+            await send({"pid": os.getpid()})
 
 
 def _table(root: Command) -> CommandTable:

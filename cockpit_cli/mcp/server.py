@@ -1,5 +1,6 @@
 """The MCP session. A refusal is a tool's error, and never ends it."""
 
+import json
 import os
 from contextlib import suppress
 from typing import Any
@@ -59,9 +60,9 @@ def restore_task_identity() -> None:
     """
     if any(map(os.environ.get, _IDENTITY)):
         return
-    address = Home.from_environment().read_address()
+    parents_of_tasks = _server_and_hosts(Home.from_environment())
     for ancestor in psutil.Process().parents():
-        if address and ancestor.pid == address.pid:
+        if ancestor.pid in parents_of_tasks:
             raise CockpitError(
                 Code.INSTANCE_MISMATCH,
                 f"`cockpit mcp` runs in a task but cannot tell which. Pass it {' and '.join(_IDENTITY)}.",
@@ -72,3 +73,11 @@ def restore_task_identity() -> None:
                 os.environ.update({name: inherited.get(name, "") for name in _IDENTITY})
                 os.environ.setdefault(HOME_VARIABLE, inherited.get(HOME_VARIABLE, ""))
                 return
+
+
+def _server_and_hosts(home: Home) -> set[int]:
+    pids = set()
+    for file in (home.address_file, *home.hosts.glob("*.json")):
+        with suppress(OSError, ValueError, KeyError):
+            pids.add(json.loads(file.read_bytes())["pid"])
+    return pids

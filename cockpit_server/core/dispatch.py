@@ -15,7 +15,7 @@ from cockpit_server.core.background import Background
 from cockpit_server.core.journal import Journal
 from cockpit_server.core.store.files import naming_disk_errors
 from cockpit_server.core.store.store import Store
-from cockpit_server.protocol.errors import CockpitError, Code, outcome_unknown
+from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.operation import Call, Change, Operation, Result, Role, Subscription
 
@@ -125,10 +125,6 @@ class Dispatcher:
         # Once admitted, a change runs to its end even if its client leaves, and a retry joins it.
         job = self._recent_changes.get(key) or self._start(operation, caller, key)
         return cast(Result, await asyncio.shield(job))
-
-    def check_retry(self, change: Change[Any], first_sent_at: float) -> None:
-        if first_sent_at < self._journal.started_at and not change.is_keyed:
-            raise outcome_unknown()
 
     async def follow(self, subscription: Subscription[Result], caller: Caller) -> AsyncGenerator[Result, None]:
         await self._admit(subscription, caller)

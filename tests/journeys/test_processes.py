@@ -148,7 +148,7 @@ async def test_a_create_whose_answer_is_lost_returns_that_task_and_makes_no_othe
     assert len(await cli("task", "list")) == 1
 
 
-async def test_a_change_without_a_key_is_not_repeated_on_the_next_server(served, cli, home):
+async def test_a_change_without_a_key_gets_its_first_result_from_the_next_server(served, cli, home):
     await served.start()
     cut = asyncio.Event()
 
@@ -158,13 +158,12 @@ async def test_a_change_without_a_key_is_not_repeated_on_the_next_server(served,
         return cut.is_set()
 
     async with cutting_link(home, every_answer):
-        creating = asyncio.create_task(cli.refusal("project", "create", "--name", "Shop", "--folder", "."))
+        creating = asyncio.create_task(cli("project", "create", "--name", "Shop", "--folder", "."))
         await cut.wait()
         await served.kill_with_hosts()
     await served.start()
 
-    assert await creating == (7, "outcome_unknown")
-    assert len(await cli("project", "list")) == 1
+    assert [await creating] == await cli("project", "list")
 
 
 async def test_a_plain_wait_across_a_crash_gets_the_cut_turn_and_not_the_next(served, cli, home):

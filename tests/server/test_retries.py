@@ -13,6 +13,7 @@ from cockpit_server.protocol.operations.hooks import AddHook, TryHook
 from cockpit_server.protocol.operations.lifecycle import RemoveTask, RenameTask
 from cockpit_server.protocol.operations.projects import CreateProject, ListProjects
 from cockpit_server.protocol.operations.terminals import ResizeScreen, TypeKeys
+from cockpit_server.protocol.operations.turns import ApproveRequest
 from tests.support.desk import OWNER
 from tests.support.waiting import until
 
@@ -64,6 +65,19 @@ async def test_one_that_comes_after_its_record_may_be_gone_is_not_run(desk, send
     await desk.server.dispatcher.call(creation, OWNER, "another")
     assert (len(stored_results(desk)), len(list((desk.home.path / "changes").iterdir()))) == (1, 1)
     assert await code_of(send(creation)) == "outcome_unknown"
+
+
+async def test_an_approval_is_known_as_soon_as_it_is_committed(desk, working, send, monkeypatch):
+    task, puppet = await working()
+    puppet.ask_to_run("make deploy")
+    [request] = (await desk.until(task, phase="approval")).turn_requests
+    is_telling_agent = asyncio.Event()
+    monkeypatch.setattr(puppet, "allow", lambda _: is_telling_agent.set() or asyncio.Event().wait())
+    sending = asyncio.create_task(send(ApproveRequest(task_id=task.id)))
+    await is_telling_agent.wait()
+    await desk.crash()
+    await asyncio.gather(sending, return_exceptions=True)
+    assert (await send(ApproveRequest(task_id=task.id))).request.request_id == request.request_id
 
 
 async def test_a_removed_tasks_words_are_not_kept_for_a_retry(desk, resting, send):
