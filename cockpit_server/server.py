@@ -105,6 +105,7 @@ async def running_server(
             await listeners.aclose()
             with suppress(TimeoutError):
                 await asyncio.wait_for(dispatcher.finish_changes(), _END_SECONDS if stopping.is_restart else 0)
+            await tasks.commands.leave()
             await dispatcher.close()
             await tasks.close()
             return

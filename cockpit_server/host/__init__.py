@@ -5,6 +5,7 @@ In its process
     `service`     holds the runs, and serves one server at a time
     `run`         one adapter with its processes and its gate
     `screens`     the screen of a run in a terminal
+    `commands`    the set-ups, gates and hooks that it runs for the user
     `backlog`     the events that no server has committed yet
     `supervisor`  brings a crashed server back, or gives up
 Between it and the server

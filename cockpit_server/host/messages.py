@@ -45,6 +45,7 @@ class Attach:
 class Welcome:
     modes: dict[str, ApprovalMode | None]  # of every run that the host holds
     memory: dict[str, str]
+    commands: dict[str, str] = field(default_factory=dict)  # the key of each that the host holds, by id
 
 
 @dataclass(frozen=True)
@@ -303,6 +304,54 @@ class Resize(ScreenQuery[None]):
         screen.resize(self.columns, self.rows)
 
 
+# Commands that Cockpit runs for the user. A packet names one by its id, in place of a run.
+
+
+@dataclass(frozen=True)
+class Command:
+    script: str
+    directory: Path
+    environment: dict[str, str] = field(repr=False)
+    kept_bytes: int  # of the end of its output
+    seconds: float | None = None
+    is_program: bool = False  # the script begins with `#!`, and is not for `sh -c`
+    stdin: str = ""
+    log: Path | None = None  # gets the start and the end of its output
+
+
+@dataclass(frozen=True)
+class CommandState:
+    output: str = ""
+    total_bytes: int = 0
+    is_over: bool = False
+    exit_status: int | None = None  # None at its end means that the time ran out
+    start_error: str | None = None
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class CommandQuery(Query[Result]):
+    seconds = None
+
+
+@dataclass(frozen=True)
+class HoldCommand(CommandQuery[None]):
+    key: str
+    command: Command
+
+
+@dataclass(frozen=True)
+class AwaitCommand(CommandQuery[CommandState]):
+    """The first one starts the command. Answered at its end, or once it has written more than `seen_bytes`."""
+
+    seen_bytes: int | None = None
+
+
+@dataclass(frozen=True)
+class EndCommand(CommandQuery[CommandState]):
+    """End its processes, and forget it."""
+
+
 class Packet(NamedTuple):
     """A message, with the run that it concerns.
 
@@ -337,6 +386,7 @@ _KINDS: dict[str, Any] = {
         *(Start, Started, End, Ended, ScreenCopy, Failed, Replied, *get_args(Call), *get_args(AgentEvent)),
         *(SetApprovalMode, PauseGoal, TypeKeys, IsKeystroke, HasBackgroundWork, ListCommands, ListUnreviewed),
         *(AwaitFrame, ReadFrame, ReadText, Resize),
+        *(HoldCommand, AwaitCommand, EndCommand, CommandState),
         *(Gone, Unreviewed, NewFrame, Frame, bool, str, type(None)),
     )
 }

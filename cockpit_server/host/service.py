@@ -13,6 +13,7 @@ from cockpit_server.core.background import Background
 from cockpit_server.host import messages
 from cockpit_server.host.agents.runtime import let_others_run
 from cockpit_server.host.backlog import Backlog
+from cockpit_server.host.commands import HostedCommands
 from cockpit_server.host.link import Link
 from cockpit_server.host.messages import Packet
 from cockpit_server.host.processes.spawner import Spawner
@@ -33,6 +34,7 @@ class Host:
         self._scratch = home.scratch / host_id
         self._backlog = Backlog()
         self._runs: dict[str, HostedRun] = {}
+        self._commands = HostedCommands(self._spawner, self._scratch)
         self._memory: dict[str, str] = {}
         self._rules: messages.SetRules | None = None
         self._one_server = asyncio.Lock()
@@ -40,7 +42,7 @@ class Host:
 
     @property
     def holds_work(self) -> bool:
-        return bool(self._runs or self._backlog)
+        return bool(self._runs or self._backlog or self._commands.keys)
 
     async def serve(self, link: Link) -> None:
         try:
@@ -51,11 +53,12 @@ class Host:
             link.close()
 
     async def close(self) -> None:
-        """End every run. A server that is still there hears only that its host has gone."""
+        """End every run and command. A server that is still there hears only that its host has gone."""
         if self._backlog.link:
             self._backlog.link.close()
         for run_id in list(self._runs):
             self._end(run_id)
+        await self._commands.close()
         await self._endings.join()
         await self._queries.cancel()
         shutil.rmtree(self._scratch, ignore_errors=True)
@@ -73,7 +76,7 @@ class Host:
     async def _serve_server(self, link: Link, attach: messages.Attach) -> None:
         self._backlog.acknowledge(attach.committed)
         modes = {run.id: run.facts.mode for run in self._runs.values()}
-        link.send(Packet(messages.Welcome(modes, self._memory)).encode())
+        link.send(Packet(messages.Welcome(modes, self._memory, self._commands.keys)).encode())
         self._backlog.replay(link)
         for run in self._runs.values():
             if run.screen:
@@ -149,7 +152,10 @@ class Host:
     async def _answer(self, asked: Packet, link: Link | None) -> None:
         query: messages.Query[Any] = asked.message
         try:
-            answer = await self._runs[asked.run].answer(query) if asked.run in self._runs else messages.Gone()
+            if isinstance(query, messages.CommandQuery):
+                answer = await self._commands.answer(asked.run, query)
+            else:
+                answer = await self._runs[asked.run].answer(query) if asked.run in self._runs else messages.Gone()
         except Exception as error:
             answer = failure_of(error, asked.run)
         if self._backlog.link is link:  # the next server numbers its queries anew

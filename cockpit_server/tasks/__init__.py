@@ -4,6 +4,7 @@ through `listener` to `turns`, `transcripts` and `reports`.
 For features
     `interface`           all that a feature can do with tasks
     `observers`           where it takes part in a task's life
+    `commands`            runs a command for the user in a host, so that it outlives the server
     `builder`             what it is given, to add itself to a server
     `permission_checks`   the checks that depend on a call's content
     `option_checks`       whether an agent takes the launch options that were asked for

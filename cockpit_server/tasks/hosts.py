@@ -1,6 +1,6 @@
 """The server's connections to its hosts.
 
-New runs go to the current host. After an upgrade there are older ones too, each until its last run has ended.
+New runs go to the current host. After an upgrade there are older ones too, each until it holds nothing.
 """
 
 import asyncio
@@ -41,8 +41,10 @@ class HostConnection:
     def __init__(self, address: HostAddress, link: Link, store: Store, hear: Callable[[Packet], None]) -> None:
         self.id, self.address, self.link = address.id, address, link
         self.modes: dict[str, ApprovalMode | None] = {}  # of the runs that it held when this server came
+        self.commands: dict[str, str] = {}  # the key of each that it holds, by id
         self.has_answered = False
         self.is_closed = False
+        self.is_swept = asyncio.Event()  # it has ended, and so have its processes
         self._store, self._hear_event = store, hear
         self._queries: dict[int, asyncio.Future[Any]] = {}
         self._query_numbers = itertools.count(1)
@@ -205,6 +207,7 @@ class Hosts:
                     first = await host.link.receive()
                 if first and isinstance(welcome := Packet.decode(first).message, messages.Welcome):
                     self.by_id[host.id], host.modes, host.has_answered = host, welcome.modes, True
+                    host.commands = welcome.commands
                     self.memory |= welcome.memory
                     return True
             host.close()
@@ -228,6 +231,7 @@ class Hosts:
         await self._locator.end(host.address)
         await self._spawner.end_groups_of(host.id)
         shutil.rmtree(self._home.scratch / host.id, ignore_errors=True)
+        host.is_swept.set()
         self.swept.notify(host)
 
     def _tell_all(self, message: object) -> None:

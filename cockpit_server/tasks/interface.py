@@ -3,6 +3,7 @@
 To read a task, a feature also imports `record` and `phases`. The import contracts keep it from the rest of the package.
 """
 
+import json
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import cached_property
@@ -20,6 +21,7 @@ from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.protocol.workspaces import Worktree
 from cockpit_server.tasks import conversation, options, pending_history, planning, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
+from cockpit_server.tasks.commands import CommandLostError
 from cockpit_server.tasks.handlers.create import create_planned
 from cockpit_server.tasks.launcher import worktree_and_source
 from cockpit_server.tasks.logins import is_pinning
@@ -35,6 +37,7 @@ from cockpit_server.tasks.transcripts import clip
 __all__ = [
     "CARRY_ON",
     "CREATE_KEY_LIFETIME",
+    "CommandLostError",
     "Decision",
     "LaunchExtras",
     "Tasks",
@@ -58,6 +61,7 @@ class Tasks:
         self.projects, self.worktrees, self.trusted = service.projects, service.worktrees, service.trusted
         self.accounts, self.logins, self.catalogues = service.accounts, service.logins, service.catalogues
         self.browser_identities, self.usage, self.hosts = service.browser_identities, service.usage, service.hosts
+        self.commands = service.commands
 
         # Finding and following tasks.
         self.by_id = MappingProxyType(registry.records)  # oldest first
@@ -132,6 +136,14 @@ class Tasks:
         """The commands and tools of Cockpit that its agent's gate has let through without a person seeing them."""
         runs = self._service.runs.with_processes(record)
         return {verb for run in runs for verb in (await run.ask(ListUnreviewed())).verbs}
+
+    def remember_environment(self, owner_id: str, environment: dict[str, str] | None) -> None:
+        """Keep the environment of a Run or an Autorun for the next server. It holds secrets, so it is not stored."""
+        self.hosts.remember(f"environment of {owner_id}", None if environment is None else json.dumps(environment))
+
+    def recall_environment(self, owner_id: str) -> dict[str, str] | None:
+        kept = self.hosts.memory.get(f"environment of {owner_id}")
+        return None if kept is None else dict(json.loads(kept))
 
     def show_activity(self, record: TaskRecord, activity: str | None) -> None:
         if record.turn and record.turn.current_tool != activity:

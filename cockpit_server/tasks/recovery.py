@@ -44,6 +44,7 @@ class Recovery:
         """Once the features are ready, hear the hosts and deliver what waits."""
         tasks = self._tasks
         tasks.runs.resume()
+        tasks.commands.end_unclaimed()
         tasks.hosts.listen()
         for record in self._unbegun:
             tasks.delivery.take_turn(record)
@@ -61,9 +62,10 @@ class Recovery:
     def _goes_on(self, record: TaskRecord) -> bool:
         if record in self._tasks.runs:
             return True
-        # A turn that had yet to ask a host for a process has lost nothing.
-        is_unbegun = record.turn is not None and record.turn.purpose is not None and not record.turn.under_way
-        return is_unbegun and not record.has_process and record.id not in self._tasks.runs.lost
+        if record.turn is None or record.has_process or record.id in self._tasks.runs.lost:
+            return False
+        # A turn has lost nothing if it had yet to ask a host for a process, or if it is a feature's and has no agent.
+        return record.turn.purpose is None or not record.turn.under_way
 
     def _host_lost(self, host: HostConnection) -> None:
         cause = _HOST_DIED if host.has_answered else f"Cockpit's host did not start. See {self._tasks.home.host_log}."

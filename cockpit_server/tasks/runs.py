@@ -172,7 +172,7 @@ class AgentRuns:
         for host in list(self._hosts.by_id.values()):
             for run_id in host.modes.keys() - self._hosted.keys():
                 host.send(messages.End(), run_id)
-            self._retire_if_empty(host)
+            self.retire_if_empty(host)
 
     async def _adopt(self, run: AgentRun, host: HostConnection) -> None:
         record = run.record
@@ -236,8 +236,8 @@ class AgentRuns:
             if run.host is host:
                 self._forget(run)
 
-    def _retire_if_empty(self, host: HostConnection) -> None:
-        if self._hosts.is_outdated(host) and not any(run.host is host for run in self._hosted.values()):
+    def retire_if_empty(self, host: HostConnection) -> None:
+        if self._hosts.is_outdated(host) and not (host.commands or any(run.host is host for run in self)):
             self._hosts.retire(host)
 
     # Hearing
@@ -275,7 +275,7 @@ class AgentRuns:
             self._screens.save(run.record, ended.screen)
         self._forget(run)
         if run.host and self._hosts.is_outdated(run.host):
-            self._store.after_commit(partial(self._retire_if_empty, run.host))
+            self._store.after_commit(partial(self.retire_if_empty, run.host))
 
     def _hear_agent(self, run: AgentRun, event: AgentEvent) -> None:
         record = run.record

@@ -20,6 +20,7 @@ from cockpit_server.tasks import conversation, options, phases, views
 from cockpit_server.tasks.accounts import AccountStore
 from cockpit_server.tasks.browser_identities import BrowserIdentities
 from cockpit_server.tasks.catalogues import Catalogues
+from cockpit_server.tasks.commands import Commands
 from cockpit_server.tasks.consents import Consents
 from cockpit_server.tasks.delivery import MessageDelivery
 from cockpit_server.tasks.environments import KeptEnvironments
@@ -93,6 +94,7 @@ class TaskService:
             self._new_listener,
             now,
         )
+        self.commands = Commands(store, self.hosts, self.runs.retire_if_empty)
         self.delivery = MessageDelivery(store, self.registry, self.mailbox, self.transcripts, self.turns, self.runs)
         self.idle = IdleWatch(self.registry, self.runs, self.turns, self.settings, now)
 
@@ -110,7 +112,7 @@ class TaskService:
 
     async def close(self) -> None:
         """Stop acting, and leave the hosts with whatever they hold."""
-        for part in (self.delivery, self.idle, self.consents, self.runs):
+        for part in (self.commands, self.delivery, self.idle, self.consents, self.runs):
             await part.close()
         await self.hosts.leave()
 

@@ -101,7 +101,7 @@ def _save(autoruns: Autoruns, record: AutorunRecord, caller: Caller) -> Autorun:
 
 
 def _lend_environment(record: AutorunRecord, caller: Caller, sent: Mapping[str, str] | None) -> None:
-    """An Autorun that lost its environment when the server restarted takes the owner's."""
+    """An Autorun that lost its environment when Cockpit stopped takes the owner's."""
     if record.environment is None and sent is not None and caller.task_id is None:
         record.environment = environment.inheritable(sent)
 

@@ -49,6 +49,7 @@ class AutorunStore:
     async def load(self) -> None:
         for autorun_id, body in await self.tasks.store.read("SELECT id, body FROM autoruns ORDER BY rowid"):
             record = self.by_id[autorun_id] = AutorunRecord.model_validate_json(body)
+            record.environment = self.tasks.recall_environment(record.id)
             if record.due_at:
                 record.schedule_next(record.planned_at)  # the machine may be in another time zone by now
             if record.attention:
@@ -71,11 +72,13 @@ class AutorunStore:
     def save(self, record: AutorunRecord) -> None:
         old, self.by_id[record.id] = self.by_id.get(record.id, record), record
         self._announce(old, record)
+        self.tasks.remember_environment(record.id, record.environment)
         sql = "INSERT INTO autoruns VALUES (?, ?) ON CONFLICT DO UPDATE SET body = excluded.body"
         self.tasks.store.write(sql, record.id, record.model_dump_json())
 
     def remove(self, record: AutorunRecord) -> None:
         del self.by_id[record.id]
+        self.tasks.remember_environment(record.id, None)
         self.tasks.store.write("DELETE FROM autoruns WHERE id = ?", record.id)
         self._announce(record, record)
 

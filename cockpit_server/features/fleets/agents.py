@@ -5,7 +5,7 @@ import json
 from cockpit_server.features.fleets import planner, values, workspaces
 from cockpit_server.features.fleets.language import contracts
 from cockpit_server.features.fleets.language.grammar import AgentNode, PromptedNode
-from cockpit_server.features.fleets.record import FailureReason, NodeOutcome, NodeState, OpenRun
+from cockpit_server.features.fleets.record import LOST_IN_RESTART, FailureReason, NodeOutcome, NodeState, OpenRun
 from cockpit_server.features.fleets.service import RUN_CALLER, Fleets
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import UiMode
@@ -25,7 +25,6 @@ _HOW_TO_SUBMIT = (
     "`cockpit fleet output --value JSON`."
 )
 MAX_CORRECTIONS = 2
-LOST_IN_RESTART = NodeOutcome(NodeStatus.INTERRUPTED, ErrorReason.SERVER_STOPPED, "it did not survive the restart")
 
 
 async def run_node(fleets: Fleets, run: OpenRun, state: NodeState) -> NodeOutcome:

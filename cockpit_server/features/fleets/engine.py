@@ -12,7 +12,16 @@ from dataclasses import dataclass
 from cockpit_server.core.background import Background
 from cockpit_server.features.crews.prompts import wrap
 from cockpit_server.features.fleets import agents, gates, run_task, scheduler, values, views
-from cockpit_server.features.fleets.record import ACTIVE, CONTAINERS, FINAL, SUCCEEDED, NodeOutcome, NodeState, OpenRun
+from cockpit_server.features.fleets.record import (
+    ACTIVE,
+    CONTAINERS,
+    FINAL,
+    LOST_IN_RESTART,
+    SUCCEEDED,
+    NodeOutcome,
+    NodeState,
+    OpenRun,
+)
 from cockpit_server.features.fleets.service import Fleets
 from cockpit_server.features.fleets.store import RunStore
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -45,8 +54,7 @@ class Engine:
         self._is_running = True
         self._tasks.on.changed.add(self._on_task_changed)
         self._tasks.on.receipt.add(self._on_receipt)
-        for run in list(self._store.opened.values()):
-            self._recover(run)
+        self._recover(list(self._store.opened.values()))
         try:
             yield
         finally:
@@ -105,6 +113,7 @@ class Engine:
                 run.cancelled.add(job)
                 job.add_done_callback(run.cancelled.discard)
                 gates.close_ask(self.fleets, state)
+                self._tasks.commands.end(gates.command_key(run, state))
                 agents.stop_node(self._tasks, state)
                 self._store.set_node_status(run, state, NodeOutcome(NodeStatus.STOPPED))
 
@@ -153,24 +162,38 @@ class Engine:
             self._advance_soon(run)
 
     def _finish_node(self, run: OpenRun, state: NodeState, outcome: NodeOutcome) -> None:
+        self._tasks.commands.end(gates.command_key(run, state))
+        if outcome is LOST_IN_RESTART:
+            agents.stop_node(self._tasks, state)
         self._store.set_node_status(run, state, outcome)
         if outcome.status is NodeStatus.INTERRUPTED:
             self.set_status(run, RunStatus.PAUSED, f"{state.id} was interrupted: {outcome.error}.")
 
-    def _recover(self, run: OpenRun) -> None:
-        run_task.sync_status(self.fleets, run)  # the restart failed the task's turn, so this begins a new one
-        for state in list(run.unfinished.values()):
-            if state.status not in ACTIVE or state.kind in CONTAINERS:
-                continue
-            if not state.attempt.has_begun:
-                state.attempts -= 1
-                self._store.set_node_status(run, state, NodeOutcome(NodeStatus.PENDING))
-            elif state.kind is NodeKind.COMMAND or agents.was_lost_in_restart(self._tasks, state):
-                agents.stop_node(self._tasks, state)
-                self._finish_node(run, state, agents.LOST_IN_RESTART)
-            else:
-                self._start_job(run, state)
-        self.advance(run)
+    def _recover(self, runs: list[OpenRun]) -> None:
+        """What has begun is taken up first, so that a gate which is running has its lock again."""
+        run_task.end_strays(self.fleets)
+        interrupted = set()
+        for run in runs:
+            run_task.sync_status(self.fleets, run)  # a stop has failed the task's turn, so this begins a new one
+            for state in _active_nodes(run):
+                if state.attempt.has_begun and self._has_survived(run, state):
+                    self._start_job(run, state)
+                elif state.attempt.has_begun:
+                    self._finish_node(run, state, LOST_IN_RESTART)
+                    interrupted.add(run)
+        for run in runs:
+            for state in _active_nodes(run):
+                if run in interrupted and not state.attempt.has_begun:
+                    state.attempts -= 1
+                    self._store.set_node_status(run, state, NodeOutcome(NodeStatus.PENDING))
+                elif not state.attempt.has_begun:
+                    self._start_job(run, state)
+            self.advance(run)
+
+    def _has_survived(self, run: OpenRun, state: NodeState) -> bool:
+        if state.kind is NodeKind.COMMAND:
+            return self._tasks.commands.claim(gates.command_key(run, state))
+        return not agents.was_lost_in_restart(self._tasks, state)
 
     def _advance_soon(self, run: OpenRun) -> None:
         """Advance the Run once, however many nodes have just finished."""
@@ -198,6 +221,10 @@ class Engine:
         if run and state and state.task_id == task.id and run.record.status is RunStatus.RUNNING:
             self.set_status(run, RunStatus.PAUSED, f"{state.id} was steered.")
             self._advance_soon(run)
+
+
+def _active_nodes(run: OpenRun) -> list[NodeState]:
+    return [state for state in run.unfinished.values() if state.status in ACTIVE and state.kind not in CONTAINERS]
 
 
 # Resetting nodes for `resume`, for `retry` and for the next iteration of a loop

@@ -1,34 +1,26 @@
 """Runs gates. A command gate runs a shell command, and a human gate opens an Ask on the Run's task."""
 
-import asyncio
 import json
 import re
-from collections import deque
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from cockpit_server.core.dispatch import keyed_id
 from cockpit_server.features.fleets import values, workspaces
 from cockpit_server.features.fleets.language.document import as_text
 from cockpit_server.features.fleets.language.grammar import CommandGate
 from cockpit_server.features.fleets.language.plan import UNTIL
-from cockpit_server.features.fleets.record import FailureReason, NodeOutcome, NodeState, OpenRun
+from cockpit_server.features.fleets.record import LOST_IN_RESTART, FailureReason, NodeOutcome, NodeState, OpenRun
 from cockpit_server.features.fleets.service import Fleets
-from cockpit_server.host.processes.commands import run_to_end
-from cockpit_server.host.processes.spawner import ProcessGroup
+from cockpit_server.host.messages import Command
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.asks import Ask, AskStatus
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.fleets import NodeStatus
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.text import plain
+from cockpit_server.tasks.interface import CommandLostError
 
-LOG_BYTES = 20_000_000
 REPORT_BYTES = 16_000
-_CHUNK_BYTES = 64 * 1024
-_TRUNCATION_MARK = b"\n[... Cockpit cut the middle of this log ...]\n"
 _FAILED_FILE = re.compile(r"^ {0,3}(?:FAILED|ERROR|FAIL) +([^\s:]{1,300}\.\w+)(?=[\s:]|$)", re.MULTILINE)
 APPROVE, REJECT = "Approve", "Reject"
 
@@ -37,26 +29,24 @@ APPROVE, REJECT = "Approve", "Reject"
 
 
 async def run_command_gate(fleets: Fleets, run: OpenRun, state: NodeState) -> NodeOutcome:
-    """Values reach the shell as environment variables, and never as part of the script."""
+    """After a restart this is called again. It then waits for the command that is running."""
     gate, tasks = run.step(state).node, fleets.tasks
     assert isinstance(gate, CommandGate)
-    fleets.apply_crew_limits(run, CreateTask(command=gate.run))
+    if not state.attempt.has_begun:
+        fleets.apply_crew_limits(run, CreateTask(command=gate.run))
     # Test suites compete for ports, caches and cores, whichever worktree they are in.
     async with tasks.lock(f"gate {run.config.repository or run.record.directory}"):
-        directory = (await workspaces.enter(fleets, run, state)).directory
-        for retry in range(gate.retries + 1):
-            state.attempts += retry > 0
-            path = log_path(fleets, run, state, state.attempts)
-            script, variables = _prepare_script(run, state, path.with_suffix(".needs.json"))
-            state.attempt.has_begun = True
-            fleets.store.save_node(run, state)
-            await tasks.store.settled()
-            process_group = tasks.spawner.process_group(
-                directory, {**fleets.environment(run), **variables, "PWD": str(directory)}
-            )
-            if (status := await _execute(process_group, script, path, gate.timeout)) == 0:
-                break
-    ending = read_log(path, limits.STORED_TEXT_BYTES)
+        try:
+            if not state.attempt.has_begun:
+                await workspaces.enter(fleets, run, state)
+                await _begin(fleets, run, state, gate)
+            while (result := await tasks.commands.wait(command_key(run, state))).exit_status != 0:
+                if state.attempt.retries >= gate.retries:
+                    break
+                await _begin(fleets, run, state, gate)
+        except CommandLostError:
+            return LOST_IN_RESTART
+    status, ending, path = result.exit_status, plain(result.output), log_path(fleets, run, state, state.attempts)
     failed_files = list(dict.fromkeys(_FAILED_FILE.findall(ending)))[:100] if status else []
     state.attempt.report = ending[-REPORT_BYTES:]
     state.attempt.output = {
@@ -69,6 +59,27 @@ async def run_command_gate(fleets: Fleets, run: OpenRun, state: NodeState) -> No
         return NodeOutcome(NodeStatus.PASSED)
     error = f"It was ended after {gate.timeout:g} seconds." if status is None else f"It exited with status {status}."
     return NodeOutcome(NodeStatus.FAILED, FailureReason.GATE_FAILED, error)
+
+
+def command_key(run: OpenRun, state: NodeState, later: int = 0) -> str:
+    return f"gate {run.id} {state.id} {state.attempts + later}"
+
+
+async def _begin(fleets: Fleets, run: OpenRun, state: NodeState, gate: CommandGate) -> None:
+    """Values reach the shell as environment variables, and never as part of the script."""
+    assert state.directory
+    commands, is_retry = fleets.tasks.commands, state.attempt.has_begun
+    path = log_path(fleets, run, state, state.attempts + is_retry)
+    script, variables = _prepare_script(run, state, path.with_suffix(".needs.json"))
+    environment = {**fleets.environment(run), **variables, "PWD": state.directory}
+    command = Command(script, Path(state.directory), environment, limits.STORED_TEXT_BYTES, gate.timeout, log=path)
+    await commands.prepare(command_key(run, state, later=is_retry), command)
+    if is_retry:
+        commands.end(command_key(run, state))
+        state.attempts += 1
+        state.attempt.retries += 1
+    state.attempt.has_begun = True
+    fleets.store.save_node(run, state)
 
 
 def log_path(fleets: Fleets, run: OpenRun, state: NodeState, attempt: int) -> Path:
@@ -107,30 +118,6 @@ def _prepare_script(run: OpenRun, state: NodeState, needs_file: Path) -> tuple[s
 
 def _fits_in_variable(value: str) -> bool:
     return len(value.encode()) <= limits.FLEET_OUTPUT_BYTES
-
-
-async def _execute(process_group: ProcessGroup, script: str, path: Path, seconds: float) -> int | None:
-    """The exit status, or None if the time ran out."""
-    with path.open("wb", buffering=0) as log, suppress(TimeoutError):
-        return await run_to_end(process_group, ["/bin/sh", "-c", script], partial(_copy_to_log, log=log), seconds)
-    return None
-
-
-async def _copy_to_log(stream: asyncio.StreamReader, log: BinaryIO) -> None:
-    """Keep the start and the end of long output. The start is written as it arrives, and the end afterwards."""
-    tail, tail_bytes, is_cut = deque[bytes](), 0, False
-    try:
-        while chunk := await stream.read(_CHUNK_BYTES):
-            if log.tell() < LOG_BYTES // 2:
-                log.write(chunk)
-                continue
-            tail.append(chunk)
-            tail_bytes += len(chunk)
-            while tail_bytes > LOG_BYTES // 2:
-                tail_bytes, is_cut = tail_bytes - len(tail.popleft()), True
-            await asyncio.sleep(0)  # reading from a full buffer would never yield to other tasks
-    finally:
-        log.write(_TRUNCATION_MARK * is_cut + b"".join(tail))
 
 
 # Human gates

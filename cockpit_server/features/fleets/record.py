@@ -11,6 +11,7 @@ from cockpit_server.features.fleets.language.grammar import Loop
 from cockpit_server.features.fleets.language.plan import Plan, Step
 from cockpit_server.protocol.fleets import NodeKind, NodeRuntime, NodeStatus, RunStatus, RunSummary
 from cockpit_server.protocol.model import Model, Timestamp
+from cockpit_server.protocol.tasks import ErrorReason
 
 ACTIVE = frozenset({NodeStatus.RUNNING, NodeStatus.AWAITING_APPROVAL})
 RESUMABLE = frozenset({NodeStatus.INTERRUPTED, NodeStatus.STOPPED})  # `resume` starts these again
@@ -56,6 +57,7 @@ class Attempt(Model):
     message_id: str | None = None
     since: int = 0  # the `seq` of the task's last report before that message
     corrections: int = 0
+    retries: int = 0  # of a command gate
     was_nudged: bool = False  # it was told to continue after it stalled
     ask_id: str | None = None
     seq: int = 0  # the log entry of its latest change of status
@@ -103,6 +105,9 @@ class NodeOutcome:
     status: NodeStatus
     reason: str | None = None  # a stable code for scripts
     error: str | None = None
+
+
+LOST_IN_RESTART = NodeOutcome(NodeStatus.INTERRUPTED, ErrorReason.SERVER_STOPPED, "it did not survive the restart")
 
 
 @dataclass(eq=False)

@@ -43,6 +43,13 @@ def is_gone(fleets: Fleets, run: OpenRun) -> bool:
     return record is None or record.completed_at is not None
 
 
+def end_strays(fleets: Fleets) -> None:
+    """The turn of a Run's task outlives the server. Nothing else would end it if the Run was set aside as damaged."""
+    for record in fleets.tasks.by_id.values():
+        if record.turn and record.fleet_run_id not in (None, *fleets.store.opened) and not record.fleet_node:
+            fleets.tasks.end_turn_without_agent(record, Outcome.INTERRUPTED, "Its Run is gone.")
+
+
 def sync_status(fleets: Fleets, run: OpenRun) -> None:
     """Make the task show the Run's status. The caller saves the Run."""
     tasks, summary = fleets.tasks, run.record

@@ -54,7 +54,7 @@ class RunStore:
             library.make_plan, Path(config.path), config.definition, config.args, config.overrides
         )
         rows = await self._store.read("SELECT body FROM fleet_nodes WHERE run_id = ? ORDER BY rowid", run_id)
-        run = OpenRun(self.record(run_id), config, plan)
+        run = OpenRun(self.record(run_id), config, plan, environment=self._tasks.recall_environment(run_id))
         for (body,) in rows:
             run.put(NodeState.model_validate_json(body))
         return self.opened.setdefault(run_id, run)
@@ -85,6 +85,7 @@ class RunStore:
         self.changes.announce(run.id)
 
     def save_config(self, run: OpenRun) -> None:
+        self._tasks.remember_environment(run.id, run.environment)
         self._store.write("REPLACE INTO fleet_terms VALUES (?, ?)", run.id, run.config.model_dump_json())
 
     def save_node(self, run: OpenRun, state: NodeState) -> None:
@@ -127,6 +128,7 @@ class RunStore:
         """The Run's tasks remain as ordinary tasks, with their worktrees."""
         del self.records[run_id]
         self.opened.pop(run_id, None)
+        self._tasks.remember_environment(run_id, None)
         self._store.write("DELETE FROM fleet_runs WHERE id = ?", run_id)
         self._store.after_commit(lambda: shutil.rmtree(self.folder(run_id), ignore_errors=True))
         self.changes.announce(run_id)

@@ -5,29 +5,27 @@ import json
 import logging
 import os
 import secrets
-import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cockpit_server.core.background import Background
 from cockpit_server.core.store.store import Store
 from cockpit_server.core.timers import Timers
 from cockpit_server.features.hooks import triggers
 from cockpit_server.features.hooks.triggers import Trigger, variables
-from cockpit_server.host.processes.commands import run_to_end
+from cockpit_server.host.messages import Command, CommandState
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import HookTripped
-from cockpit_server.protocol.home import HOME_VARIABLE
+from cockpit_server.protocol.home import HOME_VARIABLE, Home
 from cockpit_server.protocol.hooks import Hook, HookEvent, HookRun, RunStatus
 from cockpit_server.protocol.text import plain
 from cockpit_server.settings import environment
-from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.interface import CommandLostError, Tasks
 
 
 class History:
@@ -57,40 +55,27 @@ class History:
         sql = "SELECT body FROM hook_runs WHERE hook_id = coalesce(?, hook_id) ORDER BY seq DESC LIMIT ?"
         return await self._store.read_parsed(HookRun.model_validate_json, sql, hook_id, limit)
 
-    async def recover(self) -> list[tuple[HookRun, Trigger]]:
-        """The runs that still wait. One that had started may have had its effect, so it is never repeated."""
-        for (body,) in await self._store.read("SELECT body FROM hook_runs WHERE status = ?", RunStatus.RUNNING):
-            self.save(HookRun.model_validate_json(body).model_copy(update={"status": RunStatus.INTERRUPTED}))
+    async def running(self) -> list[HookRun]:
+        rows = await self._store.read("SELECT body FROM hook_runs WHERE status = ? ORDER BY seq", RunStatus.RUNNING)
+        return [HookRun.model_validate_json(body) for (body,) in rows]
+
+    async def waiting(self) -> list[tuple[HookRun, Trigger]]:
         rows = await self._store.read("SELECT body, firing FROM hook_runs WHERE firing NOT NULL ORDER BY seq")
         return [(HookRun.model_validate_json(body), Trigger.model_validate_json(trigger)) for body, trigger in rows]
 
 
-async def execute(tasks: Tasks, hook: Hook, run: HookRun, trigger: Trigger) -> None:
-    """Run the command, and record the result in `run`. When this returns, every process that it started has ended."""
+def _command(home: Home, hook: Hook, run: HookRun, trigger: Trigger) -> Command:
     document, inherited = trigger.document(run), environment.inheritable(None)
-    own = {HOME_VARIABLE: str(tasks.home.path), "PATH": f"{tasks.home.bin}:{inherited.get('PATH', os.defpath)}"}
-    # It does not run in the task's folder, where an agent could have planted files that the command would load.
-    process_group = tasks.spawner.process_group(Path.home(), inherited | own | variables(document))
-    output = bytearray()
-
-    async def listen(stream: asyncio.StreamReader) -> None:
-        while chunk := await stream.read(limits.MIB):
-            output[:] = (output + chunk)[-limits.HOOK_OUTPUT_BYTES :]
-
-    try:
-        with TemporaryDirectory(dir=tasks.home.scratch) as folder:
-            script, event = Path(folder, "hook"), Path(folder, "event.json")
-            script.write_text(hook.run if hook.run.startswith("#!") else f"#!/bin/sh\n{hook.run}", encoding="utf-8")
-            script.chmod(0o700)
-            event.write_text(json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n", encoding="utf-8")
-            run.exit_code = await run_to_end(process_group, [str(script)], listen, hook.timeout_seconds, stdin=event)
-        run.status = RunStatus.FAILED if run.exit_code else RunStatus.SUCCEEDED
-    except TimeoutError:
-        run.status = RunStatus.TIMED_OUT
-    except OSError as error:
-        run.status, run.reason = RunStatus.FAILED, f"It could not be started: {error}."
-    finally:
-        run.output = plain(output.decode(errors="replace"))
+    own = {HOME_VARIABLE: str(home.path), "PATH": f"{home.bin}:{inherited.get('PATH', os.defpath)}"}
+    return Command(
+        script=hook.run if hook.run.startswith("#!") else f"#!/bin/sh\n{hook.run}",
+        directory=Path.home(),  # not the task's folder, where an agent could have planted files that it would load
+        environment=inherited | own | variables(document),
+        kept_bytes=limits.HOOK_OUTPUT_BYTES,
+        seconds=hook.timeout_seconds,
+        is_program=True,
+        stdin=json.dumps(document, ensure_ascii=False, separators=(",", ":")) + "\n",
+    )
 
 
 log = logging.getLogger(__name__)
@@ -114,31 +99,51 @@ class Hooks:
         self._queues: dict[str, _Queue] = {}
         self._background = Background()
         self._debounce_timers = Timers(tasks.now)
+        self._inherited: list[HookRun] = []  # the runs that an earlier server began
         self._is_open = False
+        tasks.commands.before_leaving.append(self._leave)
 
     async def load(self) -> None:
         for hook_id, body in await self.tasks.store.read("SELECT id, body FROM hooks ORDER BY rowid"):
             self.by_id[hook_id], self._queues[hook_id] = Hook.model_validate_json(body), _Queue()
-        for run, trigger in await self.history.recover():
+        for run, trigger in await self.history.waiting():
             self._queues[run.hook_id].waiting.append((run, trigger))
+        for run in await self.history.running():
+            if self.tasks.commands.claim(run.id):
+                self._inherited.append(run)
+            else:  # it may have had its effect, so it is never repeated
+                self.history.save(run.model_copy(update={"status": RunStatus.INTERRUPTED}))
 
     def open(self) -> None:
         self._is_open = True
+        for run in self._inherited:
+            if (queue := self._queues.get(run.hook_id)) and not (run.is_test or queue.worker):
+                queue.worker = self._background.start(self._work(run.hook_id, queue, run))
+            else:
+                self._background.start(self._follow(run))
         self.fire(Trigger(event=HookEvent.APP_READY, at=self.tasks.now()))
         for hook_id in self.by_id:
             self._wake(hook_id)
 
     async def close(self) -> None:
         """Runs that have not started stay queued for the next server."""
-        self._is_open = False
         await self._debounce_timers.close()
-        quit_trigger = Trigger(event=HookEvent.APP_QUIT, at=self.tasks.now())
-        for hook in self.by_id.values():
-            if hook.enabled and hook.event is quit_trigger.event and not self.tasks.store.failure:
-                self._background.start(self.run_now(hook, quit_trigger))
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._background.join(), QUIT_SECONDS)
+        if self._is_open:
+            self._quit()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._background.join(), QUIT_SECONDS)
         await self._background.cancel()
+
+    async def _leave(self) -> None:
+        """A restart waits for the runs of `app.quit` alone, and leaves the others to the next server."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*self._quit(), return_exceptions=True), QUIT_SECONDS)
+
+    def _quit(self) -> list[asyncio.Task[HookRun]]:
+        self._is_open = False
+        trigger = Trigger(event=HookEvent.APP_QUIT, at=self.tasks.now())
+        hooks = [hook for hook in self.by_id.values() if hook.enabled and hook.event is trigger.event]
+        return [self._background.start(self.run_now(hook, trigger)) for hook in hooks if not self.tasks.store.failure]
 
     def get(self, hook_id: str) -> Hook:
         if hook := self.by_id.get(hook_id):
@@ -173,6 +178,7 @@ class Hooks:
 
     async def run_now(self, hook: Hook, trigger: Trigger, is_test: bool = False) -> HookRun:
         run = _new_run(hook, trigger, is_test)
+        run.status = RunStatus.RUNNING  # no later server could start it
         self.history.add(run)
         await self._run(hook, run, trigger)
         return run
@@ -206,7 +212,10 @@ class Hooks:
         if self._is_open and queue.waiting and (queue.worker is None or queue.worker.done()):
             queue.worker = self._background.start(self._work(hook_id, queue))
 
-    async def _work(self, hook_id: str, queue: _Queue) -> None:
+    async def _work(self, hook_id: str, queue: _Queue, inherited: HookRun | None = None) -> None:
+        if inherited:
+            await self._follow(inherited)
+            self._count(inherited, queue)
         while self._is_open and queue.waiting:
             hook, (run, trigger) = self.by_id[hook_id], queue.waiting[0]
             early = hook.debounce_seconds - (self.tasks.now() - run.fired_at).total_seconds()
@@ -215,21 +224,41 @@ class Hooks:
                 return
             queue.waiting.popleft()
             await self._run(hook, run, trigger)
+            self._count(run, queue)
+
+    def _count(self, run: HookRun, queue: _Queue) -> None:
+        if run.status is not RunStatus.INTERRUPTED:
             queue.failures = 0 if run.status is RunStatus.SUCCEEDED else queue.failures + 1
-            if queue.failures >= limits.HOOK_FAILURES_IN_A_ROW and hook_id in self.by_id:
-                self._turn_off(self.by_id[hook_id], f"It failed {queue.failures} times in a row.")
+        if queue.failures >= limits.HOOK_FAILURES_IN_A_ROW and run.hook_id in self.by_id:
+            self._turn_off(self.by_id[run.hook_id], f"It failed {queue.failures} times in a row.")
 
     async def _run(self, hook: Hook, run: HookRun, trigger: Trigger) -> None:
-        run.status, run.started_at, began = RunStatus.RUNNING, self.tasks.now(), time.monotonic()
-        self.history.save(run)
+        await self._follow(run, _command(self.tasks.home, hook, run, trigger))
+
+    async def _follow(self, run: HookRun, command: Command | None = None) -> None:
+        """Without a command, the run has begun already. When this returns, every process that it started has ended."""
+        commands = self.tasks.commands
+
+        def show(state: CommandState) -> None:
+            run.output, run.duration_ms = plain(state.output), round(state.seconds * 1000)
+
         try:
-            await self.tasks.store.settled()  # after a crash from here on, it must not start again
-            await execute(self.tasks, hook, run, trigger)
+            if command:
+                await commands.prepare(run.id, command)
+                run.status, run.started_at = RunStatus.RUNNING, self.tasks.now()
+                self.history.save(run)
+            run.exit_code = (await commands.wait(run.id, show)).exit_status
+            run.status = {None: RunStatus.TIMED_OUT, 0: RunStatus.SUCCEEDED}.get(run.exit_code, RunStatus.FAILED)
+        except OSError as error:
+            run.status, run.reason = RunStatus.FAILED, f"It could not be started: {error}."
+        except CommandLostError:
+            run.status = RunStatus.INTERRUPTED
         finally:
-            if run.status is RunStatus.RUNNING:
+            if run.status is RunStatus.RUNNING and not commands.is_leaving:
                 run.status = RunStatus.INTERRUPTED
-            run.duration_ms = round((time.monotonic() - began) * 1000)
-            self.history.save(run)
+            if run.status not in (RunStatus.QUEUED, RunStatus.RUNNING):
+                self.history.save(run)
+                commands.end(run.id)
 
     def _turn_off(self, hook: Hook, reason: str) -> None:
         log.warning("Hook %s was turned off. %s", hook.id, reason)

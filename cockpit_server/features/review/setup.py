@@ -9,18 +9,17 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from cockpit_server.core.timers import Timers
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.processes.commands import run_to_end
+from cockpit_server.host.messages import Command, CommandState
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import PORT_VARIABLE
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line, plain
-from cockpit_server.protocol.transcript import EntryKind, ToolCall, ToolStatus
+from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
 from cockpit_server.protocol.workspaces import SETUP_STEP, Project
 from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
-from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.interface import CommandLostError, Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import setup_files
 from cockpit_server.workspaces.git import printable
@@ -30,7 +29,6 @@ log = logging.getLogger(__name__)
 
 SOURCE_VARIABLE = "COCKPIT_SOURCE_DIRECTORY"
 KEPT_OUTPUT_BYTES = 64 * 1024
-SHOW_SECONDS = 0.5
 _QUOTED_LINES = 10
 
 
@@ -47,11 +45,15 @@ class Setups:
         self._tasks = tasks
         self._running: dict[str, asyncio.Task[None]] = {}
         self._removed: set[str] = set()  # the tasks whose worktree has been removed
-        self._output_timers = Timers(tasks.now)
+        self._inherited: dict[str, Entry] = {}  # by task: the entry of a command that an earlier server began
         tasks.on.changed.add(self._on_task_changed)
+        tasks.on.removing.add(self._drop_inherited)
 
     def load(self) -> None:
         for record in self._tasks.by_id.values():
+            for entry in self._tasks.transcripts.open_entries(record):
+                if entry.tool and entry.tool.name == SETUP_STEP and self._tasks.commands.claim(_key(record)):
+                    self._inherited[record.id] = entry
             self._on_task_changed(record)
 
     def due(self, record: TaskRecord) -> SetupPlan | None:
@@ -67,8 +69,8 @@ class Setups:
         return None
 
     async def run(self, record: TaskRecord) -> None:
-        if setup := self.due(record):
-            job = self._running[record.id] = asyncio.create_task(self._perform(record, setup))
+        if record.id in self._inherited or self.due(record):
+            job = self._running[record.id] = asyncio.create_task(self._perform(record))
             try:
                 await asyncio.wait([job])
             finally:
@@ -83,13 +85,20 @@ class Setups:
     async def skip(self, record: TaskRecord) -> None:
         await self._tasks.worktrees.note_setup(record.id, is_over=True)
         self._tasks.transcripts.note(record, "Set-up skipped.")
+        self._drop_inherited(record)
         if job := self._running.get(record.id):
             job.cancel()
         elif not record.completed_at:
             self._tasks.recover(record)
             self._start(record)
 
+    def _drop_inherited(self, record: TaskRecord) -> None:
+        if entry := self._inherited.pop(record.id, None):
+            self._close(record, entry)
+
     def _on_task_changed(self, record: TaskRecord) -> None:
+        if record.turn is None:
+            self._drop_inherited(record)
         if record.worktree and record.worktree.state == "removed":
             self._removed.add(record.id)
         elif record.id in self._removed:
@@ -101,12 +110,12 @@ class Setups:
         if not (record.completed_at or record.has_process or phases.is_busy(record)):
             self._tasks.wake(record)
 
-    async def _perform(self, record: TaskRecord, setup: SetupPlan) -> None:
-        self._tasks.transcripts.close_turn(record)  # a crash may have cut an earlier set-up short
+    async def _perform(self, record: TaskRecord) -> None:
         try:
-            await self._copy(record, setup)
-            if command := setup.project.setup_command:
-                await self._run_command(record, setup, command)
+            try:
+                await self._attempt(record)
+            except CommandLostError:  # it is begun again, as after any crash, but it may be what killed the host
+                await self._attempt(record)
         except (OSError, setup_files.TooMuchToCopyError) as error:
             raise AgentError(printable(f"The set-up failed: {error}."), ErrorReason.SETUP_FAILED) from error
         except CockpitError:
@@ -114,6 +123,15 @@ class Setups:
         except Exception as error:  # the agent must not work in a worktree that only seems to be ready
             log.exception("%s: unexpected error in its set-up", record.id)
             raise AgentError("The set-up failed unexpectedly. See server.log.", ErrorReason.SETUP_FAILED) from error
+
+    async def _attempt(self, record: TaskRecord) -> None:
+        if entry := self._inherited.pop(record.id, None):
+            await self._follow(record, entry)
+        elif setup := self.due(record):
+            self._tasks.transcripts.close_turn(record)  # a crash may have cut an earlier set-up short
+            await self._copy(record, setup)
+            if command := setup.project.setup_command:
+                await self._follow(record, await self._begin(record, setup, command))
 
     async def _copy(self, record: TaskRecord, setup: SetupPlan) -> None:
         plan = await asyncio.to_thread(setup_files.plan_copy, setup.project.copy_files, setup.source, setup.folder)
@@ -126,33 +144,49 @@ class Setups:
         if plan.remarks:
             self._tasks.transcripts.note(record, printable("\n".join(plan.remarks)))
 
-    async def _run_command(self, record: TaskRecord, setup: SetupPlan, command: str) -> None:
-        tasks, tool, output = self._tasks, ToolCall(name=SETUP_STEP, subject=command), bytearray()
-        entry = tasks.transcripts.append(record, "tool", EntryKind.TOOL_CALL, tool=tool)
-        tasks.show_activity(record, one_line(f"{tool.name} {command}", 80))
+    async def _begin(self, record: TaskRecord, setup: SetupPlan, script: str) -> Entry:
+        tasks = self._tasks
         variables = {"PWD": str(setup.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(setup.source)}
-        process_group = tasks.spawner.process_group(
-            setup.folder, environment.inheritable(record.environment) | variables
+        inherited = environment.inheritable(record.environment)
+        await tasks.commands.prepare(
+            _key(record), Command(script, setup.folder, inherited | variables, KEPT_OUTPUT_BYTES)
+        )
+        tasks.show_activity(record, one_line(f"{SETUP_STEP} {script}", 80))
+        tasks.save(record)  # with its port
+        return tasks.transcripts.append(
+            record, "tool", EntryKind.TOOL_CALL, tool=ToolCall(name=SETUP_STEP, subject=script)
         )
 
-        def show() -> None:
-            tool.output = plain(output.decode(errors="replace"))
+    async def _follow(self, record: TaskRecord, entry: Entry) -> None:
+        tasks, tool = self._tasks, entry.tool
+        assert tool
+
+        def show(state: CommandState) -> None:
+            tool.output = plain(state.output)
             tasks.transcripts.save(record, entry)
 
-        async def listen(stream: asyncio.StreamReader) -> None:
-            while chunk := await stream.read(KEPT_OUTPUT_BYTES):
-                output[:] = (output + chunk)[-KEPT_OUTPUT_BYTES:]
-                if record.id not in self._output_timers:
-                    self._output_timers.after(record.id, SHOW_SECONDS, show)
-
         try:
-            tool.exit_code = await run_to_end(process_group, ["/bin/sh", "-c", command], listen)
+            status = (await tasks.commands.wait(_key(record), show)).exit_status
+            if status == 0:  # while the entry is open, so that no crash finds the set-up both due and not running
+                await tasks.worktrees.note_setup(record.id, is_over=True)
+            tool.exit_code = status
         finally:
-            self._output_timers.cancel(record.id)
-            tool.status = {None: ToolStatus.INTERRUPTED, 0: ToolStatus.DONE}.get(tool.exit_code, ToolStatus.FAILED)
-            show()
-            tasks.show_activity(record, None)
+            if tool.exit_code is not None or not tasks.commands.is_leaving:
+                self._close(record, entry)
         if tool.exit_code:
             last_lines = "\n".join(tool.output.rstrip().split("\n")[-_QUOTED_LINES:])[-2_000:]
             message = f"The set-up command exited with status {tool.exit_code}.\n{last_lines}".strip()
             raise AgentError(message, ErrorReason.SETUP_FAILED)
+
+    def _close(self, record: TaskRecord, entry: Entry) -> None:
+        assert entry.tool
+        entry.tool.status = {None: ToolStatus.INTERRUPTED, 0: ToolStatus.DONE}.get(
+            entry.tool.exit_code, ToolStatus.FAILED
+        )
+        self._tasks.transcripts.save(record, entry)
+        self._tasks.show_activity(record, None)
+        self._tasks.commands.end(_key(record))
+
+
+def _key(record: TaskRecord) -> str:
+    return f"set-up {record.id}"

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
-from cockpit_server.features.fleets import gates
+from cockpit_server.host import commands
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations import fleets
@@ -89,7 +89,7 @@ async def task_of(run, node_id):
 
 
 async def test_gates_take_values_as_data_keep_their_logs_and_ask_a_person(desk, start, machine, monkeypatch):
-    monkeypatch.setattr(gates, "LOG_BYTES", 200_000)
+    monkeypatch.setattr(commands, "LOG_BYTES", 200_000)
     nodes = f"""
         my-agent: {{prompt: x, {CONTRACT}}}
         flaky:
