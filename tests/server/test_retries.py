@@ -14,6 +14,7 @@ from cockpit_server.protocol.operations.lifecycle import RemoveTask, RenameTask
 from cockpit_server.protocol.operations.projects import CreateProject, ListProjects
 from cockpit_server.protocol.operations.terminals import ResizeScreen, TypeKeys
 from cockpit_server.protocol.operations.turns import ApproveRequest
+from tests.server.test_transports import identity_of
 from tests.support.desk import OWNER
 from tests.support.waiting import until
 
@@ -98,3 +99,14 @@ async def test_keys_and_sizes_are_not_stored_and_keys_are_never_typed_twice(desk
     assert stored_results(desk) == []
     await desk.crash()
     assert await code_of(send(keys)) == "outcome_unknown"
+
+
+async def test_a_tasks_call_that_waited_for_the_owner_goes_on_under_the_same_request(desk, working, cli, machine):
+    task, puppet = await working()
+    sandboxed = cli.with_environment(**identity_of(puppet), COCKPIT_HOME=str(machine.root / "unreadable"))
+    creating = asyncio.create_task(sandboxed("project", "create", "--name", "Shop", "--folder", "."))
+    [request] = (await desk.until(task, phase="approval")).turn_requests
+    await desk.kill()
+    await desk.start()
+    await desk.call(ApproveRequest(task_id=task.id, request_id=request.request_id))
+    assert [(await creating)["id"]] == [project.id for project in await desk.call(ListProjects())]
