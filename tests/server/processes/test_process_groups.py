@@ -2,35 +2,20 @@ import asyncio
 import os
 import shutil
 import signal
-import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import psutil
 import pytest
 
+from cockpit_server.host.messages import PROTOCOL, Attach, Packet
 from cockpit_server.host.processes import sweep
 from cockpit_server.host.processes.spawner import Spawner
 from tests.support.waiting import until
 
 SLEEPER = "import os, signal, time; {}; print(os.getpid(), flush=True); time.sleep(300)"
-SERVER = """
-import asyncio, os, sys
-from pathlib import Path
-from cockpit_server.host.processes.spawner import Spawner
-
-async def serve():
-    spawner = Spawner(Path(sys.argv[1]))
-    async with spawner.guarding():
-        child = await spawner.process_group(Path.cwd(), os.environ).spawn(["/bin/sh", "-c", sys.argv[2]])
-        print((await child.stdout.readline()).decode(), end="", flush=True)
-        await asyncio.Event().wait()
-
-asyncio.run(serve())
-"""
 
 
 def sleeper(setup="pass"):
@@ -180,21 +165,22 @@ async def test_an_orphan_whose_environment_is_hidden_is_ended_on_macos(new_proce
 
 async def test_a_server_first_ends_what_an_earlier_one_left(new_process_group, records):
     shell, leftover = await started(new_process_group(), f"{sleeper('os.setsid()')} &")
-    async with Spawner(records).guarding():
-        assert not is_alive(leftover)
+    await Spawner(records).end_all_but({"a-host"})
+    assert not is_alive(leftover)
     await shell.communicate()
 
 
-async def test_the_watchdog_ends_the_families_of_a_killed_server(records):
-    server = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-c", SERVER, records, f"{sleeper('os.setsid()')} &"),
-        stdout=subprocess.PIPE,
-        cwd=Path(__file__).parents[3],
-    )
-    member = psutil.Process(int(await server.stdout.readline()))
-    server.kill()
-    await server.communicate()
-    await until(lambda: not is_alive(member) and not list(records.iterdir()))
+async def test_a_host_ends_the_own_processes_of_a_server_that_is_gone_and_takes_no_stranger(home, local_hosts):
+    home.processes.mkdir(parents=True)
+    spawner, address = Spawner(home.processes), local_hosts(home).start(PROTOCOL, "build")
+    shell, member = await started(spawner.process_group(home.path, os.environ), f"{sleeper('os.setsid()')} &")
+    for token, is_welcome in (("guess", False), (address.token, True)):
+        link = await local_hosts.connect(address)
+        link.send(Packet(Attach(token, spawner.id, os.getpid(), 0)).encode())
+        assert (bool(await link.receive()), is_alive(member)) == (is_welcome, True)
+        link.close()
+    await until(lambda: not is_alive(member) and not list(home.processes.iterdir()))
+    await shell.communicate()
 
 
 async def test_a_start_that_is_cancelled_half_way_neither_hangs_nor_escapes(tmp_path):
