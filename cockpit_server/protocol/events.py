@@ -209,7 +209,7 @@ class SettingChanged(BaseEvent):
 
 
 class ServerOutdated(BaseEvent):
-    """Another version has been installed. `cockpit restart --when-idle` switches to it."""
+    """Another version has been installed. `cockpit restart` switches to it."""
 
     type: Literal["server.outdated"] = "server.outdated"
 

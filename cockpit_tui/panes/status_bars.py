@@ -16,7 +16,7 @@ from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import FittedView
 
-UPDATED = "updated: cockpit restart --when-idle"
+UPDATED = "updated: cockpit restart"
 
 _STOPPED = "The server was stopped. The app reconnects when it is back."
 NOTICE_SECONDS = 5
