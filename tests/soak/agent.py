@@ -1,6 +1,7 @@
-"""An ACP agent that writes down each prompt as it reads it, and each command that it is allowed to run.
+"""An ACP agent that writes down each prompt as it reads it, and all that it says and does before it does so.
 
-The word after a mark says what to do: `approval`, `ask`, `detach`, `linger`, or anything else to answer at once.
+The word after a mark says what to do: `approval`, `ask`, `detach`, `exit`, `linger`, `stall`, `stream`, or anything
+else to answer at once.
 """
 
 import json
@@ -25,14 +26,42 @@ def send(**message):
     os.write(1, json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
 
+def update(kind, /, **fields):
+    send(method="session/update", params={"sessionId": TASK, "update": {"sessionUpdate": kind, **fields}})
+
+
+def say(mark, number):
+    LEDGER.write("said", task=TASK, mark=mark, pieces=[f"chunk-{number}"])
+    update("agent_message_chunk", content={"type": "text", "text": f"chunk-{number} "})
+
+
+def finish_tool(mark, call):
+    LEDGER.write("said", task=TASK, mark=mark, pieces=["line-1"])
+    update("tool_call_update", **call, status="completed", rawOutput={"output": "line-1"})
+
+
 def obey(mark, order):
+    call = {"toolCallId": mark, "kind": "execute", "title": mark, "rawInput": {"command": mark}}
     match order:
         case "approval":
-            call = {"toolCallId": mark, "kind": "execute", "title": mark, "rawInput": {"command": mark}}
             params = {"sessionId": TASK, "toolCall": call, "options": OPTIONS}
             send(id=mark, method="session/request_permission", params=params)
             if replies.get()["result"]["outcome"].get("optionId") == "allow_once":
                 LEDGER.write("acted", mark=mark)
+                finish_tool(mark, call)
+        case "stream":
+            update("tool_call", **call, status="in_progress")
+            LEDGER.wait("tool", 3)
+            finish_tool(mark, call)
+            for number in LEDGER.beats("text", 8):
+                say(mark, number)
+        case "exit":  # so the text is never finished with a whole copy
+            for number in LEDGER.beats("text", 8):
+                say(mark, number)
+            LEDGER.write("exiting", task=TASK, mark=mark, status=7)
+            os._exit(7)
+        case "stall":  # it has not confirmed the prompt yet
+            LEDGER.wait("delivery", 3)
         case "ask":
             asked = subprocess.run(["cockpit", "ask", "--summary", "Which?"], input=b"", capture_output=True)
             if asked.returncode == 0:
@@ -42,13 +71,13 @@ def obey(mark, order):
             subprocess.Popen(["sleep", "86400"], start_new_session=True, **quiet)
         case "linger":
             time.sleep(0.3)
+    say(mark, 0)
 
 
 def take_turn(call_id, text):
     for mark, order in re.findall(rf"({MARK.pattern}) (\w+)", text):
         obey(mark, order)
-    update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Done."}}
-    send(method="session/update", params={"sessionId": TASK, "update": update})
+    update("agent_message_chunk", content={"type": "text", "text": "Done."})
     send(id=call_id, result={"stopReason": "end_turn"})
 
 

@@ -2,9 +2,13 @@
 
 from collections import Counter, defaultdict
 
-from tests.soak.ledger import MARK
+from tests.soak.ledger import CUE, MARK
+from tests.soak.turns import turns
 
 _AGENT_WAS_KILLED = (["process_exited"], ["start_failed"])
+_KILLED_AGENT = {("process_exited", -9), ("start_failed", -9), ("start_failed", None)}
+_LOST_HOST = ("server_stopped", "process_exited")  # the latter, if it died before it was told to start the agent
+_ROUNDING = 0.001  # of Cockpit's timestamps
 
 
 def acknowledged_changes_are_kept(evidence):
@@ -76,6 +80,66 @@ def doubtful_deliveries_are_marked(evidence):
                 yield f"{mark} was lost on its way to {line['task']}, and is {receipts}"
 
 
+def only_a_cut_turn_leaves_doubt(evidence):
+    cut = {report.turn_id for turn in turns(evidence) for report in turn.cuts}
+    for message in evidence.messages:
+        if message.receipt == "unconfirmed" and message.turn_id not in cut:
+            yield f"unconfirmed, though its turn was not cut: {message!r}"
+
+
+def turns_are_cut_only_with_their_agent_or_host(evidence):
+    """So none by a kill of the server alone. The kill of an agent explains one report, of its own task."""
+    host_was_out, kills = _outages(evidence, "host out"), defaultdict(list)
+    for line in evidence.lines("agent out"):
+        kills[line["task"]].append(line["at"])
+    for report in sorted((cut for turn in turns(evidence) for cut in turn.cuts), key=lambda cut: cut.created_at):
+        at, unused = report.created_at.timestamp(), kills[report.task_id]
+        if (report.error_reason, report.exit_code) in _KILLED_AGENT and unused and unused[0] <= at + _ROUNDING:
+            unused.pop(0)
+        elif not (report.error_reason in _LOST_HOST and host_was_out(at, at)):
+            yield f"no kill explains {report!r}"
+
+
+def each_turn_has_one_true_report(evidence):
+    for turn in turns(evidence):
+        if len(turn.reports) != 1:
+            yield f"{turn} has {len(turn.reports)} reports"
+        elif turn.reports[0].outcome == "completed" and (turn.status or turn.status != turn.reports[0].exit_code):
+            yield f"{turn} exited with {turn.status}, and has {turn.reports[0]!r}"
+
+
+def output_is_kept_once_and_in_order(evidence):
+    """Each chunk, tool result and line of a terminal. A turn that was cut may lack the end."""
+    all_turns = turns(evidence)
+    for turn in all_turns:
+        if turn.kept != (turn.said[: len(turn.kept)] if turn.cuts else turn.said):
+            yield f"{turn} said {' '.join(turn.said)}, but Cockpit has {' '.join(turn.kept)}"
+        for pieces in turn.readings:
+            if pieces != turn.said[: len(pieces)]:
+                yield f"{turn} said {' '.join(turn.said)}, but Cockpit showed {' '.join(pieces)}"
+    prompted = {(turn.task, mark) for turn in all_turns for mark in turn.marks}
+    for task, mark in {(line["task"], line["mark"]) for line in evidence.lines("said")} - prompted:
+        yield f"{task} answered {mark}, which is in none of its turns"
+
+
+def each_approval_waits_under_one_id(evidence):
+    ids = defaultdict(set)
+    seen = [(line["mark"], line["id"]) for line in evidence.lines("asked")]
+    for detail, request_id in seen + [(request.detail, request.request_id) for request in evidence.requests]:
+        for mark in CUE.findall(detail):
+            ids[mark].add(request_id)
+    yield from (f"{mark} was asked as {sorted(names)}" for mark, names in ids.items() if len(names) > 1)
+    cut = {mark for turn in turns(evidence) if turn.cuts for mark in turn.marks}
+    for decision in evidence.decisions:
+        if decision.resolution == "expired" and not cut.issuperset(CUE.findall(decision.detail)):
+            yield f"{decision.detail} expired, though its turn was not cut"
+
+
+def calls_fail_only_with_the_host(evidence):
+    host_was_out = _outages(evidence, "host out")
+    yield from (str(line) for line in evidence.lines("unanswered") if not host_was_out(line["since"], line["at"]))
+
+
 def commands_run_at_most_once(evidence):
     ran = Counter(line["mark"] for line in evidence.lines("ran"))
     yield from (f"the command {mark} ran {count} times" for mark, count in ran.items() if count > 1)
@@ -98,6 +162,17 @@ def gates_run_again_only_when_resumed(evidence):
         has_fair_end = gated[run] if line["status"] == "completed" else line["reasons"] in _AGENT_WAS_KILLED
         if gated[run] > 1 + resumed[run] or not has_fair_end:
             yield f"the gate ran {gated[run]} times, with {resumed[run]} resumes: {line}"
+
+
+def gates_and_hooks_are_cut_only_with_the_host(evidence):
+    host_was_out, last_began = _outages(evidence, "host out"), {}
+    for line in evidence.lines("gated"):
+        if line["run"] in last_began and not host_was_out(last_began[line["run"]], line["at"]):
+            yield f"a gate ran again: {line}"
+        last_began[line["run"]] = line["at"]
+    for line in evidence.lines("resuming") + evidence.lines("hook run", status="interrupted"):
+        if not host_was_out(line["since"], line["at"]):
+            yield f"no kill explains {line}"
 
 
 def hooks_fire_once(evidence):
@@ -138,9 +213,16 @@ CHECKS = [
     nothing_is_delivered_twice,
     receipts_are_true,
     doubtful_deliveries_are_marked,
+    only_a_cut_turn_leaves_doubt,
+    turns_are_cut_only_with_their_agent_or_host,
+    each_turn_has_one_true_report,
+    output_is_kept_once_and_in_order,
+    each_approval_waits_under_one_id,
+    calls_fail_only_with_the_host,
     commands_run_at_most_once,
     agents_do_only_what_was_allowed,
     gates_run_again_only_when_resumed,
+    gates_and_hooks_are_cut_only_with_the_host,
     hooks_fire_once,
     events_have_no_gap_or_repeat,
     no_process_is_orphaned,
@@ -157,6 +239,12 @@ def faults(evidence):
 def _is_unfair(code):
     """Whoever acts on what a kill has just changed is rightly refused. But of all things, only a request expires."""
     return code.startswith("internal") or (code.endswith("not_found") and code != "task_request_not_found")
+
+
+def _outages(evidence, what):
+    """A function that says whether one of them overlaps a stretch of time."""
+    lines = evidence.lines(what)
+    return lambda since, until: any(line["since"] <= until + _ROUNDING and since <= line["at"] for line in lines)
 
 
 def _deliveries(evidence):

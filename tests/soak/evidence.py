@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.events import ReportAdded, RequestOpened
 from cockpit_server.protocol.operations import asks, messages, reading, rules, talk
 from tests.soak.killer import processes
 
@@ -18,6 +19,10 @@ class Evidence:
     asks: list = field(default_factory=list)
     decisions: list = field(default_factory=list)
     event_numbers: list = field(default_factory=list)  # as a client that followed all along got them
+    reports: list = field(default_factory=list)  # of turns, as that client got them
+    requests: list = field(default_factory=list)  # likewise
+    transcripts: dict = field(default_factory=dict)  # by task
+    screens: dict = field(default_factory=dict)  # by the task of each command
     damage: list = field(default_factory=list)
     orphans: list = field(default_factory=list)
     log: str = ""
@@ -25,10 +30,22 @@ class Evidence:
     def lines(self, what, **facts):
         return [line for line in self.ledger if line["what"] == what and facts.items() <= line.items()]
 
+    def hear(self, event):
+        self.event_numbers.append(event.seq)
+        if isinstance(event, ReportAdded) and event.report.outcome:
+            self.reports.append(event.report)
+        elif isinstance(event, RequestOpened):
+            self.requests.append(event.request)
+
     async def question(self, call, room_id, crew_task_id):
         self.tasks = await call(reading.ListTasks(all=True))
-        for task_id in [crew_task_id, *(task.id for task in self.tasks)]:
+        for task_id in {crew_task_id, *(task.id for task in self.tasks)}:
             self.messages += (await call(messages.ListQueue(task_id=task_id, all=True))).messages
+            export = await call(reading.ExportTask(task_id=task_id))
+            if export.task.command:
+                self.screens[task_id] = export.terminal_output
+            else:
+                self.transcripts[task_id] = export.entries
         self.room = (await call(talk.ReadRoom(room_id=room_id))).messages
         before = None
         while page := (await call(rules.ReadAudit(before=before, limit=1000))).decisions:

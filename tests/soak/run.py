@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from random import Random
 
 from cockpit_server.protocol.client import Client
@@ -16,19 +17,21 @@ from tests.support.served import is_running
 from tests.support.waiting import until
 
 
-async def soak(machine, served, seed, victims):
-    ledger, evidence, is_over = Ledger(machine.root / "ledger.jsonl"), Evidence(), asyncio.Event()
+async def soak(machine, served, seed, victims, real_agents=()):
+    # In the working folder, since a real agent may write nowhere else.
+    ledger, evidence, is_over = Ledger(machine.workspace / "ledger.jsonl"), Evidence(), asyncio.Event()
     await served.start()
     async with Client(served.home, Role.APP) as client:
-        user = User(client, ledger, machine.workspace, Random(f"user {seed}"))
+        user = User(client, ledger, machine.workspace, Random(f"user {seed}"), real_agents)
         await user.move_in()
         async with asyncio.TaskGroup() as group:
-            following = group.create_task(_follow(client, evidence.event_numbers))
+            following = group.create_task(_follow(client, evidence))
             working = [group.create_task(job(is_over)) for job in (user.work, user.attend, user.keep_tidy)]
-            await Killer(served, ledger, Random(f"killer {seed}")).kill(victims)
+            await Killer(served, user, Random(f"killer {seed}")).kill(victims)
             is_over.set()
             await asyncio.wait(working)
             await _finish(user)
+            await until(partial(_has_followed_all, client, evidence))
             following.cancel()
         evidence.ledger = ledger.read()
         await evidence.question(client.call, user.room.id, user.crew.task_id)
@@ -39,12 +42,17 @@ async def soak(machine, served, seed, victims):
     return evidence
 
 
-async def _follow(client, numbers):
+async def _follow(client, evidence):
+    numbers = evidence.event_numbers
     while True:
         with suppress(CockpitError):
             async for event in client.follow(server.FollowEvents(since=numbers[-1] if numbers else 0)):
-                numbers.append(event.seq)
+                evidence.hear(event)
         await asyncio.sleep(0.1)
+
+
+async def _has_followed_all(client, evidence):
+    return (await client.call(server.GetServerInfo())).cursor == evidence.event_numbers[-1]
 
 
 async def _finish(user):
