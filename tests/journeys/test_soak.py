@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+from cockpit_server.protocol.tasks import Outcome
 from tests.soak.checks import CHECKS, faults
 from tests.soak.run import soak
 from tests.soak.turns import turns
@@ -68,7 +69,7 @@ def forgeries(evidence):
         "each_turn_has_one_true_report": [
             lambda forged: forged.reports.extend(unfinished.reports),
             lambda forged: forged.reports.remove(terminal.reports[0]),
-            alter("reports", outcome="completed"),
+            alter("reports", outcome=Outcome.COMPLETED),
         ],
         "output_is_kept_once_and_in_order": [
             rewrite(unfinished, "chunk-2 ", ""),

@@ -1,6 +1,7 @@
 """Each check yields the ways in which its promise was broken."""
 
 from collections import Counter, defaultdict
+from itertools import zip_longest
 
 from tests.soak.ledger import CUE, MARK
 from tests.soak.turns import turns
@@ -97,7 +98,7 @@ def turns_are_cut_only_with_their_agent_or_host(evidence):
         if (report.error_reason, report.exit_code) in _KILLED_AGENT and unused and unused[0] <= at + _ROUNDING:
             unused.pop(0)
         elif not (report.error_reason in _LOST_HOST and host_was_out(at, at)):
-            yield f"no kill explains {report!r}"
+            yield f"no kill explains {_brief(report)}"
 
 
 def each_turn_has_one_true_report(evidence):
@@ -105,7 +106,7 @@ def each_turn_has_one_true_report(evidence):
         if len(turn.reports) != 1:
             yield f"{turn} has {len(turn.reports)} reports"
         elif turn.reports[0].outcome == "completed" and (turn.status or turn.status != turn.reports[0].exit_code):
-            yield f"{turn} exited with {turn.status}, and has {turn.reports[0]!r}"
+            yield f"{turn} exited with {turn.status}, and has {_brief(turn.reports[0])}"
 
 
 def output_is_kept_once_and_in_order(evidence):
@@ -113,10 +114,10 @@ def output_is_kept_once_and_in_order(evidence):
     all_turns = turns(evidence)
     for turn in all_turns:
         if turn.kept != (turn.said[: len(turn.kept)] if turn.cuts else turn.said):
-            yield f"{turn} said {' '.join(turn.said)}, but Cockpit has {' '.join(turn.kept)}"
+            yield f"{turn}, at its end: {_difference(turn.said, turn.kept)}"
         for pieces in turn.readings:
             if pieces != turn.said[: len(pieces)]:
-                yield f"{turn} said {' '.join(turn.said)}, but Cockpit showed {' '.join(pieces)}"
+                yield f"{turn}, while unfinished: {_difference(turn.said, pieces)}"
     prompted = {(turn.task, mark) for turn in all_turns for mark in turn.marks}
     for task, mark in {(line["task"], line["mark"]) for line in evidence.lines("said")} - prompted:
         yield f"{task} answered {mark}, which is in none of its turns"
@@ -239,6 +240,15 @@ def faults(evidence):
 def _is_unfair(code):
     """Whoever acts on what a kill has just changed is rightly refused. But of all things, only a request expires."""
     return code.startswith("internal") or (code.endswith("not_found") and code != "task_request_not_found")
+
+
+def _brief(report):
+    return report.model_dump_json(exclude={"status", "waiting_reason", "message"}, exclude_none=True)
+
+
+def _difference(said, kept):
+    start = next(index for index, (one, other) in enumerate(zip_longest(said, kept)) if one != other)
+    return f"after {start} pieces it said {said[start : start + 3]}, but Cockpit has {kept[start : start + 3]}"
 
 
 def _outages(evidence, what):
