@@ -35,6 +35,7 @@ def _complete_task(incomplete: str) -> list[tuple[str, str]]:
 
 Boolean = Literal["true", "false"]
 TaskId = Annotated[str, Argument(metavar="TASK", help="A task's id.", autocompletion=_complete_task)]
+Env = Annotated[list[str] | None, Option(metavar="NAME[=VALUE]", help="Add a variable. Can be repeated.")]
 Stdin = Annotated[bool, Option("--stdin", help="Read the text from standard input.")]
 Timeout = Annotated[float | None, Option(metavar="SECONDS", help=f"Give up waiting (default {WAIT_SECONDS}).")]
 Media = Annotated[list[str] | None, Option(metavar="PATH", help="Attach an image. Can be repeated.")]
@@ -75,6 +76,17 @@ def required_text(what: str, given: str | None, file: str | None, stdin: bool) -
     if text is None:
         raise CockpitError(Code.OPTION_REQUIRED, f"Give the {what} as a value, a file or --stdin.")
     return text
+
+
+def variables(assignments: list[str] | None) -> dict[str, str]:
+    return dict(map(_variable, assignments or []))
+
+
+def _variable(assignment: str) -> tuple[str, str]:
+    name, equals, value = assignment.partition("=")
+    if not equals and name not in invocation().variables():
+        raise CockpitError(Code.INVALID_OPTION, f"--env {name}: that variable is not set in this shell.")
+    return name, value if equals else invocation().variables()[name]
 
 
 def optional_path(given: str | None) -> str | None:

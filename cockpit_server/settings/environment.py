@@ -25,6 +25,13 @@ _WITHHELD = (
     *(marker for spec in AGENTS.values() for marker in spec.nesting_markers),
 )
 _IS_WITHHELD = re.compile("|".join(map(fnmatch.translate, _WITHHELD))).match
+# These decide where an agent finds its configuration, its login and its conversations.
+_FOLDER_VARIABLES = (
+    *("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    *(spec.home.variable for spec in AGENTS.values() if spec.home),
+    *("CURSOR_CONFIG_DIR", "GEMINI_CLI_HOME", "GROK_AUTH_PATH", "OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"),
+    "PI_CODING_AGENT_DIR",
+)
 
 
 def is_reserved(name: str) -> bool:
@@ -35,6 +42,15 @@ def inheritable(environment: Mapping[str, str] | None) -> dict[str, str]:
     """What a task may keep of a caller's environment; of the server's, where the caller sent none."""
     source = os.environ if environment is None else environment
     return {name: value for name, value in source.items() if not _IS_WITHHELD(name)}
+
+
+def agent_folders(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: environment[name] for name in _FOLDER_VARIABLES if name in environment}
+
+
+def with_agent_folders(environment: Mapping[str, str], folders: Mapping[str, str]) -> dict[str, str]:
+    """A variable that `folders` lacks is unset."""
+    return {name: value for name, value in environment.items() if name not in _FOLDER_VARIABLES} | dict(folders)
 
 
 def command_line(spec: AgentSpec, settings: Settings, environment: Mapping[str, str]) -> list[str]:

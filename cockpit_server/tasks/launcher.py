@@ -27,6 +27,7 @@ from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import conversation, pending_history
 from cockpit_server.tasks.accounts import AccountStore
+from cockpit_server.tasks.environments import KeptEnvironments
 from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.system_prompts import STANDARD, SystemPrompts
@@ -48,9 +49,11 @@ class Launcher:
     projects: Projects
     transcripts: Transcripts
     accounts: AccountStore
+    environments: KeptEnvironments
 
     async def prepare(self, record: TaskRecord, ipc_folder: Path) -> Start:
-        inherited = environment.inheritable(None) if record.environment is None else record.environment
+        await self.environments.prepare_start(record)
+        inherited = record.environment
         program = environment.require_program(record.spec, self.settings, inherited)
         directory = Path(record.directory)
         if record.temporary:

@@ -11,6 +11,7 @@ from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, Account, AuthState, Login
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.settings.environment import agent_folders
 from cockpit_server.tasks.accounts import AccountStore, Quota
 from cockpit_server.tasks.catalogues import Catalogues
 
@@ -28,6 +29,7 @@ class Logins:
         self._catalogues = catalogues
         self._now = now
         self._quotas: dict[_Key, Quota] = defaultdict(Quota)
+        self._folders: dict[_Key, dict[str, str]] = {}  # in which each was last asked
         self._asking: dict[_Key, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._probes = asyncio.Semaphore(_PROBES_AT_ONCE)
 
@@ -52,12 +54,17 @@ class Logins:
     async def ask(
         self, spec: AgentSpec, account_id: str | None, inherited: Mapping[str, str], afresh: bool = False
     ) -> Quota:
-        quota = self.quota(spec, account_id)
-        async with self._asking[spec.name, account_id]:
+        quota, key = self.quota(spec, account_id), (spec.name, account_id)
+        folders = {} if account_id else agent_folders(inherited)  # the ordinary login is whichever these hold
+        async with self._asking[key]:
             is_recent = quota.fetched_at is not None and abs(self._now() - quota.fetched_at) < _FRESH
-            if afresh or not (is_recent and quota.login.auth_state is AuthState.OK):
+            if (
+                afresh
+                or self._folders.get(key) != folders
+                or not (is_recent and quota.login.auth_state is AuthState.OK)
+            ):
                 quota.login = await self._probe(spec, self._book.environment(spec, account_id, inherited))
-                quota.fetched_at = self._now()
+                quota.fetched_at, self._folders[key] = self._now(), folders
         return quota
 
     async def with_room(self, spec: AgentSpec, inherited: Mapping[str, str]) -> list[str | None]:

@@ -8,7 +8,7 @@ from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, UiMode
 from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
 from cockpit_server.protocol.tasks import AgentSwitch
 from cockpit_server.tasks.accounts import AccountStore
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import KeptVariables, TaskRecord
 
 # What a switch changes, or the new agent may change by starting.
 _OF_AN_AGENT = (
@@ -30,8 +30,14 @@ def set_max_turns(record: TaskRecord, max_turns: int | None) -> None:
     record.max_turns = max_turns
 
 
-def set_environment(record: TaskRecord, environment: dict[str, str] | None) -> None:
-    record.environment = environment
+def set_environment(record: TaskRecord, environment: dict[str, str] | None, keep_folders: bool = True) -> None:
+    record.inherited_environment = environment
+    if not keep_folders:
+        record.kept = record.kept.with_folders(None)
+
+
+def keep_variables(record: TaskRecord, kept: KeptVariables) -> None:
+    record.kept = kept
 
 
 def set_owner_environment(record: TaskRecord, environment: Mapping[str, str]) -> None:

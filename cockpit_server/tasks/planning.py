@@ -22,7 +22,7 @@ from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
 from cockpit_server.tasks import option_checks, options
 from cockpit_server.tasks.moving import branches
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import KeptVariables, TaskRecord
 from cockpit_server.tasks.service import TaskService
 from cockpit_server.workspaces import managed_folders
 from cockpit_server.workspaces.projects import existing_folder, nearness, not_in_project
@@ -45,10 +45,9 @@ def plan_task(tasks: TaskService, create: CreateTask, caller: Caller) -> TaskRec
     """The record of a temporary task has no directory yet."""
     require_may_delegate(tasks, caller)
     create = branches.with_defaults(tasks, create)
-    for name in filter(environment.is_reserved, create.extra_environment):
-        raise CockpitError(Code.INVALID_OPTION, f"Cockpit sets {name} itself.")
-    inherited = tasks.environment_of(caller, create.environment) | create.extra_environment
-    spec = _agent(tasks, create, inherited)
+    inherited = tasks.environment_of(caller, create.environment)
+    kept = _kept_variables(tasks, create, caller, inherited)
+    spec = _agent(tasks, create, kept.applied_to(inherited))
     if create.ui_mode and not (create.ui_mode in spec.interfaces and (spec.takes_ui_mode or create.branch_from)):
         raise CockpitError(Code.OPTION_UNSUPPORTED, f"{spec.label} has only one UI mode.")
     record = TaskRecord(
@@ -64,7 +63,8 @@ def plan_task(tasks: TaskService, create: CreateTask, caller: Caller) -> TaskRec
         directory="",
         agent_type=spec.name,
         ui_mode=create.ui_mode or spec.default_ui_mode,
-        environment=inherited,
+        kept=kept,
+        inherited_environment=inherited,
         owner_environment=None if caller.task_id else create.environment,
     )
     _set_work(record, create)
@@ -89,6 +89,29 @@ def checked_command(command: str) -> str:
     if not command.strip() or "\0" in command:
         raise CockpitError(Code.INVALID_OPTION, "A command cannot be blank or hold a NUL byte.")
     return command
+
+
+def checked_variables(variables: dict[str, str]) -> dict[str, str]:
+    for name in filter(environment.is_reserved, variables):
+        raise CockpitError(Code.INVALID_OPTION, f"Cockpit sets {name} itself.")
+    return variables
+
+
+def _kept_variables(tasks: TaskService, create: CreateTask, caller: Caller, inherited: dict[str, str]) -> KeptVariables:
+    """A child keeps what its creator keeps. A branch also keeps what its source keeps, whose conversation it needs."""
+    given, folders = checked_variables(create.extra_environment), environment.agent_folders(inherited)
+    passed_on = tasks.registry.get(caller.task_id).kept.names if caller.task_id else []
+    values = {name: inherited[name] for name in passed_on if name in inherited}
+    kept = KeptVariables(folders=folders)
+    if create.branch_from:
+        source = tasks.registry.get(create.branch_from)
+        if caller.task_id not in (None, source.id):
+            for name in source.kept.names:
+                if name not in given and (name not in inherited or inherited[name] != source.kept.values.get(name)):
+                    message = f"{source.id} was given its own {name}. Set that with --env, or let the owner branch it."
+                    raise CockpitError(Code.FORBIDDEN, message)
+        kept = source.kept
+    return kept.plus(values | given)
 
 
 def _agent(tasks: TaskService, create: CreateTask, inherited: Mapping[str, str]) -> AgentSpec:
@@ -165,7 +188,7 @@ def _set_managed_place(home: Home, settings: Settings, record: TaskRecord, creat
         if record.can(Capability.COMMAND):
             raise option_checks.unsupported(record, "Studio")
         if create.studio is StudioKind.MODEL:
-            _require_modeller(settings, record.environment or {})
+            _require_modeller(settings, record.environment)
         record.studio_id = f"{create.studio}_{secrets.token_hex(4)}"
         return True
     if create.directory is None:

@@ -4,6 +4,7 @@ The parts are base classes because a record is stored as one flat JSON object. A
 older stores still open, and a renamed one keeps its stored name as an alias.
 """
 
+from collections.abc import Mapping
 from enum import StrEnum, auto
 from pathlib import Path
 
@@ -32,6 +33,7 @@ from cockpit_server.protocol.tasks import (
 )
 from cockpit_server.protocol.transcript import Transplant
 from cockpit_server.protocol.workspaces import Worktree
+from cockpit_server.settings.environment import inheritable, with_agent_folders
 
 
 class Purpose(StrEnum):
@@ -87,6 +89,36 @@ class EarlierSession(Model):
     session_id: str
     account_id: str | None
     end: int  # it knows the transcript up to here
+
+
+class KeptVariables(Model):
+    """What a task keeps of its environment, whoever wakes it. Tasks may share one, so it is replaced and never changed.
+
+    The store has only the names, and `environments` keeps the rest.
+    """
+
+    names: list[str] = []  # of the variables that were given explicitly
+    values: dict[str, str] = Field(default={}, exclude=True, repr=False)
+    # The variables that name its agent's folders. None if they are not known.
+    folders: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in self.names if name not in self.values]
+
+    def plus(self, values: Mapping[str, str]) -> "KeptVariables":
+        return KeptVariables(
+            names=sorted({*self.names, *values}), values={**self.values, **values}, folders=self.folders
+        )
+
+    def with_folders(self, folders: dict[str, str] | None) -> "KeptVariables":
+        return self.model_copy(update={"folders": folders})
+
+    def applied_to(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """A variable whose value is missing is unset."""
+        if self.folders is not None:
+            environment = with_agent_folders(environment, self.folders)
+        return {name: value for name, value in environment.items() if name not in self.names} | self.values
 
 
 class Labels(Model):
@@ -147,8 +179,9 @@ class OptionState(LaunchOptions):
     before_switch: "TaskRecord | None" = None  # the task as it was, until the next agent has started
     mode_before_takeover: ApprovalMode | None = None
 
-    # An environment holds secrets, so it is never stored.
-    environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
+    kept: KeptVariables = KeptVariables()
+    # Of whoever created the task, or woke it after that was lost. It holds secrets, so it is never stored.
+    inherited_environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
     # The whole environment from which the owner last started or woke it. It says where its panes open.
     owner_environment: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
     commands: list[AgentCommand] = Field(default=[], exclude=True)  # the agent lists them at each start
@@ -240,6 +273,12 @@ class TaskRecord(
     @property
     def interface(self) -> Interface:
         return self.spec.interfaces[self.ui_mode]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """For the task's agent, and for all that Cockpit runs for the task."""
+        inherited = self.inherited_environment
+        return self.kept.applied_to(inheritable(None) if inherited is None else inherited)
 
     @property
     def turn_id(self) -> str | None:

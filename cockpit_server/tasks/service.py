@@ -12,7 +12,7 @@ from cockpit_server.host.messages import SetApprovalMode
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.home import Home
-from cockpit_server.protocol.tasks import FullTask, LaunchRecord
+from cockpit_server.protocol.tasks import ErrorReason, FullTask, LaunchRecord
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
@@ -77,10 +77,18 @@ class TaskService:
         self.turns = Turns(self.registry, self.mailbox, self.transcripts, self.reports, events, now)
 
         self.consents = Consents(self.turns, now)
-        self.environments = KeptEnvironments(self.registry, self.hosts)
+        self.environments = KeptEnvironments(store, self.registry, self.hosts, home.path / "tokens" / "tasks")
 
         self.launcher = Launcher(
-            self.on, home, tokens, self.settings, self.prompts, self.projects, self.transcripts, self.accounts
+            self.on,
+            home,
+            tokens,
+            self.settings,
+            self.prompts,
+            self.projects,
+            self.transcripts,
+            self.accounts,
+            self.environments,
         )
         self.media_folder = self.launcher.media_folder
         self.runs = AgentRuns(
@@ -106,13 +114,13 @@ class TaskService:
         await self.hosts.connect()
         self._tokens.task_key = self.hosts.memory.get(_TASK_KEY, self._tokens.task_key)
         self.hosts.remember(_TASK_KEY, self._tokens.task_key)
-        self.environments.load()
+        await self.environments.load()
         await self.runs.load()
         await self.delivery.load()
 
     async def close(self) -> None:
         """Stop acting, and leave the hosts with whatever they hold."""
-        for part in (self.commands, self.delivery, self.idle, self.consents, self.runs):
+        for part in (self.commands, self.delivery, self.idle, self.consents, self.runs, self.environments):
             await part.close()
         await self.hosts.leave()
 
@@ -121,10 +129,12 @@ class TaskService:
         return environment.inheritable(self.registry.get(caller.task_id).environment if caller.task_id else sent)
 
     def lend_environment(self, record: TaskRecord, caller: Caller, sent: Mapping[str, str] | None) -> None:
-        """A task that lost its environment in a restart takes that of whoever wakes it."""
+        """A task that lost its environment in a restart takes that of whoever wakes it, under its kept variables."""
         if sent is not None and caller.task_id is None:
             options.set_owner_environment(record, sent)
-        if record.environment is None and (sent is not None or caller.task_id):
+        is_lost = record.last_failure is not None and record.last_failure.reason is ErrorReason.SESSION_LOST
+        may_have_wrong_folders = is_lost and record.kept.folders is None
+        if (record.inherited_environment is None or may_have_wrong_folders) and (sent is not None or caller.task_id):
             options.set_environment(record, self.environment_of(caller, sent))
 
     async def change_approval_mode(self, record: TaskRecord, mode: ApprovalMode) -> None:

@@ -107,7 +107,7 @@ async def restart_crew(supervisor: CrewSupervisor, restart: operations.RestartCr
     task = crews.store.task(crew)
     if restart.environment is not None and caller.task_id is None:
         # The new session takes the caller's environment, which may hold an API key that was missing.
-        crews.tasks.set_environment(task, None)
+        crews.tasks.set_environment(task, None, keep_folders=False)
     crews.tasks.lend_environment(task, caller, restart.environment)
     sessions.restart(crews, crew)
     return await views.detail(crews, crew)
@@ -175,7 +175,7 @@ async def create_crew(supervisor: CrewSupervisor, create: operations.CreateCrew,
             ui_mode=UiMode.VISUAL,
             approval_mode=mode,
             has_started=True,  # if the session cannot start, it is retried and the Crew still exists
-            environment=inherited,
+            inherited_environment=inherited,
         )
         config = choices.resolve_session_config(tasks, task, SessionConfig.of(task, None, home), create, spec, home)
         await homes.create(tasks.spawner, home, name)

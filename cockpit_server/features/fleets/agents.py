@@ -188,7 +188,7 @@ async def _send_first_prompt(fleets: Fleets, run: OpenRun, state: NodeState) -> 
 
 def _send(fleets: Fleets, run: OpenRun, state: NodeState, record: TaskRecord, text: str) -> None:
     """The node is saved in the same transaction as its message, so a crash neither loses nor repeats the message."""
-    if record.environment is None:
+    if record.inherited_environment is None:
         fleets.tasks.set_environment(record, run.environment)
     message = fleets.tasks.send(
         record, text, Origin(kind=OriginKind.FLEET, task_id=run.record.task_id, source_id=run.id)

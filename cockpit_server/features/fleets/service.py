@@ -28,7 +28,8 @@ class Fleets:
         return self.crews.store.by_id.get(run.record.crew_id or "")
 
     def environment(self, run: OpenRun) -> Mapping[str, str]:
-        return environment.inheritable(run.environment)
+        inherited = environment.inheritable(run.environment)
+        return task.kept.applied_to(inherited) if (task := self._source_of_variables(run)) else inherited
 
     def apply_crew_limits(self, run: OpenRun, create: CreateTask) -> None:
         """Check again for each node, because the Crew's approval mode may have been lowered since the Run started."""
@@ -40,7 +41,12 @@ class Fleets:
         record = self.tasks.plan(create, RUN_CALLER)
         record.fleet_run_id, record.creator_id = run.id, run.record.caller_task_id
         record.owner_environment = None
+        if task := self._source_of_variables(run):
+            record.kept = task.kept
         return record
+
+    def _source_of_variables(self, run: OpenRun) -> TaskRecord | None:
+        return self.tasks.by_id.get(run.record.task_id) or self.tasks.by_id.get(run.record.caller_task_id or "")
 
     def add_to_crew(self, run: OpenRun, record: TaskRecord) -> None:
         """The Crew is notified about the Run as a whole, so its tasks are added quietly."""

@@ -42,8 +42,7 @@ class FolderTrust:
         return [*own, *extra, *(start.more_folders if start else [])]
 
     def environment_of(self, record: TaskRecord) -> Environment:
-        inherited = environment.inheritable(None) if record.environment is None else record.environment
-        return self.tasks.accounts.environment(record.spec, record.account_id, inherited)
+        return self.tasks.accounts.environment(record.spec, record.account_id, record.environment)
 
     async def refusals(self, record: TaskRecord) -> list[TrustCheck]:
         return _refusals(record, await self._check_folders(record))

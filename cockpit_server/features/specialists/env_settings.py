@@ -12,7 +12,7 @@ from cockpit_server.settings.file import Settings
 
 _PREFIX = "PI_SUBAGENT_FORWARD_"
 _MORE_PREFIXES = "PI_TASK_SUBAGENT_FORWARD_PREFIXES"
-_CHILD_CONTROL = {"PI_TASK_TOOL_DISABLED": "1"}  # keeps pi-task itself, if the user has it, from offering its tool
+CHILD_CONTROL = {"PI_TASK_TOOL_DISABLED": "1"}  # keeps pi-task itself, if the user has it, from offering its tool
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _DELIVERY_MODES = {mode.replace("-", ""): mode for mode in DeliveryMode}
 
@@ -49,7 +49,7 @@ def forwarded(variables: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
         for source in variables
         if source != _MORE_PREFIXES and (matching := list(filter(source.startswith, prefixes)))
     }
-    gained, warnings = dict(_CHILD_CONTROL), []
+    gained, warnings = dict(CHILD_CONTROL), []
     for source in sorted(longest, key=lambda source: (-len(longest[source]), source)):
         name = source.removeprefix(longest[source])
         if not _VARIABLE_NAME.fullmatch(name) or environment.is_reserved(name):

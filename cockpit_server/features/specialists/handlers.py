@@ -187,7 +187,7 @@ async def _resume(
                 Code.TASK_TURN_IN_FLIGHT, f"{record.id} is still at work. Wait for it, or steer it in the background."
             )
         tasks.mailbox.check_room(record)
-        if record.environment is None:
+        if record.inherited_environment is None:
             tasks.lend_environment(record, caller, call.task.environment)
             _forward_variables(tasks, record, plan)
         specialists.deliveries.deliver_ready()  # collect its last result before the new work begins
@@ -202,9 +202,12 @@ async def _resume(
 
 
 def _forward_variables(tasks: Tasks, record: TaskRecord, plan: Plan) -> None:
-    if record.environment is not None:
+    """A new specialist keeps them as if they had been given with `--env`."""
+    if record.inherited_environment is not None:
         variables, warnings = env_settings.forwarded(record.environment)
-        tasks.set_environment(record, record.environment | variables)
+        tasks.set_environment(record, record.inherited_environment | variables)
+        if not plan.resumed:
+            record.kept = record.kept.plus(dict(variables.items() - env_settings.CHILD_CONTROL.items()))
         plan.warnings += warnings
 
 

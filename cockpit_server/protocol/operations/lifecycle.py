@@ -81,6 +81,7 @@ class ResumeTask(TaskChange[ResumedTask]):
     fresh_session: bool = False
     carry_on: bool = False  # also tell the agent to finish a turn that was cut short or failed
     environment: Environment | None = None
+    extra_environment: Environment = {}  # only from the owner
 
 
 class RetryStart(TaskChange[Task]):
@@ -92,6 +93,7 @@ class RetryStart(TaskChange[Task]):
     instruction: PromptText | None = None
     directory: AbsolutePath | None = None
     environment: Environment | None = None
+    extra_environment: Environment = {}  # only from the owner
 
 
 class ReconnectTask(TaskChange[Task]):

@@ -29,6 +29,8 @@ handlers = Handlers[TaskService]()
 @handlers.operation
 async def create_task(tasks: TaskService, create: CreateTask, caller: Caller) -> CreatedTask:
     async with tasks.registry.lock(f"create {create.create_key or id(create)}"):
+        if create.branch_from:
+            await tasks.environments.read_values(tasks.registry.get(create.branch_from))
         earlier = planning.find_created(tasks, create.create_key, caller)
         record = earlier or await create_planned(tasks, planning.plan_task(tasks, create, caller), create, caller)
     return await _view(tasks, record, replayed=earlier is not None)
@@ -61,8 +63,10 @@ async def create_planned(tasks: TaskService, record: TaskRecord, create: CreateT
     await workspace.create(tasks, record, create.worktree, inherited)
     await tasks.on.check(record)
     try:
+        await tasks.environments.save(record)
         attached = keep_images(tasks, record, images)
     except CockpitError:
+        tasks.environments.discard(record.id)
         await tasks.worktrees.discard(record.id)
         raise
 

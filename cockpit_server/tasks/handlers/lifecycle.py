@@ -67,6 +67,7 @@ async def restore_task(tasks: TaskService, restore: RestoreTask, caller: Caller)
     known = tasks.registry.get(restore.task_id)
     if not (known.completed_at or lacks_worktree(known)):
         raise CockpitError(Code.TASK_NOT_COMPLETED, f"{restore.task_id} is not completed.")
+    await tasks.environments.read_values(known)
     async with revived(tasks, restore.task_id) as record:
         return RestoredTask(task_id=record.id, task=tasks.registry.view(record), worktree=record.worktree)
 
@@ -97,9 +98,10 @@ async def resume_task(tasks: TaskService, resume: ResumeTask, caller: Caller) ->
     record = tasks.registry.get_open(resume.task_id)
     require_started(record)
     is_command = record.can(Capability.COMMAND)
+    if resume.fresh_session and is_command:
+        raise CockpitError(Code.OPTION_UNSUPPORTED, "A terminal task has no conversation to start afresh.")
+    _give_variables(tasks, record, resume.extra_environment, caller)
     if resume.fresh_session:
-        if is_command:
-            raise CockpitError(Code.OPTION_UNSUPPORTED, "A terminal task has no conversation to start afresh.")
         require_rest(record)
         tasks.forget_conversation(record)
         conversation.summarise_for_next_session(record)
@@ -134,6 +136,7 @@ async def retry_start(tasks: TaskService, retry: RetryStart, caller: Caller) -> 
     if retry.directory and record.has_managed_folder:
         raise CockpitError(Code.OPTION_UNSUPPORTED, "A Master or Studio task keeps its folder.")
     directory = existing_folder(retry.directory) if retry.directory else None
+    _give_variables(tasks, record, retry.extra_environment, caller)
     if retry.instruction is not None:
         _replace_instruction(tasks, record, retry.instruction, caller)
     if directory:
@@ -166,6 +169,17 @@ async def _restart(tasks: TaskService, record: TaskRecord, failure_code: Code) -
     await tasks.delivery.start(record)
     if record.last_failure and not record.has_process:
         raise CockpitError(failure_code, record.last_failure.message, retryable=True)
+
+
+def _give_variables(tasks: TaskService, record: TaskRecord, variables: dict[str, str], caller: Caller) -> None:
+    if not variables:
+        return
+    if caller.task_id:
+        raise CockpitError(Code.FORBIDDEN, "Only the owner may change the variables of a task.")
+    if record.has_process or not phases.is_at_rest(record):
+        raise CockpitError(Code.OPTION_CONFLICT, f"{record.id} is running, so its variables cannot change.")
+    options.keep_variables(record, record.kept.plus(planning.checked_variables(variables)))
+    tasks.registry.save(record)
 
 
 def _replace_instruction(tasks: TaskService, record: TaskRecord, text: str, caller: Caller) -> None:

@@ -102,7 +102,7 @@ async def test_what_cannot_work_is_refused_and_creates_nothing(desk, puppets, pr
     assert await desk.call(ListTasks(all=True)) == []
 
 
-async def test_variables_are_forwarded_without_being_shown(delegate):
+async def test_variables_are_forwarded_and_kept_without_being_shown(desk, delegate, puppets):
     variables = {
         "PI_TASK_SUBAGENT_FORWARD_PREFIXES": "CHILD_, CHILD_X_",
         "PI_SUBAGENT_FORWARD_KEY": "secret-1",
@@ -118,6 +118,10 @@ async def test_variables_are_forwarded_without_being_shown(delegate):
     assert not {"X_REGION", "9"} & given.keys()
     assert len(task.warnings) == 4
     assert "secret" not in task.model_dump_json()
+
+    await desk.crash()
+    await desk.send(task, "Go on", environment={**given, "KEY": "the waker's"})
+    assert (await puppets.prompted(task.id)).launch.process_group.environment["KEY"] == "secret-1"
 
 
 async def test_a_specialist_delegates_in_no_way(desk, delegate, request_for):

@@ -145,7 +145,7 @@ def _create_options(
     branch_from: Annotated[str | None, Option(metavar="TASK", help="Begin with that task's conversation.")] = None,
     confirm_stop: Annotated[bool, Option("--confirm-stop", help="Stop that task's turn, if it is in one.")] = False,
     media: options.Media = None,
-    env: Annotated[list[str] | None, Option(metavar="NAME[=VALUE]", help="Add a variable. Can be repeated.")] = None,
+    env: options.Env = None,
     parent_task_id: Annotated[str | None, Option(metavar="TASK", help="Default: the calling task.")] = None,
     top_level: Annotated[bool, Option("--top-level", help="Give the task no parent.")] = False,
     pin: Annotated[bool, Option("--pin", help="Pin the task.")] = False,
@@ -171,20 +171,13 @@ def _create_options(
         branch_from=branch_from,
         confirm_stop=confirm_stop,
         media=options.paths(media),
-        extra_environment=dict(map(_variable, env or [])),
+        extra_environment=options.variables(env),
         environment=invocation().environment(),
         parent_task_id=parent_task_id,
         top_level=top_level,
         pin=pin,
         create_key=invocation().request_id if create_key is None else create_key,
     )
-
-
-def _variable(assignment: str) -> tuple[str, str]:
-    name, equals, value = assignment.partition("=")
-    if not equals and name not in invocation().variables():
-        raise CockpitError(Code.INVALID_OPTION, f"--env {name}: that variable is not set in this shell.")
-    return name, value if equals else invocation().variables()[name]
 
 
 @app.verb("create")

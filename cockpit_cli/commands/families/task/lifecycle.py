@@ -88,10 +88,15 @@ def resume(
     task_id: TaskId,
     fresh_session: Annotated[bool, Option("--fresh-session", help="Begin anew, from a summary.")] = False,
     carry_on: Annotated[bool, Option("--continue", help="Also tell the agent to finish a failed turn.")] = False,
+    env: options.Env = None,
 ) -> lifecycle.ResumeTask:
     """Start a stopped task's process again."""
     return lifecycle.ResumeTask(
-        task_id=task_id, fresh_session=fresh_session, carry_on=carry_on, environment=invocation().environment()
+        task_id=task_id,
+        fresh_session=fresh_session,
+        carry_on=carry_on,
+        environment=invocation().environment(),
+        extra_environment=options.variables(env),
     )
 
 
@@ -103,6 +108,7 @@ def retry_start(
     stdin: options.Stdin = False,
     directory: Annotated[str | None, Option(metavar="PATH", help="Start in this folder instead.")] = None,
     confirm_stop: Annotated[bool, Option("--confirm-stop", help="For a branch: stop its source's turn.")] = False,
+    env: options.Env = None,
 ) -> lifecycle.RetryStart:
     """Launch a task whose process never started."""
     return lifecycle.RetryStart(
@@ -111,6 +117,7 @@ def retry_start(
         directory=options.optional_path(directory),
         confirm_stop=confirm_stop,
         environment=invocation().environment(),
+        extra_environment=options.variables(env),
     )
 
 

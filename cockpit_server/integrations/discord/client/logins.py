@@ -7,67 +7,17 @@ import asyncio
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from functools import partial
-from pathlib import Path
 
 from cockpit_server.core.background import Background
-from cockpit_server.core.store.files import write_whole
 from cockpit_server.core.store.store import Store
+from cockpit_server.core.token_store import TokenStore
 from cockpit_server.integrations.discord.client.gateway import Gateway, load_library
 from cockpit_server.integrations.discord.client.models import Account
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.model import Model
-
-_SERVICE = "cockpit"
-
-
-class TokenStore:
-    """Stores tokens in the system's keyring or, without one, in files that only their owner can read.
-
-    Each call may block while the keyring is being unlocked.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def store(self, key: str, token: str) -> None:
-        import keyring  # most servers never need it
-
-        with suppress(Exception):  # each backend has errors of its own, and their text might quote the token
-            keyring.set_password(_SERVICE, key, token)
-            if keyring.get_password(_SERVICE, key) == token:  # a disabled keyring accepts a token and drops it
-                return
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        write_whole(self._folder / key, token)
-
-    def read(self, key: str) -> str:
-        with suppress(FileNotFoundError):
-            return (self._folder / key).read_text(encoding="utf-8")
-        import keyring
-
-        with suppress(Exception):
-            if token := keyring.get_password(_SERVICE, key):
-                return token
-        message = "The token cannot be read. Unlock the keyring and start again, or enter the token again."
-        raise CockpitError(Code.CREDENTIALS_REQUIRED, message)
-
-    def keep_only(self, keys: set[str]) -> None:
-        """Remove the files that a killed server left behind. A keyring cannot be searched for such leftovers."""
-        for path in self._folder.glob("*"):
-            if path.name not in keys:
-                path.unlink()
-
-    def remove(self, key: str) -> None:
-        try:
-            (self._folder / key).unlink()
-        except FileNotFoundError:
-            import keyring
-
-            with suppress(Exception):
-                keyring.delete_password(_SERVICE, key)
-
 
 ASK_RELAY = "ask-relay"
 # View Channel, Send Messages, Embed Links, Attach Files, Read Message History, and starting and writing in threads.
@@ -93,7 +43,8 @@ class Logins:
         rows = await self._store.read("SELECT holder, body FROM chat_logins")
         self._logins = {used_by: LoginRecord.model_validate_json(body) for used_by, body in rows}
         if not self._store.has_set_aside():  # A token may belong to a login among that.
-            self._tokens.keep_only({login.token_key for login in self._logins.values()})
+            for key in self._tokens.in_files() - {login.token_key for login in self._logins.values()}:
+                self._tokens.remove(key)  # a killed server left it behind
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -61,7 +61,8 @@ async def test_nothing_is_posted_unless_all_of_it_can_be(ada, desk, discord, mac
     assert await refusal(text="x" * 20_001) == ("text_too_long", 10)
     assert await refusal(text="x", files=[str(machine.workspace)]) == ("file_not_found", None)
     assert await refusal(text="x", files=[file_of(machine, "big", 20 * MIB + 1)]) == ("file_too_large", 20 * MIB)
-    assert await refusal(text="x", files=[str(next((home.path / "tokens").iterdir()))]) == ("file_unreadable", None)
+    for pattern in ("tokens/discord-*", "tokens/tasks/*"):
+        assert await refusal(text="x", files=[str(next(home.path.glob(pattern)))]) == ("file_unreadable", None)
     assert await refusal("123", text="x") == ("not_found", None)
     ada.general.denied.add("send")
     assert await refusal(text="x") == ("missing_permission", None)

@@ -76,7 +76,7 @@ async def test_a_token_is_not_kept_if_the_setup_changes_while_it_is_checked(ada,
         await ada.call(change, **fields)
         held.release()
         assert await connecting == "setup_changed"
-    await until(lambda: not list((home.path / "tokens").iterdir()))
+    await until(lambda: not list(home.path.glob("tokens/discord-*")))
 
 
 async def test_a_new_token_keeps_the_people_and_an_application_serves_one_crew(ada, desk, discord, puppets, working):
