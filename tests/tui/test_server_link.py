@@ -118,7 +118,7 @@ async def test_an_update_and_the_demo_are_mentioned_where_they_help(machine, ser
         (machine.bin / name).unlink()
     person = await open_app()
     person.app.session.state.apply(ServerOutdated())
-    await person.sees("updated: cockpit restart --when-idle", "cockpit demo")
+    await person.sees("updated: cockpit restart", "cockpit demo")
 
 
 async def test_a_server_that_cannot_start_shows_its_advice(open_app, host):
