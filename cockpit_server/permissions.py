@@ -137,7 +137,9 @@ class Permissions:
         if isinstance(change, lifecycle.CreateTask):
             # What it merely passes on may be secret, and must not be stored with a request.
             inherited = self._tasks.environment_of(caller, None)
-            change.extra_environment = dict(change.extra_environment.items() - inherited.items())
+            passed_on = change.extra_environment.items() & inherited.items()
+            change.kept_names = sorted({*change.kept_names, *dict(passed_on)})
+            change.extra_environment = dict(change.extra_environment.items() - passed_on)
         may_escalate = self._is_settled_by_crew_rights(change, caller) or (
             effective_mode(asker) is ApprovalMode.FULL_ACCESS
         )

@@ -4,12 +4,13 @@ After an upgrade a new server talks to an old host, so a message may only gain f
 needs a new `PROTOCOL`, and a server ends a host of another protocol together with its agents.
 """
 
+import json
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, NamedTuple, TypeVar, get_args
 
-from pydantic import TypeAdapter
+from pydantic import BeforeValidator, PlainSerializer, TypeAdapter
 
 from cockpit_server.host.agents.events import AgentEvent, CommandsListed, Failure
 from cockpit_server.host.agents.runtime import AgentError, LaunchPlan, Prompt, Selection
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 PROTOCOL = 1
 Result = TypeVar("Result")
+# A variable may hold bytes that are not UTF-8. The standard library escapes those, while pydantic refuses them.
+Variables = Annotated[dict[Any, Any], PlainSerializer(lambda it: json.dumps(it)), BeforeValidator(json.loads)]
 
 
 # To the host, about no run in particular
@@ -59,7 +62,7 @@ class Acknowledge:
 class IfServerEnds:
     wait_seconds: float = 0  # for another server, before the host ends its runs
     command: tuple[str, ...] = ()  # starts another server. Without it, that is somebody else's job.
-    environment: dict[str, str] = field(default_factory=dict, repr=False)
+    environment: Variables = field(default_factory=dict, repr=False)
     is_planned: bool = False  # whoever asked for a restart will start the next server
 
 
@@ -94,7 +97,7 @@ class Start:
     interface: Interface
     plan: LaunchPlan
     directory: Path
-    environment: dict[str, str] = field(repr=False)
+    environment: Variables = field(repr=False)
     facts: TaskFacts
     has_terminal: bool = False
     screen: ScreenCopy | None = None  # what earlier runs left there
@@ -311,7 +314,7 @@ class Resize(ScreenQuery[None]):
 class Command:
     script: str
     directory: Path
-    environment: dict[str, str] = field(repr=False)
+    environment: Variables = field(repr=False)
     kept_bytes: int  # of the end of its output
     seconds: float | None = None
     is_program: bool = False  # the script begins with `#!`, and is not for `sh -c`

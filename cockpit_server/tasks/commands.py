@@ -73,7 +73,7 @@ class Commands:
         except BaseException as error:
             self.end(key)
             if isinstance(error, ValueError):
-                raise OSError("its folder, text or environment is not valid UTF-8") from None
+                raise OSError("its folder or text is not valid UTF-8") from None
             raise
 
     async def wait(self, key: str, show: Callable[[CommandState], None] | None = None) -> CommandState:

@@ -170,8 +170,7 @@ class Hosts:
 
     def if_server_ends(self, wait_seconds: float, command: tuple[str, ...], is_planned: bool = False) -> None:
         """Only the current host starts another server."""
-        environment = {name: value for name, value in os.environ.items() if f"{name}{value}".isprintable()}
-        self._plan = messages.IfServerEnds(wait_seconds, command, environment, is_planned)
+        self._plan = messages.IfServerEnds(wait_seconds, command, dict(os.environ), is_planned)
         for host in self.by_id.values():
             host.send(self._plan if host is self._current else replace(self._plan, command=(), environment={}))
 

@@ -101,7 +101,7 @@ def _kept_variables(tasks: TaskService, create: CreateTask, caller: Caller, inhe
     """A child keeps what its creator keeps. A branch also keeps what its source keeps, whose conversation it needs."""
     given, folders = checked_variables(create.extra_environment), environment.agent_folders(inherited)
     passed_on = tasks.registry.get(caller.task_id).kept.names if caller.task_id else []
-    values = {name: inherited[name] for name in passed_on if name in inherited}
+    values = {name: inherited[name] for name in (*passed_on, *create.kept_names) if name in inherited}
     kept = KeptVariables(folders=folders)
     if create.branch_from:
         source = tasks.registry.get(create.branch_from)

@@ -295,4 +295,4 @@ def _encoded(start: messages.Start, run_id: str) -> bytes:
     try:
         return Packet(start, run_id).encode()
     except ValueError:
-        raise AgentError("Its folder, command or environment is not valid UTF-8.", ErrorReason.START_FAILED) from None
+        raise AgentError("Its folder or command is not valid UTF-8.", ErrorReason.START_FAILED) from None

@@ -71,6 +71,7 @@ async def revived(tasks: TaskService, task_id: str) -> AsyncIterator[TaskRecord]
     """Undo the task's completion, if there was one. It cannot be completed or removed while the context lasts."""
     async with tasks.registry.finishing(task_id):
         record = tasks.registry.get(task_id)
+        await tasks.environments.read_values(record)
         if record.completed_at:
             dropped = await tasks.mailbox.dropped_by_completion(record)
             record.worktree = await tasks.worktrees.restore(record.id)

@@ -61,6 +61,7 @@ class CreateTask(Change[CreatedTask], TaskOptions):
 
     environment: Environment | None = None  # the owner's own; a task's child gets its creator's
     extra_environment: Environment = {}
+    kept_names: list[str] = []  # of inherited variables that the task keeps as if they were in `extra_environment`
 
 
 class FindCreatedTask(Query[CreatedTask]):

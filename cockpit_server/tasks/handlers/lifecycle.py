@@ -67,7 +67,6 @@ async def restore_task(tasks: TaskService, restore: RestoreTask, caller: Caller)
     known = tasks.registry.get(restore.task_id)
     if not (known.completed_at or lacks_worktree(known)):
         raise CockpitError(Code.TASK_NOT_COMPLETED, f"{restore.task_id} is not completed.")
-    await tasks.environments.read_values(known)
     async with revived(tasks, restore.task_id) as record:
         return RestoredTask(task_id=record.id, task=tasks.registry.view(record), worktree=record.worktree)
 

@@ -104,7 +104,8 @@ def _model_result(tasks: TaskService, record: TaskRecord) -> ModelResult:
 @handlers.operation
 async def list_alternatives(tasks: TaskService, wanted: ListAlternatives, caller: Caller) -> list[Alternative]:
     record = with_turn_lifecycle(tasks, wanted.task_id)
-    inherited = environment.inheritable(record.environment or tasks.environment_of(caller, wanted.environment))
+    inherited = record.inherited_environment or tasks.environment_of(caller, wanted.environment)
+    inherited = environment.inheritable(record.kept.applied_to(inherited))
     specs = []
     for spec in environment.installed_agents(tasks.settings, inherited):
         with suppress(CockpitError):

@@ -148,3 +148,18 @@ async def test_a_task_of_an_earlier_release_finds_its_conversation_from_the_righ
     await desk.restart()
     await desk.send(task, "Wrong shell again", environment=wrong)
     assert (await desk.result(task, report.seq)).outcome == "completed"
+
+
+async def test_a_variable_that_a_task_passes_on_by_name_is_kept(desk, working, resting, puppets, waker):
+    parent, _ = await working(environment=shell(DATABASE_URL="test-db"), approval_mode="full-access")
+    child, _ = await resting(caller=as_task(parent), extra_environment={"DATABASE_URL": "test-db"})
+    await desk.restart()
+    await desk.send(child, "Wake up", environment=waker)
+    assert seen_by(await puppets.prompted(child.id))[0] == "test-db"
+
+
+async def test_any_bytes_in_the_servers_environment_reach_a_task(desk, machine, monkeypatch):
+    monkeypatch.setenv("ODD", os.fsdecode(b"caf\xe9\n\t"))
+    await desk.restart()
+    await desk.result(await desk.create(agent_type=None, command='printf %s "$ODD" > seen'))
+    assert (machine.workspace / "seen").read_bytes() == b"caf\xe9\n\t"
