@@ -169,7 +169,7 @@ class Dispatcher:
 
 def _change_key(change: Change[Any], caller: Caller, request_id: str) -> str:
     return hashlib.sha256(
-        ascii((caller.role, caller.task_id, caller.device, change.op, request_id)).encode()
+        ascii((caller.role, caller.task_id, caller.device, caller.is_command, change.op, request_id)).encode()
     ).hexdigest()
 
 

@@ -181,7 +181,8 @@ async def test_damaged_trust_counts_as_revoked(desk, working):
 async def test_an_interrupted_backup_leaves_nothing(desk, machine, ending):
     (folder := machine.root / "backups").mkdir()
     script = (
-        "import sys; from pathlib import Path; from cockpit_server.features import backups;"
+        "import signal, sys; from pathlib import Path; from cockpit_server.features import backups;"
+        "signal.signal(signal.SIGINT, signal.default_int_handler);"  # which a shell's background job ignores
         "backups.forget_removed_tasks = lambda _: (print(flush=True), input());"
         "backups.make(backups.Home.from_environment(), Path(sys.argv[1]))"
     )

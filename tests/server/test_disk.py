@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -180,12 +180,14 @@ async def test_an_agent_floods_on_while_the_disk_is_full_and_the_server_returns_
     assert [text.partition(":")[0] for text in said] == [f"Message {number}" for number in range(300)]
 
 
-async def test_a_sandboxed_task_is_told_that_the_disk_is_full(working, cli, machine, disk):
+async def test_a_sandboxed_task_is_told_that_the_disk_is_full(desk, working, cli, machine, disk):
     _, puppet = await working()
     sandboxed = cli.with_environment(**identity_of(puppet), COCKPIT_HOME=str(machine.root / "unreadable"))
     disk.fill()
     refusal = await sandboxed.run("task", "list")
     disk.free()
+    with suppress(CockpitError):  # the server may have had something to store meanwhile
+        await desk.stop()
     assert refusal.status == 7
     assert refusal.json["error"].startswith("The disk that holds Cockpit's files is full.")
 

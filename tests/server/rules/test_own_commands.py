@@ -14,8 +14,8 @@ from cockpit_cli.commands.parsing import LocalCommand
 from cockpit_cli.mcp import delegation
 from cockpit_cli.mcp.tools import TOOLS
 from cockpit_cli.thin_client import LOCAL_COMMANDS
-from cockpit_server.features.rules import cockpit_commands
 from cockpit_server.host.agents.gate import Ruling
+from cockpit_server.host.rules import cockpit_commands
 from cockpit_server.protocol.operations import asks, autoruns, hooks, lifecycle, messages, projects, showing, turns
 from cockpit_server.protocol.operations.fleets import RunFleet
 from cockpit_server.protocol.operations.reading import ListTasks
