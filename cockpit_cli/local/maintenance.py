@@ -1,9 +1,11 @@
 """`restart`, `backup` and `restore`."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 from typer import Argument, Option
 
@@ -17,16 +19,19 @@ from cockpit_server.protocol.home import Home, task_identity
 from cockpit_server.protocol.operations.server import AwaitIdle, GetServerInfo
 
 app = Family()
-WhenIdle = Annotated[bool, Option("--when-idle", help="First wait until no turn and no terminal's program runs.")]
+Result = TypeVar("Result")
+_RETRY_SECONDS = 0.5
 
 
 @app.verb("restart")
-async def restart(when_idle: WhenIdle = False) -> Json:
-    """Replace the server with one of the installed version. Agents and terminals go on."""
+async def restart(
+    when_idle: Annotated[
+        bool, Option("--when-idle", help="First wait until no turn and no terminal's program runs.")
+    ] = False,
+) -> Json:
+    """Replace the server with one of the installed version. Agents and terminals go on, and a merge finishes first."""
     async with Client(_owners_home()) as client:
-        if when_idle:
-            await client.call(AwaitIdle())
-        cut_short = await stop_for_restart(client)
+        cut_short = await _once_allowed(client, when_idle, partial(stop_for_restart, client))
         await serve.ChildHost(client).start()
         started = await client.call(GetServerInfo())
     return {"pid": started.pid, "version": started.version, "tasksCutShort": cut_short}
@@ -46,7 +51,10 @@ def backup(file: Annotated[str, Argument(metavar="FILE", help="The .tar.gz to ma
 async def restore(
     file: Annotated[str, Argument(metavar="FILE", help="Made by `cockpit backup`.")],
     confirm: Annotated[bool, Option("--confirm", help="Required where there is a store already.")] = False,
-    when_idle: WhenIdle = False,
+    when_idle: Annotated[
+        bool,
+        Option("--when-idle", help="First wait until no turn, terminal's program, merge or background command runs."),
+    ] = False,
 ) -> Json:
     """Go back to a backup. Worktrees and saved work stay, and what is replaced is kept in a folder."""
     from filelock import FileLock, Timeout
@@ -87,14 +95,22 @@ def _owners_home() -> Home:
 
 
 async def _stop(client: Client, when_idle: bool) -> Stopped | None:
+    try:
+        return await _once_allowed(client, when_idle, partial(stop_everything, client, only_if_idle=when_idle))
+    except CockpitError as error:
+        if error.code == Code.TASK_SERVER_UNREACHABLE and not has_server(client.home):
+            return None
+        raise
+
+
+async def _once_allowed(client: Client, when_idle: bool, end_server: Callable[[], Awaitable[Result]]) -> Result:
     """The waiting is done here, so that giving it up leaves the server as it is."""
     while True:
         try:
             if when_idle and has_server(client.home):
                 await client.call(AwaitIdle())
-            return await stop_everything(client, only_if_idle=when_idle)
+            return await end_server()
         except CockpitError as error:
-            if error.code == Code.TASK_SERVER_UNREACHABLE and not has_server(client.home):
-                return None
-            if error.code != Code.TASK_TURN_IN_FLIGHT:  # one began just then
+            if error.code != Code.TASK_TURN_IN_FLIGHT:
                 raise
+        await asyncio.sleep(_RETRY_SECONDS)  # nothing announces the end of a background command

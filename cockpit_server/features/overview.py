@@ -88,14 +88,18 @@ class Overview:
             home=str(self.tasks.home.path),
             cursor=self.tasks.events.cursor,
             open_apps=self.open_apps,
-            live_tasks=sum(map(phases.is_live, self.tasks.by_id.values())),
+            live_tasks=sum(self._is_live(it) or it in self.tasks.background_work for it in self.tasks.by_id.values()),
             services=[name for name, is_in_use in self.services.items() if is_in_use()],
             is_outdated=self.installation.is_outdated,
         )
 
     def unfinished(self) -> TaskRecord | None:
         records = self.tasks.by_id.values()
-        return next((record for record in records if phases.is_live(record) or phases.has_mail_due(record)), None)
+        return next((record for record in records if self._is_live(record) or phases.has_mail_due(record)), None)
+
+    def _is_live(self, record: TaskRecord) -> bool:
+        """A Run's task has a turn while a gate runs, and a task has one during its set-up."""
+        return phases.is_live(record) or record in self.tasks.merges
 
     def show(self, wanted: Selection | None) -> None:
         """Tell the open apps now, or the next one to open."""
@@ -120,6 +124,7 @@ handlers = Handlers[Overview]()
 
 @handlers.operation
 async def get_info(overview: Overview, _: GetServerInfo, caller: Caller) -> ServerInfo:
+    await overview.tasks.background_work.check_briefly()
     return overview.info()
 
 
@@ -134,9 +139,13 @@ async def await_idle(overview: Overview, _: AwaitIdle, caller: Caller) -> Server
 async def stop_server(overview: Overview, stop: StopServer, caller: Caller) -> ServerInfo:
     tasks = overview.tasks
     await tasks.store.settled()
+    await (tasks.background_work.check() if stop.only_if_idle else tasks.background_work.check_briefly())
     if stop.only_if_idle:
         if record := overview.unfinished():
             raise CockpitError(Code.TASK_TURN_IN_FLIGHT, f"{record.id} is at work.")
+        if record := next((each for each in tasks.by_id.values() if each in tasks.background_work), None):
+            raise CockpitError(Code.TASK_TURN_IN_FLIGHT, f"{record.id} has a background command or a timer.")
+        tasks.merges.close()
         for record in tasks.by_id.values():
             tasks.set_asleep(record, record.asleep or record.has_process)  # it rests, and will not need resuming
         await tasks.stop_delivering()
@@ -147,6 +156,7 @@ async def stop_server(overview: Overview, stop: StopServer, caller: Caller) -> S
 @handlers.operation
 async def restart_server(overview: Overview, _: RestartServer, caller: Caller) -> ServerInfo:
     if not overview.stopping.is_set():
+        overview.tasks.merges.close()
         overview.stopping.is_restart = True
         overview.stopping.set()
     return overview.info()

@@ -199,7 +199,8 @@ class Panes:
     def __init__(self, tasks: Tasks) -> None:
         self.tasks = tasks
         self._background = Background()
-        self._shown: set[str] = set()  # specialists that have been given a pane since they last began to work
+        # The specialists that have been given a pane since they last began to work, also by an earlier server.
+        self._shown = {record.id for record in tasks.by_id.values() if record.profile and record.turn}
         tasks.on.changed.add(self._on_task_changed)
 
     def backend_for(self, caller: Caller, sent: Mapping[str, str] | None) -> Backend:

@@ -29,6 +29,7 @@ Running its agent
     `environments`        keeps each task's environment for the next server
     `listener`            turns the agent's events into changes of the task
     `idle`                stops an agent that has stalled or long been at rest
+    `unfinished`          merges and background commands, which a stop would cut short too
     `system_prompts`      what an agent is told beyond its own prompt
     `pending_history`     earlier conversation that an agent has yet to be given
     `moving`              moves a conversation to another agent, account or task

@@ -5,14 +5,14 @@ To read a task, a feature also imports `record` and `phases`. The import contrac
 
 import json
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import cached_property
 from types import MappingProxyType
 
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.host.agents.events import Failure, TurnEnded
-from cockpit_server.host.agents.runtime import Selection, new_turn_id
-from cockpit_server.host.messages import ListUnreviewed
+from cockpit_server.host.agents.runtime import AgentError, Selection, new_turn_id
+from cockpit_server.host.messages import ListCommands, ListUnreviewed
 from cockpit_server.protocol.agents import ApprovalMode, Capability
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.requests import RequestContent
@@ -61,7 +61,7 @@ class Tasks:
         self.projects, self.worktrees, self.trusted = service.projects, service.worktrees, service.trusted
         self.accounts, self.logins, self.catalogues = service.accounts, service.logins, service.catalogues
         self.browser_identities, self.usage, self.hosts = service.browser_identities, service.usage, service.hosts
-        self.commands = service.commands
+        self.commands, self.merges, self.background_work = service.commands, service.merges, service.background_work
 
         # Finding and following tasks.
         self.by_id = MappingProxyType(registry.records)  # oldest first
@@ -136,6 +136,12 @@ class Tasks:
         """The commands and tools of Cockpit that its agent's gate has let through without a person seeing them."""
         runs = self._service.runs.with_processes(record)
         return {verb for run in runs for verb in (await run.ask(ListUnreviewed())).verbs}
+
+    async def catch_up(self, record: TaskRecord) -> None:
+        """Returns once all that its agent has done so far has been heard, as after a time without a server."""
+        if run := self._service.runs.running(record):
+            with suppress(AgentError):
+                await run.ask(ListCommands())  # any answer follows the earlier events
 
     def remember_environment(self, owner_id: str, environment: dict[str, str] | None) -> None:
         """Keep the environment of a Run or an Autorun for the next server. It holds secrets, so it is not stored."""

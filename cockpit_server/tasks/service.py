@@ -39,6 +39,7 @@ from cockpit_server.tasks.screens import Screens
 from cockpit_server.tasks.system_prompts import SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.tasks.turns import Turns
+from cockpit_server.tasks.unfinished import BackgroundWork, Merges
 from cockpit_server.tasks.usage import UsageLedger
 from cockpit_server.workspaces.projects import Projects
 from cockpit_server.workspaces.trusted_folders import TrustedFolders
@@ -105,6 +106,8 @@ class TaskService:
         self.commands = Commands(store, self.hosts, self.runs.retire_if_empty)
         self.delivery = MessageDelivery(store, self.registry, self.mailbox, self.transcripts, self.turns, self.runs)
         self.idle = IdleWatch(self.registry, self.runs, self.turns, self.settings, now)
+        self.merges = Merges(self.registry)
+        self.background_work = BackgroundWork(self.registry, self.runs, self.hosts, now)
 
     async def load(self) -> None:
         await self.browser_identities.load()
@@ -117,9 +120,11 @@ class TaskService:
         await self.environments.load()
         await self.runs.load()
         await self.delivery.load()
+        self.background_work.load()
 
     async def close(self) -> None:
         """Stop acting, and leave the hosts with whatever they hold."""
+        await self.background_work.close()
         for part in (self.commands, self.delivery, self.idle, self.consents, self.runs, self.environments):
             await part.close()
         await self.hosts.leave()

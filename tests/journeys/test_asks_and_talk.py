@@ -14,7 +14,7 @@ async def test_codex_asks_the_server_is_killed_and_the_answer_by_keyboard_arrive
     await served.start()
     ask = "cockpit ask --summary 'Deploy where?' --choice staging --choice production"
     task_id = await start(cli, "codex", "release", f"[[shell: {ask}]]")
-    await served.kill_with_hosts()
+    await served.replaced(await served.kill())
 
     pane = tmux.open("cockpit")
     await tmux.shows(pane, "Deploy where?")

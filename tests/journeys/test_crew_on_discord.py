@@ -38,7 +38,13 @@ async def test_a_crew_is_set_up_delegates_replies_with_a_file_and_outlives_a_kil
         child = "--agent-type claude --approval-mode accept-edits --directory . --instruction-file brief.txt"
         delegating = f"cockpit task run {child}"
         replying = f"cockpit crew reply --message {id_of(asked)} --text Done --file report.md"
-        discord.say(alice, acme.general, f"{bot.mention} [[shell: {delegating}]] [[shell: {replying}]]", id=asked["id"])
+        waiting = "touch waits; until test -e go; do sleep 0.1; done"
+        steps = " ".join(f"[[shell: {step}]]" for step in (delegating, f"{waiting}; {replying}"))
+        discord.say(alice, acme.general, f"{bot.mention} {steps}", id=asked["id"])
+        await until(Path(crew["home"], "waits").exists)
+        await served.replaced(await served.kill())
+        await connection(state="connected")
+        Path(crew["home"], "go").touch()
         thread = await until(lambda: discord.channels.get(asked["id"]))
         ended = await served.result(crew["taskId"])
         assert thread.messages, ended

@@ -1,4 +1,4 @@
-"""A Fleet passes work from Claude Code to Codex through a gate, survives a kill, and fires a hook."""
+"""A Fleet passes work from Claude Code to Codex through a gate, survives a kill and a restart, and fires a hook."""
 
 from tests.support.fleets import write_fleet
 from tests.support.repositories import make_repository, needs_git, sh
@@ -14,7 +14,7 @@ NODES = """
       type: gate
       gate: command
       needs: write
-      run: grep claude {{needs.write.output.file}}
+      run: grep claude {{needs.write.output.file}} >> gated && until test -e pass; do sleep 0.1; done
     read:
       agent: codex
       approval: accept-edits
@@ -39,19 +39,16 @@ async def test_from_claude_through_a_gate_to_codex_across_a_kill(served, cli, ma
     def folder_once_codex_works():
         return next((path.parent for path in served.home.path.glob("worktrees/*/copies") if path.read_text()), None)
 
+    gated = await until(lambda: next(served.home.path.glob("worktrees/*/gated"), None))
+    await served.replaced(await served.kill())
+    gated.with_name("pass").touch()
     folder = await until(folder_once_codex_works)
-    await served.kill_with_hosts()
-    await served.start()
-    paused = await cli("fleet", "wait", run)
-    assert [node["status"] for node in paused["run"]["nodes"]] == ["completed", "passed", "interrupted"]
-    assert (await cli("fleet", "list", "--runs"))["runs"][0]["interruptedNodeCount"] == 1
-
+    await cli("restart")
     (folder / "go").touch()
-    await cli("fleet", "resume", run)
-    ended = (await cli("fleet", "wait", run, "--since", paused["latestSeq"]))["run"]
-    assert (ended["status"], [node["attempt"] for node in ended["nodes"]]) == ("completed", [1, 1, 2]), ended
+    ended = (await cli("fleet", "wait", run))["run"]
+    assert (ended["status"], [node["attempt"] for node in ended["nodes"]]) == ("completed", [1, 1, 1]), ended
     assert (await cli("fleet", "output", run, "--node", "read"))["output"] is True
-    assert (folder / "copies").read_text().count("from claude") == 2
+    assert (folder / "copies").read_text().count("from claude") == gated.read_text().count("from claude") == 1
     assert sh(source, "git status --short") == "?? .cockpit/"
 
     async def hook_output():

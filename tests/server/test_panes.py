@@ -99,8 +99,11 @@ async def test_with_the_setting_a_specialist_has_a_pane_while_it_works(desk, wor
     specialist = await desk.call(Delegate(profile="general", task=work), as_task(parent))
     pane = await until(lambda: next((pane for pane in tmux.panes() if pane != own), None))
     puppet = await puppets.prompted(specialist.id)
+    await desk.leave()
+    await desk.start()
     puppet.say("Mapping the auth flow")
     await tmux.shows(pane, "Mapping the auth flow")
+    assert sorted(tmux.panes()) == sorted([own, pane])
     puppet.finish()
     await until(lambda: tmux.panes() == [own])
 

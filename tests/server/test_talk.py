@@ -316,3 +316,21 @@ async def test_a_task_gets_into_a_room_with_a_stronger_one_only_with_the_owners_
         await desk.until(weaker, phase="approval")
         await desk.call(DenyRequest(task_id=weaker.id))
         assert (await held).code == "owner_denied"
+
+
+async def test_a_wake_arrives_once_when_only_the_server_is_killed(desk, room, puppets):
+    busy, puppet = await room.seat_busy(puppets)
+    await room.say("Point")
+    await desk.kill()
+    puppet.finish()
+    confirmed = asyncio.Event()
+    puppets.before_send = lambda _: confirmed.wait()
+    await desk.start()
+    await puppets.prompted(busy.id)
+    await desk.kill()
+    confirmed.set()
+    await desk.start()
+    puppet.finish()
+    await desk.until(busy, ready_for_next_prompt=True)
+    assert await room.receipts() == [{"Busy": ("received", None)}]
+    assert sum("Point" in prompt for prompt in puppet.prompts) == 1

@@ -53,9 +53,12 @@ class Heartbeats:
         self.timers = Timers(crews.tasks.now)
         crews.tasks.on.receipt.add(self._on_receipt)
 
-    def start(self) -> None:
+    async def start(self) -> None:
         """If checks were missed while the server was down, only one of them runs."""
-        for crew in self._crews.store.by_id.values():
+        for crew in list(self._crews.store.by_id.values()):
+            task = self._crews.store.task(crew)
+            if crew.check_message_id and (check := await self._crews.tasks.mailbox.find(task, crew.check_message_id)):
+                self.timers.after(check.id, 0, partial(self._follow_check, crew, check))
             self._set_timer(crew)
 
     def schedule(self, crew: CrewRecord) -> None:
@@ -126,9 +129,14 @@ class Heartbeats:
         return next((reason for reason, holds in reasons.items() if holds), None)
 
     async def _run_check(self, crew: CrewRecord) -> None:
+        text = wrap("heartbeat", prompts.PERIODIC_CHECK, time=format_time(self._crews.tasks.now()))
+        message = self._crews.post(crew, text, Origin(kind=OriginKind.HEARTBEAT, speaker=Speaker.NOBODY))
+        crew.check_message_id = message.id
+        self._crews.store.save(crew)
+        await self._follow_check(crew, message)
+
+    async def _follow_check(self, crew: CrewRecord, message: Message) -> None:
         crews, tasks, task = self._crews, self._crews.tasks, self._crews.store.task(crew)
-        text, since = wrap("heartbeat", prompts.PERIODIC_CHECK, time=format_time(tasks.now())), task.report_seq
-        message = crews.post(crew, text, Origin(kind=OriginKind.HEARTBEAT, speaker=Speaker.NOBODY))
 
         def is_over() -> bool:
             if message.receipt is Receipt.QUEUED:
@@ -139,7 +147,8 @@ class Heartbeats:
         if message.receipt is Receipt.QUEUED:
             tasks.mailbox.mark(task, message, Receipt.UNDELIVERABLE, "skipped")
         report = await tasks.reports.last_result(task)
-        if report and report.seq > since and report.outcome is Outcome.COMPLETED:
+        crew.check_message_id = None
+        if report and message.turn_id and report.turn_id == message.turn_id and report.outcome is Outcome.COMPLETED:
             crew.heartbeat_status.last_result = "ok" if report.message.strip() == prompts.HEARTBEAT_OK else "acted"
             crew.unanswered = []  # the check has shown them to the Crew
         else:

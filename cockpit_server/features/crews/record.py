@@ -56,6 +56,7 @@ class CrewRecord(Model):
     restart_error: str | None = None
     # The last report whose turn the supervisor has dealt with.
     handled_report: int = Field(default=0, alias="seenReport")
+    turn_message_ids: list[str] = []  # those delivered into its latest turn that had any
     failures: int = 0  # in a row
     retry: DeliveryRetry | None = None
     # Messages that were rejected before a model read them, and are not back in the queue yet.
@@ -64,6 +65,7 @@ class CrewRecord(Model):
 
     heartbeat: Heartbeat = Heartbeat()
     heartbeat_status: HeartbeatStatus = Field(default=HeartbeatStatus(), alias="pulse")
+    check_message_id: str | None = None  # of the periodic check whose result is not known yet
     # The fingerprint of the home when the Crew declared itself settled (`cockpit crew check --settled`).
     settled_fingerprint: str | None = Field(default=None, alias="settledHome")
     # False if it declared that during a conversation, because a periodic check should still follow one.

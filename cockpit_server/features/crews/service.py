@@ -25,15 +25,19 @@ def speaker_of(origin: Origin) -> Speaker:
 
 
 class TurnLog:
-    """The messages that were delivered into each Crew's turn. Their origins say who spoke, whatever their text claims.
-
-    It is held only in memory, because no turn outlives the server.
-    """
+    """The messages delivered into each Crew's turn. Their origins say who spoke, whatever their text claims."""
 
     def __init__(self, tasks: Tasks, store: CrewStore) -> None:
-        self._store = store
+        self._tasks, self._store = tasks, store
         self._latest: dict[str, list[Message]] = {}  # by Crew: the messages of its latest turn that had any
         tasks.on.receipt.add(self._on_receipt)
+
+    async def load(self) -> None:
+        for crew in self._store.by_id.values():
+            if (task := self._store.task(crew)).turn:
+                found = [await self._tasks.mailbox.find(task, message_id) for message_id in crew.turn_message_ids]
+                # With one of them set aside as damaged, the others must not pass for all who spoke.
+                self._latest[crew.id] = [message for message in found if message] if all(found) else []
 
     def messages(self, crew: CrewRecord, turn_id: str | None = None) -> list[Message]:
         """The messages of the running turn, or of the named turn if that is the latest one."""
@@ -49,6 +53,8 @@ class TurnLog:
     def _on_receipt(self, message: Message) -> None:
         if message.receipt is Receipt.SENDING and (crew := self._store.of_session(message.task_id)):
             self._latest[crew.id] = [*self.messages(crew), message]
+            crew.turn_message_ids = [each.id for each in self._latest[crew.id]]
+            self._store.save(crew)
 
 
 class LifecycleChange(Enum):

@@ -28,7 +28,7 @@ from cockpit_server.protocol.operations.turns import SetApprovalMode
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
 from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import LaunchExtras
-from cockpit_server.tasks.record import LastFailure, TaskRecord
+from cockpit_server.tasks.record import LastFailure, TaskRecord, Turn
 
 BACKOFF = Backoff.doubling(30, 600)
 _REJECTIONS = (ErrorReason.SIGNED_OUT, ErrorReason.USAGE_LIMIT)  # failures that come before a model reads the message
@@ -41,7 +41,7 @@ class CrewSupervisor:
         self._background = Background()
         self._is_running = False  # until it runs, every Crew's queue is paused
         self._retry_timers = Timers(crews.tasks.now)
-        self._turn_ids: dict[str, str] = {}  # by Crew: the turn whose end has not been handled yet
+        self._turns: dict[str, Turn] = {}  # by Crew: the turn whose end has not been handled yet
         self._rejected: dict[str, list[Message]] = {}  # by Crew: the messages that `rejected_ids` names
         crews.tasks.on.changed.add(self._on_task_changed)
         crews.tasks.on.receipt.add(self._on_receipt)
@@ -52,6 +52,7 @@ class CrewSupervisor:
 
     async def load(self) -> None:
         await self.crews.store.load()
+        await self.crews.turns.load()
         await self.proposals.load()
 
     @asynccontextmanager
@@ -59,7 +60,7 @@ class CrewSupervisor:
         """Enter this once agents may start. It first handles whatever happened while it was not running."""
         await self._recover()
         self._notices.start()
-        self.heartbeats.start()
+        await self.heartbeats.start()
         await self.proposals.start()
         try:
             yield
@@ -110,7 +111,7 @@ class CrewSupervisor:
             task = crews.store.task(crew)
             if crew.rejected_ids:
                 self._rejected[crew.id] = [await crews.tasks.mailbox.get(task, one) for one in crew.rejected_ids]
-            if task.last_failure and task.last_failure.reason is ErrorReason.SERVER_STOPPED:
+            if task.last_failure and task.last_failure.reason is ErrorReason.SERVER_STOPPED and not task.turn:
                 await self._resume_interrupted_turn(crew, task)
         self._is_running = True
         for crew in crews.store.by_id.values():
@@ -121,15 +122,18 @@ class CrewSupervisor:
         tasks = self.crews.tasks
         report, unsettled = await tasks.reports.last_result(task), await tasks.mailbox.unsettled(task)
         if report and not any(message.turn_id == report.turn_id for message in unsettled):
-            tasks.mailbox.put_first(task, self.crews.notify(crew, prompts.CUT_SHORT))
-            tasks.forget_failure(task)
+            self._tell_to_finish(crew, task)
+
+    def _tell_to_finish(self, crew: CrewRecord, task: TaskRecord) -> None:
+        self.crews.tasks.mailbox.put_first(task, self.crews.notify(crew, prompts.CUT_SHORT))
+        self.crews.tasks.forget_failure(task)
 
     def _on_task_changed(self, task: TaskRecord) -> None:
         crews = self.crews
         if (crew := crews.store.of_session(task.id)) is None:
             return
         if task.turn:
-            self._turn_ids[crew.id] = task.turn.id
+            self._turns[crew.id] = task.turn
         elif task.report_seq > crew.handled_report:
             self._on_turn_ended(crew, task)
         elif crew.retry and not task.last_failure:  # somebody has dealt with the cause
@@ -156,7 +160,8 @@ class CrewSupervisor:
 
     def _on_turn_ended(self, crew: CrewRecord, task: TaskRecord) -> None:
         crew.handled_report = task.report_seq
-        messages = self.crews.turns.messages(crew, self._turn_ids.pop(crew.id, None))
+        turn = self._turns.pop(crew.id, None)
+        messages = self.crews.turns.messages(crew, turn.id if turn else None)
         if task.last_failure is None:
             # Nobody waits in Cockpit for its answer to a chat, a notice or a periodic check.
             if not any(message.origin.kind in (OriginKind.USER, OriginKind.ASK) for message in messages):
@@ -165,6 +170,11 @@ class CrewSupervisor:
                 crew.failures, crew.restart_error = 0, None
         elif task.last_failure.reason is not ErrorReason.SERVER_STOPPED:
             self._back_off(crew, task, task.last_failure, messages)
+        elif self._is_running:  # the host has died. Otherwise `_recover` sees to it.
+            if not (turn and turn.under_way):
+                self._back_off(crew, task, task.last_failure, messages)
+            elif all(message.receipt is Receipt.RECEIVED for message in messages):
+                self._tell_to_finish(crew, task)
         self.crews.store.save(crew)
 
     def _back_off(self, crew: CrewRecord, task: TaskRecord, failure: LastFailure, messages: list[Message]) -> None:

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.features.folder_trust.checker import TrustCheck, TrustChecker
 from cockpit_server.host.agents.folder_loading import LOADING, Environment
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.folder_trust import trust_command
+from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
@@ -19,17 +19,18 @@ from cockpit_server.workspaces.agent_configuration import Location
 from cockpit_server.workspaces.git import printable
 
 
-@dataclass(frozen=True)
-class _Start:
+class _Start(Model):
     more_folders: list[Path]  # the folders that other features added
-    loaded: str | None  # the fingerprint of the configuration; None if it went without
+    loaded: str | None = None  # the fingerprint of the configuration; None if it went without
+    is_outdated: bool = False  # the agent stops once it rests
 
 
 class FolderTrust:
     def __init__(self, tasks: Tasks) -> None:
         self.tasks, self.trusted_folders, self.checker = tasks, tasks.trusted, TrustChecker(tasks)
-        self._starts: dict[str, _Start] = {}  # the latest of each task
-        self._outdated: set[str] = set()  # the tasks whose agent stops once it rests
+        # The latest of each task. The hosts keep them for the next server, which takes over the agents.
+        kept = {task_id: tasks.hosts.memory.get(_key(task_id)) for task_id in tasks.by_id}
+        self._starts = {task_id: _Start.model_validate_json(text) for task_id, text in kept.items() if text}
         tasks.on.admitting.append(self._admit)
         tasks.on.checking.append(self._check)
         tasks.on.changed.add(self._on_task_changed)
@@ -55,7 +56,7 @@ class FolderTrust:
                 folders = [record.source_directory, *self.folders_of(record)]
                 if any(Location.of(each).root in roots or any(map(each.is_relative_to, roots)) for each in folders):
                     if await self._is_outdated(record):
-                        self._outdated.add(record.id)
+                        self._note(record, self._starts[record.id].model_copy(update={"is_outdated": True}))
                     self.tasks.save(record)
 
     async def _check_folders(self, record: TaskRecord) -> list[TrustCheck]:
@@ -75,11 +76,10 @@ class FolderTrust:
 
     async def _admit(self, record: TaskRecord, extras: LaunchExtras) -> None:
         is_first = record.id not in self._starts and not record.has_started
-        self._starts[record.id] = _Start(extras.folders, None)
-        self._outdated.discard(record.id)
+        self._note(record, _Start(more_folders=extras.folders))
         checks = await self._check_folders(record)
         refusals = _refusals(record, checks)
-        self._starts[record.id] = _Start(extras.folders, _loaded(record, checks))
+        self._note(record, _Start(more_folders=extras.folders, loaded=_loaded(record, checks)))
         self._report_withheld(record, refusals, known=[] if is_first else record.untrusted_folders)
         extras.trusts_folder = not refusals
 
@@ -105,13 +105,21 @@ class FolderTrust:
         self.tasks.relabel(record, untrusted_folders=list(withheld))
 
     def _on_task_changed(self, record: TaskRecord) -> None:
-        if record.id in self._outdated and phases.is_at_rest(record):
-            self._outdated.remove(record.id)
+        if (start := self._starts.get(record.id)) and start.is_outdated and phases.is_at_rest(record):
+            self._note(record, start.model_copy(update={"is_outdated": False}))
             self.tasks.put_to_sleep(record)
+
+    def _note(self, record: TaskRecord, start: _Start) -> None:
+        self._starts[record.id] = start
+        self.tasks.hosts.remember(_key(record.id), start.model_dump_json())
 
     def _forget(self, record: TaskRecord) -> None:
         self._starts.pop(record.id, None)
-        self._outdated.discard(record.id)
+        self.tasks.hosts.remember(_key(record.id), None)
+
+
+def _key(task_id: str) -> str:
+    return f"configuration of {task_id}"
 
 
 def _refusals(record: TaskRecord, checks: list[TrustCheck]) -> list[TrustCheck]:

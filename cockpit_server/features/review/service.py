@@ -69,6 +69,11 @@ async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
 
 @handlers.operation
 async def merge_task(review: Review, merge: MergeTask, caller: Caller) -> Merged:
+    with review.tasks.merges.running(merge.task_id):
+        return await _merge(review, merge, caller)
+
+
+async def _merge(review: Review, merge: MergeTask, caller: Caller) -> Merged:
     tasks = review.tasks
     async with tasks.finishing(merge.task_id):
         record = tasks.get(merge.task_id)

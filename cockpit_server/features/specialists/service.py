@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from cockpit_server.core.background import Background
 from cockpit_server.features.specialists import prompts
 from cockpit_server.features.specialists.deliveries import Deliveries
-from cockpit_server.features.specialists.store import SpecialistRecord, SpecialistStore
+from cockpit_server.features.specialists.store import Allowance, SpecialistRecord, SpecialistStore
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Phase
@@ -41,6 +41,8 @@ class Specialists:
         try:
             with self.tasks.on.changed.added(self._on_task_changed):
                 self.deliveries.deliver_ready()
+                for specialist in self.store.by_id.values():
+                    self._limits.on_task_changed(self.store.task(specialist))
                 yield
         finally:
             await self._background.cancel()
@@ -69,21 +71,26 @@ class TurnLimits:
             self._background.start(self._watch(task, task.turn, specialist))
 
     async def _watch(self, task: TaskRecord, turn: Turn, specialist: SpecialistRecord) -> None:
-        loop, left, is_warned = asyncio.get_running_loop(), specialist.timeout_seconds, False
+        loop = asyncio.get_running_loop()
         try:
+            allowance = await self._allowance(task, turn, specialist)
             async with asyncio.timeout(None) as deadline:
                 async for _ in self._tasks.watch(task.id):
                     if task.turn is not turn:
                         return
                     if (due := deadline.when()) is not None:
-                        left = due - loop.time()
+                        allowance.seconds = due - loop.time()
                     is_working = phases.phase(task) is Phase.WORKING  # time spent waiting for a person does not count
+                    left = allowance.seconds
                     deadline.reschedule(loop.time() + left if is_working and left is not None else None)
+                    if is_working != (allowance.working_since is not None):
+                        self._save(task, allowance, is_working)
 
                     if (limit := task.max_turns) and turn.steps >= limit + GRACE_STEPS:
                         self._stop(task, turn, ErrorReason.TURN_LIMIT, f"{turn.steps} steps; max_turns is {limit}")
-                    elif limit and turn.steps >= limit and not is_warned:
-                        is_warned = True
+                    elif limit and turn.steps >= limit and not allowance.is_warned:
+                        allowance.is_warned = True
+                        self._save(task, allowance, is_working)
                         notice = self._tasks.mailbox.post(
                             task, prompts.wrap_up(limit, GRACE_STEPS), _WRAP_UP, restorable=False
                         )
@@ -92,6 +99,23 @@ class TurnLimits:
             self._stop(task, turn, ErrorReason.TIME_LIMIT, f"{specialist.timeout_seconds:g} seconds of work, its limit")
         finally:
             self._watched.discard(turn.id)
+
+    async def _allowance(self, task: TaskRecord, turn: Turn, specialist: SpecialistRecord) -> Allowance:
+        """A turn that an earlier server watched goes on with what it has left."""
+        if specialist.allowance is None or specialist.allowance.turn_id != turn.id:
+            return Allowance(turn_id=turn.id, seconds=specialist.timeout_seconds)
+        left = specialist.allowance.model_copy(update={"working_since": None})
+        since = specialist.allowance.working_since
+        await self._tasks.catch_up(task)  # it may have finished in time, or begun to wait for a person
+        if since and left.seconds is not None and phases.phase(task) is Phase.WORKING:
+            left.seconds -= max(0, (self._tasks.now() - since).total_seconds())
+        return left
+
+    def _save(self, task: TaskRecord, allowance: Allowance, is_working: bool) -> None:
+        allowance.working_since = self._tasks.now() if is_working else None
+        if specialist := self._store.by_id.get(task.id):
+            specialist.allowance = allowance.model_copy()
+            self._store.save(specialist)
 
     def _stop(self, task: TaskRecord, turn: Turn, reason: ErrorReason, after: str) -> None:
         if task.turn is turn:

@@ -14,6 +14,15 @@ from cockpit_server.tasks.record import TaskRecord
 _BY_OUTCOME = {Outcome.COMPLETED: SpecialistState.DONE, Outcome.FAILED: SpecialistState.FAILED}
 
 
+class Allowance(Model):
+    """What is left of one turn's limits."""
+
+    turn_id: str
+    seconds: float | None
+    working_since: Timestamp | None = None  # `seconds` were left then
+    is_warned: bool = False
+
+
 class SpecialistRecord(Model):
     task_id: str
     project: str
@@ -24,6 +33,7 @@ class SpecialistRecord(Model):
     started_at: Timestamp
     since: int = 0  # the `seq` of the task's last report before it
     timeout_seconds: float | None = None
+    allowance: Allowance | None = None
 
 
 class SpecialistStore:

@@ -18,7 +18,7 @@ class ServerInfo(Model):
     home: str
     cursor: int  # of the newest event
     open_apps: int
-    live_tasks: int  # those that a stop would cut short: a turn in flight, or a terminal's program
+    live_tasks: int  # those that a stop would cut short: a turn, a terminal's program, a merge or a background command
     services: list[str] = []  # what else works only while the server runs, in words, such as "remote access"
     is_outdated: bool = False  # another version has been installed since it started
 
@@ -37,14 +37,17 @@ class StopServer(Change[ServerInfo]):
 
 
 class RestartServer(Change[ServerInfo]):
-    """End the server, and leave every agent and terminal running for the next one. The answer comes first."""
+    """End the server, and leave every agent and terminal running for the next one. The answer comes first.
+
+    It is refused with `task_turn_in_flight` while a task is being merged.
+    """
 
     op = "server.restart"
     retry = Retry.UNRECORDED
 
 
 class AwaitIdle(Query[ServerInfo]):
-    """Answers once a stop would cut nothing short."""
+    """Answers once no turn, terminal's program or merge runs. It does not wait for an agent's background command."""
 
     op = "server.await-idle"
 

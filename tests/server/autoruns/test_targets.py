@@ -266,3 +266,20 @@ async def test_the_command_reads_a_saved_file_and_a_local_time(desk, cli, zone):
     assert (changed["type"], changed["completeOnFinish"]) == ("interval", True)
     assert changed["directory"] == str(desk.workspace)
     assert (await cli("ask", "relay", "status", "discord"))["state"] == "off"
+
+
+async def test_a_run_and_its_environment_go_on_when_only_the_server_is_killed(desk, planner, puppets, machine, now):
+    fields = {"agent_type": "claude", "directory": str(machine.workspace), "complete_on_finish": True}
+    autorun = await planner.create(environment=machine.environment | {"TICKET": "T-7"}, **fields)
+    await desk.kill()
+    now.time = autorun.next_run_at
+    await desk.start()
+    [run] = await planner.runs(autorun)
+    puppet = await puppets.prompted(run.task_id)
+    assert puppet.launch.process_group.environment["TICKET"] == "T-7"
+    await desk.kill()
+    puppet.finish("Done.")
+    await desk.start()
+    await until(lambda: puppet.closed)
+    assert (await desk.call(GetTask(task_id=run.task_id))).status == "completed"
+    assert len(await planner.runs(autorun)) == 1

@@ -118,3 +118,12 @@ async def test_a_check_reads_the_home_however_its_files_were_saved(desk, scout, 
     found = await desk.call(crews.CheckCrew(crew="Scout"))
     assert found.heartbeat_items == ["Water the plants", "Read the mail"]
     assert [memory.path for memory in found.expired_memories] == ["memory/old.md"]
+
+
+async def test_a_check_that_outlives_the_server_has_its_result(desk, scout, beat):
+    await beat()
+    puppet = await scout.prompted()
+    await desk.leave()
+    puppet.finish("HEARTBEAT_OK")
+    await desk.start()
+    assert (await scout.status(lambda status: status.heartbeat.last_result)).heartbeat.last_result == "ok"

@@ -218,3 +218,28 @@ async def test_only_a_reset_that_the_agent_named_is_awaited_however_far_off(desk
     assert ((await scout.status()).delivery_retry.retry_at, scout.prompts) == (reset, ["one"])
     now.time = reset
     assert await scout.answer() == "one"
+
+
+async def test_a_turn_goes_on_with_its_rights_when_only_the_server_is_killed(desk, scout):
+    for speaker in ("owner", "nobody"):
+        puppet = await scout.turn(speaker)
+        await scout.send(f"after {speaker}")
+        await desk.kill()
+        await desk.start()
+        renaming = crews.UpdateCrew(name="Renamed")
+        if speaker == "owner":
+            await desk.call(renaming, scout.itself)
+        else:
+            assert (await desk.refusal(renaming, scout.itself)).code == "owner_request_required"
+        puppet.finish()
+        await scout.answer()
+    assert (scout.prompts, puppet.closed) == (["Hello", "after owner", "Hello", "after nobody"], False)
+
+
+async def test_a_crew_carries_on_when_the_host_dies(desk, scout):
+    await scout.send("one")
+    await scout.prompted()
+    await scout.send("two")
+    await desk.hosts.end_all()
+    assert "Cockpit stopped during your last turn" in await scout.answer()
+    assert await scout.answer() == "two"

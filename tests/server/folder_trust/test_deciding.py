@@ -234,3 +234,17 @@ async def test_trust_that_the_owner_gives_codex_after_a_task_counts(machine, clo
     assert not await loads("codex")
     write(machine.home / ".codex/config.toml", codex_says(clone, "trusted"))
     assert await loads("codex")
+
+
+async def test_an_agent_that_outlives_the_server_still_loses_a_revoked_configuration(desk, clone, resting, puppets):
+    await desk.call(TrustFolder(directory=str(clone)))
+    task, trusting = await resting()
+    await desk.kill()
+    await desk.start()
+    await desk.send(task, "Go on")
+    assert await puppets.prompted(task.id) is trusting
+    await desk.call(RevokeTrust(directory=str(clone)))
+    await desk.kill()
+    await desk.start()
+    trusting.finish()
+    await until(lambda: trusting.closed)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -14,6 +15,7 @@ from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.specialists import GetSpecialist, WaitForSpecialist
 from cockpit_server.protocol.operations.turns import ApproveRequest, ClearThread, SetModel
 from cockpit_server.protocol.tasks import ErrorReason
+from tests.support.clock import Clock
 from tests.support.desk import as_task
 from tests.support.waiting import until
 
@@ -230,3 +232,29 @@ async def test_the_hard_timeout_does_not_count_a_wait_for_a_person(desk, delegat
     await desk.until(child, error_reason="time_limit")
     await until(lambda: puppet.closed)
     assert (await desk.get(unlimited)).phase == "working"
+
+
+@pytest.mark.parametrize("now", [Clock(datetime(2026, 3, 2, tzinfo=UTC))])
+async def test_limits_and_results_go_on_when_only_the_server_is_killed(desk, resting, delegate, profile, now):
+    parent, _ = await resting()
+    profile("brief", "max_turns: 1")
+    counted, counted_puppet = await delegate("brief")
+    _, quick_puppet = await delegate(caller=as_task(parent))
+    silent, _ = await delegate()
+    counted_puppet.emit(events.StepEnded(counted_puppet.turn))
+    await until(lambda: counted_puppet.calls)
+    await desk.kill()
+    await desk.start()
+    counted_puppet.emit(events.StepEnded(counted_puppet.turn))
+    await desk.get(counted)
+
+    await desk.kill()
+    quick_puppet.finish("In time")
+    now.time += timedelta(minutes=31)
+    await desk.start()
+    await desk.until(silent, error_reason="time_limit")
+    await results(desk, parent, 1)
+    await desk.kill()
+    await desk.start()
+    [result] = await results(desk, parent, 1)
+    assert ("In time" in result.text, len(counted_puppet.calls)) == (True, 1)

@@ -49,6 +49,8 @@ class CrewChats:
         self._attachment_store.clean_up_after(0)
         for connection in self.connections.values():
             connection.update_gateway()
+            for message in self.crews.turns.messages(connection.crew):
+                self._follow_conversation(connection, message)
         try:
             yield
         finally:
@@ -103,6 +105,7 @@ class CrewChats:
             connection.go_to_step(Step.OWNER)
         if connection.gateway.state is GatewayState.CONNECTED:
             connection.background.start(connection.refresh_avatar())
+            connection.typing_indicator.follow(connection.task)
             self._deliveries[connection.crew.id].wake()
         self.crews.store.save(connection.crew)
 
@@ -111,10 +114,14 @@ class CrewChats:
             return
         connection.inbound_store.note_receipt(message)
         if message.receipt is Receipt.SENDING:
-            if inbound := connection.inbound_store.source_of(message):
-                connection.typing_indicator.begin_conversation(inbound.reply_place_id)
-            elif message.origin.kind not in _CONTINUING:
-                connection.typing_indicator.end_conversation()
+            self._follow_conversation(connection, message)
+
+    def _follow_conversation(self, connection: Connection, message: Message) -> None:
+        inbound = connection.inbound_store.source_of(message)
+        if inbound and not inbound.is_answered:
+            connection.typing_indicator.begin_conversation(inbound.reply_place_id)
+        elif message.origin.kind not in _CONTINUING:
+            connection.typing_indicator.end_conversation()
 
     def _on_task_changed(self, task: TaskRecord) -> None:
         if connection := self._find_for_task(task.id):

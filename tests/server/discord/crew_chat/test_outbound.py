@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -148,3 +149,18 @@ async def test_typing_shows_while_the_crew_works_on_the_conversation(ada, desk, 
     ada.dm(ada.alice, "Slow")
     await until(lambda: "Slow" in puppet.prompts[-1])
     await until(is_off)
+
+
+async def test_a_conversation_goes_on_when_only_the_server_is_killed(ada, desk, discord):
+    place, asked = discord.dm(ada.alice, ada.bot), ada.dm(ada.alice, "Go")
+    puppet = await ada.turn()
+    await until(lambda: place.typing)
+    await desk.kill()
+    place.typing = 0
+    await desk.start()
+    await until(lambda: place.typing)
+    await ada.until(state="connected")
+    await ada.do(chats.Reply(message_id=id_of(asked), text="Done"))
+    puppet.finish()
+    await desk.until(SimpleNamespace(id=ada.crew.task_id), last_outcome="completed")
+    assert (place.texts, len(puppet.prompts)) == (["Go", "Done"], 1)

@@ -230,3 +230,16 @@ async def test_a_reset_is_noticed_after_the_machine_has_slept(desk, working, now
     await desk.until(task, phase="limited")
     now.time = RESET
     await until(lambda: puppet.prompts[-1] == usage_limits.CARRY_ON)
+
+
+async def test_a_limit_that_is_reached_while_no_server_runs_is_resumed_from(desk, working, now):
+    await desk.call(SetSetting(key="agents.resumeAfterLimit", value=True))
+    task, puppet = await working()
+    await desk.kill()
+    puppet.finish(failure=LIMIT)
+    await desk.start()
+    await desk.until(task, phase="limited")
+    await desk.kill()
+    now.time = RESET
+    await desk.start()
+    await until(lambda: puppet.prompts[1:] == [usage_limits.CARRY_ON])

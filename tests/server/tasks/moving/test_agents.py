@@ -186,3 +186,30 @@ async def test_a_task_works_without_a_break_from_its_switch_to_its_prompt(desk, 
     await stream.aclose()
     phases = [event.task.phase for event in seen if event.type == "task.changed"]
     assert set(phases[phases.index("working") :]) == {"working"}
+
+
+async def test_a_move_is_undone_and_a_history_given_once_when_only_the_server_is_killed(desk, talked, puppets):
+    task, _ = await talked()
+    await desk.call(to(task, "pi"))
+    puppets.before_start = lambda _: asyncio.Event().wait()
+    sending = asyncio.create_task(desk.send(task, "Lost?"))
+    await until(lambda: len(puppets.started) > 1 and puppets.of(task.id) is puppets.started[-1])
+    await desk.kill()
+    sending.cancel()
+    await desk.start()
+    await until(lambda: puppets.started[-1].closed)
+    assert (await desk.get(task)).agent_type == "claude"
+
+    confirmed = asyncio.Event()
+    puppets.before_start, puppets.before_send = None, lambda _: confirmed.wait()
+    await desk.call(to(task, "pi"))
+    await desk.send(task, "First")
+    puppet = await puppets.prompted(task.id)
+    await desk.kill()
+    confirmed.set()
+    await desk.start()
+    assert "One test fails." in puppet.history
+    puppet.finish()
+    await desk.send(task, "Second")
+    assert (await puppets.prompted(task.id)).prompts == ["First", "Second"]
+    assert not puppet.history

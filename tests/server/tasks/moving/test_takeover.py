@@ -13,7 +13,10 @@ async def test_a_conversation_comes_back_when_told_and_after_a_crash(desk, resti
     task, _ = await resting(approval_mode="accept-edits")
     for end in (lambda: desk.call(TakeBack(task_id=task.id)), desk.crash):
         taken = await desk.call(TakeOver(task_id=task.id))
-        assert (taken.ui_mode, taken.is_taken_over) == ("terminal", True)
+        await desk.kill()
+        await desk.start()
+        for shown in (taken, await desk.get(task)):
+            assert (shown.ui_mode, shown.is_taken_over) == ("terminal", True)
         await end()
         await desk.until(task, ui_mode="visual", approval_mode="accept-edits", needs_resume=False)
 
