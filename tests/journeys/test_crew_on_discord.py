@@ -38,8 +38,9 @@ async def test_a_crew_is_set_up_delegates_replies_with_a_file_and_outlives_a_kil
         child = "--agent-type claude --approval-mode accept-edits --directory . --instruction-file brief.txt"
         delegating = f"cockpit task run {child}"
         replying = f"cockpit crew reply --message {id_of(asked)} --text Done --file report.md"
-        waiting = "touch waits; until test -e go; do sleep 0.1; done"
-        steps = " ".join(f"[[shell: {step}]]" for step in (delegating, f"{waiting}; {replying}"))
+        Path(crew["home"], "wait").write_text("touch waits; until test -e go; do sleep 0.1; done")
+        await cli("rules", "add", "allow", "--command", "sh wait")
+        steps = " ".join(f"[[shell: {step}]]" for step in (delegating, "sh wait", replying))
         discord.say(alice, acme.general, f"{bot.mention} {steps}", id=asked["id"])
         await until(Path(crew["home"], "waits").exists)
         await served.replaced(await served.kill())

@@ -64,7 +64,7 @@ async def test_background_work_holds_up_a_stop_but_not_a_restart(desk, working, 
 async def test_the_restart_command_waits_for_a_merge(served, cli, machine):
     source = make_repository(machine)
     await served.start()
-    task = await cli("task", "create", "--command", "echo New > slow", "--worktree", "work")
+    task = await cli("task", "create", "--command", "echo New > slow", "--directory", ".", "--worktree", "work")
     await served.result(task["id"])
     smudge = "touch ~/merging; until test -e ~/go; do sleep 0.05; done; cat"
     sh(source, f"echo 'slow filter=slow' > .git/info/attributes; git config filter.slow.smudge '{smudge}'")
