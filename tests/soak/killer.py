@@ -16,7 +16,7 @@ from tests.support.waiting import until
 
 # Each is a method of `Killer`. A host gives up at its tenth crash in a row, and delays a server from the fourth on. So
 # each round has few crashes, and a restart or a new host, which ends the row.
-_AGENTS = ["an_agent"] * 5
+_AGENTS = ["an_agent"] * 7  # they cost little time, and a start of the server much
 ROUNDS = [
     ["a_restart", "the_server", "the_server", "the_server_amid_all_work", *_AGENTS],
     ["the_host", "the_server", "the_server_and_the_next_as_it_starts", "the_app", *_AGENTS],
