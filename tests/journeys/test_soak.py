@@ -1,6 +1,6 @@
 """The shortest soak: each kind of process dies. `make soak` runs the long one."""
 
-from copy import deepcopy
+import pickle
 
 from cockpit_server.protocol.tasks import Outcome
 from tests.soak.checks import CHECKS, faults
@@ -105,8 +105,8 @@ async def test_kills_break_no_promise_and_each_check_notices_a_broken_one(machin
     evidence = await soak(machine, served, seed=1, victims=VICTIMS)
     assert faults(evidence) == {}
 
-    forged_by_check = forgeries(evidence)
+    forged_by_check, copy = forgeries(evidence), pickle.dumps(evidence)  # much quicker than deepcopy
     for check in CHECKS:
         for index, forge in enumerate(forged_by_check[check.__name__]):
-            forge(forged := deepcopy(evidence))
+            forge(forged := pickle.loads(copy))
             assert list(check(forged)), (check.__name__, index)
