@@ -71,6 +71,9 @@ class App:
             asyncio.get_running_loop().remove_reader(self.process.fd)
         self.has_painted |= b"Resident" in self.output
 
+    async def opened(self):
+        await until(lambda: self.has_painted or not is_running(self.process.pid), lambda: f"a task in {self.output}")
+
     def kill(self):
         asyncio.get_running_loop().remove_reader(self.process.fd)
         with suppress(psutil.NoSuchProcess):
@@ -122,8 +125,8 @@ class Killer:
             self.ledger.hold.unlink()
 
     async def the_server_and_the_next_as_it_starts(self):
+        await self._watch_for_start()
         async with self._server_out():
-            self._launcher.unlink()
             await self.served.kill()
             await self._kill_starting_server()
 
@@ -145,8 +148,8 @@ class Killer:
             await self.served.start()
 
     async def both_and_the_next_server_as_it_starts(self):
+        await self._watch_for_start()
         async with self._host_out():
-            self._launcher.unlink()
             await self.served.kill_with_hosts()
             starting = await self.served.cli.start("serve")
             await self._kill_starting_server()
@@ -173,7 +176,7 @@ class Killer:
 
     async def the_app(self):
         app = self.app
-        await until(lambda: app.has_painted or not is_running(app.process.pid), lambda: f"a task in {app.output}")
+        await app.opened()
         if not is_running(app.process.pid):
             self.ledger.write("crashed", output=app.output[-4000:].decode(errors="replace"))
         self.app = None
@@ -206,6 +209,11 @@ class Killer:
     def _launcher(self):
         """A server writes this after it has opened the store, and before it takes over from the last one."""
         return self.served.home.bin / "cockpit"
+
+    async def _watch_for_start(self):
+        if self.app:
+            await self.app.opened()  # one that is opening rightly gives up if the server that it starts is killed
+        self._launcher.unlink()
 
     async def _kill_starting_server(self):
         await until(self._launcher.exists)
