@@ -33,6 +33,7 @@ from cockpit_server.transports.pipes import PipeTransport
 log = logging.getLogger(__name__)
 
 
+_RESTART_SECONDS = 120  # for which agents wait during a restart, whatever the setting says
 _END_SECONDS = 10  # for the changes under way before a restart, or for the hosts to end their runs before a stop
 
 
@@ -126,6 +127,8 @@ async def running_server(
 
 def _tell_hosts(tasks: TaskService, command_line: CommandLine, lifetime: Lifetime, is_planned: bool = False) -> None:
     wait_seconds = int(tasks.settings.read_last_good()["agents.unclaimedSeconds"] or 0)
+    if is_planned:
+        wait_seconds = max(wait_seconds, _RESTART_SECONDS)
     command = (*command_line.program, *SERVE_DETACHED) if lifetime is Lifetime.DETACHED else ()
     tasks.hosts.if_server_ends(0 if lifetime is Lifetime.IN_PROCESS else wait_seconds, command, is_planned)
 

@@ -117,10 +117,8 @@ def lasting_patch():
 
 
 @pytest.fixture(autouse=True)
-def local_hosts(request, lasting_patch):
-    hosts = LocalHosts()
-    if not request.node.get_closest_marker("real_host"):
-        lasting_patch.setattr("cockpit_server.tasks.hosts.Locator", hosts)
+def local_hosts(lasting_patch):
+    lasting_patch.setattr("cockpit_server.tasks.hosts.Locator", hosts := LocalHosts())
     return hosts
 
 

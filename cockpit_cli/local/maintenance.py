@@ -12,11 +12,12 @@ from typer import Argument, Option
 from cockpit_cli import serve
 from cockpit_cli.commands.invocation import Json
 from cockpit_cli.commands.parsing import Family
-from cockpit_cli.local.stopping import Stopped, has_server, stop_everything, stop_for_restart
+from cockpit_cli.local.stopping import Stopped, stop_everything, stop_for_restart
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home, task_identity
 from cockpit_server.protocol.operations.server import AwaitIdle, GetServerInfo
+from cockpit_server.protocol.outage import has_server
 
 app = Family()
 Result = TypeVar("Result")
@@ -68,7 +69,7 @@ async def restore(
         with backups.unpacked(home, Path(file)) as folder:
             stopped = await _stop(client, when_idle)
             try:
-                with FileLock(home.lock, timeout=0):
+                with FileLock(home.lock, timeout=0.2):
                     restored = await asyncio.to_thread(backups.swap_in, home, folder, datetime.now(UTC))
                     without_task = backups.worktrees_without_task(home)
             except Timeout:
@@ -98,7 +99,7 @@ async def _stop(client: Client, when_idle: bool) -> Stopped | None:
     try:
         return await _once_allowed(client, when_idle, partial(stop_everything, client, only_if_idle=when_idle))
     except CockpitError as error:
-        if error.code == Code.TASK_SERVER_UNREACHABLE and not has_server(client.home):
+        if error.code == Code.TASK_SERVER_UNREACHABLE and not has_server(client.home.path):
             return None
         raise
 
@@ -107,7 +108,7 @@ async def _once_allowed(client: Client, when_idle: bool, end_server: Callable[[]
     """The waiting is done here, so that giving it up leaves the server as it is."""
     while True:
         try:
-            if when_idle and has_server(client.home):
+            if when_idle and has_server(client.home.path):
                 await client.call(AwaitIdle())
             return await end_server()
         except CockpitError as error:

@@ -1,6 +1,7 @@
 """Ends a server, alone or with all its agents, whatever state it is in."""
 
 import asyncio
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code, unreachable
 from cockpit_server.protocol.home import Home, task_identity
 from cockpit_server.protocol.operations.server import RestartServer, StopServer
+from cockpit_server.protocol.outage import has_server
 
 _END_SECONDS = 40
 _RECHECK_SECONDS = 0.05
@@ -27,9 +29,9 @@ async def stop_everything(client: Client, only_if_idle: bool = False) -> Stopped
     home, locator = client.home, Locator(client.home)
     stopped = await _end_server(client, StopServer(only_if_idle=only_if_idle))
     # With the lock, no host can bring a server back meanwhile.
-    with holding(home) as is_held:
+    with _holding(home) as is_held:
         hosts = locator.running() if is_held else []
-        await asyncio.gather(*map(locator.end, hosts))
+        await asyncio.gather(*(locator.end(host, signal.SIGTERM) for host in hosts))
         if is_held:
             await Spawner(home.processes).end_all_but(())
             home.address_file.unlink(missing_ok=True)
@@ -56,11 +58,11 @@ async def stop_for_restart(client: Client) -> int:
 
 
 @contextmanager
-def holding(home: Home) -> Iterator[bool]:
+def _holding(home: Home) -> Iterator[bool]:
     """Take the home's lock, unless a server has it or none has ever run there."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(home.lock, timeout=0)
+    lock = FileLock(home.lock, timeout=0.2)  # a waiting client takes it for a moment
     with suppress(Timeout):
         if home.path.exists():
             lock.acquire()
@@ -68,11 +70,6 @@ def holding(home: Home) -> Iterator[bool]:
         yield lock.is_locked
     finally:
         lock.release()
-
-
-def has_server(home: Home) -> bool:
-    with holding(home) as is_held:
-        return home.path.exists() and not is_held
 
 
 async def _end_server(client: Client, request: StopServer | RestartServer) -> Stopped | None:
@@ -83,7 +80,7 @@ async def _end_server(client: Client, request: StopServer | RestartServer) -> St
     with suppress(TimeoutError):
         async with asyncio.timeout(_END_SECONDS):
             # It may still be starting. After its answer, a new one may take its place at once.
-            while has_server(home) and (stopped is None or _is_alive(stopped.pid)):
+            while has_server(home.path) and (stopped is None or _is_alive(stopped.pid)):
                 stopped = stopped or await _ask_to_end(client, request)
                 await asyncio.sleep(_RECHECK_SECONDS)
             return stopped

@@ -12,7 +12,7 @@ from pathlib import Path
 from cockpit_server.core.background import Background
 from cockpit_server.core.log import logging_to
 from cockpit_server.host.link import Link
-from cockpit_server.host.locator import HostAddress, Locator
+from cockpit_server.host.locator import FROM_A_SERVER, HostAddress, Locator
 from cockpit_server.host.service import Host
 from cockpit_server.host.supervisor import Supervisor
 from cockpit_server.protocol import limits
@@ -28,11 +28,16 @@ async def main(home: Home, host_id: str, listener: int, own_file: int) -> None:
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         connections.start(host.serve(Link(reader, writer)))
 
+    def end(number: signal.Signals) -> None:
+        supervisor.is_replaced = number == FROM_A_SERVER
+        supervising.cancel()
+
     host, connections = Host(home, host_id, token), Background()
+    supervisor = Supervisor(home, host)
     listening = await asyncio.start_server(accept, sock=socket.socket(fileno=listener))
-    supervising = asyncio.create_task(Supervisor(home, host).run())
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, supervising.cancel)
+    supervising = asyncio.create_task(supervisor.run())
+    for number in (signal.SIGINT, signal.SIGTERM, FROM_A_SERVER):
+        asyncio.get_running_loop().add_signal_handler(number, end, number)
     await asyncio.wait([supervising])
     if not supervising.cancelled() and (error := supervising.exception()):
         log.critical("The host ends on an unexpected error", exc_info=error)

@@ -48,6 +48,10 @@ class Backlog:
         if self.link:
             self.link.send(packet.encode())
 
+    def is_congested(self) -> bool:
+        """Whether the server is there but not reading, as when it is suspended."""
+        return self.link is not None and self.link.unsent_bytes > LIMIT_BYTES // 4
+
     def acknowledge(self, committed: int) -> None:
         while self._events and self._events[0].number <= committed:
             event = self._events.popleft()

@@ -27,6 +27,10 @@ class Link:
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent += (len(packet).to_bytes(_LENGTH_BYTES), packet)
 
+    @property
+    def unsent_bytes(self) -> int:
+        return self._writer.transport.get_write_buffer_size()
+
     async def drain(self) -> None:
         with suppress(OSError):
             await self._writer.drain()

@@ -22,6 +22,7 @@ from cockpit_server.host.processes.spawner import start_detached
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.model import Model
 
+FROM_A_SERVER = signal.SIGHUP  # how a server, unlike `cockpit stop`, tells a host to end
 _END_SECONDS = 8  # a sweep needs two for a process that ignores its signal
 
 
@@ -80,14 +81,14 @@ class Locator:
     async def connect(self, address: HostAddress) -> Link:
         return Link(*await asyncio.open_connection("127.0.0.1", address.port))
 
-    async def end(self, address: HostAddress) -> None:
+    async def end(self, address: HostAddress, request: signal.Signals = FROM_A_SERVER) -> None:
         """A host ends its runs as it leaves. If it had to be killed, the caller must sweep them."""
-        await asyncio.to_thread(self._end, address)
+        await asyncio.to_thread(self._end, address, request)
 
-    def _end(self, address: HostAddress) -> None:
+    def _end(self, address: HostAddress, request: signal.Signals) -> None:
         # The lock proves that the pid is still the host's.
         with suppress(FileNotFoundError, ProcessLookupError), self.file_of(address.id).open("rb") as file:
-            for numbers in ((signal.SIGTERM, signal.SIGCONT), (signal.SIGKILL,)):
+            for numbers in ((request, signal.SIGCONT), (signal.SIGKILL,)):
                 for number in numbers if _is_held(file.fileno()) else ():
                     os.kill(address.pid, number)
                 deadline = time.monotonic() + _END_SECONDS

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from cockpit_server.host.agents.terminal.screen import Screen
 
 PROTOCOL = 1
+NO_RUN = "-"
 Result = TypeVar("Result")
 # A variable may hold bytes that are not UTF-8. The standard library escapes those, while pydantic refuses them.
 Variables = Annotated[dict[Any, Any], PlainSerializer(lambda it: json.dumps(it)), BeforeValidator(json.loads)]
@@ -46,7 +47,7 @@ class Attach:
 
 @dataclass(frozen=True)
 class Welcome:
-    modes: dict[str, ApprovalMode | None]  # of every run that the host holds
+    runs: list[str]  # all that the host holds
     memory: dict[str, str]
     commands: dict[str, str] = field(default_factory=dict)  # the key of each that the host holds, by id
 
@@ -363,7 +364,7 @@ class Packet(NamedTuple):
     """
 
     message: Any
-    run: str = "-"
+    run: str = NO_RUN
     number: int = 0
     query: int = 0
 

@@ -42,7 +42,7 @@ class HostedRun:
             start.interface.coverage,
             self._note_passed,
         )
-        self.screen = LiveScreen(start.screen, self._send_once) if start.has_terminal else None
+        self.screen = LiveScreen(start.screen, self._send_once, backlog.is_congested) if start.has_terminal else None
         self._runtime: Runtime | None = None
         self._resources = AsyncExitStack()
         self._starting: asyncio.Task[None] | None = None
@@ -56,6 +56,12 @@ class HostedRun:
 
     def start(self, start: messages.Start, spawner: Spawner, scratch: Path) -> None:
         self._starting = asyncio.create_task(self._start(start, spawner, scratch))
+
+    def greet_server(self) -> None:
+        """The last server may have died while it changed the mode, and before it had stored the screen."""
+        self._report_mode()
+        if self.screen:
+            self.screen.save_soon()
 
     def call(self, number: int, call: messages.Call) -> None:
         """A new server repeats each call that it finds unanswered."""
@@ -173,6 +179,13 @@ class HostedRun:
         except AgentError:
             self.facts = before
             raise
+        finally:
+            self._report_mode()
+
+    def _report_mode(self) -> None:
+        """The task's mode follows the gate's, so that the two cannot stay apart."""
+        if self.facts.mode:
+            self._emit(events.ModeChanged(self.facts.mode))
 
     def _note_passed(self, actions: Sequence[Action]) -> None:
         for action in actions:

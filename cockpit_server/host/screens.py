@@ -31,8 +31,10 @@ def copy_of(screen: "Screen") -> ScreenCopy:
 class LiveScreen:
     _open: ClassVar[set["LiveScreen"]] = set()
 
-    def __init__(self, earlier: ScreenCopy | None, store: Callable[[ScreenCopy], None]) -> None:
-        self._store = store
+    def __init__(
+        self, earlier: ScreenCopy | None, store: Callable[[ScreenCopy], None], must_wait: Callable[[], bool]
+    ) -> None:
+        self._store, self._must_wait = store, must_wait
         self._version = 1
         self._changed = asyncio.Event()
         self._delay = 1.0
@@ -51,7 +53,11 @@ class LiveScreen:
         self._due = self._due or asyncio.get_running_loop().call_later(self._delay, self.save)
 
     def save(self) -> None:
-        if self._cancel_save():
+        if not self._cancel_save():
+            return
+        if self._must_wait():
+            self.save_soon()
+        else:
             copy = copy_of(self.screen)
             share = _STORED_BYTES_PER_SECOND_IN_ALL / len(self._open)
             self._delay = max(1, len(copy.dump) / min(_STORED_BYTES_PER_SECOND, share))

@@ -7,6 +7,8 @@ import shutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 from cockpit_server.core.background import Background
@@ -15,10 +17,11 @@ from cockpit_server.host.agents.runtime import let_others_run
 from cockpit_server.host.backlog import Backlog
 from cockpit_server.host.commands import HostedCommands
 from cockpit_server.host.link import Link
-from cockpit_server.host.messages import Packet
+from cockpit_server.host.messages import NO_RUN, Packet
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.host.run import HostedRun, failure_of
 from cockpit_server.protocol.home import Home
+from cockpit_server.protocol.rules import Effect, Rule
 
 log = logging.getLogger(__name__)
 _ATTACH_SECONDS = 30
@@ -75,12 +78,11 @@ class Host:
 
     async def _serve_server(self, link: Link, attach: messages.Attach) -> None:
         self._backlog.acknowledge(attach.committed)
-        modes = {run.id: run.facts.mode for run in self._runs.values()}
-        link.send(Packet(messages.Welcome(modes, self._memory, self._commands.keys)).encode())
+        link.send(Packet(messages.Welcome(list(self._runs), self._memory, self._commands.keys)).encode())
         self._backlog.replay(link)
         for run in self._runs.values():
-            if run.screen:
-                run.screen.save_soon()  # the last copy may have had no server to go to
+            run.greet_server()
+        self.if_server_ends = replace(self.if_server_ends, is_planned=False)  # that restart is over
         self.server_pids.add(attach.pid)
         self.is_alone.clear()
         self.has_server.set()
@@ -122,6 +124,9 @@ class Host:
                 self._backlog.add(packet.run, messages.Replied(packet.number, failed=message))
             case messages.Failed():
                 log.error("%s: %s", packet.run, message.message)
+                if packet.run == NO_RUN and self._rules:  # it may have been a new rule, of a newer version
+                    ask_always = Rule(id="unknown", effect=Effect.ASK, created_at=datetime.now(UTC))
+                    self._rules = replace(self._rules, rules=[*self._rules.rules, ask_always])
             case _ if packet.run in self._runs:
                 self._runs[packet.run].call(packet.number, message)
 

@@ -14,6 +14,7 @@ from cockpit_server.host.service import Host
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.home import Home
+from cockpit_server.protocol.outage import has_server
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ STEADY_SECONDS = 60  # a server that has run for this long ends a row of crashes
 _DELAYS = (0, 0, 0, 0.25, 0.5, 1, 2)
 _FIRST_SERVER_SECONDS = 30
 _PLANNED_RESTART_SECONDS = 20  # for `cockpit restart` to start the next server, in case it is interrupted
-_DISK_CHECK_SECONDS = 1
+_RECHECK_SECONDS = 0.1
 
 
 class Supervisor:
@@ -30,6 +31,7 @@ class Supervisor:
         self._home, self._host = home, host
         self._crashes = Backoff(_DELAYS)
         self._child: Detached | None = None
+        self.is_replaced = False  # a server, which may be this host's own child, is ending it
 
     async def run(self) -> None:
         """Returns when the host should end, with whatever it holds."""
@@ -37,7 +39,8 @@ class Supervisor:
             await self._supervise()
         finally:
             # One that is still loading would otherwise come up after a `cockpit stop`.
-            if (child := self._child) and not child.exited.is_set() and child.pid not in self._host.server_pids:
+            child = None if self.is_replaced else self._child
+            if child and not child.exited.is_set() and child.pid not in self._host.server_pids:
                 with suppress(ProcessLookupError):
                     os.kill(child.pid, signal.SIGKILL)
 
@@ -82,15 +85,18 @@ class Supervisor:
             if self._crashes.failures >= CRASHES_IN_A_ROW:
                 return
             await asyncio.sleep(delay)
-            # A server cannot run on a full disk, and that is no reason to end the agents.
-            while shutil.disk_usage(self._home.path).free < limits.MIB:  # noqa: ASYNC110 - nothing announces room
-                await asyncio.sleep(_DISK_CHECK_SECONDS)
+            while self._start_would_fail():  # noqa: ASYNC110 - nothing announces the end of that
+                await asyncio.sleep(_RECHECK_SECONDS)
             log.warning("The server has gone. Starting another.")
             try:
                 self._child = start_detached(plan.command, plan.environment, self._home.host_log)
                 await self._child.exited.wait()
             except OSError as error:
                 log.error("Could not start a server: %s", error)
+
+    def _start_would_fail(self) -> bool:
+        """Neither another server that is slow to start, nor a full disk, is a reason to end the agents."""
+        return has_server(self._home.path) or shutil.disk_usage(self._home.path).free < limits.MIB
 
     async def _server_comes_within(self, seconds: float) -> bool:
         # It may have come and gone before this looks.

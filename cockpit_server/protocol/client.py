@@ -15,8 +15,6 @@ from contextlib import aclosing
 from copy import copy
 from typing import Any, Self, TypeVar
 
-import httpx
-
 from cockpit_server.protocol.answers import read_result, reading_item
 from cockpit_server.protocol.errors import CockpitError, not_responding, unreachable
 from cockpit_server.protocol.home import Home, task_identity
@@ -53,6 +51,8 @@ class Client:
         self._role = role
         self._retries = True
         self._liveness = Liveness()
+        import httpx  # here, since a server loads this module with the commands but makes no client
+
         # Loopback needs neither proxies nor certificates, and loading those is slow.
         self._http = httpx.AsyncClient(timeout=None, trust_env=False, verify=False)
 
@@ -131,6 +131,8 @@ class Client:
         self, route: str, call: Call[Any], request_id: str, first_sent_at: float | None = None
     ) -> AsyncGenerator[bytes, None]:
         """The answer, in chunks."""
+        import httpx
+
         address = self.home.read_address()
         if address is None:
             raise _NotSentError

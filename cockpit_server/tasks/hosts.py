@@ -23,7 +23,6 @@ from cockpit_server.host.link import Link
 from cockpit_server.host.locator import HostAddress, Locator, installed_build
 from cockpit_server.host.messages import Packet
 from cockpit_server.host.processes.spawner import Spawner
-from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.tasks import ErrorReason
 
@@ -40,7 +39,7 @@ class RunGoneError(AgentError):
 class HostConnection:
     def __init__(self, address: HostAddress, link: Link, store: Store, hear: Callable[[Packet], None]) -> None:
         self.id, self.address, self.link = address.id, address, link
-        self.modes: dict[str, ApprovalMode | None] = {}  # of the runs that it held when this server came
+        self.runs: set[str] = set()  # those that it held when this server came
         self.commands: dict[str, str] = {}  # the key of each that it holds, by id
         self.has_answered = False
         self.is_closed = False
@@ -49,7 +48,7 @@ class HostConnection:
         self._queries: dict[int, asyncio.Future[Any]] = {}
         self._query_numbers = itertools.count(1)
 
-    def send(self, message: object, run: str = "-") -> None:
+    def send(self, message: object, run: str = messages.NO_RUN) -> None:
         self.link.send(Packet(message, run).encode())
 
     async def ask(self, run: str, query: messages.Query[Result]) -> Result:
@@ -160,9 +159,13 @@ class Hosts:
         return host.address.build != self._build
 
     def remember(self, key: str, value: str | None) -> None:
-        if self.memory.get(key) != value:
-            self.memory.pop(key, None) if value is None else self.memory.update({key: value})
-            self._tell_all(messages.Remember(key, value))
+        if self.memory.get(key) == value:
+            return
+        if value is None:
+            del self.memory[key]
+        else:
+            self.memory[key] = value
+        self._tell_all(messages.Remember(key, value))
 
     def set_rules(self, rules: messages.SetRules) -> None:
         self._rules = rules
@@ -205,7 +208,7 @@ class Hosts:
                 async with asyncio.timeout(_WELCOME_SECONDS):
                     first = await host.link.receive()
                 if first and isinstance(welcome := Packet.decode(first).message, messages.Welcome):
-                    self.by_id[host.id], host.modes, host.has_answered = host, welcome.modes, True
+                    self.by_id[host.id], host.runs, host.has_answered = host, set(welcome.runs), True
                     host.commands = welcome.commands
                     self.memory |= welcome.memory
                     return True

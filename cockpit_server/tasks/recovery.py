@@ -71,7 +71,7 @@ class Recovery:
         cause = _HOST_DIED if host.has_answered else f"Cockpit's host did not start. See {self._tasks.home.host_log}."
         for run in self._tasks.runs:
             if run.host is host and not run.state.is_ending:
-                self._cut_short(run.record, cause, may_retry=host.has_answered)
+                self._cut_short(run.record, cause, may_retry=False)  # its start may be what killed the host
 
     def _cut_short(self, record: TaskRecord, cause: str, may_retry: bool = True) -> None:
         tasks = self._tasks

@@ -104,7 +104,10 @@ class AgentRun:
             return
         self._store.write("DELETE FROM run_calls WHERE run_id = ? AND number = ?", self.id, replied.call)
         if (waiter := self._waiters.pop(replied.call, None)) and not waiter.done():
-            waiter.set_exception(replied.failed.error()) if replied.failed else waiter.set_result(None)
+            if replied.failed:
+                waiter.set_exception(replied.failed.error())
+            else:
+                waiter.set_result(None)
         on_reply(call)
 
     def _write(self) -> None:

@@ -149,7 +149,7 @@ class AgentRuns:
             state = RunState.model_validate_json(body)
             record, host = self._registry.records.get(state.task_id), self._hosts.by_id.get(state.host_id)
             state.is_ending |= record is not None and record.completed_at is not None  # it stands in for a damaged task
-            if record and host and (state.is_ending or state.start_failure or run_id in host.modes):
+            if record and host and (state.is_ending or state.start_failure or run_id in host.runs):
                 await self._adopt(AgentRun(record, self._store, run_id, state), host)
                 continue
             if host is None and not state.is_ending:  # else it was to end, or the host was never told to start it
@@ -159,25 +159,25 @@ class AgentRuns:
         for (stored,) in await self._store.read("SELECT packet FROM run_calls ORDER BY number"):
             packet = Packet.decode(stored)
             self._hosted[packet.run].calls[packet.number] = packet.message
+            self._hosted[packet.run].send_call(packet.number)  # before any new one, which has a higher number
 
     def resume(self) -> None:
-        """Tell the hosts again whatever the last server may not have got across."""
+        """End what the last server wanted ended, and what it had not stored."""
         for run in self:
-            for number in run.calls:
-                run.send_call(number)
             if run.state.is_ending:
                 run.send(messages.End())
-            elif run.host and (mode := run.record.approval_mode) and run.host.modes.get(run.id, mode) is not mode:
-                self._background.start(run.ask(messages.SetApprovalMode(mode)))
         for host in list(self._hosts.by_id.values()):
-            for run_id in host.modes.keys() - self._hosted.keys():
+            for run_id in host.runs - self._hosted.keys():
                 host.send(messages.End(), run_id)
             self.retire_if_empty(host)
 
     async def _adopt(self, run: AgentRun, host: HostConnection) -> None:
         record = run.record
         run.host, self._hosted[run.id], self._newest[record.id] = host, run, run
-        self._ipc_folders.serve(record.id, is_new=False)
+        try:
+            self._ipc_folders.serve(record.id, is_new=False)
+        except OSError as error:  # the task controls that folder, and must not keep every server from starting
+            log.warning("%s: its file IPC folder cannot be used: %s", record.id, error)
         run.resources.callback(self._ipc_folders.remove, record.id)
         if run.state.has_terminal:
             self._screens.hand_to(run)

@@ -13,7 +13,7 @@ from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.reading import ListTasks
 from tests.bench import terminals, toad
 from tests.bench.measuring import Figure, UnavailableError, ratio, seconds_of
-from tests.bench.running import calmed, running
+from tests.bench.running import calmed, megabytes, running
 from tests.support.installs import ROOT, Install, copy_of_source
 from tests.support.waiting import until
 
@@ -89,8 +89,7 @@ async def memory_since_release(machine):
     async def measure(cockpit):
         async def at_rest():
             await calmed(processes := cockpit.background_processes())
-            used = [process.memory_full_info() for process in processes]
-            return sum(each.rss for each in used) / 1e6
+            return megabytes(processes)
 
         empty = await at_rest()
         for number in range(RESTING_TASKS):

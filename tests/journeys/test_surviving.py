@@ -3,8 +3,11 @@
 import asyncio
 import os
 import signal
+import sqlite3
+from contextlib import closing
 
 import psutil
+from filelock import FileLock
 
 from cockpit_server.host import supervisor
 from tests.journeys.test_processes import DETACHING, recorded_pids
@@ -92,6 +95,24 @@ async def test_a_server_whose_host_is_killed_ends_its_processes_and_starts_anoth
     await until(lambda: not any(map(is_running, pids)))
     assert (await cli("task", "run", "--command", "echo again"))["report"]["message"] == "again"
     await served.replaced(await served.kill())
+
+
+async def test_a_host_waits_for_a_slow_server_and_spares_one_that_replaces_it(served, cli, home):
+    await served.start()
+    task_id, pids = await detaching(cli)
+    [host] = served.host_pids()
+    os.kill(host, signal.SIGSTOP)
+    server = await served.kill()
+    with FileLock(home.lock):  # like a server that is still loading
+        with closing(sqlite3.connect(home.database)) as store, store:
+            store.execute("DELETE FROM hosts")  # so that the next server has no use for this host
+        os.kill(host, signal.SIGCONT)
+        await until(lambda: psutil.Process(host).status() == psutil.STATUS_SLEEPING)
+        assert [child.pid for child in psutil.Process(host).children()] == pids[:1]
+
+    await served.replaced(server)
+    await served.task(task_id, errorReason="server_stopped")
+    assert not any(map(is_running, [host, *pids]))
 
 
 async def test_a_killed_app_takes_its_in_process_server_and_its_agents_along(served, cli, tmux, home):

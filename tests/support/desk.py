@@ -15,7 +15,6 @@ from cockpit_server.protocol.operations.reading import GetTask, WaitForReport
 from cockpit_server.protocol.operations.server import RestartServer
 from cockpit_server.server import running_server
 from cockpit_server.tasks import hosts
-from tests.support.hosts import LocalHosts
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 OWNER = Caller(Role.CLI)
@@ -132,6 +131,5 @@ async def open_desk(home, commands, now, workspace):
         yield desk
     finally:
         await desk.stop()
-        if isinstance(desk.hosts, LocalHosts):
-            await desk.hosts.end_all()
+        await desk.hosts.end_all()
     assert "Traceback" not in home.log.read_text(), home.log.read_text()

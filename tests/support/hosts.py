@@ -1,7 +1,7 @@
 """Hosts on the test's own event loop, so that a puppet is within the test's reach and no test pays for a process.
 
 Every message is still encoded and decoded. It arrives at once, so the server has heard an event when `emit` returns.
-A test that is marked `real_host` gets a process instead, as does every server that runs in a process of its own.
+A server that runs in a process of its own has a real host.
 """
 
 import asyncio
@@ -22,6 +22,8 @@ def as_sent(event):
 
 
 class DirectLink:
+    unsent_bytes = 0
+
     def __init__(self):
         self.peer = None
         self.is_cut = False  # what is sent from now on is lost, as in a process that has been killed

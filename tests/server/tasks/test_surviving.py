@@ -9,7 +9,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.messages import Packet
-from cockpit_server.protocol.agents import AgentCommand
+from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
 from cockpit_server.protocol.operations import lifecycle, turns
 from cockpit_server.protocol.operations.reading import WatchTranscript
 from cockpit_server.protocol.operations.rules import AddRules
@@ -222,16 +222,37 @@ async def test_the_rules_hold_while_no_server_runs_and_an_unseen_call_stays_unse
     await calling.communicate()
 
 
-async def test_a_mode_that_was_never_stored_is_taken_back(desk, working, local_hosts):
+async def test_a_task_shows_the_mode_that_its_gate_applies(desk, working, local_hosts):
     task, puppet = await working(approval_mode="supervised")
-    lost = lose(local_hosts.links[-1].peer, "NoneType")
+    lost = lose(local_hosts.links[-1].peer, "ModeChanged")
     changing = asyncio.create_task(desk.call(turns.SetApprovalMode(task_id=task.id, approval_mode="full-access")))
     await until(lambda: lost)
     await desk.kill()
     changing.cancel()
     await desk.start()
-    await until(lambda: puppet.calls[-1] == ("mode", "supervised"))
+    await desk.until(task, approval_mode="full-access")
+
+    await desk.kill()
+    puppet.emit(events.ModeChanged(ApprovalMode.SUPERVISED))
+    await desk.start()
+    await desk.until(task, approval_mode="supervised")
     assert puppet.launch.gate.check(running("make")) is Ruling.ASK
+
+
+async def test_an_old_host_asks_about_everything_while_it_cannot_read_the_rules(desk, working, local_hosts):
+    _, puppet = await working(approval_mode="full-access")
+    local_hosts.links[-1].send(b'- 0 0 SetRules {"rules": "of a newer kind"}')
+    assert puppet.launch.gate.check(running("make")) is Ruling.ASK
+    await desk.call(AddRules(rules=[Terms(effect="deny", command="rm")]))
+    assert puppet.launch.gate.check(running("make")) is Ruling.PASS
+
+
+async def test_a_start_that_kills_the_host_is_not_tried_again(desk, puppets, local_hosts):
+    puppets.before_start = lambda _: asyncio.Event().wait()
+    task = await desk.create()
+    await until(lambda: puppets.started)
+    await local_hosts.end_all()
+    assert (await desk.until(task, error_reason="server_stopped")).queued_messages == 1
 
 
 async def test_a_tasks_own_call_waits_for_the_same_request_and_one_without_a_caller_expires(
