@@ -29,10 +29,10 @@ async def run_app(kind: type["CockpitApp"], directory: str, in_process: bool = F
     gc.freeze()
     gc.set_threshold(10_000, 1, 1)
     async with Client(Home.from_environment(), Role.APP) as client:
-        host = serve.InProcessHost(client) if in_process else serve.ChildHost(client)
-        app = kind(client, host, Path(directory), sendable(os.environ))
+        starter = serve.InProcessStarter(client) if in_process else serve.DetachedStarter(client)
+        app = kind(client, starter, Path(directory), sendable(os.environ))
         try:
             await app.run_async()
         finally:
-            await host.close()
+            await starter.close()
     return app.return_code or 0

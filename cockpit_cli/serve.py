@@ -25,7 +25,7 @@ _OPEN_FILES = 8192  # each live task holds a few; the usual limit on macOS is 25
 
 
 @asynccontextmanager
-async def hosted_server(home: Home, lifetime: Lifetime) -> AsyncIterator["Server"]:
+async def open_server(home: Home, lifetime: Lifetime) -> AsyncIterator["Server"]:
     # Imported here, so that an app whose server is a child never loads it.
     from cockpit_cli.in_server import command_line
     from cockpit_server.server import running_server
@@ -38,14 +38,14 @@ async def hosted_server(home: Home, lifetime: Lifetime) -> AsyncIterator["Server
 
 
 async def serve(home: Home, announce: Callable[[Address], Awaitable[None]], is_detached: bool) -> None:
-    async with hosted_server(home, Lifetime.DETACHED if is_detached else Lifetime.FOREGROUND) as server:
+    async with open_server(home, Lifetime.DETACHED if is_detached else Lifetime.FOREGROUND) as server:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, server.stopping.set)
         await announce(server.address)
         await server.stopping.wait()
 
 
-class ChildHost:
+class DetachedStarter:
     """The server is a child in a session of its own, so a closed terminal does not end it."""
 
     in_process = False
@@ -82,7 +82,7 @@ class ChildHost:
         await asyncio.to_thread(_spawn_server, self.client.home)
 
 
-class InProcessHost(ChildHost):
+class InProcessStarter(DetachedStarter):
     """The server shares the app's event loop, and ends with it."""
 
     in_process = True
@@ -104,7 +104,7 @@ class InProcessHost(ChildHost):
             await self._serving  # raises why it could not start
 
     async def _serve(self, ready: asyncio.Future[None]) -> None:
-        async with hosted_server(self.client.home, Lifetime.IN_PROCESS) as self._server:
+        async with open_server(self.client.home, Lifetime.IN_PROCESS) as self._server:
             ready.set_result(None)
             await self._server.stopping.wait()
 

@@ -25,7 +25,7 @@ from cockpit_tui.rendering.theme import DEFAULT_THEME, NO_COLOR_THEME, THEMES
 from cockpit_tui.scope import Scope
 from cockpit_tui.screen import MainScreen
 from cockpit_tui.state.alerts import Alerts, AwayTracker
-from cockpit_tui.state.connection import ServerHost
+from cockpit_tui.state.connection import ServerStarter
 from cockpit_tui.state.guard import Clock
 from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
@@ -45,7 +45,7 @@ class CockpitApp(App[None], inherit_bindings=False):
     def __init__(
         self,
         client: Client,
-        host: ServerHost,
+        starter: ServerStarter,
         directory: Path,
         environment: Mapping[str, str],
         clock: Clock = lambda: datetime.now(UTC),
@@ -57,7 +57,7 @@ class CockpitApp(App[None], inherit_bindings=False):
             self.register_theme(colors.for_widgets(name))
         self.theme = NO_COLOR_THEME if self.no_color else DEFAULT_THEME
         self.keymap = Keymap(self.TABLE)
-        self.session = Session(client, host, directory, environment, clock, self.keymap.labels)
+        self.session = Session(client, starter, directory, environment, clock, self.keymap.labels)
         self._alerts = Alerts(self.session, self.write_to_terminal, lambda: self.main.is_centre_watched)
         self._buffered: list[str] | None = None  # output held while another program has the terminal
         self.session.state.changed.subscribe(self._follow_settings)

@@ -29,14 +29,14 @@ async def run_demo() -> int:
     async with scripted_model() as model_url:
         with sandbox(model_url) as repository:
             async with Client(Home.from_environment(), Role.APP) as client:
-                host = serve.InProcessHost(client)
-                app = DemoApp(client, host, repository, os.environ)
+                starter = serve.InProcessStarter(client)
+                app = DemoApp(client, starter, repository, os.environ)
                 for number in (signal.SIGHUP, signal.SIGTERM):  # a closed terminal must leave nothing behind either
                     asyncio.get_running_loop().add_signal_handler(number, app.exit)
                 signal_when_terminal_closes()
                 try:
                     await app.run_async()
                 finally:
-                    await host.close()
+                    await starter.close()
     print(_FAREWELL)
     return app.return_code or 0

@@ -56,7 +56,7 @@ async def serve_command(
     home = Home.from_environment()
     if detach:
         async with Client(home) as client:
-            started = await serve.ChildHost(client).start()
+            started = await serve.DetachedStarter(client).start()
             info = await client.call(GetServerInfo())
         return {"pid": info.pid, "home": info.home, "alreadyRunning": not started}
 

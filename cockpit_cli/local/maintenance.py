@@ -33,7 +33,7 @@ async def restart(
     """Replace the server with one of the installed version. Agents and terminals go on, and a merge finishes first."""
     async with Client(_owners_home()) as client:
         cut_short = await _once_allowed(client, when_idle, partial(stop_for_restart, client))
-        await serve.ChildHost(client).start()
+        await serve.DetachedStarter(client).start()
         started = await client.call(GetServerInfo())
     return {"pid": started.pid, "version": started.version, "tasksCutShort": cut_short}
 
@@ -76,10 +76,10 @@ async def restore(
                 raise CockpitError(Code.SERVER_ALREADY_RUNNING, "A server holds this home. Stop it first.") from None
             except CockpitError:
                 if stopped:  # the home is as it was
-                    await serve.ChildHost(client).start()
+                    await serve.DetachedStarter(client).start()
                 raise
         if stopped:
-            await serve.ChildHost(client).start()
+            await serve.DetachedStarter(client).start()
     return {
         "previous": str(restored.previous),
         "notRestored": restored.not_restored,

@@ -17,7 +17,7 @@ FIRST_RETRY_SECONDS = 0.02
 LONGEST_RETRY_SECONDS = 2.0
 
 
-class ServerHost(Protocol):
+class ServerStarter(Protocol):
     """How the app gets a server. The CLI supplies this, because the app may import only the protocol."""
 
     @property
@@ -45,13 +45,13 @@ _WORDS = {
 
 
 class Connection:
-    def __init__(self, client: Client, host: ServerHost, server_state: ServerState) -> None:
+    def __init__(self, client: Client, starter: ServerStarter, server_state: ServerState) -> None:
         self.state = ConnectionState.CONNECTING
         self.problem = ""
         self.started_server = False
         self.changed = Signal[[]]()
         self._client = client.without_retries()
-        self._host = host
+        self._starter = starter
         self._server_state = server_state
         self._backoff = Backoff.doubling(FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)
         self._start_requested = asyncio.Event()
@@ -61,7 +61,7 @@ class Connection:
 
     @property
     def server_ends_with_app(self) -> bool:
-        return self.started_server and self._host.in_process
+        return self.started_server and self._starter.in_process
 
     @property
     def word(self) -> str:
@@ -118,7 +118,7 @@ class Connection:
 
     async def _start(self) -> None:
         try:
-            self.started_server |= await self._host.start()
+            self.started_server |= await self._starter.start()
         except CockpitError as error:
             self._move_to(ConnectionState.FAILED, error.message)
 

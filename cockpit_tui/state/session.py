@@ -14,7 +14,7 @@ from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask
 from cockpit_server.protocol.operations.messages import SendMessage, SentMessage
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.operations.talk import Said, Say
-from cockpit_tui.state.connection import Connection, ServerHost
+from cockpit_tui.state.connection import Connection, ServerStarter
 from cockpit_tui.state.guard import Clock, KeyGuard
 from cockpit_tui.state.hosts import Hosts
 from cockpit_tui.state.navigation import Navigation
@@ -70,7 +70,7 @@ class Session:
     def __init__(
         self,
         client: Client,
-        host: ServerHost,
+        starter: ServerStarter,
         directory: Path,
         environment: Mapping[str, str],
         clock: Clock,
@@ -84,7 +84,7 @@ class Session:
         self.key_problems: list[str] = []  # problems with the `keys.*` settings
         self.keys_changed = Signal[[]]()
         self.state = ServerState()
-        self.connection = Connection(client, host, self.state)
+        self.connection = Connection(client, starter, self.state)
         self.navigation = Navigation(self.state)
         self.hosts = Hosts(client, self.state, self.navigation, environment)
         self.outbox = Outbox(client)
