@@ -10,6 +10,7 @@ import sys
 from cockpit_cli.thin_client import CHANNEL, COMPLETION_VARIABLE, SilenceError, current_directory, forward, runs_locally
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
+_GC_THRESHOLD = 50_000  # at the usual 700, collecting takes a third of the time to load the rest
 
 
 def main() -> None:
@@ -21,6 +22,8 @@ def main() -> None:
 
         sys.exit(serve_link())
     try:
+        if argv == ["serve", "--detached"]:
+            sys.exit(_serve_detached())
         status = None if runs_locally(argv) else _forward(argv)
         if status is None and argv == ["status"]:
             status = 0  # a status bar asks every few seconds, so no server must cost neither an error nor Typer
@@ -44,8 +47,16 @@ def _forward(argv: list[str]) -> int | None:
         return report_silence(argv, silence.details)
 
 
+def _serve_detached() -> int:
+    """What the app, `serve --detach` and a host start. The parser for local commands would stay in its memory."""
+    gc.set_threshold(_GC_THRESHOLD)
+    from cockpit_cli.serve import serve_detached
+
+    return serve_detached()
+
+
 def _run_here(argv: list[str]) -> int:
-    gc.set_threshold(50_000)  # at the usual 700, collecting takes a third of the time to load the rest
+    gc.set_threshold(_GC_THRESHOLD)
     is_bare = not argv and COMPLETION_VARIABLE not in os.environ
     if is_bare and os.isatty(0) and os.isatty(1) and (directory := current_directory()):
         from cockpit_cli.app import open_app

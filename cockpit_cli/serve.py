@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from cockpit_server.server import Server
 
 _TIMEOUT_SECONDS = 20
+_READY = '{"ok":true}'
 _OPEN_FILES = 8192  # each live task holds a few; the usual limit on macOS is 256
 
 
@@ -37,12 +38,26 @@ async def open_server(home: Home, lifetime: Lifetime) -> AsyncIterator["Server"]
         yield server
 
 
-async def serve(home: Home, announce: Callable[[Address], Awaitable[None]], is_detached: bool) -> None:
-    async with open_server(home, Lifetime.DETACHED if is_detached else Lifetime.FOREGROUND) as server:
+async def serve(home: Home, announce: Callable[[Address], Awaitable[None]], lifetime: Lifetime) -> None:
+    async with open_server(home, lifetime) as server:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, server.stopping.set)
         await announce(server.address)
         await server.stopping.wait()
+
+
+def serve_detached() -> int:
+    """Its output is one line for `_spawn_server`."""
+
+    async def announce(_: Address) -> None:
+        print(_READY, flush=True)
+
+    try:
+        asyncio.run(serve(Home.from_environment(), announce, Lifetime.DETACHED))
+    except CockpitError as error:
+        print(json.dumps(error.to_json(), separators=(",", ":")), flush=True)
+        return error.exit_status
+    return 0
 
 
 class DetachedStarter:
@@ -124,7 +139,7 @@ def _spawn_server(home: Home) -> None:
     noise = []
     with child.stdout as output:
         for line in output:
-            if line.startswith(b'{"ok":true'):
+            if line.startswith(_READY.encode()):
                 return
             if line.startswith(b'{"ok":false'):
                 raise CockpitError.from_json(json.loads(line))

@@ -22,7 +22,7 @@ from cockpit_cli.thin_client import COMPLETION_VARIABLE
 from cockpit_server import __version__
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.home import Address, Home
+from cockpit_server.protocol.home import Address, Home, Lifetime
 from cockpit_server.protocol.operations.server import GetServerInfo
 
 app = Family("One keyboard for all of your coding agents. Without a command, opens the app.")
@@ -50,7 +50,6 @@ def cockpit(
 @app.verb("serve")
 async def serve_command(
     detach: Annotated[bool, Option("--detach", help="Start it in the background, unless it runs already.")] = False,
-    is_detached: Annotated[bool, Option("--detached", hidden=True)] = False,  # what --detach and the app start
 ) -> Json:
     """Run the server without the app."""
     home = Home.from_environment()
@@ -65,7 +64,7 @@ async def serve_command(
             success(invocation(), {"pid": address.pid, "home": str(home.path), "alreadyRunning": False})
         )
 
-    await serve.serve(home, announce, is_detached)
+    await serve.serve(home, announce, Lifetime.FOREGROUND)
     raise typer.Exit
 
 

@@ -1,7 +1,7 @@
 """The host: a process that holds the agents and terminals, so that they outlive the server.
 
 In its process
-    `__main__`    starts it
+    `main`        starts it
     `service`     holds the runs, and serves one server at a time
     `run`         one adapter with its processes and its gate
     `screens`     the screen of a run in a terminal

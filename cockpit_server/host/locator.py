@@ -23,6 +23,8 @@ from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.model import Model
 
 FROM_A_SERVER = signal.SIGHUP  # how a server, unlike `cockpit stop`, tells a host to end
+# A host speaks no TLS, and without OpenSSL it is an eighth smaller. The standard library works without these two.
+_PROGRAM = "import sys; sys.modules.update(ssl=None, _hashlib=None); from cockpit_server.host.main import main; main()"
 _END_SECONDS = 8  # a sweep needs two for a process that ignores its signal
 
 
@@ -70,7 +72,7 @@ class Locator:
         with socket.create_server(("127.0.0.1", 0)) as listener, draft.open("r+") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             descriptors = (listener.fileno(), file.fileno())
-            command = [sys.executable, "-E", "-P", "-m", "cockpit_server.host", str(home.path), host_id]
+            command = [sys.executable, "-E", "-P", "-c", _PROGRAM, str(home.path), host_id]
             pid = start_detached([*command, *map(str, descriptors)], os.environ, home.host_log, descriptors).pid
             port, token = listener.getsockname()[1], secrets.token_hex(32)
             address = HostAddress(id=host_id, pid=pid, port=port, token=token, protocol=protocol, build=build)

@@ -16,7 +16,7 @@ TASK_ID_VARIABLE = "AGI_COCKPIT_TASK_ID"
 TASK_TOKEN_VARIABLE = "AGI_COCKPIT_SECRET_TASK_TOKEN"
 PORT_VARIABLE = "COCKPIT_PORT"
 IPC_VARIABLE = "AGI_COCKPIT_IPC_DIR"
-SERVE_DETACHED = ("serve", "--json", "--detached")  # the arguments of a server that comes back after a crash
+SERVE_DETACHED = ("serve", "--detached")  # the arguments of a server that comes back after a crash
 
 
 def task_identity() -> tuple[str, str] | None:

@@ -40,7 +40,7 @@ class Running:
         """The server and its host, or in the last release its watchdog."""
         return [
             self.server,
-            *(child for child in self.server.children() if " -m cockpit_" in " ".join(child.cmdline())),
+            *(child for child in self.server.children() if "cockpit_server." in " ".join(child.cmdline())),
         ]
 
 

@@ -21,7 +21,7 @@ from cockpit_server.protocol.home import Home
 log = logging.getLogger("cockpit_server.host")
 
 
-async def main(home: Home, host_id: str, listener: int, own_file: int) -> None:
+async def _serve(home: Home, host_id: str, listener: int, own_file: int) -> None:
     def token() -> str:
         return HostAddress.model_validate_json(os.pread(own_file, limits.MIB, 0)).token
 
@@ -47,10 +47,10 @@ async def main(home: Home, host_id: str, listener: int, own_file: int) -> None:
     Locator(home).file_of(host_id).unlink(missing_ok=True)
 
 
-if __name__ == "__main__":
+def main() -> None:
     gc.set_threshold(50_000)
     path, own_id, *descriptors = sys.argv[1:]
     for descriptor in descriptors:
         os.set_inheritable(int(descriptor), False)
     with logging_to(Home(Path(path)).host_log):
-        asyncio.run(main(Home(Path(path)), own_id, *map(int, descriptors)))
+        asyncio.run(_serve(Home(Path(path)), own_id, *map(int, descriptors)))
