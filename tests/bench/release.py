@@ -18,6 +18,7 @@ from tests.support.installs import ROOT, Install, copy_of_source
 from tests.support.waiting import until
 
 RELEASE = "1a77d4e"
+LONG_WORD = "Z" + "z" * 60  # many keys, since each may or may not meet a redraw of the stream
 ROUNDS, RESTARTS, LIVE_AGENTS, RESTING_TASKS = 3, 5, 200, 5
 
 
@@ -56,7 +57,7 @@ async def streaming_since_release(machine):
     async def measure(cockpit):
         with cockpit.app() as window:
             await cockpit.show(window, await cockpit.feeder("feeding"), "ECHO")
-            cpu, _, keys = await toad.stream_and_type(window, cockpit.own_processes(window))
+            cpu, _, keys = await toad.stream_and_type(window, cockpit.own_processes(window), LONG_WORD)
         return cpu, statistics.median(keys)
 
     cpu, keys = await alternating(machine, measure)

@@ -39,7 +39,7 @@ async def first_paint(machine):
     return [ratio("first paint with a server running, to Toad's", ours, theirs, 1)]
 
 
-async def stream_and_type(window, processes):
+async def stream_and_type(window, processes, word=WORD):
     await calmed(processes)
     before = cpu_seconds(processes)
     await window.submit("messages 500")
@@ -48,7 +48,7 @@ async def stream_and_type(window, processes):
     cpu, memory = cpu_seconds(processes) - before, megabytes(processes)
     await window.submit("chunks 100000")
     await window.shows("bold word")
-    return cpu, memory, await window.seconds_from_key_to_paint(WORD)
+    return cpu, memory, await window.seconds_from_key_to_paint(word)
 
 
 async def streaming(machine):

@@ -10,7 +10,8 @@ import logging
 import re
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
 from itertools import groupby, starmap
 from operator import itemgetter
 from pathlib import Path
@@ -52,9 +53,39 @@ class _Reader(sqlite3.Connection):
         return self.cursor(_ClosingCursor).execute(sql, parameters)
 
 
+class _Writer:
+    """A connection with a thread of its own. A whole transaction goes there at once, since each hop costs a wake-up."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "store")
+        self._open = ExitStack()
+
+    async def open(self, path: Path) -> None:
+        def connect() -> None:
+            self._database = self._open.enter_context(closing(sqlite3.connect(path)))
+            self._database.executescript(_PRAGMAS)
+
+        await self._run(connect)
+
+    async def commit(self, statements: list[tuple[str, Sequence[object]]]) -> None:
+        def write() -> None:
+            for sql, alike in groupby(statements, key=itemgetter(0)):
+                self._database.executemany(sql, [parameters for _, parameters in alike])
+            self._database.commit()
+
+        await self._run(write)
+
+    async def close(self) -> None:
+        await self._run(self._open.close)
+        self._thread.shutdown(wait=False)
+
+    async def _run(self, work: Callable[[], None]) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, work)
+
+
 class Store:
     def __init__(
-        self, path: Path, writer: aiosqlite.Connection, reader: aiosqlite.Connection, on_failure: Callable[[], None]
+        self, path: Path, writer: _Writer, reader: aiosqlite.Connection, on_failure: Callable[[], None]
     ) -> None:
         self.failure: CockpitError | None = None
         self.path = path
@@ -189,9 +220,7 @@ class Store:
 
     async def _commit(self, batch: _Batch) -> None:
         async with self._writing:
-            for sql, statements in groupby(batch.statements, key=itemgetter(0)):
-                await self._writer.executemany(sql, [parameters for _, parameters in statements])
-            await self._writer.commit()
+            await self._writer.commit(batch.statements)
         for callback in batch.callbacks:
             callback()
 
@@ -205,9 +234,9 @@ async def open_store(path: Path, on_failure: Callable[[], None]) -> AsyncIterato
     async with AsyncExitStack() as stack:
         try:
             await asyncio.to_thread(database.prepare, path)
-            writer = await stack.enter_async_context(aiosqlite.connect(path))
+            stack.push_async_callback((writer := _Writer()).close)
+            await writer.open(path)
             reader = await stack.enter_async_context(aiosqlite.connect(path, factory=_Reader))
-            await writer.executescript(_PRAGMAS)
             await reader.execute_fetchall("PRAGMA user_version")  # the first read makes a file, which needs room too
         except (sqlite3.OperationalError, OSError) as error:
             raise database.unavailable(path, error) from error
