@@ -103,10 +103,16 @@ def attention(record: TaskRecord) -> Attention | None:
         return Attention(kind="request", since=record.requests[0].opened_at)
     if record.menu:
         return Attention(kind="request", since=record.menu.since)
-    if not record.unread or record.turn or record.completed_at:
+    if record.turn or record.completed_at or not (record.unread or _awaits_resume(record)):
         return None
     if record.last_failure:
         return Attention(kind="failure", since=record.last_activity_at)
     # A child's finished turn is its parent's business, and a turn that ended on an Ask is counted as that Ask.
     is_counted_elsewhere = record.parent_id or record.has_pending_ask
     return None if is_counted_elsewhere else Attention(kind="unread", since=record.last_activity_at)
+
+
+def _awaits_resume(record: TaskRecord) -> bool:
+    """Work that was cut short is still unfinished once somebody has seen it. Crews and Fleets see to their own."""
+    was_cut_short = record.last_failure is not None and record.last_failure.reason is ErrorReason.SERVER_STOPPED
+    return was_cut_short and not (record.kept_by or record.fleet_run_id)

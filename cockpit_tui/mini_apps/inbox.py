@@ -29,6 +29,7 @@ from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
+from cockpit_tui.state.tasks import was_cut_short
 from cockpit_tui.widgets.lines import AgeLabels
 
 if TYPE_CHECKING:
@@ -226,6 +227,8 @@ async def _acknowledge(context: Context) -> None:
     elif need.kind == "request":  # a menu, which only the terminal can answer
         if context.allows(need.id):
             screen.go_to(screen.centre.terminal)
+    elif was_cut_short(need.task):  # it stays until it is resumed
+        _step(context, 1)
     elif context.claim(need.id):
         await context.call(MarkRead(task_id=need.task_id, report_seq=need.task.latest_report_seq))
 

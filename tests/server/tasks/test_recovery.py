@@ -6,7 +6,7 @@ import pytest
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, ReconnectTask, ResumeTask, RetryStart
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, MarkRead, ReconnectTask, ResumeTask, RetryStart
 from cockpit_server.protocol.operations.messages import ListQueue, RemoveMessage, SendMessage
 from cockpit_server.protocol.operations.settings import ResetSetting, SetSetting
 from cockpit_server.protocol.operations.turns import ApproveRequest, CompactThread
@@ -44,7 +44,7 @@ async def test_follow_ups_wait_behind_a_turn_that_was_cut_short(desk, working, p
     task, _ = await working("Migrate")
     await desk.send(task, "Then deploy")
     await getattr(desk, ending)()
-    cut = await desk.get(task)
+    cut = await desk.call(MarkRead(task_id=task.id))
     assert (cut.error_reason, cut.attention.kind, cut.queued_messages) == ("server_stopped", "failure", 1)
 
     await desk.call(ResumeTask(task_id=task.id, carry_on=True))
