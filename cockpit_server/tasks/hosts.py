@@ -62,7 +62,7 @@ class HostConnection:
             async with asyncio.timeout(query.seconds):
                 answer: Result | messages.Failed | messages.Gone = await waiting
         except TimeoutError:
-            raise AgentError(f"The host of this task (process {self.address.pid}) does not answer.") from None
+            raise AgentError(f"The agent host (process {self.address.pid}) does not answer.") from None
         finally:
             del self._queries[number]
         if isinstance(answer, messages.Gone):

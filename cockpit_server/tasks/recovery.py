@@ -12,7 +12,7 @@ from cockpit_server.tasks.record import Purpose, TaskRecord
 from cockpit_server.tasks.service import TaskService
 
 _STOPPED = "Cockpit stopped during this turn."
-_HOST_DIED = "Cockpit's host, which holds the agents, died during this turn."
+_HOST_DIED = "The agent host died during this turn."
 
 
 class Recovery:
@@ -68,7 +68,7 @@ class Recovery:
         return record.turn.purpose is None or not record.turn.under_way
 
     def _host_lost(self, host: HostConnection) -> None:
-        cause = _HOST_DIED if host.has_answered else f"Cockpit's host did not start. See {self._tasks.home.host_log}."
+        cause = _HOST_DIED if host.has_answered else f"The agent host did not start. See {self._tasks.home.host_log}."
         for run in self._tasks.runs:
             if run.host is host and not run.state.is_ending:
                 self._cut_short(run.record, cause, may_retry=False)  # its start may be what killed the host

@@ -44,7 +44,7 @@ async def test_follow_ups_wait_behind_a_turn_that_was_cut_short(desk, working, p
     task, _ = await working("Migrate")
     await desk.send(task, "Then deploy")
     await getattr(desk, ending)()
-    cut = await desk.call(MarkRead(task_id=task.id))
+    cut = await desk.call(MarkRead(task_id=task.id, report_seq=1))
     assert (cut.error_reason, cut.attention.kind, cut.queued_messages) == ("server_stopped", "failure", 1)
 
     await desk.call(ResumeTask(task_id=task.id, carry_on=True))
