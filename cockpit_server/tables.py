@@ -58,7 +58,11 @@ def _body(model: type[Model]) -> Callable[[Row], Model]:
 
 
 def _whole_body(model: type[Model]) -> Callable[[Row], Model]:
-    """For what allows or forbids. A field with a damaged name would otherwise be skipped, and get its default."""
+    """For what allows or forbids. A field with a damaged name would otherwise be skipped, and get its default.
+
+    `extra="forbid"` takes any unknown field for damage. So a new field in these models needs a migration, which keeps
+    an older version from opening the store. So does one that is renamed or removed.
+    """
     return lambda row: model.model_validate_json(row["body"], extra="forbid")
 
 
@@ -196,7 +200,7 @@ def _parse_call(row: Row) -> None:
         raise LookupError(row["run_id"])
 
 
-def _parse_run(row: Row) -> None:
+def _parse_fleet_run(row: Row) -> None:
     if RunRecord.model_validate_json(row["body"]).run_id != row["id"]:
         raise LookupError(row["id"])
 
@@ -206,7 +210,8 @@ TABLES = (
     Table(
         "tasks",
         _parse_task,
-        is_damaged=f"{_field('parentId')} NOT IN (SELECT id FROM tasks)",
+        unlink="UPDATE tasks SET body = json_remove(body, '$.parentId')"
+        f" WHERE {_field('parentId')} NOT IN (SELECT id FROM tasks)",
         follows=_among_set_aside(_field("keptBy"), "crews"),
         stand_in=_completed_task,
         advice="Its conversation and worktree are left under a completed task of that id.",
@@ -295,7 +300,7 @@ TABLES = (
     Table("autorun_completions", key=("task_id",)),
     Table(
         "fleet_runs",
-        _parse_run,
+        _parse_fleet_run,
         follows=_among_set_aside("id", "fleet_terms", "fleet_nodes"),
         afterwards="UPDATE tasks SET body = json_remove(body, '$.fleetRunId', '$.fleetNode')"
         f" WHERE {_among_set_aside(_field('fleetRunId'), 'fleet_runs')}",

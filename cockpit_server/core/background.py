@@ -2,13 +2,30 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from cockpit_server.protocol.errors import CockpitError
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
+
+
+async def in_daemon_thread(function: Callable[..., Result], *arguments: object) -> Result:
+    """For a call that may block for ever, such as one to a keyring. `to_thread` would keep the process from ending."""
+    future = Future[Result]()
+    future.set_running_or_notify_cancel()
+
+    def call() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=call, daemon=True).start()
+    return await asyncio.wrap_future(future)
 
 
 class Background:

@@ -7,25 +7,29 @@ from cockpit_server.core.store.files import write_whole
 from cockpit_server.protocol.errors import CockpitError, Code
 
 _SERVICE = "cockpit"
+KEYRING_SECONDS = 10  # after which the keyring is taken to be waiting for its password
 
 
 class TokenStore:
     """Stores tokens in the system's keyring or, without one, in files that only their owner can read.
 
-    Each call may block while the keyring is being unlocked.
+    A call that reaches the keyring blocks while that waits for its password, so make it `in_daemon_thread`.
     """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def store(self, key: str, token: str) -> None:
+        if not self.store_in_keyring(key, token):
+            self.store_in_file(key, token)
+
+    def store_in_keyring(self, key: str, token: str) -> bool:
         import keyring  # most servers never need it
 
         with suppress(Exception):  # each backend has errors of its own, and their text might quote the token
             keyring.set_password(_SERVICE, key, token)
-            if keyring.get_password(_SERVICE, key) == token:  # a disabled keyring accepts a token and drops it
-                return
-        self.store_in_file(key, token)
+            return keyring.get_password(_SERVICE, key) == token  # a disabled keyring accepts a token and drops it
+        return False
 
     def store_in_file(self, key: str, token: str) -> None:
         for folder in (self._folder.parent, self._folder):
@@ -51,10 +55,16 @@ class TokenStore:
         return {path.name for path in self._folder.glob("*") if path.is_file()}
 
     def remove(self, key: str) -> None:
-        try:
-            (self._folder / key).unlink()
-        except FileNotFoundError:
-            import keyring
+        if self.is_in_file(key):
+            self.remove_file(key)
+        else:
+            self.remove_from_keyring(key)
 
-            with suppress(Exception):
-                keyring.delete_password(_SERVICE, key)
+    def remove_file(self, key: str) -> None:
+        (self._folder / key).unlink(missing_ok=True)
+
+    def remove_from_keyring(self, key: str) -> None:
+        import keyring
+
+        with suppress(Exception):
+            keyring.delete_password(_SERVICE, key)

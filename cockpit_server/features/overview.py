@@ -58,7 +58,7 @@ class Installation:
     async def check_for_upgrade(self, call: Call[Any], caller: Caller) -> None:
         if not self.is_outdated and _installed_at() != self._at_start:
             self.is_outdated = True
-            log.warning("Another version has been installed. `cockpit restart --when-idle` switches to it.")
+            log.warning("Another version has been installed. `cockpit restart` switches to it.")
             self._events.append(ServerOutdated())
 
 
@@ -145,7 +145,7 @@ async def stop_server(overview: Overview, stop: StopServer, caller: Caller) -> S
             raise CockpitError(Code.TASK_TURN_IN_FLIGHT, f"{record.id} is at work.")
         if record := next((each for each in tasks.by_id.values() if each in tasks.background_work), None):
             raise CockpitError(Code.TASK_TURN_IN_FLIGHT, f"{record.id} has a background command or a timer.")
-        tasks.merges.close()
+        tasks.merges.refuse_new()
         for record in tasks.by_id.values():
             tasks.set_asleep(record, record.asleep or record.has_process)  # it rests, and will not need resuming
         await tasks.stop_delivering()
@@ -156,7 +156,7 @@ async def stop_server(overview: Overview, stop: StopServer, caller: Caller) -> S
 @handlers.operation
 async def restart_server(overview: Overview, _: RestartServer, caller: Caller) -> ServerInfo:
     if not overview.stopping.is_set():
-        overview.tasks.merges.close()
+        overview.tasks.merges.refuse_new()
         overview.stopping.is_restart = True
         overview.stopping.set()
     return overview.info()

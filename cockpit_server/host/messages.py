@@ -246,6 +246,11 @@ class HasBackgroundWork(Query[bool]):
 
 
 @dataclass(frozen=True)
+class CatchUp(Query[None]):
+    """Does nothing. Its answer, like any, follows all of the run's earlier events."""
+
+
+@dataclass(frozen=True)
 class ListCommands(Query[CommandsListed]):
     pass
 
@@ -388,7 +393,7 @@ _KINDS: dict[str, Any] = {
     for kind in (
         *(Attach, Welcome, Acknowledge, IfServerEnds, Remember, SetRules),
         *(Start, Started, End, Ended, ScreenCopy, Failed, Replied, *get_args(Call), *get_args(AgentEvent)),
-        *(SetApprovalMode, PauseGoal, TypeKeys, IsKeystroke, HasBackgroundWork, ListCommands, ListUnreviewed),
+        *(SetApprovalMode, PauseGoal, TypeKeys, IsKeystroke, HasBackgroundWork, CatchUp, ListCommands, ListUnreviewed),
         *(AwaitFrame, ReadFrame, ReadText, Resize),
         *(HoldCommand, AwaitCommand, EndCommand, CommandState),
         *(Gone, Unreviewed, NewFrame, Frame, bool, str, type(None)),

@@ -85,6 +85,8 @@ class HostedRun:
                 await self.runtime.pause_goal()
             case messages.HasBackgroundWork():
                 return self.runtime.has_timer() or await self.runtime.launch.process_group.has_background_command()
+            case messages.CatchUp():
+                pass
             case messages.ListCommands():
                 return self._commands
             case messages.ListUnreviewed():

@@ -111,7 +111,6 @@ class Code(StrEnum):
     ACCOUNT_EXHAUSTED = auto()
     ACCOUNTS_UNSUPPORTED = auto()
     NO_SIGNED_IN_ACCOUNT = auto()
-    SIGN_OUT_FAILED = auto()
     CONFIRMATION_REQUIRED = auto()
     AGENT_SWITCH_UNSUPPORTED = auto()
     AGENT_SWITCH_FAILED = auto()

@@ -1,8 +1,8 @@
 """Store and remove the built-in agent's keys. None reaches `settings.toml`, an event or the log."""
 
-import asyncio
 import re
 
+from cockpit_server.core.background import in_daemon_thread
 from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.agents.builtin import keys
 from cockpit_server.host.agents.builtin.providers import PROVIDERS, Provider
@@ -18,7 +18,7 @@ _FITS_A_HEADER = re.compile(r"[!-~]{1,4096}")
 @handlers.operation
 async def get_credential(_: None, get: GetCredential, caller: Caller) -> Setting:
     provider = _provider(get.key)
-    return _view(provider, is_stored=await asyncio.to_thread(keys.read, provider) is not None)
+    return _view(provider, is_stored=await in_daemon_thread(keys.read, provider) is not None)
 
 
 @handlers.operation
@@ -26,14 +26,14 @@ async def store_credential(_: None, store: StoreCredential, caller: Caller) -> S
     provider, secret = _provider(store.key), store.secret.strip()
     if not _FITS_A_HEADER.fullmatch(secret):
         raise CockpitError(Code.INVALID_SETTING, "A key is one word of at most 4,096 ASCII characters.", key=store.key)
-    await asyncio.to_thread(keys.store, provider, secret)
+    await in_daemon_thread(keys.store, provider, secret)
     return _view(provider, is_stored=True)
 
 
 @handlers.operation
 async def remove_credential(_: None, remove: RemoveCredential, caller: Caller) -> Setting:
     provider = _provider(remove.key)
-    await asyncio.to_thread(keys.remove, provider)
+    await in_daemon_thread(keys.remove, provider)
     return _view(provider, is_stored=False)
 
 

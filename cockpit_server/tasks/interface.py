@@ -12,7 +12,7 @@ from types import MappingProxyType
 from cockpit_server.core.dispatch import Caller
 from cockpit_server.host.agents.events import Failure, TurnEnded
 from cockpit_server.host.agents.runtime import AgentError, Selection, new_turn_id
-from cockpit_server.host.messages import ListCommands, ListUnreviewed
+from cockpit_server.host.messages import CatchUp, ListUnreviewed
 from cockpit_server.protocol.agents import ApprovalMode, Capability
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.requests import RequestContent
@@ -87,6 +87,7 @@ class Tasks:
         self.relabel, self.set_instruction, self.save = registry.relabel, registry.set_instruction, registry.save
         self.environment_of, self.lend_environment = service.environment_of, service.lend_environment
         self.set_environment, self.change_approval_mode = options.set_environment, service.change_approval_mode
+        self.require_values = service.environments.require_values
 
     def require_may_delegate(self, caller: Caller) -> None:
         planning.require_may_delegate(self._service, caller)
@@ -141,14 +142,14 @@ class Tasks:
         """Returns once all that its agent has done so far has been heard, as after a time without a server."""
         if run := self._service.runs.running(record):
             with suppress(AgentError):
-                await run.ask(ListCommands())  # any answer follows the earlier events
+                await run.ask(CatchUp())
 
     def remember_environment(self, owner_id: str, environment: dict[str, str] | None) -> None:
         """Keep the environment of a Run or an Autorun for the next server. It holds secrets, so it is not stored."""
-        self.hosts.remember(f"environment of {owner_id}", None if environment is None else json.dumps(environment))
+        self.hosts.remember(_environment_key(owner_id), None if environment is None else json.dumps(environment))
 
     def recall_environment(self, owner_id: str) -> dict[str, str] | None:
-        kept = self.hosts.memory.get(f"environment of {owner_id}")
+        kept = self.hosts.memory.get(_environment_key(owner_id))
         return None if kept is None else dict(json.loads(kept))
 
     def show_activity(self, record: TaskRecord, activity: str | None) -> None:
@@ -230,3 +231,7 @@ class Tasks:
     @cached_property
     def assign_port(self) -> Callable[[TaskRecord], None]:
         return workspace.Ports(self._service.registry).assign  # only now, when the tasks have been loaded
+
+
+def _environment_key(owner_id: str) -> str:
+    return f"environment of {owner_id}"

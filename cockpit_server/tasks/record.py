@@ -4,7 +4,7 @@ The parts are base classes because a record is stored as one flat JSON object. A
 older stores still open, and a renamed one keeps its stored name as an alias.
 """
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from enum import StrEnum, auto
 from pathlib import Path
 
@@ -110,6 +110,15 @@ class KeptVariables(Model):
         return KeptVariables(
             names=sorted({*self.names, *values}), values={**self.values, **values}, folders=self.folders
         )
+
+    def without(self, names: Container[str]) -> "KeptVariables":
+        values = {name: value for name, value in self.values.items() if name not in names}
+        return KeptVariables(
+            names=[name for name in self.names if name not in names], values=values, folders=self.folders
+        )
+
+    def with_values(self, values: dict[str, str]) -> "KeptVariables":
+        return self.model_copy(update={"values": values})
 
     def with_folders(self, folders: dict[str, str] | None) -> "KeptVariables":
         return self.model_copy(update={"folders": folders})
@@ -273,6 +282,11 @@ class TaskRecord(
     @property
     def interface(self) -> Interface:
         return self.spec.interfaces[self.ui_mode]
+
+    @property
+    def stands_for_run(self) -> bool:
+        """The task of a Fleet's Run, which never has a process."""
+        return bool(self.fleet_run_id and not self.fleet_node)
 
     @property
     def environment(self) -> dict[str, str]:

@@ -21,7 +21,7 @@ from cockpit_server.tasks.runs import AgentRuns
 
 log = logging.getLogger(__name__)
 _CHECK_DELAY_SECONDS = 5
-_PATIENCE_SECONDS = 0.2
+_BRIEF_CHECK_SECONDS = 0.2
 
 
 class Merges:
@@ -30,14 +30,14 @@ class Merges:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._running = Counter[str]()  # by task
-        self._is_closed = False
+        self._refuses_new = False
 
     def __contains__(self, record: TaskRecord) -> bool:
         return self._running[record.id] > 0
 
     @contextmanager
     def running(self, task_id: str) -> Iterator[None]:
-        if self._is_closed:
+        if self._refuses_new:
             raise CockpitError(Code.MERGE_BLOCKED, "The server is ending. Nothing was changed. Try again.")
         self._running += Counter([task_id])
         try:
@@ -46,19 +46,19 @@ class Merges:
             self._running -= Counter([task_id])
             self._registry.changes.announce(task_id)
 
-    def close(self) -> None:
-        """Let none begin. This refuses while one is running."""
-        for task_id in self._running:
+    def refuse_new(self) -> None:
+        """Raises instead while one is running."""
+        if task_id := next(iter(self._running), None):
             log.info("The end of the server waits for the merge of %s", task_id)
             raise CockpitError(Code.TASK_TURN_IN_FLIGHT, f"{task_id} is being merged.")
-        self._is_closed = True
+        self._refuses_new = True
 
 
 class BackgroundWork:
     """Which resting agents still have a command or a timer.
 
-    Each answer costs a host a look at every process. So only a *suspect* is asked: an agent that has used a tool since
-    it last said no. The hosts keep that mark for the next server.
+    Each answer costs a host a look at every process. So an agent is marked when it has used a tool, and is asked only
+    until it says no. The hosts keep the marks for the next server.
     """
 
     def __init__(self, registry: Registry, runs: AgentRuns, hosts: Hosts, now: Clock) -> None:
@@ -68,7 +68,7 @@ class BackgroundWork:
         self._checking: asyncio.Task[None] | None = None
         self._background, self._timers = Background(), Timers(now)
         registry.on.changed.add(self._on_task_changed)
-        registry.on.removing.add(self._clear)
+        registry.on.removing.add(self._on_task_removed)
 
     def __contains__(self, record: TaskRecord) -> bool:
         """As of the last check."""
@@ -78,20 +78,20 @@ class BackgroundWork:
         self._seen_reports = {record.id: record.report_seq for record in self._registry.records.values()}
 
     async def check(self) -> None:
-        await self._ask_each(self._suspects())
+        await self._ask_each(self._marked())
 
     async def check_briefly(self) -> None:
-        """What takes longer is there for the next caller."""
-        if suspects := self._suspects():
+        """Wait only a moment. The check goes on, and the next caller sees its result."""
+        if marked := self._marked():
             if self._checking is None or self._checking.done():
-                self._checking = self._background.start(self._ask_each(suspects))
-            await asyncio.wait([self._checking], timeout=_PATIENCE_SECONDS)
+                self._checking = self._background.start(self._ask_each(marked))
+            await asyncio.wait([self._checking], timeout=_BRIEF_CHECK_SECONDS)
 
     async def close(self) -> None:
         await self._timers.close()
         await self._background.cancel()
 
-    def _suspects(self) -> list[TaskRecord]:
+    def _marked(self) -> list[TaskRecord]:
         self._registry.flush()
         records = self._registry.records.values()
         return [record for record in records if record.has_process and _key(record) in self._hosts.memory]
@@ -114,6 +114,10 @@ class BackgroundWork:
         elif has_reported and (record.tool_calls or record.ui_mode is UiMode.TERMINAL):  # whose tools are not seen
             self._hosts.remember(_key(record), "")
             self._timers.after(record.id, _CHECK_DELAY_SECONDS, lambda: self._ask_each([record]))
+
+    def _on_task_removed(self, record: TaskRecord) -> None:
+        self._seen_reports.pop(record.id, None)
+        self._clear(record)
 
     def _clear(self, record: TaskRecord) -> None:
         self._found.discard(record.id)

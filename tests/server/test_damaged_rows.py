@@ -153,6 +153,17 @@ async def test_a_damaged_task_leaves_its_conversation_child_and_worktree(desk, c
     assert (task.id in problem, str(found.file) in problem) == (True, True)
 
 
+async def test_a_task_whose_parent_is_missing_loses_only_that_link(desk, working):
+    task, _ = await working()
+    await desk.send(task, "Queued")
+    await desk.stop()
+    query(desk, "UPDATE tasks SET body = json_set(body, '$.parentId', 'gone')")
+    await desk.start()
+    [found] = await desk.call(reading.ListTasks())
+    assert (found.name, found.directory, found.parent_master_id) == (task.name, task.directory, None)
+    assert query(desk, "SELECT count(*) FROM messages WHERE receipt = 'queued'") == [(1,)]
+
+
 @pytest.mark.parametrize("at", [b"{", b"deny", b"command"])
 async def test_a_damaged_rule_allows_nothing(desk, working, at):
     await desk.call(rules.AddRules(rules=[{"effect": "deny", "command": "rm"}, {"effect": "allow", "command": "ls"}]))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cockpit_server.protocol.operations import fleets
-from cockpit_server.protocol.operations.hooks import AddHook, ListHookRuns
+from cockpit_server.protocol.operations.hooks import AddHook, ListHookRuns, RemoveHook
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
 from cockpit_server.protocol.operations.turns import CancelTurn
 from cockpit_server.protocol.transcript import Entry
@@ -177,6 +177,19 @@ async def test_a_hook_goes_on_and_the_next_run_waits_for_it(desk, puppets, comma
     quit_runs = (await desk.call(ListHookRuns(hook_id=quits.id))).runs
     assert [run.status for run in quit_runs] == (["succeeded"] * 2 if end_server == desk.leave else [])
     await command.finish()
+
+
+async def test_a_run_that_was_about_to_start_when_its_hook_was_removed_is_skipped(desk, puppets, monkeypatch):
+    hook = (await desk.call(AddHook(event="task.created", run="true"))).hook
+    with monkeypatch.context() as patch:
+        preparing = asyncio.Event()
+        patch.setattr(Commands, "prepare", lambda *_: preparing.set() or asyncio.Event().wait())
+        await desk.create()
+        await preparing.wait()
+        await desk.call(RemoveHook(hook_id=hook.id))
+        await desk.kill()
+    await desk.start()
+    assert [run.status for run in (await desk.call(ListHookRuns())).runs] == ["skipped"]
 
 
 async def test_a_gate_that_was_stored_as_begun_starts_under_the_next_server(desk, command, start, monkeypatch):

@@ -31,6 +31,7 @@ class Table:
     # History is too long to check at each start. Rows that this condition leaves out are checked when a read fails.
     checked_at_start: str = "TRUE"
     is_damaged: str = "FALSE"  # a condition on a row that can be parsed
+    unlink: str = ""  # a statement that drops links to missing rows, from rows that are whole without them
     # A condition under which a row must go with others. `set_aside` has their `name` of table and first `key`.
     # Foreign keys are followed anyway.
     follows: str = "FALSE"
@@ -86,6 +87,7 @@ class _Check:
             table, [found for found in self._rows(table, condition) if not _is_whole(table, found[1])]
         )
         self._remove_and_name(table, list(self._rows(table, table.is_damaged)))
+        self.database.execute(table.unlink)
 
     def remove_dependents(self) -> None:
         while dependents := [each for each in self._dependents() if (each[0].name, each[1]) not in self._removed]:

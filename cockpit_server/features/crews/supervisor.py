@@ -111,7 +111,8 @@ class CrewSupervisor:
             task = crews.store.task(crew)
             if crew.rejected_ids:
                 self._rejected[crew.id] = [await crews.tasks.mailbox.get(task, one) for one in crew.rejected_ids]
-            if task.last_failure and task.last_failure.reason is ErrorReason.SERVER_STOPPED and not task.turn:
+            was_cut_short = task.last_failure and task.last_failure.reason is ErrorReason.SERVER_STOPPED
+            if was_cut_short and not (task.turn or crew.retry):
                 await self._resume_interrupted_turn(crew, task)
         self._is_running = True
         for crew in crews.store.by_id.values():
@@ -123,10 +124,10 @@ class CrewSupervisor:
         report, unsettled = await tasks.reports.last_result(task), await tasks.mailbox.unsettled(task)
         if report and not any(message.turn_id == report.turn_id for message in unsettled):
             self._tell_to_finish(crew, task)
+            tasks.forget_failure(task)
 
     def _tell_to_finish(self, crew: CrewRecord, task: TaskRecord) -> None:
         self.crews.tasks.mailbox.put_first(task, self.crews.notify(crew, prompts.CUT_SHORT))
-        self.crews.tasks.forget_failure(task)
 
     def _on_task_changed(self, task: TaskRecord) -> None:
         crews = self.crews
@@ -171,11 +172,22 @@ class CrewSupervisor:
         elif task.last_failure.reason is not ErrorReason.SERVER_STOPPED:
             self._back_off(crew, task, task.last_failure, messages)
         elif self._is_running:  # the host has died. Otherwise `_recover` sees to it.
-            if not (turn and turn.under_way):
-                self._back_off(crew, task, task.last_failure, messages)
-            elif all(message.receipt is Receipt.RECEIVED for message in messages):
-                self._tell_to_finish(crew, task)
+            self._on_host_died(crew, task, task.last_failure, turn, messages)
         self.crews.store.save(crew)
+
+    def _on_host_died(
+        self, crew: CrewRecord, task: TaskRecord, failure: LastFailure, turn: Turn | None, messages: list[Message]
+    ) -> None:
+        """Only a first failure is followed by a prompt at once, because the turn may be what kills the host."""
+        if not (turn and turn.under_way):
+            self._back_off(crew, task, failure, messages)
+        elif all(message.receipt is Receipt.RECEIVED for message in messages):
+            self._tell_to_finish(crew, task)
+            if crew.failures:
+                self._back_off(crew, task, failure, messages=[])  # it will answer them as it finishes
+            else:
+                crew.failures = 1
+                self.crews.tasks.forget_failure(task)
 
     def _back_off(self, crew: CrewRecord, task: TaskRecord, failure: LastFailure, messages: list[Message]) -> None:
         crew.failures += 1

@@ -61,22 +61,23 @@ async def run_command_gate(fleets: Fleets, run: OpenRun, state: NodeState) -> No
     return NodeOutcome(NodeStatus.FAILED, FailureReason.GATE_FAILED, error)
 
 
-def command_key(run: OpenRun, state: NodeState, later: int = 0) -> str:
-    return f"gate {run.id} {state.id} {state.attempts + later}"
+def command_key(run: OpenRun, state: NodeState, attempt: int | None = None) -> str:
+    return f"gate {run.id} {state.id} {state.attempts if attempt is None else attempt}"
 
 
 async def _begin(fleets: Fleets, run: OpenRun, state: NodeState, gate: CommandGate) -> None:
     """Values reach the shell as environment variables, and never as part of the script."""
     assert state.directory
     commands, is_retry = fleets.tasks.commands, state.attempt.has_begun
-    path = log_path(fleets, run, state, state.attempts + is_retry)
+    attempt = state.attempts + 1 if is_retry else state.attempts
+    path = log_path(fleets, run, state, attempt)
     script, variables = _prepare_script(run, state, path.with_suffix(".needs.json"))
-    environment = {**fleets.environment(run), **variables, "PWD": state.directory}
+    environment = {**await fleets.environment(run), **variables, "PWD": state.directory}
     command = Command(script, Path(state.directory), environment, limits.STORED_TEXT_BYTES, gate.timeout, log=path)
-    await commands.prepare(command_key(run, state, later=is_retry), command)
+    await commands.prepare(command_key(run, state, attempt), command)
     if is_retry:
         commands.end(command_key(run, state))
-        state.attempts += 1
+        state.attempts = attempt
         state.attempt.retries += 1
     state.attempt.has_begun = True
     fleets.store.save_node(run, state)

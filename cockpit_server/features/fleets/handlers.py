@@ -67,7 +67,7 @@ async def run_fleet(engine: Engine, launch: operations.RunFleet, caller: Caller)
     async with fleets.tasks.lock(run_id):
         if run_id not in fleets.store.records:
             run = await planner.plan_run(fleets, launch, caller, run_id, launch.title)
-            directory, environment = Path(run.record.directory), fleets.environment(run)
+            directory, environment = Path(run.record.directory), await fleets.environment(run)
             if run.config.repository:
                 run.config.base_commit = await workspaces.base_commit(fleets.tasks, directory, environment)
             if not launch.skip_account_check:
@@ -328,7 +328,8 @@ async def _resolve(fleets: Fleets, dispatcher: Dispatcher, call: Call[Any], call
             await dispatcher.check_input(call.fleet, caller)
     elif isinstance(call, SendMessage | ResumeTask | CancelTurn):
         task = fleets.tasks.get(call.task_id)
-        if task.fleet_run_id and not task.fleet_node:
+        gives_values = isinstance(call, ResumeTask) and call.extra_environment
+        if task.stands_for_run and not gives_values:
             message = f"{task.id} stands for the Run {task.fleet_run_id}. Use `cockpit fleet`, or one of its nodes."
             raise CockpitError(Code.OPTION_UNSUPPORTED, message)
     if caller.task_id and isinstance(call, operations.RunFleet):  # do not ask the owner about an invalid Fleet

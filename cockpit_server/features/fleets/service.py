@@ -27,9 +27,13 @@ class Fleets:
     def crew_of(self, run: OpenRun) -> CrewRecord | None:
         return self.crews.store.by_id.get(run.record.crew_id or "")
 
-    def environment(self, run: OpenRun) -> Mapping[str, str]:
+    async def environment(self, run: OpenRun) -> Mapping[str, str]:
+        """Raises if the `--env` values of its task cannot be read."""
         inherited = environment.inheritable(run.environment)
-        return task.kept.applied_to(inherited) if (task := self._source_of_variables(run)) else inherited
+        if (task := self._source_of_variables(run)) is None:
+            return inherited
+        await self.tasks.require_values(task)
+        return task.kept.applied_to(inherited)
 
     def apply_crew_limits(self, run: OpenRun, create: CreateTask) -> None:
         """Check again for each node, because the Crew's approval mode may have been lowered since the Run started."""

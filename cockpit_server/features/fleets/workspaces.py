@@ -49,14 +49,14 @@ async def changed_files(fleets: Fleets, run: OpenRun, state: NodeState) -> list[
     """The files changed in the node's workspace since the Run began, whether committed or not."""
     if not (run.config.base_commit and state.directory):
         return []
-    async with _git(fleets.tasks, Path(state.directory), fleets.environment(run), "Could not list files") as git:
+    async with _git(fleets.tasks, Path(state.directory), await fleets.environment(run), "Could not list files") as git:
         names = await git.paths("diff", "--name-only", "--relative", run.config.base_commit, "--")
         names += await git.paths("ls-files", "--others", "--exclude-standard")
     return sorted(set(map(printable, names)))
 
 
 async def _worktree(fleets: Fleets, run: OpenRun, owner_id: str, branch: str) -> tuple[Path, Worktree | None]:
-    tasks, source, environment = fleets.tasks, Path(run.record.directory), fleets.environment(run)
+    tasks, source, environment = fleets.tasks, Path(run.record.directory), await fleets.environment(run)
     async with tasks.lock(f"workspace {owner_id}"):
         if (worktree := await tasks.worktrees.restore(owner_id)) is None:
             async with _git(tasks, source, environment, f"Could not make the branch {branch}") as git:

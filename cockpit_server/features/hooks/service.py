@@ -107,7 +107,10 @@ class Hooks:
         for hook_id, body in await self.tasks.store.read("SELECT id, body FROM hooks ORDER BY rowid"):
             self.by_id[hook_id], self._queues[hook_id] = Hook.model_validate_json(body), _Queue()
         for run, trigger in await self.history.waiting():
-            self._queues[run.hook_id].waiting.append((run, trigger))
+            if (hook := self.by_id.get(run.hook_id)) and hook.enabled and hook.event is run.event:
+                self._queues[hook.id].waiting.append((run, trigger))
+            else:  # it was about to start, and so in no queue, when its hook changed
+                self._skip(run, "The hook was removed or changed.")
         for run in await self.history.running():
             if self.tasks.commands.claim(run.id):
                 self._inherited.append(run)
@@ -180,7 +183,7 @@ class Hooks:
         run = _new_run(hook, trigger, is_test)
         run.status = RunStatus.RUNNING  # no later server could start it
         self.history.add(run)
-        await self._run(hook, run, trigger)
+        await self._follow(run, _command(self.tasks.home, hook, run, trigger))
         return run
 
     def _enqueue(self, hook: Hook, trigger: Trigger) -> HookRun:
@@ -223,7 +226,7 @@ class Hooks:
                 self._debounce_timers.after(hook_id, early, partial(self._wake, hook_id))
                 return
             queue.waiting.popleft()
-            await self._run(hook, run, trigger)
+            await self._follow(run, _command(self.tasks.home, hook, run, trigger))
             self._count(run, queue)
 
     def _count(self, run: HookRun, queue: _Queue) -> None:
@@ -231,9 +234,6 @@ class Hooks:
             queue.failures = 0 if run.status is RunStatus.SUCCEEDED else queue.failures + 1
         if queue.failures >= limits.HOOK_FAILURES_IN_A_ROW and run.hook_id in self.by_id:
             self._turn_off(self.by_id[run.hook_id], f"It failed {queue.failures} times in a row.")
-
-    async def _run(self, hook: Hook, run: HookRun, trigger: Trigger) -> None:
-        await self._follow(run, _command(self.tasks.home, hook, run, trigger))
 
     async def _follow(self, run: HookRun, command: Command | None = None) -> None:
         """Without a command, the run has begun already. When this returns, every process that it started has ended."""

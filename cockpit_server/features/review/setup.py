@@ -112,10 +112,7 @@ class Setups:
 
     async def _perform(self, record: TaskRecord) -> None:
         try:
-            try:
-                await self._attempt(record)
-            except CommandLostError:  # it is begun again, as after any crash, but it may be what killed the host
-                await self._attempt(record)
+            await self._attempt_at_most_twice(record)
         except (OSError, setup_files.TooMuchToCopyError) as error:
             raise AgentError(printable(f"The set-up failed: {error}."), ErrorReason.SETUP_FAILED) from error
         except CockpitError:
@@ -123,6 +120,13 @@ class Setups:
         except Exception as error:  # the agent must not work in a worktree that only seems to be ready
             log.exception("%s: unexpected error in its set-up", record.id)
             raise AgentError("The set-up failed unexpectedly. See server.log.", ErrorReason.SETUP_FAILED) from error
+
+    async def _attempt_at_most_twice(self, record: TaskRecord) -> None:
+        """A set-up that dies with its host is begun again. Only once, because it may be what kills the host."""
+        try:
+            await self._attempt(record)
+        except CommandLostError:
+            await self._attempt(record)
 
     async def _attempt(self, record: TaskRecord) -> None:
         if entry := self._inherited.pop(record.id, None):
@@ -146,6 +150,7 @@ class Setups:
 
     async def _begin(self, record: TaskRecord, setup: SetupPlan, script: str) -> Entry:
         tasks = self._tasks
+        await tasks.require_values(record)
         variables = {"PWD": str(setup.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(setup.source)}
         inherited = environment.inheritable(record.environment)
         await tasks.commands.prepare(

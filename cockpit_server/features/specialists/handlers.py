@@ -202,12 +202,12 @@ async def _resume(
 
 
 def _forward_variables(tasks: Tasks, record: TaskRecord, plan: Plan) -> None:
-    """A new specialist keeps them as if they had been given with `--env`."""
+    """Like the rest of its environment they stay in memory. In a new specialist they replace its `--env` values."""
     if record.inherited_environment is not None:
         variables, warnings = env_settings.forwarded(record.environment)
         tasks.set_environment(record, record.inherited_environment | variables)
         if not plan.resumed:
-            record.kept = record.kept.plus(dict(variables.items() - env_settings.CHILD_CONTROL.items()))
+            record.kept = record.kept.without(variables)
         plan.warnings += warnings
 
 

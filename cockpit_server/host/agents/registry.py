@@ -12,6 +12,7 @@ CLAUDE_HOME = AgentHome(
     ".claude",
     conversations="projects",
     sign_in=("auth", "login"),
+    sign_out=("auth", "logout"),
     shared=("settings.json", "CLAUDE.md", "agents", "commands", "plugins", "rules", "skills"),
     keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
 )
@@ -74,6 +75,7 @@ CODEX_HOME = AgentHome(
     "CODEX_HOME",
     ".codex",
     conversations="sessions",
+    sign_out=("logout",),
     shared=("config.toml", "AGENTS.md", "prompts", "rules", "skills"),
     keys=("CODEX_API_KEY",),
     base_pattern=rb'"history_base":\{"thread_id":"([\w-]+)"',

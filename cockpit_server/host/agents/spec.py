@@ -50,6 +50,7 @@ class AgentHome:
     default: str  # within the user's home
     conversations: str  # within this folder
     sign_in: tuple[str, ...] = ("login",)  # the arguments of its command for that
+    sign_out: tuple[str, ...] = ()  # likewise, if it can keep a login in the system's keychain
     shared: tuple[str, ...] = ()  # the user's configuration in this folder, which holds for all accounts
     keys: tuple[str, ...] = ()  # variables that would win over an account's login
     base_pattern: bytes | None = None  # finds, in a conversation's first line, the id of another that it builds on

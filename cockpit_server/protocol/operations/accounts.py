@@ -2,7 +2,7 @@
 
 from cockpit_server.protocol.accounts import Account
 from cockpit_server.protocol.model import Model
-from cockpit_server.protocol.operation import Change, Done, Environment, Name, Query
+from cockpit_server.protocol.operation import Change, Environment, Name, Query
 from cockpit_server.protocol.rights import ForTask, Rights
 
 
@@ -34,7 +34,11 @@ class RenameAccount(Change[Account]):
     name: Name
 
 
-class RemoveAccount(Change[Done]):
+class RemovedAccount(Model):
+    warnings: list[str] = []  # about a login that could not be signed out
+
+
+class RemoveAccount(Change[RemovedAccount]):
     """Deletes the login. The conversations of completed tasks move to the default account first."""
 
     op = "account.remove"

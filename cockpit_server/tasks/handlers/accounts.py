@@ -2,19 +2,18 @@
 
 import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
 
 from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.processes.commands import run_to_end
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, DEFAULT_ACCOUNT, Account
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.operation import Done
 from cockpit_server.protocol.operations.accounts import (
     Accounts,
     CreateAccount,
     GetSignIn,
     ListAccounts,
     RemoveAccount,
+    RemovedAccount,
     RenameAccount,
     SignIn,
 )
@@ -29,7 +28,6 @@ from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
 
 handlers = Handlers[TaskService]()
-_SIGN_OUT = {"claude": ("auth", "logout"), "codex": ("logout",)}  # the agents that can use the system's keychain
 _SIGN_OUT_SECONDS = 60
 
 
@@ -63,12 +61,14 @@ async def rename_account(tasks: TaskService, rename: RenameAccount, caller: Call
 
 
 @handlers.operation
-async def remove_account(tasks: TaskService, remove: RemoveAccount, caller: Caller) -> Done:
+async def remove_account(tasks: TaskService, remove: RemoveAccount, caller: Caller) -> RemovedAccount:
     profile = tasks.accounts.find(remove.account, remove.agent_type)
     _require_unused(tasks, profile.id)
     if not remove.confirm:
         raise CockpitError(Code.CONFIRMATION_REQUIRED, f"This deletes the login of {profile.name}. Add --confirm.")
-    await _sign_out(tasks, profile, tasks.environment_of(caller, None))
+    warnings = []
+    if cause := await _sign_out(tasks, profile, tasks.environment_of(caller, None)):
+        warnings.append(f"{profile.name} could not be signed out, so its login may remain in the keychain. {cause}")
     profile = tasks.accounts.find(profile.id, profile.agent_type)  # Anything may have happened meanwhile.
     _require_unused(tasks, profile.id)
     for record in _users(tasks, profile.id):
@@ -81,7 +81,7 @@ async def remove_account(tasks: TaskService, remove: RemoveAccount, caller: Call
             conversation.follow_account(record)
         tasks.registry.save(record)
     await tasks.accounts.remove(profile)
-    return Done()
+    return RemovedAccount(warnings=warnings)
 
 
 @handlers.operation
@@ -91,7 +91,7 @@ async def get_sign_in(tasks: TaskService, wanted: GetSignIn, caller: Caller) -> 
     spec = tasks.settings.agent(wanted.agent_type or tasks.accounts.find(wanted.account, None).agent_type)
     account_id = tasks.accounts.find_id(wanted.account, spec)
     inherited = environment.inheritable(wanted.environment)
-    argv = [*environment.require_program(spec, tasks.settings, inherited)[:1], *require_home(spec).sign_in]
+    argv = [*environment.require_program(spec, tasks.settings, inherited), *require_home(spec).sign_in]
     tasks.logins.quota(spec, account_id).served()  # what was held against the old login says nothing of the new
     return SignIn(argv=argv, environment=tasks.accounts.environment(spec, account_id, inherited))
 
@@ -127,24 +127,26 @@ def _require_unused(tasks: TaskService, account_id: str) -> None:
             raise CockpitError(Code.ACCOUNT_IN_USE, message)
 
 
-async def _sign_out(tasks: TaskService, account: AccountRecord, inherited: Mapping[str, str]) -> None:
-    """A login in the system's keychain would outlast the account's folder, and only its agent knows its name."""
+async def _sign_out(tasks: TaskService, account: AccountRecord, inherited: Mapping[str, str]) -> str | None:
+    """Returns why it failed. A login in the keychain would outlast the account, and only its agent knows its name."""
     spec = tasks.settings.agent(account.agent_type)
-    if not (arguments := _SIGN_OUT.get(spec.name)) or not (
-        program := environment.find_program(spec, tasks.settings, inherited)
-    ):
-        return
-    group = tasks.spawner.process_group(tasks.home.scratch, tasks.accounts.environment(spec, account.id, inherited))
+    if not (arguments := require_home(spec).sign_out):
+        return None
     output = bytearray()
 
     async def listen(stream: asyncio.StreamReader) -> None:
         output.extend(await stream.read())
 
-    with suppress(TimeoutError):
-        if await run_to_end(group, [program[0], *arguments], listen, _SIGN_OUT_SECONDS) == 0:
-            return
-    cause = one_line(output.decode(errors="replace"), 500) or "It gave no reason."
-    raise CockpitError(Code.SIGN_OUT_FAILED, f"{spec.label} did not sign out of {account.name}, which is kept. {cause}")
+    try:
+        argv = [*environment.require_program(spec, tasks.settings, inherited), *arguments]
+        group = tasks.spawner.process_group(tasks.home.scratch, tasks.accounts.environment(spec, account.id, inherited))
+        if await run_to_end(group, argv, listen, _SIGN_OUT_SECONDS) == 0:
+            return None
+    except TimeoutError:
+        return f"{spec.label} did not finish within {_SIGN_OUT_SECONDS} seconds."
+    except (CockpitError, OSError) as error:
+        return str(error)
+    return one_line(output.decode(errors="replace"), 500) or f"{spec.label} gave no reason."
 
 
 def _users(tasks: TaskService, account_id: str) -> list[TaskRecord]:

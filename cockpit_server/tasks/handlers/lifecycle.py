@@ -106,7 +106,9 @@ async def resume_task(tasks: TaskService, resume: ResumeTask, caller: Caller) ->
         conversation.summarise_for_next_session(record)
         tasks.transcripts.note(record, "Fresh session", EntryKind.DIVIDER)
     was_running = not phases.needs_resume(record)
-    if phases.is_at_rest(record):
+    if record.stands_for_run:
+        await tasks.environments.save(record)
+    elif phases.is_at_rest(record):
         tasks.lend_environment(record, caller, resume.environment)
         was_cut_short = record.last_failure is not None and record.last_failure.reason is ErrorReason.SERVER_STOPPED
         is_unfinished = was_cut_short or (record.last_outcome is Outcome.FAILED and not record.queued)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import sys
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 import tomlkit
@@ -73,6 +74,13 @@ async def test_a_start_that_takes_too_long_names_the_hook(start, agent, machine,
     with pytest.raises(AgentError, match=r"did not start .* its SessionStart hook") as raised:
         await starting
     assert raised.value.failure.reason == "start_failed"
+
+
+@pytest.mark.parametrize("agent", ["claude"])
+async def test_another_timeout_is_not_taken_for_a_slow_start(start, agent, monkeypatch):
+    monkeypatch.setattr(process.JsonLinesProcess, "start", AsyncMock(side_effect=TimeoutError("of a disk")))
+    with pytest.raises(TimeoutError, match="of a disk"):
+        await start()
 
 
 async def test_asking_claude_code_about_its_login_runs_no_hook(desk, machine):

@@ -243,3 +243,18 @@ async def test_a_crew_carries_on_when_the_host_dies(desk, scout):
     await desk.hosts.end_all()
     assert "Cockpit stopped during your last turn" in await scout.answer()
     assert await scout.answer() == "two"
+
+
+async def test_a_crew_waits_once_the_host_has_died_twice_in_a_row(desk, scout, now):
+    await scout.send("one")
+    for _ in range(2):
+        await scout.prompted()
+        await desk.hosts.end_all()
+    await scout.status(lambda status: status.delivery_retry)
+    await desk.restart()
+    retry = (await scout.status()).delivery_retry
+    assert len(scout.prompts) == 2
+    now.time = retry.retry_at
+    await scout.send("two")
+    assert "Cockpit stopped during your last turn" in await scout.answer()
+    assert await scout.answer() == "two"

@@ -102,7 +102,7 @@ async def test_what_cannot_work_is_refused_and_creates_nothing(desk, puppets, pr
     assert await desk.call(ListTasks(all=True)) == []
 
 
-async def test_variables_are_forwarded_and_kept_without_being_shown(desk, delegate, puppets):
+async def test_variables_are_forwarded_without_being_shown_or_stored(desk, delegate):
     variables = {
         "PI_TASK_SUBAGENT_FORWARD_PREFIXES": "CHILD_, CHILD_X_",
         "PI_SUBAGENT_FORWARD_KEY": "secret-1",
@@ -119,9 +119,9 @@ async def test_variables_are_forwarded_and_kept_without_being_shown(desk, delega
     assert len(task.warnings) == 4
     assert "secret" not in task.model_dump_json()
 
-    await desk.crash()
-    await desk.send(task, "Go on", environment={**given, "KEY": "the waker's"})
-    assert (await puppets.prompted(task.id)).launch.process_group.environment["KEY"] == "secret-1"
+    await desk.stop()
+    assert not [path for path in desk.home.path.rglob("*") if path.is_file() and b"secret-1" in path.read_bytes()]
+    await desk.start()
 
 
 async def test_a_specialist_delegates_in_no_way(desk, delegate, request_for):

@@ -1,9 +1,11 @@
 """What a task keeps of its environment when no host has kept all of it."""
 
+import asyncio
 import os
 import shutil
 import stat
 import tarfile
+import threading
 from datetime import UTC, datetime
 
 import keyring
@@ -12,6 +14,7 @@ import pytest
 
 from cockpit_server.features import backups
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RemoveTask, RestoreTask, ResumeTask
+from cockpit_server.tasks import environments
 from tests.support.desk import as_task
 from tests.support.file_keyring import FileKeyring
 from tests.support.waiting import until
@@ -114,6 +117,49 @@ async def test_a_task_whose_values_are_gone_waits_until_the_owner_gives_them_aga
     await desk.crash()
     await desk.send(task, "Go on", environment=waker)
     assert seen_by(await puppets.prompted(task.id))[0] == "new-db"
+
+
+async def test_a_value_that_a_killed_server_had_not_saved_is_saved_by_the_next(desk, task, puppets, monkeypatch):
+    await desk.restart()
+    with monkeypatch.context() as patch:
+        patch.setattr(environments.KeptEnvironments, "save", lambda *_: asyncio.sleep(0))
+        await desk.call(ResumeTask(task_id=task.id, extra_environment={"DATABASE_URL": "new-db"}))
+        await desk.kill()
+    await desk.start()
+    await desk.restart()
+    await desk.send(task, "Go on")
+    assert seen_by(await puppets.prompted(task.id))[0] == "new-db"
+
+
+async def test_a_keyring_that_waits_for_its_password_holds_up_no_new_task_and_no_stop(
+    desk, resting, puppets, monkeypatch, request
+):
+    monkeypatch.setattr(keyring.core, "_keyring_backend", FileKeyring())
+    locked_out, _ = await resting(extra_environment={"DATABASE_URL": "test-db"})
+    await desk.stop()
+    password, blocked = threading.Event(), []
+    request.addfinalizer(password.set)
+
+    def wait_for_password(*_):
+        blocked.append(threading.current_thread())
+        password.wait()
+
+    for name in ("get_password", "set_password"):
+        monkeypatch.setattr(FileKeyring, name, wait_for_password)
+    monkeypatch.setattr(environments, "_LOAD_SECONDS", 0)
+    monkeypatch.setattr(environments, "KEYRING_SECONDS", None)
+    await desk.start()
+    await until(lambda: blocked)
+    await desk.stop()
+
+    monkeypatch.setattr(environments, "KEYRING_SECONDS", 0.01)
+    await desk.start()
+    task, _ = await resting(extra_environment={"DATABASE_URL": "new-db"})
+    await desk.restart()
+    await desk.send(task, "Go on")
+    assert seen_by(await puppets.prompted(task.id))[0] == "new-db"
+    assert "Unlock the keyring" in (await desk.refusal(ResumeTask(task_id=locked_out.id))).message
+    assert all(thread.daemon for thread in blocked)  # or the process could not end
 
 
 async def test_a_task_cannot_help_itself_to_variables(desk, task, working):

@@ -73,6 +73,8 @@ class WireRuntime(Runtime):
                 watching = asyncio.create_task(self._watch_start(limit))
                 yield
         except TimeoutError:
+            if not limit.expired():
+                raise
             message = f"{self.label} did not start within {START_SECONDS / 60:g} minutes. {self._cause_of_delay()}"
             raise AgentError(message, ErrorReason.START_FAILED) from None
         finally:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cockpit_server.core.background import Background
+from cockpit_server.core.background import Background, in_daemon_thread
 from cockpit_server.integrations.discord.client.models import DiscordMessage, RefusedError
 from cockpit_server.protocol.backoff import Backoff
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -92,7 +92,7 @@ class Gateway:
 
     async def _run(self) -> None:
         try:
-            token = await asyncio.to_thread(self._read_token)
+            token = await in_daemon_thread(self._read_token)
             await load_library()
             from cockpit_server.integrations.discord.client.bot import Bot
 

@@ -7,12 +7,12 @@ import asyncio
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
-from cockpit_server.core.background import Background
+from cockpit_server.core.background import Background, in_daemon_thread
 from cockpit_server.core.store.store import Store
-from cockpit_server.core.token_store import TokenStore
+from cockpit_server.core.token_store import KEYRING_SECONDS, TokenStore
 from cockpit_server.integrations.discord.client.gateway import Gateway, load_library
 from cockpit_server.integrations.discord.client.models import Account
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -48,11 +48,13 @@ class Logins:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """On shutdown, wait until the discarded tokens have been removed."""
+        """On shutdown, wait until the discarded tokens have been removed, unless the keyring does not answer."""
         try:
             yield
         finally:
-            await self._background.join()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._background.join(), KEYRING_SECONDS)
+            await self._background.cancel()
 
     def account(self, used_by: str) -> Account | None:
         return login.account if (login := self._logins.get(used_by)) else None
@@ -76,7 +78,7 @@ class Logins:
             account=await check_token(token, reads_messages), token_key=f"discord-{secrets.token_hex(8)}"
         )
         try:
-            await asyncio.to_thread(self._tokens.store, login.token_key, token)
+            await in_daemon_thread(self._tokens.store, login.token_key, token)
             if not is_wanted():
                 message = "The set-up changed while the token was being checked, so it was not kept. Enter it again."
                 raise CockpitError(Code.SETUP_CHANGED, message)
@@ -122,4 +124,4 @@ class Logins:
         self._store.write("INSERT OR REPLACE INTO chat_logins VALUES (?, ?)", used_by, login.model_dump_json())
 
     def _discard(self, login: LoginRecord) -> None:
-        self._background.start(asyncio.to_thread(self._tokens.remove, login.token_key))
+        self._background.start(in_daemon_thread(self._tokens.remove, login.token_key))

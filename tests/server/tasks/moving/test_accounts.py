@@ -11,7 +11,13 @@ import pytest
 from cockpit_server.core import timers
 from cockpit_server.host.agents.events import Failure
 from cockpit_server.protocol.accounts import Login, UsageWindow
-from cockpit_server.protocol.operations.accounts import CreateAccount, ListAccounts, RemoveAccount, RenameAccount
+from cockpit_server.protocol.operations.accounts import (
+    CreateAccount,
+    GetSignIn,
+    ListAccounts,
+    RemoveAccount,
+    RenameAccount,
+)
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask
 from cockpit_server.protocol.operations.moving import ContinueWith, ListAlternatives, SetTaskAccount
 from cockpit_server.protocol.operations.settings import SetSetting
@@ -91,22 +97,30 @@ async def test_an_account_is_renamed_and_removed_without_losing_a_conversation(d
 async def test_removing_an_account_has_its_agent_sign_out(desk, machine, agent, variable, sign_out):
     """The real agent signs out. The script around it stands in for a keychain, whose entries go by the folder."""
     work = await desk.call(CreateAccount(agent_type=agent, name="work"))
+    stuck = await desk.call(CreateAccount(agent_type=agent, name="stuck"))
     (keychain := machine.root / "keychain").mkdir()
     for entry in (work.id, "default", "locked"):
         (keychain / entry).touch()
     (program := machine.root / "program").write_text(
         f"#!/bin/sh\ntest -e {keychain}/locked && echo The keychain is locked. && exit 1\n"
-        f'test "$*" = "{sign_out}" && {machine.bin / agent} "$@" && rm {keychain}/"${{{variable}##*/}}"'
+        f'test "$*" = "-y {sign_out}" && shift && {machine.bin / agent} "$@" && rm {keychain}/"${{{variable}##*/}}"'
     )
     program.chmod(0o700)
-    await desk.call(SetSetting(key=f"agents.command.{agent}", value=str(program)))
+    await desk.call(SetSetting(key=f"agents.command.{agent}", value=f"{program} -y"))
 
-    refusal = await desk.refusal(RemoveAccount(account="work", confirm=True))
-    assert (refusal.code, "The keychain is locked." in refusal.message) == ("sign_out_failed", True)
+    assert (await desk.call(GetSignIn(account="work"))).argv[:2] == [str(program), "-y"]
+
+    [warning] = (await desk.call(RemoveAccount(account="stuck", confirm=True))).warnings
+    assert "The keychain is locked." in warning
     (keychain / "locked").unlink()
-    await desk.call(RemoveAccount(account="work", confirm=True))
+    assert not (await desk.call(RemoveAccount(account="work", confirm=True))).warnings
     assert [entry.name for entry in keychain.iterdir()] == ["default"]
-    assert not (desk.home.path / "accounts" / work.id).exists()
+    assert not any((desk.home.path / "accounts" / each.id).exists() for each in (work, stuck))
+
+    await desk.call(CreateAccount(agent_type=agent, name="late"))
+    program.unlink()
+    [warning] = (await desk.call(RemoveAccount(account="late", confirm=True))).warnings
+    assert "not installed" in warning
 
 
 async def test_at_a_limit_auto_tries_each_other_account_once_and_then_waits(desk, account, working, puppets):
