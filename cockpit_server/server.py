@@ -78,6 +78,7 @@ async def running_server(
         recovery.take_over(stop_reason.read(home))
 
         listeners = await stack.enter_async_context(AsyncExitStack())
+        listeners.push_async_callback(pipes.close)
         port = await listeners.enter_async_context(HttpTransport(dispatcher, tokens, command_line).listening())
         features = await stack.enter_async_context(AsyncExitStack())
         for activity in activities:
@@ -95,34 +96,42 @@ async def running_server(
         async with keeping_address(home, address):
             yield Server(address, dispatcher, stopping)
 
+        if stopping.is_restart:
+            _tell_hosts(tasks, command_line, Lifetime.DETACHED, is_planned=True)
         if stopping.is_restart or store.failure:
-            # Nothing may take the loss of its caller, or of its feature, for the end of its work.
-            if stopping.is_restart:
-                _tell_hosts(tasks, command_line, Lifetime.DETACHED, is_planned=True)
-            with suppress(CockpitError):
-                await store.settled()  # whoever asked for the restart is answered then
-            await tasks.consents.close()
-            await pipes.close()
-            await listeners.aclose()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(dispatcher.finish_changes(), _END_SECONDS if stopping.is_restart else 0)
-            await tasks.commands.leave()
-            await dispatcher.close()
-            await tasks.close()
-            return
-        home.address_file.unlink(missing_ok=True)
-        tasks.hosts.if_server_ends(0, ())
-        await features.aclose()
-        await recovery.stop_everything()  # while HTTP is still served, so that each waiter gets its report
-        await listeners.aclose()
-        await pipes.close()
-        await dispatcher.close()
-        await recovery.stop_everything()  # what those last calls began
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_END_SECONDS):
-                await store.settled()
-                await tasks.runs.all_stopped()
-        await tasks.hosts.end()
+            await _leave_agents(tasks, dispatcher, listeners)
+        else:
+            home.address_file.unlink(missing_ok=True)
+            tasks.hosts.if_server_ends(0, ())
+            await features.aclose()
+            await _end_agents(tasks, recovery, dispatcher, listeners)
+
+
+async def _leave_agents(tasks: TaskService, dispatcher: Dispatcher, listeners: AsyncExitStack) -> None:
+    """In this order, nothing takes the loss of its caller, or of its feature, for the end of its work."""
+    with suppress(CockpitError):
+        await tasks.store.settled()  # whoever asked for the restart is answered then
+    await tasks.consents.close()
+    await listeners.aclose()
+    with suppress(TimeoutError):
+        await asyncio.wait_for(dispatcher.finish_changes(), 0 if tasks.store.failure else _END_SECONDS)
+    await tasks.commands.leave()
+    await dispatcher.close()
+    await tasks.close()
+
+
+async def _end_agents(
+    tasks: TaskService, recovery: Recovery, dispatcher: Dispatcher, listeners: AsyncExitStack
+) -> None:
+    await recovery.stop_everything()  # while calls are still served, so that each waiter gets its report
+    await tasks.store.settled()
+    await listeners.aclose()
+    await dispatcher.close()
+    await recovery.stop_everything()  # what those last calls began
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_END_SECONDS):
+            await tasks.runs.all_stopped()
+    await tasks.hosts.end()
 
 
 def _tell_hosts(tasks: TaskService, command_line: CommandLine, lifetime: Lifetime, is_planned: bool = False) -> None:

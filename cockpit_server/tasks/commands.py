@@ -32,7 +32,7 @@ class CommandLostError(AgentError):
     """The command's processes have ended. It may have had an effect."""
 
     def __init__(self) -> None:
-        super().__init__("Cockpit's host died while it ran the command.", ErrorReason.SERVER_STOPPED)
+        super().__init__("The agent host died while it ran the command.", ErrorReason.SERVER_STOPPED)
 
 
 class _Held(NamedTuple):
