@@ -6,6 +6,7 @@ import os
 import resource
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -44,6 +45,8 @@ async def serve(home: Home, announce: Callable[[Address], Awaitable[None]], life
             asyncio.get_running_loop().add_signal_handler(number, server.stopping.set)
         await announce(server.address)
         await server.stopping.wait()
+    if server.stopping.is_restart and lifetime is Lifetime.FOREGROUND:
+        os.execv(PROGRAM[0], [*PROGRAM, *sys.argv[1:]])  # the same process, so that its supervisor keeps it
 
 
 def serve_detached() -> int:

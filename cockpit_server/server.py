@@ -55,7 +55,7 @@ async def running_server(
     # A change is whole only if the work that it starts waits for it to finish. From Python 3.12 on, an app that
     # shares this loop would have such work begin at once.
     asyncio.get_running_loop().set_task_factory(None)
-    stopping, tokens = Stopping(), Tokens()
+    stopping, tokens = Stopping(lifetime), Tokens()
     async with AsyncExitStack() as stack:
         stack.enter_context(_owning(home))
         stack.enter_context(_noting_failure(home))
@@ -97,7 +97,8 @@ async def running_server(
             yield Server(address, dispatcher, stopping)
 
         if stopping.is_restart:
-            _tell_hosts(tasks, command_line, Lifetime.DETACHED, is_planned=True)
+            successor = Lifetime.DETACHED if lifetime is Lifetime.IN_PROCESS else lifetime
+            _tell_hosts(tasks, command_line, successor, is_planned=True)
         if stopping.is_restart or store.failure:
             await _leave_agents(tasks, dispatcher, listeners)
         else:

@@ -19,6 +19,7 @@ _RECHECK_SECONDS = 0.05
 class Stopped(NamedTuple):
     pid: int | None = None  # None if only agents were left
     tasks_cut_short: int | None = None  # None if no server could say
+    comes_back: bool = False  # in the same process
 
 
 async def stop_everything(client: Client, only_if_idle: bool = False) -> Stopped:
@@ -46,6 +47,7 @@ async def stop_for_restart(client: Client) -> int:
     """End the server alone. Returns how many tasks that has cut short."""
     from cockpit_server.host.locator import Locator
 
+    address = client.home.read_address()
     try:
         stopped = await _end_server(client, RestartServer())
     except CockpitError as error:
@@ -54,6 +56,8 @@ async def stop_for_restart(client: Client) -> int:
         return (await stop_everything(client)).tasks_cut_short or 0
     if not (stopped or Locator(client.home).running()):
         raise unreachable()
+    while stopped and stopped.comes_back and _is_alive(stopped.pid) and client.home.read_address() == address:  # noqa: ASYNC110
+        await asyncio.sleep(_RECHECK_SECONDS)
     return 0
 
 
@@ -80,7 +84,7 @@ async def _end_server(client: Client, request: StopServer | RestartServer) -> St
     with suppress(TimeoutError):
         async with asyncio.timeout(_END_SECONDS):
             # It may still be starting. After its answer, a new one may take its place at once.
-            while has_server(home.path) and (stopped is None or _is_alive(stopped.pid)):
+            while has_server(home.path) and (stopped is None or (_is_alive(stopped.pid) and not stopped.comes_back)):
                 stopped = stopped or await _ask_to_end(client, request)
                 await asyncio.sleep(_RECHECK_SECONDS)
             return stopped
@@ -96,7 +100,7 @@ async def _ask_to_end(client: Client, request: StopServer | RestartServer) -> St
         if error.code not in (Code.TASK_SERVER_UNREACHABLE, Code.AUTHENTICATION_FAILED):
             raise
         return None
-    return Stopped(info.pid, info.live_tasks)
+    return Stopped(info.pid, info.live_tasks, info.is_foreground and isinstance(request, RestartServer))
 
 
 def _kill_server(home: Home) -> int:

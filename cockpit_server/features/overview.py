@@ -17,6 +17,7 @@ from cockpit_server.features.talk.service import Rooms
 from cockpit_server.protocol.attention import NeedKind, in_order, needs_of
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import Event, RoomSelected, Selection, ServerOutdated, TaskSelected
+from cockpit_server.protocol.home import Lifetime
 from cockpit_server.protocol.operation import Call, Role
 from cockpit_server.protocol.operations.inbox import Counts, GetCounts, GetInbox, Inbox
 from cockpit_server.protocol.operations.lifecycle import SelectTask
@@ -46,7 +47,10 @@ INSTALLED_FILE = Path(__file__)
 class Stopping(asyncio.Event):
     """Once it is set, whoever holds the server should leave its context."""
 
-    is_restart = False  # the agents go on, for the next server
+    def __init__(self, lifetime: Lifetime) -> None:
+        super().__init__()
+        self.lifetime = lifetime
+        self.is_restart = False  # the agents go on, for the next server
 
 
 class Installation:
@@ -91,6 +95,7 @@ class Overview:
             live_tasks=sum(self._is_live(it) or it in self.tasks.background_work for it in self.tasks.by_id.values()),
             services=[name for name, is_in_use in self.services.items() if is_in_use()],
             is_outdated=self.installation.is_outdated,
+            is_foreground=self.stopping.lifetime is Lifetime.FOREGROUND,
         )
 
     def unfinished(self) -> TaskRecord | None:

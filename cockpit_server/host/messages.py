@@ -119,6 +119,8 @@ class Failed:
     def of(cls, error: Exception) -> "Failed":
         if isinstance(error, CockpitError):
             return cls(error.code, error.message, error.failure if isinstance(error, AgentError) else None)
+        if isinstance(error, ImportError):  # an adapter is loaded at its first use, from the files of that moment
+            return cls(Code.INTERNAL_ERROR, f"Cockpit's files have changed ({error}). Run `cockpit restart`.")
         return cls(Code.INTERNAL_ERROR, str(error))
 
     def error(self) -> CockpitError:

@@ -51,7 +51,7 @@ class Supervisor:
             attached_at = time.monotonic()
             await self._host.is_alone.wait()
             plan = self._host.if_server_ends
-            if not (plan.wait_seconds and (plan.command or self._host.holds_work)):
+            if not (plan.wait_seconds and (plan.command or plan.is_planned or self._host.holds_work)):
                 return
             if plan.is_planned or time.monotonic() - attached_at > STEADY_SECONDS:
                 self._crashes.reset()

@@ -12,6 +12,7 @@ from cockpit_server.tasks.record import Purpose, TaskRecord
 from cockpit_server.tasks.service import TaskService
 
 _STOPPED = "Cockpit stopped during this turn."
+_PROGRAMS_LOST = "The agent host died, which ended every process of this task."
 _HOST_DIED = "The agent host died during this turn."
 
 
@@ -71,7 +72,15 @@ class Recovery:
         cause = _HOST_DIED if host.has_answered else f"The agent host did not start. See {self._tasks.home.host_log}."
         for run in self._tasks.runs:
             if run.host is host and not run.state.is_ending:
+                self._report_loss_at_rest(run.record)
                 self._cut_short(run.record, cause, may_retry=False)  # its start may be what killed the host
+
+    def _report_loss_at_rest(self, record: TaskRecord) -> None:
+        """With no turn to fail, the task would look done although its program or its dev server has been killed."""
+        if record.turn is None and (phases.is_live(record) or record in self._tasks.background_work):
+            self._tasks.turns.fail(record, Failure(ErrorReason.SERVER_STOPPED, _PROGRAMS_LOST))
+        elif record.turn is None and not record.kept_by:
+            self._tasks.transcripts.note(record, _PROGRAMS_LOST)
 
     def _cut_short(self, record: TaskRecord, cause: str, may_retry: bool = True) -> None:
         tasks = self._tasks

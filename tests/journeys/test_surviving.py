@@ -56,6 +56,7 @@ async def test_a_server_in_the_foreground_is_left_to_its_supervisor_for_a_stated
     await server.communicate()
 
     server = await in_foreground(cli)  # which would be refused if the host had started one
+    assert (await cli("restart"))["pid"] == server.pid
     assert all(map(is_running, pids))
     await served.task(task_id, status="running")
     await cli("settings", "set", "agents.unclaimedSeconds", 1)

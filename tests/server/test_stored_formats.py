@@ -37,12 +37,12 @@ def now():
     return lambda: datetime(2026, 1, 15, 12, 1, tzinfo=UTC)
 
 
-async def open_store(desk, name):
+async def open_store(desk, name, change=""):
     """Start the server on that store, and read back its events: one of each type."""
     await desk.stop()
     desk.home.database.unlink()
     with closing(sqlite3.connect(desk.home.database)) as database:
-        database.executescript((Path(__file__).with_name("stores") / name).read_text())
+        database.executescript((Path(__file__).with_name("stores") / name).read_text() + change)
         [(event_count,)] = database.execute("SELECT count(*) FROM events")
     await desk.start()
 
@@ -143,3 +143,10 @@ async def _has_mail_from(desk, task, kind):
 
 async def _has_mode(desk, mode):
     return (await desk.call(crews.GetCrew(crew="Ada"))).crew.agent.approval_mode == mode
+
+
+async def test_a_queue_that_format_13_left_open_behind_a_cut_turn_is_held(desk):
+    failure = """json('{"reason": "server_stopped", "message": ""}')"""
+    cut = f"'$.turn', NULL, '$.queueHeld', json('false'), '$.trouble', {failure}"
+    await open_store(desk, "format-13.sql", f"UPDATE tasks SET body = json_set(body, {cut}) WHERE rowid = 1;")
+    assert (await desk.call(messages.ListQueue(task_id="task_18626a320e"))).held

@@ -21,6 +21,7 @@ class ServerInfo(Model):
     live_tasks: int  # those that a stop would cut short: a turn, a terminal's program, a merge or a background command
     services: list[str] = []  # what else works only while the server runs, in words, such as "remote access"
     is_outdated: bool = False  # another version has been installed since it started
+    is_foreground: bool = False  # somebody else supervises it, so it restarts within its own process
 
 
 class GetServerInfo(Query[ServerInfo]):

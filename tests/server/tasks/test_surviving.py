@@ -346,3 +346,13 @@ async def test_if_the_host_dies_the_turn_is_cut_short_and_its_queue_held(desk, w
     assert (cut.queued_messages, cut.turn_requests, "host" in cut.error_message) == (1, [], True)
     await desk.call(lifecycle.ResumeTask(task_id=task.id))
     await until(lambda: puppets.prompts(task.id) == ["First", "Second"])
+
+
+async def test_if_the_host_dies_no_task_at_rest_hides_that_its_programs_have_ended(desk, resting, local_hosts):
+    agent, _ = await resting()
+    terminal = await desk.create("", agent_type="terminal", command="read -p 'Name? ' name")
+    await desk.until(terminal, stop_reason="terminal_prompt")
+    await local_hosts.end_all()
+
+    await desk.until(terminal, error_reason="server_stopped")
+    assert "ended every process" in (await desk.said(agent))[-1][1]

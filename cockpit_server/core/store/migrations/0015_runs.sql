@@ -26,3 +26,11 @@ CREATE TABLE streamed_text (
     text     TEXT NOT NULL,
     PRIMARY KEY (task_id, position, start)
 );
+
+-- An earlier release left the queue open behind a turn that it had cut short.
+UPDATE tasks SET body = json_set(body, '$.queueHeld', json('true'))
+WHERE CASE WHEN json_valid(body) THEN
+    json_extract(body, '$.trouble.reason') = 'server_stopped'
+    AND json_extract(body, '$.turn') IS NULL
+    AND json_extract(body, '$.keptBy') IS NULL
+END;
