@@ -1,13 +1,16 @@
 """What the conformance suite does not ask of the built-in agent. A start is costly, so each test does much on one."""
 
 import asyncio
+import io
 import json
 import os
+import socket
 import sys
 from contextlib import asynccontextmanager
 from types import SimpleNamespace
 
 import pytest
+from PIL import Image
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
@@ -101,6 +104,21 @@ async def keeps_commands_in_bounds(run):
     assert (await use(run, "bash", command="echo $OPENAI_API_KEY")).output == "[key withheld]\n"
 
 
+async def scales_images_and_forgets_a_refused_one(run, path):
+    from cockpit_server.host.agents.builtin.program.history import History
+
+    Image.new("RGB", (1200, 9000)).save(path)
+    await run.ask("Look", images=(path,))
+    assert (await run.ended(await run.send("[[error: 400]] WALRUS", images=(path,)))).outcome == "failed"
+    kept = History.resume(run.launch.storage, run.session_id).messages
+    contents = [getattr(part, "content", None) for each in kept for part in each.parts]
+    (_, image), (_, instead) = (content for content in contents if isinstance(content, list))
+    assert "refused" in instead
+    assert Image.open(io.BytesIO(image.data)).size == (267, 2000)
+    assert "image" in run.latest(events.Noted).text
+    assert await run.ask("[[reset]][[recall: WALRUS]]") == "RECALL: yes"
+
+
 async def test_its_tools(start, machine):
     folder = machine.workspace
     (folder / "agents.md").write_bytes(b"\xef\xbb\xbfPrefer\r\nMARMALADE")
@@ -112,12 +130,20 @@ async def test_its_tools(start, machine):
     await looks_around(run, folder)
     await edits_only_what_it_may(run, folder, machine.home / "outside")
     await keeps_commands_in_bounds(run)
+    await scales_images_and_forgets_a_refused_one(run, folder / "page.png")
     (stored,) = run.launch.storage.iterdir()
     assert KEY not in stored.read_text() + str(run.events)
 
 
-async def test_one_conversation_through_each_provider(start):
-    run = await start(environment={"OPENROUTER_API_KEY": "key-route"})
+@pytest.fixture
+def dead_proxy():
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{unanswered.getsockname()[1]}"
+
+
+async def test_one_conversation_through_each_provider(start, dead_proxy):
+    run = await start(environment={"OPENROUTER_API_KEY": "key-route", "HTTP_PROXY": dead_proxy})
     assert "tier=priority" in await run.ask("[[info]]", selection=Selection(service_tier="fast"))
     assert run.all(events.TokensUsed)[-1].usage.cost_usd > 0
 

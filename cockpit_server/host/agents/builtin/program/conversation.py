@@ -28,6 +28,7 @@ from pydantic_ai.models import ModelRequestParameters
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin.messages import Open
+from cockpit_server.host.agents.builtin.program import images
 from cockpit_server.host.agents.builtin.program.coding_tools import read_text
 from cockpit_server.host.agents.builtin.program.history import History
 from cockpit_server.host.agents.builtin.program.models import Endpoint
@@ -109,6 +110,12 @@ class Conversation:
         self.history.release()
         if self.history.messages:
             await self._summarise(endpoint, unread=[])
+
+    def drop_unanswered_images(self) -> None:
+        """An image that the provider refuses would otherwise fail every later turn too."""
+        if (kept := images.without_unanswered(self.history.messages)) != self.history.messages:
+            self.history.replace(kept)
+            self.emit(events.Noted("The images of the refused message were removed from the conversation."))
 
     async def _summarise(self, endpoint: Endpoint, unread: list[ModelMessage]) -> None:
         first, *rest = self.history.messages[: len(self.history.messages) - len(unread)]

@@ -8,7 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from http.client import HTTPException
+from ipaddress import ip_address
 from typing import cast
+from urllib.parse import urlsplit
 
 from pydantic_ai import exceptions
 from pydantic_ai.models import Model
@@ -23,6 +25,7 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.tasks import ErrorReason
 
 _LISTING_SECONDS = 10  # generous for a busy local provider; one that is not running refuses at once
+_BAD_CONTENT = (400, 413, 415, 422)  # HTTP statuses
 _NO_MODEL = (
     "Cockpit Agent has no model to use. Store a key with `cockpit settings set agents.credential.openai --stdin` "
     "(or .anthropic, or .openrouter), or start Ollama or LM Studio. To look around without one, run `cockpit demo`."
@@ -110,6 +113,11 @@ def failure_of(error: exceptions.AgentRunError, provider: Provider) -> Failure:
     return Failure(ErrorReason.PROVIDER_ERROR, message)
 
 
+def is_refusal_of_content(error: exceptions.AgentRunError) -> bool:
+    is_too_long = isinstance(error, exceptions.ModelContextWindowExceededError)
+    return isinstance(error, exceptions.ModelHTTPError) and error.status_code in _BAD_CONTENT and not is_too_long
+
+
 def _explanation(error: exceptions.AgentRunError) -> str:
     match getattr(error, "body", None):
         case {"error": {"message": str(said)}} | {"message": str(said)}:
@@ -132,15 +140,29 @@ def _installed(provider: Provider, key: str | None) -> list[str]:
     return []
 
 
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+
+
 @cache
 def _model(provider: Provider, name: str, key: str) -> Model:
     """Each SDK takes a second or more to load, so only the one in use is imported."""
+    url = provider.url
+    address = urlsplit(url)
+    is_direct = provider.is_local or _is_loopback(address.hostname or "")
+    no_proxy = {f"all://{address.netloc.rpartition('@')[2]}": None} if is_direct else {}
     if provider is providers.ANTHROPIC:
+        import anthropic
         from pydantic_ai.models.anthropic import AnthropicModel
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
-        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=provider.url))
+        own_client = anthropic.DefaultAsyncHttpxClient(mounts=no_proxy) if is_direct else None
+        return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=url, http_client=own_client))
 
+    import openai
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.models.openrouter import OpenRouterModel
     from pydantic_ai.providers.ollama import OllamaProvider
@@ -148,10 +170,12 @@ def _model(provider: Provider, name: str, key: str) -> Model:
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
     from pydantic_ai.providers.openrouter import OpenRouterProvider
 
+    client = openai.DefaultAsyncHttpxClient(mounts=no_proxy) if is_direct else None
     if provider is providers.OPENAI:
-        return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=key, base_url=provider.url))
+        return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=key, base_url=url, http_client=client))
     if provider is providers.OPENROUTER:
-        return OpenRouterModel(name, provider=OpenRouterProvider(api_key=key, base_url=provider.url))
+        return OpenRouterModel(name, provider=OpenRouterProvider(api_key=key, base_url=url, http_client=client))
     if provider is providers.OLLAMA:
-        return OpenAIChatModel(name, provider=OllamaProvider(api_key=key, base_url=provider.url))
-    return OpenAIChatModel(name, provider=OpenAICompatibleProvider(provider.name, api_key=key, base_url=provider.url))
+        return OpenAIChatModel(name, provider=OllamaProvider(api_key=key, base_url=url, http_client=client))
+    compatible = OpenAICompatibleProvider(provider.name, api_key=key, base_url=url, http_client=client)
+    return OpenAIChatModel(name, provider=compatible)

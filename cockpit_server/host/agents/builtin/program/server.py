@@ -10,15 +10,16 @@ from typing import assert_never
 
 from pydantic import TypeAdapter
 from pydantic_ai.exceptions import AgentRunError
-from pydantic_ai.messages import BinaryContent, ModelRequest, UserPromptPart
+from pydantic_ai.messages import ModelRequest, UserPromptPart
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin import messages
 from cockpit_server.host.agents.builtin.messages import Connection
+from cockpit_server.host.agents.builtin.program import images
 from cockpit_server.host.agents.builtin.program.coding_tools import coding_tools
 from cockpit_server.host.agents.builtin.program.conversation import Conversation, system_prompt
 from cockpit_server.host.agents.builtin.program.history import History
-from cockpit_server.host.agents.builtin.program.models import Endpoint, Models, failure_of
+from cockpit_server.host.agents.builtin.program.models import Endpoint, Models, failure_of, is_refusal_of_content
 from cockpit_server.host.agents.builtin.program.tools import ToolRunner, Workspace
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol import limits
@@ -118,6 +119,8 @@ class Agent:
         try:
             await work(turn, endpoint)
         except AgentRunError as error:
+            if is_refusal_of_content(error):
+                self._conversation.drop_unanswered_images()
             return failure_of(error, endpoint.provider)
         return None
 
@@ -130,11 +133,8 @@ class Agent:
 
 
 def _as_message(prompt: Prompt) -> ModelRequest:
-    images = [
-        BinaryContent(path.read_bytes(), media_type=f"image/{path.suffix[1:].replace('jpg', 'jpeg')}")
-        for path in prompt.images
-    ]
-    return ModelRequest([UserPromptPart([prompt.whole_text, *images] if images else prompt.whole_text)])
+    attached = [images.load(path) for path in prompt.images]
+    return ModelRequest([UserPromptPart([prompt.whole_text, *attached] if attached else prompt.whole_text)])
 
 
 def _failure(error: BaseException) -> events.Failure:
