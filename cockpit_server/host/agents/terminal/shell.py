@@ -29,6 +29,8 @@ _SETTLING_SECONDS = 0.25
 _SLOWEST_BYTES_PER_SECOND = 10_000
 _ECHO_PAUSE_SECONDS = 0.03
 _ECHO_CHARACTERS = 20
+# Many programs take an Enter that follows text within some 150 ms for a pasted line break.
+_ENTER_PAUSE_SECONDS = 0.3
 # The kernel silently cuts a longer line short.
 _LINE_BYTES = 4000 if sys.platform == "linux" else 1000
 _FLUSH_KEY = b"\x04"  # ctrl+d after some text passes it to the reader and adds nothing
@@ -127,8 +129,12 @@ async def _type_to_editor(pty: Pty, text: str) -> bool:
     else:
         pty.write(text.encode())
     was_echoed = bool(text) and await _read_by_program(pty, text) and await pty.until(is_echoed, _REACTION_SECONDS)
+    if text:
+        await pty.until(lambda: not pty.is_running, _ENTER_PAUSE_SECONDS)
     if not pty.is_running:
         return is_one_key and not pty.has_unread_input()
+    if not is_one_key:  # a single key may be the whole answer, but the echo of a line is no reaction to Enter
+        output_before = pty.output_bytes
     pty.write(b"\r")
 
     def reacted() -> bool:

@@ -197,6 +197,30 @@ async def test_text_that_a_program_swallows_is_unconfirmed(shell, mode, timeout)
     assert not await run.steer("hello")
 
 
+TAKES_A_QUICK_ENTER_FOR_PASTED = """
+import os, time, tty
+tty.setraw(0)
+os.write(1, b"> ")
+typed_at = 0
+while (key := os.read(0, 1)) != b"\\r" or time.monotonic() - typed_at < 0.15:
+    typed_at = time.monotonic()
+    os.write(1, key.replace(b"\\r", b"\\r\\n"))
+print(" submitted")
+"""
+
+
+async def test_enter_comes_late_enough_not_to_pass_for_pasted(shell):
+    run = await shell(python(TAKES_A_QUICK_ENTER_FOR_PASTED))
+    assert await run.steer("hello")
+    assert (await run.event(Exited)).output == "> hello submitted"
+
+
+async def test_text_that_is_echoed_is_unconfirmed_if_enter_does_nothing(shell, timeout):
+    timeout(1)
+    run = await shell("stty raw -echo; printf '> '; head -c 5; cat > /dev/null")
+    assert not await run.steer("hello")
+
+
 async def test_text_for_a_busy_program_is_typed_ahead_but_unconfirmed(shell, machine, timeout):
     run = await shell()
     await run.send("echo $((2 * 8)); until rm go 2>&-; do sleep .1; done")
