@@ -240,3 +240,37 @@ def test_a_cron_job_counts_as_a_timer_until_it_is_deleted(tmp_path):
         conversation.on_user({"message": {"content": [result]}})
         seen.append(conversation.timers.is_set)
     assert seen == [False, True, True, False]
+
+
+async def test_trouble_with_the_users_configuration_is_shown(start, machine):
+    def hook(command):
+        return [{"hooks": [{"type": "command", "command": command}]}]
+
+    hooks = {
+        "SessionStart": hook("echo no database >&2; exit 1") + hook("""echo '{"systemMessage": "Welcome"}'"""),
+        "UserPromptSubmit": hook("""echo '{"systemMessage": "Mind the freeze"}'"""),
+        "PreToolUse": hook("""echo '{"systemMessage": "Logged"}'"""),
+        "Stop": hook("echo no linter >&2; exit 3") + hook("""echo '{"systemMessage": "Goodbye"}'"""),
+    }
+    (folder := machine.workspace / ".claude").mkdir()
+    (folder / "settings.json").write_text(json.dumps({"hooks": hooks, "permissions": {"deny": ["Bash(touch:*)"]}}))
+    (folder / "settings.local.json").write_text('{"model": ')
+    (machine.workspace / ".mcp.json").write_text(json.dumps({"mcpServers": {"tickets": {"command": "false"}}}))
+    run = await start()
+    await run.ask("[[shell: touch made]]")
+    denied = run.latest(events.ToolFinished)
+    assert (denied.status, "has been denied" in denied.output) == ("denied", True)
+    await run.ask("Again")
+
+    notes = "\n".join(note.text for note in run.all(events.Noted))
+    counts = {
+        "SessionStart hook failed with status 1. no database": 1,
+        "Welcome": 1,
+        "Logged": 1,
+        "Goodbye": 2,
+        "Mind the freeze": 2,
+        "Stop hook failed with status 3. no linter": 2,
+        "settings.local.json: Invalid or malformed JSON": 1,
+        "MCP server tickets": 1,
+    }
+    assert {text: notes.count(text) for text in counts} == counts, notes

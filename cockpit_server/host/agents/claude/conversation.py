@@ -1,8 +1,10 @@
 """Turns Claude Code's messages into events: text, tool calls, notices, usage and failures."""
 
 import itertools
+import json
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +13,7 @@ from cockpit_server.host.agents.claude import messages, tools
 from cockpit_server.host.agents.events import (
     Failure,
     Heartbeat,
+    Noted,
     StepEnded,
     TextFinished,
     TextStreamed,
@@ -27,7 +30,11 @@ _EXIT_CODE = re.compile(r"Exit code (\d+)\n?")
 SIGNED_OUT_ERRORS = ("authentication_failed", "oauth_org_not_allowed")
 _WINDOWS = {"five_hour": "5h", "seven_day": "7d", "overage": "credits"}
 _CONTEXT_FULL = ("prompt_too_long", "blocking_limit")
-
+_HOOK_ERROR_CHARACTERS = 1000
+_MCP_PROBLEMS = {
+    "failed": "Claude Code could not start the MCP server {}.",
+    "needs-auth": "The MCP server {} needs you to sign in, with /mcp in Claude Code.",
+}
 
 _LATEST_WAKEUP_SECONDS = 3_900  # it allows a delay of at most an hour, and may be some minutes late
 
@@ -70,7 +77,15 @@ class Conversation:
         self._items = (f"text-{number}" for number in itertools.count(1))
         self._streaming: str | None = None
         self._calls: dict[str, _OpenCall] = {}
+        self._noted_problems: set[str] = set()
         self.timers = _Timers()
+
+    def note_once(self, problems: list[str]) -> None:
+        """Claude Code repeats a lasting problem at every turn."""
+        for problem in problems:
+            if problem not in self._noted_problems:
+                self._noted_problems.add(problem)
+                self._emit(Noted(problem))
 
     def on_stream_event(self, turn: OpenTurn, message: messages.StreamEvent) -> None:
         event = message["event"]
@@ -103,11 +118,12 @@ class Conversation:
         return [(item, call.name, call.arguments) for item in items if (call := self._calls.get(item))]
 
     def on_user(self, message: messages.UserMessage) -> None:
+        ruled_out = {meta["id"] for meta in message.get("tool_result_meta") or () if meta.get("refused_by") == "rule"}
         for block in _tool_results(message):
             if call := self._calls.pop(block["tool_use_id"], None):
                 if not block.get("is_error"):
                     self.timers.note_success(call)
-                self._emit(_finished(call, block, message.get("tool_use_result")))
+                self._emit(_finished(call, block, message.get("tool_use_result"), block["tool_use_id"] in ruled_out))
 
     def on_result(self) -> None:
         self._streaming = None
@@ -128,7 +144,7 @@ def _tool_results(message: messages.UserMessage) -> list[messages.ToolResultBloc
     return [block for block in content if block["type"] == "tool_result"] if isinstance(content, list) else []
 
 
-def _finished(call: _OpenCall, block: messages.ToolResultBlock, result: object) -> ToolFinished:
+def _finished(call: _OpenCall, block: messages.ToolResultBlock, result: object, is_ruled_out: bool) -> ToolFinished:
     turn, item, output = call.turn.id, block["tool_use_id"], tools.output(block.get("content"))
     is_command = call.name == "Bash"
     if not block.get("is_error"):
@@ -138,6 +154,8 @@ def _finished(call: _OpenCall, block: messages.ToolResultBlock, result: object) 
         return ToolFinished(turn, item, ToolStatus.DONE, output, exit_code, tools.applied_changes(result))
     if call.denied:
         return ToolFinished(turn, item, ToolStatus.DENIED)
+    if is_ruled_out:  # by Claude Code's own settings, which only its words explain
+        return ToolFinished(turn, item, ToolStatus.DENIED, output)
     if call.turn.interrupted:
         return ToolFinished(turn, item, ToolStatus.INTERRUPTED)
     if is_command and (found := _EXIT_CODE.match(output)):
@@ -156,10 +174,38 @@ def notice(message: messages.SystemMessage) -> str | None:
             return f"{original} refused to answer, so Claude Code turned to {fallback}."
         case "status" if message.get("compact_result") == "failed":
             return f"The conversation could not be compacted. {message.get('compact_error') or ''}".strip()
+        case "hook_response" if message.get("outcome") == "error" and not _has_blocked(message):
+            status = f" with status {message['exit_code']}" if "exit_code" in message else ""
+            said = (message.get("stderr") or "").strip()[-_HOOK_ERROR_CHARACTERS:]
+            return f"Claude Code's {message['hook_event']} hook failed{status}. {said}".strip()
+        case "hook_response" if message["hook_event"] == "SessionStart":  # it passes on only other hooks' messages
+            with suppress(ValueError, LookupError, TypeError):
+                return f"SessionStart says: {json.loads(message['stdout'])['systemMessage']}"
         case "informational" | "local_command_output" if isinstance(text := message.get("content"), str):
-            is_important = message.get("level") == "warning" or message.get("prevent_continuation")
+            is_important = message.get("level") in ("notice", "warning") or message.get("prevent_continuation")
             return text if is_important or message["subtype"] == "local_command_output" else None
     return None
+
+
+def _has_blocked(run: messages.HookRun) -> bool:
+    """A hook objects by exiting with 2, which Claude Code reports by itself. A session's start cannot be blocked."""
+    return run.get("exit_code") == 2 and run["hook_event"] != "SessionStart"
+
+
+def mcp_problems(status: messages.Status) -> list[str]:
+    return [
+        _MCP_PROBLEMS[server["status"]].format(server["name"])
+        for server in status.get("mcp_servers") or ()
+        if server["status"] in _MCP_PROBLEMS
+    ]
+
+
+def settings_problems(settings: messages.SettingsResult) -> list[str]:
+    described = (
+        ": ".join(filter(None, (error.get("file"), error.get("path"), error.get("message"))))
+        for error in settings.get("errors") or ()
+    )
+    return [f"Claude Code found an error in its settings. {each}" for each in described]
 
 
 def token_usage(result: messages.Result) -> Usage | None:

@@ -139,7 +139,14 @@ class AppliedSettings(TypedDict, total=False):
     ultracode: bool
 
 
+class SettingsError(TypedDict, total=False):
+    file: str
+    path: str  # of the setting within the file
+    message: str
+
+
 class SettingsResult(TypedDict, total=False):
+    errors: list[SettingsError]
     effective: EffectiveSettings
     sources: list[SettingsSource]
     applied: AppliedSettings
@@ -333,6 +340,11 @@ class AssistantMessage(TypedDict):
     local_command_run: NotRequired[LocalCommand]
 
 
+class ToolResultMeta(TypedDict):
+    id: str
+    refused_by: NotRequired[str]
+
+
 class UserMessage(TypedDict):
     """It either replays a prompt or carries the results of tool calls."""
 
@@ -341,6 +353,7 @@ class UserMessage(TypedDict):
     uuid: str
     session_id: str
     isReplay: NotRequired[bool]
+    tool_result_meta: NotRequired[list[ToolResultMeta]]
     tool_use_result: NotRequired[object]  # Each tool has a form of its own.
 
 
@@ -383,9 +396,15 @@ class _System(TypedDict):
     type: Literal["system"]
 
 
+class McpServer(TypedDict):
+    name: str
+    status: str
+
+
 class Status(_System):
     subtype: Literal["init", "status", "compact_boundary"]
     permissionMode: NotRequired[PermissionMode]
+    mcp_servers: NotRequired[list[McpServer]]
     compact_result: NotRequired[Literal["success", "failed"]]
     compact_error: NotRequired[str]
 
@@ -419,6 +438,10 @@ class HookRun(_System):
     subtype: Literal["hook_started", "hook_response"]
     hook_id: str
     hook_event: str
+    outcome: NotRequired[str]
+    exit_code: NotRequired[int]
+    stdout: NotRequired[str]
+    stderr: NotRequired[str]
 
 
 class ApiRetry(_System):

@@ -138,6 +138,7 @@ class ClaudeRuntime(WireRuntime):
             await self._client.apply_settings(wanted)
             self._run_settings = wanted
         in_effect = await self._client.read_settings()
+        self._conversation.note_once(conversation.settings_problems(in_effect))
         self._hooks.sandbox = requests.sandbox_settings(in_effect, self.launch.process_group.environment)
 
     async def _deliver(self, message: messages.PromptMessage) -> bool:
@@ -199,6 +200,7 @@ class ClaudeRuntime(WireRuntime):
             case "init":
                 self._is_replying = True
                 self.turns.ensure()
+                self._conversation.note_once(conversation.mcp_problems(message))
                 self._on_mode(message.get("permissionMode"))
             case "session_state_changed":
                 self._is_idle = message["state"] == "idle"

@@ -48,7 +48,7 @@ def command_line(launch: Launch, mode: ApprovalMode) -> list[str]:
     argv = [
         *launch.program,
         *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
-        *("--include-partial-messages", "--replay-user-messages"),
+        *("--include-partial-messages", "--replay-user-messages", "--include-hook-events"),
         *("--permission-prompt-tool", "stdio", "--permission-mode", PERMISSION_MODES[mode]),
         *_folder_options(launch),
         *_tool_options(launch.equipment),
