@@ -20,7 +20,7 @@ from cockpit_server.settings.file import Settings
 _WITHHELD = (
     "AGI_COCKPIT_*",
     MARKER_VARIABLE,
-    "TMUX*",  # the pane of whoever created the task is not the task's
+    *("TMUX", "TMUX_PANE"),  # the pane of whoever created the task is not the task's
     "HERDR_*",
     *(marker for spec in AGENTS.values() for marker in spec.nesting_markers),
 )

@@ -1,13 +1,17 @@
 """The named accounts. Where an account's id is None, it is the agent's ordinary login."""
 
+import json
 import re
 import secrets
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Any
 
+from cockpit_server.core.store.files import write_whole
 from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents.spec import AgentHome, AgentSpec
 from cockpit_server.protocol.accounts import AUTO_ACCOUNT, DEFAULT_ACCOUNT, AuthState, Login, UsageWindow
@@ -85,6 +89,10 @@ class AccountStore:
             original, link = home.find(inherited) / name, folder / name
             if original.exists() and not (link.is_symlink() or link.exists()):
                 link.symlink_to(original)
+        if file := home.mcp_servers_file:
+            users = Path(inherited.get(home.variable) or inherited.get("HOME") or Path.home(), file)
+            with suppress(ValueError):  # a damaged file is the agent's to report and to repair
+                _share_mcp_servers(users, folder / file)
         return {name: value for name, value in inherited.items() if name not in home.keys} | {
             home.variable: str(folder)
         }
@@ -116,6 +124,26 @@ def require_home(spec: AgentSpec) -> AgentHome:
     if spec.home is None:
         raise CockpitError(Code.ACCOUNTS_UNSUPPORTED, f"{spec.label} has only its default account.")
     return spec.home
+
+
+def _share_mcp_servers(users: Path, accounts: Path) -> None:
+    """The file cannot be a link, since it names the login. Servers that were set up in the account itself stay."""
+    record = accounts.with_name("shared-mcp-servers.json")
+    wanted, shared = _read_object(users).get("mcpServers") or {}, _read_object(record)
+    config = _read_object(accounts)
+    present = config.get("mcpServers") or {}
+    servers = wanted | {name: server for name, server in present.items() if server != shared.get(name)}
+    if servers != present:
+        write_whole(accounts, json.dumps(config | {"mcpServers": servers}, indent=2))
+    if wanted != shared:
+        write_whole(record, json.dumps(wanted))
+
+
+def _read_object(path: Path) -> dict[str, Any]:
+    match json.loads(path.read_bytes()) if path.exists() else {}:
+        case dict(found):
+            return found
+    raise ValueError(f"{path} holds no JSON object.")
 
 
 def _copy(session_id: str, source: Path, target: Path, base_pattern: bytes | None) -> None:

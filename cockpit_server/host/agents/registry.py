@@ -14,6 +14,7 @@ CLAUDE_HOME = AgentHome(
     sign_in=("auth", "login"),
     sign_out=("auth", "logout"),
     shared=("settings.json", "CLAUDE.md", "agents", "commands", "plugins", "rules", "skills"),
+    mcp_servers_file=".claude.json",
     keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
 )
 
@@ -76,7 +77,7 @@ CODEX_HOME = AgentHome(
     ".codex",
     conversations="sessions",
     sign_out=("logout",),
-    shared=("config.toml", "AGENTS.md", "prompts", "rules", "skills"),
+    shared=("config.toml", "hooks.json", "AGENTS.md", "agents", "prompts", "rules", "skills"),
     keys=("CODEX_API_KEY",),
     base_pattern=rb'"history_base":\{"thread_id":"([\w-]+)"',
 )

@@ -52,6 +52,8 @@ class AgentHome:
     sign_in: tuple[str, ...] = ("login",)  # the arguments of its command for that
     sign_out: tuple[str, ...] = ()  # likewise, if it can keep a login in the system's keychain
     shared: tuple[str, ...] = ()  # the user's configuration in this folder, which holds for all accounts
+    # It holds the user's MCP servers together with the login. Unless `variable` is set, it is in the user's home.
+    mcp_servers_file: str | None = None
     keys: tuple[str, ...] = ()  # variables that would win over an account's login
     base_pattern: bytes | None = None  # finds, in a conversation's first line, the id of another that it builds on
 

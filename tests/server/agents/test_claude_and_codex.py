@@ -67,3 +67,7 @@ async def test_a_cancel_during_a_change_of_effort_and_then_a_usage_limit(start, 
     failure = (await run.ended()).failure
     assert (failure.reason, failure.window) == ("usage_limit", "5h")
     assert timedelta(minutes=50) < failure.resets_at - datetime.now(UTC) <= timedelta(hours=1)
+
+    if agent == "codex":
+        failure = (await run.ended(await run.send("[[reset]][[error: spend-limit]]"))).failure
+        assert (failure.reason, failure.window, failure.resets_at) == ("usage_limit", "credits", None)

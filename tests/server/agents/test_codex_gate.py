@@ -8,8 +8,10 @@ import pytest
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.codex import hook, patches
+from cockpit_server.host.agents.registry import AGENTS
 from cockpit_server.host.agents.runtime import AgentError, Selection
 from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.tasks.accounts import AccountStore
 from tests.server.agents import form_server
 from tests.server.agents.harness import files_in
 from tests.server.agents.test_codex import configure, output_of
@@ -281,6 +283,7 @@ async def test_a_sandboxed_command_cannot_speak_to_the_gate(start, machine):
 async def test_the_users_own_hooks_go_on_working(start, machine):
     config = machine.home / ".codex/config.toml"
     own = {"PreToolUse": [{"hooks": [{"type": "command", "command": "echo Not on Fridays >&2; exit 2"}]}]}
+    own["UserPromptSubmit"] = [{"hooks": [{"type": "command", "command": """echo '{"systemMessage": "Mind it"}'"""}]}]
     (machine.home / ".codex/hooks.json").write_text(json.dumps({"hooks": own}))
     run = await start(mode=ACCEPT_EDITS)
     assert await output_of(run, "echo unreviewed") == "unreviewed\n"
@@ -290,6 +293,14 @@ async def test_the_users_own_hooks_go_on_working(start, machine):
             state = "enabled = false" if hook.is_ours(one) else f'trusted_hash = "{one["currentHash"]}"'
             file.write(f'[hooks.state."{one["key"]}"]\n{state}\n')
     before = config.read_text()
+
+    (agents := machine.home / ".codex/agents").mkdir()
+    (agents / "jam.toml").write_text('name = "jam"\ndescription = "MARMALADE"\ndeveloper_instructions = "Go"\n')
+    named_account = AccountStore(None, machine.root).environment(AGENTS["codex"], "work", machine.environment)
+    run = await start(mode=ACCEPT_EDITS, environment=named_account)
+    assert "Not on Fridays" in await run.ask("[[shell: mkdir made]]")
+    assert any("Mind it" in note.text for note in run.all(events.Noted))
+    assert (machine.root / "work/agents/jam.toml").exists()
 
     run = await start(mode=ACCEPT_EDITS, rules=[NO_TOUCHING])
     assert "Not on Fridays" in await run.ask("[[shell: mkdir made]]")

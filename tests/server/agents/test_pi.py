@@ -178,3 +178,12 @@ def test_limits_that_the_scripted_model_does_not_imitate():
     limit = conversation.turn_failure("You have hit your ChatGPT usage limit (plus plan). Try again in ~90 min.")
     assert limit.reason == "usage_limit"
     assert timedelta(minutes=80) < limit.resets_at - datetime.now(UTC) <= timedelta(minutes=90)
+
+
+@pytest.mark.parametrize(("trusts_folder", "read"), [(True, "PROJECT"), (False, "PERSONAL")])
+async def test_a_system_prompt_is_added_to_the_users_own(start, machine, trusts_folder, read):
+    write(machine.home / ".pi/agent/APPEND_SYSTEM.md", "PERSONAL_WORD")
+    write(machine.workspace / ".pi/APPEND_SYSTEM.md", "PROJECT_WORD")
+    run = await start(system_prompt="TASK_WORD", trusts_folder=trusts_folder)
+    words = ("TASK", "PROJECT", "PERSONAL")
+    assert [word for word in words if "yes" in await run.ask(f"[[recall: {word}_WORD]]")] == ["TASK", read]

@@ -151,12 +151,14 @@ async def test_a_system_prompt_follows_or_replaces_the_standard_one_and_its_loss
 
 async def test_a_child_gets_its_creators_environment_with_its_own_identity(desk, working, home):
     shell = {**os.environ, "VIRTUAL_ENV": "/venv", "TMUX_PANE": "%3", "CLAUDECODE": "1", "AGI_COCKPIT_CREW_ID": "x"}
+    shell["TMUX_TMPDIR"] = "/sockets"
     parent, first = await working(environment=shell, extra_environment={"EXTRA": "1"})
     child, second = await working(caller=as_task(parent), environment={"VIRTUAL_ENV": "/smuggled"})
     inherited, own = first.launch.process_group.environment, second.launch.process_group.environment
 
     assert (own["VIRTUAL_ENV"], own["EXTRA"], own["AGI_COCKPIT_TASK_ID"]) == ("/venv", "1", child.id)
     assert own["AGI_COCKPIT_SECRET_TASK_TOKEN"] != inherited["AGI_COCKPIT_SECRET_TASK_TOKEN"]
+    assert own["TMUX_TMPDIR"] == "/sockets"
     assert not {"TMUX_PANE", "CLAUDECODE", "AGI_COCKPIT_CREW_ID"} & own.keys()
     assert own["PATH"] == f"{home.bin}:{shell['PATH']}"
     assert [path.name for path in home.bin.iterdir()] == ["cockpit"]

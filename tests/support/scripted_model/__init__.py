@@ -24,7 +24,7 @@ request. Directives in the newest user message run left to right:
     [[goal: complete]]              finish a goal ("blocked": give it up)
     [[recall: WORD]]                "RECALL: yes" if WORD occurs earlier, else "RECALL: no"
     [[info]]                        report model, effort, tier, images and the key's tail
-    [[error: 429]]                  any HTTP status, or usage-limit, context, drop
+    [[error: 429]]                  any HTTP status, or usage-limit, spend-limit, context, drop
     [[error: 401 :: key-a]]         fail only when the API key contains "key-a"
     [[together]]                    make all tool calls in one reply instead of in turn
     [[reset]]                       ignore the directives before this one

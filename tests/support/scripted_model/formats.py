@@ -130,13 +130,15 @@ def gemini_events(steps: Iterable[Text | Call], whole: Json) -> Iterator[Json]:
 
 
 def error_reply(kind: str, anthropic: bool) -> tuple[int, Json, dict[str, str]]:
-    status = {"usage-limit": 429, "context": 400}.get(kind) or int(kind)
+    status = {"usage-limit": 429, "spend-limit": 429, "context": 400}.get(kind) or int(kind)
     types = {400: "invalid_request", 401: "authentication", 429: "rate_limit", 529: "overloaded"}
     error: Json = {"type": f"{types.get(status, 'api')}_error", "message": f"Scripted error {kind}"}
     headers: dict[str, str] = {}
     reset = int(time.time()) + 3600
     if kind == "context":
         error.update(code="context_length_exceeded", message="prompt is too long: 2000000 tokens > 200000 maximum")
+    elif kind == "spend-limit":
+        error.update(type="insufficient_quota", code="project_spend_limit_exceeded")
     elif kind == "usage-limit" and anthropic:
         limits = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
         headers = {f"anthropic-ratelimit-unified-{name}": str(value) for name, value in limits.items()}

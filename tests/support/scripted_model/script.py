@@ -100,7 +100,7 @@ def expand(request: Request, name: str, argument: str) -> list[Step]:
             return [Text([f"RECALL: {'yes' if word in seen else 'no'}"])]
         case "info", _:
             return [Text([describe(request)])]
-        case "error", [kind, *keys] if re.fullmatch(r"[45]\d\d|usage-limit|context|drop", kind):
+        case "error", [kind, *keys] if re.fullmatch(r"[45]\d\d|usage-limit|spend-limit|context|drop", kind):
             return [Failure(kind)] if all(key in request.key for key in keys) else []
         case "together", _:
             return []

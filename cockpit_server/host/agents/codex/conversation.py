@@ -115,6 +115,8 @@ def notice(message: messages.Notification, is_from_sub_agent: bool) -> str | Non
             if not hook.is_ours(run) and run["status"] in ("blocked", "stopped", "failed"):
                 said = (entry["text"] for entry in run["entries"] if entry["kind"] != "context")
                 return _joined(f"Codex's {run['eventName']} hook {run['status']}.", *said)
+            if warnings := [entry["text"] for entry in run["entries"] if entry["kind"] == "warning"]:
+                return _joined(f"Codex's {run['eventName']} hook says:", *warnings)
     return None
 
 
@@ -146,6 +148,8 @@ def turn_failure(error: messages.RunError, rate_limits: messages.RateLimit) -> F
     match error.get("codexErrorInfo"):
         case "usageLimitExceeded":
             return _usage_limit(message, rate_limits)
+        case "apiKeySpendLimitExceeded" | "projectSpendLimitExceeded" | "organizationSpendLimitExceeded":
+            return Failure(ErrorReason.USAGE_LIMIT, message, window="credits")
         case "contextWindowExceeded":
             return Failure(ErrorReason.CONTEXT_FULL, message)
         case "unauthorized":

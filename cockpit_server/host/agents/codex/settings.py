@@ -53,7 +53,7 @@ class Settings:
         selected = self.for_selection(selection)
         effort = selected["effort"]
         instructions = (self.config.get("developer_instructions"), self.instructions)
-        trusted: Json = {
+        trusted = trust.reviews_of_linked_hooks(self.config, hooks) | {
             one["key"]: {"trusted_hash": one["currentHash"]}
             for one in hooks
             if trust.has_trusted_hook(self.launch, one)

@@ -48,6 +48,23 @@ def has_trusted_hook(launch: Launch, hook: messages.Hook) -> bool:
     return bool(text := diffs.current_text(source)) and text in map(diffs.current_text, twins)
 
 
+def reviews_of_linked_hooks(config: Json, hooks: list[messages.Hook]) -> Json:
+    """Codex files the user's review of a hook under its file's path, and a named account has that file as a link."""
+
+    def identity(key: str) -> tuple[str, ...]:
+        path, *place = key.rsplit(":", 3)  # the event, the group and the hook's number follow
+        return os.path.realpath(path), *place
+
+    filed = (config.get("hooks") or {}).get("state") or {}
+    reviews = {identity(key): review for key, review in filed.items()}
+    unfiled = (hook["key"] for hook in hooks if hook["source"] == "user" and hook["key"] not in filed)
+    return {
+        key: {name: value for name, value in review.items() if value is not None}
+        for key in unfiled
+        if (review := reviews.get(identity(key)))
+    }
+
+
 def instructions(launch: Launch, config: Json) -> str:
     """The repository's instructions, which Codex leaves out in a folder that it does not trust."""
     if launch.trusts_folder:

@@ -36,10 +36,26 @@ def command_line(launch: Launch) -> list[str]:
     if launch.system_prompt:
         path = launch.scratch / "system-prompt.md"
         path.write_text(launch.system_prompt, encoding="utf-8")
-        argv += ["--append-system-prompt", str(path)]
+        for each in (*_own_appended_prompt(launch), path):
+            argv += ["--append-system-prompt", str(each)]
     if launch.mcp_server and not launch.equipment.extensions:
         argv += ["--extension", "builtin:mcp"]
     return [*argv, "--approve" if launch.trusts_folder else "--no-approve"]  # for this run only
+
+
+def _own_appended_prompt(launch: Launch) -> list[Path]:
+    """The file that Pi appends by itself, but only while its command line names none."""
+    if "--append-system-prompt" in launch.program:
+        return []
+    directory = launch.process_group.directory
+    folders = [directory / ".pi"] if launch.trusts_folder else []
+    folders.append(directory / _agent_folder(launch.process_group.environment))
+    return [path for folder in folders if (path := folder / "APPEND_SYSTEM.md").is_file()][:1]
+
+
+def _agent_folder(variables: Mapping[str, str]) -> Path:
+    folder = variables.get("PI_CODING_AGENT_DIR") or "~/.pi/agent"
+    return Path(variables.get("HOME") or Path.home(), folder[2:]) if folder.startswith("~/") else Path(folder)
 
 
 def skill_files(commands: list[messages.SlashCommand]) -> list[Path]:
@@ -90,9 +106,8 @@ def model_choice(model: messages.Model, state: messages.State, fast_models: list
 
 def fast_models(variables: Mapping[str, str]) -> list[str]:
     """Those that get priority processing: the list that pi-task reads, with the same fallback."""
-    folder = variables.get("PI_CODING_AGENT_DIR") or Path(variables.get("HOME") or Path.home(), ".pi/agent")
     with suppress(OSError, ValueError):
-        match json.loads(Path(folder, "extensions/pi-codex-fast.json").read_bytes()):
+        match json.loads((_agent_folder(variables) / "extensions/pi-codex-fast.json").read_bytes()):
             case {"models": list(models)}:
                 return [model for model in models if str(model).startswith(_FAST_PROVIDERS)]
     return list(_FAST_BY_DEFAULT)

@@ -27,6 +27,9 @@ _QUESTION = re.compile(r" *Question \d+/\d+")
 _MENU_KEYS = re.compile(r"\b(enter|esc) (to )?(select|confirm|continue|submit|back|go back|cancel|close)\b")
 _ERRORS = {
     "usage_limit_exceeded": ErrorReason.USAGE_LIMIT,
+    "api_key_spend_limit_exceeded": ErrorReason.USAGE_LIMIT,
+    "project_spend_limit_exceeded": ErrorReason.USAGE_LIMIT,
+    "organization_spend_limit_exceeded": ErrorReason.USAGE_LIMIT,
     "context_window_exceeded": ErrorReason.CONTEXT_FULL,
     "unauthorized": ErrorReason.SIGNED_OUT,
 }

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import shutil
 import threading
@@ -66,6 +67,22 @@ async def test_auto_takes_the_most_room_for_the_time_and_a_named_account_must_be
         ("cockpit", "plenty", "accounts_unsupported"),
     ]:
         assert (await desk.refusal(CreateTask(instruction="x", agent_type=agent_type, account=name))).code == code
+
+
+async def test_an_account_follows_the_users_mcp_servers_and_keeps_its_own(desk, account, working, machine):
+    work = await account("work")
+    users, accounts = machine.home / ".claude.json", desk.home.path / "accounts" / work.id / ".claude.json"
+    server = {"command": "false"}
+    users.write_text(json.dumps({"oauthAccount": "home", "mcpServers": {"old": server, "both": server}}))
+    accounts.parent.mkdir(parents=True, exist_ok=True)
+    accounts.write_text(json.dumps({"oauthAccount": "work", "mcpServers": {"both": {"command": "true"}}}))
+    await working(account="work")
+    assert json.loads(accounts.read_text())["mcpServers"].keys() == {"old", "both"}
+
+    users.write_text(json.dumps({"mcpServers": {"new": server, "both": server}}))
+    await working(account="work")
+    servers = {"new": server, "both": {"command": "true"}}
+    assert json.loads(accounts.read_text()) == {"oauthAccount": "work", "mcpServers": servers}
 
 
 @pytest.mark.parametrize("leave", [CompleteTask, partial(SetTaskAccount, account="default")])
