@@ -6,6 +6,7 @@
 `settings`      a thread's mode, model and environment
 `sandbox`       its permission profiles
 `trust`         how far Codex trusts the task's folder
+`instructions`  gives a changed system prompt to a thread that already exists
 `hook`          the hook that reports each tool call; `hook_proxy` is the program that connects it
 `tool_gate`     checks each of those calls with Cockpit's gate and Codex's own rules
 `patches`       the files that a patch would change

@@ -1,20 +1,17 @@
 """The JSON-RPC calls of `codex app-server` that need no knowledge of turns."""
 
-import hashlib
 from contextlib import suppress
 from typing import Unpack, cast
 
 from cockpit_server import __version__
-from cockpit_server.host.agents.codex import hook, messages
+from cockpit_server.host.agents.codex import hook, instructions, messages
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire.process import RefusedError
 from cockpit_server.host.agents.wire.rpc import Rpc
-from cockpit_server.host.agents.wire.startup import save
 from cockpit_server.protocol.tasks import ErrorReason
 
 # All errors share one code, so only their wording tells a lost thread from one that another process holds.
 _THREAD_LOST = ("no rollout found", "invalid session id", "invalid thread id")
-_NEW_INSTRUCTIONS = "These instructions from Cockpit replace its earlier ones."
 _TURNS_IN_A_PAGE = 20
 _UNWANTED_NOTIFICATIONS = ["turn/diff/updated"]  # This repeats the turn's whole diff after each edit.
 
@@ -108,10 +105,7 @@ class Client(Rpc):
     async def inject(self, thread: str, items: list[messages.HistoryItem]) -> None:
         await self.request(messages.INJECT_ITEMS({"threadId": thread, "items": items}))
 
-    async def update_instructions(self, thread: str, launch: Launch, instructions: str, is_new: bool) -> None:
-        """A resumed or copied thread ignores `developerInstructions` until it is compacted, so new ones are added."""
-        record = (launch.storage or launch.scratch) / "codex-instructions.txt"
-        digest = hashlib.sha256(instructions.encode()).hexdigest()
-        if not is_new and instructions and not (record.exists() and record.read_text() == digest):
-            await self.add_message(thread, "developer", f"{_NEW_INSTRUCTIONS}\n\n{instructions}")
-        save(record, digest)
+    async def update_instructions(self, thread: str, launch: Launch, text: str, is_new: bool) -> None:
+        with instructions.updating(launch, text, is_new) as message:
+            if message:
+                await self.add_message(thread, "developer", message)

@@ -4,14 +4,16 @@ Codex runs a hook only after a person has reviewed it. So its state comes from t
 the thread, and its turns from that thread's session log.
 """
 
+import asyncio
 import re
 import tomllib
 from contextlib import suppress
 from http import HTTPStatus
+from pathlib import Path
 
 import tomlkit
 
-from cockpit_server.host.agents.codex import trust
+from cockpit_server.host.agents.codex import instructions, trust
 from cockpit_server.host.agents.events import Failure, MenuChanged
 from cockpit_server.host.agents.registry import CODEX_HOME
 from cockpit_server.host.agents.runtime import Emit, Launch
@@ -56,23 +58,34 @@ class CodexTerminal(AgentInterface):
             projects = tomlkit.inline_table()
             projects.update(trust.trust_levels(launch))
             argv.append(f"--config=projects={projects.as_string()}")
-        argv += [f"--config={name}={tomlkit.item(value).as_string()}" for name, value in self._overrides().items()]
+        own: Json = {}
+        with suppress(OSError, ValueError):  # Codex itself says what is wrong with the file
+            own = tomllib.loads((self._home / "config.toml").read_text(encoding="utf-8"))
+        added = "\n\n".join(filter(None, (launch.system_prompt, trust.instructions(launch, own))))
+        overrides = self._overrides(own, added)
+        argv += [f"--config={name}={tomlkit.item(value).as_string()}" for name, value in overrides.items()]
+        await asyncio.to_thread(self._update_instructions, added)
         self._spawn(argv)
 
     async def type_keys(self, text: str, paste: bool) -> None:
         self._has_submitted |= "\r" in text
         await super().type_keys(text, paste)
 
-    def _overrides(self) -> Json:
+    def _update_instructions(self, text: str) -> None:
+        thread = self.launch.session_id
+        # A torn log is Codex's to repair, and the next start tries again.
+        with suppress(ValueError), instructions.updating(self.launch, text, is_new=not thread) as message:
+            if thread and message and (log := self._log_of(thread)):
+                instructions.append_to_log(log, message)
+
+    def _overrides(self, own: Json, added: str) -> Json:
         """An override replaces the user's own value, so that is carried along."""
-        launch, own = self.launch, {}
-        with suppress(OSError, ValueError):  # Codex itself says what is wrong with the file
-            own = tomllib.loads((self._home / "config.toml").read_text(encoding="utf-8"))
+        launch = self.launch
         overrides: Json = {"tui.terminal_title": _TITLE_ITEMS}
         if path := launch.process_group.environment.get("PATH"):
             overrides["shell_environment_policy.set.PATH"] = path  # its login shell would reset it
-        if added := list(filter(None, (launch.system_prompt, trust.instructions(launch, own)))):
-            overrides["developer_instructions"] = "\n\n".join(filter(None, (own.get("developer_instructions"), *added)))
+        if added:
+            overrides["developer_instructions"] = "\n\n".join(filter(None, (own.get("developer_instructions"), added)))
         # --add-dir would make it exit in a folder that is not trusted yet.
         if folders := [str(each) for each in (*launch.extra_folders, launch.ipc_folder) if each]:
             own_folders = own.get("sandbox_workspace_write", {}).get("writable_roots", [])
@@ -91,8 +104,11 @@ class CodexTerminal(AgentInterface):
             self._thread, self._has_submitted = shown[0], False
             self._find_log(skip_history=True)
 
+    def _log_of(self, thread: str) -> Path | None:
+        return next(self._home.glob(f"sessions/*/*/*/rollout-*-{thread}*.jsonl"), None)
+
     def _find_log(self, skip_history: bool) -> None:
-        path = next(self._home.glob(f"sessions/*/*/*/rollout-*-{self._thread}*.jsonl"), None)
+        path = self._log_of(self._thread)
         self._log = LogReader(path, skip_history) if path else None
 
     def _on_record(self, event: Json) -> None:

@@ -80,9 +80,10 @@ async def test_prompts_arrive_whole_and_a_resumed_session_repeats_nothing(open_a
     assert first.events[-1].source is first.runtime.log_source
     await first.end()
 
-    second = await open_agent(session_id=first.events[0].session_id, screen=first.screen)
+    second = await open_agent(session_id=first.events[0].session_id, screen=first.screen, system_prompt="OKAPI")
     assert await answer_to(second, "[[recall: ZEBRA]]") == "RECALL: yes"
     assert [type(event) for event in second.events] == [TextFinished, TurnEnded]
+    assert await answer_to(second, "[[recall: OKAPI]]") == "RECALL: yes"
 
 
 @each_agent
