@@ -38,7 +38,7 @@ class Journal:
     async def run(self, key: str | None, change: Change[Any], handle: Callable[[], Awaitable[object]]) -> object:
         """Run a change in its own asyncio task. One without a key is not recorded."""
         _recorder.set(None)  # the task may have been started from another change's
-        if key is None or change.retry is Retry.HARMLESS:
+        if key is None or change.is_harmless_to_repeat:
             return await handle()
         self._begin(key, change)
         try:
@@ -51,7 +51,7 @@ class Journal:
 
     async def earlier_result(self, key: str, change: Change[Result]) -> Result | None:
         """What an earlier server made of the change, or None if it may run. Raises if that cannot be known."""
-        if change.retry is Retry.HARMLESS:
+        if change.is_harmless_to_repeat:
             return None
         rows = await self._store.read("SELECT result FROM changes WHERE key = ?", key)
         for (stored,) in rows:

@@ -66,6 +66,10 @@ class Change(Operation[Result], Generic[Result]):
     retry: ClassVar[Retry] = Retry.RECORDED
 
     @property
+    def is_harmless_to_repeat(self) -> bool:
+        return self.retry is Retry.HARMLESS
+
+    @property
     def is_keyed(self) -> bool:
         """Whether it carries a key that makes a repeat harmless, even after a restart."""
         return bool(getattr(self, "create_key", None) or getattr(self, "send_key", None))

@@ -10,7 +10,7 @@ import pytest
 from cockpit_server.core import journal
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.hooks import AddHook, TryHook
-from cockpit_server.protocol.operations.lifecycle import RemoveTask, RenameTask
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask, RenameTask, ResumeTask
 from cockpit_server.protocol.operations.projects import CreateProject, ListProjects
 from cockpit_server.protocol.operations.terminals import ResizeScreen, TypeKeys
 from cockpit_server.protocol.operations.turns import ApproveRequest
@@ -79,6 +79,35 @@ async def test_an_approval_is_known_as_soon_as_it_is_committed(desk, working, se
     await desk.crash()
     await asyncio.gather(sending, return_exceptions=True)
     assert (await send(ApproveRequest(task_id=task.id))).request.request_id == request.request_id
+
+
+async def test_a_resume_and_a_completion_that_were_cut_are_finished_by_their_repeat(desk, working, puppets, send):
+    task, _ = await working()
+    await desk.crash()
+    may_go_on = asyncio.Event()
+
+    async def cut(change, is_half_done):
+        may_go_on.clear()
+        sending = asyncio.create_task(send(change))
+        await until(is_half_done)
+        await desk.kill()
+        await asyncio.gather(sending, return_exceptions=True)
+        may_go_on.set()
+        await desk.start()
+        return await send(change)
+
+    puppets.before_start = lambda _: may_go_on.wait()
+    await cut(ResumeTask(task_id=task.id, carry_on=True), lambda: len(puppets.started) == 2)
+    puppet = await puppets.prompted(task.id)
+    assert (len(puppet.prompts), (await desk.get(task)).queued_messages) == (1, 0)
+
+    async def is_completed():
+        return (await desk.get(task)).status == "completed"
+
+    # The host's answer, for which the completion waits, is lost.
+    desk.hosts.links[-1].peer.is_cut = True
+    completed = await cut(CompleteTask(task_id=task.id), is_completed)
+    assert completed.status == "completed"
 
 
 async def test_a_removed_tasks_words_are_not_kept_for_a_retry(desk, resting, send):

@@ -14,6 +14,7 @@ from cockpit_server.protocol.operation import (
     Name,
     PromptText,
     Query,
+    Retry,
 )
 from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
 
@@ -86,6 +87,7 @@ class AnswerAsk(Change[Ask]):
     """Answer every question of another task's Ask. That task wakes, even from completion."""
 
     op = "ask.answer"
+    retry = Retry.TRANSACTIONAL
     rights = Rights(task=ForTask.DIRECTS_TASKS, supervised=InSupervised.ALLOWED, has_refusal_check=True, device=True)
     ask_id: str
     answers: list[Answer]

@@ -13,6 +13,7 @@ from cockpit_server.protocol.operation import (
     Name,
     PromptText,
     Query,
+    Retry,
 )
 from cockpit_server.protocol.operations.base import TaskChange
 from cockpit_server.protocol.rights import ForCrew, ForTask, InSupervised, OwnerFrom, Rights
@@ -84,6 +85,10 @@ class ResumeTask(TaskChange[ResumedTask]):
     environment: Environment | None = None
     extra_environment: Environment = {}  # only from the owner
 
+    @property
+    def is_harmless_to_repeat(self) -> bool:
+        return not self.fresh_session
+
 
 class RetryStart(TaskChange[Task]):
     """Launch a task whose process never started."""
@@ -113,6 +118,7 @@ class ReconnectTask(TaskChange[Task]):
 
 class CompleteTask(TaskChange[Task]):
     op = "task.complete"
+    retry = Retry.HARMLESS  # a repeat finishes what is left
     rights = Rights(
         task=ForTask.ALLOWED,
         own_tasks_only=True,
