@@ -6,7 +6,7 @@ import json
 import os
 import sqlite3
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
@@ -183,11 +183,10 @@ async def test_an_agent_floods_on_while_the_disk_is_full_and_the_server_returns_
 async def test_a_sandboxed_task_is_told_that_the_disk_is_full(desk, working, cli, machine, disk):
     _, puppet = await working()
     sandboxed = cli.with_environment(**identity_of(puppet), COCKPIT_HOME=str(machine.root / "unreadable"))
+    await desk.leave()  # as a server does on a full disk. One that still wrote would race with the filling.
     disk.fill()
     refusal = await sandboxed.run("task", "list")
     disk.free()
-    with suppress(CockpitError):  # the server may have had something to store meanwhile
-        await desk.stop()
     assert refusal.status == 7
     assert refusal.json["error"].startswith("The disk that holds Cockpit's files is full.")
 
