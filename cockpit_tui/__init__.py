@@ -9,6 +9,7 @@
 `dialogs`     the boxes that open over it
 `widgets`     the base widgets of panes and dialogs
 `keymap`      the `Action` class, the names of keys, and the keys that a person has chosen
+`key_parser`  reads text from an input method
 `scope`       where a key applies
 `rendering`   turns data into lines of cells
 `state`       what the app knows, without any Textual code

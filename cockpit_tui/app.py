@@ -1,18 +1,23 @@
 """The Textual application, which connects the session, the main screen, the keymap and the keyboard."""
 
 import signal
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import ClassVar
 
+from rich.text import Text
 from textual import events
 from textual.app import App
+from textual.worker import WorkerFailed
 
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.events import HookTripped, SettingChanged
 from cockpit_server.protocol.operations.server import Snapshot
+from cockpit_server.protocol.text import plain
+from cockpit_tui import key_parser
 from cockpit_tui.actions import commands
 from cockpit_tui.actions.clipboard import to_clipboard
 from cockpit_tui.actions.context import Context
@@ -52,6 +57,7 @@ class CockpitApp(App[None], inherit_bindings=False):
     ) -> None:
         # Without ANSI colours, Textual would show NO_COLOR as shades of grey.
         super().__init__(ansi_color="NO_COLOR" in environment)
+        key_parser.install()
         self.animation_level = "none"
         for name, colors in THEMES.items():
             self.register_theme(colors.for_widgets(name))
@@ -118,6 +124,17 @@ class CockpitApp(App[None], inherit_bindings=False):
             await self.keyboard.handle(event)
         else:
             await super().on_event(event)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Log the crash, and name the log in place of Textual's report, which shows the values of variables."""
+        super()._handle_exception(error)
+        cause = error.error if isinstance(error, WorkerFailed) else error
+        report, log = "".join(traceback.format_exception(cause)), self.session.client.home.path / "app.log"
+        with suppress(OSError):  # then the report goes to the terminal
+            with log.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(f"{datetime.now(UTC):%F %T} UTC, at {self.size.width}x{self.size.height}\n{report}\n")
+            report = f"The app stopped on an error of its own ({type(cause).__name__}). The details are in {log}"
+        self._exit_renderables[:] = [Text(plain(report))]
 
     def _show_away_summary(self) -> None:
         self.main.footer.show_until_key(

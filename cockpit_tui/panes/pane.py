@@ -10,6 +10,7 @@ from textual.geometry import Offset
 from textual.message import Message
 from textual.strip import Strip
 
+from cockpit_tui.rendering.wraps import Wrap
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.cursor import Item, ListCursor
 from cockpit_tui.state.session import Session
@@ -90,9 +91,15 @@ class SelectablePane(Pane):
     _frozen: list[Strip] | None = None
     _anchor = _head = Offset()
 
+    def wraps(self) -> dict[int, Wrap]:
+        """The lines on screen that continue the one above."""
+        return {}
+
     def on_mouse_down(self, down: events.MouseDown) -> None:
         if down.button == LEFT_BUTTON:
+            self.redraw()  # so that the lines and their wraps are of the same text
             self._frozen = [self.line_at(y) for y in range(self.size.height)]
+            self._wraps = self.wraps()
             self._anchor = self._head = down.get_content_offset_capture(self)
             self.capture_mouse()
 
@@ -106,8 +113,7 @@ class SelectablePane(Pane):
     def on_mouse_up(self, up: events.MouseUp) -> None:
         if self._frozen is not None:
             self._head = up.get_content_offset_capture(self)
-            rows = (self._split(line, y)[1].text.rstrip() for y, line in enumerate(self._frozen))
-            if text := dedent("\n".join(rows)).strip("\n"):
+            if self._anchor != self._head and (text := self._selected_text(self._frozen)):
                 self.post_message(self.Selected(text))
             self._unfreeze()
 
@@ -121,11 +127,21 @@ class SelectablePane(Pane):
         before, selected, after = self._split(self._frozen[y], y)
         return Strip.join([before, Strip([Segment(selected.text, self.painter.style("marked"))]), after])
 
-    def _split(self, line: Strip, y: int) -> tuple[Strip, Strip, Strip]:
+    def _selected_text(self, lines: list[Strip]) -> str:
+        text, wraps = "", self._wraps
+        for y, line in enumerate(lines):
+            margin, gap = wraps.get(y, (0, "\n"))
+            if selected := self._split(line, y, margin)[1].text.rstrip():
+                text += (gap if text else "") + selected
+            elif y not in wraps:
+                text += "\n"
+        return dedent(text).strip("\n")
+
+    def _split(self, line: Strip, y: int, margin: int = 0) -> tuple[Strip, Strip, Strip]:
         first, last = sorted((self._anchor.transpose, self._head.transpose))
         if first == last or not first[0] <= y <= last[0]:
             return line, Strip([]), Strip([])
-        start = max(first[1] if y == first[0] else 0, self.MARGIN)
+        start = max(first[1] if y == first[0] else 0, self.MARGIN + margin)
         stop = max(last[1] + 1 if y == last[0] else line.cell_length, start)
         return line.crop(0, start), line.crop(start, stop), line.crop(stop)
 

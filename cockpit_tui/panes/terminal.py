@@ -3,6 +3,8 @@
 import asyncio
 from contextlib import suppress
 
+from rich.cells import cell_len
+from textual import events
 from textual.keys import key_to_character
 from textual.message import Message
 from textual.strip import Strip
@@ -13,8 +15,10 @@ from cockpit_server.protocol.terminal import Frame
 from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering.painter import EMPTY_LINE
 from cockpit_tui.rendering.terminal import frame_lines
+from cockpit_tui.rendering.wraps import Wrap
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.session import Session
+from cockpit_tui.widgets.lines import WHEEL_LINES
 from cockpit_tui.widgets.workers import start
 
 ESCAPE = "\x1b"
@@ -27,6 +31,8 @@ _NUMBERED = {"insert": 2, "delete": 3, "pageup": 5, "pagedown": 6} | {
 }
 _MODIFIER_BITS = {"shift": 1, "alt": 2, "ctrl": 4}
 MAX_COLUMNS, MAX_ROWS = 1000, 500
+_WHEEL_UP, _WHEEL_DOWN = 64, 65
+_X10_OFFSET, _X10_LAST = 32, 126  # keys travel as text, so a report keeps to ASCII
 
 
 def encode_key(key: str, character: str | None, *, application_cursor: bool) -> str:
@@ -46,6 +52,16 @@ def encode_key(key: str, character: str | None, *, application_cursor: bool) -> 
     if "ctrl" in modifiers and (text == " " or "@" <= text.upper() <= "_"):
         text = chr(ord(text[0]) & 0x1F)
     return ESCAPE + text if text and "alt" in modifiers else text
+
+
+def encode_wheel(frame: Frame, column: int, row: int, *, is_up: bool) -> str:
+    """Encode one step of the wheel as the program asked for it. Cells count from 1."""
+    button = _WHEEL_UP if is_up else _WHEEL_DOWN
+    if frame.wheel == "sgr":
+        return f"{ESCAPE}[<{button};{column};{row}M"
+    if frame.wheel == "x10":
+        return f"{ESCAPE}[M" + "".join(chr(min(part + _X10_OFFSET, _X10_LAST)) for part in (button, column, row))
+    return encode_key("up" if is_up else "down", None, application_cursor=frame.application_cursor) * WHEEL_LINES
 
 
 class Terminal(SelectablePane):
@@ -94,6 +110,12 @@ class Terminal(SelectablePane):
             resize = ResizeScreen(task_id=self._task_id, columns=min(columns, MAX_COLUMNS), rows=min(rows, MAX_ROWS))
             self._outbox.put_nowait(resize)
 
+    def on_mouse_scroll_up(self, turn: events.MouseScrollUp) -> None:
+        self._pass_wheel(turn, is_up=True)
+
+    def on_mouse_scroll_down(self, turn: events.MouseScrollDown) -> None:
+        self._pass_wheel(turn, is_up=False)
+
     def scroll_lines(self, lines: int) -> None:
         if not (self._task_id and self._live):
             return
@@ -110,6 +132,23 @@ class Terminal(SelectablePane):
             return self._lines_of(self._live, with_cursor=self.is_active) if self._live else []
         lines = (self._lines_of(self._earlier, with_cursor=False) + [EMPTY_LINE] * height)[:height]
         return [*lines[:-1], self.painter.with_more_below(lines[-1], width)]
+
+    def wraps(self) -> dict[int, Wrap]:
+        if not (frame := self._earlier or self._live):
+            return {}
+        lines, wraps = ["".join(span.text for span in spans).rstrip() for spans in frame.lines], {}
+        for row in frame.wrapped:
+            if row + 1 < len(lines):
+                # A wide character that did not fit leaves a blank cell, which is no space.
+                spaces = frame.columns - cell_len(lines[row]) - (cell_len(lines[row + 1][:1]) == 2)
+                wraps[row + 1] = Wrap(0, " " * spaces)
+        return wraps
+
+    def _pass_wheel(self, turn: events.MouseEvent, *, is_up: bool) -> None:
+        if self._live and self._live.wheel and self._earlier is None:
+            turn.prevent_default()
+            x, y = turn.get_content_offset_capture(self).clamped
+            self._type(encode_wheel(self._live, x + 1, y + 1, is_up=is_up), paste=False)
 
     def _lines_of(self, frame: Frame, *, with_cursor: bool) -> list[Strip]:
         return frame_lines(frame, with_cursor=with_cursor, palette=self.painter.palette)

@@ -4,6 +4,8 @@
 `painter`   lays out text, and removes control codes
 `blocks`    pieces of a document that are small enough to lay out in one frame
 `viewport`  a scrolling view that lays out only the visible blocks
+`tables`    fits a table to any width
+`wraps`     tells wrapped lines from new ones, for copying
 `labels`    numbers, durations, errors and key hints as short text
 
 The other modules each draw one kind of content:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown
+from rich.markdown import CodeBlock, Heading, Markdown, TableElement
 from rich.padding import Padding
+from rich.table import Table
 from textual.strip import Strip
 
 from cockpit_tui.rendering.blocks import split_markdown
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, width_safe
+from cockpit_tui.rendering.tables import FittedTable
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"]).disable(["reference", "image"])
 _EMPTY = Markdown("", hyperlinks=False)
@@ -57,8 +59,20 @@ class _CodeBlock(CodeBlock):
         yield Padding(self.painter.highlight(self.text.plain.rstrip(), self.lexer_name), (0, 1), style="code")
 
 
+class _Table(TableElement):
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for part in super().__rich_console__(console, options):
+            yield FittedTable(part) if isinstance(part, Table) else part
+
+
 class _Document(Markdown):
-    elements = {**Markdown.elements, "heading_open": _Heading, "fence": _CodeBlock, "code_block": _CodeBlock}
+    elements = {
+        **Markdown.elements,
+        "heading_open": _Heading,
+        "fence": _CodeBlock,
+        "code_block": _CodeBlock,
+        "table_open": _Table,
+    }
 
     def __init__(self, source: str, painter: Painter) -> None:
         vars(self).update(vars(_EMPTY))  # Rich's own constructor builds a parser each time

@@ -15,6 +15,7 @@ from cockpit_server.protocol.showing import ACTION_ATTRIBUTE, PageParser
 from cockpit_tui.rendering.blocks import GAP, MAX_PIECE_CHARACTERS, Line, code, split_lines
 from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.painter import Block, Painter, Part, styled
+from cockpit_tui.rendering.tables import FittedTable
 
 # A block is painted whole, so each is kept small.
 MAX_INDENT_DEPTH = 8
@@ -77,10 +78,10 @@ class Grid:
         table = Table(box=box.SIMPLE_HEAD, show_header=self.has_header, show_edge=False, border_style="line")
         table.pad_edge, table.header_style = False, ""
         for index in range(max(map(len, self.rows))):
-            table.add_column(styled(*self.rows[0][index]) if index < len(self.rows[0]) else "", overflow="fold")
+            table.add_column(styled(*self.rows[0][index]) if index < len(self.rows[0]) else "")
         for row in self.rows[self.has_header :]:
             table.add_row(*(styled(*cell) for cell in row))
-        return painter.wrap(table, width)
+        return painter.wrap(FittedTable(table), width)
 
 
 def page_blocks(html: str, actions: Collection[str] = ()) -> list[Block]:

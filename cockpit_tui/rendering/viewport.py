@@ -9,6 +9,7 @@ from typing import NamedTuple
 from textual.strip import Strip
 
 from cockpit_tui.rendering.painter import Block, Painter
+from cockpit_tui.rendering.wraps import Wrap, wraps_of
 
 
 class Location(NamedTuple):
@@ -43,6 +44,14 @@ class Layout:
             blocks = self.blocks_of(item)
             for block in reversed(range(len(blocks))[: end.block + 1 if item == end.item else None]):
                 yield from (row for row in reversed(self._rows(item, block, blocks)) if row.location < end)
+
+    def wraps(self, shown: Sequence[Row]) -> dict[int, Wrap]:
+        """Which of these rows continue the one above, by their index."""
+        found = {
+            (item, block): wraps_of(self.blocks_of(item)[block], self.painter, self.width)
+            for item, block in {(at.item, at.block) for at, _ in shown}
+        }
+        return {y: wrap for y, (at, _) in enumerate(shown) if (wrap := found[at.item, at.block].get(at.line))}
 
     def _rows(self, item: int, block: int, blocks: Sequence[Block]) -> list[Row]:
         strips = self.painter.block(blocks[block], self.width)

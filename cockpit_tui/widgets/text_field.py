@@ -1,5 +1,6 @@
 """The text field on which the composer and all forms are built."""
 
+from textual.strip import Strip
 from textual.widgets import TextArea
 
 from cockpit_server.protocol.text import plain
@@ -19,6 +20,10 @@ class TextField(TextArea):
     def on_mount(self) -> None:
         if self._initial_text:
             self.set_text(self._initial_text)
+
+    def render_line(self, y: int) -> Strip:
+        # Textual fails to wrap a placeholder to no width.
+        return super().render_line(y) if self.content_size.width else Strip([])
 
     def set_text(self, text: str) -> None:
         self.load_text(plain(text))

@@ -9,7 +9,7 @@ from unittest import mock
 from rich.cells import cell_len
 from textual import events
 from textual._context import visible_screen_stack
-from textual._xterm_parser import XTermParser
+from textual.drivers import linux_driver
 from textual.geometry import Size
 
 from cockpit_server.core.store.events import EventLog
@@ -144,9 +144,10 @@ class Person:
     async def let_one_pause_pass(self):
         await self.send(events.Callback(self.app.keyboard.end_pause))
 
-    async def type(self, keystrokes):
+    async def type(self, *reads):
         """All at once, as the bytes that a terminal sends."""
-        await self.send(*XTermParser().feed(keystrokes))
+        parser = linux_driver.XTermParser()
+        await self.send(*(event for keystrokes in reads for event in parser.feed(keystrokes)))
 
     async def paste(self, text):
         await self.send(events.Paste(text))

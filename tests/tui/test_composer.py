@@ -137,3 +137,10 @@ async def test_a_slow_send_to_one_task_holds_up_none_to_another(start_task, pers
         await person.open(task)
         await person.type(f"for {task.name}\r")
     await person.sees("for quick", pane=person.main.centre.queue)
+
+
+async def test_text_from_an_input_method_arrives_whole_however_it_is_read(person):
+    text = "こんにちは、世界" * 5
+    sequence = f"\x1b[32;;{':'.join(str(ord(character)) for character in text)}u"
+    await person.type(sequence + sequence[:50], sequence[50:99], sequence[99:] + "!")
+    assert person.draft == f"{text}{text}!"

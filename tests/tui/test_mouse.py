@@ -55,3 +55,29 @@ async def test_a_request_and_an_ask_are_answered_by_clicks_alone(start_task, per
     await person.look_for_a_moment()
     await person.click("enter answer")
     await person.sees("No open Asks", "Teal")
+
+
+async def test_a_drag_copies_wrapped_lines_as_they_were_written(start_task, person, cockpit, monkeypatch):
+    copied = []
+    monkeypatch.setattr(pyperclip, "copy", copied.append)
+
+    async def copy(first, last):
+        await person.sees(first, last)
+        count, (x, y) = len(copied), person.find(last)
+        await person.drag(person.find(first), (x + len(last) - 1, y))
+        await until(lambda: len(copied) > count)
+        return copied[-1]
+
+    command = f"--delete {'a-folder  ' * 12}/{'日本語x' * 30} --dry-run"
+    task, puppet = await start_task(instruction=f"ask {command} A.")
+    puppet.say(f"```sh\nsync {command} B.\nnext C.\n```\n\n- > list {command} D.")
+    await person.open(task)
+    assert await copy("ask --", "A.") == f"ask {command} A."
+    assert await copy("sync --", "B.") == f"sync {command} B."
+    assert [line.strip() for line in (await copy("sync --", "C.")).split("\n")] == [f"sync {command} B.", "next C."]
+    assert await copy("list --", "D.") == f"list {command} D."
+
+    shown = f"printf '%s\\n' 'run {command}' E$((1))"
+    await cockpit.call(CreateTask(name="shell", agent_type="terminal", command=f"{shown}; cat"))
+    await person.click("shell")
+    assert await copy("run --", "E1") == f"run {command}\nE1"

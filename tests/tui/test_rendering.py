@@ -18,6 +18,7 @@ from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, Line, Rule, code,
 from cockpit_tui.rendering.diffs import diff_blocks
 from cockpit_tui.rendering.labels import MINUTE, SECOND, duration
 from cockpit_tui.rendering.markdown import markdown_blocks
+from cockpit_tui.rendering.pages import page_blocks
 from cockpit_tui.rendering.painter import painter_for
 from cockpit_tui.rendering.theme import DEFAULT_THEME
 from cockpit_tui.widgets.lines import FittedView
@@ -163,3 +164,15 @@ async def test_a_pane_that_widens_during_a_drag_still_fills_its_lines(start_task
     await person.resize((WIDE[0] + 20, WIDE[1]))
     pane = person.main.centre.view
     assert {line.cell_length for line in pane.render_lines(pane.region.reset_offset)} == {pane.region.width}
+
+
+@pytest.mark.parametrize("width", [8, 20, 45, 76, 90, 150])
+def test_a_table_loses_no_text_and_breaks_no_word_that_fits(width):
+    rows = [[f"{word}{row}{column} of it" for column, word in enumerate(["x", "configuration"] * 3)] for row in "ABC"]
+    markdown = "\n".join("|".join(row) for row in [rows[0], "-" * 6, *rows[1:]])
+    html = "<table>" + "".join("<tr><td>" + "<td>".join(row) for row in rows)
+    for blocks in markdown_blocks(markdown), page_blocks(html):
+        lines = drawn(blocks, width)
+        text = ("" if width < 20 else "\n").join(lines)
+        assert [cell for row in rows for cell in row if cell.split()[0] not in text] == []
+        assert max(map(cell_len, lines)) <= width

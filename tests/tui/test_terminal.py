@@ -76,3 +76,12 @@ async def test_the_form_starts_a_command_in_a_terminal(person):
 )
 def test_keys_are_sent_as_an_xterm_sends_them(key, character, sent):
     assert encode_key(key, character, application_cursor=True) == sent
+
+
+@pytest.mark.parametrize(
+    ("modes", "sent"), [("1000;1006", "^[[<64;1;1M"), ("1002", "^[[M`!!"), ("1049", "^[[A^[[A^[[A")]
+)
+async def test_the_wheel_reaches_a_program_that_wants_it(run_in_terminal, person, modes, sent):
+    await run_in_terminal(rf"stty raw -echo; printf '\033[?{modes}h\033[Hready%s ' 1; cat -v")
+    await person.turn_wheel_up("ready1")
+    await person.sees(f"ready1 {sent}")

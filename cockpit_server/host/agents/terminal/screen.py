@@ -10,12 +10,12 @@ from pyghostty import Terminal, ffi, lib
 from pyghostty.core import init_sized, read_buf
 
 from cockpit_server.protocol import limits
-from cockpit_server.protocol.terminal import Color, Frame, Span
+from cockpit_server.protocol.terminal import Color, Frame, Span, Wheel
 from cockpit_server.protocol.text import plain
 
 # The emulator drops old lines a page at a time, so it is given room for one page more than is shown.
 _PAGE_LINES = 1_000
-_APPLICATION_CURSOR, _BRACKETED_PASTE = 1, 2004
+_APPLICATION_CURSOR, _SGR_MOUSE, _ALTERNATE_SCROLL, _BRACKETED_PASTE = 1, 1006, 1007, 2004
 # Cancel a half-written sequence; then keys, mouse, focus, paste, wrapping, cursor, margins, style and title.
 _RESET_MODES = (
     b"\x18\x1b[?1;1000;1002;1003;1004;1006;2004;2026l\x1b>\x1b[?7;25h\x1b[4l\x1b7\x1b[r\x1b8\x1b(B\x1b[0m\x1b]2;\x07"
@@ -157,12 +157,16 @@ class Screen:
         scrollback = min(above, limits.SCROLLBACK_LINES)
         lines_back = max(0, min(lines_back, scrollback))
         column, row = self.cursor
+        first = above - lines_back
+        lines = self._rows_from(first)
         return Frame(
             columns=self.columns,
-            lines=self._rows_from(above - lines_back),
+            lines=lines,
             cursor=(column, row + lines_back) if self.shows_cursor and row + lines_back < self.rows else None,
             scrollback=scrollback,
             application_cursor=self._terminal.mode(_APPLICATION_CURSOR),
+            wrapped=[index for index, spans in enumerate(lines) if spans and self._is_wrapped(first + index)],
+            wheel=self._wheel(),
         )
 
     def dump(self) -> bytes:
@@ -183,6 +187,19 @@ class Screen:
     def _reply(self, data: bytes) -> None:
         if self._program and not _KITTY_KEYBOARD_REPLY.fullmatch(data):
             self._program.reply(data)
+
+    def _wheel(self) -> Wheel | None:
+        if self._program is None:
+            return None
+        if self._terminal.get("mouse_tracking", "bool"):
+            return "sgr" if self._terminal.mode(_SGR_MOUSE) else "x10"
+        return "arrows" if self.is_alternate and self._terminal.mode(_ALTERNATE_SCROLL) else None
+
+    def _is_wrapped(self, row: int) -> bool:
+        raw, is_wrapped = ffi.new("GhosttyRow*"), ffi.new("bool*")
+        lib.ghostty_grid_ref_row(self._terminal.ref(0, row, "screen"), raw)
+        lib.ghostty_row_get(raw[0], lib.GHOSTTY_ROW_DATA_WRAP, is_wrapped)
+        return bool(is_wrapped[0])
 
     def _scrollback(self) -> int:
         return int(self._terminal.get("scrollback_rows", "size_t"))
