@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
 from textual import events
@@ -36,6 +36,9 @@ from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import FittedView, LinesView
 from cockpit_tui.widgets.workers import start
+
+if TYPE_CHECKING:
+    from cockpit_tui.dialogs.form import Form
 
 
 class CockpitApp(App[None], inherit_bindings=False):
@@ -113,6 +116,11 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     def on_selectable_pane_selected(self, selected: SelectablePane.Selected) -> None:
         start(self, to_clipboard, self.actions_context, selected.text)
+
+    def on_form_editor_wanted(self, wanted: "Form.EditorWanted") -> None:
+        from cockpit_tui.actions.prompts import edit_field  # not needed for the first frame
+
+        start(self, edit_field, self.actions_context, wanted)
 
     def on_fitted_view_hint_clicked(self, clicked: FittedView.HintClicked) -> None:
         action = self.keymap.get(clicked.action_id)

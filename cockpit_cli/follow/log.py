@@ -1,8 +1,10 @@
 """Appends lines to standard output: text for a person, or JSON for a script."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
@@ -22,6 +24,8 @@ _LEADS = {
     EntryKind.ERROR: ("✗ ", "bad"),
     EntryKind.DIVIDER: ("── ", "muted"),
 }
+# What cannot be written until more has come: half of an escape sequence, or half of a line end.
+_UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b\n]*\x1b?|[ -/]*)|\r)\Z")
 
 
 class JsonLog:
@@ -56,7 +60,9 @@ class TextLog:
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         self._state = Text()
         self._requests: set[str] = set()
-        self._streamed: dict[int, str] = {}  # by position, the whole lines of an answer that are written already
+        self._streamed: dict[int, str] = {}  # by position, the part of an answer that is written already
+        self._open_line = ""  # the end of that part, which no line break has followed yet
+        self._status = Text()
         self._previous: Entry | None = None
 
     @contextmanager
@@ -66,6 +72,7 @@ class TextLog:
         try:
             yield
         finally:
+            self._end_line()
             self._live.stop()
 
     def state(self, task: Task) -> None:
@@ -80,13 +87,14 @@ class TextLog:
         self._show_state(task, OFFLINE, status_line(task, is_offline=True))
 
     def streamed(self, entry: Entry) -> None:
-        """Only whole lines, since half of an escape sequence could not be recognised."""
         if is_answer(entry):
-            self._write_answer(entry, entry.text[: entry.text.rfind("\n") + 1])
+            unfinished = _UNFINISHED.search(entry.text, len(self._streamed.get(entry.position, "")))
+            self._write_answer(entry, entry.text[: unfinished.start() if unfinished else None].rstrip(" "))
 
     def entry(self, entry: Entry, directory: str) -> None:
         if is_answer(entry):
             self._write_answer(entry, entry.text)
+            self._end_line()
             self._streamed.pop(entry.position, None)
             return
         self._leave_gap(entry)
@@ -107,7 +115,26 @@ class TextLog:
         if new := text.removeprefix(self._streamed.get(entry.position, "")):
             self._leave_gap(entry)
             self._streamed[entry.position] = text
-            self._write(styled(new.removesuffix("\n")))
+            self._continue_line(styled(new).plain)
+
+    def _continue_line(self, text: str) -> None:
+        if not self._console.is_terminal:
+            self._console.print(Text(text), end="", soft_wrap=True)
+            self._open_line = (self._open_line + text).rpartition("\n")[2]
+            return
+        # The last row can still change as it wraps, so it is kept current along with the state.
+        *rows, last = Text(self._open_line + text).wrap(self._console, self._console.width)
+        self._open_line = last.plain
+        self._update_live()
+        if rows:
+            self._console.print(Text("\n").join(rows))
+
+    def _end_line(self) -> None:
+        if self._open_line:
+            self._continue_line("\n")
+
+    def _update_live(self) -> None:
+        self._live.update(Group(*([Text(self._open_line)] if self._open_line else []), self._status), refresh=True)
 
     def _leave_gap(self, entry: Entry) -> None:
         previous, self._previous = self._previous, entry
@@ -116,12 +143,14 @@ class TextLog:
 
     def _show_state(self, task: Task, state: Text, line: Text) -> None:
         if self._console.is_terminal:
-            self._live.update(Text.assemble("\n", line, no_wrap=True, overflow="ellipsis"), refresh=True)
+            self._status = Text.assemble("\n", line, no_wrap=True, overflow="ellipsis")
+            self._update_live()
         elif state != self._state:
             self._state = state
             self._write(Text.assemble("[", name_of(task), "  ", state, "]"))
 
     def _write(self, text: Text) -> None:
+        self._end_line()
         self._console.print(text, soft_wrap=not self._console.is_terminal)
 
 

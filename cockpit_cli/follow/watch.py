@@ -57,8 +57,7 @@ class ConversationLog:
                         self._take(entry)
                 elif growing := self._unfinished.get(update.position):
                     growing.text += update.text
-                    if "\n" in update.text:
-                        self._log.streamed(growing)
+                    self._log.streamed(growing)
 
     async def show(self, task: Task) -> None:
         self._task = task

@@ -20,7 +20,7 @@ from cockpit_server.host.rules.gate import TaskFacts
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.rules import Rule
-from cockpit_server.protocol.terminal import Frame
+from cockpit_server.protocol.terminal import DefaultColors, Frame
 
 if TYPE_CHECKING:
     from cockpit_server.host.agents.terminal.screen import Screen
@@ -310,8 +310,11 @@ class ReadText(ScreenQuery[str]):
 class Resize(ScreenQuery[None]):
     columns: int
     rows: int
+    colors: DefaultColors | None = None
 
     def answer(self, screen: "Screen") -> None:
+        if self.colors:
+            screen.set_colors(self.colors)
         screen.resize(self.columns, self.rows)
 
 

@@ -1,6 +1,8 @@
 """A terminal's screen as cells that are already drawn: no escape sequence reaches a client."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from cockpit_server.protocol.model import Model
 
@@ -8,6 +10,11 @@ from cockpit_server.protocol.model import Model
 Color = int | str | None
 # A mouse report in either of xterm's encodings, or arrow keys.
 Wheel = Literal["sgr", "x10", "arrows"]
+
+
+class DefaultColors(Model):
+    foreground: Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
+    background: Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
 
 
 class Span(Model):

@@ -75,8 +75,10 @@ def step_task(context: Context, step: int) -> None:
         show(context, task)
 
 
-def to_first_task(context: Context) -> None:
+def to_tasks(context: Context) -> None:
+    """Start at the open task, so that the next key acts on the one in view."""
     context.screen.tasks.jump(-1)
+    context.screen.tasks.select_open_task()
     context.screen.go_to(context.screen.tasks)
 
 

@@ -21,7 +21,7 @@ from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task
 from cockpit_tui.dialogs.chooser import Choice, Chooser
 from cockpit_tui.dialogs.folder_trust import ask_about_trust
-from cockpit_tui.dialogs.form import text_form
+from cockpit_tui.dialogs.form import Form, text_form
 from cockpit_tui.dialogs.new_task import NewTaskForm
 
 if TYPE_CHECKING:
@@ -152,17 +152,27 @@ def _taking_draft(context: Context, target_id: str | None) -> Iterator[str]:
 
 async def edit_draft(context: Context) -> None:
     composer, target_id = context.screen.composer, context.session.navigation.current_id
+    text = await _edited(context, composer.text)
+    composer.take_draft(target_id)
+    composer.restore_draft(target_id, text)
+
+
+async def edit_field(context: Context, wanted: Form.EditorWanted) -> None:
+    with wanted.form.showing_errors():
+        text = await _edited(context, wanted.field.text)
+        wanted.field.set_text(text if wanted.field.multiline else text.replace("\n", " "))
+
+
+async def _edited(context: Context, text: str) -> str:
     handle, name = tempfile.mkstemp(prefix="cockpit-prompt-", suffix=".md")
     with os.fdopen(handle, "w", encoding="utf-8") as file:
-        file.write(composer.text)
+        file.write(text)
     try:
         await _run_editor(context, name)
     except CockpitError:
         await asyncio.to_thread(Path(name).unlink, missing_ok=True)
         raise
-    text = await asyncio.to_thread(_take_text, Path(name))
-    composer.take_draft(target_id)
-    composer.restore_draft(target_id, text)
+    return await asyncio.to_thread(_take_text, Path(name))
 
 
 async def _run_editor(context: Context, path: str) -> None:

@@ -281,7 +281,7 @@ MENU = [
 ]
 
 COMPOSER = [
-    key("composer.to-tasks", "With no draft: go to the first task", navigation.to_first_task, "down",
+    key("composer.to-tasks", "With no draft: go to Tasks, at the open task", navigation.to_tasks, "down",
         when=lambda c: targets.is_composer_empty(c) and not c.screen.hides_tasks, hint="tasks"),
     key("composer.to-queue", "With no draft: go to the queued messages", navigation.to_last_queued, "up",
         when=lambda c: targets.is_composer_empty(c) and c.screen.centre.queue.messages, hint="queue"),

@@ -1,10 +1,12 @@
 """Forms and their fields. If the server refuses a form's operation, the form stays open and shows the reason."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
+from textual.message import Message
 from textual.strip import Strip
 from textual.widgets import Label
 
@@ -59,6 +61,11 @@ Field = TextField | Selector
 
 
 class Form(Dialog[Answer]):
+    class EditorWanted(Message):
+        def __init__(self, form: "Form[Any]", field: TextField) -> None:
+            super().__init__()
+            self.form, self.field = form, field
+
     def __init__(
         self, heading: str, fields: Mapping[str, Field], submit: Callable[[], Awaitable[Answer]], verb: str
     ) -> None:
@@ -124,6 +131,8 @@ class Form(Dialog[Answer]):
                     start(self.app, self._try_submit)
             case "ctrl+j" | "shift+enter", TextField():
                 field.type_text("\n")
+            case "ctrl+x", TextField():
+                self.post_message(self.EditorWanted(self, field))
             case "left" | "right" | "space", Selector():
                 field.cycle(-1 if key == "left" else 1)
             case "up", TextField() if not field.navigator.is_first_wrapped_line(field.cursor_location):

@@ -15,6 +15,7 @@ from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering import diffs
 from cockpit_tui.rendering.labels import counted, error_text, hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
+from cockpit_tui.rendering.wraps import Wrap, Wraps, wraps_of
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.review import Review, Rows
@@ -27,6 +28,7 @@ from cockpit_tui.widgets.workers import start
 LIST_BESIDE_FROM = 100  # columns
 LIST_ABOVE_FROM = 16  # lines
 LIST_ABOVE_LINES = 4
+CURSOR_COLUMNS = 2
 
 
 class DiffView(SelectablePane):
@@ -161,6 +163,20 @@ class DiffView(SelectablePane):
         rule = painter.line(styled((" " + "─" * (width - 1), "line")), width)
         return [*([*self._draw_files(rows, width, listed), rule] if listed else []), *lines, *warnings]
 
+    def wraps(self) -> Wraps:
+        if not (rows := self.rows):
+            return ()
+        tops: dict[int, int] = {}
+        for y in range(self.size.height):
+            for _, style, _ in self.line_at(y):
+                if style and "row" in style.meta:
+                    tops.setdefault(style.meta["row"], y)
+        return (
+            (top + line, Wrap(margin - CURSOR_COLUMNS, gap))
+            for row, top in tops.items()
+            for line, (margin, gap) in wraps_of(diffs.ReviewRow(*rows.at(row)), self.painter, self._room.width).items()
+        )
+
     def _draw_files(self, rows: Rows, width: int, height: int) -> list[Strip]:
         current, count = rows.index_at(self.review.cursor), len(rows.sections)
         self._list_top = scrolled_to_show(self._list_top, range(max(current - 1, 0), current + 2), height, count)
@@ -173,7 +189,7 @@ class DiffView(SelectablePane):
 
     def _draw_rows(self, rows: Rows, width: int, height: int) -> list[Strip]:
         self._room = Size(width, height - 1)
-        self.MARGIN = self.size.width - width + 2
+        self.MARGIN = self.size.width - width + CURSOR_COLUMNS
         self._follow_cursor(rows)
         section, offset = rows.at(self.review.top)
         # The heading of the file at the top stays in view.

@@ -15,7 +15,7 @@ from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering.blocks import GAP, NOTHING, Line
 from cockpit_tui.rendering.painter import Block, styled
 from cockpit_tui.rendering.viewport import Layout, Location, Row, Viewport
-from cockpit_tui.rendering.wraps import Wrap
+from cockpit_tui.rendering.wraps import Wraps
 from cockpit_tui.state.history import HistoryWindow, Item
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import WHEEL_LINES
@@ -113,7 +113,7 @@ class History(SelectablePane, Generic[Item]):
             lines[-1] = self.painter.with_more_below(lines[-1], width)
         return lines
 
-    def wraps(self) -> dict[int, Wrap]:
+    def wraps(self) -> Wraps:
         return self._layout().wraps(self._rows())
 
     @abstractmethod

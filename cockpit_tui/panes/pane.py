@@ -10,7 +10,7 @@ from textual.geometry import Offset
 from textual.message import Message
 from textual.strip import Strip
 
-from cockpit_tui.rendering.wraps import Wrap
+from cockpit_tui.rendering.wraps import Wraps
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.cursor import Item, ListCursor
 from cockpit_tui.state.session import Session
@@ -91,9 +91,9 @@ class SelectablePane(Pane):
     _frozen: list[Strip] | None = None
     _anchor = _head = Offset()
 
-    def wraps(self) -> dict[int, Wrap]:
+    def wraps(self) -> Wraps:
         """The lines on screen that continue the one above."""
-        return {}
+        return ()
 
     def on_mouse_down(self, down: events.MouseDown) -> None:
         if down.button == LEFT_BUTTON:
@@ -128,7 +128,7 @@ class SelectablePane(Pane):
         return Strip.join([before, Strip([Segment(selected.text, self.painter.style("marked"))]), after])
 
     def _selected_text(self, lines: list[Strip]) -> str:
-        text, wraps = "", self._wraps
+        text, wraps = "", dict(self._wraps)
         for y, line in enumerate(lines):
             margin, gap = wraps.get(y, (0, "\n"))
             if selected := self._split(line, y, margin)[1].text.rstrip():

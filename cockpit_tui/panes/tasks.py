@@ -57,7 +57,7 @@ class TasksPane(Pane):
         self.session.keys_changed.subscribe(self._show_titles)
         self.session.state.changed.subscribe(self._handle_change)
         self.session.connection.changed.subscribe(self.redraw)
-        self.session.navigation.switched.subscribe(self._select_open_task)
+        self.session.navigation.switched.subscribe(self.select_open_task)
         self._show_titles()
 
     def set_active(self, is_active: bool) -> None:
@@ -198,7 +198,7 @@ class TasksPane(Pane):
         self._follows_cursor = True
         self.redraw()
 
-    def _select_open_task(self) -> None:
+    def select_open_task(self) -> None:
         self._rebuild_rows()
         task_id = self.session.navigation.task_id
         if task_id and task_id in self._row_of and task_id != self._cursor.selected:

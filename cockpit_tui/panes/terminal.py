@@ -11,11 +11,11 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.terminals import ReadScreen, ResizeScreen, TypeKeys, WatchScreen
-from cockpit_server.protocol.terminal import Frame
+from cockpit_server.protocol.terminal import DefaultColors, Frame
 from cockpit_tui.panes.pane import SelectablePane
 from cockpit_tui.rendering.painter import EMPTY_LINE
 from cockpit_tui.rendering.terminal import frame_lines
-from cockpit_tui.rendering.wraps import Wrap
+from cockpit_tui.rendering.wraps import Wrap, Wraps
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import WHEEL_LINES
@@ -107,7 +107,11 @@ class Terminal(SelectablePane):
     def on_resize(self) -> None:
         columns, rows = self.size
         if self._task_id and columns >= 2 and rows >= 1:
-            resize = ResizeScreen(task_id=self._task_id, columns=min(columns, MAX_COLUMNS), rows=min(rows, MAX_ROWS))
+            palette = self.painter.palette
+            colors = DefaultColors(foreground=palette.foreground_color.hex, background=palette.background_color.hex)
+            resize = ResizeScreen(
+                task_id=self._task_id, columns=min(columns, MAX_COLUMNS), rows=min(rows, MAX_ROWS), colors=colors
+            )
             self._outbox.put_nowait(resize)
 
     def on_mouse_scroll_up(self, turn: events.MouseScrollUp) -> None:
@@ -133,16 +137,16 @@ class Terminal(SelectablePane):
         lines = (self._lines_of(self._earlier, with_cursor=False) + [EMPTY_LINE] * height)[:height]
         return [*lines[:-1], self.painter.with_more_below(lines[-1], width)]
 
-    def wraps(self) -> dict[int, Wrap]:
+    def wraps(self) -> Wraps:
         if not (frame := self._earlier or self._live):
-            return {}
+            return ()
         lines, wraps = ["".join(span.text for span in spans).rstrip() for spans in frame.lines], {}
         for row in frame.wrapped:
             if row + 1 < len(lines):
                 # A wide character that did not fit leaves a blank cell, which is no space.
                 spaces = frame.columns - cell_len(lines[row]) - (cell_len(lines[row + 1][:1]) == 2)
                 wraps[row + 1] = Wrap(0, " " * spaces)
-        return wraps
+        return wraps.items()
 
     def _pass_wheel(self, turn: events.MouseEvent, *, is_up: bool) -> None:
         if self._live and self._live.wheel and self._earlier is None:

@@ -145,6 +145,17 @@ def row_lines(painter: Painter, section: Section, offset: int, width: int, *, ha
     return [painter.fill(strip, width, "selected" if has_cursor else background) for strip in wrapped]
 
 
+@dataclass(frozen=True)
+class ReviewRow:
+    """A row of a review as a block."""
+
+    section: Section
+    offset: int
+
+    def paint(self, painter: Painter, width: int) -> list[Strip]:
+        return row_lines(painter, self.section, self.offset, width, has_cursor=False)
+
+
 def comment_lines(painter: Painter, comment: Comment, width: int, indent: int) -> list[Strip]:
     caption = f"{visible_path(comment.location)} has changed\n" if comment.is_outdated else ""
     text, margin = styled((caption, "muted"), (comment.text, "strong")), EMPTY_LINE.adjust_cell_length(indent)

@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
 from textual.strip import Strip
 
 from cockpit_tui.rendering.painter import Block, Painter
-from cockpit_tui.rendering.wraps import Wrap, wraps_of
+from cockpit_tui.rendering.wraps import Wraps, wraps_of
 
 
 class Location(NamedTuple):
@@ -45,13 +46,11 @@ class Layout:
             for block in reversed(range(len(blocks))[: end.block + 1 if item == end.item else None]):
                 yield from (row for row in reversed(self._rows(item, block, blocks)) if row.location < end)
 
-    def wraps(self, shown: Sequence[Row]) -> dict[int, Wrap]:
-        """Which of these rows continue the one above, by their index."""
-        found = {
-            (item, block): wraps_of(self.blocks_of(item)[block], self.painter, self.width)
-            for item, block in {(at.item, at.block) for at, _ in shown}
-        }
-        return {y: wrap for y, (at, _) in enumerate(shown) if (wrap := found[at.item, at.block].get(at.line))}
+    def wraps(self, shown: Sequence[Row]) -> Wraps:
+        """The blocks are those of this moment, but they are compared only if the result is read."""
+        lines = [(self.blocks_of(at.item)[at.block], at.line) for at, _ in shown]
+        wraps_in = cache(partial(wraps_of, painter=self.painter, width=self.width))
+        return ((y, wrap) for y, (block, line) in enumerate(lines) if (wrap := wraps_in(block).get(line)))
 
     def _rows(self, item: int, block: int, blocks: Sequence[Block]) -> list[Row]:
         strips = self.painter.block(blocks[block], self.width)

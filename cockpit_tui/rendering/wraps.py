@@ -3,6 +3,7 @@
 This compares a block with the same block at a width where nothing wraps, so drawing pays nothing for it.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from rich.cells import cell_len
@@ -19,6 +20,9 @@ class Wrap(NamedTuple):
 
     margin: int  # the columns before its text
     gap: str  # the spaces at which the text was broken
+
+
+Wraps = Iterable[tuple[int, Wrap]]  # each with the number of its line on screen
 
 
 def wraps_of(block: Block, painter: Painter, width: int) -> dict[int, Wrap]:

@@ -14,14 +14,16 @@ from rich.text import Text
 
 from cockpit_cli.follow.attach import KeyReader
 from cockpit_cli.follow.canvas import Canvas
+from cockpit_cli.follow.log import TextLog
 from cockpit_cli.follow.watch import ScreenLog
 from cockpit_server.host.agents import events
+from cockpit_server.host.agents.terminal.screen import Screen
 from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.tasks import ErrorReason, Phase
 from cockpit_server.protocol.terminal import Frame, Span
-from cockpit_server.protocol.transcript import ToolCall, ToolStatus
+from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
 from tests.support.tmux import Tmux
 from tests.support.waiting import PATIENCE_SECONDS, until
 
@@ -35,18 +37,18 @@ class Output:
     async def reaches(self, wanted):
         async with asyncio.timeout(PATIENCE_SECONDS):
             while wanted not in self.text:
-                line = await self.process.stdout.readline()
-                assert line, (self.text, await self.process.stderr.read())
-                self.text += line.decode()
+                piece = await self.process.stdout.read(1 << 16)
+                assert piece, (self.text, await self.process.stderr.read())
+                self.text += piece.decode()
 
 
 async def test_watch_tells_each_thing_once_without_escapes_and_outlives_the_server(desk, working, puppets, cli):
     task, puppet = await working(name="fix-login")
     output = Output(watcher := await cli.start("task", "watch", task.id))
     await output.reaches("[fix-login  ● running]")
-    for piece in ("First \x1b[3", "1mline\x1b]0;title\a\nsecond"):
+    for piece, shown in ("First \x1b[3", "First"), ("1mline\x1b]0;ti", "First line"), ("tle\a\nsecond", "line\nsecond"):
         puppet.emit(events.TextStreamed(puppet.turn, "answer", piece))
-    await output.reaches("First line\n")
+        await output.reaches(shown)
     puppet.emit(events.TextFinished(puppet.turn, "answer", "First \x1b[31mline\x1b]0;title\a\nsecond [/b] line"))
     puppet.emit(events.ToolStarted(puppet.turn, "read", ToolCall(name="Read", subject="\x1b[2Japp.py")))
     puppet.emit(events.ToolFinished(puppet.turn, "read", ToolStatus.DONE, "one\ntwo"))
@@ -221,3 +223,22 @@ async def test_the_documented_snippet_gives_a_status_bar_a_popup_and_a_monitor(d
         await tmux.shows(pane, "▸ ● fix-login", "1 tool  Run pytest -x", "● 1 running")
     finally:
         inner.close()
+
+
+def test_on_a_terminal_watch_shows_a_paragraph_as_it_grows(monkeypatch):
+    screen = Screen(lambda: None, columns=20, rows=9)
+    terminal = SimpleNamespace(
+        write=lambda text: screen.feed(text.replace("\n", "\r\n").encode()), flush=lambda: None, isatty=lambda: True
+    )
+    monkeypatch.setattr("sys.stdout", terminal)
+    monkeypatch.setenv("COLUMNS", "20")
+    monkeypatch.setenv("TERM", "xterm")
+    log, text = TextLog(), "exactly twenty cells and then some more words\n\nlast"
+    entry = Entry.model_construct(position=0, kind=EntryKind.MESSAGE, role="assistant", text="")
+    with log.opened():
+        for character in text:
+            entry.text += character
+            log.streamed(entry)
+            assert screen.text(9).split() == entry.text.split()
+        log.entry(entry, "/")
+    assert screen.text(9) == "exactly twenty cells\nand then some more\nwords\n\nlast"

@@ -144,3 +144,10 @@ async def test_text_from_an_input_method_arrives_whole_however_it_is_read(person
     sequence = f"\x1b[32;;{':'.join(str(ord(character)) for character in text)}u"
     await person.type(sequence + sequence[:50], sequence[50:99], sequence[99:] + "!")
     assert person.draft == f"{text}{text}!"
+
+
+async def test_down_goes_to_the_open_task_so_that_the_next_key_acts_on_it(start_task, person):
+    for task, _ in [await start_task("first"), await start_task("second")]:
+        await person.open(task)
+        await person.press("down", "home", "end", "escape", "down")
+        assert (person.main.active, person.main.tasks.selected.id) == (person.main.tasks, task.id)

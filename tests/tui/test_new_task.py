@@ -1,4 +1,5 @@
 import subprocess
+from contextlib import nullcontext
 
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.settings import SetSetting
@@ -81,3 +82,14 @@ async def test_the_form_remembers_the_agent_and_no_slip_has_a_shell_run_a_prompt
     later = await open_app()
     await later.press("ctrl+n")
     await later.sees("‹ Codex ›")
+
+
+async def test_ctrl_x_opens_the_instruction_in_the_editor_as_in_the_composer(server, open_app, monkeypatch):
+    monkeypatch.setenv("VISUAL", """sh -c 'echo " and test it" >> "$0"'""")
+    person = await open_app()
+    monkeypatch.setattr(person.app, "suspend", nullcontext)
+    await person.press("ctrl+n")
+    await person.sees("‹ Claude Code ›")
+    await person.type("Fix the cart")
+    await person.press("ctrl+x")
+    await person.sees("Fix the cart and test it")

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import pyperclip
 import pytest
 
 from cockpit_server.protocol.operations.lifecycle import CreateTask
@@ -187,3 +188,16 @@ async def test_completing_a_task_asks_before_it_removes_the_worktree(machine, st
     await person.press("down", "enter")
     await person.sees("Completed fix-login")
     await until(lambda: not worktree.exists())
+
+
+async def test_a_wrapped_line_of_the_diff_is_copied_as_one(changed, person, monkeypatch):
+    copied = []
+    monkeypatch.setattr(pyperclip, "copy", copied.append)
+    await person.resize((100, 60))
+    await person.decide("down", "d")
+    await person.sees("# One for", "order.")
+    (x, y), start = person.find("order."), person.find("# One for")
+    assert y > start[1]
+    await person.drag(start, (x + 5, y))
+    await until(lambda: copied)
+    assert copied == [REASON]

@@ -1,6 +1,7 @@
 import pytest
 
 from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_tui.panes.terminal import encode_key
 
 
@@ -85,3 +86,13 @@ async def test_the_wheel_reaches_a_program_that_wants_it(run_in_terminal, person
     await run_in_terminal(rf"stty raw -echo; printf '\033[?{modes}h\033[Hready%s ' 1; cat -v")
     await person.turn_wheel_up("ready1")
     await person.sees(f"ready1 {sent}")
+
+
+async def test_a_program_that_asks_is_told_the_background_of_the_theme(run_in_terminal, person, cockpit):
+    await cockpit.call(SetSetting(key="app.theme", value="light"))
+    await person.waits_until(lambda: person.app.theme == "light", "the light theme")
+    await run_in_terminal(r"echo ready$((1)); read -r _; stty raw -echo; printf '\033]11;?\007'; cat -v")
+    await person.sees("ready1")
+    await person.press("enter")
+    background = person.main.centre.terminal.painter.palette.background_color
+    await person.sees("]11;rgb:" + "/".join(f"{part:02x}" * 2 for part in background))

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cockpit_server.protocol.operation import Change, Done, PromptText, Query, Retry, Subscription
 from cockpit_server.protocol.rights import Rights
-from cockpit_server.protocol.terminal import Frame
+from cockpit_server.protocol.terminal import DefaultColors, Frame
 
 
 class WatchScreen(Subscription[Frame]):
@@ -31,6 +31,7 @@ class ResizeScreen(Change[Done]):
     task_id: str
     columns: Annotated[int, Field(ge=2, le=1000)]
     rows: Annotated[int, Field(ge=1, le=500)]
+    colors: DefaultColors | None = None  # what a program is told when it asks for them
 
 
 class TypeKeys(Change[Done]):

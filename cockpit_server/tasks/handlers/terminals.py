@@ -32,7 +32,8 @@ async def read_screen(tasks: TaskService, read: ReadScreen, caller: Caller) -> F
 
 @handlers.operation
 async def resize_screen(tasks: TaskService, resize: ResizeScreen, caller: Caller) -> Done:
-    await tasks.screens.ask(_in_terminal(tasks, resize.task_id), messages.Resize(resize.columns, resize.rows))
+    query = messages.Resize(resize.columns, resize.rows, resize.colors)
+    await tasks.screens.ask(_in_terminal(tasks, resize.task_id), query)
     return Done()
 
 

@@ -10,7 +10,7 @@ from pyghostty import Terminal, ffi, lib
 from pyghostty.core import init_sized, read_buf
 
 from cockpit_server.protocol import limits
-from cockpit_server.protocol.terminal import Color, Frame, Span, Wheel
+from cockpit_server.protocol.terminal import Color, DefaultColors, Frame, Span, Wheel
 from cockpit_server.protocol.text import plain
 
 # The emulator drops old lines a page at a time, so it is given room for one page more than is shown.
@@ -103,6 +103,13 @@ class Screen:
             if self._program:
                 self._program.resize(columns, rows)
         self._on_change()
+
+    def set_colors(self, colors: DefaultColors) -> None:
+        for option, color in (
+            (lib.GHOSTTY_TERMINAL_OPT_COLOR_FOREGROUND, colors.foreground),
+            (lib.GHOSTTY_TERMINAL_OPT_COLOR_BACKGROUND, colors.background),
+        ):
+            lib.ghostty_terminal_set(self._handle, option, ffi.new("GhosttyColorRgb*", list(bytes.fromhex(color[1:]))))
 
     def close(self) -> None:
         self._program = None
