@@ -1,10 +1,9 @@
 """Fit a table to any width without losing text."""
 
 from dataclasses import dataclass
-from typing import cast
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -19,7 +18,7 @@ class FittedTable:
     table: Table
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        columns = [cast(list[Text], [column.header or Text(), *column.cells]) for column in self.table.columns]
+        columns = [[_text(cell) for cell in (column.header, *column.cells)] for column in self.table.columns]
         widths = _widths(columns, options.max_width - _COLUMN_GAP * len(columns))
         if widths is None:
             yield from self._as_lists(columns)
@@ -36,6 +35,11 @@ class FittedTable:
             yield Text()
             for header, cell in zip(headers, row, strict=True):
                 yield Text.assemble(header, ": ", cell) if header and self.table.show_header else Text.assemble(cell)
+
+
+def _text(cell: RenderableType) -> Text:
+    """Rich fills a short row with empty strings."""
+    return cell if isinstance(cell, Text) else Text()
 
 
 def _widths(columns: list[list[Text]], room: int) -> list[int] | None:

@@ -44,7 +44,7 @@ async def test_arrows_enter_and_escape_move_between_the_composer_and_tasks(start
     await person.sees("❯ The second prompt")
     assert person.draft == "hello"
     await person.press("ctrl+c", "down")
-    await person.sees("▸ ● first")
+    await person.sees("▸ ● second")
     await person.press("escape", "x")
     assert person.draft == "x"
 
