@@ -21,6 +21,7 @@ from cockpit_server.host.link import Link
 from cockpit_server.host.processes.spawner import start_detached
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.outage import is_held
 
 FROM_A_SERVER = signal.SIGHUP  # how a server, unlike `cockpit stop`, tells a host to end
 # A host speaks no TLS, and without OpenSSL it is an eighth smaller. The standard library works without these two.
@@ -91,23 +92,16 @@ class Locator:
         # The lock proves that the pid is still the host's.
         with suppress(FileNotFoundError, ProcessLookupError), self.file_of(address.id).open("rb") as file:
             for numbers in ((request, signal.SIGCONT), (signal.SIGKILL,)):
-                for number in numbers if _is_held(file.fileno()) else ():
+                for number in numbers if is_held(file.fileno()) else ():
                     os.kill(address.pid, number)
                 deadline = time.monotonic() + _END_SECONDS
-                while _is_held(file.fileno()) and time.monotonic() < deadline:
+                while is_held(file.fileno()) and time.monotonic() < deadline:
                     time.sleep(0.01)
         self.file_of(address.id).unlink(missing_ok=True)
 
 
 def _is_locked(path: Path) -> bool:
+    """Any other error is raised, since a live host must not be taken for dead."""
     with suppress(FileNotFoundError), path.open("rb") as file:
-        return _is_held(file.fileno())
-    return False
-
-
-def _is_held(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
+        return is_held(file.fileno())
     return False

@@ -5,6 +5,7 @@ needs a new `PROTOCOL`, and a server ends a host of another protocol together wi
 """
 
 import json
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -283,11 +284,11 @@ class AwaitFrame(Query[NewFrame]):
 
 
 @dataclass(frozen=True)
-class ScreenQuery(Query[Result]):
+class ScreenQuery(Query[Result], ABC):
     """While a task has no run, the server answers these itself, from the stored screen."""
 
-    def answer(self, screen: "Screen") -> Result:
-        raise NotImplementedError
+    @abstractmethod
+    def answer(self, screen: "Screen") -> Result: ...
 
 
 @dataclass(frozen=True)

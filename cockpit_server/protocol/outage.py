@@ -86,10 +86,16 @@ def stop_reason(home: Path) -> str:
     return ""
 
 
-def _is_locked(path: Path) -> bool:
+def is_held(descriptor: int) -> bool:
+    """Whether another process has locked this open file."""
     try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return isinstance(error, BlockingIOError)
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _is_locked(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return is_held(file.fileno())
     return False
