@@ -144,6 +144,9 @@ class Permissions:
             effective_mode(asker) is ApprovalMode.FULL_ACCESS
         )
         hold = await self._hold_for_rules(change, caller, asker)
+        if asker.is_planning and change.rights.supervised is not InSupervised.NEVER_ASKS:
+            shown = self._escalation(change, caller, asker) or Escalation(cockpit_calls.describe_change(change))
+            return hold or Hold(shown.action, shown.context, "In plan mode, nothing starts or changes unasked.")
         if may_escalate or not self._tasks.settings.read_last_good()["trust.confirmEscalation"]:
             return hold
         if (escalation := self._escalation(change, caller, asker)) is None:

@@ -43,7 +43,7 @@ from cockpit_server.protocol.tasks import Outcome, Report, Status
 from cockpit_server.protocol.transcript import Entry, EntryKind
 from cockpit_server.protocol.workspaces import Project
 from cockpit_server.tasks.accounts import AccountRecord
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import RewindPoint, TaskRecord
 from cockpit_server.tasks.run import RunState
 from cockpit_server.workspaces.trusted_folders import TrustRecord
 
@@ -230,6 +230,7 @@ TABLES = (
     ),
     Table("entries", _body(Entry), key=("task_id", "position"), checked_at_start="is_open", stand_in=_note),
     Table("reports", _body(Report), key=("task_id", "seq"), checked_at_start=_NEVER, stand_in=_failure_report),
+    Table("rewind_points", _body(RewindPoint), key=("task_id", "turn_id"), checked_at_start=_NEVER),
     Table("events", lambda row: parse_event(row["body"]), key=("seq",), checked_at_start=_NEVER),
     # Its outcome is then unknown. Without a row, a retry would repeat the change.
     Table("changes", key=("key",), checked_at_start=_NEVER, stand_in=lambda *_: {"result": ""}),

@@ -185,6 +185,12 @@ class Allow:
 
 
 @dataclass(frozen=True)
+class AcceptPlan:
+    key: str
+    mode: ApprovalMode
+
+
+@dataclass(frozen=True)
 class Deny:
     key: str
     reason: str
@@ -196,7 +202,7 @@ class Answer:
     answers: dict[str, list[str]] = field(repr=False)
 
 
-Call = Send | Steer | Compact | StartGoal | Cancel | Allow | Deny | Answer
+Call = Send | Steer | Compact | StartGoal | Cancel | Allow | AcceptPlan | Deny | Answer
 
 
 @dataclass(frozen=True)
@@ -225,6 +231,12 @@ class Gone:
 class SetApprovalMode(Query[None]):
     seconds = None  # the adapter has a limit of its own
     mode: ApprovalMode
+
+
+@dataclass(frozen=True)
+class SetPlanning(Query[None]):
+    seconds = None
+    is_on: bool
 
 
 @dataclass(frozen=True)
@@ -400,7 +412,7 @@ _KINDS: dict[str, Any] = {
         *(Attach, Welcome, Acknowledge, IfServerEnds, Remember, SetRules),
         *(Start, Started, End, Ended, ScreenCopy, Failed, Replied, *get_args(Call), *get_args(AgentEvent)),
         *(SetApprovalMode, PauseGoal, TypeKeys, IsKeystroke, HasBackgroundWork, CatchUp, ListCommands, ListUnreviewed),
-        *(AwaitFrame, ReadFrame, ReadText, Resize),
+        *(SetPlanning, AwaitFrame, ReadFrame, ReadText, Resize),
         *(HoldCommand, AwaitCommand, EndCommand, CommandState),
         *(Gone, Unreviewed, NewFrame, Frame, bool, str, type(None)),
     )

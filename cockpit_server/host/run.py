@@ -81,6 +81,8 @@ class HostedRun:
                 return self.runtime.is_keystroke(query.text)
             case messages.SetApprovalMode():
                 await self._set_mode(query.mode)
+            case messages.SetPlanning():
+                await self._set_planning(query.is_on)
             case messages.PauseGoal():
                 await self.runtime.pause_goal()
             case messages.HasBackgroundWork():
@@ -166,6 +168,9 @@ class HostedRun:
                 for lines in self._unreviewed.values() if call.is_reviewed else ():
                     lines -= approved  # so the person is not asked again when the call reaches the server
                 await runtime.allow(call.key)
+            case messages.AcceptPlan():
+                self.facts = replace(self.facts, mode=call.mode, is_planning=False)
+                await runtime.accept_plan(call.key, call.mode)
             case messages.Deny():
                 await runtime.deny(call.key, call.reason)
             case messages.Answer():
@@ -184,10 +189,21 @@ class HostedRun:
         finally:
             self._report_mode()
 
+    async def _set_planning(self, is_on: bool) -> None:
+        before, self.facts = self.facts, replace(self.facts, is_planning=is_on)
+        try:
+            await self.runtime.set_planning(is_on)
+        except AgentError:
+            self.facts = before
+            raise
+        finally:
+            self._report_mode()
+
     def _report_mode(self) -> None:
         """The task's mode follows the gate's, so that the two cannot stay apart."""
         if self.facts.mode:
             self._emit(events.ModeChanged(self.facts.mode))
+            self._emit(events.PlanningChanged(self.facts.is_planning))
 
     def _note_passed(self, actions: Sequence[Action]) -> None:
         for action in actions:
@@ -203,6 +219,8 @@ class HostedRun:
                 return
             case events.ModeChanged():
                 self.facts = replace(self.facts, mode=event.mode)
+            case events.PlanningChanged():
+                self.facts = replace(self.facts, is_planning=event.is_on)
             case events.CommandsListed():
                 self._commands = event
             case events.RequestRaised() if is_for_rules(event.content):

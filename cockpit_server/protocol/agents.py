@@ -38,6 +38,7 @@ class Capability(StrEnum):
     SKILLS = auto()
     STEPS = auto()  # tells when each call to its model has been answered
     IMPORT = auto()  # finds and reads the conversations that it had outside Cockpit
+    PLAN = auto()  # has a plan mode
     COMMAND = auto()  # runs a command line, so text sent to it may be executed
 
 

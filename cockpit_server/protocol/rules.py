@@ -14,6 +14,7 @@ RUN, EDIT, READ, PLAN = "Run", "Edit", "Read", "Plan"  # tools that every agent 
 SEARCH, FIND, LIST = "Search", "Find", "List"  # where they name files, they are a Read of those too
 KNOWN_TOOLS = (RUN, EDIT, READ, PLAN, SEARCH, FIND, LIST, "Fetch", "Delegate", "Skill")
 PATTERN_CHARACTERS = 1_000
+PLAN_MODE = "plan_mode"  # stands for the id of a rule where plan mode denies or asks
 GRANT_PREFIX = "always_"  # begins the id of each grant
 
 _Pattern = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=PATTERN_CHARACTERS)]

@@ -130,6 +130,29 @@ class Goal(Model):
     time_used_seconds: int | None = None
 
 
+class Todo(Model):
+    """One item of the list that an agent keeps of its own work."""
+
+    text: str
+    status: Literal["pending", "in_progress", "completed"]
+
+
+class ContextUse(Model):
+    """How much of the model's context window the conversation fills."""
+
+    tokens: int
+    limit: int | None = None  # None where the agent does not say
+
+
+class ChangeSummary(Model):
+    """The size of a task's whole diff."""
+
+    files: int
+    added: int
+    removed: int
+    is_landed: bool = False  # all of it is on the branch that its worktree was made from
+
+
 class LimitAttribution(Model):
     account_profile_id: str | None = None
     account_name: str = "default"
@@ -207,6 +230,7 @@ class Task(LaunchOptions, TaskSummary):
     ui_mode: UiMode
     capabilities: list[Capability]
     approval_mode: ApprovalMode | None
+    is_planning: bool = False  # it changes nothing until a plan is accepted, whatever its mode
     model: str | None  # this and the next two: as chosen, or else as the agent reports them
     effort: str | None
     service_tier: str | None
@@ -223,6 +247,9 @@ class Task(LaunchOptions, TaskSummary):
     goal: Goal | None
     goal_command_available: bool
     usage: Usage
+    todos: list[Todo] = []
+    context: ContextUse | None = None
+    changes: ChangeSummary | None = None  # as of its last turn; None outside git
 
     needs_resume: bool
     is_asleep: bool = False  # its process was ended after a long rest, and its next message starts it

@@ -29,7 +29,7 @@ class ToolCall(Model):
     subject: str  # what it acts on: a whole command, a path, a pattern
     status: ToolStatus = ToolStatus.RUNNING
     input: str = ""  # the arguments as JSON, where the subject and changes do not say it all
-    output: str = ""
+    output: str = ""  # while it runs, the end of what it has written so far
     exit_code: int | None = None
     changes: list[FileChange] = []
 
@@ -81,6 +81,8 @@ class Entry(Model):
     media: list[str] = []
     agent_switch: Crossing | None = Field(default=None, exclude_if=lambda crossing: crossing is None)
     pinned: bool = False
+    # The position of the rewind that took it out of the conversation. Only pages and their updates include it then.
+    rewound_at: int | None = Field(default=None, exclude_if=lambda position: position is None)
 
     @property
     def id(self) -> str:

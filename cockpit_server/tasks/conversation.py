@@ -1,8 +1,15 @@
 """Which session of its agent a task continues. This is the only writer of a record's `ConversationState`."""
 
-from cockpit_server.protocol.tasks import AgentSession, Goal
+from cockpit_server.protocol.tasks import AgentSession, ContextUse, Goal, Todo
 from cockpit_server.protocol.transcript import Transplant
-from cockpit_server.tasks.record import ConversationState, EarlierSession, PendingHistory, TaskRecord
+from cockpit_server.tasks.record import (
+    ConversationState,
+    EarlierSession,
+    PendingHistory,
+    Rewind,
+    RewindPoint,
+    TaskRecord,
+)
 
 NATIVE_FORK = "native_fork"
 
@@ -24,17 +31,26 @@ def open_session(record: TaskRecord, session_id: str) -> None:
     if not last or session.origin == "switch" or last.session_id != session_id:
         record.sessions = [*record.sessions, session]
     record.session_id = session_id
-    if record.interface.transplant:
+    if record.interface.transplant or (record.pending_history and record.pending_history.forks):
         record.pending_history = None
 
 
 def count_turn(record: TaskRecord) -> None:
+    record.last_rewind = None
     if record.session_id and record.sessions:
         record.sessions[-1].turns += 1
 
 
 def set_goal(record: TaskRecord, goal: Goal | None) -> None:
     record.goal = goal
+
+
+def set_todos(record: TaskRecord, todos: list[Todo]) -> None:
+    record.todos = todos
+
+
+def set_context(record: TaskRecord, use: ContextUse) -> None:
+    record.context = use
 
 
 def set_pending_history(record: TaskRecord, history: PendingHistory | None) -> None:
@@ -56,7 +72,30 @@ def fork(record: TaskRecord, session_id: str, account_id: str | None, source: st
 
 def forget(record: TaskRecord) -> None:
     record.session_id = record.goal = record.handoff_end = record.pending_history = None
-    record.earlier_sessions = {}
+    record.context = record.last_rewind = None
+    record.earlier_sessions, record.todos = {}, []
+
+
+def rewind(record: TaskRecord, position: int, history: PendingHistory | None, point: RewindPoint | None) -> None:
+    """Have the next session know only what precedes `position`: as a copy of the one at `point`, or from `history`."""
+    before = ConversationState(**{name: getattr(record, name) for name in ConversationState.model_fields})
+    forget(record)
+    record.last_rewind = Rewind(position=record.transcript_end, before=before)
+    record.earlier_sessions = {name: left for name, left in before.earlier_sessions.items() if left.end <= position}
+    record.handoff_end = before.handoff_end if (before.handoff_end or 0) <= position else None
+    record.pending_history = history
+    if point:
+        fork(record, point.session_id, point.account_id, record.byline)
+        assert record.pending_history
+        record.pending_history.fork_before, record.pending_history.fallback = point.mark, history
+
+
+def fall_back(record: TaskRecord) -> bool:
+    """The session that a rewind was to copy is lost. Returns whether a new one can be given the history instead."""
+    if not (record.pending_history and (history := record.pending_history.fallback)):
+        return False
+    record.session_id, record.pending_history = None, history
+    return True
 
 
 def summarise_for_next_session(record: TaskRecord) -> None:
@@ -71,9 +110,9 @@ def hand_over(record: TaskRecord, agent_type: str, history: PendingHistory, sess
         left = EarlierSession(session_id=record.session_id, account_id=record.session_account_id, end=end)
         record.earlier_sessions[record.agent_type] = left
     record.session_id, record.session_account_id = (session.session_id, session.account_id) if session else (None, None)
-    record.pending_history, record.goal = history, None
+    record.pending_history, record.goal, record.context, record.todos = history, None, None, []
 
 
-def restore(record: TaskRecord, before: TaskRecord) -> None:
+def restore(record: TaskRecord, before: ConversationState) -> None:
     for name in ConversationState.model_fields:
         setattr(record, name, getattr(before, name))

@@ -15,7 +15,19 @@ from cockpit_server.core.store.store import Store
 from cockpit_server.host.agents import history
 from cockpit_server.host.agents.events import Failure, TurnEnded
 from cockpit_server.host.agents.runtime import AgentError, Prompt
-from cockpit_server.host.messages import Allow, Answer, Call, Cancel, Compact, Deny, Replied, Send, StartGoal, Steer
+from cockpit_server.host.messages import (
+    AcceptPlan,
+    Allow,
+    Answer,
+    Call,
+    Cancel,
+    Compact,
+    Deny,
+    Replied,
+    Send,
+    StartGoal,
+    Steer,
+)
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Message, Origin, OriginKind, Receipt
 from cockpit_server.protocol.tasks import ErrorReason, Outcome
@@ -146,7 +158,9 @@ class MessageDelivery:
             if not record.has_process:
                 await self._store.settled()
                 if record.turn is turn:
-                    await self._runs.start(record)
+                    await self._start_agent(record)
+            if record.turn is turn and (record.queued or turn.purpose is Purpose.GOAL):
+                await self._registry.on.prepare_turn(record, turn)
             carried = None if record.interface.transplant else await pending_history.read(self._transcripts, record)
             if (run := self._runs.running(record)) and record.turn is turn:
                 self._hand_over(run, turn, carried)
@@ -156,13 +170,22 @@ class MessageDelivery:
             if record.turn is turn:
                 self._fail(record, turn, error)
 
+    async def _start_agent(self, record: TaskRecord) -> None:
+        try:
+            await self._runs.start(record)
+        except AgentError as error:
+            if not (error.failure.reason is ErrorReason.SESSION_LOST and conversation.fall_back(record)):
+                raise
+            self._runs.stop(record)
+            await self._runs.start(record)
+
     def _hand_over(self, run: AgentRun, turn: Turn, carried: pending_history.FittedHistory | None) -> None:
         record = run.record
         messages = [] if record.paused else self._mailbox.with_receipt(record, Receipt.QUEUED)[:1]
         if turn.purpose is Purpose.MESSAGE and not messages:
             self._turns.drop(record)
             return
-        self._turns.get_under_way(record, turn)
+        self._turns.get_under_way(record, turn, carries_history=carried is not None)
         if turn.purpose is Purpose.COMPACTION:
             run.call(Compact(turn.id))
         elif turn.purpose is Purpose.GOAL:
@@ -202,7 +225,7 @@ class MessageDelivery:
             return
         if isinstance(call, Send | Compact | StartGoal) and record.turn and record.turn.id == call.turn:
             self._fail(record, record.turn, replied.failed.error())
-        elif isinstance(call, Allow | Deny | Answer):
+        elif isinstance(call, Allow | AcceptPlan | Deny | Answer):
             log.warning("%s: a decision did not reach the agent: %s", record.id, replied.failed.message)
 
     def _give_receipt(self, record: TaskRecord, message: Message, confirmed: bool) -> None:

@@ -17,7 +17,7 @@ from cockpit_server.protocol.agents import ApprovalMode, Capability
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Outcome
-from cockpit_server.protocol.transcript import EntryKind
+from cockpit_server.protocol.transcript import Entry, EntryKind
 from cockpit_server.protocol.workspaces import Worktree
 from cockpit_server.tasks import conversation, options, pending_history, planning, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
@@ -25,7 +25,8 @@ from cockpit_server.tasks.commands import CommandLostError
 from cockpit_server.tasks.handlers.create import create_planned
 from cockpit_server.tasks.launcher import worktree_and_source
 from cockpit_server.tasks.logins import is_pinning
-from cockpit_server.tasks.moving import agent_switch, branches
+from cockpit_server.tasks.moving import agent_switch, branches, rewind
+from cockpit_server.tasks.moving.rewind import PlannedRewind
 from cockpit_server.tasks.moving.usage_limits import CARRY_ON
 from cockpit_server.tasks.observers import LaunchExtras
 from cockpit_server.tasks.planning import CREATE_KEY_LIFETIME
@@ -40,6 +41,7 @@ __all__ = [
     "CommandLostError",
     "Decision",
     "LaunchExtras",
+    "PlannedRewind",
     "Tasks",
     "clip",
     "find_request",
@@ -125,6 +127,17 @@ class Tasks:
     async def prepare_prompt(self, record: TaskRecord, images: list[str]) -> list[str]:
         """Make a pending switch of agent, and return the task's own copies of the images."""
         return await agent_switch.prepare_prompt(self._service, record, images)
+
+    async def plan_rewind(self, record: TaskRecord, opening: Entry) -> PlannedRewind:
+        """Raises if the conversation cannot go back to before this one of `transcripts.turn_openings`."""
+        return await rewind.plan(self._service, record, opening)
+
+    def rewind_conversation(self, record: TaskRecord, planned: PlannedRewind, note: str) -> None:
+        rewind.apply(self._service, record, planned, note)
+
+    def undo_conversation_rewind(self, record: TaskRecord, note: str) -> None:
+        """Possible while the record has a `last_rewind`."""
+        rewind.undo(self._service, record, note)
 
     def require_free_directory(self, record: TaskRecord) -> None:
         branches.require_free_directory(self._service, record)

@@ -79,9 +79,11 @@ class Launcher:
         plan = LaunchPlan(
             program=program,
             approval_mode=record.approval_mode,
+            is_planning=record.is_planning,
             selection=record.selection,
             session_id=record.session_id,
             forks=record.pending_history is not None and record.pending_history.forks,
+            fork_before=record.pending_history.fork_before if record.pending_history else None,
             history=history.entries if history and record.interface.transplant else (),
             storage=self.home.conversations / record.id,
             equipment=record.equipment,
@@ -111,6 +113,7 @@ class Launcher:
             worktree_and_source=worktree_and_source(record),
             cockpit_program=self.home.bin / "cockpit",
             has_cockpit_tools=record.has_cockpit_tools,
+            is_planning=record.is_planning,
         )
 
     def media_folder(self, record: TaskRecord) -> Path:

@@ -13,11 +13,11 @@ from cockpit_server.protocol.agents import Capability, ModelChoice
 from cockpit_server.protocol.mailbox import Origin, OriginKind
 from cockpit_server.protocol.requests import RequestContent, RequestType, Resolution
 from cockpit_server.protocol.rules import GRANT_PREFIX
-from cockpit_server.protocol.tasks import ErrorReason, Outcome
+from cockpit_server.protocol.tasks import ErrorReason, Outcome, Todo
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind, FileChange, ToolStatus
 from cockpit_server.tasks import conversation, options
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import RewindPoint, TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.requests import Decision
 from cockpit_server.tasks.run import AgentRun, RaisedRequest
@@ -26,6 +26,8 @@ from cockpit_server.tasks.turns import Turns
 from cockpit_server.tasks.usage import UsageLedger
 
 _REMEMBERED_TURNS = 20  # whose late events are recognised
+_LIVE_OUTPUT_CHARACTERS = 8_000  # of a running call, which is sent whole with each commit
+_MOST_TODOS, _TODO_WIDTH = 100, 200  # every event about the task carries them
 _ANSWER_LOST = "Cockpit restarted, and had not stored the secret answer. Ask again."
 
 
@@ -63,6 +65,8 @@ class AgentListener:
                 self._finish_text(event)
             case events.ToolStarted():
                 self._start_tool(event)
+            case events.ToolProgressed():
+                self._show_output(event)
             case events.ToolFinished():
                 self._finish_tool(event)
             case events.StepEnded():
@@ -75,6 +79,8 @@ class AgentListener:
                 self.turns.show_menu(record, event.reason, event.source)
             case events.TurnStarted():
                 self._start_turn(event)
+            case events.TurnMarked():
+                self._mark_turn(event)
             case events.TurnEnded():
                 self._end_turn(event)
             case events.Exited():
@@ -91,6 +97,16 @@ class AgentListener:
                 self.registry.save(record)
             case events.ModeChanged():
                 self._change_mode(event)
+            case events.PlanningChanged():
+                if event.is_on != record.is_planning:
+                    options.set_planning(record, event.is_on)
+                    self.registry.save(record)
+            case events.ContextMeasured():
+                conversation.set_context(record, event.use)
+                self.registry.save_progress(record)
+            case events.TodosChanged():
+                conversation.set_todos(record, _shortened(event.todos))
+                self.registry.save_progress(record)
             case events.TokensUsed():
                 self.usage.add(record, event.usage)
                 self.registry.save(record)
@@ -146,12 +162,17 @@ class AgentListener:
         self.turns.count_tool_call(self.record)
         self._show_current_tool()
 
+    def _show_output(self, event: events.ToolProgressed) -> None:
+        if (entry := self._entries.get(event.item)) and (tool := entry.tool):
+            tool.output = (event.output if event.is_whole else tool.output + event.output)[-_LIVE_OUTPUT_CHARACTERS:]
+            self.transcripts.save_progress(self.record, entry)
+
     def _finish_tool(self, event: events.ToolFinished) -> None:
         entry = self._finish(event.item)
         if entry and (tool := entry.tool):
             if tool.status is not ToolStatus.DENIED:  # agents report a denial as a failure
                 tool.status = event.status
-            tool.output, tool.exit_code = clip(event.output), event.exit_code
+            tool.output, tool.exit_code = clip(event.output) or tool.output, event.exit_code
             tool.changes = _clipped(event.changes) or tool.changes
             self.transcripts.save(self.record, entry)
             self._show_current_tool()
@@ -199,6 +220,9 @@ class AgentListener:
         self._set_tool_status(raised.item, ToolStatus.DENIED if is_denied else ToolStatus.RUNNING)
         if is_denied:
             return run.call(messages.Deny(key, decision.reason))
+        if content.request_type is RequestType.PLAN_APPROVAL and self.record.approval_mode:
+            options.set_planning(self.record, False)
+            return run.call(messages.AcceptPlan(key, self.record.approval_mode))
         if decision.answers is None:
             is_by_person = all(rule_id.startswith(GRANT_PREFIX) for rule_id in decision.rule_ids)
             return run.call(messages.Allow(key, is_reviewed=is_by_person))
@@ -208,11 +232,25 @@ class AgentListener:
     def _start_turn(self, event: events.TurnStarted) -> None:
         if self.record.turn and self.record.turn.under_way:
             return  # it raced with a prompt of ours, and what it says counts towards that turn
-        self.turns.get_under_way(self.record, self.turns.begin(self.record, event.turn))
+        turn = self.turns.begin(self.record, event.turn)
+        self.turns.get_under_way(self.record, turn)
+        self.registry.on.turn_announced.notify(self.record, turn)
         if event.prompt:
             self.transcripts.append(
                 self.record, "user", EntryKind.MESSAGE, event.prompt, origin=Origin(kind=OriginKind.USER)
             )
+
+    def _mark_turn(self, event: events.TurnMarked) -> None:
+        record = self.record
+        # A session that is cut before the prompt that brought its history would know nothing.
+        if record.turn and record.turn.id == event.turn and record.session_id and not record.turn.carries_history:
+            point = RewindPoint(
+                agent_type=record.agent_type,
+                session_id=record.session_id,
+                account_id=record.session_account_id,
+                mark=event.mark,
+            )
+            self.transcripts.save_rewind_point(record, event.turn, point)
 
     def _end_turn(self, event: events.TurnEnded) -> None:
         state = self.run.state
@@ -248,6 +286,10 @@ class AgentListener:
             self.transcripts.note(record, f"{record.spec.label} runs in {event.mode}, not in {record.approval_mode}.")
             options.set_approval_mode(record, event.mode)
             self.registry.save(record)
+
+
+def _shortened(todos: list[Todo]) -> list[Todo]:
+    return [Todo(text=one_line(todo.text, _TODO_WIDTH), status=todo.status) for todo in todos[:_MOST_TODOS]]
 
 
 def _clipped(changes: list[FileChange]) -> list[FileChange]:

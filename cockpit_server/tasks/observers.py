@@ -16,7 +16,7 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.requests import RequestContent, TurnRequest
 from cockpit_server.protocol.tasks import Report
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import TaskRecord, Turn
 from cockpit_server.tasks.requests import Decision
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,8 @@ class TaskObservers:
         self.changed = Observers[[TaskRecord]]()
         # Told once for each of these facts.
         self.receipt = Observers[[Message]]()  # a message has a new receipt
+        self.turn_announced = Observers[[TaskRecord, Turn]]()  # the agent has begun a turn by itself
+        self.turn_ended = Observers[[TaskRecord, Turn]]()  # of a turn that was under way, however it ended
         self.decided = Observers[[TaskRecord, TurnRequest, Decision]]()
         self.collected = Observers[[Report, str]]()  # a wait has handed a report to the task with this id
         self.clearing = Observers[[TaskRecord]]()  # the task is about to lose its conversation
@@ -58,6 +60,8 @@ class TaskObservers:
         # Steps that add something.
         self.prompting = Observers[[TaskRecord, list[Message]]]()  # may post messages that go along with a prompt
         self.starting: list[StartStep] = []  # cancelled with the start
+        # The agent runs, and is given the turn after these. The turn may yet be stopped or dropped.
+        self.before_turn: list[Callable[[TaskRecord, Turn], Awaitable[None]]] = []
 
         # Checks.
         self.admitting: list[StartStep] = []  # after `starting`, when the task's folders are as its agent finds them
@@ -82,6 +86,13 @@ class TaskObservers:
         for check in self.admitting:
             await check(record, extras)
         return extras
+
+    async def prepare_turn(self, record: TaskRecord, turn: Turn) -> None:
+        for step in self.before_turn:
+            try:
+                await step(record, turn)
+            except Exception:
+                log.exception("%s: unexpected error in %r. The turn begins without that.", record.id, step)
 
     async def check(self, record: TaskRecord) -> None:
         for check in self.checking:

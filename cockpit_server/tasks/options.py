@@ -13,13 +13,17 @@ from cockpit_server.tasks.record import KeptVariables, TaskRecord
 # What a switch changes, or the new agent may change by starting.
 _OF_AN_AGENT = (
     *LAUNCH_OPTIONS,
-    *("agent_type", "approval_mode", "commands", "pending_switch"),
+    *("agent_type", "approval_mode", "is_planning", "commands", "pending_switch"),
     *("resolved_model", "resolved_effort", "resolved_service_tier", "account_id", "account_name", "pins_account"),
 )
 
 
 def set_approval_mode(record: TaskRecord, mode: ApprovalMode | None) -> None:
     record.approval_mode = mode
+
+
+def set_planning(record: TaskRecord, is_on: bool) -> None:
+    record.is_planning = is_on
 
 
 def set_command(record: TaskRecord, command: str) -> None:

@@ -160,7 +160,8 @@ def _escalation_of_approve(tasks: Tasks, approve: ApproveRequest, caller: Caller
     target = tasks.get(approve.task_id)
     request = select_request(target, RequestKind.APPROVAL, approve.request_id)
     approve.request_id = request.request_id  # the owner agrees to this one, not to whichever waits by then
-    return Escalation(f"let {target.name} {request.action}", request.detail)
+    mode = f" in {option_checks.approval_mode(target, approve.approval_mode)}" if approve.approval_mode else ""
+    return Escalation(f"let {target.name} {request.action}{mode}", request.detail)
 
 
 def _escalation_of_mode(tasks: Tasks, change: SetApprovalMode, caller: Caller) -> Escalation | None:

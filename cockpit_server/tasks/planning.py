@@ -148,6 +148,9 @@ def _set_choices(tasks: TaskService, record: TaskRecord, create: CreateTask) -> 
         mode = option_checks.default_mode(tasks.settings, record.spec)
     record.approval_mode = None if mode is None else option_checks.approval_mode(record, mode)
 
+    if create.plan and not record.can(Capability.PLAN):
+        raise option_checks.unsupported(record, "plan mode")
+    record.is_planning = create.plan
     if record.can(Capability.SYSTEM_PROMPT):
         prompt = tasks.settings.text(f"agents.systemPromptPreset.{record.agent_type}") if prompt is None else prompt
     elif prompt is not None:

@@ -24,10 +24,13 @@ from cockpit_server.protocol.tasks import (
     AgentSession,
     AgentSwitch,
     BranchOrigin,
+    ChangeSummary,
+    ContextUse,
     ErrorReason,
     Goal,
     Outcome,
     Source,
+    Todo,
     Usage,
     WaitingReason,
 )
@@ -52,6 +55,7 @@ class Turn(Model):
     under_way: bool = False
     purpose: Purpose | None = None  # None if the agent or a feature began it
     objective: str = ""  # of a goal
+    carries_history: bool = False  # its prompt brings the agent an earlier conversation
     current_tool: str | None = None
     steps: int = 0
 
@@ -79,6 +83,8 @@ class PendingHistory(Model):
     end: int
     source: str  # who had the conversation then
     forks: bool = False  # the session is another's, and only a copy may go on
+    fork_before: str | None = None  # the mark of the turn before which that copy ends
+    fallback: "PendingHistory | None" = None  # for when the agent has lost that session
     budget: int | None = None  # in bytes, for an agent that gets it in a prompt
     transplant: Transplant
 
@@ -89,6 +95,22 @@ class EarlierSession(Model):
     session_id: str
     account_id: str | None
     end: int  # it knows the transcript up to here
+
+
+class RewindPoint(Model):
+    """Where a turn began in its agent's own session."""
+
+    agent_type: str
+    session_id: str
+    account_id: str | None
+    mark: str
+
+
+class Rewind(Model):
+    """What it takes to undo a rewind of the conversation."""
+
+    position: int  # of its note in the transcript
+    before: "ConversationState"
 
 
 class KeptVariables(Model):
@@ -152,6 +174,7 @@ class Labels(Model):
     fleet_run_id: str | None = None
     fleet_node: str | None = None
     has_pending_ask: bool = False
+    changes: ChangeSummary | None = None
     untrusted_folders: list[str] = []  # those whose agent configuration it goes without
 
 
@@ -174,6 +197,7 @@ class OptionState(LaunchOptions):
     ui_mode: UiMode
     command: str | None = None
     approval_mode: ApprovalMode | None = None
+    is_planning: bool = False
     system_prompt: str | None = None
     role: str = ""  # instructions that follow the system prompt
     equipment: Equipment = Equipment()
@@ -206,6 +230,9 @@ class ConversationState(Model):
     earlier_sessions: dict[str, EarlierSession] = Field(default={}, alias="parked")  # by agent
     handoff_end: int | None = None  # a fresh session is given a summary of the transcript up to here
     goal: Goal | None = None
+    todos: list[Todo] = []
+    context: ContextUse | None = None
+    last_rewind: Rewind | None = None  # until the next turn has ended
 
 
 class ProcessState(Model):

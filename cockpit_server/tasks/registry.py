@@ -14,7 +14,7 @@ from cockpit_server.core.store.feed import Changes
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import TaskChanged, TaskRemoved
-from cockpit_server.protocol.tasks import Task
+from cockpit_server.protocol.tasks import ChangeSummary, Task
 from cockpit_server.tasks import views
 from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
@@ -33,6 +33,7 @@ class LabelChanges(TypedDict, total=False):
     fleet_run_id: str | None
     fleet_node: str | None
     has_pending_ask: bool
+    changes: ChangeSummary | None
     untrusted_folders: list[str]
 
 

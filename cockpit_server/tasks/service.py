@@ -8,7 +8,7 @@ from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.store import Store
 from cockpit_server.core.tokens import Tokens
 from cockpit_server.host.agents.runtime import AgentError
-from cockpit_server.host.messages import SetApprovalMode
+from cockpit_server.host.messages import SetApprovalMode, SetPlanning
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.home import Home
@@ -157,6 +157,14 @@ class TaskService:
                 raise
             finally:
                 self.registry.save(record)
+
+    async def change_planning(self, record: TaskRecord, is_on: bool) -> None:
+        async with self.registry.lock(record.id):
+            await self.registry.until(record, lambda: record.has_process or record.turn is None)
+            if run := self.runs.running(self.registry.get_open(record.id)):
+                await run.ask(SetPlanning(is_on))
+            options.set_planning(record, is_on)
+            self.registry.save(record)
 
     def forget_conversation(self, record: TaskRecord) -> None:
         """Stop the task's agent, which will start afresh."""

@@ -18,9 +18,10 @@ from cockpit_server.protocol.transcript import (
     TranscriptPage,
     TranscriptUpdate,
 )
-from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.record import RewindPoint, TaskRecord
 
 _IS_ANSWER = "json_extract(body, '$.role') = 'assistant' AND json_extract(body, '$.kind') = 'message'"
+_IS_CURRENT = "CASE WHEN json_valid(body) THEN json_extract(body, '$.rewoundAt') IS NULL END"
 _MARK = "\n\n[… Cockpit cut the middle of this text, which was over 1 MiB …]\n\n"
 
 
@@ -106,6 +107,10 @@ class Transcripts:
         size = self._write(record, entry)
         self._feed.publish(EntrySaved(entry=_as_it_is_now(entry)), record.id, size)
 
+    def save_progress(self, record: TaskRecord, entry: Entry) -> None:
+        """For an entry that changes often: however many changes a commit holds, they cost one `save`."""
+        self._store.before_commit((record.id, entry.position), lambda: self._save_if_open(record, entry))
+
     def stream(self, record: TaskRecord, entry: Entry, text: str) -> None:
         self._stored_lengths.setdefault((record.id, entry.position), len(entry.text))
         entry.text += text
@@ -130,22 +135,60 @@ class Transcripts:
         return answer.text if answer else ""
 
     def clear(self, record: TaskRecord) -> None:
-        start = record.transcript_start = record.transcript_end
-        self._feed.publish(TranscriptPage(start=start, end=start, entries=[]), record.id)
+        record.transcript_start = record.transcript_end
+        self._reload_watchers(record)
+
+    def rewind(self, record: TaskRecord, first: int, note: str) -> None:
+        """Take the entries from `first` on out of the conversation. They stay stored, for search and for an undo."""
+        self._store.write(
+            "UPDATE entries SET body = json_set(body, '$.rewoundAt', ?)"
+            f" WHERE task_id = ? AND position >= ? AND {_IS_CURRENT}",
+            *(record.transcript_end, record.id, first),
+        )
+        self._reload_watchers(record)
+        self.note(record, note)
+
+    def undo_rewind(self, record: TaskRecord, position: int, note: str) -> None:
+        self._store.write(
+            "UPDATE entries SET body = json_remove(body, '$.rewoundAt')"
+            " WHERE task_id = ? AND CASE WHEN json_valid(body) THEN json_extract(body, '$.rewoundAt') = ? END",
+            *(record.id, position),
+        )
+        self._reload_watchers(record)
+        self.note(record, note)
+
+    def save_rewind_point(self, record: TaskRecord, turn_id: str, point: RewindPoint) -> None:
+        sql = "INSERT OR IGNORE INTO rewind_points VALUES (?, ?, ?)"  # a message that is steered in marks no turn
+        self._store.write(sql, record.id, turn_id, point.model_dump_json())
+
+    async def rewind_point(self, record: TaskRecord, turn_id: str) -> RewindPoint | None:
+        sql = "SELECT body FROM rewind_points WHERE task_id = ? AND turn_id = ?"
+        return next(iter(await self._store.read_parsed(RewindPoint.model_validate_json, sql, record.id, turn_id)), None)
+
+    async def turn_openings(self, record: TaskRecord) -> list[Entry]:
+        """For each turn, oldest first: its prompt, or the first thing that the agent did in a turn of its own."""
+        firsts = (
+            "SELECT min(position) FROM entries WHERE task_id = ? AND turn_id IS NOT NULL"
+            " AND CASE WHEN json_valid(body) THEN json_extract(body, '$.role') != 'system' END GROUP BY turn_id"
+        )
+        return await self._select(record, f"position IN ({firsts})", record.id)
 
     def forget(self, record: TaskRecord) -> None:
+        self._open.pop(record.id, None)
         self._feed.close(record.id)
 
-    async def page(self, record: TaskRecord, first: int, count: int) -> TranscriptPage:
+    async def page(self, record: TaskRecord, first: int, count: int, with_rewound: bool = False) -> TranscriptPage:
         start, end = record.transcript_start, record.transcript_end
         # Copied before the read, so that text which streams in meanwhile is not seen twice.
         unfinished = {entry.position: _as_it_is_now(entry) for entry in self.open_entries(record)}
-        stored = await self._select(record, "position >= ? AND position < ?", first, min(first + count, end))
+        stored = await self._select(
+            record, "position >= ? AND position < ?", first, min(first + count, end), with_rewound=with_rewound
+        )
         return TranscriptPage(start=start, end=end, entries=[unfinished.get(entry.position, entry) for entry in stored])
 
     async def watch(self, record: TaskRecord, tail: int) -> AsyncGenerator[TranscriptUpdate, None]:
         with self._feed.subscribe(record.id) as updates:
-            yield await self.page(record, record.transcript_end - tail, tail)
+            yield await self.page(record, record.transcript_end - tail, tail, with_rewound=True)
             async for update in updates:
                 yield update
 
@@ -154,7 +197,7 @@ class Transcripts:
             return []
         # Walks back from the end, and stops at the first entry of one turn too many.
         boundary = await self._store.read(
-            "SELECT DISTINCT turn_id FROM entries WHERE task_id = ? AND turn_id IS NOT NULL"
+            f"SELECT DISTINCT turn_id FROM entries WHERE task_id = ? AND turn_id IS NOT NULL AND {_IS_CURRENT}"
             " ORDER BY position DESC LIMIT 1 OFFSET ?",
             *(record.id, turns),
         )
@@ -171,6 +214,14 @@ class Transcripts:
         """The last thing that the agent said in each finished turn."""
         said = await self._select(record, _IS_ANSWER)
         return list({entry.turn_id: entry for entry in said if entry.turn_id != record.turn_id}.values())
+
+    def _reload_watchers(self, record: TaskRecord) -> None:
+        page = TranscriptPage(start=record.transcript_start, end=record.transcript_end, entries=[])
+        self._feed.publish(page, record.id)
+
+    def _save_if_open(self, record: TaskRecord, entry: Entry) -> None:
+        if entry.position in self._open.get(record.id, {}):
+            self.save(record, entry)
 
     def _write_streamed(self, task_id: str, entry: Entry) -> None:
         """Only what is new, so that a long reply is not written again with each commit."""
@@ -193,7 +244,10 @@ class Transcripts:
         )
         return len(body)
 
-    async def _select(self, record: TaskRecord, condition: str, *parameters: object) -> list[Entry]:
+    async def _select(
+        self, record: TaskRecord, condition: str, *parameters: object, with_rewound: bool = False
+    ) -> list[Entry]:
         sql = f"SELECT body FROM entries WHERE task_id = ? AND {condition} ORDER BY position"
         entries = await self._store.read_parsed(Entry.model_validate_json, sql, record.id, *parameters)
-        return [entry for entry in entries if entry.position >= record.transcript_start]
+        kept = (entry for entry in entries if with_rewound or entry.rewound_at is None)
+        return [entry for entry in kept if entry.position >= record.transcript_start]

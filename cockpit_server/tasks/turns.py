@@ -72,9 +72,9 @@ class Turns:
             )
         return record.turn
 
-    def get_under_way(self, record: TaskRecord, turn: Turn) -> None:
+    def get_under_way(self, record: TaskRecord, turn: Turn, carries_history: bool = False) -> None:
         with self._moving(record):
-            turn.under_way = True
+            turn.under_way, turn.carries_history = True, carries_history
             record.tool_calls = 0
             record.unread = False
 
@@ -217,6 +217,7 @@ class Turns:
             self._transcripts.note(record, "Stopped.")
         if record.turn and record.turn.under_way:
             conversation.count_turn(record)
+            self._registry.on.turn_ended.notify(record, record.turn)
         record.last_outcome = outcome
         return answer
 

@@ -1,6 +1,8 @@
 """Everything that a person can do. Start with `table`.
 
 `table`          declares each action once: its id, keys, title, and when it applies
+`composer_table`, `review_table`   two parts of that table
+`declaring`      the functions that its rows call
 `context`        what every action receives
 `targets`        what actions apply to, and the conditions under which they apply
 `commands`       the commands that are typed after "/"

@@ -85,6 +85,14 @@ class Puppet(Runtime):
         self.emit(events.RequestRaised(self.turn, key, content, item=key))
         return key
 
+    def propose(self, plan):
+        key = f"plan-{next(self._numbers)}"
+        content = RequestContent(
+            kind=RequestKind.APPROVAL, request_type=RequestType.PLAN_APPROVAL, action="carry out a plan", detail=plan
+        )
+        self.emit(events.RequestRaised(self.turn, key, content))
+        return key
+
     def ask(self, *questions):
         key = f"question-{next(self._numbers)}"
         content = RequestContent(
@@ -135,6 +143,12 @@ class Puppet(Runtime):
 
     async def set_approval_mode(self, mode):
         self.calls.append(("mode", mode))
+
+    async def set_planning(self, is_on):
+        self.calls.append(("planning", is_on))
+
+    async def accept_plan(self, key, mode):
+        self.calls.append(("accept plan", key, mode))
 
     async def compact(self, turn):
         self.turn = turn

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, ModelChoice
 from cockpit_server.protocol.requests import RequestContent
-from cockpit_server.protocol.tasks import ErrorReason, Goal, Outcome, Source, Usage, WaitingReason
+from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Goal, Outcome, Source, Todo, Usage, WaitingReason
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 
@@ -55,11 +55,24 @@ class ModeChanged:
 
 
 @dataclass(frozen=True)
+class PlanningChanged:
+    is_on: bool
+
+
+@dataclass(frozen=True)
 class TurnStarted:
     """A turn that Cockpit did not ask for. Name it with `new_turn_id`."""
 
     turn: str
     prompt: str | None = None  # what a person typed into the agent's own interface
+
+
+@dataclass(frozen=True)
+class TurnMarked:
+    """With this as `Launch.fork_before`, the agent can resume a copy of its session as it was before the turn."""
+
+    turn: str
+    mark: str
 
 
 @dataclass(frozen=True)
@@ -85,6 +98,16 @@ class ToolStarted:
     turn: str
     item: str
     tool: ToolCall
+
+
+@dataclass(frozen=True)
+class ToolProgressed:
+    """Output of a call that is still running."""
+
+    turn: str
+    item: str
+    output: str
+    is_whole: bool = False  # it replaces what came before, rather than adding to it
 
 
 @dataclass(frozen=True)
@@ -130,6 +153,16 @@ class TokensUsed:
     """What was used since the last such event, not a running total."""
 
     usage: Usage
+
+
+@dataclass(frozen=True)
+class ContextMeasured:
+    use: ContextUse
+
+
+@dataclass(frozen=True)
+class TodosChanged:
+    todos: list[Todo]  # the whole list
 
 
 @dataclass(frozen=True)
@@ -181,16 +214,21 @@ AgentEvent = (
     | CommandsListed
     | ModelResolved
     | ModeChanged
+    | PlanningChanged
     | TurnStarted
+    | TurnMarked
     | TextStreamed
     | TextFinished
     | ToolStarted
+    | ToolProgressed
     | ToolFinished
     | StepEnded
     | RequestRaised
     | RequestWithdrawn
     | MenuChanged
     | TokensUsed
+    | ContextMeasured
+    | TodosChanged
     | GoalChanged
     | Compacted
     | Noted

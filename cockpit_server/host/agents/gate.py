@@ -34,7 +34,7 @@ class Gate:
         return Ruling.ASK
 
     def has_limits(self) -> bool:
-        """Whether any rule denies or asks, so that nothing may run which the gate would not see."""
+        """Whether a rule or plan mode denies or asks, so that nothing may run which the gate would not see."""
         return True
 
     def unreadable(self) -> list[Path]:

@@ -39,6 +39,7 @@ CLAUDE = AgentSpec(
                 Capability.TOOL_LISTS,
                 Capability.STEPS,
                 Capability.IMPORT,
+                Capability.PLAN,
             ),
             approval_modes=tuple(ApprovalMode),
             coverage=Coverage(("*",), allows_read_only_commands=True),
@@ -101,6 +102,7 @@ CODEX = AgentSpec(
                 Capability.IMAGES,
                 Capability.SYSTEM_PROMPT,
                 Capability.IMPORT,
+                Capability.PLAN,
             ),
             approval_modes=tuple(ApprovalMode),
             coverage=Coverage(("*",), but=("Search", "Fetch")),  # OpenAI's servers search the web and open pages

@@ -68,9 +68,11 @@ class LaunchPlan:
 
     program: list[str]  # with an absolute path first
     approval_mode: ApprovalMode | None = None
+    is_planning: bool = False
     selection: Selection = field(default_factory=Selection)
     session_id: str | None = None  # the conversation to resume
     forks: bool = False  # resume a copy of it, under a new id
+    fork_before: str | None = None  # a mark of `TurnMarked`, where the copy ends. If it is gone: `SESSION_LOST`
     history: Sequence[Entry] = ()  # what was said to another agent, to be added before `SessionOpened`
     storage: Path | None = None  # lasts as long as the task, for its conversations; made by whoever needs it
     equipment: Equipment = field(default_factory=Equipment)
@@ -138,6 +140,15 @@ class Runtime(ABC):
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
         raise _unsupported("approval modes")
+
+    async def set_planning(self, is_on: bool) -> None:
+        """The gate already knows. A planning agent raises its plan as a `PLAN_APPROVAL`, within the turn."""
+        raise _unsupported("plan mode")
+
+    async def accept_plan(self, key: str, mode: ApprovalMode) -> None:
+        """Leave plan mode, and carry out the plan in this mode, in the same turn. The gate already knows."""
+        await self.set_approval_mode(mode)
+        await self.allow(key)
 
     async def compact(self, turn: str) -> None:
         """Begin a turn that compacts the conversation."""

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TaskFacts:
-    """What the gate knows of a task. Only the mode can change while its agent runs."""
+    """What the gate knows of a task. Only the mode and plan mode can change while its agent runs."""
 
     mode: ApprovalMode | None
     folders: tuple[Path, ...]
@@ -31,6 +31,7 @@ class TaskFacts:
     worktree_and_source: tuple[Path, Path] | None
     cockpit_program: Path
     has_cockpit_tools: bool
+    is_planning: bool = False
 
     def situation(self, commands: CommandTable) -> Situation:
         folders = tuple(folder.resolve() for folder in self.folders)
@@ -42,6 +43,7 @@ class TaskFacts:
             readable=(self.media.resolve(),),
             worktree_and_source=self.worktree_and_source,
             calls_cockpit=recogniser.calls_cockpit,
+            is_planning=self.is_planning,
         )
 
 
@@ -101,7 +103,7 @@ class RuleGate(Gate):
         return found, verdict
 
     def has_limits(self) -> bool:
-        return any(rule.effect is not Effect.ALLOW for rule in self._rules())
+        return self._situation().is_planning or any(rule.effect is not Effect.ALLOW for rule in self._rules())
 
     def unreadable(self) -> list[Path]:
         return self._kept_from_reading(Effect.DENY, Effect.ASK)

@@ -1,7 +1,7 @@
 """Judges a call's actions, and returns allow, ask or deny.
 
-Deny and ask rules come first, then the task's approval mode, and then the allow rules. `_Evaluation._outcome` has the
-exact order. The strictest finding among the actions is the verdict on the call.
+Deny and ask rules come first, then plan mode, then the task's approval mode, and then the allow rules.
+`_Evaluation._outcome` has the exact order. The strictest finding among the actions is the verdict on the call.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from cockpit_server.host.rules.actions import Action
 from cockpit_server.host.rules.matcher import Match, PathResolver
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import Sandbox
-from cockpit_server.protocol.rules import PLAN, Effect, Finding, Rule, Verdict
+from cockpit_server.protocol.rules import PLAN, PLAN_MODE, RUN, Effect, Finding, Rule, Verdict
 from cockpit_server.protocol.text import one_line, visible
 
 NO_RULE = "no rule allows it"
@@ -39,6 +39,7 @@ class Situation:
     worktree_and_source: tuple[Path, Path] | None = None
     sandbox: Sandbox | None = None
     needs_person: bool = False
+    is_planning: bool = False
     allows_read_only_commands: bool = False  # whether a command that only reads in its folders runs unasked
     calls_cockpit: Callable[[Action, Sequence[Action]], bool] = lambda *_: False  # whether an action only calls Cockpit
 
@@ -65,12 +66,14 @@ class _Evaluation:
         self._cockpit_calls = [action for action in actions if situation.calls_cockpit(action, actions)]
 
     def finding(self, action: Action) -> Finding:
-        effect, reason, rule = self._outcome(action)
+        effect, reason, rule_id = self._outcome(action)
         text = one_line(visible(action.text[:2_000]), 200)
-        return Finding(tool=action.tool, text=text, effect=effect, rule_id=rule.id if rule else None, reason=reason)
+        return Finding(tool=action.tool, text=text, effect=effect, rule_id=rule_id, reason=reason)
 
-    def _outcome(self, action: Action) -> tuple[Effect, str, Rule | None]:
+    def _outcome(self, action: Action) -> tuple[Effect, str, str | None]:
         situation, resolver = self._situation, self._resolver
+        if situation.is_planning and action.is_edit:  # no person may allow it either, so this precedes a rule that asks
+            return Effect.DENY, "plan mode changes no file. Propose the change in your plan", PLAN_MODE
         is_full_access = situation.mode is ApprovalMode.FULL_ACCESS
         matches = [
             (rule, matcher.restricts(rule, action, resolver, needs_mention=is_full_access))
@@ -79,7 +82,9 @@ class _Evaluation:
         for effect, match, outcome, verb in _RESTRICTIONS:
             if rule := next((rule for rule, found in matches if rule.effect is effect and found is match), None):
                 uncertainty = f" ({action.uncertainty})" if action.uncertainty and match is Match.MAYBE else ""
-                return outcome, f"{rule.id} {verb} {rule.scope}{uncertainty}", rule
+                return outcome, f"{rule.id} {verb} {rule.scope}{uncertainty}", rule.id
+        if situation.is_planning and self._may_change_something(action):
+            return Effect.ASK, "the task is in plan mode, and this may change something", PLAN_MODE
         if situation.needs_person:
             return Effect.ASK, "the agent's own settings ask about it", None
         if is_full_access and action.tool != PLAN:
@@ -95,8 +100,19 @@ class _Evaluation:
         if (limit := self._why_mode_asks(action)) is None:
             return Effect.ALLOW, f"{situation.mode} allows it", None
         if rule := next((rule for rule in self._allowing if matcher.allows(rule, action, resolver)), None):
-            return Effect.ALLOW, f"{rule.id} allows {rule.scope}", rule
+            return Effect.ALLOW, f"{rule.id} allows {rule.scope}", rule.id
         return Effect.ASK, limit, None
+
+    def _may_change_something(self, action: Action) -> bool:
+        if action in self._cockpit_calls:
+            return False  # the server asks about a planning task's changes
+        if action.tool != RUN:
+            return action.tool.startswith("mcp__")
+        if self._situation.sandbox is Sandbox.INSIDE:
+            return False  # a planning agent's sandbox is read-only
+        only_reads = action.is_wrapper or programs.is_read_only(action.with_current_matches.words)
+        runs_hook = action.words[:1] == ("git",) and any(map(runs_own_programs, action.directories))
+        return bool(action.uncertainty) or runs_hook or not only_reads
 
     def _why_mode_asks(self, action: Action) -> str | None:
         """Say why the task's mode does not allow an action, or return None if it does."""

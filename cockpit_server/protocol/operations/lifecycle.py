@@ -39,6 +39,7 @@ class CreateTask(Change[CreatedTask], TaskOptions):
     name: Name | None = None
     command: PromptText | None = None
     media: list[AbsolutePath] = []
+    plan: bool = False  # begin in plan mode
 
     directory: AbsolutePath | MasterWord | None = None  # with no project either, a temporary folder
     studio: StudioKind | None = None  # work in a new Studio of this kind

@@ -36,6 +36,7 @@ class ApproveRequest(TaskChange[RequestResult]):
     )
     request_id: str | None = None  # None: the oldest approval
     scope: Literal["once", "always"] = "once"
+    approval_mode: str | None = None  # for a plan: the mode to carry it out in. By default, the task's own
 
 
 class DenyRequest(TaskChange[RequestResult]):
@@ -137,6 +138,19 @@ class SetApprovalMode(TaskChange[ApprovalModeResult]):
         device=True,
     )
     approval_mode: str
+
+
+class PlanningResult(TurnResult):
+    is_planning: bool
+
+
+class SetPlanning(TaskChange[PlanningResult]):
+    """Turn plan mode on or off. A running turn takes it from its next tool call."""
+
+    op = "task.plan"
+    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
+
+    is_on: bool = True
 
 
 class EffortFallback(Model):

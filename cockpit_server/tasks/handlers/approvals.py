@@ -6,7 +6,8 @@ from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, DenyRequest, RequestResult
-from cockpit_server.protocol.requests import RequestKind, Resolution, TurnRequest
+from cockpit_server.protocol.requests import RequestKind, RequestType, Resolution, TurnRequest
+from cockpit_server.tasks import option_checks, options
 from cockpit_server.tasks.checks import with_turn_lifecycle
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, checked_answers, find_request, pending_error, select_request
@@ -21,6 +22,10 @@ async def approve(tasks: TaskService, approve: ApproveRequest, caller: Caller) -
     request = select_request(record, RequestKind.APPROVAL, approve.request_id)
     if approve.scope == "always" and request.always is None:
         raise CockpitError(Code.OPTION_UNSUPPORTED, "This request can be allowed only once.")
+    if approve.approval_mode is not None:
+        if request.request_type is not RequestType.PLAN_APPROVAL:
+            raise CockpitError(Code.OPTION_UNSUPPORTED, "Only a plan is approved with a mode.")
+        options.set_approval_mode(record, option_checks.approval_mode(record, approve.approval_mode))
     resolution = Resolution.ALLOWED_ALWAYS if approve.scope == "always" else Resolution.ALLOWED
     return await _decide(tasks, record, request, Decision(resolution, caller.origin, role=caller.role))
 

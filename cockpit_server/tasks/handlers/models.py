@@ -17,9 +17,12 @@ from cockpit_server.protocol.operations.turns import (
     GetApprovalMode,
     GetModel,
     ModelResult,
+    PlanningResult,
     SetApprovalMode,
     SetModel,
+    SetPlanning,
 )
+from cockpit_server.protocol.requests import RequestType
 from cockpit_server.protocol.tasks import AgentSwitch, Phase, Task
 from cockpit_server.settings import environment
 from cockpit_server.tasks import option_checks, options, phases
@@ -27,6 +30,7 @@ from cockpit_server.tasks.checks import require_rest, with_turn_lifecycle
 from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import agent_switch, branches, usage_limits
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.tasks.requests import pending_error
 from cockpit_server.tasks.service import TaskService
 
 handlers = Handlers[TaskService]()
@@ -42,6 +46,15 @@ async def set_approval_mode(tasks: TaskService, change: SetApprovalMode, caller:
     record = with_turn_lifecycle(tasks, change.task_id)
     await tasks.change_approval_mode(record, option_checks.approval_mode(record, change.approval_mode))
     return _mode_result(record)
+
+
+@handlers.operation
+async def set_planning(tasks: TaskService, change: SetPlanning, caller: Caller) -> PlanningResult:
+    record = with_turn_lifecycle(tasks, change.task_id, Capability.PLAN)
+    if not change.is_on and any(request.request_type is RequestType.PLAN_APPROVAL for request in record.requests):
+        raise pending_error(record, Code.TASK_TURN_IN_FLIGHT, f"The plan of {record.id} waits. Approve or deny it.")
+    await tasks.change_planning(record, change.is_on)
+    return PlanningResult(task_id=record.id, agent_type=record.agent_type, is_planning=record.is_planning)
 
 
 @handlers.operation

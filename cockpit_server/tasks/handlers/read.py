@@ -78,7 +78,7 @@ async def export_task(tasks: TaskService, export: ExportTask, caller: Caller) ->
 
 @handlers.operation
 async def read_transcript(tasks: TaskService, read: ReadTranscript, caller: Caller) -> TranscriptPage:
-    return await tasks.transcripts.page(tasks.registry.get(read.task_id), read.start, read.count)
+    return await tasks.transcripts.page(tasks.registry.get(read.task_id), read.start, read.count, with_rewound=True)
 
 
 @handlers.subscription

@@ -32,6 +32,8 @@ def check(record: TaskRecord, target: AgentSpec) -> TaskRecord:
     option_checks.check_equipment(moved)
     if (record.system_prompt or record.role) and not moved.can(Capability.SYSTEM_PROMPT):
         raise CockpitError(Code.AGENT_SWITCH_UNSUPPORTED, f"{target.label} cannot take this task's system prompt.")
+    if record.is_planning and not moved.can(Capability.PLAN):
+        raise CockpitError(Code.AGENT_SWITCH_UNSUPPORTED, f"{target.label} has no plan mode. Turn that off first.")
     return moved
 
 

@@ -24,15 +24,22 @@ def approve(
     task_id: TaskId,
     scope: Annotated[Literal["once", "always"], Option(help="always: for as long as the task exists.")] = "once",
     request: RequestId = None,
+    approval_mode: Annotated[
+        str | None, Option(metavar="MODE", help="For a plan: carry it out in this mode. Default: the task's own.")
+    ] = None,
 ) -> turns.ApproveRequest:
-    """Allow a pending tool call."""
-    return turns.ApproveRequest(task_id=task_id, request_id=request, scope=scope)
+    """Allow a pending tool call, or accept a plan."""
+    return turns.ApproveRequest(task_id=task_id, request_id=request, scope=scope, approval_mode=approval_mode)
 
 
 @app.verb("deny")
-def deny(task_id: TaskId, request: RequestId = None) -> turns.DenyRequest:
-    """Refuse a pending tool call. The turn goes on."""
-    return turns.DenyRequest(task_id=task_id, request_id=request)
+def deny(
+    task_id: TaskId,
+    request: RequestId = None,
+    reason: Annotated[str, Option(metavar="TEXT", help="Tell the agent why, or what to change in its plan.")] = "",
+) -> turns.DenyRequest:
+    """Refuse a pending tool call, or send a plan back. The turn goes on."""
+    return turns.DenyRequest(task_id=task_id, request_id=request, reason=reason)
 
 
 @app.verb("answer")
@@ -90,6 +97,12 @@ def approval_mode(
     if mode is None:
         return turns.GetApprovalMode(task_id=task_id)
     return turns.SetApprovalMode(task_id=task_id, approval_mode=mode)
+
+
+@app.verb("plan")
+def plan(task_id: TaskId, state: Annotated[Literal["on", "off"], Argument(metavar="on|off")]) -> turns.SetPlanning:
+    """Turn plan mode on or off. In it, the agent changes nothing until you accept its plan."""
+    return turns.SetPlanning(task_id=task_id, is_on=state == "on")
 
 
 @app.verb("model")
