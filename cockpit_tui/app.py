@@ -14,7 +14,7 @@ from textual.app import App
 from textual.worker import WorkerFailed
 
 from cockpit_server.protocol.client import Client
-from cockpit_server.protocol.events import HookTripped, SettingChanged
+from cockpit_server.protocol.events import HookTripped, SettingChanged, TaskRemoved
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.text import plain
 from cockpit_tui import key_parser
@@ -71,6 +71,8 @@ class CockpitApp(App[None], inherit_bindings=False):
         self._buffered: list[str] | None = None  # output held while another program has the terminal
         self.session.state.changed.subscribe(self._follow_settings)
         self.session.state.changed.subscribe(self._follow_hooks)
+        self.session.state.changed.subscribe(self._follow_removals)
+        self.session.saved.failed.subscribe(self._report_unsaved)
 
     def get_default_screen(self) -> MainScreen:
         self.main = self.SCREEN(self.session, lambda: self.keymap.hints(self.main.active.scope, context))
@@ -89,6 +91,7 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self._alerts.restore_title()
+        self.session.saved.close()
 
     def write_to_terminal(self, sequence: str) -> None:
         """Write through Textual's driver, so that the sequence never lands in the middle of a frame."""
@@ -148,6 +151,13 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.main.footer.show_until_key(
             away_summary(self.session.state.needs, self.session.keys["app.digest"], self.size.width)
         )
+
+    def _report_unsaved(self, error: OSError) -> None:
+        self.main.footer.show_error(f"What you have not sent cannot be saved, and ends with the app: {error.strerror}.")
+
+    def _follow_removals(self, change: Change) -> None:
+        if isinstance(change, TaskRemoved) and self.session.saved.folder_of(change.task_id).exists():
+            start(self, self.session.forget_if_removed, change.task_id)
 
     def _follow_hooks(self, change: Change) -> None:
         if isinstance(change, HookTripped):

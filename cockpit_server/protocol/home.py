@@ -91,6 +91,11 @@ class Home:
         return self.path / "conversations"
 
     @property
+    def app_state(self) -> Path:
+        """What the app saves, such as drafts. What belongs to a task is in a folder that is named by its id."""
+        return self.path / "app"
+
+    @property
     def scratch(self) -> Path:
         """Emptied at each start, except for the folders of the hosts that still run."""
         return self.path / "scratch"

@@ -1,5 +1,6 @@
 """The field in which messages are typed. It keeps a draft for each task and room, and one for a new task."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from cockpit_server.protocol.agents import Capability
@@ -94,6 +95,10 @@ class Composer(TextField):
             self.set_text(draft)
         else:
             self._drafts[target_id] = draft
+
+    def restore_prompt(self, target_id: str | None, text: str, images: Sequence[str] = ()) -> None:
+        """Put a prompt that was sent before, with its images, ahead of the draft."""
+        self.restore_draft(target_id, " ".join([text, *(f'@"{image}"' for image in images)]))
 
     def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot):

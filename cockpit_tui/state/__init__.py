@@ -5,6 +5,7 @@
 `connection`    finds or starts the server, and reconnects
 `hosts`         adds the tasks of other machines, and routes calls to them
 `navigation`    the open task or room, and the way back
+`saved`         what outlasts the app, such as drafts, on disk
 `tasks`         facts that the app derives from a task
 `task_tree`     tasks as groups of trees
 `cursor`        the selection and scroll position of a list

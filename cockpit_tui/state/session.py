@@ -8,16 +8,18 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from cockpit_server.protocol.client import Client
-from cockpit_server.protocol.errors import UNREACHABLE, CockpitError
+from cockpit_server.protocol.errors import UNREACHABLE, CockpitError, Code
 from cockpit_server.protocol.operation import Operation, Result, Subscription
 from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask
 from cockpit_server.protocol.operations.messages import SendMessage, SentMessage
+from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.operations.talk import Said, Say
 from cockpit_tui.state.connection import Connection, ServerStarter
 from cockpit_tui.state.guard import Clock, KeyGuard
 from cockpit_tui.state.hosts import Hosts
 from cockpit_tui.state.navigation import Navigation
+from cockpit_tui.state.saved import SavedState
 from cockpit_tui.state.server_state import ServerState
 from cockpit_tui.state.signal import Signal
 
@@ -89,6 +91,7 @@ class Session:
         self.hosts = Hosts(client, self.state, self.navigation, environment)
         self.outbox = Outbox(client)
         self.guard = KeyGuard(clock)
+        self.saved = SavedState(client.home)
 
     async def watch(self, subscription: Subscription[Result]) -> AsyncIterator[Result]:
         """Follow a task's channel, and subscribe again if it drops this client. It ends with the task or the server."""
@@ -109,3 +112,11 @@ class Session:
         first, _, rest = typed.partition("/")
         home = self.environment.get("HOME")
         return str(Path(home, rest) if home and first == "~" else self.directory / typed)
+
+    async def forget_if_removed(self, task_id: str) -> None:
+        """Delete what is saved for a task, unless it has only left the list because its machine is out of reach."""
+        try:
+            await self.client.call(GetTask(task_id=task_id, turns=0))
+        except CockpitError as error:
+            if error.code == Code.TASK_NOT_FOUND:
+                self.saved.forget(task_id)
