@@ -428,6 +428,7 @@ BUILTIN = AgentSpec(
                 Capability.TOOL_LISTS,
                 Capability.SKILLS,
                 Capability.STEPS,
+                Capability.PLAN,
             ),
             approval_modes=(ApprovalMode.SUPERVISED, ApprovalMode.ACCEPT_EDITS, ApprovalMode.FULL_ACCESS),
             coverage=Coverage(("*",), filters_searches=True),

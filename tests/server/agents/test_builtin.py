@@ -215,7 +215,7 @@ async def test_a_nearly_full_conversation_is_compacted_even_if_it_no_longer_fits
         kept.add(ModelRequest.user_text_prompt(f"ask {number}"))
         kept.add(ModelResponse([TextPart(f"reply {number}")], usage=RequestUsage(input_tokens=90_000)))
     kept.add(ModelRequest.user_text_prompt("the newest"))
-    no_tools = tools.ToolRunner(None, None, Equipment(tools=[]))
+    no_tools = tools.ToolRunner(None, tools.Workspace(machine.workspace), Equipment(tools=[]))
     endpoint = models.Endpoint(OLLAMA, FunctionModel(stream_function=model, profile={"context_window": 100_000}), {})
     await conversation.Conversation(kept, no_tools, "", heard.append).answer("turn", endpoint)
 
@@ -245,7 +245,7 @@ async def test_a_reply_that_is_cut_off_is_neither_an_answer_nor_carried_out(mach
     kept, heard = history.History(machine.root), []
     kept.add(ModelRequest.user_text_prompt("Hello"))
     link = SimpleNamespace(emit=heard.append, redact=str)
-    tool_runner = tools.ToolRunner(link, None, Equipment())
+    tool_runner = tools.ToolRunner(link, tools.Workspace(machine.workspace), Equipment())
     tool_runner.add(coding_tools.coding_tools())
     endpoint = models.Endpoint(OLLAMA, HangingUp(stream_function=model), {})
     with pytest.raises(AgentError, match="broke off"):

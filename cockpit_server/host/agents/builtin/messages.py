@@ -18,6 +18,8 @@ from cockpit_server.host.agents.wire.turns import UserResponse
 from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.model import Model
 
+TODO = "Todo"  # the name in rules of the tool that keeps the to-do list
+
 _EVENTS = {kind.__name__: kind for kind in get_args(AgentEvent)}
 _MIN_SECRET_LENGTH = 12  # a placeholder such as "none" is also an ordinary word
 
@@ -30,6 +32,8 @@ class Open(Call):
     call: Literal["open"] = "open"
     storage: Path
     session_id: str | None
+    fork_before: str | None
+    is_planning: bool
     selection: Selection
     equipment: Equipment
     system_prompt: str
@@ -60,6 +64,11 @@ class Cancel(Call):
     call: Literal["cancel"] = "cancel"
 
 
+class SetPlanning(Call):
+    call: Literal["set_planning"] = "set_planning"
+    is_on: bool
+
+
 class Decide(Call):
     call: Literal["decide"] = "decide"
     key: str
@@ -67,7 +76,7 @@ class Decide(Call):
     unreadable: list[Path]  # what the rules currently keep from being read, which a search must skip
 
 
-AnyCall = Annotated[Open | Send | Steer | Compact | Cancel | Decide, Field(discriminator="call")]
+AnyCall = Annotated[Open | Send | Steer | Compact | Cancel | SetPlanning | Decide, Field(discriminator="call")]
 
 
 class Reply(Model):

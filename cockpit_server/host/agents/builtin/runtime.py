@@ -23,6 +23,8 @@ class BuiltinRuntime(WireRuntime):
             messages.Open(
                 storage=launch.storage or launch.scratch,
                 session_id=launch.session_id,
+                fork_before=launch.fork_before,
+                is_planning=launch.is_planning,
                 selection=launch.selection,
                 equipment=launch.equipment,
                 system_prompt=launch.system_prompt,
@@ -51,6 +53,9 @@ class BuiltinRuntime(WireRuntime):
         if self.turns.interrupt(turn):
             await self._call(messages.Cancel())
 
+    async def set_planning(self, is_on: bool) -> None:
+        await self._call(messages.SetPlanning(is_on=is_on))
+
     def is_working(self) -> bool:
         return self._is_working
 
@@ -72,7 +77,8 @@ class BuiltinRuntime(WireRuntime):
         """The agent asks about every tool call, and knows nothing about approval modes."""
         skills, paths = list(map(reads.skill_files, self.launch.equipment.skills)), map(Path, call.content.paths)
         is_skill = any(path.is_relative_to(skill) for path in paths for skill in skills)
-        if self.launch.gate.check(call.content, rules_only=is_skill).needs_request:
+        is_harmless = is_skill or call.content.tool == messages.TODO
+        if self.launch.gate.check(call.content, rules_only=is_harmless).needs_request:
             self.turns.raise_request(call.key, PendingRequest(call.content, partial(self._decide, call.key), call.item))
         else:
             self.process.write(self._decision(call.key, Allowed()).model_dump(mode="json"))

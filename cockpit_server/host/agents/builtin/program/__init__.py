@@ -7,5 +7,6 @@
 `models`        Finds the available models, and connects to one.
 `tools`         Defines what a tool is, and runs a call once Cockpit has allowed it.
 `coding_tools`  The agent's own tools: bash, read, ls, find, grep, write, edit and question.
+`planning`      Plan mode's instructions and tool, and the to-do list.
 `mcp_tools`     The tools of Cockpit's MCP server.
 """

@@ -20,9 +20,9 @@ from cockpit_server.core.store.files import write_whole
 from cockpit_server.host.agents.builtin.program.tools import (
     OUTPUT_BYTES,
     Action,
-    Answers,
     Arguments,
     BoundedOutput,
+    Context,
     Result,
     Tool,
     ToolError,
@@ -38,6 +38,7 @@ from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 _DRAIN_SECONDS = 0.5
 _FILE_BYTES = 10 * limits.MIB
 _MAX_PATHS = 1_000
+_PROGRESS_SECONDS = 0.2
 _SEARCH_SECONDS = 60
 # Runs a command on the files that $0 lists. Status 1, for no match, is not a failure.
 _XARGS_SCRIPT = """xargs -0 sh -c '"$@"; [ $? -le 1 ]' sh "$@" <"$0\""""
@@ -65,7 +66,7 @@ class Bash(Arguments):
         argv = ["bash", "-c", "--", self.command]
         return Action(
             ToolCall(name="Run", subject=self.command),
-            lambda _: execute(argv, workspace.directory, self.timeout),
+            lambda context: execute(argv, workspace.directory, self.timeout, context.show_output),
             request,
         )
 
@@ -73,16 +74,28 @@ class Bash(Arguments):
 class _OutputReader(asyncio.Protocol):
     def __init__(self) -> None:
         self.text = BoundedOutput()
+        self.has_grown = asyncio.Event()
         self.closed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def data_received(self, data: bytes) -> None:
         self.text.add(data)
+        self.has_grown.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set_result(None)
 
 
-async def execute(argv: Sequence[str], directory: Path, seconds: float) -> Result:
+async def _show_progress(output: _OutputReader, show: Callable[[str], None]) -> None:
+    while True:
+        await output.has_grown.wait()
+        await asyncio.sleep(_PROGRESS_SECONDS)
+        output.has_grown.clear()
+        show(str(output.text))
+
+
+async def execute(
+    argv: Sequence[str], directory: Path, seconds: float, show: Callable[[str], None] = lambda _: None
+) -> Result:
     """Run a command. If it is cancelled or times out, end everything that it started."""
     # With its own pipes, asyncio would wait for a server that the command leaves running in the background.
     reading, writing = os.pipe()
@@ -93,11 +106,13 @@ async def execute(argv: Sequence[str], directory: Path, seconds: float) -> Resul
         )
     finally:
         os.close(writing)
+    progress = asyncio.create_task(_show_progress(output, show))
     try:
         exit_code = await asyncio.wait_for(process.wait(), seconds)
     except TimeoutError:
         return Result(f"{output.text}\nThe command was ended after {seconds:g} seconds.", ToolStatus.FAILED)
     finally:
+        progress.cancel()
         if process.returncode is None:
             _kill_tree(process.pid)
     await asyncio.wait([output.closed], timeout=_DRAIN_SECONDS)
@@ -356,7 +371,8 @@ class Question(Arguments):
             for number, asked in enumerate(self.questions, 1)
         ]
 
-        async def report(answers: Answers) -> Result:
+        async def report(context: Context) -> Result:
+            answers = context.answers
             return Result("\n\n".join(f"{each.question}\n{', '.join(answers.get(each.id, []))}" for each in questions))
 
         return Action(ToolCall(name="Ask", subject=questions[0].question), report, question_request(questions))

@@ -28,14 +28,14 @@ from pydantic_ai.models import ModelRequestParameters
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin.messages import Open
-from cockpit_server.host.agents.builtin.program import images
+from cockpit_server.host.agents.builtin.program import images, planning
 from cockpit_server.host.agents.builtin.program.coding_tools import read_text
 from cockpit_server.host.agents.builtin.program.history import History
 from cockpit_server.host.agents.builtin.program.models import Endpoint
 from cockpit_server.host.agents.builtin.program.tools import ToolError, ToolRunner
 from cockpit_server.host.agents.events import Noted
 from cockpit_server.host.agents.runtime import AgentError, Emit
-from cockpit_server.protocol.tasks import Usage
+from cockpit_server.protocol.tasks import ContextUse, Usage
 
 _NEARLY_FULL = 0.85  # of the model's context window
 _FINISH_NOTES = {
@@ -100,6 +100,7 @@ class Conversation:
                 history.add(response)
             if note := _FINISH_NOTES.get(response.finish_reason or ""):
                 self.emit(events.Noted(note))
+            self._measure(endpoint, response.usage.total_tokens)
             self.emit(events.StepEnded(turn))
             for call in response.tool_calls:  # in order: a later one may build on an earlier
                 history.add(ModelRequest([await self.tool_runner.run(turn, call)]))
@@ -134,12 +135,18 @@ class Conversation:
         summary = ModelRequest.user_text_prompt(f"A summary of this conversation so far:\n\n{response.text}")
         self.history.replace([summary, *unread])
         self.emit(events.Compacted())
+        self._measure(endpoint, response.usage.output_tokens)
+
+    def _measure(self, endpoint: Endpoint, tokens: int) -> None:
+        if tokens:  # not every local server counts them
+            self.emit(events.ContextMeasured(ContextUse(tokens=tokens, limit=endpoint.model.context_window)))
 
     async def _ask(
         self, endpoint: Endpoint, messages: list[ModelMessage], reply_stream: ReplyStream | None = None
     ) -> ModelResponse:
+        instructions = [self.instructions, *([planning.INSTRUCTIONS] if self.tool_runner.is_planning else [])]
         offer = ModelRequestParameters(
-            function_tools=self.tool_runner.definitions(), instruction_parts=[InstructionPart(self.instructions)]
+            function_tools=self.tool_runner.definitions(), instruction_parts=list(map(InstructionPart, instructions))
         )
         async with model_request_stream(
             endpoint.model, repair_messages(messages), model_settings=endpoint.settings, model_request_parameters=offer

@@ -8,7 +8,7 @@ from typing import Any
 
 from mcp import Client, StdioServerParameters, types
 
-from cockpit_server.host.agents.builtin.program.tools import Action, Answers, BoundedOutput, Result, Tool, Workspace
+from cockpit_server.host.agents.builtin.program.tools import Action, BoundedOutput, Context, Result, Tool, Workspace
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 
@@ -21,7 +21,7 @@ async def connect(command: list[str]) -> AsyncIterator[list[Tool]]:
 
 def _as_tool(client: Client, listed: types.Tool) -> Tool:
     def prepare(arguments: dict[str, Any], workspace: Workspace) -> Action:
-        async def run(_: Answers) -> Result:
+        async def run(_: Context) -> Result:
             result = await client.call_tool(listed.name, arguments)
             text = "\n".join(part.text for part in result.content if isinstance(part, types.TextContent))
             return Result(str(BoundedOutput(text.encode())), ToolStatus.FAILED if result.is_error else ToolStatus.DONE)

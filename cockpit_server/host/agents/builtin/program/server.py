@@ -15,7 +15,7 @@ from pydantic_ai.messages import ModelRequest, UserPromptPart
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin import messages
 from cockpit_server.host.agents.builtin.messages import Connection
-from cockpit_server.host.agents.builtin.program import images
+from cockpit_server.host.agents.builtin.program import images, planning
 from cockpit_server.host.agents.builtin.program.coding_tools import coding_tools
 from cockpit_server.host.agents.builtin.program.conversation import Conversation, system_prompt
 from cockpit_server.host.agents.builtin.program.history import History
@@ -72,6 +72,8 @@ class Agent:
             case messages.Cancel():
                 if self._turn and not self._turn.cancelling():
                     self._turn.cancel()
+            case messages.SetPlanning():
+                self._workspace.is_planning = call.is_on
             case messages.Decide():
                 self._workspace.unreadable = call.unreadable
                 self._connection.decide(call.key, call.decision)
@@ -80,12 +82,16 @@ class Agent:
 
     async def _open(self, call: messages.Open) -> None:
         connection, directory = self._connection, self._workspace.directory
-        history = History.resume(call.storage, call.session_id) if call.session_id else History(call.storage)
+        self._workspace.is_planning = call.is_planning
+        history = History(call.storage)
+        if call.session_id:
+            history = History.resume(call.storage, call.session_id, call.fork_before)
         await self._models.discover()
         self._select(call.selection)
         connection.emit(events.ModelsListed(self._models.catalogue))
         tool_runner = ToolRunner(connection, self._workspace, call.equipment)
-        tool_runner.add(coding_tools())
+        tool_runner.add([*coding_tools(), planning.Todo.as_tool()])
+        tool_runner.planning_tools = [planning.Plan.as_tool()]
         if call.mcp_server:
             from cockpit_server.host.agents.builtin.program.mcp_tools import connect  # loads the MCP SDK
 
@@ -94,7 +100,7 @@ class Agent:
             history, tool_runner, system_prompt(call, directory, connection.emit), connection.emit
         )
         if call.session_id:
-            connection.emit(events.SessionOpened(call.session_id))
+            connection.emit(events.SessionOpened(history.session_id))
 
     def _select(self, selection: Selection) -> None:
         chosen = self._selection = self._models.resolve(selection)
@@ -105,9 +111,11 @@ class Agent:
         is_first = not history.messages
         self._select(call.selection)
         history.release()
+        mark = history.mark()
         history.add(_as_message(call.prompt))
         if is_first:
             self._connection.emit(events.SessionOpened(history.session_id))
+        self._connection.emit(events.TurnMarked(call.turn, mark))
         self._begin(call.turn, self._conversation.answer, is_steerable=True)
 
     def _begin(self, turn: str, work: TurnBody, is_steerable: bool) -> None:

@@ -19,6 +19,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.builtin.messages import Connection
+from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.turns import Answered, Denied
 from cockpit_server.protocol.agents import Equipment
 from cockpit_server.protocol.model import Model
@@ -26,7 +27,7 @@ from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 OUTPUT_BYTES = 50_000
-Answers = dict[str, list[str]]
+_LIVE_OUTPUT_CHARACTERS = 8_000
 
 
 class ToolError(Exception):
@@ -37,6 +38,7 @@ class ToolError(Exception):
 class Workspace:
     directory: Path  # with symbolic links resolved
     unreadable: list[Path] = field(default_factory=list)
+    is_planning: bool = False
 
     def locate(self, path: str) -> Path:
         return (self.directory / Path(path).expanduser()).resolve()
@@ -58,11 +60,20 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Context:
+    """What a call is given once it may run."""
+
+    answers: dict[str, list[str]]
+    emit: Emit
+    show_output: Callable[[str], None]  # takes all of it so far
+
+
+@dataclass(frozen=True)
 class Action:
     """A call that has been prepared but not yet run."""
 
     call: ToolCall
-    run: Callable[[Answers], Awaitable[Result]]
+    run: Callable[[Context], Awaitable[Result]]
     request: RequestContent
 
 
@@ -116,6 +127,11 @@ class ToolRunner:
         self._workspace = workspace
         self._equipment = equipment
         self._tools: dict[str, Tool] = {}
+        self.planning_tools: list[Tool] = []  # offered in plan mode, whatever the equipment
+
+    @property
+    def is_planning(self) -> bool:
+        return self._workspace.is_planning
 
     def add(self, tools: Iterable[Tool]) -> None:
         self._tools |= {tool.name: tool for tool in tools if self._equipment.permits(tool.name)}
@@ -125,7 +141,7 @@ class ToolRunner:
             ToolDefinition(
                 name=tool.name, description=tool.description, parameters_json_schema=tool.schema, strict=False
             )
-            for tool in self._tools.values()
+            for tool in self._offered().values()
         ]
 
     async def run(self, turn: str, call: ToolCallPart) -> ToolReturnPart:
@@ -144,9 +160,12 @@ class ToolRunner:
         )
         return ToolReturnPart(call.tool_name, self._connection.redact(result.for_model), call.tool_call_id)
 
+    def _offered(self) -> dict[str, Tool]:
+        return self._tools | {tool.name: tool for tool in self.planning_tools if self.is_planning}
+
     def _prepare(self, call: ToolCallPart) -> Action:
-        if not (tool := self._tools.get(call.tool_name)):
-            raise ToolError(f"There is no tool {call.tool_name!r}. You have: {', '.join(self._tools) or 'none'}.")
+        if not (tool := self._offered().get(call.tool_name)):
+            raise ToolError(f"There is no tool {call.tool_name!r}. You have: {', '.join(self._offered()) or 'none'}.")
         if INVALID_JSON_KEY in (arguments := call.args_as_dict()):
             raise ToolError("The arguments are not a whole JSON object. If they were cut off, send less at a time.")
         return tool.prepare(arguments, self._workspace)
@@ -155,8 +174,14 @@ class ToolRunner:
         decision = await self._connection.ask(events.RequestRaised(turn, item, action.request, item))
         if isinstance(decision, Denied):
             return Result(f"The user declined this. {decision.reason}".strip(), ToolStatus.DENIED)
+
+        def show_output(text: str) -> None:
+            end = self._connection.redact(text)[-_LIVE_OUTPUT_CHARACTERS:]  # cut first, a key would go unrecognised
+            self._connection.emit(events.ToolProgressed(turn, item, end, is_whole=True))
+
+        answers = decision.answers if isinstance(decision, Answered) else {}
         try:
-            return await action.run(decision.answers if isinstance(decision, Answered) else {})
+            return await action.run(Context(answers, self._connection.emit, show_output))
         except _TOOL_ERRORS as error:
             return _failed(error)
 
