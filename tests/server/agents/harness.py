@@ -59,6 +59,7 @@ class Run:
         self.machine, self.workspace = machine, self.process_group.directory
         launch.setdefault("storage", folder / "storage")
         self.mode, self.rules = mode, [rule(**terms) for terms in rules]
+        self.is_planning = launch.get("is_planning", False)
         gate = RuleGate(lambda: self.rules, self._situation, self.interface.coverage)
         self.launch = Launch(
             program=program or command_line(self.spec, machine),
@@ -69,7 +70,7 @@ class Run:
             **launch,
         )
         self.events = []
-        self.runtime = self.interface.load()(self.launch, lambda event: self.events.append(as_sent(event)))
+        self.runtime = self.interface.load()(self.launch, self._hear)
         self.turn = None
         self._asked_for = []
         self._seen_requests = self._forgotten = 0
@@ -82,8 +83,22 @@ class Run:
             self.mode = before
             raise
 
+    async def set_planning(self, is_on):
+        self.is_planning = is_on
+        await self.runtime.set_planning(is_on)
+
+    async def accept_plan(self, request, mode):
+        self.mode, self.is_planning = mode, False
+        await self.runtime.accept_plan(request.key, mode)
+
+    def _hear(self, event):
+        self.events.append(as_sent(event))
+        if isinstance(event, events.PlanningChanged):
+            self.is_planning = event.is_on
+
     def _situation(self):
-        return Situation(self.mode, tuple(folder.resolve() for folder in (self.workspace, *self.launch.extra_folders)))
+        folders = tuple(folder.resolve() for folder in (self.workspace, *self.launch.extra_folders))
+        return Situation(self.mode, folders, is_planning=self.is_planning)
 
     def all(self, kind, turn=None):
         recent = self.events[self._forgotten :]

@@ -13,10 +13,12 @@ import pytest
 from PIL import Image
 
 from cockpit_server.host.agents import events
+from cockpit_server.host.agents.builtin.providers import CONTEXT_TOKENS
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode, Equipment
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import ApproveRequest
+from tests.server.agents.conformance.scenes import WAIT
 from tests.support.waiting import until
 
 KEY = "dummy-key-0123456789"
@@ -104,6 +106,27 @@ async def keeps_commands_in_bounds(run):
     assert (await use(run, "bash", command="echo $OPENAI_API_KEY")).output == "[key withheld]\n"
 
 
+async def plans_and_shows_its_progress(run, folder):
+    await run.set_planning(True)
+    assert await run.ask("[[recall: Plan mode is on]]") == "RECALL: yes"
+    assert (await refused(run, "write", path="planned", content="x")).detail.endswith("planned")
+    waiting = "echo $OPENAI_API_KEY; " + WAIT.format("seen")
+    await run.send(f"[[todo: x Look | > Plan]][[plan: # One]][[plan: # Two]][[shell: {waiting}]]")
+    await run.runtime.deny((await run.next_request()).key, "Add tests")
+    plan = await run.next_request()
+    assert (plan.content.request_type, plan.content.detail) == ("plan_approval", "# Two")
+    assert [todo.status for todo in run.latest(events.TodosChanged).todos] == ["completed", "in_progress"]
+    run.forget()
+    await run.accept_plan(plan, ApprovalMode.FULL_ACCESS)
+    assert (await run.nth(events.ToolProgressed)).output == "[key withheld]\n"
+    (folder / "seen").touch()
+    assert "Add tests" in await run.reply()
+    assert await run.ask("[[recall: Plan mode is on]]") == "RECALL: no"
+    assert "no tool 'plan'" in await run.ask("[[plan: # Three]]")
+    use = run.latest(events.ContextMeasured).use
+    assert (use.tokens, use.limit >= CONTEXT_TOKENS) == (1050, True)
+
+
 async def scales_images_and_forgets_a_refused_one(run, path):
     from cockpit_server.host.agents.builtin.program.history import History
 
@@ -130,6 +153,7 @@ async def test_its_tools(start, machine):
     await looks_around(run, folder)
     await edits_only_what_it_may(run, folder, machine.home / "outside")
     await keeps_commands_in_bounds(run)
+    await plans_and_shows_its_progress(run, folder)
     await scales_images_and_forgets_a_refused_one(run, folder / "page.png")
     (stored,) = run.launch.storage.iterdir()
     assert KEY not in stored.read_text() + str(run.events)

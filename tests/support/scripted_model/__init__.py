@@ -17,7 +17,8 @@ request. Directives in the newest user message run left to right:
     [[delegate: prompt]]            have a sub-agent follow a prompt, and wait for it
     [[question: Which? | A | B]]    ask a structured question (separate several with ;;)
     [[choose: Which? | A | B]]      the same, multi-select where the tool has it
-    [[plan: text]]                  have Claude Code plan, and ask to carry the plan out
+    [[plan: text]]                  propose a plan, in whichever way the agent has
+    [[todo: x A | > B | C]]         set the to-do list: A is done, B in progress
     [[tool: Name {"a": 1}]]         call any tool by name
     [[call: Name {"a": 1}]]         the same for a tool that the request does not list
     [[script: code]]                run JavaScript through Codex's `exec` tool

@@ -16,6 +16,7 @@ from tests.support.scripted_model.tools import (
     question_call,
     read_call,
     shell_call,
+    todo_call,
     tool_call,
 )
 
@@ -83,6 +84,8 @@ def expand(request: Request, name: str, argument: str) -> list[Step]:
             return [question_call(request, argument, name == "choose")]
         case "plan", _:
             return plan_calls(request, argument)
+        case "todo", _:
+            return [todo_call(request, argument)]
         case "tool", _:
             tool, _, arguments = argument.partition(" ")
             return [tool_call(request, (tool, json.loads(arguments or "{}")))]

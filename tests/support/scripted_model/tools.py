@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from tests.support.scripted_model.request import Json, Request
-from tests.support.scripted_model.steps import Call, Step
+from tests.support.scripted_model.steps import Call, Step, Text
 
 WORKING_FOLDER = re.compile(
     r"(?:orking (?:in the )?directory: |following directories:\n +- |Workspace Path: "
@@ -110,10 +110,46 @@ def fitted_call(request: Request, names: tuple[str, ...], values: Json) -> Call 
 
 
 def plan_calls(request: Request, text: str) -> list[Step]:
-    """Claude Code shows the plan that is in a file, which it names once planning has begun."""
-    paths = re.findall(r"/\S+/plans/\S+\.md", request.text("system", "result"))
-    write = Call("Write", {"file_path": paths[-1] if paths else "", "content": text}, shown=False)
-    return [Call("EnterPlanMode", {}, shown=False), write, Call("ExitPlanMode", {})]
+    """An agent is known by a tool that it offers in every mode, since a script goes on after the plan is accepted."""
+
+    def written(tool: str, pattern: str, name: str = "") -> Call:
+        paths = re.findall(pattern, request.text("system", "result"))
+        return Call(tool, {"file_path": paths[-1] + name if paths else "", "content": text}, shown=False)
+
+    if "search_replace" in request.tools:  # Grok
+        return [written("write", r"/\S+/plan\.md"), Call("exit_plan_mode", {})]
+    if "replace" in request.tools:  # Gemini CLI
+        return [written("write_file", r"/[^\s`]+/plans/", "a.md"), Call("exit_plan_mode", {"plan_filename": "a.md"})]
+    if "run_shell_command" in request.tools:  # Qwen Code
+        return [Call("exit_plan_mode", {"plan": text})]
+    if request.tools.keys() & {"plan", "todo"}:  # the built-in agent
+        return [Call("plan", {"plan": text})]
+    if "Bash" in request.tools:
+        return [
+            Call("EnterPlanMode", {}, shown=False),
+            written("Write", r"/\S+/plans/\S+\.md"),
+            Call("ExitPlanMode", {}),
+        ]
+    return [Text([f"<proposed_plan>\n{text}\n</proposed_plan>"])]
+
+
+def todo_call(request: Request, text: str) -> Call:
+    marks = {"x ": "completed", "> ": "in_progress"}
+    parts = [part.strip() for part in text.split("|")]
+    items = [(part[2:], marks[part[:2]]) if part[:2] in marks else (part, "pending") for part in parts]
+
+    def listed(name: str, **more: str) -> list[Json]:
+        return [{name: item, "status": status, **more} for item, status in items]
+
+    return tool_call(
+        request,
+        ("TodoWrite", {"todos": listed("content", activeForm="Working")}),
+        ("update_plan", {"plan": listed("step")}),
+        ("todo", {"todos": listed("text")}),
+        ("todowrite", {"todos": listed("content", priority="high")}),
+        ("todo_write", {"todos": [item | {"id": item["content"]} for item in listed("content")]}),
+        ("write_todos", {"todos": listed("description")}),
+    )
 
 
 def question_call(request: Request, text: str, multiple: bool) -> Call:
