@@ -11,7 +11,7 @@ from textual.keys import key_to_character
 
 from cockpit_server.protocol.operations.settings import SettingValue
 from cockpit_tui.rendering.labels import KeyLabel
-from cockpit_tui.scope import Scope
+from cockpit_tui.scope import Job, Scope
 
 _LABELS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc", "pageup": "pgup", "pagedown": "pgdn"}
 _NAMES = {label: name for name, label in _LABELS.items()}
@@ -84,6 +84,8 @@ class Action(Generic[ContextT]):
     hint: str  # its label in the footer; without one it is not shown there
     in_palette: bool  # the palette offers it in any scope
     timing: KeyTiming  # applies only to keys that are characters
+    words: str = ""  # what people call it, where its title does not say so. The palette finds it by these too
+    job: Job | None = None  # its group in the help, if that is not the job of its scope
     # A text that replaces `hint` while the key would only prepare for the action, such as by showing the rest.
     hint_override: Callable[[ContextT], str] = lambda _: ""
 
@@ -136,8 +138,11 @@ class Keymap(Generic[ContextT]):
                 keys.setdefault(action.hint_override(context) or action.hint, self.labels[action.id])
         return [(key, hint) for hint, key in keys.items()]
 
-    def by_scope(self, first: Sequence[Scope] = ()) -> dict[Scope, list[Action[ContextT]]]:
-        return {scope: self._bound[scope] for scope in (*first, *Scope)}
+    def bound_in(self, scope: Scope) -> list[Action[ContextT]]:
+        return self._bound[scope]
+
+    def job_of(self, action: Action[ContextT]) -> Job:
+        return action.job or self.scopes[action.id].job
 
     def _reachable(self, scope: Scope) -> Iterator[Action[ContextT]]:
         return (action for near in scope.chain for action in self._bound[near])

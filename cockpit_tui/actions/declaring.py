@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from cockpit_tui.actions.context import Context
 from cockpit_tui.keymap import Action, KeyTiming
+from cockpit_tui.scope import Job
 
 Target = TypeVar("Target")
 
@@ -19,8 +20,10 @@ def action(
     hint: str = "",
     in_palette: bool = True,
     timing: KeyTiming = KeyTiming.AFTER_PAUSE,
+    words: str = "",
+    job: Job | None = None,
 ) -> Action[Context]:
-    return Action(action_id, title, run, keys, when, hint, in_palette, timing)
+    return Action(action_id, title, run, keys, when, hint, in_palette, timing, words, job)
 
 
 # `key` declares an action that makes sense only as a key, so the palette leaves it out.
@@ -40,6 +43,8 @@ def action_on(
     hint: str = "",
     in_palette: bool = True,
     timing: KeyTiming = KeyTiming.AFTER_PAUSE,
+    words: str = "",
+    job: Job | None = None,
 ) -> Action[Context]:
     """Declare an action that applies while `find` returns a target for which `only` is true."""
 
@@ -49,4 +54,4 @@ def action_on(
     def run_on_target(context: Context) -> Awaitable[None] | None:
         return None if (target := find(context)) is None else run(context, target)
 
-    return Action(action_id, title, run_on_target, keys, applies, hint, in_palette, timing)
+    return Action(action_id, title, run_on_target, keys, applies, hint, in_palette, timing, words, job)

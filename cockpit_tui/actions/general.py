@@ -22,9 +22,10 @@ from cockpit_tui.dialogs.text_dialog import FactsDialog, HelpDialog
 from cockpit_tui.dialogs.usage import UsageDialog
 from cockpit_tui.keymap import Action
 from cockpit_tui.panes.history import History
+from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.labels import MINUTE, counted, duration
 from cockpit_tui.rendering.status import FAILED, FINISHED, WAITING, badge_of
-from cockpit_tui.scope import Scope
+from cockpit_tui.scope import Job, Scope
 from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.task_tree import folder_of
 
@@ -90,11 +91,16 @@ async def open_usage(context: Context) -> None:
 
 async def open_palette(context: Context) -> None:
     session, targets_before = context.session, targets.under_cursors(context)
-    choices: list[Choice[Action[Context] | Task | RoomSummary | Hit]] = [
-        Choice(action, action.title, aside=("".join(action.key_labels[:1]), "key"))
-        for action in context.keymap.actions
-        if action.in_palette and action.when(context)
-    ]
+    keymap, elsewhere = context.keymap, _panes_elsewhere(context)
+    offered = [action for action in keymap.actions if action.in_palette]
+    usable = {action.id for action in offered if action.when(context)}
+    choices: list[Choice[Action[Context] | Task | RoomSummary | Hit]] = []
+    for action in offered:
+        key, scope = ("".join(action.key_labels[:1]), "key"), keymap.scopes[action.id]
+        if action.id in usable:
+            choices.append(Choice(action, action.title, aside=key, words=action.words))
+        elif scope in elsewhere:
+            choices.append(Choice(action, action.title, scope.value, key, action.words, is_listed=False))
     for task in session.state.tasks.values():
         detail = f"{task.agent_type} in {session.shorten(folder_of(task))}"
         choices.append(Choice(task, task.name, detail, badge_of(task).label))
@@ -110,6 +116,8 @@ async def open_palette(context: Context) -> None:
         enter_task(context, chosen)
     elif isinstance(chosen, RoomSummary):
         show(context, chosen)
+    elif chosen and chosen.id not in usable:
+        await _lead_to(context, chosen, elsewhere[keymap.scopes[chosen.id]])
     # The cursors may have moved to other targets behind the palette.
     elif chosen and chosen.when(context) and targets.under_cursors(context) == targets_before:
         await context.perform(chosen)
@@ -117,13 +125,42 @@ async def open_palette(context: Context) -> None:
         context.notify("Things changed while the palette was open, so nothing was done.")
 
 
+def _panes_elsewhere(context: Context) -> dict[Scope, Pane]:
+    """The panes that have something to act on, but not the focus."""
+    screen, centre = context.screen, context.screen.centre
+    filled = (
+        screen.requests.pending and screen.requests,
+        screen.asks.readers and screen.asks,
+        centre.queue.messages and centre.queue,
+        context.task and centre.diff,
+        centre.view,
+    )
+    panes = {pane.scope: pane for pane in filled if isinstance(pane, Pane)}
+    panes |= {Scope.ROOM: screen.talk} if screen.talk.rooms else {}
+    return {scope: pane for scope, pane in panes.items() if scope not in screen.active.scope.chain}
+
+
+async def _lead_to(context: Context, action: Action[Context], pane: Pane) -> None:
+    """Go to the action's pane and name its key. It is not run, because the person has yet to see its target."""
+    if pane is context.screen.centre.diff:
+        await context.perform(context.keymap.get("tasks.diff"))
+    else:
+        context.screen.go_to(pane)
+    context.notify(f"{action.title}: press {context.session.keys[action.id]} here.")
+
+
 async def open_help(context: Context) -> None:
-    nearest = [scope for scope in context.screen.active.scope.chain if scope is not Scope.MENU]
-    sections = {
-        scope.value: [(" ".join(action.key_labels), action.title) for action in actions]
-        for scope, actions in context.keymap.by_scope(first=nearest).items()
-    }
-    await context.open_dialog(HelpDialog(sections))
+    """The job of the focused pane comes first, and in each job the keys that work there."""
+    keymap, here = context.keymap, context.screen.active.scope
+    jobs: dict[str, dict[str, list[tuple[str, str]]]] = {job.value: {} for job in (here.job, *Job)}
+    for scope in dict.fromkeys([here, *here.chain[::-1], *Scope]):
+        for action in keymap.bound_in(scope):
+            row = " ".join(action.key_labels), action.title
+            jobs[keymap.job_of(action).value].setdefault(scope.value, []).append(row)
+    for action in (action for action in keymap.actions if not action.keys):
+        row = context.session.keys["app.palette"], action.title
+        jobs[keymap.job_of(action).value].setdefault("In the palette", []).append(row)
+    await context.open_dialog(HelpDialog({job: places for job, places in jobs.items() if places}))
 
 
 async def open_settings(context: Context) -> None:

@@ -31,6 +31,8 @@ class Choice(Generic[Answer]):
     label: str
     detail: str = ""
     aside: Part = ""  # flush right: a key, or a state
+    words: str = ""  # not shown, but searched
+    is_listed: bool = True  # if not, only a search finds it, and after the others
 
 
 class ChoiceList(LinesView, Generic[Answer]):
@@ -96,8 +98,13 @@ class ChoiceList(LinesView, Generic[Answer]):
     def _match(self) -> None:
         """Keep the choices that contain every word of the query, with the closest labels first."""
         words = self._query.split()
-        found = [c for c in self._choices if all(word in f"{c.label} {c.detail}".casefold() for word in words)]
-        self._cursor.items = sorted(found, key=lambda choice: _distance(choice.label.casefold(), self._query))
+        found = (
+            choice
+            for choice in self._choices
+            if (words or choice.is_listed)
+            and all(word in f"{choice.label} {choice.detail} {choice.words}".casefold() for word in words)
+        )
+        self._cursor.items = sorted(found, key=lambda choice: _distance(choice, self._query))
         self._cursor.move_to(0)
 
     def _show_cursor(self) -> None:
@@ -193,9 +200,12 @@ def current_mark(is_current: bool) -> Part:
     return ("current", "good") if is_current else ""
 
 
-def _distance(label: str, query: str) -> tuple[bool, ...]:
+def _distance(choice: Choice[Answer], query: str) -> tuple[bool, ...]:
+    label = choice.label.casefold()
     return (
+        not choice.is_listed,
         label != query,
+        query not in choice.words.split(", "),
         not label.startswith(query),
         not label.startswith(query.partition(" ")[0]),
         query not in label,

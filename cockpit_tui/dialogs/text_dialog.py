@@ -10,6 +10,7 @@ from textual.geometry import Size
 from textual.strip import Strip
 
 from cockpit_tui.dialogs.dialog import LINE_KEYS, Answer, Dialog
+from cockpit_tui.rendering.blocks import Rule
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, Part, styled
 from cockpit_tui.widgets.lines import LinesView
 
@@ -83,21 +84,23 @@ class FactsDialog(TextDialog[None]):
 
 
 class HelpDialog(TextDialog[None]):
-    """Lists every key, starting with those of the focused pane."""
+    """Lists every action under its job, and there under the place where its keys work."""
 
-    def __init__(self, sections: Mapping[str, list[tuple[str, str]]]) -> None:
-        """`sections` maps each heading to its keys and their descriptions."""
+    def __init__(self, jobs: Mapping[str, Mapping[str, list[tuple[str, str]]]]) -> None:
+        """`jobs` holds the keys and the title of each action, by job and then by place."""
         super().__init__("Keys")
-        self._sections = sections
+        self._jobs = jobs
 
     def lines(self, painter: Painter, width: int) -> list[Strip]:
         column, lines = min(KEY_COLUMN, width // 3), []
-        for heading, rows in self._sections.items():
-            lines += [EMPTY_LINE, *painter.wrap(styled((heading, "strong")), width)]
-            for keys, title in rows:
-                lead = styled((keys, "key"))
-                lead.truncate(column - 1, overflow="ellipsis", pad=True)
-                lines += painter.wrap_indented(lead + " ", Text(" " * column), styled(title), width)
+        for job, places in self._jobs.items():
+            lines += [EMPTY_LINE, *Rule(job, "strong").paint(painter, width)]
+            for place, rows in places.items():
+                lines += painter.wrap(styled((place, "muted")), width)
+                for keys, title in rows:
+                    lead = styled("  ", (keys, "key"))
+                    lead.truncate(column - 1, overflow="ellipsis", pad=True)
+                    lines += painter.wrap_indented(lead + " ", Text(" " * column), styled(title), width)
         return lines[1:]
 
     def usable_keys(self) -> list[tuple[str, str]]:

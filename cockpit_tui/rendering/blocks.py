@@ -116,9 +116,11 @@ NOTHING, GAP = Space(0), Space(1)
 @dataclass(frozen=True)
 class Rule:
     title: str
+    style: str = "muted"
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        *lines, last = painter.wrap_indented(styled(("── ", "line")), Text("   "), styled((self.title, "muted")), width)
+        title = styled((self.title, self.style))
+        *lines, last = painter.wrap_indented(styled(("── ", "line")), Text("   "), title, width)
         rest = styled(" ", ("─" * (width - last.cell_length - 1), "line"))
         return [*lines, Strip.join([last, painter.line(rest, width)]).crop(0, width)]
 

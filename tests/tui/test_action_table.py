@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cockpit_tui.actions.table import TABLE
 from cockpit_tui.keymap import Keymap
+from cockpit_tui.scope import Scope
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference/keys.md"
 GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
@@ -14,7 +15,8 @@ GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL
 
 def key_reference():
     keymap, sections = Keymap(TABLE), [""]
-    for scope, actions in keymap.by_scope().items():
+    for scope in Scope:
+        actions = keymap.bound_in(scope)
         rows = [f"| {' '.join(f'`{key}`' for key in a.key_labels)} | {a.title} | `{a.id}` |\n" for a in actions]
         sections.append(f"## {scope.value}\n\n| Keys | Action | Id |\n|---|---|---|\n{''.join(rows)}")
     rows = [f"| {action.title} | `{action.id}` |\n" for action in keymap.actions if not action.keys]
@@ -36,8 +38,8 @@ def test_dialogs_load_on_first_use():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["cockpit_tui.dialogs.dialog"]
 
 
-async def test_the_palette_lists_only_actions_that_apply(start_task, person):
-    task, _ = await start_task()
+async def test_the_palette_finds_what_applies_by_everyday_words_and_leads_to_other_panes(start_task, person):
+    task, puppet = await start_task()
     await person.type("\x10rename")
     await person.sees("Nothing matches")
     await person.press("escape")
@@ -45,6 +47,19 @@ async def test_the_palette_lists_only_actions_that_apply(start_task, person):
     await person.sees("Message fix-login")
     await person.type("\x10rename")
     await person.sees("▸ Rename the task")
+    puppet.ask_to_run("make")
+    for words, title in (
+        ("diff", "Review what"),
+        ("kill", "Stop the"),
+        ("new chat", "New task"),
+        ("yes", "Allow once"),
+    ):
+        await person.press("escape")
+        await person.type(f"\x10{words}")
+        await person.sees(f"▸ {title}")
+    await person.decide("enter")
+    await person.sees("Allow once: press y here")
+    assert (person.main.active, puppet.calls) == (person.main.requests, [])
 
 
 async def test_tab_and_digits_reach_every_pane_and_help_starts_with_its_keys(person):
@@ -57,7 +72,7 @@ async def test_tab_and_digits_reach_every_pane_and_help_starts_with_its_keys(per
         await person.press(key)
         assert main.active is pane
     await person.press("?")
-    await person.sees("Undo the dismissal")
+    await person.sees("── Start, stop and organise tasks", "Undo the dismissal")
 
 
 if __name__ == "__main__":
