@@ -2,6 +2,7 @@
 
 `messages`      the types of the messages in both directions
 `runtime`       Cockpit's calls, and what keeps a turn open
+`runs`          Codex's own turns, and what each may do
 `client`        the calls that need no knowledge of turns
 `settings`      a thread's mode, model and environment
 `sandbox`       its permission profiles

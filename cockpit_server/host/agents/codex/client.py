@@ -84,15 +84,17 @@ class Client(Rpc):
         return answer.get("account") or {}
 
     async def open_thread(
-        self, thread: str | None, params: messages.StartParams, forks: bool = False
+        self, thread: str | None, params: messages.StartParams, forks: bool = False, before: str | None = None
     ) -> messages.OpenedThread:
         if not thread:
             return await self.request(messages.START_THREAD(params))
+        stored: messages.ResumeParams = {"threadId": thread, "excludeTurns": True, **params}
         try:
-            method = messages.FORK_THREAD if forks else messages.RESUME_THREAD
-            return await self.request(method({"threadId": thread, "excludeTurns": True, **params}))
+            return await self.request(
+                messages.FORK_THREAD({**stored, "beforeTurnId": before}) if forks else messages.RESUME_THREAD(stored)
+            )
         except RefusedError as error:
-            if error.failure.message.startswith(_THREAD_LOST):
+            if error.failure.message.startswith(_THREAD_LOST) or (before and before in error.failure.message):
                 raise AgentError(error.failure.message, ErrorReason.SESSION_LOST) from error
             raise
 

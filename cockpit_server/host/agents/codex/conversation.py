@@ -11,11 +11,12 @@ from cockpit_server.host.agents.events import Failure
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.protocol.accounts import UsageWindow
 from cockpit_server.protocol.requests import RequestContent
-from cockpit_server.protocol.tasks import ErrorReason, Usage
+from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Todo, Usage
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 _REVIEWS = {"denied": "Codex's reviewer refused an action.", "timedOut": "Codex's reviewer did not decide in time."}
 _TOKENS: Final = ("inputTokens", "outputTokens")
+_WARNING_PERCENTS = (75, 90, 95)  # as in Codex's own interface
 _MINUTES_PER_DAY = 24 * 60
 _WINDOWS: tuple[Literal["primary", "secondary"], ...] = ("primary", "secondary")
 
@@ -61,6 +62,8 @@ class Conversation:
                 self._mcp_calls.pop(item["id"], None)
                 status, output = tools.status(item), tools.output(item)
                 self._emit(events.ToolFinished(turn, item["id"], status, output, tools.exit_code(item), call.changes))
+            case "item/commandExecution/outputDelta":
+                self._emit(events.ToolProgressed(turn, message["params"]["itemId"], message["params"]["delta"]))
             case _ if not is_main_thread:
                 self._emit(events.Heartbeat())
             case "item/completed":
@@ -73,7 +76,7 @@ class Conversation:
             case _:
                 self._emit(events.Heartbeat())
 
-    def on_token_usage(self, params: messages.TokenUsageUpdate, is_replayed: bool) -> None:
+    def on_token_usage(self, params: messages.TokenUsageUpdate, is_replayed: bool, is_main_thread: bool) -> None:
         """Totals run on across a resume, and are repeated after a request that failed."""
         total, last = params["tokenUsage"]["total"], params["tokenUsage"]["last"]
         before = self._token_totals.get(params["threadId"])
@@ -81,6 +84,9 @@ class Conversation:
         used = [max(0, total[name] - before[name]) if before else last[name] for name in _TOKENS]
         if any(used) and not is_replayed:
             self._emit(events.TokensUsed(Usage(input_tokens=used[0], output_tokens=used[1])))
+        if is_main_thread and last["totalTokens"]:
+            use = ContextUse(tokens=last["totalTokens"], limit=params["tokenUsage"].get("modelContextWindow"))
+            self._emit(events.ContextMeasured(use))
 
     def _on_completed(self, turn: str, item: messages.Item) -> None:
         match item["type"]:
@@ -90,6 +96,13 @@ class Conversation:
                 self._emit(events.TextFinished(turn, item["id"], text, thinking=True))
             case "contextCompaction":
                 self._emit(events.Compacted())
+
+
+def todos(steps: list[messages.Step]) -> list[Todo]:
+    return [
+        Todo(text=step["step"], status="in_progress" if step["status"] == "inProgress" else step["status"])
+        for step in steps
+    ]
 
 
 def notice(message: messages.Notification, is_from_sub_agent: bool) -> str | None:
@@ -131,7 +144,8 @@ class RateLimits:
         self._by_id: dict[str | None, messages.RateLimit] = {}
         self.latest: messages.RateLimit = {}
 
-    def update(self, limit: messages.RateLimit) -> None:
+    def update(self, limit: messages.RateLimit) -> list[str]:
+        """Returns a warning for each window that has come nearer to its end."""
         before: messages.RateLimit = self._by_id.get(limit.get("limitId"), {})
         now = datetime.now(UTC).timestamp()
         updated = limit.copy()
@@ -139,6 +153,17 @@ class RateLimits:
             if not limit.get(name) and (window := before.get(name)) and (window.get("resetsAt") or 0) > now:
                 updated[name] = window
         self.latest = self._by_id[limit.get("limitId")] = updated
+        was_used = {window.window: window.used_percent for window in usage_windows(before)}
+        return [
+            _limit_warning(limit.get("limitName") or "Codex", window)
+            for window in usage_windows(updated)
+            if any(was_used.get(window.window, 0) < step <= window.used_percent < 100 for step in _WARNING_PERCENTS)
+        ]
+
+
+def _limit_warning(name: str, window: UsageWindow) -> str:
+    length = "usage" if window.window == "unknown" else window.window
+    return f"You have used {window.used_percent:g}% of your {length} limit for {name}."
 
 
 def turn_failure(error: messages.RunError, rate_limits: messages.RateLimit) -> Failure:

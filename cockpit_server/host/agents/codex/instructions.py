@@ -19,9 +19,12 @@ def updating(launch: Launch, instructions: str, is_new: bool) -> Iterator[str | 
     """Yields the message that the thread needs, if any, and afterwards records the instructions as given."""
     record = (launch.storage or launch.scratch) / "codex-instructions.txt"
     digest = hashlib.sha256(instructions.encode()).hexdigest()
-    is_known = is_new or not instructions or (record.exists() and record.read_text() == digest)
+    given = record.read_text().split() if record.exists() else []
+    possible = given if launch.fork_before else given[-1:]  # a rewound thread may end before any of the changes
+    is_known = is_new or not instructions or possible == [digest]
     yield None if is_known else f"{_HEADING}\n\n{instructions}"
-    save(record, digest)
+    if given[-1:] != [digest]:
+        save(record, "\n".join([*given, digest]))
 
 
 def append_to_log(path: Path, text: str) -> None:

@@ -127,10 +127,16 @@ class ImageView(Identified):
     path: str
 
 
+class ImageFailure(TypedDict):
+    type: Literal["usageLimitExceeded"]
+
+
 class ImageGeneration(Identified):
     type: Literal["imageGeneration"]
     status: str
     revisedPrompt: NotRequired[str | None]
+    savedPath: NotRequired[str | None]
+    failure: NotRequired[ImageFailure | None]
 
 
 class OtherItem(Identified):
@@ -238,6 +244,7 @@ class RateLimitWindow(TypedDict):
 
 class RateLimit(TypedDict, total=False):
     limitId: str | None
+    limitName: str | None
     primary: RateLimitWindow | None
     secondary: RateLimitWindow | None
     rateLimitReachedType: str | None
@@ -380,10 +387,21 @@ class ModeSettings(TypedDict):
     approvalsReviewer: Literal["user", "auto_review"]
 
 
+class CollaborationSettings(TypedDict):
+    model: str
+    reasoning_effort: str | None
+
+
+class CollaborationMode(TypedDict):
+    mode: Literal["plan", "default"]
+    settings: CollaborationSettings
+
+
 class ModelSettings(TypedDict):
     model: str | None
     effort: str | None
     serviceTier: str | None
+    collaborationMode: NotRequired[CollaborationMode]
 
 
 class ModeParams(ModeSettings, InThread): ...
@@ -402,6 +420,10 @@ class StartParams(ModeSettings):
 
 class ResumeParams(StartParams, InThread):
     excludeTurns: bool
+
+
+class ForkParams(ResumeParams):
+    beforeTurnId: str | None
 
 
 class SandboxPolicy(TypedDict):
@@ -507,7 +529,7 @@ LIST_THREADS: Method[ThreadListParams, Page[Thread]] = Method("thread/list")
 LIST_RUNS: Method[RunListParams, Page[Run]] = Method("thread/turns/list")
 START_THREAD: Method[StartParams, OpenedThread] = Method("thread/start")
 RESUME_THREAD: Method[ResumeParams, OpenedThread] = Method("thread/resume")
-FORK_THREAD: Method[ResumeParams, OpenedThread] = Method("thread/fork")
+FORK_THREAD: Method[ForkParams, OpenedThread] = Method("thread/fork")
 SET_MODE: Method[ModeParams, object] = Method("thread/settings/update")
 SET_MODEL: Method[ModelParams, object] = Method("thread/settings/update")
 SET_GOAL: Method[GoalParams, object] = Method("thread/goal/set")
@@ -569,15 +591,28 @@ class RequestResolved(TypedDict):
 class TokenCount(TypedDict):
     inputTokens: int
     outputTokens: int
+    totalTokens: int
 
 
 class TokenUsage(TypedDict):
     total: TokenCount
     last: TokenCount
+    modelContextWindow: NotRequired[int | None]
 
 
 class TokenUsageUpdate(InThread):
     tokenUsage: TokenUsage
+
+
+class Step(TypedDict):
+    step: str
+    status: Literal["pending", "inProgress", "completed"]
+
+
+class StepsUpdate(TypedDict):
+    """Codex calls its to-do list a plan, although it has nothing to do with plan mode."""
+
+    plan: list[Step]
 
 
 class GoalUpdate(TypedDict, total=False):
@@ -610,6 +645,8 @@ Notification = (
     | Message[Literal["item/started", "item/completed"], ItemUpdate]
     | Message[Literal["item/agentMessage/delta", "item/plan/delta"], Delta]
     | Message[Literal["item/reasoning/summaryTextDelta", "item/reasoning/textDelta"], Delta]
+    | Message[Literal["item/commandExecution/outputDelta"], Delta]
+    | Message[Literal["turn/plan/updated"], StepsUpdate]
     | Message[Literal["item/autoApprovalReview/completed"], ReviewCompleted]
     | Message[Literal["hook/completed"], HookCompleted]
     | Message[Literal["serverRequest/resolved"], RequestResolved]

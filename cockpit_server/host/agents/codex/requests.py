@@ -49,6 +49,12 @@ def async_answer(content: RequestContent, answers: dict[str, list[str]]) -> str:
     return "\n\n".join(f"{asked.question}\n{', '.join(answers.get(asked.id, ()))}" for asked in content.questions)
 
 
+def plan_request(plan: str) -> RequestContent:
+    return RequestContent(
+        kind=RequestKind.APPROVAL, request_type=RequestType.PLAN_APPROVAL, action="carry out a plan", detail=plan
+    )
+
+
 def file_change_request(changes: list[FileChange], directory: Path | None, sandbox: Sandbox) -> RequestContent:
     return RequestContent(
         kind=RequestKind.APPROVAL,

@@ -9,6 +9,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.codex import conversation, hook, messages, requests, sandbox, threads, trust
 from cockpit_server.host.agents.codex.client import Client
 from cockpit_server.host.agents.codex.conversation import Conversation
+from cockpit_server.host.agents.codex.runs import Access, Runs
 from cockpit_server.host.agents.codex.settings import Settings, command_line, mode_of, resolved
 from cockpit_server.host.agents.codex.tool_gate import ExecRules, ToolGate
 from cockpit_server.host.agents.registry import CODEX_HOME
@@ -23,14 +24,15 @@ from cockpit_server.protocol.requests import RequestKind, Sandbox
 from cockpit_server.protocol.tasks import Goal
 from cockpit_server.protocol.transcript import Entry
 
-_ASYNC_QUESTION = "async-"
-_CONTINUE = "That interruption only changed the approval mode. Carry on with the task where you were."
+_ASYNC_QUESTION, _PLAN = "async-", "plan-"  # how the keys of requests that any message answers begin
+_IMPLEMENT = "Implement the plan."  # the words of Codex's own interface
+_CONTINUE = "That interruption only changed the mode that you work in. Carry on with the task where you were."
 _GATE_FAILED = "Codex could not show Cockpit a tool call, so it did not run. Your next prompt starts Codex anew."
 _NO_FULL_ACCESS = "Your Codex configuration (`sandbox_mode` or `default_permissions`) rules out full-access."
 
 
 class CodexRuntime(WireRuntime):
-    """Codex's own turns are called runs here: a Cockpit turn has several if a steer or an answer comes late."""
+    """A Cockpit turn has several runs if a plan is decided, the mode changes, or a steer or an answer comes late."""
 
     label = "Codex"
 
@@ -43,20 +45,18 @@ class CodexRuntime(WireRuntime):
         self._hook_server = hook.HookServer(lambda call: self._tool_gate.check_call(call))
         self._must_reopen = False
         self._mode = launch.approval_mode or ApprovalMode.SUPERVISED
-        self._run_mode: ApprovalMode | None = None  # None for a compaction, which uses no tools
+        self._is_planning = launch.is_planning
+        self._thread_access = self._access()  # what its next run gets, which lags while Codex is being told
+        self._proposal: messages.AgentMessage | None = None  # the plan of the active run
         self._selection = launch.selection
         self._thread = launch.session_id or ""
         self._is_resumable = False
         self._is_goal_active = False
         self._was_interrupted = False  # how the latest run ended
         self._rate_limits = conversation.RateLimits()
-        self._active_runs: dict[str, str] = {}  # by thread, those of sub-agents too
-        self._mode_of_run: dict[str, ApprovalMode] = {}  # of the active runs
-        self._mode_of_sub_agent: dict[str, ApprovalMode] = {}  # by thread: the mode that it was started in
-        self._turn_of_run: dict[str, str] = {}
-        self._unread: dict[
-            str, list[messages.Input]
-        ] = {}  # prompts that are not in the history yet: an interrupt drops them
+        self._runs = Runs()
+        # Prompts that are not in the history yet: an interrupt drops them.
+        self._unread: dict[str, list[messages.Input]] = {}
         # Codex cannot interrupt a run before it has started, so a cancel waits for a call that starts one.
         self._starting = asyncio.Lock()
 
@@ -85,26 +85,31 @@ class CodexRuntime(WireRuntime):
         await client.require_login()
         hooks = await client.read_hooks(cwds=[directory])
         hook.require_offered(hooks)  # before a resumed goal can begin a turn
-        wanted = self._mode
-        if wanted is ApprovalMode.FULL_ACCESS and not settings.profiles.allows_full_access:
-            self.emit(events.Noted(_NO_FULL_ACCESS))
-            self._mode = ApprovalMode.ACCEPT_EDITS
-        params = settings.for_opening(self._mode, self._selection, hooks, await self._hook_server.open())
+        self._take_mode(self._mode)
+        # Planning is applied afterwards, so that the reply shows what Codex makes of the mode.
+        access = self._thread_access = Access(self._mode, is_planning=False)
+        params = settings.for_opening(access, self._selection, hooks, await self._hook_server.open())
         servers = (settings.config.get("mcp_servers") or {}).items()
         self.awaited_at_start = {name: f"the MCP server {name}" for name, server in servers if server.get("required")}
-        opened = await client.open_thread(thread, params, forks)
+        opened = await client.open_thread(thread, params, forks, self.launch.fork_before)
         self.awaited_at_start.clear()
         self._thread = opened["thread"]["id"]
         hook.require_trusted(await client.read_hooks(threadId=self._thread))
         await client.require_hook_server(self._thread)
-        settings.require_applied(opened, self._mode, await client.read_features(self._thread))
+        settings.require_applied(opened, access, await client.read_features(self._thread))
         self.emit(resolved(opened["model"], opened.get("reasoningEffort"), opened.get("serviceTier")))
         settings.asks_always = opened["approvalPolicy"] == "untrusted"
         if (mode := mode_of(opened, self._mode)).exceeds(self._mode):
             raise AgentError(f"Codex's configuration forces the mode {mode}, which allows more than {self._mode}.")
-        self._mode = mode
-        if mode is not wanted:
+        if mode is not self._mode:
+            self._mode, self._thread_access = mode, Access(mode, is_planning=False)
             self.emit(events.ModeChanged(mode))
+        if self._is_planning:
+            await self._apply_access()
+        elif thread:  # It may have been left in plan mode.
+            await client.request(
+                messages.SET_MODEL({"threadId": self._thread, **settings.for_selection(self._selection, False)})
+            )
         await client.update_instructions(self._thread, self.launch, settings.instructions, is_new=not thread)
 
     async def _prepare_run(self, selection: Selection) -> None:
@@ -113,23 +118,34 @@ class CodexRuntime(WireRuntime):
         if self._must_reopen and not self.is_working():
             await self.end_process()
             self._client = Client(self.process)
-            for known in (self._active_runs, self._mode_of_run, self._mode_of_sub_agent):
-                known.clear()
+            self._runs = Runs(turns=self._runs.turns)
             async with self.starting():
                 await (self._open(self._thread, forks=False) if self._is_resumable else self.open())
             self._must_reopen = False
-        await self._select(selection)
+        if selection != self._selection:
+            await self._select(selection)
+
+    def _take_mode(self, mode: ApprovalMode) -> None:
+        """Take the next stricter one, if the user's configuration rules this one out."""
+        self._mode = mode
+        if mode is ApprovalMode.FULL_ACCESS and not self._settings.profiles.allows_full_access:
+            self._mode = ApprovalMode.ACCEPT_EDITS
+            self.emit(events.Noted(_NO_FULL_ACCESS))
+            self.emit(events.ModeChanged(self._mode))
+
+    def _access(self) -> Access:
+        return Access(self._mode, self._is_planning)
 
     def _new_tool_gate(self, layers: list[messages.ConfigLayer]) -> ToolGate:
         rules = ExecRules(self.launch, layers)
         return ToolGate(
-            self.turns, self._conversation, self._client, self._settings, rules, lambda: self._mode, self._mode_of
+            self.turns, self._conversation, self._client, self._settings, rules, self._access, self._access_of
         )
 
-    async def _mode_of(self, run: str) -> ApprovalMode | None:
+    async def _access_of(self, run: str) -> Access | None:
         """The hook's call may arrive before the notification that its run has begun."""
-        await self.confirms(lambda: run in self._turn_of_run)
-        return self._mode_of_run.get(run)
+        await self.confirms(lambda: run in self._runs.turns)
+        return self._runs.access.get(run)
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         with self.turns.beginning(turn) as begun:
@@ -141,8 +157,8 @@ class CodexRuntime(WireRuntime):
         with self.turns.holding(self.turns.running(turn)):
             async with self._starting:
                 confirmed = await self._deliver(_parts(prompt))
-            for key in [key for key in self.turns.requests if key.startswith(_ASYNC_QUESTION)]:
-                self.turns.withdraw(key)  # any message answers them
+            for key in [key for key in self.turns.requests if key.startswith((_ASYNC_QUESTION, _PLAN))]:
+                self.turns.withdraw(key)
             return confirmed
 
     async def compact(self, turn: str) -> None:
@@ -150,7 +166,7 @@ class CodexRuntime(WireRuntime):
             async with self._starting:
                 if not begun.interrupted:
                     await self._start_run(messages.COMPACT({"threadId": self._thread}))
-                    self._run_mode = None
+                    self._runs.main_access = None
 
     async def start_goal(self, turn: str, objective: str, selection: Selection) -> None:
         with self.turns.beginning(turn) as begun:
@@ -171,31 +187,51 @@ class CodexRuntime(WireRuntime):
         with self.turns.holding(stopped):
             async with self._starting:
                 await self.pause_goal()  # or it would begin the next turn at once
-                self._mode_of_run.clear()  # so that no late call of a sub-agent begins a new turn
-                for thread in {self._thread, *self._active_runs}:
-                    await self._interrupt(thread)  # which leaves the commands running
-                    await self._client.request(messages.END_COMMANDS({"threadId": thread}))
+                self._runs.access.clear()  # so that no late call of a sub-agent begins a new turn
+                for thread in {self._thread, *self._runs.active}:
+                    await self._interrupt(thread, ends_commands=True)
                 if self._unread:
                     self._unread.clear()
                     self.emit(events.Noted("Codex dropped the last message before the model had read it."))
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        """A run keeps its sandbox and its reviewer, so one that is allowed too much is restarted."""
         if mode is ApprovalMode.FULL_ACCESS and not self._settings.profiles.allows_full_access:
             raise AgentError(_NO_FULL_ACCESS)
-        async with self._starting:
-            wanted = self._settings.for_mode(mode)
-            await self._client.request(messages.SET_MODE({"threadId": self._thread, **wanted}))
-            self._mode = mode
-            if not (self.is_working() and self._run_mode and (turn := self.turns.current)):
-                return
-            if self._settings.for_mode(self._run_mode) == wanted:
-                return
-            if self._run_mode.exceeds(mode):
-                with self.turns.holding(turn):
-                    await self._restart_run()
-            elif mode is not ApprovalMode.FULL_ACCESS:
-                self.emit(events.Noted(f"Codex works in {mode} from its next turn on."))
+        await self._change_access(Access(mode, self._is_planning))
+
+    async def set_planning(self, is_on: bool) -> None:
+        await self._change_access(Access(self._mode, is_on))
+
+    async def accept_plan(self, key: str, mode: ApprovalMode) -> None:
+        self._is_planning = False
+        self._take_mode(mode)
+        await self.allow(key)
+
+    async def _change_access(self, access: Access) -> None:
+        """It holds for the hook at once, as it does for the gate, and refuses the calls of a run that has more."""
+        before, self._mode, self._is_planning = self._access(), access.mode, access.is_planning
+        try:
+            async with self._starting:
+                await self._apply_access()
+        except AgentError:
+            self._mode, self._is_planning = before.mode, before.is_planning
+            raise
+
+    async def _apply_access(self) -> None:
+        """A run keeps what it began with, so it is restarted if it is allowed too much, or is to stop planning."""
+        settings, access = self._settings, self._access()
+        await self._client.request(messages.SET_MODE({"threadId": self._thread, **settings.for_access(access)}))
+        before, self._thread_access = self._thread_access, access
+        if access.is_planning != before.is_planning:
+            await self._select(self._selection)
+        running = self._runs.main_access
+        if not (self.is_working() and running and (turn := self.turns.current)):
+            return
+        if running.is_planning != access.is_planning or settings.allows_too_much(running, access):
+            with self.turns.holding(turn):
+                await self._restart_run()
+        elif settings.for_access(running) != settings.for_access(access) and not access.is_unconfined:
+            self.emit(events.Noted(f"Codex works in {access.mode} from its next turn on."))
 
     async def read_login(self) -> Login:
         if variable := self._settings.missing_key():  # Codex may yet find it in a file of its own
@@ -210,14 +246,13 @@ class CodexRuntime(WireRuntime):
         return list(threads.entries(await self._client.read_turns(session_id)))
 
     def is_working(self) -> bool:
-        return self._thread in self._active_runs
+        return self._thread in self._runs.active
 
     async def _select(self, selection: Selection) -> None:
-        if selection != self._selection:
-            selected = self._settings.for_selection(selection)
-            await self._client.request(messages.SET_MODEL({"threadId": self._thread, **selected}))
-            self._selection = selection
-            self.emit(resolved(selected["model"], selected["effort"], selected["serviceTier"]))
+        selected = self._settings.for_selection(selection, self._thread_access.is_planning)
+        await self._client.request(messages.SET_MODEL({"threadId": self._thread, **selected}))
+        self._selection = selection
+        self.emit(resolved(selected["model"], selected["effort"], selected["serviceTier"]))
 
     async def _deliver(self, parts: list[messages.Input]) -> bool:
         """`turn/start` joins a run that is under way, so unlike `turn/steer` it cannot come too late."""
@@ -230,19 +265,19 @@ class CodexRuntime(WireRuntime):
         except RefusedError:
             self._unread.pop(prompt_id, None)
             raise
-        await self.confirms(lambda: started["turn"]["id"] in self._turn_of_run)
+        await self.confirms(lambda: started["turn"]["id"] in self._runs.turns)
         return True
 
     async def _start_run(self, call: messages.Call[object]) -> None:
         """For calls whose reply does not name the run that they start."""
-        known = len(self._turn_of_run)
+        known = len(self._runs.turns)
         await self._client.request(call)
-        if not await self.confirms(lambda: self.is_working() or len(self._turn_of_run) > known):
+        if not await self.confirms(lambda: self.is_working() or len(self._runs.turns) > known):
             raise AgentError(f"Codex accepted {call.method} but began no turn.")
 
     async def _restart_run(self) -> None:
-        for thread in list(self._active_runs):
-            await self._interrupt(thread)
+        for thread in list(self._runs.active):
+            await self._interrupt(thread, ends_commands=self._is_planning)
         if self._was_interrupted and (turn := self.turns.current) and not turn.interrupted:
             unread, self._unread = self._unread, {}
             await self._client.add_message(self._thread, "developer", _CONTINUE)
@@ -252,11 +287,13 @@ class CodexRuntime(WireRuntime):
         with suppress(AgentError):
             await self.cancel(turn)
 
-    async def _interrupt(self, thread: str) -> None:
-        if run := self._active_runs.get(thread):
+    async def _interrupt(self, thread: str, ends_commands: bool) -> None:
+        if run := self._runs.active.get(thread):
             with suppress(RefusedError):  # it has ended meanwhile
                 await self._client.request(messages.INTERRUPT_RUN({"threadId": thread, "turnId": run}))
-            await self.confirms(lambda: self._active_runs.get(thread) != run)
+            await self.confirms(lambda: self._runs.active.get(thread) != run)
+        if ends_commands:
+            await self._client.request(messages.END_COMMANDS({"threadId": thread}))
 
     def receive(self, message: Json) -> None:
         if "method" in message:
@@ -271,7 +308,7 @@ class CodexRuntime(WireRuntime):
     def _on_notification(self, message: messages.Notification) -> None:
         scope = cast(messages.Scope, message["params"])
         is_main_thread = scope.get("threadId") == self._thread
-        turn = self._turn_of(scope.get("turnId") or "")
+        turn = self._runs.turn_of(scope.get("turnId") or "", self.turns.latest_id)
         # Before the first turn there is no sub-agent, and the thread's id may not be known yet.
         is_from_sub_agent = bool(self.turns.latest_id and scope.get("threadId") and not is_main_thread)
         if text := conversation.notice(message, is_from_sub_agent):
@@ -295,39 +332,33 @@ class CodexRuntime(WireRuntime):
             case "serverRequest/resolved":
                 self.turns.withdraw(str(message["params"]["requestId"]))
             case "thread/tokenUsage/updated":
-                self._conversation.on_token_usage(message["params"], is_replayed=not turn)
+                self._conversation.on_token_usage(
+                    message["params"], is_replayed=not turn, is_main_thread=not is_from_sub_agent
+                )
             case "account/rateLimits/updated":
-                self._rate_limits.update(message["params"]["rateLimits"])
+                for warning in self._rate_limits.update(message["params"]["rateLimits"]):
+                    self.emit(events.Noted(warning))
+            case "turn/plan/updated" if is_main_thread:
+                self.emit(events.TodosChanged(conversation.todos(message["params"]["plan"])))
             case "thread/goal/updated" | "thread/goal/cleared" if is_main_thread:
                 self._on_goal(turn, message["params"].get("goal"))
             case _ if turn:
                 self.emit(events.Heartbeat())
 
-    def _turn_of(self, run: str) -> str | None:
-        """An active run belongs to the latest turn. A run that has ended stays with the turn that it ended in."""
-        if self.turns.latest_id and run in self._active_runs.values():
-            self._turn_of_run[run] = self.turns.latest_id
-        return self._turn_of_run.get(run)
-
     def _on_run_started(self, thread: str, run: str) -> None:
-        self._active_runs[thread] = run
+        self._runs.begin(thread, run, self._thread_access, is_main_thread=thread == self._thread)
         if thread == self._thread:
-            self._run_mode = self._mode_of_run[run] = self._mode
+            self._proposal = None
             self.turns.ensure()
-        else:  # Any of the runs may have started this sub-agent.
-            loosest = max([*self._mode_of_run.values(), self._run_mode or self._mode], key=list(ApprovalMode).index)
-            self._mode_of_run[run] = self._mode_of_sub_agent.setdefault(thread, loosest)
-        if self.turns.latest_id:
-            self._turn_of_run[run] = self.turns.latest_id
+        self._runs.turn_of(run, self.turns.latest_id)
 
     def _on_run_completed(self, thread: str, run: messages.Run) -> None:
-        if self._active_runs.get(thread) != run["id"]:
+        if self._runs.active.get(thread) != run["id"]:
             return
-        self._mode_of_run.pop(run["id"], None)
         self._tool_gate.end_run(run["id"])
-        del self._active_runs[thread]
+        self._runs.end(thread)
         if thread == self._thread and (turn := self.turns.current):
-            self._on_resumable()
+            self._on_resumable(run["id"])
             self._was_interrupted = run["status"] == "interrupted"
             if not self._was_interrupted:
                 self._unread.clear()
@@ -335,11 +366,25 @@ class CodexRuntime(WireRuntime):
             turn.interrupted |= self._was_interrupted and not self._starting.locked()
             error, has_failed = run.get("error") or {"message": ""}, run["status"] == "failed"
             turn.failure = conversation.turn_failure(error, self._rate_limits.latest) if has_failed else None
+            if self._proposal and self._is_planning and run["status"] == "completed" and not turn.interrupted:
+                request = PendingRequest(requests.plan_request(self._proposal["text"]), self._reply_to_plan)
+                self.turns.raise_request(_PLAN + self._proposal["id"], request)
+
+    async def _reply_to_plan(self, decision: UserResponse) -> None:
+        """Codex waits for nothing: its run is over, and the reply begins another."""
+        async with self._starting:
+            if isinstance(decision, Allowed):
+                await self._apply_access()
+            text = decision.reason if isinstance(decision, Denied) else _IMPLEMENT
+            if text and self.turns.current and not self.turns.current.interrupted:
+                await self._deliver(_parts(Prompt(text)))
 
     def _on_item_completed(self, turn: str, item: messages.Item) -> None:
-        self._on_resumable()
+        self._on_resumable(self._runs.active.get(self._thread))
         if item["type"] == "userMessage":
             self._unread.pop(item.get("clientId") or "", None)
+        elif item["type"] == "plan":
+            self._proposal = item
         questions = item.get("questions") if item["type"] == "agentMessage" else None
         if questions and self.turns.current and self.turns.current.id == turn:
             content = requests.async_questions(questions)
@@ -351,11 +396,13 @@ class CodexRuntime(WireRuntime):
 
             self.turns.raise_request(_ASYNC_QUESTION + item["id"], PendingRequest(content, reply))
 
-    def _on_resumable(self) -> None:
+    def _on_resumable(self, run: str | None = None) -> None:
         """A thread is saved with its first item."""
         if not self._is_resumable:
             self._is_resumable = True
             self.emit(events.SessionOpened(self._thread))
+        if run:
+            self.turns.mark(run)
 
     def _on_goal(self, turn: str | None, goal: messages.Goal | None) -> None:
         self._is_goal_active = bool(goal and goal["status"] == "active")
@@ -388,10 +435,12 @@ class CodexRuntime(WireRuntime):
             self._client.reply(request_id, result_of(decision))
 
         # Codex still asks in full access if that mode was set during this run, or if a sandbox has to hide files.
-        is_free = self._mode is ApprovalMode.FULL_ACCESS and content.kind is RequestKind.APPROVAL
+        is_free = self._access().is_unconfined and content.kind is RequestKind.APPROVAL
         if is_free and content.sandbox is Sandbox.MAY_LEAVE and self._settings.profiles.has_users_limits:
             content.needs_person, is_approved = True, False  # a yes would lift those limits for this call
-        if is_approved or (
+        if self._is_planning and request["method"] == "item/permissions/requestApproval":
+            self._client.reply(request_id, result_of(Denied("")))  # later commands would pass as read-only
+        elif is_approved or (
             is_free and not self.launch.gate.check(content, rules_only=True).needs_request and not content.needs_person
         ):
             self._client.reply(request_id, result_of(Allowed()))

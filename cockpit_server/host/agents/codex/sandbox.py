@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from cockpit_server.host.agents.codex.runs import Access
 from cockpit_server.host.agents.runtime import Launch
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.startup import home_of
-from cockpit_server.protocol.agents import ApprovalMode
 
-CONFINED, WIDE, NONE = "cockpit-task", "cockpit-full-access", ":danger-full-access"
+PLANNING, CONFINED, WIDE, NONE = "cockpit-plan", "cockpit-task", "cockpit-full-access", ":danger-full-access"
 _WORKSPACE, _READ_ONLY, _ROOTS = ":workspace", ":read-only", ":workspace_roots"
 _PROTECTED = frozenset({".git", ".codex", ".agents", ".aws"})  # Codex keeps them read-only in a writable folder
 # To do that it makes those that are missing, and in `/` only root can.
@@ -32,6 +32,7 @@ class Profiles:
         self._older_settings: Json = {} if own else config.get("sandbox_workspace_write") or {}
         self._entries: Json = {}
         self._network: Json = {}
+        self._own_roots: Json = {}
         self._origin = self._inherit(self._base, dict(config.get("permissions") or {}))
 
     @property
@@ -45,32 +46,38 @@ class Profiles:
         """Whether the user's profile has limits that also hold in full access."""
         return bool(self._exceptions()) or self._limits_network()
 
-    def name_for(self, mode: ApprovalMode) -> str:
-        if mode is not ApprovalMode.FULL_ACCESS:
-            return CONFINED
+    def name_for(self, access: Access) -> str:
+        if not access.is_unconfined:
+            return PLANNING if access.is_planning else CONFINED
         return WIDE if self.has_users_limits or self.denied else NONE
 
     def definitions(self) -> Json:
         """The profiles as configuration entries. Changing them takes a new process."""
         launch, older = self._launch, self._older_settings
         denied = dict.fromkeys(map(str, self.denied), "deny")
-        entries: Json = {str(launch.ipc_folder): "write"} if launch.ipc_folder else {}
-        entries |= {":slash_tmp": "read"} if older.get("exclude_slash_tmp") else {}
+        ipc = {str(launch.ipc_folder): "write"} if launch.ipc_folder else {}
+        roots = dict.fromkeys(map(str, self._roots()), True)
+        entries: Json = {":slash_tmp": "read"} if older.get("exclude_slash_tmp") else {}
         entries |= {":tmpdir": "read"} if older.get("exclude_tmpdir_env_var") else {}
         if self._entries.get(":root") == "write":  # that is full access, which the task's mode has to give
             entries |= {":root": "read", _ROOTS: {".": "write"}}
         confined = {
             "extends": self._base,
-            "workspace_roots": dict.fromkeys(map(str, self._roots()), True),
-            "filesystem": entries | denied,
+            "workspace_roots": roots,
+            "filesystem": ipc | entries | denied,
             **({"network": {"enabled": True}} if older.get("network_access") and self._origin == _WORKSPACE else {}),
         }
         wide = {
-            "workspace_roots": confined["workspace_roots"],
+            "workspace_roots": roots,
             "filesystem": {":root": "write", **_UNPROTECTED_ROOT, **self._exceptions(), **denied},
             "network": {"enabled": True} | self._network,
         }
-        return {f"permissions.{CONFINED}": confined, f"permissions.{WIDE}": wide}
+        planning = {  # It has no network, over which a command could change as much as on the disk.
+            **({"extends": _READ_ONLY} if self._origin else {}),
+            "workspace_roots": self._own_roots | roots,
+            "filesystem": _read_only(self._entries) | ipc | denied,
+        }
+        return {f"permissions.{PLANNING}": planning, f"permissions.{CONFINED}": confined, f"permissions.{WIDE}": wide}
 
     def surely_lets_write(self, path: Path) -> bool:
         path = Path(os.path.realpath(path))
@@ -92,6 +99,7 @@ class Profiles:
         origin = self._inherit(profile.get("extends"), profiles)
         self._entries = _merged(self._entries, profile.get("filesystem") or {})
         self._network = _merged(self._network, profile.get("network") or {})
+        self._own_roots = _merged(self._own_roots, profile.get("workspace_roots") or {})
         return origin
 
     def _exceptions(self) -> Json:
@@ -113,6 +121,13 @@ class Profiles:
 
     def _limits_network(self) -> bool:
         return self._network.get("enabled") is False or bool(self._network.get("domains"))
+
+
+def _read_only(entries: Json) -> Json:
+    return {
+        path: _read_only(access) if isinstance(access, dict) else "read" if access == "write" else access
+        for path, access in entries.items()
+    }
 
 
 def _merged(parent: Json, child: Json) -> Json:

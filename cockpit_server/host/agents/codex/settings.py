@@ -3,6 +3,7 @@
 import tomlkit
 
 from cockpit_server.host.agents.codex import hook, messages, sandbox, tools, trust
+from cockpit_server.host.agents.codex.runs import Access
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.runtime import AgentError, Launch, Selection
 from cockpit_server.host.agents.wire.process import Json
@@ -47,10 +48,10 @@ class Settings:
         ]
 
     def for_opening(
-        self, mode: ApprovalMode, selection: Selection, hooks: list[messages.Hook], gate_server: Json
+        self, access: Access, selection: Selection, hooks: list[messages.Hook], gate_server: Json
     ) -> messages.StartParams:
         """The parameters that start a thread. A resume or a fork needs all of them again."""
-        selected = self.for_selection(selection)
+        selected = self.for_selection(selection, access.is_planning)
         effort = selected["effort"]
         instructions = (self.config.get("developer_instructions"), self.instructions)
         trusted = trust.reviews_of_linked_hooks(self.config, hooks) | {
@@ -73,30 +74,35 @@ class Settings:
                 "hooks.state": trusted,
                 f"mcp_servers.{hook.SERVER}": gate_server,
                 **self.profiles.definitions(),
-                "default_permissions": self.profiles.name_for(mode),  # or Codex fails to reload its configuration
+                "default_permissions": self.profiles.name_for(access),  # or Codex fails to reload its configuration
                 **({"model_reasoning_effort": effort} if effort else {}),
                 **self._shell_environment(),
                 **self._mcp_server(),
             },
-            **self.for_mode(mode),
+            **self.for_access(access),
             "model": selected["model"],
             "serviceTier": selected["serviceTier"],
         }
 
-    def for_mode(self, mode: ApprovalMode) -> messages.ModeSettings:
+    def for_access(self, access: Access) -> messages.ModeSettings:
         """The hook enforces `supervised`, since Codex's `untrusted` policy lets approved commands leave the sandbox."""
-        profile = self.profiles.name_for(mode)
+        profile = self.profiles.name_for(access)
         return {
             "permissions": profile,
             "approvalPolicy": "never" if profile == sandbox.NONE else "on-request",
-            "approvalsReviewer": "auto_review" if mode is ApprovalMode.AUTO else "user",
+            "approvalsReviewer": "auto_review"
+            if access.mode is ApprovalMode.AUTO and not access.is_planning
+            else "user",
         }
 
-    def require_applied(self, opened: messages.OpenedThread, mode: ApprovalMode, features: dict[str, bool]) -> None:
+    def allows_too_much(self, run: Access, wanted: Access) -> bool:
+        return run.rank > wanted.rank and self.for_access(run) != self.for_access(wanted)
+
+    def require_applied(self, opened: messages.OpenedThread, access: Access, features: dict[str, bool]) -> None:
         """A managed configuration wins over Cockpit's choices, without an error."""
         if features.get("unified_exec_tty"):
             raise AgentError("Codex's configuration forces `unified_exec_tty`, with which commands pass Cockpit by.")
-        if self.profiles.denied and _active_profile(opened) != self.profiles.name_for(mode):
+        if self.profiles.denied and _active_profile(opened) != self.profiles.name_for(access):
             raise AgentError("Codex's configuration refuses the permission profile that hides what your rules deny.")
 
     def is_cockpits_tool(self, name: str) -> bool:
@@ -113,13 +119,24 @@ class Settings:
                 return bool((modes.get(name) or entry.get("default_tools_approval_mode")) == "prompt")
         return False
 
-    def for_selection(self, selection: Selection) -> messages.ModelSettings:
+    def for_selection(self, selection: Selection, is_planning: bool) -> messages.ModelSettings:
         """Defaults are spelled out, because a thread keeps what it was last given."""
         model = selection.model or self._default_model()
         usual = next((entry.get("defaultReasoningEffort") for entry in self.catalogue if entry["model"] == model), None)
-        effort = selection.effort or self.config.get("model_reasoning_effort") or usual
+        plan_effort = self.config.get("plan_mode_reasoning_effort") if is_planning else None
+        effort = selection.effort or plan_effort or self.config.get("model_reasoning_effort") or usual
         tier = selection.service_tier or self.config.get("service_tier")
-        return {"model": model, "effort": effort, "serviceTier": None if tier == _STANDARD_TIER else tier}
+        selected: messages.ModelSettings = {
+            "model": model,
+            "effort": effort,
+            "serviceTier": None if tier == _STANDARD_TIER else tier,
+        }
+        if model:  # This only instructs the model, and is what lets it propose a plan.
+            selected["collaborationMode"] = {
+                "mode": "plan" if is_planning else "default",
+                "settings": {"model": model, "reasoning_effort": effort},
+            }
+        return selected
 
     def missing_key(self) -> str | None:
         """The variable that a provider of the user's own needs, if the environment lacks it."""

@@ -16,6 +16,7 @@ from cockpit_server.host.agents.codex import messages, patches, requests, tools
 from cockpit_server.host.agents.codex.client import Client
 from cockpit_server.host.agents.codex.conversation import Conversation
 from cockpit_server.host.agents.codex.hook import HookCall
+from cockpit_server.host.agents.codex.runs import Access
 from cockpit_server.host.agents.codex.settings import Settings
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.runtime import AgentError, Launch
@@ -43,14 +44,14 @@ _PASSIVE = re.compile(
 _ESCALATION = re.compile(r"require_escalated|with_additional_permissions")
 _JUSTIFICATION = re.compile(r"""justification"?\s*:\s*("(?:[^"\\]|\\.)*")""")
 _TOO_LATE = "The turn ended before this call was approved."
-_OUTDATED = "The approval mode is stricter than when this agent began. A new sub-agent has to take over its work."
-_FORBIDDEN = "A rule in the repository's .codex/rules forbids this command."
+_OUTDATED = "This agent began when more was allowed than now. A new sub-agent has to take over its work."
+_FORBIDDEN = "One of Codex's own rules forbids this command."
 
 
 @dataclass(frozen=True)
 class RuleMatches:
-    forbids: bool = False  # by a rule that Codex has not loaded, so Cockpit must enforce it
-    prompts: bool = False  # likewise
+    refusal: str | None = None  # Cockpit enforces it, because Codex would show nothing of the call
+    prompts: bool = False  # by a rule that Codex has not loaded
     codex_prompts: bool = False
     leaves_sandbox: bool = False  # true if the rules allow every part of the script
 
@@ -77,24 +78,31 @@ class ExecRules:
     async def match(self, script: str) -> RuleMatches:
         loaded = await self._decisions(self._loaded, script, fallback="allow")
         not_loaded = await self._decisions(self._not_loaded, script, fallback="prompt")
-        allowed = {words for words, decision in loaded if decision == "allow"}
+        allowed = {words for words, result in loaded if result.get("decision") == "allow"}
         is_allowed = bool(allowed) and (
             allowed >= {*tools.simple_commands(script)} or any(script in w for w in allowed)
         )
-        own, held = ({decision for _, decision in found} for found in (loaded, not_loaded))
-        return RuleMatches("forbidden" in held, "prompt" in held, "prompt" in own, is_allowed)
+        own, held = ({result.get("decision") for _, result in found} for found in (loaded, not_loaded))
+        refusals = (_refusal(result) for _, result in (*loaded, *not_loaded) if result.get("decision") == "forbidden")
+        return RuleMatches(next(refusals, None), "prompt" in held, "prompt" in own, is_allowed)
 
-    async def _decisions(self, files: dict[Path, str], script: str, fallback: str) -> list[tuple[Words, str | None]]:
+    async def _decisions(self, files: dict[Path, str], script: str, fallback: str) -> list[tuple[Words, Json]]:
         decisions = []
         for path, text in files.items():
             for words in dict.fromkeys(_candidates(script, text)):
                 arguments = ["execpolicy", "check", "--resolve-host-executables", f"--rules={path}", "--", *words]
                 try:
                     async with self._one_at_a_time:
-                        decisions.append((words, (await json_output_of(self._launch, arguments)).get("decision")))
+                        decisions.append((words, await json_output_of(self._launch, arguments)))
                 except (AgentError, ValueError):
-                    decisions.append((words, fallback))
+                    decisions.append((words, {"decision": fallback}))
         return decisions
+
+
+def _refusal(result: Json) -> str:
+    rules = [rule for match in result.get("matchedRules") or () for rule in match.values()]
+    reasons = [rule.get("justification") for rule in rules if rule.get("decision") == "forbidden"]
+    return " ".join([_FORBIDDEN, *filter(None, reasons)])
 
 
 def _candidates(script: str, rules: str) -> Iterator[Words]:
@@ -122,21 +130,26 @@ class ToolGate:
     client: Client
     settings: Settings
     exec_rules: ExecRules
-    mode: Callable[[], ApprovalMode]
-    mode_of_run: Callable[[str], Awaitable[ApprovalMode | None]]  # the one it began with; None once it is over
+    access: Callable[[], Access]
+    access_of_run: Callable[[str], Awaitable[Access | None]]  # what it began with; None once it is over
     _calls: dict[str, _CheckedCall] = field(default_factory=dict)  # by item
 
     async def check_call(self, hook_call: HookCall) -> str | None:
         """Return why a call is refused, or None to let it run."""
-        name, arguments, directory = hook_call["tool_name"], hook_call["tool_input"], Path(hook_call["cwd"])
-        if not (run_mode := await self.mode_of_run(hook_call["turn_id"])):
+        if not (run_access := await self.access_of_run(hook_call["turn_id"])):
             return _TOO_LATE
-        has_other_settings = self.settings.for_mode(run_mode) != self.settings.for_mode(self.mode())
-        if run_mode.exceeds(self.mode()) and has_other_settings and not _is_passive(name):
-            return _OUTDATED
-        sandbox = Sandbox.NONE if self.mode() is ApprovalMode.FULL_ACCESS else Sandbox.INSIDE
+
+        def outdated() -> str | None:
+            allows_too_much = self.settings.allows_too_much(run_access, self.access())
+            return _OUTDATED if allows_too_much and not _is_passive(hook_call["tool_name"]) else None
+
+        return outdated() or await self._check_by_kind(hook_call) or outdated()  # the mode may change meanwhile
+
+    async def _check_by_kind(self, hook_call: HookCall) -> str | None:
+        name, arguments, directory = hook_call["tool_name"], hook_call["tool_input"], Path(hook_call["cwd"])
+        sandbox = Sandbox.NONE if self.access().is_unconfined else Sandbox.INSIDE
         # In the other modes, Codex applies the mode itself, with its sandbox and its own requests.
-        rules_only = self.mode() is not ApprovalMode.SUPERVISED
+        rules_only = self.access().mode is not ApprovalMode.SUPERVISED
         if name == "Bash":
             return await self._check_command(hook_call, sandbox, rules_only)
         if name == "apply_patch":
@@ -194,11 +207,13 @@ class ToolGate:
             if refusal or is_only_a_patch:
                 return refusal
         content, matches = _command_request(script, directory, sandbox), await self.exec_rules.match(script)
-        if matches.forbids:
+        if matches.refusal:
             self.conversation.announce(self.turns.latest_id or "", hook_call["tool_use_id"], _as_tool_call(content))
-            self.conversation.finish_unannounced(hook_call["tool_use_id"], ToolStatus.DENIED, _FORBIDDEN)
-            return _FORBIDDEN
+            self.conversation.finish_unannounced(hook_call["tool_use_id"], ToolStatus.DENIED, matches.refusal)
+            return matches.refusal
         content.needs_person = matches.prompts or matches.codex_prompts
+        if matches.leaves_sandbox and self.access().is_planning:  # the gate takes `INSIDE` to mean read-only
+            content.sandbox = Sandbox.MAY_LEAVE
         if not (matches.prompts or self.settings.launch.gate.check(content, rules_only=rules_only).needs_request):
             self._remember(hook_call, content)
             return None
@@ -226,7 +241,7 @@ class ToolGate:
         return call
 
     async def _ask(self, hook_call: HookCall, content: RequestContent) -> str | None:
-        if not await self.mode_of_run(hook_call["turn_id"]):
+        if not await self.access_of_run(hook_call["turn_id"]):
             return _TOO_LATE
         turn = self.turns.ensure()  # a sub-agent may outlive the turn that started it
         item, call = hook_call["tool_use_id"], self._remember(hook_call, content)

@@ -54,6 +54,8 @@ def mcp_name(server: str, tool: str) -> str:
 
 
 def status(item: messages.Item) -> ToolStatus:
+    if item["type"] == "imageGeneration" and item.get("failure"):
+        return ToolStatus.FAILED
     return _STATUSES.get(str(item.get("status")), ToolStatus.DONE)
 
 
@@ -63,6 +65,8 @@ def output(item: messages.Item) -> str:
             return str(error["message"])
         parts = result.get("content", []) if (result := item.get("result")) else []
         return "\n".join(part["text"] for part in parts if "text" in part)
+    if item["type"] == "imageGeneration":
+        return "The usage limit for images is reached." if item.get("failure") else item.get("savedPath") or ""
     return (item.get("aggregatedOutput") or "") if item["type"] == "commandExecution" else ""
 
 

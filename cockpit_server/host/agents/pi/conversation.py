@@ -9,7 +9,7 @@ from cockpit_server.host.agents.pi import messages, tools
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.turns import OpenTurn
 from cockpit_server.host.processes.spawner import ProcessGroup
-from cockpit_server.protocol.tasks import ErrorReason, Usage
+from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Usage
 from cockpit_server.protocol.transcript import FileChange, ToolStatus
 
 
@@ -49,13 +49,15 @@ _RESETS_IN = re.compile(r"Try again in ~(\d{1,6}) min")
 class _OpenCall:
     turn: OpenTurn
     changes: list[FileChange]
-    denied: bool = False
+    denied: bool = False  # by Cockpit
+    blocked: bool = False  # by one of the user's own extensions
 
 
 class Conversation:
     def __init__(self, emit: Emit, process_group: ProcessGroup) -> None:
         self._emit = emit
         self._process_group = process_group
+        self.context_limit: int | None = None
         self._answers = 0
         self._calls: dict[str, _OpenCall] = {}
 
@@ -73,6 +75,7 @@ class Conversation:
             elif block["type"] == "thinking" and block["thinking"]:
                 self._emit(events.TextFinished(turn.id, self._item(index), block["thinking"], thinking=True))
         self._answers += 1
+        turn.may_be_marked = False  # If an extension began the turn, a later prompt is only steered into it.
         self.report_usage(answer)
         if answer["stopReason"] == "length":
             self._emit(events.Noted("The reply stopped at the model's limit of tokens."))
@@ -80,7 +83,12 @@ class Conversation:
         # A later answer shows that Pi has recovered.
         turn.failure = turn_failure(answer.get("errorMessage") or "Pi reported an error.") if has_failed else None
         if not has_failed and answer["stopReason"] != "aborted":
+            self.report_context(used["totalTokens"] if (used := answer.get("usage")) else None)
             self._emit(events.StepEnded(turn.id))
+
+    def report_context(self, tokens: int | None) -> None:
+        if tokens:
+            self._emit(events.ContextMeasured(ContextUse(tokens=tokens, limit=self.context_limit)))
 
     def report_usage(self, source: messages.WithUsage) -> None:
         """An answer, a tool's result and a compaction can each have used a model."""
@@ -97,6 +105,10 @@ class Conversation:
         self._calls[message["toolCallId"]] = _OpenCall(turn, call.changes)
         self._emit(events.ToolStarted(turn.id, message["toolCallId"], call))
 
+    def on_tool_update(self, message: messages.ToolUpdate) -> None:
+        if call := self._calls.get(item := message["toolCallId"]):
+            self._emit(events.ToolProgressed(call.turn.id, item, text_of(message["partialResult"]), is_whole=True))
+
     def on_tool_end(self, message: messages.ToolEnd) -> None:
         if call := self._calls.pop(message["toolCallId"], None):
             self._emit(_finished(call, message))
@@ -104,6 +116,10 @@ class Conversation:
     def mark_denied(self, item: str) -> None:
         if call := self._calls.get(item):
             call.denied = True
+
+    def mark_blocked(self, item: str) -> None:
+        if call := self._calls.get(item):
+            call.blocked = True
 
     def _item(self, index: int) -> str:
         return f"text-{self._answers}-{index}"
@@ -122,8 +138,8 @@ def _finished(call: _OpenCall, message: messages.ToolEnd) -> events.ToolFinished
     if not message["isError"]:
         changes = [tools.applied_change(change, result) for change in call.changes]
         return events.ToolFinished(turn, item, ToolStatus.DONE, output, 0 if is_command else None, changes)
-    if call.denied:
-        return events.ToolFinished(turn, item, ToolStatus.DENIED)
+    if call.denied or call.blocked:
+        return events.ToolFinished(turn, item, ToolStatus.DENIED, output if call.blocked else "")
     if call.turn.interrupted:
         return events.ToolFinished(turn, item, ToolStatus.INTERRUPTED)
     if is_command and (found := _EXIT_CODE.search(output)):

@@ -21,10 +21,22 @@ async function ask(context, subject) {
   return JSON.parse(answer ?? "{}");
 }
 
+const tell = (context, subject, text) => context.ui.setStatus(`${SIGNATURE}-${subject}`, text);
+
 export default function (pi) {
   if (process.env.COCKPIT_PI_MCP_SERVER) pi.registerMcpServer("cockpit", JSON.parse(process.env.COCKPIT_PI_MCP_SERVER));
 
-  pi.on("session_start", (_, context) => context.ui.setStatus(SIGNATURE, "ready"));
+  // Another extension can change each of these.
+  for (const change of ["session_start", "model_select", "thinking_level_select"])
+    pi.on(change, (_, context) => tell(context, "state", change));
+
+  // A prompt gets its id when it is stored, which is after its own last event.
+  let isAfterPrompt = false;
+  pi.on("message_start", ({ message }, context) => {
+    const isPrompt = (entry) => entry.message?.role === "user";
+    if (isAfterPrompt) tell(context, "prompt", context.sessionManager.getBranch().findLast(isPrompt)?.id);
+    isAfterPrompt = message.role === "user";
+  });
 
   // Pi also blocks the call if this throws.
   pi.on("tool_call", async ({ toolCallId, toolName, input }, context) => {
@@ -35,6 +47,14 @@ export default function (pi) {
     if (answer.allowed !== true) return { block: true, reason: answer.reason ?? "This was not approved." };
     if (answer.path) input.path = answer.path; // the file that was approved, however Pi would read its name
     if (toolName === "grep" && answer.leftOut?.length) leftOut.set(toolCallId, answer.leftOut);
+    awaited.add(toolCallId);
+  });
+
+  // An allowed call that ends without a result was blocked by another extension. Pi reports it as any failure.
+  const awaited = new Set();
+  pi.on("tool_result", ({ toolCallId }) => void awaited.delete(toolCallId));
+  pi.on("tool_execution_end", ({ toolCallId }, context) => {
+    if (awaited.delete(toolCallId) && !context.signal?.aborted) tell(context, "blocked", toolCallId);
   });
 
   // Each line of a search begins with its file's path from the folder that was searched.

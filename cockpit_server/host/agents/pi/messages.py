@@ -12,7 +12,9 @@ from cockpit_server.host.agents.wire.process import Json
 
 
 class PlainCommand(TypedDict):
-    type: Literal["get_state", "get_available_models", "get_commands", "compact", "clear_queue", "abort"]
+    type: Literal[
+        "get_state", "get_session_stats", "get_available_models", "get_commands", "compact", "clear_queue", "abort"
+    ]
 
 
 class SetModel(TypedDict):
@@ -24,6 +26,11 @@ class SetModel(TypedDict):
 class SetThinkingLevel(TypedDict):
     type: Literal["set_thinking_level"]
     level: str
+
+
+class Fork(TypedDict):
+    type: Literal["fork"]
+    entryId: str
 
 
 class Image(TypedDict):
@@ -39,7 +46,7 @@ class PromptCommand(TypedDict):
     streamingBehavior: Literal["steer"]
 
 
-Command = PlainCommand | SetModel | SetThinkingLevel | PromptCommand
+Command = PlainCommand | SetModel | SetThinkingLevel | Fork | PromptCommand
 
 
 class Model(TypedDict):
@@ -70,6 +77,10 @@ class SlashCommand(TypedDict):
     sourceInfo: NotRequired[SourceInfo]
 
 
+class ContextUsage(TypedDict):
+    tokens: int | None  # None after a compaction
+
+
 class ResponseData(TypedDict, total=False):
     """The results that are not a `State`. Each command fills one field."""
 
@@ -77,6 +88,8 @@ class ResponseData(TypedDict, total=False):
     commands: list[SlashCommand]
     disposition: Literal["started", "queued", "handled"]
     steering: list[str]
+    cancelled: bool
+    contextUsage: ContextUsage
 
 
 class Response(TypedDict):
@@ -113,6 +126,7 @@ class Notify(_UiRequest):
 class SetStatus(_UiRequest):
     method: Literal["setStatus"]
     statusKey: str
+    statusText: NotRequired[str]
 
 
 UiRequest = Dialog | Notify | SetStatus
@@ -237,6 +251,12 @@ class ToolResult(TypedDict, total=False):
     details: Json | None
 
 
+class ToolUpdate(TypedDict):
+    type: Literal["tool_execution_update"]
+    toolCallId: str
+    partialResult: ToolResult
+
+
 class ToolEnd(TypedDict):
     type: Literal["tool_execution_end"]
     toolCallId: str
@@ -250,10 +270,14 @@ class AgentEvent(TypedDict):
     aborted: NotRequired[bool]
 
 
+class Compaction(WithUsage):
+    estimatedTokensAfter: NotRequired[int]
+
+
 class CompactionEnd(TypedDict):
     type: Literal["compaction_end"]
     reason: Literal["manual", "threshold", "overflow"]
-    result: NotRequired[WithUsage | None]
+    result: NotRequired[Compaction | None]
     errorMessage: NotRequired[str | None]
 
 
@@ -275,6 +299,7 @@ Message = (
     | MessageUpdate
     | MessageEnd
     | ToolStart
+    | ToolUpdate
     | ToolEnd
     | CompactionEnd
     | RetryStart

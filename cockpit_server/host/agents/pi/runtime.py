@@ -3,6 +3,7 @@
 import asyncio
 import json
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Unpack, cast
 
@@ -12,7 +13,7 @@ from cockpit_server.host.agents.pi import conversation, messages, requests, sett
 from cockpit_server.host.agents.pi.conversation import Conversation, text_of
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import reads
-from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
 from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.host.agents.wire.turns import Denied, OpenTurn, PendingRequest, UserResponse
@@ -33,12 +34,15 @@ class PiRuntime(WireRuntime):
         self._conversation = Conversation(emit, launch.process_group)
         self._own_files: list[Path] = []  # its skills, and long output that it has saved
         self._has_extension = False
+        self._is_open = False
+        self._session_id: str | None = None
         self._awaited_file: Path | None = None  # Pi writes a session's file with its first message
 
         self._selection = Selection(model=launch.selection.model)
         self._first_state: messages.State  # `open` sets it
         self._fast_models = settings.fast_models(launch.process_group.environment)
         self._is_fast = False
+        self._resolved: events.ModelResolved | None = None
 
         self._is_running = False
         self._unanswered: set[str] = set()  # prompts and compactions, which may take longer than a call
@@ -49,9 +53,10 @@ class PiRuntime(WireRuntime):
             self.launch.process_group, settings.command_line(self.launch), settings.environment(self.launch)
         )
         state = self._first_state = await self._read_state()
-        if not await self.confirms(lambda: self._has_extension):
-            raise AgentError("Pi did not load Cockpit's extension, without which it would ask about nothing.")
+        await self._require_extension()
         settings.check_resumed(self.launch, state)
+        if self.launch.fork_before:
+            await self._fork(self.launch.fork_before)
 
         if not (models := (await self._call({"type": "get_available_models"}))["models"]):
             raise AgentError("Pi has no provider that is signed in.", ErrorReason.SIGNED_OUT)
@@ -62,9 +67,29 @@ class PiRuntime(WireRuntime):
         self.emit(events.CommandsListed(described))
         self._own_files = settings.skill_files(commands)
         await self._select(self.launch.selection)
-        if file := state.get("sessionFile"):
-            self._awaited_file = Path(file)
-            self._announce_session()
+        if self.launch.session_id and (used := (await self._call({"type": "get_session_stats"})).get("contextUsage")):
+            self._conversation.report_context(used["tokens"])
+        for warning in settings.warnings(self.process.error_output):
+            self.emit(events.Noted(warning))
+        self._is_open = True
+
+    async def _require_extension(self) -> None:
+        if not await self.confirms(lambda: self._has_extension):
+            raise AgentError("Pi did not load Cockpit's extension, without which it would ask about nothing.")
+
+    async def _fork(self, prompt_id: str) -> None:
+        """Pi loads its extensions anew for the copy, and goes back to the model that it had at that point."""
+        self._has_extension = False
+        try:
+            forked = await self._call({"type": "fork", "entryId": prompt_id})
+        except RefusedError as error:
+            raise AgentError(error.failure.message, ErrorReason.SESSION_LOST) from error
+        if forked.get("cancelled"):
+            raise AgentError("An extension kept Pi from copying its conversation.", ErrorReason.SESSION_LOST)
+        await self._require_extension()
+        if model := self._first_state.get("model"):
+            await self._call({"type": "set_model", "provider": model["provider"], "modelId": model["id"]})
+            await self._call({"type": "set_thinking_level", "level": self._first_state["thinkingLevel"]})
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         with self.turns.beginning(turn) as begun:
@@ -111,11 +136,26 @@ class PiRuntime(WireRuntime):
         if selection.effort or before.effort:  # another model comes with another level
             level = selection.effort or self._first_state["thinkingLevel"]
             await self._call({"type": "set_thinking_level", "level": level})
+        self._selection = selection
+        await self._report_state()
+
+    async def _report_state(self) -> None:
+        """Emit what has changed of the session and its model, whether Cockpit or an extension changed it."""
         state = await self._read_state()
         model = settings.model_id(state["model"])
-        self._selection = selection
-        self._is_fast = selection.service_tier == settings.FAST_TIER and model in self._fast_models
-        self.emit(events.ModelResolved(model, state["thinkingLevel"], settings.FAST_TIER if self._is_fast else None))
+        self._is_fast = self._selection.service_tier == settings.FAST_TIER and model in self._fast_models
+        self._conversation.context_limit = state["model"].get("contextWindow")
+        resolved = events.ModelResolved(model, state["thinkingLevel"], settings.FAST_TIER if self._is_fast else None)
+        if resolved != self._resolved:
+            self._resolved = resolved
+            self.emit(resolved)
+        if state["sessionId"] != self._session_id and (file := state.get("sessionFile")):
+            self._session_id, self._awaited_file = state["sessionId"], Path(file)
+            self._announce_session()
+
+    async def _follow_state(self) -> None:
+        with suppress(AgentError):
+            await self._report_state()
 
     async def _deliver(self, prompt: Prompt) -> bool:
         try:
@@ -167,6 +207,8 @@ class PiRuntime(WireRuntime):
                 self._on_message_end(turn, message["message"])
             case "tool_execution_start" if turn:
                 self._conversation.on_tool_start(turn, message)
+            case "tool_execution_update":
+                self._conversation.on_tool_update(message)
             case "tool_execution_end":
                 self._conversation.on_tool_end(message)
                 if message["toolName"] == "bash" and (rest := tools.full_output(message)):
@@ -174,6 +216,7 @@ class PiRuntime(WireRuntime):
             case "compaction_end" if (result := message.get("result")) is not None:
                 self._conversation.report_usage(result)
                 self.emit(events.Compacted())
+                self._conversation.report_context(result.get("estimatedTokensAfter"))
             case "compaction_end" if (error := message.get("errorMessage")) and message["reason"] != "manual":
                 self.emit(events.Noted(error))  # The error of a manual compaction comes as its response.
             case "auto_retry_start":
@@ -197,9 +240,9 @@ class PiRuntime(WireRuntime):
                 self.emit(events.Heartbeat())
 
     def _announce_session(self) -> None:
-        if self._awaited_file and self._awaited_file.exists():
+        if self._session_id and self._awaited_file and self._awaited_file.exists():
             self._awaited_file = None
-            self.emit(events.SessionOpened(self._first_state["sessionId"]))
+            self.emit(events.SessionOpened(self._session_id))
 
     def _on_settled(self, turn: OpenTurn | None, message: messages.AgentEvent) -> None:
         self._is_running = False
@@ -233,7 +276,7 @@ class PiRuntime(WireRuntime):
     def _on_extension(self, message: messages.UiRequest) -> None:
         match message["method"]:
             case "setStatus":
-                self._has_extension |= message["statusKey"] == _SIGNATURE
+                self._on_status(message["statusKey"], message.get("statusText"))
             case "notify":
                 self.emit(events.Noted(message["message"]))
             case "select" | "confirm" | "input" | "editor":
@@ -242,6 +285,16 @@ class PiRuntime(WireRuntime):
                 except Exception:  # Whatever the cause, Pi must not be left waiting.
                     self._respond(message["id"], requests.CANCELLED)
                     raise
+
+    def _on_status(self, key: str, text: str | None) -> None:
+        if key == f"{_SIGNATURE}-state":
+            self._has_extension = True
+            if self._is_open:
+                self.in_background(self._follow_state())
+        elif key == f"{_SIGNATURE}-prompt" and text and not self._awaited_file:
+            self.turns.mark(text)
+        elif key == f"{_SIGNATURE}-blocked" and text:
+            self._conversation.mark_blocked(text)
 
     def _on_dialog(self, key: str, dialog: messages.Dialog) -> None:
         async def reply_to_dialog(decision: UserResponse) -> None:

@@ -1,6 +1,7 @@
 """Pi's command line, its sessions and its models."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -83,6 +84,11 @@ def check_resumed(launch: Launch, state: messages.State) -> None:
     """Pi begins a new conversation under an id that it cannot find."""
     if launch.session_id and not state["messageCount"]:
         raise AgentError(f"Pi has no conversation {launch.session_id} for this folder.", ErrorReason.SESSION_LOST)
+
+
+def warnings(error_output: str) -> list[str]:
+    """Pi writes them there when it starts, such as that it ignores a settings file."""
+    return [f"Pi warns: {text}" for text in re.findall(r"^Warning: (.+)", error_output, re.MULTILINE)]
 
 
 def model_id(model: messages.Model) -> str:

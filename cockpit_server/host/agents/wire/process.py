@@ -124,6 +124,11 @@ class JsonLinesProcess:
         if self._process:
             self._process.close()
 
+    @property
+    def error_output(self) -> str:
+        """Its end, if it is long."""
+        return plain(self._stderr.decode(errors="replace")).strip()
+
     def write(self, message: Mapping[str, object]) -> None:
         if not (self.is_running and self._process):
             raise self.gone()
@@ -170,7 +175,7 @@ class JsonLinesProcess:
                 reader.cancel()
         exit_code = process.get_returncode()
         assert exit_code is not None
-        output = plain(self._stderr.decode(errors="replace")).strip()
+        output = self.error_output
         self._exit_message = output or f"{self._label} exited with status {exit_code}."
         self._end_calls()
         self._on_exit(Exited(exit_code, output))

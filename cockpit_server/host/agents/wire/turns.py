@@ -5,7 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from cockpit_server.host.agents.events import Failure, RequestRaised, RequestWithdrawn, TurnEnded, TurnStarted
+from cockpit_server.host.agents.events import (
+    Failure,
+    RequestRaised,
+    RequestWithdrawn,
+    TurnEnded,
+    TurnMarked,
+    TurnStarted,
+)
 from cockpit_server.host.agents.runtime import AgentError, Emit, new_turn_id
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Outcome
@@ -45,6 +52,7 @@ class OpenTurn:
     interrupted: bool = False
     failure: Failure | None = None
     holds: int = 0
+    may_be_marked: bool = True  # False once a mark would come after a part of it
 
 
 class TurnTracker:
@@ -64,6 +72,7 @@ class TurnTracker:
         replaced, turn = self.current, OpenTurn(turn_id, interrupted=turn_id == self._cancelled_before_begun)
         self.current, self.latest_id = turn, turn_id
         if replaced:  # The agent has just begun a turn by itself. Its work continues in the new one.
+            turn.may_be_marked = False
             for key in self.requests:
                 self._emit(RequestWithdrawn(key))
             self._emit(TurnEnded(replaced.id, Outcome.COMPLETED))
@@ -83,6 +92,12 @@ class TurnTracker:
             self.latest_id = self.current.id
             self._emit(TurnStarted(self.current.id))
         return self.current
+
+    def mark(self, mark: str) -> None:
+        """Say where the turn in flight begins in the agent's session. Only the first mark counts."""
+        if self.current and self.current.may_be_marked:
+            self.current.may_be_marked = False
+            self._emit(TurnMarked(self.current.id, mark))
 
     def running(self, turn_id: str) -> OpenTurn:
         if self.current and self.current.id == turn_id and not self.current.interrupted:
