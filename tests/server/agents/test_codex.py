@@ -9,6 +9,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.codex import tools
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode
+from tests.support.scripted_model.server import Handler
 from tests.support.waiting import until
 
 ASYNC_QUESTION = '[[tool: request_user_input_async {"questions": [{"title": "Which?", "options": ["A", "B"]}]}]]'
@@ -115,11 +116,19 @@ async def test_the_service_tier_can_be_set_and_taken_back(start):
     assert [event.service_tier for event in resumed.all(events.ModelResolved)] == ["standard", "fast", "standard"]
 
 
-async def test_its_warnings_and_a_broken_mcp_server_are_mentioned(start, machine):
+async def test_its_warnings_limits_and_denials_and_a_broken_mcp_server_are_shown(start, machine, monkeypatch):
+    limit = {"x-codex-primary-used-percent": "91", "x-codex-primary-window-minutes": "300"}
+    start_reply = Handler.start_reply
+    monkeypatch.setattr(Handler, "start_reply", lambda self, status, own: start_reply(self, status, own | limit))
+    (rules := machine.home / ".codex/rules").mkdir()
+    (rules / "a.rules").write_text('prefix_rule(pattern=["mkdir"], decision="forbidden", justification="Ask Ann.")')
     with configure(machine, "", 'model = "unheard-of"').open("a") as config:
         config.write('[mcp_servers.broken]\ncommand = "false"\n')
     run = await start()
-    await run.ask("Hello")
+    await run.ask("[[shell: mkdir made]]")
+    (denied,) = run.all(events.ToolFinished)
+    assert (denied.status, denied.output) == ("denied", "One of Codex's own rules forbids this command. Ask Ann.")
+    assert run.events.count(events.Noted("You have used 91% of your 5h limit for Codex.")) == 1
     await until(lambda: events.Noted("Codex could not start the MCP server broken.") in run.events)
     notes = str(run.all(events.Noted))
     assert "unheard-of" in notes
@@ -239,6 +248,12 @@ async def test_cancel_ends_a_sub_agents_command_too(start):
     await run.runtime.cancel(turn)
     assert (await run.ended()).outcome == "interrupted"
     await until(lambda: not run.processes("sleep"))
+
+
+def test_a_generated_image_is_named_by_its_file():
+    item = {"type": "imageGeneration", "id": "1", "status": "completed", "savedPath": "/a.png"}
+    assert (tools.status(item), tools.output(item)) == ("done", "/a.png")
+    assert tools.status(item | {"failure": {"type": "usageLimitExceeded"}}) == "failed"
 
 
 @pytest.mark.parametrize("command", ["./bash -lc ls", "/tmp/bash -c ls", "/bin/bash -lc ls extra", "/bin/sh -c 'open"])

@@ -28,6 +28,14 @@ export default function (pi) {
       pi.sendMessage({ customType: "verdict", content, display: true });
     },
   });
+  pi.registerCommand("switch", {
+    handler: async (_, context) => void (await pi.setModel(context.modelRegistry.find("scripted", "other"))),
+  });
+  pi.registerCommand("afresh", { handler: async (_, context) => void (await context.newSession()) });
+  pi.on("tool_call", ({ toolName }) => (toolName === "find" ? { block: true, reason: "Not here" } : undefined));
+  pi.on("tool_result", ({ toolName }) => {
+    if (toolName === "ls") throw new Error("Oops");
+  });
   pi.registerTool({
     name: "read", label: "Read", description: "Not Pi's own", parameters: { type: "object", properties: {} },
     execute: async () => ({ content: [], details: {} }),
@@ -82,13 +90,28 @@ async def test_extensions_work_where_they_are_wanted_and_trusted(start, machine)
     await until(lambda: run.latest(events.Noted).text == "Confirmed: false")
 
     run.forget()
+    await run.ask('[[tool: find {"pattern": "a"}]][[tool: ls {"path": "absent"}]]')
+    blocked, failed = run.all(events.ToolFinished)
+    assert (blocked.status, blocked.output, failed.status) == ("denied", "Not here", "failed")
+    assert run.latest(events.Noted).text.endswith("own.js failed: Oops")
+
+    await run.ended(await run.send("/switch"))
+    await until(lambda: run.latest(events.ModelResolved).model == "scripted/other")
+    first = run.session_id
+    await run.ended(await run.send("/afresh"))
+    await run.ask("Hello")
+    assert run.session_id != first
+
+    run.forget()
     await run.send("[[tool: read]]")
     assert (await run.next_request()).content.action == "use read"
 
 
 async def test_accept_edits_judges_the_file_that_would_really_be_written(start, machine):
     (machine.workspace / "way-out").symlink_to(machine.home)
+    write(machine.workspace / ".pi/settings.json", "{")
     run = await start(mode=ApprovalMode.ACCEPT_EDITS)
+    assert "Invalid settings file" in run.latest(events.Noted).text
     assert "way-out" in await run.ask('[[tool: ls {"path": "."}]]')
     for path, real in [
         ("way-out/a", machine.workspace / "way-out/a"),
@@ -100,6 +123,10 @@ async def test_accept_edits_judges_the_file_that_would_really_be_written(start, 
         assert (await run.allow_next()).content.detail == str(real)
         await run.reply()
         assert real.read_text() == path
+
+    await run.send("[[shell: echo one; echo two; sleep 600]]")
+    await run.allow_next()
+    await until(lambda: ("one\ntwo\n", True) in [(one.output, one.is_whole) for one in run.all(events.ToolProgressed)])
 
 
 async def test_the_fast_tier_cost_mcp_and_endings(start, machine):

@@ -320,7 +320,9 @@ class CodexRuntime(WireRuntime):
                 self._on_run_completed(message["params"]["threadId"], message["params"]["turn"])
             case _ if turn and message["method"].startswith("item/"):
                 self._conversation.on_item_message(turn, message, is_main_thread)
-                if message["method"] == "item/completed":
+                if message["method"] == "item/started":
+                    self._tool_gate.on_item_started(message["params"]["item"]["id"])
+                elif message["method"] == "item/completed":
                     self._tool_gate.forget(message["params"]["item"]["id"])
                     if is_main_thread:
                         self._on_item_completed(turn, message["params"]["item"])
@@ -335,6 +337,8 @@ class CodexRuntime(WireRuntime):
                 self._conversation.on_token_usage(
                     message["params"], is_replayed=not turn, is_main_thread=not is_from_sub_agent
                 )
+                if turn:  # It comes once the calls of a step have returned.
+                    self._tool_gate.end_step(turn, scope.get("turnId") or "")
             case "account/rateLimits/updated":
                 for warning in self._rate_limits.update(message["params"]["rateLimits"]):
                     self.emit(events.Noted(warning))

@@ -45,6 +45,7 @@ _ESCALATION = re.compile(r"require_escalated|with_additional_permissions")
 _JUSTIFICATION = re.compile(r"""justification"?\s*:\s*("(?:[^"\\]|\\.)*")""")
 _TOO_LATE = "The turn ended before this call was approved."
 _OUTDATED = "This agent began when more was allowed than now. A new sub-agent has to take over its work."
+_NOT_SHOWN = "Codex refused this call, or its sandbox did, and told only the model why."
 _FORBIDDEN = "One of Codex's own rules forbids this command."
 
 
@@ -119,6 +120,7 @@ class _CheckedCall:
     run: str
     thread: str
     content: RequestContent
+    awaits_item: bool = False  # it was let through, and is of a kind that Codex shows
     is_approved: bool = False  # as `content` shows it
     decisions: dict[str, asyncio.Future[str | None]] = field(default_factory=dict)  # by the key of its request
 
@@ -143,7 +145,10 @@ class ToolGate:
             allows_too_much = self.settings.allows_too_much(run_access, self.access())
             return _OUTDATED if allows_too_much and not _is_passive(hook_call["tool_name"]) else None
 
-        return outdated() or await self._check_by_kind(hook_call) or outdated()  # the mode may change meanwhile
+        refusal = outdated() or await self._check_by_kind(hook_call) or outdated()  # the mode may change meanwhile
+        if not refusal and (call := self._calls.get(hook_call["tool_use_id"])):
+            call.awaits_item = bool(call.content.sandbox or call.content.paths)
+        return refusal
 
     async def _check_by_kind(self, hook_call: HookCall) -> str | None:
         name, arguments, directory = hook_call["tool_name"], hook_call["tool_input"], Path(hook_call["cwd"])
@@ -179,6 +184,18 @@ class ToolGate:
                 seen.directory,
             )
         return item, asked, call.is_approved and is_same and seen.sandbox is not Sandbox.INSIDE
+
+    def on_item_started(self, item: str) -> None:
+        if call := self._calls.get(item):
+            call.awaits_item = False
+
+    def end_step(self, turn: str, run: str) -> None:
+        """Show the calls that Codex has not: it sends no item for one that fails at once, as in its sandbox."""
+        for item, call in self._calls.items():
+            if call.run == run and call.awaits_item:
+                call.awaits_item = False
+                self.conversation.announce(turn, item, _as_tool_call(call.content))
+                self.conversation.finish_unannounced(item, ToolStatus.FAILED, _NOT_SHOWN)
 
     def forget(self, item: str) -> None:
         """Drop a call that has ended, or whose run has, and withdraw its requests."""
