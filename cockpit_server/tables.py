@@ -18,6 +18,7 @@ from cockpit_server.features.crews.permission_checks import Proposal
 from cockpit_server.features.crews.record import ChildRecord, CrewRecord
 from cockpit_server.features.fleets.record import NodeState, RunConfig, RunRecord
 from cockpit_server.features.hooks.triggers import Trigger
+from cockpit_server.features.review.record import Restoration, ReviewState, TurnCheckpoints
 from cockpit_server.features.rules.grants import StoredGrant
 from cockpit_server.features.specialists.deliveries import PendingResult
 from cockpit_server.features.specialists.store import SpecialistRecord
@@ -231,6 +232,9 @@ TABLES = (
     Table("entries", _body(Entry), key=("task_id", "position"), checked_at_start="is_open", stand_in=_note),
     Table("reports", _body(Report), key=("task_id", "seq"), checked_at_start=_NEVER, stand_in=_failure_report),
     Table("rewind_points", _body(RewindPoint), key=("task_id", "turn_id"), checked_at_start=_NEVER),
+    Table("turn_checkpoints", _body(TurnCheckpoints), key=("task_id", "turn_id"), checked_at_start="is_open"),
+    Table("reviews", _body(ReviewState), key=("task_id",), checked_at_start=_NEVER),
+    Table("restorations", _body(Restoration), key=("id", "task_id"), checked_at_start=_NEVER),
     Table("events", lambda row: parse_event(row["body"]), key=("seq",), checked_at_start=_NEVER),
     # Its outcome is then unknown. Without a row, a retry would repeat the change.
     Table("changes", key=("key",), checked_at_start=_NEVER, stand_in=lambda *_: {"result": ""}),

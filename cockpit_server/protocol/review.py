@@ -1,12 +1,20 @@
-"""What a task changed, and how that would land. Paths are from the root of the repository."""
+"""What a task changed, how to take that back, and how it would land. Paths are from the root of the repository."""
 
 from typing import Literal
 
-from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.model import Model, Timestamp
+from cockpit_server.protocol.tasks import ChangeSummary
 
 FileStatus = Literal["added", "modified", "deleted", "renamed"]
-Omission = Literal["binary", "too_large", "repository"]
-OMISSIONS: dict[Omission, str] = {"binary": "binary", "too_large": "too large", "repository": "a repository"}
+Omission = Literal["binary", "too_large", "repository", "ignored", "unreadable"]
+OMISSIONS: dict[Omission, str] = {
+    "binary": "binary",
+    "too_large": "too large",
+    "repository": "a repository",
+    "ignored": "ignored by git",
+    "unreadable": "unreadable",
+}
+RewindPart = Literal["files", "conversation"]
 
 
 class ChangedFile(Model):
@@ -17,6 +25,8 @@ class ChangedFile(Model):
     removed: int = 0
     omitted: Omission | None = None  # why its lines are not shown
     patch: str = ""  # in git's format, headers included
+    digest: str = ""  # differs whenever this file's change does
+    is_viewed: bool = False  # the owner has marked this very change
 
     @property
     def headers(self) -> str:
@@ -35,6 +45,82 @@ class Diff(Model):
     added: int
     removed: int
     files: list[ChangedFile]
+    root: str = ""  # the absolute path of the checkout
+    turn: int | None = None  # the number of the one turn that it shows
+    checkpoint: str | None = None  # of the files that it ends with; `task.mark-seen` takes it
+
+
+class TurnSummary(Model):
+    number: int  # from 1
+    turn_id: str
+    position: int  # of its first entry in the transcript
+    prompt: str  # shortened to one line; empty for a turn that the agent began by itself
+    started_at: Timestamp
+    is_running: bool
+    has_checkpoints: bool  # so its diff can be shown
+    changes: ChangeSummary | None  # None without checkpoints
+
+
+class TurnList(Model):
+    task_id: str
+    turns: list[TurnSummary]  # oldest first, without those that a rewind took out of the conversation
+
+
+class RestoredFile(Model):
+    path: str
+    action: Literal["restore", "recreate", "delete"]
+    is_named: bool = True  # False if no tool call named it: a command changed it, or the user did meanwhile
+
+
+class SkippedFile(Model):
+    """It changed in those turns, and stays as it is, since no checkpoint holds it."""
+
+    path: str
+    reason: Omission
+
+
+class KeptCommit(Model):
+    commit: str
+    subject: str
+
+
+class Obstacle(Model):
+    """The error with which a part of a rewind would be refused."""
+
+    code: str
+    message: str
+
+
+class RewindPlan(Model):
+    """What a rewind would do, or has done."""
+
+    task_id: str
+    before: int  # the turn's number
+    turns: int  # how many it takes back
+    prompt: str  # of that turn, whole, to edit and send again
+    media: list[str]  # the absolute paths of the prompt's images
+    files: list[RestoredFile] = []
+    skipped: list[SkippedFile] = []
+    conflicts: list[str] = []  # files that somebody else has changed since
+    overlapping_task_ids: list[str] = []  # those that had a turn in the same checkout at the same time
+    is_shared: bool = False  # the checkout is not a worktree of the task's own, so `is_named` matters
+    # Made in those turns. No branch moves: they stay, and the files that go back show as uncommitted changes.
+    commits: list[KeptCommit] = []
+    files_obstacle: Obstacle | None = None
+    conversation_obstacle: Obstacle | None = None
+    digest: str = ""  # differs whenever the plan does
+
+
+class Rewound(RewindPlan):
+    parts: list[RewindPart]  # what went back
+
+
+class Restored(Model):
+    """What a revert or an undo did."""
+
+    task_id: str
+    files: list[RestoredFile]
+    has_conversation: bool = False  # the conversation came back too
 
 
 class Merged(Model):

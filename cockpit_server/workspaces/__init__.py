@@ -14,6 +14,9 @@ Worktrees
     `placement`             moves one into and out of its folder, so that a crash leaves it whole or absent
     `archives`              saves what git would lose when one is removed
     `setup_files`           copies files such as `.env` into a new one
+Checkpoints
+    `checkpoints`           keeps a checkout's files as they were at one moment
+    `restoring`             puts versions of files back
 Comparing and merging
     `diffs`                 what has changed in a checkout
     `conflicts`             whether two sets of changes conflict

@@ -1,4 +1,4 @@
-"""Compares a checkout's files with a commit or a tree, and parses git's output into changed files."""
+"""Compares a checkout's files with a commit, or two checkpoints, and parses git's output into changed files."""
 
 import hashlib
 import re
@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 from cockpit_server.protocol.limits import MIB
 from cockpit_server.protocol.review import ChangedFile, Diff, FileStatus
 from cockpit_server.workspaces import isolated_git
-from cockpit_server.workspaces.git import Git, GitError
+from cockpit_server.workspaces.checkpoints import Checkpoint
+from cockpit_server.workspaces.git import Git, GitError, printable
 from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
 
@@ -50,7 +51,7 @@ async def compare(
     found: dict[str, str],
 ) -> Diff:
     """Compare the checkout with `base`. `found` has the stamps of files that were too large to be kept in `base`."""
-    pathspecs = [f":(literal){PurePosixPath(path)}" for path in paths]
+    pathspecs = _pathspecs(paths)
     untracked = await isolated_git.find_untracked(isolated, checkout.top, copied, pathspecs)
     if untracked.files:
         # A placeholder entry in the index makes git read each untracked file without storing it.
@@ -65,7 +66,36 @@ async def compare(
     for path, (why, stamp) in untracked.left_out.items():
         if found.get(path) != stamp:
             was_there = path in found or path in files
-            files[path] = ChangedFile(path=path, status="modified" if was_there else "added", omitted=why)
+            files[path] = ChangedFile(path=path, status="modified" if was_there else "added", omitted=why, digest=stamp)
+    return _diff(task_id, base, files)
+
+
+async def between(store: Git, task_id: str, old: Checkpoint, new: Checkpoint, paths: list[str]) -> Diff:
+    output = b""
+    if old.tree != new.tree:
+        output = await store.read(MOST_BYTES, *_DIFF, old.tree, new.tree, "--", *_pathspecs(paths))
+    found = parse(output, is_cut=len(output) == MOST_BYTES)
+    # A file that has only become ignored is still there.
+    files = {file.path: file for file in found if not (file.status == "deleted" and new.lacks(file.path) == "ignored")}
+    before, after = old.contents.left_out, new.contents.left_out
+    for path, (why, stamp) in (before | after).items():
+        is_wanted = not paths or any(PurePosixPath(path).is_relative_to(wanted) for wanted in paths)
+        if is_wanted and before.get(path) != after.get(path):
+            name = printable(path)
+            is_in_one_tree = name in files or (path in before and path in after)
+            status: FileStatus = "modified" if is_in_one_tree else "added" if path in after else "deleted"
+            files[name] = ChangedFile(path=name, status=status, omitted=why, digest=stamp)
+    return _diff(task_id, old.id, files)
+
+
+def _pathspecs(paths: list[str]) -> list[str]:
+    return [f":(literal){PurePosixPath(path)}" for path in paths]
+
+
+def _diff(task_id: str, base: str, files: dict[str, ChangedFile]) -> Diff:
+    """A file without a patch comes with its stamp for a digest."""
+    for file in files.values():
+        file.digest = _digest([file], file.digest)
     return Diff(
         task_id=task_id,
         base=base,
@@ -76,10 +106,10 @@ async def compare(
     )
 
 
-def _digest(files: Iterable[ChangedFile]) -> str:
+def _digest(files: Iterable[ChangedFile], stamp: str = "") -> str:
     """A patch's headers name the hashes of both sides."""
     headers = "\0".join(file.path + file.headers for file in files)
-    return hashlib.sha256(headers.encode()).hexdigest()[:16]
+    return hashlib.sha256((headers + stamp).encode()).hexdigest()[:16]
 
 
 def parse(output: bytes, *, is_cut: bool) -> list[ChangedFile]:

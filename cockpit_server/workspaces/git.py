@@ -29,6 +29,7 @@ _REDIRECTIONS = {
     "GIT_PREFIX",
     "GIT_WORK_TREE",
 }
+_NAMES_IN_A_MESSAGE = 10
 
 
 class GitError(Exception):
@@ -109,6 +110,12 @@ class Git:
 def printable(text: str) -> str:
     """JSON cannot carry a name that is not UTF-8, so its stray bytes are spelled out."""
     return os.fsencode(text).decode(errors="backslashreplace")
+
+
+def named(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    more = len(names) - _NAMES_IN_A_MESSAGE
+    return ", ".join(names[:_NAMES_IN_A_MESSAGE]) + (f" and {more} more" if more > 0 else "")
 
 
 def _failure(arguments: Sequence[str | Path], process: Process, errors: bytes) -> GitError:

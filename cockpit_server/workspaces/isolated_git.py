@@ -127,31 +127,57 @@ async def open_isolated(git: Git, checkout: Checkout, scratch: Path, objects: Pa
 
     It writes to `objects`, or else to a folder that ends with the block.
     """
-    listed = await git.in_folder(checkout.top).run("config", "-z", "--get-regexp", _READ_SETTINGS, fine=(0, 1))
-    items = (item.partition("\n") for item in listed.split("\0")[:-1])
-    found = {key: value if has_value else "true" for key, has_value, value in items}
-    settings = {key: value for key, value in found.items() if key.startswith("core.")} | _FIXED_SETTINGS
+    found = await read_settings(git, checkout)
+    settings = {key: value for key, value in found.items() if key.startswith("core.")}
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as name:
         git_dir = Path(name)
         await asyncio.to_thread(_fill_git_dir, git_dir, objects or git_dir / "objects", checkout)
-        isolated = git.in_folder(checkout.top).with_variables(
-            GIT_DIR=name,
-            GIT_WORK_TREE=str(checkout.top),
-            GIT_OBJECT_DIRECTORY=str(objects or git_dir / "objects"),
-            GIT_CONFIG_GLOBAL=os.devnull,
-            GIT_CONFIG_SYSTEM=os.devnull,
-            GIT_CONFIG_PARAMETERS="",
-            GIT_CONFIG_COUNT=str(len(settings)),
-            **{f"GIT_CONFIG_KEY_{number}": key for number, key in enumerate(settings)},
-            **{f"GIT_CONFIG_VALUE_{number}": value for number, value in enumerate(settings.values())},
-            GIT_AUTHOR_DATE=_FIXED_DATE,
-            GIT_COMMITTER_DATE=_FIXED_DATE,
-        )
+        isolated = isolate(git, git_dir, objects or git_dir / "objects", settings, checkout.top)
         if filters := {key.split(".")[1] for key in found if key.startswith("filter.")}:
             await _ignore_untouched_filtered_files(
                 isolated, git_dir / "index", [f":(attr:filter={name})" for name in filters]
             )
         yield isolated
+
+
+async def read_settings(git: Git, checkout: Checkout) -> dict[str, str]:
+    listed = await git.in_folder(checkout.top).run("config", "-z", "--get-regexp", _READ_SETTINGS, fine=(0, 1))
+    items = (item.partition("\n") for item in listed.split("\0")[:-1])
+    return {key: value if has_value else "true" for key, has_value, value in items}
+
+
+def isolate(git: Git, git_dir: Path, objects: Path, settings: dict[str, str], top: Path | None = None) -> Git:
+    """A git that knows only these settings. Without `top`, it is bare."""
+    settings = settings | _FIXED_SETTINGS
+    return git.in_folder(top or git_dir).with_variables(
+        GIT_DIR=str(git_dir),
+        **({"GIT_WORK_TREE": str(top)} if top else {}),
+        GIT_OBJECT_DIRECTORY=str(objects),
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_SYSTEM=os.devnull,
+        GIT_CONFIG_PARAMETERS="",
+        GIT_CONFIG_COUNT=str(len(settings)),
+        **{f"GIT_CONFIG_KEY_{number}": key for number, key in enumerate(settings)},
+        **{f"GIT_CONFIG_VALUE_{number}": value for number, value in enumerate(settings.values())},
+        GIT_AUTHOR_DATE=_FIXED_DATE,
+        GIT_COMMITTER_DATE=_FIXED_DATE,
+    )
+
+
+def make_git_dir(git_dir: Path, hash_name: str) -> None:
+    """All of one but its objects. An existing one keeps its HEAD."""
+    for name in ("refs", "info"):
+        (git_dir / name).mkdir(parents=True, exist_ok=True)
+    config = f"[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {hash_name}\n"
+    replace_text(git_dir / "config", config)
+    if not (git_dir / "HEAD").exists():
+        replace_text(git_dir / "HEAD", "ref: refs/heads/none\n")
+
+
+def replace_text(file: Path, text: str) -> None:
+    """Atomically, since another git may be reading it."""
+    file.with_suffix(".new").write_text(text)
+    file.with_suffix(".new").replace(file)
 
 
 def copy_index(checkout: Checkout, folder: Path) -> Path:
@@ -162,14 +188,10 @@ def copy_index(checkout: Checkout, folder: Path) -> Path:
 
 
 def _fill_git_dir(git_dir: Path, objects: Path, checkout: Checkout) -> None:
-    for folder in (git_dir / "refs", git_dir / "info", objects / "info"):
-        folder.mkdir(parents=True, exist_ok=True)
+    make_git_dir(git_dir, checkout.hash_name)
+    (objects / "info").mkdir(parents=True, exist_ok=True)
     (git_dir / "alternates").write_bytes(os.fsencode(checkout.repository / "objects") + b"\n")
     (git_dir / "alternates").replace(objects / "info/alternates")  # atomically, since another git may be reading it
-    (git_dir / "HEAD").write_text("ref: refs/heads/none\n")
-    (git_dir / "config").write_text(
-        f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {checkout.hash_name}\n"
-    )
     for name in ("shallow", "info/exclude", "info/attributes"):
         with suppress(FileNotFoundError):
             shutil.copyfile(checkout.repository / name, git_dir / name)

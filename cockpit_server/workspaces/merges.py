@@ -13,11 +13,10 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.review import Merged
 from cockpit_server.workspaces import conflicts, diffs, isolated_git
 from cockpit_server.workspaces.archives import UNFINISHED
-from cockpit_server.workspaces.git import Git, GitError, printable
+from cockpit_server.workspaces.git import Git, GitError, named, printable
 from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
 
-_NAMED_FILES = 10
 _FALLBACK_IDENTITY = {
     f"GIT_{role}_{fact}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -64,9 +63,9 @@ async def land(git: Git, manifest: Manifest, into: str | None, message: str, scr
     return merged
 
 
-async def _target(git: Git, manifest: Manifest, named: str | None, branch: str) -> tuple[str, str]:
+async def _target(git: Git, manifest: Manifest, wanted: str | None, branch: str) -> tuple[str, str]:
     """Return the target branch's name and tip."""
-    if (into := named or manifest.target) is None:
+    if (into := wanted or manifest.target) is None:
         raise CockpitError(Code.MERGE_TARGET_INVALID, "The worktree was made from no branch. Name one with --into.")
     if into == branch:
         raise CockpitError(Code.MERGE_TARGET_INVALID, f"{into} is the task's own branch. Name another with --into.")
@@ -82,7 +81,7 @@ async def _commit_files(
     assert checkout.head
     if unmerged := await worktree.paths("ls-files", "--unmerged", "--deduplicate"):
         files = sorted({printable(entry.partition("\t")[2]) for entry in unmerged})
-        raise CockpitError(Code.MERGE_BLOCKED, f"The task's worktree has unresolved conflicts in {_named(files)}.")
+        raise CockpitError(Code.MERGE_BLOCKED, f"The task's worktree has unresolved conflicts in {named(files)}.")
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         staging = worktree.with_variables(GIT_INDEX_FILE=str(isolated_git.copy_index(checkout, Path(folder))))
         untracked = await isolated_git.find_untracked(staging, checkout.top, manifest.copied)
@@ -98,7 +97,7 @@ async def _merge(git: Git, tip: str, work: str, branch: str, into: str) -> str:
     if not trial.is_clean:
         raise CockpitError(
             Code.MERGE_CONFLICT,
-            f"{branch} conflicts with {into} in {_named(trial.conflicts) or 'a renamed folder'}. Nothing was changed. "
+            f"{branch} conflicts with {into} in {named(trial.conflicts) or 'a renamed folder'}. Nothing was changed. "
             f"Have the task merge {into} into its branch, then try again.",
             files=trial.conflicts,
             into=into,
@@ -124,7 +123,7 @@ async def _advance(git: Git, manifest: Manifest, into: str, tip: str, commit: st
     if files := await _blocking_files(target, checkout.top, changes):
         raise CockpitError(
             Code.MERGE_TARGET_DIRTY,
-            f"The merge would overwrite uncommitted work in {printable(folder)}: {_named(files)}. "
+            f"The merge would overwrite uncommitted work in {printable(folder)}: {named(files)}. "
             "Nothing was changed. Commit or stash that work, then try again.",
             files=files,
             into=into,
@@ -150,8 +149,3 @@ def _require_finished(git_dir: Path, place: str) -> None:
     for name, state in UNFINISHED.items():
         if (git_dir / name).exists():
             raise CockpitError(Code.MERGE_BLOCKED, f"In {place}, {state}. Finish or abort that first.")
-
-
-def _named(files: list[str]) -> str:
-    more = len(files) - _NAMED_FILES
-    return ", ".join(files[:_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")

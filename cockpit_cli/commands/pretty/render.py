@@ -10,7 +10,18 @@ from typing import Any
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty import activity, agents, automation, browsers, crews, display, safety, talk, tasks
+from cockpit_cli.commands.pretty import (
+    activity,
+    agents,
+    automation,
+    browsers,
+    crews,
+    display,
+    rewinds,
+    safety,
+    talk,
+    tasks,
+)
 from cockpit_cli.commands.pretty.tables import fields, shown, table
 from cockpit_server.protocol.accounts import Account
 from cockpit_server.protocol.agents import AgentInfo, FoundConversation, ModelChoice
@@ -38,6 +49,7 @@ def _layout(data: object) -> RenderableType:
 
 for _each in (
     *tasks.ALL,
+    *rewinds.ALL,
     *talk.ALL,
     *automation.ALL,
     *safety.ALL,

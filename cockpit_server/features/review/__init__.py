@@ -1,7 +1,13 @@
 """A task's work, from preparing its folder to merging its branch. The git mechanics are in `workspaces`.
 
-`service`           prepares a task's folder, and serves the operations
-`setup`             copies a project's files into a new worktree, and runs its set-up command
-`task_diffs`        what a task has changed
-`conflict_tracker`  which tasks' worktrees will conflict
+`service`            prepares a task's folder, and serves the operations
+`setup`              copies a project's files into a new worktree, and runs its set-up command
+`record`             what is stored about a task's checkpoints
+`checkpoint_stores`  takes a checkpoint of a folder, and keeps each store within its size
+`turn_checkpoints`   takes one before and after each turn
+`task_diffs`         what a task has changed
+`rewinds`            plans a rewind, and refuses one that would lose an edit
+`reverts`            takes back one file or hunk
+`restorations`       changes the files for both, undoes that, and tells the agent
+`conflict_tracker`   which tasks' worktrees will conflict
 """

@@ -1,31 +1,61 @@
-"""Prepares a task's folder before its agent starts, and serves the operations: set-up, diff, merge and conflicts."""
+"""Prepares a task's folder before its agent starts, and serves the operations."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from typing import Self
 
 from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.review import task_diffs
+from cockpit_server.features.review.checkpoint_stores import CheckpointStores
 from cockpit_server.features.review.conflict_tracker import ConflictTracker
+from cockpit_server.features.review.record import ReviewRecords
+from cockpit_server.features.review.restorations import Restorations
+from cockpit_server.features.review.reverts import Reverts
+from cockpit_server.features.review.rewinds import Rewinds
 from cockpit_server.features.review.setup import Setups
-from cockpit_server.features.review.task_diffs import Baselines
+from cockpit_server.features.review.task_diffs import TaskDiffs, summary_of
+from cockpit_server.features.review.turn_checkpoints import TurnRecorder
+from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.operations.review import GetDiff, ListConflicts, MergeTask, SkipSetup
-from cockpit_server.protocol.review import Conflicts, Diff, Merged
+from cockpit_server.protocol.operation import Done, Result
+from cockpit_server.protocol.operations.review import (
+    GetDiff,
+    ListConflicts,
+    ListTurns,
+    MarkSeen,
+    MarkViewed,
+    MergeTask,
+    PreviewRewind,
+    RevertChange,
+    RewindTask,
+    SkipSetup,
+    UndoRevert,
+    UndoRewind,
+)
+from cockpit_server.protocol.review import Conflicts, Diff, Merged, Restored, RewindPlan, Rewound, TurnList, TurnSummary
 from cockpit_server.protocol.tasks import Task
+from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
 from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import LaunchExtras, Tasks, require_rest
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import isolated_git, merges
-from cockpit_server.workspaces.git import open_git, printable
+from cockpit_server.workspaces.git import Git, open_git, printable
+
+_PROMPT_WIDTH = 200
 
 
 class Review:
     def __init__(self, tasks: Tasks) -> None:
         self.tasks = tasks
         self.setups = Setups(tasks)
-        self.baselines = Baselines(tasks)
+        self.records = records = ReviewRecords(tasks.store)
+        self.stores = stores = CheckpointStores(tasks, records)
+        self.diffs = TaskDiffs(tasks, records, stores)
+        self.recorder = TurnRecorder(tasks, records, stores, self.diffs)
+        self.restorations = Restorations(tasks, records, stores, self.recorder)
+        self.rewinds = Rewinds(tasks, records, stores, self.restorations)
+        self.reverts = Reverts(tasks, stores, self.diffs, self.restorations)
         self.conflict_tracker = ConflictTracker(tasks)
         tasks.on.starting.append(self._prepare_start)
 
@@ -33,17 +63,33 @@ class Review:
     async def running(self) -> AsyncIterator[Self]:
         self.setups.load()
         self.conflict_tracker.load()
+        await self.recorder.load()
         try:
             yield self
         finally:
             await self.conflict_tracker.close()
+            await self.recorder.close()
+            await self.stores.close()
 
     async def _prepare_start(self, record: TaskRecord, _: LaunchExtras) -> None:
         await self.prepare(record)
 
     async def prepare(self, record: TaskRecord) -> None:
         self.tasks.assign_port(record)
-        await (self.setups.run(record) if record.worktree else self.baselines.take(record))
+        await (self.setups.run(record) if record.worktree else self.recorder.take_start(record))
+
+    @asynccontextmanager
+    async def looking(self, task_id: str) -> AsyncIterator[tuple[TaskRecord, Git]]:
+        """Yield the task once the checkpoint of its last turn has been taken."""
+        record = self.tasks.get(task_id)
+        await self.recorder.settled(record)
+        async with self.diffs.git(record) as git:
+            yield record, git
+
+    async def change_files(self, task_id: str, change: Awaitable[Result]) -> Result:
+        result = await change
+        self.conflict_tracker.mark_stale(task_id)
+        return result
 
 
 handlers = Handlers[Review]()
@@ -60,11 +106,90 @@ async def skip_setup(review: Review, skip: SkipSetup, caller: Caller) -> Task:
 
 @handlers.operation
 async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
-    diff = await task_diffs.diff_of(review.tasks, review.baselines, review.tasks.get(get.task_id), get.paths)
+    async with review.looking(get.task_id) as (record, git):
+        diff = await review.diffs.get(git, record, get)
     if not get.patches:
         for file in diff.files:
             file.patch = ""
     return diff
+
+
+@handlers.operation
+async def list_turns(review: Review, wanted: ListTurns, caller: Caller) -> TurnList:
+    async with review.looking(wanted.task_id) as (record, git):
+        stored = {turn.turn_id: turn for turn in await review.records.turns(record.id)}
+        turns = []
+        for number, opening in enumerate(await review.tasks.transcripts.turn_openings(record), 1):
+            turn = stored.get(opening.turn_id or "")
+            changes = turn.changes if turn else None
+            if turn and turn.is_open and turn.before:
+                now = await review.stores.take(git, record.directory)
+                so_far = await review.diffs.since(git, record, turn.before, now)
+                changes = summary_of(so_far) if so_far else None
+            turns.append(
+                TurnSummary(
+                    number=number,
+                    turn_id=opening.turn_id or "",
+                    position=opening.position,
+                    prompt=one_line(opening.text, _PROMPT_WIDTH) if opening.role == "user" else "",
+                    started_at=opening.created_at,
+                    is_running=opening.turn_id == record.turn_id,
+                    has_checkpoints=bool(turn and turn.before and (turn.after or turn.is_open)),
+                    changes=changes,
+                )
+            )
+    return TurnList(task_id=record.id, turns=turns)
+
+
+@handlers.operation
+async def mark_seen(review: Review, mark: MarkSeen, caller: Caller) -> Done:
+    async with review.looking(mark.task_id) as (record, git):
+        task_diffs.require_checkout(review.tasks, record)
+        state = await review.records.state(record.id)
+        seen = (await review.stores.take(git, record.directory)).ref
+        if mark.checkpoint not in (None, seen.id):
+            seen = seen.model_copy(update={"id": mark.checkpoint})
+            if not await review.stores.read(git, seen):
+                raise CockpitError(Code.NO_CHECKPOINT, f"{record.id} has no checkpoint {mark.checkpoint}.")
+        state.seen = seen
+        review.records.save_state(record.id)
+    return Done()
+
+
+@handlers.operation
+async def mark_viewed(review: Review, mark: MarkViewed, caller: Caller) -> Done:
+    record = review.tasks.get(mark.task_id)
+    state, named = await review.records.state(record.id), dict.fromkeys(mark.digests)
+    others = [digest for digest in state.viewed if digest not in named]
+    state.viewed = [*others, *named][-limits.VIEWED_FILES :] if mark.is_viewed else others
+    review.records.save_state(record.id)
+    return Done()
+
+
+@handlers.operation
+async def preview_rewind(review: Review, preview: PreviewRewind, caller: Caller) -> RewindPlan:
+    async with review.looking(preview.task_id) as (record, git):
+        return await review.rewinds.preview(git, record, preview.before)
+
+
+@handlers.operation
+async def rewind_task(review: Review, rewind: RewindTask, caller: Caller) -> Rewound:
+    return await review.change_files(rewind.task_id, review.rewinds.rewind(rewind))
+
+
+@handlers.operation
+async def undo_rewind(review: Review, undo: UndoRewind, caller: Caller) -> Restored:
+    return await review.change_files(undo.task_id, review.restorations.undo(undo.task_id, "rewind", undo.only_files))
+
+
+@handlers.operation
+async def revert_change(review: Review, revert: RevertChange, caller: Caller) -> Restored:
+    return await review.change_files(revert.task_id, review.reverts.revert(revert))
+
+
+@handlers.operation
+async def undo_revert(review: Review, undo: UndoRevert, caller: Caller) -> Restored:
+    return await review.change_files(undo.task_id, review.restorations.undo(undo.task_id, "revert"))
 
 
 @handlers.operation
@@ -84,8 +209,12 @@ async def _merge(review: Review, merge: MergeTask, caller: Caller) -> Merged:
         ):
             if caller.task_id != record.id:  # a task that asks for its own merge is waiting for the answer
                 require_rest(record)
-            if merge.digest and merge.digest != (await task_diffs.diff_of(tasks, review.baselines, record, [])).digest:
-                raise CockpitError(Code.DIFF_CHANGED, "The task's files have changed since that diff. Look again.")
+            await review.recorder.summarise(record)  # its row is to show what has landed
+            if merge.digest:
+                async with review.diffs.git(record) as looking:
+                    if merge.digest != (await review.diffs.whole(looking, record, [])).digest:
+                        message = "The task's files have changed since that diff. Look again."
+                        raise CockpitError(Code.DIFF_CHANGED, message)
             message = (merge.message or "").strip() or record.name
             try:
                 merged = await merges.land(git, manifest, merge.into, message, tasks.home.scratch)
@@ -96,6 +225,7 @@ async def _merge(review: Review, merge: MergeTask, caller: Caller) -> Merged:
             for other in tasks.by_id.values():
                 if other is record or (other.worktree and other.worktree.branch == merged.into):
                     review.conflict_tracker.mark_stale(other.id)
+        await review.recorder.summarise(record)
     return merged
 
 

@@ -1,82 +1,167 @@
-"""What a task has changed since it began, committed or not.
+"""What a task has changed, committed or not: since it began, in one turn, or since the owner last looked.
 
-A task in a worktree is compared with the commit at which it began. Any other is compared with a baseline: the files as
-it found them, so that what was already uncommitted is not taken for its work.
+The whole diff of a task in a worktree is against the commit at which it began. Every other diff is between two
+checkpoints, so that what was already uncommitted is not taken for the task's work.
 """
 
-import asyncio
-import logging
 import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from cockpit_server.core.checkouts import checkout_holding
-from cockpit_server.core.store.files import write_whole
+from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
+from cockpit_server.features.review.record import CheckpointRef, ReviewRecords
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.operations.review import GetDiff, TurnNumber
 from cockpit_server.protocol.review import Diff
-from cockpit_server.settings import environment
+from cockpit_server.protocol.tasks import ChangeSummary
+from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import diffs, isolated_git
-from cockpit_server.workspaces.git import Git, open_git, printable
+from cockpit_server.workspaces.git import Git, printable
+from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.projects import existing_folder
 
-log = logging.getLogger(__name__)
-BASELINE_TIMEOUT_SECONDS = 10  # the agent waits for this
+TIMEOUT_SECONDS = 60
 
 
 class Baseline(Model):
+    """The files as a task found them that began before there were checkpoints. No new one is made."""
+
     repository: Path
     tree: str
     left_out: dict[str, str]  # the size and time of each file that is too large for the tree
 
 
-class Baselines:
-    def __init__(self, tasks: Tasks) -> None:
-        self._tasks = tasks
-        tasks.on.removing.add(self._forget)
+class Base(NamedTuple):
+    """A commit or tree of the repository itself, and an isolated git that can read it."""
 
-    def objects(self, record: TaskRecord) -> Path:
-        """Return the folder for the git objects that the baseline needs and the repository lacks."""
+    git: Git
+    checkout: Checkout
+    id: str
+    copied: list[str]
+    found: dict[str, str]
+
+
+class TaskDiffs:
+    def __init__(self, tasks: Tasks, records: ReviewRecords, stores: CheckpointStores) -> None:
+        self._tasks, self._records, self._stores = tasks, records, stores
+        tasks.on.removing.add(lambda record: shutil.rmtree(self._baseline_folder(record), ignore_errors=True))
+
+    @asynccontextmanager
+    async def git(self, record: TaskRecord) -> AsyncIterator[Git]:
+        try:
+            async with self._stores.git(TIMEOUT_SECONDS) as git:
+                yield git
+        except isolated_git.FAILURES as error:
+            reason = printable(str(error)) or f"git took over {TIMEOUT_SECONDS} seconds"
+            raise CockpitError(Code.DIFF_FAILED, f"Could not compare the files of {record.id}: {reason}") from error
+
+    async def get(self, git: Git, record: TaskRecord, wanted: GetDiff) -> Diff:
+        for path in wanted.paths:
+            if path.startswith("/") or ".." in PurePosixPath(path).parts:
+                raise CockpitError(Code.INVALID_OPTION, f"Name {path!r} by its path from the root of the repository.")
+        if wanted.turn is not None and wanted.unseen:
+            raise CockpitError(Code.INVALID_OPTION, "Ask for one turn or for what is unseen, not for both.")
+        state = await self._records.state(record.id)
+        if wanted.turn is not None:
+            diff = await self._of_turn(git, record, wanted.turn, wanted.paths)
+        else:
+            require_checkout(self._tasks, record)
+            now = None
+            with suppress(*isolated_git.FAILURES):  # the diff may need none
+                now = await self._stores.take(git, record.directory)
+            unseen = await self.since(git, record, state.seen, now, wanted.paths) if wanted.unseen else None
+            diff = unseen or await self.whole(git, record, wanted.paths, now)
+            diff.checkpoint = now and now.ref.id
+        diff.root = printable(str(checkout_holding(Path(record.directory)) or record.directory))
+        viewed = set(state.viewed)
+        for file in diff.files:
+            file.is_viewed = file.digest in viewed
+        return diff
+
+    async def whole(self, git: Git, record: TaskRecord, paths: list[str], now: Taken | None = None) -> Diff:
+        if not record.worktree and (start := (await self._records.state(record.id)).start):
+            now = now or await self._stores.take(git, record.directory)
+            if diff := await self.since(git, record, start, now, paths):
+                return diff
+        async with self.base(git, record) as base:
+            return await diffs.compare(
+                base.git, base.checkout, record.id, base.id, paths, copied=base.copied, found=base.found
+            )
+
+    async def since(
+        self, git: Git, record: TaskRecord, ref: CheckpointRef | None, now: Taken | None, paths: list[str] | None = None
+    ) -> Diff | None:
+        """None if that checkpoint is gone, or is of another checkout."""
+        if not (ref and now and (ref.store, ref.checkout) == (now.ref.store, now.ref.checkout)):
+            return None
+        if not (found := [now.checkpoint] if ref == now.ref else await self._stores.read(git, ref)):
+            return None
+        return await diffs.between(now.store.git(git), record.id, found[0], now.checkpoint, paths or [])
+
+    @asynccontextmanager
+    async def base(self, git: Git, record: TaskRecord) -> AsyncIterator[Base]:
+        """What the whole diff is against, where that is no checkpoint."""
+        scratch = self._tasks.home.scratch
+        if manifest := require_checkout(self._tasks, record):
+            checkout = await diffs.locate_worktree(git, manifest)
+            repository = isolated_git.offline(git).in_repository(manifest.repository)
+            target_tip = await repository.branch_tip(manifest.target) if manifest.target else None
+            async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
+                commit = await diffs.base_of(isolated, checkout, manifest, target_tip)
+                yield Base(isolated, checkout, commit, manifest.copied, {})
+            return
+        checkout, folder = await isolated_git.locate(git, Path(record.directory)), self._baseline_folder(record)
+        file = folder / "baseline.json"
+        baseline = Baseline.model_validate_json(file.read_bytes()) if file.exists() else None
+        if baseline and baseline.repository == checkout.repository:
+            async with isolated_git.open_isolated(git, checkout, scratch, folder) as isolated:
+                yield Base(isolated, checkout, baseline.tree, [], baseline.left_out)
+            return
+        async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
+            before = f"--before={record.created_at.isoformat(timespec='seconds')}"
+            latest = checkout.head and await isolated.run("rev-list", "--first-parent", "-1", before, checkout.head)
+            yield Base(isolated, checkout, latest or checkout.empty("tree"), [], {})
+
+    async def _of_turn(self, git: Git, record: TaskRecord, wanted: TurnNumber, paths: list[str]) -> Diff:
+        openings = await self._tasks.transcripts.turn_openings(record)
+        number, opening = find_turn(record, openings, wanted)
+        turn = next((turn for turn in await self._records.turns(record.id) if turn.turn_id == opening.turn_id), None)
+        if turn and turn.before:
+            after = (await self._stores.take(git, record.directory)).ref if turn.is_open else turn.after
+            if found := await self._stores.read(git, turn.before, after):
+                diff = await diffs.between(
+                    self._stores[turn.before.store].git(git), record.id, found[0], found[1], paths
+                )
+                diff.turn, diff.checkpoint = number, found[1].id
+                return diff
+        require_checkout(self._tasks, record)
+        raise no_checkpoint(number)
+
+    def _baseline_folder(self, record: TaskRecord) -> Path:
         return self._tasks.home.path / "baselines" / record.id
 
-    async def read(self, record: TaskRecord) -> Baseline | None:
-        async with self._tasks.lock(f"baseline {record.id}"):
-            file = self._file(record)
-            return Baseline.model_validate_json(file.read_bytes()) if file.exists() else None
 
-    async def take(self, record: TaskRecord) -> None:
-        if record.has_started or record.sessions:
-            return
-        self._forget(record)  # a start that failed may have left a baseline, perhaps of another folder
-        if not checkout_holding(Path(record.directory)):
-            return
-        try:
-            async with self._tasks.lock(f"baseline {record.id}"), asyncio.timeout(BASELINE_TIMEOUT_SECONDS):
-                write_whole(self._file(record), (await self._capture(record)).model_dump_json())
-        except isolated_git.FAILURES as error:
-            log.warning("%s starts without a baseline for its diff: %r", record.id, error)
-            self._forget(record)
-
-    async def _capture(self, record: TaskRecord) -> Baseline:
-        tasks = self._tasks
-        async with open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git:
-            checkout = await isolated_git.locate(git, Path(record.directory))
-            async with isolated_git.open_isolated(git, checkout, tasks.home.scratch, self.objects(record)) as isolated:
-                untracked = await isolated_git.find_untracked(isolated, checkout.top)
-                tree = await isolated_git.write_tree(isolated, untracked)
-        stamps = {path: left_out.stamp for path, left_out in untracked.left_out.items()}
-        return Baseline(repository=checkout.repository, tree=tree, left_out=stamps)
-
-    def _file(self, record: TaskRecord) -> Path:
-        return self.objects(record) / "baseline.json"
-
-    def _forget(self, record: TaskRecord) -> None:
-        shutil.rmtree(self.objects(record), ignore_errors=True)
+def summary_of(diff: Diff) -> ChangeSummary:
+    return ChangeSummary(files=len(diff.files), added=diff.added, removed=diff.removed)
 
 
-TIMEOUT_SECONDS = 60
+def find_turn(record: TaskRecord, openings: list[Entry], wanted: TurnNumber) -> tuple[int, Entry]:
+    number = len(openings) if wanted == "last" else wanted
+    if not 1 <= number <= len(openings):
+        known = f"Its last is turn {len(openings)}" if openings else "It has none yet"
+        raise CockpitError(Code.TURN_NOT_FOUND, f"{record.id} has no turn {wanted}. {known}.")
+    return number, openings[number - 1]
+
+
+def no_checkpoint(number: int) -> CockpitError:
+    return CockpitError(Code.NO_CHECKPOINT, f"Turn {number} has no checkpoints: none were taken, or they were dropped.")
 
 
 def present_worktree(tasks: Tasks, record: TaskRecord) -> Manifest:
@@ -95,47 +180,3 @@ def require_checkout(tasks: Tasks, record: TaskRecord) -> Manifest | None:
     if not checkout_holding(existing_folder(record.directory)):
         raise CockpitError(Code.NOT_A_REPOSITORY, f"{record.directory} is not in a git repository.")
     return None
-
-
-async def diff_of(tasks: Tasks, baselines: Baselines, record: TaskRecord, paths: list[str]) -> Diff:
-    manifest = require_checkout(tasks, record)
-    for path in paths:
-        if path.startswith("/") or ".." in PurePosixPath(path).parts:
-            raise CockpitError(Code.INVALID_OPTION, f"Name {path!r} by its path from the root of the repository.")
-    try:
-        async with (
-            open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git,
-            asyncio.timeout(TIMEOUT_SECONDS),
-        ):
-            if manifest:
-                return await _of_worktree(tasks, git, manifest, paths)
-            return await _of_folder(tasks, git, baselines, record, paths)
-    except isolated_git.FAILURES as error:
-        reason = printable(str(error)) or f"git took over {TIMEOUT_SECONDS} seconds"
-        raise CockpitError(Code.DIFF_FAILED, f"Could not compare the files of {record.id}: {reason}") from error
-
-
-async def _of_worktree(tasks: Tasks, git: Git, manifest: Manifest, paths: list[str]) -> Diff:
-    checkout = await diffs.locate_worktree(git, manifest)
-    repository = isolated_git.offline(git).in_repository(manifest.repository)
-    target_tip = await repository.branch_tip(manifest.target) if manifest.target else None
-    async with isolated_git.open_isolated(git, checkout, tasks.home.scratch) as isolated:
-        base = await diffs.base_of(isolated, checkout, manifest, target_tip)
-        return await diffs.compare(isolated, checkout, manifest.task_id, base, paths, copied=manifest.copied, found={})
-
-
-async def _of_folder(tasks: Tasks, git: Git, baselines: Baselines, record: TaskRecord, paths: list[str]) -> Diff:
-    baseline, checkout = await baselines.read(record), await isolated_git.locate(git, Path(record.directory))
-    if baseline and baseline.repository != checkout.repository:
-        baseline = None
-    objects = baselines.objects(record) if baseline else None
-    async with isolated_git.open_isolated(git, checkout, tasks.home.scratch, objects) as isolated:
-        if baseline:
-            return await diffs.compare(
-                isolated, checkout, record.id, baseline.tree, paths, copied=[], found=baseline.left_out
-            )
-        before = f"--before={record.created_at.isoformat(timespec='seconds')}"
-        base = checkout.head and await isolated.run("rev-list", "--first-parent", "-1", before, checkout.head)
-        return await diffs.compare(
-            isolated, checkout, record.id, base or checkout.empty("tree"), paths, copied=[], found={}
-        )

@@ -1,16 +1,18 @@
-"""Get a worktree ready, look at a task's work, and land it."""
+"""Get a worktree ready, look at a task's work, take it back, or land it."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from cockpit_server.protocol.operation import Query
+from cockpit_server.protocol.operation import Done, Query
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
-from cockpit_server.protocol.review import Conflicts, Diff, Merged
+from cockpit_server.protocol.review import Conflicts, Diff, Merged, Restored, RewindPart, RewindPlan, Rewound, TurnList
 from cockpit_server.protocol.rights import ForTask, Rights
 from cockpit_server.protocol.tasks import Task
 
 Words = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=10_000)]
+Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]+$", max_length=64)]
+TurnNumber = int | Literal["last"]  # from 1
 
 
 class SkipSetup(TaskChange[Task]):
@@ -21,12 +23,83 @@ class SkipSetup(TaskChange[Task]):
 
 
 class GetDiff(TaskQuery[Diff]):
-    """What a task changed since it began, committed or not."""
+    """What a task changed since it began, committed or not; or in one turn; or since the owner last looked."""
 
     op = "task.diff"
     rights = Rights(task=ForTask.ALLOWED, device=True)
     paths: Annotated[list[Words], Field(max_length=100)] = []  # files or folders; none means all
     patches: bool = True
+    turn: TurnNumber | None = None  # a running turn shows its changes so far
+    unseen: bool = False  # since the last `task.mark-seen`; without one, everything
+
+
+class ListTurns(TaskQuery[TurnList]):
+    """A task's turns, each with the size of its changes."""
+
+    op = "task.turns"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
+
+
+class MarkSeen(TaskChange[Done]):
+    """Record that the owner has looked at a task's files. An `unseen` diff begins there."""
+
+    op = "task.mark-seen"
+    rights = Rights(device=True)
+    checkpoint: Digest | None = None  # of the diff that was shown; by default, the files as they are now
+
+
+class MarkViewed(TaskChange[Done]):
+    """Mark files of a diff as viewed. A mark lapses when its file changes."""
+
+    op = "task.mark-viewed"
+    rights = Rights(device=True)
+    digests: Annotated[list[Digest], Field(max_length=10_000)]  # of the files, as a diff gave them
+    is_viewed: bool = True
+
+
+class PreviewRewind(TaskQuery[RewindPlan]):
+    """What a rewind to before a turn would change, and what stands in its way."""
+
+    op = "task.preview-rewind"
+    rights = Rights(task=ForTask.ALLOWED, device=True)
+    before: TurnNumber
+
+
+class RewindTask(TaskChange[Rewound]):
+    """Put the files and the conversation back to before a turn. A refusal changes neither."""
+
+    op = "task.rewind"
+    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
+    before: TurnNumber
+    only: RewindPart | None = None  # by default both, and outside git the conversation
+    digest: str | None = None  # refuse with `diff_changed` unless the preview still has this one
+
+
+class UndoRewind(TaskChange[Restored]):
+    """Undo the latest rewind that has not been undone. Its conversation can come back until a turn has ended."""
+
+    op = "task.undo-rewind"
+    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
+    only_files: bool = False
+
+
+class RevertChange(TaskChange[Restored]):
+    """Take back the change of one file in a diff, or one hunk of it."""
+
+    op = "task.revert"
+    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
+    path: Words
+    hunk: Annotated[int, Field(ge=1)] | None = None  # counted from 1 within the file's patch
+    turn: TurnNumber | None = None  # this and `unseen` choose the diff, as for `task.diff`
+    unseen: bool = False
+    digest: str | None = None  # refuse with `diff_changed` unless the file still has this one in that diff
+
+
+class UndoRevert(TaskChange[Restored]):
+    """Undo the latest revert that has not been undone."""
+
+    op = "task.undo-revert"
+    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
 
 
 class MergeTask(TaskChange[Merged]):

@@ -9,6 +9,7 @@ from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTas
 from cockpit_server.protocol.operations.review import GetDiff, ListConflicts
 from cockpit_server.workspaces import diffs, isolated_git
 from tests.support.repositories import every_file, needs_git, set_line, sh
+from tests.support.waiting import until
 
 pytestmark = needs_git
 
@@ -76,7 +77,7 @@ async def test_without_a_worktree_what_was_there_at_the_start_is_not_the_tasks(d
         "notes": ("modified", (1, 0)),
     }
     await desk.call(RemoveTask(task_id=task.id))
-    assert not any((home.path / "baselines").iterdir())
+    await until(lambda: not any((home.path / "checkpoints").iterdir()))
 
 
 async def test_a_folder_needs_a_repository_and_a_worktree_must_be_there(desk, resting, machine):

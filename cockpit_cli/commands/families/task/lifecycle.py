@@ -1,4 +1,4 @@
-"""Review and merge a task's work, finish the task, and bring it back."""
+"""Review, rewind and merge a task's work, finish the task, and bring it back."""
 
 from typing import Annotated
 
@@ -9,8 +9,9 @@ from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.parsing import Family
 from cockpit_cli.commands.pretty.diff import describe_diff
+from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import lifecycle, review
-from cockpit_server.protocol.review import Diff
+from cockpit_server.protocol.review import Diff, RewindPart
 
 app = Family()
 
@@ -22,13 +23,60 @@ async def diff(
         list[str] | None, Argument(metavar="[PATH]...", help="Only these, from the root of the repository.")
     ] = None,
     stat: Annotated[bool, Option("--stat", help="List the files without their patches.")] = False,
+    turn: Annotated[str | None, Option(metavar="N", help="Only that turn's changes: from 1, or `last`.")] = None,
+    unseen: Annotated[bool, Option("--unseen", help="Only what has changed since you last looked.")] = False,
+    mark_seen: Annotated[bool, Option("--mark-seen", help="Record that you have looked, up to here.")] = False,
 ) -> Diff:
     """Show what a task changed since it began, committed or not."""
-    changes = await invocation().call(review.GetDiff(task_id=task_id, paths=paths or [], patches=not stat))
+    number = None if turn is None else _turn_number("--turn", turn)
+    wanted = review.GetDiff(task_id=task_id, paths=paths or [], patches=not stat, turn=number, unseen=unseen)
+    changes = await invocation().call(wanted)
+    if mark_seen:
+        await invocation().call(review.MarkSeen(task_id=task_id, checkpoint=changes.checkpoint))
     if invocation().columns is None:
         return changes
     await invocation().send({"out": describe_diff(changes)})
     raise Exit
+
+
+@app.verb("turns")
+def turns(task_id: TaskId) -> review.ListTurns:
+    """List a task's turns, each with the size of its changes."""
+    return review.ListTurns(task_id=task_id)
+
+
+@app.verb("rewind")
+def rewind(
+    task_id: TaskId,
+    before: Annotated[str | None, Option(metavar="N", help="The first turn to take back: from 1, or `last`.")] = None,
+    only: Annotated[RewindPart | None, Option(help="Default: both; outside git, the conversation.")] = None,
+    preview: Annotated[bool, Option("--preview", help="Show what would change, and change nothing.")] = False,
+    digest: Annotated[str | None, Option(metavar="HEX", help="Refuse unless `--preview` still gives this.")] = None,
+    undo: Annotated[bool, Option("--undo", help="Undo the last rewind.")] = False,
+) -> review.RewindTask | review.PreviewRewind | review.UndoRewind:
+    """Put a task's files and conversation back to before a turn. Its commits stay."""
+    if undo:
+        if before or preview or digest or only == "conversation":
+            raise CockpitError(Code.INVALID_OPTION, "--undo goes with no other option but --only files.")
+        return review.UndoRewind(task_id=task_id, only_files=only == "files")
+    if before is None:
+        raise CockpitError(
+            Code.INVALID_OPTION, f"Name a turn with --before. `cockpit task turns {task_id}` lists them."
+        )
+    number = _turn_number("--before", before)
+    if not preview:
+        return review.RewindTask(task_id=task_id, before=number, only=only, digest=digest)
+    if only or digest:
+        raise CockpitError(Code.INVALID_OPTION, "--preview shows both parts, and takes neither --only nor --digest.")
+    return review.PreviewRewind(task_id=task_id, before=number)
+
+
+def _turn_number(option: str, text: str) -> review.TurnNumber:
+    if text == "last":
+        return "last"
+    if not (text.isdecimal() and len(text) < 10):
+        raise CockpitError(Code.INVALID_OPTION, f"{option} takes a turn's number or `last`, not {text!r}.")
+    return int(text)
 
 
 @app.verb("merge")

@@ -1,0 +1,239 @@
+"""Rewinds a task to before a turn: plans what goes back, and refuses what would lose somebody's edit.
+
+A file goes back to what it was before the first of those turns that changed it. It conflicts if, between those turns
+or since, it has been in a state that none of them left it in. No commit is touched, whether it was pushed or not.
+"""
+
+import asyncio
+import hashlib
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
+from cockpit_server.features.review.record import Restoration, ReviewRecords, TurnCheckpoints
+from cockpit_server.features.review.restorations import Restorations, conflict, describe
+from cockpit_server.features.review.task_diffs import find_turn, no_checkpoint, require_checkout
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations.review import RewindTask, TurnNumber
+from cockpit_server.protocol.review import KeptCommit, Obstacle, Omission, RewindPart, RewindPlan, Rewound, SkippedFile
+from cockpit_server.protocol.rules import READ
+from cockpit_server.protocol.transcript import Entry
+from cockpit_server.tasks.interface import PlannedRewind, Tasks, require_rest
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import isolated_git, restoring
+from cockpit_server.workspaces.checkpoints import Checkpoint, Version
+from cockpit_server.workspaces.git import Git, named, printable
+from cockpit_server.workspaces.restoring import Swap
+
+_SHELL_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'";|&<>()=]+)""")
+_LISTED_COMMITS = 100
+
+
+@dataclass
+class _Plan:
+    shown: RewindPlan
+    now: Taken | None = None
+    swaps: list[Swap] = field(default_factory=list)
+    conversation: PlannedRewind | None = None
+    refusals: dict[RewindPart, CockpitError] = field(default_factory=dict)
+
+
+@dataclass
+class _History:
+    """What some turns did to the files."""
+
+    originals: dict[str, Version] = field(default_factory=dict)
+    made: dict[str, set[Version]] = field(default_factory=dict)  # the original, and what each turn left
+    found: dict[str, set[Version]] = field(default_factory=dict)  # as each turn began
+    skipped: dict[str, Omission] = field(default_factory=dict)
+    private: set[str] = field(default_factory=set)
+
+    def add(self, before: Checkpoint, after: Checkpoint, changes: dict[str, tuple[Version, Version]]) -> None:
+        self.private.update(before.contents.private, after.contents.private)
+        old_gaps, new_gaps = before.contents.left_out, after.contents.left_out
+        for path, left_out in (old_gaps | new_gaps).items():
+            if old_gaps.get(path) != new_gaps.get(path):
+                self.skipped[path] = left_out.why
+        for path, (old, new) in changes.items():
+            # A file that only enters or leaves the checkpoints, as when `.gitignore` changes, was not made or deleted.
+            if why := (old is None and before.lacks(path)) or (new is None and after.lacks(path)):
+                self.skipped[path] = why
+            else:
+                self.originals.setdefault(path, old)
+                self.made.setdefault(path, {old}).add(new)
+                self.found.setdefault(path, set()).add(old)
+
+
+class Rewinds:
+    def __init__(
+        self, tasks: Tasks, records: ReviewRecords, stores: CheckpointStores, restorations: Restorations
+    ) -> None:
+        self._tasks, self._records, self._stores, self._restorations = tasks, records, stores, restorations
+
+    async def preview(self, git: Git, record: TaskRecord, before: TurnNumber) -> RewindPlan:
+        return (await self._plan(git, record, before)).shown
+
+    async def rewind(self, wanted: RewindTask) -> Rewound:
+        async with self._restorations.changing(wanted.task_id) as (record, git), AsyncExitStack() as stack:
+            plan = await self._plan(git, record, wanted.before)
+            parts = _parts(plan, wanted)
+            subject = "the " + " and the ".join(parts)
+            restoration = Restoration(
+                id=secrets.token_hex(8),
+                task_id=record.id,
+                kind="rewind",
+                description=f"the rewind to before turn {plan.shown.before}",
+            )
+            if "files" in parts and plan.now and plan.swaps:
+                await stack.enter_async_context(
+                    self._restorations.swapping(git, record, restoration, plan.now, plan.swaps)
+                )
+            note = f"Rewound {subject} to before turn {plan.shown.before}."
+            if "conversation" in parts and plan.conversation:
+                self._tasks.rewind_conversation(record, plan.conversation, note)
+                restoration.position = record.last_rewind.position if record.last_rewind else None
+                self._records.save_restoration(restoration)
+            elif plan.swaps:
+                self._tasks.transcripts.note(record, note)
+                undone = "your last turn" if plan.shown.turns == 1 else f"your last {plan.shown.turns} turns"
+                await self._restorations.tell(record, restoration, f"put the files back as they were before {undone}")
+        return Rewound(**dict(plan.shown), parts=parts)
+
+    async def _plan(self, git: Git, record: TaskRecord, before: TurnNumber) -> _Plan:
+        openings = await self._tasks.transcripts.turn_openings(record)
+        number, opening = find_turn(record, openings, before)
+        shown = RewindPlan(
+            task_id=record.id,
+            before=number,
+            turns=len(openings) - number + 1,
+            prompt=opening.text if opening.role == "user" else "",
+            media=opening.media,
+            is_shared=record.worktree is None,
+        )
+        plan = _Plan(shown)
+        try:
+            require_rest(record)
+            plan.conversation = await self._tasks.plan_rewind(record, opening)
+        except CockpitError as error:
+            plan.refusals["conversation"] = error
+            shown.conversation_obstacle = Obstacle(code=error.code, message=error.message)
+        try:
+            require_rest(record)
+            await self._plan_files(git, record, plan, opening)
+        except (CockpitError, *isolated_git.FAILURES) as error:
+            refusal = plan.refusals["files"] = error if isinstance(error, CockpitError) else _unreadable(error)
+            shown.files_obstacle = Obstacle(code=refusal.code, message=refusal.message)
+        facts = (opening.position, openings[-1].position, plan.swaps)
+        shown.digest = hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+        return plan
+
+    async def _plan_files(self, git: Git, record: TaskRecord, plan: _Plan, opening: Entry) -> None:
+        require_checkout(self._tasks, record)
+        shown, every_turn = plan.shown, await self._records.turns(record.id)
+        # This includes turns that have left the conversation, since their changes may have stayed.
+        turns = next((every_turn[n:] for n, turn in enumerate(every_turn) if turn.turn_id == opening.turn_id), [])
+        now = plan.now = await self._stores.take(git, record.directory)
+        refs = [ref for turn in turns for ref in (turn.before, turn.after)]
+        checkpoints = await self._stores.read(git, *refs)
+        if not checkpoints or any(ref and ref.checkout != now.ref.checkout for ref in refs):
+            raise no_checkpoint(shown.before)
+        pairs, history = list(zip(checkpoints[::2], checkpoints[1::2], strict=True)), _History()
+        for before, after in pairs:
+            history.add(before, after, await now.store.changes(git, before, after))
+        for restoration in await self._records.restorations(record.id):  # what Cockpit wrote is nobody's edit
+            for swap in (stored.swap for stored in restoration.swaps):
+                if swap.old in history.made.get(swap.path, ()):
+                    history.made[swap.path].add(swap.new)
+        plan.swaps, conflicts = await asyncio.to_thread(_swaps, now, history)
+
+        by_tools = await self._named_by_tools(record, opening, now.checkout.top)
+        shown.files = describe(plan.swaps)
+        for file, swap in zip(shown.files, plan.swaps, strict=True):
+            file.is_named = swap.path in by_tools.mentioned
+        skipped = {path: why for path in by_tools.edited if (why := now.checkpoint.lacks(path))} | history.skipped
+        shown.skipped = [SkippedFile(path=printable(path), reason=why) for path, why in sorted(skipped.items())]
+        shown.conflicts = sorted(map(printable, conflicts))
+        shown.commits = await _commits(git, now, pairs)
+        shown.overlapping_task_ids = _overlapping(turns)
+        if others := shown.overlapping_task_ids:
+            message = (
+                f"{named(others)} worked in the same checkout during those turns, so Cockpit cannot tell whose changes "
+                "are whose. Revert single files in the diff, or rewind only the conversation."
+            )
+            raise CockpitError(Code.REWIND_CONFLICT, message, taskIds=others, files=shown.conflicts)
+        if conflicts:
+            raise conflict(conflicts)
+
+    async def _named_by_tools(self, record: TaskRecord, opening: Entry, top: Path) -> "_Named":
+        page = await self._tasks.transcripts.page(record, opening.position, record.transcript_end, with_rewound=True)
+        return await asyncio.to_thread(_named, page.entries, Path(record.directory), top)
+
+
+def _parts(plan: _Plan, wanted: RewindTask) -> list[RewindPart]:
+    """What is to go back. Raises if any of it cannot."""
+    parts: list[RewindPart] = [wanted.only] if wanted.only else ["files", "conversation"]
+    if not wanted.only and (refusal := plan.refusals.get("files")) and refusal.code == Code.NOT_A_REPOSITORY:
+        parts = ["conversation"]
+    for part in parts:
+        if part in plan.refusals:
+            raise plan.refusals[part]
+    if wanted.digest not in (None, plan.shown.digest):
+        raise CockpitError(Code.DIFF_CHANGED, "The task has changed since that preview. Look again.")
+    return parts
+
+
+def _swaps(now: Taken, history: _History) -> tuple[list[Swap], list[str]]:
+    """The files that go back, and those of them that conflict."""
+    on_disk = restoring.versions(now.checkout, history.originals.keys() - history.skipped.keys())
+    swaps = [
+        Swap(path, version, history.originals[path], path in history.private)
+        for path, version in sorted(on_disk.items())
+        if version != history.originals[path]
+    ]
+    edited = [swap.path for swap in swaps if not {swap.old, *history.found[swap.path]} <= history.made[swap.path]]
+    return swaps, list({*edited, *restoring.blocked(now.checkout.top, swaps)})
+
+
+def _overlapping(turns: list[TurnCheckpoints]) -> list[str]:
+    """A turn in which nothing changed has nobody's work in it."""
+    changing = (turn for turn in turns if not turn.changes or turn.changes.files)
+    return list(dict.fromkeys(task_id for turn in changing for task_id in turn.overlapping_task_ids))
+
+
+async def _commits(git: Git, now: Taken, pairs: list[tuple[Checkpoint, Checkpoint]]) -> list[KeptCommit]:
+    repository = isolated_git.offline(git).in_folder(now.checkout.top)
+    listing = ("rev-list", "--reverse", f"-{_LISTED_COMMITS}", "--no-commit-header", "--format=%H %s")
+    subjects: dict[str, str] = {}
+    for old, new in ((before.contents.head, after.contents.head) for before, after in pairs):
+        if new and new != old:
+            lines = await repository.find(*listing, f"{old}..{new}" if old else new, "--") or ""
+            subjects |= dict(line.partition(" ")[::2] for line in lines.split("\n") if line)
+    return [KeptCommit(commit=commit, subject=printable(subject)) for commit, subject in subjects.items()]
+
+
+@dataclass
+class _Named:
+    edited: set[str]
+    mentioned: set[str]  # those too, and the words of commands
+
+
+def _named(entries: list[Entry], directory: Path, top: Path) -> _Named:
+    def from_top(names: set[str]) -> Iterator[str]:
+        for name in names:
+            folder, base = os.path.split(directory / name.replace("\0", ""))
+            if (path := Path(os.path.realpath(folder), base)).is_relative_to(top):
+                yield str(path.relative_to(top))
+
+    tools = [entry.tool for entry in entries if entry.tool and entry.tool.name != READ]
+    edited = set(from_top({change.path for tool in tools for change in tool.changes}))
+    words = {word for tool in tools for word in (tool.subject, *map("".join, _SHELL_WORD.findall(tool.subject)))}
+    return _Named(edited, edited.union(from_top(words)))
+
+
+def _unreadable(error: Exception) -> CockpitError:
+    return CockpitError(Code.REWIND_FAILED, f"Could not read the files: {printable(str(error))}")

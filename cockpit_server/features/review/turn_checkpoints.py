@@ -1,0 +1,190 @@
+"""Takes a checkpoint before and after each turn, and keeps the size of a task's changes true in its row.
+
+A task's jobs run one after another, and whoever reads its checkpoints waits for them with `settled`. If git fails or
+is slow, the turn goes on without a checkpoint.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from cockpit_server.core.background import Background
+from cockpit_server.core.checkouts import checkout_holding
+from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
+from cockpit_server.features.review.record import CheckpointRef, ReviewRecords, TurnCheckpoints
+from cockpit_server.features.review.task_diffs import TaskDiffs, summary_of
+from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.tasks import ChangeSummary
+from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.record import TaskRecord, Turn
+from cockpit_server.workspaces import isolated_git
+from cockpit_server.workspaces.git import Git
+
+log = logging.getLogger(__name__)
+PATIENCE_SECONDS = 30  # of an agent. The checkpoint is finished all the same, so that the next one is quick.
+_NO_CHANGES = ChangeSummary(files=0, added=0, removed=0)
+
+
+class TurnRecorder:
+    def __init__(self, tasks: Tasks, records: ReviewRecords, stores: CheckpointStores, diffs: TaskDiffs) -> None:
+        self._tasks, self._records, self._stores, self._diffs = tasks, records, stores, diffs
+        self._running: dict[str, tuple[Path | None, TurnCheckpoints]] = {}  # by task, with its checkout
+        self._last_jobs: dict[str, asyncio.Task[None]] = {}
+        self._summarised: dict[str, CheckpointRef] = {}  # what each task's row is true of
+        self._background = Background()
+        self._is_closed = False
+        tasks.on.before_turn.append(self._before_turn)
+        tasks.on.turn_announced.add(self._on_turn_announced)
+        tasks.on.changed.add(self._on_task_changed)
+        tasks.on.removing.add(self._on_task_removing)
+
+    async def load(self) -> None:
+        for turn in await self._records.open_turns():
+            record = self._tasks.get(turn.task_id)
+            if record.turn_id == turn.turn_id:
+                self._running[record.id] = (checkout_holding(Path(record.directory)), turn)
+            else:
+                self._enqueue(record, partial(self._take_after, record, turn))
+
+    async def close(self) -> None:
+        """The next server takes the checkpoints that are still due."""
+        self._is_closed = True
+        await self._background.cancel()
+
+    async def settled(self, record: TaskRecord) -> None:
+        self._on_task_changed(record)
+        if job := self._last_jobs.get(record.id):
+            await asyncio.wait([job])
+
+    async def take_start(self, record: TaskRecord) -> None:
+        """Keep the files as a task without a worktree finds them, so that they are not taken for its work."""
+        if record.has_started or record.sessions or not checkout_holding(Path(record.directory)):
+            return
+        state = await self._records.state(record.id)
+
+        def keep(ref: CheckpointRef) -> None:
+            state.start = ref
+            self._records.save_state(record.id)
+
+        await self._take_in_time(record, keep)
+
+    async def summarise(self, record: TaskRecord) -> None:
+        """Bring the task's row up to date, after its files or its target have changed."""
+        await asyncio.wait([self._enqueue(record, partial(self._summarise, record, None))])
+
+    def note_writer(self, record: TaskRecord) -> list[str]:
+        """The task is about to change its checkout. Returns the others that are in a turn there."""
+        top = checkout_holding(Path(record.directory))
+        others = [turn for task_id, (its_top, turn) in self._running.items() if its_top == top and task_id != record.id]
+        for turn in others:
+            if record.id not in turn.overlapping_task_ids:
+                turn.overlapping_task_ids.append(record.id)
+                self._records.save_turn(turn)
+        return [turn.task_id for turn in others]
+
+    async def _before_turn(self, record: TaskRecord, turn: Turn) -> None:
+        if opened := self._open(record, turn):
+            await self._take_in_time(record, partial(self._keep_before, opened))
+            await self._records.state(record.id)  # its notes go with the prompt
+
+    def _on_turn_announced(self, record: TaskRecord, turn: Turn) -> None:
+        """Nothing can make this agent wait, but it has yet to hear from its model."""
+
+        async def take(opened: TurnCheckpoints, git: Git) -> None:
+            self._keep_before(opened, (await self._stores.take(git, record.directory)).ref)
+
+        if opened := self._open(record, turn):
+            self._enqueue(record, partial(take, opened))
+
+    def _on_task_changed(self, record: TaskRecord) -> None:
+        if (running := self._running.get(record.id)) and running[1].turn_id != record.turn_id:
+            del self._running[record.id]
+            self._enqueue(record, partial(self._take_after, record, running[1]))
+
+    def _on_task_removing(self, record: TaskRecord) -> None:
+        for by_task in (self._running, self._summarised, self._records.states):
+            by_task.pop(record.id, None)
+
+    def _open(self, record: TaskRecord, turn: Turn) -> TurnCheckpoints | None:
+        self._on_task_changed(record)
+        if not (top := checkout_holding(Path(record.directory))):
+            return None
+        opened = TurnCheckpoints(task_id=record.id, turn_id=turn.id, overlapping_task_ids=self.note_writer(record))
+        self._running[record.id] = (top, opened)
+        self._records.save_turn(opened)
+        return opened
+
+    def _keep_before(self, turn: TurnCheckpoints, ref: CheckpointRef) -> None:
+        turn.before = ref
+        self._records.save_turn(turn)
+
+    async def _take_in_time(self, record: TaskRecord, keep: Callable[[CheckpointRef], None]) -> None:
+        """One that is finished after the agent has gone ahead may hold some of its work, and is not kept."""
+        is_awaited = True
+
+        async def take(git: Git) -> None:
+            taken = await self._stores.take(git, record.directory)
+            if is_awaited:
+                keep(taken.ref)
+
+        try:
+            await asyncio.wait([self._enqueue(record, take)], timeout=PATIENCE_SECONDS)
+        finally:
+            is_awaited = False
+
+    async def _take_after(self, record: TaskRecord, turn: TurnCheckpoints, git: Git) -> None:
+        taken = None
+        try:
+            taken = await self._stores.take(git, record.directory)
+        except isolated_git.FAILURES as error:
+            log.warning("%s has no checkpoint after its turn: %r", record.id, error)
+        if taken and turn.before and turn.before.checkout == taken.ref.checkout:
+            turn.after, turn.changes = taken.ref, _NO_CHANGES if turn.before == taken.ref else None
+        turn.is_open = False
+        self._records.save_turn(turn)
+        if turn.after and turn.changes is None and (diff := await self._diffs.since(git, record, turn.before, taken)):
+            turn.changes = summary_of(diff)
+            self._records.save_turn(turn)
+        if taken and self._summarised.get(record.id) != taken.ref:
+            await self._summarise(record, taken, git, turn)
+
+    async def _summarise(
+        self, record: TaskRecord, now: Taken | None, git: Git, turn: TurnCheckpoints | None = None
+    ) -> None:
+        state = await self._records.state(record.id)
+        if turn and turn.changes and turn.before == state.start:  # the turn is all that there is
+            changes = turn.changes
+        else:
+            diff = await self._diffs.whole(git, record, [], now)
+            # Work that has landed leaves the diff, because the base moves past it.
+            if record.worktree and diff.base != state.base:
+                if record.changes and record.changes.files and not diff.files:
+                    state.landed = record.changes.model_copy(update={"is_landed": True})
+                state.base = diff.base
+                self._records.save_state(record.id)
+            changes = state.landed if state.landed and not diff.files else summary_of(diff)
+        self._tasks.relabel(record, changes=changes)
+        self._summarised.pop(record.id, None)
+        if now:
+            self._summarised[record.id] = now.ref
+
+    def _enqueue(self, record: TaskRecord, work: Callable[[Git], Awaitable[None]]) -> asyncio.Task[None]:
+        earlier = self._last_jobs.get(record.id)
+
+        async def run() -> None:
+            try:
+                if earlier:
+                    await asyncio.wait([earlier])
+                if not self._is_closed:
+                    async with self._stores.git() as git:
+                        await work(git)
+            except (*isolated_git.FAILURES, CockpitError) as error:
+                log.warning("%s: could not record its changes: %r", record.id, error)
+            finally:
+                if self._last_jobs.get(record.id) is job:
+                    del self._last_jobs[record.id]
+
+        job = self._last_jobs[record.id] = self._background.start(run())
+        return job

@@ -1,0 +1,306 @@
+"""Keeps a checkout's files as they were at one moment, in a store of Cockpit's own for each repository.
+
+A checkpoint is a commit in that store. Its tree has the exact bytes of each file that git does not ignore, and its
+message says what the tree lacks. The store borrows no object, so nothing that happens to the repository can break it.
+Each checkout has a private index there, so only the first checkpoint reads every file.
+"""
+
+import asyncio
+import hashlib
+import json
+import os
+import shutil
+import stat
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+
+from cockpit_server.protocol.review import Omission
+from cockpit_server.workspaces import isolated_git
+from cockpit_server.workspaces.git import Git, GitError, printable
+from cockpit_server.workspaces.isolated_git import Checkout, LeftOut
+
+Version = str | None  # a file's mode and blob, as in "100644 e69de29…". None if there is no such file.
+
+_STATUS = ("--porcelain", "--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
+_TRACKED_BUT_IGNORED = ("ls-files", "--cached", "--ignored", "--exclude-standard")
+_NO_CONVERSION = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
+_NAME_SETTINGS = ("core.excludesfile", "core.ignorecase", "core.precomposeunicode")
+_READABLE_BY_OTHERS = stat.S_IRGRP | stat.S_IROTH
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All of a checkpoint but its tree."""
+
+    head: str | None = None  # the commit that was checked out
+    left_out: dict[str, LeftOut] = field(default_factory=dict)  # a folder's path ends in a slash, here and below
+    ignored: list[str] = field(default_factory=list)
+    private: list[str] = field(default_factory=list)  # files that only their owner may read, which git cannot say
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    id: str
+    tree: str
+    contents: Contents
+
+    def lacks(self, path: str) -> Omission | None:
+        """Why the tree would not have this file, even if it was there."""
+        return next((self._gaps[name] for name in (path, *folders_of(path)) if name in self._gaps), None)
+
+    @cached_property
+    def _gaps(self) -> dict[str, Omission]:
+        ignored: dict[str, Omission] = dict.fromkeys(self.contents.ignored, "ignored")
+        return ignored | {path: left_out.why for path, left_out in self.contents.left_out.items()}
+
+
+def folders_of(path: str) -> list[str]:
+    return [path[: end + 1] for end, character in enumerate(path) if character == "/"]
+
+
+def key_of(path: Path) -> str:
+    """The name under which a repository or a checkout is kept."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+class CheckpointStore:
+    """A bare repository. Its `checkouts/` has a git directory for each checkout, and they share its objects."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._writers = 0
+        self._is_idle = asyncio.Event()
+        self._is_idle.set()
+        self._pruning = asyncio.Lock()
+
+    def git(self, git: Git) -> Git:
+        return isolated_git.isolate(git, self.folder, self.folder / "objects", {})
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
+        """Nothing is pruned meanwhile."""
+        async with self._pruning:
+            self._writers += 1
+            self._is_idle.clear()
+        try:
+            yield
+        finally:
+            self._writers -= 1
+            if not self._writers:
+                self._is_idle.set()
+
+    @asynccontextmanager
+    async def pruning(self) -> AsyncIterator[None]:
+        async with self._pruning:
+            await self._is_idle.wait()
+            yield
+
+    async def read(self, git: Git, ids: Iterable[str]) -> dict[str, Checkpoint]:
+        """Those of the checkpoints that the store still has."""
+        found = {}
+        for name, data in (await self.objects(git, ids, "commit")).items():
+            headers, _, message = data.decode().partition("\n\n")
+            fields = json.loads(message)
+            fields["left_out"] = {path: LeftOut(*entry) for path, entry in fields["left_out"].items()}
+            found[name] = Checkpoint(name, headers.split()[1], Contents(**fields))
+        return found
+
+    async def objects(self, git: Git, ids: Iterable[str], kind: str = "blob") -> dict[str, bytes]:
+        wanted = "".join(f"{name}\n" for name in dict.fromkeys(ids))
+        if not wanted or not self.folder.exists():
+            return {}
+        output, position, found = os.fsencode(await self.git(git).run("cat-file", "--batch", text=wanted)), 0, {}
+        while (end := output.find(b"\n", position)) >= 0:
+            name, actual_kind, *size = output[position:end].decode().split()
+            position = end + (int(size[0]) + 2 if size else 1)
+            if actual_kind == kind:
+                found[name] = output[end + 1 : position - 1]
+        return found
+
+    async def add(self, git: Git, mode: str, data: bytes) -> Version:
+        blob = await self.git(git).run("hash-object", "-w", "--no-filters", "--stdin", text=os.fsdecode(data))
+        return f"{mode} {blob}"
+
+    async def changes(self, git: Git, old: Checkpoint, new: Checkpoint) -> dict[str, tuple[Version, Version]]:
+        if old.tree == new.tree:
+            return {}
+        fields = await self.git(git).paths("diff-tree", "-r", "--no-renames", old.tree, new.tree)
+        changes = {}
+        for record, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, status = record[1:].split()
+            changes[path] = (
+                None if status == "A" else f"{old_mode} {old_blob}",
+                None if status == "D" else f"{new_mode} {new_blob}",
+            )
+        return changes
+
+    async def size(self, git: Git) -> int:
+        counts = dict(line.split(": ") for line in (await self.git(git).run("count-objects", "-v")).splitlines())
+        return (int(counts["size"]) + int(counts["size-pack"])) * 1024
+
+    async def prune(self, git: Git, ids: Collection[str], checkouts: Collection[str]) -> None:
+        """Delete all but these objects, and the indexes of these checkouts. The caller holds `pruning`."""
+        if not ids:
+            await asyncio.to_thread(shutil.rmtree, self.folder, ignore_errors=True)
+            return
+        kept = set(ids)
+        for git_dir in self.folder.glob("checkouts/*"):
+            if git_dir.name in checkouts:
+                kept.update(filter(None, [_last_taken(git_dir)]))
+            else:
+                await asyncio.to_thread(shutil.rmtree, git_dir)
+        store = self.git(git)
+        listed = await store.run("cat-file", "--batch-check=%(objectname)", text="".join(f"{one}\n" for one in kept))
+        present = kept.intersection(listed.splitlines())
+        (self.folder / "packed-refs").write_text("".join(f"{one} refs/kept/{one}\n" for one in sorted(present)))
+        await store.run("repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index")
+        await store.run("prune")
+
+
+class PrivateIndex:
+    """Takes the checkpoints of one checkout, one at a time."""
+
+    def __init__(self, store: CheckpointStore, checkout: Checkout, home: Path) -> None:
+        self.store, self.key = store, key_of(checkout.top)
+        self._top, self._git_dir = checkout.top, store.folder / "checkouts" / self.key
+        # Somebody who keeps their whole home folder in git has Cockpit's own files in the checkout.
+        self._own_folder = f"{home.relative_to(self._top)}/" if self._top in home.parents else None
+        self._last: Checkpoint | None = None  # None unless the index is known to equal it
+        self._stamps: list[str] = []  # of the repository's files that say what is tracked and ignored
+        self._settings: dict[str, str] = {}
+        self._forced: set[str] = set()  # tracked, although ignored
+
+    async def take(self, git: Git, checkout: Checkout) -> Checkpoint:
+        last, self._last = self._last if self._git_dir.exists() else None, None
+        try:
+            self._last = await self._take(git, checkout, last)
+        except GitError:  # A file changed while git read it, or a crash has damaged the index.
+            await asyncio.to_thread(shutil.rmtree, self._git_dir, ignore_errors=True)
+            self._last = await self._take(git, checkout, None)
+        return self._last
+
+    async def _take(self, git: Git, checkout: Checkout, last: Checkpoint | None) -> Checkpoint:
+        repository = isolated_git.offline(git).in_folder(self._top)
+        rule_files = (checkout.git_dir / "index", checkout.repository / "config", checkout.repository / "info/exclude")
+        stamps = list(map(_stamp, rule_files))
+        if has_new_rules := last is None or stamps != self._stamps:
+            await self._prepare(git, checkout)
+            self._stamps = stamps
+        own = isolated_git.isolate(git, self._git_dir, self.store.folder / "objects", self._settings, self._top)
+        previous = last or await self._stored(git)
+
+        pathspecs = [f":(exclude,literal){self._own_folder}"] if self._own_folder else []
+        status = await own.paths("status", *_STATUS, "--", *pathspecs)
+        changed = {entry[3:] for entry in status if entry[1] not in " !"}
+        ignored = {entry[3:] for entry in status if entry[1] == "!"}
+        dropped: set[str] = set()
+        if has_new_rules or any(path.endswith(".gitignore") for path in changed):
+            self._forced = set(await repository.paths(*_TRACKED_BUT_IGNORED))
+            dropped = set(await own.paths(*_TRACKED_BUT_IGNORED)) - self._forced
+        changed |= {path for path in self._forced if not ignored.isdisjoint((path, *folders_of(path)))}
+        changed -= dropped
+
+        crowded = await _crowded_folders(repository, self._top) if len(changed) > isolated_git.MANY_FILES else set()
+        found = await asyncio.to_thread(_examine, self._top, changed, crowded)
+        private = {*(previous.contents.private if previous else ())} - changed - dropped | found.private
+        contents = Contents(checkout.head, found.left_out, sorted(ignored - found.files | dropped), sorted(private))
+        untracked = {entry[3:] for entry in status if entry[1] == "?"}
+        in_index = {entry[3:] for entry in status if entry[1] not in " ?!"} - untracked.intersection(found.left_out)
+        gone = dropped | (in_index - found.files)
+        return await self._commit(own, last, found.files, gone, contents)
+
+    async def _commit(
+        self, own: Git, last: Checkpoint | None, files: set[str], gone: set[str], contents: Contents
+    ) -> Checkpoint:
+        if gone:
+            await own.run("update-index", "--force-remove", "-z", "--stdin", paths=gone)
+        if files:
+            await own.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=sorted(files))
+        tree = last.tree if last and not (files or gone) else await own.run("write-tree")
+        if last and (last.tree, last.contents) == (tree, contents):
+            return last
+        commit = await own.run("commit-tree", tree, text=json.dumps(vars(contents), sort_keys=True))
+        isolated_git.replace_text(self._git_dir / "HEAD", f"{commit}\n")  # so that `status` lists only what is new
+        return Checkpoint(commit, tree, contents)
+
+    async def _prepare(self, git: Git, checkout: Checkout) -> None:
+        configured = await isolated_git.read_settings(git, checkout)
+        self._settings = {key: configured[key] for key in _NAME_SETTINGS if key in configured}
+        (self.store.folder / "objects").mkdir(parents=True, exist_ok=True)
+        for git_dir in (self.store.folder, self._git_dir):
+            isolated_git.make_git_dir(git_dir, checkout.hash_name)
+            isolated_git.replace_text(git_dir / "info/attributes", _NO_CONVERSION)
+        for leftover in ("index.lock", "info/exclude"):  # a lock can only be that of a git which was killed
+            (self._git_dir / leftover).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            shutil.copyfile(checkout.repository / "info/exclude", self._git_dir / "info/exclude")
+
+    async def _stored(self, git: Git) -> Checkpoint | None:
+        commit = _last_taken(self._git_dir)
+        return (await self.store.read(git, [commit])).get(commit) if commit else None
+
+
+def _last_taken(git_dir: Path) -> str | None:
+    with suppress(FileNotFoundError):
+        if (head := (git_dir / "HEAD").read_text().strip()).isalnum():
+            return head
+    return None
+
+
+async def _crowded_folders(repository: Git, top: Path) -> set[str]:
+    """Such as a `node_modules` that nobody has ignored. Only the repository knows which folders are untracked."""
+    left_out = (await isolated_git.find_untracked(repository, top)).left_out
+    return {path for path, (why, _) in left_out.items() if why == "too_large" and path.endswith("/")}
+
+
+@dataclass
+class _Found:
+    files: set[str] = field(default_factory=set)
+    private: set[str] = field(default_factory=set)
+    left_out: dict[str, LeftOut] = field(default_factory=dict)
+
+
+def _examine(top: Path, paths: set[str], crowded: set[str]) -> _Found:
+    found, is_top_open = _Found(), top.stat().st_mode & _READABLE_BY_OTHERS
+    folders = set(chain.from_iterable(map(folders_of, paths)))
+    links = {folder for folder in folders if (top / folder).is_symlink()}
+    for path in paths:
+        above = folders_of(path)
+        if folder := next((folder for folder in above if crowded and printable(folder) in crowded), None):
+            found.left_out[folder] = LeftOut("too_large")
+        elif path.endswith("/"):
+            found.left_out[path] = LeftOut("repository", _repository_stamp(top / path))
+        elif links.isdisjoint(above) and (status := _status(file := f"{top}/{path}")):
+            is_file = stat.S_ISREG(status.st_mode)
+            if is_file and status.st_size > isolated_git.LARGEST_FILE_BYTES:
+                found.left_out[path] = LeftOut("too_large", _stamp(file))
+            elif is_file and not os.access(file, os.R_OK):
+                found.left_out[path] = LeftOut("unreadable", _stamp(file))
+            elif is_file or stat.S_ISLNK(status.st_mode):
+                found.files.add(path)
+                if is_file and is_top_open and not status.st_mode & _READABLE_BY_OTHERS:
+                    found.private.add(path)
+    return found
+
+
+def _repository_stamp(folder: Path) -> str:
+    """It changes with the commit that is checked out there."""
+    git_dir = folder / ".git"
+    if git_dir.is_file():
+        git_dir = folder / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
+    return _stamp(git_dir / "logs/HEAD")
+
+
+def _stamp(file: Path | str) -> str:
+    return f"{status.st_size} {status.st_mtime_ns}" if (status := _status(file)) else ""
+
+
+def _status(file: Path | str) -> os.stat_result | None:
+    try:
+        return os.lstat(file)
+    except OSError:  # its agent may be at work
+        return None
