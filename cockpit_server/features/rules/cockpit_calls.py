@@ -71,6 +71,8 @@ async def _restricted_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> 
     asked_for = [
         path for path in held if not wanted or any(path.is_relative_to(it) or it.is_relative_to(path) for it in wanted)
     ]
+    if call.turn is not None or call.unseen:  # a checkpoint may hold what has since been deleted or ignored
+        return list(map(str, asked_for))
     return [
         str(path)
         for path in asked_for
