@@ -95,6 +95,9 @@ class AgentListener:
             case events.ModelResolved():
                 options.note_resolved(record, event)
                 self.registry.save(record)
+            case events.SelectionChanged():
+                options.follow_selection(record, event)
+                self.registry.save(record)
             case events.ModeChanged():
                 self._change_mode(event)
             case events.PlanningChanged():

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from cockpit_server.host.agents.events import ModelResolved
+from cockpit_server.host.agents.events import ModelResolved, SelectionChanged
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, UiMode
 from cockpit_server.protocol.launch_options import LAUNCH_OPTIONS
@@ -65,6 +65,10 @@ def select(record: TaskRecord, selection: Selection) -> None:
 def change_model(record: TaskRecord, selection: Selection) -> None:
     select(record, selection)
     record.resolved_effort = record.pending_switch = None
+
+
+def follow_selection(record: TaskRecord, chosen: SelectionChanged) -> None:
+    record.model, record.effort = chosen.model, chosen.effort
 
 
 def change_agent(record: TaskRecord, agent_type: str, selection: Selection) -> None:

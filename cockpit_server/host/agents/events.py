@@ -48,6 +48,14 @@ class ModelResolved:
 
 
 @dataclass(frozen=True)
+class SelectionChanged:
+    """A person has chosen these in the agent itself. They become the task's, and so last beyond this run."""
+
+    model: str | None
+    effort: str | None
+
+
+@dataclass(frozen=True)
 class ModeChanged:
     """The agent runs in another mode than it was told to."""
 
@@ -213,6 +221,7 @@ AgentEvent = (
     | ModelsListed
     | CommandsListed
     | ModelResolved
+    | SelectionChanged
     | ModeChanged
     | PlanningChanged
     | TurnStarted

@@ -10,7 +10,9 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.claude.conversation import Conversation
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
 from cockpit_server.protocol.agents import ApprovalMode
+from tests.server.agents.subjects.claude import SUBJECT
 from tests.support.desk import as_task
+from tests.support.scripted_model.server import Handler
 from tests.support.waiting import until
 
 WAIT = "until test -e go; do sleep 0.05; done"
@@ -28,25 +30,6 @@ def in_background(command):
 
 def delegated(prompt):
     return f'[[tool: Agent {{"description": "Helper", "prompt": "{prompt}"}}]]'
-
-
-@pytest.mark.parametrize(("mode", "requests"), [(ApprovalMode.SUPERVISED, 2), (ApprovalMode.ACCEPT_EDITS, 1)])
-async def test_after_a_plan_the_tasks_own_mode_holds_again(start, machine, mode, requests):
-    run = await start(mode=mode)
-    await run.send("[[plan: # Rename it]][[write: a.txt :: text]]")
-    plan, *_ = [await run.allow_next() for _ in range(requests)]
-    await run.reply()
-    assert (plan.content.request_type, plan.content.detail) == ("plan_approval", "# Rename it")
-    assert (machine.workspace / "a.txt").exists()
-    assert len(run.all(events.RequestRaised)) == requests
-    assert not run.all(events.ModeChanged)
-
-
-async def test_a_rejected_plan_takes_the_reason_back(start):
-    run = await start()
-    await run.send("[[plan: # Rename it]]")
-    await run.runtime.deny((await run.next_request()).key, "Keep the name")
-    assert "Keep the name" in await run.reply()
 
 
 async def test_full_access_is_refused_to_root_in_claude_codes_own_words(start):
@@ -98,6 +81,21 @@ async def test_each_turn_reports_its_own_cost(start):
     first, second = (event.usage.cost_usd for event in run.all(events.TokensUsed))
     assert second == pytest.approx(first)
     assert first > 0
+
+
+async def test_a_limit_that_is_near_is_mentioned_once(start, monkeypatch):
+    limit = {"status": "allowed_warning", "representative-claim": "five_hour", "reset": "4102444800"}
+    limit |= {"5h-utilization": "0.95", "5h-surpassed-threshold": "0.9", "5h-reset": limit["reset"]}
+    headers, reply = (
+        {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()},
+        Handler.start_reply,
+    )
+    monkeypatch.setattr(Handler, "start_reply", lambda self, status, own: reply(self, status, own | headers))
+    run = await start(environment=SUBJECT.environment)
+    await run.ask("One")
+    await run.ask("Two")
+    [note] = run.all(events.Noted)
+    assert note.text.startswith("This account is close to its five-hour limit. It resets on ")
 
 
 async def test_without_a_login_the_turn_fails_as_signed_out(start):

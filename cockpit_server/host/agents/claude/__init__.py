@@ -9,5 +9,7 @@
 `requests`      tool calls, plans and questions as requests
 `conversation`  messages as events
 `tools`         what a tool call does, and the diff of an edit
+`readings`      the model, the context and a command's output, which have to be asked for
+`todos`         its to-do list
 `sessions`      its session files: conversations and the state of a goal
 """

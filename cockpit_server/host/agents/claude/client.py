@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
-from cockpit_server.host.agents.claude import hooks, messages, settings
+from cockpit_server.host.agents.claude import messages, settings
 from cockpit_server.host.agents.events import ModelResolved
 from cockpit_server.host.agents.history import encoded_image
 from cockpit_server.host.agents.runtime import AgentError, Prompt, Selection
@@ -39,13 +39,15 @@ class Client:
         else:
             self._process.refuse(response["request_id"], response["error"])
 
-    async def initialize(self, system_prompt: str) -> messages.InitializeResult:
+    async def initialize(
+        self, system_prompt: str, hooks: dict[messages.HookEvent, list[messages.HookRegistration]]
+    ) -> messages.InitializeResult:
         request: messages.Initialize = {
             "subtype": "initialize",
             "askWhenAutoModeCannotCheck": True,
             # With a snapshot, a resumed or copied conversation would keep the system prompt of its first request.
             "systemPromptSnapshot": False,
-            "hooks": hooks.REGISTRATION,
+            "hooks": hooks,
         }
         if system_prompt:
             request["appendSystemPrompt"] = system_prompt
@@ -70,6 +72,12 @@ class Client:
 
     async def read_model(self) -> ModelResolved:
         return settings.resolved(await self.read_settings())
+
+    async def read_context(self) -> messages.ContextResult:
+        return cast(messages.ContextResult, await self.call({"subtype": "get_context_usage", "detail": "summary"}))
+
+    async def read_output(self, task_id: str) -> str:
+        return str((await self.call({"subtype": "get_task_output", "task_id": task_id})).get("output") or "")
 
     async def read_rate_limits(self) -> messages.RateLimits:
         with suppress(RefusedError):  # An older Claude Code does not know the request.

@@ -29,6 +29,7 @@ from cockpit_server.protocol.transcript import ToolStatus
 _EXIT_CODE = re.compile(r"Exit code (\d+)\n?")
 SIGNED_OUT_ERRORS = ("authentication_failed", "oauth_org_not_allowed")
 _WINDOWS = {"five_hour": "5h", "seven_day": "7d", "overage": "credits"}
+_LIMIT_NAMES = {"5h": "five-hour limit", "7d": "weekly limit", "credits": "limit of extra usage"}
 _CONTEXT_FULL = ("prompt_too_long", "blocking_limit")
 _HOOK_ERROR_CHARACTERS = 1000
 _MCP_PROBLEMS = {
@@ -112,9 +113,12 @@ class Conversation:
                 item, self._streaming = self._streaming or next(self._items), None
                 self._emit(TextFinished(turn.id, item, text, thinking=block["type"] == "thinking"))
 
-    def failed_calls(self, message: messages.UserMessage) -> list[tuple[str, str, Json]]:
-        """The item, name and arguments of each call whose failure this message reports."""
-        items = [block["tool_use_id"] for block in _tool_results(message) if block.get("is_error")]
+    def is_running(self, item: str) -> bool:
+        return item in self._calls and not self._calls[item].turn.interrupted
+
+    def finished_calls(self, message: messages.UserMessage, failed: bool) -> list[tuple[str, str, Json]]:
+        """The item, name and arguments of each call whose failure, or else success, this message reports."""
+        items = [block["tool_use_id"] for block in _tool_results(message) if bool(block.get("is_error")) is failed]
         return [(item, call.name, call.arguments) for item in items if (call := self._calls.get(item))]
 
     def on_user(self, message: messages.UserMessage) -> None:
@@ -208,6 +212,20 @@ def settings_problems(settings: messages.SettingsResult) -> list[str]:
     return [f"Claude Code found an error in its settings. {each}" for each in described]
 
 
+def limit_warnings(limit: messages.RateLimitInfo) -> list[str]:
+    if limit.get("status") != "allowed_warning":
+        return []
+    name = _LIMIT_NAMES.get(_window(limit), "usage limit")
+    resets_at = limit.get("resetsAt")
+    until = f" It resets on {datetime.fromtimestamp(resets_at, UTC).astimezone():%a at %H:%M}." if resets_at else ""
+    return [f"This account is close to its {name}.{until}"]
+
+
+def _window(limit: messages.RateLimitInfo) -> str:
+    kind = limit.get("rateLimitType") or ""
+    return next((window for prefix, window in _WINDOWS.items() if kind.startswith(prefix)), "unknown")
+
+
 def token_usage(result: messages.Result) -> Usage | None:
     """Only the usage since the last result is read, since the other totals run on across results and resumes."""
     models = (result.get("model_usage_since_last_result") or {}).values()
@@ -242,10 +260,9 @@ def turn_failure(result: messages.Result, error_kind: str | None, rate_limit: me
     if error_kind == "billing_error":
         return Failure(ErrorReason.USAGE_LIMIT, message, window="credits")
     if api_error == "usage_limit_reached":
-        kind, resets_at = rate_limit.get("rateLimitType") or "", rate_limit.get("resetsAt")
-        window = next((window for prefix, window in _WINDOWS.items() if kind.startswith(prefix)), "unknown")
+        resets_at = rate_limit.get("resetsAt")
         moment = datetime.fromtimestamp(resets_at, UTC) if resets_at else None
-        return Failure(ErrorReason.USAGE_LIMIT, message, moment, window)
+        return Failure(ErrorReason.USAGE_LIMIT, message, moment, _window(rate_limit))
     if result.get("terminal_reason") in _CONTEXT_FULL:
         return Failure(ErrorReason.CONTEXT_FULL, message)
     return Failure(ErrorReason.PROVIDER_ERROR, message)

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import Final
 
-from cockpit_server.host.agents.claude import messages, requests
+from cockpit_server.host.agents.claude import messages, requests, sessions
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.registry import CLAUDE_HOME
 from cockpit_server.host.agents.runtime import Launch
@@ -26,6 +26,12 @@ REGISTRATION: dict[messages.HookEvent, list[messages.HookRegistration]] = {
     event: [{"hookCallbackIds": [event], "timeout": _SECONDS}] for event in (TOOL_CALL, SKILL_COMMAND, CONFIG_CHANGE)
 }
 _LONGEST_COMMAND_MILLISECONDS = 600_000
+# The task's diff, checkpoints and rules would stay behind in its folder, and the worktree would be left locked.
+WORKTREE_TOOL: Final = "EnterWorktree"
+WORKTREE_REFUSAL: Final = (
+    "This task cannot move: Cockpit keeps its diff and its checkpoints for the folder that it began in. If that is a "
+    "worktree already, go on here. Otherwise hand the work to a new task, with `cockpit task create --worktree`."
+)
 _MENTION = re.compile(r'@"([^"]+)"|@([^\s#]+)')
 
 
@@ -35,6 +41,12 @@ class Hooks:
         self._directories: dict[str, Path] = {}  # by call, since a request does not name its folder
         self._directory = launch.process_group.directory  # where the conversation stands, after any `cd`
         self.sandbox: messages.SandboxSettings = {}
+        self._plans = CLAUDE_HOME.find(launch.process_group.environment) / "plans"
+
+    def take_settings(self, settings: messages.SettingsResult) -> None:
+        self.sandbox = requests.sandbox_settings(settings, self._launch.process_group.environment)
+        if folder := (settings.get("effective") or {}).get("plansDirectory"):
+            self._plans = self._launch.process_group.directory / folder
 
     def directory_of(self, item: str | None) -> Path:
         return self._directories.get(item or "", self._launch.process_group.directory)
@@ -54,7 +66,9 @@ class Hooks:
         if "agent_id" not in call:
             self._directory = directory
         content = requests.tool_request(name, arguments, directory, self.sandbox)
-        if content.questions:
+        if name == WORKTREE_TOOL:
+            return denial(event, WORKTREE_REFUSAL)
+        if content.questions or self._is_own_plan(content, call):
             return {}
         applies_mode_itself = own_mode is not None and call.get("permission_mode") == own_mode
         is_harmless = requests.is_harmless(name, arguments) or self._is_own_file(content, call)
@@ -92,6 +106,16 @@ class Hooks:
                 CLAUDE_HOME.find(self._launch.process_group.environment)
             )
         return change["source"] in ("project_settings", "local_settings")
+
+    def _is_own_plan(self, content: RequestContent, call: messages.ToolHookInput) -> bool:
+        """The one file that plan mode writes. Until it exists, Claude Code may not have stored its name."""
+        if call.get("permission_mode") != "plan" or content.request_type is not RequestType.FILE_CHANGE_APPROVAL:
+            return False
+        path = Path(content.detail).resolve()
+        if (path.parent, path.suffix) != (self._plans.resolve(), ".md"):
+            return False
+        slug = sessions.last_message(Path(call["transcript_path"])).get("slug")
+        return path.stem.startswith(slug) if slug else not path.exists()
 
     def _is_own_file(self, content: RequestContent, call: messages.ToolHookInput) -> bool:
         """Claude Code may use its plans, and may read its skills and the output that it saved for this project."""

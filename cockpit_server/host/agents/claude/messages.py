@@ -126,6 +126,7 @@ class SandboxSettings(TypedDict, total=False):
 
 class EffectiveSettings(TypedDict, total=False):
     sandbox: SandboxSettings
+    plansDirectory: str
 
 
 class SettingsSource(TypedDict):
@@ -194,7 +195,33 @@ class StopTask(TypedDict):
     task_id: str
 
 
-Call = Initialize | GetSettings | GetUsage | ApplySettings | SetModel | SetPermissionMode | Interrupt | StopTask
+class GetTaskOutput(TypedDict):
+    subtype: Literal["get_task_output"]
+    task_id: str
+
+
+class GetContext(TypedDict):
+    subtype: Literal["get_context_usage"]
+    detail: Literal["summary"]
+
+
+class ContextResult(TypedDict):
+    totalTokens: int
+    maxTokens: NotRequired[int]
+
+
+Call = (
+    Initialize
+    | GetSettings
+    | GetUsage
+    | GetContext
+    | GetTaskOutput
+    | ApplySettings
+    | SetModel
+    | SetPermissionMode
+    | Interrupt
+    | StopTask
+)
 
 
 class Success(TypedDict):
@@ -312,8 +339,17 @@ class Delta(TypedDict, total=False):
     thinking: str
 
 
+ApiUsage = dict[str, int | None]
+
+
+class ApiMessage(TypedDict, total=False):
+    usage: ApiUsage
+
+
 class ApiEvent(TypedDict):
     type: str
+    message: NotRequired[ApiMessage]
+    usage: NotRequired[ApiUsage]
     delta: NotRequired[Delta]
 
 
@@ -352,6 +388,7 @@ class UserMessage(TypedDict):
     message: UserContent
     uuid: str
     session_id: str
+    parent_tool_use_id: NotRequired[str | None]
     isReplay: NotRequired[bool]
     tool_result_meta: NotRequired[list[ToolResultMeta]]
     tool_use_result: NotRequired[object]  # Each tool has a form of its own.
@@ -383,6 +420,7 @@ class Result(TypedDict):
 
 
 class RateLimitInfo(TypedDict, total=False):
+    status: str
     rateLimitType: str
     resetsAt: int
 
@@ -422,6 +460,8 @@ class CommandsChanged(_System):
 class TaskEvent(_System):
     subtype: Literal["task_started", "task_notification"]
     task_id: str
+    task_type: NotRequired[str]
+    tool_use_id: NotRequired[str]
 
 
 class TaskPatch(TypedDict, total=False):

@@ -136,6 +136,11 @@ def _reply_about_tool(
 ) -> messages.Reply:
     arguments = request["input"]
     match decision:
+        case Denied(reason) if request["tool_name"] == "ExitPlanMode":
+            return {
+                "behavior": "deny",
+                "message": f"The user has not accepted the plan. Stay in plan mode. {reason}".strip(),
+            }
         case Denied(reason):
             return {"behavior": "deny", "message": refusal(reason)}
         case Answered(answers):

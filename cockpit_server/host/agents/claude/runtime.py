@@ -2,16 +2,18 @@
 
 import asyncio
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import cast
 
 from cockpit_server.host.agents import events
-from cockpit_server.host.agents.claude import client, conversation, hooks, messages, requests, sessions, settings
+from cockpit_server.host.agents.claude import client, conversation, hooks, messages, requests, sessions, settings, todos
 from cockpit_server.host.agents.claude.client import Client, user_message
 from cockpit_server.host.agents.claude.conversation import Conversation
+from cockpit_server.host.agents.claude.readings import Readings
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.runtime import WireRuntime
@@ -21,6 +23,9 @@ from cockpit_server.protocol.agents import ApprovalMode, FoundConversation
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Goal
 from cockpit_server.protocol.transcript import Entry
+
+_WITH_USAGE = ("message_start", "message_delta")
+_SELECTING_COMMANDS = ("model", "effort", "config")
 
 
 class ClaudeRuntime(WireRuntime):
@@ -32,12 +37,15 @@ class ClaudeRuntime(WireRuntime):
         super().__init__(launch, emit)
         self._client = Client(self.process, launch.selection.model)
         self._conversation = Conversation(emit, launch.process_group.directory)
+        self._readings = Readings(self._client, emit)
         self._hooks = hooks.Hooks(launch)
         self._given_settings: Json = {}
         self._run_settings: Json = {}
         self._mode = launch.approval_mode or ApprovalMode.SUPERVISED
+        self._is_planning = launch.is_planning
         self._is_changing_mode = False
         self._session_id: str | None = None
+        self._mark: str | None = None  # where the session stood at its latest result
         self._goal: Goal | None = None
         self._latest_turn: OpenTurn | None = None
 
@@ -57,10 +65,12 @@ class ClaudeRuntime(WireRuntime):
             continuation = await asyncio.to_thread(sessions.write_continuation, self.launch)
             self.launch = replace(self.launch, session_id=continuation.stem, history=())
         await self.process.start(
-            self.launch.process_group, settings.command_line(self.launch, self._mode), settings.ENVIRONMENT
+            self.launch.process_group,
+            settings.command_line(self.launch, self._permission_mode),
+            settings.environment(self.launch),
         )
         try:
-            initialized = await self._client.initialize(settings.system_prompt(self.launch))
+            initialized = await self._client.initialize(settings.system_prompt(self.launch), hooks.REGISTRATION)
         except AgentError as error:
             failure = self._start_failure or error.failure
             raise AgentError(failure.message, failure.reason) from error
@@ -71,17 +81,21 @@ class ClaudeRuntime(WireRuntime):
         self._given_settings = settings.given_on_command_line(await self._client.read_settings())
         await self._update_settings()
         await self._client.select(self.launch.selection)
-        self.emit(await self._client.read_model())
+        await self._readings.read_model()
         if self.launch.session_id:
             self._on_session(self.launch.session_id)
-            self._goal = self._stored_goal()
+            self._goal, self._mark = self._stored_goal(), self._stored_mark()
+            if self.launch.fork_before:  # The task has forgotten what the copy may still have.
+                self.emit(events.GoalChanged(None, self._goal))
+                await self._readings.measure_context(is_rewritten=True)
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         with self.turns.beginning(turn) as begun:
             message = self._message(prompt)
+            self._mark_turn(begun)
             await self._update_settings()
             if await self._client.select(selection):
-                self.emit(await self._client.read_model())
+                await self._readings.read_model()
             return not begun.interrupted and await self._deliver(message)
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
@@ -105,12 +119,15 @@ class ClaudeRuntime(WireRuntime):
                     await self._client.call({"subtype": "stop_task", "task_id": task_id})
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
-        self._is_changing_mode = True
-        try:
-            await self._client.call({"subtype": "set_permission_mode", "mode": settings.PERMISSION_MODES[mode]})
-            self._mode = mode
-        finally:
-            self._is_changing_mode = False
+        await self._change_mode(mode, self._is_planning)
+
+    async def set_planning(self, is_on: bool) -> None:
+        await self._change_mode(self._mode, is_on)
+
+    async def accept_plan(self, key: str, mode: ApprovalMode) -> None:
+        """The reply itself takes Claude Code out of plan mode."""
+        self._mode, self._is_planning = mode, False
+        await self.allow(key)
 
     def has_timer(self) -> bool:
         return self._conversation.timers.is_set
@@ -127,6 +144,31 @@ class ClaudeRuntime(WireRuntime):
     def is_working(self) -> bool:
         return self._is_replying or not self._is_idle or bool(self._unread)
 
+    @property
+    def _permission_mode(self) -> messages.PermissionMode:
+        return settings.permission_mode(self._mode, self._is_planning)
+
+    async def _change_mode(self, mode: ApprovalMode, is_planning: bool) -> None:
+        self._is_changing_mode = True
+        try:
+            await self._client.call(
+                {"subtype": "set_permission_mode", "mode": settings.permission_mode(mode, is_planning)}
+            )
+            self._mode, self._is_planning = mode, is_planning
+        finally:
+            self._is_changing_mode = False
+
+    def _before_turn_ends(self, work: Callable[[], Awaitable[None]]) -> None:
+        hold = ExitStack()
+        if self.turns.current:
+            hold.enter_context(self.turns.holding(self.turns.current))
+
+        async def run() -> None:
+            with hold, suppress(AgentError):  # Its exit is reported anyway.
+                await work()
+
+        self.in_background(run())
+
     def _message(self, prompt: Prompt) -> messages.PromptMessage:
         is_goal = prompt.text.startswith("/goal ")
         return user_message(
@@ -139,7 +181,7 @@ class ClaudeRuntime(WireRuntime):
             self._run_settings = wanted
         in_effect = await self._client.read_settings()
         self._conversation.note_once(conversation.settings_problems(in_effect))
-        self._hooks.sandbox = requests.sandbox_settings(in_effect, self.launch.process_group.environment)
+        self._hooks.take_settings(in_effect)
 
     async def _deliver(self, message: messages.PromptMessage) -> bool:
         prompt_id = str(uuid.uuid4())
@@ -159,14 +201,16 @@ class ClaudeRuntime(WireRuntime):
     def _dispatch(self, message: messages.Message, turn: OpenTurn | None) -> None:
         match message["type"]:
             case "stream_event" if turn:
+                if message["event"]["type"] in _WITH_USAGE and not message.get("parent_tool_use_id"):
+                    self._on_usage(message["event"])
                 self._conversation.on_stream_event(turn, message)
             case "assistant" if isinstance(kind := message.get("error"), str):  # The result repeats its text.
                 if not message.get("parent_tool_use_id"):
                     self._error_kind = kind
             case "assistant" if turn:
                 self._conversation.on_assistant(turn, message)
-                if (local := message.get("local_command_run")) and local.get("command") == "goal":
-                    self._on_goal_command(turn, message)
+                if command := message.get("local_command_run"):
+                    self._on_command(turn, command, message)
             case "user" if message.get("isReplay"):
                 self._on_prompt(message["uuid"], "started")
                 self._on_session(message["session_id"])
@@ -180,6 +224,7 @@ class ClaudeRuntime(WireRuntime):
                 self._on_result(message)
             case "rate_limit_event":
                 self._rate_limit = message["rate_limit_info"]
+                self._conversation.note_once(conversation.limit_warnings(self._rate_limit))
             case "control_request":
                 request = message["request"]
                 if "subtype" in request and request["subtype"] == "hook_callback":
@@ -199,7 +244,8 @@ class ClaudeRuntime(WireRuntime):
         match message["subtype"]:
             case "init":
                 self._is_replying = True
-                self.turns.ensure()
+                if not self.turns.current:
+                    self._mark_turn(self.turns.ensure())
                 self._conversation.note_once(conversation.mcp_problems(message))
                 self._on_mode(message.get("permissionMode"))
             case "session_state_changed":
@@ -211,6 +257,7 @@ class ClaudeRuntime(WireRuntime):
                 self._on_mode(message.get("permissionMode"))
             case "compact_boundary":
                 self.emit(events.Compacted())
+                self._before_turn_ends(partial(self._readings.measure_context, is_rewritten=True))
             case "commands_changed":
                 self.emit(events.CommandsListed(settings.commands(message["commands"])))
             case "hook_started":
@@ -218,7 +265,7 @@ class ClaudeRuntime(WireRuntime):
             case "hook_response":
                 self.awaited_at_start.pop(message["hook_id"], None)
             case "task_started":
-                self._background[message["task_id"]] = self.turns.current
+                self._on_task_started(message)
             case "task_notification":
                 self._background.pop(message["task_id"], None)
             case "task_updated" if message["patch"].get("status") in ("completed", "failed", "killed"):
@@ -226,16 +273,35 @@ class ClaudeRuntime(WireRuntime):
             case _:
                 self.emit(events.Heartbeat())
 
+    def _on_usage(self, event: messages.ApiEvent) -> None:
+        self._readings.note_usage(event)
+        if not self._readings.knows_limit:
+            self._before_turn_ends(self._readings.measure_context)
+
+    def _on_task_started(self, task: messages.TaskEvent) -> None:
+        """A command becomes a task once it has run for a few seconds."""
+        turn = self._background[task["task_id"]] = self.turns.current
+        if turn and task.get("task_type") == "local_bash" and (item := task.get("tool_use_id")):
+            self.in_background(
+                self._readings.follow_output(turn.id, item, task["task_id"], self._conversation.is_running)
+            )
+
     def _on_tool_results(self, message: messages.UserMessage) -> None:
         async def nobody_waits(_: UserResponse) -> None:
             pass
 
-        for item, name, arguments in self._conversation.failed_calls(message):
+        for item, name, arguments in self._conversation.finished_calls(message, failed=True):
             if self.turns.current and (content := self._hooks.denied_by_settings(item, name, arguments)):
                 self._conversation.mark_denied(item)
                 # The request is raised only so that the denial is on record.
                 self.turns.raise_request(item, PendingRequest(content, nobody_waits, item))
+        succeeded = self._conversation.finished_calls(message, failed=False)
         self._conversation.on_user(message)
+        for _, name, arguments in succeeded:
+            if name in todos.CHANGING_TOOLS:
+                self.emit(events.TodosChanged(todos.read(self.launch, message["session_id"])))
+            elif name == todos.WHOLE_LIST_TOOL and not message.get("parent_tool_use_id"):
+                self.emit(events.TodosChanged(todos.from_whole_list(arguments)))
 
     def _on_prompt(self, prompt_id: str, state: str) -> None:
         self._unconfirmed.discard(prompt_id)
@@ -251,7 +317,7 @@ class ClaudeRuntime(WireRuntime):
         self._is_replying = False
         self._conversation.on_result()
         failure = conversation.turn_failure(result, self._error_kind, self._rate_limit)
-        self._error_kind = None
+        self._error_kind, self._mark = None, self._stored_mark()
         if turn := self.turns.current:
             turn.failure = failure
             turn.interrupted |= conversation.was_aborted(result)
@@ -264,27 +330,48 @@ class ClaudeRuntime(WireRuntime):
 
     def _on_session(self, session_id: str) -> None:
         """Claude Code replays a prompt once it is in the session's file."""
-        if session_id != self._session_id:
-            self._session_id = session_id
-            self.emit(events.SessionOpened(session_id))
+        if session_id == self._session_id:
+            return
+        is_cleared, self._session_id = self._session_id is not None, session_id
+        self.emit(events.SessionOpened(session_id))
+        if (listed := todos.read(self.launch, session_id)) or is_cleared:
+            self.emit(events.TodosChanged(listed))
+        if is_cleared:
+            self._before_turn_ends(partial(self._readings.measure_context, is_rewritten=True))
+
+    def _mark_turn(self, turn: OpenTurn) -> None:
+        if self._mark:
+            self.emit(events.TurnMarked(turn.id, self._mark))
+
+    def _session_file(self) -> Path | None:
+        return sessions.locate(sessions.folder(self.launch), self._session_id) if self._session_id else None
+
+    def _stored_mark(self) -> str | None:
+        return sessions.last_message(path).get("uuid") if (path := self._session_file()) else None
 
     def _on_mode(self, name: messages.PermissionMode | None) -> None:
-        mode = name and settings.APPROVAL_MODES.get(name)  # Cockpit has no mode for planning.
-        if not mode or mode is self._mode or self._is_changing_mode:
+        """Claude Code may narrow what it does by itself. If it widens that, it is put back."""
+        if not name or name == self._permission_mode or self._is_changing_mode:
             return
-        if mode.exceeds(self._mode):
-            self._client.notify({"subtype": "set_permission_mode", "mode": settings.PERMISSION_MODES[self._mode]})
-        else:
+        mode = settings.APPROVAL_MODES.get(name)
+        if name == "plan":
+            self._is_planning = True
+            self.emit(events.PlanningChanged(True))
+        elif self._is_planning or (mode and mode.exceeds(self._mode)):
+            self._client.notify({"subtype": "set_permission_mode", "mode": self._permission_mode})
+        elif mode:
             self._mode = mode
             self.emit(events.ModeChanged(mode))
 
-    def _on_goal_command(self, turn: OpenTurn, message: messages.AssistantMessage) -> None:
-        said = message["message"]["content"][0]
-        if said["type"] == "text" and said["text"].startswith("Goal set"):
-            self._set_goal(turn, Goal(objective=message["local_command_run"]["args"], state="active"))
+    def _on_command(self, turn: OpenTurn, command: messages.LocalCommand, reply: messages.AssistantMessage) -> None:
+        said = reply["message"]["content"][0]
+        if command["command"] in _SELECTING_COMMANDS:
+            self._before_turn_ends(partial(self._readings.follow_command, command))
+        elif command["command"] == "goal" and said["type"] == "text" and said["text"].startswith("Goal set"):
+            self._set_goal(turn, Goal(objective=command["args"], state="active"))
 
     def _stored_goal(self) -> Goal | None:
-        path = self._session_id and sessions.locate(sessions.folder(self.launch), self._session_id)
+        path = self._session_file()
         status = path and sessions.latest_goal_status(path)
         return sessions.parse_goal(status) if status else self._goal
 

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from cockpit_server.host.agents import history
-from cockpit_server.host.agents.claude import messages, tools
+from cockpit_server.host.agents.claude import messages, todos, tools
 from cockpit_server.host.agents.claude.client import content_blocks
 from cockpit_server.host.agents.registry import CLAUDE, CLAUDE_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch
@@ -44,6 +44,9 @@ def write_continuation(launch: Launch) -> Path:
     projects, session_id = folder(launch), str(uuid.uuid4())
     earlier = list(_rows(_require(projects, launch.session_id))) if launch.session_id else []
     rows = [row | {"sessionId": session_id} for row in earlier if "uuid" in row]
+    if launch.fork_before:
+        rows = _up_to(launch.fork_before, rows)
+    todos.restore(launch, session_id, rows)
     parent = next((row["uuid"] for row in reversed(rows) if not row.get("isSidechain")), None)
     for said in launch.history:
         for role, content in _messages(said):
@@ -60,6 +63,22 @@ def write_continuation(launch: Launch) -> Path:
     path.touch(0o600)
     path.write_text("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows))
     return path
+
+
+def _up_to(mark: str, rows: list[Json]) -> list[Json]:
+    for count, row in enumerate(rows, 1):
+        if row["uuid"] == mark:
+            return rows[:count]
+    raise AgentError("Claude Code's conversation no longer has the turn to go back to.", ErrorReason.SESSION_LOST)
+
+
+def last_message(path: Path) -> Json:
+    """Empty if there is none near the end. Its `uuid` marks the session as it is now, and its `slug` names the plan."""
+    for size in (_TAIL_BYTES, limits.MIB):
+        for row in reversed(_last_rows(path, size, b'"parentUuid"')):
+            if "uuid" in row and not row.get("isSidechain"):
+                return row
+    return {}
 
 
 def latest_goal_status(path: Path) -> Json | None:

@@ -21,7 +21,8 @@ PERMISSION_MODES: dict[ApprovalMode, messages.PermissionMode] = {
 }
 APPROVAL_MODES = {name: mode for mode, name in PERMISSION_MODES.items()}
 
-ENVIRONMENT = {
+_TODO_TOOLS = "CLAUDE_CODE_ENABLE_TODO_TOOLS"
+_ENVIRONMENT = {
     # Report the idle state. It comes after the result if a sub-agent still works in the background.
     "CLAUDE_CODE_SDK_READS_SESSION_STATE": "1",
     # Write the session's file before reporting a prompt or a result, so that a kill loses neither.
@@ -44,12 +45,21 @@ _TOOLS = {
 }
 
 
-def command_line(launch: Launch, mode: ApprovalMode) -> list[str]:
+def permission_mode(mode: ApprovalMode, is_planning: bool) -> messages.PermissionMode:
+    return "plan" if is_planning else PERMISSION_MODES[mode]
+
+
+def environment(launch: Launch) -> dict[str, str]:
+    # Unless it is told to, Claude Code gives only its older models a to-do list.
+    return {_TODO_TOOLS: launch.process_group.environment.get(_TODO_TOOLS, "1"), **_ENVIRONMENT}
+
+
+def command_line(launch: Launch, mode: messages.PermissionMode) -> list[str]:
     argv = [
         *launch.program,
         *("--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
         *("--include-partial-messages", "--replay-user-messages", "--include-hook-events"),
-        *("--permission-prompt-tool", "stdio", "--permission-mode", PERMISSION_MODES[mode]),
+        *("--permission-prompt-tool", "stdio", "--permission-mode", mode),
         *_folder_options(launch),
         *_tool_options(launch.equipment),
     ]

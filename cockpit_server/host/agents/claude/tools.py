@@ -25,6 +25,9 @@ _VERBS = {
     "Skill": ("Skill", "skill"),
     "AskUserQuestion": ("Ask", ""),
     "ExitPlanMode": ("Plan", ""),
+    "TaskCreate": ("To-do", "subject"),
+    "TaskUpdate": ("To-do", "status"),
+    "TodoWrite": ("To-do", ""),
 }
 
 
