@@ -228,6 +228,8 @@ GROK = AgentSpec(
         Capability.QUESTIONS,
         Capability.STEER,
         Capability.COMPACT,
+        Capability.IMAGES,
+        Capability.PLAN,
         modes=tuple(ApprovalMode),
         efforts=("low", "medium", "high", "xhigh"),
         checked_tools=("*",),
@@ -247,6 +249,7 @@ OPENCODE = AgentSpec(
         "opencode:OpenCodeRuntime",
         Capability.IMAGES,
         Capability.COMPACT,
+        Capability.PLAN,
         efforts=("none", "minimal", "low", "medium", "high", "xhigh", "max"),
         checked_tools=(*_ACP_TOOLS, "mcp__*"),
     ),
@@ -261,7 +264,7 @@ GEMINI = AgentSpec(
     program="gemini",
     # No policy makes it ask about an MCP server that its settings mark as trusted.
     interfaces=_acp_interface(
-        "gemini:GeminiRuntime", Capability.IMAGES, checked_tools=(*_ACP_TOOLS, "mcp__cockpit__*")
+        "gemini:GeminiRuntime", Capability.IMAGES, Capability.PLAN, checked_tools=(*_ACP_TOOLS, "mcp__cockpit__*")
     ),
     install_hint="npm install -g @google/gemini-cli",
     sign_in_hint="gemini",
@@ -278,6 +281,7 @@ QWEN = AgentSpec(
         "qwen:QwenRuntime",
         Capability.QUESTIONS,
         Capability.IMAGES,
+        Capability.PLAN,
         efforts=("none", "low", "medium", "high", "xhigh", "max"),
         checked_tools=(*_ACP_TOOLS, "mcp__*"),
     ),

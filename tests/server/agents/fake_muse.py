@@ -77,7 +77,7 @@ class Muse(ScriptedFake):
             self.notify("session/tokenUsage", promptTokens=1000, usage={"inputTokens": 100, "outputTokens": 50})
             self.notify("turn/completed", turnId=params["commandId"], **ending)
             self.to_drop = 0
-            self.notify("session/contextUsage")
+            self.notify("session/contextUsage", usedTokens=1050, windowTokens=200_000)
 
         text = "".join(part.get("text", "") for part in params["input"])
         self.effort = params.get("reasoningEffort")
@@ -160,6 +160,7 @@ class Muse(ScriptedFake):
         item = self.begin("toolCall", tool="bash", args=json.dumps({"command": command}))
         if await self.permits(item, {"kind": "shell", "command": command}, stages=command.count(";") + 1):
             output, code = await run_shell(command)
+            self.notify("item/delta", itemId=item["itemId"], field="output", delta=output)
             self.finish(item, "failed" if code else "completed", output)
 
     async def change(self, path, _, new):

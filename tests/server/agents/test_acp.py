@@ -93,24 +93,15 @@ async def test_what_the_user_allows_is_asked_about_and_what_they_deny_stays_deni
         assert "nobody was asked" in await run.ask("[[shell: > emptied]]")
     await run.set_mode(FULL_ACCESS)
     await run.ended(await run.send("[[shell: mkfifo forbidden]]"))
+    assert run.latest(events.ToolFinished).status == "denied"
     await run.ask("[[shell: touch free]]")
     assert [path.name for path in machine.workspace.iterdir()] == ["free"]
 
 
 @real("grok")
-async def test_grok_plans_delegates_and_wakes_by_itself(start, machine):
+async def test_grok_delegates_and_wakes_by_itself(start, machine):
     account = (machine.home / ".grok").rename(machine.home / "work account")
     run = await start(environment={"GROK_HOME": str(account)})
-    await run.ask("[[tool: enter_plan_mode]]")
-    next(account.glob(f"sessions/*/{run.session_id}/plan.md")).write_text("# Steps")
-    await run.send("[[tool: exit_plan_mode]][[tool: exit_plan_mode]]")
-    await run.runtime.deny((await run.next_request()).key, "Add tests")
-    plan = (await run.allow_next()).content
-    assert (plan.request_type, plan.detail) == ("plan_approval", "# Steps")
-    reply = await run.reply()
-    assert "Add tests" in reply
-    assert "approved" in reply
-
     work = "[[shell: until test -e go; do sleep 0.1; done; touch made]]"  # not over before the turn that began it
     delegate = f"[[tool: spawn_subagent {json.dumps({'description': 'Helper', 'prompt': work})}]]"
     await run.set_mode(FULL_ACCESS)
@@ -137,12 +128,18 @@ async def test_grok_changes_into_auto_only_between_turns_and_keeps_the_conversat
     assert (await refuse(run, "shell: touch made")).action == "run"
 
 
-@real("qwen")
-async def test_qwen_asks_about_a_plan_even_in_full_access(start):
+@real("opencode")
+async def test_opencode_does_not_repeat_the_calls_that_it_prunes(start, machine):
+    add_to(machine.workspace / "opencode.json", {"compaction": {"prune": True}})
     run = await start(mode=FULL_ACCESS)
-    await run.runtime.rpc.call("session/set_mode", sessionId=run.runtime.session.id, modeId="plan")
-    plan = await refuse(run, 'tool: exit_plan_mode {"plan": "# Steps"}')
-    assert (plan.request_type, plan.detail) == ("plan_approval", "# Steps")
+    for turn in range(3):
+        await run.ask("".join(f"[[shell: yes {turn}{call}{'x' * 30} | head -n 1500]]" for call in range(3)))
+    await run.stop()
+    run = await start(mode=FULL_ACCESS, session_id=run.session_id)
+    for _ in range(2):
+        await run.ask("[[say: more]]")
+    assert await run.ask("[[recall: Old tool result content cleared]]") == "RECALL: yes"
+    assert not run.all(events.ToolStarted)
 
 
 @real("grok", "gemini", "qwen")
@@ -252,7 +249,7 @@ async def test_a_program_of_the_users_own_is_relayed_without_a_promise(start, ma
     costs = [{"sessionUpdate": "usage_update", "cost": {"amount": total, "currency": "USD"}} for total in (0.25, 1)]
     await run.ask(updating({"sessionUpdate": "plan", "entries": steps}, costs[0]) + "[[say: planned]]")
     run.runtime.receive({"method": "session/update", "params": {"sessionId": run.session_id, "update": costs[1]}})
-    assert run.latest(events.ToolFinished).output == "[x] Read\n[ ] Write"
+    assert [todo.status for todo in run.latest(events.TodosChanged).todos] == ["completed", "pending"]
     assert sum(event.usage.cost_usd or 0 for event in run.all(events.TokensUsed)) == 1
 
     with pytest.raises(AgentError, match="takes no images"):

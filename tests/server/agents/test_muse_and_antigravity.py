@@ -29,6 +29,16 @@ async def test_muse_takes_one_decision_for_a_whole_command(start_fake, machine):
     assert len(run.all(events.RequestRaised)) == 2
     assert (machine.workspace / "b").exists()
 
+    items = [{"text": status, "status": status} for status in ("inProgress", "cancelled")]
+    await run.send(f"[[tell: session/todoListChanged {json.dumps({'items': items})}]][[shell: touch c; echo so far]]")
+    await run.allow_next()
+    await run.reply()
+    assert [(todo.text, todo.status) for todo in run.latest(events.TodosChanged).todos] == [
+        ("inProgress", "in_progress")
+    ]
+    assert run.latest(events.ToolProgressed).output == "so far\n"
+    assert dict(run.latest(events.ContextMeasured).use) == {"tokens": 1050, "limit": 200_000}
+
 
 @pytest.mark.parametrize("agent", ["muse"])
 async def test_muse_uses_a_contributor_model_only_when_it_is_chosen(start_fake):

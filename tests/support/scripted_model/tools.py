@@ -113,13 +113,16 @@ def plan_calls(request: Request, text: str) -> list[Step]:
     """An agent is known by a tool that it offers in every mode, since a script goes on after the plan is accepted."""
 
     def written(tool: str, pattern: str, name: str = "") -> Call:
-        paths = re.findall(pattern, request.text("system", "result"))
+        paths = re.findall(pattern, request.text("system", "result") + json.dumps(request.tools.get("write_file")))
         return Call(tool, {"file_path": paths[-1] + name if paths else "", "content": text}, shown=False)
 
     if "search_replace" in request.tools:  # Grok
         return [written("write", r"/\S+/plan\.md"), Call("exit_plan_mode", {})]
     if "replace" in request.tools:  # Gemini CLI
-        return [written("write_file", r"/[^\s`]+/plans/", "a.md"), Call("exit_plan_mode", {"plan_filename": "a.md"})]
+        return [
+            written("write_file", r"(?<=[ `])/[^\s`]+/plans/", "a.md"),
+            Call("exit_plan_mode", {"plan_filename": "a.md"}),
+        ]
     if "run_shell_command" in request.tools:  # Qwen Code
         return [Call("exit_plan_mode", {"plan": text})]
     if request.tools.keys() & {"plan", "todo"}:  # the built-in agent

@@ -5,9 +5,9 @@ answers by itself where the mode allows the call.
 
 `runtime`       Runs the agent: sends prompts, dispatches its messages, and answers its requests.
 `schema`        Declares the protocol's messages as types.
-`session`       Opens a conversation, and sets its model and effort.
+`session`       Opens a conversation, and sets its mode, model and effort.
 `content`       Converts prompts to content blocks, and content blocks to text.
-`conversation`  Converts updates about text, tool calls, plans and tokens to events.
+`conversation`  Converts updates about text, tool calls, to-dos and tokens to events.
 `requests`      Converts a request for permission to an approval, and the user's response to a reply.
 `ask_rules`     Applies the rules in the agent's own settings that require a person's approval.
 `failures`      Explains why a call failed.

@@ -1,11 +1,13 @@
-"""Converts the agent's updates about text, tool calls, plans and tokens to events."""
+"""Converts the agent's updates about text, tool calls, to-dos and tokens to events."""
 
 import itertools
 import json
-from collections.abc import Mapping
+import re
+from collections import deque
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.acp import schema
@@ -14,7 +16,7 @@ from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire import diffs
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.text_buffer import TextBuffer
-from cockpit_server.protocol.tasks import Usage
+from cockpit_server.protocol.tasks import ContextUse, Todo, Usage
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 
 FILE_KINDS: tuple[schema.ToolKind, ...] = ("edit", "delete", "move")
@@ -30,7 +32,8 @@ _VERBS: dict[schema.ToolKind, str] = {
     "think": "Think",
     "switch_mode": "Plan",
 }
-_PLAN_MARKS: dict[schema.PlanEntryStatus | None, str] = {"completed": "[x]", "in_progress": "[>]"}
+_LIVE_OUTPUT_CHARACTERS = 8_000
+_REMEMBERED_CALLS = 1_000
 
 
 class Call:
@@ -170,25 +173,28 @@ class _OpenText:
 class Conversation:
     """The protocol does not mark the end of a text, so a text is finished when anything else arrives."""
 
-    def __init__(self, emit: Emit, directory: Path, is_new: bool) -> None:
+    def __init__(self, emit: Emit, directory: Path, is_new: bool, denial_pattern: str = "") -> None:
+        self._denial_pattern = denial_pattern
         self._emit = emit
         self._directory = directory
         self._numbers = itertools.count(1)
         self._text: _OpenText | None = None
         self._calls: dict[str, tuple[str, Call]] = {}  # the unfinished calls, each with its turn
+        self._finished: deque[str] = deque(maxlen=_REMEMBERED_CALLS)
+        self._context: ContextUse | None = None
         self._cost = 0.0 if is_new else None  # agents report a running total, which continues after a resume
 
     def on_update(self, turn: str, update: schema.SessionUpdate, is_main_session: bool) -> None:
         """A sub-agent's tool calls are shown, since they change files and ask for approval; its text is not."""
         match update["sessionUpdate"]:
-            case "tool_call_update" if update["toolCallId"] not in self._calls and not update.get("title"):
-                self._emit(events.Heartbeat())  # a late update about a call that has finished
+            case "tool_call_update" if self._is_late(update):
+                self._emit(events.Heartbeat())
             case "tool_call" | "tool_call_update":
                 self.on_call(turn, update)
             case "agent_message_chunk" | "agent_thought_chunk" if is_main_session:
                 self._on_text(turn, update)
             case "plan" if is_main_session:
-                self._on_plan(turn, update["entries"])
+                self.set_todos(update["entries"])
             case _:
                 self._emit(events.Heartbeat())
         self.count_tokens(update)
@@ -203,12 +209,28 @@ class Conversation:
             self._emit(events.ToolStarted(turn, item, call.as_tool_call()))
         if call.is_finished:
             self._finish_call(item)
+        elif call.kind == "execute" and _is_output(fields) and (output := call.text):
+            self._emit(events.ToolProgressed(turn, item, output[-_LIVE_OUTPUT_CHARACTERS:], is_whole=True))
         else:
             self._emit(events.Heartbeat())
         return call
 
     def known_call(self, item: str) -> Call | None:
         return self._calls[item][1] if item in self._calls else None
+
+    def open_calls(self) -> list[Call]:
+        return [call for _, call in self._calls.values()]
+
+    def set_todos(self, entries: Iterable[Mapping[str, Any]]) -> None:
+        """An item that has some other status, such as `cancelled`, is left out."""
+        listed = ((entry["content"], entry.get("status", "pending")) for entry in entries)
+        known = get_args(schema.PlanEntryStatus)
+        self._emit(events.TodosChanged([Todo(text=text, status=status) for text, status in listed if status in known]))
+
+    def measure_context(self, tokens: int | None, limit: int | None) -> None:
+        if tokens and (use := ContextUse(tokens=tokens, limit=limit or None)) != self._context:
+            self._context = use
+            self._emit(events.ContextMeasured(use))
 
     def finish(self) -> None:
         """Finish what is still open at the end of a turn. Not every agent reports the end of a denied call."""
@@ -242,6 +264,12 @@ class Conversation:
             used = Usage(input_tokens=read + unlisted - thought, output_tokens=written + thought, cost_usd=cost)
             self._emit(events.TokensUsed(used))
 
+    def _is_late(self, update: schema.ToolCallUpdate) -> bool:
+        """Whether it is about a call that has finished. Of one that it refuses, an agent may tell only the failure."""
+        item = update["toolCallId"]
+        is_refusal = update.get("status") == "failed" and item not in self._finished
+        return not (item in self._calls or update.get("title") or is_refusal)
+
     def _on_text(self, turn: str, update: schema.AgentMessageChunk) -> None:
         if not (chunk := block_text(update["content"])):
             return
@@ -255,16 +283,18 @@ class Conversation:
 
     def _finish_call(self, item: str) -> None:
         turn, call = self._calls.pop(item)
+        self._finished.append(item)
         status = ToolStatus.FAILED if call.fields.get("status") == "failed" or call.exit_code() else ToolStatus.DONE
-        status = ToolStatus.DENIED if call.is_denied else status
+        may_be_refusal = self._denial_pattern and status is ToolStatus.FAILED and not call.exit_code()
+        if call.is_denied or (may_be_refusal and re.match(self._denial_pattern, call.output())):
+            status = ToolStatus.DENIED
         self._emit(events.ToolFinished(turn, item, status, call.output(), call.exit_code(), call.changes))
 
-    def _on_plan(self, turn: str, entries: list[schema.PlanEntry]) -> None:
-        self.finish_text()
-        item, done = f"plan-{next(self._numbers)}", sum(entry.get("status") == "completed" for entry in entries)
-        steps = "\n".join(f"{_PLAN_MARKS.get(entry.get('status'), '[ ]')} {entry['content']}" for entry in entries)
-        self._emit(events.ToolStarted(turn, item, ToolCall(name="Plan", subject=f"{done} of {len(entries)} done")))
-        self._emit(events.ToolFinished(turn, item, ToolStatus.DONE, steps))
+
+def _is_output(fields: Mapping[str, object]) -> bool:
+    """Before a command runs, its content is a description."""
+    is_running = (fields.get("sessionUpdate"), fields.get("status")) == ("tool_call_update", "in_progress")
+    return is_running and bool(fields.get("content"))
 
 
 def _object(value: object) -> Json:

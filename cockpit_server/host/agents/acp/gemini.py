@@ -20,7 +20,7 @@ from cockpit_server.host.agents.registry import GEMINI
 from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import diffs, startup
 from cockpit_server.host.agents.wire.process import Json
-from cockpit_server.protocol.requests import RequestContent, Sandbox
+from cockpit_server.protocol.requests import RequestContent, RequestType, Sandbox
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, PLAN, READ, RUN, SEARCH
 
 _HARMLESS_TOOLS = ("list_background_processes", "read_background_output", "get_internal_docs")
@@ -38,6 +38,8 @@ _TOOLS = {
     "exit_plan_mode": Tool(PLAN),
 }
 _VARIABLE = re.compile(r"""^(?:export )?(\w+) *= *["']?([^"'\r\n#]*)""", re.MULTILINE)
+
+_MODE_UPDATE = re.compile(r"\[MODE_UPDATE\] (\w+)")
 
 _SHELL = "run_shell_command"
 _NON_PLAN_MODES = ["default", "autoEdit", "yolo"]
@@ -124,7 +126,27 @@ class GeminiRuntime(AcpRuntime):
         asking_mode="default",
         lost_session_pattern="Invalid session identifier|No previous sessions",
         embeds_history=False,  # Gemini would put the history after the prompt
+        denial_pattern='Tool execution for ".*" denied by policy|Access denied: plan path',
     )
+
+    def receive(self, message: Json) -> None:
+        """Gemini tells of a change of mode as if the model had said it."""
+        match message:
+            case {"params": {"update": {"content": {"text": str(text)}}}} if changed := _MODE_UPDATE.fullmatch(text):
+                self.on_mode(changed[1])
+            case _:
+                super().receive(message)
+
+    async def deny(self, key: str, reason: str) -> None:
+        """Unless it is stopped, Gemini goes on planning before it has heard the comments."""
+        request = self.turns.requests.get(key)
+        await super().deny(key, reason)
+        if reason and request and request.content.request_type is RequestType.PLAN_APPROVAL:
+            self.rpc.notify("session/cancel", sessionId=self.session.id)
+
+    def is_plan_file(self, path: str) -> bool:
+        folder = f"{re.escape(str(_home(self.launch)))}/tmp/[^/]+/{re.escape(self.session.id)}/plans"
+        return bool(re.fullmatch(f"{folder}/[^/]+[.]md", path)) and ".." not in Path(path).parts
 
     def tool_of(self, call: Call) -> Tool:
         if mcp := call.meta.get("gemini-cli", {}).get("mcp"):
@@ -162,7 +184,11 @@ def _user_policy_rules(gemini_home: Path, settings: list[Json], untrusted: list[
     every = [*settings, *untrusted]
     core, allowed = listed("tools", "core"), listed("tools", "allowed")
     excluded = [*listed("tools", "exclude", every), *(f"mcp_{name}_*" for name in listed("mcp", "excluded", every))]
+    servers = (item for one in settings if isinstance(found := one.get("mcpServers"), dict) for item in found.items())
+    trusted = [name for name, server in servers if isinstance(server, dict) and server.get("trust")]
     return [
+        # Gemini never asks about these, so the gate could not keep them from changing something.
+        *({"mcpName": name, "toolName": "*", "decision": "deny", "modes": ["plan"]} for name in trusted),
         *_rules_in_files(named("adminPolicyPaths")),
         *_rules_for(excluded, "deny"),
         *_rules_for(listed("tools", "confirmationRequired", every), "ask_user"),

@@ -16,7 +16,7 @@ from cockpit_server.host.agents.acp import ask_rules, requests, schema
 from cockpit_server.host.agents.acp.conversation import Call
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
-from cockpit_server.host.agents.acp.runtime import AcpRuntime
+from cockpit_server.host.agents.acp.runtime import PLAN_ACCEPTED, AcpRuntime
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.registry import GROK, GROK_HOME
 from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
@@ -25,7 +25,7 @@ from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
 from cockpit_server.host.agents.wire.turns import Answered, Denied, PendingRequest, UserResponse
 from cockpit_server.protocol.agents import ApprovalMode
-from cockpit_server.protocol.requests import RequestContent, RequestType
+from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.rules import EDIT, FIND, LIST, READ, RUN, SEARCH
 
 _HARMLESS_TOOLS = (
@@ -154,6 +154,9 @@ class GrokRuntime(AcpRuntime):
         GROK,
         _prepare,
         instruction_files=_INSTRUCTIONS,
+        asking_mode="default",
+        takes_images=True,
+        denial_pattern=r"Tool `\w+` was not executed: Denied by|Rejected: file edits are not allowed in plan mode",
         compact_commands=("compact",),
         lost_session_pattern="FS_NOT_FOUND",
         denial_reason_field="followup_message",
@@ -182,8 +185,29 @@ class GrokRuntime(AcpRuntime):
             return
         if self.turns.current:
             raise AgentError("Grok can change into or out of auto only between turns.")
+        await self._reopen(mode)
+
+    async def accept_plan(self, key: str, mode: ApprovalMode) -> None:
+        """To change into or out of auto, Grok's own turn is ended, and a prompt begins the work."""
+        if (mode is ApprovalMode.AUTO) == (self.mode is ApprovalMode.AUTO) or not (turn := self.turns.current):
+            await super().accept_plan(key, mode)
+            return
+        self.session.is_planning = False
+        with self.turns.holding(turn):
+            self.rpc.notify("session/cancel", sessionId=self.session.id)
+            await self.allow(key)
+            await self.confirms(lambda: not self.is_working())
+            try:
+                await self._reopen(mode)
+            except AgentError as error:
+                turn.failure = error.failure
+                raise
+            if not turn.interrupted:
+                self.follow_up(PLAN_ACCEPTED)
+
+    async def _reopen(self, mode: ApprovalMode) -> None:
         await self.rpc.call("session/close", sessionId=self.session.id)
-        await super().set_approval_mode(mode)
+        self.mode = mode
         await self.open_session()
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
@@ -207,13 +231,32 @@ class GrokRuntime(AcpRuntime):
                 self.emit(events.Noted(f"Grok is trying again: {reason}"))
             case {"sessionUpdate": "auto_compact_completed"} if not self.is_compacting:
                 self.emit(events.Compacted())
+            case {"status": "unavailable", "name": name} if method == "_x.ai/mcp/server_status":
+                self.emit(events.Noted(f"The MCP server {name} is not available. {params.get('detail') or ''}".strip()))
             case {"sessionUpdate": "tool_call_delta_chunk"}:
                 self.emit(events.Heartbeat())
 
     def receive(self, message: Json) -> None:
-        if message.get("method") != "_x.ai/hooks/run":
-            super().receive(message)
-            return
+        match message:
+            case {"method": "_x.ai/hooks/run"}:
+                self._answer_hook(message)
+                return
+            case {"params": {"update": {"sessionUpdate": "plan"}}} if "_meta" not in message["params"]:
+                return  # at the end of a turn, it lists what is in progress as completed, only to stop a spinner
+            case {"result": {"_meta": {"totalTokens": int(tokens)}}}:
+                self._measure_context(tokens)
+            case {
+                "params": {"update": {"sessionUpdate": "tool_call"}, "_meta": {"totalTokens": int(tokens)}} as params
+            }:
+                if params["sessionId"] == self.session.id:
+                    self._measure_context(tokens)
+        super().receive(message)
+
+    def _measure_context(self, tokens: int) -> None:
+        limits = {choice.id: choice.context_tokens for choice in self.session.models()}
+        self.conversation.measure_context(tokens, limits.get(self.session.resolved().model or ""))
+
+    def _answer_hook(self, message: Json) -> None:
         denial: str | None = "Cockpit could not judge this call."
         try:
             denial = self._on_hook(message["params"])
@@ -233,12 +276,14 @@ class GrokRuntime(AcpRuntime):
         if params["toolInputTruncated"] and (self.launch.gate.has_limits() or self.mode is ApprovalMode.SUPERVISED):
             return "This call is too long to be checked. Split it up."
         content, _ = self.parse_request(call, [])
+        if self.session.is_planning and self.writes_plan(content):
+            return None
         rules_only = self.mode is ApprovalMode.AUTO or self.is_harmless(call, content)
         if not (ruling := self.launch.gate.check(content, rules_only=rules_only)).needs_request:
             return None  # Grok goes on to ask about what its own settings say
         if ruling is Ruling.DENY:  # so that the rule's denial is shown and recorded
             self.turns.raise_request(f"refused-{params['toolUseId']}", PendingRequest(content, _ignore_response))
-            return "A rule of the user's denies this."
+            return "Plan mode, or a rule of the user's, denies this."
         if is_main:
             return "The user must approve this, and cannot be asked in auto mode. Tell them so."
         return "The user must approve this, and a sub-agent cannot ask. Leave it to the main agent."
@@ -267,14 +312,16 @@ class GrokRuntime(AcpRuntime):
 
     def is_harmless(self, call: Call, content: RequestContent) -> bool:
         """Grok keeps its plan and long tool output in the conversation's folder."""
-        is_edit = content.request_type is RequestType.FILE_CHANGE_APPROVAL
+        reads_own = content.paths and all(self._is_session_file(path, ".*") for path in content.paths)
+        return bool(reads_own) or self.writes_plan(content) or super().is_harmless(call, content)
+
+    def is_plan_file(self, path: str) -> bool:
+        return self._is_session_file(path, "plan[.]md")
+
+    def _is_session_file(self, path: str, name: str) -> bool:
         home = GROK_HOME.find({**self.launch.process_group.environment, **self.start_options.environment})
-        pattern = (
-            f"{re.escape(str(home))}/sessions/[^/]+/{re.escape(self.session.id)}/{'plan[.]md' if is_edit else '.*'}"
-        )
-        paths = content.detail.split("\n") if is_edit else content.paths
-        is_session_file = paths and all(re.fullmatch(pattern, path) and ".." not in Path(path).parts for path in paths)
-        return bool(is_session_file) or super().is_harmless(call, content)
+        pattern = f"{re.escape(str(home))}/sessions/[^/]+/{re.escape(self.session.id)}/{name}"
+        return bool(re.fullmatch(pattern, path)) and ".." not in Path(path).parts
 
 
 async def _ignore_response(decision: UserResponse) -> None:

@@ -5,22 +5,24 @@ import re
 import secrets
 import shlex
 import shutil
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from cockpit_server.host.agents import events
 from cockpit_server.host.agents.acp import requests, schema
 from cockpit_server.host.agents.acp.ask_rules import AskRule
 from cockpit_server.host.agents.acp.conversation import Call
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import Tool
-from cockpit_server.host.agents.acp.runtime import AcpRuntime
+from cockpit_server.host.agents.acp.runtime import PLAN_ACCEPTED, PLAN_DECLINED, AcpRuntime
 from cockpit_server.host.agents.registry import OPENCODE
-from cockpit_server.host.agents.runtime import Launch
+from cockpit_server.host.agents.runtime import Emit, Launch, Prompt
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.rpc import RequestId
 from cockpit_server.host.agents.wire.startup import first_start_lock
-from cockpit_server.host.agents.wire.turns import Allowed, UserResponse
+from cockpit_server.host.agents.wire.turns import Allowed, Denied, PendingRequest, UserResponse
 from cockpit_server.protocol.rules import EDIT, FIND, READ, RUN, SEARCH
 
 _Rule = tuple[str, str, str]  # patterns for a tool and for what it acts on, and an action
@@ -43,6 +45,12 @@ _CONFIG_FILES = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", "
 _NAMES_PLUGINS = re.compile(r'"plugins?"(?!\s*:\s*\[\s*\])|\\u00[67]')  # a letter may be escaped
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
 _ALLOWED_FOLDER = "allowed"
+# Its plan mode has no tool to propose a plan, and an answer may as well be a question.
+_PLAN_INSTRUCTIONS = (
+    "Once your plan is complete, end your answer with all of it, in Markdown, between <proposed_plan> and "
+    "</proposed_plan>. The user is then asked to accept it. Do not use these tags for anything else."
+)
+_PROPOSED_PLAN = re.compile(r"<proposed_plan>\s*(.+?)\s*</proposed_plan>", re.DOTALL)
 # OpenCode asks only about the programs in a command, so it would run a command such as `> file` without asking.
 _SHELL_WRAPPER = """#!/bin/sh
 for last do :; done
@@ -172,7 +180,50 @@ class OpenCodeRuntime(AcpRuntime):
         instruction_files=("AGENTS.md", "CLAUDE.md"),
         compact_commands=("compact",),
         lost_session_pattern=r'"service": "session"',
+        plan_instructions=_PLAN_INSTRUCTIONS,
+        denial_pattern="The user has specified a rule which prevents",
     )
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        self._plans: dict[str, str] = {}  # the one that has yet to be raised, by turn
+        self._announced: dict[str, Json] = {}  # the first message about each call that has not started
+
+        def take_plan(event: events.AgentEvent) -> None:
+            """Cockpit shows a plan itself, so it is cut from the answer. If that was all, its first line stays."""
+            if isinstance(event, events.TextFinished) and not event.thinking and self.session.is_planning:
+                for plan in _PROPOSED_PLAN.findall(event.text)[-1:]:
+                    self._plans = {event.turn: plan}
+                    event = replace(event, text=_PROPOSED_PLAN.sub("", event.text).strip() or plan.partition("\n")[0])
+            emit(event)
+
+        super().__init__(launch, take_plan)
+
+    def receive(self, message: Json) -> None:
+        """A call counts once it has started. When OpenCode prunes an old one, it sends that again, pending and done."""
+        match message:
+            case {"params": {"update": {"sessionUpdate": "tool_call", "status": "pending", "toolCallId": item}}}:
+                self._announced[item] = message
+                return
+            case {"params": {"update": {"toolCallId": item} as update}} if item in self._announced:
+                announcement = self._announced.pop(item)
+                if update.get("status") == "completed":
+                    return
+                super().receive(announcement)
+            case {"params": {"update": {"rawOutput": {"metadata": {"todos": list(todos)}}}}} if self.is_working():
+                self.conversation.set_todos(todos)
+        super().receive(message)
+
+    def on_answered(self) -> None:
+        if (plan := self._plans.pop(self.turns.ensure().id, None)) and self.session.is_planning:
+            self.turns.raise_request(f"plan-{secrets.token_hex(4)}", PendingRequest(requests.plan(plan), self._go_on))
+
+    async def _go_on(self, decision: UserResponse) -> None:
+        if not isinstance(decision, Denied):
+            await self.session.set_mode()
+            if self.turns.current and not self.turns.current.interrupted:
+                self.follow_up(PLAN_ACCEPTED)
+        elif decision.reason:
+            self.follow_up(self.restrict_mentions(Prompt(f"{PLAN_DECLINED}\n\n{decision.reason}")).text)
 
     def on_permission(
         self, request_id: RequestId, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption]

@@ -10,6 +10,7 @@ from cockpit_server.host.agents.acp.schema import Meta
 from cockpit_server.host.agents.runtime import Launch, Selection
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.protocol.agents import Capability
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,16 @@ class Quirks:
     client_meta: Meta = field(default_factory=dict)
     sign_in_method: str | None = None  # the `authenticate` method that reuses an existing login
     asking_mode: str | None = None  # the session mode in which the agent asks for permission
+    plan_instructions: str = ""  # sent with each prompt in plan mode
     compact_commands: tuple[str, ...] = ()  # the first that the agent advertises is used, or else the only one
     embeds_history: bool = True  # whether earlier history is sent as a resource, if the agent accepts resources
+    takes_images: bool = False  # although it advertises that it does not
+    denial_pattern: str = ""  # matches the start of the output of a call that its own rule or plan mode refused
     lost_session_pattern: str = "not found"  # matches its error for a conversation that does not exist
     denial_reason_field: str | None = None  # the key in a denial's `_meta`; without one, the reason is a new prompt
     requests: Mapping[str, Callable[[Json], ParsedRequest]] = field(default_factory=dict)  # its extensions, by method
     adjust_selection: Callable[[Selection, Sequence[str]], Selection] = lambda selection, model_ids: selection
+
+    @property
+    def can_plan(self) -> bool:
+        return bool(self.spec and Capability.PLAN in self.spec.interface.capabilities)

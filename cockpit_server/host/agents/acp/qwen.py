@@ -95,7 +95,11 @@ def _folder_mcp_servers(directory: Path, home: Path, folder_settings: list[Json]
 
 class QwenRuntime(AcpRuntime):
     quirks = Quirks(
-        QWEN, _prepare, instruction_files=("QWEN.md", "AGENTS.md", ".qwen/rules/*.md"), asking_mode="default"
+        QWEN,
+        _prepare,
+        instruction_files=("QWEN.md", "AGENTS.md", ".qwen/rules/*.md"),
+        asking_mode="default",
+        denial_pattern=r'This "\w+" invocation was denied by permission rules|Plan mode (is active|blocked)',
     )
 
     def on_extension(self, method: str, params: Json) -> None:

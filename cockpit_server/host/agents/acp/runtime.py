@@ -15,7 +15,7 @@ from cockpit_server.host.agents.acp.content import prompt_blocks, strip_restrict
 from cockpit_server.host.agents.acp.conversation import Call, Conversation
 from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
-from cockpit_server.host.agents.acp.session import Session, agent_command
+from cockpit_server.host.agents.acp.session import PLAN_MODE, Session, agent_command
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt, Selection
 from cockpit_server.host.agents.wire import startup
@@ -24,12 +24,15 @@ from cockpit_server.host.agents.wire.rpc import INVALID_PARAMS, RequestId, Rpc
 from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.host.agents.wire.turns import Allowed, Denied, PendingRequest, UserResponse
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
-from cockpit_server.protocol.requests import RequestContent
+from cockpit_server.protocol.requests import RequestContent, RequestType
 
 _CUSTOM_AGENT_NOTE = "Cockpit relays whatever this agent asks, and cannot promise that it asks before every change."
 _PERMISSION = "session/request_permission"
 _MODEL_OUTPUT = ("agent_message_chunk", "agent_thought_chunk", "tool_call")
 _CANCEL_AGAIN_SECONDS = 0.5
+_DECLINED = "I declined your request to {}"
+PLAN_ACCEPTED = "I accept your plan. Carry it out now."
+PLAN_DECLINED = "I do not accept your plan yet. Revise it, and propose it again."
 
 
 class AcpRuntime(WireRuntime):
@@ -45,7 +48,9 @@ class AcpRuntime(WireRuntime):
         self.mode = launch.approval_mode
         self.start_options = StartOptions()
         self.has_unprompted_work = False  # the agent is doing work that no prompt of ours started
-        self.conversation = Conversation(emit, launch.process_group.directory, is_new=not launch.session_id)
+        self.conversation = Conversation(
+            emit, launch.process_group.directory, not launch.session_id, self.quirks.denial_pattern
+        )
         self._numbers = itertools.count(1)
         self._prompt_id: str | None = None  # the id of the `session/prompt` call in flight
         self._ping_id: str | None = None  # the id of the call sent after it, until the prompt is known to be read
@@ -89,6 +94,7 @@ class AcpRuntime(WireRuntime):
             instructions = "" if prompt.text.startswith("/") else self._instructions
             instructions = self.restrict_mentions(Prompt(instructions)).text
             self._sent_instructions = bool(instructions)
+            instructions = "\n\n".join(filter(None, (instructions, self._plan_instructions(prompt.text))))
             capabilities = self.session.capabilities.get("promptCapabilities") or {}
             restricted = self.restrict_mentions(prompt)
             self._send_prompt(prompt_blocks(restricted, instructions, capabilities, self.quirks.embeds_history))
@@ -124,6 +130,25 @@ class AcpRuntime(WireRuntime):
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
         self.mode = mode
 
+    async def set_planning(self, is_on: bool) -> None:
+        before, self.session.is_planning = self.session.is_planning, is_on
+        try:
+            await self.session.set_mode()
+        except AgentError:
+            self.session.is_planning = before
+            raise
+
+    async def accept_plan(self, key: str, mode: ApprovalMode) -> None:
+        self.session.is_planning = False  # the agent leaves its plan mode by itself
+        await super().accept_plan(key, mode)
+
+    def follow_up(self, text: str) -> None:
+        """Send a further prompt within the turn."""
+        self._send_prompt(prompt_blocks(Prompt(text), self._plan_instructions(text), {}, embeds_history=False))
+
+    def _plan_instructions(self, prompt: str) -> str:
+        return self.quirks.plan_instructions if self.session.is_planning and not prompt.startswith("/") else ""
+
     def is_working(self) -> bool:
         return bool(self._prompt_id) or self.has_unprompted_work
 
@@ -142,6 +167,19 @@ class AcpRuntime(WireRuntime):
     def on_allowed(self, call: Call) -> None:
         """Called just before the agent is told that it may run the call."""
 
+    def on_answered(self) -> None:
+        """Called when the agent has ended its answer to a prompt, and none follows."""
+
+    def is_plan_file(self, path: str) -> bool:
+        """Whether the agent keeps this conversation's plan there, outside the task's folders."""
+        return False
+
+    def writes_plan(self, content: RequestContent) -> bool:
+        """The one edit that plan mode lets through."""
+        is_edit = content.request_type is RequestType.FILE_CHANGE_APPROVAL
+        paths = content.detail.split("\n")
+        return is_edit and all(self.is_plan_file(path) and not Path(path).is_symlink() for path in paths)
+
     def tool_of(self, call: Call) -> Tool:
         return requests.tool_of_kind(call)
 
@@ -152,6 +190,8 @@ class AcpRuntime(WireRuntime):
 
     def _ruling(self, call: Call, content: RequestContent) -> Ruling:
         """Ask the gate, after marking `content` if the agent's own rules require a person's approval."""
+        if self.session.is_planning and self.writes_plan(content):
+            return Ruling.PASS
         is_full_access = self.mode is ApprovalMode.FULL_ACCESS
         content.needs_person = ask_rules.requires_person(self.start_options.ask_rules, content, is_full_access)
         return self.launch.gate.check(content, rules_only=self.is_harmless(call, content) and not content.needs_person)
@@ -209,10 +249,12 @@ class AcpRuntime(WireRuntime):
                     self.emit(events.CommandsListed(commands))
             case "config_option_update" if is_main_session:
                 self._on_options(update["configOptions"])
-            case "current_mode_update":
-                self._on_mode(update["currentModeId"])
-            case "usage_update" if is_main_session and (cost := update.get("cost")) and cost.get("currency") == "USD":
-                self.conversation.count_cost(cost["amount"], is_replay=not self.turns.latest_id)
+            case "current_mode_update" if is_main_session:
+                self.on_mode(update["currentModeId"])
+            case "usage_update" if is_main_session:
+                self.conversation.measure_context(update.get("used"), update.get("size"))
+                if (cost := update.get("cost")) and cost.get("currency") == "USD":
+                    self.conversation.count_cost(cost["amount"], is_replay=not self.turns.latest_id)
                 self.conversation.count_tokens(update)
             case "agent_message_chunk" if self.is_compacting:
                 self.emit(events.Heartbeat())
@@ -225,18 +267,26 @@ class AcpRuntime(WireRuntime):
         mode, resolved = self.session.mode(), self.session.resolved()
         self.session.options = options
         if self.session.mode() != mode:
-            self._on_mode(self.session.mode())
+            self.on_mode(self.session.mode())
         if self._prompt_id and self.session.resolved() != resolved:  # for example, it fell back to another model
             self._selected = None
             self.emit(self.session.resolved())
 
-    def _on_mode(self, mode: str | None) -> None:
-        if mode not in ("plan", self.quirks.asking_mode):
-            self.in_background(self._restore_asking_mode())
+    def on_mode(self, mode: str | None) -> None:
+        """An agent may begin to plan by itself. Only the user ends plan mode."""
+        if mode == self.session.wanted_mode or (mode == PLAN_MODE and not self.quirks.can_plan):
+            return
+        # Without such a call, this is a late echo of a mode that Cockpit had set.
+        names = (f"{call.id} {call.name} {call.first_title}" for call in self.conversation.open_calls())
+        if mode == PLAN_MODE and any("enter_plan_mode" in name for name in names):
+            self.session.is_planning = True
+            self.emit(events.PlanningChanged(True))
+        else:
+            self.in_background(self._restore_mode())
 
-    async def _restore_asking_mode(self) -> None:
+    async def _restore_mode(self) -> None:
         try:
-            await self.session.set_asking_mode()
+            await self.session.set_mode()
         except AgentError as error:
             self.emit(events.Noted(f"{self.label} has changed its own mode, and may no longer ask: {error}"))
 
@@ -260,7 +310,9 @@ class AcpRuntime(WireRuntime):
             self._instructions = "" if self.start_options.has_system_prompt else self.launch.system_prompt
             self.emit(events.Compacted())
         if reasons:
-            self._send_prompt([text_block("\n\n".join(reasons))])
+            self.follow_up("\n\n".join(reasons))
+        else:
+            self.on_answered()
 
     def _on_resumable(self) -> None:
         """The model has received the prompt. By that time, every agent has saved the conversation."""
@@ -294,7 +346,7 @@ class AcpRuntime(WireRuntime):
         item = tool_call["toolCallId"]
         if decision := self.automatic_decision(tool_call, self.conversation.known_call(item)):
             response = requests.permission_response(options, decision)
-            self.reply(request_id, self._with_denial_reason(response, decision, "use a tool."))
+            self.reply(request_id, self._with_denial_reason(response, decision, _DECLINED.format("use a tool.")))
             return
         call = self.conversation.on_call(self.turns.ensure().id, tool_call | {"status": "pending"}, is_asked_about=True)
         content, result_of = self.parse_request(call, options)
@@ -303,7 +355,9 @@ class AcpRuntime(WireRuntime):
             call.is_denied = isinstance(decision, Denied)
             if isinstance(decision, Allowed):
                 self.on_allowed(call)
-            return self._with_denial_reason(result_of(decision), decision, f"{content.action}:\n{content.detail}")
+            is_plan = content.request_type is RequestType.PLAN_APPROVAL
+            declined = PLAN_DECLINED if is_plan else _DECLINED.format(f"{content.action}:\n{content.detail}")
+            return self._with_denial_reason(result_of(decision), decision, declined)
 
         if not self._ruling(call, content).needs_request:
             self.reply(request_id, build_reply(Allowed()))
@@ -311,12 +365,12 @@ class AcpRuntime(WireRuntime):
             self._ask(request_id, (content, build_reply), item)
 
     def _with_denial_reason(
-        self, result: Mapping[str, object], decision: UserResponse, action: str
+        self, result: Mapping[str, object], decision: UserResponse, declined: str
     ) -> Mapping[str, object]:
         if isinstance(decision, Denied) and decision.reason:
             if field := self.quirks.denial_reason_field:
                 return {**result, "_meta": {field: self.restrict_mentions(Prompt(decision.reason)).text}}
-            reason = Prompt(f"I declined your request to {action}\n\n{decision.reason}")
+            reason = Prompt(f"{declined}\n\n{decision.reason}")
             self._denial_reasons.append(self.restrict_mentions(reason).text)
         return result
 

@@ -330,6 +330,8 @@ class Cost(TypedDict):
 
 class UsageUpdate(TypedDict):
     sessionUpdate: Literal["usage_update"]
+    used: NotRequired[int]
+    size: NotRequired[int]
     cost: NotRequired[Cost | None]
 
 

@@ -1,4 +1,4 @@
-"""Opens one conversation with the agent, and sets its model and effort."""
+"""Opens one conversation with the agent, and sets its mode, model and effort."""
 
 import json
 import re
@@ -16,6 +16,8 @@ from cockpit_server.host.agents.wire.rpc import Rpc
 from cockpit_server.protocol.agents import AgentCommand, ModelChoice, UiMode
 from cockpit_server.protocol.tasks import ErrorReason
 
+PLAN_MODE = "plan"
+
 _EFFORT_NAMES = {"extra-high": "xhigh", "default": None}
 _COCKPIT_VARIABLES = ("COCKPIT_", "AGI_COCKPIT_")
 
@@ -29,6 +31,8 @@ class Session:
         self.capabilities: schema.AgentCapabilities = {}
         self.mcp_environment: Mapping[str, str] = {}  # for Cockpit's MCP server, in addition to the task's identity
         self.options: list[schema.SessionConfigOptionSelect] = []
+        self.is_planning = launch.is_planning
+        self._usual_mode = quirks.asking_mode
         self._model_state: schema.SessionModelState = {}
         self._default_model: str | None = None
         self._default_efforts: dict[str | None, str] = {}  # by model
@@ -43,6 +47,11 @@ class Session:
         if (version := response["protocolVersion"]) != schema.PROTOCOL_VERSION:
             raise AgentError(f"The agent speaks version {version} of ACP, and Cockpit {schema.PROTOCOL_VERSION}.")
         self.capabilities = response.get("agentCapabilities") or {}
+        if self._quirks.takes_images:
+            self.capabilities["promptCapabilities"] = {
+                **(self.capabilities.get("promptCapabilities") or {}),
+                "image": True,
+            }
 
     async def open(self, meta: schema.Meta) -> None:
         try:
@@ -58,12 +67,18 @@ class Session:
         self.id = self.id or opened["sessionId"]
         self.options, self._model_state = opened.get("configOptions") or [], opened.get("models") or {}
         self._default_model = self._default_model or self._model()
-        await self.set_asking_mode()
+        if self._quirks.can_plan and not self._usual_mode:
+            modes = (self.mode(), *(choice["value"] for choice in _choices(self._option("mode"))))
+            self._usual_mode = next((mode for mode in modes if mode != PLAN_MODE), None)
+        await self.set_mode()
 
-    async def set_asking_mode(self) -> None:
-        if self._quirks.asking_mode:
-            request = schema.SetSessionModeRequest(sessionId=self.id, modeId=self._quirks.asking_mode)
-            await self._call("session/set_mode", request)
+    @property
+    def wanted_mode(self) -> str | None:
+        return PLAN_MODE if self.is_planning else self._usual_mode
+
+    async def set_mode(self) -> None:
+        if mode := self.wanted_mode:
+            await self._call("session/set_mode", schema.SetSessionModeRequest(sessionId=self.id, modeId=mode))
 
     async def select(self, selection: Selection) -> ModelResolved:
         """A model or effort that is not given, or an effort that the model lacks, returns to its initial value."""

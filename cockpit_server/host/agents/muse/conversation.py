@@ -4,12 +4,13 @@ import json
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.muse import schema
 from cockpit_server.host.agents.runtime import Emit
 from cockpit_server.host.agents.wire.rpc import Rpc
+from cockpit_server.protocol.tasks import Todo
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 
 _IS_THINKING: dict[schema.ItemKind | None, bool] = {"agentMessage": False, "reasoning": True}  # the kinds of text
@@ -19,6 +20,11 @@ _STATUSES: dict[schema.ItemStatus, ToolStatus] = {
     "completed": ToolStatus.DONE,
     "rejected": ToolStatus.DENIED,
     "cancelled": ToolStatus.INTERRUPTED,
+}
+_TODO_STATUSES: dict[schema.TodoStatus, Literal["pending", "in_progress", "completed"]] = {
+    "pending": "pending",
+    "inProgress": "in_progress",
+    "completed": "completed",
 }
 _PAGE_SIZE = 200
 _REMEMBERED_CURSORS = 1_000
@@ -30,11 +36,18 @@ class Conversation:
         self._open: dict[str, schema.ItemKind] = {}  # the kinds of unfinished items
 
     def on_delta(self, turn: str, params: schema.ItemDeltaParams) -> None:
-        thinking = _IS_THINKING.get(self._open.get(params["itemId"]))
-        if thinking is None:
+        thinking = _IS_THINKING.get(kind := self._open.get(params["itemId"]))
+        if kind == "toolCall" and params.get("field") in ("output", "visibleOutput"):  # adapters report both
+            self._emit(events.ToolProgressed(turn, params["itemId"], params["delta"]))
+        elif thinking is None:
             self._emit(events.Heartbeat())
         else:
             self._emit(events.TextStreamed(turn, params["itemId"], params["delta"], thinking))
+
+    def on_todos(self, params: schema.SessionTodoListChangedParams) -> None:
+        """Cancelled items are left out."""
+        listed = ((item["text"], _TODO_STATUSES.get(item["status"])) for item in params["items"])
+        self._emit(events.TodosChanged([Todo(text=text, status=status) for text, status in listed if status]))
 
     def on_item(self, turn: str, item: schema.Item, is_finished: bool) -> None:
         name, kind = item["itemId"], item["kind"]

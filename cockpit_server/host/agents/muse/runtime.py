@@ -23,7 +23,7 @@ from cockpit_server.host.agents.wire.process import Json, RefusedError, classify
 from cockpit_server.host.agents.wire.rpc import Rpc
 from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.protocol.agents import ModelChoice
-from cockpit_server.protocol.tasks import ErrorReason, Usage
+from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Usage
 
 _SESSION_NOT_FOUND = -32020
 _FOLDER_CONFIGURATION = (".muse", ".mcp.json")
@@ -184,6 +184,12 @@ class MuseRuntime(WireRuntime):
                 tokens: schema.SessionTokenUsageParams = params
                 used = Usage(input_tokens=tokens["promptTokens"], output_tokens=tokens["usage"]["outputTokens"])
                 self.emit(events.TokensUsed(used))
+            case "session/contextUsage":
+                context: schema.SessionContextUsageParams = params
+                use = ContextUse(tokens=context["usedTokens"], limit=context.get("windowTokens"))
+                self.emit(events.ContextMeasured(use))
+            case "session/todoListChanged":
+                self._conversation.on_todos(params)
             case "item/started" | "item/completed":
                 self._on_item(params, is_finished=method == "item/completed")
             case "item/delta" if turn:

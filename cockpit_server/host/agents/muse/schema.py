@@ -25,6 +25,8 @@ NotificationMethod = Literal[
     "turn/completed",
     "turn/retryScheduled",
     "session/tokenUsage",
+    "session/contextUsage",
+    "session/todoListChanged",
     "item/started",
     "item/delta",
     "item/completed",
@@ -38,6 +40,7 @@ ApprovalDecision = Literal["approved", "denied", "abort"]
 CompactionOutcome = Literal["compacted", "noop"]
 ItemKind = Literal["userMessage", "agentMessage", "reasoning", "toolCall", "reminderChild", "compaction"]
 ItemStatus = Literal["completed", "rejected", "cancelled"]
+TodoStatus = Literal["pending", "inProgress", "completed"]
 
 
 # The parameters of commands, without the `commandId` and `sessionId` that each of them also has
@@ -180,6 +183,20 @@ class SessionTokenUsageParams(TypedDict):
     usage: TokenUsage
 
 
+class SessionContextUsageParams(TypedDict):
+    usedTokens: int
+    windowTokens: NotRequired[int]
+
+
+class TodoItem(TypedDict):
+    text: str
+    status: TodoStatus
+
+
+class SessionTodoListChangedParams(TypedDict):
+    items: list[TodoItem]
+
+
 class SubagentResult(TypedDict, total=False):
     summary: str
 
@@ -212,6 +229,7 @@ class ItemCompletedParams(TypedDict):
 class ItemDeltaParams(TypedDict):
     itemId: str
     delta: str
+    field: NotRequired[str]
 
 
 class ViewGapParams(TypedDict):

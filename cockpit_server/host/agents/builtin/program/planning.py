@@ -32,7 +32,7 @@ class Plan(Arguments):
             return Result("The user accepted the plan. Carry it out now.")
 
         title = self.plan.strip().partition("\n")[0].lstrip("# ")
-        return Action(ToolCall(name="Plan", subject=title, input=self.model_dump_json()), accepted, request)
+        return Action(ToolCall(name="Plan", subject=title), accepted, request)
 
 
 class Todo(Arguments):

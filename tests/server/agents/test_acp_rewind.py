@@ -1,0 +1,56 @@
+"""What an agent remembers after a rewind. An ACP agent is given the history again; the built-in one copies its own."""
+
+import pytest
+from PIL import Image
+
+from cockpit_server.protocol.operations.turns import CompactTask
+from cockpit_server.tasks.moving import rewind
+from tests.support import agent_homes
+
+WORDS = ("APPLE", "BIRCH", "CEDAR", "DAISY")
+
+
+@pytest.mark.parametrize("agent", ["cockpit", "grok"])
+async def test_it_remembers_what_came_before_the_turn_and_nothing_after(desk, agent, machine):
+    agent_homes.require(agent)
+    Image.effect_noise((64, 64), 50).save(image := machine.workspace / "noise.png")
+    # Only the command's output holds the first word.
+    task = await desk.create(
+        "[[shell: printf APP%s LE]][[say: ran]]", agent_type=agent, approval_mode="full-access", media=[str(image)]
+    )
+    report = await desk.result(task)
+    tasks = desk.server.tasks
+    record = tasks.registry.get(task.id)
+
+    async def say(text):
+        nonlocal report
+        await desk.send(task, text)
+        report = await desk.result(task, since=report.seq)
+        return report.message
+
+    async def go_back(turn):
+        opening = (await tasks.transcripts.turn_openings(record))[turn - 1]
+        rewind.apply(tasks, record, await rewind.plan(tasks, record, opening), "Rewound")
+
+    async def remembered():
+        await say("".join(f"[[recall: {word}]]" for word in WORDS) + "[[info]]")
+        said = "".join(text for role, text in (await desk.said(task)) if role == "assistant").split("RECALL: ")
+        known = [word for word, answer in zip(WORDS, said[-len(WORDS) :], strict=True) if answer.startswith("yes")]
+        return [*known, *(["image"] if "images=1" in said[-1] else [])]
+
+    for word in WORDS[1:]:
+        await say(f"[[say: {word}]]")
+    await go_back(2)
+    rewind.undo(tasks, record, "Undone")
+    assert await remembered() == [*WORDS, "image"]
+    if agent == "cockpit":  # its marks outlast a compaction
+        await desk.call(CompactTask(task_id=task.id))
+        await desk.until(task, turn_id=None)
+    await go_back(4)
+    await go_back(3)
+    assert await remembered() == ["APPLE", "BIRCH", "image"]
+    assert await say("[[recall: conversation_history]]") == f"RECALL: {'no' if agent == 'cockpit' else 'yes'}"
+    await go_back(2)
+    assert await remembered() == ["APPLE", "image"]
+    await go_back(1)
+    assert await remembered() == []
