@@ -3,15 +3,24 @@
 import pytest
 from PIL import Image
 
-from cockpit_server.protocol.operations.turns import CompactTask
+from cockpit_server import server
+from cockpit_server.protocol.operations.turns import CompactThread
 from cockpit_server.tasks.moving import rewind
+from cockpit_server.tasks.service import TaskService
 from tests.support import agent_homes
 
 WORDS = ("APPLE", "BIRCH", "CEDAR", "DAISY")
 
 
+@pytest.fixture
+def services(monkeypatch):
+    made = []
+    monkeypatch.setattr(server, "TaskService", lambda *given: made.append(TaskService(*given)) or made[-1])
+    return made
+
+
 @pytest.mark.parametrize("agent", ["cockpit", "grok"])
-async def test_it_remembers_what_came_before_the_turn_and_nothing_after(desk, agent, machine):
+async def test_it_remembers_what_came_before_the_turn_and_nothing_after(services, desk, agent, machine):
     agent_homes.require(agent)
     Image.effect_noise((64, 64), 50).save(image := machine.workspace / "noise.png")
     # Only the command's output holds the first word.
@@ -19,7 +28,7 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(desk, ag
         "[[shell: printf APP%s LE]][[say: ran]]", agent_type=agent, approval_mode="full-access", media=[str(image)]
     )
     report = await desk.result(task)
-    tasks = desk.server.tasks
+    (tasks,) = services
     record = tasks.registry.get(task.id)
 
     async def say(text):
@@ -44,8 +53,8 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(desk, ag
     rewind.undo(tasks, record, "Undone")
     assert await remembered() == [*WORDS, "image"]
     if agent == "cockpit":  # its marks outlast a compaction
-        await desk.call(CompactTask(task_id=task.id))
-        await desk.until(task, turn_id=None)
+        await desk.call(CompactThread(task_id=task.id))
+        report = await desk.result(task, since=report.seq)
     await go_back(4)
     await go_back(3)
     assert await remembered() == ["APPLE", "BIRCH", "image"]

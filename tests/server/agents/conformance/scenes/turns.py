@@ -1,8 +1,8 @@
 import asyncio
-import base64
 import copy
 
 import pytest
+from PIL import Image
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import AgentError, Prompt
@@ -10,8 +10,6 @@ from cockpit_server.protocol.agents import ApprovalMode, Capability
 from cockpit_server.protocol.tasks import Usage
 from tests.server.agents.conformance.scenes import WAIT, permit, scene
 from tests.support.waiting import until
-
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 
 
 def streamed(run, whole):
@@ -64,8 +62,8 @@ async def the_history_from_another_agent_reaches_the_model(run):
 
 @scene(Capability.IMAGES, essential=True)
 async def an_image_reaches_the_model(run):
-    image = run.machine.root / "pixel.png"
-    image.write_bytes(base64.b64decode(PIXEL))
+    image = run.machine.root / "square.png"
+    Image.new("RGB", (64, 64)).save(image)  # Grok drops a tiny one
     assert "images=1" in await run.ask("[[info]]", images=(image,))
 
 
