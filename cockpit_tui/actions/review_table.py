@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING
 
+from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action_on, key, motion
+from cockpit_tui.keymap import Action
 
 if TYPE_CHECKING:
     from cockpit_tui.actions import review
@@ -10,6 +12,9 @@ else:
     from cockpit_tui.actions.lazy import review
 
 # fmt: off
+REVIEW_ANYWHERE: list[Action[Context]] = []
+REVIEW_IN_CONVERSATION: list[Action[Context]] = []
+
 DIFF = [
     action_on(review.comment_at_cursor, "diff.comment", "Comment on the line or file", review.write_comment,
               "enter", "c", hint="comment"),

@@ -13,6 +13,7 @@
 `answers`       unfinished answers to a request or an Ask
 `hunks`         parses a unified diff
 `review`        a diff as rows, and the comments on it
+`rewinding`     what the keys around a rewind remember
 `guard`         blocks a key whose target has only just changed
 `alerts`        the bell, the title and desktop notifications
 `viewer`        opens a file outside the terminal
