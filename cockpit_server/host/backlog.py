@@ -8,6 +8,7 @@ import asyncio
 from collections import Counter, deque
 from typing import NamedTuple
 
+from cockpit_server.host.agents import events
 from cockpit_server.host.link import Link
 from cockpit_server.host.messages import Packet
 from cockpit_server.protocol import limits
@@ -15,6 +16,8 @@ from cockpit_server.protocol import limits
 LIMIT_BYTES = 16 * limits.MIB
 _SHARE_BYTES = 64 * 1024  # which a run may always have here, so that one agent's flood stops no other
 _EVENT_BYTES = 150  # what holding even the smallest event costs
+# Events that are only shown, so that nothing waits for them.
+_PROGRESS = (events.TextStreamed, events.TextFinished, events.ToolStarted, events.ToolProgressed, events.ToolFinished)
 
 
 class _Event(NamedTuple):
@@ -41,12 +44,12 @@ class Backlog:
         self._events.append(_Event(self._last_number, run, packet))
         self._count(run, len(packet) + _EVENT_BYTES)
         if self.link:
-            self.link.send(packet)
+            self.link.send(packet, can_wait=isinstance(message, _PROGRESS) and not self._has_much_of(run))
 
     def send_once(self, packet: Packet) -> None:
         """For what only the present server needs. It follows every earlier event."""
         if self.link:
-            self.link.send(packet.encode())
+            self.link.send(packet.encode(), can_wait=isinstance(packet.message, events.Heartbeat))
 
     def is_congested(self) -> bool:
         """Whether the server is there but not reading, as when it is suspended."""
@@ -65,11 +68,14 @@ class Backlog:
 
     async def keep_pace(self, run: str) -> None:
         await asyncio.sleep(0)
-        if self.link and self._bytes_by_run[run] > _SHARE_BYTES:
+        if self.link and self._has_much_of(run):
             await self.link.drain()
-        while self._bytes > LIMIT_BYTES and self._bytes_by_run[run] > _SHARE_BYTES:
+        while self._bytes > LIMIT_BYTES and self._has_much_of(run):
             self._shrunk.clear()
             await self._shrunk.wait()
+
+    def _has_much_of(self, run: str) -> bool:
+        return self._bytes_by_run[run] > _SHARE_BYTES
 
     def _count(self, run: str, size: int) -> None:
         self._bytes += size

@@ -10,6 +10,7 @@ from cockpit_server.protocol import limits
 _LENGTH_BYTES = 4
 # Small, since an answer or a frame queues behind whatever a flooding agent has put there.
 _SOCKET_BUFFER_BYTES = 128 * 1024
+_GATHER_SECONDS = 1 / 15  # a frame of the conversation
 _FIRST_PACKET_BYTES = limits.MIB  # from a stranger, who has yet to show the token
 
 
@@ -17,14 +18,24 @@ class Link:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
         self._unsent: list[bytes] = []
+        self._next_write: asyncio.TimerHandle | None = None
+        self._written_at = 0.0
         with suppress(OSError):
             for option in (socket.SO_SNDBUF, socket.SO_RCVBUF):
                 writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, option, _SOCKET_BUFFER_BYTES)
 
-    def send(self, packet: bytes) -> None:
-        """All that is sent in one pass of the event loop shares one write."""
-        if not self._unsent:
-            asyncio.get_running_loop().call_soon(self._flush)
+    def send(self, packet: bytes, can_wait: bool = False) -> None:
+        """All that is sent in one pass of the event loop shares one write.
+
+        Packets that can wait are gathered if they come in quick succession. Waking the server, and after it the app,
+        costs more than handling one.
+        """
+        loop = asyncio.get_running_loop()
+        due = self._written_at + _GATHER_SECONDS if can_wait else 0
+        if self._next_write is None or due < self._next_write.when():
+            if self._next_write:
+                self._next_write.cancel()
+            self._next_write = loop.call_at(due, self._flush)
         self._unsent += (len(packet).to_bytes(_LENGTH_BYTES), packet)
 
     @property
@@ -54,5 +65,6 @@ class Link:
 
     def _flush(self) -> None:
         unsent, self._unsent = self._unsent, []
+        self._next_write, self._written_at = None, asyncio.get_running_loop().time()
         if unsent and not self._writer.is_closing():
             self._writer.write(b"".join(unsent))

@@ -30,7 +30,7 @@ class DirectLink:
         self._inbox, self._arrived = deque(), asyncio.Event()
         self._hear, self._is_hearing, self._is_closed = None, False, False
 
-    def send(self, packet):
+    def send(self, packet, can_wait=False):
         if not (self.is_cut or self._is_closed):
             self.peer._inbox.append(packet)
             self.peer._deliver()
