@@ -40,6 +40,7 @@ What a task can be given
 Operations
     `handlers`            one function for each operation
     `planning`            from a call to a new task's record
+    `titles`              a name for a task that was given none
     `checks`              refusals that several operations share
     `service`, `wiring`   hold one of each part, and add them to a server
 """

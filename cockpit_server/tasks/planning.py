@@ -3,7 +3,7 @@
 import os
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import timedelta
 from pathlib import Path
 
@@ -17,10 +17,9 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.studio import MASTER, StudioKind
-from cockpit_server.protocol.text import one_line
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import option_checks, options
+from cockpit_server.tasks import option_checks, options, titles
 from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.record import KeptVariables, TaskRecord
 from cockpit_server.tasks.service import TaskService
@@ -28,7 +27,6 @@ from cockpit_server.workspaces import managed_folders
 from cockpit_server.workspaces.projects import existing_folder, nearness, not_in_project
 
 CREATE_KEY_LIFETIME = timedelta(minutes=10)
-_NAME_WIDTH = 50
 
 
 def find_created(tasks: TaskService, create_key: str | None, caller: Caller) -> TaskRecord | None:
@@ -52,7 +50,7 @@ def plan_task(tasks: TaskService, create: CreateTask, caller: Caller) -> TaskRec
         raise CockpitError(Code.OPTION_UNSUPPORTED, f"{spec.label} has only one UI mode.")
     record = TaskRecord(
         id=tasks.registry.new_id(),
-        name=create.name or one_line(create.instruction or create.command or "", _NAME_WIDTH) or spec.label,
+        name=create.name or default_name(create, spec),
         created_at=tasks.now(),
         last_activity_at=tasks.now(),
         parent_id=_parent_id(tasks, create, caller),
@@ -74,6 +72,13 @@ def plan_task(tasks: TaskService, create: CreateTask, caller: Caller) -> TaskRec
     if create.browser_identity:
         record.browser_identity_ids = [tasks.browser_identities.find(create.browser_identity).id]
     return record
+
+
+def default_name(create: CreateTask, spec: AgentSpec, taken: Container[str] = ()) -> str:
+    is_command = Capability.COMMAND in spec.interface.capabilities
+    if create.instruction.strip() and (create.command or not is_command):
+        return titles.of_prompt(create.instruction, taken) or spec.label
+    return titles.of_command(create.instruction.strip() or create.command or spec.label, taken)
 
 
 def may_delegate(tasks: TaskService, caller: Caller) -> bool:

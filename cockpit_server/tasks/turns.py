@@ -18,7 +18,7 @@ from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.events import RequestOpened, RequestResolved
 from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
-from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolution, TurnRequest
+from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution, TurnRequest
 from cockpit_server.protocol.tasks import Outcome, Source, Status, WaitingReason
 from cockpit_server.protocol.text import one_line, plain, visible
 from cockpit_server.protocol.transcript import EntryKind
@@ -201,7 +201,11 @@ class Turns:
         if decision.by and decision.by.kind is not OriginKind.RULE:
             record.last_sent_by = decision.by.kind
         self._registry.on.decided.notify(record, request, decision)
-        self._transcripts.note(record, _describe(request, decision))
+        if request.request_type is RequestType.PLAN_APPROVAL:  # it stays readable, and goes along with the history
+            self._transcripts.append(record, "assistant", EntryKind.MESSAGE, request.detail)
+            self._transcripts.note(record, _describe_plan(record, decision))
+        else:
+            self._transcripts.note(record, _describe(request, decision))
         self._events.append(
             RequestResolved(
                 task_id=record.id, request_id=request.request_id, resolution=decision.resolution, by=decision.by
@@ -261,6 +265,15 @@ def _last_failure(failure: Failure, previous: LastFailure | None) -> LastFailure
         window=failure.window,
         repeats=previous.repeats + 1 if previous and previous.message == failure.message else 1,
     )
+
+
+def _describe_plan(record: TaskRecord, decision: Decision) -> str:
+    by = f" by {decision.by.task_id}" if decision.by and decision.by.task_id else ""
+    if decision.resolution is Resolution.EXPIRED:
+        return "The plan expired unanswered"
+    if decision.resolution is Resolution.DENIED:
+        return f"Plan sent back{by}: {decision.reason}" if decision.reason else f"Plan declined{by}"
+    return f"Plan accepted{by}, in {record.approval_mode}"
 
 
 def _describe(request: TurnRequest, decision: Decision) -> str:

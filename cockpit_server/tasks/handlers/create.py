@@ -73,6 +73,10 @@ async def create_planned(tasks: TaskService, record: TaskRecord, create: CreateT
     _drop_vanished_links(tasks, record)
     options.set_account(record, tasks.accounts, account_id)
     options.pin_account(record, is_pinning(create.account))
+    if create.name is None and record.name == planning.default_name(create, record.spec):
+        # Only now, since tasks that are created together are all planned before the first is added.
+        taken = {other.name for other in tasks.registry.records.values() if not other.completed_at}
+        record.name = planning.default_name(create, record.spec, taken)
     tasks.registry.add(record, create.instruction)
     if branch:
         branches.graft(tasks, record, branch)

@@ -120,7 +120,7 @@ def _create_options(
     instruction: options.Instruction = None,
     instruction_file: options.InstructionFile = None,
     stdin: options.Stdin = False,
-    name: Annotated[str | None, Option(metavar="TEXT", help="Default: the start of the instruction.")] = None,
+    name: Annotated[str | None, Option(metavar="TEXT", help="Default: a short title, from the instruction.")] = None,
     agent_type: options.AgentType = None,
     command: Annotated[str | None, Option(metavar="LINE", help="What a terminal task runs.")] = None,
     directory: Annotated[str | None, Option(metavar="PATH|master", help="Default: a new temporary folder.")] = None,
