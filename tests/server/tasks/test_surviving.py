@@ -33,7 +33,7 @@ def lose(link, kind):
     """From the first message of this kind on, nothing gets through. Returns a list that then holds the message."""
     lost, send = [], link.send
 
-    def send_or_lose(data):
+    def send_or_lose(data, can_wait=False):
         if type(message := Packet.decode(data).message).__name__ == kind:
             link.is_cut = True
             lost.append(message)
