@@ -17,6 +17,7 @@ from cockpit_tui.dialogs.dialog import Answer, Dialog
 from cockpit_tui.keymap import Action, Keymap
 from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.screen import MainScreen
+from cockpit_tui.state.rewinding import Rewinding
 from cockpit_tui.state.session import Session
 
 
@@ -29,6 +30,7 @@ class Context:
     # The needs that consecutive presses of the "next" key have shown. Any other key clears this.
     visited_needs: set[str] = field(default_factory=set)
     dismissed: list[str] = field(default_factory=list)  # task ids, the latest last
+    rewinding: Rewinding = field(default_factory=Rewinding)
     # One lock for each task or room keeps its drafts in the order in which they were typed.
     sending: dict[str | None, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     # The last draft that was refused for an unknown command. If it is sent again, it goes through.

@@ -15,7 +15,7 @@ from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.navigation import enter_task, show, show_ask, show_request
-from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
+from cockpit_tui.dialogs.chooser import Choice, Chooser
 from cockpit_tui.dialogs.search import SearchDialog
 from cockpit_tui.dialogs.settings import SettingsDialog
 from cockpit_tui.dialogs.text_dialog import FactsDialog, HelpDialog
@@ -172,10 +172,6 @@ async def switch_theme(context: Context) -> None:
 
 
 async def quit_app(context: Context) -> None:
-    if unsent := context.screen.centre.diff.unsent_comments:
-        loss = f"{counted(unsent, 'comment')} on a diff would be lost."
-        if not await context.open_dialog(confirmation("Quit without sending?", loss, "Quit")):
-            return
     connection = context.session.connection
     try:
         async with asyncio.timeout(QUIT_TIMEOUT_SECONDS):

@@ -14,7 +14,7 @@ from cockpit_tui.actions import clipboard, navigation, targets
 from cockpit_tui.actions.composer_table import COMPOSER, MENU, QUEUE
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key, motion
-from cockpit_tui.actions.review_table import DIFF
+from cockpit_tui.actions.review_table import DIFF, REVIEW_ANYWHERE, REVIEW_IN_CONVERSATION
 from cockpit_tui.actions.targets import has_capability, resting_with_capability
 from cockpit_tui.keymap import Action, KeyTiming
 from cockpit_tui.rendering.entries import can_fold, is_answer
@@ -89,6 +89,7 @@ ANYWHERE = [
            when=targets.is_server_down, hint="start server", job=Job.RECOVER, words="connect"),
     action("attention.next", "Go to what needs you next", navigation.next_need, "ctrl+g", hint="next",
            job=Job.ANSWER, words="inbox, approve, permission, pending, waiting"),
+    *REVIEW_ANYWHERE,
     action("task.new", "New task", prompts.open_new_task_form, "ctrl+n", hint="new task",
            words="new chat, new conversation, new session, new agent, create, start, spawn"),
     action("task.previous", "Open the previous task", partial(navigation.step_task, step=-1), "alt+up",
@@ -113,7 +114,7 @@ ANYWHERE = [
     action_on(targets.task, "task.signed-in", "Reconnect the agent, once you have signed in", tasks.reconnect,
               "ctrl+r", only=is_signed_out, in_palette=False, job=Job.RECOVER),
     action("task.reopen", "Bring back the open task, once completed", tasks.reopen, "ctrl+r",
-           when=targets.shows_completed_task, job=Job.RECOVER, words="resume, reopen, undo"),
+           when=targets.shows_completed_task, job=Job.RECOVER, words="resume, reopen"),
     action("tasks.carry-on", "Resume every task that was cut short", tasks.resume_cut_short, "ctrl+r",
            when=targets.has_tasks_to_resume, hint="resume", job=Job.RECOVER, words="resume, continue"),
     action_on(targets.task, "task.resume", "Resume the task", tasks.resume, "ctrl+r", only=can_resume,
@@ -258,6 +259,7 @@ CONVERSATION = [
               only=is_answer, hint="pin answer"),
     action_on(targets.task, "entries.diff", "Review what the task changed", review.open_diff, "d", hint="diff",
               in_palette=False, job=Job.REVIEW),
+    *REVIEW_IN_CONVERSATION,
     action("entries.fold", "Unfold or fold all tool calls", lambda c: c.screen.centre.conversation.toggle_all_folds(),
            "e", when=lambda c: c.screen.centre.view is c.screen.centre.conversation, hint="unfold all",
            words="expand, collapse, verbose, output"),
