@@ -69,6 +69,8 @@ class TurnList(Model):
 class RestoredFile(Model):
     path: str
     action: Literal["restore", "recreate", "delete"]
+    added: int = 0  # in a plan: the lines of the change that is taken back
+    removed: int = 0
     is_named: bool = True  # False if no tool call named it: a command changed it, or the user did meanwhile
 
 

@@ -11,6 +11,7 @@ import json
 import os
 import shutil
 import stat
+import tempfile
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -39,6 +40,7 @@ class Contents:
     head: str | None = None  # the commit that was checked out
     left_out: dict[str, LeftOut] = field(default_factory=dict)  # a folder's path ends in a slash, here and below
     ignored: list[str] = field(default_factory=list)
+    forced: list[str] = field(default_factory=list)  # tracked, although ignored
     private: list[str] = field(default_factory=list)  # files that only their owner may read, which git cannot say
 
 
@@ -51,6 +53,11 @@ class Checkpoint:
     def lacks(self, path: str) -> Omission | None:
         """Why the tree would not have this file, even if it was there."""
         return next((self._gaps[name] for name in (path, *folders_of(path)) if name in self._gaps), None)
+
+    def has_only_lost_sight_of(self, path: str, earlier: "Checkpoint") -> Omission | None:
+        """Why a file that has left the tree since `earlier` may still be there."""
+        why = self.lacks(path)
+        return None if why == "ignored" and path in earlier.contents.forced else why
 
     @cached_property
     def _gaps(self) -> dict[str, Omission]:
@@ -68,7 +75,10 @@ def key_of(path: Path) -> str:
 
 
 class CheckpointStore:
-    """A bare repository. Its `checkouts/` has a git directory for each checkout, and they share its objects."""
+    """A bare repository. Its `checkouts/` has a git directory for each checkout, and they share its objects.
+
+    These are never packed, so pruning only deletes files, and no turn waits long for it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -121,9 +131,23 @@ class CheckpointStore:
                 found[name] = output[end + 1 : position - 1]
         return found
 
+    async def present(self, git: Git, ids: Collection[str]) -> set[str]:
+        """Those of the objects that the store has."""
+        if not ids or not self.folder.exists():
+            return set()
+        listed = await self.git(git).run("cat-file", "--batch-check", text="".join(f"{name}\n" for name in ids))
+        return {line.split()[0] for line in listed.splitlines() if not line.endswith(" missing")}
+
     async def add(self, git: Git, mode: str, data: bytes) -> Version:
         blob = await self.git(git).run("hash-object", "-w", "--no-filters", "--stdin", text=os.fsdecode(data))
         return f"{mode} {blob}"
+
+    async def tree_of(self, git: Git, files: dict[str, Version]) -> str:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            staging = self.git(git).with_variables(GIT_INDEX_FILE=f"{folder}/index")
+            entries = (f"{version}\t{path}" for path, version in files.items() if version)
+            await staging.run("update-index", "-z", "--index-info", paths=entries)
+            return await staging.run("write-tree")
 
     async def changes(self, git: Git, old: Checkpoint, new: Checkpoint) -> dict[str, tuple[Version, Version]]:
         if old.tree == new.tree:
@@ -140,7 +164,7 @@ class CheckpointStore:
 
     async def size(self, git: Git) -> int:
         counts = dict(line.split(": ") for line in (await self.git(git).run("count-objects", "-v")).splitlines())
-        return (int(counts["size"]) + int(counts["size-pack"])) * 1024
+        return int(counts["size"]) * 1024
 
     async def prune(self, git: Git, ids: Collection[str], checkouts: Collection[str]) -> None:
         """Delete all but these objects, and the indexes of these checkouts. The caller holds `pruning`."""
@@ -153,12 +177,9 @@ class CheckpointStore:
                 kept.update(filter(None, [_last_taken(git_dir)]))
             else:
                 await asyncio.to_thread(shutil.rmtree, git_dir)
-        store = self.git(git)
-        listed = await store.run("cat-file", "--batch-check=%(objectname)", text="".join(f"{one}\n" for one in kept))
-        present = kept.intersection(listed.splitlines())
-        (self.folder / "packed-refs").write_text("".join(f"{one} refs/kept/{one}\n" for one in sorted(present)))
-        await store.run("repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index")
-        await store.run("prune")
+        refs = (f"{name} refs/kept/{name}\n" for name in sorted(await self.present(git, kept)))
+        (self.folder / "packed-refs").write_text("".join(refs))
+        await self.git(git).run("prune")
 
 
 class PrivateIndex:
@@ -172,7 +193,7 @@ class PrivateIndex:
         self._last: Checkpoint | None = None  # None unless the index is known to equal it
         self._stamps: list[str] = []  # of the repository's files that say what is tracked and ignored
         self._settings: dict[str, str] = {}
-        self._forced: set[str] = set()  # tracked, although ignored
+        self._forced: set[str] = set()
 
     async def take(self, git: Git, checkout: Checkout) -> Checkpoint:
         last, self._last = self._last if self._git_dir.exists() else None, None
@@ -207,9 +228,9 @@ class PrivateIndex:
         crowded = await _crowded_folders(repository, self._top) if len(changed) > isolated_git.MANY_FILES else set()
         found = await asyncio.to_thread(_examine, self._top, changed, crowded)
         private = {*(previous.contents.private if previous else ())} - changed - dropped | found.private
-        contents = Contents(checkout.head, found.left_out, sorted(ignored - found.files | dropped), sorted(private))
-        untracked = {entry[3:] for entry in status if entry[1] == "?"}
-        in_index = {entry[3:] for entry in status if entry[1] not in " ?!"} - untracked.intersection(found.left_out)
+        ignored = ignored - found.files | dropped
+        contents = Contents(checkout.head, found.left_out, sorted(ignored), sorted(self._forced), sorted(private))
+        in_index = {entry[3:] for entry in status if entry[1] not in " ?!"}
         gone = dropped | (in_index - found.files)
         return await self._commit(own, last, found.files, gone, contents)
 

@@ -71,12 +71,12 @@ async def compare(
 
 
 async def between(store: Git, task_id: str, old: Checkpoint, new: Checkpoint, paths: list[str]) -> Diff:
-    output = b""
-    if old.tree != new.tree:
-        output = await store.read(MOST_BYTES, *_DIFF, old.tree, new.tree, "--", *_pathspecs(paths))
-    found = parse(output, is_cut=len(output) == MOST_BYTES)
-    # A file that has only become ignored is still there.
-    files = {file.path: file for file in found if not (file.status == "deleted" and new.lacks(file.path) == "ignored")}
+    found = await _changed_files(store, old.tree, new.tree, paths)
+    files = {
+        file.path: file
+        for file in found
+        if file.status != "deleted" or new.has_only_lost_sight_of(file.path, old) != "ignored"
+    }
     before, after = old.contents.left_out, new.contents.left_out
     for path, (why, stamp) in (before | after).items():
         is_wanted = not paths or any(PurePosixPath(path).is_relative_to(wanted) for wanted in paths)
@@ -86,6 +86,19 @@ async def between(store: Git, task_id: str, old: Checkpoint, new: Checkpoint, pa
             status: FileStatus = "modified" if is_in_one_tree else "added" if path in after else "deleted"
             files[name] = ChangedFile(path=name, status=status, omitted=why, digest=stamp)
     return _diff(task_id, old.id, files)
+
+
+async def between_trees(store: Git, task_id: str, old: str, new: str, paths: list[str]) -> Diff:
+    """File by file: a rename shows as a deletion and an addition."""
+    found = await _changed_files(store, old, new, paths, "--no-renames")
+    return _diff(task_id, old, {file.path: file for file in found})
+
+
+async def _changed_files(git: Git, old: str, new: str, paths: list[str], *options: str) -> list[ChangedFile]:
+    if old == new:
+        return []
+    output = await git.read(MOST_BYTES, *_DIFF, *options, old, new, "--", *_pathspecs(paths))
+    return parse(output, is_cut=len(output) == MOST_BYTES)
 
 
 def _pathspecs(paths: list[str]) -> list[str]:

@@ -78,6 +78,10 @@ def _folder_among(folders: set[str], path: str) -> str | None:
     return next((path[: end + 1] for end, c in enumerate(path) if c == "/" and path[: end + 1] in folders), None)
 
 
+class NoRepositoryError(GitError):
+    pass
+
+
 FAILURES = (GitError, OSError, ValueError)  # TimeoutError is one too
 # These settings say what counts as a change, and name no program. Of filters, only the names are used.
 _READ_SETTINGS = (
@@ -114,7 +118,13 @@ def offline(git: Git) -> Git:
 
 async def locate(git: Git, folder: Path) -> Checkout:
     facts = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format", "--verify", "--quiet", "HEAD")
-    answer = await offline(git).in_folder(folder).run("rev-parse", "--path-format=absolute", *facts, fine=(0, 1))
+    asked = offline(git).in_folder(folder).with_variables(LC_ALL="C")
+    try:
+        answer = await asked.run("rev-parse", "--path-format=absolute", *facts, fine=(0, 1))
+    except GitError as error:
+        if str(error).startswith("not a git repository (or any"):  # such as below what is left of a `.git`
+            raise NoRepositoryError(f"{folder} is not in a git repository") from None
+        raise
     top, git_dir, repository, hash_name, *head = answer.split("\n")
     if not (folder.is_relative_to(top) and os.path.lexists(Path(top, ".git"))):
         raise GitError(f"the repository of {folder} has its files somewhere else")

@@ -35,7 +35,7 @@ BENCHMARKS = [
     *(release.streaming_since_release, release.terminal_since_release, release.memory_since_release),
     release.restarting_under_agents,
     cli.listing_summaries,
-    review.opening_a_long_diff,
+    *(review.opening_a_long_diff, review.checkpoints_of_many_files, review.checkpoints_of_untracked_files),
     search.searching_many_messages,
     *(cli.plain_call, cli.waking_a_waiter, cli.get_among_many, cli.attaching_a_large_file),
     *(app.opening_a_long_task, app.opening_a_long_room, app.typing_among_streaming_agents, app.idling),

@@ -8,6 +8,7 @@ from rich.text import Text
 from cockpit_cli.commands.pretty.tables import short_time, table, table_or
 from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.review import OMISSIONS, Restored, RestoredFile, RewindPlan, Rewound, TurnList, TurnSummary
+from cockpit_server.protocol.tasks import ChangeSummary
 from cockpit_server.protocol.text import one_line, visible
 
 _STYLES = {"restore": "yellow", "recreate": "green", "delete": "red"}
@@ -25,8 +26,7 @@ def _changes(turn: TurnSummary) -> Text:
     if not (changes := turn.changes) or not changes.files:
         text = Text("none" if changes else "not known", "dim")
     else:
-        counts = ((f"+{changes.added}", "green"), " ", (f"−{changes.removed}", "red"))
-        text = Text.assemble(_counted(changes.files, "file"), " ", *counts)
+        text = Text.assemble(_counted(changes.files, "file"), " ", _lines(changes))
     return text + Text(" so far" if turn.is_running else "", "dim")
 
 
@@ -58,8 +58,10 @@ def _about_files(plan: RewindPlan) -> Iterator[RenderableType]:
             return Text("edited since", "red")
         return Text("no tool call named it: it may be yours" if plan.is_shared and not file.is_named else "", "yellow")
 
-    rows = [(_action(file), _name(file.path), remark(file)) for file in plan.files]
-    rows += [(Text("keep", "dim"), _name(file.path), Text(OMISSIONS[file.reason], "dim")) for file in plan.skipped]
+    rows = [(_action(file), _name(file.path), _lines(file), remark(file)) for file in plan.files]
+    rows += [
+        (Text("keep", "dim"), _name(file.path), Text(), Text(OMISSIONS[file.reason], "dim")) for file in plan.skipped
+    ]
     if rows:
         yield table((), rows)
     if plan.commits:
@@ -71,6 +73,10 @@ def _restored(done: Restored) -> RenderableType:
     heading = Text("Undone. The conversation is back." if done.has_conversation else "Undone.", "bold")
     rows = [(_action(file), _name(file.path)) for file in done.files]
     return Group(heading, table((), rows)) if rows else heading
+
+
+def _lines(counted: ChangeSummary | RestoredFile) -> Text:
+    return Text.assemble((f"+{counted.added}", "green"), " ", (f"−{counted.removed}", "red"))
 
 
 def _action(file: RestoredFile) -> Text:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from cockpit_server.features.review.record import CheckpointRef, ReviewRecords
 from cockpit_server.protocol import limits
 from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import isolated_git
 from cockpit_server.workspaces.checkpoints import Checkpoint, CheckpointStore, PrivateIndex, key_of
 from cockpit_server.workspaces.git import Git, GitError, open_git
@@ -50,7 +52,7 @@ class CheckpointStores:
         self._stores: dict[str, CheckpointStore] = {}
         self._queues: dict[Path, _Queue] = {}
         self._timers = Timers(tasks.now)
-        tasks.on.removing.add(lambda _: self._timers.after("removal", REMOVAL_SECONDS, self._prune_all))
+        tasks.on.removing.add(self._on_task_removing)
 
     def __getitem__(self, key: str) -> CheckpointStore:
         if key not in self._stores:
@@ -87,6 +89,11 @@ class CheckpointStores:
         found = await self[known[0].store].read(git, (ref.id for ref in known))
         return [found[ref.id] for ref in known] if all(ref.id in found for ref in known) else None
 
+    async def present(self, git: Git, refs: list[CheckpointRef]) -> set[str]:
+        """The ids of those that are not gone, as all are in a home that was restored from a backup."""
+        keys = {ref.store for ref in refs}
+        return {name for key in keys for name in await self[key].present(git, {ref.id for ref in refs})}
+
     async def _take(self, git: Git, queue: _Queue, checkout: Checkout) -> Taken:
         store = self[key := key_of(checkout.repository)]
         if queue.index is None or (queue.index.store, queue.index.key) != (store, key_of(checkout.top)):
@@ -98,6 +105,10 @@ class CheckpointStores:
         if key not in self._timers:
             self._timers.after(key, SIZE_CHECK_SECONDS, lambda: self._maintain(key, after_removal=False))
         return Taken(CheckpointRef(store=key, checkout=queue.index.key, id=checkpoint.id), checkpoint, checkout, store)
+
+    def _on_task_removing(self, record: TaskRecord) -> None:
+        if record.changes or checkout_holding(record.source_directory):
+            self._timers.after("removal", REMOVAL_SECONDS, self._prune_all)
 
     async def _prune_all(self) -> None:
         for folder in sorted(self._folder.glob("*")):
@@ -130,14 +141,10 @@ class CheckpointStores:
             versions = (version for each in restorations for swap in each.swaps for version in (swap.old, swap.new))
             ids = {ref.id for _, ref in used} | {version.split()[1] for version in versions if version}
             checkouts = {ref.checkout for task_id, ref in used if not self._is_completed(task_id)}
-            # One that has just been taken may be in no row yet.
-            for queue in self._queues.values():
-                if queue.lock.locked() and queue.index and queue.index.store is self[key]:
-                    checkouts.add(queue.index.key)
             await self[key].prune(git, ids, checkouts)
 
     async def _drop_oldest(self, key: str) -> bool:
-        """Forget the older half of the completed tasks, or else of the turns. Returns whether there were any."""
+        """Forget the older half of the completed tasks, or else of the open ones' early turns, if there are any."""
         records = self._records
         states, turns, restorations = await records.using(key)
         users = {*states, *(turn.task_id for turn in turns), *(each.task_id for each in restorations)}
@@ -150,8 +157,16 @@ class CheckpointStores:
         for restoration in restorations:
             if restoration.task_id in dropped:
                 records.delete_restoration(restoration)
-        ended = [turn for turn in turns if not turn.is_open]
-        oldest = [turn for turn in ended if turn.task_id in dropped] if dropped else ended[: len(ended) // 2]
+        if dropped:
+            oldest = [turn for turn in turns if turn.task_id in dropped]
+        else:
+            later = Counter(turn.task_id for turn in turns)
+            spare = []
+            for turn in turns:
+                later[turn.task_id] -= 1
+                if later[turn.task_id] >= limits.KEPT_TURNS_WITH_CHECKPOINTS:
+                    spare.append(turn)
+            oldest = spare[: (len(spare) + 1) // 2]
         for turn in oldest:
             records.delete_turn(turn)
         return bool(dropped or oldest)

@@ -32,7 +32,6 @@ class ReviewState(Model):
     seen: CheckpointRef | None = None
     viewed: list[str] = []  # digests of changed files, oldest first
     notes: list[str] = []  # for the agent, with its next prompt
-    base: str | None = None  # of the diff that the task's row sums up
     landed: ChangeSummary | None = None  # the work that was merged last
 
 

@@ -48,6 +48,9 @@ class Restorations:
         self, git: Git, record: TaskRecord, restoration: Restoration, now: Taken, swaps: list[Swap]
     ) -> AsyncIterator[None]:
         """Make the swaps. If that fails, or the block does, the files are put back."""
+        blobs = {version.split()[1] for swap in swaps for version in (swap.old, swap.new) if version}
+        if blobs - await now.store.present(git, blobs):
+            raise CockpitError(Code.NO_CHECKPOINT, "The checkpoints have lost some of the files. Nothing was changed.")
         restoration.found, restoration.swaps = now.ref, list(map(StoredSwap.of, swaps))
         self._records.save_restoration(restoration)
         await self._tasks.store.settled()  # so that it can be undone after a crash
@@ -72,17 +75,16 @@ class Restorations:
 
     async def undo(self, task_id: str, kind: Literal["rewind", "revert"], only_files: bool = False) -> Restored:
         async with self.changing(task_id) as (record, git):
-            done = [each for each in await self._records.restorations(record.id) if each.kind == kind]
-            if not done or (only_files and not done[-1].swaps):
-                raise CockpitError(
-                    Code.NOTHING_TO_UNDO,
-                    f"{record.id} has no {kind} of files to undo." if done else f"{record.id} has no {kind} to undo.",
-                )
+            stored = await self._records.restorations(record.id)
+            if not (done := [each for each in stored if each.kind == kind and (each.swaps or not only_files)]):
+                raise CockpitError(Code.NOTHING_TO_UNDO, f"{record.id} has no {kind} to undo.")
             last = done[-1]
             has_conversation = last.position is not None and not only_files
-            if has_conversation and not (record.last_rewind and record.last_rewind.position == last.position):
+            is_latest = record.last_rewind is not None and record.last_rewind.position == last.position
+            if has_conversation and not is_latest:
                 advice = " `--undo --only files` brings back its files." if last.swaps else ""
-                raise CockpitError(Code.NOTHING_TO_UNDO, f"The conversation has gone on since that rewind.{advice}")
+                message = f"The conversation has gone on since that rewind.{advice}"
+                raise CockpitError(Code.NOTHING_TO_UNDO, message, canUndoFiles=bool(last.swaps))
             swaps = await self._undo_files(git, record, last) if last.swaps else []
             note = f"Undid {last.description}."
             if has_conversation:
@@ -90,7 +92,7 @@ class Restorations:
             else:
                 self._tasks.transcripts.note(record, note)
                 await self._tell_of_undo(record, last)
-            if last.position is not None and not has_conversation and record.last_rewind:
+            if is_latest and not has_conversation:
                 last.swaps = []  # its conversation can still come back
                 self._records.save_restoration(last)
             else:

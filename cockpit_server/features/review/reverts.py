@@ -22,6 +22,7 @@ from cockpit_server.workspaces.isolated_git import LARGEST_FILE_BYTES
 from cockpit_server.workspaces.restoring import Swap
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+_CONTEXT_LINE = re.compile(r"^ .*\n(?!\\)", re.MULTILINE)
 _SPELLED_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")
 
 
@@ -123,6 +124,8 @@ async def _one_hunk(git: Git, now: Taken, whole: list[Swap], file: ChangedFile, 
         raise conflict([path])
     if b"\0" in on_disk.data:  # git has compared it in another encoding
         raise _unsupported(f"{file.path} can only be reverted whole.")
+    if _CONTEXT_LINE.search(file.hunks):
+        old = _with_line_ends_of(new, old)
     old_start, old_count, new_start, new_count = _HUNK.findall(file.hunks)[number - 1]
     was, became = _span(old_start, old_count), _span(new_start, new_count)
     lines, length = _lines(on_disk.data), became.stop - became.start
@@ -145,6 +148,14 @@ def _require_no_conflict(now: Taken, swaps: list[Swap]) -> None:
     edited = [swap.path for swap in swaps if on_disk[swap.path] != swap.old]
     if paths := edited or restoring.blocked(now.checkout.top, swaps):
         raise conflict(paths)
+
+
+def _with_line_ends_of(new: list[bytes], old: list[bytes]) -> list[bytes]:
+    """If two sides share lines but no line end, git has converted them. The file keeps the ends that it has."""
+    was, now = ({line.endswith(b"\r\n") for line in side if line.endswith(b"\n")} for side in (old, new))
+    if was & now:
+        return old
+    return [re.sub(rb"\r?\n", b"\r\n" if True in now else b"\n", line) for line in old]
 
 
 def _span(start: str, count: str) -> slice:

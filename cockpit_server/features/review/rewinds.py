@@ -17,15 +17,24 @@ from pathlib import Path
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
 from cockpit_server.features.review.record import Restoration, ReviewRecords, TurnCheckpoints
 from cockpit_server.features.review.restorations import Restorations, conflict, describe
-from cockpit_server.features.review.task_diffs import find_turn, no_checkpoint, require_checkout
+from cockpit_server.features.review.task_diffs import find_turn, require_checkout, unreadable
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.review import RewindTask, TurnNumber
-from cockpit_server.protocol.review import KeptCommit, Obstacle, Omission, RewindPart, RewindPlan, Rewound, SkippedFile
+from cockpit_server.protocol.review import (
+    Diff,
+    KeptCommit,
+    Obstacle,
+    Omission,
+    RewindPart,
+    RewindPlan,
+    Rewound,
+    SkippedFile,
+)
 from cockpit_server.protocol.rules import READ
 from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks.interface import PlannedRewind, Tasks, require_rest
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import isolated_git, restoring
+from cockpit_server.workspaces import diffs, isolated_git, restoring
 from cockpit_server.workspaces.checkpoints import Checkpoint, Version
 from cockpit_server.workspaces.git import Git, named, printable
 from cockpit_server.workspaces.restoring import Swap
@@ -37,7 +46,7 @@ _LISTED_COMMITS = 100
 @dataclass
 class _Plan:
     shown: RewindPlan
-    now: Taken | None = None
+    now: Taken | None = None  # None unless the swaps are known
     swaps: list[Swap] = field(default_factory=list)
     conversation: PlannedRewind | None = None
     refusals: dict[RewindPart, CockpitError] = field(default_factory=dict)
@@ -61,7 +70,9 @@ class _History:
                 self.skipped[path] = left_out.why
         for path, (old, new) in changes.items():
             # A file that only enters or leaves the checkpoints, as when `.gitignore` changes, was not made or deleted.
-            if why := (old is None and before.lacks(path)) or (new is None and after.lacks(path)):
+            if why := (old is None and before.lacks(path)) or (
+                new is None and after.has_only_lost_sight_of(path, before)
+            ):
                 self.skipped[path] = why
             else:
                 self.originals.setdefault(path, old)
@@ -77,6 +88,12 @@ class Rewinds:
 
     async def preview(self, git: Git, record: TaskRecord, before: TurnNumber) -> RewindPlan:
         return (await self._plan(git, record, before)).shown
+
+    async def diff(self, git: Git, record: TaskRecord, before: TurnNumber, paths: list[str]) -> Diff:
+        plan = await self._plan(git, record, before)
+        if plan.now is None:
+            raise plan.refusals["files"]
+        return await _taken_back(git, record, plan.now, plan.swaps, paths)
 
     async def rewind(self, wanted: RewindTask) -> Rewound:
         async with self._restorations.changing(wanted.task_id) as (record, git), AsyncExitStack() as stack:
@@ -117,16 +134,16 @@ class Rewinds:
         )
         plan = _Plan(shown)
         try:
-            require_rest(record)
+            require_rest(self._tasks.get_open(record.id))
             plan.conversation = await self._tasks.plan_rewind(record, opening)
         except CockpitError as error:
             plan.refusals["conversation"] = error
             shown.conversation_obstacle = Obstacle(code=error.code, message=error.message)
         try:
-            require_rest(record)
+            require_rest(self._tasks.get_open(record.id))
             await self._plan_files(git, record, plan, opening)
         except (CockpitError, *isolated_git.FAILURES) as error:
-            refusal = plan.refusals["files"] = error if isinstance(error, CockpitError) else _unreadable(error)
+            refusal = plan.refusals["files"] = error if isinstance(error, CockpitError) else unreadable(record, error)
             shown.files_obstacle = Obstacle(code=refusal.code, message=refusal.message)
         facts = (opening.position, openings[-1].position, plan.swaps)
         shown.digest = hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
@@ -137,11 +154,12 @@ class Rewinds:
         shown, every_turn = plan.shown, await self._records.turns(record.id)
         # This includes turns that have left the conversation, since their changes may have stayed.
         turns = next((every_turn[n:] for n, turn in enumerate(every_turn) if turn.turn_id == opening.turn_id), [])
-        now = plan.now = await self._stores.take(git, record.directory)
+        now = await self._stores.take(git, record.directory)
         refs = [ref for turn in turns for ref in (turn.before, turn.after)]
         checkpoints = await self._stores.read(git, *refs)
         if not checkpoints or any(ref and ref.checkout != now.ref.checkout for ref in refs):
-            raise no_checkpoint(shown.before)
+            message = f"Not every turn from {shown.before} on has checkpoints, so only the conversation can go back."
+            raise CockpitError(Code.NO_CHECKPOINT, message)
         pairs, history = list(zip(checkpoints[::2], checkpoints[1::2], strict=True)), _History()
         for before, after in pairs:
             history.add(before, after, await now.store.changes(git, before, after))
@@ -150,10 +168,14 @@ class Rewinds:
                 if swap.old in history.made.get(swap.path, ()):
                     history.made[swap.path].add(swap.new)
         plan.swaps, conflicts = await asyncio.to_thread(_swaps, now, history)
+        plan.now = now
 
         by_tools = await self._named_by_tools(record, opening, now.checkout.top)
         shown.files = describe(plan.swaps)
+        changed = {file.path: file for file in (await _taken_back(git, record, now, plan.swaps, [])).files}
         for file, swap in zip(shown.files, plan.swaps, strict=True):
+            if lines := changed.get(file.path):
+                file.added, file.removed = lines.added, lines.removed
             file.is_named = swap.path in by_tools.mentioned
         skipped = {path: why for path in by_tools.edited if (why := now.checkpoint.lacks(path))} | history.skipped
         shown.skipped = [SkippedFile(path=printable(path), reason=why) for path, why in sorted(skipped.items())]
@@ -199,6 +221,16 @@ def _swaps(now: Taken, history: _History) -> tuple[list[Swap], list[str]]:
     return swaps, list({*edited, *restoring.blocked(now.checkout.top, swaps)})
 
 
+async def _taken_back(git: Git, record: TaskRecord, now: Taken, swaps: list[Swap], paths: list[str]) -> Diff:
+    """From the files as they would become to the files as they are. One that no checkpoint holds is left out."""
+    async with now.store.writing():
+        stored = await now.store.present(git, [swap.old.split()[-1] for swap in swaps if swap.old])
+        known = [swap for swap in swaps if not swap.old or swap.old.split()[-1] in stored]
+        old = await now.store.tree_of(git, {swap.path: swap.new for swap in known})
+        new = await now.store.tree_of(git, {swap.path: swap.old for swap in known})
+        return await diffs.between_trees(now.store.git(git), record.id, old, new, paths)
+
+
 def _overlapping(turns: list[TurnCheckpoints]) -> list[str]:
     """A turn in which nothing changed has nobody's work in it."""
     changing = (turn for turn in turns if not turn.changes or turn.changes.files)
@@ -218,7 +250,7 @@ async def _commits(git: Git, now: Taken, pairs: list[tuple[Checkpoint, Checkpoin
 
 @dataclass
 class _Named:
-    edited: set[str]
+    edited: set[str]  # paths from the top
     mentioned: set[str]  # those too, and the words of commands
 
 
@@ -233,7 +265,3 @@ def _named(entries: list[Entry], directory: Path, top: Path) -> _Named:
     edited = set(from_top({change.path for tool in tools for change in tool.changes}))
     words = {word for tool in tools for word in (tool.subject, *map("".join, _SHELL_WORD.findall(tool.subject)))}
     return _Named(edited, edited.union(from_top(words)))
-
-
-def _unreadable(error: Exception) -> CockpitError:
-    return CockpitError(Code.REWIND_FAILED, f"Could not read the files: {printable(str(error))}")

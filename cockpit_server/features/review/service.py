@@ -63,7 +63,7 @@ class Review:
     async def running(self) -> AsyncIterator[Self]:
         self.setups.load()
         self.conflict_tracker.load()
-        await self.recorder.load()
+        self.recorder.resume()
         try:
             yield self
         finally:
@@ -107,7 +107,11 @@ async def skip_setup(review: Review, skip: SkipSetup, caller: Caller) -> Task:
 @handlers.operation
 async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
     async with review.looking(get.task_id) as (record, git):
-        diff = await review.diffs.get(git, record, get)
+        if get.rewind is None:
+            diff = await review.diffs.get(git, record, get)
+        else:
+            task_diffs.check(get)
+            diff = await review.diffs.for_owner(record, await review.rewinds.diff(git, record, get.rewind, get.paths))
     if not get.patches:
         for file in diff.files:
             file.patch = ""
@@ -118,11 +122,13 @@ async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
 async def list_turns(review: Review, wanted: ListTurns, caller: Caller) -> TurnList:
     async with review.looking(wanted.task_id) as (record, git):
         stored = {turn.turn_id: turn for turn in await review.records.turns(record.id)}
+        present = await review.stores.present(git, [turn.before for turn in stored.values() if turn.before])
+        stored = {turn_id: turn for turn_id, turn in stored.items() if turn.before and turn.before.id in present}
         turns = []
         for number, opening in enumerate(await review.tasks.transcripts.turn_openings(record), 1):
             turn = stored.get(opening.turn_id or "")
             changes = turn.changes if turn else None
-            if turn and turn.is_open and turn.before:
+            if turn and turn.is_open:
                 now = await review.stores.take(git, record.directory)
                 so_far = await review.diffs.since(git, record, turn.before, now)
                 changes = summary_of(so_far) if so_far else None
@@ -134,7 +140,7 @@ async def list_turns(review: Review, wanted: ListTurns, caller: Caller) -> TurnL
                     prompt=one_line(opening.text, _PROMPT_WIDTH) if opening.role == "user" else "",
                     started_at=opening.created_at,
                     is_running=opening.turn_id == record.turn_id,
-                    has_checkpoints=bool(turn and turn.before and (turn.after or turn.is_open)),
+                    has_checkpoints=bool(turn and (turn.after or turn.is_open)),
                     changes=changes,
                 )
             )
@@ -225,7 +231,7 @@ async def _merge(review: Review, merge: MergeTask, caller: Caller) -> Merged:
             for other in tasks.by_id.values():
                 if other is record or (other.worktree and other.worktree.branch == merged.into):
                     review.conflict_tracker.mark_stale(other.id)
-        await review.recorder.summarise(record)
+            await review.recorder.note_merge(record)
     return merged
 
 
@@ -244,6 +250,7 @@ async def list_conflicts(review: Review, wanted: ListConflicts, caller: Caller) 
 
 async def wire_review(builder: ServerBuilder) -> Review:
     review = Review(builder.tasks)
+    await review.recorder.load()
     builder.mount(review, handlers)
     builder.run(review.running())
     return review

@@ -59,15 +59,10 @@ class TaskDiffs:
             async with self._stores.git(TIMEOUT_SECONDS) as git:
                 yield git
         except isolated_git.FAILURES as error:
-            reason = printable(str(error)) or f"git took over {TIMEOUT_SECONDS} seconds"
-            raise CockpitError(Code.DIFF_FAILED, f"Could not compare the files of {record.id}: {reason}") from error
+            raise unreadable(record, error) from error
 
     async def get(self, git: Git, record: TaskRecord, wanted: GetDiff) -> Diff:
-        for path in wanted.paths:
-            if path.startswith("/") or ".." in PurePosixPath(path).parts:
-                raise CockpitError(Code.INVALID_OPTION, f"Name {path!r} by its path from the root of the repository.")
-        if wanted.turn is not None and wanted.unseen:
-            raise CockpitError(Code.INVALID_OPTION, "Ask for one turn or for what is unseen, not for both.")
+        check(wanted)
         state = await self._records.state(record.id)
         if wanted.turn is not None:
             diff = await self._of_turn(git, record, wanted.turn, wanted.paths)
@@ -79,8 +74,13 @@ class TaskDiffs:
             unseen = await self.since(git, record, state.seen, now, wanted.paths) if wanted.unseen else None
             diff = unseen or await self.whole(git, record, wanted.paths, now)
             diff.checkpoint = now and now.ref.id
-        diff.root = printable(str(checkout_holding(Path(record.directory)) or record.directory))
-        viewed = set(state.viewed)
+        return await self.for_owner(record, diff)
+
+    async def for_owner(self, record: TaskRecord, diff: Diff) -> Diff:
+        """Add where the files are, and which are viewed."""
+        top = record.worktree.path if record.worktree else checkout_holding(Path(record.directory))
+        diff.root = printable(str(top or record.directory))
+        viewed = set((await self._records.state(record.id)).viewed)
         for file in diff.files:
             file.is_viewed = file.digest in viewed
         return diff
@@ -142,10 +142,27 @@ class TaskDiffs:
                 diff.turn, diff.checkpoint = number, found[1].id
                 return diff
         require_checkout(self._tasks, record)
-        raise no_checkpoint(number)
+        raise CockpitError(
+            Code.NO_CHECKPOINT, f"Turn {number} has no checkpoints: none were taken, or they were dropped."
+        )
 
     def _baseline_folder(self, record: TaskRecord) -> Path:
         return self._tasks.home.path / "baselines" / record.id
+
+
+def check(wanted: GetDiff) -> None:
+    for path in wanted.paths:
+        if path.startswith("/") or ".." in PurePosixPath(path).parts:
+            raise CockpitError(Code.INVALID_OPTION, f"Name {path!r} by its path from the root of the repository.")
+    if (wanted.turn is not None) + wanted.unseen + (wanted.rewind is not None) > 1:
+        raise CockpitError(Code.INVALID_OPTION, "Ask for only one of a turn, what is unseen, and a rewind.")
+
+
+def unreadable(record: TaskRecord, error: Exception) -> CockpitError:
+    reason = printable(str(error)) or "git took too long"
+    if isinstance(error, isolated_git.NoRepositoryError):
+        return CockpitError(Code.NOT_A_REPOSITORY, f"{reason}.")
+    return CockpitError(Code.DIFF_FAILED, f"Could not compare the files of {record.id}: {reason}")
 
 
 def summary_of(diff: Diff) -> ChangeSummary:
@@ -158,10 +175,6 @@ def find_turn(record: TaskRecord, openings: list[Entry], wanted: TurnNumber) -> 
         known = f"Its last is turn {len(openings)}" if openings else "It has none yet"
         raise CockpitError(Code.TURN_NOT_FOUND, f"{record.id} has no turn {wanted}. {known}.")
     return number, openings[number - 1]
-
-
-def no_checkpoint(number: int) -> CockpitError:
-    return CockpitError(Code.NO_CHECKPOINT, f"Turn {number} has no checkpoints: none were taken, or they were dropped.")
 
 
 def present_worktree(tasks: Tasks, record: TaskRecord) -> Manifest:

@@ -32,6 +32,7 @@ class TurnRecorder:
         self._tasks, self._records, self._stores, self._diffs = tasks, records, stores, diffs
         self._running: dict[str, tuple[Path | None, TurnCheckpoints]] = {}  # by task, with its checkout
         self._last_jobs: dict[str, asyncio.Task[None]] = {}
+        self._unheard: set[str] = set()  # the tasks whose agents may have gone on while there was no server
         self._summarised: dict[str, CheckpointRef] = {}  # what each task's row is true of
         self._background = Background()
         self._is_closed = False
@@ -41,12 +42,19 @@ class TurnRecorder:
         tasks.on.removing.add(self._on_task_removing)
 
     async def load(self) -> None:
+        self._unheard = {record.id for record in self._tasks.by_id.values() if record.has_process}
         for turn in await self._records.open_turns():
-            record = self._tasks.get(turn.task_id)
-            if record.turn_id == turn.turn_id:
-                self._running[record.id] = (checkout_holding(Path(record.directory)), turn)
-            else:
-                self._enqueue(record, partial(self._take_after, record, turn))
+            self._running[turn.task_id] = (checkout_holding(Path(self._tasks.get(turn.task_id).directory)), turn)
+
+    def resume(self) -> None:
+        async def catch_up(record: TaskRecord) -> None:
+            await self._tasks.catch_up(record)
+            self._unheard.discard(record.id)
+
+        for task_id in list(self._running):
+            self._on_task_changed(self._tasks.get(task_id))
+        for task_id in self._unheard:
+            self._background.start(catch_up(self._tasks.get(task_id)))
 
     async def close(self) -> None:
         """The next server takes the checkpoints that are still due."""
@@ -74,6 +82,13 @@ class TurnRecorder:
         """Bring the task's row up to date, after its files or its target have changed."""
         await asyncio.wait([self._enqueue(record, partial(self._summarise, record, None))])
 
+    async def note_merge(self, record: TaskRecord) -> None:
+        if record.changes and record.changes.files:
+            state = await self._records.state(record.id)
+            state.landed = record.changes.model_copy(update={"is_landed": True})
+            self._records.save_state(record.id)
+        await self.summarise(record)
+
     def note_writer(self, record: TaskRecord) -> list[str]:
         """The task is about to change its checkout. Returns the others that are in a turn there."""
         top = checkout_holding(Path(record.directory))
@@ -90,13 +105,14 @@ class TurnRecorder:
             await self._records.state(record.id)  # its notes go with the prompt
 
     def _on_turn_announced(self, record: TaskRecord, turn: Turn) -> None:
-        """Nothing can make this agent wait, but it has yet to hear from its model."""
+        """Nothing can make this agent wait, but it has yet to hear from its model. Unless the news is old."""
 
-        async def take(opened: TurnCheckpoints, git: Git) -> None:
-            self._keep_before(opened, (await self._stores.take(git, record.directory)).ref)
+        async def take(opened: TurnCheckpoints, is_late: bool, git: Git) -> None:
+            ends = [each.after for each in await self._records.turns(record.id) if each.after] if is_late else []
+            self._keep_before(opened, ends[-1] if ends else (await self._stores.take(git, record.directory)).ref)
 
         if opened := self._open(record, turn):
-            self._enqueue(record, partial(take, opened))
+            self._enqueue(record, partial(take, opened, record.id in self._unheard))
 
     def _on_task_changed(self, record: TaskRecord) -> None:
         if (running := self._running.get(record.id)) and running[1].turn_id != record.turn_id:
@@ -104,6 +120,7 @@ class TurnRecorder:
             self._enqueue(record, partial(self._take_after, record, running[1]))
 
     def _on_task_removing(self, record: TaskRecord) -> None:
+        self._unheard.discard(record.id)
         for by_task in (self._running, self._summarised, self._records.states):
             by_task.pop(record.id, None)
 
@@ -159,11 +176,6 @@ class TurnRecorder:
         else:
             diff = await self._diffs.whole(git, record, [], now)
             # Work that has landed leaves the diff, because the base moves past it.
-            if record.worktree and diff.base != state.base:
-                if record.changes and record.changes.files and not diff.files:
-                    state.landed = record.changes.model_copy(update={"is_landed": True})
-                state.base = diff.base
-                self._records.save_state(record.id)
             changes = state.landed if state.landed and not diff.files else summary_of(diff)
         self._tasks.relabel(record, changes=changes)
         self._summarised.pop(record.id, None)

@@ -16,14 +16,14 @@ from urllib.parse import unquote, urlsplit
 from pydantic import BaseModel
 
 from cockpit_server.core.checkouts import checkout_holding, git_may_show
-from cockpit_server.core.dispatch import Caller
+from cockpit_server.core.dispatch import Caller, Dispatcher
 from cockpit_server.features.rules.service import Rules, decision_for
 from cockpit_server.host.rules import verdicts
 from cockpit_server.host.rules.actions import Action
 from cockpit_server.host.rules.cockpit_commands import STARTING_TOOLS, actions_of_call
 from cockpit_server.host.rules.verdicts import Situation
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.operation import AbsolutePath, Call, Change
+from cockpit_server.protocol.operation import AbsolutePath, Call, Change, Role
 from cockpit_server.protocol.operations import autoruns, fleets, lifecycle, messages
 from cockpit_server.protocol.operations.browsers import OpenTab
 from cockpit_server.protocol.operations.fleets import Launch
@@ -41,10 +41,10 @@ _FOLDER_FIELDS = ("directory", "folder", "folders")  # these fields name a locat
 _DESCRIPTOR = re.compile(r"/dev/(stdin|null|fd/\d+)")  # the gate has judged the redirection that opened it
 
 
-async def check_call(rules: Rules, call: Call[Any], caller: Caller) -> None:
+async def check_call(rules: Rules, dispatcher: Dispatcher, call: Call[Any], caller: Caller) -> None:
     """Judge the files that the server would open for a call. Every path in it counts, except `_FOLDER_FIELDS`."""
     if caller.task_id and not isinstance(call, CheckRules):
-        await _check(rules, [*_files_of(call), *await _restricted_in_diff(rules, call, caller)], caller)
+        await _check(rules, [*_files_of(call), *await _restricted_in_diff(rules, dispatcher, call, caller)], caller)
 
 
 async def check_input(rules: Rules, path: str, caller: Caller) -> None:
@@ -60,24 +60,34 @@ async def unreviewed(rules: Rules, caller: Caller) -> list[Action]:
     return actions_of_call(verbs, rules.commands, caller.argv, Path(caller.directory or record.directory))
 
 
-async def _restricted_in_diff(rules: Rules, call: Call[Any], caller: Caller) -> list[str]:
-    """The files that a rule keeps from being read, and that a diff could print since git does not ignore them."""
+async def _restricted_in_diff(rules: Rules, dispatcher: Dispatcher, call: Call[Any], caller: Caller) -> list[str]:
+    """The files that a rule keeps from being read, and that a diff would print, or could by the time it is made."""
     if not (isinstance(call, GetDiff) and call.patches):
         return []
     target = rules.tasks.get(call.task_id)
-    top = checkout_holding(Path(target.directory)) or Path(target.directory)
+    directory = Path(target.directory)  # A worktree's turns can be shown even when it is removed.
+    top = Path(target.worktree.path) if target.worktree else checkout_holding(directory) or directory
     held = [path for path in rules.gate(target).unreadable() if path.is_relative_to(top)]
-    wanted = [Path(os.path.normpath(folder / path)) for folder in (top, Path(target.directory)) for path in call.paths]
+    wanted = [Path(os.path.normpath(folder / path)) for folder in (top, directory) for path in call.paths]
     asked_for = [
         path for path in held if not wanted or any(path.is_relative_to(it) or it.is_relative_to(path) for it in wanted)
     ]
-    if call.turn is not None or call.unseen:  # a checkpoint may hold what has since been deleted or ignored
-        return list(map(str, asked_for))
-    return [
-        str(path)
+    if not asked_for:
+        return []
+    # A checkpoint may hold what has since been deleted or ignored.
+    listed = await dispatcher.call(call.model_copy(update={"patches": False}), Caller(Role.CLI))
+    names = (name for file in listed.files for name in (file.path, file.old_path) if name)
+    shown = {above for name in names for above in (top / name, *(top / name).parents)}
+    restricted = [
+        path
         for path in asked_for
-        if await asyncio.to_thread(git_may_show, top, path.relative_to(top), "--others", "--exclude-standard")
+        if path in shown
+        or await asyncio.to_thread(git_may_show, top, path.relative_to(top), "--others", "--exclude-standard")
     ]
+    # The caller's gate does not know which folder another task's worktree stands in for.
+    if caller.task_id != target.id and (places := worktree_and_source(target)):
+        restricted += [places[1] / path.relative_to(top) for path in restricted]
+    return list(map(str, restricted))
 
 
 async def _check(rules: Rules, paths: list[str], caller: Caller) -> None:

@@ -219,5 +219,5 @@ async def wire_rules(builder: ServerBuilder, commands: CommandTable) -> Rules:
     builder.add_policy(Stage.JUDGING, partial(refuse_gap, rules))
 
     dispatcher.check_input = partial(cockpit_calls.check_input, rules)
-    builder.add_policy(Stage.ARRIVED, partial(cockpit_calls.check_call, rules))
+    builder.add_policy(Stage.ARRIVED, partial(cockpit_calls.check_call, rules, dispatcher))
     return rules

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from cockpit_server.protocol.operation import Done, Query
+from cockpit_server.protocol.operation import Done, Query, Retry
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
 from cockpit_server.protocol.review import Conflicts, Diff, Merged, Restored, RewindPart, RewindPlan, Rewound, TurnList
 from cockpit_server.protocol.rights import ForTask, Rights
@@ -31,6 +31,7 @@ class GetDiff(TaskQuery[Diff]):
     patches: bool = True
     turn: TurnNumber | None = None  # a running turn shows its changes so far
     unseen: bool = False  # since the last `task.mark-seen`; without one, everything
+    rewind: TurnNumber | None = None  # what a rewind to before that turn would take back, conflicts included
 
 
 class ListTurns(TaskQuery[TurnList]):
@@ -45,6 +46,7 @@ class MarkSeen(TaskChange[Done]):
 
     op = "task.mark-seen"
     rights = Rights(device=True)
+    retry = Retry.HARMLESS
     checkpoint: Digest | None = None  # of the diff that was shown; by default, the files as they are now
 
 
@@ -53,6 +55,7 @@ class MarkViewed(TaskChange[Done]):
 
     op = "task.mark-viewed"
     rights = Rights(device=True)
+    retry = Retry.HARMLESS
     digests: Annotated[list[Digest], Field(max_length=10_000)]  # of the files, as a diff gave them
     is_viewed: bool = True
 

@@ -1,5 +1,8 @@
+import json
 import os
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -134,3 +137,23 @@ async def test_a_look_runs_no_program_that_a_repository_names(desk, resting, rep
     assert not (machine.home / "ran").exists(), (machine.home / "ran").read_text()
     sh(repository, "git diff || true")
     assert (machine.home / "ran").exists()
+
+
+async def test_a_task_that_began_with_a_baseline_keeps_its_diff(desk, resting, repository, home):
+    """The baseline is made as release 1a77d4e made it, and the task is left without checkpoints."""
+    sh(repository, "echo mine > notes; echo mine >> app.py")
+    task, _ = await resting()
+    await desk.stop()
+    with closing(sqlite3.connect(home.database)) as store:
+        store.executescript("DELETE FROM reviews; DELETE FROM turn_checkpoints")
+    (folder := home.path / "baselines" / task.id).mkdir(parents=True)
+    own = f"GIT_INDEX_FILE=~/index GIT_OBJECT_DIRECTORY={folder} GIT_ALTERNATE_OBJECT_DIRECTORIES=.git/objects"
+    tree = sh(repository, f"export {own}; git add .; git write-tree")
+    baseline = {"repository": str(repository / ".git"), "tree": tree, "leftOut": {}}
+    (folder / "baseline.json").write_text(json.dumps(baseline))
+    sh(repository, "echo its >> notes")
+    await desk.start()
+    assert await changes(desk, task) == {"notes": ("modified", (1, 0))}
+    assert (await desk.refusal(GetDiff(task_id=task.id, turn=1))).code == "no_checkpoint"
+    await desk.call(RemoveTask(task_id=task.id))
+    assert not folder.exists()
