@@ -16,6 +16,7 @@ from cockpit_server.features.review.service import wire_review
 from cockpit_server.features.routing import wire_routing
 from cockpit_server.features.rules.handlers import wire_rules
 from cockpit_server.features.search import wire_search
+from cockpit_server.features.shell import wire_shell
 from cockpit_server.features.specialists.handlers import wire_specialists
 from cockpit_server.features.studio.service import wire_studio
 from cockpit_server.features.suggestions import wire_suggestions
@@ -54,6 +55,7 @@ async def assemble(
     await wire_panes(builder)
     await wire_studio(builder, overview.show)
     await wire_suggestions(builder)
+    await wire_shell(builder)
     await wire_digest(builder, asks)
 
     supervisor = await wire_crews(builder, asks)

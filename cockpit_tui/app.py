@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.console import RenderableType
 from rich.text import Text
 from textual import events
 from textual.app import App
@@ -68,6 +69,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.keymap = Keymap(self.TABLE)
         self.session = Session(client, starter, directory, environment, clock, self.keymap.labels)
         self._alerts = Alerts(self.session, self.write_to_terminal, lambda: self.main.is_centre_watched)
+        self._last_open = None if self.IS_MINI else self.session.last_open()
         self._buffered: list[str] | None = None  # output held while another program has the terminal
         self.session.state.changed.subscribe(self._follow_settings)
         self.session.state.changed.subscribe(self._follow_hooks)
@@ -78,6 +80,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.main = self.SCREEN(self.session, lambda: self.keymap.hints(self.main.active.scope, context))
         context = self.actions_context = Context(self, self.session, self.main, self.keymap)
         self.main.menu.own_commands = lambda: commands.offered(context)
+        self.main.composer.shell.changed.subscribe(self.main.footer.redraw)
         self.keyboard = Keyboard(context)
         return self.main
 
@@ -85,13 +88,20 @@ class CockpitApp(App[None], inherit_bindings=False):
         """Start the background work only now, when the first frame is on screen."""
         start(self, self.session.connection.run)
         start(self, self.session.hosts.run)
+        for number in () if self.is_headless else (signal.SIGHUP, signal.SIGTERM):
+            if signal.getsignal(number) is signal.SIG_DFL:
+                signal.signal(number, self._save_and_end)
         if not self.IS_MINI:
             start(self, self._alerts.run)
             self.watch(self, "app_focus", AwayTracker(self.session, self._show_away_summary).follow_focus, init=False)
 
+    def exit(self, result: None = None, return_code: int = 0, message: RenderableType | None = None) -> None:
+        self.session.close()  # at once, since stopping a server can take a while
+        super().exit(result, return_code, message)
+
     def on_unmount(self) -> None:
         self._alerts.restore_title()
-        self.session.saved.close()
+        self.session.close()
 
     def write_to_terminal(self, sequence: str) -> None:
         """Write through Textual's driver, so that the sequence never lands in the middle of a frame."""
@@ -121,7 +131,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         start(self, to_clipboard, self.actions_context, selected.text)
 
     def on_form_editor_wanted(self, wanted: "Form.EditorWanted") -> None:
-        from cockpit_tui.actions.prompts import edit_field  # not needed for the first frame
+        from cockpit_tui.actions.editor import edit_field  # not needed for the first frame
 
         start(self, edit_field, self.actions_context, wanted)
 
@@ -132,6 +142,8 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste):
+            if self._last_open:
+                self._last_open.give_up()
             await self.keyboard.handle(event)
         else:
             await super().on_event(event)
@@ -147,6 +159,14 @@ class CockpitApp(App[None], inherit_bindings=False):
             report = f"The app stopped on an error of its own ({type(cause).__name__}). The details are in {log}"
         self._exit_renderables[:] = [Text(plain(report))]
 
+    def _save_and_end(self, number: int, _: object) -> None:
+        """This does not wait for the event loop, which may be stuck on a terminal that has gone."""
+        try:
+            self.session.close()
+        finally:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
     def _show_away_summary(self) -> None:
         self.main.footer.show_until_key(
             away_summary(self.session.state.needs, self.session.keys["app.digest"], self.size.width)
@@ -156,7 +176,7 @@ class CockpitApp(App[None], inherit_bindings=False):
         self.main.footer.show_error(f"What you have not sent cannot be saved, and ends with the app: {error.strerror}.")
 
     def _follow_removals(self, change: Change) -> None:
-        if isinstance(change, TaskRemoved) and self.session.saved.folder_of(change.task_id).exists():
+        if isinstance(change, TaskRemoved):
             start(self, self.session.forget_if_removed, change.task_id)
 
     def _follow_hooks(self, change: Change) -> None:

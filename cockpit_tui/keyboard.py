@@ -22,6 +22,8 @@ from cockpit_tui.dialogs.dialog import Dialog
 from cockpit_tui.keymap import Action, KeyTiming, label_of, name_of_chord
 from cockpit_tui.rendering.labels import hints
 from cockpit_tui.rendering.painter import styled
+from cockpit_tui.scope import Scope
+from cockpit_tui.widgets.prompt_field import PromptField
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.workers import start
 
@@ -35,6 +37,7 @@ PAUSE_SECONDS = 0.5  # well over the time between a slow typist's keys
 PREVIEW_SECONDS = 0.3  # how long the target of a confirmed key is shown before the key acts
 _CANCEL_KEYS = ("escape", "ctrl+c")
 _LEAVE_ACTIONS = ("attention.next", "pane.next", "pane.previous")
+_STOP_ACTIONS = ("composer.interrupt", "shell.stop", "shell.close")
 _LINE_EDITING_KEYS = ("backspace", "left", "right", "home", "end")
 _DIALOG_MOVEMENT_KEYS = ("up", "down", "pageup", "pagedown", "tab", "shift+tab")
 
@@ -87,11 +90,17 @@ class Keyboard:
             await dialog.is_ready.wait()
         else:
             context.screen.footer.clear()
-        with context.showing_errors():
+        is_leaving = isinstance(event, events.Key) and event.key == "escape" and self._escape_leaves()
+        with dialog.showing_errors() if dialog else context.showing_errors():
             if text := _text_of(event):
                 await self._take_text(text, event)
-            elif isinstance(event, events.Key) and not await self._resolve_waiting(_name_of(event)):
+            elif isinstance(event, events.Paste):
+                if isinstance(field := self._field, PromptField):  # some terminals paste an image as no text
+                    await field.paste_image()
+            elif not await self._resolve_waiting(_name_of(event)):
                 await self._press(event)
+        if is_leaving or _text_of(event):
+            context.screen.composer.distrust_escape(is_leaving)
         await asyncio.sleep(0)  # lets an action run up to the point where it waits for the server or a person
         self._show_waiting()
 
@@ -111,6 +120,25 @@ class Keyboard:
     def _dialog(self) -> Dialog[object] | None:
         return screen if isinstance(screen := self._context.app.screen, Dialog) else None
 
+    @property
+    def _field(self) -> TextField | None:
+        screen = self._context.screen
+        return (
+            dialog.text_field
+            if (dialog := self._dialog)
+            else screen.composer
+            if screen.active is screen.composer
+            else None
+        )
+
+    def _escape_leaves(self) -> bool:
+        """Whether `esc` now closes, leaves or stops something, so that another one after it may be a slip."""
+        context, composer = self._context, self._context.screen.composer
+        if self._field is not composer or composer.is_escape_stray:
+            return True
+        action = context.keymap.find("escape", composer.scope, context)
+        return action is not None and context.keymap.scopes[action.id] is not Scope.ANYWHERE
+
     async def _take_text(self, text: str, event: events.Key | events.Paste) -> None:
         context, dialog, name = self._context, self._dialog, _name_of(event) if isinstance(event, events.Key) else ""
         pane = context.screen.active
@@ -123,14 +151,16 @@ class Keyboard:
             if isinstance(event, events.Key):
                 await self._press(event)
             else:
-                self._paste(text)
+                await self._paste(text)
             return
         action = timing = None
         if name and not is_in_field and not (dialog and dialog is self._typing_behind):
             action = None if dialog else context.keymap.find(name, pane.scope, context)
             timing = dialog.timing_of(name) if dialog else action.timing if action else None
         if timing is None or is_text(self._latest, self._waiting[-1].timing if self._waiting else None, text, timing):
-            self._treat_as_text(text)
+            self._treat_as_text(text if name else "")
+            if not name:
+                await context.screen.composer.paste(text)
             return
         if not self._typed:
             self._undo_moves = context.session.navigation.bookmark()
@@ -262,7 +292,11 @@ class Keyboard:
         action = context.keymap.find(_name_of(event), screen.active.scope, context)
         if action is None or action.id != "attention.next":
             context.visited_needs.clear()
-        if action:
+        if action and action.id in _STOP_ACTIONS and event.key == "escape" and screen.composer.is_escape_stray:
+            context.notify("That may have been a slip, so it did nothing. Wait a second, and press it again.")
+        elif action and action.id == "composer.image":  # the keys that follow wait, or a prompt could leave without it
+            await context.perform(action)
+        elif action:
             start(context.app, context.perform, action)
         elif screen.active is screen.centre.terminal:
             screen.centre.terminal.press(event.key, event.character)
@@ -271,7 +305,7 @@ class Keyboard:
         elif screen.active is screen.composer:
             await self._edit(screen.composer, event)
         elif text := _text_of(event):
-            self._paste(text)
+            await self._paste(text)
 
     async def _press_in_dialog(self, dialog: Dialog[object], event: events.Key) -> None:
         context, quit_action = self._context, self._context.keymap.get("app.quit")
@@ -280,20 +314,22 @@ class Keyboard:
             start(context.app, context.perform, quit_action)
         elif dialog is self._typing_behind and event.key == "backspace":
             context.screen.composer.action_delete_left()
+        elif isinstance(dialog.text_field, PromptField) and event.key == "ctrl+v":
+            await dialog.text_field.paste_image()
         elif not dialog.press(_name_of(event)) and dialog.text_field:
             await self._edit(dialog.text_field, event)
 
-    def _paste(self, text: str) -> None:
+    async def _paste(self, text: str) -> None:
         """Insert text into whichever field or terminal takes text now."""
         screen = self._context.screen
         if (dialog := self._dialog) and dialog.text_field:
-            dialog.text_field.type_text(text)
+            await dialog.text_field.paste(text)
         elif screen.active is screen.centre.terminal:
             screen.centre.terminal.paste(text)
         elif screen.active is screen.tasks:
             screen.tasks.set_filter(screen.tasks.filter + text, is_typing=True)
         else:
-            screen.composer.type_text(text)
+            await screen.composer.paste(text)
 
     async def _edit(self, field: TextField, event: events.Key) -> None:
         if text := _text_of(event):

@@ -9,6 +9,7 @@ Working with a person
     `digest`        what has happened since a person last looked, and what was spent
     `search`        full-text search
     `suggestions`   completions for the prompt editor
+    `shell`         the commands that are typed after "!"
 Safety
     `rules`         approval rules, and the log of decisions; its map says where an approval is decided
     `folder_trust`  whether an agent may load a folder's configuration

@@ -1,21 +1,25 @@
-"""Completions for the prompt editor: the paths in a folder, and earlier prompts."""
+"""Completions for the prompt editor: the paths in a folder, slash commands and earlier prompts."""
 
 import asyncio
 import os
 import re
+import shutil
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice
 from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller, Handlers
-from cockpit_server.core.store.events import Clock
-from cockpit_server.core.store.store import Store
-from cockpit_server.host.processes.spawner import Spawner
-from cockpit_server.protocol.operations.suggestions import SuggestFiles, SuggestPrompts
+from cockpit_server.host.agents.spec import AgentSpec
+from cockpit_server.protocol.agents import AgentCommand
+from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.operations.suggestions import SuggestCommands, SuggestFiles, SuggestPrompts
 from cockpit_server.tasks.builder import ServerBuilder
+from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import project_commands
 from cockpit_server.workspaces.git import GitError, open_git
 
 MOST_WALKED = 20_000
@@ -76,15 +80,17 @@ def _rank(path: str) -> tuple[int, bool, str, str]:
 
 
 FRESH_FOR = timedelta(seconds=10)
+COMMANDS_FRESH_FOR = timedelta(minutes=5)
 LONGEST_PROMPT = 20_000  # characters; a longer one is a paste, and a few hundred of those would be slow to load
 SEARCHED_MESSAGES = 20_000
 
 
 class Suggestions:
-    def __init__(self, store: Store, spawner: Spawner, now: Clock) -> None:
-        self.store = store
-        self._spawner = spawner
-        self._now = now
+    def __init__(self, tasks: Tasks) -> None:
+        self.tasks = tasks
+        self._now = tasks.now
+        self._asking = asyncio.Lock()
+        self._asked_at: dict[str, datetime] = {}  # by agent
         self._listing = asyncio.Lock()
         self._latest: tuple[str, datetime, Paths] | None = None
 
@@ -97,9 +103,23 @@ class Suggestions:
                 self._latest = directory, self._now(), paths
             return self._latest[2]
 
+    async def commands_of(self, spec: AgentSpec, environment: Mapping[str, str]) -> list[AgentCommand]:
+        """The agent's own commands and the user's. Asking starts the agent, so its answer is reused for a while."""
+        async with self._asking:
+            asked_at = self._asked_at.get(spec.name)
+            if spec.program and (asked_at is None or abs(self._now() - asked_at) > COMMANDS_FRESH_FOR):
+                with suppress(CockpitError):  # starting a task will say what is wrong with the agent
+                    async with self.tasks.catalogues.probing(spec, environment):
+                        self._asked_at[spec.name] = self._now()
+            return self.tasks.catalogues.commands.get(spec.name, [])
+
+    def delete_drafts(self, record: TaskRecord) -> None:
+        """An app saves them, but none may be open when the task is removed."""
+        shutil.rmtree(self.tasks.home.app_state / record.id, ignore_errors=True)
+
     async def _known_to_git(self, directory: Path, environment: Mapping[str, str]) -> list[str]:
         try:
-            async with open_git(self._spawner, directory, environment) as git:
+            async with open_git(self.tasks.spawner, directory, environment) as git:
                 return await git.paths("ls-files", "--cached", "--others", "--exclude-standard")
         except GitError:
             return []
@@ -114,9 +134,24 @@ async def suggest_files(suggestions: Suggestions, suggest: SuggestFiles, caller:
     return paths.like(suggest.text, suggest.limit)
 
 
+@handlers.subscription
+async def suggest_commands(
+    suggestions: Suggestions, suggest: SuggestCommands, caller: Caller
+) -> AsyncGenerator[list[AgentCommand], None]:
+    spec = suggestions.tasks.settings.agent(suggest.agent_type)
+
+    async def lists() -> AsyncGenerator[list[AgentCommand], None]:
+        folder = suggest.directory
+        found = await asyncio.to_thread(project_commands.find, spec.name, Path(folder)) if folder else []
+        yield found
+        yield found + await suggestions.commands_of(spec, suggestions.tasks.environment_of(caller, suggest.environment))
+
+    return lists()
+
+
 @handlers.operation
 async def suggest_prompts(suggestions: Suggestions, suggest: SuggestPrompts, caller: Caller) -> list[str]:
-    rows = await suggestions.store.read(
+    rows = await suggestions.tasks.store.read(
         """
         SELECT json_extract(body, '$.text') AS text FROM (SELECT seq, body FROM messages ORDER BY seq DESC LIMIT ?)
         WHERE json_extract(body, '$.origin.kind') = 'user' AND length(text) BETWEEN 1 AND ?
@@ -130,5 +165,6 @@ async def suggest_prompts(suggestions: Suggestions, suggest: SuggestPrompts, cal
 
 
 async def wire_suggestions(builder: ServerBuilder) -> None:
-    tasks = builder.tasks
-    builder.mount(Suggestions(tasks.store, tasks.spawner, tasks.now), handlers)
+    suggestions = Suggestions(builder.tasks)
+    builder.tasks.on.removing.add(suggestions.delete_drafts)
+    builder.mount(suggestions, handlers)

@@ -1,15 +1,15 @@
-"""Which models each agent offers, as it last told Cockpit."""
+"""Which models and commands each agent offers, as it last told Cockpit."""
 
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from cockpit_server.host.agents.events import AgentEvent, ModelsListed
+from cockpit_server.host.agents.events import AgentEvent, CommandsListed, ModelsListed
 from cockpit_server.host.agents.runtime import Launch, Runtime
 from cockpit_server.host.agents.spec import AgentSpec
 from cockpit_server.host.processes.spawner import Spawner
-from cockpit_server.protocol.agents import Capability, ModelChoice
+from cockpit_server.protocol.agents import AgentCommand, Capability, ModelChoice
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
 
@@ -17,6 +17,7 @@ from cockpit_server.settings.file import Settings
 class Catalogues:
     def __init__(self, spawner: Spawner, settings: Settings, scratch: Path) -> None:
         self.known: dict[str, list[ModelChoice]] = {}
+        self.commands: dict[str, list[AgentCommand]] = {}  # those that it has in any folder
         self._spawner = spawner
         self._settings = settings
         self._scratch = scratch
@@ -37,6 +38,8 @@ class Catalogues:
         def hear(event: AgentEvent) -> None:
             if isinstance(event, ModelsListed):
                 self.known[spec.name] = event.models
+            elif isinstance(event, CommandsListed):
+                self.commands[spec.name] = event.commands
 
         program = environment.require_program(spec, self._settings, inherited)
         with tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True) as folder:

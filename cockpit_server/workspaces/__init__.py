@@ -5,6 +5,7 @@ Folders
     `managed_folders`       the folders of the Master and of Studios
     `agent_configuration`   finds the configuration that agents would load from a folder
     `trusted_folders`       which of that configuration the owner trusts
+    `project_commands`      the slash commands and skills that a project defines
 Running git
     `git`                   runs git without hooks or prompts
     `isolated_git`          reads a checkout without running any program that its repository names

@@ -14,6 +14,9 @@ The other modules carry out the actions:
 `clipboard`      copying text and ids
 `general`        the palette, help, settings, quitting, search, the digest and usage
 `prompts`        sending prompts, and a task's queue
+`editor`         editing a draft in the person's own editor
+`modes`          cycling the modes, and plan mode
+`shell`          the commands that are typed after "!"
 `requests`       approvals, rules and the audit log
 `questions`      answering Asks and the questions of requests
 `tasks`          stopping, dismissing, recovering and removing a task

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cockpit_server.protocol.agents import AgentCommand, Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.operations.turns import ListCommands
 from cockpit_server.protocol.tasks import Task
+from cockpit_tui.actions import modes
 from cockpit_tui.actions.context import Context
+from cockpit_tui.panes.completion_menu import agent_commands
+from cockpit_tui.widgets.prompt_field import Recipient
 
 if TYPE_CHECKING:
     from cockpit_tui.actions import agents, general, task_settings, tasks
@@ -26,6 +29,7 @@ class Command:
     description: str
     run: Callable[[Context, str], Awaitable[None] | None]
     when: Callable[[Context], object] = lambda _: True
+    sends_argument: bool = False  # what follows the name is a prompt, which is sent once the command has run
 
 
 def _on_task(
@@ -45,6 +49,7 @@ COMMANDS = [
     Command("task cancel", "[task]", "Stop its turn", tasks.cancel),
     Command("agents", "", "Go to a subagent", lambda c, _: tasks.choose_relative(c)),
     _on_task("model", "[name]", "Change model or agent", Capability.MODELS, agents.choose_model),
+    Command("plan", "[prompt]", "Plan first, or stop planning", modes.toggle_planning, modes.can_plan, True),
     _on_task("goal", "[objective]", "Work towards a goal", Capability.GOAL, task_settings.start_goal),
     _on_task("compact", "", "Sum up, to free context", Capability.COMPACT,
              lambda c, task, _: task_settings.compact(c, task)),
@@ -77,7 +82,7 @@ async def run(context: Context, command: Command, argument: str) -> None:
         await running
 
 
-async def warn_of_unknown_command(context: Context, task: Task | None, draft: str) -> None:
+async def warn_of_unknown_command(context: Context, task: Task | None, recipient: Recipient, draft: str) -> None:
     """Refuse an unknown command the first time it is sent, because a typo would cost a turn.
 
     A terminal task is exempt, since Cockpit does not know its program's commands.
@@ -85,8 +90,10 @@ async def warn_of_unknown_command(context: Context, task: Task | None, draft: st
     word = _WORD.match(draft)
     if not word or draft == context.unknown_command_draft or (task and task.ui_mode is UiMode.TERMINAL):
         return
-    advertised = await context.call(ListCommands(task_id=task.id)) if task else []
-    if all(command.name != word[1] for command in advertised):
-        context.unknown_command_draft = draft
-        again = f"Press {context.session.keys['composer.send']} again to send it as it is."
-        raise CockpitError(Code.INVALID_REQUEST, f"There is no command /{word[1]} here. {again}")
+    async with aclosing(agent_commands(context.session, recipient)) as listings:
+        async for advertised in listings:
+            if any(command.name == word[1] for command in advertised):
+                return
+    context.unknown_command_draft = draft
+    again = f"Press {context.session.keys['composer.send']} again to send it as it is."
+    raise CockpitError(Code.INVALID_REQUEST, f"There is no command /{word[1]} here. {again}")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from cockpit_server.protocol import limits
@@ -18,6 +19,7 @@ from cockpit_server.protocol.operations.lifecycle import (
     ResumeTask,
     RetryStart,
 )
+from cockpit_server.protocol.operations.messages import WithdrawMessages
 from cockpit_server.protocol.operations.panes import OpenPane, OpenShellPane
 from cockpit_server.protocol.operations.reading import GetTask, ListTaskSummaries
 from cockpit_server.protocol.operations.specialists import GetSpecialist
@@ -34,7 +36,9 @@ from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.labels import SECOND, counted, duration, quantity
 from cockpit_tui.rendering.painter import Part
 from cockpit_tui.rendering.status import badge_of
+from cockpit_tui.state.drafts import Draft
 from cockpit_tui.state.tasks import is_run_task
+from cockpit_tui.widgets.prompt_field import PromptField, recipient_of
 from cockpit_tui.widgets.text_field import TextField
 
 INTERRUPT = "\x03"
@@ -75,10 +79,22 @@ async def stop_turn(context: Context, task: Task) -> None:
         return
     if task.fleet_run_id and is_run_task(task):
         await context.call(StopRun(run_id=task.fleet_run_id))
-    elif Capability.CANCEL in task.capabilities or (task.progress.current_tool or "").startswith(SETUP_STEP):
+        return
+    await _take_back_follow_ups(context, task)
+    if Capability.CANCEL in task.capabilities or (task.progress.current_tool or "").startswith(SETUP_STEP):
         await context.call(CancelTurn(task_id=task.id, turn_id=task.turn_id))
     else:
         await context.call(TypeKeys(task_id=task.id, text=INTERRUPT))
+
+
+async def _take_back_follow_ups(context: Context, task: Task) -> None:
+    """Left in the queue, they would run as soon as the turn has stopped."""
+    async with context.sending[task.id]:  # one may be on its way
+        messages = await context.call(WithdrawMessages(task_id=task.id))
+    for message in reversed(messages):
+        context.screen.composer.restore_prompt(task.id, message.text, message.media)
+    if messages:
+        context.notify(f"{counted(len(messages), 'queued message')} went back into the draft of {task.name}.")
 
 
 async def dismiss(context: Context, task: Task) -> None:
@@ -162,14 +178,15 @@ async def reconnect(context: Context, task: Task) -> None:
 async def retry_start(context: Context, task: Task) -> None:
     session = context.session
     instruction = (await context.call(GetTask(task_id=task.id, turns=0))).instruction
-    prompt = TextField(instruction).add_class("prompt")
+    recipient = replace(recipient_of(task), why_no_images="A task that starts again takes no more images.")
+    prompt = PromptField(session, recipient, Draft.of(instruction)).add_class("prompt")
     folder = TextField(session.shorten(task.directory), multiline=False)
 
     async def submit() -> None:
         directory = session.resolve(folder.text)
         retry = RetryStart(
             task_id=task.id,
-            instruction=None if prompt.text == instruction else prompt.text,
+            instruction=None if prompt.draft.text == instruction else prompt.draft.text,
             directory=None if directory == task.directory else directory,
             environment=session.environment,
         )

@@ -12,9 +12,11 @@ from textual.widgets import Label
 
 from cockpit_tui.dialogs.chooser import Choice
 from cockpit_tui.dialogs.dialog import Answer, Dialog
+from cockpit_tui.panes.completion_menu import CompletionMenu
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.lines import Caption, LinesView
+from cockpit_tui.widgets.prompt_field import PromptField
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.workers import start
 
@@ -30,8 +32,12 @@ class Selector(LinesView, can_focus=True):
         self.set_choices(options, value)
 
     @property
+    def option(self) -> Option:
+        return self._options[self._index]
+
+    @property
     def value(self) -> str | None:
-        return self._options[self._index].value
+        return self.option.value
 
     def set_choices(self, options: Sequence[Option], value: str | None = None) -> None:
         """Show `value` if it is among the options, else the first."""
@@ -51,7 +57,7 @@ class Selector(LinesView, can_focus=True):
         self.cycle(1)
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        option = self._options[self._index]
+        option = self.option
         left, right = ("‹ ", " ›") if len(self._options) > 1 else ("  ", "")
         text = styled((left, "accent"), option.label, (right, "accent"), (f"  {option.detail}", "muted"))
         return [self.painter.line(text, width)]
@@ -77,6 +83,9 @@ class Form(Dialog[Answer]):
         self._rows = {field: Horizontal(classes="row") for field in fields.values()}
         self._current = next(iter(fields.values()))
         self._is_submitting = False
+        self._menus: dict[Field, CompletionMenu] = {
+            field: CompletionMenu(field.session, field) for field in fields.values() if isinstance(field, PromptField)
+        }
 
     @property
     def text_field(self) -> TextField | None:
@@ -89,15 +98,25 @@ class Form(Dialog[Answer]):
                     if label:
                         yield Label(Content(label))
                     yield field
+                if menu := self._menus.get(field):
+                    yield menu
         yield Caption(self._draw_problem, classes="problem")
 
     def on_mount(self) -> None:
         self.set_focus(self._current)
+        for menu in self._menus.values():
+            menu.loaded.subscribe(self.redraw_captions)
 
     def watch_focused(self) -> None:
         if isinstance(self.focused, TextField | Selector):
             self._current = self.focused
             self.entered(self._current)
+            self.redraw_captions()
+            for menu in self._menus.values():
+                menu.redraw()
+
+    def on_text_area_selection_changed(self) -> None:
+        if self._menus:
             self.redraw_captions()
 
     def entered(self, field: Field) -> None:
@@ -112,15 +131,21 @@ class Form(Dialog[Answer]):
     def usable_keys(self) -> list[tuple[str, str]]:
         if self._is_submitting:
             return [("…", "working"), ("esc", "close")]
+        if (menu := self._menus.get(self._current)) and menu.selected:
+            return [("tab", "complete"), ("↑ ↓", "choose"), ("esc", "close")]
         keys = [("enter", self._verb), *([("tab", "next")] if len(self._fields) > 1 else [])]
         if isinstance(self._current, Selector):
             keys.append(("← →", "change"))
+        elif isinstance(self._current, PromptField) and self._current.paste_at_cursor:
+            keys.append(("ctrl+o", "unfold"))
         elif self._current.multiline:
             keys.append(("ctrl+j", "new line"))
         return [*keys, ("esc", "cancel")]
 
     def press(self, key: str) -> bool:
         field = self._current
+        if isinstance(field, PromptField) and self._press_in_prompt(key, field, self._menus[field]):
+            return True
         match key, field:
             case "enter", TextField() if field.continue_line():
                 pass
@@ -144,6 +169,29 @@ class Form(Dialog[Answer]):
                 self.set_focus(shown[(shown.index(field) + (1 if key in ("tab", "down") else -1)) % len(shown)])
             case _:
                 return super().press(key)
+        return True
+
+    def _press_in_prompt(self, key: str, field: PromptField, menu: CompletionMenu) -> bool:
+        """The composer's default keys for suggestions, history and pastes."""
+        match key:
+            case "enter" if menu.would_add:
+                menu.accept()
+            case "tab" if menu.selected or menu.is_loading:
+                menu.accept()
+            case "up" | "down" if menu.selected:
+                menu.scroll_lines(-1 if key == "up" else 1)
+            case "escape" if menu.selected:
+                menu.dismiss()
+                self.redraw_captions()
+            case "up" if field.is_recalling or (not field.has_text and field.session.history.prompts):
+                field.recall(1)
+            case "down" if field.is_recalling:
+                field.recall(-1)
+            case "ctrl+o" if field.paste_at_cursor:
+                if not field.unfold():
+                    self.post_message(self.EditorWanted(self, field))
+            case _:
+                return False
         return True
 
     async def _try_submit(self) -> None:

@@ -1,16 +1,19 @@
 """The form that starts a task with a chosen agent, location and model."""
 
-from dataclasses import dataclass, field
+import asyncio
+from dataclasses import dataclass, field, replace
 from typing import Any
-from weakref import WeakKeyDictionary
+
+from textual.app import App
 
 from cockpit_server.protocol.agents import AgentInfo, Capability, ModelChoice, UiMode
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operations.accounts import ListAccounts
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.server import ListAgents, ListModels
-from cockpit_server.protocol.operations.settings import SetSetting
+from cockpit_server.protocol.operations.settings import SetSetting, SettingValue
 from cockpit_server.protocol.operations.specialists import Delegate, ListProfiles
 from cockpit_server.protocol.specialists import Profile
 from cockpit_server.protocol.studio import MASTER, StudioKind
@@ -18,7 +21,10 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_tui.dialogs.folder_trust import TrustDialog, ask_about_trust
 from cockpit_tui.dialogs.form import Field, Form, Option, Selector
 from cockpit_tui.rendering.status import MODE_MEANINGS, state_of
+from cockpit_tui.state.drafts import Draft
+from cockpit_tui.state.modes import PLAN, Mode, after, modes_of
 from cockpit_tui.state.session import Session
+from cockpit_tui.widgets.prompt_field import PromptField, Recipient, recipient_for
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.workers import start
 
@@ -30,7 +36,24 @@ _ANY_ACCOUNT = Option(None, "auto", "the one with the most room")
 _NO_SPECIALIST = Option(None, "none")
 _INTERFACES = {UiMode.VISUAL: "Cockpit draws the conversation", UiMode.TERMINAL: "the agent's own screen"}
 _WORKTREE = [Option(None, "no", "work in the folder itself"), Option("", "yes", "a new branch in its own folder")]
-_LAST_AGENT: WeakKeyDictionary[Session, str] = WeakKeyDictionary()
+_PLAN = Option(PLAN, PLAN, "changes nothing until you accept a plan")
+_SAVED_AS = "new-task", "choices"
+
+
+class _AgentChoices(Model):
+    mode: str | None = None
+    model: str | None = None
+    model_label: str = ""
+    effort: str | None = None
+    default_mode: str | None = None  # the setting at the time. A later change of it outranks `mode`
+
+
+class _Choices(Model):
+    """What was last started from the form."""
+
+    agent_type: str | None = None
+    default_agent: SettingValue = None  # the setting at the time. A later change of it outranks `agent_type`
+    by_agent: dict[str, _AgentChoices] = {}
 
 
 @dataclass(frozen=True)
@@ -70,7 +93,7 @@ class _AgentSelector(Selector):
             super().cycle(step)
 
 
-def _default_agent(session: Session) -> object:
+def _default_agent(session: Session, last: _Choices) -> object:
     """The agent last started from this form, or else the default one, or else that of the owner's newest task."""
     own = (
         task
@@ -79,13 +102,18 @@ def _default_agent(session: Session) -> object:
         and Capability.COMMAND not in task.capabilities
     )
     newest = max(own, key=lambda task: task.created_at, default=None)
-    return _LAST_AGENT.get(session, session.state.settings.get("agents.default") or (newest and newest.agent_type))
+    default = session.state.settings.get("agents.default")
+    if last.agent_type is not None and last.default_agent == default:
+        return last.agent_type
+    return default or (newest and newest.agent_type)
 
 
 class NewTaskForm(Form[Task]):
     """The form opens before the server has listed its agents, so that typing can begin at once."""
 
-    def __init__(self, session: Session, prompt: str, source: Task | None = None) -> None:
+    DEFAULT_CSS = "NewTaskForm .-planning { color: $success; text-style: bold; }"
+
+    def __init__(self, session: Session, prompt: Draft | str, source: Task | None = None) -> None:
         """With a `source`, the task begins with a copy of its conversation."""
         self._session = session
         self._source = source
@@ -96,10 +124,17 @@ class NewTaskForm(Form[Task]):
         self._profiles: dict[str | None, Profile] = {}
         self._locations = _folder_locations(session, source.directory if source else str(session.directory))
         self._locations += [] if source else _other_locations(session)
+        self._has_agents = asyncio.Event()
         self._agents_host: str | None = None
         self._written_for_agent = ""  # the prompt, as it was when Terminal was chosen
 
-        self.prompt = TextField(prompt).add_class("prompt")
+        self._last = session.saved.latest(*_SAVED_AS, _Choices) or _Choices()
+        self._first_draft = Draft.of(prompt) if isinstance(prompt, str) else prompt
+        self._wanted_mode: str | None = None if source else session.modes.chosen.get(None)
+
+        recipient = Recipient(session.subject_of(source.id if source else None))
+        self.prompt = PromptField(session, recipient, self._first_draft).add_class("prompt")
+        self._task_name = TextField(placeholder="made from the prompt", multiline=False)
         self._agent = _AgentSelector(self.prompt)
         self._specialist = Selector([_NO_SPECIALIST])
         self._interface = Selector([_DEFAULT])
@@ -126,6 +161,7 @@ class NewTaskForm(Form[Task]):
             "Specialist": self._specialist,
             "Context": self._context_note,
             "Changes": self._changes,
+            "Name": self._task_name,
         }
         super().__init__(f"Branch from {source.name}" if source else "New task", fields, self._create, "start")
         self.show_field(self._where, len(self._locations) > 1)
@@ -135,6 +171,12 @@ class NewTaskForm(Form[Task]):
         self._specialist.changed.subscribe(self._fit_specialist)
         self._where.changed.subscribe(self._fit_location)
         self._model.changed.subscribe(self._fit_model)
+        self._mode.changed.subscribe(self._keep_mode)
+        self._fit_prompt()
+
+    @property
+    def draft(self) -> Draft:
+        return self.prompt.draft if self.prompt.is_mounted else self._first_draft
 
     @property
     def _chosen(self) -> AgentInfo | None:
@@ -143,6 +185,17 @@ class NewTaskForm(Form[Task]):
     @property
     def _runs_command(self) -> bool:
         return self._chosen is not None and Capability.COMMAND in self._chosen.capabilities
+
+    @property
+    def _next_mode(self) -> Mode | None:
+        """Where the mode's key leads. Outside the prompt, that key goes to the previous field."""
+        if self.text_field is not self.prompt:
+            return None
+        if not self._agents:  # keys may come before the server's answer
+            modes = self._session.modes
+            return after(self._wanted_mode or modes.shown(None), modes.offered(None))
+        mode = self.shown_value(self._mode)
+        return after(mode, modes_of(self._chosen)) if mode and self._chosen else None
 
     @property
     def _location(self) -> WorkLocation:
@@ -157,13 +210,29 @@ class NewTaskForm(Form[Task]):
         typed = self._folder.text
         return self._session.resolve(typed) if typed and not self._location.host else typed or None
 
+    async def open(self, app: App[None]) -> Task | None:
+        with self._session.drafts.lending(self.prompt.recipient.subject, lambda: self.draft):
+            return await super().open(app)
+
+    def on_text_area_changed(self, changed: TextField.Changed) -> None:
+        if changed.text_area is self._folder:
+            self._fit_prompt()
+
     def on_mount(self) -> None:
         start(self, self._load_agents, group="agents")
 
     def usable_keys(self) -> list[tuple[str, str]]:
-        return [*super().usable_keys(), *([(self._crew_key, "new Crew")] if self._crew_key else [])]
+        *keys, last = super().usable_keys()
+        if self._next_mode and keys[0][0] == "enter":
+            keys.insert(2, (self._session.keys["composer.mode"], "mode"))
+        return [*keys, last, *([(self._crew_key, "new Crew")] if self._crew_key else [])]
 
     def press(self, key: str) -> bool:
+        if key == self._session.keys["composer.mode"] and (mode := self._next_mode):
+            self._wanted_mode = mode
+            self._mode.show(mode)
+            self._fit_prompt()
+            return True
         if key != self._crew_key or self._is_submitting:
             return super().press(key)
         self.wants_crew = True
@@ -173,7 +242,7 @@ class NewTaskForm(Form[Task]):
     def entered(self, field: Field) -> None:
         # Listing models or accounts starts the agent briefly, so it waits until the field gets the focus.
         if field is self._model and self._chosen and not self._models:
-            self._model.set_choices([Option(None, "default", "loading the others…")])
+            self._model.set_choices([replace(self._model.option, detail="loading the others…")])
             start(self, self._load_models, self._chosen, group="models")
         elif field is self._account and self._chosen and self._account.value is None:
             start(self, self._load_accounts, self._chosen, group="accounts")
@@ -185,7 +254,9 @@ class NewTaskForm(Form[Task]):
         with self.showing_errors():
             agents = await self._client.call(ListAgents(environment=self._session.environment))
             self._agents = {agent.agent_type: agent for agent in agents}
-            default = self._agent.value or (self._source.agent_type if self._source else _default_agent(self._session))
+            default = self._agent.value or (
+                self._source.agent_type if self._source else _default_agent(self._session, self._last)
+            )
             options = [
                 Option(agent.agent_type, agent.label, "" if agent.installed else f"not found: {agent.install_hint}")
                 for agent in agents
@@ -194,12 +265,16 @@ class NewTaskForm(Form[Task]):
             routing = [_ROUTED] if settings.get("smartRouting.model") and not self._source else []
             self._agent.set_choices([*options, *routing], str(default))
             self._fit_agent()
+        self._has_agents.set()
 
     async def _load_models(self, agent: AgentInfo) -> None:
         with self.showing_errors():
             listing = ListModels(agent_type=agent.agent_type, environment=self._session.environment)
             self._models = {model.id: model for model in await self._client.call(listing)}
-        self._model.set_choices([_DEFAULT, *(Option(m.id, m.label, m.description) for m in self._models.values())])
+        listed = {model.id: Option(model.id, model.label, model.description) for model in self._models.values()}
+        remembered = {self._model.value: replace(self._model.option, detail="")}
+        self._model.set_choices(list(({None: _DEFAULT} | remembered | listed).values()), self._model.value)
+        self._fit_model()
 
     async def _load_accounts(self, agent: AgentInfo) -> None:
         with self.showing_errors():
@@ -218,16 +293,30 @@ class NewTaskForm(Form[Task]):
         for slot in ("models", "accounts"):
             self.workers.cancel_group(self, slot)
         self._models = {}
-        self._model.set_choices([_DEFAULT])
+        last = (None if self._source else self._last.by_agent.get(self._agent.value or "")) or _AgentChoices()
+        self._model.set_choices([Option(last.model, last.model_label) if last.model else _DEFAULT])
         self._account.set_choices([_ANY_ACCOUNT])
         if agent := self._chosen:
             self._interface.set_choices([Option(mode, mode, _INTERFACES[mode]) for mode in agent.ui_modes])
-            modes = [Option(mode, mode, MODE_MEANINGS[mode]) for mode in agent.approval_modes]
+            modes = [_PLAN if mode == PLAN else Option(mode, mode, MODE_MEANINGS[mode]) for mode in modes_of(agent)]
             self._mode.set_choices(modes or [_DEFAULT], agent.default_approval_mode)
+            self._mode.show(last.mode if last.default_mode == agent.default_approval_mode else None)
+            self._mode.show(self._wanted_mode)
         self._written_for_agent = self.prompt.text.strip() if self._runs_command else ""
-        self.prompt.placeholder = "A command, or nothing for a shell" if self._runs_command else "What should it do?"
         self._fit_fields()
-        self._fit_model()
+        self._fit_model(last.effort)
+
+    def _keep_mode(self) -> None:
+        """Plan mode stays when another agent is chosen, since losing it would let that agent change files."""
+        self._wanted_mode = PLAN if self._mode.value == PLAN else None
+        self._fit_prompt()
+
+    def _fit_prompt(self) -> None:
+        prompt, location = self.prompt, self._location
+        directory = self._directory if location.folder is not None else None
+        prompt.recipient = recipient_for(prompt.recipient.subject, self._chosen, directory, location.host)
+        prompt.placeholder = "A command, or nothing for a shell" if self._runs_command else "What should it do?"
+        self._mode.set_class(self._mode.value == PLAN, "-planning")
 
     def _fit_fields(self) -> None:
         """Show only the fields that the agent supports. Hidden fields are not sent."""
@@ -243,6 +332,7 @@ class NewTaskForm(Form[Task]):
         self.show_field(self._specialist, is_visual and is_in_folder_here and not self._source)
         for selector in (self._model, self._effort):
             self.show_field(selector, is_visual and agent is not None and Capability.MODELS in agent.capabilities)
+        self._fit_prompt()
 
     def _fit_specialist(self) -> None:
         profile = self._profiles.get(self._specialist.value)
@@ -266,26 +356,31 @@ class NewTaskForm(Form[Task]):
             self._agents_host = location.host
             start(self, self._load_agents, group="agents")
 
-    def _fit_model(self) -> None:
+    def _fit_model(self, effort: str | None = None) -> None:
         offered = self._models.get(self._model.value) or self._chosen
-        efforts = [Option(effort, effort) for effort in (offered.efforts if offered else [])]
-        self._effort.set_choices([_DEFAULT, *efforts], self._effort.value)
+        efforts = dict.fromkeys([*(offered.efforts if offered else []), *filter(None, [effort])])
+        self._effort.set_choices([_DEFAULT, *(Option(it, it) for it in efforts)], effort or self._effort.value)
 
     async def _create(self) -> Task:
-        session, prompt, location = self._session, self.prompt.text, self._location
-        if self._written_for_agent and self._written_for_agent in prompt:
+        await self._has_agents.wait()  # or a quick enter would start without what is remembered
+        session, sent, location = self._session, self.prompt.as_sent(), self._location
+        prompt, mode = sent.text, self.shown_value(self._mode)
+        if self._written_for_agent and self._written_for_agent in self.prompt.text:
             self._written_for_agent = ""
             raise CockpitError(
                 Code.INVALID_REQUEST, "Terminal runs this text in a shell. To run it, press enter again."
             )
         create = CreateTask(
             instruction=prompt,
+            media=sent.images,
+            name=self._task_name.text.strip() or None,
             command=prompt if self._runs_command and prompt.strip() else None,
             agent_type=self._agent.value or None,
             smart_routing=self._agent.value == _ROUTED.value,
             ui_mode=UiMode(interface) if (interface := self.shown_value(self._interface)) else None,
             worktree=self.shown_value(self._worktree),
-            approval_mode=self.shown_value(self._mode),
+            approval_mode=None if mode == PLAN else mode,
+            plan=mode == PLAN,
             model=self.shown_value(self._model),
             effort=self.shown_value(self._effort),
             branch_from=self._source.id if self._source else None,
@@ -298,12 +393,28 @@ class NewTaskForm(Form[Task]):
             await session.client.call(SetSetting(key=WORKTREE_SETTING, value=wants_worktree))
         if not location.host:
             await ask_about_trust(session, create, self._open_above)
+        session.history.remember(self.prompt.draft)
         if self._agent.value is not None and not (self._runs_command or self._source):
-            _LAST_AGENT[session] = self._agent.value
+            self._remember(self._agent.value)
         if profile := self.shown_value(self._specialist):
             return await self._delegate(profile, create)
         task = await session.outbox.create(create, session.hosts.client_of(location.host))
         return session.hosts.adopt(task, location.host) if location.host else task
+
+    def _remember(self, agent_type: str) -> None:
+        chosen = _AgentChoices(
+            mode=self._mode.value,
+            model=self._model.value,
+            model_label=self._model.option.label,
+            effort=self._effort.value,
+            default_mode=self._chosen.default_approval_mode if self._chosen else None,
+        )
+        choices = _Choices(
+            agent_type=agent_type,
+            default_agent=self._session.state.settings.get("agents.default"),
+            by_agent=self._last.by_agent | {agent_type: chosen},
+        )
+        self._session.saved.put(*_SAVED_AS, lambda: choices)
 
     async def _open_above(self, dialog: TrustDialog) -> bool | None:
         """Open a dialog over this form, unless the form was closed while the server was answering."""

@@ -8,6 +8,7 @@
 `talk`             the list of rooms at the bottom right, and the view of one room
 `composer`         the field in which messages are typed
 `completion_menu`  completes a command or a mention above the composer
+`shell_output`     the output of commands that were typed after "!"
 `notice_bar`       shows a notice, page or panel that waits to be opened
 `centre`           the frame around the open task or room
 

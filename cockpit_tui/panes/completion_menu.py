@@ -1,28 +1,27 @@
-"""The menu above the composer that completes a command, a file or a participant's name."""
+"""The menu of a prompt field, which completes a command, a file or a participant's name."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from textual import events
 from textual.strip import Strip
 
-from cockpit_server.protocol.agents import AgentCommand, Capability
+from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.errors import CockpitError
-from cockpit_server.protocol.operations.suggestions import SuggestFiles
+from cockpit_server.protocol.operations.suggestions import SuggestCommands, SuggestFiles
 from cockpit_server.protocol.operations.turns import ListCommands
 from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.panes.composer import Composer
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.server_state import active_participants
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
-from cockpit_tui.state.tasks import host_of
 from cockpit_tui.widgets.lines import FittedView
+from cockpit_tui.widgets.prompt_field import PromptField, Recipient
 from cockpit_tui.widgets.workers import start
 
 _FILE_MENTION = re.compile(r'(?<![^\s(])@(?:"[^"]{0,500}|[^\s"]{0,500})\Z')
@@ -78,27 +77,40 @@ def _mention_of(path: str) -> str:
     return f"@{quote}{path}" if path.endswith("/") else f"@{quote}{path}{quote} "
 
 
+async def agent_commands(session: Session, recipient: Recipient) -> AsyncGenerator[list[AgentCommand], None]:
+    """Each list replaces the last. An agent that has yet to start is slower to ask than its project's files are."""
+    if recipient.task_id and (advertised := await session.client.call(ListCommands(task_id=recipient.task_id))):
+        yield advertised
+    elif recipient.agent_type:
+        suggest = SuggestCommands(
+            agent_type=recipient.agent_type, directory=recipient.directory, environment=session.environment
+        )
+        async with aclosing(session.client.follow(suggest)) as listings:
+            async for listed in listings:
+                yield listed
+
+
 class CompletionMenu(FittedView):
     """Suggestions are computed from the draft on each access, so that a key never acts on stale ones."""
 
-    def __init__(self, session: Session, composer: Composer) -> None:
+    def __init__(self, session: Session, field: PromptField) -> None:
         super().__init__()
         self.own_commands: Callable[[], Sequence[AgentCommand]] = list
         self.loaded = Signal[[]]()
         self._session = session
-        self._composer = composer
+        self._field = field
         self._advertised: list[AgentCommand] | None = None  # reloaded for each new "/"
         # The server's latest answer stays until the next one arrives, so that the menu does not flicker.
         self._files = Completion("", [])
         self._asked_files: str | None = None
+        self._recipient = field.recipient  # whom those answers are for
         self._typed: str | None = None
         self._dismissed: str | None = None
         self._index = self._top = 0
 
     @property
     def completion(self) -> Completion | None:
-        composer = self._composer
-        is_wanted = self.screen.focused is composer and not composer.is_recalling
+        is_wanted = self.screen.focused is self._field and not self._field.is_recalling
         completion = self._complete() if is_wanted else None
         if (typed := completion.typed if completion else None) != self._typed:
             self._typed, self._dismissed, self._index = typed, None, 0
@@ -120,8 +132,7 @@ class CompletionMenu(FittedView):
         return selected is not None and not self.is_loading and selected.text.strip() != typed.strip()
 
     def on_mount(self) -> None:
-        self._composer.moved.subscribe(self.redraw)
-        self._session.navigation.switched.subscribe(self._forget)
+        self._field.moved.subscribe(self.redraw)
 
     def scroll_lines(self, lines: int) -> None:
         self._index += 1 if lines > 0 else -1
@@ -129,7 +140,7 @@ class CompletionMenu(FittedView):
 
     def accept(self) -> None:
         if selected := self.selected:
-            self._composer.replace_before_cursor(self._typed or "", selected.text)
+            self._field.replace_before_cursor(self._typed or "", selected.text)
 
     def dismiss(self) -> None:
         self._dismissed = self._typed
@@ -158,31 +169,30 @@ class CompletionMenu(FittedView):
         return self.painter.fill(line, width, "selected" if has_cursor else "code")
 
     def _complete(self) -> Completion | None:
-        before, navigation = self._composer.before_cursor, self._session.navigation
-        task = navigation.task
-        has_no_files = navigation.room or (task and (Capability.COMMAND in task.capabilities or host_of(task)))
-        if not has_no_files and (mention := file_mention(before)):
-            return self._complete_file(mention)
+        before, recipient = self._field.before_cursor, self._field.recipient
+        if recipient != self._recipient:
+            self._recipient, self._advertised, self._asked_files = recipient, None, None
+        if recipient.directory and (mention := file_mention(before)):
+            return self._complete_file(mention, recipient.directory)
         self._asked_files, self._files = None, Completion("", [])
-        if navigation.room and (names := complete_name(before, navigation.room)):
+        if recipient.room and (names := complete_name(before, recipient.room)):
             return names
-        if before.startswith("/") and self._composer.cursor_location[0] == 0:
-            if self._advertised is None and navigation.task_id:
+        if before.startswith("/") and self._field.cursor_location[0] == 0:
+            if self._advertised is None:
                 self._advertised = []
-                start(self, self._load_commands, navigation.task_id, group="commands")
-            return complete_command(before, self.own_commands(), self._advertised or [])
+                start(self, self._load_commands, recipient, group="commands")
+            return complete_command(before, self.own_commands(), self._advertised)
         self._advertised = None
         return None
 
-    def _complete_file(self, mention: str) -> Completion:
+    def _complete_file(self, mention: str, directory: str) -> Completion:
         if mention != self._asked_files:
             self._asked_files = mention
-            start(self, self._load_files, mention, group="files")
+            start(self, self._load_files, mention, directory, group="files")
         return Completion(mention, self._files.suggestions)
 
-    async def _load_files(self, mention: str) -> None:
+    async def _load_files(self, mention: str, directory: str) -> None:
         session, paths = self._session, []
-        directory = task.directory if (task := session.navigation.task) else str(session.directory)
         suggest = SuggestFiles(directory=directory, text=mention[1:].lstrip('"'), environment=session.environment)
         with suppress(CockpitError):  # the header reports a lost server
             paths = await session.client.call(suggest)
@@ -190,21 +200,17 @@ class CompletionMenu(FittedView):
             self._files = complete_file(mention, paths)
             self._announce()
 
-    async def _load_commands(self, task_id: str) -> None:
+    async def _load_commands(self, recipient: Recipient) -> None:
         with suppress(CockpitError):
-            advertised = await self._session.client.call(ListCommands(task_id=task_id))
-            if self._advertised is not None:
-                self._advertised = advertised
-                self._announce()
+            async with aclosing(agent_commands(self._session, recipient)) as listings:
+                async for advertised in listings:
+                    if self._advertised is not None and recipient == self._recipient:
+                        self._advertised = advertised
+                        self._announce()
 
     def _announce(self) -> None:
         self.redraw()
         self.loaded.emit()
-
-    def _forget(self) -> None:
-        self.workers.cancel_node(self)
-        self._advertised = self._asked_files = None
-        self.redraw()
 
 
 def _hint_of(suggestion: Suggestion) -> str:

@@ -1,132 +1,166 @@
-"""The field in which messages are typed. It keeps a draft for each task and room, and one for a new task."""
+"""The field in which messages are typed. It shows the draft and the mode of the open task or room, or of a new task."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from datetime import datetime, timedelta
 
-from cockpit_server.protocol.agents import Capability
+from textual import events
+from textual.content import Content
+
+from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.events import SettingChanged
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.operations.suggestions import SuggestPrompts
 from cockpit_server.protocol.text import one_line, plain
+from cockpit_tui.panes.shell_output import ShellOutput
+from cockpit_tui.rendering.painter import width_safe
 from cockpit_tui.scope import Scope
+from cockpit_tui.state.drafts import Draft
+from cockpit_tui.state.modes import PLAN, Mode, after
 from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
-from cockpit_tui.state.signal import Signal
-from cockpit_tui.state.tasks import is_run_task
-from cockpit_tui.widgets.lines import set_titles
-from cockpit_tui.widgets.text_field import TextField
+from cockpit_tui.state.tasks import host_of, is_run_task
+from cockpit_tui.widgets.prompt_field import PromptField, Recipient, recipient_for, recipient_of
 from cockpit_tui.widgets.workers import start
 
 NAME_CHARACTERS = 40
+STRAY_TIME = timedelta(seconds=1)  # longer than the delay before a held key repeats
+_PLAN_STYLE = "bold reverse $success"
+_MODE_STYLES: dict[Mode, str] = {
+    ApprovalMode.SUPERVISED: "$foreground",
+    ApprovalMode.ACCEPT_EDITS: "bold $warning",
+    ApprovalMode.AUTO: "bold $warning",
+    ApprovalMode.FULL_ACCESS: "bold $error",
+    PLAN: _PLAN_STYLE,
+}
 
 
-class PromptHistory:
-    """Earlier prompts, newest first. The server has those of earlier runs. Commands are kept only for this run."""
-
-    def __init__(self) -> None:
-        self.prompts: list[str] = []
-
-    def remember(self, prompt: str) -> None:
-        if prompt.strip():
-            self.prompts = list(dict.fromkeys([prompt, *self.prompts]))
-
-    def add_older(self, prompts: list[str]) -> None:
-        self.prompts = list(dict.fromkeys([*self.prompts, *prompts]))
-
-    def neighbour(self, prompt: str, step: int) -> str:
-        """The next older (1) or newer (-1) prompt. After the newest prompt comes the empty draft."""
-        order = ["", *self.prompts]
-        return order[max(0, min(order.index(prompt) + step, len(order) - 1))]
-
-
-class Composer(TextField):
+class Composer(PromptField):
     scope = Scope.COMPOSER
 
     def __init__(self, session: Session) -> None:
-        super().__init__()
-        self.moved = Signal[[]]()  # emitted when the text or the cursor changes
-        self.sent = PromptHistory()
-        self._recalled = ""
-        self._session = session
-        self._drafts: dict[str | None, str] = {}  # by task or room, for all but the one on screen
-        self._target_id: str | None = None
+        super().__init__(session, Recipient(session.folder_subject))
+        self.shell = ShellOutput(session)
+        self._end_lending: Callable[[], None] = lambda: None
+        self._returned_at: datetime | None = None
+        self._described: object = None
 
     @property
-    def before_cursor(self) -> str:
-        row, column = self.cursor_location
-        return self.document[row][:column]
+    def mode(self) -> Mode | None:
+        navigation = self.session.navigation
+        return None if navigation.room else self.session.modes.shown(navigation.task)
 
     @property
-    def is_recalling(self) -> bool:
-        """Whether the draft is an earlier prompt that has not been touched."""
-        return bool(self._recalled) and self.cursor_at_end_of_text and self.text == self._recalled
+    def next_mode(self) -> Mode | None:
+        navigation = self.session.navigation
+        return None if navigation.room else after(self.mode, self.session.modes.offered(navigation.task))
 
-    def recall(self, step: int) -> None:
-        self._recalled = self.sent.neighbour(self._recalled if self.is_recalling else "", step)
-        self.set_text(self._recalled)
+    @property
+    def has_shell_command(self) -> bool:
+        """In a room and in a terminal, "!" is text."""
+        navigation = self.session.navigation
+        if not self.document[0].startswith("!") or navigation.room:
+            return False
+        return navigation.task is None or navigation.task.ui_mode is not UiMode.TERMINAL
 
-    def replace_before_cursor(self, typed: str, text: str) -> None:
-        row, column = self.cursor_location
-        self.replace(text, (row, column - len(typed)), (row, column), maintain_selection_offset=False)
+    @property
+    def is_escape_stray(self) -> bool:
+        """Whether an `esc` now may have been meant for what the person has just left or closed."""
+        return self._returned_at is not None and abs(self.session.clock() - self._returned_at) < STRAY_TIME
 
-    def on_text_area_selection_changed(self) -> None:
-        self.moved.emit()
-
-    def on_text_area_changed(self) -> None:
-        self.moved.emit()
+    def distrust_escape(self, is_stray: bool = True) -> None:
+        self._returned_at = self.session.clock() if is_stray else None
 
     def on_mount(self) -> None:
-        self._session.navigation.switched.subscribe(self._switch_draft)
-        self._session.navigation.changed.subscribe(self._describe)
-        self._session.state.changed.subscribe(self._handle_change)
-        self._describe()
+        session = self.session
+        self.screen.mount(self.shell, before=self)
+        session.navigation.switched.subscribe(self._switch_draft)
+        for signal in (session.navigation.changed, session.modes.changed, session.keys_changed):
+            signal.subscribe(self._describe)
+        session.state.changed.subscribe(self._handle_change)
+        self._switch_draft()
 
-    def take_draft(self, target_id: str | None) -> str:
-        if target_id != self._target_id:
-            return self._drafts.pop(target_id, "")
-        text, self._recalled = self.text, ""
-        self.clear()  # unlike loading new text, this can be undone
-        return text
+    def on_focus(self, focus: events.Focus) -> None:
+        if not focus.from_app_focus:  # a pane closes by itself once its last item has been answered
+            self.distrust_escape()
 
-    def restore_draft(self, target_id: str | None, text: str) -> None:
+    def on_text_area_changed(self) -> None:
+        if self.has_shell_command != self.has_class("-shell"):
+            self._describe()
+
+    def take_draft(self, target_id: str | None) -> Draft:
+        subject = self.session.subject_of(target_id)
+        return self.take() if subject == self.recipient.subject else self.session.drafts.take(subject)
+
+    def restore_draft(self, target_id: str | None, draft: Draft) -> None:
         """Put back a draft that was taken, ahead of whatever was typed since."""
-        draft = "\n".join(filter(None, (text, self.take_draft(target_id))))
-        if target_id == self._target_id:
-            self.set_text(draft)
+        if (subject := self.session.subject_of(target_id)) == self.recipient.subject:
+            self.load(Draft.joining([draft, self.draft]))
         else:
-            self._drafts[target_id] = draft
+            self.session.drafts.put_back(subject, draft)
 
     def restore_prompt(self, target_id: str | None, text: str, images: Sequence[str] = ()) -> None:
         """Put a prompt that was sent before, with its images, ahead of the draft."""
-        self.restore_draft(target_id, " ".join([text, *(f'@"{image}"' for image in images)]))
+        is_remote = host_of(self.session.state.tasks.get(target_id or ""))  # then so are its images
+        self.restore_draft(target_id, Draft.of_prompt(text, () if is_remote else images))
 
     def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot):
             start(self, self._load_history, group="history")
+        if isinstance(change, Snapshot) or (isinstance(change, SettingChanged) and change.key.startswith("agents.")):
+            start(self, self.session.modes.load_agents, self.session.environment, group="agents")
 
     async def _load_history(self) -> None:
         with suppress(CockpitError):  # the next snapshot retries
-            self.sent.add_older([plain(text) for text in await self._session.client.call(SuggestPrompts())])
+            self.session.history.add_older([plain(text) for text in await self.session.client.call(SuggestPrompts())])
 
     def _switch_draft(self) -> None:
-        if self.text:
-            self._drafts[self._target_id] = self.text
-        self._target_id = self._session.navigation.current_id
-        self.set_text(self._drafts.pop(self._target_id, ""))
+        drafts = self.session.drafts
+        self._end_lending()
+        if self.has_text:
+            drafts.put_back(self.recipient.subject, self.draft)
+        self._describe()
+        self.load(drafts.take(self.recipient.subject))
+        self._end_lending = drafts.lend(self.recipient.subject, lambda: self.draft)
 
     def _describe(self) -> None:
-        if room := self._session.navigation.room:
-            set_titles(self, f"Say in {one_line(room.topic, NAME_CHARACTERS)}")
-            self.placeholder = "Type @ to wake somebody" if room.state == "open" else "This room is closed"
-            return
-        if (task := self._session.navigation.task) is None:
-            set_titles(self, f"New task in {self._session.shorten(str(self._session.directory))}")
-            self.placeholder = "What should an agent do?"
-            return
-        set_titles(self, f"Message {one_line(task.name, NAME_CHARACTERS)}")
-        if is_run_task(task):
-            self.placeholder = "A Run takes no messages. Open one of its nodes"
-        elif Capability.COMMAND in task.capabilities:
-            self.placeholder = "Type a line into the terminal"
+        session, is_shell = self.session, self.has_shell_command
+        if room := session.navigation.room:
+            self.recipient = Recipient(room.id, room=room, why_no_images="A room takes no images.")
+        elif task := session.navigation.task:
+            self.recipient = recipient_of(task)
         else:
-            self.placeholder = "Add a message while it works" if task.turn_id else "Reply, or say what is next"
+            self.recipient = recipient_for(session.folder_subject, session.modes.default_agent, str(session.directory))
+        mode, key = None if is_shell else self.mode, session.keys["composer.mode"] if self.next_mode else ""
+        if (described := (*self._words(is_shell), mode, key)) == self._described:
+            return  # Textual repaints on each assignment
+        self._described = described
+        title, self.placeholder = described[:2]
+        self.set_class(is_shell, "-shell")
+        badge = (" SHELL ", "bold reverse $warning") if is_shell else (" PLAN ", _PLAN_STYLE) if mode == PLAN else ""
+        self.border_title = Content.assemble(badge, " " if badge else "", width_safe(title))
+        self.border_subtitle = mode and Content.assemble(
+            (" plan mode " if mode == PLAN else mode, _MODE_STYLES[mode]), f" · {key}" if key else ""
+        )
+
+    def _words(self, is_shell: bool) -> tuple[str, str]:
+        """The title and the placeholder."""
+        session, task = self.session, self.session.navigation.task
+        if room := session.navigation.room:
+            is_open = room.state == "open"
+            topic = one_line(room.topic, NAME_CHARACTERS)
+            return f"Say in {topic}", "Type @ to wake somebody" if is_open else "This room is closed"
+        folder = one_line(session.shorten(task.directory if task else str(session.directory)), 300)
+        title = f"Message {one_line(task.name, NAME_CHARACTERS)}" if task else f"New task in {folder}"
+        if is_shell:
+            return f"Run in {folder}", ""
+        if self.mode == PLAN:
+            return title, "Nothing changes until you accept a plan"
+        if task is None:
+            return title, "What should an agent do?"
+        if is_run_task(task):
+            return title, "A Run takes no messages. Open one of its nodes"
+        if Capability.COMMAND in task.capabilities:
+            return title, "Type a line into the terminal"
+        return title, "Add a message while it works" if task.turn_id else "Reply, or say what is next"

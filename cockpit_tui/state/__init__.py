@@ -6,6 +6,9 @@
 `hosts`         adds the tasks of other machines, and routes calls to them
 `navigation`    the open task or room, and the way back
 `saved`         what outlasts the app, such as drafts, on disk
+`drafts`        prompts that have not been sent, and earlier ones
+`images`        finds the images that go with a prompt
+`modes`         the mode that the composer shows and cycles
 `tasks`         facts that the app derives from a task
 `task_tree`     tasks as groups of trees
 `cursor`        the selection and scroll position of a list

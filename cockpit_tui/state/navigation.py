@@ -3,9 +3,11 @@
 from collections.abc import Callable
 
 from cockpit_server.protocol.events import RoomChanged, RoomSelected, TaskChanged, TaskSelected
+from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.talk import RoomSummary
 from cockpit_server.protocol.tasks import Task
+from cockpit_tui.state.saved import SavedState
 from cockpit_tui.state.server_state import Change, ServerState
 from cockpit_tui.state.signal import Signal
 
@@ -98,6 +100,32 @@ class Navigation:
             )
             self.is_unlisted = self._find(self.current.id) is None
             self.changed.emit()
+
+
+class _OpenTarget(Model):
+    id: str
+
+
+class LastOpen:
+    """Saves which task or room is open, and opens the one that an earlier app left, as soon as it is listed."""
+
+    def __init__(self, navigation: Navigation, state: ServerState, saved: SavedState, subject: str) -> None:
+        self._navigation, self._state = navigation, state
+        self._left = next(reversed(saved.take(subject, "open", _OpenTarget)), None)
+        navigation.switched.subscribe(self.give_up)
+        navigation.switched.subscribe(lambda: saved.put(subject, "open", self._current))
+        state.changed.subscribe(self._reopen)
+
+    def give_up(self) -> None:
+        """Once a person has begun, what they type must go where they see it going."""
+        self._left = None
+
+    def _current(self) -> _OpenTarget | None:
+        return _OpenTarget(id=current_id) if (current_id := self._navigation.current_id) else None
+
+    def _reopen(self, _: Change) -> None:
+        if self._left and (target := self._state.tasks.get(self._left.id) or self._state.rooms.get(self._left.id)):
+            self._navigation.open(target)
 
 
 def _subject_of(change: Change) -> str | None:

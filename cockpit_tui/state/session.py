@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+import zlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import aclosing, suppress
@@ -16,9 +17,11 @@ from cockpit_server.protocol.operations.reading import GetTask
 from cockpit_server.protocol.operations.specialists import Delegate
 from cockpit_server.protocol.operations.talk import Said, Say
 from cockpit_tui.state.connection import Connection, ServerStarter
+from cockpit_tui.state.drafts import Drafts, PromptHistory
 from cockpit_tui.state.guard import Clock, KeyGuard
 from cockpit_tui.state.hosts import Hosts
-from cockpit_tui.state.navigation import Navigation
+from cockpit_tui.state.modes import Modes
+from cockpit_tui.state.navigation import LastOpen, Navigation
 from cockpit_tui.state.saved import SavedState
 from cockpit_tui.state.server_state import ServerState
 from cockpit_tui.state.signal import Signal
@@ -91,7 +94,22 @@ class Session:
         self.hosts = Hosts(client, self.state, self.navigation, environment)
         self.outbox = Outbox(client)
         self.guard = KeyGuard(clock)
+        self.modes = Modes(client, self.state)
         self.saved = SavedState(client.home)
+        self.drafts = Drafts(self.saved)
+        self.history = PromptHistory()
+        # What belongs to no task is saved for the app's folder, so that it never turns up in another project.
+        self.folder_subject = f"folder_{zlib.crc32(bytes(directory)):08x}"
+
+    def subject_of(self, target_id: str | None) -> str:
+        return target_id or self.folder_subject
+
+    def last_open(self) -> LastOpen:
+        return LastOpen(self.navigation, self.state, self.saved, self.folder_subject)
+
+    def close(self) -> None:
+        self.saved.close()
+        self.drafts.delete_unused_images()
 
     async def watch(self, subscription: Subscription[Result]) -> AsyncIterator[Result]:
         """Follow a task's channel, and subscribe again if it drops this client. It ends with the task or the server."""
@@ -107,11 +125,11 @@ class Session:
         home = self.environment.get("HOME")
         return str("~" / Path(path).relative_to(home)) if home and Path(path).is_relative_to(home) else path
 
-    def resolve(self, typed: str) -> str:
-        """The absolute path that a person means by `typed`."""
+    def resolve(self, typed: str, folder: Path | None = None) -> str:
+        """The absolute path that a person means by `typed`, in `folder` or else in the app's own."""
         first, _, rest = typed.partition("/")
         home = self.environment.get("HOME")
-        return str(Path(home, rest) if home and first == "~" else self.directory / typed)
+        return str(Path(home, rest) if home and first == "~" else (folder or self.directory) / typed)
 
     async def forget_if_removed(self, task_id: str) -> None:
         """Delete what is saved for a task, unless it has only left the list because its machine is out of reach."""

@@ -1,6 +1,7 @@
 """The base widgets of panes and dialogs.
 
-`lines`       widgets that draw their own lines, and only when something has changed
-`text_field`  the one widget that a person types into
-`workers`     background workers that end with their widget
+`lines`         widgets that draw their own lines, and only when something has changed
+`text_field`    the one widget that a person types into
+`prompt_field`  a text field for a prompt, with images, folded pastes and history
+`workers`       background workers that end with their widget
 """

@@ -33,6 +33,9 @@ class TextField(TextArea):
         text = plain(text) if self.multiline else plain(text).replace("\n", " ")
         self.replace(text, *self.selection, maintain_selection_offset=False)
 
+    async def paste(self, text: str) -> None:
+        self.type_text(text)
+
     def continue_line(self) -> bool:
         """Turn a backslash before the cursor into a new line. Every terminal can type that."""
         row, column = self.cursor_location

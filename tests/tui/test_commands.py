@@ -106,7 +106,7 @@ async def test_earlier_prompts_come_back_in_a_new_app_and_a_draft_goes_through_t
     task, _ = await start_task(instruction="first\nof two lines")
     await cockpit.call(SendMessage(task_id=task.id, text="/second"))
     person = await open_app()
-    await until(lambda: person.main.composer.sent.prompts)
+    await until(lambda: person.app.session.history.prompts)
     for key, draft in (("up", "/second"), ("up", "first\nof two lines"), ("down", "/second"), ("down", "")):
         await person.press(key)
         assert person.draft == draft

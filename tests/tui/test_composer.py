@@ -1,13 +1,23 @@
 import asyncio
+import re
+from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from cockpit_server.protocol import limits
-from cockpit_server.protocol.operations.lifecycle import CompleteTask
+from cockpit_server.protocol.client import Client
+from cockpit_server.protocol.operation import Role
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RemoveTask
 from cockpit_server.protocol.operations.messages import ListQueue, SendMessage
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.settings import SetSetting
+from cockpit_server.protocol.operations.turns import SetApprovalMode
+from cockpit_tui.actions import modes
 from tests.support.waiting import until
+from tests.tui.driver import MEDIUM
+
+BACK_TAB = "\x1b[Z"
 
 
 async def test_enter_with_no_task_open_starts_one_here(person, puppets, cockpit, machine):
@@ -59,13 +69,150 @@ async def test_ctrl_c_clears_the_draft_and_only_then_stops_the_turn(start_task, 
     assert puppet.calls == [("cancel",)]
 
 
+async def test_esc_stops_the_turn_and_takes_back_its_follow_ups_but_never_by_a_slip(start_task, person, cockpit):
+    task, puppet = await start_task()
+    await person.open(task)
+    await person.type("first\rsecond\rthird")
+    await person.sees("second", pane=person.main.centre.queue)
+    for way_out in ("ctrl+o", "ctrl+p"):  # a pane and a dialog
+        await person.decide(way_out)
+        await person.decide("escape", "escape", "escape")
+        await person.sees("may have been a slip")
+    assert puppet.calls == []
+
+    await person.decide("escape")
+    await person.sees("■ stopped")
+    await person.decide("escape")
+    assert (person.draft, puppet.calls, len(puppet.prompts)) == ("first\nsecond\nthird", [("cancel",)], 1)
+    assert (await cockpit.call(ListQueue(task_id=task.id))).messages == []
+
+
+async def test_one_key_cycles_the_modes_and_only_the_last_of_quick_presses_takes_effect(
+    person, puppets, cockpit, monkeypatch
+):
+    composer = person.main.composer
+    monkeypatch.setattr(modes, "SETTLING_SECONDS", 3_600)
+    await person.sees("supervised · shift+tab", pane=composer)
+    await person.type(f"{BACK_TAB * 3}Think first\r")
+    await person.sees("PLAN", "Message Think first", pane=composer)
+    task_id = person.app.session.navigation.task_id
+    puppet = await puppets.prompted(task_id)
+    assert puppet.launch.is_planning
+
+    puppet.finish()
+    await person.type(f"{BACK_TAB * 6}Now do it\r")
+    await until(lambda: puppet.prompts[1:] == ["Now do it"])
+    assert puppet.calls == [("mode", "accept-edits"), ("planning", False)]
+
+    await cockpit.call(SetApprovalMode(task_id=task_id, approval_mode="full-access"))
+    puppet.finish()
+    await person.type("/plan the rest\r")
+    await until(lambda: puppet.prompts[2:] == ["the rest"])
+    await person.type("/plan\r")
+    await person.sees("supervised · shift+tab", pane=composer)
+    monkeypatch.setattr(modes, "SETTLING_SECONDS", 0)
+    await person.press("shift+tab")
+    after = [("planning", True), ("mode", "supervised"), ("planning", False), ("mode", "accept-edits")]
+    await until(lambda: puppet.calls[3:] == after)
+
+
+async def test_images_come_by_path_clipboard_and_mention_and_long_pastes_fold(start_task, person, cockpit, machine):
+    task, puppet = await start_task()
+    shot, environment = machine.workspace / "a shot.png", person.app.session.environment
+    Image.new("RGB", (2, 2)).save(shot)
+    puppet.finish()
+    await person.open(task)
+    await person.press("ctrl+v")
+    await person.sees("No clipboard can be read here")
+    (xclip := machine.home / "xclip").write_text(f"#!/bin/sh\nexec cat '{shot}'\n")
+    xclip.chmod(0o700)
+    environment |= {"DISPLAY": "none", "PATH": f"{machine.home}:{environment['PATH']}"}
+    for dropped in (str(shot), f"'{shot}' ", str(shot).replace(" ", "\\ "), f"{shot.as_uri()}\r\n"):
+        await person.press("ctrl+c")
+        await person.paste(dropped)
+        assert re.fullmatch(r"\[Image \d: a shot.png] ", person.draft)
+
+    log = "\tat \x1b[31m[Image 1]\x1b[0m @x.png \r" * 11
+    await person.paste(log)
+    await person.press("left", "right", "backspace", "ctrl+z")
+    assert person.draft.endswith("[Pasted 1: 11 lines]")
+    await person.type(' @"a shot.png", \x16\r')
+    await until(lambda: len(puppet.prompts) == 2)
+    exact = log.replace("\r", "\n")
+    assert puppet.prompts[1] == f"[Image 1: {shot}] {exact} [Image 2: a shot.png], [Image 3] "
+    assert [image.read_bytes() for image in puppet.images] == [shot.read_bytes()] * 3
+
+    await person.paste("line\r" * 11)
+    await person.press("ctrl+o", "backspace")
+    assert person.draft == "line\n" * 10 + "line"
+    person.main.composer.restore_prompt(task.id, "x" * 200_000)
+    assert person.draft.startswith("[Pasted 1: 200000 characters]")
+
+    blind = await cockpit.call(CreateTask(agent_type="terminal"))
+    await person.open(blind)
+    await person.press("ctrl+]")
+    await person.paste(str(shot))
+    await person.sees("takes no images")
+    assert person.draft == str(shot)
+
+
+async def test_a_command_runs_in_the_tasks_folder_and_its_output_may_go_with_the_prompt(start_task, person, machine):
+    task, puppet = await start_task(extra_environment={"STAGE": "blue"})
+    output = person.main.composer.shell
+    puppet.finish()
+    await person.open(task)
+    await person.type("!echo secret\r")
+    await person.sees("✓ exit 0", "goes with your next prompt", pane=output)
+    await person.press("ctrl+y")
+    await person.type("!pwd; echo '```' $STAGE >&2; exec tail -f /dev/null\r")
+    await person.sees("``` blue", "● running", pane=output)
+    await person.decide("escape")
+    await person.sees("■ stopped", pane=output)
+
+    await person.type("Why?\r")
+    await person.no_longer_sees("■ stopped")
+    session = f"$ pwd; echo '```' $STAGE >&2; exec tail -f /dev/null\n{machine.workspace}\n``` blue"
+    await until(lambda: puppet.prompts[1:] == [f"Why?\n\nI ran this command (stopped):\n````\n{session}\n````"])
+
+
+async def test_drafts_and_the_open_task_outlast_two_apps_and_go_with_their_task(
+    start_task, open_app, host, home, machine
+):
+    (task, _), shot = await start_task(), machine.home / "shot.png"
+    Image.new("RGB", (2, 2)).save(shot)
+    first, second = await open_app(MEDIUM), await open_app(MEDIUM)
+    await first.type("for a new task")
+    await first.open(task)
+    await first.paste(str(shot))
+    await first.paste("log\r" * 20)
+    first.app.session.saved.flush()
+    await second.open(task)
+    await second.type("from the second")
+    assert second.draft == "from the second"
+    shot.unlink()
+    first.app.exit()
+    await host.stop()
+    await second.type(", offline\x11")
+
+    later = await open_app(MEDIUM)
+    await later.sees("Message fix-login", "[Image 1: shot.png] [Pasted 1: 20 lines]", "from the second, offline")
+    assert [Path(path).parent.name for path in later.main.composer.draft.images if Path(path).exists()] == [task.id]
+    assert {path.stat().st_mode & 0o077 for path in home.app_state.rglob("*")} == {0}
+    await later.run("put the open task")
+    assert later.draft == "for a new task"
+    later.app.exit()
+    async with Client(home, Role.CLI) as owner:
+        await owner.call(RemoveTask(task_id=task.id))
+    assert not (home.app_state / task.id).exists()
+
+
 async def test_an_oversized_prompt_is_refused_and_kept(person, cockpit):
     prompt = ("\N{GRINNING FACE}" * 1023 + "\n") * 257
     assert len(prompt.encode()) > limits.PROMPT_BYTES
     await person.paste(prompt)
     await person.press("enter")
     await person.sees("over the limit of 1 MiB")
-    assert person.draft == prompt
+    assert person.main.composer.draft.text == prompt
     assert await cockpit.call(ListTasks()) == []
 
 

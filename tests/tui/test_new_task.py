@@ -1,12 +1,16 @@
 import subprocess
 from contextlib import nullcontext
 
+from PIL import Image
+
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.settings import SetSetting
-from tests.tui.driver import SMALL
+from tests.tui.driver import MEDIUM, SMALL
 
 
-async def test_the_form_starts_a_task_with_what_was_chosen(person, puppets, cockpit, machine):
+async def test_the_form_starts_a_task_with_what_was_chosen_and_remembers_that(
+    person, puppets, cockpit, machine, open_app
+):
     (machine.home / "docs").mkdir()
     await person.type("\x0eWrite the guide")
     await person.sees("‹ Claude Code ›")
@@ -14,11 +18,44 @@ async def test_the_form_starts_a_task_with_what_was_chosen(person, puppets, cock
     await person.type("\x15~/docs\t\t \t")
     await person.sees("‹ default ›", "‹ accept-edits ›")
     await person.no_longer_sees("loading")
-    await person.press("right", "tab", "left", "enter")
-    await person.sees("❯ Write the guide")
+    await person.press("right", "tab", "left", "tab", "tab", "tab")
+    await person.type("The guide\r")
+    await person.sees("❯ Write the guide", "Message The guide")
     [task] = await cockpit.call(ListTasks())
     chosen = (task.agent_type, task.directory, task.approval_mode, task.model, task.effort)
     assert chosen == ("codex", str(machine.home / "docs"), "accept-edits", "large", "high")
+
+    person.app.exit()
+    later = await open_app(MEDIUM)
+    await later.type("\x0eAnother\r")
+    await later.sees("❯ Another")
+    remembered = {(it.agent_type, it.approval_mode, it.model, it.effort) for it in await cockpit.call(ListTasks())}
+    assert remembered == {("codex", "accept-edits", "large", "high")}
+
+
+async def test_the_form_has_the_composers_commands_files_images_history_and_modes(
+    start_task, puppets, open_app, machine
+):
+    await start_task(instruction="An earlier prompt")
+    (machine.workspace / ".claude/commands").mkdir(parents=True)
+    (machine.workspace / ".claude/commands/ship.md").write_text("Ship it to production")
+    Image.new("RGB", (2, 2)).save(machine.workspace / "mockup.png")
+    person = await open_app(MEDIUM)
+    await person.press("ctrl+n", "up")
+    await person.sees("An earlier prompt", "‹ Claude Code ›")
+    await person.press("down", "shift+tab", "shift+tab", "shift+tab")
+    await person.type("/sh")
+    await person.sees("Ship it to production", "‹ plan ›")
+    await person.type("\t@mock")
+    await person.sees("@mockup.png")
+    await person.type("\r")
+    await person.paste("log\r" * 20)
+    await person.sees("/ship @mockup.png [Pasted 1: 20 lines]")
+    await person.press("enter")
+    await person.sees("PLAN", "Message /ship")
+    puppet = await puppets.prompted(person.app.session.navigation.task_id)
+    assert puppet.prompts == ["/ship [Image 1: mockup.png] " + "log\n" * 20]
+    assert (len(puppet.images), puppet.launch.is_planning, puppet.launch.approval_mode) == (1, True, "supervised")
 
 
 async def test_a_missing_folder_is_refused_and_the_prompt_is_kept(person, cockpit):
@@ -58,8 +95,8 @@ async def test_the_form_starts_on_the_default_agent_and_fits_the_smallest_screen
     person = await open_app(SMALL)
     await person.press("ctrl+n")
     await person.sees("‹ Codex ›", "enter start")
-    await person.press("shift+tab")
-    await person.sees("Effort")
+    await person.press("tab", "shift+tab", "up")
+    await person.sees("Name")
 
 
 async def test_the_form_remembers_the_agent_and_no_slip_has_a_shell_run_a_prompt(person, puppets, cockpit, open_app):

@@ -47,11 +47,11 @@ async def test_a_sentence_decides_nothing_and_reaches_the_composer_whole(waiting
     person = await open_app(MEDIUM)
     await person.open(waiting)
     for sentence in SENTENCES:
-        await person.press("shift+tab", *way)
+        await person.press("ctrl+o", *way)
         assert person.main.active is not person.main.composer
         await types_whole(person, sentence)
         assert person.app.session.navigation.task_id == waiting.id
-    await person.press("shift+tab", *way)
+    await person.press("ctrl+o", *way)
     await person.paste("y")
     assert person.draft == "y"
 
@@ -128,7 +128,7 @@ async def test_correcting_a_first_letter_decides_nothing(waiting, person):
     await person.open(waiting)
     editing = ["ctrl+w", "ctrl+u", "ctrl+k", "ctrl+a", "ctrl+j", "delete", "left", "ctrl+left", "home", "end"]
     for letter, key in [*(("a", key) for key in (*editing, "up", "down", "pageup")), ("y", "home"), ("n", "end")]:
-        await person.press("shift+tab", "ctrl+g")
+        await person.press("ctrl+o", "ctrl+g")
         await person.look_for_a_moment()
         await person.type(letter)
         await person.press(key)

@@ -84,3 +84,10 @@ class RemoveMessage(TaskChange[Message]):
         device=True,
     )
     message_id: str
+
+
+class WithdrawMessages(TaskChange[list[Message]]):
+    """Take back all that the owner has queued, oldest first, so that it does not run once a turn is stopped."""
+
+    op = "queue.withdraw"
+    rights = Rights(owner_on_crew_task=OwnerFrom.APP_OR_DEVICE, device=True)

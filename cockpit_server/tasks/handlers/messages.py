@@ -15,6 +15,7 @@ from cockpit_server.protocol.operations.messages import (
     SendMessage,
     SentMessage,
     SteerMessage,
+    WithdrawMessages,
 )
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.checks import require_started
@@ -79,9 +80,23 @@ async def remove_message(tasks: TaskService, remove: RemoveMessage, caller: Call
     if message.receipt is Receipt.UNCONFIRMED:
         tasks.mailbox.dismiss(message)
     else:
-        _queued(message).turn_id = None
-        tasks.mailbox.mark(record, message, Receipt.UNDELIVERABLE, "removed")
+        _withdraw(tasks, record, _queued(message))
     return message
+
+
+@handlers.operation
+async def withdraw_messages(tasks: TaskService, withdraw: WithdrawMessages, caller: Caller) -> list[Message]:
+    record = tasks.registry.get(withdraw.task_id)
+    queued = tasks.mailbox.with_receipt(record, Receipt.QUEUED)
+    own = [message for message in queued if message.origin.kind is OriginKind.USER]
+    for message in own:
+        _withdraw(tasks, record, message)
+    return own
+
+
+def _withdraw(tasks: TaskService, record: TaskRecord, message: Message) -> None:
+    message.turn_id = None
+    tasks.mailbox.mark(record, message, Receipt.UNDELIVERABLE, "removed")
 
 
 async def _post(tasks: TaskService, send: SendMessage, caller: Caller, message_id: str, is_keystroke: bool) -> Message:
