@@ -1,4 +1,4 @@
-"""Edit a draft or a field in the person's own editor."""
+"""Open a draft, a field or a file in the person's own editor."""
 
 import asyncio
 import os
@@ -40,7 +40,7 @@ async def _edited(context: Context, text: str) -> str:
     with os.fdopen(handle, "w", encoding="utf-8") as file:
         file.write(text)
     try:
-        await _run_editor(context, name)
+        await run_editor(context, name)
     except CockpitError:
         await asyncio.to_thread(Path(name).unlink, missing_ok=True)
         raise
@@ -48,18 +48,29 @@ async def _edited(context: Context, text: str) -> str:
     return text if edited == text.rstrip("\n") else edited
 
 
-async def _run_editor(context: Context, path: str) -> None:
+async def run_editor(context: Context, path: str, line: int | None = None) -> None:
     environment = context.session.environment
     editor = environment.get("VISUAL", "").strip() or environment.get("EDITOR", "").strip() or "vi"
     try:
         with context.app.suspend():
-            process = await asyncio.create_subprocess_exec(*shlex.split(editor), path, env=environment)
+            command = shlex.split(editor)
+            process = await asyncio.create_subprocess_exec(*command, *_place(command[0], path, line), env=environment)
             status = await process.wait()
     except (OSError, ValueError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise CockpitError(Code.INVALID_REQUEST, f"Cannot run {editor}: {cause}. Set $EDITOR.") from None
     if status:
-        raise CockpitError(Code.INVALID_REQUEST, f"{editor} ended with status {status}, so the draft is as it was.")
+        consequence = "" if line else ", so the draft is as it was"
+        raise CockpitError(Code.INVALID_REQUEST, f"{editor} ended with status {status}{consequence}.")
+
+
+def _place(program: str, path: str, line: int | None) -> list[str]:
+    """The arguments that open a file at a line. Most editors follow vi."""
+    if line is None:
+        return [path]
+    if (name := Path(program).name) in ("code", "code-insiders", "codium", "cursor", "windsurf"):
+        return ["--goto", f"{path}:{line}"]
+    return [f"{path}:{line}"] if name in ("subl", "zed", "hx", "helix") else [f"+{line}", path]
 
 
 def _take_text(path: Path) -> str:
