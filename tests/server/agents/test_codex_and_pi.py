@@ -3,7 +3,7 @@
 import pytest
 
 from cockpit_server.protocol.operations.turns import ApproveRequest, CompactThread, SetModel
-from cockpit_server.tasks.moving import rewind
+from cockpit_server.protocol.operations.review import RewindTask, UndoRewind
 from tests.server.agents.subjects import codex, pi
 from tests.server.agents.test_pi import configure
 from tests.server.tasks.test_observers import services, tasks  # noqa: F401
@@ -34,13 +34,13 @@ async def test_a_rewound_agent_remembers_only_what_came_before(desk, tasks, mach
         return [word for word, answer in zip(WORDS, answers[-len(WORDS) :], strict=True) if answer.startswith("yes")]
 
     async def rewind_to_before(word):
-        (opening,) = (one for one in await tasks.transcripts.turn_openings(record) if one.text == f"[[say: {word}]]")
-        rewind.apply(tasks, record, await rewind.plan(tasks, record, opening), "Rewound")
+        prompts = [opening.text for opening in await tasks.transcripts.turn_openings(record)]
+        await desk.call(RewindTask(task_id=task.id, before=prompts.index(f"[[say: {word}]]") + 1))
 
     await after(desk.send(task, "[[say: BRAVO]]"))
     source = record.session_id
     await rewind_to_before("BRAVO")
-    rewind.undo(tasks, record, "Undone")
+    await desk.call(UndoRewind(task_id=task.id))
     await after(desk.send(task, "[[say: CHARLIE]]"))
     await desk.call(CompactThread(task_id=task.id))
     await desk.until(task, turn_id=None)

@@ -49,6 +49,7 @@ async def test_a_plan_is_sent_back_dropped_and_carried_out(desk, machine, monkey
     report = (await desk.reports(task))[-1]
     assert (report.turn_id, report.outcome, "xhigh" in report.message) == (turn, "completed", False)
     assert (machine.home / "built").exists()
+    assert [text.strip() for role, text in await desk.said(task) if role == "assistant"].count("# Three") == 1
     assert [todo.status for todo in done.todos] == ["completed", "in_progress", "pending"]
 
 

@@ -68,7 +68,7 @@ class Conversation:
                 self._emit(events.Heartbeat())
             case "item/completed":
                 self._on_completed(turn, message["params"]["item"])
-            case "item/agentMessage/delta" | "item/plan/delta":
+            case "item/agentMessage/delta":
                 self._emit(events.TextStreamed(turn, message["params"]["itemId"], message["params"]["delta"]))
             case "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta":
                 delta = message["params"]
@@ -90,7 +90,7 @@ class Conversation:
 
     def _on_completed(self, turn: str, item: messages.Item) -> None:
         match item["type"]:
-            case "agentMessage" | "plan" if item["text"]:
+            case "agentMessage" if item["text"]:
                 self._emit(events.TextFinished(turn, item["id"], item["text"]))
             case "reasoning" if text := "\n\n".join(item.get("summary") or item.get("content") or ()):
                 self._emit(events.TextFinished(turn, item["id"], text, thinking=True))

@@ -643,7 +643,7 @@ class McpServerStatus(TypedDict):
 Notification = (
     Message[Literal["turn/started", "turn/completed"], RunUpdate]
     | Message[Literal["item/started", "item/completed"], ItemUpdate]
-    | Message[Literal["item/agentMessage/delta", "item/plan/delta"], Delta]
+    | Message[Literal["item/agentMessage/delta"], Delta]
     | Message[Literal["item/reasoning/summaryTextDelta", "item/reasoning/textDelta"], Delta]
     | Message[Literal["item/commandExecution/outputDelta"], Delta]
     | Message[Literal["turn/plan/updated"], StepsUpdate]

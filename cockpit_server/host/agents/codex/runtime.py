@@ -370,9 +370,12 @@ class CodexRuntime(WireRuntime):
             turn.interrupted |= self._was_interrupted and not self._starting.locked()
             error, has_failed = run.get("error") or {"message": ""}, run["status"] == "failed"
             turn.failure = conversation.turn_failure(error, self._rate_limits.latest) if has_failed else None
-            if self._proposal and self._is_planning and run["status"] == "completed" and not turn.interrupted:
-                request = PendingRequest(requests.plan_request(self._proposal["text"]), self._reply_to_plan)
-                self.turns.raise_request(_PLAN + self._proposal["id"], request)
+            if plan := self._proposal:
+                if self._is_planning and run["status"] == "completed" and not turn.interrupted:
+                    request = PendingRequest(requests.plan_request(plan["text"]), self._reply_to_plan)
+                    self.turns.raise_request(_PLAN + plan["id"], request)
+                else:
+                    self.emit(events.TextFinished(turn.id, plan["id"], plan["text"]))
 
     async def _reply_to_plan(self, decision: UserResponse) -> None:
         """Codex waits for nothing: its run is over, and the reply begins another."""
