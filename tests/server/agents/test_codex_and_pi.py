@@ -2,8 +2,8 @@
 
 import pytest
 
-from cockpit_server.protocol.operations.turns import ApproveRequest, CompactThread, SetModel
 from cockpit_server.protocol.operations.review import RewindTask, UndoRewind
+from cockpit_server.protocol.operations.turns import ApproveRequest, CompactThread, SetModel
 from tests.server.agents.subjects import codex, pi
 from tests.server.agents.test_pi import configure
 from tests.server.tasks.test_observers import services, tasks  # noqa: F401
