@@ -36,6 +36,7 @@ async def test_a_plan_is_sent_back_dropped_and_carried_out(desk, machine, monkey
     turn = await waiting_plan("# One")
     said = str(await desk.said(task))
     assert all(text in said for text in ("plan mode changes no file", "Read-only file system", task.id, "effort=xhigh"))
+    assert "# One\\n" not in said  # only its request shows it
     await desk.call(DenyRequest(task_id=task.id, reason="[[plan: # Two]]"))
     assert await waiting_plan("# Two") == turn
     await desk.call(DenyRequest(task_id=task.id))
@@ -49,7 +50,6 @@ async def test_a_plan_is_sent_back_dropped_and_carried_out(desk, machine, monkey
     report = (await desk.reports(task))[-1]
     assert (report.turn_id, report.outcome, "xhigh" in report.message) == (turn, "completed", False)
     assert (machine.home / "built").exists()
-    assert [text.strip() for role, text in await desk.said(task) if role == "assistant"].count("# Three") == 1
     assert [todo.status for todo in done.todos] == ["completed", "in_progress", "pending"]
 
 

@@ -96,7 +96,10 @@ async def test_extensions_work_where_they_are_wanted_and_trusted(start, machine)
     assert run.latest(events.Noted).text.endswith("own.js failed: Oops")
 
     await run.ended(await run.send("/switch"))
-    await until(lambda: run.latest(events.ModelResolved).model == "scripted/other")
+    assert (await run.nth(events.SelectionChanged)).model == "scripted/other"
+    assert "model=other " in await run.ask("[[info]]", selection=Selection(model="scripted/other"))
+    assert "model=scripted " in await run.ask("[[info]]")
+    assert len(run.all(events.SelectionChanged)) == 1
     first = run.session_id
     await run.ended(await run.send("/afresh"))
     await run.ask("Hello")

@@ -34,7 +34,7 @@ class PiRuntime(WireRuntime):
         self._conversation = Conversation(emit, launch.process_group)
         self._own_files: list[Path] = []  # its skills, and long output that it has saved
         self._has_extension = False
-        self._is_open = False
+        self._is_selecting = True  # Cockpit itself is choosing the model, as it does at the start
         self._session_id: str | None = None
         self._awaited_file: Path | None = None  # Pi writes a session's file with its first message
 
@@ -71,7 +71,6 @@ class PiRuntime(WireRuntime):
             self._conversation.report_context(used["tokens"])
         for warning in settings.warnings(self.process.error_output):
             self.emit(events.Noted(warning))
-        self._is_open = True
 
     async def _require_extension(self) -> None:
         if not await self.confirms(lambda: self._has_extension):
@@ -128,6 +127,14 @@ class PiRuntime(WireRuntime):
         return call_id
 
     async def _select(self, selection: Selection) -> None:
+        self._is_selecting = True
+        try:
+            await self._apply_selection(selection)
+            await self._report_state()
+        finally:
+            self._is_selecting = False
+
+    async def _apply_selection(self, selection: Selection) -> None:
         before = self._selection
         if selection.model != before.model:
             provider, _, name = (selection.model or settings.model_id(self._first_state["model"])).partition("/")
@@ -137,7 +144,6 @@ class PiRuntime(WireRuntime):
             level = selection.effort or self._first_state["thinkingLevel"]
             await self._call({"type": "set_thinking_level", "level": level})
         self._selection = selection
-        await self._report_state()
 
     async def _report_state(self) -> None:
         """Emit what has changed of the session and its model, whether Cockpit or an extension changed it."""
@@ -154,8 +160,16 @@ class PiRuntime(WireRuntime):
             self._announce_session()
 
     async def _follow_state(self) -> None:
+        """What an extension chooses becomes the task's choice, so that it outlasts this run."""
+        before = self._resolved
         with suppress(AgentError):
             await self._report_state()
+        now, chosen = self._resolved, self._selection
+        if before and now and now != before and not self._is_selecting:
+            model = chosen.model if now.model == before.model else now.model
+            effort = chosen.effort if now.effort == before.effort else now.effort
+            self._selection = chosen.model_copy(update={"model": model, "effort": effort})
+            self.emit(events.SelectionChanged(model, effort))
 
     async def _deliver(self, prompt: Prompt) -> bool:
         try:
@@ -289,7 +303,7 @@ class PiRuntime(WireRuntime):
     def _on_status(self, key: str, text: str | None) -> None:
         if key == f"{_SIGNATURE}-state":
             self._has_extension = True
-            if self._is_open:
+            if not self._is_selecting:
                 self.in_background(self._follow_state())
         elif key == f"{_SIGNATURE}-prompt" and text and not self._awaited_file:
             self.turns.mark(text)
