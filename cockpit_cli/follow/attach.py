@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import os
+import re
 import sys
 import tty
 from collections.abc import Iterator
@@ -19,7 +20,8 @@ from cockpit_server.protocol.errors import CockpitError, Code, unreachable
 from cockpit_server.protocol.operations.terminals import ResizeScreen, TypeKeys, WatchScreen
 from cockpit_server.protocol.outage import POLL_SECONDS
 from cockpit_server.protocol.tasks import Phase, Task
-from cockpit_server.protocol.terminal import Frame
+from cockpit_server.protocol.terminal import DefaultColors, Frame
+from cockpit_tui.panes.terminal import encode_wheel
 from cockpit_tui.rendering.labels import hints
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.terminal import frame_lines
@@ -27,6 +29,11 @@ from cockpit_tui.rendering.terminal import frame_lines
 DETACH_KEY, DETACH_LABEL = "\x1d", "ctrl+]"
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _MAX_COLUMNS, _MAX_ROWS = 1000, 500
+_ASK_COLORS = "\x1b]10;?\x07\x1b]11;?\x07"
+_COLOR_REPLY = re.compile(r"\x1b\]1([01]);rgba?:([0-9a-fA-F/]+)(?:\x07|\x1b\\)")
+_UNFINISHED_REPLY = re.compile(r"\x1b\]1[01];[\w:/]*\x1b?\Z")
+_MOUSE = re.compile(r"\x1b\[<(\d+);(\d+);(\d+)[Mm]")
+_WHEEL_UP, _WHEEL_DOWN = "64", "65"
 
 
 class EndReason(StrEnum):
@@ -69,6 +76,7 @@ class _Attachment:
     async def run(self) -> EndReason:
         with keyboard_mode(tty.setraw), self._reading_keys(), self._canvas.opened(self._resize):
             self._canvas.write("\x1b[?2004h")  # so that a paste can be told from keys
+            self._canvas.write(_ASK_COLORS)
             self._resize()
             return await first_of(self._send_in_order(), self._keep_following(), self._leave_offline())
 
@@ -86,19 +94,27 @@ class _Attachment:
             typed = os.read(stdin, 1 << 16)
         except OSError:
             typed = b""
-        for keys in self._keys.feed(typed) if typed else [None]:
+        colors = self._keys.colors
+        for keys in self._keys.feed(typed, self._frame) if typed else [None]:
             self._outbox.put_nowait(keys)
             if keys is None:
                 self._has_left.set()
             else:
                 self._unsent += 1
+        if self._keys.colors != colors:
+            self._resize()
         if self._warning:
             self._warning = ""
             self._draw()
 
     def _resize(self) -> None:
         columns, rows = self._canvas.size
-        resize = ResizeScreen(task_id=self._task.id, columns=min(columns, _MAX_COLUMNS), rows=min(rows, _MAX_ROWS))
+        resize = ResizeScreen(
+            task_id=self._task.id,
+            columns=min(columns, _MAX_COLUMNS),
+            rows=min(rows, _MAX_ROWS),
+            colors=self._keys.colors,
+        )
         self._outbox.put_nowait(resize)
         self._draw()
 
@@ -150,6 +166,8 @@ class _Attachment:
     async def _follow_frames(self) -> EndReason:
         async with aclosing(self._client.without_retries().follow(WatchScreen(task_id=self._task.id))) as frames:
             async for frame in frames:
+                if bool(frame.wheel) != bool(self._frame and self._frame.wheel):  # otherwise the mouse selects text
+                    self._canvas.write("\x1b[?1000;1006h" if frame.wheel else "\x1b[?1000;1006l")
                 self._frame = frame
                 self._canvas.write("\x1b[?1h" if frame.application_cursor else "\x1b[?1l")
                 self._draw()
@@ -172,13 +190,22 @@ class KeyReader:
         self._task_id = task_id
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._pending = ""
+        self._colors: dict[str, str] = {}
 
-    def feed(self, typed: bytes) -> Iterator[TypeKeys | None]:
-        """None stands for the detach key."""
+    @property
+    def colors(self) -> DefaultColors | None:
+        """The terminal's own, once it has named both."""
+        return DefaultColors(**self._colors) if len(self._colors) == 2 else None
+
+    def feed(self, typed: bytes, frame: Frame | None = None) -> Iterator[TypeKeys | None]:
+        """None stands for the detach key. `frame` says how its program wants the wheel."""
         self._pending += self._decoder.decode(typed)
+        if DETACH_KEY not in self._pending and _UNFINISHED_REPLY.search(self._pending):
+            return
         while self._pending:
             keys, is_pasting, rest = self._pending.partition(_PASTE_START)
             keys, detaches, _ = keys.partition(DETACH_KEY)
+            keys = _MOUSE.sub(lambda report: _wheel_step(report, frame), _COLOR_REPLY.sub(self._take_color, keys))
             if keys:
                 yield TypeKeys(task_id=self._task_id, text=keys)
             pasted, is_whole, after = rest.partition(_PASTE_END)
@@ -192,6 +219,18 @@ class KeyReader:
                 self._pending = after
                 for start in range(0, len(pasted), self._PASTE_CHUNK):
                     yield TypeKeys(task_id=self._task_id, text=pasted[start : start + self._PASTE_CHUNK], paste=True)
+
+    def _take_color(self, reply: re.Match[str]) -> str:
+        if len(parts := [(part * 2)[:2] for part in reply[2].split("/") if part][:3]) == 3:
+            self._colors["foreground" if reply[1] == "0" else "background"] = "#" + "".join(parts)
+        return ""
+
+
+def _wheel_step(report: re.Match[str], frame: Frame | None) -> str:
+    """As in the app, nothing else of the mouse reaches the program."""
+    if not (frame and frame.wheel and report[1] in (_WHEEL_UP, _WHEEL_DOWN)):
+        return ""
+    return encode_wheel(frame, int(report[2]), int(report[3]), is_up=report[1] == _WHEEL_UP)
 
 
 def _has_ended(task: Task) -> bool:

@@ -19,7 +19,7 @@ from cockpit_cli.follow.style import Stdout, request_lines
 from cockpit_server.protocol.requests import TurnRequest
 
 _ENTER = "\x1b[?1049h\x1b[?7l\x1b[?25l"  # the alternate screen, no wrapping, no cursor
-_LEAVE = "\x1b[0m\x1b[?1l\x1b[?2004l\x1b[?25h\x1b[?7h\x1b[?1049l"
+_LEAVE = "\x1b[0m\x1b[?1;1000;1006l\x1b[?2004l\x1b[?25h\x1b[?7h\x1b[?1049l"
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import secrets
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -91,7 +92,9 @@ class AccountStore:
                 link.symlink_to(original)
         if file := home.mcp_servers_file:
             users = Path(inherited.get(home.variable) or inherited.get("HOME") or Path.home(), file)
-            with suppress(ValueError):  # a damaged file is the agent's to report and to repair
+            with suppress(
+                AttributeError, TypeError, ValueError
+            ):  # a damaged file is the agent's to report and to repair
                 _share_mcp_servers(users, folder / file)
         return {name: value for name, value in inherited.items() if name not in home.keys} | {
             home.variable: str(folder)
@@ -128,15 +131,33 @@ def require_home(spec: AgentSpec) -> AgentHome:
 
 def _share_mcp_servers(users: Path, accounts: Path) -> None:
     """The file cannot be a link, since it names the login. Servers that were set up in the account itself stay."""
-    record = accounts.with_name("shared-mcp-servers.json")
-    wanted, shared = _read_object(users).get("mcpServers") or {}, _read_object(record)
-    config = _read_object(accounts)
-    present = config.get("mcpServers") or {}
-    servers = wanted | {name: server for name, server in present.items() if server != shared.get(name)}
-    if servers != present:
-        write_whole(accounts, json.dumps(config | {"mcpServers": servers}, indent=2))
-    if wanted != shared:
-        write_whole(record, json.dumps(wanted))
+    given, config = _read_object(users), _read_object(accounts)
+    before = deepcopy(config)
+    everywhere = given.get("mcpServers") or {}
+    by_project = {
+        folder: project["mcpServers"]
+        for folder, project in (given.get("projects") or {}).items()
+        if project.get("mcpServers")
+    }
+    records = accounts.with_name("shared-mcp-servers.json"), accounts.with_name("shared-project-mcp-servers.json")
+    was_everywhere, was_by_project = map(_read_object, records)
+    _merge_servers(config, everywhere, was_everywhere)
+    for folder in by_project.keys() | was_by_project.keys():
+        project = config.setdefault("projects", {}).setdefault(folder, {})
+        _merge_servers(project, by_project.get(folder, {}), was_by_project.get(folder, {}))
+    for path, old, new in zip(
+        (accounts, *records), (before, was_everywhere, was_by_project), (config, everywhere, by_project), strict=True
+    ):
+        if new != old:
+            write_whole(path, json.dumps(new, indent=2))
+
+
+def _merge_servers(scope: dict[str, Any], wanted: dict[str, Any], shared: dict[str, Any]) -> None:
+    present = scope.get("mcpServers") or {}
+    if (
+        servers := wanted | {name: server for name, server in present.items() if server != shared.get(name)}
+    ) != present:
+        scope["mcpServers"] = servers
 
 
 def _read_object(path: Path) -> dict[str, Any]:

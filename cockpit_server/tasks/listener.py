@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import assert_never
 
+from cockpit_server.core.background import Background
 from cockpit_server.host import messages
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import new_turn_id
@@ -28,6 +29,7 @@ from cockpit_server.tasks.usage import UsageLedger
 _REMEMBERED_TURNS = 20  # whose late events are recognised
 _LIVE_OUTPUT_CHARACTERS = 8_000  # of a running call, which is sent whole with each commit
 _MOST_TODOS, _TODO_WIDTH = 100, 200  # every event about the task carries them
+_PROMPT_WIDTH = 60
 _ANSWER_LOST = "Cockpit restarted, and had not stored the secret answer. Ask again."
 
 
@@ -40,6 +42,7 @@ class AgentListener:
     usage: UsageLedger
     catalogues: dict[str, list[ModelChoice]]
     _entries: dict[str, Entry] = field(default_factory=dict)  # the unfinished ones, by the adapter's item
+    _rewinds: Background = field(default_factory=Background)
 
     @property
     def record(self) -> TaskRecord:
@@ -81,6 +84,8 @@ class AgentListener:
                 self._start_turn(event)
             case events.TurnMarked():
                 self._mark_turn(event)
+            case events.Rewound():
+                self._rewinds.start(self._follow_rewind(event))
             case events.TurnEnded():
                 self._end_turn(event)
             case events.Exited():
@@ -254,6 +259,27 @@ class AgentListener:
                 mark=event.mark,
             )
             self.transcripts.save_rewind_point(record, event.turn, point)
+
+    async def _follow_rewind(self, event: events.Rewound) -> None:
+        """The agent does not know Cockpit's turns, so the place is found by the first prompt that it lost."""
+        record, first, end = self.record, event.prompts[0], self.record.transcript_end
+        while (page := await self.transcripts.page(record, 0, record.transcript_end)).end != record.transcript_end:
+            pass  # an entry came during the read
+        kept = [
+            entry
+            for entry in page.entries
+            if entry.position >= end or (event.kept_turn and entry.turn_id == event.kept_turn)
+        ]
+        said = [entry for entry in page.entries if entry.role == "user" and entry.text.strip() and entry not in kept]
+        found = [entry for entry in said if entry.text.strip() == first.strip()]
+        found = found or [entry for entry in said if entry.text.strip() in first]  # Cockpit may have added to it
+        note = f"Rewound in {record.spec.label} to before “{one_line(first, _PROMPT_WIDTH)}”"
+        if not found:
+            self.transcripts.note(record, note)
+            return
+        self.transcripts.rewind(record, found[-event.prompts.count(first) :][0].position, note)
+        for entry in kept:
+            self.transcripts.save(record, entry)
 
     def _end_turn(self, event: events.TurnEnded) -> None:
         state = self.run.state

@@ -131,7 +131,9 @@ async def test_attach_passes_keys_and_sizes_and_restores_the_terminal_however_it
     async def is_restored(status):
         await tmux.shows(pane, f"status {status} 1")
         assert tmux.fact(pane, "#{alternate_on} #{cursor_flag} #{wrap_flag} #{keypad_cursor_flag}") == "0 1 1 0"
+        assert tmux.fact(pane, "#{mouse_any_flag}") == "0"
 
+    tmux.run("set-option", "-p", "-t", pane, "window-style", "fg=#111111,bg=#ffeedd")
     await attach()
     tmux.type(pane, "trap 'stty size' WINCH; stty size; echo 日本$((6*7))\n")
     await tmux.shows(pane, "41 150", "日本42")
@@ -142,6 +144,10 @@ async def test_attach_passes_keys_and_sizes_and_restores_the_terminal_however_it
         return "19 90" in tmux.screen(pane)
 
     await until(is_resized, lambda: tmux.screen(pane))
+    tmux.type(pane, r"printf '\e[?1000h\e]11;?\a'; read -r said; echo ${said//$'\e'/E}" + "\n")
+    await until(lambda: tmux.fact(pane, "#{mouse_any_flag}") == "1")
+    tmux.type(pane, "\x1b[<0;1;1M\x1b[<64;1;2M\n")
+    await tmux.shows(pane, "E]11;rgb:ffff/eeee/dddd", 'E[M`!"')
     tmux.press(pane, "C-]")
     await is_restored(0)
     assert "detached" in tmux.screen(pane)

@@ -84,6 +84,14 @@ class TurnMarked:
 
 
 @dataclass(frozen=True)
+class Rewound:
+    """A person has taken the conversation back in the agent's own interface."""
+
+    prompts: list[str]  # those that it has forgotten, oldest first
+    kept_turn: str | None = None  # it began after the rewind, which the agent has made known only now
+
+
+@dataclass(frozen=True)
 class TextStreamed:
     turn: str
     item: str
@@ -226,6 +234,7 @@ AgentEvent = (
     | PlanningChanged
     | TurnStarted
     | TurnMarked
+    | Rewound
     | TextStreamed
     | TextFinished
     | ToolStarted

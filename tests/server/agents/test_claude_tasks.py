@@ -8,6 +8,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.operations.lifecycle import ResumeTask
+from cockpit_server.protocol.operations.review import RewindTask, UndoRewind
 from cockpit_server.protocol.operations.turns import (
     ApproveRequest,
     CompactThread,
@@ -17,7 +18,6 @@ from cockpit_server.protocol.operations.turns import (
     SetPlanning,
 )
 from cockpit_server.protocol.tasks import ContextUse, Todo
-from cockpit_server.tasks.moving import rewind
 from cockpit_server.tasks.service import TaskService
 from tests.server.agents.harness import files_in
 from tests.support.repositories import make_repository
@@ -108,11 +108,9 @@ async def test_a_plan_that_is_accepted_in_a_mode_that_it_refuses_goes_on_supervi
 
 async def test_after_a_rewind_it_remembers_exactly_what_came_before(services, desk, machine):
     async def rewind_to_before(prompt):
-        tasks = services[-1]
-        record = tasks.registry.get(task.id)
-        [opening] = [entry for entry in await tasks.transcripts.turn_openings(record) if entry.text.endswith(prompt)]
-        rewind.apply(tasks, record, await rewind.plan(tasks, record, opening), "Rewound")
-        tasks.registry.save(record)
+        prompts = [text for role, text in await desk.said(task) if role == "user"]
+        [number] = [number for number, text in enumerate(prompts, 1) if text.endswith(prompt)]
+        await desk.call(RewindTask(task_id=task.id, before=number))
 
     async def remembered():
         words = ("ALPHA", "BRAVO", "CHARLIE", "DELTA", "SCRIPTED SUMMARY")
@@ -135,7 +133,7 @@ async def test_after_a_rewind_it_remembers_exactly_what_came_before(services, de
     await rewind_to_before("DELTA")
     assert {"DELTA", "SCRIPTED SUMMARY"} & {*await remembered()} == {"SCRIPTED SUMMARY"}
     await rewind_to_before("BRAVO")
-    rewind.undo(services[-1], services[-1].registry.get(task.id), "Undone")
+    await desk.call(UndoRewind(task_id=task.id))
     assert await reply(desk, task, "[[recall: SCRIPTED SUMMARY]]") == "RECALL: yes"
     await rewind_to_before("CHARLIE")
     assert (await remembered(), method()) == (["ALPHA", "BRAVO"], "native_fork")

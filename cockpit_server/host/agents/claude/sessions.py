@@ -93,14 +93,14 @@ def find(projects: Path) -> list[FoundConversation]:
     found = []
     for path in projects.glob("*/*.jsonl"):
         with suppress(OSError, *_MALFORMED):  # One unreadable file must not hide the others.
-            if row := next((row for row in islice(_rows(path), _HEAD_ROWS) if _prompt(row)), None):
+            if row := next((row for row in islice(_rows(path), _HEAD_ROWS) if prompt_of(row)), None):
                 stamps = _last_rows(path, _TAIL_BYTES, b'Title"', b'"relocatedCwd"')
                 latest = {name: value for stamp in stamps for name, value in stamp.items()}
                 found.append(
                     FoundConversation(
                         agent_type=CLAUDE.name,
                         session_id=path.stem,
-                        title=latest.get("customTitle") or latest.get("aiTitle") or _prompt(row),
+                        title=latest.get("customTitle") or latest.get("aiTitle") or prompt_of(row),
                         directory=latest.get("relocatedCwd") or row["cwd"],
                         updated_at=datetime.fromtimestamp(path.stat().st_mtime, UTC),
                     )
@@ -123,7 +123,7 @@ def _entries(rows: list[Json]) -> list[Entry]:
         at = datetime.fromisoformat(row["timestamp"])
         if row.get("subtype") == "compact_boundary":
             entries.append(history.entry("system", at, "Conversation compacted"))
-        elif prompt := _prompt(row):
+        elif prompt := prompt_of(row):
             entries.append(history.entry("user", at, prompt))
         for block in _content(row):
             match block:
@@ -190,7 +190,7 @@ def _content(row: Json) -> list[Json]:
     return []
 
 
-def _prompt(row: Json) -> str:
+def prompt_of(row: Json) -> str:
     """What a person said in this row, if anything."""
     if row.get("type") == "assistant" or any(map(row.get, ("isMeta", "isCompactSummary", "isSidechain"))):
         return ""

@@ -5,6 +5,7 @@ the thread, and its turns from that thread's session log.
 """
 
 import asyncio
+import math
 import re
 import tomllib
 from contextlib import suppress
@@ -14,16 +15,26 @@ from pathlib import Path
 import tomlkit
 
 from cockpit_server.host.agents.codex import instructions, trust
-from cockpit_server.host.agents.events import Failure, MenuChanged
+from cockpit_server.host.agents.events import Failure, MenuChanged, Rewound
 from cockpit_server.host.agents.registry import CODEX_HOME
 from cockpit_server.host.agents.runtime import Emit, Launch
 from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, LogReader, View
-from cockpit_server.host.agents.wire.process import Json
+from cockpit_server.host.agents.wire.process import Json, parse_line
+from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 
 _TITLE_ITEMS = ["activity", "run-state", "thread-id"]
 _THREAD = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{15,}")  # the title cuts the id short
-_THREAD_ID_LENGTH = 36
+_THREAD_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f-]{27}")
+_NEW_LOG_SECONDS = 3.0  # after Enter, which may have sent the first prompt or confirmed a rewind
+_PLAN_FOOTER, _CHANGE_MODE_KEY = "Plan mode", b"\x1b[Z"
+# Its interface has no mode that asks about everything. In a read-only sandbox it asks before any change.
+_MODES = {
+    ApprovalMode.SUPERVISED: ("read-only", "on-request", "user"),
+    ApprovalMode.ACCEPT_EDITS: ("workspace-write", "on-request", "user"),
+    ApprovalMode.AUTO: ("workspace-write", "on-request", "auto_review"),
+    ApprovalMode.FULL_ACCESS: ("danger-full-access", "never", "user"),
+}
 _BLOCKED = "Action Required"
 _QUESTION = re.compile(r" *Question \d+/\d+")
 _MENU_KEYS = re.compile(r"\b(enter|esc) (to )?(select|confirm|continue|submit|back|go back|cancel|close)\b")
@@ -47,7 +58,8 @@ class CodexTerminal(AgentInterface):
         self._home = launch.process_group.directory / CODEX_HOME.find(launch.process_group.environment)
         self._thread = ""  # as much of its id as the title shows
         self._log: LogReader | None = None
-        self._has_submitted = False  # since the thread was opened
+        self._entered_at = -math.inf
+        self._has_set_mode = not self._is_takeover
 
     async def start(self) -> None:
         launch = self.launch
@@ -68,7 +80,8 @@ class CodexTerminal(AgentInterface):
         self._spawn(argv)
 
     async def type_keys(self, text: str, paste: bool) -> None:
-        self._has_submitted |= "\r" in text
+        if "\r" in text:
+            self._entered_at = self._loop.time()
         await super().type_keys(text, paste)
 
     def _update_instructions(self, text: str) -> None:
@@ -84,6 +97,11 @@ class CodexTerminal(AgentInterface):
         overrides: Json = {"tui.terminal_title": _TITLE_ITEMS}
         if path := launch.process_group.environment.get("PATH"):
             overrides["shell_environment_policy.set.PATH"] = path  # its login shell would reset it
+        if launch.approval_mode:
+            mode = ApprovalMode.SUPERVISED if launch.is_planning else launch.approval_mode  # it does not enforce a plan
+            overrides.update(zip(("sandbox_mode", "approval_policy", "approvals_reviewer"), _MODES[mode], strict=True))
+        chosen = {"model": launch.selection.model, "model_reasoning_effort": launch.selection.effort}
+        overrides |= {name: value for name, value in chosen.items() if value}
         if added:
             overrides["developer_instructions"] = "\n\n".join(filter(None, (own.get("developer_instructions"), added)))
         # --add-dir would make it exit in a folder that is not trusted yet.
@@ -93,34 +111,79 @@ class CodexTerminal(AgentInterface):
         return overrides
 
     def _read_log(self) -> None:
-        if self._log is None and self._thread and (self.turn or self._has_submitted):
-            self._find_log(skip_history=False)  # it is made at the first prompt
-        if self._log:
-            for record in self._log.new_records():
-                if record.get("type") == "event_msg":
-                    self._session_opened(self._log.path.stem[-_THREAD_ID_LENGTH:])
-                    self._on_record(record["payload"])
+        self._read_records()
         if (shown := _THREAD.search(self.screen.title)) and shown[0] != self._thread:
-            self._thread, self._has_submitted = shown[0], False
-            self._find_log(skip_history=True)
+            self._thread, path = shown[0], self._log_of(shown[0])
+            self._log = LogReader(path, skip_history=True) if path else None
+        is_due = (self.turn and not self._evidence.is_logged) or self._loop.time() < self._entered_at + _NEW_LOG_SECONDS
+        if self._thread and is_due and (path := self._log_of(self._thread)) and path.stat().st_size:
+            self._follow(path)
+
+    def _read_records(self) -> None:
+        for record in self._log.new_records() if self._log else ():
+            if record.get("type") == "event_msg" and self._log:
+                self._session_opened(_THREAD_ID.findall(self._log.path.name)[0])
+                self._on_record(record["payload"])
 
     def _log_of(self, thread: str) -> Path | None:
-        return next(self._home.glob(f"sessions/*/*/*/rollout-*-{thread}*.jsonl"), None)
+        """A thread gets its log at the first prompt, and a further one at each rewind."""
+        return max(self._home.glob(f"sessions/*/*/*/rollout-*-{thread}*.jsonl"), key=_made_order, default=None)
 
-    def _find_log(self, skip_history: bool) -> None:
-        path = self._log_of(self._thread)
-        self._log = LogReader(path, skip_history) if path else None
+    def _follow(self, path: Path) -> None:
+        if self._log and self._log.path == path:
+            return
+        if self._log:
+            _, end = _base_of(path)
+            if forgotten := [prompt for number, prompt in self._prompts_in(self._log.path) if number >= end]:
+                self.emit(Rewound(forgotten, self.turn))
+        self._log = LogReader(path)
+        self._read_records()
+
+    def _prompts_in(self, log: Path) -> list[tuple[int, str]]:
+        """With the numbers of their records, and with those of the logs that it continues."""
+        base, end = _base_of(log)
+        earlier = next(self._home.glob(f"sessions/*/*/*/rollout-*{base}.jsonl"), None) if base else None
+        inherited = [found for found in self._prompts_in(earlier) if found[0] < end] if earlier else []
+        records = (record for record in LogReader(log).new_records() if record.get("type") == "event_msg")
+        return inherited + [
+            (record.get("ordinal", 0), prompt) for record in records if (prompt := _prompt_of(record["payload"]))
+        ]
 
     def _on_record(self, event: Json) -> None:
         match event:
-            case {"type": "item_completed", "item": {"type": "UserMessage", "content": list(parts)}}:
-                self._prompt_logged("".join(part.get("text", "") for part in parts))
+            case _ if (prompt := _prompt_of(event)) is not None:
+                self._prompt_logged(prompt)
+            case {"type": "thread_settings_applied", "thread_settings": dict(applied)}:
+                self._on_settings(applied)
             case {"type": "task_complete", "error": dict(error)}:
                 self._end_logged(LoggedEnd(Outcome.FAILED, failure=_failure(error)))
             case {"type": "task_complete"}:
                 self._end_logged(LoggedEnd(Outcome.COMPLETED, event.get("last_agent_message")))
             case {"type": "turn_aborted"}:
                 self._end_logged(LoggedEnd(Outcome.INTERRUPTED))
+
+    def _on_settings(self, applied: Json) -> None:
+        before, model, effort = self._model, applied.get("model"), applied.get("reasoning_effort")
+        is_planning = (applied.get("collaboration_mode") or {}).get("mode") == "plan"
+        self._model_logged(model, effort)
+        if before and before != self._model:  # Plan mode has an effort of its own.
+            keeps_effort = is_planning or self._is_planning
+            self._selection_logged(
+                model if model != before.model else self._selected.model,
+                self._selected.effort if keeps_effort else effort,
+            )
+        if self._has_set_mode:
+            self._planning_logged(is_planning)
+
+    def _poll(self) -> None:
+        super()._poll()
+        if not self._has_set_mode and self._is_steady(View.IDLE):  # No option opens it in plan mode.
+            self._has_set_mode = True
+            if (
+                any(_PLAN_FOOTER in line for line in self.screen.lines()[self.screen.cursor[1] + 1 :])
+                != self._is_planning
+            ):
+                self.pty.write(_CHANGE_MODE_KEY)
 
     def _read_view(self) -> View:
         title = self.screen.title
@@ -143,6 +206,25 @@ class CodexTerminal(AgentInterface):
             return MenuChanged(WaitingReason.TERMINAL_PROMPT)
         is_question = any(map(_QUESTION.match, self.screen.lines()))
         return MenuChanged(WaitingReason.QUESTION if is_question else WaitingReason.PERMISSION)
+
+
+def _prompt_of(event: Json) -> str | None:
+    match event:
+        case {"type": "item_completed", "item": {"type": "UserMessage", "content": list(parts)}}:
+            return "".join(part.get("text", "") for part in parts)
+    return None
+
+
+def _made_order(log: Path) -> str:
+    """A log's name ends with an id that sorts by time. The date before it is local, and may go back."""
+    return str(_THREAD_ID.findall(log.name)[-1])
+
+
+def _base_of(log: Path) -> tuple[str | None, int]:
+    """The log that this one continues, and the number of its first record that no longer counts."""
+    with log.open("rb") as file:
+        base = (parse_line(file.readline()) or {}).get("payload", {}).get("history_base") or {}
+    return base.get("thread_id"), base.get("end_ordinal_exclusive", 0)
 
 
 def _failure(error: Json) -> Failure:

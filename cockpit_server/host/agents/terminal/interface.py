@@ -17,7 +17,10 @@ from typing import ClassVar, NamedTuple
 from cockpit_server.host.agents.events import (
     Failure,
     MenuChanged,
+    ModelResolved,
     Noted,
+    PlanningChanged,
+    SelectionChanged,
     SessionOpened,
     TextFinished,
     TurnEnded,
@@ -76,6 +79,12 @@ class AgentInterface(TerminalRuntime):
         self._menu: MenuChanged = MenuChanged(None)
         self._evidence = _TurnEvidence()
         self._is_sending = False
+        self._logged_turn: str | None = None  # of the latest prompt
+        self._model: ModelResolved | None = None
+        self._selected, self._is_planning = (
+            SelectionChanged(launch.selection.model, launch.selection.effort),
+            launch.is_planning,
+        )
         self._polled = asyncio.Event()
 
     @abstractmethod
@@ -134,7 +143,27 @@ class AgentInterface(TerminalRuntime):
         if self._evidence.is_logged and (self._evidence.ending or self._evidence.was_escaped) and not self._is_sending:
             self._end_turn()
         self._begin_turn(prompt)
-        self._evidence.is_logged = True
+        self._evidence.is_logged, self._logged_turn = True, self.turn
+
+    @property
+    def _is_takeover(self) -> bool:
+        """The task has a mode and a model of its own. They come along, and what changes here goes back with it."""
+        return self.launch.approval_mode is not None
+
+    def _model_logged(self, model: str | None, effort: str | None) -> None:
+        if (resolved := ModelResolved(model, effort)) != self._model:
+            self._model = resolved
+            self.emit(resolved)
+
+    def _selection_logged(self, model: str | None, effort: str | None) -> None:
+        if self._is_takeover and (chosen := SelectionChanged(model, effort)) != self._selected:
+            self._selected = chosen
+            self.emit(chosen)
+
+    def _planning_logged(self, is_on: bool) -> None:
+        if self._is_takeover and is_on != self._is_planning:
+            self._is_planning = is_on
+            self.emit(PlanningChanged(is_on))
 
     def _end_logged(self, ending: LoggedEnd) -> None:
         if ending.answer or ending.failure:

@@ -10,6 +10,7 @@ import pytest
 from cockpit_server.host.agents.events import (
     Exited,
     MenuChanged,
+    ModelResolved,
     Noted,
     SessionOpened,
     TextFinished,
@@ -65,6 +66,10 @@ async def answer_to(run, text):
     return answer
 
 
+def story(run):
+    return [type(event) for event in run.events if not isinstance(event, ModelResolved)]
+
+
 async def menu(run, reason):
     await run.until(lambda: [event.reason for event in run.all(MenuChanged)][-1:] == [reason])
 
@@ -76,13 +81,13 @@ async def test_prompts_arrive_whole_and_a_resumed_session_repeats_nothing(open_a
     long = "\n".join(f"line {number} 日本語 $HOME 'quoted'" for number in range(200))
     assert await answer_to(first, f"--{long}\n[[say: {long}]]") == long
     assert (await answer_to(first, "Ask about ZEBRA in @")).startswith("ECHO: Ask about ZEBRA in @")
-    assert [type(event) for event in first.events] == [SessionOpened, *[TextFinished, TurnEnded] * 2]
+    assert story(first) == [SessionOpened, *[TextFinished, TurnEnded] * 2]
     assert first.events[-1].source is first.runtime.log_source
     await first.end()
 
     second = await open_agent(session_id=first.events[0].session_id, screen=first.screen, system_prompt="OKAPI")
     assert await answer_to(second, "[[recall: ZEBRA]]") == "RECALL: yes"
-    assert [type(event) for event in second.events] == [TextFinished, TurnEnded]
+    assert story(second) == [TextFinished, TurnEnded]
     assert await answer_to(second, "[[recall: OKAPI]]") == "RECALL: yes"
 
 

@@ -84,6 +84,11 @@ async def test_an_account_follows_the_users_mcp_servers_and_keeps_its_own(desk, 
     servers = {"new": server, "both": {"command": "true"}}
     assert json.loads(accounts.read_text()) == {"oauthAccount": "work", "mcpServers": servers}
 
+    for given in ({"local": server}, {}):
+        users.write_text(json.dumps({"projects": {"/shop": {"mcpServers": given, "hasTrustDialogAccepted": True}}}))
+        await working(account="work")
+        assert json.loads(accounts.read_text())["projects"] == {"/shop": {"mcpServers": given}}
+
 
 @pytest.mark.parametrize("leave", [CompleteTask, partial(SetTaskAccount, account="default")])
 async def test_an_account_is_renamed_and_removed_without_losing_a_conversation(desk, account, resting, machine, leave):
