@@ -76,9 +76,12 @@ class Launcher:
             IPC_VARIABLE: str(ipc_folder),
             PORT_VARIABLE: str(record.port),
         }
+        if record.ui_mode is UiMode.TERMINAL:
+            is_light = self.settings.read_last_good()["app.theme"] == "light"
+            own["COLORFGBG"] = "0;15" if is_light else "15;0"
         plan = LaunchPlan(
             program=program,
-            approval_mode=record.approval_mode,
+            approval_mode=record.approval_mode or record.mode_before_takeover,
             is_planning=record.is_planning,
             selection=record.selection,
             session_id=record.session_id,

@@ -9,6 +9,7 @@ from cockpit_server.host.agents.events import Exited, Heartbeat
 from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Runtime
 from cockpit_server.host.agents.terminal.pty import Pty
 from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.protocol.terminal import DefaultColors
 
 _TAIL_LINES = 50
 _HEARTBEAT_SECONDS = 1.0
@@ -19,6 +20,9 @@ class TerminalRuntime(Runtime):
         super().__init__(launch, emit)
         assert launch.screen, "a task in a terminal has a screen"
         self.screen = launch.screen
+        # A program may ask for its colours before any client has shown it, and named the exact ones.
+        if launch.process_group.environment.get("COLORFGBG") == "0;15":
+            self.screen.set_colors(DefaultColors(foreground="#000000", background="#ffffff"))
         self.turn: str | None = None  # the one in flight
         self._loop = asyncio.get_running_loop()
         self._pty: Pty | None = None

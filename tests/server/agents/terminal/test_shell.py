@@ -7,6 +7,7 @@ import pytest
 from cockpit_server.host.agents.events import Exited, TurnEnded, TurnStarted
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.agents.terminal.shell import ShellRuntime
+from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Source, WaitingReason
 from tests.support.waiting import PATIENCE_SECONDS
 
@@ -260,3 +261,10 @@ async def test_nothing_can_be_typed_after_the_exit(shell):
     await run.event(Exited)
     with pytest.raises(AgentError):
         await run.steer("hello")
+
+
+async def test_a_program_that_nobody_has_shown_yet_is_told_the_theme(desk):
+    await desk.call(SetSetting(key="app.theme", value="light"))
+    command = r"stty raw -echo; printf '\033]11;?\007'; head -c 23 | tail -c 18"
+    task = await desk.create("", agent_type="terminal", command=command)
+    assert "rgb:ffff/ffff/ffff" in (await desk.result(task)).message

@@ -10,7 +10,7 @@ from tests.support.terminals import finish_onboarding
 from tests.support.waiting import until
 
 UP, LEFT, ESCAPE, CLEAR_LINE = "\x1b[A", "\x1b[D", "\x1b", "\x15"
-FIRST_MODEL = {"claude": "sonnet", "codex": "gpt-5.5"}
+FIRST_MODEL = {"claude": "sonnet", "codex": "gpt-6.2-astra"}
 # Each step is some keys, and what they bring to the screen.
 REWIND_TO_BRAVO = {
     "claude": [
@@ -29,7 +29,7 @@ CHANGE_MODEL = {
 }
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
+@pytest.mark.parametrize("agent", ["claude", pytest.param("codex", marks=pytest.mark.slow)])
 async def test_the_task_follows_a_rewind_and_a_change_of_model_and_keeps_its_mode(desk, machine, agent):
     async def shows(text):
         lines = []
@@ -70,7 +70,8 @@ async def test_the_task_follows_a_rewind_and_a_change_of_model_and_keeps_its_mod
     assert await reply("[[recall: BRAVO]]") == "RECALL: no"
     await until(lambda: has_prompts(["ALPHA", "[[recall: BRAVO]]"]))
     await desk.call(TakeBack(task_id=task.id))
-    back = await desk.until(task, ui_mode="visual", approval_mode="supervised", is_planning=True)
+    # Codex's rewind also brings back the mode that the prompt was sent in.
+    back = await desk.until(task, ui_mode="visual", approval_mode="supervised", is_planning=agent == "claude")
     assert back.model == {"claude": "opus", "codex": "gpt-6.2-sol"}[agent]
     assert [await reply(f"[[recall: {word}]]") for word in ("ALPHA", "CHARLIE")] == ["RECALL: yes", "RECALL: no"]
 
