@@ -34,7 +34,8 @@ def label_of(key: str) -> str:
 def name_of_chord(key: str) -> str:
     """Turn Textual's name for a chord, such as `ctrl+right_square_bracket`, into `ctrl+]`."""
     *modifiers, name = _parts(key)
-    return "+".join([*modifiers, name if name in _NAMED else key_to_character(name) or name])
+    character = "\\" if name == "backslash" else key_to_character(name)  # Textual misses that one
+    return "+".join([*modifiers, name if name in _NAMED else character or name])
 
 
 def is_for_typing(key: str) -> bool:

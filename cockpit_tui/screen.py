@@ -7,7 +7,7 @@ from typing import ClassVar
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Container, Horizontal, Vertical
+from textual.containers import Horizontal, Vertical
 from textual.geometry import Size
 from textual.screen import Screen
 
@@ -17,8 +17,8 @@ from cockpit_tui.panes.completion_menu import CompletionMenu
 from cockpit_tui.panes.composer import Composer
 from cockpit_tui.panes.notice_bar import NoticeBar
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.panes.requests import RequestsPane
-from cockpit_tui.panes.status_bars import Footer, Header
+from cockpit_tui.panes.requests import RequestList
+from cockpit_tui.panes.status_bars import FoldedPane, Footer, Header
 from cockpit_tui.panes.talk import TalkPane
 from cockpit_tui.panes.tasks import TasksPane
 from cockpit_tui.panes.terminal import Terminal
@@ -26,14 +26,15 @@ from cockpit_tui.rendering.labels import error_text
 from cockpit_tui.state.session import Session
 
 BORDER_LINES = 2
+BAR_LINES = 2  # the header and the footer
 
 
 class SizeClass(Enum):
     """Each value is the smallest size that gets this layout."""
 
-    WIDE = Size(120, 20)  # three columns
-    MEDIUM = Size(76, 18)  # the right column is hidden; its panes open in place of the composer
-    SMALL = Size(0, 0)  # one pane at a time
+    WIDE = Size(120, 20)  # the lists on the left, and the open task beside them
+    MEDIUM = Size(76, 18)  # the same, but an Ask or a diff fills the screen
+    SMALL = Size(0, 0)  # the open task or one list
 
     @classmethod
     def of(cls, size: Size) -> "SizeClass":
@@ -45,9 +46,12 @@ class SizeClass(Enum):
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
+    """Requests, Asks and Talk open under Tasks, so that nothing which arrives changes the width of the conversation."""
+
     AUTO_FOCUS = "Composer"
     TASKS_PANE: ClassVar[type[TasksPane]] = TasksPane
     ENTER_STEERS: ClassVar[bool] = False  # if true, enter steers whatever the setting says
+    HAS_PANE_KEYS: ClassVar[bool] = True
 
     def __init__(self, session: Session, usable_keys: Callable[[], list[tuple[str, str]]]) -> None:
         super().__init__()
@@ -57,7 +61,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.centre = Centre(session)
         self.notice_bar = NoticeBar(session, self.centre, self._would_interrupt)
         self.menu = CompletionMenu(session, self.composer)
-        self.requests = RequestsPane(session)
+        self.requests = self.centre.requests
+        self.request_list = RequestList(session, self.requests)
         self.asks = AsksPane(session)
         self.talk = TalkPane(session)
         self.footer = Footer(usable_keys)
@@ -65,18 +70,19 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.hides_tasks = False  # the pane still appears while it has the focus
         self._session = session
         self._size_class = SizeClass.WIDE
-        self._side_panes = (self.requests, self.asks, self.talk)
+        self._side_panes: list[RequestList | AsksPane | TalkPane] = [self.request_list, self.asks, self.talk]
+        self._side_lines = 0  # what they take from Tasks
         self._work = Vertical(self.centre, self.notice_bar, self.menu, self.composer, id="work")
-        self._side = Vertical(*self._side_panes, id="side")
-        self._main_area = Container(self._work, self._side, id="main-area")
+        self._side = Vertical(self.tasks, *self._side_panes, id="side")
 
     def compose(self) -> ComposeResult:
         yield self.header
-        yield Horizontal(self.tasks, self._main_area, id="body")
+        yield Horizontal(self._side, self._work, id="body")
         yield self.footer
 
     def on_mount(self) -> None:
         self._session.navigation.changed.subscribe(self._update_layout)
+        self._session.keys_changed.subscribe(self.show_keys)
         self._session.connection.changed.subscribe(self.footer.redraw)
         self._session.state.changed.subscribe(lambda _: self.footer.redraw())
         self.asks.changed.subscribe(self._follow_selection)
@@ -97,7 +103,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     @property
     def is_centre_shown(self) -> bool:
-        return self._work.display
+        return self._work.display and not self.centre.has_class("-filled")
 
     @property
     def is_centre_watched(self) -> bool:
@@ -109,6 +115,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             for changed in (previous, pane):
                 if isinstance(changed, Pane):
                     changed.set_active(changed is pane)
+            self.request_list.redraw()
             self._follow_selection()
         self.set_focus(pane, scroll_visible=False)
         self.menu.redraw()
@@ -128,10 +135,29 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.hides_tasks = not self.hides_tasks
         self._update_layout()
 
+    def toggle_zoom(self) -> None:
+        self.header.is_zoomed = not self.header.is_zoomed
+        self._update_layout()
+
     def cycle(self, step: int) -> None:
-        queue = self.centre.queue if self.centre.queue.messages else None
-        order = [pane for pane in (self.tasks, self.centre.view, queue, self.composer, *self._side_panes) if pane]
+        """Go to the next pane that has something."""
+        centre, queue = self.centre, self.centre.queue
+        filled: dict[Pane | Composer | None, object] = {self.tasks: True, centre.view: True, queue: queue.messages}
+        filled |= {self.composer: True, self.requests: self.requests.pending}
+        filled |= {self.asks: self.asks.readers, self.talk: self.talk.rooms}
+        order = [pane for pane, contents in filled.items() if pane and (contents or pane is self.active)]
         self.go_to(order[(order.index(self.active) + step) % len(order)])
+
+    def show_keys(self) -> None:
+        """Name the keys that work now. Those of the panes do not while they would be typed as text."""
+        panes: list[Pane | Centre] = [self.tasks, self.centre, self.request_list, self.asks, self.talk]
+        are_usable = self.HAS_PANE_KEYS and not self.active.scope.takes_text
+        for pane, name in zip(panes, ("tasks", "centre", "requests", "asks", "talk"), strict=True):
+            if (key := self._session.keys[f"pane.{name}"] if are_usable else "") != pane.key:
+                pane.key = key
+                pane.show_titles()
+        self.header.redraw()
+        self.footer.redraw()
 
     def watch_focused(self) -> None:
         if isinstance(self.focused, Pane | Composer) and self.focused is not self.active:
@@ -183,47 +209,64 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.requests.guard_keys()
         if self.is_centre_watched:
             centre.mark_read()
-        centre.banner.is_answering = active in (self.requests, self.asks)
-        for line in (self.header, centre.banner, self.footer):
-            line.redraw()
+        centre.banner.is_answering = active is self.asks or self.requests.display
+        centre.banner.redraw()
+        self.show_keys()
 
     def _arrange_panes(self) -> None:
-        """Show the focused pane, and as many others as there is room for."""
-        active, size_class = self.active, self._size_class
+        """Show the focused pane, and as many others as have something and there is room for."""
+        active, size_class, requests = self.active, self._size_class, self.requests
+        is_low = self.app.size.height < SizeClass.MEDIUM.value.height
+        is_in_side = active in (self.tasks, self.asks, self.talk)
         is_reading_ask = active is self.asks and self.asks.selected is not None
-        is_full_view = self.requests.is_full_view or self.asks.is_full_view
-        needs_room = is_reading_ask or active is self.centre.diff
-        is_alone = size_class is SizeClass.SMALL or is_full_view or (needs_room and size_class is SizeClass.MEDIUM)
-        shows_side = size_class is SizeClass.WIDE and not is_alone and active is not self.centre.diff
-        is_in_side = active in self._side_panes
-        for pane in self._side_panes:
-            pane.display = pane is active or shows_side
-        self._share_side(self.asks if is_reading_ask else self.requests, is_shared=shows_side)
-        self._side.display = any(pane.display for pane in self._side_panes)
-        self.tasks.display = active is self.tasks or not (is_alone or self.hides_tasks)
-        self._work.display = not is_alone or not (is_in_side or active is self.tasks)
-        self.composer.display = active is self.composer or not (
-            is_alone or (is_in_side and size_class is SizeClass.MEDIUM)
-        )
-        self._main_area.display = self._work.display or self._side.display
+        needs_room = (is_reading_ask or active is self.centre.diff) and size_class is not SizeClass.WIDE
+        is_reading_plan = requests.is_scrolling and size_class is not SizeClass.WIDE
+        is_filled = requests.is_full_view or is_reading_plan or (active is requests and is_low)
+        is_zoomed = self.header.is_zoomed or self.asks.is_full_view
+        is_alone = size_class is SizeClass.SMALL or is_zoomed or needs_room or is_filled
+        is_beside_text = self.centre.view is self.centre.conversation and not is_low
+        requests.display = active is requests or (requests.is_of_open_task and is_beside_text)
+        self._work.display = not (is_alone and is_in_side)
+        self._side.display = is_in_side or not (is_alone or self.hides_tasks)
+        self._arrange_side(is_shared=not (is_alone or self.hides_tasks), is_reading_ask=is_reading_ask)
+        self.composer.display = active is self.composer or not (is_low or is_filled or needs_room)
+        self.centre.set_class(is_filled, "-filled")
+        self._side.set_class(is_reading_ask, "-reading")
         self.set_class(is_alone, "-alone")
         for other in SizeClass:
             self.app.set_class(other is size_class, f"-{other.name.lower()}")
 
-    def _share_side(self, tall: Pane, *, is_shared: bool) -> None:
-        """Give `tall` all the height in the right column that the other panes do not need."""
-        most = self.app.size.height // 4
-        for pane in self._side_panes:
-            pane.styles.height = (
-                min(pane.wanted_lines + BORDER_LINES, most) if is_shared and pane is not tall else "1fr"
-            )
+    def _arrange_side(self, *, is_shared: bool, is_reading_ask: bool) -> None:
+        """The other lists get the lines that Tasks can spare, or else a third. They never take them from its cursor."""
+        active, height = self.active, self.app.size.height - BAR_LINES
+        card = self.requests
+        has_others = any(pending.task.id != self._session.navigation.task_id for pending in card.pending)
+        filled = (has_others or (card.pending and not card.display), self.asks.readers, self.talk.rooms)
+        spare = height - self.tasks.wanted_lines - BORDER_LINES
+        room = max(spare, self._side_lines if active is self.tasks else height // 3) if is_shared else 0
+        opened = [pane for pane, contents in zip(self._side_panes, filled, strict=True) if contents or pane is active]
+        # Each gets its first item, as far as the room goes, before any gets a second.
+        lines = dict.fromkeys(self._side_panes, 0)
+        for most in range(2, 2 + max((pane.wanted_lines for pane in opened), default=0), 2):
+            for pane in opened:
+                wanted = min(pane.wanted_lines, most) + BORDER_LINES
+                if sum(lines.values()) - lines[pane] + wanted <= room or (pane is active and not lines[pane]):
+                    lines[pane] = wanted
+        self._side_lines = sum(lines.values())
+        self.tasks.display = is_shared or active is self.tasks
+        for pane, count in lines.items():
+            pane.display = count > 0
+            pane.styles.height = count if is_shared and not (is_reading_ask and pane is self.asks) else "3fr"
 
-    def _hidden_panes(self) -> list[tuple[str, str, int]]:
-        keys = self._session.keys
-        counters = {
-            self.tasks: (keys["pane.tasks"], "Tasks", len(self._session.state.tasks)),
-            self.requests: (keys["pane.requests"], "Requests", len(self.requests.pending)),
-            self.asks: (keys["pane.asks"], "Asks", len(self.asks.readers)),
-            self.talk: (keys["pane.talk"], "Talk", self.talk.unread),
-        }
-        return [counter for pane, counter in counters.items() if not pane.display]
+    def _hidden_panes(self) -> list[FoldedPane]:
+        counters = (
+            (self.tasks, "tasks", len(self._session.state.tasks)),
+            (self.request_list, "requests", len(self.requests.pending)),
+            (self.asks, "asks", len(self.asks.readers)),
+            (self.talk, "talk", self.talk.unread),
+        )
+        return [
+            FoldedPane(f"pane.{name}", pane.key, name.capitalize(), count)
+            for pane, name, count in counters
+            if not (pane.display and self._side.display)
+        ]

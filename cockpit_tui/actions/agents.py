@@ -103,11 +103,16 @@ async def import_conversation(context: Context) -> None:
 
 async def take_over(context: Context, task: Task) -> None:
     show(context, task)
+    context.screen.centre.close_panels()
+    draft = context.screen.composer.text
     context.notify(f"Handing {task.name} to its agent's own interface…")
     await context.call(TakeOver(task_id=task.id, environment=context.session.environment))
-    context.notify(
-        f"Press {context.session.keys['pane.previous']} to give it the keyboard. Quitting it brings you back."
-    )
+    navigation, screen = context.session.navigation, context.screen
+    await navigation.changed.until(lambda: navigation.task_id != task.id or screen.centre.terminal.display)
+    # A sentence that was begun meanwhile must not end in the terminal.
+    if navigation.task_id == task.id and screen.active is screen.composer and screen.composer.text == draft:
+        screen.go_to(screen.centre.terminal)
+    context.notify("Quitting it brings you back.")
 
 
 async def take_back(context: Context, task: Task) -> None:

@@ -50,7 +50,7 @@ class Context:
         with self.showing_errors():
             if running := action.run(self):
                 await running
-        self.screen.footer.redraw()
+        self.screen.show_keys()
 
     @contextmanager
     def showing_errors(self) -> Iterator[None]:

@@ -24,10 +24,11 @@ from cockpit_tui.keymap import Action
 from cockpit_tui.panes.history import History
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.labels import MINUTE, counted, duration
-from cockpit_tui.rendering.status import FAILED, FINISHED, WAITING, badge_of
+from cockpit_tui.rendering.status import FAILED, FINISHED, TODO_LOOKS, WAITING, badge_of
 from cockpit_tui.scope import Job, Scope
-from cockpit_tui.state.connection import ConnectionState
+from cockpit_tui.state.connection import Connection, ConnectionState
 from cockpit_tui.state.task_tree import folder_of
+from cockpit_tui.state.tasks import host_of
 
 QUIT_TIMEOUT_SECONDS = 5  # a server that hangs must not keep a person from leaving
 
@@ -85,6 +86,11 @@ async def open_digest(context: Context) -> None:
             show(context, await context.find_task(item.task_id))
 
 
+async def show_todos(context: Context, task: Task) -> None:
+    steps = {f"{TODO_LOOKS[it.status][0]} {number}": it.text for number, it in enumerate(task.todos, 1)}
+    await context.open_dialog(FactsDialog(f"To-do list of {task.name}", steps))
+
+
 async def open_usage(context: Context) -> None:
     await context.open_dialog(UsageDialog(context.session.client))
 
@@ -103,7 +109,7 @@ async def open_palette(context: Context) -> None:
             choices.append(Choice(action, action.title, scope.value, key, action.words, is_listed=False))
     for task in session.state.tasks.values():
         detail = f"{task.agent_type} in {session.shorten(folder_of(task))}"
-        choices.append(Choice(task, task.name, detail, badge_of(task).label))
+        choices.append(Choice(task, task.name, detail, badge_of(task, session.connection).label))
     choices += [Choice(room, room.topic, "room") for room in context.screen.talk.rooms]
 
     heading = f"Commands · {context.task.name}" if context.task else "Commands"
@@ -173,16 +179,13 @@ async def switch_theme(context: Context) -> None:
 
 async def quit_app(context: Context) -> None:
     connection = context.session.connection
-    try:
-        async with asyncio.timeout(QUIT_TIMEOUT_SECONDS):
-            server = await context.call(GetServerInfo())
-    except (CockpitError, TimeoutError):
-        context.app.exit()
+    if (server := await _server_info(context)) is None:
+        await _quit_unheard(context)
         return
     other_apps = server.open_apps - (connection.state is ConnectionState.CONNECTED)
     stops_server: bool | None = connection.started_server and other_apps <= 0
     if server.live_tasks or (server.services and (stops_server or connection.server_ends_with_app)):
-        stops_server = await context.open_dialog(_quit_dialog(server, connection.server_ends_with_app))
+        stops_server = await context.open_dialog(_quit_dialog(server.live_tasks, server.services, connection))
     if stops_server is None:
         return
     if stops_server:
@@ -191,18 +194,37 @@ async def quit_app(context: Context) -> None:
     context.app.exit()
 
 
-def _quit_dialog(server: ServerInfo, server_ends_with_app: bool) -> Chooser[bool | None]:
+async def _server_info(context: Context) -> ServerInfo | None:
+    """None if the server does not answer, or would keep the person waiting for the next one."""
+    if context.session.connection.state not in (ConnectionState.LOST, ConnectionState.SILENT):
+        with suppress(CockpitError, TimeoutError):
+            async with asyncio.timeout(QUIT_TIMEOUT_SECONDS):
+                return await context.call(GetServerInfo())
+    return None
+
+
+async def _quit_unheard(context: Context) -> None:
+    """Turns outlive a server that is only away, so ask about those that were running when it was last heard."""
+    live = sum(bool(task.turn_id) and not host_of(task) for task in context.session.state.tasks.values())
+    if live and not targets.is_server_down(context):
+        if (stops_server := await context.open_dialog(_quit_dialog(live, [], context.session.connection))) is None:
+            return
+        if stops_server:
+            context.notify("Waiting for the server, to stop it…")
+            await context.call(StopServer())
+    context.app.exit()
+
+
+def _quit_dialog(live_tasks: int, services: list[str], connection: Connection) -> Chooser[bool | None]:
     """The dialog's answer says whether to stop the server. None means that the app stays open."""
     sentences = []
-    if server.live_tasks:
-        sentences.append(
-            f"{counted(server.live_tasks, 'task')} {'is' if server.live_tasks == 1 else 'are'} still live."
-        )
-    if server.services:
-        sentences.append(f"Stopping the server also stops {' and '.join(server.services)}.")
+    if live_tasks:
+        sentences.append(f"{counted(live_tasks, 'task')} {'is' if live_tasks == 1 else 'are'} still live.")
+    if services:
+        sentences.append(f"Stopping the server also stops {' and '.join(services)}.")
     message = " ".join(sentences)
     stop = Choice[bool | None](True, "Stop everything and quit", "you can resume later")
-    if server_ends_with_app:
+    if connection.server_ends_with_app:
         message += " The server runs inside this app, so it ends with it."
         return Chooser("Quit", [Choice(None, "Stay"), stop], message=message)
     return Chooser(

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.rules import (
     AcceptGap,
@@ -17,18 +18,19 @@ from cockpit_server.protocol.operations.rules import (
     RemoveRule,
     WithdrawGrant,
 )
-from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, DenyRequest
+from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, DenyRequest, GetApprovalMode
 from cockpit_server.protocol.requests import RequestType, Resolution, Sandbox
 from cockpit_server.protocol.rules import AuditEntry, Decider, Effect, Grant, ListedRule
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.questions import Questionnaire
-from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
+from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_mark
 from cockpit_tui.dialogs.form import text_form
 from cockpit_tui.dialogs.rules import IdenticalRequestsDialog, RuleForm
 from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.labels import counted
+from cockpit_tui.rendering.status import MODE_MEANINGS
 from cockpit_tui.state.tasks import PendingRequest, host_of
 
 LISTED_DECISIONS = 500
@@ -66,6 +68,23 @@ async def allow(context: Context, pending: PendingRequest, scope: Literal["once"
             await context.call(ApproveRequest(task_id=pending.task.id, request_id=pending.id, scope=scope))
 
 
+async def accept_plan(context: Context, pending: PendingRequest) -> None:
+    """Full access is offered only to a task that has it already, so that no slip of a key grants it."""
+    task = pending.task
+
+    async def load() -> list[Choice[ApprovalMode]]:
+        supported = (await context.call(GetApprovalMode(task_id=task.id))).supported_approval_modes
+        return [
+            Choice(mode, mode, MODE_MEANINGS[mode], current_mark(mode == task.approval_mode))
+            for mode in supported
+            if mode is not ApprovalMode.FULL_ACCESS or mode == task.approval_mode
+        ]
+
+    if context.claim(pending.id) and (mode := await context.open_dialog(Chooser("Carry out the plan in", load))):
+        with deciding(context, pending.id):
+            await context.call(ApproveRequest(task_id=task.id, request_id=pending.id, approval_mode=mode))
+
+
 async def deny(context: Context, pending: PendingRequest) -> None:
     if context.claim(pending.id):
         with deciding(context, pending.id):
@@ -77,8 +96,9 @@ async def deny_with_reason(context: Context, pending: PendingRequest) -> None:
         with deciding(context, pending.id):
             await context.call(DenyRequest(task_id=pending.task.id, request_id=pending.id, reason=reason))
 
+    heading, verb = ("what to change", "send back") if pending.is_plan else ("why not", "deny")
     if context.claim(pending.id):
-        await context.open_dialog(text_form(f"Tell {pending.task.name} why not", "deny", submit))
+        await context.open_dialog(text_form(f"Tell {pending.task.name} {heading}", verb, submit))
 
 
 def questionnaire(context: Context) -> Questionnaire | None:

@@ -63,9 +63,15 @@ def _once_fully_shown(allow: Action[Context], *, always: bool = False) -> Action
         pane.show_more()
         return None
 
-    return replace(
-        allow, run=run, hint_override=lambda c: "show the rest" * c.screen.requests.hides_some(always=always)
-    )
+    def hint(context: Context) -> str:
+        return "show the rest" if context.screen.requests.hides_some(always=always) else allow.hint_override(context)
+
+    return replace(allow, run=run, hint_override=hint)
+
+
+def _for_a_plan(hint: str, decide: Action[Context]) -> Action[Context]:
+    """Give an action another hint while its request is a plan."""
+    return replace(decide, hint_override=lambda c: hint if targets.plan(c) else "")
 
 
 # fmt: off
@@ -128,6 +134,8 @@ ANYWHERE = [
            words="status, info, details"),
     action("tasks.toggle", "Hide or show the task list", lambda c: c.screen.toggle_tasks(),
            job=Job.MOVE, words="sidebar"),
+    action("app.zoom", "Zoom in on the pane, or out again", lambda c: c.screen.toggle_zoom(), "ctrl+\\", job=Job.READ,
+           words="maximize, maximise, full screen, focus, wide"),
     action_on(targets.task, "task.rename", "Rename the task", task_settings.rename, words="title"),
     action_on(targets.task, "task.model", "Change the model, effort or agent", agents.choose_model,
               only=has_capability(Capability.MODELS), job=Job.WRITE, words="switch model, thinking, reasoning"),
@@ -176,6 +184,10 @@ ANYWHERE = [
     action("app.fleets", "Fleet Runs", automation.choose_run, job=Job.TEAM, words="workflow, pipeline"),
     action_on(targets.first_notice, "offer.open", "Open the notice, page or panel above the composer",
               notices.open_notice, "ctrl+y", job=Job.READ),
+    action_on(clipboard.answer_with_code, "copy.code", "Copy a code block of the latest answer, or of the cursor's",
+              clipboard.copy_code, "ctrl+y", hint="copy code", job=Job.READ, words="snippet, clipboard, yank"),
+    action_on(targets.task, "task.todos", "Show the agent's whole to-do list", general.show_todos,
+              only=lambda task: task.todos, job=Job.READ, words="todo, todos, checklist, steps, progress"),
     action_on(targets.task, "task.pages", "Pages that the task has shown", notices.choose_page,
               job=Job.READ, words="html"),
     action("app.autoruns", "Autoruns: prompts on a schedule", automation.open_autoruns,
@@ -210,6 +222,7 @@ PANES = [
            timing=KeyTiming.IMMEDIATE),
     action("pane.asks", "Go to Asks", lambda c: c.screen.go_to(c.screen.asks), "4", timing=KeyTiming.IMMEDIATE),
     action("pane.talk", "Go to Talk", lambda c: c.screen.go_to(c.screen.talk), "5", timing=KeyTiming.IMMEDIATE),
+    key("pane.zoom", "Zoom in on the pane, or out again", lambda c: c.screen.toggle_zoom(), "z", job=Job.READ),
     motion("cursor.up", "Up", partial(navigation.move, step=-1), "up", "k"),
     motion("cursor.down", "Down", partial(navigation.move, step=1), "down", "j"),
     motion("cursor.first", "To the start", partial(navigation.jump, direction=-1), "home", "g"),
@@ -299,16 +312,20 @@ TERMINAL = [
 ]
 
 REQUESTS = [
-    _once_fully_shown(action_on(targets.approval, "request.allow", "Allow once", requests.allow, "y", hint="allow",
-                        timing=KeyTiming.REPEATABLE, words="approve, accept, yes")),
+    _once_fully_shown(_for_a_plan("accept", action_on(
+        targets.approval, "request.allow", "Allow once, or accept a plan", requests.allow, "y", hint="allow",
+        timing=KeyTiming.REPEATABLE, words="approve, accept, yes"))),
+    action_on(targets.plan, "plan.accept", "Accept a plan in another mode", requests.accept_plan, "a",
+              only=lambda pending: pending.task.approval_mode, hint="other mode"),
     _once_fully_shown(action_on(targets.approval, "request.always", "Allow always, for the rest of this task",
                         partial(requests.allow, scope="always"), "a", only=lambda pending: pending.request.always,
                         hint="always"), always=True),
     *_question_actions(requests.questionnaire, "question"),
     action_on(targets.deniable, "request.deny", "Deny", requests.deny, "n", hint="deny", timing=KeyTiming.REPEATABLE,
               words="reject, refuse"),
-    action_on(targets.deniable, "request.explain", "Deny and say why", requests.deny_with_reason, "N", hint="say why",
-              words="reject, comment, feedback"),
+    _for_a_plan("comment", action_on(
+        targets.deniable, "request.explain", "Deny and say why, or send a plan back", requests.deny_with_reason, "N",
+        hint="say why", words="reject, comment, feedback")),
     _once_fully_shown(action_on(requests.identical, "request.alike", "Answer identical requests together",
                                 requests.answer_identical, "s", hint="identical")),
     _once_fully_shown(action_on(requests.agent_approval, "request.rule", "Draft a rule from the request",

@@ -43,6 +43,11 @@ def approval(context: Context) -> PendingRequest | None:
     return None if context.screen.requests.answers else request(context)
 
 
+def plan(context: Context) -> PendingRequest | None:
+    pending = request(context)
+    return pending if pending and pending.is_plan else None
+
+
 def deniable(context: Context) -> PendingRequest | None:
     pending = request(context)
     return pending if pending and pending.request.can_be_denied else None

@@ -14,7 +14,7 @@ from cockpit_tui.rendering.blocks import Rule
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, Part, styled
 from cockpit_tui.widgets.lines import LinesView
 
-KEY_COLUMN = 20
+KEY_COLUMN = 22
 
 
 class ScrollingText(LinesView):

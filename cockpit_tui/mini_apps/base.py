@@ -9,7 +9,6 @@ from cockpit_tui.actions.table import TABLE
 from cockpit_tui.app import CockpitApp
 from cockpit_tui.keymap import Action
 from cockpit_tui.scope import Scope
-from cockpit_tui.screen import MainScreen
 
 # These are enough to read a task, write to it, answer it and recover it from a failure.
 _SCOPES = (Scope.MENU, Scope.COMPOSER, Scope.REQUESTS, Scope.ASKS, Scope.TERMINAL)
@@ -22,15 +21,6 @@ _ACTIONS = (
 class MiniApp(CockpitApp):
     CSS_PATH: ClassVar[Any] = ["../cockpit.tcss", "mini.tcss"]
     IS_MINI = True
-
-    def get_default_screen(self) -> MainScreen:
-        self._drop_pane_keys()
-        self.session.keys_changed.subscribe(self._drop_pane_keys)
-        return super().get_default_screen()
-
-    def _drop_pane_keys(self) -> None:
-        """Remove the keys from the panes' titles, because those keys do nothing here."""
-        self.keymap.labels |= dict.fromkeys(("pane.centre", "pane.requests", "pane.asks"), "")
 
 
 def close(context: Context) -> None:

@@ -18,13 +18,14 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.actions import navigation, targets
 from cockpit_tui.actions.context import Context
-from cockpit_tui.mini_apps.base import MiniApp, always, close, table_with
+from cockpit_tui.mini_apps.base import MiniApp, always, close, never, table_with
 from cockpit_tui.panes.pane import Pane
+from cockpit_tui.panes.status_bars import FoldedPane
 from cockpit_tui.rendering import asks, requests
 from cockpit_tui.rendering.labels import MINUTE
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.status import Badge, badge_of
-from cockpit_tui.screen import MainScreen, SizeClass
+from cockpit_tui.screen import MainScreen
 from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.server_state import Change
@@ -39,7 +40,6 @@ else:
 
 NAME_COLUMNS, STATE_COLUMNS = 24, 9
 LINES_FOR_EACH_LISTED = 5  # so that the list leaves most of the screen to the item
-_LINES_FOR_CONVERSATION = 28  # from this height, a request is shown under its conversation
 
 
 class NeedList(Pane):
@@ -104,6 +104,7 @@ def _badge(need: Need) -> Badge:
 
 class InboxScreen(MainScreen):
     AUTO_FOCUS = "NeedList"
+    HAS_PANE_KEYS = False
 
     _shown_id: str | None = None
     _shown_index = 0
@@ -184,9 +185,8 @@ class InboxScreen(MainScreen):
         self._session.navigation.open(need.task if need else None)
 
     def _arrange_panes(self) -> None:
-        self._size_class = SizeClass.MEDIUM if self.app.size.height >= _LINES_FOR_CONVERSATION else SizeClass.SMALL
+        self.hides_tasks = True
         super()._arrange_panes()
-        self.tasks.display = False
         self._body.display = self.active is not self.needs
         self.set_class(self.active is self.needs, "-clear")
         if current := self.current:
@@ -194,7 +194,7 @@ class InboxScreen(MainScreen):
             self._shown_index = self._session.state.needs.index(current)
         self.needs.redraw()
 
-    def _hidden_panes(self) -> list[tuple[str, str, int]]:
+    def _hidden_panes(self) -> list[FoldedPane]:
         return []
 
 
@@ -208,7 +208,7 @@ def _step(context: Context, step: int) -> None:
 
 def _move(context: Context, step: int) -> None:
     """Move through the item's options or lines if it has any, and otherwise through the list."""
-    is_plain = targets.approval(context) and not context.screen.requests.is_full_view
+    is_plain = targets.approval(context) and not context.screen.requests.is_scrolling
     (_step if is_plain else navigation.move)(context, step)
 
 
@@ -250,6 +250,7 @@ class Inbox(MiniApp):
             "composer.back": {"run": close, "when": targets.is_composer_empty, "hint": "close"},
             "composer.to-tasks": {"run": partial(_step, step=1), "when": targets.is_composer_empty, "hint": ""},
             "composer.to-queue": {"run": partial(_step, step=-1), "when": targets.is_composer_empty, "hint": ""},
+            "composer.mode": {"when": never},
             "composer.send": {"when": targets.has_draft},
             "composer.start": {"run": _acknowledge, "when": always, "hint": "seen"},
         }

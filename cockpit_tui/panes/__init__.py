@@ -3,9 +3,9 @@
 `pane`             the base classes
 `status_bars`      the header and the footer
 `tasks`            the tree on the left
-`requests`         approvals and questions, at the top right
-`asks`             open Asks, below those
-`talk`             the list of rooms at the bottom right, and the view of one room
+`requests`         the card of an approval or a question, in the centre, and their list under the tree
+`asks`             open Asks, below that list
+`talk`             the list of rooms at the bottom left, and the view of one room
 `composer`         the field in which messages are typed
 `completion_menu`  completes a command or a mention above the composer
 `shell_output`     the output of commands that were typed after "!"
@@ -20,5 +20,5 @@ The centre shows a room or one of these views:
 `fleet`            the graph of a Run
 `reader`           a page, a file or an Ask
 
-Under the view are `banner`, with the task's status, and `queue`, with its waiting messages.
+Under the view are `banner`, with the task's status and to-do list, and `queue`, with its waiting messages.
 """

@@ -27,7 +27,7 @@ from cockpit_tui.widgets.lines import WHEEL_LINES, AgeLabels, set_titles
 from cockpit_tui.widgets.workers import start
 
 MIN_IMAGE_LINES = 4
-MAX_LINES = 8
+MAX_LINES = 6
 NAME_CHARACTERS = 30
 MAX_WIDTH = 100  # longer lines are hard to read
 LINES_FOR_EACH_LISTED = 6  # so that the list leaves most of the pane to the Ask
@@ -144,15 +144,14 @@ class AsksPane(Pane):
         return self._cursor.selected
 
     def on_mount(self) -> None:
-        self.session.keys_changed.subscribe(self._show_titles)
         self.session.state.changed.subscribe(self._handle_change)
-        self._show_titles()
+        self.show_titles()
 
     def set_active(self, is_active: bool) -> None:
         super().set_active(is_active)
         self.is_full_view = False
         self.guard_keys()
-        self._show_titles()
+        self.show_titles()
 
     def select(self, ask_id: str) -> None:
         before = self.selected
@@ -271,12 +270,12 @@ class AsksPane(Pane):
     def _show_selection(self, before: AskReader | None) -> None:
         if self.selected is not before:
             self.guard_keys()
-        self._show_titles()
+        self.show_titles()
         self.redraw()
         self.changed.emit()
 
-    def _show_titles(self) -> None:
+    def show_titles(self) -> None:
         count = len(self.readers)
         self.set_class(count > 0, "-waiting")
         position = f"{self._cursor.index + 1} of {count}" if count > 1 and self.is_active else ""
-        set_titles(self, self.title("pane.asks", "Asks", count), position)
+        set_titles(self, self.title("Asks", count), position)

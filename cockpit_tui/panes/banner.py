@@ -13,7 +13,8 @@ from cockpit_server.protocol.text import one_line
 from cockpit_tui.rendering.diffs import conflict_warning
 from cockpit_tui.rendering.labels import counted, hints
 from cockpit_tui.rendering.painter import styled
-from cockpit_tui.rendering.status import badge_of, name_of
+from cockpit_tui.rendering.status import OFFLINE, TODO_LOOKS, badge_of, context_gauge, name_of
+from cockpit_tui.state.cursor import scrolled_to_show
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.tasks import can_resume, is_limited, is_signed_out, was_cut_short, why_offline
 from cockpit_tui.widgets.lines import AgeLabels, FittedView
@@ -21,13 +22,15 @@ from cockpit_tui.widgets.workers import start
 
 MESSAGE_CHARACTERS = 240
 MESSAGE_LINES = 2
+STATE_COLUMNS = 16  # what the right of the last line leaves to the state, at the least
+LINES_OF_SCREEN_FOR_EACH_TODO = 7
 
 
 class Banner(FittedView):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.is_answering = False  # whether the focus is already on this task's request or Ask
+        self.is_answering = False  # whether this task's request or Ask is on screen with its own keys
         # The account or agent that the open task could continue with at its usage limit.
         self.alternative: Alternative | None = None
         self._limit: tuple[str, int] | None = None
@@ -35,6 +38,7 @@ class Banner(FittedView):
 
     def on_mount(self) -> None:
         self._session.state.changed.subscribe(lambda _: self.redraw())
+        self._session.connection.changed.subscribe(self.redraw)
         self._session.navigation.changed.subscribe(self._follow_limit)
 
     def draw(self, width: int, height: int) -> list[Strip]:
@@ -51,10 +55,27 @@ class Banner(FittedView):
             target = " · ".join(filter(None, (switch.agent_type, switch.model, switch.effort)))
             text = styled(("⇄ ", "accent"), ("your next message moves it to ", "muted"), target)
             state.insert(0, self.painter.line(text, width))
+        state = [*self._draw_todos(task, width), *state]
         if goal := task.goal:
             text = styled(("◎ ", "accent"), (f"goal {goal.state} · ", "muted"), one_line(goal.objective, width))
             return [self.painter.line(text, width), *state]
         return state
+
+    def _draw_todos(self, task: Task, width: int) -> list[Strip]:
+        """As many as there is room for, around the first that is not done. A finished list goes with its turn."""
+        todos, done = task.todos, sum(todo.status == "completed" for todo in task.todos)
+        if not todos or task.ui_mode is UiMode.TERMINAL or (done == len(todos) and not task.turn_id):
+            return []
+        room = 1 if self.is_answering else max(self.app.size.height // LINES_OF_SCREEN_FOR_EACH_TODO, 1)
+        current = next((index for index, todo in enumerate(todos) if todo.status != "completed"), len(todos) - 1)
+        first = scrolled_to_show(current - 1, range(current, current + 1), room, len(todos))
+        lines: list[Strip] = []
+        count = styled((f"{done} of {len(todos)} done", "muted"))
+        for todo in todos[first : first + room]:
+            glyph, glyph_style, style = TODO_LOOKS[todo.status]
+            text = styled((f"{glyph} ", glyph_style), (one_line(todo.text, width), style))
+            lines.append(self.painter.line(text, width, None if lines else count))
+        return lines
 
     def _follow_limit(self) -> None:
         task = self._session.navigation.task
@@ -124,9 +145,11 @@ class Banner(FittedView):
 
     def _draw_activity(self, task: Task, width: int) -> Strip:
         """Always draw exactly one line, so that a terminal keeps its size from turn to turn."""
-        badge, keys, progress = badge_of(task), self._session.keys, task.progress
+        badge, keys, progress = badge_of(task, self._session.connection), self._session.keys, task.progress
         facts, hint = [], Text()
-        if task.phase is Phase.WORKING and progress.turn_started_at:
+        if badge is OFFLINE:
+            facts.append("it was in a turn when the server was last heard")
+        elif task.phase is Phase.WORKING and progress.turn_started_at:
             facts.append(self._ages.since(progress.turn_started_at))
             facts += [counted(progress.turn_tool_call_count, "tool")] if progress.turn_tool_call_count else []
             facts += [one_line(progress.current_tool, width)] if progress.current_tool else []
@@ -147,4 +170,7 @@ class Banner(FittedView):
         state = styled(badge.label, (" · ".join(["", *facts]), "muted"))
         if warning := conflict_warning(task, self._session.state):
             state += styled("  ") + warning
-        return self.painter.line(state, width, hint)
+        plan = styled(("◇ plan mode" * task.is_planning, "accent"))
+        gauge = context_gauge(task.context) if task.context else Text()
+        forms = (Text("  ").join(filter(None, form)) for form in ((plan, gauge, hint), (plan, hint)))
+        return self.painter.line(state, width, next((it for it in forms if it.cell_len + STATE_COLUMNS < width), hint))

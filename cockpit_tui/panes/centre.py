@@ -20,6 +20,7 @@ from cockpit_tui.panes.fleet import FleetView
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.panes.queue import QueuePane
 from cockpit_tui.panes.reader import Reader, noun_of
+from cockpit_tui.panes.requests import RequestsPane
 from cockpit_tui.panes.talk import RoomBar, RoomView
 from cockpit_tui.panes.terminal import Terminal
 from cockpit_tui.rendering.labels import counted
@@ -112,9 +113,11 @@ class Centre(Vertical):
         self.diff = DiffView(session)
         self.fleet = FleetView(session)
         self.reader = Reader(session)
+        self.requests = RequestsPane(session)
         self.room_bar = RoomBar(session)
         self.banner = Banner(session)
         self.queue = QueuePane(session)
+        self.key = ""  # the key that focuses it, while pressing that would do so
         self._session = session
         self._marked: MarkRead | None = None
 
@@ -133,21 +136,20 @@ class Centre(Vertical):
 
     def compose(self) -> ComposeResult:
         yield from (self.welcome, self.conversation, self.terminal, self.room, self.diff, self.fleet)
-        yield from (self.reader, self.room_bar, self.banner, self.queue)
+        yield from (self.reader, self.room_bar, self.requests, self.banner, self.queue)
 
     def on_mount(self) -> None:
-        self._session.keys_changed.subscribe(self._show_titles)
         self._session.navigation.switched.subscribe(self._show_current)
         self._session.navigation.changed.subscribe(self._follow_ui_mode)
-        self._session.navigation.changed.subscribe(self._show_titles)
+        self._session.navigation.changed.subscribe(self.show_titles)
         self.diff.toggled.subscribe(self._show_current)
-        self.diff.toggled.subscribe(self._show_titles)
-        self.diff.changed.subscribe(self._show_titles)
+        self.diff.toggled.subscribe(self.show_titles)
+        self.diff.changed.subscribe(self.show_titles)
         self.reader.changed.subscribe(self._show_current)
-        self.reader.changed.subscribe(self._show_titles)
+        self.reader.changed.subscribe(self.show_titles)
         self._session.state.changed.subscribe(self._watch_again)
         self._show_current()
-        self._show_titles()
+        self.show_titles()
 
     def close_panels(self) -> None:
         self.reader.close()
@@ -186,8 +188,8 @@ class Centre(Vertical):
             view.display = view is self.view
             view.show(self._session.navigation.current_id if view.display else None)
 
-    def _show_titles(self) -> None:
-        key = self._session.keys["pane.centre"]
+    def show_titles(self) -> None:
+        key = self.key
         if room := self._session.navigation.room:
             topic = one_line(room.topic, NAME_CHARACTERS)
             set_titles(self, f"{key} {topic} · room", counted(room.latest_seq, "message"))
@@ -203,7 +205,8 @@ class Centre(Vertical):
             set_titles(self, f"{key} {one_line(task.name, NAME_CHARACTERS)} · {noun}", self.reader.summary)
             return
         name = " on ".join(filter(None, [one_line(task.name, NAME_CHARACTERS), host_of(task)]))
-        title = (f"{key} {name}", "fleet" if self.view is self.fleet else task.agent_type, task.approval_mode)
+        mode = "plan mode" if task.is_planning else task.approval_mode
+        title = (f"{key} {name}", "fleet" if self.view is self.fleet else task.agent_type, mode)
         where = f"branch {task.worktree.branch}" if task.worktree else self._session.shorten(task.directory)
         subtitle = (task.account, task.model, task.effort, "temporary folder" if task.is_temporary else where)
         set_titles(self, " · ".join(filter(None, title)), " · ".join(filter(None, subtitle)))

@@ -3,7 +3,8 @@
 from cockpit_server.protocol.operations.reading import ReadTranscript, WatchTranscript
 from cockpit_server.protocol.transcript import Entry
 from cockpit_tui.panes.history import History
-from cockpit_tui.rendering.entries import can_fold, entry_blocks, is_compact
+from cockpit_tui.rendering.blocks import Line
+from cockpit_tui.rendering.entries import can_fold, entry_blocks, has_code, is_compact
 from cockpit_tui.rendering.origins import caption_of
 from cockpit_tui.rendering.painter import Block
 from cockpit_tui.rendering.viewport import Location
@@ -11,12 +12,28 @@ from cockpit_tui.scope import Scope
 from cockpit_tui.state.history import Transcript
 from cockpit_tui.widgets.workers import start
 
+_REWOUND = Line((("↶ rewound: this is no longer part of the conversation", "waiting"),))
+
 
 class Conversation(History[Entry]):
     SCOPE = Scope.CONVERSATION
 
     window: Transcript
+    copied: tuple[str, int] | None = None  # the text whose code was last copied, and the number of that block
     _unfolds_all = False
+
+    @property
+    def answer_with_code(self) -> Entry | None:
+        """The one under the cursor, or else the latest since the last prompt."""
+        if self.is_active and (selected := self.selected) and has_code(selected):
+            return selected
+        for position in reversed(self.window.positions):
+            if (entry := self.window.entries.get(position)) is None:
+                if position not in self.window.hidden:
+                    break
+            elif entry.role == "user" or has_code(entry):
+                return entry if has_code(entry) else None
+        return None
 
     def toggle_fold(self, position: int) -> None:
         if rows := self._rows():
@@ -30,6 +47,7 @@ class Conversation(History[Entry]):
         self.redraw()
 
     def reveal(self, position: int, words: str) -> None:
+        self.window.reveal(position)
         if not self._unfolds_all:
             self._toggled.add(position)
         super().reveal(position, words)
@@ -54,7 +72,11 @@ class Conversation(History[Entry]):
 
     async def _read(self, source_id: str, page: range) -> None:
         read = ReadTranscript(task_id=source_id, start=page.start, count=len(page))
-        self.window.add(await self.session.client.call(read))
+        loads, found = self.window.loads, await self.session.client.call(read)
+        if loads == self.window.loads:
+            self.window.add(found)
+        else:
+            self._has_moved.set()
 
     def _variant_of(self, position: int, entry: Entry) -> bool:
         """Whether the entry is unfolded."""
@@ -62,12 +84,13 @@ class Conversation(History[Entry]):
 
     def _render_entry(self, position: int, entry: Entry) -> list[Block]:
         task = self.session.navigation.task
-        return entry_blocks(
+        blocks = entry_blocks(
             entry,
             unfolded=self._variant_of(position, entry),
             directory=task.directory if task else "",
             caption=caption_of(entry.origin, self.session.state),
         )
+        return blocks if entry.rewound_at is None else [_REWOUND, *blocks]
 
     def _follows_closely(self, previous: Entry, entry: Entry) -> bool:
         return is_compact(previous) and is_compact(entry)

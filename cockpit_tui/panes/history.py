@@ -4,7 +4,7 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import count, islice, takewhile
 from typing import Generic
 
 from textual import events
@@ -76,7 +76,9 @@ class History(SelectablePane, Generic[Item]):
             return
         if self._overflows(position, step):
             self.scroll_lines(step * WHEEL_LINES)
-        elif (target := position + step) in self.window.positions:
+            return
+        target = next(other for other in count(position + step, step) if other not in self.window.hidden)
+        if target in self.window.positions:
             if not any(row.location.item == target and row.location.block for row in self._rows()):
                 self.scroll_lines(step * WHEEL_LINES)
             self._cursor = target
@@ -169,7 +171,7 @@ class History(SelectablePane, Generic[Item]):
     def _clamp_cursor(self) -> int | None:
         if not (shown := [row.location.item for row in self._rows() if row.location.block]):
             return None
-        cursor = shown[-1] if self._cursor is None else max(shown[0], min(self._cursor, shown[-1]))
+        cursor = shown[-1] if (wanted := self._cursor) is None else min(shown, key=lambda item: abs(item - wanted))
         self._cursor = cursor if self.is_active else None
         return cursor
 
@@ -192,7 +194,7 @@ class History(SelectablePane, Generic[Item]):
     def _blocks_of(self, position: int) -> Sequence[Block]:
         """The first block is the space above an entry, which may have no lines."""
         if not (entry := self.window.entries.get(position)):
-            return [GAP, _NOT_LOADED]
+            return [] if position in self.window.hidden else [GAP, _NOT_LOADED]
         variant, known = self._variant_of(position, entry), self._blocks.get(position)
         if not known or known[0] is not entry or known[1] != variant:
             known = self._blocks[position] = entry, variant, self._render_entry(position, entry)

@@ -28,6 +28,7 @@ class Pane(LinesView, can_focus=True):
         super().__init__()
         self.session = session
         self.is_active = False
+        self.key = ""  # the key that focuses it, while pressing that would do so
 
     @property
     def scope(self) -> Scope:
@@ -51,9 +52,11 @@ class Pane(LinesView, can_focus=True):
     def on_click(self, click: events.Click) -> None:
         self.clicked(click)
 
-    def title(self, action_id: str, name: str, count: int = 0) -> str:
-        """The pane's title, starting with the key that focuses it."""
-        return f"{self.session.keys[action_id]} {name}" + (f" ({count})" if count else "")
+    def show_titles(self) -> None:
+        """Set the titles of its frame, in a pane that has one."""
+
+    def title(self, name: str, count: int = 0) -> str:
+        return f"{self.key} {name}" + (f" ({count})" if count else "")
 
 
 class ListPane(Pane, Generic[Item]):

@@ -1,4 +1,4 @@
-"""The pane of every task's approvals and questions, oldest first. The selected one is shown in full."""
+"""Approvals and questions: the card under the conversation on which one is answered, and the list of them all."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 
 from rich.text import Text
 from textual import events
+from textual.geometry import Size
 from textual.strip import Strip
 
 from cockpit_server.protocol.requests import TurnRequest
@@ -13,7 +14,7 @@ from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import question_lines
 from cockpit_tui.rendering.labels import hints, hints_that_fit
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, styled
-from cockpit_tui.rendering.requests import Section, brief, card_of, headline, to_be_seen
+from cockpit_tui.rendering.requests import Section, brief, card_of, framed, headline, to_be_seen
 from cockpit_tui.rendering.viewport import Layout, Location, Row, Viewport
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.answers import AnswerState
@@ -21,14 +22,17 @@ from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
 from cockpit_tui.state.tasks import PendingRequest
-from cockpit_tui.widgets.lines import AgeLabels, set_titles
+from cockpit_tui.widgets.lines import AgeLabels, FittedView, set_titles
 
-TALL_HEIGHT = 9  # in a lower pane, only the footer shows the keys
 HEADLINE_LINES = 2
-NEIGHBOUR_LINES = 3
+FRAME_LINES, FRAME_COLUMNS = 2, 4
+CONVERSATION_LINES = 5  # what even the tallest card leaves to the conversation and the lines under it
+LISTED_REQUESTS = 4
 
 
 class RequestsPane(Pane):
+    """The card of one request. Without the focus it is the open task's, and with it the cursor reaches every task's."""
+
     SCOPE = Scope.REQUESTS
 
     def __init__(self, session: Session) -> None:
@@ -45,6 +49,8 @@ class RequestsPane(Pane):
         self._clipped_at = Location(0)
         self._decided: set[str] = set()  # decided in this app, but perhaps not yet confirmed
         self._waiting: Text | None = None
+        self._is_clipped = False
+        self._wanted_height = 0  # as of the last layout
         self._viewport = Viewport()
         self._question_top = 0
         self._option_cursor: tuple[str | None, int, int] | None = None
@@ -62,20 +68,34 @@ class RequestsPane(Pane):
         return self._answers_by_request.get(self._selected_id or "")
 
     @property
-    def wanted_lines(self) -> int:
-        """The height to keep while another pane needs the space."""
-        return 2
+    def is_of_open_task(self) -> bool:
+        return self.selected is not None and self.selected.task.id == self.session.navigation.task_id
+
+    @property
+    def is_scrolling(self) -> bool:
+        """Whether the cursor keys scroll the card. A plan is there to be read, so it needs no full view for that."""
+        return self.is_full_view or (self.is_active and self.selected is not None and self.selected.is_plan)
 
     def on_mount(self) -> None:
-        self.session.keys_changed.subscribe(self._show_titles)
         self.session.state.changed.subscribe(lambda _: self._update())
-        self._show_titles()
+        self.session.navigation.switched.subscribe(self._select_nearest)
 
     def set_active(self, is_active: bool) -> None:
-        super().set_active(is_active)
-        if self.size.height <= self.wanted_lines:
-            self.guard_keys()  # only a summary was on screen
         self.is_full_view = False
+        super().set_active(is_active)
+        self.refresh(layout=True)
+        if self._is_clipped:
+            self.guard_keys()  # the card grows, and shows more
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._wanted_height = self._height_of_card(width)
+        room = container.height - CONVERSATION_LINES if self.is_active else container.height // 2
+        return min(self._wanted_height, room)
+
+    def redraw(self) -> None:
+        super().redraw()
+        if self.display and self.size.width and self._height_of_card(self.size.width) != self._wanted_height:
+            self.refresh(layout=True)
 
     def select(self, request: TurnRequest) -> None:
         if request.request_id not in (self._selected_id, *self._decided):
@@ -102,8 +122,8 @@ class RequestsPane(Pane):
 
     def show_more(self) -> None:
         """Show the part of the request that follows the last visible line."""
-        if self.is_full_view:
-            self.scroll_lines(max(self._room_in_full_view() - 1, 1) if self._viewport.top else -self.size.height)
+        if self.is_scrolling:
+            self.scroll_lines(max(self._room - 2, 1) if self._viewport.top else -self.size.height)
         else:
             self.set_full_view(True)
             self._viewport.top = self._clipped_at
@@ -132,7 +152,7 @@ class RequestsPane(Pane):
         self._announce()
 
     def move(self, step: int) -> None:
-        if self.is_full_view:
+        if self.is_scrolling:
             self.scroll_lines(step)
         elif self.answers and self.answers.move(step):
             self.redraw()
@@ -140,82 +160,80 @@ class RequestsPane(Pane):
             self.select(self.pending[self._cursor.index + step].request)
 
     def jump(self, direction: int) -> None:
-        if self.is_full_view:
+        if self.is_scrolling:
             self._viewport.top = Location(0) if direction < 0 else None
             self.redraw()
         elif self.pending:
             self.select(self.pending[0 if direction < 0 else -1].request)
 
     def scroll_lines(self, lines: int) -> None:
-        if self.is_full_view:
-            self._viewport.scroll(self._layout(), self._room_in_full_view(), lines)
+        if self.is_scrolling:
+            self._viewport.scroll(self._layout(), max(self._room - 1, 1), lines)
         self._question_top += lines
         self.redraw()
 
     def clicked(self, click: events.Click) -> None:
         tags = click.style.meta
-        if pending := next((pending for pending in self.pending if pending.id == tags.get("request")), None):
-            self.select(pending.request)
+        if self.is_active and (action_id := tags.get("action")):
+            self.post_message(FittedView.HintClicked(action_id))
         elif self.answers and "option" in tags:
             self.answers.point_at(tags["option"])
             self.redraw()
         super().clicked(click)
 
     def draw(self, width: int, height: int) -> list[Strip]:
-        if not self.pending:
-            hint = hints((self.session.keys["attention.next"], "goes to the next"))
-            return self.painter.wrap(styled(("No approvals or questions.\n", "muted")) + hint, width)
-        if self.is_full_view:
-            return self._draw_full_view(width)
-        if height <= self.wanted_lines and not self.is_active:
-            return self._draw_summary(self.pending[0], width)
-        before, after = self._neighbours(height)
-        rule = [self.painter.rule(width)]
-        above = [line for other in before for line in (*self._draw_summary(other, width), *rule)]
-        below = [line for other in after for line in (*rule, *self._draw_summary(other, width))]
-        return [*above, *self._draw_selected(width, height - len(above) - len(below)), *below]
+        inner, style, age = width - FRAME_COLUMNS, "accent" if self.is_active else "waiting", ""
+        title, body = self._headline(inner)
+        room = height - FRAME_LINES - len(body)
+        if not self.selected:
+            body = self.painter.wrap(styled(("No approvals or questions.", "muted")), inner)
+        elif self.answers:
+            body += self._draw_question(self.answers, inner, max(room, 1))
+        else:
+            body += self._draw_scrolled(inner, room) if self.is_scrolling else self._draw_approval(inner, room)
+        if self.selected:
+            age = self._ages.since(self.selected.request.opened_at)
+        position = f"{self._cursor.index + 1} of {len(self.pending)}" if len(self.pending) > 1 else ""
+        top, bottom = (title, position), (self._keys(inner - 2), age)
+        return framed(self.painter, top, body, bottom, Size(width, height), style, is_heavy=self.is_active)
 
-    def _neighbours(self, height: int) -> tuple[list[PendingRequest], list[PendingRequest]]:
-        """The requests before and after the selected one.
+    @property
+    def _room(self) -> int:
+        """The lines for the request itself."""
+        return max(self.size.height - FRAME_LINES - len(self._headline(self.size.width - FRAME_COLUMNS)[1]), 1)
 
-        They take about a third of the pane, and never clip its card.
-        """
-        frame = len(self._draw_headline(self.size.width)) + 1 + 2 * (height >= 2 * TALL_HEIGHT)  # the keys, and gaps
-        spare = height if self.answers else max(height - frame - len(self._rows_from(Section.WHERE, height)), 0)
-        shown = self._cursor.centred(1 + min(height // TALL_HEIGHT, spare // NEIGHBOUR_LINES))
-        return self.pending[shown.start : self._cursor.index], self.pending[self._cursor.index + 1 : shown.stop]
+    def _height_of_card(self, width: int) -> int:
+        inner = width - FRAME_COLUMNS
+        if self.answers:
+            lines = len(question_lines(self.answers, self.painter, inner)[0])
+        else:
+            rows = self._layout(width).rows_from(Location(0))
+            lines = len(list(islice(rows, self.app.size.height))) if self.selected else 1
+        return FRAME_LINES + len(self._headline(inner)[1]) + lines
 
-    def _draw_summary(self, pending: PendingRequest, width: int) -> list[Strip]:
-        lines = headline(*pending), brief(pending.request, self.session.shorten)
-        drawn = (self.painter.line(styled(*parts), width) for parts in lines)
-        return [self.painter.tagged(line, width, "request", pending.id) for line in drawn]
-
-    def _draw_selected(self, width: int, height: int) -> list[Strip]:
-        gap = [EMPTY_LINE] if height >= 2 * TALL_HEIGHT else []
-        title = [*self._draw_headline(width), *gap]
-        has_keys = self.size.height >= TALL_HEIGHT
-        room = height - len(title) - has_keys * (len(gap) + 1)
-        body = (
-            self._draw_question(self.answers, width, max(room, 2)) if self.answers else self._draw_approval(width, room)
-        )
-        return [*title, *body, *([*gap, self._draw_keys(width)] if has_keys else [])]
-
-    def _draw_headline(self, width: int) -> list[Strip]:
-        text = styled(*headline(*self.pending[self._cursor.index], style="urgent"))
-        lines = self.painter.wrap(text, width)
-        fits = len(lines) <= HEADLINE_LINES and self.size.height >= TALL_HEIGHT
-        return lines if fits else [self.painter.line(text, width)]
+    def _headline(self, width: int) -> tuple[Text, list[Strip]]:
+        """The title of the frame, and the lines for what does not fit in it."""
+        if not self.selected:
+            return styled(("Requests", "muted")), []
+        name, wish = headline(*self.selected, style="urgent")
+        if (whole := styled(name, wish)).cell_len <= width - 2:
+            return whole, []
+        return styled(name), self.painter.wrap(styled(wish.lstrip()), width)[:HEADLINE_LINES]
 
     def _draw_approval(self, width: int, room: int) -> list[Strip]:
         rows = self._rows_from(Section.WHERE, room + 1)
-        if len(rows) <= room:
+        self._is_clipped = len(rows) > room
+        if not self._is_clipped:
             return self._shown(rows)
         # What "always" covers stays in view under a long subject, unless it would crowd that out.
         always = self._rows_from(Section.ALWAYS, room)
         always = always if len(always) <= room // 3 else []
         kept = rows[: max(room - len(always) - 1, 0)]
         self._clipped_at = kept[-1].location if kept else Location(0)
-        clipped = styled(("… clipped  ", "urgent")) + hints((self.session.keys["request.view"], "shows all"))
+        key = "request.view" if self.is_active else "attention.next"
+        clipped = styled(("… clipped  ", "urgent")) + hints(
+            (self.session.keys[key], "shows all" if self.is_active else "shows more")
+        )
         return [*self._shown(kept), self.painter.line(clipped, width), *self._shown(always)]
 
     def _shown(self, rows: list[Row]) -> list[Strip]:
@@ -239,33 +257,39 @@ class RequestsPane(Pane):
         shown = lines[top : top + room]
         return [*shown[:-1], self.painter.with_more_below(shown[-1], width)] if top + room < len(lines) else shown
 
-    def _draw_full_view(self, width: int) -> list[Strip]:
-        lines = self._shown(self._viewport.rows(self._layout(), self._room_in_full_view()))
-        more = [self.painter.with_more_below(EMPTY_LINE, width)] if self._viewport.top else []
-        return [*self._draw_headline(width), *lines, *more]
+    def _draw_scrolled(self, width: int, room: int) -> list[Strip]:
+        """The mark that there is more gets a line of its own, so that it covers nothing of what is allowed."""
+        if room < 1:
+            return []
+        if len(rows := self._rows_from(Section.WHERE, room + 1)) <= room:
+            return self._shown(rows)
+        lines = self._shown(self._viewport.rows(self._layout(), max(room - 1, 1)))
+        return [*lines, self.painter.with_more_below(EMPTY_LINE, width)] if self._viewport.top else lines
 
-    def _room_in_full_view(self) -> int:
-        return max(self.size.height - len(self._draw_headline(self.size.width)) - 1, 1)
-
-    def _draw_keys(self, width: int) -> Strip:
-        keys, request = self.session.keys, self.pending[self._cursor.index].request
+    def _keys(self, width: int) -> Text:
+        keys = self.session.keys
+        if not self.selected:
+            return Text()
         if self._waiting and self.is_active:
-            return self.painter.line(self._waiting, width)
+            return self._waiting
         if not self.is_active:
-            pairs = [(keys["attention.next"], "answer")]
+            pairs = [("attention.next", "answer")]
         elif self.answers:
-            toggles = [(keys["question.toggle"], "toggle")] if self.answers.question.multi_select else []
-            pairs = [*toggles, (keys["question.answer"], "answer")]
+            toggles = [("question.toggle", "toggle")] if self.answers.question.multi_select else []
+            pairs = [*toggles, ("question.answer", "answer")]
         elif self.hides_some(always=False):
-            pairs = [(keys["request.allow"], "show the rest"), (keys["request.deny"], "deny")]
+            pairs = [("request.allow", "show the rest"), ("request.deny", "deny")]
+        elif self.selected.is_plan:
+            accept = " · ".join(filter(None, ["accept", self.selected.task.approval_mode]))
+            pairs = [("request.allow", accept), ("plan.accept", "other mode"), ("request.explain", "comment")]
         else:
-            always = [(keys["request.always"], "always")] if request.always else []
-            pairs = [(keys["request.allow"], "allow"), *always, (keys["request.deny"], "deny")]
-        age = styled((self._ages.since(request.opened_at), "muted"))
-        return self.painter.line(hints_that_fit(pairs, width), width, age)
+            always = [("request.always", "always")] if self.selected.request.always else []
+            pairs = [("request.allow", "allow"), *always, ("request.deny", "deny")]
+        return hints_that_fit([(keys[action_id], label) for action_id, label in pairs], width)
 
-    def _layout(self) -> Layout:
-        return Layout(range(len(self._card)), self._card.__getitem__, self.painter, self.size.width)
+    def _layout(self, width: int | None = None) -> Layout:
+        inner = (width or self.size.width) - FRAME_COLUMNS
+        return Layout(range(len(self._card)), self._card.__getitem__, self.painter, inner)
 
     def _rows_from(self, section: Section, count: int) -> list[Row]:
         return list(islice(self._layout().rows_from(Location(section)), max(count, 0)))
@@ -279,7 +303,7 @@ class RequestsPane(Pane):
         }
         if not (waiting or self.pending or self._decided):
             return
-        before, former = {pending.id for pending in self.pending}, self.selected
+        before = {pending.id for pending in self.pending}
         self._cursor.update([pending for pending in waiting.values() if pending.id not in self._decided])
         has_slipped = bool(before - waiting.keys() - self._decided)
         for pending in self.pending if self.is_active else ():
@@ -293,21 +317,58 @@ class RequestsPane(Pane):
             for _, request in waiting.values()
             if request.questions
         }
-        if self.pending:
-            # The cursor stays on its request, or else moves to another request of the same task.
-            task_id = former.task.id if former else None
-            self.select(min(self.pending, key=lambda it: (it.id != self._selected_id, it.task.id != task_id)).request)
-        else:
+        if not self.pending:
             self._selected_id, self.is_full_view = None, False
             self._announce()
+        self._select_nearest()
+
+    def _select_nearest(self) -> None:
+        """Stay on the selected request, or else with the open task. Without the focus, the open task comes first."""
+
+        def distance(pending: PendingRequest) -> tuple[bool, bool]:
+            is_other, is_elsewhere = pending.id != self._selected_id, pending.task.id != self.session.navigation.task_id
+            return (is_other, is_elsewhere) if self.is_active else (is_elsewhere, is_other)
+
+        if self.pending:
+            self.select(min(self.pending, key=distance).request)
 
     def _announce(self) -> None:
-        self._show_titles()
         self.redraw()
         self.changed.emit()
 
-    def _show_titles(self) -> None:
-        count = len(self.pending)
-        self.set_class(count > 0, "-waiting")
-        position = f"{self._cursor.index + 1} of {count}" if count > 1 else ""
-        set_titles(self, self.title("pane.requests", "Requests", count), position)
+
+class RequestList(Pane, can_focus=False):
+    """Two lines for each request, oldest first. Its key and its cursor are those of the card."""
+
+    def __init__(self, session: Session, card: RequestsPane) -> None:
+        super().__init__(session)
+        self.add_class("-waiting")
+        self._card = card
+        self._top = 0
+
+    @property
+    def wanted_lines(self) -> int:
+        return 2 * min(len(self._card.pending), LISTED_REQUESTS)
+
+    def on_mount(self) -> None:
+        self._card.changed.subscribe(self.show_titles)
+        self._card.changed.subscribe(self.redraw)
+
+    def show_titles(self) -> None:
+        set_titles(self, self.title("Requests", len(self._card.pending)))
+
+    def clicked(self, click: events.Click) -> None:
+        if pending := next((it for it in self._card.pending if it.id == click.style.meta.get("request")), None):
+            self._card.select(pending.request)
+        self.screen.set_focus(self._card, scroll_visible=False)
+
+    def draw(self, width: int, height: int) -> list[Strip]:
+        pending, selected = self._card.pending, self._card.selected if self._card.is_active else None
+        index, count = next((index for index, it in enumerate(pending) if it is selected), 0), max(height // 2, 1)
+        self._top = scrolled_to_show(self._top, range(index, index + 1), count, len(pending))
+        lines = []
+        for listed in pending[self._top : self._top + count]:
+            for parts in headline(*listed), brief(listed.request, self.session.shorten):
+                line = self.painter.tagged(self.painter.line(styled(*parts), width), width, "request", listed.id)
+                lines.append(self.painter.fill(line, width, "selected") if listed is selected else line)
+        return lines

@@ -4,6 +4,7 @@ The header shows counts, today's usage and any problem with the server. The foot
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.strip import Strip
@@ -23,10 +24,26 @@ NOTICE_SECONDS = 5
 NOTICE_LINES = 3
 
 
+class FoldedPane(NamedTuple):
+    """A pane that is empty, or that there is no room for."""
+
+    action_id: str
+    key: str
+    name: str
+    items: int
+
+    @property
+    def label(self) -> Text:
+        name = (f"{self.name} ({self.items})", "") if self.items else (self.name, "muted")
+        label = styled((self.key and f"{self.key} ", "key"), name)
+        label.stylize(tag("action", self.action_id))
+        return label
+
+
 class Header(FittedView):
-    def __init__(self, session: Session, hidden_panes: Callable[[], list[tuple[str, str, int]]]) -> None:
-        """`hidden_panes` gives the key, name and count of each pane that there is no room for."""
+    def __init__(self, session: Session, hidden_panes: Callable[[], list[FoldedPane]]) -> None:
         super().__init__()
+        self.is_zoomed = False
         self._session = session
         self._hidden_panes = hidden_panes
 
@@ -43,14 +60,15 @@ class Header(FittedView):
         name, counts, usage = styled((" cockpit ", "badge")), self._counts(), self._usage()
         update = styled((UPDATED if self._session.state.is_server_outdated else "", "muted"))
         folded = self._hidden_panes()
-        panes = [(key, f"{title} ({count})" if count else title) for key, title, count in folded]
-        filled = [pane for pane, (_, _, count) in zip(panes, folded, strict=True) if count]
+        panes = Text("  ").join(pane.label for pane in folded)
+        filled = Text("  ").join(pane.label for pane in folded if pane.items)
+        zoom = hints((self._session.keys["app.zoom"], "zoom out")) if self.is_zoomed else Text()
         for left, right in (
-            ([name, *counts], [update, hints(*panes), usage]),
-            ([name, *counts], [update, hints(*panes)]),
-            ([name, *counts], [update, hints(*filled)]),
-            ([name, *counts], [hints(*filled)]),
-            (counts or [name], [hints(*filled)]),
+            ([name, *counts], [update, zoom, panes, usage]),
+            ([name, *counts], [update, zoom, panes]),
+            ([name, *counts], [update, zoom, filled]),
+            ([name, *counts], [zoom, filled]),
+            (counts or [name], [zoom or filled]),
             ([name, *counts], []),
         ):
             left_text, right_text = Text("  ").join(left), Text("   ").join(filter(None, right))

@@ -53,10 +53,9 @@ class TalkPane(ListPane[RoomSummary]):
         return min(len(self.rooms), MAX_LINES) or EMPTY_LINES
 
     def on_mount(self) -> None:
-        self.session.keys_changed.subscribe(self._show_titles)
         self.session.state.changed.subscribe(self._handle_change)
         self.session.navigation.switched.subscribe(self._select_open_room)
-        self._show_titles()
+        self.show_titles()
 
     def clicked(self, click: events.Click) -> None:
         if (offset := click.get_content_offset(self)) and self.cursor.top + offset.y < len(self.rooms):
@@ -92,15 +91,15 @@ class TalkPane(ListPane[RoomSummary]):
             self.redraw()
             if before and self.selected and not is_same:
                 self.session.guard.mark_changed(self.selected.id)
-            self._show_titles()
+            self.show_titles()
             self.changed.emit()
 
     def _select_open_room(self) -> None:
         self.cursor.select(self.session.navigation.current_id)
         self.redraw()
 
-    def _show_titles(self) -> None:
-        set_titles(self, self.title("pane.talk", "Talk", self.unread))
+    def show_titles(self) -> None:
+        set_titles(self, self.title("Talk", self.unread))
 
 
 class RoomView(History[TalkMessage]):

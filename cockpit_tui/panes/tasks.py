@@ -9,19 +9,21 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.pane import Pane
+from cockpit_tui.rendering import asks, requests
 from cockpit_tui.rendering.diffs import conflict_mark
 from cockpit_tui.rendering.labels import MINUTE, counted, hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
-from cockpit_tui.rendering.status import TaskLine, badge_of
+from cockpit_tui.rendering.status import OFFLINE, Badge, TaskLines, badge_of, lines_changed
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.cursor import ListCursor, scrolled_to_show
 from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.task_tree import Group, Row, TaskRow, TaskTree, row_key_of
-from cockpit_tui.state.tasks import why_offline
+from cockpit_tui.state.tasks import is_run_task
 from cockpit_tui.widgets.lines import AgeLabels, set_titles
 
 FILTER_CHARACTERS = 100
+ACTIVITY_CHARACTERS = 200
 
 
 class TasksPane(Pane):
@@ -43,6 +45,13 @@ class TasksPane(Pane):
         self._cursor = ListCursor[str](key=lambda task_id: task_id)
         self._top = 0  # counted in rows, which include headings and gaps
         self._follows_cursor = True
+        self._is_roomy = True  # each task has two lines, and all rows are in view
+
+    @property
+    def wanted_lines(self) -> int:
+        """What it takes to show every row. Without the focus, it gives up the second lines for another pane."""
+        self._rebuild_rows()
+        return len(self._rows) + len(self._row_of) * (self._is_roomy and self.is_active)
 
     @property
     def scope(self) -> Scope:
@@ -54,18 +63,17 @@ class TasksPane(Pane):
         return self.session.state.tasks.get(self._cursor.selected or "")
 
     def on_mount(self) -> None:
-        self.session.keys_changed.subscribe(self._show_titles)
         self.session.state.changed.subscribe(self._handle_change)
         self.session.connection.changed.subscribe(self.redraw)
         self.session.navigation.switched.subscribe(self.select_open_task)
-        self._show_titles()
+        self.show_titles()
 
     def set_active(self, is_active: bool) -> None:
         self._rebuild_rows()
         self._is_stale = True
         self.is_filtering = False
         super().set_active(is_active)
-        self._show_titles()
+        self.show_titles()
 
     def neighbour(self, task_id: str | None, step: int) -> Task | None:
         """The task `step` rows from this one, wrapping at the ends. Without a task, the first or the last one."""
@@ -95,13 +103,13 @@ class TasksPane(Pane):
     def set_filter(self, text: str, *, is_typing: bool) -> None:
         self.filter, self.is_filtering = text[:FILTER_CHARACTERS], is_typing
         self._is_stale = True
-        self._show_titles()
+        self.show_titles()
         self.redraw()
 
     def clicked(self, click: events.Click) -> None:
         offset = click.get_content_offset(self)
-        index = self._top + offset.y if offset else len(self._rows)
-        if index < len(self._rows) and isinstance(row := self._rows[index], TaskRow):
+        by_line = [row for row in self._rows[self._top :] for _ in range(1 + self._has_two_lines(row))]
+        if offset and offset.y < len(by_line) and isinstance(row := by_line[offset.y], TaskRow):
             self._select(row.task_id)
             self.post_message(self.Picked())
         else:
@@ -111,10 +119,17 @@ class TasksPane(Pane):
         self._rebuild_rows()
         if not self._rows:
             return self._draw_empty(width)
+        self._is_roomy = self._has_room(width, height)
         cursor = self._row_of[self._cursor.selected or ""]
         wanted = range(max(cursor - 1, 0), cursor + 1) if self._follows_cursor else range(self._top, self._top)
         self._top = scrolled_to_show(self._top, wanted, height, len(self._rows))
-        return [self._draw_row(row, width) for row in self._rows[self._top : self._top + height]]
+        return [line for row in self._rows[self._top : self._top + height] for line in self._draw_row(row, width)]
+
+    def _has_room(self, width: int, height: int) -> bool:
+        return len(self._rows) + len(self._row_of) <= height
+
+    def _has_two_lines(self, row: Row | None) -> bool:
+        return self._is_roomy and isinstance(row, TaskRow)
 
     def _draw_empty(self, width: int) -> list[Strip]:
         keys = self.session.keys
@@ -126,13 +141,13 @@ class TasksPane(Pane):
             what, hint = "No tasks yet.", (keys["task.new"], "starts one")
         return self.painter.wrap(styled((f"{what}\n", "muted")) + hints(hint), width)
 
-    def _draw_row(self, row: Row | None, width: int) -> Strip:
+    def _draw_row(self, row: Row | None, width: int) -> list[Strip]:
         if row is None:
-            return EMPTY_LINE
+            return [EMPTY_LINE]
         if isinstance(row, Group):
-            return self.painter.line(styled((row.title, "heading")), width)
+            return [self.painter.line(styled((row.title, "heading")), width)]
         task = self.session.state.tasks[row.task_id]
-        badge, is_open = badge_of(task), task.id == self.session.navigation.task_id
+        badge, is_open = self._badge(task), task.id == self.session.navigation.task_id
         has_cursor = self.is_active and task.id == self._cursor.selected
         run = self.session.state.tasks.get(task.parent_master_id or "") if task.fleet_node and row.branches else None
         label = task.name.removeprefix(f"{run.name} / ") if run else task.name
@@ -143,16 +158,41 @@ class TasksPane(Pane):
             conflict_mark(task),
             (label, "strong" if is_open or task.attention or task.has_pending_ask else ""),
         )
-        return self.painter.block(TaskLine(name, badge, tuple(self._details(task)), has_cursor), width)[0]
+        trunk = row.branches.replace("├", "│").replace("└", " ")
+        indent = (("▎ " if is_open else "  ", "accent"), (f"{trunk}  ", "line")) if self._is_roomy else None
+        activity = self._activity(task) if self._is_roomy else ""
+        lines = TaskLines(
+            name, indent, badge, self._agent(task), activity, lines_changed(task), self._age(task), has_cursor
+        )
+        return self.painter.block(lines, width)
 
-    def _details(self, task: Task) -> list[str]:
-        """The texts that could follow a task's state, the longest first."""
-        if why_offline(task):
-            return []
-        if task.phase is Phase.WORKING and (started_at := task.progress.turn_started_at):
-            age, tools = self._ages.since(started_at), task.progress.turn_tool_call_count
-            return [f" {age} · {counted(tools, 'tool')}", f" {age}"] if tools else [f" {age}"]
-        return [f" {self._ages.since(task.last_activity_at, MINUTE)}"] if task.phase is Phase.RESTING else []
+    def _badge(self, task: Task) -> Badge:
+        return badge_of(task, self.session.connection)
+
+    def _agent(self, task: Task) -> str:
+        return "fleet" if is_run_task(task) else task.agent_type
+
+    def _age(self, task: Task) -> str:
+        """How long the turn has been running, or else how long the task has been at rest."""
+        if self._badge(task) is OFFLINE:
+            return ""
+        started_at = task.progress.turn_started_at if task.turn_id else None
+        return self._ages.since(started_at) if started_at else self._ages.since(task.last_activity_at, MINUTE)
+
+    def _activity(self, task: Task) -> str:
+        """What it is doing, or what it waits for."""
+        if self._badge(task) is OFFLINE:
+            return ""
+        if task.turn_requests:
+            return styled(*requests.brief(task.turn_requests[0], self.session.shorten)).plain
+        if task.phase is Phase.WORKING:
+            doing = task.progress.current_tool or next((it.text for it in task.todos if it.status == "in_progress"), "")
+            tools = task.progress.turn_tool_call_count
+            said = doing or ("planning" if task.is_planning else counted(tools, "tool") if tools else "")
+        else:
+            asked = (asks.brief(ask) for ask in self.session.state.asks.values() if ask.task_id == task.id)
+            said = task.error_message or next(asked, "")
+        return one_line(said.replace(f"{task.directory}/", ""), ACTIVITY_CHARACTERS)
 
     def _handle_change(self, change: Change) -> None:
         if isinstance(change, TaskChanged) and change.task_id in self.session.state.tasks:
@@ -207,6 +247,6 @@ class TasksPane(Pane):
             self._select(task_id)
         self.redraw()
 
-    def _show_titles(self) -> None:
+    def show_titles(self) -> None:
         typed = f"/{one_line(self.filter, FILTER_CHARACTERS)}{'▏' if self.is_filtering else ''}"
-        set_titles(self, self.title("pane.tasks", "Tasks"), typed if self.filter or self.is_filtering else "")
+        set_titles(self, self.title("Tasks"), typed if self.filter or self.is_filtering else "")

@@ -17,6 +17,7 @@ MIN_PIECE_CHARACTERS = 800
 MAX_PIECE_CHARACTERS = 4000
 
 _FENCE = re.compile(r"\n *(?P<fence>`{3,}|~{3,})(?P<info>[^`\n]*)(?=\n)")
+_WRAPPED = ("↳ ", "muted")
 _PARAGRAPH_END = re.compile(r"\n\n\S")
 
 
@@ -29,8 +30,11 @@ def split_lines(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def split_markdown(text: str) -> Iterator[str]:
-    """Cut between paragraphs where possible. A piece that follows a blank line starts with one."""
+def split_markdown(text: str) -> Iterator[tuple[str, str | None]]:
+    """Cut between paragraphs where possible. A piece that follows a blank line starts with one.
+
+    Each piece comes with its `_gap_at`.
+    """
     fences, start = _Fences(text), 0
     while True:
         ends = (
@@ -43,9 +47,9 @@ def split_markdown(text: str) -> Iterator[str]:
             end, following = _forced_cut(text, start)
         else:
             break
-        yield fences.open_at(start) + text[start:end]
+        yield fences.open_at(start) + text[start:end], _gap_at(text, start)
         start = following
-    yield fences.open_at(start) + text[start:]
+    yield fences.open_at(start) + text[start:], _gap_at(text, start)
 
 
 class _Fences:
@@ -73,6 +77,38 @@ def _forced_cut(text: str, start: int) -> tuple[int, int]:
         return line_end, line_end + 1
     word_end = text.rfind(" ", start + MIN_PIECE_CHARACTERS, limit) + 1 or limit
     return word_end, word_end
+
+
+def _gap_at(text: str, cut: int) -> str | None:
+    """The spaces around a cut in the middle of a line. None at the start of a line."""
+    if cut == 0 or text[cut - 1] == "\n":
+        return None
+    before, after = text[max(cut - MAX_PIECE_CHARACTERS, 0) : cut], text[cut : cut + MAX_PIECE_CHARACTERS]
+    return " " * (len(before + after) - len(before.rstrip(" ") + after.lstrip(" ")))
+
+
+def _pieces(text: str) -> Iterator[tuple[str, str | None]]:
+    """`split_lines`, with the `_gap_at` the start of each piece."""
+    start = 0
+    for piece in split_lines(text):
+        yield piece, _gap_at(text, start)
+        start += len(piece)
+        start += text.startswith("\n", start)
+
+
+@dataclass(frozen=True)
+class Continued:
+    """A block whose first line is the rest of the last line above it."""
+
+    block: Block
+    gap: str
+
+    def paint(self, painter: Painter, width: int) -> list[Strip]:
+        return self.block.paint(painter, width)
+
+
+def continuing(block: Block, gap: str | None) -> Block:
+    return block if gap is None else Continued(block, gap)
 
 
 @dataclass(frozen=True)
@@ -151,27 +187,24 @@ class Code:
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         lines = []
         for index, source in enumerate(painter.highlight(self.text, self.language).split("\n", allow_blank=True)):
-            lines += painter.wrap_indented(
-                Text("  ") if index else styled(self.lead), styled(("↳ ", "muted")), source, width
-            )
+            lines += painter.wrap_indented(Text("  ") if index else styled(self.lead), styled(_WRAPPED), source, width)
         return [painter.fill(line, width, "code") for line in lines]
 
 
 def text_blocks(text: str, style: str = "", lead: Part = "", margin: Part = "", background: str = "") -> list[Block]:
-    pieces = enumerate(split_lines(text))
-    return [WrappedText(piece, style, margin if index else lead, margin, background) for index, piece in pieces]
+    return [
+        continuing(WrappedText(piece, style, margin if index else lead, margin, background), gap)
+        for index, (piece, gap) in enumerate(_pieces(text))
+    ]
 
 
 def code(text: str, language: str, lead: Part = "  ") -> list[Block]:
-    blocks: list[Block] = []
-    position = 0
-    for piece in split_lines(text):
-        blocks.append(Code(piece, language, lead))
-        position += len(piece)
-        ends_line = text.startswith("\n", position)
-        position += ends_line
-        lead = "  " if ends_line else ("↳ ", "muted")
-    return blocks
+    return [
+        Code(piece, language, "  " if index else lead)
+        if gap is None
+        else Continued(Code(piece, language, _WRAPPED), gap)
+        for index, (piece, gap) in enumerate(_pieces(text))
+    ]
 
 
 @dataclass(frozen=True)

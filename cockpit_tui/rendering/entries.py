@@ -2,7 +2,7 @@
 
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
-from cockpit_tui.rendering.blocks import GAP, Indented, Line, Rule, code, text_blocks
+from cockpit_tui.rendering.blocks import GAP, MAX_PIECE_CHARACTERS, Indented, Line, Rule, code, text_blocks
 from cockpit_tui.rendering.diffs import diff_blocks, diffstat
 from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.markdown import markdown_blocks
@@ -11,6 +11,7 @@ from cockpit_tui.rendering.painter import Block, Part
 
 SUMMARY_CHARACTERS = 300
 DIVIDER_CHARACTERS = 1000
+LIVE_LINES = 5
 
 _TOOL_LOOKS = {
     ToolStatus.RUNNING: ("●", "running", "working"),
@@ -30,6 +31,10 @@ def is_answer(entry: Entry) -> bool:
     return entry.kind is EntryKind.MESSAGE and entry.role == "assistant"
 
 
+def has_code(entry: Entry) -> bool:
+    return is_answer(entry) and not entry.streaming and ("```" in entry.text or "~~~" in entry.text)
+
+
 def is_compact(entry: Entry) -> bool:
     """Entries of this sort follow each other without a gap."""
     return can_fold(entry) or entry.kind is EntryKind.NOTICE
@@ -39,7 +44,7 @@ def entry_blocks(entry: Entry, *, unfolded: bool, directory: str, caption: str) 
     """`directory` is left off the paths inside it. `caption` goes above a prompt."""
     if entry.tool:
         summary = tool_summary(entry.tool, directory)
-        return [summary, *map(Indented, _tool_details(entry.tool, directory))] if unfolded else [summary]
+        return [summary, *map(Indented, _tool_details(entry.tool, directory) if unfolded else _live_output(entry.tool))]
     match entry.kind:
         case EntryKind.THINKING if unfolded:
             return text_blocks(entry.text.strip(), "thought", ("∴ ", "muted"), "  ")
@@ -77,6 +82,14 @@ def tool_summary(tool: ToolCall, directory: str) -> Line:
         outcome = ((counted(tool.output.strip().count("\n") + 1, "line"), "muted"),)
     subject = one_line(tool.subject.removeprefix(f"{directory}/"), SUMMARY_CHARACTERS)
     return Line(((glyph, style), " ", (one_line(tool.name, 60), "strong"), " ", subject), outcome)
+
+
+def _live_output(tool: ToolCall) -> list[Block]:
+    """The last lines of a running call. They are not wrapped, so the conversation does not jump with each one."""
+    if tool.status is not ToolStatus.RUNNING:
+        return []
+    lines = plain(tool.output[-MAX_PIECE_CHARACTERS:]).split("\n")
+    return [Line(((line, "muted"),)) for line in [line for line in lines if line.strip()][-LIVE_LINES:]]
 
 
 def _tool_details(tool: ToolCall, directory: str) -> list[Block]:

@@ -3,14 +3,19 @@
 from collections.abc import Callable
 from enum import IntEnum
 
+from rich import box
+from rich.text import Text
+from textual.geometry import Size
+from textual.strip import Strip
+
 from cockpit_server.protocol import cards
 from cockpit_server.protocol.requests import RequestType, TurnRequest
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.rendering.blocks import WrappedText, code, text_blocks
 from cockpit_tui.rendering.diffs import diff_blocks
-from cockpit_tui.rendering.markdown import markdown_blocks
-from cockpit_tui.rendering.painter import Block, Part
+from cockpit_tui.rendering.markdown import markdown_blocks, strip_markdown
+from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
 from cockpit_tui.state.tasks import host_of
 
 NAME_CHARACTERS = 30
@@ -28,13 +33,15 @@ class Section(IntEnum):
     ALWAYS = 3
 
 
-def headline(task: Task, request: TurnRequest, style: str = "waiting") -> tuple[Part, ...]:
+def headline(task: Task, request: TurnRequest, style: str = "waiting") -> tuple[Part, str]:
     name = (" on ".join(filter(None, [one_line(task.name, NAME_CHARACTERS), host_of(task)])), style)
     return (name, " asks") if request.questions else (name, f" wants to {visible(request.action)}")
 
 
 def brief(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ...]:
     """A one-line summary, for a request that is not selected."""
+    if request.request_type is RequestType.PLAN_APPROVAL:
+        return ((strip_markdown(visible(request.detail.strip()[:SUMMARY_CHARACTERS].partition("\n")[0])), "muted"),)
     paths = " ".join(shorten(change.path) for change in request.changes)
     text = request.questions[0].question if request.questions else paths or request.detail
     return (f"{cards.WARNING_MARK} " if cards.warning(request) else "", "bad"), (
@@ -60,8 +67,39 @@ def to_be_seen(request: TurnRequest, *, always: bool) -> set[Section]:
     return {Section.WHERE, *([] if is_document else [Section.WHAT]), *([Section.ALWAYS] if always else [])}
 
 
+def framed(
+    painter: Painter,
+    top: tuple[Text, str],
+    body: list[Strip],
+    bottom: tuple[Text, str],
+    size: Size,
+    style: str,
+    *,
+    is_heavy: bool,
+) -> list[Strip]:
+    """A frame with a label in its top and its bottom edge, each followed by a note where that fits."""
+    frame, (width, height) = box.HEAVY if is_heavy else box.ROUNDED, size
+
+    def edge(first: str, label: Text, note: str, last: str) -> Strip:
+        left = styled((first + frame.top, style), " " * bool(label)) + label + " " * bool(label)
+        has_note = note and left.cell_len + len(note) + 4 <= width
+        right = styled((f" {note} " if has_note else "", "muted"), (frame.top + last, style))
+        left.truncate(max(width - right.cell_len, 1), overflow="ellipsis")
+        return painter.line(left + styled((frame.top * (width - left.cell_len - right.cell_len), style)) + right, width)
+
+    side, gap, room = painter.line(styled((frame.mid_left, style)), 1), Strip.blank(1), max(height - 2, 0)
+    lines = [line.adjust_cell_length(max(width - 4, 0)) for line in [*body, *[EMPTY_LINE] * room][:room]]
+    return [
+        edge(frame.top_left, *top, frame.top_right),
+        *(Strip.join([side, gap, line, gap, side]) for line in lines),
+        edge(frame.bottom_left, *bottom, frame.bottom_right),
+    ]
+
+
 def _where(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
     blocks: list[Block] = []
+    if request.request_type is RequestType.PLAN_APPROVAL:
+        return blocks
     if warning := cards.warning(request):
         blocks.append(WrappedText(warning, "alarm", " ", "   ", "alarm"))
     folder = visible(shorten(request.directory or ""))

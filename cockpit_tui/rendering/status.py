@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from rich.cells import cell_len
 from rich.text import Text
 from textual.strip import Strip
 
@@ -12,10 +11,11 @@ from cockpit_server.protocol.accounts import DEFAULT_ACCOUNT, Account, AuthState
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.attention import Need
 from cockpit_server.protocol.operations.moving import Alternative
-from cockpit_server.protocol.tasks import ErrorReason, Outcome, Phase, Task
+from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Outcome, Phase, Task
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.rendering.labels import hints
+from cockpit_tui.rendering.labels import hints, quantity
 from cockpit_tui.rendering.painter import Painter, Part, styled
+from cockpit_tui.state.connection import Connection, ConnectionState
 from cockpit_tui.state.tasks import why_offline
 
 MODE_MEANINGS = {
@@ -24,8 +24,17 @@ MODE_MEANINGS = {
     ApprovalMode.AUTO: "the agent's reviewer decides",
     ApprovalMode.FULL_ACCESS: "never asks",
 }
+TODO_LOOKS = {  # a glyph, its style, and the style of the text
+    "completed": ("✓", "good", "muted"),
+    "in_progress": ("▸", "working", "strong"),
+    "pending": ("○", "muted", ""),
+}
 NAMED_TASKS = 2
 NAMING_WIDTH = 140
+GAUGE_CELLS = 8
+NEARLY_FULL = 0.8
+AGE_COLUMNS, STATE_COLUMNS = 3, 8
+ACTIVITY_COLUMNS = 8  # the least that still says something
 
 
 class Badge(NamedTuple):
@@ -59,9 +68,15 @@ _BY_ERROR = {
 }
 
 
-def badge_of(task: Task) -> Badge:
-    if why_offline(task):
-        return Badge("◌", "offline", "waiting")
+_GONE = (ConnectionState.SILENT, ConnectionState.STOPPED, ConnectionState.FAILED)
+OFFLINE = Badge("◌", "offline", "waiting")
+
+
+def badge_of(task: Task, connection: Connection | None = None) -> Badge:
+    """Once the server of `connection` is gone, nobody knows what became of a turn."""
+    is_server_gone = connection and connection.state in _GONE
+    if why_offline(task) or (is_server_gone and task.turn_id):
+        return OFFLINE
     if task.paused and not (task.turn_id or task.has_pending_ask):
         return _BY_PAUSE.get(task.paused, Badge("◌", task.paused, "waiting"))
     if task.phase in (Phase.FAILED, Phase.RESTING) and task.error_reason in _BY_ERROR:
@@ -74,25 +89,73 @@ def badge_of(task: Task) -> Badge:
         return _BY_PHASE[Phase.QUESTION]
     if task.attention:
         return Badge("◆", "unread", "good")
+    if task.changes and task.changes.is_landed:
+        return Badge("✓", "merged", "landed")
     if task.last_outcome is Outcome.INTERRUPTED:
         return Badge("■", "stopped", "muted")
     return Badge("○", "on duty" if task.kept_by else "done" if task.last_outcome else "ready", "muted")
 
 
+def lines_changed(task: Task) -> tuple[Part, ...]:
+    if not ((changes := task.changes) and changes.files):
+        return ()
+    added, removed = f"+{quantity(changes.added)}", f"−{quantity(changes.removed)}"
+    return ((f"✓ {added} {removed}", "landed"),) if changes.is_landed else ((added, "good"), " ", (removed, "bad"))
+
+
+def context_gauge(use: ContextUse) -> Text:
+    if not use.limit:
+        return styled((f"context {quantity(use.tokens)}", "muted"))
+    share = min(use.tokens / use.limit, 1)
+    cells, style = round(share * GAUGE_CELLS), "waiting" if share >= NEARLY_FULL else "accent"
+    bar = ("━" * cells, style), ("─" * (GAUGE_CELLS - cells), "line")
+    return styled(("context ", "muted"), *bar, (f" {share:.0%}", "waiting" if share >= NEARLY_FULL else "muted"))
+
+
 @dataclass(frozen=True)
-class TaskLine:
-    """A row of the task list."""
+class TaskLines:
+    """A row of the task list. On one line it has as many of the facts as its name leaves room for."""
 
     name: tuple[Part, ...]
+    indent: tuple[Part, ...] | None  # what the second line begins with, if there is one
     badge: Badge
-    details: tuple[str, ...]  # the first that fits follows the state
+    agent: str
+    activity: str
+    changes: tuple[Part, ...]
+    age: str
     has_cursor: bool
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
-        name, (_, word, style) = styled(*self.name), self.badge
-        detail = next((more for more in self.details if name.cell_len + cell_len(word + more) + 1 < width), "")
-        line = painter.line(name, width, styled((word, style), (detail, "muted")))
-        return [painter.fill(line, width, "selected") if self.has_cursor else line]
+        name, state = styled(*self.name), styled((self.badge.word, self.badge.style))
+        agent, changes, age = styled((self.agent, "muted")), styled(*self.changes), styled((self.age, "muted"))
+        if self.indent is None:
+            lines = [painter.line(name, width, self._facts(width - name.cell_len - 1))]
+        else:
+            # The name matters most, so the state makes way for it. A running task's activity says as much.
+            is_long, detail = name.cell_len + state.cell_len >= width, styled((self.activity, "muted"))
+            left, right = styled(*self.indent) + agent, _spaced(changes, age)
+            room = width - left.cell_len - right.cell_len - len(" ·  ")
+            if is_long and not (self.badge.style == "working" and detail and room >= ACTIVITY_COLUMNS):
+                left = styled(*self.indent) + state + styled((f" · {self.agent}", "muted"))
+            elif detail and room >= ACTIVITY_COLUMNS:
+                left += styled((" · ", "muted")) + detail
+            lines = [painter.line(name, width, None if is_long else state), painter.line(left, width, right)]
+        return [painter.fill(line, width, "selected") for line in lines] if self.has_cursor else lines
+
+    def _facts(self, room: int) -> Text:
+        """The age and the state line up from row to row. The glyph has to do for a state that needs nobody."""
+        _, word, style = self.badge
+        changes, age = styled(*self.changes), styled((f"{self.age:>{AGE_COLUMNS}}", "muted"))
+        agent, state = styled((self.agent, "muted")), styled((word, style))
+        wide = changes, agent, styled((f"{word:>{STATE_COLUMNS}}", style)), age
+        fitting = (
+            text for form in (wide, (changes, state, age), (state, age)) if (text := _spaced(*form)).cell_len <= room
+        )
+        return next(fitting, age if style in ("working", "muted") else state)
+
+
+def _spaced(*texts: Text) -> Text:
+    return Text(" ").join(filter(None, texts))
 
 
 WAITING = Badge("!", "waiting", "urgent")

@@ -64,6 +64,7 @@ class Colors:
                 "speaker": f"bold {self.violet}",
                 "working": self.cyan,
                 "good": self.green,
+                "landed": self.violet,
                 "waiting": self.amber,
                 "urgent": f"bold {self.amber}",
                 "bad": self.red,

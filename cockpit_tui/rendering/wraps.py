@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
-from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS
+from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, Continued, Indented
 from cockpit_tui.rendering.painter import Block, Painter
 
 _UNWRAPPED_WIDTH = 3 * MAX_PIECE_CHARACTERS  # with room for wide characters and margins
@@ -28,10 +28,12 @@ Wraps = Iterable[tuple[int, Wrap]]  # each with the number of its line on screen
 def wraps_of(block: Block, painter: Painter, width: int) -> dict[int, Wrap]:
     """By the number of the line within the block."""
     whole_lines = [line.text.rstrip() for line in block.paint(painter, _UNWRAPPED_WIDTH)]
-    wraps, rest = {}, ""
+    wraps, rest, inner = {}, "", block.block if isinstance(block, Indented) else block
     for number, line in enumerate(strip.text.rstrip() for strip in painter.block(block, width)):
         if not line:
             continue
+        if number == 0 and isinstance(inner, Continued):
+            wraps[0] = Wrap(len(line) - len(line.lstrip(_MARGIN_CHARACTERS)), inner.gap)
         if (start := _start_of(rest.lstrip(), line)) is not None:
             wraps[number] = Wrap(cell_len(line[:start]), rest.removesuffix(rest.lstrip()))
             rest = rest.lstrip().removeprefix(line[start:])

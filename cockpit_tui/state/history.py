@@ -16,6 +16,7 @@ class HistoryWindow(Generic[Item]):
     def __init__(self) -> None:
         self.positions = range(0)
         self.entries: dict[int, Item] = {}
+        self.hidden: set[int] = set()  # positions that are loaded, but not drawn
         self.is_loaded = False
 
     def missing(self, shown: range) -> range | None:
@@ -36,29 +37,47 @@ class HistoryWindow(Generic[Item]):
                 self._forget(position)
 
     def _is_loaded(self, position: int) -> bool:
-        return position in self.entries
+        return position in self.entries or position in self.hidden
 
     def _forget(self, position: int) -> None:
         del self.entries[position]
 
 
 class Transcript(HistoryWindow[Entry]):
+    """Entries that a rewind took out of the conversation are hidden, except for one that a search has found."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.loads = 0  # how often it has started afresh. A page that was requested before the last time may be stale
+        self._found: int | None = None
+
+    def reveal(self, position: int) -> None:
+        self._found = position
+        self.hidden.discard(position)
+
     def apply(self, update: TranscriptUpdate) -> None:
         match update:
             case TranscriptPage():
-                self.positions = range(update.start, update.end)
-                self.entries = {entry.position: entry for entry in update.entries}
-                self.is_loaded = True
+                self.positions, self.entries, self.hidden = range(update.start, update.end), {}, set()
+                self.is_loaded, self.loads = True, self.loads + 1
+                self.add(update)
             case EntrySaved(entry=entry):
                 self.positions = range(self.positions.start, max(self.positions.stop, entry.position + 1))
-                self.entries[entry.position] = entry
+                self._keep(entry)
             case TextAppended(position=position) if held := self.entries.get(position):
                 self.entries[position] = held.model_copy(update={"text": held.text + update.text})
 
     def add(self, page: TranscriptPage) -> None:
         """Add a page that was requested. Entries that arrived live in the meantime are newer, so they are kept."""
         for entry in page.entries:
-            self.entries.setdefault(entry.position, entry)
+            if entry.position not in self.entries:
+                self._keep(entry)
+
+    def _keep(self, entry: Entry) -> None:
+        if entry.rewound_at is None or entry.position == self._found:
+            self.entries[entry.position] = entry
+        else:
+            self.hidden.add(entry.position)
 
     def _forget(self, position: int) -> None:
         if not self.entries[position].streaming:  # a streaming entry is kept, since text will be appended

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 from cockpit_server.protocol.agents import UiMode
-from cockpit_server.protocol.requests import TurnRequest
+from cockpit_server.protocol.requests import RequestType, TurnRequest
 from cockpit_server.protocol.tasks import ErrorReason, Phase, Task
 
 
@@ -14,6 +14,10 @@ class PendingRequest(NamedTuple):
     @property
     def id(self) -> str:
         return self.request.request_id
+
+    @property
+    def is_plan(self) -> bool:
+        return self.request.request_type is RequestType.PLAN_APPROVAL
 
 
 def is_run_task(task: Task) -> bool:

@@ -58,19 +58,19 @@ async def test_the_palette_finds_what_applies_by_everyday_words_and_leads_to_oth
         await person.type(f"\x10{words}")
         await person.sees(f"▸ {title}")
     await person.decide("enter")
-    await person.sees("Allow once: press y here")
+    await person.sees("accept a plan: press y here")
     assert (person.main.active, puppet.calls) == (person.main.requests, [])
 
 
-async def test_tab_and_digits_reach_every_pane_and_help_starts_with_its_keys(person):
+async def test_digits_open_every_pane_and_are_shown_only_where_they_work(person):
     main = person.main
-    for pane in (main.requests, main.asks, main.talk, main.tasks, main.composer):
-        await person.press("tab")
-        assert main.active is pane
-    await person.press("tab")
+    await person.sees("─ Tasks", "Requests  Asks  Talk")
+    await person.press("tab")  # past the empty panes
+    await person.sees("─ 1 Tasks", "3 Requests  4 Asks  5 Talk")
     for key, pane in (("5", main.talk), ("4", main.asks), ("3", main.requests), ("1", main.tasks)):
         await person.press(key)
         assert main.active is pane
+        assert pane.region
     await person.press("?")
     await person.sees("── Start, stop and organise tasks", "Undo the dismissal")
 

@@ -59,7 +59,7 @@ async def test_an_answer_and_an_id_are_copied_even_without_a_clipboard_program(s
     puppet.finish("Worth **keeping**")
     await person.open(task)
     await person.sees("Worth keeping")
-    await person.press("shift+tab", "c")
+    await person.press("ctrl+o", "c")
     await until(lambda: copied == ["Worth **keeping**"])
     await person.press("C")
     await until(lambda: copied[-1] == person.app.clipboard == task.id)

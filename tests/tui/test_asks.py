@@ -71,7 +71,7 @@ async def test_a_key_meant_for_an_ask_that_was_answered_elsewhere_spares_the_nex
     await person.press("enter")
     await person.sees("only just changed")
     await person.decide("x")
-    await person.sees("No open Asks")
+    await person.sees("Asks  Talk", pane=person.main.header)
     assert (await cockpit.call(GetAsk(ask_id=second))).status == "closed"
 
 

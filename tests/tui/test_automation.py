@@ -91,7 +91,7 @@ async def test_an_autorun_is_made_run_edited_toggled_and_deleted(server, open_ap
     )
     await cockpit.call(RemoveTask(task_id=task.id))
     await person.press("r")
-    await person.sees("✓ created", "needs you", "1 Autorun off", "1 running", "Triage the …")
+    await person.sees("✓ created", "needs you", "1 Autorun off", "1 running", "Triage the new")
     await looks_like(person, "autoruns")
     await person.press("down", "space")
     await person.sees("Give it another target.")

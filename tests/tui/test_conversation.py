@@ -1,12 +1,18 @@
+from textwrap import indent
+
+import pyperclip
 import pytest
 
 from cockpit_server.host.agents import events
+from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.reading import ListAnswers
-from cockpit_server.protocol.tasks import ErrorReason
+from cockpit_server.protocol.operations.review import RewindTask
+from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Todo
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 from cockpit_tui.rendering.markdown import MarkdownBlock
 from cockpit_tui.state.history import KEPT_ENTRIES
 from tests.support.waiting import until
+from tests.tui.driver import MEDIUM, WIDE
 
 HOSTILE = '[/red] [b ["x", 1]'
 
@@ -50,7 +56,7 @@ async def test_a_tool_call_unfolds_by_key_and_by_click(start_task, person):
     await person.open(task)
     await person.sees("✓ Run make test", "1 line")
     assert "12 passed" not in person.screen()
-    await person.press("shift+tab", "enter")
+    await person.press("ctrl+o", "enter")
     await person.sees("│ 12 passed")
     await person.click("Run make test")
     await person.no_longer_sees("12 passed")
@@ -58,12 +64,55 @@ async def test_a_tool_call_unfolds_by_key_and_by_click(start_task, person):
     await person.sees("12 passed")
 
 
+async def test_work_in_progress_is_in_view_and_one_key_copies_its_code(start_task, person, looks_like, monkeypatch):
+    copied, script = [], "if x:\n\tprint('語')  \n\n# end"
+    monkeypatch.setattr(pyperclip, "copy", copied.append)
+    task, puppet = await start_task("Fix the flaky login test")
+    await person.open(task)
+    puppet.say("1. Add this:\n" + indent(f"```python\n{script}\n```", "   ") + "\n2. Run:\n```\nmake test\n```")
+    steps = {"Find the shared state": "completed", "Give each test a clock": "in_progress", "Run the suite": "pending"}
+    puppet.emit(events.TodosChanged([Todo(text=text, status=status) for text, status in steps.items()]))
+    puppet.emit(events.ContextMeasured(ContextUse(tokens=82_000, limit=200_000)))
+    puppet.emit(events.ToolStarted(puppet.turn, "run", ToolCall(name="Run", subject="pytest -x")))
+    puppet.emit(events.ToolProgressed(puppet.turn, "run", "".join(f"test_{n}.py \x1b[32m...\n" for n in range(9))))
+    await person.sees("│ test_8.py ...", "▸ Give each test a clock", "1 of 3 done", "41%", "claude · Run pytest -x")
+    assert "test_3.py" not in person.screen()
+    await looks_like(person, "working", WIDE, MEDIUM, (60, 40))
+    await person.press("ctrl+y")
+    await until(lambda: copied == ["make test"])
+    await person.press("ctrl+y")
+    await until(lambda: copied == ["make test", script])
+
+
+async def test_rewound_turns_are_hidden_until_a_search_finds_one(start_task, person, cockpit):
+    task, puppet = await start_task()
+    puppet.finish("Kept answer")
+    await cockpit.call(SendMessage(task_id=task.id, text="Second prompt"))
+    await until(lambda: len(puppet.prompts) == 2)
+    for number in range(KEPT_ENTRIES + 100):
+        puppet.say(f"Detour {number}.")
+    puppet.finish("A wrong turn")
+    await person.open(task)
+    await person.sees("A wrong turn", "○ done")
+    await cockpit.call(RewindTask(task_id=task.id, before=2, only="conversation"))
+    await person.sees("Kept answer")
+    conversation = person.main.centre.conversation
+    await person.no_longer_sees("…", pane=conversation)
+    assert "Detour" not in person.screen()
+    await person.press("ctrl+o", "up")
+    assert conversation.selected.text == "Kept answer"
+    await person.type("\x06wrong turn")
+    await person.sees("▸ fix-login")
+    await person.press("enter")
+    await person.sees("↶ rewound", "A wrong turn", pane=conversation)
+
+
 async def test_an_answer_is_pinned_from_the_conversation(start_task, person, cockpit):
     task, puppet = await start_task()
     puppet.finish("Worth keeping")
     await person.open(task)
     await person.sees("Worth keeping")
-    await person.press("shift+tab", "p")
+    await person.press("ctrl+o", "p")
     await person.sees("★ pinned")
     assert [answer.text for answer in (await cockpit.call(ListAnswers(task_id=task.id))).answers] == ["Worth keeping"]
 
@@ -80,7 +129,7 @@ async def test_a_long_conversation_is_read_and_laid_out_only_near_the_screen(sta
     assert len(laid_out) < 30
     assert len(transcript.entries) <= 100
 
-    await person.press("shift+tab", "home")
+    await person.press("ctrl+o", "home")
     await person.sees("❯ Fix the flaky", "Message 0.")
     for number in range(0, 500, 64):
         await until(lambda number=number: number in transcript.entries)
@@ -104,7 +153,7 @@ async def test_text_from_agents_is_never_markup_or_control_codes(start_task, per
     run_tool(puppet, f"tool {HOSTILE}", "")
     puppet.finish(failure=events.Failure(ErrorReason.PROVIDER_ERROR, f"error {HOSTILE}"))
     await person.open(task)
-    places = ("2", "Message", "prompt", "reply", "tool", "error", "✗")
+    places = ("─", "Message", "prompt", "reply", "tool", "error", "✗")
     await person.sees(*(f"{place} {HOSTILE}" for place in places), "<tag>")
     assert not set(person.screen()) & set("\x1b\x07\r\u202e")
     await person.run("pin or unpin the task")

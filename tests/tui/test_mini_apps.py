@@ -24,7 +24,7 @@ async def test_the_monitor_lists_opens_steers_stops_and_dismisses(start_task, op
     now.advance(minutes=4)
     second.emit(events.ToolStarted(second.turn, "call", ToolCall(name="Run", subject="alembic [/b] upgrade")))
     person = await open_app(STRIP, kind=Monitor)
-    await person.sees("▸ ● fix-login", "running    4m    1 tool  Run alembic [/b] upgrade")
+    await person.sees("▸ ● fix-login", "claude   running    4m             Run alembic [/b] upgrade")
 
     await person.press("down", "enter")
     second.say("Adding the column")
@@ -120,6 +120,7 @@ async def test_their_looks(open_app, looks_like):
     monitor = await open_app((100, 10), kind=Monitor)
     await monitor.sees("review", "9 tools")
     await looks_like(monitor, "monitor")
+    await looks_like(monitor, "monitor", (45, 20))
     await monitor.press("enter")
     await monitor.sees("holds in any order")
     await looks_like(monitor, "monitor-task")

@@ -42,7 +42,7 @@ async def test_a_request_and_an_ask_are_answered_by_clicks_alone(start_task, per
     now.advance(seconds=1)
     key = second.ask_to_run("make two")
     await cockpit.call(CreateAsk(task_id=task.id, summary="Which colour?", choices=["Red", "Teal"]))
-    await person.click("make two")
+    await person.click("second wants")
     await person.sees("y allow", pane=person.main.footer)
     await person.look_for_a_moment()
     await person.drag(*[(2, person.app.size.height - 1)] * 2)
@@ -54,7 +54,7 @@ async def test_a_request_and_an_ask_are_answered_by_clicks_alone(start_task, per
     await person.sees("● Teal")
     await person.look_for_a_moment()
     await person.click("enter answer")
-    await person.sees("No open Asks", "Teal")
+    await person.sees("Answered second", "Teal")
 
 
 async def test_a_drag_copies_wrapped_lines_as_they_were_written(start_task, person, cockpit, monkeypatch):
@@ -76,6 +76,9 @@ async def test_a_drag_copies_wrapped_lines_as_they_were_written(start_task, pers
     assert await copy("sync --", "B.") == f"sync {command} B."
     assert [line.strip() for line in (await copy("sync --", "C.")).split("\n")] == [f"sync {command} B.", "next C."]
     assert await copy("list --", "D.") == f"list {command} D."
+
+    puppet.say("```\n" + "word " * 785 + f"cut {command} F.\n```")  # laid out in two pieces
+    assert await copy("cut --", "F.") == f"cut {command} F."
 
     shown = f"printf '%s\\n' 'run {command}' E$((1))"
     await cockpit.call(CreateTask(name="shell", agent_type="terminal", command=f"{shown}; cat"))

@@ -92,7 +92,7 @@ def test_markdown_that_is_cut_into_pieces_reads_as_it_would_whole():
 def test_a_long_code_block_stays_code_across_its_pieces():
     lines = [f"# comment {number}" for number in range(1000)]
     source = "```python\n" + "\n".join(lines) + "\n```"
-    assert max(map(len, split_markdown(source))) <= MAX_PIECE_CHARACTERS + len("```python\n")
+    assert max(len(piece) for piece, _ in split_markdown(source)) <= MAX_PIECE_CHARACTERS + len("```python\n")
     assert [line.strip() for line in drawn(markdown_blocks(source))] == lines
 
 
@@ -175,4 +175,13 @@ def test_a_table_loses_no_text_and_breaks_no_word_that_fits(width):
         lines = drawn(blocks, width)
         text = ("" if width < 20 else "\n").join(lines)
         assert [cell for row in rows for cell in row if cell.split()[0] not in text] == []
+        assert max(map(cell_len, lines)) <= width
+
+
+@pytest.mark.parametrize("width", [6, 12, 45])
+def test_nested_code_and_a_row_with_too_many_cells_lose_no_text(width):
+    nested = "- a\n  - b\n    > ```\n    > rsync --delete\tsrc/ 語/a-long-folder-name\n    > ```"
+    for source, wanted in (nested, "rsync--deletesrc/語/a-long-folder-name"), ("a|b\n-|-\n`ls|wc`|last", "last"):
+        lines = drawn(markdown_blocks(source), width)
+        assert wanted in "".join("".join(lines).replace("▌", "").split())
         assert max(map(cell_len, lines)) <= width

@@ -1,8 +1,11 @@
 import pytest
 
 from cockpit_server.host.agents import events
+from cockpit_server.protocol.operations.asks import CreateAsk
 from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.protocol.operations.moving import TakeBack
 from cockpit_server.protocol.operations.reading import WaitForReport
+from cockpit_server.protocol.operations.talk import CreateRoom
 from cockpit_server.protocol.operations.turns import DenyRequest
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
 from tests.support.waiting import until
@@ -97,7 +100,8 @@ async def test_the_palette_does_not_decide_a_request_that_slipped_in_under_it(st
     ids=["carriage return", "escape sequence", "right-to-left override", "blank lines", "brackets"],
 )
 async def test_an_approval_shows_what_will_really_run(start_task, person, command, shown):
-    _, puppet = await start_task()
+    task, puppet = await start_task()
+    await person.open(task)
     puppet.ask_to_run(command)
     await person.sees(shown, pane=person.main.requests)
 
@@ -180,21 +184,57 @@ async def test_the_open_tasks_request_comes_first_and_the_last_gives_the_keyboar
     assert (person.main.active, person.draft) == (person.main.composer, "half a y")
 
 
-async def test_a_plan_is_shown_as_markdown_and_offers_no_always(start_task, person):
-    _, puppet = await start_task()
-    plan = RequestContent(
-        kind=RequestKind.APPROVAL,
-        request_type=RequestType.PLAN_APPROVAL,
-        action="follow a plan",
-        detail="# Plan\n\n- **first** this\n\n<!-- and secretly that -->",
-    )
-    puppet.emit(events.RequestRaised(puppet.turn, "plan", plan))
-    await person.sees("• first this", "secretly that")
+async def test_a_plan_is_read_sent_back_and_then_accepted_in_a_mode(start_task, open_app, looks_like):
+    task, puppet = await start_task(plan=True)
+    person = await open_app(MEDIUM)
+    await person.open(task)
+    steps = "".join(f"- **Step** {number}\n" for number in range(30))
+    first = puppet.propose(f"# A clock for each test\n\n{steps}\n<!-- and secretly that -->")
+    await person.sees("• Step 0", "◇ plan mode", "ctrl+g answer")
     await person.press("ctrl+g")
-    await person.sees("y allow")
-    assert "always" not in person.screen()
-    await person.decide("y")
-    await until(lambda: puppet.calls == [("allow", "plan")])
+    await person.sees("y accept · supervised")
+    await looks_like(person, "plan", WIDE, MEDIUM)
+    await person.press("pagedown", "end")
+    await person.sees("secretly that")
+    await person.decide("N")
+    await person.type("Fewer steps\r")
+    await until(lambda: puppet.calls == [("deny", first, "Fewer steps")])
+
+    second = puppet.propose("Only one step")
+    await person.sees("Only one step")
+    await person.decide("ctrl+g", "a")
+    await person.sees("edits files without asking")
+    assert "full-access" not in person.screen()
+    await person.press("down", "enter")
+    await until(lambda: puppet.calls[-1] == ("accept plan", second, "accept-edits"))
+    await person.no_longer_sees("plan mode")
+    await person.sees("Only one step", pane=person.main.centre.conversation)
+
+
+async def test_what_arrives_moves_neither_the_text_nor_the_keyboard(start_task, person, cockpit):
+    (task, puppet), (other_task, other) = await start_task(), await start_task("docs")
+    main, conversation = person.main, person.main.centre.conversation
+    puppet.say("".join(f"Paragraph {number}.\n\n" for number in range(60)))
+    await person.open(task)
+    await person.sees("Paragraph 59.")
+    await person.press("pageup")
+    text, composer = person.screen(conversation).split("\n")[:10], main.composer.region
+    assert (main.centre.region.x, main.centre.region.right) == (main.tasks.region.right, WIDE[0])
+
+    other.ask_to_run("make html")
+    puppet.ask_to_run("make test")
+    await cockpit.call(CreateAsk(task_id=other_task.id, summary="Which theme?"))
+    await cockpit.call(CreateRoom(topic="Plans"))
+    await person.sees("docs wants to run", "$ make test", "docs asks", "Plans")
+    assert person.screen(conversation).split("\n")[:10] == text
+    assert (main.active, main.composer.region) == (main.composer, composer)
+    assert main.requests.size.width == conversation.size.width - 1
+
+    await person.type("\x1c")
+    await person.sees("ctrl+\\ zoom out", "Tasks (2)  Requests (2)  Asks (1)", "$ make test")
+    assert main.centre.region.width == WIDE[0]
+    await person.type("\x1c")
+    await person.sees("docs wants to run")
 
 
 async def test_several_questions_are_answered_by_choice_by_ticks_and_in_words(start_task, person):
@@ -204,8 +244,10 @@ async def test_several_questions_are_answered_by_choice_by_ticks_and_in_words(st
         Question(id="what", question="Which parts?", options=options("API", "Web", "Jobs"), multi_select=True),
         Question(id="when", question="When?", options=options("Now")),
     )
-    await person.sees("Deploy where?", "1 of 3")
-    await person.decide("ctrl+g", "down", "enter")
+    await person.sees("Deploy where?")
+    await person.press("ctrl+g")
+    await person.sees("1 of 3")
+    await person.decide("down", "enter")
     await person.sees("Which parts?")
     await person.press("space", "down", "down", "space", "enter")
     await person.sees("When?")
@@ -215,9 +257,12 @@ async def test_several_questions_are_answered_by_choice_by_ticks_and_in_words(st
     await until(lambda: puppet.calls == [("answer", key, answers)])
 
 
-async def test_a_real_agent_runs_a_command_once_it_is_allowed(cockpit, person, machine):
+async def test_a_real_agent_runs_a_command_once_it_is_allowed_and_a_take_over_gets_the_keyboard(
+    cockpit, person, machine
+):
     create = CreateTask(instruction="[[shell: touch made]]", agent_type="claude", directory=str(machine.workspace))
     task = await cockpit.call(create)
+    await person.open(task)
     await person.sees("$ touch made", pane=person.main.requests)
     assert not (machine.workspace / "made").exists()
     await person.press("ctrl+g")
@@ -225,6 +270,12 @@ async def test_a_real_agent_runs_a_command_once_it_is_allowed(cockpit, person, m
     await person.sees("✓ Run touch made", "RESULT")
     await cockpit.call(WaitForReport(task_id=task.id))
     assert (machine.workspace / "made").exists()
+
+    await person.sees("Reply, or say")
+    await person.run("take over")
+    await person.waits_until(lambda: person.main.active is person.main.centre.terminal, "the keyboard in the terminal")
+    await cockpit.call(TakeBack(task_id=task.id))
+    await until(lambda: person.main.active is person.main.composer)
 
 
 async def test_a_question_offers_no_denial_since_the_server_takes_none(person, start_task):

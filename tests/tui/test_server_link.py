@@ -106,6 +106,19 @@ async def test_a_server_that_ended_by_itself_is_explained_and_not_started_again(
     assert refusal.json["error"].startswith("The disk is full.")
 
 
+async def test_a_turn_is_asked_about_while_the_server_is_away_and_is_offline_once_it_is_gone(start_task, person):
+    task, _ = await start_task()
+    await person.open(task)
+    connection = person.app.session.connection
+    connection._move_to(ConnectionState.LOST)
+    await person.press("ctrl+q")
+    await person.sees("1 task is still live", "▸ Leave running")
+    await person.press("escape")
+    connection._move_to(ConnectionState.STOPPED)
+    await person.sees("◌ fix-login")
+    assert "running" not in person.screen()
+
+
 async def test_the_app_reconnects_to_a_server_that_somebody_else_starts(person, host):
     await host.stop()
     await person.sees("offline")

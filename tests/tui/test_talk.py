@@ -21,7 +21,7 @@ async def test_a_room_is_made_spoken_in_closed_and_reopened_by_keyboard(start_ta
     await person.press("r", "enter")
     await person.sees("Nobody is here")
     await person.decide("x")
-    await person.sees("■ closed", "No rooms")
+    await person.sees("■ closed", "4 Asks  5 Talk")
     await person.run("put the open")
     await person.type("\x10open a closed\r")
     await person.sees("▸ API design")

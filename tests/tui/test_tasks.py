@@ -1,10 +1,13 @@
+import re
+
 import pytest
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.events import Failure
+from cockpit_server.protocol.events import TaskChanged
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask
 from cockpit_server.protocol.operations.reading import GetTask, ListTasks
-from cockpit_server.protocol.tasks import ErrorReason, Phase
+from cockpit_server.protocol.tasks import ChangeSummary, ErrorReason, Phase
 from tests.support.waiting import until
 from tests.tui.driver import SMALL
 
@@ -56,6 +59,22 @@ async def test_a_click_opens_a_task(start_task, person):
     await person.sees("Message second")
     await person.type("x")
     assert person.draft == "x"
+
+
+async def test_a_row_tells_of_changes_and_takes_one_line_where_two_do_not_fit(start_task, person):
+    task, puppet = await start_task()
+    puppet.finish()
+    await person.open(task)
+    await person.sees("○ fix-login")
+    state, changes = person.app.session.state, ChangeSummary(files=2, added=41, removed=7, is_landed=True)
+    landed = state.tasks[task.id].model_copy(update={"changes": changes})
+    state.apply(TaskChanged(task_id=task.id, task=landed))
+    await person.sees("✓ fix-login", "merged", "claude", "✓ +41 −7 <1m", pane=person.main.tasks)
+    for number in range(30):
+        other = landed.model_copy(update={"id": f"task_{number}", "name": f"job-{number}"})
+        state.apply(TaskChanged(task_id=other.id, task=other))
+    await person.sees("job-29", pane=person.main.tasks)
+    assert re.search(r"job-29 +✓ \+41 −7 merged <1m", person.screen())
 
 
 async def test_x_stops_a_turn_then_dismisses_the_task_and_u_brings_it_back(start_task, person, cockpit):
@@ -130,7 +149,7 @@ async def test_ctrl_g_tours_requests_then_failures_then_unread_turns_and_escape_
     await person.sees("3 need you")
     for name, left in (("asking", "3 need you"), ("failed", "2 need you"), ("finished", "1 needs you")):
         await person.press("ctrl+g")
-        await person.sees(f"2 {name} ·", left)
+        await person.sees(f" {name} · claude", left)
     await person.press("escape")
     await person.sees("Message home")
     assert person.draft == "my draft"
