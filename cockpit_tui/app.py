@@ -161,6 +161,7 @@ class CockpitApp(App[None], inherit_bindings=False):
 
     def _save_and_end(self, number: int, _: object) -> None:
         """This does not wait for the event loop, which may be stuck on a terminal that has gone."""
+        signal.signal(number, signal.SIG_IGN)  # a hang-up may be reported twice
         try:
             self.session.close()
         finally:

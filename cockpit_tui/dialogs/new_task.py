@@ -20,6 +20,7 @@ from cockpit_server.protocol.studio import MASTER, StudioKind
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.dialogs.folder_trust import TrustDialog, ask_about_trust
 from cockpit_tui.dialogs.form import Field, Form, Option, Selector
+from cockpit_tui.panes.composer import mode_label
 from cockpit_tui.rendering.status import MODE_MEANINGS, state_of
 from cockpit_tui.state.drafts import Draft
 from cockpit_tui.state.modes import PLAN, Mode, after, modes_of
@@ -110,8 +111,6 @@ def _default_agent(session: Session, last: _Choices) -> object:
 
 class NewTaskForm(Form[Task]):
     """The form opens before the server has listed its agents, so that typing can begin at once."""
-
-    DEFAULT_CSS = "NewTaskForm .-planning { color: $success; text-style: bold; }"
 
     def __init__(self, session: Session, prompt: Draft | str, source: Task | None = None) -> None:
         """With a `source`, the task begins with a copy of its conversation."""
@@ -222,10 +221,7 @@ class NewTaskForm(Form[Task]):
         start(self, self._load_agents, group="agents")
 
     def usable_keys(self) -> list[tuple[str, str]]:
-        *keys, last = super().usable_keys()
-        if self._next_mode and keys[0][0] == "enter":
-            keys.insert(2, (self._session.keys["composer.mode"], "mode"))
-        return [*keys, last, *([(self._crew_key, "new Crew")] if self._crew_key else [])]
+        return [*super().usable_keys(), *([(self._crew_key, "new Crew")] if self._crew_key else [])]
 
     def press(self, key: str) -> bool:
         if key == self._session.keys["composer.mode"] and (mode := self._next_mode):
@@ -240,6 +236,7 @@ class NewTaskForm(Form[Task]):
         return True
 
     def entered(self, field: Field) -> None:
+        self._fit_prompt()
         # Listing models or accounts starts the agent briefly, so it waits until the field gets the focus.
         if field is self._model and self._chosen and not self._models:
             self._model.set_choices([replace(self._model.option, detail="loading the others…")])
@@ -316,7 +313,10 @@ class NewTaskForm(Form[Task]):
         directory = self._directory if location.folder is not None else None
         prompt.recipient = recipient_for(prompt.recipient.subject, self._chosen, directory, location.host)
         prompt.placeholder = "A command, or nothing for a shell" if self._runs_command else "What should it do?"
-        self._mode.set_class(self._mode.value == PLAN, "-planning")
+        modes = modes_of(self._chosen) if self._chosen else []
+        mode = next((mode for mode in modes if mode == self.shown_value(self._mode)), None)
+        for box in self.query("#box"):
+            box.border_subtitle = mode_label(mode, self._session.keys["composer.mode"] if self._next_mode else "")
 
     def _fit_fields(self) -> None:
         """Show only the fields that the agent supports. Hidden fields are not sent."""

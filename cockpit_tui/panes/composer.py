@@ -36,6 +36,14 @@ _MODE_STYLES: dict[Mode, str] = {
 }
 
 
+def mode_label(mode: Mode | None, key: str) -> Content | None:
+    """For the lower border of whatever a prompt is typed in."""
+    if mode is None:
+        return None
+    name = " plan mode " if mode == PLAN else mode
+    return Content.assemble((name, _MODE_STYLES[mode]), (f" · {key}" if key else "", "$text-muted"))
+
+
 class Composer(PromptField):
     scope = Scope.COMPOSER
 
@@ -140,9 +148,7 @@ class Composer(PromptField):
         self.set_class(is_shell, "-shell")
         badge = (" SHELL ", "bold reverse $warning") if is_shell else (" PLAN ", _PLAN_STYLE) if mode == PLAN else ""
         self.border_title = Content.assemble(badge, " " if badge else "", width_safe(title))
-        self.border_subtitle = mode and Content.assemble(
-            (" plan mode " if mode == PLAN else mode, _MODE_STYLES[mode]), f" · {key}" if key else ""
-        )
+        self.border_subtitle = mode_label(mode, key)
 
     def _words(self, is_shell: bool) -> tuple[str, str]:
         """The title and the placeholder."""

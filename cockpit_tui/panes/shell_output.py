@@ -21,6 +21,7 @@ from cockpit_tui.widgets.lines import FittedView
 from cockpit_tui.widgets.workers import start
 
 EARLIER_LINES = 3
+FRAME_COLUMNS, RULE_COLUMNS = 4, 6
 _KIND = "shell"
 
 
@@ -61,8 +62,6 @@ class _SavedCommands(Model):
 
 class ShellOutput(FittedView):
     """The latest command shows its output. Earlier ones that wait for a prompt have a line each."""
-
-    DEFAULT_CSS = "ShellOutput { padding: 0 1; }"
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -111,13 +110,19 @@ class ShellOutput(FittedView):
     def draw(self, width: int, height: int) -> list[Strip]:
         if not (latest := self.latest):
             return []
-        painter, output = self.painter, self._output_lines(latest, width)
+        inner = width - FRAME_COLUMNS
+        output = self._output_lines(latest, inner)
         end = max(len(output) - self._lines_back, self._room)
         shown = output[max(end - self._room, 0) : end]
         place = f"{end - len(shown) + 1}-{end} of {len(output)}  " if len(shown) < len(output) else ""
-        earlier = self._by_subject[self._subject][:-1][-EARLIER_LINES:]
-        lines = [*(self._heading(it, "", width) for it in earlier), self._heading(latest, place, width), *shown]
-        return [painter.fill(line, width, "code") for line in (*lines, painter.line(self._keys(latest, width), width))]
+        *earlier, _ = self._by_subject[self._subject][-EARLIER_LINES - 1 :]
+        headings = [*((command, "") for command in earlier), (latest, place)]
+        left, right = (self.painter.line(styled((side, "line")), 2) for side in ("│ ", " │"))
+        return [
+            *(self._heading("├┤" if index else "╭╮", *heading, width) for index, heading in enumerate(headings)),
+            *(Strip.join([left, line.adjust_cell_length(inner), right]) for line in shown),
+            self._rule("╰╯", self._keys(latest, width - RULE_COLUMNS), Text(), width),
+        ]
 
     @property
     def _subject(self) -> str:
@@ -127,24 +132,28 @@ class ShellOutput(FittedView):
     def _room(self) -> int:
         return max(self.app.size.height // 3 - 2, 1)
 
-    def _heading(self, command: ShellCommand, place: str, width: int) -> Strip:
-        text = styled((" $ ", "waiting"), (one_line(command.text, width), "strong"))
-        return self.painter.line(text, width, styled((place, "muted"), command.outcome, " "))
+    def _heading(self, corners: str, command: ShellCommand, place: str, width: int) -> Strip:
+        text = styled(("$ ", "waiting"), (one_line(command.text, width), "strong"))
+        return self._rule(corners, text, styled(" ", (place, "muted"), command.outcome, " "), width)
+
+    def _rule(self, corners: str, text: Text, aside: Text, width: int) -> Strip:
+        room = max(width - RULE_COLUMNS - aside.cell_len, 1)
+        text.truncate(room, overflow="ellipsis")
+        lead, fill = styled((f"{corners[0]}─ ", "line")), styled((" " + "─" * (room - text.cell_len), "line"))
+        return self.painter.line(lead + text + fill + aside + styled((f"─{corners[1]}", "line")), width)
 
     def _output_lines(self, command: ShellCommand, width: int) -> list[Strip]:
         if (wanted := (command.run.output, width, self.painter)) != self._wrapped[0]:
-            margin, output = styled("   "), command.output
-            lines = self.painter.wrap_indented(margin, margin, styled(output), width - 1) if output else []
-            self._wrapped = wanted, lines
+            self._wrapped = wanted, self.painter.wrap(styled(command.output), width) if command.output else []
         return self._wrapped[1]
 
     def _keys(self, command: ShellCommand, width: int) -> Text:
         keys = self._session.keys
         if command.is_running:
-            return styled(" ") + hints_that_fit([(keys["shell.stop"], "stop")], width)
-        fate, other = ("goes with your next prompt", "leave out") if command.goes_with_prompt else ("left out", "send")
-        lead = styled((f" {fate}  ", "good" if command.goes_with_prompt else "muted"))
-        usable = [(keys["shell.attach"], other), (keys["shell.close"], "close")]
+            return hints_that_fit([(keys["shell.stop"], "stop")], width)
+        fate, other = ("goes with your prompt", "leave out") if command.goes_with_prompt else ("left out", "send")
+        lead = styled((f"{fate}  ", "good" if command.goes_with_prompt else "muted"))
+        usable = [(keys["shell.close"], "close"), (keys["shell.attach"], other)]
         return lead + hints_that_fit(usable, width - lead.cell_len)
 
     def _switch(self) -> None:

@@ -88,12 +88,12 @@ class SavedState:
     def flush(self) -> None:
         if self._timer:
             self._timer.cancel()
-        unwritten, self._unwritten, self._timer = self._unwritten, {}, None
-        for key, current in unwritten.items():
+        self._timer = None
+        for key, current in list(self._unwritten.items()):
             try:
                 self._replace(key, current())
+                del self._unwritten[key]
             except OSError as error:
-                self._unwritten[key] = current
                 self.failed.emit(error)
 
     def close(self) -> None:

@@ -162,7 +162,7 @@ async def test_a_command_runs_in_the_tasks_folder_and_its_output_may_go_with_the
     puppet.finish()
     await person.open(task)
     await person.type("!echo secret\r")
-    await person.sees("✓ exit 0", "goes with your next prompt", pane=output)
+    await person.sees("✓ exit 0", "goes with your prompt", pane=output)
     await person.press("ctrl+y")
     await person.type("!pwd; echo '```' $STAGE >&2; exec tail -f /dev/null\r")
     await person.sees("``` blue", "● running", pane=output)
