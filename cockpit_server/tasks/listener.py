@@ -17,7 +17,7 @@ from cockpit_server.protocol.rules import GRANT_PREFIX
 from cockpit_server.protocol.tasks import ErrorReason, Outcome, Todo
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import Entry, EntryKind, FileChange, ToolStatus
-from cockpit_server.tasks import conversation, options
+from cockpit_server.tasks import conversation, options, workspace
 from cockpit_server.tasks.record import RewindPoint, TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.requests import Decision
@@ -105,6 +105,8 @@ class AgentListener:
                 self.registry.save(record)
             case events.ModeChanged():
                 self._change_mode(event)
+            case events.FolderChanged():
+                self._change_folder(event.directory)
             case events.PlanningChanged():
                 if event.is_on != record.is_planning:
                     options.set_planning(record, event.is_on)
@@ -308,6 +310,16 @@ class AgentListener:
         else:
             message = f"{record.spec.label} {how}.\n{event.output[-2_000:]}".strip()
             self.turns.fail(record, events.Failure(ErrorReason.PROCESS_EXITED, message))
+
+    def _change_folder(self, directory: str) -> None:
+        record = self.record
+        note = f"{record.spec.label} now works in {directory}."
+        if record.worktree or record.has_managed_folder:  # which Cockpit has to merge or to keep up
+            note += f" The task and its diff stay in {record.directory}."
+        else:
+            workspace.relocate(record, directory)
+        self.transcripts.note(record, note)
+        self.registry.save(record)
 
     def _change_mode(self, event: events.ModeChanged) -> None:
         record = self.record

@@ -8,20 +8,35 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from itertools import chain
 from pathlib import Path
+from typing import Protocol
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.workspaces import Worktree
+from cockpit_server.tasks.environments import KeptEnvironments
+from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
-from cockpit_server.tasks.service import TaskService
+from cockpit_server.tasks.turns import Turns
 from cockpit_server.workspaces import managed_folders
+from cockpit_server.workspaces.worktrees import Worktrees
 
 PORTS = range(20_000, 32_768)  # below those that systems hand out by themselves
 
 
-async def create(tasks: TaskService, record: TaskRecord, branch: str | None, environment: dict[str, str]) -> None:
+class Tasks(Protocol):
+    """The parts of the task service that are needed here. The service itself imports this module, by its listener."""
+
+    home: Home
+    registry: Registry
+    worktrees: Worktrees
+    environments: KeptEnvironments
+    mailbox: Mailbox
+    turns: Turns
+
+
+async def create(tasks: Tasks, record: TaskRecord, branch: str | None, environment: dict[str, str]) -> None:
     """With a `branch`, the task gets a worktree. An empty one is named after the task."""
     if record.temporary:
         _make_temporary_folder(tasks, record)
@@ -38,19 +53,19 @@ def relocate(record: TaskRecord, directory: str) -> None:
     record.directory, record.temporary = directory, False
 
 
-def give_worktree(tasks: TaskService, record: TaskRecord, worktree: Worktree, directory: str) -> None:
+def give_worktree(tasks: Tasks, record: TaskRecord, worktree: Worktree, directory: str) -> None:
     record.worktree, record.directory = worktree, directory
     tasks.registry.save(record)
 
 
-def mark_conflicts(tasks: TaskService, record: TaskRecord, with_tasks: list[str], with_target: bool) -> None:
+def mark_conflicts(tasks: Tasks, record: TaskRecord, with_tasks: list[str], with_target: bool) -> None:
     marks = {"conflicts_with": with_tasks, "conflicts_with_target": with_target}
     if record.worktree and (marked := record.worktree.model_copy(update=marks)) != record.worktree:
         record.worktree = marked
         tasks.registry.save(record)
 
 
-async def remove_worktree(tasks: TaskService, record: TaskRecord) -> None:
+async def remove_worktree(tasks: Tasks, record: TaskRecord) -> None:
     if record.worktree is None or record.worktree.state != "present":
         return
     if user := _open_task_in(tasks, Path(record.worktree.path)):
@@ -60,14 +75,14 @@ async def remove_worktree(tasks: TaskService, record: TaskRecord) -> None:
     tasks.registry.save(record)
 
 
-def remove_temporary_folder(tasks: TaskService, record: TaskRecord) -> None:
+def remove_temporary_folder(tasks: Tasks, record: TaskRecord) -> None:
     if record.temporary and not _open_task_in(tasks, Path(record.directory)):
         with suppress(OSError):  # only an empty one: what the agent made there stays
             Path(record.directory).rmdir()
 
 
 @asynccontextmanager
-async def revived(tasks: TaskService, task_id: str) -> AsyncIterator[TaskRecord]:
+async def revived(tasks: Tasks, task_id: str) -> AsyncIterator[TaskRecord]:
     """Undo the task's completion, if there was one. It cannot be completed or removed while the context lasts."""
     async with tasks.registry.finishing(task_id):
         record = tasks.registry.get(task_id)
@@ -87,7 +102,7 @@ def lacks_worktree(record: TaskRecord) -> bool:
     return record.worktree is not None and record.worktree.state == "removed"
 
 
-async def catch_up_with_worktrees(tasks: TaskService) -> None:
+async def catch_up_with_worktrees(tasks: Tasks) -> None:
     """A restored store is older than the worktrees. A task that is open in it gets its worktree back."""
     for record in list(tasks.registry.records.values()):
         if (known := record.worktree) is None:
@@ -106,7 +121,7 @@ async def catch_up_with_worktrees(tasks: TaskService) -> None:
                 tasks.registry.save(record)
 
 
-async def _rebuild_worktree(tasks: TaskService, record: TaskRecord) -> None:
+async def _rebuild_worktree(tasks: Tasks, record: TaskRecord) -> None:
     record.worktree = await tasks.worktrees.restore(record.id)
     tasks.registry.save(record)
 
@@ -122,7 +137,7 @@ def _make_managed_folder(home: Home, record: TaskRecord) -> None:
     record.directory = str(folder)
 
 
-def _make_temporary_folder(tasks: TaskService, record: TaskRecord) -> None:
+def _make_temporary_folder(tasks: Tasks, record: TaskRecord) -> None:
     routed = record.smart_routing.workspace if record.smart_routing else None
     if routed and routed.kind == "persistent":
         folder, record.temporary = tasks.home.path / "workspaces" / record.id, False
@@ -139,7 +154,7 @@ def _branch_for(record: TaskRecord) -> str:
     return "cockpit/" + "-".join([*words, record.id[-4:]])
 
 
-def _open_task_in(tasks: TaskService, folder: Path) -> TaskRecord | None:
+def _open_task_in(tasks: Tasks, folder: Path) -> TaskRecord | None:
     still_open = (record for record in tasks.registry.records.values() if not record.completed_at)
     return next((record for record in still_open if Path(record.directory).is_relative_to(folder)), None)
 

@@ -63,6 +63,13 @@ class ModeChanged:
 
 
 @dataclass(frozen=True)
+class FolderChanged:
+    """A person has moved the conversation, in the agent's own interface."""
+
+    directory: str
+
+
+@dataclass(frozen=True)
 class PlanningChanged:
     is_on: bool
 
@@ -231,6 +238,7 @@ AgentEvent = (
     | ModelResolved
     | SelectionChanged
     | ModeChanged
+    | FolderChanged
     | PlanningChanged
     | TurnStarted
     | TurnMarked

@@ -67,7 +67,7 @@ class ClaudeRuntime(WireRuntime):
         await self.process.start(
             self.launch.process_group,
             settings.command_line(self.launch, self._permission_mode),
-            settings.environment(self.launch),
+            settings.ENVIRONMENT,
         )
         try:
             initialized = await self._client.initialize(settings.system_prompt(self.launch), hooks.REGISTRATION)

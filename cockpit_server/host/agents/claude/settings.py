@@ -22,7 +22,7 @@ PERMISSION_MODES: dict[ApprovalMode, messages.PermissionMode] = {
 APPROVAL_MODES = {name: mode for mode, name in PERMISSION_MODES.items()}
 
 _TODO_TOOLS = "CLAUDE_CODE_ENABLE_TODO_TOOLS"
-_ENVIRONMENT = {
+ENVIRONMENT = {
     # Report the idle state. It comes after the result if a sub-agent still works in the background.
     "CLAUDE_CODE_SDK_READS_SESSION_STATE": "1",
     # Write the session's file before reporting a prompt or a result, so that a kill loses neither.
@@ -49,11 +49,6 @@ def permission_mode(mode: ApprovalMode, is_planning: bool) -> messages.Permissio
     return "plan" if is_planning else PERMISSION_MODES[mode]
 
 
-def environment(launch: Launch) -> dict[str, str]:
-    # Unless it is told to, Claude Code gives only its older models a to-do list.
-    return {_TODO_TOOLS: launch.process_group.environment.get(_TODO_TOOLS, "1"), **_ENVIRONMENT}
-
-
 def command_line(launch: Launch, mode: messages.PermissionMode) -> list[str]:
     argv = [
         *launch.program,
@@ -63,6 +58,9 @@ def command_line(launch: Launch, mode: messages.PermissionMode) -> list[str]:
         *_folder_options(launch),
         *_tool_options(launch.equipment),
     ]
+    # Unless its tools are named, Claude Code gives only its older models a to-do list.
+    if _TODO_TOOLS not in launch.process_group.environment:
+        argv.append("--allowedTools=TaskCreate")
     if launch.mcp_server:
         argv.append(f"--mcp-config={json.dumps(_mcp_config(launch.mcp_server))}")
     # A probe is no session of the user's. A second --settings would replace theirs, which may hold the login.

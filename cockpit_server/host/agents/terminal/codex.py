@@ -15,7 +15,7 @@ from pathlib import Path
 import tomlkit
 
 from cockpit_server.host.agents.codex import instructions, trust
-from cockpit_server.host.agents.events import Failure, MenuChanged, Rewound
+from cockpit_server.host.agents.events import Failure, FolderChanged, MenuChanged, Rewound
 from cockpit_server.host.agents.registry import CODEX_HOME
 from cockpit_server.host.agents.runtime import Emit, Launch
 from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, LogReader, View
@@ -58,6 +58,7 @@ class CodexTerminal(AgentInterface):
         self._home = launch.process_group.directory / CODEX_HOME.find(launch.process_group.environment)
         self._thread = ""  # as much of its id as the title shows
         self._log: LogReader | None = None
+        self._directory = launch.process_group.directory.resolve()
         self._entered_at = -math.inf
         self._has_set_mode = not self._is_takeover
 
@@ -174,6 +175,9 @@ class CodexTerminal(AgentInterface):
             )
         if self._has_set_mode:
             self._planning_logged(is_planning)
+        if (directory := Path(applied.get("cwd") or self._directory).resolve()) != self._directory:  # by /worktree
+            self._directory = directory
+            self.emit(FolderChanged(str(directory)))
 
     def _poll(self) -> None:
         super()._poll()

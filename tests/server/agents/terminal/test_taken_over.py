@@ -3,6 +3,7 @@
 import pytest
 
 from cockpit_server.protocol.operations.moving import TakeBack, TakeOver
+from cockpit_server.protocol.operations.review import GetDiff
 from cockpit_server.protocol.operations.terminals import ReadScreen, TypeKeys
 from cockpit_server.protocol.operations.turns import SetPlanning
 from tests.support.repositories import make_repository
@@ -83,3 +84,14 @@ async def test_the_task_follows_a_rewind_and_a_change_of_model_and_keeps_its_mod
     await desk.send(task, moves)
     await desk.until(task, waiting_reason="permission", is_planning=False)
     assert not {"made", "worktrees"} & {path.name for path in machine.workspace.rglob("*")}
+
+    if agent == "codex":
+        await desk.send(task, "n")
+        await desk.until(task, waiting_reason="turn_complete")
+        await press([("/worktree", "› /worktree"), ("\r", "Continue current"), ("\r", "Working directory changed")])
+        await desk.send(task, "[[write: moved :: x]]")
+        await desk.until(task, waiting_reason="permission")
+        await reply("yes")
+        diff = await desk.call(GetDiff(task_id=task.id))
+        assert [file.path for file in diff.files] == ["moved"]
+        assert ".codex/worktrees" in (await desk.get(task)).directory
