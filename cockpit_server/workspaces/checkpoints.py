@@ -26,6 +26,7 @@ from cockpit_server.workspaces.isolated_git import Checkout, LeftOut
 
 Version = str | None  # a file's mode and blob, as in "100644 e69de29…". None if there is no such file.
 
+LARGE_INDEX_BYTES = 20_000  # a few hundred files
 _STATUS = ("--porcelain", "--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
 _TRACKED_BUT_IGNORED = ("ls-files", "--cached", "--ignored", "--exclude-standard")
 _NO_CONVERSION = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
@@ -77,7 +78,7 @@ def key_of(path: Path) -> str:
 class CheckpointStore:
     """A bare repository. Its `checkouts/` has a git directory for each checkout, and they share its objects.
 
-    These are never packed, so pruning only deletes files, and no turn waits long for it.
+    Only what `seed` copies is packed. So pruning just deletes files, and no turn waits long for it.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -108,6 +109,17 @@ class CheckpointStore:
         async with self._pruning:
             await self._is_idle.wait()
             yield
+
+    async def seed(self, git: Git, checkout: Checkout) -> None:
+        """Copy the committed files as one pack, which is many times quicker than storing each."""
+        source = json.dumps(str(checkout.repository / "objects"), ensure_ascii=False)  # quoted, for a colon's sake
+        borrowing = self.git(git).with_variables(GIT_ALTERNATE_OBJECT_DIRECTORIES=source)
+        wanted = (f"--filter=blob:limit={isolated_git.LARGEST_FILE_BYTES}", "--missing=allow-any", "--no-object-names")
+        with suppress(GitError):  # It only saves time.
+            listed = await borrowing.run("rev-list", "--objects", *wanted, f"{checkout.head}^{{tree}}")
+            await borrowing.run(
+                "pack-objects", "-q", "--window=0", self.folder / "objects/pack/pack", text=f"{listed}\n"
+            )
 
     async def read(self, git: Git, ids: Iterable[str]) -> dict[str, Checkpoint]:
         """Those of the checkpoints that the store still has."""
@@ -163,6 +175,7 @@ class CheckpointStore:
         return changes
 
     async def size(self, git: Git) -> int:
+        """Of what pruning can free."""
         counts = dict(line.split(": ") for line in (await self.git(git).run("count-objects", "-v")).splitlines())
         return int(counts["size"]) * 1024
 
@@ -251,7 +264,8 @@ class PrivateIndex:
     async def _prepare(self, git: Git, checkout: Checkout) -> None:
         configured = await isolated_git.read_settings(git, checkout)
         self._settings = {key: configured[key] for key in _NAME_SETTINGS if key in configured}
-        (self.store.folder / "objects").mkdir(parents=True, exist_ok=True)
+        is_new = not self.store.folder.exists()
+        (self.store.folder / "objects/pack").mkdir(parents=True, exist_ok=True)
         for git_dir in (self.store.folder, self._git_dir):
             isolated_git.make_git_dir(git_dir, checkout.hash_name)
             isolated_git.replace_text(git_dir / "info/attributes", _NO_CONVERSION)
@@ -259,6 +273,8 @@ class PrivateIndex:
             (self._git_dir / leftover).unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             shutil.copyfile(checkout.repository / "info/exclude", self._git_dir / "info/exclude")
+        if is_new and (index := _status(checkout.git_dir / "index")) and index.st_size > LARGE_INDEX_BYTES:
+            await self.store.seed(git, checkout)
 
     async def _stored(self, git: Git) -> Checkpoint | None:
         commit = _last_taken(self._git_dir)

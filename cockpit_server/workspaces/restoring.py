@@ -111,9 +111,10 @@ def _apply(checkout: Checkout, swaps: list[Swap], blobs: dict[str, bytes], kept_
             _delete(checkout.top, swap.path, kept_folder)
             continue
         mode, blob = swap.new.split()
-        if blob not in blobs:
-            raise GitError(f"the checkpoint of {printable(swap.path)} is gone")
-        _write(checkout.top, swap.path, File(mode, blobs[blob]), swap.is_private)
+        file = File(mode, blobs.get(blob, b""))
+        if _version_of(checkout, file) != swap.new:
+            raise GitError(f"the checkpoint of {printable(swap.path)} is damaged")
+        _write(checkout.top, swap.path, file, swap.is_private)
 
 
 def _delete(top: Path, path: str, kept_folder: Path) -> None:
@@ -180,8 +181,10 @@ def _version(checkout: Checkout, path: str) -> Version:
         file = read(checkout.top, path)
     except (OSError, ValueError):
         return _UNKNOWN
-    if file is None:
-        return None
+    return None if file is None else _version_of(checkout, file)
+
+
+def _version_of(checkout: Checkout, file: File) -> str:
     blob = hashlib.new(checkout.hash_name, b"blob %d\0" % len(file.data) + file.data)
     return f"{file.mode} {blob.hexdigest()}"
 

@@ -17,7 +17,7 @@ from tests.support.waiting import PATIENCE_SECONDS
 
 OPENINGS = 15
 LONG, SHORT, FILE_LINES = 50_000, 500, 250  # a file whose every line changes gives twice as many in the diff
-FILES, TURNS = 50_000, 15
+FILES, TURNS = 50_000, 9
 TASKS, UNTRACKED_MEGABYTES = 20, 40
 
 
@@ -76,7 +76,9 @@ async def checkpoints_of_many_files(machine):
         file = machine.workspace / f"package_{number // 1000}/part_{number // 50}/module_{number}.py"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(f"total = {number}\n" * 20)
-    folder, take, seconds, statuses = make_repository(machine), CheckpointStores.take, [], []
+    folder = make_repository(machine, "git config gc.auto 0; git config core.bigFileThreshold 0")  # packed, as a clone
+    sh(folder, "git config --unset core.bigFileThreshold")
+    take, seconds, statuses = CheckpointStores.take, [], []
 
     async def timed_take(*arguments):
         started = time.perf_counter()

@@ -16,7 +16,7 @@ from cockpit_server.protocol.operations import review
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask
 from cockpit_server.protocol.operations.rules import AddRules
 from cockpit_server.protocol.transcript import FileChange, ToolCall
-from cockpit_server.workspaces import restoring
+from cockpit_server.workspaces import checkpoints, restoring
 from tests.support.desk import as_task
 from tests.support.repositories import every_file, make_repository, needs_git, sh
 from tests.support.waiting import until
@@ -87,7 +87,8 @@ def edit(path):
     return ToolCall(name="Edit", subject=path, changes=[FileChange(path=path, kind="update", diff="")])
 
 
-async def test_a_rewind_puts_back_every_kind_of_file_exactly_and_can_be_undone(desk, agent, machine):
+async def test_a_rewind_puts_back_every_kind_of_file_exactly_and_can_be_undone(desk, agent, machine, monkeypatch):
+    monkeypatch.setattr(checkpoints, "LARGE_INDEX_BYTES", 0)
     repository = make_repository(
         machine,
         r"""git config core.autocrlf input; git config filter.up.clean 'touch ~/ran; tr a-z A-Z'
@@ -116,7 +117,8 @@ async def test_a_rewind_puts_back_every_kind_of_file_exactly_and_can_be_undone(d
         edit(str(repository / ".env")),
     )
     (repository / "since").write_text("mine\n")
-    sh(repository, "git gc -q --prune=now")
+    assert len(list(desk.home.path.glob("checkpoints/*/objects/pack/*.pack"))) == 1
+    sh(repository, "mv .git/objects ~/objects; mkdir .git/objects")  # more than any `git gc` deletes
     after, gits = files_of(repository), every_file(repository / ".git")
 
     plan = await it.call(review.PreviewRewind, before=1)
