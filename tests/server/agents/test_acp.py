@@ -4,6 +4,7 @@ import json
 import sys
 
 import pytest
+import tomlkit
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.registry import AGENTS, custom_agent
@@ -126,6 +127,18 @@ async def test_grok_changes_into_auto_only_between_turns_and_keeps_the_conversat
     assert "RECALL: yes" in await run.ask("[[reset]][[shell: cargo check]][[recall: PELICAN]]")
     await run.set_mode(SUPERVISED)
     assert (await refuse(run, "shell: touch made")).action == "run"
+
+
+@real("grok", "qwen")
+async def test_a_failed_mcp_server_and_a_faulty_settings_file_are_named(start, agent, machine):
+    servers = {"absent": {"command": "/no/such/program"}, "dying": {"command": "false"}}
+    file = PERMISSIVE[agent][0]
+    add_to(machine.home / file, tomlkit.dumps({"mcp_servers": servers}) if agent == "grok" else {"mcpServers": servers})
+    add_to(machine.workspace / file, "{ faulty")
+    run = await start()
+    await run.ask("Hello")
+    for name in (*servers, str(machine.workspace / file)):
+        await until(lambda name=name: sum(name in note.text for note in run.all(events.Noted)) == 1, name)
 
 
 @real("opencode")

@@ -3,24 +3,15 @@
 import pytest
 from PIL import Image
 
-from cockpit_server import server
+from cockpit_server.protocol.operations.review import RewindTask, UndoRewind
 from cockpit_server.protocol.operations.turns import CompactThread
-from cockpit_server.tasks.moving import rewind
-from cockpit_server.tasks.service import TaskService
 from tests.support import agent_homes
 
 WORDS = ("APPLE", "BIRCH", "CEDAR", "DAISY")
 
 
-@pytest.fixture
-def services(monkeypatch):
-    made = []
-    monkeypatch.setattr(server, "TaskService", lambda *given: made.append(TaskService(*given)) or made[-1])
-    return made
-
-
 @pytest.mark.parametrize("agent", ["cockpit", "grok"])
-async def test_it_remembers_what_came_before_the_turn_and_nothing_after(services, desk, agent, machine):
+async def test_it_remembers_what_came_before_the_turn_and_nothing_after(desk, agent, machine):
     agent_homes.require(agent)
     Image.effect_noise((64, 64), 50).save(image := machine.workspace / "noise.png")
     # Only the command's output holds the first word.
@@ -28,8 +19,6 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(services
         "[[shell: printf APP%s LE]][[say: ran]]", agent_type=agent, approval_mode="full-access", media=[str(image)]
     )
     report = await desk.result(task)
-    (tasks,) = services
-    record = tasks.registry.get(task.id)
 
     async def say(text):
         nonlocal report
@@ -38,8 +27,7 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(services
         return report.message
 
     async def go_back(turn):
-        opening = (await tasks.transcripts.turn_openings(record))[turn - 1]
-        rewind.apply(tasks, record, await rewind.plan(tasks, record, opening), "Rewound")
+        await desk.call(RewindTask(task_id=task.id, before=turn))
 
     async def remembered():
         await say("".join(f"[[recall: {word}]]" for word in WORDS) + "[[info]]")
@@ -50,7 +38,7 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(services
     for word in WORDS[1:]:
         await say(f"[[say: {word}]]")
     await go_back(2)
-    rewind.undo(tasks, record, "Undone")
+    await desk.call(UndoRewind(task_id=task.id))
     assert await remembered() == [*WORDS, "image"]
     if agent == "cockpit":  # its marks outlast a compaction
         await desk.call(CompactThread(task_id=task.id))
@@ -59,7 +47,8 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(services
     await go_back(3)
     assert await remembered() == ["APPLE", "BIRCH", "image"]
     assert await say("[[recall: conversation_history]]") == f"RECALL: {'no' if agent == 'cockpit' else 'yes'}"
-    await go_back(2)
-    assert await remembered() == ["APPLE", "image"]
+    if agent != "cockpit":  # to within the history that it was given
+        await go_back(2)
+        assert await remembered() == ["APPLE", "image"]
     await go_back(1)
     assert await remembered() == []

@@ -157,6 +157,7 @@ class GrokRuntime(AcpRuntime):
         asking_mode="default",
         takes_images=True,
         denial_pattern=r"Tool `\w+` was not executed: Denied by|Rejected: file edits are not allowed in plan mode",
+        warning_pattern="(Failed to spawn MCP server|config toml has syntax errors).*",
         compact_commands=("compact",),
         lost_session_pattern="FS_NOT_FOUND",
         denial_reason_field="followup_message",

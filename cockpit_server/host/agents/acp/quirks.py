@@ -24,6 +24,7 @@ class StartOptions:
     has_system_prompt: bool = False  # if not, it is sent ahead of the conversation's first prompt
     ask_rules: Sequence[AskRule] = ()
     readable_folders: Sequence[Path] = ()  # its skills and saved tool output, which it may read in every mode
+    notes: Sequence[str] = ()  # for the user, about its settings
     servers: Sequence[str] = ()  # the names of its MCP servers, where a tool's name does not show them
 
 
@@ -44,6 +45,7 @@ class Quirks:
     embeds_history: bool = True  # whether earlier history is sent as a resource, if the agent accepts resources
     takes_images: bool = False  # although it advertises that it does not
     denial_pattern: str = ""  # matches the start of the output of a call that its own rule or plan mode refused
+    warning_pattern: str = ""  # finds what the user should read in a line of its error output
     lost_session_pattern: str = "not found"  # matches its error for a conversation that does not exist
     denial_reason_field: str | None = None  # the key in a denial's `_meta`; without one, the reason is a new prompt
     requests: Mapping[str, Callable[[Json], ParsedRequest]] = field(default_factory=dict)  # its extensions, by method

@@ -1,6 +1,7 @@
 """Qwen Code. It is started with system settings whose rules make it ask, and which outrank every rule that allows."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from cockpit_server.host.agents.acp import ask_rules, requests, schema
@@ -9,7 +10,7 @@ from cockpit_server.host.agents.acp.quirks import Quirks, StartOptions
 from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
 from cockpit_server.host.agents.acp.runtime import AcpRuntime
 from cockpit_server.host.agents.registry import QWEN, QWEN_HOME
-from cockpit_server.host.agents.runtime import Launch
+from cockpit_server.host.agents.runtime import AgentError, Launch
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json
 from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
@@ -60,6 +61,7 @@ async def _prepare(launch: Launch) -> StartOptions:
     trust = {str(directory): "TRUST_FOLDER" if launch.trusts_folder else "DO_NOT_TRUST"}
     folders = [f"--include-directories={folder}" for folder in launch.extra_folders]
     instructions = startup.system_prompt_flag(launch)
+    own_files = [home / "settings.json", *([directory / ".qwen/settings.json"] if launch.trusts_folder else [])]
     return StartOptions(
         ["--acp", "--approval-mode=default", *folders, *instructions],
         {
@@ -67,6 +69,7 @@ async def _prepare(launch: Launch) -> StartOptions:
             _SETTINGS: str(startup.save(launch.scratch / "settings.json", settings)),
             "QWEN_CODE_TRUSTED_FOLDERS_PATH": str(startup.save(launch.scratch / "trust.json", trust)),
         },
+        notes=list(_faults_in(own_files)),
         has_system_prompt=bool(instructions),
         ask_rules=ask_rules.parse(asked, {name: tool.name for name, tool in _TOOLS.items()}),
         readable_folders=[
@@ -75,6 +78,15 @@ async def _prepare(launch: Launch) -> StartOptions:
             Path(launch.program[0]).resolve().with_name("bundled"),
         ],
     )
+
+
+def _faults_in(files: list[Path]) -> Iterator[str]:
+    """Qwen goes on without a faulty file, and tells a client nothing."""
+    for path in filter(Path.is_file, files):
+        try:
+            startup.read_settings(path)
+        except (AgentError, OSError) as error:
+            yield f"Qwen Code runs without these settings. {error}"
 
 
 def _folder_mcp_servers(directory: Path, home: Path, folder_settings: list[Json]) -> Json:
@@ -99,6 +111,7 @@ class QwenRuntime(AcpRuntime):
         _prepare,
         instruction_files=("QWEN.md", "AGENTS.md", ".qwen/rules/*.md"),
         asking_mode="default",
+        warning_pattern=r"MCP server\(s\) failed to start: .*?(?=\. Continuing)",
         denial_pattern=r'This "\w+" invocation was denied by permission rules|Plan mode (is active|blocked)',
     )
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -61,6 +62,7 @@ class AcpRuntime(WireRuntime):
         self._denial_reasons: list[str] = []
         self._waiting: dict[str, RequestId] = {}  # the agent's requests, by key
         self._commands: list[AgentCommand] = []
+        self._warnings: set[str] = set()
         self._selected: tuple[Selection, events.ModelResolved] | None = None
 
     async def open(self) -> None:
@@ -69,6 +71,10 @@ class AcpRuntime(WireRuntime):
         except OSError as error:
             raise AgentError(f"{self.label} could not be prepared: {error}") from error
         self.session.mcp_environment = self.start_options.mcp_environment
+        for note in self.start_options.notes:
+            self.emit(events.Noted(note))
+        if self.quirks.warning_pattern:
+            self.process.on_error_line = self._on_error_line
         argv = [*self.launch.program, *self.start_options.arguments]
         await self.process.start(self.launch.process_group, argv, self.start_options.environment)
         await self.session.initialize()
@@ -239,6 +245,11 @@ class AcpRuntime(WireRuntime):
                 self._ping_id = None
             case {"id": _}:
                 self.rpc.on_response(message)
+
+    def _on_error_line(self, line: str) -> None:
+        if (warning := re.search(self.quirks.warning_pattern, line)) and warning[0] not in self._warnings:
+            self._warnings.add(warning[0])
+            self.emit(events.Noted(f"{self.label}: {warning[0]}"))
 
     def _on_update(self, notification: schema.SessionNotification) -> None:
         update, is_main_session = notification["update"], notification.get("sessionId") == self.session.id

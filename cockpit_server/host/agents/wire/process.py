@@ -101,6 +101,7 @@ class JsonLinesProcess:
         self._calls: dict[str, asyncio.Future[Json]] = {}
         self._stderr = b""
         self._exit_message = f"{label} is not running."
+        self.on_error_line: Callable[[str], None] | None = None
         self.is_running = False
         self.is_starting = False  # The start as a whole then has a time limit, and a call has none.
 
@@ -195,6 +196,9 @@ class JsonLinesProcess:
 
     async def _read_stderr(self, stderr: asyncio.StreamReader) -> None:
         while chunk := await stderr.read(STDERR_BYTES * 16):
+            if self.on_error_line:
+                for line in (self._stderr.rpartition(b"\n")[2] + chunk).split(b"\n")[:-1]:
+                    self.on_error_line(plain(line.decode(errors="replace")))
             self._stderr = (self._stderr + chunk)[-STDERR_BYTES:]
 
     def _dispatch(self, line: bytes) -> None:
