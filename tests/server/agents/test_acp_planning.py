@@ -82,6 +82,7 @@ async def test_an_agent_that_begins_to_plan_is_held_to_it(start, agent):
 async def test_gemini_cannot_use_a_trusted_mcp_server_while_it_plans(start, machine):
     server = {"command": MCP_SERVER[0], "args": MCP_SERVER[1:], "trust": True}
     add_to(machine.home / ".gemini/settings.json", {"mcpServers": {"mine": server}})
+    add_to(machine.home / PERMISSIVE["gemini"][0], PERMISSIVE["gemini"][1])
     run = await start(mode=FULL_ACCESS, is_planning=True)
     assert "not found" in await run.ask("[[call: mcp_mine_book]]")
 
