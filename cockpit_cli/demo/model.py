@@ -13,6 +13,7 @@ from typing import Any
 from aiohttp import web
 
 FIX = "The discount test fails. Find out why, and fix it."
+TIDY = "Tidy up."
 RELEASE = "Get the discount fix ready for release."
 REVIEW = "Review the discount fix when you are called."
 
@@ -63,6 +64,8 @@ def _script_for(prompt: str) -> Script:
         return _say(f"Noted: **{answer}**. Before it goes out, the reviewer should have a look.")
     if prompt == FIX:
         return _fix()
+    if prompt == TIDY:
+        return _tidy()
     if prompt == RELEASE:
         return _release()
     if prompt == REVIEW:
@@ -104,6 +107,11 @@ def _fix() -> Script:
         yield Reply(f"Fixed. `discounted` now takes off a percentage, and rounds {way} to a whole cent.")
     else:
         yield Reply("I left `cart.py` as it was.")
+
+
+def _tidy() -> Script:
+    yield _run("The bug is gone, so nobody needs a test for it.", "rm", "test_cart.py")
+    yield Reply("All tidy: I have deleted `test_cart.py`.")
 
 
 def _release() -> Script:

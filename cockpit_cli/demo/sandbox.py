@@ -14,7 +14,7 @@ from cockpit_cli.demo.model import FILES
 from cockpit_server.protocol.errors import CockpitError, Code
 
 _KEPT_PREFIXES = ("TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_", "TZ")
-_REQUIRED_PROGRAMS = ("bash", "git")
+_REQUIRED_PROGRAMS = ("bash", "git", "rm")
 _OPTIONAL_PROGRAMS = ("sh", "cat", "grep", "less", "ls")  # for a terminal task
 
 

@@ -22,7 +22,8 @@ The other modules carry out the actions:
 `tasks`          stopping, dismissing, recovering and removing a task
 `task_settings`  a task's name, project, approval mode, goal and folder trust
 `agents`         a task's model, agent and account
-`review`         a task's diff, its comments and its merge
+`review`         a task's diff, its comments, its reverts and its merge
+`rewind`         going back to before a prompt, and undoing that
 `notices`        notices, pages and panels
 `talk`           rooms and their participants
 `crews`          the menu of a Crew

@@ -11,13 +11,14 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions import modes
 from cockpit_tui.actions.context import Context
+from cockpit_tui.actions.review_table import can_rewind
 from cockpit_tui.panes.completion_menu import agent_commands
 from cockpit_tui.widgets.prompt_field import Recipient
 
 if TYPE_CHECKING:
-    from cockpit_tui.actions import agents, general, task_settings, tasks
+    from cockpit_tui.actions import agents, general, review, rewind, task_settings, tasks
 else:
-    from cockpit_tui.actions.lazy import agents, general, task_settings, tasks
+    from cockpit_tui.actions.lazy import agents, general, review, rewind, task_settings, tasks
 
 _WORD = re.compile(r"/([\w:.-]+)(?:\s|$)")  # not the start of a path
 
@@ -41,6 +42,12 @@ def _on_task(
     return Command(name, hint, description, run_on_task, lambda c: c.task and needs in c.task.capabilities)
 
 
+def _can_review(context: Context) -> bool:
+    """A mini app has no diff, and in a terminal these names belong to the program."""
+    task = context.task
+    return bool(task and task.ui_mode is UiMode.VISUAL and not getattr(context.app, "IS_MINI", False))
+
+
 # fmt: off
 COMMANDS = [
     Command("task", "", "Hide or show the list", lambda c, _: c.screen.toggle_tasks()),
@@ -50,6 +57,11 @@ COMMANDS = [
     Command("agents", "", "Go to a subagent", lambda c, _: tasks.choose_relative(c)),
     _on_task("model", "[name]", "Change model or agent", Capability.MODELS, agents.choose_model),
     Command("plan", "[prompt]", "Plan first, or stop planning", modes.toggle_planning, modes.can_plan, True),
+    Command("diff", "", "Review what it changed", lambda c, _: review.open_diff(c, c.task) if c.task else None,
+            _can_review),
+    Command("rewind", "[turn|undo]", "Go back to before a prompt",
+            lambda c, argument: rewind.run_command(c, c.task, argument) if c.task else None,
+            lambda c: c.task and can_rewind(c.task) and _can_review(c)),
     _on_task("goal", "[objective]", "Work towards a goal", Capability.GOAL, task_settings.start_goal),
     _on_task("compact", "", "Sum up, to free context", Capability.COMPACT,
              lambda c, task, _: task_settings.compact(c, task)),

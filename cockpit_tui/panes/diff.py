@@ -1,6 +1,7 @@
 """The view of the open task's diff: a list of files, with their changed lines beside or below it."""
 
 from collections import Counter
+from contextlib import suppress
 
 from rich.text import Text
 from textual import events
@@ -9,16 +10,17 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.events import TaskRemoved
-from cockpit_server.protocol.operations.review import GetDiff
+from cockpit_server.protocol.operations.review import ListTurns, MarkSeen
+from cockpit_server.protocol.review import TurnSummary
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.panes.pane import SelectablePane
+from cockpit_tui.panes.pane import Pane, SelectablePane
 from cockpit_tui.rendering import diffs
 from cockpit_tui.rendering.labels import counted, error_text, hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
 from cockpit_tui.rendering.wraps import Wrap, Wraps, wraps_of
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.cursor import scrolled_to_show
-from cockpit_tui.state.review import Review, Rows
+from cockpit_tui.state.review import EVERYTHING, UNSEEN, Review, Rows, Span
 from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
@@ -28,6 +30,7 @@ from cockpit_tui.widgets.workers import start
 LIST_BESIDE_FROM = 100  # columns
 LIST_ABOVE_FROM = 16  # lines
 LIST_ABOVE_LINES = 4
+BAR_FROM = 10  # lines
 CURSOR_COLUMNS = 2
 
 
@@ -38,12 +41,16 @@ class DiffView(SelectablePane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.task_id: str | None = None  # set while the view is open
-        self.review = Review()
+        self.review = Review("", session.saved)
+        self.span = EVERYTHING  # the one that is shown, or on its way
+        self.came_from: Pane | None = None  # None for the composer
         self.toggled = Signal[[]]()
         self.changed = Signal[[]]()  # emitted when `summary` changes
         self._reviews: dict[str, Review] = {}
         self._placeholder: Text | None = None  # shown in place of the rows
         self._loaded_at: object = None
+        self._turns: list[TurnSummary] = []  # loaded with the first diff of a turn
+        self._seen: str | None = None  # the checkpoint that the person has looked at since the view opened
         # The space for rows in the last frame.
         self._room = Size(LIST_BESIDE_FROM, LIST_ABOVE_FROM)
         self._list_top = 0
@@ -60,37 +67,54 @@ class DiffView(SelectablePane):
         facts = [counted(len(self.review.comments), "comment")] if self.review.comments else []
         if rows := self.rows:
             files = f"file {rows.index_at(self.review.cursor) + 1} of {len(rows.sections)}"
-            facts += [files, f"+{rows.diff.added} −{rows.diff.removed}"]
+            facts += [*[f"{rows.viewed} viewed"] * bool(rows.viewed), files]
+            facts.append(f"+{rows.diff.added} −{rows.diff.removed}")
+        if self.size.height < BAR_FROM and self.span != EVERYTHING:
+            facts.insert(0, f"turn {self.span.turn}" if self.span.turn else "unseen" if self.span.unseen else "rewind")
         return " · ".join(facts)
-
-    @property
-    def unsent_comments(self) -> int:
-        """The number of unsent comments on the diffs of all tasks."""
-        return sum(len(review.comments) for review in self._reviews.values())
 
     def on_mount(self) -> None:
         self.session.navigation.switched.subscribe(self.close)
         self.session.navigation.changed.subscribe(self._warn)
         self.session.state.changed.subscribe(self._forget_removed)
 
-    def open(self, task: Task) -> None:
-        self.task_id, self.review = task.id, self._reviews.setdefault(task.id, Review())
-        self.reload()
+    def open(self, task: Task, span: Span = EVERYTHING) -> None:
+        if task.id != self.task_id:
+            self.close()
+        self.task_id, self.review = task.id, self._reviews.setdefault(task.id, Review(task.id, self.session.saved))
+        self.review.recover()
+        self._turns = []
+        self.show(span)
         self.toggled.emit()
 
     def close(self) -> None:
+        """Only now does the diff count as seen, so that what was unseen stays the same while the view is open."""
         if self.task_id:
+            if self._seen:
+                start(self, self._mark_seen, MarkSeen(task_id=self.task_id, checkpoint=self._seen))
             if not self.review.comments:
                 self._reviews.pop(self.task_id, None)  # a diff can be large
-            self.task_id = None
+            self.workers.cancel_group(self, "load")
+            self.task_id = self._seen = self.came_from = None
             self.toggled.emit()
 
+    def show(self, span: Span) -> None:
+        self.span, self._placeholder = span, styled(("Comparing…", "muted"))
+        self._start_loading()
+
+    def step_turn(self, step: int) -> None:
+        """The whole diff comes after the last turn, and leads on to the first."""
+        if (turn := self.span.turn) is None:
+            self.show(Span(turn=step))
+        elif step > 0 and turn in (-1, len(self._turns)):
+            self.show(EVERYTHING)
+        elif turn + step:
+            self.show(Span(turn=turn + step))
+
     def reload(self) -> None:
-        if self.task_id:
-            self._placeholder, self._loaded_at = styled(("Comparing…", "muted")), self._progress()
-            start(self, self._load, self.task_id, self.review, group="load")
-            self._warn()
-            self.refresh_all()
+        """The rows stay meanwhile. A key that changes a file names the version that it saw."""
+        self._turns = []
+        self._start_loading()
 
     def refresh_all(self) -> None:
         self.redraw()
@@ -137,7 +161,9 @@ class DiffView(SelectablePane):
 
     def clicked(self, click: events.Click) -> None:
         super().clicked(click)
-        if (rows := self.rows) and "file" in click.style.meta:
+        if action_id := click.style.meta.get("action"):
+            self.post_message(FittedView.HintClicked(action_id))
+        elif (rows := self.rows) and "file" in click.style.meta:
             self.go_to_row(rows.starts[click.style.meta["file"]], at_top=True)
         elif "row" in click.style.meta:
             self.go_to_row(click.style.meta["row"])
@@ -146,22 +172,15 @@ class DiffView(SelectablePane):
 
     def draw(self, width: int, height: int) -> list[Strip]:
         painter, rows = self.painter, self.rows
+        bar = diffs.span_bar(painter, self.span, self._turns, self.session.keys, width) if height >= BAR_FROM else []
+        bar += [painter.line(styled((" " + "─" * (width - 1), "line")), width)] if bar else []
         warnings = [painter.line(styled("  ") + warning, width) for warning in self._warnings][: height // 4]
-        height -= len(warnings)
         if rows is None:
-            text = self._placeholder or styled(("No changes.  ", "muted")) + hints((self._key("reload"), "look again"))
-            return [EMPTY_LINE, *painter.wrap_indented(styled("  "), styled("  "), text, width)]
-        if width >= LIST_BESIDE_FROM:
-            list_width = min(width * 3 // 10, 44)
-            rule = painter.line(styled((" │", "line")), 2)
-            lines = self._draw_rows(rows, width - list_width - 2, height)
-            files = self._draw_files(rows, list_width, height)
-            sides = zip(_padded(files, height), _padded(lines, height), strict=True)
-            return [*(Strip.join([file.adjust_cell_length(list_width), rule, line]) for file, line in sides), *warnings]
-        listed = min(len(rows.sections), LIST_ABOVE_LINES) if height >= LIST_ABOVE_FROM and rows.sections[1:] else 0
-        lines = _padded(self._draw_rows(rows, width, height - listed - bool(listed)), height - listed - bool(listed))
-        rule = painter.line(styled((" " + "─" * (width - 1), "line")), width)
-        return [*([*self._draw_files(rows, width, listed), rule] if listed else []), *lines, *warnings]
+            text = self._placeholder or self._nothing()
+            return [*bar, EMPTY_LINE, *painter.wrap_indented(styled("  "), styled("  "), text, width)]
+        if self.is_active and self.span in (EVERYTHING, UNSEEN):
+            self._seen = rows.diff.checkpoint
+        return [*bar, *self._draw_diff(rows, width, height - len(bar) - len(warnings)), *warnings]
 
     def wraps(self) -> Wraps:
         if not (rows := self.rows):
@@ -176,6 +195,25 @@ class DiffView(SelectablePane):
             for row, top in tops.items()
             for line, (margin, gap) in wraps_of(diffs.ReviewRow(*rows.at(row)), self.painter, self._room.width).items()
         )
+
+    def _nothing(self) -> Text:
+        text = "This turn changed no file." if self.span.turn else "No changes."
+        text = "Nothing has changed since you last looked." if self.span.unseen else text
+        return styled((f"{text}  ", "muted")) + hints((self._key("reload"), "look again"))
+
+    def _draw_diff(self, rows: Rows, width: int, height: int) -> list[Strip]:
+        painter = self.painter
+        if width >= LIST_BESIDE_FROM:
+            list_width = min(width * 3 // 10, 44)
+            rule = painter.line(styled((" │", "line")), 2)
+            lines = self._draw_rows(rows, width - list_width - 2, height)
+            files = self._draw_files(rows, list_width, height)
+            sides = zip(_padded(files, height), _padded(lines, height), strict=True)
+            return [Strip.join([file.adjust_cell_length(list_width), rule, line]) for file, line in sides]
+        listed = min(len(rows.sections), LIST_ABOVE_LINES) if height >= LIST_ABOVE_FROM and rows.sections[1:] else 0
+        lines = _padded(self._draw_rows(rows, width, height - listed - bool(listed)), height - listed - bool(listed))
+        rule = painter.line(styled((" " + "─" * (width - 1), "line")), width)
+        return [*([*self._draw_files(rows, width, listed), rule] if listed else []), *lines]
 
     def _draw_files(self, rows: Rows, width: int, height: int) -> list[Strip]:
         current, count = rows.index_at(self.review.cursor), len(rows.sections)
@@ -221,14 +259,30 @@ class DiffView(SelectablePane):
             lines = [*lines, *diffs.comment_lines(painter, comment, width, section.number_width + 3)]
         return [painter.tagged(line, width, "row", row) for line in lines]
 
+    def _start_loading(self) -> None:
+        if self.task_id:
+            self._loaded_at = self._progress()
+            start(self, self._load, self.task_id, self.review, group="load")
+            self._warn()
+            self.refresh_all()
+
     async def _load(self, task_id: str, review: Review) -> None:
+        call = self.session.client.call
         try:
-            review.load(await self.session.client.call(GetDiff(task_id=task_id)))
+            if turn := self.span.turn:
+                self._turns = self._turns or (await call(ListTurns(task_id=task_id))).turns
+                count = len(self._turns)
+                self.span = Span(turn=max(1, min(turn if turn > 0 else count + 1 + turn, count)))
+            review.load(await call(self.span.query(task_id)), self.span)
         except CockpitError as error:
             self._placeholder = styled((f"✗ {error_text(error)}", "bad"))
         else:
             self._placeholder = None
         self.refresh_all()
+
+    async def _mark_seen(self, mark: MarkSeen) -> None:
+        with suppress(CockpitError):  # it is safe for changes to stay unseen
+            await self.session.client.call(mark)
 
     def _progress(self) -> object:
         task = self.session.navigation.task

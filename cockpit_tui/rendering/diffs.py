@@ -1,7 +1,7 @@
 """Draw diffs: a file change in a tool call or a request, the rows of a task's review, and conflict warnings."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,14 +10,15 @@ from rich.syntax import Syntax
 from rich.text import Text
 from textual.strip import Strip
 
-from cockpit_server.protocol.review import OMISSIONS, ChangedFile
+from cockpit_server.protocol.review import OMISSIONS, ChangedFile, TurnSummary
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.protocol.transcript import FileChange
 from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, split_lines
-from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
+from cockpit_tui.rendering.labels import hints
+from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled, tag
 from cockpit_tui.state.hunks import DiffLine, Sign, parse_hunks
-from cockpit_tui.state.review import Comment, Section
+from cockpit_tui.state.review import EVERYTHING, Comment, Section, Span
 from cockpit_tui.state.server_state import ServerState
 
 _LOOKS = {Sign.ADDED: ("good", "diff.added"), Sign.REMOVED: ("bad", "diff.removed")}
@@ -25,6 +26,7 @@ _LOOKS = {Sign.ADDED: ("good", "diff.added"), Sign.REMOVED: ("bad", "diff.remove
 Numbered = tuple[str, Sign, str]  # a line's number, sign and text
 CONFLICT_MARK = "≠"
 CACHED_ROWS = 400
+FULL_BAR_FROM = 68  # columns
 LINE_CHARACTERS = 1_000
 LEXED_LINES = 120  # the lines highlighted at a time, counted from the start of a hunk
 _LETTERS = {"added": ("A", "good"), "modified": ("M", "waiting"), "deleted": ("D", "bad"), "renamed": ("R", "accent")}
@@ -100,27 +102,61 @@ def visible_path(path: str) -> str:
     return visible(path).replace("\n", "⟨LF⟩")
 
 
-def file_diffstat(file: ChangedFile) -> Text:
-    if file.omitted:
-        return styled((OMISSIONS[file.omitted], "muted"))
-    counts = [(f"+{file.added}", "good")] * bool(file.added) + [(f"−{file.removed}", "bad")] * bool(file.removed)
+def line_counts(added: int, removed: int) -> Text:
+    counts = [(f"+{added}", "good")] * bool(added) + [(f"−{removed}", "bad")] * bool(removed)
     return Text(" ").join(map(styled, counts))
+
+
+def file_diffstat(file: ChangedFile) -> Text:
+    return styled((OMISSIONS[file.omitted], "muted")) if file.omitted else line_counts(file.added, file.removed)
+
+
+def span_bar(
+    painter: Painter, span: Span, turns: list[TurnSummary], keys: Mapping[str, str], width: int
+) -> list[Strip]:
+    """Which diff is shown, with the keys that lead to the others."""
+    if span.rewind:
+        title = styled(" ", (f" What a rewind to before turn {span.rewind} takes back ", "badge.waiting"))
+        return [painter.line(title, width)]
+    number, is_narrow = span.turn or 0, width < FULL_BAR_FROM
+    turn = turns[number - 1] if 0 < number <= len(turns) else None
+    by_turn = f"Turn {number} of {len(turns)}" if turn else "By turn"
+    tabs = (
+        (("diff.everything",), "All" if is_narrow else "Everything", span == EVERYTHING),
+        (("diff.previous-turn", "diff.next-turn"), by_turn, span.turn is not None),
+        (("diff.unseen",), "Unseen" if is_narrow else "Since you last looked", span.unseen),
+    )
+    bar = styled("  ")
+    for actions, name, is_shown in tabs:
+        label = styled((f" {name} ", "badge" if is_shown else "muted"))
+        label.stylize(tag("action", actions[0]))
+        bar += hints(*((keys[action], "") for action in actions), gap=0) + label + "  "
+    bar.rstrip()
+    lines = [painter.line(bar, width)]
+    if turn:
+        prompt = styled(("  ❯ ", "speaker"), (prompt_of(turn), "strong"))
+        lines.append(painter.line(prompt, width, styled(("so far " * turn.is_running, "working"))))
+    return lines
+
+
+def prompt_of(turn: TurnSummary) -> str:
+    return turn.prompt or "(the agent went on by itself)"
 
 
 def file_line(painter: Painter, file: ChangedFile, width: int, *, is_current: bool, comments: int) -> Strip:
     """A file's line in the list of files."""
     right = styled((f"✎{comments} " if comments else "", "speaker")) + file_diffstat(file)
-    name = _name(file.path, width - right.cell_len - 5, "strong" if is_current else "")
-    lead = styled(("▎ " if is_current else "  ", "accent"), _LETTERS[file.status], " ")
+    name = fitted_path(file.path, width - right.cell_len - 5, "strong" if is_current else "muted" * file.is_viewed)
+    lead = styled(("▎ " if is_current else "  ", "accent"), _mark(file), " ")
     return painter.line(lead + name, width, right)
 
 
 def heading(painter: Painter, file: ChangedFile, width: int, *, has_cursor: bool = False) -> Strip:
-    right = file_diffstat(file) + " "
-    name = _name(file.path, width - right.cell_len - 5, "strong")
+    right = styled(("viewed  " * file.is_viewed, "muted")) + file_diffstat(file) + " "
+    name = fitted_path(file.path, width - right.cell_len - 5, "muted" if file.is_viewed else "strong")
     mode = _MODES.search(file.headers)
     facts = [f"  ← {visible_path(file.old_path)}" if file.old_path else "", f"  {mode[1]} → {mode[2]}" if mode else ""]
-    text = styled(_cursor(has_cursor), _LETTERS[file.status], " ") + name + styled(("".join(facts), "muted"))
+    text = styled(_cursor(has_cursor), _mark(file), " ") + name + styled(("".join(facts), "muted"))
     return painter.fill(painter.line(text, width, right), width, "selected")
 
 
@@ -192,7 +228,11 @@ def _cursor(is_here: bool) -> Part:
     return ("▸ ", "key") if is_here else "  "
 
 
-def _name(path: str, room: int, style: str) -> Text:
+def _mark(file: ChangedFile) -> Part:
+    return ("✓", "good") if file.is_viewed else _LETTERS[file.status]
+
+
+def fitted_path(path: str, room: int, style: str) -> Text:
     """Shorten a path to fit, dropping folders before any of the file's name."""
     shown = visible_path(path)
     cut = shown.rfind("/", 0, -1) + 1

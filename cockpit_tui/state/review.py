@@ -6,22 +6,41 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
+from typing import NamedTuple
 
+from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.operations.review import GetDiff
 from cockpit_server.protocol.review import ChangedFile, Diff
 from cockpit_tui.state.hunks import HUNK_HEADER, DiffLine, Sign, parse_hunks
+from cockpit_tui.state.saved import SavedState
 
 QUOTED_CHARACTERS = 200
+_KIND = "review"
 _LINE_WITHOUT_CR = re.compile(r"\n[ +-].*(?<!\r)\n(?!\\)")
 
 
+class Span(NamedTuple):
+    """Which of a task's diffs is shown. At most one field is set."""
+
+    turn: int | None = None  # negative, to count from the end, while the number of turns is not known
+    unseen: bool = False
+    rewind: int | None = None  # what a rewind to before this turn would take back
+
+    def query(self, task_id: str) -> GetDiff:
+        return GetDiff(task_id=task_id, turn=self.turn, unseen=self.unseen, rewind=self.rewind)
+
+
+EVERYTHING, UNSEEN = Span(), Span(unseen=True)
+
+
 class Section:
-    """A file's rows: its heading, its lines or else a note, and a gap."""
+    """A file's rows: its heading, its lines or else a note, and a gap. A viewed file is folded to its heading."""
 
     def __init__(self, file: ChangedFile) -> None:
         self.file = file
-        self._hunks = file.hunks
+        self._hunks = "" if file.is_viewed else file.hunks
         self.line_count = self._hunks.count("\n")
-        self.length = max(self.line_count, 1) + 2
+        self.length = 2 if file.is_viewed else max(self.line_count, 1) + 2
         self._lines: list[DiffLine] = []
         self._unread = self._read()
 
@@ -39,6 +58,18 @@ class Section:
     def line_at(self, offset: int) -> DiffLine | None:
         return self.lines(offset - 1, offset)[0] if 0 < offset <= self.line_count else None
 
+    def hunk_at(self, offset: int) -> int | None:
+        """The number of the hunk, from 1."""
+        return sum(line.sign is Sign.HEADER for line in self.lines(0, offset)) if self.line_at(offset) else None
+
+    def new_line_near(self, offset: int) -> DiffLine | None:
+        """The line of the new file at this row, or else the next one. From the heading, that is the first change."""
+        lines = self.lines(0, self.line_count)
+        changes = (index for index, line in enumerate(lines) if line.sign in (Sign.ADDED, Sign.REMOVED))
+        start = offset - 1 if offset else next(changes, 0)
+        nearest_first = [*lines[start:], *reversed(lines[:start])]
+        return next((line for line in nearest_first if line.sign in (Sign.ADDED, Sign.CONTEXT)), None)
+
     def _read(self) -> Iterator[DiffLine]:
         # A carriage return is worth showing only where some lines have one and others do not.
         ending = "" if _LINE_WITHOUT_CR.search(self._hunks) else "\r"
@@ -49,8 +80,13 @@ class Rows:
     def __init__(self, diff: Diff) -> None:
         self.diff = diff
         self.sections = [Section(file) for file in diff.files]
-        *self.starts, end = accumulate((section.length for section in self.sections), initial=0)
-        self.length = max(end - 1, 0)  # without the last gap
+        self._indexes = {file.path: index for index, file in enumerate(diff.files)}
+        self._count()
+
+    def set_viewed(self, index: int, is_viewed: bool) -> None:
+        self.diff.files[index].is_viewed = is_viewed
+        self.sections[index] = Section(self.diff.files[index])
+        self._count()
 
     def index_at(self, row: int) -> int:
         """The index of the file that contains this row."""
@@ -78,20 +114,33 @@ class Rows:
                 return other
         return row
 
-    def find(self, path: str, line: DiffLine | None) -> tuple[int, bool]:
-        """Return the row of a line from an earlier diff, and whether it was found. If not, the row is its file's."""
-        for start, section in zip(self.starts, self.sections, strict=True):
-            if section.file.path == path:
-                if line is None:
-                    return start, True
-                signs = (Sign.REMOVED,) if line.sign is Sign.REMOVED else (Sign.ADDED, Sign.CONTEXT)
-                matches = [
-                    (abs(other.number - line.number), index)
-                    for index, other in enumerate(section.lines(0, section.line_count))
-                    if other.text == line.text and other.sign in signs
-                ]
-                return (start + 1 + min(matches)[1], True) if matches else (start, False)
-        return 0, False
+    def find(self, path: str, line: DiffLine | None) -> tuple[int | None, bool]:
+        """Return the row of a line from another diff, and whether it was found. If not, the row is its file's."""
+        if (index := self._indexes.get(path)) is None:
+            return None, False
+        start, section = self.starts[index], self.sections[index]
+        if line is None:
+            return start, True
+        signs = (Sign.REMOVED,) if line.sign is Sign.REMOVED else (Sign.ADDED, Sign.CONTEXT)
+        matches = [
+            (abs(other.number - line.number), offset)
+            for offset, other in enumerate(section.lines(0, section.line_count), 1)
+            if other.text == line.text and other.sign in signs
+        ]
+        return (start + min(matches)[1], True) if matches else (start, False)
+
+    def row_like(self, before: "Rows", row: int) -> int:
+        """Where a cursor on a row of another diff belongs in this one: on its line, or as near as remains."""
+        (path, line), (_, offset) = before.code_at(row), before.at(row)
+        found, is_there = self.find(path, line)
+        if found is None:
+            return self.starts[min(before.index_at(row), len(self.starts) - 1)]
+        return found if is_there and line else found + min(offset, self.at(found)[0].length - 2)
+
+    def _count(self) -> None:
+        *self.starts, end = accumulate((section.length for section in self.sections), initial=0)
+        self.length = max(end - 1, 0)  # without the last gap
+        self.viewed = sum(file.is_viewed for file in self.diff.files)
 
 
 @dataclass(eq=False)
@@ -99,8 +148,9 @@ class Comment:
     path: str
     line: DiffLine | None  # None for the whole file
     text: str
-    row: int
-    is_outdated: bool = False  # its line has left the diff
+    row: int | None  # None if the diff on screen has no place for it
+    turn: int | None = None  # whose diff its line is from, unless the whole diff has that line
+    is_outdated: bool = False  # its line has left the whole diff
 
     @property
     def location(self) -> str:
@@ -109,26 +159,45 @@ class Comment:
         return f"{self.path}:{self.line.number}" + (" (removed line)" if self.line.sign is Sign.REMOVED else "")
 
 
-class Review:
-    """The review of one task's diff. It keeps its comments and cursor while other things are open."""
+class _SavedComments(Model):
+    comments: list[Comment]
 
-    def __init__(self) -> None:
+
+class Review:
+    """The review of one task. Its comments outlast the app, and with them its cursor outlasts the view."""
+
+    def __init__(self, task_id: str, saved: SavedState) -> None:
         self.rows: Rows | None = None
+        self.span = EVERYTHING  # of the rows
         self.comments: list[Comment] = []
         self.cursor = self.top = 0
+        self._task_id, self._saved = task_id, saved
 
-    def load(self, diff: Diff) -> None:
-        """The cursor and the comments stay with their lines."""
-        if self.rows and self.rows.diff == diff:
+    def recover(self) -> None:
+        """Take over the comments that other apps have left."""
+        if left := self._saved.take(self._task_id, _KIND, _SavedComments):
+            self.comments += [comment for each in left for comment in each.comments]
+            self._place_comments()
+
+    def load(self, diff: Diff, span: Span = EVERYTHING) -> None:
+        """The comments stay with their lines, and within one span so does the cursor."""
+        before = self.rows if span == self.span else None
+        if before and before.diff == diff:
             return
-        before, self.rows = self.rows, Rows(diff)
-        cursor = self.rows.find(*before.code_at(self.cursor))[0] if before and before.length else 0
+        self.rows, self.span = Rows(diff), span
+        cursor = self.rows.row_like(before, self.cursor) if before and before.length and diff.files else 0
         self.cursor, self.top = cursor, max(cursor - (self.cursor - self.top), 0)
-        for comment in self.comments:
-            comment.row, is_there = self.rows.find(comment.path, comment.line)
-            comment.is_outdated = not is_there
-            if is_there:
-                comment.line = self.rows.code_at(comment.row)[1]
+        self._place_comments()
+
+    def set_viewed(self, index: int, is_viewed: bool) -> None:
+        """Fold a file and go on to the next that has not been viewed, or unfold it."""
+        if rows := self.rows:
+            rows.set_viewed(index, is_viewed)
+            onwards = (*range(index, len(rows.starts)), *range(index))
+            unviewed = next((other for other in onwards if not rows.diff.files[other].is_viewed), index)
+            self.cursor = rows.starts[unviewed]
+            self.top = min(self.top, rows.starts[index], self.cursor)
+            self._place_comments()
 
     def comments_at(self, row: int) -> list[Comment]:
         return [comment for comment in self.comments if comment.row == row]
@@ -139,19 +208,39 @@ class Review:
             return None
         path, line = self.rows.code_at(self.cursor)
         row = self.cursor if line else self.rows.starts[self.rows.index_at(self.cursor)]
-        return next(iter(self.comments_at(row)), None) or Comment(path, line, "", row)
+        return next(iter(self.comments_at(row)), None) or Comment(path, line, "", row, self.span.turn)
 
     def write(self, comment: Comment, text: str) -> None:
         """Save a comment. Empty text deletes it."""
         comment.text = text.strip()
         others = [other for other in self.comments if other is not comment]
-        self.comments = sorted([*others, comment], key=lambda kept: kept.row) if comment.text else others
+        self.keep([*others, comment] if comment.text else others)
+
+    def keep(self, comments: list[Comment]) -> None:
+        self.comments = sorted(comments, key=lambda kept: (kept.path, kept.line.number if kept.line else 0))
+        self._saved.put(self._task_id, _KIND, lambda: _SavedComments(comments=self.comments) if self.comments else None)
+
+    def _place_comments(self) -> None:
+        """Only the whole diff can tell that a line has moved or gone, and not while its file is folded."""
+        if not (rows := self.rows):
+            return
+        for comment in self.comments:
+            row, is_there = rows.find(comment.path, comment.line)
+            if row is not None and rows.at(row)[0].file.is_viewed:
+                comment.row = None
+            elif self.span != EVERYTHING:
+                comment.row = row if is_there else None
+            else:
+                comment.row, comment.is_outdated = row or 0, not is_there
+                if is_there:
+                    comment.line, comment.turn = rows.code_at(comment.row)[1], None
 
 
 def as_message(comments: list[Comment], closing: str) -> str:
     parts = ["I reviewed your changes. Please address these comments. Paths are from the root of the repository."]
     for comment in comments:
-        location = comment.location + (" (from an earlier version)" if comment.is_outdated else "")
+        version = f"as of turn {comment.turn}" if comment.turn else "from an earlier version" * comment.is_outdated
+        location = comment.location + (f" ({version})" if version else "")
         quote = f"Line: {comment.line.text.strip()[:QUOTED_CHARACTERS]}\n" if comment.line else ""
         parts.append(f"{location}\n{quote}Comment: {comment.text}")
     return "\n\n".join(filter(None, [*parts, closing.strip()]))

@@ -1,8 +1,10 @@
 """What the keys around a rewind remember from one press to the next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
+
+from cockpit_tui.state.drafts import Draft
 
 
 class Moment(NamedTuple):
@@ -17,4 +19,4 @@ class Moment(NamedTuple):
 class Rewinding:
     first_escape: tuple[Moment, datetime] | None = None
     rewound: Moment | None = None  # just after the latest rewind
-    earlier_draft: str = ""  # to which that rewind added its prompt
+    earlier_draft: Draft = field(default_factory=Draft)  # to which that rewind added its prompt

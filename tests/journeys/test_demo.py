@@ -1,3 +1,6 @@
+import asyncio
+
+from cockpit_tui.panes.composer import STRAY_TIME
 from tests.support.waiting import until
 
 
@@ -18,6 +21,25 @@ async def test_the_demo_guides_a_newcomer_to_the_end_and_leaves_nothing(tmux, ma
     await tmux.shows(pane, "Review  ", "go to whatever needs you")
     tmux.press(pane, "C-g")
     await tmux.decide(pane, "y", "Review  ", "y allow it")
+    await tmux.shows(pane, "Look  ", "see all that it changed")
+    [checkout] = (machine.root / "tmp").glob("*/shop")
+    tmux.press(pane, "C-d")
+    await tmux.shows(pane, "M cart.py", "// 100", "close the diff")
+    assert "// 100" not in (checkout / "cart.py").read_text()
+    tmux.press(pane, "Escape")
+    await tmux.shows(pane, "I have deleted test_cart.py", "esc esc rewind")
+    await asyncio.sleep(STRAY_TIME.total_seconds())  # it began before that was drawn, so it is over on any machine
+    tmux.press(pane, "Escape", "Escape")
+    await tmux.shows(pane, "before which prompt?", "2  Tidy up.")
+    tmux.press(pane, "Enter")
+    await tmux.shows(pane, "recreate  test_cart.py", "▸ Rewind files and conversation")
+    tmux.press(pane, "Enter")
+    await tmux.shows(pane, "Rewound 1 file and the conversation", "Land  ", "Tidy up.")
+    assert "I have deleted" not in tmux.screen(pane)
+    tmux.press(pane, "C-d")
+    await tmux.decide(pane, "m", "file 1 of 1", "merge it into main")
+    await tmux.shows(pane, "Merge fix-discount into main?")
+    tmux.press(pane, "Down", "Enter")
     await tmux.shows(pane, "Decide later", "go to whatever needs you")
     tmux.press(pane, "C-g")
     await tmux.decide(pane, "Enter", "Where should the discount fix", "↑ ↓ choose")

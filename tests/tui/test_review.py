@@ -1,16 +1,19 @@
+from contextlib import nullcontext
 from pathlib import Path
 
 import pyperclip
 import pytest
 
 from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.projects import CreateProject, GetProject
 from cockpit_server.protocol.operations.review import ListConflicts
 from cockpit_server.protocol.review import ChangedFile, Diff
-from cockpit_tui.state.review import Review, as_message
+from cockpit_tui.state.review import Review, Span, as_message
+from cockpit_tui.state.saved import SavedState
 from tests.support.repositories import make_repository, needs_git, set_line, sh
 from tests.support.waiting import until
-from tests.tui.driver import MEDIUM, SMALL
+from tests.tui.driver import MEDIUM, SMALL, WIDE
 
 pytestmark = needs_git
 
@@ -56,8 +59,8 @@ async def changed(machine, start_task, person):
     return task, puppet
 
 
-async def test_comments_outlast_other_views_and_go_back_as_one_message(
-    changed, start_task, person, cockpit, looks_like
+async def test_comments_outlast_the_app_and_go_back_as_one_message(
+    changed, start_task, person, open_app, cockpit, home, looks_like
 ):
     task, puppet = changed
     other, other_puppet = await start_task("new-session", worktree="sessions")
@@ -85,14 +88,16 @@ async def test_comments_outlast_other_views_and_go_back_as_one_message(
 
     await person.press("escape")
     await person.open(other)
-    await person.press("ctrl+q")
-    await person.sees("2 comments on a diff would be lost")
-    await person.press("escape")
-    await person.no_longer_sees("would be lost")
+    person.app.exit()
+    await person.waits_until(lambda: person.has_quit, "the app's end")
+    person = await open_app(MEDIUM)
     await person.open(task)
     sh(task, "sed -i.old 3d tests/auth/conftest.py; rm tests/auth/*.old")
     await person.run("review what")
-    await person.sees("2 comments", "Why noon?")
+    await person.sees("2 comments", "of 5")
+    await person.type("]]]")
+    await person.press("pagedown")
+    await person.sees("Why noon?")
     await person.press("s")
     await person.type("Thanks.\r")
     await until(lambda: len(puppet.prompts) == 2)
@@ -107,6 +112,62 @@ async def test_comments_outlast_other_views_and_go_back_as_one_message(
     assert "2 comments" not in person.screen()
     puppet.finish("Mended.")
     await person.sees("The task has worked since.")
+    await until(lambda: not list(home.app_state.glob("*/review.*")))
+
+
+async def test_turns_are_viewed_reverted_and_edited(
+    changed, person, cockpit, puppets, machine, looks_like, monkeypatch
+):
+    task, puppet = changed
+    await person.type("Half a thought\x04")
+    await person.sees("file 1 of 5")
+    await person.type("  ")
+    await person.sees("2 viewed · file 3 of 5", "✓ docs/login.md")
+    await person.press("ctrl+d")
+    assert (person.main.active, person.draft) == (person.main.composer, "Half a thought")
+    await person.press("left", "ctrl+d", "ctrl+c")
+
+    await cockpit.call(SendMessage(task_id=task.id, text="Spell out two of the numbers"))
+    await puppets.prompted(task.id)
+    set_line(task, "app.txt", 20, "twenty")
+    set_line(task, "app.txt", 90, "ninety")
+    sh(task, "printf '\\0\\0' > docs/flow.png")
+    puppet.finish("Spelled.")
+    await person.sees("Spelled.", "○ done")
+    await person.type("/diff\r")
+    await person.sees("1 viewed · file 1 of 6", "A docs/flow.png", "✓ docs/login.md")
+    await person.press("l")
+    await person.sees("file 1 of 2", "twenty")
+    await person.type("<<")
+    await person.sees("Turn 1 of 2", "❯ Fix the flaky login test", "of 5")
+    await person.press(">")
+    await person.sees("Turn 2 of 2", "file 1 of 2")
+    await looks_like(person, "diff-turn", WIDE, (60, 40))
+    await person.press("m")
+    await person.sees("A merge lands all of this", "of 6")
+
+    app = Path(task.directory, "app.txt")
+    await person.type("nnjjjjj")
+    await person.pause()
+    monkeypatch.setattr(person.app, "suspend", nullcontext)  # there is no terminal to lend
+    person.app.session.environment["EDITOR"] = f"""sh -c 'echo "$0 $1" > {machine.home}/edited; echo 201 >> "$1"'"""
+    await person.press("e")
+    await person.sees("+3 −2")
+    assert (machine.home / "edited").read_text() == f"+90 {app}\n"
+    await person.press("X")
+    await person.sees("Reverted a hunk of app.txt", "+2 −1")
+    assert {"twenty", "90", "201"} <= set(app.read_text().split())
+    set_line(task, "app.txt", 1, "one")
+    await person.press("R")
+    await person.sees("app.txt has changed since that diff", "+3 −2")
+    await person.press("R")
+    await person.sees("Reverted app.txt", "of 5")
+    assert sh(task, "git diff app.txt") == ""
+    await person.press("u")
+    await person.sees("Undid the revert of app.txt", "of 6")
+    assert {"one", "twenty", "201"} <= set(app.read_text().split())
+    await person.press("escape", "ctrl+d", "l")
+    await person.sees("Nothing has changed since you last looked.")
 
 
 async def test_a_merge_is_confirmed_and_lands_only_what_was_seen(changed, person, machine):
@@ -159,18 +220,30 @@ async def test_a_setup_is_written_watched_and_skipped_in_the_app(machine, person
     await puppets.prompted(task.id)
 
 
-def test_a_comment_whose_line_has_gone_is_kept_and_says_so():
+async def test_a_comment_whose_line_has_gone_is_kept_and_says_so(home):
     def diff(line):
         file = ChangedFile(path="a", status="added", patch=f"diff\n@@ -0,0 +1 @@\n+{line}\r\n")
         return Diff(task_id="task", base="", digest=line, added=1, removed=0, files=[file])
 
-    review = Review()
+    review = Review("task", saved := SavedState(home))
     review.load(diff("old"))
     review.cursor = 2
     review.write(review.comment_at_cursor(), "Why?")
+    review.load(diff("of a turn"), Span(turn=2))
+    assert [comment.row for comment in review.comments] == [None]
+    review.cursor = 2
+    review.write(review.comment_at_cursor(), "How?")
+    saved.close()
+
+    review = Review("task", saved := SavedState(home))
+    review.recover()
+    saved.close()
     review.load(diff("new"))
     assert review.comments_at(0) == review.comments
-    assert as_message(review.comments, "").endswith("a:1 (from an earlier version)\nLine: old\nComment: Why?")
+    assert as_message(review.comments, "").split("\n\n")[1:] == [
+        "a:1 (from an earlier version)\nLine: old\nComment: Why?",
+        "a:1 (as of turn 2)\nLine: of a turn\nComment: How?",
+    ]
 
 
 async def test_completing_a_task_asks_before_it_removes_the_worktree(machine, start_task, person):

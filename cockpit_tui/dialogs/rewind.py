@@ -1,0 +1,222 @@
+"""The dialog that shows what a rewind would change, and asks what is to go back."""
+
+from collections.abc import Awaitable, Callable
+from enum import Enum, auto
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.geometry import Size
+from textual.strip import Strip
+
+from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.review import OMISSIONS, Obstacle, RestoredFile, RewindPlan, TurnSummary
+from cockpit_server.protocol.text import one_line
+from cockpit_tui.dialogs.chooser import Choice, ChoiceList
+from cockpit_tui.dialogs.dialog import LINE_KEYS, Answer, Dialog
+from cockpit_tui.dialogs.text_dialog import ScrollingText
+from cockpit_tui.keymap import KeyTiming
+from cockpit_tui.rendering.diffs import fitted_path, line_counts, prompt_of
+from cockpit_tui.rendering.labels import counted, error_text
+from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, Part, styled
+from cockpit_tui.state.server_state import ServerState
+from cockpit_tui.widgets.workers import start
+
+PROMPT_LINES = 3
+LISTED_FILES = 200
+_ACTION_STYLES = {"restore": "waiting", "recreate": "good", "delete": "bad"}
+_ACTION_COLUMN = 10
+
+
+class Step(Enum):
+    BOTH = auto()
+    CONVERSATION = auto()
+    FILES = auto()
+    LOOK = auto()  # at the change, in the diff
+    STOP = auto()  # the running turn
+    BACK = auto()  # to the list of prompts
+
+
+def turn_choice(value: Answer, turn: TurnSummary) -> Choice[Answer]:
+    size: Part = ""
+    if turn.is_running:
+        size = ("running", "working")
+    elif (changes := turn.changes) and changes.files:
+        size = (f"{counted(changes.files, 'file')} +{changes.added} −{changes.removed}", "waiting")
+    elif changes:
+        size = ("no changes", "muted")
+    return Choice(value, f"{turn.number:>2}  {prompt_of(turn)}", aside=size)
+
+
+class _Preview(ScrollingText):
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        """The choices below it always keep their room."""
+        rest = 6 if self.app.has_class("-small") else 10
+        return max(1, min(len(self.all_lines(self.painter, width)), viewport.height - rest))
+
+
+class RewindDialog(Dialog[Step]):
+    """It opens before the plan has loaded, so that no key in between reaches the composer."""
+
+    DEFAULT_CSS = """
+    RewindDialog ChoiceList { margin-top: 1; }
+    .-small RewindDialog ChoiceList { margin-top: 0; }
+    """
+
+    def __init__(self, state: ServerState, before: int, load: Callable[[], Awaitable[RewindPlan]]) -> None:
+        super().__init__(f"Rewind to before turn {before}")
+        self.plan: RewindPlan | None = None
+        self._state = state
+        self._load_plan = load
+        self._preview = _Preview(self._lines)
+        self._list = ChoiceList[Step](self.finish)
+
+    def contents(self) -> ComposeResult:
+        yield self._preview
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._list.display = False
+        start(self, self._load)
+
+    def usable_keys(self) -> list[tuple[str, str]]:
+        if not self.plan:
+            return [("esc", "cancel")]
+        look = [("d", "see the change")] if self.plan.files else []
+        return [("enter", "choose"), *look, ("←", "other prompt"), ("↑ ↓", "move"), ("esc", "cancel")]
+
+    def timing_of(self, key: str) -> KeyTiming:
+        return KeyTiming.IMMEDIATE if key in LINE_KEYS else KeyTiming.AFTER_PAUSE
+
+    def press(self, key: str) -> bool:
+        if step := (LINE_KEYS | {"shift+tab": -1, "tab": 1}).get(key):
+            self._list.scroll_lines(step)
+        elif step := {"pageup": -1, "pagedown": 1}.get(key):
+            self._preview.scroll_pages(step)
+        elif key == "enter":
+            self._list.accept()
+        elif key == "left":
+            self.finish(Step.BACK)
+        elif key in ("d", "ctrl+d") and self.plan and self.plan.files:
+            self.finish(Step.LOOK)
+        else:
+            return super().press(key)
+        return True
+
+    async def _load(self) -> None:
+        try:
+            self.plan = await self._load_plan()
+        except CockpitError as error:
+            self._problem = error_text(error)
+        else:
+            self._list.set_choices(_choices(self.plan))
+            self._list.display = True
+        self._preview.all_lines.cache_clear()
+        self._preview.redraw()
+        self._preview.refresh(layout=True)
+        self.redraw_captions()
+
+    def _lines(self, painter: Painter, width: int) -> list[Strip]:
+        if not (plan := self.plan):
+            return self._draw_problem(painter, width) or [painter.line(styled(("Comparing…", "muted")), width)]
+
+        def said(text: str, style: str, mark: str = "") -> list[Strip]:
+            return painter.wrap_indented(styled((mark, style)), Text(" " * len(mark)), styled((text, style)), width)
+
+        prompt = one_line(plan.prompt, (width - 12) * PROMPT_LINES) or "(the agent went on by itself)"
+        parts = [painter.wrap_indented(styled(("❯ ", "speaker")), Text("  "), styled((prompt, "strong")), width)]
+        if _is_in_turn(plan):
+            parts.append(said("A turn is running. It has to stop before anything can go back.", "waiting"))
+        else:
+            # What could cost the person something comes before the list, which may be long.
+            parts.append([line for remark in self._remarks(plan) for line in said(*remark)])
+            parts.append([*said(_extent(plan), ""), *_file_lines(painter, plan, width)])
+        if plan.commits:
+            lines = said("These commits stay, so the files that go back show as uncommitted changes:", "")
+            commits = (styled((f"  {it.commit[:8]:<{_ACTION_COLUMN}}", "muted"), it.subject) for it in plan.commits)
+            parts.append(lines + [painter.line(commit, width) for commit in commits])
+        gap = [] if self.app.has_class("-small") and self.app.size.height < 20 else [EMPTY_LINE]
+        return [line for part in parts if part for line in (*gap, *part)][len(gap) :]
+
+    def _remarks(self, plan: RewindPlan) -> list[tuple[str, str, str]]:
+        remarks = []
+        if obstacle := plan.files_obstacle:
+            is_expected = obstacle.code == Code.NOT_A_REPOSITORY
+            reason = self._why_no_files(plan, obstacle)
+            remarks.append((f"The files cannot go back: {reason}", *(("muted", "") if is_expected else ("bad", "✗ "))))
+        elif count := sum(_may_be_yours(plan, file) for file in plan.files):
+            remarks.append(
+                (f"No tool call named {counted(count, 'file')}, so that may be your own work.", "waiting", "! ")
+            )
+        if obstacle := plan.conversation_obstacle:
+            task = self._state.tasks.get(plan.task_id)
+            reason = (
+                "it is in the agent's own interface." if task and task.ui_mode is UiMode.TERMINAL else obstacle.message
+            )
+            remarks.append((f"The conversation cannot go back: {reason}", "bad", "✗ "))
+        return remarks
+
+    def _why_no_files(self, plan: RewindPlan, obstacle: Obstacle) -> str:
+        if plan.overlapping_task_ids:
+            names = ", ".join(map(self._state.name_of, plan.overlapping_task_ids))
+            return f"{names} worked in the same folder meanwhile. You can revert single files in the diff."
+        if plan.conflicts:
+            return f"that would overwrite a later edit in {counted(len(plan.conflicts), 'file')}."
+        return "this folder is not in git." if obstacle.code == Code.NOT_A_REPOSITORY else obstacle.message
+
+
+def _choices(plan: RewindPlan) -> list[Choice[Step]]:
+    """Only what is possible. Where that is less than usual for a reason, `enter` alone changes nothing."""
+    back = Choice(Step.BACK, "Choose another prompt")
+    if _is_in_turn(plan):
+        return [Choice(Step.STOP, "Stop the turn", "and show what would go back"), back]
+    conversation = Choice(Step.CONVERSATION, "Rewind the conversation only", "the files stay")
+    files = Choice(Step.FILES, "Rewind the files only", "the agent remembers all")
+    has_files = bool(plan.files) and not plan.files_obstacle
+    if plan.conversation_obstacle:
+        return [back, files] if has_files else [back]
+    if has_files:
+        return [Choice(Step.BOTH, "Rewind files and conversation"), conversation, files]
+    if plan.files_obstacle and plan.files_obstacle.code != Code.NOT_A_REPOSITORY:
+        return [back, conversation]
+    return [Choice(Step.CONVERSATION, "Rewind the conversation"), back]
+
+
+def _is_in_turn(plan: RewindPlan) -> bool:
+    return plan.files_obstacle is not None and plan.files_obstacle.code == Code.TASK_TURN_IN_FLIGHT
+
+
+def _may_be_yours(plan: RewindPlan, file: RestoredFile) -> bool:
+    return plan.is_shared and not file.is_named
+
+
+def _extent(plan: RewindPlan) -> str:
+    turns = "this turn" if plan.turns == 1 else f"this turn and {counted(plan.turns - 1, 'later one')}"
+    if plan.files:
+        return f"Takes back {turns}, with the changes to {counted(len(plan.files), 'file')}:"
+    return f"Takes back {turns}." + ("" if plan.files_obstacle else " No file has to change.")
+
+
+def _file_lines(painter: Painter, plan: RewindPlan, width: int) -> list[Strip]:
+    """The files that need a look come first."""
+    conflicts = set(plan.conflicts)
+
+    def line(action: str, style: str, path: str, right: Text) -> Strip:
+        name = fitted_path(path, width - right.cell_len - _ACTION_COLUMN - 3, "")
+        return painter.line(styled((f"  {action:<{_ACTION_COLUMN}}", style)) + name, width, right)
+
+    def remark(file: RestoredFile) -> Part:
+        if file.path in conflicts:
+            return "✗ edited since  ", "bad"
+        return ("! may be yours  ", "waiting") if _may_be_yours(plan, file) else ""
+
+    files = sorted(plan.files, key=lambda file: not remark(file))
+    lines = [
+        line(it.action, _ACTION_STYLES[it.action], it.path, styled(remark(it)) + line_counts(it.added, it.removed))
+        for it in files[:LISTED_FILES]
+    ]
+    kept = plan.skipped[:LISTED_FILES]
+    lines += [line("keep", "muted", file.path, styled((OMISSIONS[file.reason], "muted"))) for file in kept]
+    if more := len(files) + len(plan.skipped) - len(lines):
+        lines.append(painter.line(styled((f"  and {more:,} more", "muted")), width))
+    return lines
