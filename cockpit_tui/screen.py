@@ -95,6 +95,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.centre.reader.changed.subscribe(self._update_layout)
         self.notice_bar.changed.subscribe(self.footer.redraw)
         self.centre.diff.changed.subscribe(self.footer.redraw)
+        self.centre.conversation.code_changed.subscribe(self.footer.redraw)
         self.centre.fleet.changed.subscribe(self.footer.redraw)
         self.requests.changed.subscribe(self._follow_selection)
         self.watch(self.app, "app_focus", self._update_layout, init=False)
@@ -156,7 +157,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             if (key := self._session.keys[f"pane.{name}"] if are_usable else "") != pane.key:
                 pane.key = key
                 pane.show_titles()
-        self.header.redraw()
+                self.header.redraw()
         self.footer.redraw()
 
     def watch_focused(self) -> None:
@@ -211,6 +212,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             centre.mark_read()
         centre.banner.is_answering = active is self.asks or self.requests.display
         centre.banner.redraw()
+        self.header.redraw()
         self.show_keys()
 
     def _arrange_panes(self) -> None:
@@ -224,9 +226,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         is_filled = requests.is_full_view or is_reading_plan or (active is requests and is_low)
         is_zoomed = self.header.is_zoomed or self.asks.is_full_view
         is_alone = size_class is SizeClass.SMALL or is_zoomed or needs_room or is_filled
-        is_beside_text = self.centre.view is self.centre.conversation and not is_low
-        requests.display = active is requests or (requests.is_of_open_task and is_beside_text)
         self._work.display = not (is_alone and is_in_side)
+        has_room_for_card = self._work.display and self.centre.view is self.centre.conversation and not is_low
+        requests.display = active is requests or (requests.is_of_open_task and has_room_for_card)
         self._side.display = is_in_side or not (is_alone or self.hides_tasks)
         self._arrange_side(is_shared=not (is_alone or self.hides_tasks), is_reading_ask=is_reading_ask)
         self.composer.display = active is self.composer or not (is_low or is_filled or needs_room)

@@ -1,7 +1,7 @@
 """The open task's conversation."""
 
 from cockpit_server.protocol.operations.reading import ReadTranscript, WatchTranscript
-from cockpit_server.protocol.transcript import Entry
+from cockpit_server.protocol.transcript import Entry, TextAppended
 from cockpit_tui.panes.history import History
 from cockpit_tui.rendering.blocks import Line
 from cockpit_tui.rendering.entries import can_fold, entry_blocks, has_code, is_compact
@@ -10,6 +10,8 @@ from cockpit_tui.rendering.painter import Block
 from cockpit_tui.rendering.viewport import Location
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.history import Transcript
+from cockpit_tui.state.session import Session
+from cockpit_tui.state.signal import Signal
 from cockpit_tui.widgets.workers import start
 
 _REWOUND = Line((("↶ rewound: this is no longer part of the conversation", "waiting"),))
@@ -22,18 +24,15 @@ class Conversation(History[Entry]):
     copied: tuple[str, int] | None = None  # the text whose code was last copied, and the number of that block
     _unfolds_all = False
 
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self.code_changed = Signal[[]]()
+
     @property
     def answer_with_code(self) -> Entry | None:
         """The one under the cursor, or else the latest since the last prompt."""
-        if self.is_active and (selected := self.selected) and has_code(selected):
-            return selected
-        for position in reversed(self.window.positions):
-            if (entry := self.window.entries.get(position)) is None:
-                if position not in self.window.hidden:
-                    break
-            elif entry.role == "user" or has_code(entry):
-                return entry if has_code(entry) else None
-        return None
+        selected = self.selected if self.is_active else None
+        return selected if selected and has_code(selected) else self._latest_with_code
 
     def toggle_fold(self, position: int) -> None:
         if rows := self._rows():
@@ -61,6 +60,7 @@ class Conversation(History[Entry]):
         super()._reset()
         self.window = Transcript()
         self._toggled: set[int] = set()
+        self._latest_with_code: Entry | None = None
 
     def _watch(self, source_id: str) -> None:
         start(self, self._follow, source_id)
@@ -68,15 +68,27 @@ class Conversation(History[Entry]):
     async def _follow(self, task_id: str) -> None:
         async for update in self.session.watch(WatchTranscript(task_id=task_id)):
             self.window.apply(update)
+            if not isinstance(update, TextAppended):
+                self._find_code()
             self._content_changed()
 
     async def _read(self, source_id: str, page: range) -> None:
         read = ReadTranscript(task_id=source_id, start=page.start, count=len(page))
         loads, found = self.window.loads, await self.session.client.call(read)
-        if loads == self.window.loads:
-            self.window.add(found)
-        else:
+        if loads != self.window.loads:
             self._has_moved.set()
+            return
+        self.window.add(found)
+        if not self._latest_with_code:
+            self._find_code()
+
+    def _find_code(self) -> None:
+        window = self.window
+        latest = (window.entries.get(at) for at in reversed(window.positions) if at not in window.hidden)
+        stop = next((entry for entry in latest if not entry or entry.role == "user" or has_code(entry)), None)
+        if (found := stop if stop and has_code(stop) else None) is not self._latest_with_code:
+            self._latest_with_code = found
+            self.code_changed.emit()
 
     def _variant_of(self, position: int, entry: Entry) -> bool:
         """Whether the entry is unfolded."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.strip import Strip
 
@@ -68,6 +69,7 @@ _BY_ERROR = {
 }
 
 
+_CALM = ("working", "muted")  # the styles of states that need nobody, for which a glyph will do where room is short
 _GONE = (ConnectionState.SILENT, ConnectionState.STOPPED, ConnectionState.FAILED)
 OFFLINE = Badge("◌", "offline", "waiting")
 
@@ -127,23 +129,28 @@ class TaskLines:
 
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         name, state = styled(*self.name), styled((self.badge.word, self.badge.style))
-        agent, changes, age = styled((self.agent, "muted")), styled(*self.changes), styled((self.age, "muted"))
         if self.indent is None:
             lines = [painter.line(name, width, self._facts(width - name.cell_len - 1))]
         else:
-            # The name matters most, so the state makes way for it. A running task's activity says as much.
-            is_long, detail = name.cell_len + state.cell_len >= width, styled((self.activity, "muted"))
-            left, right = styled(*self.indent) + agent, _spaced(changes, age)
-            room = width - left.cell_len - right.cell_len - len(" ·  ")
-            if is_long and not (self.badge.style == "working" and detail and room >= ACTIVITY_COLUMNS):
-                left = styled(*self.indent) + state + styled((f" · {self.agent}", "muted"))
-            elif detail and room >= ACTIVITY_COLUMNS:
-                left += styled((" · ", "muted")) + detail
-            lines = [painter.line(name, width, None if is_long else state), painter.line(left, width, right)]
+            indent, right = styled(*self.indent), _spaced(styled(*self.changes), styled((self.age, "muted")))
+            is_long = name.cell_len + state.cell_len >= width  # the name matters most, so the state makes way
+            details = self._details(width - indent.cell_len - right.cell_len - 1, state if is_long else Text())
+            lines = [
+                painter.line(name, width, None if is_long else state),
+                painter.line(indent + details, width, right),
+            ]
         return [painter.fill(line, width, "selected") for line in lines] if self.has_cursor else lines
 
+    def _details(self, room: int, state: Text) -> Text:
+        """Whole words only, except that an activity may be cut."""
+        parts = [state] if state and self.badge.style not in _CALM else []
+        for part, least in ((self.agent, cell_len(self.agent)), (self.activity, ACTIVITY_COLUMNS)):
+            if part and (not parts or sum(text.cell_len + len(" · ") for text in parts) + least <= room):
+                parts.append(styled((part, "muted")))
+        return styled((" · ", "muted")).join(parts)
+
     def _facts(self, room: int) -> Text:
-        """The age and the state line up from row to row. The glyph has to do for a state that needs nobody."""
+        """The age and the state line up from row to row."""
         _, word, style = self.badge
         changes, age = styled(*self.changes), styled((f"{self.age:>{AGE_COLUMNS}}", "muted"))
         agent, state = styled((self.agent, "muted")), styled((word, style))
@@ -151,7 +158,7 @@ class TaskLines:
         fitting = (
             text for form in (wide, (changes, state, age), (state, age)) if (text := _spaced(*form)).cell_len <= room
         )
-        return next(fitting, age if style in ("working", "muted") else state)
+        return next(fitting, age if style in _CALM else state)
 
 
 def _spaced(*texts: Text) -> Text:
