@@ -298,7 +298,7 @@ async def test_a_conversation_moves_to_another_agent_by_choice_and_at_a_usage_li
 async def test_the_form_starts_a_specialist_and_asks_for_what_a_review_needs(person, puppets):
     await person.type("\x0eCheck the change")
     await person.sees("‹ Claude Code ›")
-    await person.press("ctrl+o")
+    await person.press("up", "up")
     await person.sees("‹ none ›")
     await person.press("left", "left")
     await person.sees("‹ reviewer ›")
