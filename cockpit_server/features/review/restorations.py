@@ -31,7 +31,7 @@ class Restorations:
     async def changing(self, task_id: str) -> AsyncIterator[tuple[TaskRecord, Git]]:
         """Yield the task at rest. Nobody can send to it, merge it or complete it meanwhile."""
         tasks = self._tasks
-        async with tasks.sending(task_id), tasks.finishing(task_id):
+        async with tasks.sending(task_id), tasks.finishing(task_id), self._recorder.holding_turns(task_id):
             record = tasks.get_open(task_id)
             await self._recorder.settled(record)
             require_rest(record)
@@ -54,14 +54,13 @@ class Restorations:
         restoration.found, restoration.swaps = now.ref, list(map(StoredSwap.of, swaps))
         self._records.save_restoration(restoration)
         await self._tasks.store.settled()  # so that it can be undone after a crash
-        self._recorder.note_writer(record)
         try:
-            await restoring.apply(git, now.store, now.checkout, swaps, Path(record.directory))
+            await self._apply(git, record, now, swaps)
             yield
         except (*isolated_git.FAILURES, CockpitError) as error:
             with suppress(*isolated_git.FAILURES):
                 back, _ = await asyncio.to_thread(_way_back, now, restoration)
-                await restoring.apply(git, now.store, now.checkout, back, Path(record.directory))
+                await self._apply(git, record, now, back)
                 self._records.delete_restoration(restoration)
                 raise _failure(error, "Nothing was changed.") from error
             raise _failure(error, "Some files have changed. An undo puts them back.") from error
@@ -108,12 +107,18 @@ class Restorations:
         swaps, conflicts = await asyncio.to_thread(_way_back, now, restoration)
         if conflicts:
             raise conflict(conflicts)
-        self._recorder.note_writer(record)
         try:
-            await restoring.apply(git, now.store, now.checkout, swaps, Path(record.directory))
+            await self._apply(git, record, now, swaps)
         except isolated_git.FAILURES as error:
             raise _failure(error, "Some files may have come back. Undo again for the rest.") from error
         return swaps
+
+    async def _apply(self, git: Git, record: TaskRecord, now: Taken, swaps: list[Swap]) -> None:
+        self._recorder.note_writer(record)
+        try:
+            await restoring.apply(git, now.store, now.checkout, swaps, Path(record.directory))
+        finally:
+            self._recorder.note_writer(record)  # for a turn that has begun meanwhile
 
     async def _tell_of_undo(self, record: TaskRecord, restoration: Restoration) -> None:
         state = await self._records.state(record.id)

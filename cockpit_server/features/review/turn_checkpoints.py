@@ -66,6 +66,10 @@ class TurnRecorder:
         if job := self._last_jobs.get(record.id):
             await asyncio.wait([job])
 
+    def holding_turns(self, task_id: str) -> asyncio.Lock:
+        """Held while the task's files are put back. An answer or a notice can begin a turn at any moment."""
+        return self._tasks.lock(f"files {task_id}")
+
     async def take_start(self, record: TaskRecord) -> None:
         """Keep the files as a task without a worktree finds them, so that they are not taken for its work."""
         if record.has_started or record.sessions or not checkout_holding(Path(record.directory)):
@@ -100,7 +104,9 @@ class TurnRecorder:
         return [turn.task_id for turn in others]
 
     async def _before_turn(self, record: TaskRecord, turn: Turn) -> None:
-        if opened := self._open(record, turn):
+        async with self.holding_turns(record.id):
+            opened = self._open(record, turn) if record.turn is turn else None
+        if opened:
             await self._take_in_time(record, partial(self._keep_before, opened))
             await self._records.state(record.id)  # its notes go with the prompt
 
