@@ -160,9 +160,9 @@ _LESSONS = {
     Scene.COMMAND: ("Approve", "An agent runs nothing until you say so."),
     Scene.QUESTION: ("Answer", "When a choice is yours, the agent stops and asks."),
     Scene.EDIT: ("Review", "You see each edit as a diff before it is made."),
-    Scene.DIFF: ("Look", "It works in a git worktree, so your files are safe."),
+    Scene.DIFF: ("Look", "It works in a git worktree, not in your files."),
     Scene.REWIND: ("Undo", "Any turn can be taken back, shell commands too."),
-    Scene.MERGE: ("Land", "The test is back. Now bring the fix to your branch."),
+    Scene.MERGE: ("Land", "The test is back. Now merge the fix."),
     Scene.ASK: ("Decide later", "An Ask is a question that holds no agent up."),
     Scene.ROOM: ("Talk", "In a room, agents talk to each other and to you."),
     Scene.END: ("That's Cockpit", "With fifty agents, it is the same few keys."),
@@ -196,8 +196,9 @@ class Guide(FittedView):
         )
         progress = Text(" ").join(map(styled, dots))
         doing = hints(*self._next_keys(), gap=3) if self._tour.is_your_turn else styled(("One moment…", "muted"))
+        heading = styled((f"{title}  ", "strong"), lesson)
         return [
-            self.painter.line(styled((f"{title}  ", "strong"), lesson), width, progress),
+            self.painter.line(heading, width, progress if heading.cell_len + progress.cell_len < width else None),
             self.painter.line(styled(("❯ ", "good")) + doing, width),
         ]
 

@@ -21,7 +21,8 @@ from cockpit_server.protocol.workspaces import SETUP_STEP
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.editor import run_editor
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
-from cockpit_tui.dialogs.form import Form, text_form
+from cockpit_tui.dialogs.comment import CommentForm
+from cockpit_tui.dialogs.form import Form
 from cockpit_tui.dialogs.rewind import turn_choice
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.diffs import file_diffstat, visible_path
@@ -77,10 +78,6 @@ def open_diff(context: Context, task: Task, span: Span = EVERYTHING) -> None:
     if active is not view:
         view.came_from = active if isinstance(active, Pane) else None
     context.screen.go_to(view)
-
-
-def toggle_diff(context: Context, task: Task) -> None:
-    (close_diff if reviewed_task(context) else open_diff)(context, task)
 
 
 def close_diff(context: Context, _: Task) -> None:
@@ -181,13 +178,9 @@ async def find_file(context: Context, shown: Rows) -> None:
 
 
 async def write_comment(context: Context, comment: Comment) -> None:
-    view, review = context.screen.centre.diff, context.screen.centre.diff.review
-
-    async def submit(text: str) -> None:
-        review.write(comment, text)
-        view.refresh_all()
-
-    await context.open_dialog(text_form(f"Comment on {visible_path(comment.location)}", "keep", submit, comment.text))
+    view = context.screen.centre.diff
+    await context.open_dialog(CommentForm(view.review, comment))
+    view.refresh_all()
 
 
 def delete_comment(context: Context, comment: Comment) -> None:

@@ -26,9 +26,10 @@ def _is_typing(context: Context) -> bool:
     return context.screen.active is context.screen.composer
 
 
-def _has_nothing_to_delete(context: Context) -> bool:
+def _leads_to_diff(context: Context) -> bool:
     """Before a character, the key deletes it, as in a shell."""
-    return not _is_typing(context) or context.screen.composer.cursor_at_end_of_text
+    screen = context.screen
+    return screen.composer.cursor_at_end_of_text if _is_typing(context) else not screen.centre.diff.is_active
 
 
 def _is_escape_free(context: Context) -> bool:
@@ -47,8 +48,8 @@ def _previews_rewind(context: Context) -> bool:
 REVIEW_ANYWHERE = [
     action_on(targets.task, "rewind.take-back", "Straight after a rewind: undo it", rewind.undo, "ctrl+z",
               when=_has_just_rewound, hint="undo the rewind", in_palette=False, job=Job.REVIEW),
-    action_on(targets.task, "task.diff", "Open or close the task's diff", review.toggle_diff, "ctrl+d",
-              when=_has_nothing_to_delete, hint="diff", in_palette=False, job=Job.REVIEW),
+    action_on(targets.task, "task.diff", "Review what the task changed", review.open_diff, "ctrl+d",
+              when=_leads_to_diff, hint="diff", in_palette=False, job=Job.REVIEW),
     action_on(targets.task, "rewind.escape", "Twice, in the composer of a task at rest: rewind", rewind.press_escape,
               "escape", only=lambda task: can_rewind(task) and not task.turn_id, when=_is_escape_free,
               in_palette=False, job=Job.REVIEW),
@@ -67,7 +68,7 @@ REVIEW_IN_CONVERSATION = [
 
 DIFF = [
     action_on(review.reviewed_task, "diff.to-rewind", "Back to the rewind that this diff previews", rewind.resume,
-              "escape", "d", when=_previews_rewind, hint="back to the rewind", in_palette=False),
+              "escape", "d", "ctrl+d", when=_previews_rewind, hint="back to the rewind", in_palette=False),
     action_on(review.comment_at_cursor, "diff.comment", "Comment on the line or file", review.write_comment,
               "enter", "c", hint="comment"),
     action_on(review.comment_at_cursor, "diff.uncomment", "Delete the comment", review.delete_comment, "x",
@@ -76,14 +77,14 @@ DIFF = [
               when=review.has_comments, hint="send"),
     action_on(review.own_rows, "diff.viewed", "Mark the file as viewed and fold it, or unfold it", review.toggle_viewed,
               "space", hint="viewed", timing=KeyTiming.IMMEDIATE, words="seen, read, collapse"),
+    action_on(review.reviewed_task, "diff.merge", "Merge the task's work", review.merge, "m",
+              only=lambda task: task.worktree, when=review.own_rows, hint="merge"),
     action_on(review.hunk_at_cursor, "diff.revert-hunk", "Revert the hunk", review.revert, "X", hint="revert hunk",
               words="discard, reject"),
     action("diff.revert-file", "Revert the file", review.revert, "R", when=review.own_rows, hint="revert file",
            words="discard, reject"),
     action_on(review.reviewed_task, "diff.undo", "Undo the last revert", review.undo_revert, "u"),
     action_on(review.rows, "diff.edit", "Open the line in $EDITOR", review.edit_line, "e", "ctrl+x", hint="edit"),
-    action_on(review.reviewed_task, "diff.merge", "Merge the task's work", review.merge, "m",
-              only=lambda task: task.worktree, when=review.own_rows, hint="merge"),
     motion("diff.next-file", "Next file", lambda c: c.screen.centre.diff.step_file(1), "]", "right", hint="next file",
            when=review.rows),
     motion("diff.previous-file", "Previous file", lambda c: c.screen.centre.diff.step_file(-1), "[", "left"),
@@ -100,5 +101,5 @@ DIFF = [
               hint="turns", words="history, checkpoints"),
     key("diff.reload", "Compare the files again", lambda c: c.screen.centre.diff.reload(), "r"),
     action_on(review.reviewed_task, "diff.close", "Close the diff; its comments are kept", review.close_diff,
-              "escape", "d", hint="close", in_palette=False),
+              "escape", "d", "ctrl+d", hint="close", in_palette=False),
 ]

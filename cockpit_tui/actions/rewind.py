@@ -1,5 +1,6 @@
 """Rewind a task to before one of its prompts, and undo that."""
 
+import asyncio
 from datetime import timedelta
 
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -101,7 +102,9 @@ async def _choose_prompt(context: Context, task: Task) -> int | None:
         turns = (await context.call(ListTurns(task_id=task.id))).turns
         return [turn_choice(turn.number, turn) for turn in reversed(turns)]
 
-    return await context.open_dialog(Chooser("Rewind to before which prompt?", prompts, search_hint="Search them"))
+    return await context.open_dialog(
+        Chooser("Rewind to before which prompt?", prompts, search_hint="Search the prompts")
+    )
 
 
 async def _ask(
@@ -109,7 +112,8 @@ async def _ask(
 ) -> tuple[Step | None, RewindPlan | None]:
     async def load() -> RewindPlan:
         if stops_first and (running := await context.find_task(task.id)).turn_id:
-            await tasks.stop_turn(context, running)
+            # Closing the dialog must not lose the queued messages that are on their way back to the composer.
+            await asyncio.shield(tasks.stop_turn(context, running))
         return await context.call(PreviewRewind(task_id=task.id, before=before))
 
     dialog = RewindDialog(context.session.state, before, load)
@@ -127,11 +131,11 @@ async def _rewind(context: Context, task: Task, plan: RewindPlan, only: RewindPa
     earlier = screen.composer.draft
     screen.composer.restore_prompt(task.id, done.prompt, done.media)
     what = _parts(len(done.files) * ("files" in done.parts), has_conversation="conversation" in done.parts)
-    notice = styled(("✓ ", "good"), f"Rewound {what} to before turn {done.before}.  ")
+    notice = styled(("✓ ", "good"), f"Rewound {what}.  ")
     if context.session.navigation.task_id == task.id:
         rewinding.rewound, rewinding.earlier_draft = _moment(context), earlier
-        notice += hints((context.session.keys["rewind.take-back"], "undo, or later")) + " "
-    screen.footer.show_until_key(notice + styled(("/rewind undo", "key")))
+        notice += hints((context.session.keys["rewind.take-back"], "undo")) + "  "
+    screen.footer.show_until_key(notice + styled(("(later: ", "muted"), ("/rewind undo", "key"), (")", "muted")))
 
 
 def _moment(context: Context) -> Moment | None:

@@ -12,6 +12,7 @@ The particular dialogs:
 `search`        the palette and the search of conversations
 `new_task`      starts a task
 `folder_trust`  asks whether to trust a folder's configuration
+`comment`       writes a comment on a diff
 `rewind`        shows what a rewind would change, and asks what is to go back
 `rules`         drafts a rule, or decides identical requests together
 `crew`          creates a Crew or edits its settings

@@ -24,6 +24,7 @@ from cockpit_tui.widgets.workers import start
 
 PROMPT_LINES = 3
 LISTED_FILES = 200
+FEW_FILES = 4
 _ACTION_STYLES = {"restore": "waiting", "recreate": "good", "delete": "bad"}
 _ACTION_COLUMN = 10
 
@@ -42,22 +43,27 @@ def turn_choice(value: Answer, turn: TurnSummary) -> Choice[Answer]:
     if turn.is_running:
         size = ("running", "working")
     elif (changes := turn.changes) and changes.files:
-        size = (f"{counted(changes.files, 'file')} +{changes.added} −{changes.removed}", "waiting")
+        size = (f"{counted(changes.files, 'file')} {line_counts(changes.added, changes.removed)}".strip(), "waiting")
     elif changes:
         size = ("no changes", "muted")
     return Choice(value, f"{turn.number:>2}  {prompt_of(turn)}", aside=size)
 
 
 class _Preview(ScrollingText):
+    is_cut = False
+
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         """The choices below it always keep their room."""
         rest = 6 if self.app.has_class("-small") else 10
-        return max(1, min(len(self.all_lines(self.painter, width)), viewport.height - rest))
+        wanted, room = len(self.all_lines(self.painter, width)), max(1, viewport.height - rest)
+        self.is_cut = wanted > room
+        return min(wanted, room)
 
 
 class RewindDialog(Dialog[Step]):
     """It opens before the plan has loaded, so that no key in between reaches the composer."""
 
+    SCOPED_CSS = False  # the size is a class of the app
     DEFAULT_CSS = """
     RewindDialog ChoiceList { margin-top: 1; }
     .-small RewindDialog ChoiceList { margin-top: 0; }
@@ -83,7 +89,8 @@ class RewindDialog(Dialog[Step]):
         if not self.plan:
             return [("esc", "cancel")]
         look = [("d", "see the change")] if self.plan.files else []
-        return [("enter", "choose"), *look, ("←", "other prompt"), ("↑ ↓", "move"), ("esc", "cancel")]
+        more = [("pgdn", "more")] if self._preview.is_cut else []
+        return [("enter", "choose"), *more, *look, ("←", "other prompt"), ("↑ ↓", "move"), ("esc", "cancel")]
 
     def timing_of(self, key: str) -> KeyTiming:
         return KeyTiming.IMMEDIATE if key in LINE_KEYS else KeyTiming.AFTER_PAUSE
@@ -114,7 +121,10 @@ class RewindDialog(Dialog[Step]):
         self._preview.all_lines.cache_clear()
         self._preview.redraw()
         self._preview.refresh(layout=True)
-        self.redraw_captions()
+        self.call_after_refresh(self.redraw_captions)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.redraw_captions)
 
     def _lines(self, painter: Painter, width: int) -> list[Strip]:
         if not (plan := self.plan):
@@ -128,13 +138,13 @@ class RewindDialog(Dialog[Step]):
         if _is_in_turn(plan):
             parts.append(said("A turn is running. It has to stop before anything can go back.", "waiting"))
         else:
-            # What could cost the person something comes before the list, which may be long.
             parts.append([line for remark in self._remarks(plan) for line in said(*remark)])
             parts.append([*said(_extent(plan), ""), *_file_lines(painter, plan, width)])
         if plan.commits:
-            lines = said("These commits stay, so the files that go back show as uncommitted changes:", "")
+            lines = said("Commits stay, so what goes back will show as uncommitted:", "")
             commits = (styled((f"  {it.commit[:8]:<{_ACTION_COLUMN}}", "muted"), it.subject) for it in plan.commits)
-            parts.append(lines + [painter.line(commit, width) for commit in commits])
+            place = len(parts) if len(plan.files) <= FEW_FILES else -1  # a long list would push them out of sight
+            parts.insert(place, lines + [painter.line(commit, width) for commit in commits])
         gap = [] if self.app.has_class("-small") and self.app.size.height < 20 else [EMPTY_LINE]
         return [line for part in parts if part for line in (*gap, *part)][len(gap) :]
 
@@ -145,9 +155,10 @@ class RewindDialog(Dialog[Step]):
             reason = self._why_no_files(plan, obstacle)
             remarks.append((f"The files cannot go back: {reason}", *(("muted", "") if is_expected else ("bad", "✗ "))))
         elif count := sum(_may_be_yours(plan, file) for file in plan.files):
-            remarks.append(
-                (f"No tool call named {counted(count, 'file')}, so that may be your own work.", "waiting", "! ")
+            remark = (
+                f"{counted(count, 'file')} may be your own work: no tool call named {'it' if count == 1 else 'them'}."
             )
+            remarks.append((remark, "waiting", "! "))
         if obstacle := plan.conversation_obstacle:
             task = self._state.tasks.get(plan.task_id)
             reason = (
@@ -170,8 +181,8 @@ def _choices(plan: RewindPlan) -> list[Choice[Step]]:
     back = Choice(Step.BACK, "Choose another prompt")
     if _is_in_turn(plan):
         return [Choice(Step.STOP, "Stop the turn", "and show what would go back"), back]
-    conversation = Choice(Step.CONVERSATION, "Rewind the conversation only", "the files stay")
-    files = Choice(Step.FILES, "Rewind the files only", "the agent remembers all")
+    conversation = Choice(Step.CONVERSATION, "Only the conversation", "files stay")
+    files = Choice(Step.FILES, "Only the files", "the agent remembers")
     has_files = bool(plan.files) and not plan.files_obstacle
     if plan.conversation_obstacle:
         return [back, files] if has_files else [back]
@@ -193,12 +204,13 @@ def _may_be_yours(plan: RewindPlan, file: RestoredFile) -> bool:
 def _extent(plan: RewindPlan) -> str:
     turns = "this turn" if plan.turns == 1 else f"this turn and {counted(plan.turns - 1, 'later one')}"
     if plan.files:
-        return f"Takes back {turns}, with the changes to {counted(len(plan.files), 'file')}:"
-    return f"Takes back {turns}." + ("" if plan.files_obstacle else " No file has to change.")
+        verb = "would change" if plan.files_obstacle else "changes"
+        return f"Taking back {turns} {verb} {counted(len(plan.files), 'file')}:"
+    return f"This takes back {turns}." if plan.files_obstacle else f"Taking back {turns} changes no file."
 
 
 def _file_lines(painter: Painter, plan: RewindPlan, width: int) -> list[Strip]:
-    """The files that need a look come first."""
+    """The files that need a look come first. The counts are those of the rewind, so the reverse of the turns'."""
     conflicts = set(plan.conflicts)
 
     def line(action: str, style: str, path: str, right: Text) -> Strip:
@@ -212,7 +224,7 @@ def _file_lines(painter: Painter, plan: RewindPlan, width: int) -> list[Strip]:
 
     files = sorted(plan.files, key=lambda file: not remark(file))
     lines = [
-        line(it.action, _ACTION_STYLES[it.action], it.path, styled(remark(it)) + line_counts(it.added, it.removed))
+        line(it.action, _ACTION_STYLES[it.action], it.path, styled(remark(it)) + line_counts(it.removed, it.added))
         for it in files[:LISTED_FILES]
     ]
     kept = plan.skipped[:LISTED_FILES]

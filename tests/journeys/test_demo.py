@@ -34,7 +34,7 @@ async def test_the_demo_guides_a_newcomer_to_the_end_and_leaves_nothing(tmux, ma
     tmux.press(pane, "Enter")
     await tmux.shows(pane, "recreate  test_cart.py", "▸ Rewind files and conversation")
     tmux.press(pane, "Enter")
-    await tmux.shows(pane, "Rewound 1 file and the conversation", "Land  ", "Tidy up.")
+    await tmux.shows(pane, "Rewound 1 file and the conversation", "Land  ", "│ Tidy up.")
     assert "I have deleted" not in tmux.screen(pane)
     tmux.press(pane, "C-d")
     await tmux.decide(pane, "m", "file 1 of 1", "merge it into main")

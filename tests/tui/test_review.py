@@ -13,7 +13,7 @@ from cockpit_tui.state.review import Review, Span, as_message
 from cockpit_tui.state.saved import SavedState
 from tests.support.repositories import make_repository, needs_git, set_line, sh
 from tests.support.waiting import until
-from tests.tui.driver import MEDIUM, SMALL, WIDE
+from tests.tui.driver import MEDIUM, SMALL
 
 pytestmark = needs_git
 
@@ -88,6 +88,11 @@ async def test_comments_outlast_the_app_and_go_back_as_one_message(
 
     await person.press("escape")
     await person.open(other)
+    await person.open(task)
+    await person.press("ctrl+d")
+    await person.sees("2 comments", "Why noon?")
+    await person.type("\rx\x03")
+    await person.type("\r Or")
     person.app.exit()
     await person.waits_until(lambda: person.has_quit, "the app's end")
     person = await open_app(MEDIUM)
@@ -103,7 +108,7 @@ async def test_comments_outlast_the_app_and_go_back_as_one_message(
     await until(lambda: len(puppet.prompts) == 2)
     assert puppet.prompts[1].split("\n\n")[1:] == [
         "retry.sh\nComment: Is nothing using this?",
-        "tests/auth/conftest.py:11\nLine: return FakeClock(start=NOON)\nComment: Why noon? Say so here.",
+        "tests/auth/conftest.py:11\nLine: return FakeClock(start=NOON)\nComment: Why noon? Say so here. Or",
         "Thanks.",
     ]
     await person.sees("Sent 2 comments")
@@ -142,7 +147,7 @@ async def test_turns_are_viewed_reverted_and_edited(
     await person.sees("Turn 1 of 2", "❯ Fix the flaky login test", "of 5")
     await person.press(">")
     await person.sees("Turn 2 of 2", "file 1 of 2")
-    await looks_like(person, "diff-turn", WIDE, (60, 40))
+    await looks_like(person, "diff-turn")
     await person.press("m")
     await person.sees("A merge lands all of this", "of 6")
 

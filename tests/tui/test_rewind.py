@@ -6,9 +6,9 @@ from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
 from tests.support.repositories import every_file, make_repository, needs_git, set_line, sh
-from tests.tui.driver import MEDIUM, SMALL, WIDE
+from tests.tui.driver import MEDIUM, SMALL
 
-TIDY = "Tidy up, so that it looks like [Image 1]"
+TIDY = "Tidy up, and drop what nobody needs"
 FIXED_DATES = "export GIT_AUTHOR_DATE='1700000000 +0000' GIT_COMMITTER_DATE='1700000000 +0000'"  # a hash is on screen
 
 
@@ -20,16 +20,16 @@ def run(puppet, folder, command):
 
 @needs_git
 async def test_four_keys_rewind_a_turn_after_showing_what_changes(
-    machine, start_task, person, cockpit, puppets, looks_like
+    machine, start_task, open_app, cockpit, puppets, looks_like
 ):
     folder = make_repository(machine, f"{FIXED_DATES}; seq 30 > app.py; seq 12 > test_app.py")
     task, puppet = await start_task()
     set_line(folder, "app.py", 3, "three")
     puppet.finish("Fixed.")
+    person = await open_app(MEDIUM)
     await person.open(task)
     await person.sees("○ done")
-    Image.new("RGB", (4, 4)).save(image := machine.home / "wanted.png")
-    await cockpit.call(SendMessage(task_id=task.id, text=TIDY, media=[str(image)]))
+    await cockpit.call(SendMessage(task_id=task.id, text=TIDY))
     await puppets.prompted(task.id)
     run(puppet, folder, "git rm -q test_app.py; git commit -qm 'Drop the tests'")
     run(puppet, folder, "seq 31 34 >> app.py")
@@ -46,10 +46,10 @@ async def test_four_keys_rewind_a_turn_after_showing_what_changes(
     await person.sees("▸ Rewind to before a prompt")
     await person.press("enter")
     await person.sees("▸  2  Tidy up", "3 files +5 −12")
-    await looks_like(person, "rewind-prompts", MEDIUM)
+    await looks_like(person, "rewind-prompts")
     await person.press("enter")
     await person.sees("delete    notes.md", "may be yours", "Drop the tests")
-    await looks_like(person, "rewind", WIDE, MEDIUM, SMALL)
+    await looks_like(person, "rewind", MEDIUM, SMALL)
     await person.press("d")
     await person.sees("before turn 2 takes back", "file 1 of 3", "34 + 34")
     await person.press("escape")
@@ -62,11 +62,10 @@ async def test_four_keys_rewind_a_turn_after_showing_what_changes(
     await person.press("enter")
     await person.sees("▸ Rewind files and conversation")
     await person.press("enter")
-    await person.sees("Rewound 3 files and the conversation to before turn 2.", "ctrl+z undo")
+    await person.sees("Rewound 3 files and the conversation.", "ctrl+z undo")
     await person.no_longer_sees("All tidy.")
     assert sorted(path.name for path in folder.glob("*.*")) == [".git", "app.py", "test_app.py"]
-    draft = person.main.composer.draft
-    assert (draft.text, [Path(path).read_bytes() for path in draft.images]) == (TIDY, [image.read_bytes()])
+    assert person.draft == TIDY
     await person.press("ctrl+z")
     await person.sees("Undid the rewind", "All tidy.")
     assert (every_file(folder), person.draft) == (tidied, "")
@@ -74,14 +73,15 @@ async def test_four_keys_rewind_a_turn_after_showing_what_changes(
     set_line(folder, "app.py", 9, "nine")
     await person.press("ctrl+o", "g", "r")
     await person.sees("before turn 1", "1 later one", "edited since", "▸ Choose another prompt")
-    await looks_like(person, "rewind-conflict", (60, 40))
+    await looks_like(person, "rewind-conflict")
     await person.press("down", "enter")
-    await person.sees("Rewound the conversation to before turn 1.")
+    await person.sees("Rewound the conversation.")
     assert (person.draft, (folder / "notes.md").exists()) == ("Fix the flaky login test", True)
 
 
-async def test_a_running_turn_is_stopped_first_and_outside_git_the_conversation_goes_back(start_task, person):
-    task, puppet = await start_task()
+async def test_a_running_turn_is_stopped_first_and_outside_git_the_conversation_goes_back(machine, start_task, person):
+    Image.new("RGB", (4, 4)).save(image := machine.home / "wanted.png")
+    task, puppet = await start_task(instruction="Make it like [Image 1], please", media=[str(image)])
     puppet.say("Looking.")
     await person.open(task)
     await person.type("/rewind soon\r")
@@ -94,7 +94,10 @@ async def test_a_running_turn_is_stopped_first_and_outside_git_the_conversation_
     await person.sees("this folder is not in git", "▸ Rewind the conversation")
     await person.press("enter")
     await person.no_longer_sees("Looking.")
-    await person.waits_until(lambda: person.draft == "Fix the flaky login test", "the prompt")
+    await person.sees("ctrl+z undo")
+    draft = person.main.composer.draft
+    assert draft.text == "Make it like [Image 1], please"
+    assert [Path(path).read_bytes() for path in draft.images] == [image.read_bytes()]
     await person.press("ctrl+c")
     await person.type("/rewind undo\r")
     await person.sees("brought back the conversation", "Looking.")
