@@ -8,6 +8,7 @@ from cockpit_server.protocol.text import one_line
 
 _WIDTH = 36
 _READ_CHARACTERS = 1_000
+_MARKUP = re.compile(r"`|\*\*|\[Image \d+(?:: [^\]\n]*)?\]")  # the last is how the app names an attached image
 _OPENING = re.compile(
     r"(?:[#>*\-\s]+|(?:hi|hey|hello|ok|okay)[,!.]\s+|please,?\s+|(?:can|could|would|will) you\s+|let'?s\s+"
     r"|i(?:'d| would)? (?:like|want|need) (?:you )?to\s+|(?:your (?:task|job) is to|help me(?: to)?)\s+)*",
@@ -31,7 +32,7 @@ def of_command(command: str, taken: Container[str] = ()) -> str:
 
 
 def _first_sentence(prompt: str) -> list[str]:
-    text = prompt.lstrip()[:_READ_CHARACTERS].replace("`", "").replace("**", "")
+    text = _MARKUP.sub("", prompt.lstrip()[:_READ_CHARACTERS])
     opening = _OPENING.match(text)
     assert opening
     words: list[str] = []

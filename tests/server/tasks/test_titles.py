@@ -16,6 +16,7 @@ from cockpit_server.tasks import titles
         ("Add tests for the parser in `src/shop/api/orders.py`", "Add tests for parser in orders.py"),
         ("Explain why the nightly build has become so much slower lately", "Explain why nightly build has…"),
         ("ログインのテストが十回に一回くらい失敗するので原因を調べて直してからテストを全部実行してください", None),
+        ("[Image 1: /tmp/shot.png] Why is this red?", "Why is this red"),
         ("please", "please"),
         ("* * *", "* * *"),
     ],
