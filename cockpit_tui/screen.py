@@ -239,7 +239,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.app.set_class(other is size_class, f"-{other.name.lower()}")
 
     def _arrange_side(self, *, is_shared: bool, is_reading_ask: bool) -> None:
-        """The other lists get the lines that Tasks can spare, or else a third. They never take them from its cursor."""
+        """The other lists get the lines that Tasks can spare.
+
+        Requests and Asks may take a third in any case, though not while Tasks has the focus.
+        """
         active, height = self.active, self.app.size.height - BAR_LINES
         card = self.requests
         has_others = any(pending.task.id != self._session.navigation.task_id for pending in card.pending)
@@ -252,7 +255,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         for most in range(2, 2 + max((pane.wanted_lines for pane in opened), default=0), 2):
             for pane in opened:
                 wanted = min(pane.wanted_lines, most) + BORDER_LINES
-                if sum(lines.values()) - lines[pane] + wanted <= room or (pane is active and not lines[pane]):
+                limit = min(room, spare) if pane is self.talk and active not in (pane, self.tasks) else room
+                if sum(lines.values()) - lines[pane] + wanted <= limit or (pane is active and not lines[pane]):
                     lines[pane] = wanted
         self._side_lines = sum(lines.values())
         self.tasks.display = is_shared or active is self.tasks

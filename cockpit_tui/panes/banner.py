@@ -170,7 +170,5 @@ class Banner(FittedView):
         state = styled(badge.label, (" · ".join(["", *facts]), "muted"))
         if warning := conflict_warning(task, self._session.state):
             state += styled("  ") + warning
-        plan = styled(("◇ plan mode" * task.is_planning, "accent"))
-        gauge = context_gauge(task.context) if task.context else Text()
-        forms = (Text("  ").join(filter(None, form)) for form in ((plan, gauge, hint), (plan, hint)))
-        return self.painter.line(state, width, next((it for it in forms if it.cell_len + STATE_COLUMNS < width), hint))
+        both = Text("  ").join(filter(None, [task.context and context_gauge(task.context), hint]))
+        return self.painter.line(state, width, both if both.cell_len + STATE_COLUMNS < width else hint)

@@ -174,7 +174,8 @@ class RequestsPane(Pane):
 
     def clicked(self, click: events.Click) -> None:
         tags = click.style.meta
-        if self.is_active and (action_id := tags.get("action")):
+        # The first half of a double click may have put another hint, or another request, under the pointer.
+        if self.is_active and click.chain == 1 and (action_id := tags.get("action")):
             self.post_message(FittedView.HintClicked(action_id))
         elif self.answers and "option" in tags:
             self.answers.point_at(tags["option"])

@@ -18,6 +18,7 @@ MAX_PIECE_CHARACTERS = 4000
 
 _FENCE = re.compile(r"\n *(?P<fence>`{3,}|~{3,})(?P<info>[^`\n]*)(?=\n)")
 _WRAPPED = ("↳ ", "muted")
+_TABLE_HEAD = re.compile(r"^\|.*\n\|[ :|-]+\n", re.MULTILINE)
 _PARAGRAPH_END = re.compile(r"\n\n\S")
 
 
@@ -47,9 +48,9 @@ def split_markdown(text: str) -> Iterator[tuple[str, str | None]]:
             end, following = _forced_cut(text, start)
         else:
             break
-        yield fences.open_at(start) + text[start:end], _gap_at(text, start)
+        yield (fences.open_at(start) or _table_head(text, start)) + text[start:end], _gap_at(text, start)
         start = following
-    yield fences.open_at(start) + text[start:], _gap_at(text, start)
+    yield (fences.open_at(start) or _table_head(text, start)) + text[start:], _gap_at(text, start)
 
 
 class _Fences:
@@ -68,6 +69,13 @@ class _Fences:
     def open_at(self, position: int) -> str:
         """The line that opened the block around `position`; empty outside any."""
         return self._openings[bisect(self._positions, position) - 1]
+
+
+def _table_head(text: str, cut: int) -> str:
+    """The header of the table that a cut runs through, so that its further rows are a table too."""
+    is_row = text.endswith("|\n", 0, cut) and text.startswith("|", cut)
+    head = is_row and _TABLE_HEAD.search(text, text.rfind("\n\n", 0, cut) + 1, cut)
+    return head[0] if head else ""
 
 
 def _forced_cut(text: str, start: int) -> tuple[int, int]:

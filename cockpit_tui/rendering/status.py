@@ -35,6 +35,7 @@ NAMING_WIDTH = 140
 GAUGE_CELLS = 8
 NEARLY_FULL = 0.8
 AGE_COLUMNS, STATE_COLUMNS = 3, 8
+FACTS_WIDTH = 30  # a narrower list has one fact on each line
 ACTIVITY_COLUMNS = 8  # the least that still says something
 
 
@@ -130,7 +131,7 @@ class TaskLines:
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         name, state = styled(*self.name), styled((self.badge.word, self.badge.style))
         if self.indent is None:
-            lines = [painter.line(name, width, self._facts(width - name.cell_len - 1))]
+            lines = [painter.line(name, width, self._facts(width - name.cell_len - 1 if width >= FACTS_WIDTH else 0))]
         else:
             indent, right = styled(*self.indent), _spaced(styled(*self.changes), styled((self.age, "muted")))
             is_long = name.cell_len + state.cell_len >= width  # the name matters most, so the state makes way

@@ -24,7 +24,7 @@ async def create(cli, agent, name, instruction):
 
 
 async def decide(tmux, pane, command, key):
-    await tmux.shows(pane, f"$ {command}")
+    await tmux.shows(pane, "wants to run", command)
     tmux.press(pane, "C-g")
     await tmux.decide(pane, key, f"$ {command}", "y allow")
 

@@ -43,7 +43,12 @@ async def test_a_request_and_an_ask_are_answered_by_clicks_alone(start_task, per
     key = second.ask_to_run("make two")
     await cockpit.call(CreateAsk(task_id=task.id, summary="Which colour?", choices=["Red", "Teal"]))
     await person.click("second wants")
+    await person.click("Add a message")
+    await person.look_for_a_moment()
+    await person.sees("ctrl+g answer", pane=person.main.requests)
+    await person.click("ctrl+g answer ─", times=2)  # the second lands on "y allow"
     await person.sees("y allow", pane=person.main.footer)
+    assert second.calls == []
     await person.look_for_a_moment()
     await person.drag(*[(2, person.app.size.height - 1)] * 2)
     await until(lambda: second.calls == [("allow", key)])

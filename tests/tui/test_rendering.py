@@ -96,6 +96,12 @@ def test_a_long_code_block_stays_code_across_its_pieces():
     assert [line.strip() for line in drawn(markdown_blocks(source))] == lines
 
 
+def test_a_long_table_stays_a_table_across_its_pieces():
+    rows = [f"| row {number} | done |" for number in range(500)]
+    lines = drawn(markdown_blocks("\n".join(["| Step | State |", "|:--|---|", *rows])))
+    assert [line.split() for line in lines if "row" in line] == [row.replace("|", "").split() for row in rows]
+
+
 def test_growing_text_keeps_its_earlier_pieces():
     text = "".join(f"Sentence {number}.\n\n" for number in range(1000))
     earlier = list(split_markdown(text[:9000]))[:-1]

@@ -190,7 +190,7 @@ async def test_a_plan_is_read_sent_back_and_then_accepted_in_a_mode(start_task, 
     await person.open(task)
     steps = "".join(f"- **Step** {number}\n" for number in range(30))
     first = puppet.propose(f"# A clock for each test\n\n{steps}\n<!-- and secretly that -->")
-    await person.sees("• Step 0", "◇ plan mode", "ctrl+g answer")
+    await person.sees("• Step 0", "claude · plan mode", "ctrl+g answer")
     await person.press("ctrl+g")
     await person.sees("y accept · supervised")
     await looks_like(person, "plan", WIDE, MEDIUM)

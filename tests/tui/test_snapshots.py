@@ -153,7 +153,7 @@ async def test_folded_screen(busy_morning, open_app, looks_like):
     await looks_like(person, "main")
     await person.type("/")
     await person.sees("/task status", "enter choose")
-    await until(lambda: len(person.main.menu.completion.suggestions) == 14)
+    await until(lambda: "/init" in str(person.main.menu.completion.suggestions))
     await looks_like(person, "commands")
     await person.type("task status\r")
     await person.sees("last active", "Add a message", "enter send")
