@@ -170,5 +170,5 @@ class Banner(FittedView):
         state = styled(badge.label, (" · ".join(["", *facts]), "muted"))
         if warning := conflict_warning(task, self._session.state):
             state += styled("  ") + warning
-        both = Text("  ").join(filter(None, [task.context and context_gauge(task.context), hint]))
+        both = Text("  ").join(filter(None, [context_gauge(task.context) if task.context else None, hint]))
         return self.painter.line(state, width, both if both.cell_len + STATE_COLUMNS < width else hint)

@@ -52,6 +52,7 @@ async def test_the_palette_finds_what_applies_by_everyday_words_and_leads_to_oth
         ("diff", "Review what"),
         ("kill", "Stop the"),
         ("new chat", "New task"),
+        ("resume", "Import a"),
         ("yes", "Allow once"),
     ):
         await person.press("escape")
