@@ -24,9 +24,9 @@ class _Source(NamedTuple):
     separator: str = ":"  # between the name of a subfolder and that of a command in it
 
 
+# Gemini CLI is missing because it runs a project's commands only in its own interface.
 _SOURCES = {
     "claude": [_Source(".claude/commands", "**/*.md"), _Source(".claude/skills", _SKILL)],
-    "gemini": [_Source(".gemini/commands", "**/*.toml")],
     "qwen": [_Source(".qwen/commands", "**/*.md"), _Source(".qwen/commands", "**/*.toml")],
     "opencode": [_Source(f".opencode/{name}", "**/*.md", separator="/") for name in ("command", "commands")],
     "pi": [_Source(".pi/prompts", "*.md"), *(_Source(f"{it}/skills", _SKILL, "skill:") for it in (".pi", ".agents"))],

@@ -1,4 +1,5 @@
 import asyncio
+import io
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import SetApprovalMode
 from cockpit_tui.actions import modes
+from cockpit_tui.state import images
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM
 
@@ -156,6 +158,12 @@ async def test_images_come_by_path_clipboard_and_mention_and_long_pastes_fold(st
     assert person.draft == str(shot)
 
 
+def test_an_image_that_is_too_large_for_a_prompt_is_scaled_down():
+    Image.new("RGBA", (4000, 400)).save(large := io.BytesIO(), "PNG", compress_level=0)
+    content, suffix = images.within_limit(large.getvalue(), ".png")
+    assert (Image.open(io.BytesIO(content)).size, suffix) == ((2000, 200), ".jpg")
+
+
 async def test_a_command_runs_in_the_tasks_folder_and_its_output_may_go_with_the_prompt(start_task, person, machine):
     task, puppet = await start_task(extra_environment={"STAGE": "blue"})
     output = person.main.composer.shell
@@ -172,7 +180,9 @@ async def test_a_command_runs_in_the_tasks_folder_and_its_output_may_go_with_the
     await person.type("Why?\r")
     await person.no_longer_sees("■ stopped")
     session = f"$ pwd; echo '```' $STAGE >&2; exec tail -f /dev/null\n{machine.workspace}\n``` blue"
-    await until(lambda: puppet.prompts[1:] == [f"Why?\n\nI ran this command (stopped):\n````\n{session}\n````"])
+    await until(lambda: len(puppet.prompts) == 2)
+    told = puppet.prompts[1].replace("\nTerminated", "")  # which a shell may still say as it is stopped
+    assert told == f"Why?\n\nI ran this command (stopped):\n````\n{session}\n````"
 
 
 async def test_drafts_and_the_open_task_outlast_two_apps_and_go_with_their_task(
