@@ -15,6 +15,12 @@ class Project(Model):
     # What makes a new worktree ready for work
     copy_files: list[str] = []  # globs
     setup_command: str | None = None
+    check_command: str | None = None  # must pass on the merged files before work lands
+    teardown_command: str | None = None  # run before a worktree is removed
+
+    @property
+    def has_setup(self) -> bool:
+        return bool(self.copy_files or self.setup_command or self.check_command or self.teardown_command)
 
 
 class Worktree(Model):

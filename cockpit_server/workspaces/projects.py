@@ -2,11 +2,13 @@
 
 import os
 import secrets
+from dataclasses import dataclass
 from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.core.store.events import Clock, EventLog
 from cockpit_server.core.store.store import Store
+from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import ProjectChanged, ProjectRemoved
 from cockpit_server.protocol.operations.projects import (
@@ -20,12 +22,23 @@ from cockpit_server.protocol.operations.projects import (
     SetProjectSetup,
 )
 from cockpit_server.protocol.workspaces import Project
+from cockpit_server.workspaces.manifests import Manifest
 
 
 def existing_folder(path: str) -> Path:
     if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises for a name that is too long
         raise CockpitError(Code.DIRECTORY_NOT_FOUND, f"There is no folder {path!r}.", directory=path)
     return Path(path).resolve()
+
+
+@dataclass(frozen=True)
+class SetupPlan:
+    """The project whose set-up holds for a worktree, and where its commands run."""
+
+    project: Project
+    manifest: Manifest
+    source: Path  # the project's folder
+    folder: Path  # the same folder in the worktree
 
 
 class Projects:
@@ -62,10 +75,27 @@ class Projects:
         holders = [project for project in self.by_id.values() if nearness(project, directory)]
         return max(holders, key=lambda held: (held.id == preferred_id, nearness(held, directory)), default=None)
 
+    def setup_of(self, manifest: Manifest, project_id: str | None) -> SetupPlan | None:
+        """That of the nearest project that has one, since a task may be older than the project. Its own wins a tie."""
+        known = [project for project in self.by_id.values() if project.has_setup or project.id == project_id]
+        # A worktree that was made from another one has the project's folder in the main checkout.
+        for top in (manifest.source_top, manifest.repository.parent):
+            directory = top / manifest.subfolder
+            if holders := [project for project in known if nearness(project, directory)]:
+                project = max(holders, key=lambda held: (nearness(held, directory), held.id == project_id))
+                folders = [Path(path) for path in project.folders if directory.is_relative_to(path)]
+                source = max(top, *folders, key=lambda path: len(path.parts))
+                return SetupPlan(project, manifest, source, manifest.path / source.relative_to(top))
+        return None
+
     def extra_folders(self, project_id: str | None, own: Path) -> tuple[Path, ...]:
         """The project's folders that an agent gets beside its own."""
         folders = map(Path, self.by_id[project_id].folders if project_id else [])
         return tuple(folder for folder in folders if not own.is_relative_to(folder) and folder.is_dir())
+
+    def draft(self, name: str, folders: list[str]) -> Project:
+        """A project that exists once it is saved."""
+        return Project(id=f"project_{secrets.token_hex(4)}", name=name, folders=folders, created_at=self.now())
 
     def save(self, project: Project, **changes: object) -> Project:
         project = self.by_id[project.id] = project.model_copy(update=changes)
@@ -110,8 +140,7 @@ async def get_project(projects: Projects, get: GetProject, caller: Caller) -> Pr
 @handlers.operation
 async def create_project(projects: Projects, create: CreateProject, caller: Caller) -> Project:
     folders = _without_repeats([str(existing_folder(folder)) for folder in create.folders])
-    project_id = f"project_{secrets.token_hex(4)}"
-    return projects.save(Project(id=project_id, name=create.name, folders=folders, created_at=projects.now()))
+    return projects.save(projects.draft(create.name, folders))
 
 
 @handlers.operation
@@ -143,12 +172,35 @@ async def reorder_folders(projects: Projects, reorder: ReorderFolders, caller: C
 
 @handlers.operation
 async def set_project_setup(projects: Projects, setup: SetProjectSetup, caller: Caller) -> Project:
-    project = projects.find(setup.project)
+    project = _named_or_at(projects, setup.project, setup.folder)
     return projects.save(
         project,
         copy_files=project.copy_files if setup.copy_files is None else _without_repeats(setup.copy_files),
-        setup_command=project.setup_command if setup.command is None else setup.command.strip() or None,
+        setup_command=_edited(project.setup_command, setup.command),
+        check_command=_edited(project.check_command, setup.check),
+        teardown_command=_edited(project.teardown_command, setup.teardown),
     )
+
+
+def _named_or_at(projects: Projects, reference: str, folder: str | None) -> Project:
+    try:
+        return projects.find(reference)
+    except CockpitError as error:
+        if error.code != Code.PROJECT_NOT_FOUND or not (folder and os.path.isdir(folder)):  # noqa: PTH112
+            raise
+    path = existing_folder(folder)
+    match [project for project in projects.by_id.values() if str(path) in project.folders]:
+        case []:
+            return projects.draft((path.name or str(path))[: limits.NAME_CHARACTERS], [str(path)])
+        case [project]:
+            return project
+        case several:
+            ids = [project.id for project in several]
+            raise CockpitError(Code.AMBIGUOUS_PROJECT, f"Several projects have {path}: {', '.join(ids)}.", ids=ids)
+
+
+def _edited(script: str | None, given: str | None) -> str | None:
+    return script if given is None else given.strip() or None
 
 
 def _member(project: Project, folder: str) -> str:

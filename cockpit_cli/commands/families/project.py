@@ -1,5 +1,6 @@
 """`project`: named groups of folders."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Argument, Option
@@ -73,21 +74,35 @@ def reorder(
 
 @app.verb("setup")
 def setup(
-    project: Project,
+    project: Annotated[str, Argument(metavar="NAME|FOLDER", help="A project, or a folder, which then becomes one.")],
     copy: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Copy these files. Can be repeated; replaces the list.")
     ] = None,
     no_copy: Annotated[bool, Option("--no-copy", help="Copy no files.")] = False,
     command: Annotated[str | None, Option(metavar="TEXT", help="Run this before the agent starts.")] = None,
     no_command: Annotated[bool, Option("--no-command", help="Run no command.")] = False,
+    check: Annotated[str | None, Option(metavar="CMD", help="Merge only work on which this passes.")] = None,
+    no_check: Annotated[bool, Option("--no-check", help="Merge without a check.")] = False,
+    teardown: Annotated[str | None, Option(metavar="CMD", help="Run this before a worktree is removed.")] = None,
+    no_teardown: Annotated[bool, Option("--no-teardown", help="Run no teardown.")] = False,
 ) -> projects.SetProjectSetup:
-    """Say how the project's new worktrees are made ready for work."""
-    if (copy and no_copy) or (command is not None and no_command):
+    """Say how a project's worktrees are made ready for work, checked and torn down."""
+    parts = [(copy, no_copy), (command, no_command), (check, no_check), (teardown, no_teardown)]
+    if any(given is not None and is_cleared for given, is_cleared in parts):
         raise CockpitError(Code.OPTION_CONFLICT, "A part of the set-up cannot be both given and cleared.")
-    if not (copy or no_copy or no_command) and command is None:
-        raise CockpitError(Code.OPTION_REQUIRED, "Give --copy or --command. `cockpit project get` shows the set-up.")
+    if all(given is None and not is_cleared for given, is_cleared in parts):
+        message = "Give --copy, --command, --check or --teardown. `cockpit project get` shows the set-up."
+        raise CockpitError(Code.OPTION_REQUIRED, message)
+    folder = None
+    with suppress(CockpitError):  # a name needs no current folder
+        folder = invocation().path(project)
     return projects.SetProjectSetup(
-        project=project, copy_files=[] if no_copy else copy, command="" if no_command else command
+        project=project,
+        folder=folder,
+        copy_files=[] if no_copy else copy,
+        command="" if no_command else command,
+        check="" if no_check else check,
+        teardown="" if no_teardown else teardown,
     )
 
 

@@ -6,8 +6,6 @@ up. A set-up stays due until it has succeeded or is skipped.
 
 import asyncio
 import logging
-from dataclasses import dataclass
-from pathlib import Path
 
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.messages import Command, CommandState
@@ -16,28 +14,20 @@ from cockpit_server.protocol.home import PORT_VARIABLE
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
-from cockpit_server.protocol.workspaces import SETUP_STEP, Project
+from cockpit_server.protocol.workspaces import SETUP_STEP
 from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import CommandLostError, Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import setup_files
 from cockpit_server.workspaces.git import printable
-from cockpit_server.workspaces.manifests import Manifest
+from cockpit_server.workspaces.projects import SetupPlan
 
 log = logging.getLogger(__name__)
 
 SOURCE_VARIABLE = "COCKPIT_SOURCE_DIRECTORY"
 KEPT_OUTPUT_BYTES = 64 * 1024
 _QUOTED_LINES = 10
-
-
-@dataclass(frozen=True)
-class SetupPlan:
-    project: Project
-    manifest: Manifest
-    source: Path  # the project's folder
-    folder: Path  # the same folder in the worktree
 
 
 class Setups:
@@ -58,15 +48,10 @@ class Setups:
 
     def due(self, record: TaskRecord) -> SetupPlan | None:
         manifest = self._tasks.worktrees.manifest(record.id) if record.worktree else None
-        project = self._tasks.projects.by_id.get(record.project_id or "")
-        if not (manifest and manifest.needs_setup and project and (project.copy_files or project.setup_command)):
+        if not (manifest and manifest.needs_setup):
             return None
-        # A worktree that was made from another one has the project's folder in the main checkout.
-        for top in (manifest.source_top, manifest.repository.parent):
-            if holders := [Path(path) for path in project.folders if (top / manifest.subfolder).is_relative_to(path)]:
-                source = max(top, *holders, key=lambda path: len(path.parts))
-                return SetupPlan(project, manifest, source, manifest.path / source.relative_to(top))
-        return None
+        setup = self._tasks.projects.setup_of(manifest, record.project_id)
+        return setup if setup and (setup.project.copy_files or setup.project.setup_command) else None
 
     async def run(self, record: TaskRecord) -> None:
         if record.id in self._inherited or self.due(record):

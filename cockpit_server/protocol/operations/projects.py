@@ -74,16 +74,20 @@ def _inside_folder(glob: str) -> str:
 
 
 Glob = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=1_000), AfterValidator(_inside_folder)]
+Script = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=10_000)]
 
 
 class SetProjectSetup(ProjectChange):
-    """Say how the project's new worktrees are made ready. None leaves a part as it is; an empty one clears it."""
+    """Say how a project's worktrees are made ready and checked. None leaves a part as it is; an empty one clears it."""
 
     op = "project.setup"
-    rights = Rights()  # no task may set it, since the command runs outside any sandbox
+    rights = Rights()  # no task may set it, since the commands run outside any sandbox
     project: str
+    folder: AbsolutePath | None = None  # meant if `project` names none. It becomes a project if it is not one yet
     copy_files: Annotated[list[Glob], Field(max_length=100)] | None = None
-    command: Annotated[str, StringConstraints(pattern=r"^[^\x00]*$", max_length=10_000)] | None = None
+    command: Script | None = None
+    check: Script | None = None
+    teardown: Script | None = None
 
 
 class DeleteProject(ProjectChange):

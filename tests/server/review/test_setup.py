@@ -65,6 +65,20 @@ async def test_the_agent_starts_once_files_are_copied_and_the_command_has_run(de
     assert [file.path for file in (await desk.call(GetDiff(task_id=task.id))).files] == ["pid", "port"]
 
 
+async def test_a_folder_is_set_up_without_a_project_first(desk, puppets, repository, cli):
+    made = await cli("project", "setup", str(repository), "--check", " make test ", "--teardown", "make down")
+    assert (made["name"], made["folders"]) == (repository.name, [str(repository)])
+
+    again = await cli("project", "setup", f"{repository}/.", "--command", "touch ready", "--no-teardown")
+    assert again == made | {"setupCommand": "touch ready", "checkCommand": "make test", "teardownCommand": None}
+    absent = SetProjectSetup(project="absent", folder=f"{repository}/absent")
+    assert (await desk.refusal(absent)).code == "project_not_found"
+
+    task = await desk.create(worktree="", directory=str(repository))
+    await puppets.prompted(task.id)
+    assert Path(task.directory, "ready").exists()
+
+
 async def current_step(desk, task):
     return (await desk.get(task)).progress.current_tool
 
