@@ -174,6 +174,21 @@ class Code(StrEnum):
     MERGE_BLOCKED = auto()
     MERGE_FAILED = auto()
 
+    # Forges
+    NO_REMOTE = auto()
+    FORGE_UNSUPPORTED = auto()
+    FORGE_LOGIN_REQUIRED = auto()
+    FORGE_UNAVAILABLE = auto()
+    FORGE_RATE_LIMITED = auto()
+    FORGE_NOT_FOUND = auto()
+    FORGE_REFUSED = auto()
+    FETCH_FAILED = auto()
+    PUSH_FAILED = auto()
+    NOTHING_TO_PUSH = auto()
+    NO_PULL_REQUEST = auto()
+    FEEDBACK_NOT_FOUND = auto()
+    FORK_NOT_TRUSTED = auto()
+
     # Projects, worktrees, system prompts and settings
     PROJECT_NOT_FOUND = auto()
     AMBIGUOUS_PROJECT = auto()

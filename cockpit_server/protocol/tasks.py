@@ -4,6 +4,7 @@ from enum import StrEnum, auto
 from typing import Literal
 
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
+from cockpit_server.protocol.forge import PullRequest
 from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model, Timestamp
@@ -278,6 +279,8 @@ class Task(LaunchOptions, TaskSummary):
     worktree: Worktree | None
     untrusted_folders: list[str] = []  # those whose agent configuration it goes without
     trust_hint: str | None = None  # says so, and how to trust them
+    untrusted_fork: str | None = None  # whose code it holds. Cockpit runs none of it until the owner agrees
+    pull_request: PullRequest | None = None
     port: int | None = None  # its COCKPIT_PORT, from its first start on
 
 

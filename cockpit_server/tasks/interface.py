@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import cached_property
+from pathlib import Path
 from types import MappingProxyType
 
 from cockpit_server.core.dispatch import Caller
@@ -14,6 +15,7 @@ from cockpit_server.host.agents.events import Failure, TurnEnded
 from cockpit_server.host.agents.runtime import AgentError, Selection, new_turn_id
 from cockpit_server.host.messages import CatchUp, ListUnreviewed
 from cockpit_server.protocol.agents import ApprovalMode, Capability
+from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Outcome
@@ -34,6 +36,7 @@ from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, find_request
 from cockpit_server.tasks.service import TaskService
 from cockpit_server.tasks.transcripts import clip
+from cockpit_server.workspaces.worktrees import StartPoint
 
 __all__ = [
     "CARRY_ON",
@@ -81,7 +84,7 @@ class Tasks:
 
         # Turns and processes.
         self.wake, self.cancel, self.recover = delivery.wake, delivery.cancel, turns.recover
-        self.forget_failure, self.mark_read = turns.forget_failure, turns.mark_read
+        self.forget_failure, self.mark_read, self.mark_unread = turns.forget_failure, turns.mark_read, turns.mark_unread
         self.put_to_sleep, self.agent_stopped = service.idle.put_to_sleep, runs.stopped
 
         # Changing a task. `save` is for a change of a feature's own that the task's observers must hear of.
@@ -104,8 +107,22 @@ class Tasks:
         """A record that is no task yet. This has no effect, and the caller may still set any of its fields."""
         return planning.plan_task(self._service, create, caller)
 
-    async def create(self, planned: TaskRecord, create: CreateTask, caller: Caller) -> TaskRecord:
-        return await create_planned(self._service, planned, create, caller)
+    async def create(
+        self, planned: TaskRecord, create: CreateTask, caller: Caller, start: StartPoint | None = None
+    ) -> TaskRecord:
+        return await create_planned(self._service, planned, create, caller, start)
+
+    def may_run_code(self, record: TaskRecord) -> bool:
+        """Whether Cockpit may run a set-up, a check, a hook or an agent's configuration on the task's files."""
+        return self.worktrees.untrusted_fork(Path(record.directory)) is None
+
+    def require_may_run_code(self, record: TaskRecord) -> None:
+        if fork := self.worktrees.untrusted_fork(Path(record.directory)):
+            raise CockpitError(
+                Code.FORK_NOT_TRUSTED,
+                f"{record.id} holds code from the fork {fork}, and this could run it. "
+                f"Read the code, then agree with `cockpit task trust-fork {record.id}`.",
+            )
 
     def complete(self, record: TaskRecord, last_message: str) -> None:
         """Its worktree stays."""

@@ -15,6 +15,7 @@ from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.host.agents.spec import AgentSpec, Interface
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, Capability, Equipment, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
+from cockpit_server.protocol.forge import PullRequest
 from cockpit_server.protocol.launch_options import LaunchOptions
 from cockpit_server.protocol.mailbox import OriginKind
 from cockpit_server.protocol.model import Model, Timestamp
@@ -176,6 +177,8 @@ class Labels(Model):
     has_pending_ask: bool = False
     changes: ChangeSummary | None = None
     untrusted_folders: list[str] = []  # those whose agent configuration it goes without
+    pull_request: PullRequest | None = None
+    untrusted_fork: str | None = None  # as its worktree's manifest says
 
 
 class WorkspaceState(Model):

@@ -14,6 +14,7 @@ from cockpit_server.core.store.feed import Changes
 from cockpit_server.core.store.store import Store
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.events import TaskChanged, TaskRemoved
+from cockpit_server.protocol.forge import PullRequest
 from cockpit_server.protocol.tasks import ChangeSummary, Task
 from cockpit_server.tasks import views
 from cockpit_server.tasks.observers import TaskObservers
@@ -35,6 +36,8 @@ class LabelChanges(TypedDict, total=False):
     has_pending_ask: bool
     changes: ChangeSummary | None
     untrusted_folders: list[str]
+    pull_request: PullRequest | None
+    untrusted_fork: str | None
 
 
 class Registry:

@@ -139,6 +139,10 @@ class Turns:
             record.unread = False
             self._registry.save(record)
 
+    def mark_unread(self, record: TaskRecord) -> None:
+        record.unread, record.last_activity_at = True, self._now()
+        self._registry.save(record)
+
     def note_sender(self, record: TaskRecord, origin: Origin) -> None:
         record.last_sent_by = origin.kind
 

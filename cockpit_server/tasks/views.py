@@ -109,6 +109,8 @@ def view(shape: type[View], record: TaskRecord, now: datetime, **more: Any) -> V
         worktree=record.worktree,
         untrusted_folders=record.untrusted_folders,
         trust_hint=_trust_hint(record.untrusted_folders),
+        untrusted_fork=record.untrusted_fork,
+        pull_request=record.pull_request,
         port=record.port,
         **more,
     )

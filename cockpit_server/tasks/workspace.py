@@ -20,7 +20,7 @@ from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.turns import Turns
 from cockpit_server.workspaces import managed_folders
-from cockpit_server.workspaces.worktrees import Worktrees
+from cockpit_server.workspaces.worktrees import StartPoint, Worktrees
 
 PORTS = range(20_000, 32_768)  # below those that systems hand out by themselves
 
@@ -36,7 +36,9 @@ class Tasks(Protocol):
     turns: Turns
 
 
-async def create(tasks: Tasks, record: TaskRecord, branch: str | None, environment: dict[str, str]) -> None:
+async def create(
+    tasks: Tasks, record: TaskRecord, branch: str | None, environment: dict[str, str], start: StartPoint | None
+) -> None:
     """With a `branch`, the task gets a worktree. An empty one is named after the task."""
     if record.temporary:
         _make_temporary_folder(tasks, record)
@@ -44,8 +46,10 @@ async def create(tasks: Tasks, record: TaskRecord, branch: str | None, environme
         _make_managed_folder(tasks.home, record)
     elif branch is not None:
         name = branch or _branch_for(record)
-        record.worktree, directory = await tasks.worktrees.create(record.id, Path(record.directory), name, environment)
+        source = Path(record.directory)
+        record.worktree, directory = await tasks.worktrees.create(record.id, source, name, environment, start)
         record.directory = str(directory)
+    record.untrusted_fork = tasks.worktrees.untrusted_fork(Path(record.directory))
 
 
 def relocate(record: TaskRecord, directory: str) -> None:

@@ -32,6 +32,7 @@ class Manifest(Model):
     saved: Saved | None = None
     began_at: str | None = None  # the commit that was checked out first
     target: str | None = None  # the branch that the source directory was on
+    untrusted_fork: str | None = None  # whose code it holds, until the owner agrees that it may be run
     needs_setup: bool = False
     copied: list[str] = []  # files that the set-up copied, which are not the task's work
 

@@ -7,6 +7,7 @@ import tarfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +24,15 @@ _NOT_RECOGNISED = "This is no longer the worktree that Cockpit made, so it was l
 _NAMED_LOSSES = 10
 
 
+@dataclass(frozen=True)
+class StartPoint:
+    """Where a new branch begins, if not at the source's HEAD."""
+
+    revision: str
+    target: str | None  # the branch on which its work is to land
+    untrusted_fork: str | None = None
+
+
 class Worktrees:
     def __init__(self, root: Path, archive_root: Path, spawner: Spawner) -> None:
         self._root = root.resolve()
@@ -32,12 +42,17 @@ class Worktrees:
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def create(
-        self, task_id: str, source_directory: Path, branch: str, environment: Mapping[str, str]
+        self,
+        task_id: str,
+        source_directory: Path,
+        branch: str,
+        environment: Mapping[str, str],
+        start: StartPoint | None = None,
     ) -> tuple[Worktree, Path]:
         """The worktree, and the folder in it that matches `source_directory`."""
         try:
             async with self._git(environment) as git:
-                manifest = await self._plan(git, task_id, source_directory, branch)
+                manifest = await self._plan(git, task_id, source_directory, branch, start)
                 async with self._locks[manifest.repository]:
                     await self._build(git, manifest)
         except _FAILURES as error:
@@ -105,31 +120,65 @@ class Worktrees:
                 manifest.needs_setup &= not is_over
                 await self._write(manifest)
 
+    def holding(self, folder: Path) -> Manifest | None:
+        """The worktree that a folder is in."""
+        below = folder.relative_to(self._root).parts if folder.is_relative_to(self._root) else ()
+        words = below[0].split("-") if below else []  # the repository's name, and then the task's id
+        return next(filter(None, (self.manifest("-".join(words[start:])) for start in range(1, len(words)))), None)
+
+    def untrusted_fork(self, folder: Path) -> str | None:
+        """The fork whose code the folder holds, unless the owner has agreed that it may be run."""
+        manifest = self.holding(folder)
+        return manifest.untrusted_fork if manifest else None
+
+    async def trust_fork(self, task_id: str) -> None:
+        """The set-up that the worktree went without is due again."""
+        async with self._opened(task_id) as (_, manifest):
+            if manifest and manifest.untrusted_fork:
+                manifest.untrusted_fork, manifest.needs_setup = None, True
+                await self._write(manifest)
+
     def lock(self, manifest: Manifest) -> asyncio.Lock:
         """Held while Cockpit changes the worktree's repository."""
         return self._locks[manifest.repository]
 
-    async def _plan(self, git: Git, task_id: str, source_directory: Path, branch: str) -> Manifest:
+    async def _plan(
+        self, git: Git, task_id: str, source_directory: Path, branch: str, start: StartPoint | None
+    ) -> Manifest:
         source = git.in_folder(source_directory)
         top = Path(await source.run("rev-parse", "--show-toplevel"))
         if branch.startswith("-") or await git.find("check-ref-format", f"refs/heads/{branch}") is None:
             raise GitError("git does not allow that as the name of a branch")
-        head = await source.find("rev-parse", "--verify", "HEAD")
+        revision = start.revision if start else "HEAD"
+        head = await source.find("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         tip = await source.branch_tip(branch)
+        if start and head is None:
+            raise GitError(f"there is no commit {revision!r} to branch from")
+        if start and tip not in (None, head):
+            raise GitError("that branch exists already, at another commit")
         if tip is None and head is None:
             raise GitError("the repository has no commit to branch from")
+        repository = (source_directory / await source.run("rev-parse", "--git-common-dir")).resolve()
+        fork = (start and start.untrusted_fork) or self.untrusted_fork(source_directory)
         return Manifest(
             task_id=task_id,
             path=self._root / f"{top.name}-{task_id}",
             branch=branch,
             source_directory=source_directory,
-            repository=(source_directory / await source.run("rev-parse", "--git-common-dir")).resolve(),
+            repository=repository,
             subfolder=await source.run("rev-parse", "--show-prefix"),
             branched_at=None if tip else head,
             began_at=tip or head,
-            target=await source.current_branch(),
+            target=start.target if start else await source.current_branch(),
+            untrusted_fork=fork or (self._fork_on(repository, branch) if tip else None),
             needs_setup=True,
         )
+
+    def _fork_on(self, repository: Path, branch: str) -> str | None:
+        """A branch outlives its worktree, and holds the same code in the next one."""
+        earlier = filter(None, (read_manifest(file.parent) for file in self._archives.glob(f"*/{MANIFEST}")))
+        forks = (each.untrusted_fork for each in earlier if (each.repository, each.branch) == (repository, branch))
+        return next(filter(None, forks), None)
 
     async def _build(self, git: Git, manifest: Manifest) -> None:
         repository = git.in_repository(manifest.repository)

@@ -25,10 +25,11 @@ class TrustCheck:
     items: list[Item]  # all that the agent would load
     untrusted: list[Item]
     trusted_by_agent: bool | None  # what the agent's own settings say; None if they say nothing
+    is_fork: bool = False  # even a trusted hook could run the fork's files
 
     @property
     def is_allowed(self) -> bool:
-        return self.trusted_by_agent is not False and not self.untrusted
+        return self.trusted_by_agent is not False and not (self.untrusted or self.is_fork)
 
 
 class TrustChecker:
@@ -51,7 +52,9 @@ class TrustChecker:
         untrusted = [
             item for item in items if not (self._trusted_folders.covers(item) or self._is_adopted(item, adopted))
         ]
-        return TrustCheck(location, items, untrusted, verdict)
+        return TrustCheck(
+            location, items, untrusted, verdict, bool(self._tasks.worktrees.untrusted_fork(location.folder))
+        )
 
     async def scan_repository(self, location: Location, environment: Environment) -> list[Item]:
         """Find all configuration in the repository, for every agent, so that the owner is asked only once."""

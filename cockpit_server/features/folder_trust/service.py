@@ -137,7 +137,7 @@ def _loaded(record: TaskRecord, checks: list[TrustCheck]) -> str | None:
 
 
 def _withheld(refusals: list[TrustCheck]) -> dict[str, TrustCheck]:
-    return {printable(str(each.location.folder)): each for each in refusals if each.items}
+    return {printable(str(each.location.folder)): each for each in refusals if each.items and not each.is_fork}
 
 
 def _explanation(agent: str, folder: str, check: TrustCheck) -> str:

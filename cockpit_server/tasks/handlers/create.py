@@ -22,6 +22,7 @@ from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.record import TaskRecord, Wait
 from cockpit_server.tasks.service import TaskService
+from cockpit_server.workspaces.worktrees import StartPoint
 
 handlers = Handlers[TaskService]()
 
@@ -51,7 +52,9 @@ async def _view(tasks: TaskService, record: TaskRecord, replayed: bool) -> Creat
     )
 
 
-async def create_planned(tasks: TaskService, record: TaskRecord, create: CreateTask, caller: Caller) -> TaskRecord:
+async def create_planned(
+    tasks: TaskService, record: TaskRecord, create: CreateTask, caller: Caller, start: StartPoint | None = None
+) -> TaskRecord:
     """Create a planned task. What the caller writes straight afterwards shares its transaction."""
     inherited = environment.inheritable(record.environment)
     images = examine_images(record, create.media)
@@ -60,7 +63,7 @@ async def create_planned(tasks: TaskService, record: TaskRecord, create: CreateT
     account_id = await tasks.logins.choose(record.spec, create.account, inherited)
     branch = await branches.begin(tasks, record, create) if create.branch_from else None
 
-    await workspace.create(tasks, record, create.worktree, inherited)
+    await workspace.create(tasks, record, create.worktree, inherited, start)
     await tasks.on.check(record)
     try:
         await tasks.environments.save(record)
