@@ -48,7 +48,7 @@ class Setups:
 
     def due(self, record: TaskRecord) -> SetupPlan | None:
         manifest = self._tasks.worktrees.manifest(record.id) if record.worktree else None
-        if not (manifest and manifest.needs_setup):
+        if not (manifest and manifest.needs_setup) or manifest.untrusted_fork:
             return None
         setup = self._tasks.projects.setup_of(manifest, record.project_id)
         return setup if setup and (setup.project.copy_files or setup.project.setup_command) else None
