@@ -8,6 +8,7 @@ from cockpit_server.features.digest import wire_digest
 from cockpit_server.features.fleets.handlers import wire_fleets
 from cockpit_server.features.folder_trust.handlers import wire_folder_trust
 from cockpit_server.features.hooks.handlers import wire_hooks
+from cockpit_server.features.landing.service import wire_landing
 from cockpit_server.features.notices import wire_notices
 from cockpit_server.features.overview import Stopping, wire_overview
 from cockpit_server.features.pages import wire_pages
@@ -47,6 +48,7 @@ async def assemble(
     rooms = await wire_talk(builder)
     overview = await wire_overview(builder, asks, rooms, stopping)
     review = await wire_review(builder)
+    await wire_landing(builder, review)
     rules = await wire_rules(builder, commands)
     await wire_routing(builder)
     await wire_search(builder)

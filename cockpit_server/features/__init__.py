@@ -13,7 +13,8 @@ Working with a person
 Safety
     `rules`         approval rules, and the log of decisions; its map says where an approval is decided
     `folder_trust`  whether an agent may load a folder's configuration
-    `review`        set-up, diffs, conflicts and merging
+    `review`        set-up, diffs and conflicts
+    `landing`       committing and merging
     `backups`       backing up and restoring a home; it needs no server, so it is not wired
 Agents that work together, or by themselves
     `talk`          rooms in which agents and the owner talk

@@ -173,6 +173,10 @@ class Code(StrEnum):
     MERGE_TARGET_INVALID = auto()
     MERGE_BLOCKED = auto()
     MERGE_FAILED = auto()
+    COMMIT_FAILED = auto()
+    HOOK_REFUSED = auto()
+    PASSPHRASE_REQUIRED = auto()
+    SUBMODULE_WORK = auto()
 
     # Forges
     NO_REMOTE = auto()

@@ -15,6 +15,8 @@ OMISSIONS: dict[Omission, str] = {
     "unreadable": "unreadable",
 }
 RewindPart = Literal["files", "conversation"]
+Strategy = Literal["merge", "squash", "rebase"]
+MergeOutcome = Literal["fast_forward", "merge_commit", "squashed", "rebased", "nothing_to_merge"]
 
 
 class ChangedFile(Model):
@@ -129,11 +131,12 @@ class Merged(Model):
     task_id: str
     branch: str
     into: str
-    outcome: Literal["fast_forward", "merge_commit", "nothing_to_merge"]
+    outcome: MergeOutcome
     commit: str  # the tip of `into`
     files: list[str]  # that changed in `into`
     work_commit: str | None  # made of what the task had not committed
-    left_out: list[str]  # untracked, and too large or a repository
+    left_out: list[str]  # too large, a repository, or left out on request
+    warnings: list[str] = []  # of what failed once it had landed, or is left to do
 
 
 class Conflict(Model):

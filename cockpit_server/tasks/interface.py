@@ -21,7 +21,7 @@ from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Outcome
 from cockpit_server.protocol.transcript import Entry, EntryKind
 from cockpit_server.protocol.workspaces import Worktree
-from cockpit_server.tasks import conversation, options, pending_history, planning, workspace
+from cockpit_server.tasks import conversation, options, pending_history, planning, titles, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
 from cockpit_server.tasks.commands import CommandLostError
 from cockpit_server.tasks.handlers.create import create_planned
@@ -51,6 +51,7 @@ __all__ = [
     "is_pinning",
     "require_rest",
     "require_started",
+    "titles",
     "worktree_and_source",
 ]
 

@@ -31,6 +31,19 @@ def of_command(command: str, taken: Container[str] = ()) -> str:
     return _free(_numbered(one_line(command, _WIDTH)), taken)
 
 
+def is_made_from(name: str, text: str) -> bool:
+    """False for a name that somebody chose."""
+    return "…" in name or any(
+        re.fullmatch(rf"{re.escape(made(text))}( \d+)?", name) for made in (of_prompt, of_command)
+    )
+
+
+def whole_sentence(prompt: str) -> str:
+    """The first sentence, with none of its words left out. Only a blank line or a list ends it without a stop."""
+    unwrapped = re.sub(r"\r?\n(?=[^\W\dA-Z])", " ", prompt.lstrip()[:_READ_CHARACTERS])
+    return " ".join(_first_sentence(unwrapped))
+
+
 def _first_sentence(prompt: str) -> list[str]:
     text = _MARKUP.sub("", prompt.lstrip()[:_READ_CHARACTERS])
     opening = _OPENING.match(text)

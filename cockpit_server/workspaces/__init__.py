@@ -9,6 +9,7 @@ Folders
 Running git
     `git`                   runs git without hooks or prompts
     `isolated_git`          reads a checkout without running any program that its repository names
+    `user_git`              runs it as the user would, with hooks and signing
 Worktrees
     `worktrees`             makes, removes and restores them
     `manifests`             what Cockpit remembers about each
@@ -21,5 +22,9 @@ Checkpoints
 Comparing and merging
     `diffs`                 what has changed in a checkout
     `conflicts`             whether two sets of changes conflict
-    `merges`                merges a worktree's work into a branch
+    `submodules`            the work inside submodules
+    `commits`               makes a commit of what is uncommitted
+    `merges`                lands a worktree's work on a branch
+    `moves`                 moves a branch with its checkout, wholly or not at all
+    `staging`               exchanges a checkout's files by renames
 """

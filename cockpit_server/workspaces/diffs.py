@@ -101,6 +101,14 @@ async def _changed_files(git: Git, old: str, new: str, paths: list[str], *option
     return parse(output, is_cut=len(output) == MOST_BYTES)
 
 
+def extended(diff: Diff, files: list[ChangedFile]) -> Diff:
+    whole = _diff(diff.task_id, diff.base, {file.path: file for file in files})
+    whole.files = sorted([*diff.files, *whole.files], key=lambda file: file.path)
+    whole.added, whole.removed = whole.added + diff.added, whole.removed + diff.removed
+    whole.digest = _digest(whole.files)
+    return whole
+
+
 def _pathspecs(paths: list[str]) -> list[str]:
     return [f":(literal){PurePosixPath(path)}" for path in paths]
 

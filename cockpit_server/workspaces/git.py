@@ -11,8 +11,9 @@ from pathlib import Path
 from cockpit_server.host.processes.spawner import ProcessGroup, Spawner
 from cockpit_server.protocol.text import plain
 
+_NO_HOOKS = "core.hooksPath=/dev/null"
 _SETTINGS = (
-    "core.hooksPath=/dev/null",
+    _NO_HOOKS,
     "core.fsmonitor=false",
     "gc.auto=0",
     "maintenance.auto=false",
@@ -36,11 +37,16 @@ class GitError(Exception):
     """Git has failed. The message is git's own."""
 
 
+class GitKilledError(GitError):
+    """A signal has ended git, so it may have left its locks behind."""
+
+
 @dataclass(frozen=True)
 class Git:
     process_group: ProcessGroup
     place: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
+    settings: tuple[str, ...] = _SETTINGS
 
     def in_folder(self, folder: Path) -> "Git":
         return replace(self, place=("-C", str(folder)))
@@ -50,6 +56,12 @@ class Git:
 
     def with_variables(self, **variables: str) -> "Git":
         return replace(self, variables={**self.variables, **variables})
+
+    def with_settings(self, *settings: str) -> "Git":
+        return replace(self, settings=(*self.settings, *settings))
+
+    def with_hooks(self) -> "Git":
+        return replace(self, settings=tuple(setting for setting in self.settings if setting != _NO_HOOKS))
 
     async def run(
         self, *arguments: str | Path, paths: Iterable[str] = (), text: str = "", fine: Container[int] = (0,)
@@ -99,8 +111,36 @@ class Git:
         reference = await self.find("symbolic-ref", "--quiet", "HEAD")
         return reference and reference.removeprefix("refs/heads/")
 
+    @asynccontextmanager
+    async def changing_ref(self, update: str, reason: str) -> AsyncIterator[None]:
+        """The ref is locked during the block, and changes after it unless the block raises."""
+        arguments = ("update-ref", "-m", reason, "--stdin")
+        process = await self._start(arguments)
+        requests, answers, errors = process.stdin, process.stdout, process.stderr
+        assert requests
+        assert answers
+        assert errors
+        complaints = asyncio.ensure_future(errors.read())
+
+        async def ask(request: str, answer: bytes) -> None:
+            requests.write(os.fsencode(request))
+            while (line := await answers.readline()) != answer:
+                if not line:
+                    await self.process_group.end()  # a hook may outlive it, and hold its pipes
+                    await process.wait()
+                    raise _failure(arguments, process, await complaints)
+
+        try:
+            await ask(f"start\n{update}\nprepare\n", b"prepare: ok\n")
+            yield
+            await ask("commit\n", b"commit: ok\n")
+        finally:
+            requests.close()  # git gives up a change that was not committed
+            await answers.read()
+            complaints.cancel()
+
     async def _start(self, arguments: Sequence[str | Path]) -> Process:
-        settings = (word for setting in _SETTINGS for word in ("-c", setting))
+        settings = (word for setting in self.settings for word in ("-c", setting))
         try:
             return await self.process_group.spawn(["git", *settings, *self.place, *map(str, arguments)], self.variables)
         except (OSError, ValueError) as error:
@@ -120,7 +160,8 @@ def named(names: Sequence[str]) -> str:
 
 def _failure(arguments: Sequence[str | Path], process: Process, errors: bytes) -> GitError:
     reason = plain(errors.decode(errors="replace")).strip().removeprefix("fatal: ")
-    return GitError(reason or f"git {arguments[0]} ended with status {process.returncode}")
+    kind = GitKilledError if (process.returncode or 0) < 0 else GitError
+    return kind(reason or f"git {arguments[0]} ended with status {process.returncode}")
 
 
 @asynccontextmanager

@@ -1,69 +1,137 @@
-"""Merges a worktree's work into a branch.
+"""Lands a worktree's work on a branch, in two steps.
 
-Commits are made without moving any ref, and the merge is made in memory. Only then does the target move, by one fast-
-forward that git refuses if the branch has moved or a local change is in the way. So a refused merge has changed
-nothing.
+`prepare` makes the commits, with hooks and signing, and merges in memory. It moves no ref, so a refusal has changed
+nothing, and its result can be checked. `apply` then moves the target to exactly that result.
 """
 
 import os
-import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.review import Merged
-from cockpit_server.workspaces import conflicts, diffs, isolated_git
-from cockpit_server.workspaces.archives import UNFINISHED
+from cockpit_server.protocol.review import MergeOutcome, Strategy
+from cockpit_server.workspaces import commits, conflicts, diffs, isolated_git, moves, placement, submodules
+from cockpit_server.workspaces.commits import Choice, Work
 from cockpit_server.workspaces.git import Git, GitError, named, printable
 from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
-
-_FALLBACK_IDENTITY = {
-    f"GIT_{role}_{fact}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for fact, value in (("NAME", "Cockpit"), ("EMAIL", "cockpit@localhost"))
-}
+from cockpit_server.workspaces.moves import Intent, Move, Mover
+from cockpit_server.workspaces.user_git import Hooks, UserGit, find_hooks
 
 
-async def land(git: Git, manifest: Manifest, into: str | None, message: str, scratch: Path) -> Merged:
-    checkout = await diffs.locate_worktree(git, manifest)
-    _require_finished(checkout.git_dir, "the task's worktree")
-    if await git.in_folder(checkout.top).find("var", "GIT_COMMITTER_IDENT") is None:
-        git = git.with_variables(**_FALLBACK_IDENTITY)
-    worktree = git.in_folder(checkout.top)
-    branch = await worktree.current_branch() or manifest.branch
-    into, tip = await _target(worktree, manifest, into, branch)
+class TargetMovedError(Exception):
+    """Nothing has changed. The landing must be prepared again."""
 
-    work, left_out = await _commit_files(worktree, checkout, manifest, message, scratch)
-    merged = Merged(
-        task_id=manifest.task_id,
-        branch=branch,
-        into=into,
-        outcome="nothing_to_merge",
-        commit=tip,
-        files=[],
-        work_commit=None,
-        left_out=left_out,
-    )
-    common = await worktree.find("merge-base", tip, work)
-    if common is None:
+
+@dataclass(frozen=True)
+class Request:
+    message: str
+    into: str | None = None
+    strategy: Strategy = "merge"
+    leave_out: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Landing:
+    """What the target will be. Its objects are in the repository, and no ref names them yet."""
+
+    manifest: Manifest
+    work: Work
+    into: str
+    tip: str  # of the target, when this was prepared
+    outcome: MergeOutcome
+    commit: str
+    tree: str
+    files: list[str]  # that change in the target
+    submodules: list[str] = field(default_factory=list)  # those among them
+    rewritten: dict[str, str] = field(default_factory=dict)  # by a rebase: each old commit's new one
+
+    @property
+    def branch(self) -> str:
+        return self.work.branch or self.manifest.branch
+
+    @property
+    def is_rewrite(self) -> bool:
+        """The worktree's commits are not among those that land, so its branch starts afresh at the result."""
+        return self.outcome in ("squashed", "rebased")
+
+    @property
+    def summary(self) -> str:
+        verb = {"squashed": "Squashed into", "rebased": "Rebased onto"}.get(self.outcome, "Merged into")
+        former = f" Its branch was at {str(self.work.checkout.head)[:10]}." if self.is_rewrite else ""
+        return f"{verb} {self.into} as {self.commit[:10]}.{former}"
+
+
+async def prepare(own: UserGit, manifest: Manifest, request: Request, work: Work | None = None) -> Landing:
+    """`work` is that of an earlier landing, whose target has moved."""
+    checkout = await diffs.locate_worktree(own.git, manifest)
+    git, hooks = await own.committing_in(checkout.top), await find_hooks(own.git, checkout.top, manifest.source_top)
+    branch = await git.current_branch() or manifest.branch
+    into, tip = await find_target(git, manifest, request.into, branch)
+    if work is None:
+        choice = Choice(copied=manifest.copied, leave_out=request.leave_out)
+        work = await commits.commit(
+            own, checkout, choice, request.message, None if request.strategy == "squash" else hooks
+        )
+    assert work.commit
+    unchanged = Landing(manifest, work, into, tip, "nothing_to_merge", tip, await _tree_of(git, tip), [])
+    if (common := await git.find("merge-base", tip, work.commit)) is None:
         raise CockpitError(Code.MERGE_TARGET_INVALID, f"{branch} and {into} have no history in common.")
-    if common == work:
-        return merged
-    merged.outcome = "fast_forward" if common == tip else "merge_commit"
-    merged.commit = work if common == tip else await _merge(worktree, tip, work, branch, into)
-    changes = await conflicts.changed_paths(worktree, tip, merged.commit)
-    merged.files = list(map(printable, changes))
+    if common == work.commit:
+        return unchanged
+    target = await _checkout_of(git, manifest, into)
+    if request.strategy == "rebase" and (
+        common != tip or await git.run("rev-list", "--merges", f"{tip}..{work.commit}")
+    ):
+        landing = await _rebase(own, git, hooks, unchanged)
+    elif request.strategy != "squash" and common == tip:
+        landing = replace(unchanged, outcome="fast_forward", commit=work.commit)
+    else:
+        landing = await _merge(own, git, hooks, unchanged, request)
+    changes = await conflicts.changed_paths(git, tip, landing.commit)
+    if target:  # `apply` looks again, but a check may take long
+        await moves.require_free(git.in_folder(target.top), target.top, tip, changes, into)
+    moving = await submodules.require_reachable(git, checkout.top, tip, landing.commit, target.top if target else None)
+    tree = await _tree_of(git, landing.commit)
+    return replace(landing, tree=tree, files=list(map(printable, changes)), submodules=list(map(printable, moving)))
 
-    await _advance(git, manifest, into, tip, merged.commit, changes)
-    # If this step fails, the files only count as uncommitted, and a second merge finds that they have landed.
-    if work != checkout.head:
-        merged.work_commit = work
-        if await worktree.find("update-ref", "-m", "cockpit: merge", "HEAD", work, str(checkout.head)) is not None:
-            await worktree.find("reset", "--quiet")
-    return merged
+
+async def apply(own: UserGit, mover: Mover, landing: Landing) -> list[str]:
+    """Returns warnings."""
+    manifest, work, git = landing.manifest, landing.work, own.git.in_folder(landing.manifest.path)
+    assert work.commit
+    commits.require_finished(work.checkout.git_dir, "the task's worktree")
+    target = await _checkout_of(git, manifest, landing.into)
+    reason = f"cockpit: merge {landing.branch}"
+    advance = Move(
+        repository=manifest.repository,
+        checkout=target,
+        branch=landing.into,
+        old=landing.tip,
+        files_at=landing.tip,
+        new=landing.commit,
+        reason=reason,
+    )
+    follow = Move.of_work(work, landing.commit if landing.is_rewrite else work.commit, reason)
+    planned = [advance, follow] if follow.new != follow.old else [advance]
+    try:
+        warnings = await mover.perform(
+            own.git, Intent(task_id=manifest.task_id, summary=landing.summary, moves=planned)
+        )
+    except moves.MovedMeanwhileError as error:
+        if error.move is advance:
+            raise TargetMovedError from error
+        raise CockpitError(Code.DIFF_CHANGED, f"{landing.branch} has changed during the merge. Try again.") from error
+    if target and landing.submodules:
+        warnings.append(f"Run `git submodule update` to check out what has landed in {named(landing.submodules)}.")
+    with suppress(GitError):  # it has landed, whatever becomes of these
+        warnings += await _run_last_hooks(own, landing, target)
+    return warnings
 
 
-async def _target(git: Git, manifest: Manifest, wanted: str | None, branch: str) -> tuple[str, str]:
+async def find_target(git: Git, manifest: Manifest, wanted: str | None, branch: str) -> tuple[str, str]:
     """Return the target branch's name and tip."""
     if (into := wanted or manifest.target) is None:
         raise CockpitError(Code.MERGE_TARGET_INVALID, "The worktree was made from no branch. Name one with --into.")
@@ -74,78 +142,122 @@ async def _target(git: Git, manifest: Manifest, wanted: str | None, branch: str)
     return into, tip
 
 
-async def _commit_files(
-    worktree: Git, checkout: Checkout, manifest: Manifest, message: str, scratch: Path
-) -> tuple[str, list[str]]:
-    """Return a commit with all the work (HEAD, if nothing is uncommitted), and the paths that were left out of it."""
-    assert checkout.head
-    if unmerged := await worktree.paths("ls-files", "--unmerged", "--deduplicate"):
-        files = sorted({printable(entry.partition("\t")[2]) for entry in unmerged})
-        raise CockpitError(Code.MERGE_BLOCKED, f"The task's worktree has unresolved conflicts in {named(files)}.")
-    with tempfile.TemporaryDirectory(dir=scratch) as folder:
-        staging = worktree.with_variables(GIT_INDEX_FILE=str(isolated_git.copy_index(checkout, Path(folder))))
-        untracked = await isolated_git.find_untracked(staging, checkout.top, manifest.copied)
-        tree = await isolated_git.write_tree(staging, untracked)
-    if tree == await worktree.run("rev-parse", f"{checkout.head}^{{tree}}"):
-        return checkout.head, list(untracked.left_out)
-    commit = await worktree.run("commit-tree", "-p", checkout.head, tree, text=f"{message}\n")
-    return commit, list(untracked.left_out)
+async def _merge(own: UserGit, git: Git, hooks: Hooks, landing: Landing, request: Request) -> Landing:
+    tip, work = landing.tip, str(landing.work.commit)
+    tree = await _merged_tree(git, landing, tip, work, "merge")
+    if request.strategy == "merge":
+        first, parents, source = "pre-merge-commit", [tip, work], "merge"
+        message = f"Merge branch '{landing.branch}' into {landing.into}"
+    elif tree == landing.tree:
+        return landing
+    else:
+        first, parents, source, message = "pre-commit", [tip], "message", request.message
+    async with _merged_checkout(own, hooks, landing, tree, parents, first) as there:
+        commit = await commits.conclude(own, git, there, first, parents, message, source)
+    return replace(landing, outcome="merge_commit" if request.strategy == "merge" else "squashed", commit=commit)
 
 
-async def _merge(git: Git, tip: str, work: str, branch: str, into: str) -> str:
-    [trial] = await conflicts.try_merges(git, [(tip, work)])
-    if not trial.is_clean:
-        raise CockpitError(
-            Code.MERGE_CONFLICT,
-            f"{branch} conflicts with {into} in {named(trial.conflicts) or 'a renamed folder'}. Nothing was changed. "
-            f"Have the task merge {into} into its branch, then try again.",
-            files=trial.conflicts,
-            into=into,
+async def _rebase(own: UserGit, git: Git, hooks: Hooks, landing: Landing) -> Landing:
+    """As in `git rebase`, merge commits and changes that the target has already are dropped."""
+    await own.run_hook(hooks, "pre-rebase", landing.into)
+    commit, tree, rewritten = landing.tip, landing.tree, {}
+    wanted = ("--reverse", "--topo-order", "--no-merges", "--right-only", "--cherry-pick")
+    for old in (await git.run("rev-list", *wanted, f"{landing.tip}...{landing.work.commit}")).split():
+        facts = await git.run(
+            "rev-list", "-1", "--no-commit-header", "--date=raw", "--format=%P%n%an%n%ae%n%ad%n%B", old
         )
-    return await git.run(
-        "commit-tree", "-p", tip, "-p", work, trial.tree, text=f"Merge branch '{branch}' into {into}\n"
+        parent, name, email, date, message = facts.split("\n", 4)
+        # Git 2.39 cannot be told the base of a merge. It finds the parent, if our side is made to descend from that.
+        ours = await git.run("commit-tree", *(f"-p{each}" for each in parent.split()), tree, text="Base\n")
+        if (picked := await _merged_tree(git, landing, ours, old, "rebase")) != tree:
+            author = git.with_variables(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
+            commit = rewritten[old] = await own.write_commit(author, picked, [commit], message.rstrip("\n") + "\n")
+            tree = picked
+    if tree != await _merged_tree(git, landing, landing.tip, str(landing.work.commit), "rebase"):
+        message = f"A rebase would drop changes that only a merge commit of {landing.branch} holds. Merge or squash it."
+        raise CockpitError(Code.MERGE_BLOCKED, message)
+    return replace(landing, outcome="rebased", commit=commit, rewritten=rewritten) if rewritten else landing
+
+
+async def _merged_tree(git: Git, landing: Landing, ours: str, theirs: str, strategy: Strategy) -> str:
+    [trial] = await conflicts.try_merges(git, [(ours, theirs)])
+    if trial.is_clean:
+        return trial.tree
+    into = landing.into
+    remedy = f"rebase its branch onto {into}" if strategy == "rebase" else f"merge {into} into its branch"
+    raise CockpitError(
+        Code.MERGE_CONFLICT,
+        f"{landing.branch} conflicts with {into} in {named(trial.conflicts) or 'a renamed folder'}. "
+        f"Nothing was changed. Have the task {remedy}, then try again.",
+        files=trial.conflicts,
+        into=into,
     )
 
 
-async def _advance(git: Git, manifest: Manifest, into: str, tip: str, commit: str, changes: dict[str, str]) -> None:
-    repository, reference = git.in_repository(manifest.repository), f"refs/heads/{into}"
+@asynccontextmanager
+async def _merged_checkout(
+    own: UserGit, hooks: Hooks, landing: Landing, tree: str, parents: list[str], first: str
+) -> AsyncIterator[Hooks]:
+    """What a hook sees during `git merge`: the target as HEAD, with the merged files staged.
+
+    It is a worktree that the repository does not list. Its git directory is inside the repository, so that `includeIf`
+    applies. The task's ignored files, such as installed tools, are linked into it.
+    """
+    checkout, top = landing.work.checkout, own.folder / landing.manifest.source_top.name
+    git_dir = checkout.git_dir / "cockpit-merge"
+    placement.delete_tree(git_dir)  # after a crash
+    try:
+        git_dir.mkdir()
+        top.mkdir()
+        (top / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(git_dir))
+        (git_dir / "commondir").write_bytes(os.fsencode(checkout.repository) + b"\n")
+        (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{landing.into}\n"))
+        if parents[1:]:
+            (git_dir / "MERGE_HEAD").write_text(f"{parents[1]}\n")
+        git = own.git.in_folder(top)
+        has_hooks = any(map(hooks.has, (first, "prepare-commit-msg", "commit-msg")))
+        await git.run("read-tree", "--reset", *(["-u"] if has_hooks else []), tree)
+        if has_hooks:
+            for path in await hooks.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory"):
+                with suppress(OSError):  # the target has something there, or has removed its folder
+                    (top / path).symlink_to(checkout.top / path)
+        merged = await find_hooks(git, top)
+        yield merged if merged.folder.exists() else replace(merged, folder=hooks.folder)
+    finally:
+        placement.delete_tree(git_dir)
+
+
+async def _run_last_hooks(own: UserGit, landing: Landing, target: Checkout | None) -> list[str]:
+    hooks, warnings = await find_hooks(own.git, landing.manifest.path, landing.manifest.source_top), []
+    if landing.work.is_new or landing.outcome == "squashed":
+        warnings += await own.announce(hooks, "post-commit")
+    if pairs := "".join(f"{old} {new}\n" for old, new in landing.rewritten.items()):
+        warnings += await own.announce(hooks, "post-rewrite", "rebase", text=pairs)
+    if target:
+        await own.git.in_folder(target.top).run("update-ref", "ORIG_HEAD", landing.tip)
+        is_squash = str(int(landing.outcome == "squashed"))
+        warnings += await own.announce(await find_hooks(own.git, target.top), "post-merge", is_squash)
+    return warnings
+
+
+async def _checkout_of(git: Git, manifest: Manifest, branch: str) -> Checkout | None:
+    """Where the branch is checked out. Raises if an operation on it is unfinished."""
+    reference = f"refs/heads/{branch}"
     for git_dir in (manifest.repository, *manifest.repository.glob("worktrees/*")):
         # A branch that is being rebased is checked out nowhere.
         if any(os.fsdecode(name.read_bytes()).strip() == reference for name in git_dir.glob("rebase-*/head-name")):
-            raise CockpitError(Code.MERGE_BLOCKED, f"{into} is being rebased. Finish or abort that first.")
-    folder = await repository.run("for-each-ref", "--format=%(worktreepath)", reference)
-    if not folder:
-        await repository.run("update-ref", "-m", "cockpit: merge", reference, commit, tip)
-        return
-    checkout = await isolated_git.locate(git, Path(folder))
-    _require_finished(checkout.git_dir, printable(folder))
-    target = git.in_folder(checkout.top).with_variables(GIT_OPTIONAL_LOCKS="0", GIT_REFLOG_ACTION="cockpit: merge")
-    if files := await _blocking_files(target, checkout.top, changes):
-        raise CockpitError(
-            Code.MERGE_TARGET_DIRTY,
-            f"The merge would overwrite uncommitted work in {printable(folder)}: {named(files)}. "
-            "Nothing was changed. Commit or stash that work, then try again.",
-            files=files,
-            into=into,
-        )
-    if (checkout.head, await target.current_branch()) != (tip, into):
-        raise GitError(f"{into} changed during the merge. Try again")
-    await target.run("merge", "--quiet", "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", commit)
+            raise CockpitError(Code.MERGE_BLOCKED, f"{branch} is being rebased. Finish or abort that first.")
+    if not (listed := await git.run("for-each-ref", "--format=%(worktreepath)", reference)):
+        return None
+    folder = Path(listed)
+    if folder == manifest.repository:  # git names no more for a submodule, or with a separate git directory
+        folder = Path(await git.in_folder(folder).find("rev-parse", "--show-toplevel") or manifest.source_top)
+    checkout = await isolated_git.locate(git, folder)
+    if (checkout.repository, await git.in_folder(folder).current_branch()) != (manifest.repository, branch):
+        raise GitError(f"{branch} is checked out in a folder that git does not name")
+    commits.require_finished(checkout.git_dir, printable(str(folder)))
+    return checkout
 
 
-async def _blocking_files(target: Git, top: Path, changes: dict[str, str]) -> list[str]:
-    status = await target.paths("status", "--porcelain", "--no-renames", "--untracked-files=no", "--ignore-submodules")
-    edited = changes.keys() & {entry[3:] for entry in status}
-    new = [path for path, letter in changes.items() if letter == "A"]
-    # An untracked or ignored file may be where a new file or its folder must go.
-    wanted = {*new, *(folder for path in new for folder in conflicts.folders_above(path))}
-    leaving = {path.casefold() for path, letter in changes.items() if letter == "D"}  # a file system may ignore case
-    there = {path for path in wanted if os.path.lexists(top / path) and not (top / path).is_dir()}
-    taken = {path for path in there if path.casefold() not in leaving}
-    return sorted(map(printable, edited | taken))
-
-
-def _require_finished(git_dir: Path, place: str) -> None:
-    for name, state in UNFINISHED.items():
-        if (git_dir / name).exists():
-            raise CockpitError(Code.MERGE_BLOCKED, f"In {place}, {state}. Finish or abort that first.")
+async def _tree_of(git: Git, commit: str) -> str:
+    return await git.run("rev-parse", f"{commit}^{{tree}}")

@@ -18,13 +18,13 @@ async def live_tasks(desk):
 
 @needs_git
 async def test_no_restart_begins_during_a_merge_and_no_merge_during_a_restart(desk, resting, machine, monkeypatch):
-    async def slowly(*arguments, land=merges.land):
+    async def slowly(*arguments, land=merges.apply):
         began.set()
         await may_end.wait()
         return await land(*arguments)
 
     began, may_end = asyncio.Event(), asyncio.Event()
-    monkeypatch.setattr(merges, "land", slowly)
+    monkeypatch.setattr(merges, "apply", slowly)
     make_repository(machine)
     task, _ = await resting(worktree="")
     sh(task, "touch new")

@@ -1,4 +1,4 @@
-"""A task's work, from preparing its folder to merging its branch. The git mechanics are in `workspaces`.
+"""A task's work, from preparing its folder to taking it back. The git mechanics are in `workspaces`.
 
 `service`            prepares a task's folder, and serves the operations
 `setup`              copies a project's files into a new worktree, and runs its set-up command

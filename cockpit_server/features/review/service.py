@@ -24,7 +24,6 @@ from cockpit_server.protocol.operations.review import (
     ListTurns,
     MarkSeen,
     MarkViewed,
-    MergeTask,
     PreviewRewind,
     RevertChange,
     RewindTask,
@@ -32,15 +31,13 @@ from cockpit_server.protocol.operations.review import (
     UndoRevert,
     UndoRewind,
 )
-from cockpit_server.protocol.review import Conflicts, Diff, Merged, Restored, RewindPlan, Rewound, TurnList, TurnSummary
+from cockpit_server.protocol.review import Conflicts, Diff, Restored, RewindPlan, Rewound, TurnList, TurnSummary
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line
-from cockpit_server.settings import environment
 from cockpit_server.tasks.builder import ServerBuilder
-from cockpit_server.tasks.interface import LaunchExtras, Tasks, require_rest
+from cockpit_server.tasks.interface import LaunchExtras, Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import isolated_git, merges
-from cockpit_server.workspaces.git import Git, open_git, printable
+from cockpit_server.workspaces.git import Git
 
 _PROMPT_WIDTH = 200
 
@@ -196,43 +193,6 @@ async def revert_change(review: Review, revert: RevertChange, caller: Caller) ->
 @handlers.operation
 async def undo_revert(review: Review, undo: UndoRevert, caller: Caller) -> Restored:
     return await review.change_files(undo.task_id, review.restorations.undo(undo.task_id, "revert"))
-
-
-@handlers.operation
-async def merge_task(review: Review, merge: MergeTask, caller: Caller) -> Merged:
-    with review.tasks.merges.running(merge.task_id):
-        return await _merge(review, merge, caller)
-
-
-async def _merge(review: Review, merge: MergeTask, caller: Caller) -> Merged:
-    tasks = review.tasks
-    async with tasks.finishing(merge.task_id):
-        record = tasks.get(merge.task_id)
-        manifest = task_diffs.present_worktree(tasks, record)
-        async with (
-            tasks.worktrees.lock(manifest),
-            open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(record.environment)) as git,
-        ):
-            if caller.task_id != record.id:  # a task that asks for its own merge is waiting for the answer
-                require_rest(record)
-            await review.recorder.summarise(record)  # its row is to show what has landed
-            if merge.digest:
-                async with review.diffs.git(record) as looking:
-                    if merge.digest != (await review.diffs.whole(looking, record, [])).digest:
-                        message = "The task's files have changed since that diff. Look again."
-                        raise CockpitError(Code.DIFF_CHANGED, message)
-            message = (merge.message or "").strip() or record.name
-            try:
-                merged = await merges.land(git, manifest, merge.into, message, tasks.home.scratch)
-            except isolated_git.FAILURES as error:
-                raise CockpitError(Code.MERGE_FAILED, f"Could not merge: {printable(str(error))}") from error
-        if merged.outcome != "nothing_to_merge":
-            tasks.transcripts.note(record, f"Merged into {merged.into} as {merged.commit[:10]}.")
-            for other in tasks.by_id.values():
-                if other is record or (other.worktree and other.worktree.branch == merged.into):
-                    review.conflict_tracker.mark_stale(other.id)
-            await review.recorder.note_merge(record)
-    return merged
 
 
 @handlers.operation

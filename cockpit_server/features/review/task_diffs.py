@@ -21,7 +21,7 @@ from cockpit_server.protocol.tasks import ChangeSummary
 from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import diffs, isolated_git
+from cockpit_server.workspaces import diffs, isolated_git, submodules
 from cockpit_server.workspaces.git import Git, printable
 from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
@@ -91,9 +91,10 @@ class TaskDiffs:
             if diff := await self.since(git, record, start, now, paths):
                 return diff
         async with self.base(git, record) as base:
-            return await diffs.compare(
+            diff = await diffs.compare(
                 base.git, base.checkout, record.id, base.id, paths, copied=base.copied, found=base.found
             )
+        return await submodules.with_their_changes(git, base.checkout.top, diff, paths, self._tasks.home.scratch)
 
     async def since(
         self, git: Git, record: TaskRecord, ref: CheckpointRef | None, now: Taken | None, paths: list[str] | None = None

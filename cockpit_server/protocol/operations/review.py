@@ -6,11 +6,21 @@ from pydantic import Field, StringConstraints
 
 from cockpit_server.protocol.operation import Done, Query, Retry
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
-from cockpit_server.protocol.review import Conflicts, Diff, Merged, Restored, RewindPart, RewindPlan, Rewound, TurnList
+from cockpit_server.protocol.operations.landing import Committing, Words
+from cockpit_server.protocol.review import (
+    Conflicts,
+    Diff,
+    Merged,
+    Restored,
+    RewindPart,
+    RewindPlan,
+    Rewound,
+    Strategy,
+    TurnList,
+)
 from cockpit_server.protocol.rights import ForTask, Rights
 from cockpit_server.protocol.tasks import Task
 
-Words = Annotated[str, StringConstraints(pattern=r"^[^\x00]+$", max_length=10_000)]
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]+$", max_length=64)]
 TurnNumber = int | Literal["last"]  # from 1
 
@@ -105,14 +115,13 @@ class UndoRevert(TaskChange[Restored]):
     rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
 
 
-class MergeTask(TaskChange[Merged]):
+class MergeTask(TaskChange[Merged], Committing):
     """Land a worktree's work on a branch. A refusal changes neither side."""
 
     op = "task.merge"
     rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
     into: Words | None = None  # by default, the branch that the worktree was made from
-    message: Words | None = None  # for the commit of what is uncommitted; by default, the task's name
-    digest: str | None = None  # refuse unless the task's whole diff still has this one
+    strategy: Strategy = "merge"  # which fast-forwards if it can
 
 
 class ListConflicts(Query[Conflicts]):

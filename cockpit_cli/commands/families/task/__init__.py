@@ -5,7 +5,8 @@
 `send`       send, wait, queue
 `turn`       approve, deny, answer, cancel, compact, clear, approval-mode, model, goal
 `move`       account, continue, import
-`lifecycle`  diff, turns, rewind, merge, conflicts, skip-setup, complete, restore, worktrees, remove, resume,
+`landing`    commit, merge
+`lifecycle`  diff, turns, rewind, conflicts, skip-setup, complete, restore, worktrees, remove, resume,
              retry-start, reconnect
 
 The verbs watch, attach and takeover need the caller's terminal, so they are in `cockpit_cli.local.terminal`.

@@ -1,4 +1,4 @@
-"""Review, rewind and merge a task's work, finish the task, and bring it back."""
+"""Review and rewind a task's work, finish the task, and bring it back."""
 
 from typing import Annotated
 
@@ -77,17 +77,6 @@ def _turn_number(option: str, text: str) -> review.TurnNumber:
     if not (text.isdecimal() and len(text) < 10):
         raise CockpitError(Code.INVALID_OPTION, f"{option} takes a turn's number or `last`, not {text!r}.")
     return int(text)
-
-
-@app.verb("merge")
-def merge(
-    task_id: TaskId,
-    into: Annotated[str | None, Option(metavar="BRANCH", help="Default: the branch it was made from.")] = None,
-    message: Annotated[str | None, Option(metavar="TEXT", help="For the commit of its uncommitted work.")] = None,
-    digest: Annotated[str | None, Option(metavar="HEX", help="Refuse unless `task diff` still gives this.")] = None,
-) -> review.MergeTask:
-    """Land a worktree's work on a branch, or refuse and change nothing."""
-    return review.MergeTask(task_id=task_id, into=into, message=message, digest=digest)
 
 
 @app.verb("conflicts")

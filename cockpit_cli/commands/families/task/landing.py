@@ -1,0 +1,85 @@
+"""Commit a task's work, and land it on a branch."""
+
+from typing import Annotated, TypedDict
+
+from typer import Option
+
+from cockpit_cli.commands.invocation import invocation
+from cockpit_cli.commands.options import TaskId
+from cockpit_cli.commands.parsing import Family
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations.landing import CommitTask, PreviewLanding
+from cockpit_server.protocol.operations.review import MergeTask
+from cockpit_server.protocol.review import Strategy
+
+app = Family()
+
+Digest = Annotated[str | None, Option(metavar="HEX", help="Refuse unless `task diff` still gives this.")]
+LeaveOut = Annotated[list[str] | None, Option(metavar="PATH", help="Leave this uncommitted. May be repeated.")]
+PassphraseStdin = Annotated[bool, Option("--passphrase-stdin", help="Read your key's passphrase from standard input.")]
+Preview = Annotated[bool, Option("--preview", help="Show what it would take and run, and change nothing.")]
+
+
+class UserFields(TypedDict):
+    environment: dict[str, str] | None
+    passphrase: str | None
+
+
+def as_user(passphrase_stdin: bool) -> UserFields:
+    passphrase = invocation().read_stdin().split("\n")[0].removesuffix("\r") if passphrase_stdin else None
+    return {"environment": invocation().environment(), "passphrase": passphrase}
+
+
+@app.verb("commit")
+def commit(
+    task_id: TaskId,
+    message: Annotated[str | None, Option(metavar="TEXT", help="Default: what `--preview` shows.")] = None,
+    leave_out: LeaveOut = None,
+    digest: Digest = None,
+    passphrase_stdin: PassphraseStdin = False,
+    preview: Preview = False,
+) -> CommitTask | PreviewLanding:
+    """Commit a task's work where it is, with your hooks and signing."""
+    if preview:
+        _require_alone(message, leave_out, digest, passphrase_stdin)
+        return PreviewLanding(task_id=task_id)
+    user = as_user(passphrase_stdin)
+    return CommitTask(task_id=task_id, message=message, leave_out=leave_out or [], digest=digest, **user)
+
+
+@app.verb("merge")
+def merge(
+    task_id: TaskId,
+    into: Annotated[str | None, Option(metavar="BRANCH", help="Default: the branch it was made from.")] = None,
+    message: Annotated[str | None, Option(metavar="TEXT", help="For its uncommitted work, or the squash.")] = None,
+    squash: Annotated[bool, Option("--squash", help="Land all its work as one commit.")] = False,
+    rebase: Annotated[bool, Option("--rebase", help="Replay its commits on the branch.")] = False,
+    leave_out: LeaveOut = None,
+    digest: Digest = None,
+    passphrase_stdin: PassphraseStdin = False,
+    preview: Preview = False,
+) -> MergeTask | PreviewLanding:
+    """Land a worktree's work on a branch, or refuse and change nothing."""
+    if preview:
+        _require_alone(message, squash, rebase, leave_out, digest, passphrase_stdin)
+        return PreviewLanding(task_id=task_id, into=into)
+    return MergeTask(
+        task_id=task_id,
+        into=into,
+        message=message,
+        strategy=_strategy(squash, rebase),
+        leave_out=leave_out or [],
+        digest=digest,
+        **as_user(passphrase_stdin),
+    )
+
+
+def _strategy(squash: bool, rebase: bool) -> Strategy:
+    if squash and rebase:
+        raise CockpitError(Code.INVALID_OPTION, "Choose either --squash or --rebase.")
+    return "squash" if squash else "rebase" if rebase else "merge"
+
+
+def _require_alone(*others: object) -> None:
+    if any(others):
+        raise CockpitError(Code.INVALID_OPTION, "--preview changes nothing, so it takes no option that says how.")

@@ -1,0 +1,120 @@
+"""What a commit or a merge would take and run. Like a diff, finding that out runs nothing of the repository."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from cockpit_server.features.landing.messages import default_message
+from cockpit_server.features.review import task_diffs
+from cockpit_server.features.review.service import Review
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.landing import LandingFile, LandingPreview
+from cockpit_server.protocol.review import ChangedFile, Diff, Obstacle
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import commits, diffs, isolated_git, merges, submodules
+from cockpit_server.workspaces.git import Git, printable
+from cockpit_server.workspaces.isolated_git import Checkout
+from cockpit_server.workspaces.user_git import Hooks, find_hooks, is_signing
+
+CheckFiles = Callable[[TaskRecord, list[str]], list[str]]
+
+_HOOKS = (
+    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
+    *("pre-merge-commit", "post-merge", "pre-rebase", "post-rewrite", "reference-transaction"),
+)
+# The files from which the usual managers of hooks read what to run.
+_HOOK_SETTINGS = re.compile(
+    r"(^|/)(\.husky/|\.?lefthook[-./]|\.pre-commit-config\.ya?ml$|prek\.toml$|\.overcommit\.yml$|\.git-hooks/"
+    r"|\.lintstagedrc|lint-staged\.config\.|\.?simple-git-hooks\.|\.commitlintrc|commitlint\.config\.)"
+)
+_OLD_BLOB = re.compile(r"^index ([0-9a-f]+)\.\.", re.MULTILINE)
+
+
+async def preview(review: Review, task_id: str, into: str | None, check_files: CheckFiles) -> LandingPreview:
+    tasks = review.tasks
+    async with review.looking(task_id) as (record, looking):
+        manifest = task_diffs.require_checkout(tasks, record)
+        if into and not manifest:
+            raise CockpitError(Code.TASK_HAS_NO_WORKTREE, f"{record.id} has no worktree.")
+        diff = await review.diffs.whole(looking, record, [])
+        checkout = await isolated_git.locate(looking, Path(record.directory))
+        git = isolated_git.offline(looking).in_folder(checkout.top)
+        branch, obstacle, ahead = await git.current_branch(), None, 0
+        files = await _files(git, checkout, diff, manifest.copied if manifest else None, tasks.home.scratch)
+        try:
+            if manifest:
+                into = into or manifest.target
+                await submodules.require_committed(looking, checkout.top, tasks.home.scratch, [])
+                _, tip = await merges.find_target(git, manifest, into, branch or manifest.branch)
+                ahead = int(await git.run("rev-list", "--count", f"{tip}..HEAD"))
+            commits.require_finished(checkout.git_dir, "the task's folder")
+        except CockpitError as error:
+            obstacle = Obstacle(code=error.code, message=error.message)
+        hooks = await find_hooks(git, checkout.top, manifest.source_top if manifest else None)
+        paths = paths_of(diff.files)
+        return LandingPreview(
+            task_id=record.id,
+            branch=branch,
+            into=into,
+            digest=diff.digest,
+            message=await default_message(tasks, record, git, [file.path for file in diff.files]),
+            files=files,
+            commits=ahead,
+            hooks=[name for name in _HOOKS if hooks.has(name)],
+            is_signed=await is_signing(git),
+            changed_hooks=changed_hooks(record, hooks, paths, manifest.source_top if manifest else None),
+            changed_checks=check_files(record, paths),
+            obstacle=obstacle,
+        )
+
+
+def paths_of(files: list[ChangedFile]) -> list[str]:
+    return [path for file in files for path in (file.path, file.old_path) if path]
+
+
+def changed_hooks(record: TaskRecord, hooks: Hooks, changed: list[str], source: Path | None) -> list[str]:
+    """Those in the task's diff, and those that no diff shows because git does not track them."""
+    inside = hooks.folder.relative_to(hooks.top) if hooks.folder.is_relative_to(hooks.top) else None
+    found = {
+        path
+        for path in changed
+        if _HOOK_SETTINGS.search(path) or (inside and PurePosixPath(path).is_relative_to(inside))
+    }
+    for file in filter(Path.is_file, hooks.folder.glob("*")):
+        if (real := file.resolve()).is_relative_to(hooks.top) and str(real.relative_to(hooks.top)) in changed:
+            found.add(str(real.relative_to(hooks.top)))
+        elif inside and source:  # a worktree's files are all new, so they are compared with their originals
+            original = source / inside / file.name
+            if not (original.is_file() and original.read_bytes() == file.read_bytes()):
+                found.add(str(inside / file.name))
+        elif file.stat().st_ctime > record.created_at.timestamp() and file.suffix != ".sample":
+            found.add(str(inside / file.name if inside else file))
+    return sorted(map(printable, found))
+
+
+async def _files(
+    git: Git, checkout: Checkout, diff: Diff, copied: list[str] | None, scratch: Path
+) -> list[LandingFile]:
+    """`copied` is None without a worktree."""
+    head = checkout.head or checkout.empty("tree")
+    async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
+        pending = await diffs.compare(isolated, checkout, "", head, [], copied=copied or [], found={})
+        is_large = any(file.omitted in ("too_large", "repository") for file in pending.files)
+        untracked = await isolated_git.find_untracked(isolated, checkout.top) if is_large else isolated_git.Untracked()
+    if untracked.left_out and await commits.stores_in_lfs(git):
+        await commits.take_lfs_files(git, untracked)
+    uncommitted, inner = {file.path: file for file in pending.files}, await submodules.names(git, checkout.top)
+    return [
+        LandingFile(
+            **file.model_dump(exclude={"patch"}, by_alias=False),
+            is_uncommitted=file.path in uncommitted
+            or (file.path not in inner and submodules.is_among(file.path, inner)),
+            is_left_out=file.path in untracked.left_out,
+            has_earlier_edits=copied is None and _old_blob(uncommitted.get(file.path, file)) != _old_blob(file),
+        )
+        for file in diff.files
+    ]
+
+
+def _old_blob(file: ChangedFile) -> str | None:
+    return found[1] if (found := _OLD_BLOB.search(file.headers)) else None

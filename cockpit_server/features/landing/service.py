@@ -1,0 +1,228 @@
+"""Commits a task's work, prepares and applies its landing, and serves the operations."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from cockpit_server.core.dispatch import Caller, Handlers
+from cockpit_server.features.landing import previews
+from cockpit_server.features.landing.messages import default_message
+from cockpit_server.features.review import task_diffs
+from cockpit_server.features.review.service import Review
+from cockpit_server.protocol.agents import ApprovalMode
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.landing import Committed, LandingPreview
+from cockpit_server.protocol.operation import Call
+from cockpit_server.protocol.operations.landing import AsUser, CommitTask, PreviewLanding
+from cockpit_server.protocol.operations.review import MergeTask
+from cockpit_server.protocol.review import Merged
+from cockpit_server.settings import environment
+from cockpit_server.tasks.builder import ServerBuilder, Stage
+from cockpit_server.tasks.interface import require_rest
+from cockpit_server.tasks.permission_checks import effective_mode
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import commits, conflicts, isolated_git, merges, submodules
+from cockpit_server.workspaces.git import named, open_git, printable
+from cockpit_server.workspaces.manifests import Manifest
+from cockpit_server.workspaces.merges import Landing, TargetMovedError
+from cockpit_server.workspaces.moves import Intent, Move, Mover
+from cockpit_server.workspaces.user_git import User, UserGit, find_hooks, open_user_git
+
+Check = Callable[[TaskRecord, Landing, User], Awaitable[None]]
+_MOST_ATTEMPTS = 10
+
+
+class Landings:
+    def __init__(self, review: Review) -> None:
+        self.review, self.tasks = review, review.tasks
+        self.check: Check | None = None  # it may refuse a prepared landing, and no lock is held meanwhile
+        self.check_files: previews.CheckFiles = lambda record, changed: []  # those that say what the check does
+        self._mover = Mover(self.tasks.home.path / "landings")
+
+    async def recover(self) -> None:
+        async with open_git(self.tasks.spawner, self.tasks.home.path, os.environ) as git:
+            happened = await self._mover.recover(git)
+        for intent in happened:
+            if record := self.tasks.by_id.get(intent.task_id):
+                self.tasks.transcripts.note(record, intent.summary)
+
+    def user(self, record: TaskRecord, caller: Caller, given: AsUser) -> User:
+        if caller.task_id:
+            return User(self.tasks.environment_of(caller, None))
+        return User(environment.inheritable(given.environment or record.owner_environment), given.passphrase)
+
+    async def message_for(self, record: TaskRecord) -> str:
+        return (await previews.preview(self.review, record.id, None, self.check_files)).message
+
+    async def commit(self, wanted: CommitTask, caller: Caller) -> Committed:
+        async with self._working(wanted, caller) as (record, own):
+            manifest = task_diffs.require_checkout(self.tasks, record)
+            message, changed = await self._inspect(own, record, manifest, wanted, caller)
+            checkout = await isolated_git.locate(own.git, Path(record.directory))
+            if manifest:
+                choice = commits.Choice(copied=manifest.copied, leave_out=wanted.leave_out)
+            else:
+                choice = commits.Choice(only=set(changed), leave_out=wanted.leave_out)
+            hooks = await find_hooks(own.git, checkout.top, manifest.source_top if manifest else None)
+            work = await commits.commit(own, checkout, choice, message, hooks)
+            result = Committed(
+                task_id=record.id,
+                branch=work.branch,
+                outcome="committed" if work.is_new else "nothing_to_commit",
+                commit=work.commit,
+                files=[],
+                left_out=work.left_out,
+            )
+            if work.commit and work.is_new:
+                files = await conflicts.changed_paths(hooks.git, checkout.head or checkout.empty("tree"), work.commit)
+                result.files = list(map(printable, files))
+                move = Move.of_work(work, work.commit, f"commit: {message.splitlines()[0]}")
+                summary = f"Committed as {work.commit[:10]}."
+                await self._mover.perform(own.git, Intent(task_id=record.id, summary=summary, moves=[move]))
+                self.tasks.transcripts.note(record, summary)
+                self._mark_stale(record, work.branch)
+                result.warnings = await own.announce(hooks, "post-commit")
+        return result
+
+    async def merge(self, wanted: MergeTask, caller: Caller) -> Merged:
+        landing = None
+        for _ in range(_MOST_ATTEMPTS):
+            landing = await self.prepare(wanted, caller, landing)
+            if self.check and landing.outcome != "nothing_to_merge":
+                record = self.tasks.get(wanted.task_id)
+                await self.check(record, landing, self.user(record, caller, wanted))
+            with suppress(TargetMovedError):
+                return await self.apply(wanted, caller, landing)
+        raise CockpitError(Code.MERGE_BLOCKED, "The target branch keeps moving. Nothing was changed. Try again.")
+
+    async def prepare(self, wanted: MergeTask, caller: Caller, earlier: Landing | None = None) -> Landing:
+        """With an `earlier` landing whose target has moved, the same work is merged again."""
+        async with self._working(wanted, caller) as (record, own):
+            manifest = task_diffs.present_worktree(self.tasks, record)
+            await self.review.recorder.summarise(record)  # its row is to show what has landed
+            message, _ = await self._inspect(own, record, manifest, wanted, caller, is_first=earlier is None)
+            request = merges.Request(message, wanted.into, wanted.strategy, wanted.leave_out)
+            return await merges.prepare(own, manifest, request, earlier.work if earlier else None)
+
+    async def apply(self, wanted: MergeTask, caller: Caller, landing: Landing) -> Merged:
+        """Lands exactly that commit, or raises `TargetMovedError`."""
+        has_effect = landing.outcome != "nothing_to_merge"
+        merged = Merged(
+            task_id=wanted.task_id,
+            branch=landing.branch,
+            into=landing.into,
+            outcome=landing.outcome,
+            commit=landing.commit,
+            files=landing.files,
+            work_commit=None,
+            left_out=landing.work.left_out,
+        )
+        if not has_effect:
+            return merged
+        if landing.work.is_new:
+            is_dropped = landing.is_rewrite and str(landing.work.commit) not in landing.rewritten
+            merged.work_commit = (
+                None if is_dropped else landing.rewritten.get(str(landing.work.commit), landing.work.commit)
+            )
+        async with self._working(wanted, caller) as (record, own):
+            task_diffs.present_worktree(self.tasks, record)
+            async with self.review.recorder.holding_turns(record.id):
+                _require_rest(record, caller)
+                merged.warnings = await merges.apply(own, self._mover, landing)
+            self.tasks.transcripts.note(record, landing.summary)
+            self._mark_stale(record, landing.into)
+            await self.review.recorder.note_merge(record)
+        return merged
+
+    @asynccontextmanager
+    async def _working(
+        self, wanted: CommitTask | MergeTask, caller: Caller
+    ) -> AsyncIterator[tuple[TaskRecord, UserGit]]:
+        tasks = self.tasks
+        with tasks.merges.running(wanted.task_id):
+            async with tasks.finishing(wanted.task_id):
+                record = tasks.get(wanted.task_id)
+                try:
+                    async with open_user_git(
+                        tasks.spawner, tasks.home.scratch, self.user(record, caller, wanted)
+                    ) as own:
+                        yield record, own
+                except isolated_git.FAILURES as error:
+                    is_merge = isinstance(wanted, MergeTask)
+                    code, verb = (Code.MERGE_FAILED, "merge") if is_merge else (Code.COMMIT_FAILED, "commit")
+                    raise CockpitError(code, f"Could not {verb}: {printable(str(error))}") from error
+
+    async def _inspect(
+        self,
+        own: UserGit,
+        record: TaskRecord,
+        manifest: Manifest | None,
+        wanted: CommitTask | MergeTask,
+        caller: Caller,
+        is_first: bool = True,
+    ) -> tuple[str, list[str]]:
+        """Refuse work that is not what the caller saw, or may not run. Returns the message and the changed paths."""
+        _require_rest(record, caller)
+        async with self.review.looking(record.id) as (_, looking):
+            diff = await self.review.diffs.whole(looking, record, [])
+            top = (await isolated_git.locate(looking, Path(record.directory))).top
+        if is_first and wanted.digest and wanted.digest != diff.digest:
+            raise CockpitError(Code.DIFF_CHANGED, "The task's files have changed since that diff. Look again.")
+        changed = previews.paths_of(diff.files)
+        if unknown := [
+            path for path in wanted.leave_out if not any(submodules.is_among(each, [path]) for each in changed)
+        ]:
+            raise CockpitError(
+                Code.INVALID_OPTION, f"The task has not changed {named(unknown)}, so it cannot be left out."
+            )
+        if caller.task_id and effective_mode(self.tasks.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS:
+            source = manifest.source_top if manifest else None
+            if hooks := previews.changed_hooks(record, await find_hooks(own.git, top, source), changed, source):
+                message = f"Only the owner may commit or merge this work, since it changes a git hook: {named(hooks)}."
+                raise CockpitError(Code.FORBIDDEN, message, files=hooks)
+        files = [file.path for file in diff.files]
+        message = (wanted.message or "").strip()
+        return message or await default_message(self.tasks, record, own.git.in_folder(top), files), changed
+
+    def _mark_stale(self, record: TaskRecord, moved: str | None) -> None:
+        for other in self.tasks.by_id.values():
+            if other is record or (other.worktree and other.worktree.branch == moved):
+                self.review.conflict_tracker.mark_stale(other.id)
+
+
+def _require_rest(record: TaskRecord, caller: Caller) -> None:
+    if caller.task_id != record.id:  # a task that asks for its own landing is waiting for the answer
+        require_rest(record)
+
+
+async def _refuse_secrets_from_tasks(call: Call[object], caller: Caller) -> None:
+    """A task's variables could name programs for git to run, and its passphrase would be stored with the request."""
+    if caller.task_id and isinstance(call, AsUser) and (call.environment or call.passphrase):
+        raise CockpitError(Code.FORBIDDEN, "Only the owner may give git an environment or a passphrase.")
+
+
+handlers = Handlers[Landings]()
+
+
+@handlers.operation
+async def preview_landing(landings: Landings, wanted: PreviewLanding, caller: Caller) -> LandingPreview:
+    return await previews.preview(landings.review, wanted.task_id, wanted.into, landings.check_files)
+
+
+@handlers.operation
+async def commit_task(landings: Landings, wanted: CommitTask, caller: Caller) -> Committed:
+    return await landings.commit(wanted, caller)
+
+
+@handlers.operation
+async def merge_task(landings: Landings, wanted: MergeTask, caller: Caller) -> Merged:
+    return await landings.merge(wanted, caller)
+
+
+async def wire_landing(builder: ServerBuilder, review: Review) -> Landings:
+    landings = Landings(review)
+    await landings.recover()
+    builder.add_policy(Stage.ARRIVED, _refuse_secrets_from_tasks)
+    builder.mount(landings, handlers)
+    return landings

@@ -1,0 +1,108 @@
+"""Work inside submodules. A commit holds only a submodule's commit id, so anything else there would be left behind."""
+
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.review import ChangedFile, Diff
+from cockpit_server.workspaces import diffs, isolated_git
+from cockpit_server.workspaces.git import Git, named, printable
+
+_MODE = "160000"
+
+
+async def with_their_changes(git: Git, top: Path, diff: Diff, paths: list[str], scratch: Path) -> Diff:
+    """Add what is uncommitted in the checkout's submodules. Like any diff, this runs nothing that they name."""
+    inside = [file async for _, file in _changes(git, top, scratch) if is_among(file.path, paths or [""])]
+    return diffs.extended(diff, inside) if inside else diff
+
+
+async def require_committed(git: Git, top: Path, scratch: Path, leave_out: list[str]) -> None:
+    changes = [(name, file.path) async for name, file in _changes(git, top, scratch)]
+    if found := [(name, path) for name, path in changes if not is_among(path, leave_out)]:
+        raise uncommitted_work(sorted({name for name, _ in found}), [path for _, path in found])
+
+
+def uncommitted_work(submodules: list[str], files: list[str]) -> CockpitError:
+    return CockpitError(
+        Code.SUBMODULE_WORK,
+        f"The submodule {named(submodules)} has uncommitted work, which a commit here cannot hold: {named(files)}. "
+        "Commit and push it in the submodule, or leave it out.",
+        submodules=submodules,
+        files=files,
+    )
+
+
+async def require_reachable(git: Git, top: Path, tip: str, commit: str, target: Path | None) -> list[str]:
+    """Refuse a submodule's commit that only this checkout has. Returns the submodules that move."""
+    fields = await git.paths("diff-tree", "-r", "--no-renames", "--ignore-submodules=none", tip, commit)
+    moving = {
+        path: new
+        for (_, mode, _, new, _), path in zip(map(str.split, fields[::2]), fields[1::2], strict=True)
+        if mode == _MODE
+    }
+    stranded = []
+    for path, new in moving.items():
+        if not _is_checked_out(top / path):
+            continue
+        is_pushed = await git.in_folder(top / path).find("for-each-ref", "--count=1", "--contains", new, "refs/remotes")
+        there = target and _is_checked_out(target / path) and git.in_folder(target / path)
+        if not (is_pushed or (there and await there.find("rev-parse", "--verify", f"{new}^{{commit}}"))):
+            stranded.append(printable(path))
+    if stranded:
+        raise CockpitError(
+            Code.SUBMODULE_WORK,
+            f"The submodule {named(stranded)} is at a commit that only the task's worktree has. Push it first.",
+            submodules=stranded,
+            files=stranded,
+        )
+    return list(moving)
+
+
+async def names(git: Git, top: Path) -> list[str]:
+    if not (top / ".gitmodules").exists():
+        return []
+    entries = await isolated_git.offline(git).in_folder(top).paths("ls-files", "--stage")
+    return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries if entry.startswith(_MODE)))
+
+
+def is_among(path: str, files_or_folders: list[str]) -> bool:
+    return any(Path(path).is_relative_to(other) for other in files_or_folders)
+
+
+async def _changes(git: Git, top: Path, scratch: Path) -> AsyncIterator[tuple[str, ChangedFile]]:
+    """Each with the name of its submodule."""
+    for name in await names(git, top):
+        folder = top / name
+        if folder.is_symlink() or not folder.is_dir():
+            continue
+        if not _is_checked_out(folder):  # git does not look at what is put there
+            files = [
+                ChangedFile(path=printable(entry.name), status="added", omitted="repository", digest=_stamp(entry))
+                for entry in sorted(folder.iterdir())
+            ]
+        else:
+            checkout = await isolated_git.locate(git, folder)
+            async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
+                base = checkout.head or checkout.empty("tree")
+                files = (await diffs.compare(isolated, checkout, "", base, [], copied=[], found={})).files
+            files += [file async for _, file in _changes(git, folder, scratch)]
+        for file in files:
+            yield printable(name), _below(printable(name), file)
+
+
+def _below(folder: str, file: ChangedFile) -> ChangedFile:
+    headers = file.headers
+    for side, path in (("a", file.old_path or file.path), ("b", file.path)):
+        headers = headers.replace(f" {side}/{path}", f" {side}/{folder}/{path}")
+    moved = {"path": f"{folder}/{file.path}", "old_path": file.old_path and f"{folder}/{file.old_path}"}
+    return file.model_copy(update={**moved, "patch": headers + file.hunks})
+
+
+def _is_checked_out(folder: Path) -> bool:
+    return os.path.lexists(folder / ".git")
+
+
+def _stamp(path: Path) -> str:
+    return str(path.lstat().st_mtime_ns)
