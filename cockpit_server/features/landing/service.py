@@ -163,6 +163,7 @@ class Landings:
         is_first: bool = True,
     ) -> tuple[str, list[str]]:
         """Refuse work that is not what the caller saw, or may not run. Returns the message and the changed paths."""
+        self.tasks.require_may_run_code(record)
         _require_rest(record, caller)
         async with self.review.looking(record.id) as (_, looking):
             diff = await self.review.diffs.whole(looking, record, [])
