@@ -43,8 +43,10 @@ def _ask_git(folder: Path, *arguments: str) -> bytes | None:
 
 
 def _is_git_entry(path: Path) -> bool:
-    """A sandbox can leave an empty `.git` behind, even in /tmp, which must not make all below it one checkout."""
+    """A sandbox can leave a hollow `.git` behind, even in /tmp, which must not make all below it one checkout."""
     try:
-        return any(path.iterdir())
+        if path.is_file():
+            return path.stat().st_size > 0
+        return any(inner.name in ("HEAD", "objects") for inner in path.iterdir())
     except OSError:
         return os.path.lexists(path)

@@ -6,13 +6,15 @@ from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.tasks import ChangeSummary
 
 FileStatus = Literal["added", "modified", "deleted", "renamed"]
-Omission = Literal["binary", "too_large", "repository", "ignored", "unreadable"]
+Omission = Literal["binary", "too_large", "repository", "ignored", "unreadable", "edited_later", "moved_in"]
 OMISSIONS: dict[Omission, str] = {
     "binary": "binary",
     "too_large": "too large",
     "repository": "a repository",
     "ignored": "ignored by git",
     "unreadable": "unreadable",
+    "edited_later": "edited after the turn",
+    "moved_in": "may be the only copy",
 }
 RewindPart = Literal["files", "conversation"]
 
@@ -75,7 +77,7 @@ class RestoredFile(Model):
 
 
 class SkippedFile(Model):
-    """It changed in those turns, and stays as it is, since no checkpoint holds it."""
+    """It has changed, and stays as it is: no checkpoint holds it, or taking it back could lose it."""
 
     path: str
     reason: Omission

@@ -289,6 +289,7 @@ class AgentListener:
         self.run.save()
         if self.record.turn_id == event.turn:
             self._entries, state.positions, state.decided_at_once = {}, {}, set()
+            self.registry.on.agent_finished.notify(self.record, event.at)
             self.turns.end(self.record, event)
 
     def _exit(self, event: events.Exited) -> None:

@@ -8,6 +8,7 @@ A check keeps a task safe, so if one raises, the turn fails with a report instea
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -51,6 +52,7 @@ class TaskObservers:
         # Told once for each of these facts.
         self.receipt = Observers[[Message]]()  # a message has a new receipt
         self.turn_announced = Observers[[TaskRecord, Turn]]()  # the agent has begun a turn by itself
+        self.agent_finished = Observers[[TaskRecord, datetime]]()  # when its turn ended, which may be long ago
         self.turn_ended = Observers[[TaskRecord, Turn]]()  # of a turn that was under way, however it ended
         self.decided = Observers[[TaskRecord, TurnRequest, Decision]]()
         self.collected = Observers[[Report, str]]()  # a wait has handed a report to the task with this id

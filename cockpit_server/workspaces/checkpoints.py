@@ -19,6 +19,7 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+from cockpit_server.protocol.limits import MIB
 from cockpit_server.protocol.review import Omission
 from cockpit_server.workspaces import isolated_git
 from cockpit_server.workspaces.git import Git, GitError, printable
@@ -27,6 +28,7 @@ from cockpit_server.workspaces.isolated_git import Checkout, LeftOut
 Version = str | None  # a file's mode and blob, as in "100644 e69de29…". None if there is no such file.
 
 LARGE_INDEX_BYTES = 20_000  # a few hundred files
+NEW_UNTRACKED_BYTES = 64 * MIB  # in one checkpoint, since an agent waits for it
 _STATUS = ("--porcelain", "--untracked-files=all", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
 _TRACKED_BUT_IGNORED = ("ls-files", "--cached", "--ignored", "--exclude-standard")
 _NO_CONVERSION = "* -text -filter -ident -working-tree-encoding !eol !diff\n"
@@ -53,7 +55,7 @@ class Checkpoint:
 
     def lacks(self, path: str) -> Omission | None:
         """Why the tree would not have this file, even if it was there."""
-        return next((self._gaps[name] for name in (path, *folders_of(path)) if name in self._gaps), None)
+        return next((self.gaps[name] for name in (path, *folders_of(path)) if name in self.gaps), None)
 
     def has_only_lost_sight_of(self, path: str, earlier: "Checkpoint") -> Omission | None:
         """Why a file that has left the tree since `earlier` may still be there."""
@@ -61,7 +63,7 @@ class Checkpoint:
         return None if why == "ignored" and path in earlier.contents.forced else why
 
     @cached_property
-    def _gaps(self) -> dict[str, Omission]:
+    def gaps(self) -> dict[str, Omission]:
         ignored: dict[str, Omission] = dict.fromkeys(self.contents.ignored, "ignored")
         return ignored | {path: left_out.why for path, left_out in self.contents.left_out.items()}
 
@@ -220,7 +222,7 @@ class PrivateIndex:
     async def _take(self, git: Git, checkout: Checkout, last: Checkpoint | None) -> Checkpoint:
         repository = isolated_git.offline(git).in_folder(self._top)
         rule_files = (checkout.git_dir / "index", checkout.repository / "config", checkout.repository / "info/exclude")
-        stamps = list(map(_stamp, rule_files))
+        stamps = list(map(stamp_of, rule_files))
         if has_new_rules := last is None or stamps != self._stamps:
             await self._prepare(git, checkout)
             self._stamps = stamps
@@ -239,13 +241,17 @@ class PrivateIndex:
         changed -= dropped
 
         crowded = await _crowded_folders(repository, self._top) if len(changed) > isolated_git.MANY_FILES else set()
-        found = await asyncio.to_thread(_examine, self._top, changed, crowded)
+        found = await asyncio.to_thread(_examine, self._top, changed, crowded, previous)
+        new = found.files.keys() & {entry[3:] for entry in status if entry[1] == "?"}
+        if sum(found.files[path] for path in new) > NEW_UNTRACKED_BYTES:
+            untracked = new - {*await repository.paths("ls-files")}
+            await asyncio.to_thread(_leave_out_largest, self._top, found, untracked)
         private = {*(previous.contents.private if previous else ())} - changed - dropped | found.private
-        ignored = ignored - found.files | dropped
+        ignored = ignored - found.files.keys() | dropped
         contents = Contents(checkout.head, found.left_out, sorted(ignored), sorted(self._forced), sorted(private))
         in_index = {entry[3:] for entry in status if entry[1] not in " ?!"}
-        gone = dropped | (in_index - found.files)
-        return await self._commit(own, last, found.files, gone, contents)
+        gone = dropped | (in_index - found.files.keys())
+        return await self._commit(own, last, {*found.files}, gone, contents)
 
     async def _commit(
         self, own: Git, last: Checkpoint | None, files: set[str], gone: set[str], contents: Contents
@@ -296,12 +302,14 @@ async def _crowded_folders(repository: Git, top: Path) -> set[str]:
 
 @dataclass
 class _Found:
-    files: set[str] = field(default_factory=set)
+    files: dict[str, int] = field(default_factory=dict)  # with their sizes
     private: set[str] = field(default_factory=set)
     left_out: dict[str, LeftOut] = field(default_factory=dict)
 
 
-def _examine(top: Path, paths: set[str], crowded: set[str]) -> _Found:
+def _examine(top: Path, paths: set[str], crowded: set[str], previous: Checkpoint | None) -> _Found:
+    """A file that was too large stays out until it changes, or else each checkpoint would take in some more."""
+    spared = previous.contents.left_out if previous else {}
     found, is_top_open = _Found(), top.stat().st_mode & _READABLE_BY_OTHERS
     folders = set(chain.from_iterable(map(folders_of, paths)))
     links = {folder for folder in folders if (top / folder).is_symlink()}
@@ -313,15 +321,24 @@ def _examine(top: Path, paths: set[str], crowded: set[str]) -> _Found:
             found.left_out[path] = LeftOut("repository", _repository_stamp(top / path))
         elif links.isdisjoint(above) and (status := _status(file := f"{top}/{path}")):
             is_file = stat.S_ISREG(status.st_mode)
-            if is_file and status.st_size > isolated_git.LARGEST_FILE_BYTES:
-                found.left_out[path] = LeftOut("too_large", _stamp(file))
+            stays_out = path in spared and spared[path] == LeftOut("too_large", stamp_of(file))
+            if is_file and (stays_out or status.st_size > isolated_git.LARGEST_FILE_BYTES):
+                found.left_out[path] = LeftOut("too_large", stamp_of(file))
             elif is_file and not os.access(file, os.R_OK):
-                found.left_out[path] = LeftOut("unreadable", _stamp(file))
+                found.left_out[path] = LeftOut("unreadable", stamp_of(file))
             elif is_file or stat.S_ISLNK(status.st_mode):
-                found.files.add(path)
+                found.files[path] = status.st_size
                 if is_file and is_top_open and not status.st_mode & _READABLE_BY_OTHERS:
                     found.private.add(path)
     return found
+
+
+def _leave_out_largest(top: Path, found: _Found, untracked: set[str]) -> None:
+    total = 0
+    for size, path in sorted((found.files[path], path) for path in untracked):
+        if (total := total + size) > NEW_UNTRACKED_BYTES:
+            del found.files[path]
+            found.left_out[path] = LeftOut("too_large", stamp_of(top / path))
 
 
 def _repository_stamp(folder: Path) -> str:
@@ -329,10 +346,10 @@ def _repository_stamp(folder: Path) -> str:
     git_dir = folder / ".git"
     if git_dir.is_file():
         git_dir = folder / os.fsdecode(git_dir.read_bytes()).removeprefix("gitdir:").strip()
-    return _stamp(git_dir / "logs/HEAD")
+    return stamp_of(git_dir / "logs/HEAD")
 
 
-def _stamp(file: Path | str) -> str:
+def stamp_of(file: Path | str) -> str:
     return f"{status.st_size} {status.st_mtime_ns}" if (status := _status(file)) else ""
 
 

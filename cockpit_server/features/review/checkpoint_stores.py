@@ -5,7 +5,7 @@ import logging
 import os
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -52,12 +52,17 @@ class CheckpointStores:
         self._stores: dict[str, CheckpointStore] = {}
         self._queues: dict[Path, _Queue] = {}
         self._timers = Timers(tasks.now)
+        self._removal_mark = self._folder / "prune-due"  # for the next server, if this one stops first
         tasks.on.removing.add(self._on_task_removing)
 
     def __getitem__(self, key: str) -> CheckpointStore:
         if key not in self._stores:
             self._stores[key] = CheckpointStore(self._folder / key)
         return self._stores[key]
+
+    def resume(self) -> None:
+        if self._removal_mark.exists():
+            self._timers.after("removal", REMOVAL_SECONDS, self._prune_all)
 
     async def close(self) -> None:
         await self._timers.close()
@@ -108,11 +113,21 @@ class CheckpointStores:
 
     def _on_task_removing(self, record: TaskRecord) -> None:
         if record.changes or checkout_holding(record.source_directory):
+            with suppress(OSError):  # there may be no store yet
+                self._removal_mark.touch()
             self._timers.after("removal", REMOVAL_SECONDS, self._prune_all)
 
     async def _prune_all(self) -> None:
-        for folder in sorted(self._folder.glob("*")):
+        # A checkout's latest checkpoint is always kept, and in a shared one it may be the removed task's.
+        sharing = (each for each in self._tasks.by_id.values() if each.changes and not each.worktree)
+        for directory in {record.directory for record in sharing if not record.completed_at}:
+            with suppress(*isolated_git.FAILURES):
+                async with self.git() as git:
+                    await self.take(git, directory)
+        for folder in sorted(self._folder.glob("*/")):
             await self._maintain(folder.name, after_removal=True)
+        if "removal" not in self._timers:
+            self._removal_mark.unlink(missing_ok=True)
 
     async def _maintain(self, key: str, after_removal: bool) -> None:
         store = self[key]

@@ -25,6 +25,7 @@ class TurnCheckpoints(Model):
     is_open: bool = True
     changes: ChangeSummary | None = None
     overlapping_task_ids: list[str] = []  # those that changed the same checkout meanwhile, or may have
+    edited_later: list[str] = []  # printable paths that changed between its end and a checkpoint that came late
 
 
 class ReviewState(Model):
@@ -33,6 +34,7 @@ class ReviewState(Model):
     viewed: list[str] = []  # digests of changed files, oldest first
     notes: list[str] = []  # for the agent, with its next prompt
     landed: ChangeSummary | None = None  # the work that was merged last
+    summarised_tree: str | None = None  # the files that the task's row is true of
 
 
 class StoredSwap(Model):
@@ -61,6 +63,7 @@ class Restoration(Model):
     swaps: list[StoredSwap] = []
     position: int | None = None  # of its note in the transcript, if it has rewound the conversation
     note: str | None = None  # what the agent was to be told
+    turn_ids: list[str] = []  # those whose files a rewind has put back
 
 
 class ReviewRecords:

@@ -7,16 +7,18 @@ or since, it has been in a state that none of them left it in. No commit is touc
 import asyncio
 import hashlib
 import os
-import re
 import secrets
-from collections.abc import Iterator
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
+from cockpit_server.features.review import rewind_evidence
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
 from cockpit_server.features.review.record import Restoration, ReviewRecords, TurnCheckpoints
 from cockpit_server.features.review.restorations import Restorations, conflict, describe
+from cockpit_server.features.review.rewind_evidence import Named
 from cockpit_server.features.review.task_diffs import find_turn, require_checkout, unreadable
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.review import RewindTask, TurnNumber
@@ -30,7 +32,6 @@ from cockpit_server.protocol.review import (
     Rewound,
     SkippedFile,
 )
-from cockpit_server.protocol.rules import READ
 from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks.interface import PlannedRewind, Tasks, require_rest
 from cockpit_server.tasks.record import TaskRecord
@@ -39,7 +40,6 @@ from cockpit_server.workspaces.checkpoints import Checkpoint, Version
 from cockpit_server.workspaces.git import Git, named, printable
 from cockpit_server.workspaces.restoring import Swap
 
-_SHELL_WORD = re.compile(r"""'([^']*)'|"([^"]*)"|([^\s'";|&<>()=]+)""")
 _LISTED_COMMITS = 100
 
 
@@ -48,6 +48,7 @@ class _Plan:
     shown: RewindPlan
     now: Taken | None = None  # None unless the swaps are known
     swaps: list[Swap] = field(default_factory=list)
+    turn_ids: list[str] = field(default_factory=list)
     conversation: PlannedRewind | None = None
     refusals: dict[RewindPart, CockpitError] = field(default_factory=dict)
 
@@ -61,6 +62,9 @@ class _History:
     found: dict[str, set[Version]] = field(default_factory=dict)  # as each turn began
     skipped: dict[str, Omission] = field(default_factory=dict)
     private: set[str] = field(default_factory=set)
+    standing: set[str] = field(default_factory=set)  # changed by a turn that no rewind has taken back
+    vanished: dict[str, Omission] = field(default_factory=dict)  # what no checkpoint held, and is gone
+    edited_later: set[str] = field(default_factory=set)
 
     def add(self, before: Checkpoint, after: Checkpoint, changes: dict[str, tuple[Version, Version]]) -> None:
         self.private.update(before.contents.private, after.contents.private)
@@ -68,6 +72,7 @@ class _History:
         for path, left_out in (old_gaps | new_gaps).items():
             if old_gaps.get(path) != new_gaps.get(path):
                 self.skipped[path] = left_out.why
+        self.vanished |= {path: why for path, why in before.gaps.items() if not after.lacks(path)}
         for path, (old, new) in changes.items():
             # A file that only enters or leaves the checkpoints, as when `.gitignore` changes, was not made or deleted.
             if why := (old is None and before.lacks(path)) or (
@@ -78,6 +83,10 @@ class _History:
                 self.originals.setdefault(path, old)
                 self.made.setdefault(path, {old}).add(new)
                 self.found.setdefault(path, set()).add(old)
+
+    def disown(self, path: str, old: Version, new: Version) -> None:
+        """The turn has edited this file, but so has somebody after it."""
+        self.made.get(path, set()).difference_update({new} - {old})
 
 
 class Rewinds:
@@ -110,6 +119,7 @@ class Rewinds:
                 await stack.enter_async_context(
                     self._restorations.swapping(git, record, restoration, plan.now, plan.swaps)
                 )
+                restoration.turn_ids = plan.turn_ids
             note = f"Rewound {subject} to before turn {plan.shown.before}."
             if "conversation" in parts and plan.conversation:
                 self._tasks.rewind_conversation(record, plan.conversation, note)
@@ -160,24 +170,18 @@ class Rewinds:
         if not checkpoints or any(ref and ref.checkout != now.ref.checkout for ref in refs):
             message = f"Not every turn from {shown.before} on has checkpoints, so only the conversation can go back."
             raise CockpitError(Code.NO_CHECKPOINT, message)
-        pairs, history = list(zip(checkpoints[::2], checkpoints[1::2], strict=True)), _History()
-        for before, after in pairs:
-            history.add(before, after, await now.store.changes(git, before, after))
-        for restoration in await self._records.restorations(record.id):  # what Cockpit wrote is nobody's edit
-            for swap in (stored.swap for stored in restoration.swaps):
-                if swap.old in history.made.get(swap.path, ()):
-                    history.made[swap.path].add(swap.new)
-        plan.swaps, conflicts = await asyncio.to_thread(_swaps, now, history)
-        plan.now = now
+        top, pairs = now.checkout.top, list(zip(checkpoints[::2], checkpoints[1::2], strict=True))
+        by_tools = await self._named_by_tools(record, opening, top)
+        history = await self._history(git, now, turns, pairs, by_tools)
+        plan.swaps, conflicts, skipped = await asyncio.to_thread(_swaps, now, history, by_tools, opening.created_at)
+        plan.now, plan.turn_ids = now, [turn.turn_id for turn in turns]
 
-        by_tools = await self._named_by_tools(record, opening, now.checkout.top)
         shown.files = describe(plan.swaps)
         changed = {file.path: file for file in (await _taken_back(git, record, now, plan.swaps, [])).files}
         for file, swap in zip(shown.files, plan.swaps, strict=True):
             if lines := changed.get(file.path):
                 file.added, file.removed = lines.added, lines.removed
             file.is_named = swap.path in by_tools.mentioned
-        skipped = {path: why for path in by_tools.edited if (why := now.checkpoint.lacks(path))} | history.skipped
         shown.skipped = [SkippedFile(path=printable(path), reason=why) for path, why in sorted(skipped.items())]
         shown.conflicts = sorted(map(printable, conflicts))
         shown.commits = await _commits(git, now, pairs)
@@ -191,9 +195,36 @@ class Rewinds:
         if conflicts:
             raise conflict(conflicts)
 
-    async def _named_by_tools(self, record: TaskRecord, opening: Entry, top: Path) -> "_Named":
+    async def _history(
+        self,
+        git: Git,
+        now: Taken,
+        turns: list[TurnCheckpoints],
+        pairs: list[tuple[Checkpoint, Checkpoint]],
+        by_tools: Named,
+    ) -> _History:
+        history, restorations = _History(), await self._records.restorations(turns[0].task_id)
+        turn_ids = {turn.turn_id for turn in turns}
+        rewinds = (each.turn_ids for each in restorations if each.swaps and turn_ids.issuperset(each.turn_ids))
+        taken_back = set(chain.from_iterable(rewinds))
+        for turn, (before, after) in zip(turns, pairs, strict=True):
+            changes, edited_later = await now.store.changes(git, before, after), set(turn.edited_later)
+            later = {path for path in changes if printable(path) in edited_later}
+            own = {path: change for path, change in changes.items() if path not in later or path in by_tools.edited}
+            history.add(before, after, own)
+            for path in later & own.keys():
+                history.disown(path, *own[path])
+            if turn.turn_id not in taken_back:
+                history.standing.update(own)
+                history.edited_later.update(later - own.keys())
+        for swap in (stored.swap for restoration in restorations for stored in restoration.swaps):
+            if swap.old in history.made.get(swap.path, ()):
+                history.made[swap.path].add(swap.new)  # what Cockpit wrote is nobody's edit
+        return history
+
+    async def _named_by_tools(self, record: TaskRecord, opening: Entry, top: Path) -> Named:
         page = await self._tasks.transcripts.page(record, opening.position, record.transcript_end, with_rewound=True)
-        return await asyncio.to_thread(_named, page.entries, Path(record.directory), top)
+        return await asyncio.to_thread(rewind_evidence.named_by_tools, page.entries, Path(record.directory), top)
 
 
 def _parts(plan: _Plan, wanted: RewindTask) -> list[RewindPart]:
@@ -209,16 +240,32 @@ def _parts(plan: _Plan, wanted: RewindTask) -> list[RewindPart]:
     return parts
 
 
-def _swaps(now: Taken, history: _History) -> tuple[list[Swap], list[str]]:
-    """The files that go back, and those of them that conflict."""
+def _swaps(
+    now: Taken, history: _History, by_tools: Named, since: datetime
+) -> tuple[list[Swap], list[str], dict[str, Omission]]:
+    """The files that go back, those of them that conflict, and those that stay although they have changed."""
+    top = now.checkout.top
     on_disk = restoring.versions(now.checkout, history.originals.keys() - history.skipped.keys())
+    changed = {path: version for path, version in on_disk.items() if version != history.originals[path]}
+    edited = {path for path, version in changed.items() if not {version, *history.found[path]} <= history.made[path]}
+    vanished = {path: why for path, why in history.vanished.items() if not os.path.lexists(top / path)}
+
+    skipped = rewind_evidence.changed_unseen(top, now.checkpoint, by_tools, since) | vanished | history.skipped
+    skipped |= dict.fromkeys(history.edited_later - changed.keys(), "edited_later")
+    moved_in = _moved_in(top, changed, history, since) if vanished or by_tools.has_move else set()
+    skipped |= dict.fromkeys(moved_in, "moved_in")
     swaps = [
-        Swap(path, version, history.originals[path], path in history.private)
-        for path, version in sorted(on_disk.items())
-        if version != history.originals[path]
+        Swap(path, changed[path], history.originals[path], path in history.private)
+        for path in sorted(changed.keys() - moved_in - (edited - history.standing))
     ]
-    edited = [swap.path for swap in swaps if not {swap.old, *history.found[swap.path]} <= history.made[swap.path]]
-    return swaps, list({*edited, *restoring.blocked(now.checkout.top, swaps)})
+    return swaps, list({*(edited & history.standing) - moved_in, *restoring.blocked(top, swaps)}), skipped
+
+
+def _moved_in(top: Path, changed: dict[str, Version], history: _History, since: datetime) -> set[str]:
+    """Files that came from where no checkpoint reaches, such as an ignored folder, so no rewind can return them."""
+    held = {version.split()[-1] for version in history.originals.values() if version}
+    unknown = [path for path, version in changed.items() if version and version.split()[-1] not in held]
+    return rewind_evidence.written_before(top, unknown, since)
 
 
 async def _taken_back(git: Git, record: TaskRecord, now: Taken, swaps: list[Swap], paths: list[str]) -> Diff:
@@ -246,22 +293,3 @@ async def _commits(git: Git, now: Taken, pairs: list[tuple[Checkpoint, Checkpoin
             lines = await repository.find(*listing, f"{old}..{new}" if old else new, "--") or ""
             subjects |= dict(line.partition(" ")[::2] for line in lines.split("\n") if line)
     return [KeptCommit(commit=commit, subject=printable(subject)) for commit, subject in subjects.items()]
-
-
-@dataclass
-class _Named:
-    edited: set[str]  # paths from the top
-    mentioned: set[str]  # those too, and the words of commands
-
-
-def _named(entries: list[Entry], directory: Path, top: Path) -> _Named:
-    def from_top(names: set[str]) -> Iterator[str]:
-        for name in names:
-            folder, base = os.path.split(directory / name.replace("\0", ""))
-            if (path := Path(os.path.realpath(folder), base)).is_relative_to(top):
-                yield str(path.relative_to(top))
-
-    tools = [entry.tool for entry in entries if entry.tool and entry.tool.name != READ]
-    edited = set(from_top({change.path for tool in tools for change in tool.changes}))
-    words = {word for tool in tools for word in (tool.subject, *map("".join, _SHELL_WORD.findall(tool.subject)))}
-    return _Named(edited, edited.union(from_top(words)))

@@ -13,6 +13,7 @@ from cockpit_server.features.review.restorations import Restorations
 from cockpit_server.features.review.reverts import Reverts
 from cockpit_server.features.review.rewinds import Rewinds
 from cockpit_server.features.review.setup import Setups
+from cockpit_server.features.review.target_watcher import TargetWatcher
 from cockpit_server.features.review.task_diffs import TaskDiffs, summary_of
 from cockpit_server.features.review.turn_checkpoints import TurnRecorder
 from cockpit_server.protocol import limits
@@ -53,6 +54,7 @@ class Review:
         self.stores = stores = CheckpointStores(tasks, records)
         self.diffs = TaskDiffs(tasks, records, stores)
         self.recorder = TurnRecorder(tasks, records, stores, self.diffs)
+        self.target_watcher = TargetWatcher(tasks, stores, self.recorder)
         self.restorations = Restorations(tasks, records, stores, self.recorder)
         self.rewinds = Rewinds(tasks, records, stores, self.restorations)
         self.reverts = Reverts(tasks, stores, self.diffs, self.restorations)
@@ -64,10 +66,13 @@ class Review:
         self.setups.load()
         self.conflict_tracker.load()
         self.recorder.resume()
+        self.stores.resume()
+        self.target_watcher.load()
         try:
             yield self
         finally:
             await self.conflict_tracker.close()
+            await self.target_watcher.close()
             await self.recorder.close()
             await self.stores.close()
 

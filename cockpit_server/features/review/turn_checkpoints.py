@@ -7,6 +7,7 @@ is slow, the turn goes on without a checkpoint.
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -14,16 +15,18 @@ from cockpit_server.core.background import Background
 from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
 from cockpit_server.features.review.record import CheckpointRef, ReviewRecords, TurnCheckpoints
+from cockpit_server.features.review.rewind_evidence import has_changed
 from cockpit_server.features.review.task_diffs import TaskDiffs, summary_of
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.tasks import ChangeSummary
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord, Turn
 from cockpit_server.workspaces import isolated_git
-from cockpit_server.workspaces.git import Git
+from cockpit_server.workspaces.git import Git, printable
 
 log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 30  # of an agent. The checkpoint is finished all the same, so that the next one is quick.
+WORK_AFTER_LAST_WORD = timedelta(minutes=1)  # allowed to an agent that died with its machine
 _NO_CHANGES = ChangeSummary(files=0, added=0, removed=0)
 
 
@@ -33,18 +36,28 @@ class TurnRecorder:
         self._running: dict[str, tuple[Path | None, TurnCheckpoints]] = {}  # by task, with its checkout
         self._last_jobs: dict[str, asyncio.Task[None]] = {}
         self._unheard: set[str] = set()  # the tasks whose agents may have gone on while there was no server
+        # The turns that may have ended while there was no server, and when, unless their agents will say.
+        self._unseen_ends: dict[str, datetime | None] = {}
+        self._finished_at: dict[str, datetime] = {}  # by task, as its agent last said
         self._summarised: dict[str, CheckpointRef] = {}  # what each task's row is true of
         self._background = Background()
         self._is_closed = False
         tasks.on.before_turn.append(self._before_turn)
         tasks.on.turn_announced.add(self._on_turn_announced)
+        tasks.on.agent_finished.add(self._on_agent_finished)
         tasks.on.changed.add(self._on_task_changed)
         tasks.on.removing.add(self._on_task_removing)
 
     async def load(self) -> None:
         self._unheard = {record.id for record in self._tasks.by_id.values() if record.has_process}
         for turn in await self._records.open_turns():
-            self._running[turn.task_id] = (checkout_holding(Path(self._tasks.get(turn.task_id).directory)), turn)
+            record = self._tasks.get(turn.task_id)
+            self._running[record.id] = (checkout_holding(Path(record.directory)), turn)
+            end = record.last_activity_at
+            if record.turn_id == turn.turn_id:
+                last = await self._tasks.transcripts.page(record, max(record.transcript_end - 1, 0), 1)
+                end = max([end, *(entry.created_at for entry in last.entries)]) + WORK_AFTER_LAST_WORD
+            self._unseen_ends[turn.turn_id] = end
 
     def resume(self) -> None:
         async def catch_up(record: TaskRecord) -> None:
@@ -53,6 +66,7 @@ class TurnRecorder:
 
         for task_id in list(self._running):
             self._on_task_changed(self._tasks.get(task_id))
+        self._unseen_ends |= dict.fromkeys(turn.turn_id for _, turn in self._running.values())
         for task_id in self._unheard:
             self._background.start(catch_up(self._tasks.get(task_id)))
 
@@ -118,7 +132,12 @@ class TurnRecorder:
             self._keep_before(opened, ends[-1] if ends else (await self._stores.take(git, record.directory)).ref)
 
         if opened := self._open(record, turn):
-            self._enqueue(record, partial(take, opened, record.id in self._unheard))
+            if is_late := record.id in self._unheard:
+                self._unseen_ends[turn.id] = None
+            self._enqueue(record, partial(take, opened, is_late))
+
+    def _on_agent_finished(self, record: TaskRecord, moment: datetime) -> None:
+        self._finished_at[record.id] = moment
 
     def _on_task_changed(self, record: TaskRecord) -> None:
         if (running := self._running.get(record.id)) and running[1].turn_id != record.turn_id:
@@ -127,7 +146,7 @@ class TurnRecorder:
 
     def _on_task_removing(self, record: TaskRecord) -> None:
         self._unheard.discard(record.id)
-        for by_task in (self._running, self._summarised, self._records.states):
+        for by_task in (self._running, self._finished_at, self._summarised, self._records.states):
             by_task.pop(record.id, None)
 
     def _open(self, record: TaskRecord, turn: Turn) -> TurnCheckpoints | None:
@@ -165,6 +184,8 @@ class TurnRecorder:
             log.warning("%s has no checkpoint after its turn: %r", record.id, error)
         if taken and turn.before and turn.before.checkout == taken.ref.checkout:
             turn.after, turn.changes = taken.ref, _NO_CHANGES if turn.before == taken.ref else None
+            if end := self._unseen_end(record, turn):
+                turn.edited_later = await self._changed_after(git, turn, taken, end)
         turn.is_open = False
         self._records.save_turn(turn)
         if turn.after and turn.changes is None and (diff := await self._diffs.since(git, record, turn.before, taken)):
@@ -173,20 +194,37 @@ class TurnRecorder:
         if taken and self._summarised.get(record.id) != taken.ref:
             await self._summarise(record, taken, git, turn)
 
+    def _unseen_end(self, record: TaskRecord, turn: TurnCheckpoints) -> datetime | None:
+        """When the agent stopped working, if no server may have been there to take a checkpoint."""
+        if turn.turn_id not in self._unseen_ends:
+            return None
+        is_working_again = record.turn and record.turn.under_way
+        return self._unseen_ends.pop(turn.turn_id) or (None if is_working_again else self._finished_at.get(record.id))
+
+    async def _changed_after(self, git: Git, turn: TurnCheckpoints, now: Taken, end: datetime) -> list[str]:
+        """Without deleted files, since bringing one back loses nothing."""
+        before = await self._stores.read(git, turn.before)
+        changes = await now.store.changes(git, before[0], now.checkpoint) if before else {}
+        top = now.checkout.top
+        return [printable(path) for path, (_, new) in changes.items() if new and has_changed(top / path, end)]
+
     async def _summarise(
         self, record: TaskRecord, now: Taken | None, git: Git, turn: TurnCheckpoints | None = None
     ) -> None:
         state = await self._records.state(record.id)
+        now = now or await self._stores.take(git, record.directory)
         if turn and turn.changes and turn.before == state.start:  # the turn is all that there is
             changes = turn.changes
         else:
             diff = await self._diffs.whole(git, record, [], now)
             # Work that has landed leaves the diff, because the base moves past it.
+            has_same_files = state.summarised_tree == now.checkpoint.tree
+            if record.worktree and has_same_files and not diff.files and record.changes and record.changes.files:
+                state.landed = record.changes.model_copy(update={"is_landed": True})
             changes = state.landed if state.landed and not diff.files else summary_of(diff)
         self._tasks.relabel(record, changes=changes)
-        self._summarised.pop(record.id, None)
-        if now:
-            self._summarised[record.id] = now.ref
+        self._summarised[record.id], state.summarised_tree = now.ref, now.checkpoint.tree
+        self._records.save_state(record.id)
 
     def _enqueue(self, record: TaskRecord, work: Callable[[Git], Awaitable[None]]) -> asyncio.Task[None]:
         earlier = self._last_jobs.get(record.id)

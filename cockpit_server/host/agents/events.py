@@ -5,7 +5,7 @@ adapter's own names for a block of text, a tool call or a request; they need onl
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode, ModelChoice
 from cockpit_server.protocol.requests import RequestContent
@@ -221,6 +221,7 @@ class TurnEnded:
     message: str | None = None  # the report's text, where that is not the turn's last message
     reason: WaitingReason = WaitingReason.TURN_COMPLETE
     source: Source = Source.RUNTIME_EVENT
+    at: datetime = field(default_factory=lambda: datetime.now(UTC), compare=False)  # a server may hear of it late
 
 
 @dataclass(frozen=True)

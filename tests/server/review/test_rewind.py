@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from cockpit_cli.commands.pretty.render import render
-from cockpit_server.features.review import checkpoint_stores
+from cockpit_server.core.checkouts import checkout_holding
+from cockpit_server.features.review import checkpoint_stores, target_watcher
 from cockpit_server.host.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.operations import review
@@ -185,11 +186,87 @@ async def test_a_rewind_refuses_rather_than_lose_an_edit(desk, agent, repository
     assert sh(it, "cat third other").split() == ["3", "other"]
 
 
-async def test_outside_git_only_the_conversation_goes_back_and_before_a_first_commit_the_files_do_too(agent, home):
-    (home.path.parent / ".git").mkdir()  # as a sandbox can leave it
+async def test_a_rewind_names_what_stays(desk, agent, machine, monkeypatch):
+    monkeypatch.setattr(checkpoints, "NEW_UNTRACKED_BYTES", 1_000, raising=False)
+    repository = make_repository(machine, r"seq 999 > app.py; printf '*.env\nbuild/\n' > .gitignore")
+    sh(repository, "git init -q sub; mkdir build data; touch a.env b.env c.env build/tool sub/a sub/b")
+    sh(repository, "seq 210 > data/a; seq 200 > data/b; seq 100 > notes")
     it = await agent()
+    command = "echo 1 > a.env; cat c.env build/tool; echo 1 > sub/a; rm sub/b"
+    script = f"{command}; rm b.e*; echo 1 | tee -a app.py notes data/a"
+    await it.finish(script, ToolCall(name="Run", subject=command))
+    await desk.restart()
+    assert (await it.turn(":")).changes.files == 0
+    await it.turn("mv build tools; mv notes renamed; echo 1 > new")
+    plan = await it.call(review.RewindTask, before=1)
+    assert [file.path for file in plan.files] == ["app.py", "new", "notes", "renamed"]
+    assert {file.path: file.reason for file in plan.skipped} == {
+        **dict.fromkeys(["a.env", "b.env", "build/"], "ignored"),
+        **dict.fromkeys(["sub/a", "sub/b"], "repository"),
+        "data/a": "too_large",
+        "tools/tool": "moved_in",
+    }
+    assert (repository / "tools/tool").exists()
+
+
+async def test_an_edit_while_cockpit_was_stopped_is_no_part_of_the_turn_that_it_ended(desk, agent, repository):
+    it, other = await agent(), await agent(worktree="")
+    (puppet := it.puppets.of(it.id)).emit(events.ToolStarted(puppet.turn, "tool", edit("new")))
+    sh(it, "echo 1 > new; echo 1 >> lib.py")
+    sh(other, "echo 1 > new")
+    await until(lambda: _has_tool(it))
+    await desk.stop()
+    sh(it, "echo mine >> app.py; echo mine >> new")
+    await desk.start()
+    assert [file.path for file in (await other.call(review.RewindTask, before=1)).files] == ["new"]
+    assert (await it.refusal(review.RewindTask, before=1)).details["files"] == ["new"]
+    sh(it, "rm new")
+    done = await it.call(review.RewindTask, before=1)
+    assert [file.path for file in done.files] == ["lib.py"]
+    assert [(file.path, file.reason) for file in done.skipped] == [("app.py", "edited_later")]
+    assert sh(it, "tail -1 app.py") == "mine"
+
+    await it.turn("echo 2 > second")
+    await it.turn("echo 3 >> lib.py")
+    await it.call(review.RewindTask, before=2)
+    sh(it, "echo mine >> lib.py")  # after its turn was taken back, so it is in no rewind's way
+    assert [file.path for file in (await it.call(review.RewindTask, before=1)).files] == ["second"]
+
+    puppet = await it.begin()
+    await desk.kill()
+    sh(it, "echo 1 > third")
+    puppet.finish("Nobody was watching.")
+    sh(it, "sleep 0.02; echo mine > fourth")  # a file's time can be a tick of the clock behind
+    await desk.start()
+    await desk.until(it.task, turn_id=None)
+    assert [file.path for file in (await it.call(review.RewindTask, before=1)).files] == ["third"]
+
+
+async def _has_tool(it):
+    return (await it.desk.get(it.task)).progress.current_tool
+
+
+async def test_a_row_shows_work_as_landed_whoever_merged_it(desk, agent, repository, monkeypatch):
+    monkeypatch.setattr(target_watcher, "CHECK_SECONDS", 0.02)
+    it = await agent(worktree="")
+    await it.finish("echo 1 >> app.py")
+    sh(it, "git checkout -q .")
+    await it.turn(":")
+    assert await it.row() == (0, 0, 0, False)
+    await it.turn("echo 1 >> app.py; git commit -qam Work")
+    sh(repository, f"git merge -q --no-ff {sh(it, 'git branch --show-current')}")
+
+    async def has_landed():
+        return await it.row() == (1, 1, 0, True)
+
+    await until(has_landed)
+
+
+async def test_outside_git_only_the_conversation_goes_back_and_before_a_first_commit_the_files_do_too(agent, home):
+    sh(home.path.parent, "mkdir -p .git/hooks; touch .git/config")  # as a sandbox can leave it
+    it = await agent()
+    assert checkout_holding(Path(it.directory)) is None
     assert not (await it.finish("echo 1 > first")).has_checkpoints
-    (home.path.parent / ".git/hooks").mkdir()
     assert (await it.refusal(review.GetDiff)).code == "not_a_repository"
     assert (await it.refusal(review.RewindTask, before=1, only="files")).code == "not_a_repository"
     assert (await it.call(review.RewindTask, before=1)).parts == ["conversation"]
@@ -345,6 +422,22 @@ async def test_tasks_share_one_store_which_drops_completed_tasks_first(desk, age
     await until(lambda: megabytes() == 2)
     assert await oldest.changed(turn=1) == {"made": "binary"}
     assert (await completed.refusal(review.GetDiff, turn=1)).code == "no_checkpoint"
+
+
+async def test_a_removed_tasks_files_leave_the_store_also_if_cockpit_stops_at_once(
+    desk, agent, repository, home, monkeypatch
+):
+    await (await agent()).finish()
+    it = await agent()
+    await it.finish("echo WALRUS > key")
+    sh(it, "rm key")
+    await it.call(RemoveTask)
+    await desk.stop()
+    search = "grep -rl WALRUS checkpoints || true"
+    assert sh(home.path, search)
+    monkeypatch.setattr(checkpoint_stores, "REMOVAL_SECONDS", 0)
+    await desk.start()
+    await until(lambda: not sh(home.path, search))
 
 
 async def test_cockpits_own_files_are_in_no_checkpoint_of_a_checkout_that_holds_them(agent, home):
