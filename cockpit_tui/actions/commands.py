@@ -11,8 +11,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions import modes
 from cockpit_tui.actions.context import Context
-from cockpit_tui.actions.review_table import can_rewind
 from cockpit_tui.panes.completion_menu import agent_commands
+from cockpit_tui.state.tasks import can_rewind
 from cockpit_tui.widgets.prompt_field import Recipient
 
 if TYPE_CHECKING:

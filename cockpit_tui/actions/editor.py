@@ -14,9 +14,8 @@ from cockpit_tui.widgets.prompt_field import PromptField
 
 async def edit_draft(context: Context) -> None:
     composer, target_id = context.screen.composer, context.session.navigation.current_id
-    draft = composer.draft
-    text = await _edited(context, draft.text)
-    composer.take_draft(target_id)
+    with composer.taking_draft(target_id) as draft:
+        text = await _edited(context, draft.text)
     composer.restore_draft(target_id, draft.rewritten(text))
 
 

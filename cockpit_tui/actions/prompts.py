@@ -172,12 +172,7 @@ async def _sending_draft(context: Context, target_id: str | None) -> AsyncIterat
 
 @contextmanager
 def _taking_draft(context: Context, target_id: str | None) -> Iterator[Draft]:
-    """Empty the composer at once, so that typing can continue while the server answers. Restore it on failure."""
-    session, draft = context.session, context.screen.composer.take_draft(target_id)
-    session.history.remember(draft)
-    try:
-        with session.drafts.lending(session.subject_of(target_id), lambda: draft):
-            yield draft
-    except Exception:
-        context.screen.composer.restore_draft(target_id, draft)
-        raise
+    """Empty the composer at once, so that typing can continue while the server answers."""
+    with context.screen.composer.taking_draft(target_id) as draft:
+        context.session.history.remember(draft)
+        yield draft

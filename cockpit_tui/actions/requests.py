@@ -26,7 +26,7 @@ from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.questions import Questionnaire
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_mark
-from cockpit_tui.dialogs.form import text_form
+from cockpit_tui.dialogs.reason import ReasonForm
 from cockpit_tui.dialogs.rules import IdenticalRequestsDialog, RuleForm
 from cockpit_tui.dialogs.text_dialog import FactsDialog
 from cockpit_tui.rendering.labels import counted
@@ -96,9 +96,8 @@ async def deny_with_reason(context: Context, pending: PendingRequest) -> None:
         with deciding(context, pending.id):
             await context.call(DenyRequest(task_id=pending.task.id, request_id=pending.id, reason=reason))
 
-    heading, verb = ("what to change", "send back") if pending.is_plan else ("why not", "deny")
     if context.claim(pending.id):
-        await context.open_dialog(text_form(f"Tell {pending.task.name} {heading}", verb, submit))
+        await context.open_dialog(ReasonForm(context.session, pending, submit))
 
 
 def questionnaire(context: Context) -> Questionnaire | None:

@@ -2,24 +2,18 @@
 
 from typing import TYPE_CHECKING
 
-from cockpit_server.protocol.agents import Capability
-from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key, motion
 from cockpit_tui.keymap import KeyTiming
 from cockpit_tui.scope import Job
 from cockpit_tui.state.review import EVERYTHING, UNSEEN
-from cockpit_tui.state.tasks import is_run_task
+from cockpit_tui.state.tasks import can_rewind
 
 if TYPE_CHECKING:
     from cockpit_tui.actions import review, rewind
 else:
     from cockpit_tui.actions.lazy import review, rewind
-
-
-def can_rewind(task: Task) -> bool:
-    return not (Capability.COMMAND in task.capabilities or is_run_task(task))
 
 
 def _is_typing(context: Context) -> bool:

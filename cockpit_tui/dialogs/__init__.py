@@ -13,6 +13,7 @@ The particular dialogs:
 `new_task`      starts a task
 `folder_trust`  asks whether to trust a folder's configuration
 `comment`       writes a comment on a diff
+`reason`        says why a request is denied, or what to change in a plan
 `rewind`        shows what a rewind would change, and asks what is to go back
 `rules`         drafts a rule, or decides identical requests together
 `crew`          creates a Crew or edits its settings

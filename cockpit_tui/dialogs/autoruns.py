@@ -31,8 +31,10 @@ from cockpit_tui.dialogs.form import Field, Form, Option, Selector
 from cockpit_tui.keymap import KeyTiming
 from cockpit_tui.rendering.painter import Painter, Part, styled
 from cockpit_tui.rendering.status import MODE_MEANINGS
+from cockpit_tui.state.drafts import Draft
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import Caption
+from cockpit_tui.widgets.prompt_field import PromptField, Recipient, recipient_of
 from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.workers import start
 
@@ -62,7 +64,8 @@ class AutorunForm(Form[Autorun]):
         self._crew_ids = {old.target_crew_id} if old else set()
         folder = old.directory if old else str(session.directory)
 
-        self._instruction = TextField(old.instruction if old else "", placeholder="What should be done?")
+        self._instruction = PromptField(session, self._recipient(folder), Draft.of(old.instruction if old else ""))
+        self._instruction.placeholder = "What should be done?"
         self._title = TextField(old.name if old else "", placeholder="the start of the prompt", multiline=False)
         self._type = Selector(_SCHEDULES, old.type if old else None)
         self._when = TextField(_when(old) if old else "", multiline=False)
@@ -94,6 +97,23 @@ class AutorunForm(Form[Autorun]):
 
     def on_mount(self) -> None:
         start(self, self._load)
+
+    def on_text_area_changed(self, changed: TextField.Changed) -> None:
+        if changed.text_area is self._folder:
+            self._fit_prompt()
+
+    def _recipient(self, directory: str | None, agent_type: str | None = None) -> Recipient:
+        subject = self._session.folder_subject
+        return Recipient(subject, directory, agent_type=agent_type, why_no_images="An Autorun takes no images.")
+
+    def _fit_prompt(self) -> None:
+        """Offer the files and commands of wherever the prompt will go."""
+        if self._target.value is None:
+            folder = self._folder.text and self._session.resolve(self._folder.text)
+            self._instruction.recipient = self._recipient(folder or None, self._agent.value)
+        else:
+            task = self._session.state.tasks.get(self._target.value)
+            self._instruction.recipient = self._recipient(recipient_of(task).directory if task else None)
 
     def _targets(self, crews: dict[str, str]) -> list[Option]:
         """The Autorun's current target is always included, even if it has been completed or removed."""
@@ -143,10 +163,11 @@ class AutorunForm(Form[Autorun]):
             self.show_field(field, is_visual)
         for field in (self._model, self._effort):
             self.show_field(field, is_visual and agent is not None and Capability.MODELS in agent.capabilities)
+        self._fit_prompt()
 
     async def _save(self) -> Autorun:
         fields = {
-            "instruction": self._instruction.text,
+            "instruction": self._instruction.draft.text,
             "name": self._title.text.strip() or None,
             "environment": self._session.environment,
             **self._schedule(),

@@ -9,9 +9,8 @@ from textual.strip import Strip
 
 from cockpit_server.protocol.agents import AgentInfo, Capability, UiMode
 from cockpit_server.protocol.errors import CockpitError
-from cockpit_server.protocol.events import SettingChanged
 from cockpit_server.protocol.operations.lifecycle import MarkRead
-from cockpit_server.protocol.operations.server import ListAgents, Snapshot
+from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.banner import Banner
 from cockpit_tui.panes.conversation import Conversation
@@ -40,10 +39,14 @@ class Welcome(LinesView):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._agents: list[AgentInfo] = []
+
+    @property
+    def _agents(self) -> list[AgentInfo]:
+        return list(self._session.modes.agents.values())
 
     def on_mount(self) -> None:
         self._session.state.changed.subscribe(self._handle_change)
+        self._session.modes.changed.subscribe(self.redraw)
 
     def draw(self, width: int, height: int) -> list[Strip]:
         inner = min(width - 2, MAX_WIDTH)
@@ -91,15 +94,8 @@ class Welcome(LinesView):
         steps.append((keys["app.help"], "see every key"))
         return [(styled((key, "key")), styled(step)) for key, step in steps]
 
-    def _handle_change(self, change: Change) -> None:
-        if isinstance(change, Snapshot | SettingChanged):
-            start(self, self._find_agents, group="agents")
+    def _handle_change(self, _: Change) -> None:
         if self.display:
-            self.redraw()
-
-    async def _find_agents(self) -> None:
-        with suppress(CockpitError):  # the header reports a lost server, and the next snapshot retries
-            self._agents = await self._session.client.call(ListAgents(environment=self._session.environment))
             self.redraw()
 
 

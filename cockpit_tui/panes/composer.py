@@ -1,7 +1,7 @@
 """The field in which messages are typed. It shows the draft and the mode of the open task or room, or of a new task."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 
 from textual import events
@@ -101,6 +101,17 @@ class Composer(PromptField):
         subject = self.session.subject_of(target_id)
         return self.take() if subject == self.recipient.subject else self.session.drafts.take(subject)
 
+    @contextmanager
+    def taking_draft(self, target_id: str | None) -> Iterator[Draft]:
+        """Empty the field while its draft is elsewhere. The draft comes back on failure, and outlasts the app."""
+        draft = self.take_draft(target_id)
+        try:
+            with self.session.drafts.lending(self.session.subject_of(target_id), lambda: draft):
+                yield draft
+        except Exception:
+            self.restore_draft(target_id, draft)
+            raise
+
     def restore_draft(self, target_id: str | None, draft: Draft) -> None:
         """Put back a draft that was taken, ahead of whatever was typed since."""
         if (subject := self.session.subject_of(target_id)) == self.recipient.subject:
@@ -116,7 +127,7 @@ class Composer(PromptField):
     def _handle_change(self, change: Change) -> None:
         if isinstance(change, Snapshot):
             start(self, self._load_history, group="history")
-        if isinstance(change, Snapshot) or (isinstance(change, SettingChanged) and change.key.startswith("agents.")):
+        if isinstance(change, Snapshot | SettingChanged):
             start(self, self.session.modes.load_agents, self.session.environment, group="agents")
 
     async def _load_history(self) -> None:

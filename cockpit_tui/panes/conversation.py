@@ -1,7 +1,7 @@
 """The open task's conversation."""
 
 from cockpit_server.protocol.operations.reading import ReadTranscript, WatchTranscript
-from cockpit_server.protocol.transcript import Entry, TextAppended
+from cockpit_server.protocol.transcript import Entry, EntrySaved, TranscriptPage
 from cockpit_tui.panes.history import History
 from cockpit_tui.rendering.blocks import Line
 from cockpit_tui.rendering.entries import can_fold, entry_blocks, has_code, is_compact
@@ -26,7 +26,7 @@ class Conversation(History[Entry]):
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
-        self.code_changed = Signal[[]]()
+        self.code_changed = Signal[[]]()  # emitted when there comes to be code to copy, or no longer is
 
     @property
     def answer_with_code(self) -> Entry | None:
@@ -68,7 +68,7 @@ class Conversation(History[Entry]):
     async def _follow(self, task_id: str) -> None:
         async for update in self.session.watch(WatchTranscript(task_id=task_id)):
             self.window.apply(update)
-            if not isinstance(update, TextAppended):
+            if isinstance(update, TranscriptPage) or (isinstance(update, EntrySaved) and _decides_code(update.entry)):
                 self._find_code()
             self._content_changed()
 
@@ -83,11 +83,11 @@ class Conversation(History[Entry]):
             self._find_code()
 
     def _find_code(self) -> None:
-        window = self.window
+        window, had_code = self.window, bool(self._latest_with_code)
         latest = (window.entries.get(at) for at in reversed(window.positions) if at not in window.hidden)
-        stop = next((entry for entry in latest if not entry or entry.role == "user" or has_code(entry)), None)
-        if (found := stop if stop and has_code(stop) else None) is not self._latest_with_code:
-            self._latest_with_code = found
+        stop = next((entry for entry in latest if not entry or _decides_code(entry)), None)
+        self._latest_with_code = stop if stop and has_code(stop) else None
+        if had_code != bool(self._latest_with_code):
             self.code_changed.emit()
 
     def _variant_of(self, position: int, entry: Entry) -> bool:
@@ -110,3 +110,8 @@ class Conversation(History[Entry]):
     def _clicked(self, position: int) -> None:
         if (entry := self.window.entries.get(position)) and can_fold(entry):
             self.toggle_fold(position)
+
+
+def _decides_code(entry: Entry) -> bool:
+    """Whether it replaces any earlier answer as the one with code to copy. A prompt leaves none."""
+    return entry.role == "user" or has_code(entry)

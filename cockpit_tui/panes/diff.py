@@ -93,7 +93,7 @@ class DiffView(SelectablePane):
             if self._seen:
                 start(self, self._mark_seen, MarkSeen(task_id=self.task_id, checkpoint=self._seen))
             if not self.review.comments:
-                self._reviews.pop(self.task_id, None)  # a diff can be large
+                self.review.rows = None  # a diff can be large. The review stays, as a form may still write to it
             self.workers.cancel_group(self, "load")
             self.task_id = self._seen = self.came_from = None
             self.toggled.emit()

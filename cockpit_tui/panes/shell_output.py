@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from contextlib import aclosing, suppress
 
+from rich.cells import chop_cells
 from rich.text import Text
 from textual.strip import Strip
 
@@ -13,7 +14,7 @@ from cockpit_server.protocol.operations.server import Snapshot
 from cockpit_server.protocol.operations.shell import ShellRun, WatchShell
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.rendering.labels import hints_that_fit
-from cockpit_tui.rendering.painter import styled
+from cockpit_tui.rendering.painter import styled, width_safe
 from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
 from cockpit_tui.state.signal import Signal
@@ -69,7 +70,7 @@ class ShellOutput(FittedView):
         self._session = session
         self._by_subject = defaultdict[str, list[ShellCommand]](list)
         self._lines_back = 0
-        self._wrapped: tuple[object, list[Strip]] = None, []
+        self._wrapped: tuple[object, list[str]] = None, []
 
     @property
     def latest(self) -> ShellCommand | None:
@@ -113,7 +114,7 @@ class ShellOutput(FittedView):
         inner = width - FRAME_COLUMNS
         output = self._output_lines(latest, inner)
         end = max(len(output) - self._lines_back, self._room)
-        shown = output[max(end - self._room, 0) : end]
+        shown = [self.painter.line(Text(line), inner) for line in output[max(end - self._room, 0) : end]]
         place = f"{end - len(shown) + 1}-{end} of {len(output)}  " if len(shown) < len(output) else ""
         *earlier, _ = self._by_subject[self._subject][-EARLIER_LINES - 1 :]
         headings = [*((command, "") for command in earlier), (latest, place)]
@@ -142,9 +143,11 @@ class ShellOutput(FittedView):
         lead, fill = styled((f"{corners[0]}─ ", "line")), styled((" " + "─" * (room - text.cell_len), "line"))
         return self.painter.line(lead + text + fill + aside + styled((f"─{corners[1]}", "line")), width)
 
-    def _output_lines(self, command: ShellCommand, width: int) -> list[Strip]:
-        if (wanted := (command.run.output, width, self.painter)) != self._wrapped[0]:
-            self._wrapped = wanted, self.painter.wrap(styled(command.output), width) if command.output else []
+    def _output_lines(self, command: ShellCommand, width: int) -> list[str]:
+        """Broken as in a terminal, which unlike laying all of it out is quick enough for each new piece of output."""
+        if (wanted := (command.output, width)) != self._wrapped[0]:
+            lines = width_safe(command.output).expandtabs().split("\n") if command.output else []
+            self._wrapped = wanted, [part for line in lines for part in chop_cells(line, max(width, 2)) or [""]]
         return self._wrapped[1]
 
     def _keys(self, command: ShellCommand, width: int) -> Text:

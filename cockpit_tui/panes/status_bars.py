@@ -4,6 +4,7 @@ The header shows counts, today's usage and any problem with the server. The foot
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from rich.text import Text
@@ -12,7 +13,7 @@ from textual.timer import Timer
 
 from cockpit_server.protocol import figures
 from cockpit_tui.rendering.labels import counted, hints, hints_that_fit, quantity
-from cockpit_tui.rendering.painter import styled, tag
+from cockpit_tui.rendering.painter import Painter, styled, tag
 from cockpit_tui.state.connection import ConnectionState
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.lines import FittedView
@@ -117,6 +118,17 @@ class Header(FittedView):
         return self.painter.wrap(message + hints((self._session.keys["app.settings"], "settings")), width)[:2]
 
 
+@dataclass(frozen=True)
+class _KeyHints:
+    """A block, so that the many changes which leave the keys as they are cost no drawing."""
+
+    keys: tuple[tuple[str, str], ...]
+    action_ids: tuple[str, ...]  # what a click on each does, which equal labels may differ in
+
+    def paint(self, painter: Painter, width: int) -> list[Strip]:
+        return [painter.line(hints_that_fit(list(self.keys), width, gap=3 if width > 100 else 2), width)]
+
+
 class Footer(FittedView):
     """A notice takes the place of the keys, because a toast would cover what a person is reading."""
 
@@ -159,7 +171,10 @@ class Footer(FittedView):
             return [self.painter.line(self._waiting, width)]
         if self._notice:
             return self.painter.wrap(self._notice, width)[:NOTICE_LINES]
-        return [self.painter.line(hints_that_fit(self._usable_keys(), width, gap=3 if width > 100 else 2), width)]
+        keys = self._usable_keys()
+        return self.painter.block(
+            _KeyHints(tuple(keys), tuple(getattr(key, "action_id", "") for key, _ in keys)), width
+        )
 
     def _show(self, notice: Text | None) -> None:
         if self._expiry:

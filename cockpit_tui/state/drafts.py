@@ -41,8 +41,11 @@ class Draft(Model, frozen=True):
 
     @classmethod
     def of_prompt(cls, text: str, images: Sequence[str] = ()) -> Self:
-        """The inverse of `text` and `images`. An image that the text does not name comes last."""
-        pieces = _with_images(text, images)
+        """The inverse of `text` and `images`. An image that the text does not name comes last.
+
+        A "!" at its start gets a space before it, or what was said to an agent would now run in a shell.
+        """
+        pieces = _with_images(f" {text}" if text.startswith("!") else text, images)
         named = {piece.path for piece in pieces if isinstance(piece, Image)}
         return cls.of(*pieces, *(piece for path in images if path not in named for piece in (" ", Image(path=path))))
 
@@ -114,7 +117,7 @@ class PromptHistory:
 
     def add_older(self, texts: list[str]) -> None:
         known = {prompt.text for prompt in self.prompts}
-        self.prompts += [Draft.of(text) for text in texts if text not in known]
+        self.prompts += [prompt for prompt in map(Draft.of_prompt, texts) if prompt.text not in known]
 
     def neighbour(self, prompt: Draft, step: int) -> Draft:
         """The next older (1) or newer (-1) prompt. After the newest prompt comes the empty draft."""

@@ -9,7 +9,7 @@ from cockpit_server.protocol.agents import AgentInfo, ApprovalMode, Capability, 
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.events import TaskChanged
-from cockpit_server.protocol.operations.server import ListAgents
+from cockpit_server.protocol.operations.server import ListAgents, Snapshot
 from cockpit_server.protocol.operations.turns import SetApprovalMode, SetPlanning
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.state.server_state import Change, ServerState
@@ -100,8 +100,10 @@ class Modes:
             self._applied[task_id] = mode
 
     def _follow(self, change: Change) -> None:
-        if isinstance(change, TaskChanged) and change.task_id in self._applied:
-            del self._applied[change.task_id]
+        if isinstance(change, Snapshot):  # it takes the place of the events that were missed
+            self._applied.clear()
+            self.changed.emit()
+        elif isinstance(change, TaskChanged) and self._applied.pop(change.task_id, None):
             self.changed.emit()
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Self
 
-from cockpit_server.protocol.agents import UiMode
+from cockpit_server.protocol.agents import Capability, UiMode
 from cockpit_server.protocol.requests import RequestType, TurnRequest
 from cockpit_server.protocol.tasks import ErrorReason, Phase, Task
 
@@ -23,6 +23,10 @@ class PendingRequest(NamedTuple):
 def is_run_task(task: Task) -> bool:
     """Whether it is a Fleet Run's own task, which has no agent."""
     return task.fleet_run_id is not None and task.fleet_node is None
+
+
+def can_rewind(task: Task) -> bool:
+    return not (Capability.COMMAND in task.capabilities or is_run_task(task))
 
 
 def was_cut_short(task: Task) -> bool:

@@ -72,13 +72,18 @@ async def test_a_run_is_followed_and_steered_from_its_graph(person, cockpit, pup
     await person.sees("Plan it", "Port to v2 / plan")
 
 
-async def test_an_autorun_is_made_run_edited_toggled_and_deleted(server, open_app, cockpit, start_task, looks_like):
+async def test_an_autorun_is_made_run_edited_toggled_and_deleted(
+    server, open_app, cockpit, start_task, machine, looks_like
+):
     person = await open_app(MEDIUM)
     await person.run("autoruns")
     await person.sees("Press n to make one.")
     await person.press("n")
     await person.sees("New Autorun", "Claude Code")
-    await person.type("Triage the new issues\t\t\t")
+    (machine.workspace / "ISSUES.md").touch()
+    await person.type("@ISS")
+    await person.sees("@ISSUES.md")
+    await person.type("\x15Triage the new issues\t\t\t")
     await looks_like(person, "autorun-form")
     await person.type("0 9 * *\r")
     await person.sees("cron takes five fields")

@@ -2,10 +2,12 @@
 
 import subprocess
 from contextlib import nullcontext
+from pathlib import Path
 
 from cockpit_server.host.agents import events
 from cockpit_server.protocol.agents import AgentCommand
 from cockpit_server.protocol.operations.messages import SendMessage
+from cockpit_tui.actions import editor as editor_actions
 from tests.support.waiting import until
 
 
@@ -105,9 +107,11 @@ async def test_earlier_prompts_come_back_in_a_new_app_and_a_draft_goes_through_t
 ):
     task, _ = await start_task(instruction="first\nof two lines")
     await cockpit.call(SendMessage(task_id=task.id, text="/second"))
+    await cockpit.call(SendMessage(task_id=task.id, text="!third"))
     person = await open_app()
     await until(lambda: person.app.session.history.prompts)
-    for key, draft in (("up", "/second"), ("up", "first\nof two lines"), ("down", "/second"), ("down", "")):
+    recalled = [" !third", "/second", "first\nof two lines", "/second", " !third", ""]
+    for key, draft in zip(["up"] * 3 + ["down"] * 3, recalled, strict=True):
         await person.press(key)
         assert person.draft == draft
     await person.run("earlier prompts")
@@ -124,3 +128,11 @@ async def test_earlier_prompts_come_back_in_a_new_app_and_a_draft_goes_through_t
         await person.press("ctrl+x")
         await person.sees(cause)
         assert person.draft == "first\nof two lines\nmore"
+
+    async def edit_while_a_prompt_is_refused(_, path):
+        person.main.composer.restore_prompt(None, "refused")
+        Path(path).write_text("edited")
+
+    monkeypatch.setattr(editor_actions, "run_editor", edit_while_a_prompt_is_refused)
+    await person.press("ctrl+x")
+    await until(lambda: person.draft == "edited\nrefused")

@@ -2,6 +2,7 @@ import asyncio
 import io
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from PIL import Image
@@ -15,6 +16,7 @@ from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import SetApprovalMode
 from cockpit_tui.actions import modes
+from cockpit_tui.rendering import painter
 from cockpit_tui.state import images
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM
@@ -183,6 +185,13 @@ async def test_a_command_runs_in_the_tasks_folder_and_its_output_may_go_with_the
     await until(lambda: len(puppet.prompts) == 2)
     told = puppet.prompts[1].replace("\nTerminated", "")  # which a shell may still say as it is stopped
     assert told == f"Why?\n\nI ran this command (stopped):\n````\n{session}\n````"
+
+    with mock.patch.object(painter, "_strip", side_effect=painter._strip) as lay_out:
+        await person.type("!seq 5000; printf '%0200d end' 0\r")
+        await person.sees("│ 5000", "00 end", "-5002 of 5002", "✓ exit 0", pane=output)
+    assert lay_out.call_count < 2_000
+    await person.press("pageup")
+    await person.sees("│ 4990", "-4990 of", pane=output)
 
 
 async def test_drafts_and_the_open_task_outlast_two_apps_and_go_with_their_task(

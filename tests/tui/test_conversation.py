@@ -1,4 +1,6 @@
+import re
 from textwrap import indent
+from unittest import mock
 
 import pyperclip
 import pytest
@@ -9,6 +11,8 @@ from cockpit_server.protocol.operations.reading import ListAnswers
 from cockpit_server.protocol.operations.review import RewindTask
 from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Todo
 from cockpit_server.protocol.transcript import ToolCall, ToolStatus
+from cockpit_tui.panes import conversation as conversation_pane
+from cockpit_tui.rendering.entries import has_code
 from cockpit_tui.rendering.markdown import MarkdownBlock
 from cockpit_tui.state.history import KEPT_ENTRIES
 from tests.support.waiting import until
@@ -82,6 +86,20 @@ async def test_work_in_progress_is_in_view_and_one_key_copies_its_code(start_tas
     await until(lambda: copied == ["make test"])
     await person.press("ctrl+y")
     await until(lambda: copied == ["make test", script])
+
+    with mock.patch.object(conversation_pane, "has_code", side_effect=has_code) as look_for_code:
+        for number in range(100):
+            puppet.say(f"Remark {number}.")
+        await person.sees("Remark 99.")
+    assert look_for_code.call_count < 1_000
+    await person.press("ctrl+y")
+    await until(lambda: copied[2:] == ["make test"])
+    puppet.finish()
+    await person.press("pageup")
+    await person.type("Go on\r")
+    await person.no_longer_sees("copy code")
+    await person.press("ctrl+o", "g")
+    await person.waits_until(lambda: re.search(r"■ Run pytest -x +stopped", person.screen()), "the call that was left")
 
 
 async def test_rewound_turns_are_hidden_until_a_search_finds_one(start_task, person, cockpit):

@@ -184,7 +184,7 @@ async def test_the_open_tasks_request_comes_first_and_the_last_gives_the_keyboar
     assert (person.main.active, person.draft) == (person.main.composer, "half a y")
 
 
-async def test_a_plan_is_read_sent_back_and_then_accepted_in_a_mode(start_task, open_app, looks_like):
+async def test_a_plan_is_read_sent_back_and_then_accepted_in_a_mode(start_task, open_app, machine, looks_like):
     task, puppet = await start_task(plan=True)
     person = await open_app(MEDIUM)
     await person.open(task)
@@ -197,8 +197,19 @@ async def test_a_plan_is_read_sent_back_and_then_accepted_in_a_mode(start_task, 
     await person.press("pagedown", "end")
     await person.sees("secretly that")
     await person.decide("N")
-    await person.type("Fewer steps\r")
-    await until(lambda: puppet.calls == [("deny", first, "Fewer steps")])
+    await person.type("Fewer")
+    await person.press("escape")  # to read the plan again
+    await person.decide("N")
+    await person.type(" steps in ")
+    person.app.exit()
+    (machine.workspace / "clock.py").touch()
+    person = await open_app(MEDIUM)
+    await person.decide("ctrl+g")
+    await person.decide("N")
+    await person.type("@clo")
+    await person.sees("@clock.py")
+    await person.type("\t\r")
+    await until(lambda: puppet.calls == [("deny", first, "Fewer steps in @clock.py ")])
 
     second = puppet.propose("Only one step")
     await person.sees("Only one step")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pyperclip
 import pytest
 
-from cockpit_server.protocol.operations.lifecycle import CreateTask
+from cockpit_server.protocol.operations.lifecycle import CreateTask, SelectTask
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.projects import CreateProject, GetProject
 from cockpit_server.protocol.operations.review import ListConflicts
@@ -173,6 +173,27 @@ async def test_turns_are_viewed_reverted_and_edited(
     assert {"one", "twenty", "201"} <= set(app.read_text().split())
     await person.press("escape", "ctrl+d", "l")
     await person.sees("Nothing has changed since you last looked.")
+    await person.press("t")
+    await person.type("flaky")
+    await person.sees("▸  1  Fix the flaky")
+    await person.press("enter")
+    await person.sees("Turn 1 of 2")
+    await person.press("escape", "ctrl+o", "g", "j", "j", "t")
+    await person.sees("Turn 2 of 2")
+
+
+async def test_a_first_comment_is_kept_though_a_command_shows_another_task_meanwhile(
+    changed, start_task, person, cockpit
+):
+    (task, _), (other, _) = changed, await start_task("other")
+    await person.press("ctrl+d")
+    await person.sees("file 1 of")
+    await person.press("c")
+    await cockpit.call(SelectTask(task_id=other.id))
+    await person.type("Why this?\r")
+    await person.open(task)
+    await person.press("ctrl+d")
+    await person.sees("1 comment", "Why this?")
 
 
 async def test_a_merge_is_confirmed_and_lands_only_what_was_seen(changed, person, machine):

@@ -70,6 +70,19 @@ async def test_four_keys_rewind_a_turn_after_showing_what_changes(
     await person.sees("Undid the rewind", "All tidy.")
     assert (every_file(folder), person.draft) == (tidied, "")
 
+    await person.type("/rewind 2\r")
+    await person.sees("Only the files")
+    await person.press("enter")
+    await person.sees("ctrl+z undo")
+    await person.press("enter")
+    (await puppets.prompted(task.id)).finish("Nothing to do.")
+    await person.sees("Nothing to do.", "○ done")
+    await person.run("undo the last rewind")
+    await person.press("down", "enter")
+    await person.sees("has gone on since that rewind")
+    await person.press("down", "enter")
+    await person.sees("brought back 3 files.")
+
     set_line(folder, "app.py", 9, "nine")
     await person.press("ctrl+o", "g", "r")
     await person.sees("before turn 1", "1 later one", "edited since", "▸ Choose another prompt")
@@ -81,7 +94,7 @@ async def test_four_keys_rewind_a_turn_after_showing_what_changes(
 
 async def test_a_running_turn_is_stopped_first_and_outside_git_the_conversation_goes_back(machine, start_task, person):
     Image.new("RGB", (4, 4)).save(image := machine.home / "wanted.png")
-    task, puppet = await start_task(instruction="Make it like [Image 1], please", media=[str(image)])
+    task, puppet = await start_task(instruction="!Make it like [Image 1], please", media=[str(image)])
     puppet.say("Looking.")
     await person.open(task)
     await person.type("/rewind soon\r")
@@ -96,7 +109,7 @@ async def test_a_running_turn_is_stopped_first_and_outside_git_the_conversation_
     await person.no_longer_sees("Looking.")
     await person.sees("ctrl+z undo")
     draft = person.main.composer.draft
-    assert draft.text == "Make it like [Image 1], please"
+    assert (draft.text, person.main.composer.has_shell_command) == (" !Make it like [Image 1], please", False)
     assert [Path(path).read_bytes() for path in draft.images] == [image.read_bytes()]
     await person.press("ctrl+c")
     await person.type("/rewind undo\r")
