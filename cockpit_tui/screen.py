@@ -232,6 +232,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self._side.display = is_in_side or not (is_alone or self.hides_tasks)
         self._arrange_side(is_shared=not (is_alone or self.hides_tasks), is_reading_ask=is_reading_ask)
         self.composer.display = active is self.composer or not (is_low or is_filled or needs_room)
+        has_both = self._side.display and self._work.display and self.centre.view is not None
+        self.header.is_cramped = size_class is SizeClass.MEDIUM and has_both and self.HAS_PANE_KEYS
         self.centre.set_class(is_filled, "-filled")
         self._side.set_class(is_reading_ask, "-reading")
         self.set_class(is_alone, "-alone")

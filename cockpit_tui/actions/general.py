@@ -100,9 +100,12 @@ async def open_palette(context: Context) -> None:
     keymap, elsewhere = context.keymap, _panes_elsewhere(context)
     offered = [action for action in keymap.actions if action.in_palette]
     usable = {action.id for action in offered if action.when(context)}
+    # One job may have another key in each scope.
+    chain = reversed(context.screen.active.scope.chain)
+    keys_here = {action.title: action.key_labels for scope in chain for action in keymap.bound_in(scope)}
     choices: list[Choice[Action[Context] | Task | RoomSummary | Hit]] = []
     for action in offered:
-        key, scope = ("".join(action.key_labels[:1]), "key"), keymap.scopes[action.id]
+        key, scope = ("".join(keys_here.get(action.title, action.key_labels)[:1]), "key"), keymap.scopes[action.id]
         if action.id in usable:
             choices.append(Choice(action, action.title, aside=key, words=action.words))
         elif scope in elsewhere:

@@ -17,7 +17,7 @@ def cycle(context: Context) -> None:
         start(context.app, _apply, context, task_id)  # in a worker of its own, which the next press does not cancel
 
     task_id = context.session.navigation.task_id
-    context.session.modes.choose(task_id, context.screen.composer.next_mode)
+    context.session.modes.cycle(context.session.navigation.task)
     if task_id:
         start(context.app, apply_when_settled, task_id, group=f"mode of {task_id}")
 

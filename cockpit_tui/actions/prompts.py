@@ -62,7 +62,7 @@ async def send(context: Context, *, steer: bool) -> None:
         if view := context.screen.centre.view:
             view.jump(1)
         async with _sending_draft(context, task.id) as prompt:
-            await session.modes.apply(task.id)
+            await session.modes.confirm(task.id)
             # A terminal's program would take a pasted control code for a key.
             text = plain(prompt.text) if task.ui_mode is UiMode.TERMINAL else prompt.text
             await session.outbox.send(
@@ -162,6 +162,7 @@ async def _sending_draft(context: Context, target_id: str | None) -> AsyncIterat
     subject = recipient.subject
     with _taking_draft(context, target_id) as draft:
         async with context.sending[target_id]:
+            await context.session.connection.until_started()
             await commands.warn_of_unknown_command(context, task, recipient, draft.text)
             is_command = draft.text.startswith("/")  # more text would become its argument
             ended = [it for it in composer.shell.commands_of(subject) if not (it.is_running or is_command)]

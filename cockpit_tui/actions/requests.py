@@ -18,7 +18,7 @@ from cockpit_server.protocol.operations.rules import (
     RemoveRule,
     WithdrawGrant,
 )
-from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, DenyRequest, GetApprovalMode
+from cockpit_server.protocol.operations.turns import AnswerRequest, ApproveRequest, DenyRequest
 from cockpit_server.protocol.requests import RequestType, Resolution, Sandbox
 from cockpit_server.protocol.rules import AuditEntry, Decider, Effect, Grant, ListedRule
 from cockpit_server.protocol.text import one_line, visible
@@ -71,16 +71,13 @@ async def allow(context: Context, pending: PendingRequest, scope: Literal["once"
 async def accept_plan(context: Context, pending: PendingRequest) -> None:
     """Full access is offered only to a task that has it already, so that no slip of a key grants it."""
     task = pending.task
-
-    async def load() -> list[Choice[ApprovalMode]]:
-        supported = (await context.call(GetApprovalMode(task_id=task.id))).supported_approval_modes
-        return [
-            Choice(mode, mode, MODE_MEANINGS[mode], current_mark(mode == task.approval_mode))
-            for mode in supported
-            if mode is not ApprovalMode.FULL_ACCESS or mode == task.approval_mode
-        ]
-
-    if context.claim(pending.id) and (mode := await context.open_dialog(Chooser("Carry out the plan in", load))):
+    agent = context.session.modes.agents.get(task.agent_type)
+    choices = [
+        Choice(mode, mode, MODE_MEANINGS[mode], current_mark(mode == task.approval_mode))
+        for mode in (agent.approval_modes if agent else ApprovalMode)
+        if mode is not ApprovalMode.FULL_ACCESS or mode == task.approval_mode
+    ]
+    if context.claim(pending.id) and (mode := await context.open_dialog(Chooser("Carry out the plan in", choices))):
         with deciding(context, pending.id):
             await context.call(ApproveRequest(task_id=task.id, request_id=pending.id, approval_mode=mode))
 

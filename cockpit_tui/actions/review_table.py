@@ -26,10 +26,6 @@ def _leads_to_diff(context: Context) -> bool:
     return screen.composer.cursor_at_end_of_text if _is_typing(context) else not screen.centre.diff.is_active
 
 
-def _is_escape_free(context: Context) -> bool:
-    return _is_typing(context) and not context.screen.composer.is_escape_stray
-
-
 def _has_just_rewound(context: Context) -> bool:
     return bool(context.rewinding.rewound and _is_typing(context) and rewind.is_unchanged_since(context))
 
@@ -44,14 +40,16 @@ REVIEW_ANYWHERE = [
               when=_has_just_rewound, hint="undo the rewind", in_palette=False, job=Job.REVIEW),
     action_on(targets.task, "task.diff", "Review what the task changed", review.open_diff, "ctrl+d",
               when=_leads_to_diff, hint="diff", in_palette=False, job=Job.REVIEW),
-    action_on(targets.task, "rewind.escape", "Twice, in the composer of a task at rest: rewind", rewind.press_escape,
-              "escape", only=lambda task: can_rewind(task) and not task.turn_id, when=_is_escape_free,
-              in_palette=False, job=Job.REVIEW),
     action_on(targets.task, "task.rewind", "Rewind to before a prompt", rewind.start, only=can_rewind, job=Job.REVIEW,
               words="undo, go back, rewind, checkpoint, restore, roll back, rollback, revert, edit prompt"),
     action_on(targets.task, "rewind.undo", "Undo the last rewind", rewind.confirm_undo, only=can_rewind,
               job=Job.REVIEW, words="redo"),
 ]
+
+ESCAPE_TO_REWIND = action_on(
+    targets.task, "rewind.escape", "Twice, in the composer of a task at rest: rewind", rewind.press_escape, "escape",
+    only=lambda task: can_rewind(task) and not task.turn_id, when=_is_typing, hint="twice: rewind", in_palette=False,
+    job=Job.REVIEW)
 
 REVIEW_IN_CONVERSATION = [
     action_on(targets.entry, "entry.rewind", "Rewind to before this turn", rewind.start_at, "r",

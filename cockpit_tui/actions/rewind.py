@@ -22,6 +22,8 @@ _ONLY: dict[Step, RewindPart] = {Step.FILES: "files", Step.CONVERSATION: "conver
 
 
 async def press_escape(context: Context, task: Task) -> None:
+    if context.screen.composer.is_escape_stray:
+        return
     rewinding, moment, now = context.rewinding, _moment(context), context.session.clock()
     first, rewinding.first_escape = rewinding.first_escape, None
     if first and first[0] == moment and abs(now - first[1]) < DOUBLE_PRESS:

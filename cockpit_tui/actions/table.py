@@ -14,7 +14,7 @@ from cockpit_tui.actions import clipboard, navigation, targets
 from cockpit_tui.actions.composer_table import COMPOSER, MENU, QUEUE
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key, motion
-from cockpit_tui.actions.review_table import DIFF, REVIEW_ANYWHERE, REVIEW_IN_CONVERSATION
+from cockpit_tui.actions.review_table import DIFF, ESCAPE_TO_REWIND, REVIEW_ANYWHERE, REVIEW_IN_CONVERSATION
 from cockpit_tui.actions.targets import has_capability, resting_with_capability
 from cockpit_tui.keymap import Action, KeyTiming
 from cockpit_tui.rendering.entries import can_fold, is_answer
@@ -95,6 +95,10 @@ ANYWHERE = [
            when=targets.is_server_down, hint="start server", job=Job.RECOVER, words="connect"),
     action("attention.next", "Go to what needs you next", navigation.next_need, "ctrl+g", hint="next",
            job=Job.ANSWER, words="inbox, approve, permission, pending, waiting"),
+    action_on(targets.first_notice, "offer.open", "Open the notice, page or panel above the composer",
+              notices.open_notice, "ctrl+y", job=Job.READ),
+    action_on(clipboard.answer_with_code, "copy.code", "Copy a code block of the latest answer, or of the cursor's",
+              clipboard.copy_code, "ctrl+y", hint="copy code", job=Job.READ, words="snippet, clipboard, yank"),
     *REVIEW_ANYWHERE,
     action("task.new", "New task", prompts.open_new_task_form, "ctrl+n", hint="new task",
            words="new chat, new conversation, new session, new agent, create, start, spawn"),
@@ -182,10 +186,6 @@ ANYWHERE = [
     action("app.usage", "Usage: tokens and cost", general.open_usage, "f4",
            job=Job.APP, words="money, spend, price, quota"),
     action("app.fleets", "Fleet Runs", automation.choose_run, job=Job.TEAM, words="workflow, pipeline"),
-    action_on(targets.first_notice, "offer.open", "Open the notice, page or panel above the composer",
-              notices.open_notice, "ctrl+y", job=Job.READ),
-    action_on(clipboard.answer_with_code, "copy.code", "Copy a code block of the latest answer, or of the cursor's",
-              clipboard.copy_code, "ctrl+y", hint="copy code", job=Job.READ, words="snippet, clipboard, yank"),
     action_on(targets.task, "task.todos", "Show the agent's whole to-do list", general.show_todos,
               only=lambda task: task.todos, job=Job.READ, words="todo, todos, checklist, steps, progress"),
     action_on(targets.task, "task.pages", "Pages that the task has shown", notices.choose_page,
@@ -206,6 +206,7 @@ ANYWHERE = [
     key("page.up", "Page up", partial(navigation.page, direction=-1), "pageup", job=Job.MOVE),
     key("page.down", "Page down", partial(navigation.page, direction=1), "pagedown", job=Job.MOVE),
     key("app.palette", "Search commands and tasks", general.open_palette, "ctrl+p", hint="commands", job=Job.MOVE),
+    ESCAPE_TO_REWIND,
     action("app.help", "Help", general.open_help, "f1", hint="help", job=Job.APP, words="keys, shortcuts, keybindings"),
     action("app.settings", "Settings and keys", general.open_settings, "f2",
            job=Job.APP, words="config, preferences, options, keybindings"),

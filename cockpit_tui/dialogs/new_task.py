@@ -110,7 +110,7 @@ def _default_agent(session: Session, last: _Choices) -> object:
 
 
 class NewTaskForm(Form[Task]):
-    """The form opens before the server has listed its agents, so that typing can begin at once."""
+    """It opens with the agents that the app knows, if any, so that typing can begin before the server lists them."""
 
     def __init__(self, session: Session, prompt: Draft | str, source: Task | None = None) -> None:
         """With a `source`, the task begins with a copy of its conversation."""
@@ -218,6 +218,8 @@ class NewTaskForm(Form[Task]):
             self._fit_prompt()
 
     def on_mount(self) -> None:
+        if known := list(self._session.modes.agents.values()):
+            self._show_agents(known)
         start(self, self._load_agents, group="agents")
 
     def usable_keys(self) -> list[tuple[str, str]]:
@@ -247,22 +249,26 @@ class NewTaskForm(Form[Task]):
             start(self, self._load_profiles, group="profiles")  # each folder has its own
 
     async def _load_agents(self) -> None:
-        settings = self._session.state.settings
+        await self._session.connection.until_started()
         with self.showing_errors():
             agents = await self._client.call(ListAgents(environment=self._session.environment))
-            self._agents = {agent.agent_type: agent for agent in agents}
-            default = self._agent.value or (
-                self._source.agent_type if self._source else _default_agent(self._session, self._last)
-            )
-            options = [
-                Option(agent.agent_type, agent.label, "" if agent.installed else f"not found: {agent.install_hint}")
-                for agent in agents
-                if agent.installed or agent.agent_type == default
-            ]
-            routing = [_ROUTED] if settings.get("smartRouting.model") and not self._source else []
-            self._agent.set_choices([*options, *routing], str(default))
-            self._fit_agent()
+            if agents != list(self._agents.values()):  # or it would undo what has been chosen meanwhile
+                self._show_agents(agents)
         self._has_agents.set()
+
+    def _show_agents(self, agents: list[AgentInfo]) -> None:
+        self._agents = {agent.agent_type: agent for agent in agents}
+        default = self._agent.value or (
+            self._source.agent_type if self._source else _default_agent(self._session, self._last)
+        )
+        options = [
+            Option(agent.agent_type, agent.label, "" if agent.installed else f"not found: {agent.install_hint}")
+            for agent in agents
+            if agent.installed or agent.agent_type == default
+        ]
+        routing = [_ROUTED] if self._session.state.settings.get("smartRouting.model") and not self._source else []
+        self._agent.set_choices([*options, *routing], str(default))
+        self._fit_agent()
 
     async def _load_models(self, agent: AgentInfo) -> None:
         with self.showing_errors():

@@ -45,6 +45,7 @@ class Header(FittedView):
     def __init__(self, session: Session, hidden_panes: Callable[[], list[FoldedPane]]) -> None:
         super().__init__()
         self.is_zoomed = False
+        self.is_cramped = False  # whether zooming would give the open task much more room
         self._session = session
         self._hidden_panes = hidden_panes
 
@@ -64,7 +65,9 @@ class Header(FittedView):
         panes = Text("  ").join(pane.label for pane in folded)
         filled = Text("  ").join(pane.label for pane in folded if pane.items)
         zoom = hints((self._session.keys["app.zoom"], "zoom out")) if self.is_zoomed else Text()
+        offer = hints((self._session.keys["app.zoom"], "zoom")) if self.is_cramped else Text()
         for left, right in (
+            ([name, *counts], [update, zoom or offer, panes, usage]),
             ([name, *counts], [update, zoom, panes, usage]),
             ([name, *counts], [update, zoom, panes]),
             ([name, *counts], [update, zoom, filled]),

@@ -17,6 +17,7 @@ from cockpit_server.protocol.transcript import FileChange
 from cockpit_tui.rendering.blocks import MAX_PIECE_CHARACTERS, split_lines
 from cockpit_tui.rendering.labels import hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled, tag
+from cockpit_tui.state.drafts import with_short_labels
 from cockpit_tui.state.hunks import DiffLine, Sign, parse_hunks
 from cockpit_tui.state.review import EVERYTHING, Comment, Section, Span
 from cockpit_tui.state.server_state import ServerState
@@ -140,7 +141,7 @@ def span_bar(
 
 
 def prompt_of(turn: TurnSummary) -> str:
-    return turn.prompt or "(the agent went on by itself)"
+    return with_short_labels(turn.prompt) or "(the agent went on by itself)"
 
 
 def file_line(painter: Painter, file: ChangedFile, width: int, *, is_current: bool, comments: int) -> Strip:

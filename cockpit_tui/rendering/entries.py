@@ -1,5 +1,6 @@
 """A conversation's entries as blocks."""
 
+from cockpit_server.protocol.mailbox import OriginKind
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
 from cockpit_tui.rendering.blocks import GAP, MAX_PIECE_CHARACTERS, Indented, Line, Rule, code, text_blocks
@@ -8,10 +9,13 @@ from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.markdown import markdown_blocks
 from cockpit_tui.rendering.origins import in_words
 from cockpit_tui.rendering.painter import Block, Part
+from cockpit_tui.state.drafts import unnamed_images, with_short_labels
 
 SUMMARY_CHARACTERS = 300
 DIVIDER_CHARACTERS = 1000
 LIVE_LINES = 5
+FAILURE_LINES, FAILURE_CHARACTERS = 4, 400
+SMALL_EDIT_LINES, SMALL_EDIT_CHARACTERS = 16, 2_000
 
 _TOOL_LOOKS = {
     ToolStatus.RUNNING: ("●", "running", "working"),
@@ -44,7 +48,7 @@ def entry_blocks(entry: Entry, *, unfolded: bool, directory: str, caption: str) 
     """`directory` is left off the paths inside it. `caption` goes above a prompt."""
     if entry.tool:
         summary = tool_summary(entry.tool, directory)
-        return [summary, *map(Indented, _tool_details(entry.tool, directory) if unfolded else _live_output(entry.tool))]
+        return [summary, *map(Indented, _tool_details(entry.tool, directory) if unfolded else _glimpse(entry.tool))]
     match entry.kind:
         case EntryKind.THINKING if unfolded:
             return text_blocks(entry.text.strip(), "thought", ("∴ ", "muted"), "  ")
@@ -56,18 +60,19 @@ def entry_blocks(entry: Entry, *, unfolded: bool, directory: str, caption: str) 
             return text_blocks(entry.text, "bad", ("✗ ", "bad"), "  ")
         case EntryKind.DIVIDER:
             return [Rule(one_line(entry.text, DIVIDER_CHARACTERS))]
+    if (origin := entry.origin) and origin.kind is OriginKind.NOTICE and not origin.label:
+        return text_blocks(f"Told the agent: {in_words(entry.text, origin).strip()}", "muted", ("· ", "muted"), "  ")
     if is_answer(entry):
         return (
             [Line((("★ pinned", "waiting"),)), *markdown_blocks(entry.text)]
             if entry.pinned
             else markdown_blocks(entry.text)
         )
+    text = with_short_labels(in_words(entry.text, entry.origin).strip("\n"))
     return [
         *([Line(((caption, "muted"),))] if caption else []),
-        *text_blocks(
-            in_words(entry.text, entry.origin).strip("\n"), lead=("❯ ", "key"), margin="  ", background="prompt"
-        ),
-        *(Line(((f"  + {path}", "muted"),)) for path in entry.media),
+        *text_blocks(text, lead=("❯ ", "key"), margin="  ", background="prompt"),
+        *(Line(((f"  + {path}", "muted"),)) for path in unnamed_images(text, entry.media)),
     ]
 
 
@@ -84,12 +89,21 @@ def tool_summary(tool: ToolCall, directory: str) -> Line:
     return Line(((glyph, style), " ", (one_line(tool.name, 60), "strong"), " ", subject), outcome)
 
 
-def _live_output(tool: ToolCall) -> list[Block]:
-    """The last lines of a running call. They are not wrapped, so the conversation does not jump with each one."""
-    if tool.status is not ToolStatus.RUNNING:
-        return []
-    lines = plain(tool.output[-MAX_PIECE_CHARACTERS:]).split("\n")
-    return [Line(((line, "muted"),)) for line in [line for line in lines if line.strip()][-LIVE_LINES:]]
+def _glimpse(tool: ToolCall) -> list[Block]:
+    """What a folded call shows: its latest output while it runs, the last if it came to no good end, or a small edit."""
+    match tool.status, tool.changes:
+        case ToolStatus.RUNNING, _:  # not wrapped, so that the conversation does not jump with each line
+            return [Line(((line, "muted"),)) for line in _last_lines(tool.output, LIVE_LINES)]
+        case ToolStatus.FAILED | ToolStatus.INTERRUPTED, _ if reason := "\n".join(_last_lines(tool.output, FAILURE_LINES)):
+            is_long = len(reason) > FAILURE_CHARACTERS
+            return text_blocks(f"…{reason[-FAILURE_CHARACTERS:]}" if is_long else reason, "muted")
+        case ToolStatus.DONE, [edit] if len(edit.diff) <= SMALL_EDIT_CHARACTERS:
+            return diff_blocks(edit, plain) if edit.diff.count("\n") <= SMALL_EDIT_LINES else []
+    return []
+
+
+def _last_lines(output: str, count: int) -> list[str]:
+    return [line for line in plain(output[-MAX_PIECE_CHARACTERS:]).split("\n") if line.strip()][-count:]
 
 
 def _tool_details(tool: ToolCall, directory: str) -> list[Block]:

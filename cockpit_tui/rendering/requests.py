@@ -114,7 +114,8 @@ def _labelled(label: str, text: str) -> list[Block]:
 def _subject(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
     blocks: list[Block] = []
     for change in request.changes:
-        blocks += text_blocks(_CHANGE_VERBS[change.kind] + visible(shorten(change.path)), "strong")
+        path = change.path.removeprefix(f"{request.directory}/") if request.directory else change.path
+        blocks += text_blocks(_CHANGE_VERBS[change.kind] + visible(shorten(path)), "strong")
         blocks += diff_blocks(change, _visible_code)
     if blocks:
         return blocks

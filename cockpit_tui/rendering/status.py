@@ -35,7 +35,8 @@ NAMING_WIDTH = 140
 GAUGE_CELLS = 8
 NEARLY_FULL = 0.8
 AGE_COLUMNS, STATE_COLUMNS = 3, 8
-FACTS_WIDTH = 30  # a narrower list has one fact on each line
+NAME_COLUMNS = 25  # what the facts on a row's only line leave to its name
+AGENT_COLUMNS, ALL_FACTS_COLUMNS = 16, 32  # the room from which those facts include the agent, and the state
 ACTIVITY_COLUMNS = 8  # the least that still says something
 
 
@@ -117,7 +118,7 @@ def context_gauge(use: ContextUse) -> Text:
 
 @dataclass(frozen=True)
 class TaskLines:
-    """A row of the task list. On one line it has as many of the facts as its name leaves room for."""
+    """A row of the task list. On one line it has as many of the facts as the list's width has room for."""
 
     name: tuple[Part, ...]
     indent: tuple[Part, ...] | None  # what the second line begins with, if there is one
@@ -131,7 +132,7 @@ class TaskLines:
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         name, state = styled(*self.name), styled((self.badge.word, self.badge.style))
         if self.indent is None:
-            lines = [painter.line(name, width, self._facts(width - name.cell_len - 1 if width >= FACTS_WIDTH else 0))]
+            lines = [painter.line(name, width, self._facts(width - NAME_COLUMNS))]
         else:
             indent, right = styled(*self.indent), _spaced(styled(*self.changes), styled((self.age, "muted")))
             is_long = name.cell_len + state.cell_len >= width  # the name matters most, so the state makes way
@@ -151,15 +152,13 @@ class TaskLines:
         return styled((" · ", "muted")).join(parts)
 
     def _facts(self, room: int) -> Text:
-        """The age and the state line up from row to row."""
+        """The room is the same for every row, so that all have the same facts, which line up."""
         _, word, style = self.badge
         changes, age = styled(*self.changes), styled((f"{self.age:>{AGE_COLUMNS}}", "muted"))
-        agent, state = styled((self.agent, "muted")), styled((word, style))
-        wide = changes, agent, styled((f"{word:>{STATE_COLUMNS}}", style)), age
-        fitting = (
-            text for form in (wide, (changes, state, age), (state, age)) if (text := _spaced(*form)).cell_len <= room
-        )
-        return next(fitting, age if style in _CALM else state)
+        agent, last = styled((self.agent, "muted")), age if style in _CALM else styled((word, style))
+        wide = (changes, agent, styled((f"{word:>{STATE_COLUMNS}}", style)), age) if room >= ALL_FACTS_COLUMNS else ()
+        forms = (wide, (changes, agent, last), (agent, last)) if room >= AGENT_COLUMNS else ((changes, last),)
+        return next((text for form in forms if form and (text := _spaced(*form)).cell_len <= room), last)
 
 
 def _spaced(*texts: Text) -> Text:

@@ -68,6 +68,10 @@ class Connection:
         """What to show in place of anything that only a server could say. It is empty while one is connected."""
         return _WORDS.get(self.state, "offline")
 
+    async def until_started(self) -> None:
+        """Wait while the app is still finding or starting its server, whatever comes of that."""
+        await self.changed.until(lambda: self.state is not ConnectionState.CONNECTING)
+
     def request_start(self) -> None:
         self._move_to(ConnectionState.CONNECTING)
         self._backoff.reset()

@@ -46,8 +46,7 @@ class Draft(Model, frozen=True):
         A "!" at its start gets a space before it, or what was said to an agent would now run in a shell.
         """
         pieces = _with_images(f" {text}" if text.startswith("!") else text, images)
-        named = {piece.path for piece in pieces if isinstance(piece, Image)}
-        return cls.of(*pieces, *(piece for path in images if path not in named for piece in (" ", Image(path=path))))
+        return cls.of(*pieces, *(piece for path in unnamed_images(text, images) for piece in (" ", Image(path=path))))
 
     @classmethod
     def joining(cls, drafts: Iterable["Draft"]) -> Self:
@@ -89,6 +88,16 @@ def split(text: str, labels: re.Pattern[str], piece_for: Callable[[re.Match[str]
             pieces += [text[end : label.start()], piece]
             end = label.end()
     return [*pieces, text[end:]]
+
+
+def unnamed_images(text: str, images: Sequence[str]) -> list[str]:
+    named = {int(label[1]) for label in _IMAGE_LABEL.finditer(text)}
+    return [path for number, path in enumerate(images, 1) if number not in named]
+
+
+def with_short_labels(text: str) -> str:
+    """A prompt as a person reads it. Only the agent needs an image's whole path."""
+    return _IMAGE_LABEL.sub(lambda it: f"[Image {it[1]}: {it[2].rpartition('/')[2]}]" if it[2] else it[0], text)
 
 
 def _with_images(text: str, images: Sequence[str]) -> list[Piece]:

@@ -45,6 +45,8 @@ class Modes:
         self._client = client
         self._state = state
         self._applied: dict[str, Mode] = {}  # where the server has answered, but its event has yet to come
+        self._strictest: dict[str, ApprovalMode] = {}  # of those that the key has left since the task's last prompt
+        self._under_plan: dict[str, ApprovalMode] = {}  # to be set together with the plan mode that is chosen
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         state.changed.subscribe(self._follow)
 
@@ -66,7 +68,17 @@ class Modes:
         agent = self.agents.get(task.agent_type) if task else self.default_agent
         return modes_of(agent) if agent else _USUAL
 
+    def cycle(self, task: Task | None) -> None:
+        """The way to plan mode leads through laxer modes, and the plan must not be carried out in one of those."""
+        left, offered = self.shown(task), self.offered(task)
+        self.choose(task.id if task else None, mode := after(left, offered))
+        if task and isinstance(left, ApprovalMode):
+            strictest = self._strictest[task.id] = min(self._strictest.get(task.id, left), left, key=_laxity)
+            if mode == PLAN and strictest is not left:
+                self._under_plan[task.id] = strictest
+
     def choose(self, task_id: str | None, mode: Mode | None) -> None:
+        self._under_plan.pop(task_id or "", None)
         if mode:
             self.chosen[task_id] = mode
         else:
@@ -89,11 +101,18 @@ class Modes:
                     if self.chosen.get(task_id) == mode:
                         self.choose(task_id, None)
 
+    async def confirm(self, task_id: str) -> None:
+        """Like `apply`, for a prompt that is sent in this mode."""
+        self._strictest.pop(task_id, None)
+        await self.apply(task_id)
+
     async def _set(self, task_id: str, mode: Mode) -> None:
         before = self._state.tasks.get(task_id)
         was_planning = self._applied.get(task_id, before and _mode_of(before)) == PLAN
         if isinstance(mode, ApprovalMode):  # first, so that planning never ends into the mode that it began from
             mode = (await self._client.call(SetApprovalMode(task_id=task_id, approval_mode=mode))).approval_mode
+        elif strictest := self._under_plan.get(task_id):
+            await self._client.call(SetApprovalMode(task_id=task_id, approval_mode=strictest))
         if was_planning or mode == PLAN:
             await self._client.call(SetPlanning(task_id=task_id, is_on=mode == PLAN))
         if (task := self._state.tasks.get(task_id)) and _mode_of(task) != mode:
@@ -103,9 +122,14 @@ class Modes:
         if isinstance(change, Snapshot):  # it takes the place of the events that were missed
             self._applied.clear()
             self.changed.emit()
-        elif isinstance(change, TaskChanged) and self._applied.pop(change.task_id, None):
+        elif isinstance(change, TaskChanged) and change.task_id in self._applied:
+            del self._applied[change.task_id]
             self.changed.emit()
 
 
 def _mode_of(task: Task) -> Mode | None:
     return PLAN if task.is_planning else task.approval_mode
+
+
+def _laxity(mode: ApprovalMode) -> int:
+    return list(ApprovalMode).index(mode)

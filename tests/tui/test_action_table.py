@@ -47,6 +47,8 @@ async def test_the_palette_finds_what_applies_by_everyday_words_and_leads_to_oth
     await person.sees("Message fix-login")
     await person.type("\x10rename")
     await person.sees("▸ Rename the task")
+    await person.type("\x15review what")
+    await person.waits_until(lambda: re.search(r"▸ Review what .* ctrl\+d", person.screen()), "the composer's key")
     puppet.ask_to_run("make")
     for words, title in (
         ("diff", "Review what"),

@@ -118,6 +118,10 @@ async def test_one_key_cycles_the_modes_and_only_the_last_of_quick_presses_takes
     await person.press("shift+tab")
     after = [("planning", True), ("mode", "supervised"), ("planning", False), ("mode", "accept-edits")]
     await until(lambda: puppet.calls[3:] == after)
+    await person.press("shift+tab")
+    await until(lambda: puppet.calls[-1] == ("mode", "auto"))
+    await person.press("shift+tab")  # it was only on the way, so the plan must not be carried out in it
+    await until(lambda: puppet.calls[-2:] == [("mode", "supervised"), ("planning", True)])
 
 
 async def test_images_come_by_path_clipboard_and_mention_and_long_pastes_fold(start_task, person, cockpit, machine):
@@ -145,6 +149,8 @@ async def test_images_come_by_path_clipboard_and_mention_and_long_pastes_fold(st
     exact = log.replace("\r", "\n")
     assert puppet.prompts[1] == f"[Image 1: {shot}] {exact} [Image 2: a shot.png], [Image 3] "
     assert [image.read_bytes() for image in puppet.images] == [shot.read_bytes()] * 3
+    await person.sees("❯ [Image 1: a shot.png]")
+    assert "  + /" not in person.screen()
 
     await person.paste("line\r" * 11)
     await person.press("ctrl+o", "backspace")

@@ -10,7 +10,7 @@ from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.reading import ListAnswers
 from cockpit_server.protocol.operations.review import RewindTask
 from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Todo
-from cockpit_server.protocol.transcript import ToolCall, ToolStatus
+from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 from cockpit_tui.panes import conversation as conversation_pane
 from cockpit_tui.rendering.entries import has_code
 from cockpit_tui.rendering.markdown import MarkdownBlock
@@ -64,8 +64,16 @@ async def test_a_tool_call_unfolds_by_key_and_by_click(start_task, person):
     await person.sees("│ 12 passed")
     await person.click("Run make test")
     await person.no_longer_sees("12 passed")
-    await person.press("e")
-    await person.sees("12 passed")
+    for name, lines in (("small", 2), ("large", 30)):
+        change = FileChange(path=name, kind="add", diff=f"@@ -0,0 +1,{lines} @@\n" + f"+in the {name} edit\n" * lines)
+        puppet.emit(events.ToolStarted(puppet.turn, name, ToolCall(name="Edit", subject=name, changes=[change])))
+        puppet.emit(events.ToolFinished(puppet.turn, name, ToolStatus.DONE, ""))
+    puppet.emit(events.ToolStarted(puppet.turn, "lint", ToolCall(name="Run", subject="make lint")))
+    puppet.emit(events.ToolFinished(puppet.turn, "lint", ToolStatus.FAILED, "began\n" + "...\n" * 9 + "no such rule\n"))
+    await person.sees("+ in the small edit", "Edit large", "│ no such rule")
+    assert not re.search("began|the large edit", person.screen())
+    await person.press("e", "g")
+    await person.sees("12 passed", "the large edit")
 
 
 async def test_work_in_progress_is_in_view_and_one_key_copies_its_code(start_task, person, looks_like, monkeypatch):

@@ -166,6 +166,13 @@ async def test_a_card_names_the_folder_the_sandbox_and_the_files(start_task, per
     await person.press("end")
     await person.sees("on /srv/a.key, /srv/b.key")
 
+    changes = [FileChange(path=path, kind="add", diff="") for path in ("/srv/web/a.py", "/srv/webs/b.py")]
+    edit = RequestContent(action="edit", directory="/srv/web", changes=changes, **kind)
+    other.emit(events.RequestRaised(other.turn, "edit", edit))
+    await person.sees("Requests (4)")
+    await person.press("end")
+    await person.sees("in /srv/web", "create a.py", "create /srv/webs/b.py")
+
 
 async def test_the_open_tasks_request_comes_first_and_the_last_gives_the_keyboard_back(start_task, person, now):
     (_, other), (task, puppet) = await start_task("docs"), await start_task()

@@ -114,3 +114,5 @@ async def test_a_running_turn_is_stopped_first_and_outside_git_the_conversation_
     await person.press("ctrl+c")
     await person.type("/rewind undo\r")
     await person.sees("brought back the conversation", "Looking.")
+    await person.press("left")
+    await person.sees("esc twice: rewind")

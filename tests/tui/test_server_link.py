@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from cockpit_server.protocol.errors import CockpitError, Code, unreachable
@@ -141,6 +143,22 @@ async def test_a_server_that_cannot_start_shows_its_advice(open_app, host):
     host.refusal = None
     await person.press("ctrl+r")
     await person.sees("✓ found")
+
+
+async def test_a_prompt_and_a_form_wait_for_a_server_that_is_still_starting(open_app, host, monkeypatch):
+    may_start, start = asyncio.Event(), host.start
+
+    async def start_slowly():
+        await may_start.wait()
+        return await start()
+
+    monkeypatch.setattr(host, "start", start_slowly)
+    person = await open_app(connects=False)
+    await person.type("Early\r\x0e")
+    await person.sees("What should it do?")
+    may_start.set()
+    await person.sees("Claude Code", "asks before edits", "1 running")
+    assert "cannot be reached" not in person.screen()
 
 
 async def test_a_prompt_whose_answer_was_lost_starts_one_task_when_sent_again(person, puppets, cockpit, monkeypatch):
