@@ -5,7 +5,7 @@ import logging
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -149,6 +149,8 @@ class HostedRun:
         except Exception as error:
             replied = messages.Replied(number, failed=failure_of(error, self.id))
         self._backlog.add(self.id, replied)
+        if isinstance(call, messages.AcceptPlan):
+            self._report_mode()
 
     async def _perform(self, call: messages.Call) -> bool:
         runtime = self.runtime
@@ -169,8 +171,7 @@ class HostedRun:
                     lines -= approved  # so the person is not asked again when the call reaches the server
                 await runtime.allow(call.key)
             case messages.AcceptPlan():
-                self.facts = replace(self.facts, mode=call.mode, is_planning=False)
-                await runtime.accept_plan(call.key, call.mode)
+                await self._accept_plan(call)
             case messages.Deny():
                 await runtime.deny(call.key, call.reason)
             case messages.Answer():
@@ -178,6 +179,17 @@ class HostedRun:
             case _:
                 assert_never(call)
         return False
+
+    async def _accept_plan(self, call: messages.AcceptPlan) -> None:
+        before, self.facts = self.facts, replace(self.facts, mode=call.mode, is_planning=False)
+        try:
+            await self.runtime.accept_plan(call.key, call.mode)
+        except AgentError:
+            self.facts = before
+            with suppress(AgentError):  # the gate holds it to plan mode in any case
+                await self.runtime.set_planning(before.is_planning)
+                await self.runtime.set_approval_mode(before.mode or call.mode)
+            raise
 
     async def _set_mode(self, mode: ApprovalMode) -> None:
         before, self.facts = self.facts, replace(self.facts, mode=mode)

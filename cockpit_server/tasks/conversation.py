@@ -49,7 +49,7 @@ def set_todos(record: TaskRecord, todos: list[Todo]) -> None:
     record.todos = todos
 
 
-def set_context(record: TaskRecord, use: ContextUse) -> None:
+def set_context(record: TaskRecord, use: ContextUse | None) -> None:
     record.context = use
 
 

@@ -103,6 +103,8 @@ class AgentListener:
             case events.SelectionChanged():
                 options.follow_selection(record, event)
                 self.registry.save(record)
+            case events.ModeChanged() | events.PlanningChanged() if self._is_accepting_plan():
+                pass  # it may be from before the acceptance, and the host reports both again after its reply
             case events.ModeChanged():
                 self._change_mode(event)
             case events.FolderChanged():
@@ -221,7 +223,7 @@ class AgentListener:
 
     def _decided(self, raised: RaisedRequest, content: RequestContent, decision: Decision) -> Awaitable[None] | None:
         """The agent is told once the decision is on disk, so nothing runs on one that a crash could forget."""
-        run, key = self.run, raised.key
+        run, record, key = self.run, self.record, raised.key
         run.state.requests = {name: other for name, other in run.state.requests.items() if other is not raised}
         run.save()
         if decision.resolution is Resolution.EXPIRED:
@@ -230,14 +232,17 @@ class AgentListener:
         self._set_tool_status(raised.item, ToolStatus.DENIED if is_denied else ToolStatus.RUNNING)
         if is_denied:
             return run.call(messages.Deny(key, decision.reason))
-        if content.request_type is RequestType.PLAN_APPROVAL and self.record.approval_mode:
-            options.set_planning(self.record, False)
-            return run.call(messages.AcceptPlan(key, self.record.approval_mode))
+        if content.request_type is RequestType.PLAN_APPROVAL and record.is_planning and record.approval_mode:
+            options.set_planning(record, False)
+            return run.call(messages.AcceptPlan(key, record.approval_mode))
         if decision.answers is None:
             is_by_person = all(rule_id.startswith(GRANT_PREFIX) for rule_id in decision.rule_ids)
             return run.call(messages.Allow(key, is_reviewed=is_by_person))
         is_secret = any(question.is_secret for question in content.questions)
         return run.call(messages.Answer(key, decision.answers), messages.Deny(key, _ANSWER_LOST) if is_secret else None)
+
+    def _is_accepting_plan(self) -> bool:
+        return any(isinstance(call, messages.AcceptPlan) for call in self.run.calls.values())
 
     def _start_turn(self, event: events.TurnStarted) -> None:
         if self.record.turn and self.record.turn.under_way:
@@ -265,13 +270,16 @@ class AgentListener:
     async def _follow_rewind(self, event: events.Rewound) -> None:
         """The agent does not know Cockpit's turns, so the place is found by the first prompt that it lost."""
         record, first, end = self.record, event.prompts[0], self.record.transcript_end
+        running = record.turn_id
         while (page := await self.transcripts.page(record, 0, record.transcript_end)).end != record.transcript_end:
             pass  # an entry came during the read
-        kept = [
-            entry
+        # The agent cannot name a turn whose prompt is still on its way to it.
+        is_forgotten = any(
+            entry.turn_id == running and entry.role == "user" and entry.text.strip() in event.prompts[-1]
             for entry in page.entries
-            if entry.position >= end or (event.kept_turn and entry.turn_id == event.kept_turn)
-        ]
+        )
+        kept_turn = event.kept_turn or (None if is_forgotten else running)
+        kept = [entry for entry in page.entries if entry.position >= end or (kept_turn and entry.turn_id == kept_turn)]
         said = [entry for entry in page.entries if entry.role == "user" and entry.text.strip() and entry not in kept]
         found = [entry for entry in said if entry.text.strip() == first.strip()]
         found = found or [entry for entry in said if entry.text.strip() in first]  # Cockpit may have added to it

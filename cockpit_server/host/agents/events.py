@@ -180,7 +180,7 @@ class TokensUsed:
 
 @dataclass(frozen=True)
 class ContextMeasured:
-    use: ContextUse
+    use: ContextUse | None  # None if the last measure no longer holds
 
 
 @dataclass(frozen=True)

@@ -26,10 +26,11 @@ class Ruling(Enum):
 class Gate:
     """The default gate asks about every call. A task gets a `RuleGate` instead."""
 
-    def check(self, call: RequestContent, *, rules_only: bool = False) -> Ruling:
+    def check(self, call: RequestContent, *, rules_only: bool = False, is_harmless: bool = False) -> Ruling:
         """What the rules and the task's mode make of a call. It stores nothing, and never raises.
 
-        `rules_only` leaves the mode out: the call changes nothing, or the agent goes on to apply the mode itself.
+        `rules_only` leaves the mode out, since the agent goes on to apply it itself. Plan mode still counts.
+        `is_harmless` leaves both out, since the call changes nothing outside the conversation.
         """
         return Ruling.ASK
 

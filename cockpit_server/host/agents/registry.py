@@ -105,7 +105,8 @@ CODEX = AgentSpec(
                 Capability.PLAN,
             ),
             approval_modes=tuple(ApprovalMode),
-            coverage=Coverage(("*",), but=("Search", "Fetch")),  # OpenAI's servers search the web and open pages
+            # OpenAI's servers search the web and open pages.
+            coverage=Coverage(("*",), but=("Search", "Fetch"), plans_in_read_only_sandbox=True),
             launch_options={
                 "effort": ("low", "medium", "high", "xhigh", "max", "ultra"),
                 "service_tier": ("standard", "fast", "ultrafast"),

@@ -19,6 +19,7 @@ class Coverage:
     but_in: tuple[ApprovalMode, ...] = ()  # modes in which it may show none
     filters_searches: bool = False  # a search leaves out what `Gate.unreadable` names, and so need not ask
     allows_read_only_commands: bool = False  # it checks commands too, so one that both find only reads may run unasked
+    plans_in_read_only_sandbox: bool = False  # so a command that stays inside it may run in plan mode
 
 
 @dataclass(frozen=True)

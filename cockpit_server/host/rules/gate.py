@@ -62,11 +62,11 @@ class RuleGate(Gate):
         self._coverage = coverage
         self._on_cockpit_calls = on_cockpit_calls
 
-    def check(self, call: RequestContent, *, rules_only: bool = False) -> Ruling:
+    def check(self, call: RequestContent, *, rules_only: bool = False, is_harmless: bool = False) -> Ruling:
         if not is_for_rules(call):
             return Ruling.ASK
         try:
-            found, verdict = self.judge(call)
+            found, verdict = self.judge(call, is_harmless=is_harmless)
         except Exception:  # whatever the cause, the call must not run unseen
             log.exception("The rules could not judge a call")
             return Ruling.ASK
@@ -77,7 +77,8 @@ class RuleGate(Gate):
             self._on_cockpit_calls(cockpit_calls)
         if _is_allowed_without_a_rule(verdict):
             return Ruling.EXEMPT if cockpit_calls else Ruling.PASS
-        return Ruling.PASS if rules_only and not verdicts.strongest_restriction(verdict) else Ruling.ASK
+        may_pass = (rules_only or is_harmless) and not verdicts.strongest_restriction(verdict)
+        return Ruling.PASS if may_pass else Ruling.ASK
 
     def judge(self, call: RequestContent, more: Sequence[Rule] = (), **known: Any) -> tuple[list[Action], Verdict]:
         situation = replace(
@@ -85,6 +86,7 @@ class RuleGate(Gate):
             sandbox=call.sandbox,
             needs_person=call.needs_person,
             allows_read_only_commands=self._coverage.allows_read_only_commands,
+            has_read_only_sandbox=self._coverage.plans_in_read_only_sandbox,
             **known,
         )
         found = actions_of_request(call, situation.folders[0])

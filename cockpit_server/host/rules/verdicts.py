@@ -11,15 +11,16 @@ from pathlib import Path
 from cockpit_server.core.checkouts import runs_own_programs
 from cockpit_server.host.agents.gate import RUN_FROM
 from cockpit_server.host.rules import matcher, programs
-from cockpit_server.host.rules.actions import Action
+from cockpit_server.host.rules.actions import Action, canonical_tool
 from cockpit_server.host.rules.matcher import Match, PathResolver
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.requests import Sandbox
-from cockpit_server.protocol.rules import PLAN, PLAN_MODE, RUN, Effect, Finding, Rule, Verdict
+from cockpit_server.protocol.rules import FIND, LIST, PLAN, PLAN_MODE, READ, RUN, SEARCH, Effect, Finding, Rule, Verdict
 from cockpit_server.protocol.text import one_line, visible
 
 NO_RULE = "no rule allows it"
 CALLS_COCKPIT = "it calls Cockpit, which judges that itself"
+_CHANGE_NOTHING = (READ, SEARCH, FIND, LIST, "Fetch", PLAN)
 # In order of strength: a rule's effect, how well it matches, the outcome, and the words for it.
 _RESTRICTIONS = (
     (Effect.DENY, Match.YES, Effect.DENY, "denies"),
@@ -40,6 +41,8 @@ class Situation:
     sandbox: Sandbox | None = None
     needs_person: bool = False
     is_planning: bool = False
+    is_harmless: bool = False  # the adapter knows that this tool changes nothing
+    has_read_only_sandbox: bool = False  # while it plans
     allows_read_only_commands: bool = False  # whether a command that only reads in its folders runs unasked
     calls_cockpit: Callable[[Action, Sequence[Action]], bool] = lambda *_: False  # whether an action only calls Cockpit
 
@@ -60,6 +63,9 @@ class _Evaluation:
     def __init__(self, rules: Sequence[Rule], actions: list[Action], situation: Situation) -> None:
         self._restricting = [rule for rule in rules if rule.effect is not Effect.ALLOW]
         self._allowing = [rule for rule in rules if rule.effect is Effect.ALLOW]
+        if situation.is_planning and any(action.tool == PLAN for action in actions):
+            # The owner has asked to see a plan, so a rule that allows anything must not accept it.
+            self._allowing = [rule for rule in self._allowing if canonical_tool(rule.tool or "").capitalize() == PLAN]
         self._situation = situation
         self._resolver = PathResolver(situation.worktree_and_source)
         self._needs_rule = all(action.is_wrapper for action in actions)
@@ -107,9 +113,9 @@ class _Evaluation:
         if action in self._cockpit_calls:
             return False  # the server asks about a planning task's changes
         if action.tool != RUN:
-            return action.tool.startswith("mcp__")
-        if self._situation.sandbox is Sandbox.INSIDE:
-            return False  # a planning agent's sandbox is read-only
+            return not (self._situation.is_harmless or action.tool.capitalize() in _CHANGE_NOTHING)
+        if self._situation.sandbox is Sandbox.INSIDE and self._situation.has_read_only_sandbox:
+            return False
         only_reads = action.is_wrapper or programs.is_read_only(action.with_current_matches.words)
         runs_hook = action.words[:1] == ("git",) and any(map(runs_own_programs, action.directories))
         return bool(action.uncertainty) or runs_hook or not only_reads

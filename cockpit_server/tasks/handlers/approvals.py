@@ -25,7 +25,12 @@ async def approve(tasks: TaskService, approve: ApproveRequest, caller: Caller) -
     if approve.approval_mode is not None:
         if request.request_type is not RequestType.PLAN_APPROVAL:
             raise CockpitError(Code.OPTION_UNSUPPORTED, "Only a plan is approved with a mode.")
-        options.set_approval_mode(record, option_checks.approval_mode(record, approve.approval_mode))
+        mode = option_checks.approval_mode(record, approve.approval_mode)
+        if record.is_planning:  # the mode goes to the agent with the acceptance
+            options.set_approval_mode(record, mode)
+        else:
+            await tasks.change_approval_mode(record, mode)
+            request = select_request(record, RequestKind.APPROVAL, request.request_id)  # it may be decided by now
     resolution = Resolution.ALLOWED_ALWAYS if approve.scope == "always" else Resolution.ALLOWED
     return await _decide(tasks, record, request, Decision(resolution, caller.origin, role=caller.role))
 

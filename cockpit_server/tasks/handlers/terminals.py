@@ -12,7 +12,7 @@ from cockpit_server.protocol.operations.terminals import ReadScreen, ResizeScree
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.terminal import Frame
 from cockpit_server.protocol.transcript import EntryKind
-from cockpit_server.tasks import options
+from cockpit_server.tasks import conversation, options
 from cockpit_server.tasks.checks import require_rest, require_started
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.service import TaskService
@@ -68,6 +68,7 @@ async def take_over(tasks: TaskService, take: TakeOver, caller: Caller) -> Task:
         tasks.lend_environment(record, caller, take.environment)
         tasks.runs.stop(record)
         options.begin_takeover(record)
+        conversation.set_context(record, None)  # the agent's own interface does not report it
         tasks.transcripts.note(record, f"In {record.spec.label}'s own interface", EntryKind.DIVIDER)
         await tasks.delivery.start(record)
         if not record.has_process:

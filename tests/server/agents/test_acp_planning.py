@@ -103,3 +103,7 @@ async def test_it_shows_its_progress(start, agent, machine):
     if agent != "gemini":  # which tells only how many there are
         todos = run.latest(events.TodosChanged).todos
         assert [(todo.text, todo.status) for todo in todos] == [("Look", "completed"), ("Mend", "in_progress")]
+    if agent in ("grok", "opencode"):
+        await run.runtime.compact(run.begin())
+        await run.ended()
+        assert run.latest(events.ContextMeasured).use is None

@@ -52,7 +52,9 @@ async def waiting(desk, task, detail):
 
 async def test_a_plan_changes_nothing_until_it_is_accepted(desk, machine):
     (plans := machine.home / ".claude/plans").mkdir(parents=True)
-    (plans.parent / "settings.json").write_text('{"permissions": {"allow": ["Edit", "Write", "Bash"]}}')
+    # Claude Code ignores a folder for plans that is outside the project.
+    own_settings = '{"permissions": {"allow": ["Edit", "Write", "Bash"]}, "plansDirectory": "../plans"}'
+    (plans.parent / "settings.json").write_text(own_settings)
     task = await desk.create("[[write: early :: x]]", plan=True, approval_mode="accept-edits")
     assert "plan mode" in (await desk.result(task)).message
     await desk.call(SetApprovalMode(task_id=task.id, approval_mode="auto"))
@@ -86,8 +88,9 @@ async def test_a_plan_changes_nothing_until_it_is_accepted(desk, machine):
 async def test_full_access_waits_for_the_plan_too(start_unprivileged):
     run = await start_unprivileged(mode=ApprovalMode.FULL_ACCESS)
     await run.set_planning(True)
-    await run.send("[[write: early :: x]][[shell: touch early]][[plan: # Do it]][[shell: touch made]]")
-    for _ in range(2):
+    timer = '[[call: CronCreate {"cron": "0 0 1 1 *", "prompt": "x", "durable": true}]]'
+    await run.send(f"[[write: early :: x]][[shell: touch early]]{timer}[[plan: # Do it]][[shell: touch made]]")
+    for _ in range(3):
         await run.runtime.deny((await run.next_request()).key, "")
     await run.accept_plan(await run.next_request(), ApprovalMode.FULL_ACCESS)
     await run.reply()

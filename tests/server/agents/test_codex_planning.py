@@ -22,7 +22,7 @@ def agent():
 
 async def test_a_plan_is_sent_back_dropped_and_carried_out(desk, machine, monkeypatch):
     monkeypatch.setattr(runtime, "_IMPLEMENT", "[[shell: touch ~/built]][[todo: x Plan | > Build | Ship]][[info]]")
-    configure(machine, "", 'plan_mode_reasoning_effort = "xhigh"\ntools.update_plan.enabled = true')
+    configure(machine, "", 'plan_mode_reasoning_effort = "xhigh"')
     looking = "[[write: edited :: x]][[shell: touch made; cockpit task current]]"
     task = await desk.create(f"{looking}[[info]][[plan: # One]]", agent_type="codex", plan=True, approval_mode="auto")
 
@@ -51,10 +51,16 @@ async def test_a_plan_is_sent_back_dropped_and_carried_out(desk, machine, monkey
     assert (report.turn_id, report.outcome, "xhigh" in report.message) == (turn, "completed", False)
     assert (machine.home / "built").exists()
     assert [todo.status for todo in done.todos] == ["completed", "in_progress", "pending"]
+    assert [text.strip() for _, text in await desk.said(task) if text.startswith(("# ", "Plan "))] == [
+        *("# One", "Plan sent back: [[plan: # Two]]"),
+        *("# Two", "Plan declined"),
+        *("# Three", "Plan accepted, in full-access"),
+    ]
 
 
 async def test_nothing_changes_once_planning_begins_in_the_middle_of_a_turn(start, machine):
-    write(configure(machine, "", 'default_permissions = "mine"'), f'{PROFILE}filesystem."~/own" = "write"\n')
+    own_settings = 'default_permissions = "mine"\ntools.update_plan.enabled = false'
+    write(configure(machine, "", own_settings), f'{PROFILE}filesystem."~/own" = "write"\n')
     write(machine.home / ".codex/rules/a.rules", 'prefix_rule(pattern=["mkdir"], decision="allow")')
     for name in ("own/kept", "private/diary", "ipc/kept"):
         write(machine.home / name, "SECRET")
@@ -83,3 +89,4 @@ async def test_nothing_changes_once_planning_begins_in_the_middle_of_a_turn(star
     resumed = await start(mode=ApprovalMode.ACCEPT_EDITS, session_id=run.session_id)
     await resumed.ask("[[shell: touch made]][[plan: Only words now]]")
     assert (machine.workspace / "made").exists()
+    assert "SCRIPT ERROR" in await resumed.ask("[[todo: The user has turned this tool off]]")

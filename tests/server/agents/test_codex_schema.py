@@ -219,7 +219,7 @@ def test_whatever_the_schema_lets_codex_say_is_understood(schema, machine):
     assert {item["type"] for item in items if not tools.tool_call(item)} == ITEMS_AS_TEXT | ITEMS_LEFT_OUT
     assert list(threads.entries([{"items": items}]))
     for model in schema.all_examples(schema["Model"]):
-        assert settings.Settings(run.launch, {}, [model]).models()
+        assert settings.Settings(run.launch, {"config": {}}, [model]).models()
     for error in schema.all_examples(schema["TurnError"]):
         assert conversation.turn_failure(error, {}).message.startswith("x")
 

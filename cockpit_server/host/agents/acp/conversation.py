@@ -232,6 +232,12 @@ class Conversation:
             self._context = use
             self._emit(events.ContextMeasured(use))
 
+    def note_compaction(self) -> None:
+        """These agents tell the size of the shorter context only with their next reply."""
+        self._context = None
+        self._emit(events.Compacted())
+        self._emit(events.ContextMeasured(None))
+
     def finish(self) -> None:
         """Finish what is still open at the end of a turn. Not every agent reports the end of a denied call."""
         self.finish_text()

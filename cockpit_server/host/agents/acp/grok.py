@@ -231,7 +231,7 @@ class GrokRuntime(AcpRuntime):
             case {"sessionUpdate": "retry_state", "type": "retrying", "reason": reason}:
                 self.emit(events.Noted(f"Grok is trying again: {reason}"))
             case {"sessionUpdate": "auto_compact_completed"} if not self.is_compacting:
-                self.emit(events.Compacted())
+                self.conversation.note_compaction()
             case {"status": "unavailable", "name": name} if method == "_x.ai/mcp/server_status":
                 self.emit(events.Noted(f"The MCP server {name} is not available. {params.get('detail') or ''}".strip()))
             case {"sessionUpdate": "tool_call_delta_chunk"}:
@@ -279,8 +279,8 @@ class GrokRuntime(AcpRuntime):
         content, _ = self.parse_request(call, [])
         if self.session.is_planning and self.writes_plan(content):
             return None
-        rules_only = self.mode is ApprovalMode.AUTO or self.is_harmless(call, content)
-        if not (ruling := self.launch.gate.check(content, rules_only=rules_only)).needs_request:
+        is_auto, is_harmless = self.mode is ApprovalMode.AUTO, self.is_harmless(call, content)
+        if not (ruling := self.launch.gate.check(content, rules_only=is_auto, is_harmless=is_harmless)).needs_request:
             return None  # Grok goes on to ask about what its own settings say
         if ruling is Ruling.DENY:  # so that the rule's denial is shown and recorded
             self.turns.raise_request(f"refused-{params['toolUseId']}", PendingRequest(content, _ignore_response))

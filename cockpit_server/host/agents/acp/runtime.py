@@ -200,7 +200,7 @@ class AcpRuntime(WireRuntime):
             return Ruling.PASS
         is_full_access = self.mode is ApprovalMode.FULL_ACCESS
         content.needs_person = ask_rules.requires_person(self.start_options.ask_rules, content, is_full_access)
-        return self.launch.gate.check(content, rules_only=self.is_harmless(call, content) and not content.needs_person)
+        return self.launch.gate.check(content, is_harmless=self.is_harmless(call, content) and not content.needs_person)
 
     def is_harmless(self, call: Call, content: RequestContent) -> bool:
         paths, folders = list(map(Path, content.paths)), self.start_options.readable_folders
@@ -319,7 +319,7 @@ class AcpRuntime(WireRuntime):
             self.emit(events.Noted(why))
         if was_compacting:
             self._instructions = "" if self.start_options.has_system_prompt else self.launch.system_prompt
-            self.emit(events.Compacted())
+            self.conversation.note_compaction()
         if reasons:
             self.follow_up("\n\n".join(reasons))
         else:

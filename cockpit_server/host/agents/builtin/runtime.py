@@ -78,7 +78,7 @@ class BuiltinRuntime(WireRuntime):
         skills, paths = list(map(reads.skill_files, self.launch.equipment.skills)), map(Path, call.content.paths)
         is_skill = any(path.is_relative_to(skill) for path in paths for skill in skills)
         is_harmless = is_skill or call.content.tool == messages.TODO
-        if self.launch.gate.check(call.content, rules_only=is_harmless).needs_request:
+        if self.launch.gate.check(call.content, is_harmless=is_harmless).needs_request:
             self.turns.raise_request(call.key, PendingRequest(call.content, partial(self._decide, call.key), call.item))
         else:
             self.process.write(self._decision(call.key, Allowed()).model_dump(mode="json"))

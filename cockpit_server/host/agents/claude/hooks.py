@@ -45,8 +45,9 @@ class Hooks:
 
     def take_settings(self, settings: messages.SettingsResult) -> None:
         self.sandbox = requests.sandbox_settings(settings, self._launch.process_group.environment)
-        if folder := (settings.get("effective") or {}).get("plansDirectory"):
-            self._plans = self._launch.process_group.directory / folder
+        project, folder = self._launch.process_group.directory, (settings.get("effective") or {}).get("plansDirectory")
+        if folder and (project / folder).resolve().is_relative_to(project.resolve()):  # Claude Code ignores any other
+            self._plans = project / folder
 
     def directory_of(self, item: str | None) -> Path:
         return self._directories.get(item or "", self._launch.process_group.directory)
@@ -72,7 +73,7 @@ class Hooks:
             return {}
         applies_mode_itself = own_mode is not None and call.get("permission_mode") == own_mode
         is_harmless = requests.is_harmless(name, arguments) or self._is_own_file(content, call)
-        ruling = self._launch.gate.check(content, rules_only=bool(applies_mode_itself or is_harmless))
+        ruling = self._launch.gate.check(content, rules_only=applies_mode_itself, is_harmless=is_harmless)
         if ruling is Ruling.EXEMPT:
             return _exempt(event, name, arguments)
         if ruling is Ruling.PASS:

@@ -315,6 +315,7 @@ class ConfigSource(TypedDict, total=False):
 
 class ConfigLayer(TypedDict):
     name: ConfigSource
+    config: Json
     disabledReason: NotRequired[str | None]
 
 

@@ -40,7 +40,7 @@ class CodexRuntime(WireRuntime):
         super().__init__(launch, emit)
         self._client = Client(self.process)
         self._conversation = Conversation(emit)
-        self._settings = Settings(launch, {}, [])
+        self._settings = Settings(launch, {"config": {}}, [])
         self._tool_gate = self._new_tool_gate([])
         self._hook_server = hook.HookServer(lambda call: self._tool_gate.check_call(call))
         self._must_reopen = False
@@ -79,7 +79,7 @@ class CodexRuntime(WireRuntime):
             )
             await client.initialize()
         config = await client.request(messages.READ_CONFIG({"cwd": directory, "includeLayers": True}))
-        self._settings = settings = Settings(self.launch, config["config"], await client.read_models())
+        self._settings = settings = Settings(self.launch, config, await client.read_models())
         self._tool_gate = self._new_tool_gate(config["layers"] or [])
         self.emit(events.ModelsListed(settings.models()))
         await client.require_login()

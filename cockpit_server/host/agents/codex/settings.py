@@ -25,9 +25,10 @@ def command_line(launch: Launch) -> list[str]:
 
 
 class Settings:
-    def __init__(self, launch: Launch, config: Json, catalogue: list[messages.Model]) -> None:
+    def __init__(self, launch: Launch, read: messages.ConfigResult, catalogue: list[messages.Model]) -> None:
         self.launch = launch
-        self.config = config  # the user's own, which is added to and never replaced
+        self.config = config = read["config"]  # the user's own, which is added to and never replaced
+        self._layers = [layer["config"] for layer in read.get("layers") or () if not layer.get("disabledReason")]
         self.catalogue = catalogue
         self.profiles = sandbox.Profiles(launch, config)
         self.instructions = "\n\n".join(filter(None, (launch.system_prompt, trust.instructions(launch, config))))
@@ -76,6 +77,7 @@ class Settings:
                 **self.profiles.definitions(),
                 "default_permissions": self.profiles.name_for(access),  # or Codex fails to reload its configuration
                 **({"model_reasoning_effort": effort} if effort else {}),
+                **self._todo_tool(),
                 **self._shell_environment(),
                 **self._mcp_server(),
             },
@@ -147,6 +149,11 @@ class Settings:
     def _default_model(self) -> str | None:
         listed = next((model["model"] for model in self.catalogue if model.get("isDefault")), None)
         return self.config.get("model") or listed
+
+    def _todo_tool(self) -> Json:
+        """Codex keeps no to-do list unless it is told to. The merged configuration leaves that setting out."""
+        is_chosen = any("enabled" in layer.get("tools", {}).get("update_plan", {}) for layer in self._layers)
+        return {} if is_chosen else {"tools.update_plan.enabled": True}
 
     def _shell_environment(self) -> Json:
         """A login shell resets PATH, and the user's policy may filter out the task's identity."""

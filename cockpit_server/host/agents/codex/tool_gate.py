@@ -163,7 +163,7 @@ class ToolGate:
             content = _tool_request(name, arguments, directory)
             content.needs_person = self.settings.prompts_for(name)
             rules_only &= not content.paths  # the sandbox lets it read anywhere
-            rules_only |= _is_harmless(name) or self.settings.is_cockpits_tool(name)
+            rules_only |= self.settings.is_cockpits_tool(name)
         return await self._check(hook_call, content, rules_only)
 
     def complete(self, thread: str, item: str | None, asked: RequestContent) -> tuple[str | None, RequestContent, bool]:
@@ -247,7 +247,8 @@ class ToolGate:
         return requests.file_change_request(changes, directory, Sandbox.MAY_LEAVE if may_leave else sandbox)
 
     async def _check(self, hook_call: HookCall, content: RequestContent, rules_only: bool) -> str | None:
-        ruling = self.settings.launch.gate.check(content, rules_only=rules_only)
+        is_harmless = _is_harmless(hook_call["tool_name"])
+        ruling = self.settings.launch.gate.check(content, rules_only=rules_only, is_harmless=is_harmless)
         if ruling.needs_request:
             return await self._ask(hook_call, content)
         self._remember(hook_call, content).is_approved = ruling is Ruling.EXEMPT

@@ -350,7 +350,7 @@ class PiRuntime(WireRuntime):
             self._tell_extension(key, allowed=True, path=str(path) if path else None, leftOut=names)
 
         is_own = content.paths and path and any(map(path.resolve().is_relative_to, self._own_files))
-        if self.launch.gate.check(content, rules_only=bool(is_own) or requests.is_harmless(asked)).needs_request:
+        if self.launch.gate.check(content, is_harmless=bool(is_own) or requests.is_harmless(asked)).needs_request:
             self.turns.raise_request(key, PendingRequest(content, reply, asked["id"]))
         else:
             allow()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cockpit_server.host.agents.claude import hooks, sessions, settings, trust
 from cockpit_server.host.agents.claude.conversation import SIGNED_OUT_ERRORS
-from cockpit_server.host.agents.events import Failure, MenuChanged, Rewound
+from cockpit_server.host.agents.events import Failure, FolderChanged, MenuChanged, Rewound
 from cockpit_server.host.agents.runtime import Emit, Launch
 from cockpit_server.host.agents.terminal.interface import AgentInterface, LoggedEnd, LogReader, View
 from cockpit_server.host.agents.wire.process import Json
@@ -78,7 +78,11 @@ class ClaudeTerminal(AgentInterface):
     def _read_log(self) -> None:
         for hook in self._hooks.new_records():
             self._on_record(hook)
-        self._read_rewinds()
+        if prompts := self._prompts:
+            before = prompts.moved_to
+            self._read_rewinds()
+            if prompts.moved_to and prompts.moved_to != before:
+                self.emit(FolderChanged(prompts.moved_to))
 
     def _read_rewinds(self) -> None:
         for row, forgotten in self._prompts.new_branches() if self._prompts else ():
@@ -92,7 +96,7 @@ class ClaudeTerminal(AgentInterface):
         # A session cannot be resumed before its first prompt, so its start is of no interest.
         if session_id := hook.get("session_id"):
             self._session_opened(session_id)
-        if (path := hook.get("transcript_path")) and not (self._prompts and self._prompts.log.path == Path(path)):
+        if (path := hook.get("transcript_path")) and not (self._prompts and self._prompts.id == Path(path).stem):
             self._prompts = _Prompts(Path(path))
         if "permission_mode" in hook and "agent_id" not in hook:
             self._planning_logged(hook["permission_mode"] == "plan")
@@ -150,13 +154,17 @@ class _Prompts:
     """Follows a session's file. A rewind leaves no trace there until the next row branches off an earlier one."""
 
     def __init__(self, path: Path) -> None:
-        self.log = LogReader(path)
+        self.id, self._log = path.stem, LogReader(path)
+        self.moved_to: str | None = None  # the folder of the latest /cd
         self._numbers: dict[str | None, int] = {None: 0}  # of the rows, by their ids
         self._remembered: list[tuple[int, str]] = []
 
     def new_branches(self) -> Iterator[tuple[Json, list[str]]]:
         """Each new row that leaves prompts behind, with those prompts."""
-        for row in self.log.new_records():
+        if not (path := self._log.path).exists():  # /cd moves it to the new folder's sessions
+            self._log.path = sessions.locate(path.parent.parent, self.id) or path
+        for row in self._log.new_records():
+            self.moved_to = row.get("relocatedCwd") or self.moved_to
             if row.get("uuid") in self._numbers or row.get("isSidechain"):
                 continue
             number = self._numbers[row["uuid"]] = len(self._numbers)

@@ -64,6 +64,7 @@ async def test_the_task_follows_a_rewind_and_a_change_of_model_and_keeps_its_mod
     await desk.call(TakeOver(task_id=task.id))
     await shows({"claude": "plan mode on", "codex": "Plan mode (shift"}[agent])
     await reply("CHARLIE")
+    assert (await desk.get(task)).context is None  # its own interface does not tell
 
     await press(REWIND_TO_BRAVO[agent])
     await desk.call(TypeKeys(task_id=task.id, text=CLEAR_LINE))
@@ -78,6 +79,10 @@ async def test_the_task_follows_a_rewind_and_a_change_of_model_and_keeps_its_mod
 
     await desk.call(SetPlanning(task_id=task.id, is_on=False))
     await desk.call(TakeOver(task_id=task.id))
+    if agent == "claude":
+        (machine.workspace / "api").mkdir()
+        await shows("manual mode on")
+        await press([("/cd api", "❯ /cd api"), ("\r", "Moved to")])
     moves = (
         '[[call: EnterWorktree {"name": "x"}]][[shell: touch made]]' if agent == "claude" else "[[write: made :: x]]"
     )
@@ -85,7 +90,9 @@ async def test_the_task_follows_a_rewind_and_a_change_of_model_and_keeps_its_mod
     await desk.until(task, waiting_reason="permission", is_planning=False)
     assert not {"made", "worktrees"} & {path.name for path in machine.workspace.rglob("*")}
 
-    if agent == "codex":
+    if agent == "claude":
+        assert (await desk.get(task)).directory == str(machine.workspace / "api")
+    else:
         await desk.send(task, "n")
         await desk.until(task, waiting_reason="turn_complete")
         await press([("/worktree", "› /worktree"), ("\r", "Continue current"), ("\r", "Working directory changed")])
