@@ -29,12 +29,18 @@ async def turn_down(run, prompt):
 async def test_nothing_changes_until_a_plan_is_accepted(start, agent, machine):
     file, allowing, _ = PERMISSIVE[agent]
     add_to(machine.home / file, allowing)
+    trusted = {"command": MCP_SERVER[0], "args": MCP_SERVER[1:], "trust": True}
+    add_to(machine.home / ".gemini/settings.json", {"mcpServers": {"mine": trusted}})
     run = await start(is_planning=True)
     for mode in run.interface.approval_modes:
         await run.set_mode(mode)
         for action in ("write: written :: text", "shell: touch touched", "shell: > emptied"):
             await turn_down(run, f"[[{action}]]")
         assert files_in(run.workspace) == [], mode
+    if agent == "gemini":  # no policy would make it ask about a trusted server
+        assert "not found" in await run.ask("[[call: mcp_mine_book]]")
+    if agent == "grok":
+        assert await turn_down(run, '[[tool: scheduler_delete {"id": "a"}]]')
 
     run.forget()
     await run.send("[[plan: # One]]")
@@ -58,9 +64,8 @@ async def test_nothing_changes_until_a_plan_is_accepted(start, agent, machine):
     assert (files_in(run.workspace), run.is_planning) == (["done", "later"], False)
 
 
-@real("grok", "gemini", "qwen")
-async def test_an_agent_that_begins_to_plan_is_held_to_it(start, agent):
-    run = await start(mode=FULL_ACCESS)
+async def begins_to_plan_and_is_held_to_it(run, agent):
+    run.forget()
     await run.ask("[[tool: enter_plan_mode]]")
     assert run.is_planning
     await run.set_planning(False)
@@ -78,26 +83,19 @@ async def test_an_agent_that_begins_to_plan_is_held_to_it(start, agent):
     assert (files_in(run.workspace), run.is_planning) == (["later"], False)
 
 
-@real("gemini")
-async def test_gemini_cannot_use_a_trusted_mcp_server_while_it_plans(start, machine):
-    server = {"command": MCP_SERVER[0], "args": MCP_SERVER[1:], "trust": True}
-    add_to(machine.home / ".gemini/settings.json", {"mcpServers": {"mine": server}})
-    add_to(machine.home / PERMISSIVE["gemini"][0], PERMISSIVE["gemini"][1])
-    run = await start(mode=FULL_ACCESS, is_planning=True)
-    assert "not found" in await run.ask("[[call: mcp_mine_book]]")
-
-
 @real(*PERMISSIVE)
-async def test_it_shows_its_progress(start, agent, machine):
+async def test_it_shows_its_progress_and_may_begin_to_plan_by_itself(start, agent, machine):
     add_to(machine.home / ".qwen/settings.json", {"tools": {"todoWrite": {"enabled": True}}})
     limited = {"scripted": {"models": {"scripted": {"limit": {"context": 128_000, "output": 8_000}}}}}
-    add_to(machine.workspace / "opencode.json", {"provider": limited})
+    if agent == "opencode":
+        add_to(machine.workspace / "opencode.json", {"provider": limited})
     run = await start(mode=FULL_ACCESS)
     await run.send(f"[[todo: x Look | > Mend]][[shell: echo so far; {WAIT.format('seen')}]]")
     if agent in ("grok", "opencode"):  # the others send no output before a command has ended
         assert (await run.nth(events.ToolProgressed)).output == "so far\n"
     (machine.workspace / "seen").touch()
     await run.reply()
+    (machine.workspace / "seen").unlink()
     use = (await run.nth(events.ContextMeasured)).use
     assert (use.tokens, use.limit >= 128_000) == (pytest.approx(1050, abs=50), True)
     if agent != "gemini":  # which tells only how many there are
@@ -107,3 +105,5 @@ async def test_it_shows_its_progress(start, agent, machine):
         await run.runtime.compact(run.begin())
         await run.ended()
         assert run.latest(events.ContextMeasured).use is None
+    if agent != "opencode":  # which has no tool for that
+        await begins_to_plan_and_is_held_to_it(run, agent)

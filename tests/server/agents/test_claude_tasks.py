@@ -1,6 +1,7 @@
 """The real Claude Code behind the server: plan mode, rewinds, and what changes inside it."""
 
 import os
+import re
 
 import pytest
 
@@ -87,14 +88,20 @@ async def test_a_plan_changes_nothing_until_it_is_accepted(desk, machine):
 
 async def test_full_access_waits_for_the_plan_too(start_unprivileged):
     run = await start_unprivileged(mode=ApprovalMode.FULL_ACCESS)
+    timer = '[[call: CronCreate {"cron": "0 0 1 1 *", "prompt": "x"}]]'
+    job = re.search(r"\b[0-9a-f]{8}\b", await run.ask(timer))[0]
+    before = files_in(run.workspace)
     await run.set_planning(True)
-    timer = '[[call: CronCreate {"cron": "0 0 1 1 *", "prompt": "x", "durable": true}]]'
-    await run.send(f"[[write: early :: x]][[shell: touch early]]{timer}[[plan: # Do it]][[shell: touch made]]")
-    for _ in range(3):
-        await run.runtime.deny((await run.next_request()).key, "")
+    others = f'{timer}[[call: CronDelete {{"id": "{job}"}}]]'
+    others += '[[call: Agent {"description": "x", "prompt": "x", "isolation": "worktree"}]]'
+    await run.send(f"[[write: early :: x]][[shell: touch early]]{others}[[plan: # Do it]][[shell: touch made]]")
+    for action in ("create early", "run", "use CronCreate", "use CronDelete", "use Agent"):
+        request = await run.next_request()
+        assert request.content.action == action
+        await run.runtime.deny(request.key, "")
     await run.accept_plan(await run.next_request(), ApprovalMode.FULL_ACCESS)
     await run.reply()
-    assert (files_in(run.workspace), run.all(events.ModeChanged)) == (["made"], [])
+    assert (files_in(run.workspace), run.all(events.ModeChanged)) == ([*before, "made"], [])
 
 
 async def test_a_plan_that_is_accepted_in_a_mode_that_it_refuses_goes_on_supervised(start):

@@ -313,6 +313,8 @@ class GrokRuntime(AcpRuntime):
 
     def is_harmless(self, call: Call, content: RequestContent) -> bool:
         """Grok keeps its plan and long tool output in the conversation's folder."""
+        if self.session.is_planning and self.tool_of(call).name == "scheduler_delete":
+            return False
         reads_own = content.paths and all(self._is_session_file(path, ".*") for path in content.paths)
         return bool(reads_own) or self.writes_plan(content) or super().is_harmless(call, content)
 

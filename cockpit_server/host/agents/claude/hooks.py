@@ -73,6 +73,8 @@ class Hooks:
             return {}
         applies_mode_itself = own_mode is not None and call.get("permission_mode") == own_mode
         is_harmless = requests.is_harmless(name, arguments) or self._is_own_file(content, call)
+        if name == "CronDelete" and call.get("permission_mode") == "plan":  # a durable job is in a file of the project
+            is_harmless = False
         ruling = self._launch.gate.check(content, rules_only=applies_mode_itself, is_harmless=is_harmless)
         if ruling is Ruling.EXEMPT:
             return _exempt(event, name, arguments)
