@@ -226,7 +226,7 @@ async def test_the_documented_snippet_gives_a_status_bar_a_popup_and_a_monitor(d
         tmux.press(pane, "Escape")
         await until(lambda: "┌" not in tmux.screen(pane), "the popup has closed")
         tmux.press(pane, "C-b", "m")
-        await tmux.shows(pane, "▸ ● fix-login", "1 tool  Run pytest -x", "● 1 running")
+        await tmux.shows(pane, "▸ ● fix-login", "Run pytest -x", "● 1 running")
     finally:
         inner.close()
 

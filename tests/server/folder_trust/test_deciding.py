@@ -216,9 +216,9 @@ async def test_codexs_trust_does_not_count_where_an_earlier_task_may_have_writte
     conversation("own", clone, "codex-tui")
     await desk.stop()
     with closing(sqlite3.connect(desk.home.database)) as store, store:
+        store.execute("PRAGMA foreign_keys = ON")
         store.execute("DELETE FROM folder_trust")  # as the store was before there was folder trust
         if trace != "task":
-            store.execute("PRAGMA foreign_keys = ON")
             store.execute("DELETE FROM tasks")
             sh(clone, f"git worktree remove --force {task.directory}")
         if trace == "usage":

@@ -56,6 +56,9 @@ async def live_a_whole_life(desk, puppets, parent):
     waited = await desk.call(WaitForReport(task_id=task.id, since=last - 1), as_task(parent))
     assert waited.report.message == "Second."
     assert await desk.receipts(task) == [("Fix the login test", "received"), ("Go on", "received")]
+    puppet.begin_own_turn()
+    puppet.finish("Third.")
+    assert (await desk.result(task, last)).message == "Third."
     await desk.call(ClearThread(task_id=task.id, confirm=True))
     await desk.call(RemoveTask(task_id=task.id))
 
