@@ -1,4 +1,7 @@
-"""What an agent remembers after a rewind. An ACP agent is given the history again; the built-in one copies its own."""
+"""What an agent remembers after a rewind. An ACP agent is given the history again; the built-in one copies its own.
+
+An undo and a rewind to the very start are the server's work alone, so one agent is enough for those.
+"""
 
 import pytest
 from PIL import Image
@@ -37,12 +40,13 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(desk, ag
 
     for word in WORDS[1:]:
         await say(f"[[say: {word}]]")
-    await go_back(2)
-    await desk.call(UndoRewind(task_id=task.id))
-    assert await remembered() == [*WORDS, "image"]
     if agent == "cockpit":  # its marks outlast a compaction
         await desk.call(CompactThread(task_id=task.id))
         report = await desk.result(task, since=report.seq)
+    else:
+        await go_back(2)
+        await desk.call(UndoRewind(task_id=task.id))
+        assert await remembered() == [*WORDS, "image"]
     await go_back(4)
     await go_back(3)
     assert await remembered() == ["APPLE", "BIRCH", "image"]
@@ -50,5 +54,5 @@ async def test_it_remembers_what_came_before_the_turn_and_nothing_after(desk, ag
     if agent != "cockpit":  # to within the history that it was given
         await go_back(2)
         assert await remembered() == ["APPLE", "image"]
-    await go_back(1)
-    assert await remembered() == []
+        await go_back(1)
+        assert await remembered() == []
