@@ -41,10 +41,12 @@ class Draft(Model, frozen=True):
 
     @classmethod
     def of_prompt(cls, text: str, images: Sequence[str] = ()) -> Self:
-        """The inverse of `text` and `images`. An image that the text does not name comes last."""
-        pieces = _with_images(text, images)
-        named = {piece.path for piece in pieces if isinstance(piece, Image)}
-        return cls.of(*pieces, *(piece for path in images if path not in named for piece in (" ", Image(path=path))))
+        """The inverse of `text` and `images`. An image that the text does not name comes last.
+
+        A "!" at its start gets a space before it, or what was said to an agent would now run in a shell.
+        """
+        pieces = _with_images(f" {text}" if text.startswith("!") else text, images)
+        return cls.of(*pieces, *(piece for path in unnamed_images(text, images) for piece in (" ", Image(path=path))))
 
     @classmethod
     def joining(cls, drafts: Iterable["Draft"]) -> Self:
@@ -88,6 +90,16 @@ def split(text: str, labels: re.Pattern[str], piece_for: Callable[[re.Match[str]
     return [*pieces, text[end:]]
 
 
+def unnamed_images(text: str, images: Sequence[str]) -> list[str]:
+    named = {int(label[1]) for label in _IMAGE_LABEL.finditer(text)}
+    return [path for number, path in enumerate(images, 1) if number not in named]
+
+
+def with_short_labels(text: str) -> str:
+    """A prompt as a person reads it. Only the agent needs an image's whole path."""
+    return _IMAGE_LABEL.sub(lambda it: f"[Image {it[1]}: {it[2].rpartition('/')[2]}]" if it[2] else it[0], text)
+
+
 def _with_images(text: str, images: Sequence[str]) -> list[Piece]:
     def image_for(label: re.Match[str]) -> Image | None:
         number = int(label[1])
@@ -114,7 +126,7 @@ class PromptHistory:
 
     def add_older(self, texts: list[str]) -> None:
         known = {prompt.text for prompt in self.prompts}
-        self.prompts += [Draft.of(text) for text in texts if text not in known]
+        self.prompts += [prompt for prompt in map(Draft.of_prompt, texts) if prompt.text not in known]
 
     def neighbour(self, prompt: Draft, step: int) -> Draft:
         """The next older (1) or newer (-1) prompt. After the newest prompt comes the empty draft."""

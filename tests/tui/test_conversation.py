@@ -1,4 +1,6 @@
+import re
 from textwrap import indent
+from unittest import mock
 
 import pyperclip
 import pytest
@@ -8,7 +10,9 @@ from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.reading import ListAnswers
 from cockpit_server.protocol.operations.review import RewindTask
 from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Todo
-from cockpit_server.protocol.transcript import ToolCall, ToolStatus
+from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
+from cockpit_tui.panes import conversation as conversation_pane
+from cockpit_tui.rendering.entries import has_code
 from cockpit_tui.rendering.markdown import MarkdownBlock
 from cockpit_tui.state.history import KEPT_ENTRIES
 from tests.support.waiting import until
@@ -60,8 +64,16 @@ async def test_a_tool_call_unfolds_by_key_and_by_click(start_task, person):
     await person.sees("│ 12 passed")
     await person.click("Run make test")
     await person.no_longer_sees("12 passed")
-    await person.press("e")
-    await person.sees("12 passed")
+    for name, lines in (("small", 2), ("large", 30)):
+        change = FileChange(path=name, kind="add", diff=f"@@ -0,0 +1,{lines} @@\n" + f"+in the {name} edit\n" * lines)
+        puppet.emit(events.ToolStarted(puppet.turn, name, ToolCall(name="Edit", subject=name, changes=[change])))
+        puppet.emit(events.ToolFinished(puppet.turn, name, ToolStatus.DONE, ""))
+    puppet.emit(events.ToolStarted(puppet.turn, "lint", ToolCall(name="Run", subject="make lint")))
+    puppet.emit(events.ToolFinished(puppet.turn, "lint", ToolStatus.FAILED, "began\n" + "...\n" * 9 + "no such rule\n"))
+    await person.sees("+ in the small edit", "Edit large", "│ no such rule")
+    assert not re.search("began|the large edit", person.screen())
+    await person.press("e", "g")
+    await person.sees("12 passed", "the large edit")
 
 
 async def test_work_in_progress_is_in_view_and_one_key_copies_its_code(start_task, person, looks_like, monkeypatch):
@@ -82,6 +94,20 @@ async def test_work_in_progress_is_in_view_and_one_key_copies_its_code(start_tas
     await until(lambda: copied == ["make test"])
     await person.press("ctrl+y")
     await until(lambda: copied == ["make test", script])
+
+    with mock.patch.object(conversation_pane, "has_code", side_effect=has_code) as look_for_code:
+        for number in range(100):
+            puppet.say(f"Remark {number}.")
+        await person.sees("Remark 99.")
+    assert look_for_code.call_count < 1_000
+    await person.press("ctrl+y")
+    await until(lambda: copied[2:] == ["make test"])
+    puppet.finish()
+    await person.press("pageup")
+    await person.type("Go on\r")
+    await person.no_longer_sees("copy code")
+    await person.press("ctrl+o", "g")
+    await person.waits_until(lambda: re.search(r"■ Run pytest -x +stopped", person.screen()), "the call that was left")
 
 
 async def test_rewound_turns_are_hidden_until_a_search_finds_one(start_task, person, cockpit):

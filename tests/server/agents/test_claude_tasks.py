@@ -1,6 +1,7 @@
 """The real Claude Code behind the server: plan mode, rewinds, and what changes inside it."""
 
 import os
+import re
 
 import pytest
 
@@ -52,7 +53,9 @@ async def waiting(desk, task, detail):
 
 async def test_a_plan_changes_nothing_until_it_is_accepted(desk, machine):
     (plans := machine.home / ".claude/plans").mkdir(parents=True)
-    (plans.parent / "settings.json").write_text('{"permissions": {"allow": ["Edit", "Write", "Bash"]}}')
+    # Claude Code ignores a folder for plans that is outside the project.
+    own_settings = '{"permissions": {"allow": ["Edit", "Write", "Bash"]}, "plansDirectory": "../plans"}'
+    (plans.parent / "settings.json").write_text(own_settings)
     task = await desk.create("[[write: early :: x]]", plan=True, approval_mode="accept-edits")
     assert "plan mode" in (await desk.result(task)).message
     await desk.call(SetApprovalMode(task_id=task.id, approval_mode="auto"))
@@ -85,13 +88,20 @@ async def test_a_plan_changes_nothing_until_it_is_accepted(desk, machine):
 
 async def test_full_access_waits_for_the_plan_too(start_unprivileged):
     run = await start_unprivileged(mode=ApprovalMode.FULL_ACCESS)
+    timer = '[[call: CronCreate {"cron": "0 0 1 1 *", "prompt": "x"}]]'
+    job = re.search(r"\b[0-9a-f]{8}\b", await run.ask(timer))[0]
+    before = files_in(run.workspace)
     await run.set_planning(True)
-    await run.send("[[write: early :: x]][[shell: touch early]][[plan: # Do it]][[shell: touch made]]")
-    for _ in range(2):
-        await run.runtime.deny((await run.next_request()).key, "")
+    others = f'{timer}[[call: CronDelete {{"id": "{job}"}}]]'
+    others += '[[call: Agent {"description": "x", "prompt": "x", "isolation": "worktree"}]]'
+    await run.send(f"[[write: early :: x]][[shell: touch early]]{others}[[plan: # Do it]][[shell: touch made]]")
+    for action in ("create early", "run", "use CronCreate", "use CronDelete", "use Agent"):
+        request = await run.next_request()
+        assert request.content.action == action
+        await run.runtime.deny(request.key, "")
     await run.accept_plan(await run.next_request(), ApprovalMode.FULL_ACCESS)
     await run.reply()
-    assert (files_in(run.workspace), run.all(events.ModeChanged)) == (["made"], [])
+    assert (files_in(run.workspace), run.all(events.ModeChanged)) == ([*before, "made"], [])
 
 
 async def test_a_plan_that_is_accepted_in_a_mode_that_it_refuses_goes_on_supervised(start):
