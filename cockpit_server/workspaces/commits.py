@@ -25,6 +25,12 @@ class Choice:
     only: Collection[str] | None = None  # in a checkout that holds other people's edits too
     leave_out: list[str] = field(default_factory=list)
 
+    def is_work(self, name: str) -> bool:
+        return self.only is None or name in self.only
+
+    def takes(self, name: str) -> bool:
+        return self.is_work(name) and not submodules.is_among(name, self.leave_out)
+
 
 class Uncommitted(NamedTuple):
     tree: str
@@ -53,8 +59,7 @@ async def commit(own: UserGit, checkout: Checkout, choice: Choice, message: str,
     if unmerged := await git.paths("ls-files", "--unmerged", "--deduplicate"):
         files = sorted({printable(entry.partition("\t")[2]) for entry in unmerged})
         raise CockpitError(Code.MERGE_BLOCKED, f"The task's folder has unresolved conflicts in {named(files)}.")
-    if choice.only is None:  # else the task's edits there cannot be told from other people's
-        await submodules.require_committed(git, checkout.top, own.folder, choice.leave_out)
+    await submodules.require_committed(git, checkout.top, own.folder, choice.takes)
     index = {"GIT_INDEX_FILE": str(isolated_git.copy_index(checkout, own.folder))}
     staged = await stage(git.with_variables(**index), checkout, choice, await stores_in_lfs(git))
     parents, made = [checkout.head] if checkout.head else [], checkout.head
@@ -73,16 +78,14 @@ async def stage(staging: Git, checkout: Checkout, choice: Choice, has_lfs: bool)
     head = checkout.head or checkout.empty("tree")
     staged = await staging.paths("diff-index", "--cached", "--name-only", "--no-renames", head)
     changed = dict.fromkeys([*staged, *await staging.paths("ls-files", "--modified"), *untracked.files])
-    theirs = {path for path in changed if choice.only is not None and printable(path) not in choice.only}
-    declined = {path for path in changed if submodules.is_among(printable(path), choice.leave_out)} - theirs
-    await set_entries(staging, head, (theirs | declined) & {*staged})
-    modified = {*await staging.paths("ls-files", "--modified"), *untracked.files} - theirs - declined
+    passed = {path for path in changed if not choice.takes(printable(path))}
+    await set_entries(staging, head, passed & {*staged})
+    modified = {*await staging.paths("ls-files", "--modified"), *untracked.files} - passed
     if modified:  # `git add` would run git in each submodule
         await staging.run("update-index", "--add", "--remove", "--replace", "-z", "--stdin", paths=sorted(modified))
     tree = await staging.run("write-tree", "--missing-ok")
-    too_large = [name for name in untracked.left_out if choice.only is None or name in choice.only]
     files = await staging.paths("diff-tree", "-r", "--name-only", "--no-renames", head, tree)
-    return Uncommitted(tree, files, sorted([*too_large, *map(printable, declined)]))
+    return Uncommitted(tree, files, sorted(filter(choice.is_work, [*untracked.left_out, *map(printable, passed)])))
 
 
 async def stores_in_lfs(git: Git) -> bool:

@@ -58,6 +58,13 @@ class Landing:
         return self.outcome in ("squashed", "rebased")
 
     @property
+    def work_commit(self) -> str | None:
+        """The commit that lands of what was uncommitted."""
+        if not (self.work.commit and self.work.is_new) or self.outcome == "nothing_to_merge":
+            return None
+        return self.rewritten.get(self.work.commit) if self.is_rewrite else self.work.commit
+
+    @property
     def summary(self) -> str:
         verb = {"squashed": "Squashed into", "rebased": "Rebased onto"}.get(self.outcome, "Merged into")
         former = f" Its branch was at {str(self.work.checkout.head)[:10]}." if self.is_rewrite else ""
@@ -82,11 +89,9 @@ async def prepare(own: UserGit, manifest: Manifest, request: Request, work: Work
     if common == work.commit:
         return unchanged
     target = await _checkout_of(git, manifest, into)
-    if request.strategy == "rebase" and (
-        common != tip or await git.run("rev-list", "--merges", f"{tip}..{work.commit}")
-    ):
+    if request.strategy == "rebase" and (common != tip or await _has_merges(git, unchanged)):
         landing = await _rebase(own, git, hooks, unchanged)
-    elif request.strategy != "squash" and common == tip:
+    elif await _fast_forwards(git, unchanged, request.strategy, common):
         landing = replace(unchanged, outcome="fast_forward", commit=work.commit)
     else:
         landing = await _merge(own, git, hooks, unchanged, request)
@@ -126,8 +131,24 @@ async def apply(own: UserGit, mover: Mover, landing: Landing) -> list[str]:
         raise CockpitError(Code.DIFF_CHANGED, f"{landing.branch} has changed during the merge. Try again.") from error
     if target and landing.submodules:
         warnings.append(f"Run `git submodule update` to check out what has landed in {named(landing.submodules)}.")
-    with suppress(GitError):  # it has landed, whatever becomes of these
-        warnings += await _run_last_hooks(own, landing, target)
+    return warnings
+
+
+async def announce(own: UserGit, landing: Landing) -> list[str]:
+    """Run the hooks that follow a landing. Returns warnings, since it has landed whatever becomes of them."""
+    manifest, warnings = landing.manifest, []
+    try:
+        hooks = await find_hooks(own.git, manifest.path, manifest.source_top)
+        if landing.work.is_new or landing.outcome == "squashed":
+            warnings += await own.announce(hooks, "post-commit")
+        if pairs := "".join(f"{old} {new}\n" for old, new in landing.rewritten.items()):
+            warnings += await own.announce(hooks, "post-rewrite", "rebase", text=pairs)
+        if target := await _checkout_of(hooks.git, manifest, landing.into):
+            hooks = await find_hooks(own.git, target.top)
+            await hooks.git.find("update-ref", "ORIG_HEAD", landing.tip)
+            warnings += await own.announce(hooks, "post-merge", "1" if landing.outcome == "squashed" else "0")
+    except (*isolated_git.FAILURES, CockpitError) as error:
+        warnings.append(printable(f"The hooks that follow a merge could not be run: {error}"))
     return warnings
 
 
@@ -140,6 +161,20 @@ async def find_target(git: Git, manifest: Manifest, wanted: str | None, branch: 
     if (tip := await git.branch_tip(into)) is None:
         raise CockpitError(Code.MERGE_TARGET_INVALID, f"There is no branch {into!r}. Name one with --into.")
     return into, tip
+
+
+async def _fast_forwards(git: Git, landing: Landing, strategy: Strategy, common: str) -> bool:
+    if strategy != "merge":
+        return strategy == "rebase"
+    wanted = await git.run("config", "--type=bool-or-str", "--default=true", "merge.ff")
+    if wanted == "only" and common != landing.tip:
+        message = f"{landing.into} has moved on, and your merge.ff allows no merge commit. Rebase or squash instead."
+        raise CockpitError(Code.MERGE_BLOCKED, message)
+    return common == landing.tip and wanted != "false"
+
+
+async def _has_merges(git: Git, landing: Landing) -> bool:
+    return bool(await git.run("rev-list", "--merges", f"{landing.tip}..{landing.work.commit}"))
 
 
 async def _merge(own: UserGit, git: Git, hooks: Hooks, landing: Landing, request: Request) -> Landing:
@@ -173,7 +208,8 @@ async def _rebase(own: UserGit, git: Git, hooks: Hooks, landing: Landing) -> Lan
             author = git.with_variables(GIT_AUTHOR_NAME=name, GIT_AUTHOR_EMAIL=email, GIT_AUTHOR_DATE=f"@{date}")
             commit = rewritten[old] = await own.write_commit(author, picked, [commit], message.rstrip("\n") + "\n")
             tree = picked
-    if tree != await _merged_tree(git, landing, landing.tip, str(landing.work.commit), "rebase"):
+    work = str(landing.work.commit)
+    if await _has_merges(git, landing) and tree != await _merged_tree(git, landing, landing.tip, work, "rebase"):
         message = f"A rebase would drop changes that only a merge commit of {landing.branch} holds. Merge or squash it."
         raise CockpitError(Code.MERGE_BLOCKED, message)
     return replace(landing, outcome="rebased", commit=commit, rewritten=rewritten) if rewritten else landing
@@ -203,12 +239,12 @@ async def _merged_checkout(
     It is a worktree that the repository does not list. Its git directory is inside the repository, so that `includeIf`
     applies. The task's ignored files, such as installed tools, are linked into it.
     """
-    checkout, top = landing.work.checkout, own.folder / landing.manifest.source_top.name
+    checkout, top = landing.work.checkout, own.folder / "merged" / landing.manifest.source_top.name
     git_dir = checkout.git_dir / "cockpit-merge"
     placement.delete_tree(git_dir)  # after a crash
     try:
         git_dir.mkdir()
-        top.mkdir()
+        top.mkdir(parents=True)
         (top / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(git_dir))
         (git_dir / "commondir").write_bytes(os.fsencode(checkout.repository) + b"\n")
         (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{landing.into}\n"))
@@ -225,19 +261,6 @@ async def _merged_checkout(
         yield merged if merged.folder.exists() else replace(merged, folder=hooks.folder)
     finally:
         placement.delete_tree(git_dir)
-
-
-async def _run_last_hooks(own: UserGit, landing: Landing, target: Checkout | None) -> list[str]:
-    hooks, warnings = await find_hooks(own.git, landing.manifest.path, landing.manifest.source_top), []
-    if landing.work.is_new or landing.outcome == "squashed":
-        warnings += await own.announce(hooks, "post-commit")
-    if pairs := "".join(f"{old} {new}\n" for old, new in landing.rewritten.items()):
-        warnings += await own.announce(hooks, "post-rewrite", "rebase", text=pairs)
-    if target:
-        await own.git.in_folder(target.top).run("update-ref", "ORIG_HEAD", landing.tip)
-        is_squash = str(int(landing.outcome == "squashed"))
-        warnings += await own.announce(await find_hooks(own.git, target.top), "post-merge", is_squash)
-    return warnings
 
 
 async def _checkout_of(git: Git, manifest: Manifest, branch: str) -> Checkout | None:

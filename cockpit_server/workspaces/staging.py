@@ -39,7 +39,6 @@ class Stage:
         self._folder.mkdir(mode=0o700)
         (self._folder / ".gitignore").write_text("*\n")
         self.new.mkdir()
-        self._old.mkdir()
         for copy in (self.index, self._old_index):
             with suppress(FileNotFoundError):
                 shutil.copy2(self._real_index, copy)
@@ -57,6 +56,7 @@ class Stage:
 
     def exchange(self) -> None:
         planned = self._planned()
+        self._old.mkdir()
         for number, (path, _) in enumerate(planned):
             if _is_file(self._top / path):
                 (self._top / path).rename(self._old / str(number))
@@ -75,14 +75,16 @@ class Stage:
 
     def undo(self) -> None:
         """A file that somebody has edited since it was put in place stays."""
-        planned = self._planned()
+        planned = self._planned() if self._old.exists() else []
         for path, arriving in planned:
             if _is_file(self._top / path) and _stamp(self._top / path) == arriving:
                 (self._top / path).unlink()
-        self._remove_empty_folders(path for path, arriving in planned if arriving and not _is_file(self.new / path))
-        for number, (path, _) in enumerate(planned):
-            if _is_file(self._old / str(number)) and not _stamp(self._top / path):
-                self._put(self._old / str(number), path)
+        taken = {path: self._old / str(number) for number, (path, _) in enumerate(planned)}
+        taken = {path: file for path, file in taken.items() if _is_file(file)}
+        self._remove_empty_folders((path for path, arriving in planned if arriving), keeping=taken)
+        for path, file in taken.items():
+            if not _stamp(self._top / path):
+                self._put(file, path)
         if self.is_ready and self._old_index.exists() and not self.index.exists():
             self._old_index.replace(self._real_index)
         self.close()
@@ -107,8 +109,9 @@ class Stage:
         fields = os.fsdecode(self._plan.read_bytes()).split("\0")[:-1] if self.is_ready else []
         return list(zip(fields[::2], fields[1::2], strict=True))
 
-    def _remove_empty_folders(self, paths: Iterable[str]) -> None:
-        for folder in sorted({each for path in paths for each in (path, *folders_above(path))}, reverse=True):
+    def _remove_empty_folders(self, paths: Iterable[str], keeping: Iterable[str] = ()) -> None:
+        folders = {each for path in paths for each in (path, *folders_above(path))}
+        for folder in sorted(folders - {each for path in keeping for each in folders_above(path)}, reverse=True):
             with suppress(OSError):
                 (self._top / folder).rmdir()
 

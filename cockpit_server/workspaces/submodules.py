@@ -1,37 +1,40 @@
 """Work inside submodules. A commit holds only a submodule's commit id, so anything else there would be left behind."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from datetime import datetime
 from pathlib import Path
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.review import ChangedFile, Diff
 from cockpit_server.workspaces import diffs, isolated_git
-from cockpit_server.workspaces.git import Git, named, printable
+from cockpit_server.workspaces.git import Git, GitError, named, printable
 
 _MODE = "160000"
 
 
-async def with_their_changes(git: Git, top: Path, diff: Diff, paths: list[str], scratch: Path) -> Diff:
+async def with_their_changes(
+    git: Git, top: Path, diff: Diff, paths: list[str], scratch: Path, since: datetime | None = None
+) -> Diff:
     """Add what is uncommitted in the checkout's submodules. Like any diff, this runs nothing that they name."""
-    inside = [file async for _, file in _changes(git, top, scratch) if is_among(file.path, paths or [""])]
+    inside = [
+        file
+        async for _, file in _changes(git, top, scratch)
+        if is_among(file.path, paths or [""]) and (since is None or _changed_at(top / file.path) >= since.timestamp())
+    ]
     return diffs.extended(diff, inside) if inside else diff
 
 
-async def require_committed(git: Git, top: Path, scratch: Path, leave_out: list[str]) -> None:
-    changes = [(name, file.path) async for name, file in _changes(git, top, scratch)]
-    if found := [(name, path) for name, path in changes if not is_among(path, leave_out)]:
-        raise uncommitted_work(sorted({name for name, _ in found}), [path for _, path in found])
-
-
-def uncommitted_work(submodules: list[str], files: list[str]) -> CockpitError:
-    return CockpitError(
-        Code.SUBMODULE_WORK,
-        f"The submodule {named(submodules)} has uncommitted work, which a commit here cannot hold: {named(files)}. "
-        "Commit and push it in the submodule, or leave it out.",
-        submodules=submodules,
-        files=files,
-    )
+async def require_committed(git: Git, top: Path, scratch: Path, is_wanted: Callable[[str], bool]) -> None:
+    if found := {file.path: name async for name, file in _changes(git, top, scratch) if is_wanted(file.path)}:
+        submodules, files = sorted({*found.values()}), list(found)
+        raise CockpitError(
+            Code.SUBMODULE_WORK,
+            f"The submodule {named(submodules)} has uncommitted work, which a commit here cannot hold: {named(files)}. "
+            "Commit and push it in the submodule, or leave it out.",
+            submodules=submodules,
+            files=files,
+        )
 
 
 async def require_reachable(git: Git, top: Path, tip: str, commit: str, target: Path | None) -> list[str]:
@@ -67,6 +70,10 @@ async def names(git: Git, top: Path) -> list[str]:
     return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries if entry.startswith(_MODE)))
 
 
+def is_inside(path: str, folders: list[str]) -> bool:
+    return path not in folders and is_among(path, folders)
+
+
 def is_among(path: str, files_or_folders: list[str]) -> bool:
     return any(Path(path).is_relative_to(other) for other in files_or_folders)
 
@@ -77,19 +84,25 @@ async def _changes(git: Git, top: Path, scratch: Path) -> AsyncIterator[tuple[st
         folder = top / name
         if folder.is_symlink() or not folder.is_dir():
             continue
-        if not _is_checked_out(folder):  # git does not look at what is put there
-            files = [
-                ChangedFile(path=printable(entry.name), status="added", omitted="repository", digest=_stamp(entry))
-                for entry in sorted(folder.iterdir())
-            ]
-        else:
-            checkout = await isolated_git.locate(git, folder)
-            async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
-                base = checkout.head or checkout.empty("tree")
-                files = (await diffs.compare(isolated, checkout, "", base, [], copied=[], found={})).files
-            files += [file async for _, file in _changes(git, folder, scratch)]
+        try:
+            files = await _uncommitted(git, folder, scratch)
+        except GitError:
+            files = [ChangedFile(path=".git", status="modified", omitted="unreadable")]
         for file in files:
             yield printable(name), _below(printable(name), file)
+
+
+async def _uncommitted(git: Git, folder: Path, scratch: Path) -> list[ChangedFile]:
+    if not _is_checked_out(folder):  # git does not look at what is put there
+        return [
+            ChangedFile(path=printable(it.name), status="added", omitted="repository", digest=str(_changed_at(it)))
+            for it in sorted(folder.iterdir())
+        ]
+    checkout = await isolated_git.locate(git, folder)
+    async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
+        base = checkout.head or checkout.empty("tree")
+        diff = await diffs.compare(isolated, checkout, "", base, [], copied=[], found={})
+    return diff.files + [file async for _, file in _changes(git, folder, scratch)]
 
 
 def _below(folder: str, file: ChangedFile) -> ChangedFile:
@@ -104,5 +117,6 @@ def _is_checked_out(folder: Path) -> bool:
     return os.path.lexists(folder / ".git")
 
 
-def _stamp(path: Path) -> str:
-    return str(path.lstat().st_mtime_ns)
+def _changed_at(path: Path) -> float:
+    """For a file that is gone, its folder tells."""
+    return next(each for each in (path, *path.parents) if os.path.lexists(each)).lstat().st_ctime

@@ -78,10 +78,6 @@ class UserGit:
         self.folder = folder  # private, and removed at the end
         self._spawner, self._passphrase = spawner, passphrase
 
-    async def with_hooks(self, git: Git) -> Git:
-        """For a command that is to run its own hooks."""
-        return git.with_hooks()
-
     def unlocking(self, git: Git) -> Git:
         """A git whose ssh is given the passphrase, if there is one."""
         if self._passphrase is None:

@@ -41,17 +41,17 @@ async def preview(review: Review, task_id: str, into: str | None, check_files: C
         git = isolated_git.offline(looking).in_folder(checkout.top)
         branch, obstacle, ahead = await git.current_branch(), None, 0
         files = await _files(git, checkout, diff, manifest.copied if manifest else None, tasks.home.scratch)
+        paths = paths_of(diff.files)
         try:
             if manifest:
                 into = into or manifest.target
-                await submodules.require_committed(looking, checkout.top, tasks.home.scratch, [])
                 _, tip = await merges.find_target(git, manifest, into, branch or manifest.branch)
                 ahead = int(await git.run("rev-list", "--count", f"{tip}..HEAD"))
             commits.require_finished(checkout.git_dir, "the task's folder")
+            await submodules.require_committed(looking, checkout.top, tasks.home.scratch, set(paths).__contains__)
         except CockpitError as error:
             obstacle = Obstacle(code=error.code, message=error.message)
         hooks = await find_hooks(git, checkout.top, manifest.source_top if manifest else None)
-        paths = paths_of(diff.files)
         return LandingPreview(
             task_id=record.id,
             branch=branch,
@@ -107,8 +107,7 @@ async def _files(
     return [
         LandingFile(
             **file.model_dump(exclude={"patch"}, by_alias=False),
-            is_uncommitted=file.path in uncommitted
-            or (file.path not in inner and submodules.is_among(file.path, inner)),
+            is_uncommitted=file.path in uncommitted or submodules.is_inside(file.path, inner),
             is_left_out=file.path in untracked.left_out,
             has_earlier_edits=copied is None and _old_blob(uncommitted.get(file.path, file)) != _old_blob(file),
         )

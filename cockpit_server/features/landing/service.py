@@ -107,7 +107,6 @@ class Landings:
 
     async def apply(self, wanted: MergeTask, caller: Caller, landing: Landing) -> Merged:
         """Lands exactly that commit, or raises `TargetMovedError`."""
-        has_effect = landing.outcome != "nothing_to_merge"
         merged = Merged(
             task_id=wanted.task_id,
             branch=landing.branch,
@@ -115,24 +114,20 @@ class Landings:
             outcome=landing.outcome,
             commit=landing.commit,
             files=landing.files,
-            work_commit=None,
+            work_commit=landing.work_commit,
             left_out=landing.work.left_out,
         )
-        if not has_effect:
+        if landing.outcome == "nothing_to_merge":
             return merged
-        if landing.work.is_new:
-            is_dropped = landing.is_rewrite and str(landing.work.commit) not in landing.rewritten
-            merged.work_commit = (
-                None if is_dropped else landing.rewritten.get(str(landing.work.commit), landing.work.commit)
-            )
         async with self._working(wanted, caller) as (record, own):
-            task_diffs.present_worktree(self.tasks, record)
-            async with self.review.recorder.holding_turns(record.id):
+            manifest = task_diffs.present_worktree(self.tasks, record)
+            async with self.tasks.worktrees.lock(manifest), self.review.recorder.holding_turns(record.id):
                 _require_rest(record, caller)
                 merged.warnings = await merges.apply(own, self._mover, landing)
             self.tasks.transcripts.note(record, landing.summary)
             self._mark_stale(record, landing.into)
             await self.review.recorder.note_merge(record)
+            merged.warnings += await merges.announce(own, landing)
         return merged
 
     @asynccontextmanager

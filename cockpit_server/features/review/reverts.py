@@ -15,7 +15,7 @@ from cockpit_server.protocol.operations.review import GetDiff, RevertChange
 from cockpit_server.protocol.review import OMISSIONS, ChangedFile, Diff, Restored
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import restoring
+from cockpit_server.workspaces import restoring, submodules
 from cockpit_server.workspaces.checkpoints import Version
 from cockpit_server.workspaces.git import Git, printable
 from cockpit_server.workspaces.isolated_git import LARGEST_FILE_BYTES
@@ -38,6 +38,8 @@ class Reverts:
             )
             file = _chosen(diff, wanted)
             now = await self._stores.take(git, record.directory)
+            if submodules.is_inside(file.path, await submodules.names(git, now.checkout.top)):
+                raise _unsupported(f"{file.path} is inside a submodule.")
             subject = f"a hunk of {file.path}" if wanted.hunk else file.path
             restoration = Restoration(
                 id=secrets.token_hex(8), task_id=record.id, kind="revert", description=f"the revert of {subject}"

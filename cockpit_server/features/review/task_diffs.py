@@ -89,7 +89,9 @@ class TaskDiffs:
         if not record.worktree and (start := (await self._records.state(record.id)).start):
             now = now or await self._stores.take(git, record.directory)
             if diff := await self.since(git, record, start, now, paths):
-                return diff
+                top, scratch = checkout_holding(Path(record.directory)), self._tasks.home.scratch
+                assert top
+                return await submodules.with_their_changes(git, top, diff, paths, scratch, record.created_at)
         async with self.base(git, record) as base:
             diff = await diffs.compare(
                 base.git, base.checkout, record.id, base.id, paths, copied=base.copied, found=base.found
