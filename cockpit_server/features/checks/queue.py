@@ -1,0 +1,194 @@
+"""Lands merges in order, one at a time in each repository, and sets aside one that is refused.
+
+The queue is stored. After a restart or a crash, the merge that was under way begins again, and so does its check
+unless that had passed. A stop cancels the queue, so that nothing lands by surprise days later.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+
+from cockpit_server.core.background import Background
+from cockpit_server.core.dispatch import Caller
+from cockpit_server.features.checks import wording
+from cockpit_server.features.checks.board import Board, cancelled
+from cockpit_server.features.checks.record import CheckRecords, MergeRecord
+from cockpit_server.features.checks.runner import Progress, Runner, plan_of, variables_for
+from cockpit_server.features.landing.service import Landings
+from cockpit_server.features.review.task_diffs import present_worktree
+from cockpit_server.protocol.checks import QueuedMerge, Refusal
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.operations.review import MergeTask
+from cockpit_server.protocol.review import Merged
+from cockpit_server.tasks.interface import Tasks
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import isolated_git
+from cockpit_server.workspaces.combining import Files
+from cockpit_server.workspaces.git import printable
+from cockpit_server.workspaces.merges import Landing
+from cockpit_server.workspaces.user_git import User
+
+log = logging.getLogger(__name__)
+
+
+class MergeQueue:
+    def __init__(
+        self,
+        tasks: Tasks,
+        landings: Landings,
+        records: CheckRecords,
+        runner: Runner,
+        board: Board,
+        stopping: asyncio.Event,
+    ) -> None:
+        self._tasks, self._landings, self._records = tasks, landings, records
+        self._runner, self._board, self._stopping = runner, board, stopping
+        self._under_way: dict[str, MergeRecord | None] = {}  # by repository, for each that has a worker
+        self._cancelled: set[str] = set()  # the tasks whose merge is under way, and is to end before it lands
+        self._settled = asyncio.Event()
+        self._background = Background()
+        landings.check = self._check
+        tasks.on.changed.add(self._on_task_changed)
+        tasks.on.removing.add(self._on_task_removed)
+
+    def waiting(self) -> list[MergeRecord]:
+        return [queued for queued in self._records.merges.values() if not queued.progress.is_over]
+
+    def resume(self) -> None:
+        for queued in self.waiting():
+            queued.merge.environment = self._tasks.recall_environment(_owner_of(queued))
+            self._start_worker(queued.repository)
+
+    async def close(self) -> None:
+        await self._background.cancel()
+        if not (self._tasks.commands.is_leaving or self._tasks.store.failure):
+            for queued in self.waiting():
+                self._settle(queued, CockpitError(Code.MERGE_BLOCKED, "Cockpit was stopped before it was merged."))
+
+    async def add(self, merges: Sequence[MergeTask], caller: Caller) -> list[QueuedMerge]:
+        """Queue all of them or none."""
+        added: dict[str, MergeRecord] = {}
+        for merge in merges:
+            record = self._tasks.get(merge.task_id)
+            added[record.id] = MergeRecord(
+                merge=merge.model_copy(update={"task_id": record.id}),
+                role=caller.role,
+                asking_task_id=caller.task_id,
+                repository=str(present_worktree(self._tasks, record).repository),
+                tree=await self._tree_of(record),
+                progress=QueuedMerge(task_id=record.id),
+            )
+        for task_id in added:
+            present_worktree(self._tasks, self._tasks.get(task_id))
+            if (earlier := self._records.merges.get(task_id)) and not earlier.progress.is_over:
+                message = f"{task_id} is in the merge queue already. `cockpit task cancel-check {task_id}` takes it out."
+                raise CockpitError(Code.MERGE_BLOCKED, message)
+        for queued in added.values():
+            self._records.save_merge(queued)
+            self._tasks.remember_environment(_owner_of(queued), queued.merge.environment)
+            self._start_worker(queued.repository)
+        self._board.mark(added)
+        return [queued.progress for queued in added.values()]
+
+    async def until_over(self, merges: Sequence[QueuedMerge]) -> None:
+        while not all(merge.is_over for merge in merges):
+            await self._settled.wait()
+
+    def cancel(self, task_id: str | None) -> list[QueuedMerge]:
+        """One whose check has passed already may land all the same."""
+        found = [queued for queued in self.waiting() if task_id in (None, queued.merge.task_id)]
+        for queued in found:
+            if self._under_way.get(queued.repository) is queued:
+                self._cancelled.add(queued.merge.task_id)
+            else:
+                self._settle(queued, cancelled())
+        for check in self._board.running(task_id):
+            check.job.cancel()
+        return [queued.progress for queued in found]
+
+    def _start_worker(self, repository: str) -> None:
+        if repository not in self._under_way:
+            self._under_way[repository] = None
+            self._background.start(self._work(repository))
+
+    async def _work(self, repository: str) -> None:
+        try:
+            await self._tasks.store.settled()
+            while not self._stopping.is_set() and (
+                queued := next((each for each in self.waiting() if each.repository == repository), None)
+            ):
+                self._under_way[repository] = queued
+                result = await self._land(queued)
+                if isinstance(result, Merged) or not self._stopping.is_set():  # else the server's end may be the cause
+                    self._settle(queued, result)
+        finally:
+            del self._under_way[repository]
+
+    async def _land(self, queued: MergeRecord) -> Merged | CockpitError:
+        try:
+            if await self._tree_of(self._tasks.get(queued.merge.task_id)) != queued.tree:
+                return CockpitError(Code.DIFF_CHANGED, "Its files changed while it waited in the queue. Look again.")
+            return await self._landings.merge(queued.merge, Caller(queued.role, queued.asking_task_id))
+        except CockpitError as error:
+            return cancelled() if queued.merge.task_id in self._cancelled else error
+        except Exception as error:  # the rest of the queue must go on
+            log.exception("%s: unexpected error in its merge", queued.merge.task_id)
+            return CockpitError(Code.INTERNAL_ERROR, f"The merge failed: {error!r}. See server.log.")
+
+    async def _check(self, record: TaskRecord, landing: Landing, _: User) -> None:
+        """Every merge passes through this, between being prepared and landing."""
+        if record.id in self._cancelled:
+            raise cancelled()
+        if (plan := plan_of(self._tasks, record)) is None:
+            return
+        self._tasks.require_may_run_code(record)
+        progress, files, tree = Progress(), Files(landing.commit, landing.tree), await self._tree_of(record)
+        if record.id in self._cancelled:
+            raise cancelled()
+        queued = self._records.merges.get(record.id)
+        variables = variables_for(record, queued.merge.environment if queued else None)
+        checking = self._runner.check(plan, files, landing.into, variables, progress)
+        if failure := await self._board.run([record.id], progress, checking):
+            failure.task_ids = [record.id]
+        self._board.note_results({record.id: tree}, [failure] if failure else [])
+        if failure:
+            raise wording.not_merged(failure)
+
+    def _settle(self, queued: MergeRecord, result: Merged | CockpitError) -> None:
+        task_id = queued.merge.task_id
+        record = self._tasks.by_id.get(task_id)
+        if isinstance(result, Merged):
+            queued.progress.merged = result
+            self._board.note_landed(task_id)
+        else:
+            queued.progress.refusal = Refusal(code=result.code, message=result.message, details=result.details)
+            if record:
+                self._tasks.transcripts.note(record, wording.set_aside(result))
+        queued.merge.environment = queued.merge.passphrase = None
+        self._tasks.remember_environment(_owner_of(queued), None)
+        self._cancelled.discard(task_id)
+        if record:
+            self._records.save_merge(queued)
+            self._board.mark([task_id])
+        self._settled.set()
+        self._settled.clear()
+
+    async def _tree_of(self, record: TaskRecord) -> str:
+        try:
+            return await self._board.tree_of(present_worktree(self._tasks, record))
+        except isolated_git.FAILURES as error:
+            raise CockpitError(Code.MERGE_FAILED, printable(f"Could not read the files of {record.id}: {error}")) from error
+
+    def _on_task_changed(self, record: TaskRecord) -> None:
+        queued = self._records.merges.get(record.id)
+        if queued and not queued.progress.is_over and not (record.worktree and record.worktree.state == "present"):
+            self.cancel(record.id)
+
+    def _on_task_removed(self, record: TaskRecord) -> None:
+        if record.id in self._records.merges:
+            self.cancel(record.id)
+            self._records.delete_merge(record.id)
+
+
+def _owner_of(queued: MergeRecord) -> str:
+    return f"the merge of {queued.merge.task_id}"

@@ -1,0 +1,209 @@
+"""Runs a project's set-up and check on one commit.
+
+Each run has a new worktree, so that nothing which other work left behind can make it pass. A note beside that worktree
+says how to clear it away, which the next server does if this one cannot.
+"""
+
+import asyncio
+import hashlib
+import logging
+import secrets
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from cockpit_server.core.background import Background
+from cockpit_server.features.checks.record import CheckRecords
+from cockpit_server.features.review.setup import SOURCE_VARIABLE
+from cockpit_server.host.messages import Command, CommandState
+from cockpit_server.protocol.checks import CheckFailure
+from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.home import PORT_VARIABLE
+from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.text import plain
+from cockpit_server.settings import environment
+from cockpit_server.tasks.interface import CommandLostError, Tasks
+from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces import isolated_git, placement, setup_files
+from cockpit_server.workspaces.combining import Files
+from cockpit_server.workspaces.git import open_git, printable
+from cockpit_server.workspaces.manifests import Manifest, atomic_write
+from cockpit_server.workspaces.projects import SetupPlan
+
+log = logging.getLogger(__name__)
+
+KEPT_OUTPUT_BYTES = 64 * 1024
+TEARDOWN_SECONDS = 5 * 60
+_CLOSING_SECONDS = 3
+
+
+@dataclass
+class Progress:
+    """What a series of runs has come to. The runner fills it in."""
+
+    command: str | None = None
+    output: str = ""
+    runs: int = 0
+
+
+class _Place(Model):
+    """A check's worktree."""
+
+    manifest: Manifest  # of a task's worktree in the same repository
+    top: Path
+    folder: Path  # where the commands run
+    source: Path
+    port: int
+    teardown: str | None
+
+    @property
+    def note(self) -> Path:
+        return self.top.with_name(f"{self.top.name}.json")
+
+
+def plan_of(tasks: Tasks, record: TaskRecord) -> SetupPlan | None:
+    """None unless the task has a worktree, in a project with a check."""
+    is_present = record.worktree and record.worktree.state == "present"
+    manifest = tasks.worktrees.manifest(record.id) if is_present else None
+    plan = tasks.projects.setup_of(manifest, record.project_id) if manifest else None
+    return plan if plan and plan.project.check_command else None
+
+
+def variables_for(record: TaskRecord, given: Mapping[str, str] | None) -> dict[str, str]:
+    """The owner's, and never a task's own, which another task may have chosen."""
+    return environment.inheritable(given or record.owner_environment)
+
+
+def key_of(plan: SetupPlan, files: Files) -> str:
+    project = plan.project
+    facts = (plan.source, files.tree, project.copy_files, project.setup_command, project.check_command)
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+class Runner:
+    def __init__(self, tasks: Tasks, records: CheckRecords) -> None:
+        self._tasks, self._records = tasks, records
+        self._root = tasks.home.path.resolve() / "checks"
+        self._background = Background()
+        self._clearings: dict[Path, set[asyncio.Task[None]]] = {}  # by repository
+
+    def clear_leftovers(self) -> None:
+        for note in self._root.glob("*.json"):
+            with suppress(OSError, ValueError):
+                self._clear_soon(_Place.model_validate_json(note.read_bytes()), environment.inheritable(None))
+
+    async def close(self) -> None:
+        if not self._tasks.commands.is_leaving:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._background.join(), _CLOSING_SECONDS)
+        await self._background.cancel()
+
+    async def check(
+        self, plan: SetupPlan, files: Files, into: str, variables: Mapping[str, str], progress: Progress
+    ) -> CheckFailure | None:
+        """A failure names no tasks yet. A repository has one run at a time, since they may share a database."""
+        key, repository = key_of(plan, files), plan.manifest.repository
+        if await self._records.has_passed(key):
+            return None
+        async with self._tasks.lock(f"check {repository}"):
+            if await self._records.has_passed(key):
+                return None
+            try:
+                try:
+                    failure = await self._attempt(plan, files, into, variables, progress)
+                except CommandLostError:  # only once more, because it may be what kills the host
+                    failure = await self._attempt(plan, files, into, variables, progress)
+            except (*isolated_git.FAILURES, setup_files.TooMuchToCopyError, CommandLostError) as error:
+                raise CockpitError(Code.CHECK_NOT_RUN, printable(f"Could not run the check: {error}")) from error
+            if failure is None:
+                self._records.save_pass(key)
+            return failure
+
+    async def _attempt(
+        self, plan: SetupPlan, files: Files, into: str, variables: Mapping[str, str], progress: Progress
+    ) -> CheckFailure | None:
+        project, seconds = plan.project, int(self._tasks.settings.read_last_good()["checks.timeoutSeconds"] or 0)
+        if clearings := self._clearings.pop(plan.manifest.repository, None):
+            await asyncio.wait(clearings)
+        place = self._new_place(plan)
+        progress.runs += 1
+        try:
+            await self._check_out(place, files.commit, variables)
+            await asyncio.to_thread(_copy_files, plan, place.folder)
+            for script in filter(None, (project.setup_command, project.check_command)):
+                state = await self._run(place, script, variables, seconds or None, progress)
+                if (status := state.exit_status) != 0:
+                    return CheckFailure(
+                        task_ids=[],
+                        into=into,
+                        command=script,
+                        exit_status=status,
+                        reason=f"did not end within {seconds} s" if status is None else f"exited with status {status}",
+                        output=progress.output,
+                    )
+            return None
+        finally:
+            progress.command, progress.output = None, ""
+            self._clear_soon(place, variables)
+
+    def _new_place(self, plan: SetupPlan) -> _Place:
+        top = self._root / f"check-{secrets.token_hex(4)}"
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        return _Place(
+            manifest=plan.manifest,
+            top=top,
+            folder=top / plan.folder.relative_to(plan.manifest.path),
+            source=plan.source,
+            port=port,
+            teardown=plan.project.teardown_command,
+        )
+
+    async def _check_out(self, place: _Place, commit: str, variables: Mapping[str, str]) -> None:
+        self._root.mkdir(exist_ok=True)
+        with atomic_write(place.note) as file:
+            file.write(place.model_dump_json().encode())
+        async with self._tasks.worktrees.lock(place.manifest), open_git(self._tasks.spawner, self._root, variables) as git:
+            repository = git.in_repository(place.manifest.repository)
+            await repository.run("worktree", "add", "--quiet", "--detach", "--", place.top, commit)
+
+    async def _run(
+        self, place: _Place, script: str, variables: Mapping[str, str], seconds: int | None, progress: Progress
+    ) -> CommandState:
+        def show(state: CommandState) -> None:
+            progress.output = plain(state.output)
+
+        own = {"PWD": str(place.folder), PORT_VARIABLE: str(place.port), SOURCE_VARIABLE: str(place.source)}
+        commands, key = self._tasks.commands, place.top.name
+        progress.command, progress.output = script, ""
+        await commands.prepare(key, Command(script, place.folder, {**variables, **own}, KEPT_OUTPUT_BYTES, seconds))
+        try:
+            return await commands.wait(key, show)
+        finally:
+            commands.end(key)
+
+    def _clear_soon(self, place: _Place, variables: Mapping[str, str]) -> None:
+        if not self._tasks.commands.is_leaving:
+            clearing = self._background.start(self._clear(place, variables))
+            self._clearings.setdefault(place.manifest.repository, set()).add(clearing)
+
+    async def _clear(self, place: _Place, variables: Mapping[str, str]) -> None:
+        if place.teardown and place.folder.is_dir():
+            with suppress(OSError, CommandLostError):
+                state = await self._run(place, place.teardown, variables, TEARDOWN_SECONDS, Progress())
+                if state.exit_status != 0:
+                    log.warning("The teardown after a check failed: %s", plain(state.output)[-1_000:])
+        try:
+            await asyncio.to_thread(placement.delete_tree, place.top)
+            async with self._tasks.worktrees.lock(place.manifest):
+                await asyncio.to_thread(placement.delete_tree, place.manifest.repository / "worktrees" / place.top.name)
+            place.note.unlink(missing_ok=True)
+        except OSError as error:
+            log.warning("Could not delete %s. The next server tries again: %s", place.top, error)
+
+
+def _copy_files(plan: SetupPlan, folder: Path) -> None:
+    for name in setup_files.plan_copy(plan.project.copy_files, plan.source, folder).files:
+        setup_files.copy_file(plan.source / name, folder / name)
