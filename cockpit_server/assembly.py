@@ -3,6 +3,7 @@
 from cockpit_server.core.dispatch import Dispatcher
 from cockpit_server.features.asks import wire_asks
 from cockpit_server.features.autoruns.handlers import wire_autoruns
+from cockpit_server.features.checks.handlers import wire_checks
 from cockpit_server.features.crews.handlers import wire_crews
 from cockpit_server.features.digest import wire_digest
 from cockpit_server.features.fleets.handlers import wire_fleets
@@ -48,7 +49,8 @@ async def assemble(
     rooms = await wire_talk(builder)
     overview = await wire_overview(builder, asks, rooms, stopping)
     review = await wire_review(builder)
-    await wire_landing(builder, review)
+    landings = await wire_landing(builder, review)
+    await wire_checks(builder, landings, stopping)
     rules = await wire_rules(builder, commands)
     await wire_routing(builder)
     await wire_search(builder)

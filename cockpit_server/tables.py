@@ -14,6 +14,7 @@ from typing import Any
 from cockpit_server.core.store.damage import Row, Table
 from cockpit_server.core.store.events import parse_event
 from cockpit_server.features.autoruns.record import AutorunRecord
+from cockpit_server.features.checks.record import FailureRecord, MergeRecord
 from cockpit_server.features.crews.permission_checks import Proposal
 from cockpit_server.features.crews.record import ChildRecord, CrewRecord
 from cockpit_server.features.fleets.record import NodeState, RunConfig, RunRecord
@@ -235,6 +236,9 @@ TABLES = (
     Table("turn_checkpoints", _body(TurnCheckpoints), key=("task_id", "turn_id"), checked_at_start="is_open"),
     Table("reviews", _body(ReviewState), key=("task_id",), checked_at_start=_NEVER),
     Table("restorations", _body(Restoration), key=("id", "task_id"), checked_at_start=_NEVER),
+    Table("queued_merges", _body(MergeRecord), key=("task_id",)),
+    Table("check_failures", _body(FailureRecord)),
+    Table("passed_checks", key=("key",), checked_at_start=_NEVER),
     Table("events", lambda row: parse_event(row["body"]), key=("seq",), checked_at_start=_NEVER),
     # Its outcome is then unknown. Without a row, a retry would repeat the change.
     Table("changes", key=("key",), checked_at_start=_NEVER, stand_in=lambda *_: {"result": ""}),

@@ -20,7 +20,7 @@ from cockpit_cli.commands.families import (
     talk,
     trust,
 )
-from cockpit_cli.commands.families.task import create, landing, lifecycle, move, read, send, turn
+from cockpit_cli.commands.families.task import checks, create, landing, lifecycle, move, read, send, turn
 from cockpit_cli.commands.parsing import Family
 
 task = Family("Create, follow, answer and finish tasks.")
@@ -32,6 +32,7 @@ task.add_typer(turn.app)
 task.add_typer(move.app)
 task.add_typer(landing.app)
 task.add_typer(lifecycle.app)
+task.add_typer(checks.app)
 task.add_typer(browser.task_app)
 task.add_typer(send.queue, name="queue")
 

@@ -15,6 +15,7 @@ Safety
     `folder_trust`  whether an agent may load a folder's configuration
     `review`        set-up, diffs and conflicts
     `landing`       committing and merging
+    `checks`        a project's check, and the merge queue
     `backups`       backing up and restoring a home; it needs no server, so it is not wired
 Agents that work together, or by themselves
     `talk`          rooms in which agents and the owner talk

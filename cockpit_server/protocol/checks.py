@@ -59,5 +59,3 @@ class CancelledChecks(Model):
 
 class ToldAgents(Model):
     task_ids: list[str]
-
-

@@ -23,6 +23,19 @@ class Project(Model):
         return bool(self.copy_files or self.setup_command or self.check_command or self.teardown_command)
 
 
+class CheckMark(Model):
+    """Where a task's work stands with its project's check and the merge queue."""
+
+    state: Literal["queued", "checking", "failed", "set_aside"]
+    is_merging: bool = False  # it lands if the check passes
+    with_task_ids: list[str] = []  # the others that it fails with
+    reason: str = ""  # why it was set aside, if that was not the check
+
+    @property
+    def has_failed(self) -> bool:
+        return self.state in ("failed", "set_aside")
+
+
 class Worktree(Model):
     path: str
     branch: str
@@ -34,3 +47,4 @@ class Worktree(Model):
     # The latest forecast
     conflicts_with: list[str] = []  # task ids
     conflicts_with_target: bool = False
+    check: CheckMark | None = None

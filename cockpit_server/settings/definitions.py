@@ -93,6 +93,8 @@ DEFINITIONS = (
     ),
     Definition("browser.command", None, "The command that runs Chromium. Unset: found on PATH.", takes=_CommandLine),
     Definition("browser.headless", True, "Run Chromium without a window.", takes=bool),
+    Definition("checks.timeoutSeconds", 30 * 60, "Time after which a check fails. 0: never.", takes=_Seconds),
+    Definition("checks.whenAtRest", False, "Check open work unasked. It runs agents' code as you.", takes=bool),
     Definition("studio.openscad", None, "The command that runs OpenSCAD. Unset: found on PATH.", takes=_CommandLine),
     Definition("notifications.bell", True, "Ring the terminal's bell when something needs you.", takes=bool),
     Definition("notifications.title", True, "Count what needs you in the terminal's title.", takes=bool),

@@ -20,7 +20,7 @@ from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.requests import RequestContent
 from cockpit_server.protocol.tasks import Outcome
 from cockpit_server.protocol.transcript import Entry, EntryKind
-from cockpit_server.protocol.workspaces import Worktree
+from cockpit_server.protocol.workspaces import CheckMark, Worktree
 from cockpit_server.tasks import conversation, options, pending_history, planning, titles, workspace
 from cockpit_server.tasks.checks import require_rest, require_started
 from cockpit_server.tasks.commands import CommandLostError
@@ -258,6 +258,9 @@ class Tasks:
 
     def mark_conflicts(self, record: TaskRecord, with_tasks: list[str], with_target: bool) -> None:
         workspace.mark_conflicts(self._service, record, with_tasks, with_target)
+
+    def mark_check(self, record: TaskRecord, mark: CheckMark | None) -> None:
+        workspace.mark_check(self._service, record, mark)
 
     @cached_property
     def assign_port(self) -> Callable[[TaskRecord], None]:

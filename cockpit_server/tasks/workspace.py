@@ -13,7 +13,7 @@ from typing import Protocol
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.mailbox import Receipt
-from cockpit_server.protocol.workspaces import Worktree
+from cockpit_server.protocol.workspaces import CheckMark, Worktree
 from cockpit_server.tasks.environments import KeptEnvironments
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import TaskRecord
@@ -66,6 +66,12 @@ def mark_conflicts(tasks: Tasks, record: TaskRecord, with_tasks: list[str], with
     marks = {"conflicts_with": with_tasks, "conflicts_with_target": with_target}
     if record.worktree and (marked := record.worktree.model_copy(update=marks)) != record.worktree:
         record.worktree = marked
+        tasks.registry.save(record)
+
+
+def mark_check(tasks: Tasks, record: TaskRecord, mark: CheckMark | None) -> None:
+    if record.worktree and record.worktree.check != mark:
+        record.worktree = record.worktree.model_copy(update={"check": mark})
         tasks.registry.save(record)
 
 

@@ -22,6 +22,7 @@ Checkpoints
 Comparing and merging
     `diffs`                 what has changed in a checkout
     `conflicts`             whether two sets of changes conflict
+    `combining`             merges the work of several worktrees in memory
     `submodules`            the work inside submodules
     `commits`               makes a commit of what is uncommitted
     `merges`                lands a worktree's work on a branch

@@ -1,4 +1,4 @@
-"""Merges the work of several worktrees in memory, committed or not. No ref moves, and nothing of the repository runs."""
+"""Merges the work of several worktrees in memory, committed or not. No ref moves, and no program of theirs runs."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -33,7 +33,7 @@ async def commit_files(git: Git, manifest: Manifest, scratch: Path) -> Files:
 
 @asynccontextmanager
 async def open_combining(git: Git, manifest: Manifest, scratch: Path) -> AsyncIterator[tuple[Git, str]]:
-    """Yield an isolated git and the worktree's HEAD. It writes to the repository, so a checkout can show its commits."""
+    """Yield an isolated git and the worktree's HEAD. Its commits go into the repository, to be checked out."""
     checkout = await diffs.locate_worktree(git, manifest)
     async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
         yield isolated.with_variables(GIT_OBJECT_DIRECTORY=str(checkout.repository / "objects")), str(checkout.head)

@@ -1,7 +1,7 @@
 """Everything that a person can do. Start with `table`.
 
 `table`          declares each action once: its id, keys, title, and when it applies
-`composer_table`, `review_table`   two parts of that table
+`composer_table`, `review_table`, `checks_table`   parts of that table
 `declaring`      the functions that its rows call
 `context`        what every action receives
 `targets`        what actions apply to, and the conditions under which they apply
@@ -24,6 +24,7 @@ The other modules carry out the actions:
 `agents`         a task's model, agent and account
 `review`         a task's diff, its comments, its reverts and its merge
 `rewind`         going back to before a prompt, and undoing that
+`checks`         a project's set-up, its check and the merge queue
 `notices`        notices, pages and panels
 `talk`           rooms and their participants
 `crews`          the menu of a Crew

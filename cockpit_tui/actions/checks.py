@@ -1,6 +1,7 @@
 """Set up a project's worktrees and its check, follow a check, and tell agents why it failed."""
 
 import asyncio
+from pathlib import Path
 
 from cockpit_server.protocol.checks import CheckedConflicts
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -33,9 +34,8 @@ async def edit_setup(context: Context) -> None:
         Choice(project, project.name, session.shorten(project.folders[0])) for project in projects
     ]
     known = {folder for project in projects for folder in project.folders}
-    for folder in dict.fromkeys([*filter(None, map(_source_of, session.state.tasks.values())), str(session.directory)]):
-        if folder not in known:
-            choices.append(Choice(folder, folder.rpartition("/")[2] or folder, session.shorten(folder)))
+    folders = dict.fromkeys([*filter(None, map(_source_of, session.state.tasks.values())), str(session.directory)])
+    choices += [Choice(each, Path(each).name or each, session.shorten(each)) for each in folders if each not in known]
     if (chosen := await context.open_dialog(Chooser("Whose worktrees?", choices))) is None:
         return
     if isinstance(chosen, str):
@@ -66,11 +66,12 @@ async def merge_when_checked(context: Context, task: Task, queue: QueueMerges) -
 
     None means that they have been told all there is.
     """
-    await context.call(queue)
+    client = context.session.hosts.client_of(host_of(task))
+    await client.call(queue)
     dialog = CheckDialog(context.session, task, await context.call(GetCheck(task_id=task.id)))
     watching = asyncio.ensure_future(_watch(context, task, dialog))
     try:
-        [queued] = (await context.call(AwaitMerges(task_ids=[task.id]))).merges
+        [queued] = (await client.call(AwaitMerges(task_ids=[task.id]))).merges
         refusal, is_watched = queued.refusal, context.app.screen is dialog
         if is_watched and not (refusal and refusal.code == Code.CHECK_FAILED):
             dialog.finish(None)
@@ -103,10 +104,10 @@ async def cancel(context: Context, task: Task) -> None:
 
 async def check_together(context: Context) -> None:
     """With a task of another machine selected, that machine's work is meant."""
-    remote_id = context.task.id if context.task and host_of(context.task) else None
+    client = context.session.hosts.client_of(host_of(context.task))
     context.notify("Checking all open work together.")
-    environment = None if remote_id else context.session.environment
-    context.notify(_verdict(context, await context.call(CheckTogether(task_id=remote_id, environment=environment))))
+    found = await client.call(CheckTogether(environment=context.session.environment))
+    context.notify(_verdict(context, found))
 
 
 async def _watch(context: Context, task: Task, dialog: CheckDialog) -> None:

@@ -1,4 +1,4 @@
-"""Read a task's diff, comment on it, revert parts of it and merge it, and configure the set-up of worktrees."""
+"""Read a task's diff, comment on it, revert parts of it and merge it, and skip a worktree's set-up."""
 
 import asyncio
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.messages import SendMessage
-from cockpit_server.protocol.operations.projects import SetProjectSetup
 from cockpit_server.protocol.operations.review import (
     ListTurns,
     MarkViewed,
@@ -233,26 +232,6 @@ async def merge(context: Context, task: Task) -> None:
 
 async def skip_setup(context: Context, task: Task) -> None:
     await context.call(SkipSetup(task_id=task.id))
-
-
-async def edit_setup(context: Context) -> None:
-    projects = context.session.state.projects
-    choices = [
-        Choice(project, project.name, context.session.shorten(project.folders[0])) for project in projects.values()
-    ]
-    if (project := await context.open_dialog(Chooser("Whose worktrees?", choices))) is None:
-        return
-    globs = TextField("\n".join(project.copy_files), placeholder="Such as .env, one on each line")
-    command = TextField(project.setup_command or "", placeholder="Such as npm ci; runs outside any sandbox")
-
-    async def submit() -> None:
-        copy_files = [line.strip() for line in globs.text.split("\n") if line.strip()]
-        await context.call(SetProjectSetup(project=project.id, copy_files=copy_files, command=command.text))
-        context.notify(f"New worktrees of {project.name} will be set up so.")
-
-    await context.open_dialog(
-        Form(f"New worktrees of {project.name}", {"Copy": globs, "Then run": command}, submit, "save")
-    )
 
 
 async def _offer_to_resolve(context: Context, task: Task, target: str, files: list[str]) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.fleets import RunStatus
 from cockpit_tui.actions import clipboard, navigation, targets
+from cockpit_tui.actions.checks_table import CHECKS_ANYWHERE, CHECKS_IN_TASKS
 from cockpit_tui.actions.composer_table import COMPOSER, MENU, QUEUE
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key, motion
@@ -196,8 +197,7 @@ ANYWHERE = [
     action("app.rules", "Approval rules", requests.open_rules, job=Job.ANSWER, words="permissions, allowlist"),
     action("app.audit", "Audit: decisions, and who made them", requests.open_audit,
            job=Job.ANSWER, words="log, history"),
-    action("project.setup", "Set up a project's new worktrees", review.edit_setup,
-           when=lambda c: c.session.state.projects),
+    *CHECKS_ANYWHERE,
     action_on(targets.task, "task.skip-setup", "Skip the worktree's set-up", review.skip_setup,
               only=review.is_setting_up),
 
@@ -246,6 +246,7 @@ TASKS = [
     action("tasks.undo", "Undo the dismissal", tasks.undo_dismissal, "u", when=lambda c: c.dismissed, hint="undo"),
     action_on(targets.task, "tasks.diff", "Review what the task changed", review.open_diff, "d", hint="diff",
               job=Job.REVIEW, words="diff, changes, git, patch"),
+    *CHECKS_IN_TASKS,
     action_on(targets.task, "tasks.pin", "Pin or unpin the task", task_settings.toggle_pin, "p", hint="pin",
               words="favorite, favourite, star"),
     action_on(targets.task, "tasks.pane", "Show the task in a tmux or HerdR pane", tasks.open_pane, "o", hint="pane",

@@ -107,4 +107,6 @@ def _status(mark: CheckMark | None) -> tuple[str, str]:
         return f"✗ {visible(mark.reason)}", "bad"
     if mark.state == "failed":
         return "✗ The check failed.", "bad"
-    return ("◐ It merges if this passes." if mark.is_merging else "◐ All open work is being checked together."), "working"
+    return (
+        "◐ It merges if this passes." if mark.is_merging else "◐ All open work is being checked together."
+    ), "working"

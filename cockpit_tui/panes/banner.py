@@ -10,6 +10,7 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.operations.moving import Alternative, ListAlternatives
 from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
+from cockpit_tui.rendering.checks import check_hint, check_remark, mark_of
 from cockpit_tui.rendering.diffs import conflict_warning
 from cockpit_tui.rendering.labels import counted, hints
 from cockpit_tui.rendering.painter import styled
@@ -160,6 +161,9 @@ class Banner(FittedView):
             hint = hints((keys["crew.go-on"], "start"))
         elif task.kept_by:
             hint = hints((keys["crew.menu"], "Crew menu"))
+        elif mark_of(task) and task.phase is Phase.RESTING:
+            facts += filter(None, [check_remark(task, self._session.state)])
+            hint = check_hint(task, self._session)
         elif task.is_asleep:
             facts.append("asleep until its next message")
         elif task.is_taken_over:

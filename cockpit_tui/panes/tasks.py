@@ -10,6 +10,7 @@ from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering import asks, requests
+from cockpit_tui.rendering.checks import check_remark
 from cockpit_tui.rendering.diffs import conflict_mark
 from cockpit_tui.rendering.labels import MINUTE, counted, hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
@@ -191,7 +192,7 @@ class TasksPane(Pane):
             said = doing or ("planning" if task.is_planning else counted(tools, "tool") if tools else "")
         else:
             asked = (asks.brief(ask) for ask in self.session.state.asks.values() if ask.task_id == task.id)
-            said = task.error_message or next(asked, "")
+            said = task.error_message or next(asked, "") or check_remark(task, self.session.state)
         return one_line(said.replace(f"{task.directory}/", ""), ACTIVITY_CHARACTERS)
 
     def _handle_change(self, change: Change) -> None:

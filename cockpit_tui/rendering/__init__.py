@@ -21,5 +21,6 @@ The other modules each draw one kind of content:
 `asks`      Asks, and the options of questions
 `talk`      the messages of a room
 `fleets`    the graph of a Run
+`checks`    what a task's row says of its check
 `status`    the state of a task or an account
 """

@@ -69,6 +69,12 @@ _BY_ERROR = {
     ErrorReason.STALLED: Badge("✗", "stalled", "bad"),
     ErrorReason.SERVER_STOPPED: Badge("◌", "cut short", "waiting"),
 }
+_BY_CHECK = {
+    "queued": Badge("◷", "queued", "muted"),
+    "checking": Badge("◐", "checking", "working"),
+    "failed": Badge("✗", "check failed", "bad"),
+    "set_aside": Badge("✗", "not merged", "bad"),
+}
 
 
 _CALM = ("working", "muted")  # the styles of states that need nobody, for which a glyph will do where room is short
@@ -91,6 +97,8 @@ def badge_of(task: Task, connection: Connection | None = None) -> Badge:
         return _BY_PHASE[Phase.FAILED]
     if task.has_pending_ask:
         return _BY_PHASE[Phase.QUESTION]
+    if task.worktree and task.worktree.check:
+        return _BY_CHECK[task.worktree.check.state]
     if task.attention:
         return Badge("◆", "unread", "good")
     if task.changes and task.changes.is_landed:

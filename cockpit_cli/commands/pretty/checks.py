@@ -32,7 +32,7 @@ def _failure(failure: CheckFailure, lines: int = 0) -> RenderableType:
 
 
 def _merges(queued: QueuedMerges) -> RenderableType:
-    return Group(*(tasks.merged(merge.merged) for merge in queued.merges if merge.merged))
+    return Group(*(tasks.merge_result(merge.merged) for merge in queued.merges if merge.merged))
 
 
 ALL = (_checked, _check, _merges)

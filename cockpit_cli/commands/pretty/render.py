@@ -15,6 +15,7 @@ from cockpit_cli.commands.pretty import (
     agents,
     automation,
     browsers,
+    checks,
     crews,
     display,
     rewinds,
@@ -50,6 +51,7 @@ def _layout(data: object) -> RenderableType:
 for _each in (
     *tasks.ALL,
     *rewinds.ALL,
+    *checks.ALL,
     *talk.ALL,
     *automation.ALL,
     *safety.ALL,

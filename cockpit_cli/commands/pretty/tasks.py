@@ -84,13 +84,13 @@ def _decided(result: RequestResult) -> RenderableType:
     return Group(decided, *_terms(request), *map(_request, result.remaining))
 
 
-def _merged(merged: Merged) -> RenderableType:
+def merge_result(merged: Merged) -> RenderableType:
     done = f"Merged {merged.branch} into {merged.into}, which is now at {merged.commit[:10]}."
     said = f"{merged.into} has all of {merged.branch} already." if merged.outcome == "nothing_to_merge" else done
     return Group(Text(plain(said)), *(Text(plain(f"Left out: {path}"), "yellow") for path in merged.left_out))
 
 
-def _conflicts(found: Conflicts) -> RenderableType:
+def conflicts(found: Conflicts) -> RenderableType:
     rows = [(*conflict.task_ids, "\n".join(conflict.files)) for conflict in found.conflicts]
     rows += [(*conflict.task_ids, conflict.branch, "\n".join(conflict.files)) for conflict in found.target_conflicts]
     unchecked = (Text(plain(f"Not checked: {task.task_id}: {task.reason}"), "yellow") for task in found.unchecked)
@@ -161,4 +161,4 @@ def _warnings(warnings: list[str]) -> list[Text]:
     return [Text(plain(warning), "yellow") for warning in warnings]
 
 
-ALL = (_task, _detail, _waited, _sent, _queue, _decided, _merged, _conflicts, _profiles, _delegated, _specialist)
+ALL = (_task, _detail, _waited, _sent, _queue, _decided, merge_result, conflicts, _profiles, _delegated, _specialist)

@@ -4,7 +4,7 @@ import asyncio
 import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from pathlib import PurePosixPath
+from pathlib import Path
 from typing import Self
 
 from cockpit_server.core.dispatch import Caller, Dispatcher, Handlers
@@ -26,7 +26,6 @@ from cockpit_server.protocol.operations.checks import (
     QueueMerges,
     TellCheckFailure,
 )
-from cockpit_server.protocol.operations.landing import AsUser
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.review import ListConflicts, MergeTask
 from cockpit_server.protocol.review import Merged
@@ -79,8 +78,8 @@ class ProjectChecks:
                 lexer.whitespace_split = True
                 words += lexer
         folder = plan.folder.relative_to(plan.manifest.path)
-        named = {folder / name for word in words for name in (word, *_RECIPES.get(PurePosixPath(word).name, ()))}
-        return [path for path in changed if PurePosixPath(path) in named]
+        named = {folder / name for word in words for name in (word, *_RECIPES.get(Path(word).name, ()))}
+        return [path for path in changed if Path(path) in named]
 
 
 handlers = Handlers[ProjectChecks]()
@@ -110,7 +109,7 @@ async def await_merges(checks: ProjectChecks, wanted: AwaitMerges, caller: Calle
     merges = []
     for record in map(checks.tasks.get, wanted.task_ids):
         if (queued := checks.records.merges.get(record.id)) is None:
-            raise CockpitError(Code.NO_CHECK, f"{record.id} is not in the merge queue.")
+            raise CockpitError(Code.NOT_QUEUED, f"{record.id} is not in the merge queue.")
         merges.append(queued.progress)
     await checks.queue.until_over(merges)
     return QueuedMerges(merges=merges)
@@ -118,8 +117,6 @@ async def await_merges(checks: ProjectChecks, wanted: AwaitMerges, caller: Calle
 
 @handlers.operation
 async def check_together(checks: ProjectChecks, wanted: CheckTogether, caller: Caller) -> CheckedConflicts:
-    if caller.task_id and wanted.environment:
-        raise CockpitError(Code.FORBIDDEN, "Only the owner may give a check an environment.")
     task_id = wanted.task_id and checks.tasks.get(wanted.task_id).id
     found = await checks.together.check(task_id, wanted.environment)
     forecast = await checks.dispatcher.call(ListConflicts(task_id=task_id), caller)
@@ -177,9 +174,15 @@ async def tell_failure(checks: ProjectChecks, tell: TellCheckFailure, caller: Ca
     return ToldAgents(task_ids=list(texts))
 
 
+def _refuse_environment(wanted: CheckTogether, caller: Caller) -> None:
+    if wanted.environment:
+        raise CockpitError(Code.FORBIDDEN, "Only the owner may give a check an environment.")
+
+
 async def wire_checks(builder: ServerBuilder, landings: Landings, stopping: asyncio.Event) -> None:
     checks = ProjectChecks(builder.tasks, builder.dispatcher, landings, stopping)
     await checks.records.load()
     builder.mount(checks, handlers)
+    builder.checks.refusal[CheckTogether] = _refuse_environment
     builder.run(checks.running())
     builder.services["the merge queue"] = lambda: bool(checks.queue.waiting())

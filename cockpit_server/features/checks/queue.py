@@ -81,7 +81,9 @@ class MergeQueue:
         for task_id in added:
             present_worktree(self._tasks, self._tasks.get(task_id))
             if (earlier := self._records.merges.get(task_id)) and not earlier.progress.is_over:
-                message = f"{task_id} is in the merge queue already. `cockpit task cancel-check {task_id}` takes it out."
+                message = (
+                    f"{task_id} is in the merge queue already. `cockpit task cancel-check {task_id}` takes it out."
+                )
                 raise CockpitError(Code.MERGE_BLOCKED, message)
         for queued in added.values():
             self._records.save_merge(queued)
@@ -177,7 +179,9 @@ class MergeQueue:
         try:
             return await self._board.tree_of(present_worktree(self._tasks, record))
         except isolated_git.FAILURES as error:
-            raise CockpitError(Code.MERGE_FAILED, printable(f"Could not read the files of {record.id}: {error}")) from error
+            raise CockpitError(
+                Code.MERGE_FAILED, printable(f"Could not read the files of {record.id}: {error}")
+            ) from error
 
     def _on_task_changed(self, record: TaskRecord) -> None:
         queued = self._records.merges.get(record.id)

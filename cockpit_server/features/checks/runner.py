@@ -165,7 +165,10 @@ class Runner:
         self._root.mkdir(exist_ok=True)
         with atomic_write(place.note) as file:
             file.write(place.model_dump_json().encode())
-        async with self._tasks.worktrees.lock(place.manifest), open_git(self._tasks.spawner, self._root, variables) as git:
+        async with (
+            self._tasks.worktrees.lock(place.manifest),
+            open_git(self._tasks.spawner, self._root, variables) as git,
+        ):
             repository = git.in_repository(place.manifest.repository)
             await repository.run("worktree", "add", "--quiet", "--detach", "--", place.top, commit)
 

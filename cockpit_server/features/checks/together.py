@@ -1,22 +1,15 @@
 """Checks all open work together, since changes that git merges cleanly can still break each other."""
 
-import asyncio
-import logging
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cockpit_server.core.dispatch import Caller
 from cockpit_server.core.timers import Timers
 from cockpit_server.features.checks import narrowing
 from cockpit_server.features.checks.board import Board
 from cockpit_server.features.checks.runner import Progress, Runner, key_of, plan_of, variables_for
-from cockpit_server.features.landing.service import Landings
 from cockpit_server.protocol.checks import CheckedConflicts, CheckFailure
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.operation import Role
-from cockpit_server.protocol.operations.landing import AsUser
 from cockpit_server.protocol.review import Unchecked
 from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
@@ -171,7 +164,9 @@ async def _join(
     git: Git, tip: Files, works: dict[str, Files], found: CheckedConflicts
 ) -> tuple[dict[str, Files], dict[str, Files]]:
     """Return the works that add nothing, and those that do. One that conflicts with an older one is left out."""
-    unchanged, joined, so_far = {}, {}, tip
+    unchanged: dict[str, Files] = {}
+    joined: dict[str, Files] = {}
+    so_far = tip
     for task_id, work in works.items():
         try:
             before, so_far = so_far, await combining.combine(git, so_far, [work])

@@ -32,7 +32,9 @@ def for_agent(record: TaskRecord, failure: CheckFailure, guilty: Sequence[TaskRe
     into, names = failure.into, " and ".join(_name(other) for other in guilty if other is not record)
     if not names:
         problem = f"The project's check fails when your work is merged into {into}"
-        request = f"If {into} has moved, commit your work and merge {into} into your branch first. Then fix the failure."
+        request = (
+            f"If {into} has moved, commit your work and merge {into} into your branch first. Then fix the failure."
+        )
     else:
         problem = f"The project's check fails when your work and that of {names} are merged into {into} together"
         request = (

@@ -211,11 +211,6 @@ async def commit_task(landings: Landings, wanted: CommitTask, caller: Caller) ->
     return await landings.commit(wanted, caller)
 
 
-@handlers.operation
-async def merge_task(landings: Landings, wanted: MergeTask, caller: Caller) -> Merged:
-    return await landings.merge(wanted, caller)
-
-
 async def wire_landing(builder: ServerBuilder, review: Review) -> Landings:
     landings = Landings(review)
     await landings.recover()

@@ -7,8 +7,8 @@ from pydantic import Field
 from cockpit_server.protocol.checks import CancelledChecks, CheckedConflicts, QueuedMerges, TaskCheck, ToldAgents
 from cockpit_server.protocol.operation import Change, Environment, Query, Retry
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
-from cockpit_server.protocol.operations.review import MergeTask
 from cockpit_server.protocol.operations.landing import Committing, Words
+from cockpit_server.protocol.operations.review import MergeTask
 from cockpit_server.protocol.review import Strategy
 from cockpit_server.protocol.rights import ForTask, Rights
 
@@ -45,7 +45,7 @@ class CheckTogether(Change[CheckedConflicts]):
     """Run the check on all open work together, and narrow each failure to the tasks that cause it."""
 
     op = "task.check-together"
-    rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
+    rights = Rights(task=ForTask.WITH_APPROVAL, has_refusal_check=True, device=True)
     retry = Retry.HARMLESS
     task_id: str | None = None  # only the work that shares this task's target, and only what concerns this task
     environment: Environment | None = Field(default=None, repr=False)  # a task may give none

@@ -6,6 +6,7 @@
 `turn`       approve, deny, answer, cancel, compact, clear, approval-mode, model, goal
 `move`       account, continue, import
 `landing`    commit, merge
+`checks`     check, cancel-check
 `lifecycle`  diff, turns, rewind, conflicts, skip-setup, complete, restore, worktrees, remove, resume,
              retry-start, reconnect
 

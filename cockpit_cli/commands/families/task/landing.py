@@ -2,12 +2,15 @@
 
 from typing import Annotated, TypedDict
 
-from typer import Option
+from typer import Argument, Option
 
+from cockpit_cli.commands.families.task.checks import merge_in_order
 from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.model import Model
+from cockpit_server.protocol.operations.checks import GetCheck, QueueMerges
 from cockpit_server.protocol.operations.landing import CommitTask, PreviewLanding
 from cockpit_server.protocol.operations.review import MergeTask
 from cockpit_server.protocol.review import Strategy
@@ -48,8 +51,8 @@ def commit(
 
 
 @app.verb("merge")
-def merge(
-    task_id: TaskId,
+async def merge(
+    task_ids: Annotated[list[str], Argument(metavar="TASK...", help="Several land in this order.")],
     into: Annotated[str | None, Option(metavar="BRANCH", help="Default: the branch it was made from.")] = None,
     message: Annotated[str | None, Option(metavar="TEXT", help="For its uncommitted work, or the squash.")] = None,
     squash: Annotated[bool, Option("--squash", help="Land all its work as one commit.")] = False,
@@ -58,12 +61,15 @@ def merge(
     digest: Digest = None,
     passphrase_stdin: PassphraseStdin = False,
     preview: Preview = False,
-) -> MergeTask | PreviewLanding:
-    """Land a worktree's work on a branch, or refuse and change nothing."""
+) -> Model | None:
+    """Land a worktree's work on a branch once its project's check has passed, or refuse and change nothing."""
+    task_id, *later = task_ids
     if preview:
         _require_alone(message, squash, rebase, leave_out, digest, passphrase_stdin)
-        return PreviewLanding(task_id=task_id, into=into)
-    return MergeTask(
+        if later:
+            raise CockpitError(Code.INVALID_OPTION, "--preview takes one task.")
+        return await invocation().call(PreviewLanding(task_id=task_id, into=into))
+    wanted = MergeTask(
         task_id=task_id,
         into=into,
         message=message,
@@ -72,6 +78,10 @@ def merge(
         digest=digest,
         **as_user(passphrase_stdin),
     )
+    if not (later or (await invocation().call(GetCheck(task_id=task_id))).command):
+        return await invocation().call(wanted)
+    queued = await merge_in_order(QueueMerges.of(wanted, *later))
+    return queued if later else queued.merges[0].merged
 
 
 def _strategy(squash: bool, rebase: bool) -> Strategy:

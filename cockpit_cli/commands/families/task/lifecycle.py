@@ -11,6 +11,7 @@ from cockpit_cli.commands.parsing import Family
 from cockpit_cli.commands.pretty.diff import describe_diff
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import lifecycle, review
+from cockpit_server.protocol.operations.checks import CheckTogether
 from cockpit_server.protocol.review import Diff, RewindPart
 
 app = Family()
@@ -82,8 +83,11 @@ def _turn_number(option: str, text: str) -> review.TurnNumber:
 @app.verb("conflicts")
 def conflicts(
     task_id: Annotated[str | None, Argument(metavar="[TASK]", help="Only this task's.")] = None,
-) -> review.ListConflicts:
+    check: Annotated[bool, Option("--check", help="Also run the project's check on all open work.")] = False,
+) -> review.ListConflicts | CheckTogether:
     """List the open tasks whose worktrees would conflict."""
+    if check:
+        return CheckTogether(task_id=task_id, environment=invocation().environment())
     return review.ListConflicts(task_id=task_id)
 
 
