@@ -1,6 +1,7 @@
 """Set up a project's worktrees and its check, follow a check, and tell agents why it failed."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
 
 from cockpit_server.protocol.checks import CheckedConflicts
@@ -14,16 +15,19 @@ from cockpit_server.protocol.operations.checks import (
     TellCheckFailure,
 )
 from cockpit_server.protocol.operations.projects import SetProjectSetup
+from cockpit_server.protocol.operations.review import MergeTask
 from cockpit_server.protocol.review import Merged
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.workspaces import Project
 from cockpit_tui.actions.context import Context
 from cockpit_tui.dialogs.check import CheckDialog, Wish
 from cockpit_tui.dialogs.chooser import Choice, Chooser
+from cockpit_tui.dialogs.dialog import Dialog
 from cockpit_tui.dialogs.form import Form
 from cockpit_tui.rendering.labels import counted
 from cockpit_tui.state.tasks import host_of
 from cockpit_tui.widgets.text_field import TextField
+from cockpit_tui.widgets.workers import start
 
 
 async def edit_setup(context: Context) -> None:
@@ -61,45 +65,64 @@ async def edit_setup(context: Context) -> None:
     await context.open_dialog(Form(f"Worktrees of {project.name}", fields, submit, "save"))
 
 
-async def merge_when_checked(context: Context, task: Task, queue: QueueMerges) -> Merged | None:
-    """Queue a merge and follow its check. A refusal is raised only while the person still watches.
+async def has_check(context: Context, task: Task) -> bool:
+    return (await context.call(GetCheck(task_id=task.id))).command is not None
 
-    None means that they have been told all there is.
-    """
+
+async def merge_when_checked(
+    context: Context, task: Task, merge: MergeTask, over: Dialog[None], describe: Callable[[Merged], str]
+) -> str:
+    """Queue a merge, show its check over a dialog, and return what to say. The person may leave before it is over."""
     client = context.session.hosts.client_of(host_of(task))
-    await client.call(queue)
-    dialog = CheckDialog(context.session, task, await context.call(GetCheck(task_id=task.id)))
-    watching = asyncio.ensure_future(_watch(context, task, dialog))
-    try:
+
+    async def outcome() -> Merged:
         [queued] = (await client.call(AwaitMerges(task_ids=[task.id]))).merges
-        refusal, is_watched = queued.refusal, context.app.screen is dialog
-        if is_watched and not (refusal and refusal.code == Code.CHECK_FAILED):
-            dialog.finish(None)
-        await watching
-    finally:
-        watching.cancel()
-    if refusal is None or refusal.code == Code.CHECK_CANCELLED:
+        if queued.refusal:
+            raise queued.refusal.as_error()
+        assert queued.merged
         return queued.merged
-    if not is_watched:
-        raise CockpitError(Code.MERGE_FAILED, f"{task.name} was not merged. {refusal.message.splitlines()[0]}")
-    if refusal.code != Code.CHECK_FAILED:
-        raise refusal.as_error()
-    return None
+
+    async def report() -> None:
+        try:
+            context.notify(f"{task.name}: {describe(await outcome())}")
+        except CockpitError as error:
+            if error.code != Code.CHECK_CANCELLED:
+                context.screen.footer.show_error(f"{task.name}: {error.message.splitlines()[0]}")
+
+    await client.call(QueueMerges.of(merge))
+    dialog = CheckDialog(context.session, task, await context.call(GetCheck(task_id=task.id)))
+    if context.app.screen is over:
+        watching, landing = asyncio.create_task(dialog.open(context.app)), asyncio.create_task(outcome())
+        try:
+            await asyncio.wait([watching, landing], return_when=asyncio.FIRST_COMPLETED)
+            error = landing.exception() if landing.done() else None
+            has_failed = isinstance(error, CockpitError) and error.code == Code.CHECK_FAILED
+            if landing.done() and not has_failed:
+                dialog.finish(None)
+                return describe(landing.result())
+            if wish := await watching:
+                return await _grant(context, task, wish)
+            if has_failed:
+                return "The check failed, so nothing was merged."
+        finally:
+            landing.cancel()
+    start(context.app, report)
+    return f"{task.name} merges if its check passes."
 
 
 async def show(context: Context, task: Task) -> None:
-    await _watch(context, task, CheckDialog(context.session, task, await context.call(GetCheck(task_id=task.id))))
+    dialog = CheckDialog(context.session, task, await context.call(GetCheck(task_id=task.id)))
+    if wish := await context.open_dialog(dialog):
+        context.notify(await _grant(context, task, wish))
 
 
 async def tell(context: Context, task: Task) -> None:
-    if context.claim(f"check of {task.id}"):
-        told = await context.call(TellCheckFailure(task_id=task.id, environment=context.session.environment))
-        context.notify(f"Sent the failure to {' and '.join(map(context.session.state.name_of, told.task_ids))}.")
+    if context.claim(task.id):
+        context.notify(await _grant(context, task, "tell"))
 
 
 async def cancel(context: Context, task: Task) -> None:
-    cancelled = await context.call(CancelChecks(task_id=task.id))
-    context.notify("Cancelled the check." if cancelled.task_ids else "The check had ended already.")
+    context.notify(await _grant(context, task, "cancel"))
 
 
 async def check_together(context: Context) -> None:
@@ -110,10 +133,12 @@ async def check_together(context: Context) -> None:
     context.notify(_verdict(context, found))
 
 
-async def _watch(context: Context, task: Task, dialog: CheckDialog) -> None:
-    wish: Wish | None = await context.open_dialog(dialog)
-    if wish:
-        await (tell if wish == "tell" else cancel)(context, task)
+async def _grant(context: Context, task: Task, wish: Wish) -> str:
+    if wish == "cancel":
+        cancelled = await context.call(CancelChecks(task_id=task.id))
+        return "Cancelled the check." if cancelled.task_ids else "The check had ended already."
+    told = await context.call(TellCheckFailure(task_id=task.id, environment=context.session.environment))
+    return f"Sent the failure to {' and '.join(map(context.session.state.name_of, told.task_ids))}."
 
 
 def _verdict(context: Context, found: CheckedConflicts) -> str:

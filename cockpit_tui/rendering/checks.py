@@ -23,8 +23,8 @@ def check_remark(task: Task, state: ServerState) -> str:
     if mark.with_task_ids:
         return one_line(f"with {', '.join(map(state.name_of, mark.with_task_ids))}", _NAMES_CHARACTERS)
     if mark.is_merging:
-        return "to merge" if mark.state == "queued" else "merges if it passes"
-    return "all open work" if mark.state == "checking" else mark.reason
+        return "to merge"
+    return "together" if mark.state == "checking" else mark.reason
 
 
 def check_hint(task: Task, session: Session) -> Text:

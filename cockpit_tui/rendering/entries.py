@@ -94,7 +94,9 @@ def _glimpse(tool: ToolCall) -> list[Block]:
     match tool.status, tool.changes:
         case ToolStatus.RUNNING, _:  # not wrapped, so that the conversation does not jump with each line
             return [Line(((line, "muted"),)) for line in _last_lines(tool.output, LIVE_LINES)]
-        case ToolStatus.FAILED | ToolStatus.INTERRUPTED, _ if reason := "\n".join(_last_lines(tool.output, FAILURE_LINES)):
+        case ToolStatus.FAILED | ToolStatus.INTERRUPTED, _ if reason := "\n".join(
+            _last_lines(tool.output, FAILURE_LINES)
+        ):
             is_long = len(reason) > FAILURE_CHARACTERS
             return text_blocks(f"…{reason[-FAILURE_CHARACTERS:]}" if is_long else reason, "muted")
         case ToolStatus.DONE, [edit] if len(edit.diff) <= SMALL_EDIT_CHARACTERS:

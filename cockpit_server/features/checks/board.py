@@ -54,6 +54,8 @@ class Board:
         self.mark(record.id for record in self._tasks.by_id.values() if record.worktree and record.worktree.check)
 
     async def close(self) -> None:
+        if jobs := [check.job for check in self._running if check.job.cancel()]:
+            await asyncio.wait(jobs)
         await self._background.cancel()
 
     def running(self, task_id: str | None) -> list[RunningCheck]:

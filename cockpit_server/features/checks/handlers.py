@@ -62,9 +62,7 @@ class ProjectChecks:
         try:
             yield self
         finally:
-            for check in self.board.running(None):
-                check.job.cancel()
-            for part in (self.together, self.queue, self.board, self.runner):
+            for part in (self.queue, self.together, self.board, self.runner):
                 await part.close()
 
     def _files_of_check(self, record: TaskRecord, changed: list[str]) -> list[str]:

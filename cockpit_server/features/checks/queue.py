@@ -1,7 +1,7 @@
 """Lands merges in order, one at a time in each repository, and sets aside one that is refused.
 
-The queue is stored. After a restart or a crash, the merge that was under way begins again, and so does its check
-unless that had passed. A stop cancels the queue, so that nothing lands by surprise days later.
+The queue lasts as long as the agents do. After a restart or a crash of the server, the merge that was under way begins
+again, and so does its check unless that had passed. After a stop or a reboot, nothing lands by surprise.
 """
 
 import asyncio
@@ -49,21 +49,23 @@ class MergeQueue:
         self._background = Background()
         landings.check = self._check
         tasks.on.changed.add(self._on_task_changed)
-        tasks.on.removing.add(self._on_task_removed)
+        tasks.on.removing.add(self._forget)
 
     def waiting(self) -> list[MergeRecord]:
         return [queued for queued in self._records.merges.values() if not queued.progress.is_over]
 
     def resume(self) -> None:
         for queued in self.waiting():
-            queued.merge.environment = self._tasks.recall_environment(_owner_of(queued))
-            self._start_worker(queued.repository)
+            if (variables := self._tasks.recall_environment(_owner_of(queued))) is None:  # it went with the host
+                self._settle(
+                    queued, CockpitError(Code.MERGE_BLOCKED, "Cockpit stopped while it was in the merge queue.")
+                )
+            else:
+                queued.merge.environment = variables or None
+                self._start_worker(queued.repository)
 
     async def close(self) -> None:
         await self._background.cancel()
-        if not (self._tasks.commands.is_leaving or self._tasks.store.failure):
-            for queued in self.waiting():
-                self._settle(queued, CockpitError(Code.MERGE_BLOCKED, "Cockpit was stopped before it was merged."))
 
     async def add(self, merges: Sequence[MergeTask], caller: Caller) -> list[QueuedMerge]:
         """Queue all of them or none."""
@@ -87,7 +89,7 @@ class MergeQueue:
                 raise CockpitError(Code.MERGE_BLOCKED, message)
         for queued in added.values():
             self._records.save_merge(queued)
-            self._tasks.remember_environment(_owner_of(queued), queued.merge.environment)
+            self._tasks.remember_environment(_owner_of(queued), queued.merge.environment or {})
             self._start_worker(queued.repository)
         self._board.mark(added)
         return [queued.progress for queued in added.values()]
@@ -184,11 +186,10 @@ class MergeQueue:
             ) from error
 
     def _on_task_changed(self, record: TaskRecord) -> None:
-        queued = self._records.merges.get(record.id)
-        if queued and not queued.progress.is_over and not (record.worktree and record.worktree.state == "present"):
-            self.cancel(record.id)
+        if not (record.worktree and record.worktree.state == "present"):
+            self._forget(record)
 
-    def _on_task_removed(self, record: TaskRecord) -> None:
+    def _forget(self, record: TaskRecord) -> None:
         if record.id in self._records.merges:
             self.cancel(record.id)
             self._records.delete_merge(record.id)

@@ -9,6 +9,7 @@ import hashlib
 import logging
 import secrets
 import socket
+from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -87,7 +88,7 @@ class Runner:
         self._tasks, self._records = tasks, records
         self._root = tasks.home.path.resolve() / "checks"
         self._background = Background()
-        self._clearings: dict[Path, set[asyncio.Task[None]]] = {}  # by repository
+        self._clearings = defaultdict[Path, set[asyncio.Task[None]]](set)  # by repository
 
     def clear_leftovers(self) -> None:
         for note in self._root.glob("*.json"):
@@ -125,7 +126,7 @@ class Runner:
         self, plan: SetupPlan, files: Files, into: str, variables: Mapping[str, str], progress: Progress
     ) -> CheckFailure | None:
         project, seconds = plan.project, int(self._tasks.settings.read_last_good()["checks.timeoutSeconds"] or 0)
-        if clearings := self._clearings.pop(plan.manifest.repository, None):
+        if clearings := self._clearings[plan.manifest.repository]:
             await asyncio.wait(clearings)
         place = self._new_place(plan)
         progress.runs += 1
@@ -176,7 +177,8 @@ class Runner:
         self, place: _Place, script: str, variables: Mapping[str, str], seconds: int | None, progress: Progress
     ) -> CommandState:
         def show(state: CommandState) -> None:
-            progress.output = plain(state.output)
+            # The worktree will be gone, so a path is of use only from the root of the repository.
+            progress.output = plain(state.output).replace(f"{place.top}/", "")
 
         own = {"PWD": str(place.folder), PORT_VARIABLE: str(place.port), SOURCE_VARIABLE: str(place.source)}
         commands, key = self._tasks.commands, place.top.name
@@ -189,8 +191,9 @@ class Runner:
 
     def _clear_soon(self, place: _Place, variables: Mapping[str, str]) -> None:
         if not self._tasks.commands.is_leaving:
-            clearing = self._background.start(self._clear(place, variables))
-            self._clearings.setdefault(place.manifest.repository, set()).add(clearing)
+            clearings = self._clearings[place.manifest.repository]
+            clearings.add(clearing := self._background.start(self._clear(place, variables)))
+            clearing.add_done_callback(clearings.discard)
 
     async def _clear(self, place: _Place, variables: Mapping[str, str]) -> None:
         if place.teardown and place.folder.is_dir():

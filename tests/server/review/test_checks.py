@@ -218,7 +218,8 @@ async def test_the_queue_outlives_a_restart_and_a_crash_but_not_a_stop(desk, wit
     assert (machine.home / "who").read_text() == "a secret\n" * 2
     assert not any(b"a secret" in file.read_bytes() for file in desk.home.path.glob("cockpit.db*"))
 
-    await desk.crash()
+    await desk.kill()
+    await desk.start()
     await held_check(machine)
     (machine.home / "go").touch()
     merges = (await desk.call(AwaitMerges(task_ids=[first.id, second.id]))).merges
