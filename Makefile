@@ -13,7 +13,7 @@ SOURCES = wheel git
 run: .venv/.app
 	@"$(BIN)/cockpit" $(ARGS)
 
-test: .venv/.dev .venv/.node-agents
+test: .venv/.dev .venv/.node-agents .venv/.gitea
 	$(PYTEST) -q $(IN_PARALLEL) -m "not slow" $(ARGS)
 
 # The agents that take too long to start for every change.
@@ -29,7 +29,7 @@ lint: .venv/.dev
 check: lint test
 
 # The journeys, run by a wheel and by a git URL of the last commit, each installed outside the checkout.
-test-installed: .venv/.dev .venv/.node-agents
+test-installed: .venv/.dev .venv/.node-agents .venv/.gitea
 	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
 	"$(BIN)/hatchling" build --target wheel --directory "$$place"; \
 	wheel=$$(echo "$$place"/*.whl); git="git+file://$(CURDIR)"; \
@@ -77,3 +77,7 @@ snapshots: .venv/.dev
 # Without Node.js their tests are skipped, and the next `make test` tries again.
 .venv/.node-agents: tests/node-agents.txt tests/support/install-node-agents
 	@if tests/support/install-node-agents "$(CURDIR)/.venv/agents"; then touch $@; fi
+
+# Likewise without micromamba.
+.venv/.gitea: tests/support/install-gitea
+	@if tests/support/install-gitea "$(CURDIR)/.venv/forge"; then touch $@; fi

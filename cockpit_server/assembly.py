@@ -28,6 +28,7 @@ from cockpit_server.integrations.browser.wiring import wire_browsers
 from cockpit_server.integrations.discord.client.wiring import wire_discord_logins
 from cockpit_server.integrations.discord.crew_chat.wiring import wire_crew_chat
 from cockpit_server.integrations.discord.relay.wiring import wire_relay
+from cockpit_server.integrations.forge.wiring import wire_forges
 from cockpit_server.integrations.panes import wire_panes
 from cockpit_server.integrations.remote.wiring import wire_remote
 from cockpit_server.permissions import Permissions
@@ -73,6 +74,7 @@ async def assemble(
     await wire_panels(builder, asks, overview.show)
     await wire_remote(builder)
     await wire_browsers(builder)
+    await wire_forges(builder, landings)
     await wire_fleets(builder, crews, review)
     await wire_folder_trust(builder)
     await wire_hooks(builder, asks)  # last, so that `app.ready` finds the server ready

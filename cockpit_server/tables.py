@@ -28,6 +28,7 @@ from cockpit_server.host.messages import Failed, Packet
 from cockpit_server.integrations.discord.client.logins import LoginRecord
 from cockpit_server.integrations.discord.crew_chat.record import ConnectionRecord, InboundMessage
 from cockpit_server.integrations.discord.relay.posts import Post, Route
+from cockpit_server.integrations.forge.record import ForgeLink
 from cockpit_server.protocol.agents import ApprovalMode, UiMode
 from cockpit_server.protocol.asks import Ask
 from cockpit_server.protocol.autoruns import Run
@@ -329,6 +330,7 @@ TABLES = (
     Table("hook_tasks", key=("task_id",)),
     Table("remote_access", _whole_body(AccessSettings)),
     Table("paired_clients", _body(PairedClient), key=("token_hash",)),
+    Table("forge_links", _body(ForgeLink), key=("task_id",)),
     Table("notices", _body(Notice)),
     Table("pages", _body(Page), checked_at_start=_NEVER),
     # A task whose run is set aside is cut short, and its host is told to end that run.

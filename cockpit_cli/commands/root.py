@@ -20,7 +20,7 @@ from cockpit_cli.commands.families import (
     talk,
     trust,
 )
-from cockpit_cli.commands.families.task import checks, create, landing, lifecycle, move, read, send, turn
+from cockpit_cli.commands.families.task import checks, create, forge, landing, lifecycle, move, read, send, turn
 from cockpit_cli.commands.parsing import Family
 
 task = Family("Create, follow, answer and finish tasks.")
@@ -31,6 +31,7 @@ task.add_typer(create.pane_app)
 task.add_typer(turn.app)
 task.add_typer(move.app)
 task.add_typer(landing.app)
+task.add_typer(forge.app)
 task.add_typer(lifecycle.app)
 task.add_typer(checks.app)
 task.add_typer(browser.task_app)

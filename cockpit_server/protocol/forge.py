@@ -9,6 +9,8 @@ CheckState = Literal["pending", "passed", "failed"]
 Verdict = Literal["approved", "changes_requested"]
 HoldReason = Literal["rounds_used", "no_write_access", "access_unknown", "no_agent"]
 AUTOMATIC_ROUNDS = 2  # of feedback that go to the agent without the owner
+CHECK_MARKS: dict[CheckState, str] = {"pending": "◌", "passed": "✓", "failed": "✗"}
+VERDICT_WORDS: dict[Verdict, str] = {"approved": "approved", "changes_requested": "asks for changes"}
 HOLD_REASONS: dict[HoldReason, str] = {
     "rounds_used": f"the agent has had its {AUTOMATIC_ROUNDS} rounds",
     "no_write_access": "its author has no write access",
@@ -75,6 +77,7 @@ class PullRequestDraft(Model):
     into: str | None
     title: str
     body: str
+    commits: list[str]  # the subjects of those that the remote's `into` lacks, oldest first; 50 at most
     no_pull_request_because: str | None  # if set, the branch is only pushed
 
 
@@ -84,6 +87,6 @@ class Pushed(Model):
     branch: str
     commit: str
     url: str | None  # of the pull request, or else where to open one
-    pull_request: PullRequest | None
+    pull_request: PullRequest | None = None
     note: str | None = None  # why there is no pull request
     left_out: list[str] = []  # untracked, and too large or a repository

@@ -9,6 +9,7 @@
 `checks`     check, cancel-check
 `lifecycle`  diff, turns, rewind, conflicts, skip-setup, complete, restore, worktrees, remove, resume,
              retry-start, reconnect
+`forge`      pr, feedback, trust-fork
 
 The verbs watch, attach and takeover need the caller's terminal, so they are in `cockpit_cli.local.terminal`.
 """

@@ -14,6 +14,7 @@ from cockpit_cli.commands.results import DelegatedFindings, Waited, WithFields
 from cockpit_server.protocol.agents import UiMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Operation
+from cockpit_server.protocol.operations.forge import CreateFromForge
 from cockpit_server.protocol.operations.lifecycle import CreatedTask, CreateTask, FindCreatedTask
 from cockpit_server.protocol.operations.panes import FindMultiplexer, OpenPane, PaneMode
 from cockpit_server.protocol.operations.reading import GetTask, WaitForReport
@@ -56,6 +57,8 @@ def _specialist_options(
 
 
 def _delegation(task: CreateTask, fields: dict[str, Any], workspace_group: str | None, background: bool) -> Delegate:
+    if isinstance(task, CreateFromForge):
+        raise CockpitError(Code.OPTION_CONFLICT, "--profile cannot be combined with --issue or --pr.")
     here = None if task.directory or task.project else folder()
     return Delegate(task=task, folder=here, workspace_group=workspace_group, background=background, **fields)
 
@@ -127,6 +130,10 @@ def _create_options(
     studio: Annotated[StudioKind | None, Option(help="Make a 3D model or a picture book, in a new Studio.")] = None,
     project: Annotated[str | None, Option(metavar="ID|NAME", help="Start in this project.")] = None,
     worktree: Annotated[str | None, Option(metavar="BRANCH", help="Work in a new git worktree.")] = None,
+    issue: Annotated[
+        str | None,
+        Option("--issue", "--pr", metavar="NUMBER|URL", help="Work on this issue or pull request, in a new worktree."),
+    ] = None,
     approval_mode: options.ApprovalMode = None,
     plan: Annotated[bool, Option("--plan", help="Change nothing until a plan is accepted.")] = False,
     model: Annotated[str | None, Option(metavar="ID", help="Default: the agent's own choice.")] = None,
@@ -152,7 +159,9 @@ def _create_options(
     pin: Annotated[bool, Option("--pin", help="Pin the task.")] = False,
     create_key: Annotated[str | None, Option(metavar="KEY", help="A repeat with this key gets the same task.")] = None,
 ) -> CreateTask:
-    return CreateTask(
+    if issue is not None and directory is None and project is None:
+        directory = "."
+    create = CreateTask(
         instruction=options.optional_text(instruction, instruction_file, stdin) or "",
         name=name,
         agent_type=agent_type,
@@ -180,6 +189,7 @@ def _create_options(
         pin=pin,
         create_key=invocation().request_id if create_key is None else create_key,
     )
+    return create if issue is None else CreateFromForge.of(create, issue)
 
 
 @app.verb("create")

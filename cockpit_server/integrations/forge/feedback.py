@@ -1,0 +1,84 @@
+"""Reads a pull request's checks and comments from its forge, and finds out whose words may reach an agent."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import datetime
+
+from cockpit_server.integrations.forge import api, prompts
+from cockpit_server.integrations.forge.api import Comment, Forge, Run
+from cockpit_server.integrations.forge.record import FollowedPull
+from cockpit_server.protocol.forge import Check, Feedback, HoldReason
+from cockpit_server.protocol.text import one_line, plain
+
+_HOLDS_BY_ACCESS: dict[bool | None, HoldReason | None] = {True: None, False: "no_write_access", None: "access_unknown"}
+
+
+async def look(forge: Forge, known: FollowedPull, now: datetime) -> FollowedPull:
+    """A copy of `known`, as things are now. Feedback that was deleted, or is about an earlier commit, is dropped."""
+    pull = await forge.pull(known.pull.number)
+    found = known.model_copy(update={"pull": pull, "feedback": [], "problem": None, "checked_at": now})
+    if pull.state != "open":
+        return found
+    runs = await forge.runs(pull.commit)
+    reviews, on_code = await forge.reviews(pull.number)
+    comments = [*on_code, *await forge.comments(pull.number)]
+    access = Access(forge, comments)
+    found.checks = [Check(name=one_line(run.name, 200), state=run.state, url=run.url) for run in runs]
+    # Anybody may approve, which counts for nothing.
+    found.reviewers = [each for each in api.verdicts(reviews) if await access.of(each.login) is not False]
+
+    waiting = {piece.id: piece for piece in known.feedback}
+    failures = {_id_of(run, pull.commit): run for run in runs if run.state == "failed"}
+    for key, run in failures.items():
+        if key not in known.settled:
+            found.feedback.append(waiting.get(key) or await _failure(forge, key, run, pull.commit, now))
+    for comment in comments:
+        if comment.id not in known.settled and (piece := waiting.get(comment.id) or await access.judged(comment, now)):
+            found.feedback.append(piece)
+    return found
+
+
+class Access:
+    """Who may write to the repository. Each person is asked about once."""
+
+    def __init__(self, forge: Forge, comments: Iterable[Comment]) -> None:
+        self._forge = forge
+        self._known: dict[str, bool | None] = {each.author: True for each in comments if each.is_by_writer}
+
+    async def of(self, login: str) -> bool | None:
+        if login not in self._known:
+            self._known[login] = await self._forge.can_write(login)
+        return self._known[login]
+
+    async def judged(self, comment: Comment, now: datetime) -> Feedback | None:
+        """None if it says nothing."""
+        if not (text := prompts.as_shown(comment.text)):
+            return None
+        return Feedback(
+            id=comment.id,
+            kind="comment",
+            author=comment.author or "somebody",
+            place=comment.place,
+            text=text,
+            url=comment.url,
+            seen_at=now,
+            held_because=_HOLDS_BY_ACCESS[await self.of(comment.author)],
+        )
+
+
+def _id_of(run: Run, commit: str) -> str:
+    """A check that is run again, and fails again, is no news."""
+    return "check-" + hashlib.sha256(f"{commit} {run.name}".encode(errors="replace")).hexdigest()[:8]
+
+
+async def _failure(forge: Forge, key: str, run: Run, commit: str, now: datetime) -> Feedback:
+    tail = await forge.log_tail(run, commit)
+    text = tail[-prompts.PIECE_CHARACTERS :] if tail else plain(run.summary)[: prompts.PIECE_CHARACTERS].strip()
+    return Feedback(
+        id=key,
+        kind="check",
+        author=one_line(run.name, 200),
+        text=text if tail else f"{text}\n[The forge has no log of it.]".strip(),
+        url=run.url,
+        seen_at=now,
+    )
