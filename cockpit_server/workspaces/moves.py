@@ -124,8 +124,10 @@ class Mover:
 
 async def require_free(git: Git, top: Path, old: str, changes: dict[str, str], branch: str | None) -> None:
     """Refuse if uncommitted work is in the way of `changes`, which has git's status letter for each path."""
-    git, names = git.with_variables(GIT_OPTIONAL_LOCKS="0"), ("--name-only", "--no-renames", "--ignore-submodules")
-    edited = [*await git.paths("diff", *names), *await git.paths("diff-index", "--cached", *names, old)]
+    git, options = git.with_variables(GIT_OPTIONAL_LOCKS="0"), ("--no-renames", "--ignore-submodules")
+    status = await git.paths("status", "--porcelain", "--untracked-files=no", *options)
+    edited = [entry[3:] for entry in status if entry[1] != " "]
+    edited += await git.paths("diff-index", "--cached", "--name-only", *options, old)  # HEAD may be behind `old`
     if paths := (changes.keys() & edited) | await asyncio.to_thread(_taken_places, top, changes):
         raise _in_the_way(top, list(paths), branch)
 

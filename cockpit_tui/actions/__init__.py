@@ -1,7 +1,7 @@
 """Everything that a person can do. Start with `table`.
 
 `table`          declares each action once: its id, keys, title, and when it applies
-`composer_table`, `review_table`, `checks_table`   parts of that table
+`composer_table`, `review_table`, `landing_table`, `checks_table`   parts of that table
 `declaring`      the functions that its rows call
 `context`        what every action receives
 `targets`        what actions apply to, and the conditions under which they apply
@@ -22,8 +22,9 @@ The other modules carry out the actions:
 `tasks`          stopping, dismissing, recovering and removing a task
 `task_settings`  a task's name, project, approval mode, goal and folder trust
 `agents`         a task's model, agent and account
-`review`         a task's diff, its comments, its reverts and its merge
+`review`         a task's diff, its comments and its reverts
 `rewind`         going back to before a prompt, and undoing that
+`landing`        committing and merging
 `checks`         a project's set-up, its check and the merge queue
 `notices`        notices, pages and panels
 `talk`           rooms and their participants

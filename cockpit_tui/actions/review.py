@@ -1,4 +1,4 @@
-"""Read a task's diff, comment on it, revert parts of it and merge it, and skip a worktree's set-up."""
+"""Read a task's diff, comment on it and revert parts of it, and skip a worktree's set-up."""
 
 import asyncio
 from pathlib import Path
@@ -9,7 +9,6 @@ from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.review import (
     ListTurns,
     MarkViewed,
-    MergeTask,
     RevertChange,
     SkipSetup,
     UndoRevert,
@@ -19,19 +18,17 @@ from cockpit_server.protocol.transcript import Entry
 from cockpit_server.protocol.workspaces import SETUP_STEP
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.editor import run_editor
-from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
+from cockpit_tui.dialogs.chooser import Choice, Chooser
 from cockpit_tui.dialogs.comment import CommentForm
 from cockpit_tui.dialogs.form import Form
 from cockpit_tui.dialogs.rewind import turn_choice
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.rendering.diffs import file_diffstat, visible_path
+from cockpit_tui.rendering.diffs import file_diffstat, named_paths, visible_path
 from cockpit_tui.rendering.labels import counted
 from cockpit_tui.state.hunks import DiffLine
 from cockpit_tui.state.review import EVERYTHING, UNSEEN, Comment, Rows, Span, as_message
 from cockpit_tui.state.tasks import host_of
 from cockpit_tui.widgets.text_field import TextField
-
-NAMED_FILES = 5
 
 
 def reviewed_task(context: Context) -> Task | None:
@@ -149,7 +146,7 @@ async def revert(context: Context, hunk: int | None = None) -> None:
 async def undo_revert(context: Context, task: Task) -> None:
     restored = await context.call(UndoRevert(task_id=task.id))
     context.screen.centre.diff.reload()
-    context.notify(f"Undid the revert of {_named([file.path for file in restored.files])}.")
+    context.notify(f"Undid the revert of {named_paths([file.path for file in restored.files])}.")
 
 
 async def edit_line(context: Context, shown: Rows) -> None:
@@ -201,45 +198,8 @@ async def send_comments(context: Context, task: Task) -> None:
     await context.open_dialog(Form(f"Send {what} to {task.name}", {"": closing}, submit, "send"))
 
 
-async def merge(context: Context, task: Task) -> None:
-    if not (task.worktree and (shown := rows(context))):
-        return
-    if context.screen.centre.diff.span != EVERYTHING:
-        context.screen.centre.diff.show(EVERYTHING)
-        context.notify(f"A merge lands all of this. Press {context.session.keys['diff.merge']} again.")
-        return
-    diff, target = shown.diff, task.worktree.target_branch or "its target"
-    facts = [f"{counted(len(diff.files), 'file')}, +{diff.added} −{diff.removed}, from {task.worktree.branch}."]
-    facts.append("What is uncommitted is committed first.")
-    if has_comments(context):
-        facts.append("Your comments have not been sent.")
-    if not await context.open_dialog(confirmation(f"Merge {task.name} into {target}?", " ".join(facts), "Merge")):
-        return
-    try:
-        merged = await context.call(MergeTask(task_id=task.id, digest=diff.digest))
-    except CockpitError as error:
-        if error.code == Code.DIFF_CHANGED:
-            context.screen.centre.diff.reload()
-        if error.code != Code.MERGE_CONFLICT or Capability.COMMAND in task.capabilities:
-            raise
-        await _offer_to_resolve(context, task, target, error.details["files"])
-        return
-    _show_conversation(context, task)
-    left_out = f" Left out: {_named(merged.left_out)}." if merged.left_out else ""
-    done = f"{target} had it all already." if merged.outcome == "nothing_to_merge" else f"Merged into {target}."
-    context.notify(done + left_out)
-
-
 async def skip_setup(context: Context, task: Task) -> None:
     await context.call(SkipSetup(task_id=task.id))
-
-
-async def _offer_to_resolve(context: Context, task: Task, target: str, files: list[str]) -> None:
-    choices = [Choice(False, "Leave it"), Choice(True, "Ask the agent to resolve it")]
-    problem = f"It conflicts with {target} in {_named(files)}. Nothing was changed."
-    if await context.open_dialog(Chooser("Not merged", choices, message=problem)):
-        request = f"Commit your work, merge {target} into your branch, resolve the conflicts and commit the merge."
-        await _send(context, task, "\n".join([f"{request} These files conflict:", *files]))
 
 
 async def _send(context: Context, task: Task, text: str) -> None:
@@ -250,11 +210,6 @@ async def _send(context: Context, task: Task, text: str) -> None:
 def _show_conversation(context: Context, task: Task) -> None:
     if context.screen.centre.diff.task_id == task.id:
         context.screen.centre.diff.close()
-
-
-def _named(paths: list[str]) -> str:
-    more = len(paths) - NAMED_FILES
-    return ", ".join(map(visible_path, paths[:NAMED_FILES])) + (f" and {more} more" if more > 0 else "")
 
 
 def _number_now(path: Path, line: DiffLine) -> int:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key, motion
+from cockpit_tui.actions.landing_table import LANDING_IN_DIFF
 from cockpit_tui.keymap import KeyTiming
 from cockpit_tui.scope import Job
 from cockpit_tui.state.review import EVERYTHING, UNSEEN
@@ -69,8 +70,7 @@ DIFF = [
               when=review.has_comments, hint="send"),
     action_on(review.own_rows, "diff.viewed", "Mark the file as viewed and fold it, or unfold it", review.toggle_viewed,
               "space", hint="viewed", timing=KeyTiming.IMMEDIATE, words="seen, read, collapse"),
-    action_on(review.reviewed_task, "diff.merge", "Merge the task's work", review.merge, "m",
-              only=lambda task: task.worktree, when=review.own_rows, hint="merge"),
+    *LANDING_IN_DIFF,
     action_on(review.hunk_at_cursor, "diff.revert-hunk", "Revert the hunk", review.revert, "X", hint="revert hunk",
               words="discard, reject"),
     action("diff.revert-file", "Revert the file", review.revert, "R", when=review.own_rows, hint="revert file",

@@ -15,6 +15,7 @@ from cockpit_tui.actions.checks_table import CHECKS_ANYWHERE, CHECKS_IN_TASKS
 from cockpit_tui.actions.composer_table import COMPOSER, MENU, QUEUE
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key, motion
+from cockpit_tui.actions.landing_table import LANDING_ANYWHERE
 from cockpit_tui.actions.review_table import DIFF, ESCAPE_TO_REWIND, REVIEW_ANYWHERE, REVIEW_IN_CONVERSATION
 from cockpit_tui.actions.targets import has_capability, resting_with_capability
 from cockpit_tui.keymap import Action, KeyTiming
@@ -197,6 +198,7 @@ ANYWHERE = [
     action("app.rules", "Approval rules", requests.open_rules, job=Job.ANSWER, words="permissions, allowlist"),
     action("app.audit", "Audit: decisions, and who made them", requests.open_audit,
            job=Job.ANSWER, words="log, history"),
+    *LANDING_ANYWHERE,
     *CHECKS_ANYWHERE,
     action_on(targets.task, "task.skip-setup", "Skip the worktree's set-up", review.skip_setup,
               only=review.is_setting_up),

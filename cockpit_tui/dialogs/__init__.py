@@ -15,6 +15,7 @@ The particular dialogs:
 `comment`       writes a comment on a diff
 `reason`        says why a request is denied, or what to change in a plan
 `rewind`        shows what a rewind would change, and asks what is to go back
+`landing`       shows what a commit or a merge would take, and why it was refused
 `check`         follows a task's check, and shows why it failed
 `rules`         drafts a rule, or decides identical requests together
 `crew`          creates a Crew or edits its settings

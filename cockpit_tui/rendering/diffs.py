@@ -29,6 +29,7 @@ CONFLICT_MARK = "≠"
 CACHED_ROWS = 400
 FULL_BAR_FROM = 68  # columns
 LINE_CHARACTERS = 1_000
+NAMED_PATHS = 5
 LEXED_LINES = 120  # the lines highlighted at a time, counted from the start of a hunk
 _LETTERS = {"added": ("A", "good"), "modified": ("M", "waiting"), "deleted": ("D", "bad"), "renamed": ("R", "accent")}
 _MODES = re.compile(r"^old mode \d{3}(\d+)\nnew mode \d{3}(\d+)$", re.MULTILINE)
@@ -101,6 +102,11 @@ def conflict_warning(task: Task, state: ServerState) -> Text:
 
 def visible_path(path: str) -> str:
     return visible(path).replace("\n", "⟨LF⟩")
+
+
+def named_paths(paths: list[str]) -> str:
+    more = len(paths) - NAMED_PATHS
+    return ", ".join(map(visible_path, paths[:NAMED_PATHS])) + (f" and {more} more" if more > 0 else "")
 
 
 def line_counts(added: int, removed: int) -> Text:

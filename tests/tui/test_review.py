@@ -205,7 +205,7 @@ async def test_a_merge_is_confirmed_and_lands_only_what_was_seen(changed, person
     await person.click("NOON = datetime", times=2)
     await person.sees("Comment on tests/clocks.py:3")
     await person.press("escape", "m")
-    await person.sees("Merge fix-login into main?", "▸ Cancel")
+    await person.sees("fix/login → main · 5 files, 2 new")
     sh(task, "seq 1000 1300 > app.txt")
     await person.press("down", "enter")
     await person.sees("have changed since", "of 6")
@@ -216,17 +216,21 @@ async def test_a_merge_is_confirmed_and_lands_only_what_was_seen(changed, person
     await person.sees("NOON = datetime")
 
     sh(machine.workspace, "echo theirs > app.txt; git commit -qam Theirs")
-    await person.press("m", "down", "enter")
-    await person.sees("It conflicts with main in app.txt.")
-    await person.press("down", "enter")
+    await person.press("m")
+    await person.sees("enter merge")
+    await person.press("enter")
+    await person.sees("conflicts with main in app.txt.")
+    await person.press("s")
     await until(lambda: len(puppet.prompts) == 2)
     assert "merge main into your branch" in puppet.prompts[1]
     sh(task, "git checkout app.txt")
     puppet.finish("Resolved.")
     await person.run("review what")
     await person.sees("of 5")
-    await person.press("m", "down", "enter")
-    await person.sees("Merged into main")
+    await person.press("m")
+    await person.sees("enter merge")
+    await person.press("tab", "right", "enter")
+    await person.sees("Squashed into main")
     assert (machine.workspace / "tests/auth/conftest.py").read_text() == AFTER
 
 

@@ -3,7 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from cockpit_cli.commands.pretty import tasks
+from cockpit_cli.commands.pretty import landing, tasks
 from cockpit_server.protocol.checks import CheckedConflicts, CheckFailure, QueuedMerges, TaskCheck
 from cockpit_server.protocol.text import plain
 
@@ -32,7 +32,7 @@ def _failure(failure: CheckFailure, lines: int = 0) -> RenderableType:
 
 
 def _merges(queued: QueuedMerges) -> RenderableType:
-    return Group(*(tasks.merge_result(merge.merged) for merge in queued.merges if merge.merged))
+    return Group(*(landing.merge_result(merge.merged) for merge in queued.merges if merge.merged))
 
 
 ALL = (_checked, _check, _merges)

@@ -18,6 +18,7 @@ from cockpit_cli.commands.pretty import (
     checks,
     crews,
     display,
+    landing,
     rewinds,
     safety,
     talk,
@@ -51,6 +52,7 @@ def _layout(data: object) -> RenderableType:
 for _each in (
     *tasks.ALL,
     *rewinds.ALL,
+    *landing.ALL,
     *checks.ALL,
     *talk.ALL,
     *automation.ALL,

@@ -1,4 +1,4 @@
-"""Tasks and specialists, with their queues and merges, for a person at a terminal."""
+"""Tasks and specialists, with their queues, for a person at a terminal."""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,7 +13,7 @@ from cockpit_server.protocol.operations.reading import WaitResult
 from cockpit_server.protocol.operations.specialists import Delegated, Findings, Profiles
 from cockpit_server.protocol.operations.turns import RequestResult
 from cockpit_server.protocol.requests import Resolution, TurnRequest
-from cockpit_server.protocol.review import Conflicts, Merged
+from cockpit_server.protocol.review import Conflicts
 from cockpit_server.protocol.specialists import Specialist, SpecialistState, SpecialistSummary
 from cockpit_server.protocol.tasks import Status, StopReason, Task, TaskDetail, TaskSummary
 from cockpit_server.protocol.text import one_line, plain, visible
@@ -82,12 +82,6 @@ def _decided(result: RequestResult) -> RenderableType:
         request = request.model_copy(update={"always": None})
     decided = Text(f"{verb} {request.request_id}: {one_line(visible(request.detail), 200)}")
     return Group(decided, *_terms(request), *map(_request, result.remaining))
-
-
-def merge_result(merged: Merged) -> RenderableType:
-    done = f"Merged {merged.branch} into {merged.into}, which is now at {merged.commit[:10]}."
-    said = f"{merged.into} has all of {merged.branch} already." if merged.outcome == "nothing_to_merge" else done
-    return Group(Text(plain(said)), *(Text(plain(f"Left out: {path}"), "yellow") for path in merged.left_out))
 
 
 def conflicts(found: Conflicts) -> RenderableType:
@@ -161,4 +155,4 @@ def _warnings(warnings: list[str]) -> list[Text]:
     return [Text(plain(warning), "yellow") for warning in warnings]
 
 
-ALL = (_task, _detail, _waited, _sent, _queue, _decided, merge_result, conflicts, _profiles, _delegated, _specialist)
+ALL = (_task, _detail, _waited, _sent, _queue, _decided, conflicts, _profiles, _delegated, _specialist)

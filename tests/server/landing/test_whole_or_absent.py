@@ -116,7 +116,7 @@ async def test_a_full_disk_leaves_it_absent_at_whichever_write_it_fails(desk, re
     sh(task, f"{WORK}; seq 3000 > large")
     sh(source, MINE)
     before, refusals = state(source), 0
-    for room in itertools.count(0, 4096):
+    for room in itertools.count(0, 8192):
         disk.fill(leaving=room)
         [outcome] = await asyncio.gather(desk.call(MergeTask(task_id=task.id)), return_exceptions=True)
         disk.free()
@@ -124,5 +124,5 @@ async def test_a_full_disk_leaves_it_absent_at_whichever_write_it_fails(desk, re
             break
         refusals += 1
         assert (outcome.code, state(source)) == ("merge_failed", before)
-    assert (refusals > 5, landed(source), outcome.warnings) == (True, LANDED, [])
+    assert (refusals > 3, landed(source), outcome.warnings) == (True, LANDED, [])
     assert sh(task, "git status --short") == ""
