@@ -1,7 +1,6 @@
 """Set up a project's worktrees and its check, follow a check, and tell agents why it failed."""
 
 import asyncio
-from collections.abc import Callable
 from pathlib import Path
 
 from cockpit_server.protocol.checks import CheckedConflicts
@@ -15,19 +14,16 @@ from cockpit_server.protocol.operations.checks import (
     TellCheckFailure,
 )
 from cockpit_server.protocol.operations.projects import SetProjectSetup
-from cockpit_server.protocol.operations.review import MergeTask
 from cockpit_server.protocol.review import Merged
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.workspaces import Project
 from cockpit_tui.actions.context import Context
 from cockpit_tui.dialogs.check import CheckDialog, Wish
 from cockpit_tui.dialogs.chooser import Choice, Chooser
-from cockpit_tui.dialogs.dialog import Dialog
 from cockpit_tui.dialogs.form import Form
 from cockpit_tui.rendering.labels import counted
 from cockpit_tui.state.tasks import host_of
 from cockpit_tui.widgets.text_field import TextField
-from cockpit_tui.widgets.workers import start
 
 
 async def edit_setup(context: Context) -> None:
@@ -65,49 +61,36 @@ async def edit_setup(context: Context) -> None:
     await context.open_dialog(Form(f"Worktrees of {project.name}", fields, submit, "save"))
 
 
-async def has_check(context: Context, task: Task) -> bool:
-    return (await context.call(GetCheck(task_id=task.id))).command is not None
+async def merge_when_checked(context: Context, task: Task, queue: QueueMerges) -> Merged | None:
+    """Queue a merge and show its check. None means that the person has been told all there is.
 
-
-async def merge_when_checked(
-    context: Context, task: Task, merge: MergeTask, over: Dialog[None], describe: Callable[[Merged], str]
-) -> str:
-    """Queue a merge, show its check over a dialog, and return what to say. The person may leave before it is over."""
+    They may leave before it is over. A refusal is then raised as `merge_failed`, so that no dialog interrupts them.
+    """
     client = context.session.hosts.client_of(host_of(task))
-
-    async def outcome() -> Merged:
-        [queued] = (await client.call(AwaitMerges(task_ids=[task.id]))).merges
-        if queued.refusal:
-            raise queued.refusal.as_error()
-        assert queued.merged
-        return queued.merged
-
-    async def report() -> None:
-        try:
-            context.notify(f"{task.name}: {describe(await outcome())}")
-        except CockpitError as error:
-            if error.code != Code.CHECK_CANCELLED:
-                context.screen.footer.show_error(f"{task.name}: {error.message.splitlines()[0]}")
-
-    await client.call(QueueMerges.of(merge))
+    await client.call(queue)
     dialog = CheckDialog(context.session, task, await context.call(GetCheck(task_id=task.id)))
-    if context.app.screen is over:
-        watching, landing = asyncio.create_task(dialog.open(context.app)), asyncio.create_task(outcome())
-        try:
-            await asyncio.wait([watching, landing], return_when=asyncio.FIRST_COMPLETED)
-            error = landing.exception() if landing.done() else None
-            has_failed = isinstance(error, CockpitError) and error.code == Code.CHECK_FAILED
-            if landing.done() and not has_failed:
-                dialog.finish(None)
-                return describe(landing.result())
-            if wish := await watching:
-                return await _grant(context, task, wish)
-            if has_failed:
-                return "The check failed, so nothing was merged."
-        finally:
-            landing.cancel()
-    start(context.app, report)
-    return f"{task.name} merges if its check passes."
+    watching = asyncio.create_task(context.open_dialog(dialog))
+    landing = asyncio.create_task(client.call(AwaitMerges(task_ids=[task.id])))
+    try:
+        await asyncio.wait([watching, landing], return_when=asyncio.FIRST_COMPLETED)
+        if not (is_watched := not watching.done()):
+            wish = watching.result()
+            context.notify(await _grant(context, task, wish) if wish else f"{task.name} merges if its check passes.")
+        [queued] = (await landing).merges
+        refusal = queued.refusal
+        if is_watched and refusal and refusal.code == Code.CHECK_FAILED:
+            wish = await watching
+            context.notify(await _grant(context, task, wish) if wish else "The check failed, so nothing was merged.")
+            return None
+    finally:
+        landing.cancel()
+        if context.app.screen is dialog:
+            dialog.finish(None)
+    if refusal is None or refusal.code == Code.CHECK_CANCELLED:
+        return queued.merged
+    if is_watched:
+        raise refusal.as_error()
+    raise CockpitError(Code.MERGE_FAILED, f"{task.name}: {refusal.message.splitlines()[0]}")
 
 
 async def show(context: Context, task: Task) -> None:
