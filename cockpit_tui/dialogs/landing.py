@@ -29,6 +29,7 @@ from cockpit_tui.widgets.workers import start
 
 Verb = Literal["commit", "merge"]
 _WIDTH = 78  # of every dialog
+_ROOMY_HEIGHT = 20  # below this, a remark gets one line
 _MOST_FILE_LINES = 14
 _STATUS_COLUMN = 9
 _STATUSES: dict[str, tuple[str, str]] = {
@@ -279,6 +280,9 @@ class LandingForm(Form[Answer]):
             return [] if self._problem else [painter.line(styled(("Comparing…", "muted")), width)]
         if not self._can_submit:
             return painter.wrap(styled(f"There is nothing to {self._verb}."), width)
+        if self.app.size.height < _ROOMY_HEIGHT:
+            remarks = (styled((mark + text, style)) for mark, text, style in self._remarks(preview) if mark)
+            return [painter.line(line, width) for line in (self._extent(preview), *remarks)]
         lines = painter.wrap(self._extent(preview), width)
         for mark, text, style in self._remarks(preview):
             lines += painter.wrap_indented(styled((mark, style)), Text(" " * len(mark)), styled((text, style)), width)

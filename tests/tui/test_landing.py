@@ -18,19 +18,19 @@ echo 'detect-secrets ... [red]Failed'; echo '.env.bak:1 holds a key'; exit 1
 async def test_a_commit_goes_past_a_hook_and_a_passphrase_without_losing_what_was_typed(
     machine, start_task, person, looks_like
 ):
-    make_repository(machine, "seq 30 > app.py; echo 'repos: []' > .pre-commit-config.yaml")
-    (hook := machine.workspace / ".git/hooks/pre-commit").write_text(HOOK)
-    hook.chmod(0o755)
+    (machine.workspace / "hooks").mkdir()
+    (machine.workspace / "hooks/pre-commit").write_text(HOOK)
+    make_repository(machine, "seq 30 > app.py; touch lefthook.yml; chmod +x hooks/*; git config core.hooksPath hooks")
     sh(machine.workspace, "ssh-keygen -q -t ed25519 -a 1 -N 'open up' -f ~/key; git config gpg.format ssh")
     sh(machine.workspace, "git config user.signingKey ~/key; git config commit.gpgSign true")
     task, puppet = await start_task(worktree="fix/login")
-    sh(task, "echo KEY=1 > .env.bak; seq 12 > '[b]clock.py'; echo 31 | tee -a app.py >> .pre-commit-config.yaml")
+    sh(task, "echo KEY=1 > .env.bak; seq 12 > '[b]clock.py'; echo 31 | tee -a app.py >> lefthook.yml")
     puppet.finish("Done.")
     await person.open(task)
     await person.sees("○ done")
 
     await person.run("commit the task")
-    await person.sees("4 files, 2 new", "[b]clock.py", "will run as you: .pre-commit-config.yaml", "enter commit")
+    await person.sees("4 files, 2 new", "[b]clock.py", "will run as you: lefthook.yml", "enter commit")
     await looks_like(person, "commit", MEDIUM, SMALL)
     await person.press("enter")
     await person.sees("The pre-commit hook failed", "[red]Failed")

@@ -1,8 +1,9 @@
 """What a commit or a merge would take and run. Like a diff, finding that out runs nothing of the repository."""
 
+import filecmp
 import re
 from collections.abc import Callable
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from cockpit_server.features.landing.messages import default_message
 from cockpit_server.features.review import task_diffs
@@ -62,7 +63,7 @@ async def preview(review: Review, task_id: str, into: str | None, check_files: C
             commits=ahead,
             hooks=[name for name in _HOOKS if hooks.has(name)],
             is_signed=await is_signing(git),
-            changed_hooks=changed_hooks(record, hooks, paths, manifest.source_top if manifest else None),
+            changed_hooks=await changed_hooks(record, hooks, paths, manifest.source_top if manifest else None),
             changed_checks=check_files(record, paths),
             obstacle=obstacle,
         )
@@ -72,23 +73,22 @@ def paths_of(files: list[ChangedFile]) -> list[str]:
     return [path for file in files for path in (file.path, file.old_path) if path]
 
 
-def changed_hooks(record: TaskRecord, hooks: Hooks, changed: list[str], source: Path | None) -> list[str]:
+async def changed_hooks(record: TaskRecord, hooks: Hooks, changed: list[str], source: Path | None) -> list[str]:
     """Those in the task's diff, and those that no diff shows because git does not track them."""
-    inside = hooks.folder.relative_to(hooks.top) if hooks.folder.is_relative_to(hooks.top) else None
-    found = {
-        path
-        for path in changed
-        if _HOOK_SETTINGS.search(path) or (inside and PurePosixPath(path).is_relative_to(inside))
-    }
-    for file in filter(Path.is_file, hooks.folder.glob("*")):
-        if (real := file.resolve()).is_relative_to(hooks.top) and str(real.relative_to(hooks.top)) in changed:
-            found.add(str(real.relative_to(hooks.top)))
-        elif inside and source:  # a worktree's files are all new, so they are compared with their originals
-            original = source / inside / file.name
-            if not (original.is_file() and original.read_bytes() == file.read_bytes()):
-                found.add(str(inside / file.name))
-        elif file.stat().st_ctime > record.created_at.timestamp() and file.suffix != ".sample":
-            found.add(str(inside / file.name if inside else file))
+    top, folder = hooks.top, hooks.folder
+    files = [file for file in folder.glob("*") if file.is_file() and file.suffix != ".sample"]
+    linked = {file.resolve() for file in files}
+    found = {it for it in changed if _HOOK_SETTINGS.search(it) or folder in (top / it).parents or top / it in linked}
+    is_inside = folder.is_relative_to(top)
+    tracked = await hooks.git.paths("ls-files", "--", f":(literal){folder}") if is_inside and files else []
+    for file in {*files} - {top / path for path in tracked}:
+        if is_inside and source:  # a worktree's files are all new, so they are compared with their originals
+            original = source / file.relative_to(top)
+            has_changed = not (original.is_file() and filecmp.cmp(original, file, shallow=False))
+        else:
+            has_changed = file.stat().st_ctime > record.created_at.timestamp()
+        if has_changed:
+            found.add(str(file).removeprefix(f"{top}/").removeprefix(f"{source}/"))
     return sorted(map(printable, found))
 
 

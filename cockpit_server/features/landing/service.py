@@ -13,7 +13,7 @@ from cockpit_server.features.review.service import Review
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.landing import Committed, LandingPreview
-from cockpit_server.protocol.operation import Call
+from cockpit_server.protocol.operation import Call, Role
 from cockpit_server.protocol.operations.landing import AsUser, CommitTask, PreviewLanding
 from cockpit_server.protocol.operations.review import MergeTask
 from cockpit_server.protocol.review import Merged
@@ -31,6 +31,10 @@ from cockpit_server.workspaces.user_git import User, UserGit, find_hooks, open_u
 
 Check = Callable[[TaskRecord, Landing, User], Awaitable[None]]
 _MOST_ATTEMPTS = 10
+_HOW_TO_UNLOCK = {
+    Role.CLI: " Unlock the key in ssh-agent or gpg-agent, or pipe the passphrase in with --passphrase-stdin.",
+    Role.TASK: " Only the owner can give it.",
+}
 
 
 class Landings:
@@ -143,6 +147,10 @@ class Landings:
                         tasks.spawner, tasks.home.scratch, self.user(record, caller, wanted)
                     ) as own:
                         yield record, own
+                except CockpitError as error:
+                    if error.code == Code.PASSPHRASE_REQUIRED and not wanted.passphrase:
+                        error.message += _HOW_TO_UNLOCK.get(caller.role, "")
+                    raise
                 except isolated_git.FAILURES as error:
                     is_merge = isinstance(wanted, MergeTask)
                     code, verb = (Code.MERGE_FAILED, "merge") if is_merge else (Code.COMMIT_FAILED, "commit")
@@ -174,7 +182,7 @@ class Landings:
             )
         if caller.task_id and effective_mode(self.tasks.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS:
             source = manifest.source_top if manifest else None
-            if hooks := previews.changed_hooks(record, await find_hooks(own.git, top, source), changed, source):
+            if hooks := await previews.changed_hooks(record, await find_hooks(own.git, top, source), changed, source):
                 message = f"Only the owner may commit or merge this work, since it changes a git hook: {named(hooks)}."
                 raise CockpitError(Code.FORBIDDEN, message, files=hooks)
         files = [file.path for file in diff.files]

@@ -112,7 +112,7 @@ async def test_a_preview_runs_nothing_that_the_repository_names(desk, resting, r
     hook(repository / ".git/hooks", "post-index-change", "touch ~/ran")
     preview = await desk.call(PreviewLanding(task_id=task.id))
     assert [file.path for file in preview.files if file.is_left_out] == ["large"]
-    assert preview.changed_hooks == [str(repository / ".git/hooks/post-index-change")]
+    assert preview.changed_hooks == [".git/hooks/post-index-change"]
     assert (preview.is_signed, (machine.home / "ran").exists()) == (True, False)
 
 
