@@ -5,11 +5,11 @@ from typing import Literal
 from cockpit_server.protocol.model import Model, Timestamp
 
 PullState = Literal["open", "merged", "closed"]
-CheckState = Literal["pending", "passed", "failed"]
+CheckState = Literal["failed", "pending", "stopped", "passed"]  # of several checks, the first of these counts
 Verdict = Literal["approved", "changes_requested"]
 HoldReason = Literal["rounds_used", "no_write_access", "access_unknown", "no_agent"]
 AUTOMATIC_ROUNDS = 2  # of feedback that go to the agent without the owner
-CHECK_MARKS: dict[CheckState, str] = {"pending": "◌", "passed": "✓", "failed": "✗"}
+CHECK_MARKS: dict[CheckState, str] = {"pending": "◌", "stopped": "■", "passed": "✓", "failed": "✗"}
 VERDICT_WORDS: dict[Verdict, str] = {"approved": "approved", "changes_requested": "asks for changes"}
 HOLD_REASONS: dict[HoldReason, str] = {
     "rounds_used": f"the agent has had its {AUTOMATIC_ROUNDS} rounds",
@@ -78,6 +78,7 @@ class PullRequestDraft(Model):
     title: str
     body: str
     commits: list[str]  # the subjects of those that the remote's `into` lacks, oldest first; 50 at most
+    open_already: int | None  # the number of the pull request that the branch has
     no_pull_request_because: str | None  # if set, the branch is only pushed
 
 

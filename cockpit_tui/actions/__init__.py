@@ -1,7 +1,7 @@
 """Everything that a person can do. Start with `table`.
 
 `table`          declares each action once: its id, keys, title, and when it applies
-`composer_table`, `review_table`, `landing_table`, `checks_table`   parts of that table
+`composer_table`, `review_table`, `landing_table`, `checks_table`, `forge_table`   parts of that table
 `declaring`      the functions that its rows call
 `context`        what every action receives
 `targets`        what actions apply to, and the conditions under which they apply
@@ -26,6 +26,7 @@ The other modules carry out the actions:
 `rewind`         going back to before a prompt, and undoing that
 `landing`        committing and merging
 `checks`         a project's set-up, its check and the merge queue
+`forge`          issues, pull requests and forks
 `notices`        notices, pages and panels
 `talk`           rooms and their participants
 `crews`          the menu of a Crew

@@ -120,10 +120,7 @@ def _request_to_agent(error: CockpitError, strategy: Strategy) -> str | None:
     details = error.details
     match error.code:
         case Code.HOOK_REFUSED:
-            return (
-                f"The repository's {details['hook']} hook refused a commit of your work. Fix what it reports, and do "
-                f"not change or skip the hook. It printed:\n\n{_quoted(details['output'] or '(nothing)')}"
-            )
+            return request_about_hook(error)
         case Code.MERGE_CONFLICT:
             into = details["into"]
             how = f"merge {into} into your branch, resolve the conflicts and commit the merge"
@@ -131,6 +128,14 @@ def _request_to_agent(error: CockpitError, strategy: Strategy) -> str | None:
                 how = f"rebase your branch onto {into}, and resolve the conflicts"
             return "\n".join([f"Commit your work, {how}. These files conflict:", *details["files"]])
     return None
+
+
+def request_about_hook(error: CockpitError) -> str:
+    hook, output = error.details["hook"], error.details["output"]
+    return (
+        f"The repository's {hook} hook refused a commit of your work. Fix what it reports, and do "
+        f"not change or skip the hook. It printed:\n\n{_quoted(output or '(nothing)')}"
+    )
 
 
 def _quoted(output: str) -> str:

@@ -15,6 +15,7 @@ from cockpit_tui.actions.checks_table import CHECKS_ANYWHERE, CHECKS_IN_TASKS
 from cockpit_tui.actions.composer_table import COMPOSER, MENU, QUEUE
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key, motion
+from cockpit_tui.actions.forge_table import FORGE_ANYWHERE, FORGE_IN_DIFF, FORGE_IN_TASKS
 from cockpit_tui.actions.landing_table import LANDING_ANYWHERE
 from cockpit_tui.actions.review_table import DIFF, ESCAPE_TO_REWIND, REVIEW_ANYWHERE, REVIEW_IN_CONVERSATION
 from cockpit_tui.actions.targets import has_capability, resting_with_capability
@@ -200,6 +201,7 @@ ANYWHERE = [
            job=Job.ANSWER, words="log, history"),
     *LANDING_ANYWHERE,
     *CHECKS_ANYWHERE,
+    *FORGE_ANYWHERE,
     action_on(targets.task, "task.skip-setup", "Skip the worktree's set-up", review.skip_setup,
               only=review.is_setting_up),
 
@@ -249,6 +251,7 @@ TASKS = [
     action_on(targets.task, "tasks.diff", "Review what the task changed", review.open_diff, "d", hint="diff",
               job=Job.REVIEW, words="diff, changes, git, patch"),
     *CHECKS_IN_TASKS,
+    *FORGE_IN_TASKS,
     action_on(targets.task, "tasks.pin", "Pin or unpin the task", task_settings.toggle_pin, "p", hint="pin",
               words="favorite, favourite, star"),
     action_on(targets.task, "tasks.pane", "Show the task in a tmux or HerdR pane", tasks.open_pane, "o", hint="pane",
@@ -375,7 +378,7 @@ TABLE = {
     Scope.REQUESTS: REQUESTS,
     Scope.ASKS: ASKS,
     Scope.QUEUE: QUEUE,
-    Scope.DIFF: DIFF,
+    Scope.DIFF: [*FORGE_IN_DIFF, *DIFF],
     Scope.FLEET: FLEET,
     Scope.READER: READER,
     Scope.ANYWHERE: ANYWHERE,

@@ -17,6 +17,7 @@ The particular dialogs:
 `rewind`        shows what a rewind would change, and asks what is to go back
 `landing`       shows what a commit or a merge would take, and why it was refused
 `check`         follows a task's check, and shows why it failed
+`forge`         opens a pull request, and shows one with its feedback
 `rules`         drafts a rule, or decides identical requests together
 `crew`          creates a Crew or edits its settings
 `crew_discord`  connects a Crew to Discord

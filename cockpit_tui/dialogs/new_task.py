@@ -11,6 +11,7 @@ from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operations.accounts import ListAccounts
+from cockpit_server.protocol.operations.forge import CreateFromForge
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.server import ListAgents, ListModels
 from cockpit_server.protocol.operations.settings import SetSetting, SettingValue
@@ -112,17 +113,20 @@ def _default_agent(session: Session, last: _Choices) -> object:
 class NewTaskForm(Form[Task]):
     """It opens with the agents that the app knows, if any, so that typing can begin before the server lists them."""
 
-    def __init__(self, session: Session, prompt: Draft | str, source: Task | None = None) -> None:
+    def __init__(
+        self, session: Session, prompt: Draft | str, source: Task | None = None, *, is_from_forge: bool = False
+    ) -> None:
         """With a `source`, the task begins with a copy of its conversation."""
         self._session = session
         self._source = source
-        self._crew_key = None if source else session.keys["crew.menu"]
+        self._item = TextField(placeholder="its number or address", multiline=False) if is_from_forge else None
+        self._crew_key = None if source or is_from_forge else session.keys["crew.menu"]
         self.wants_crew = False  # whether it was closed to open the form for a new Crew
         self._agents: dict[str | None, AgentInfo] = {}
         self._models: dict[str | None, ModelChoice] = {}
         self._profiles: dict[str | None, Profile] = {}
         self._locations = _folder_locations(session, source.directory if source else str(session.directory))
-        self._locations += [] if source else _other_locations(session)
+        self._locations += [] if source or is_from_forge else _other_locations(session)
         self._has_agents = asyncio.Event()
         self._agents_host: str | None = None
         self._written_for_agent = ""  # the prompt, as it was when Terminal was chosen
@@ -147,6 +151,7 @@ class NewTaskForm(Form[Task]):
         self._context_note = TextField(placeholder="what the reviewer cannot read in the files")
         self._changes = TextField(placeholder="the proposed changes, one on each line")
         fields: dict[str, Field] = {
+            **({"Issue or PR": self._item} if self._item is not None else {}),
             "Prompt": self.prompt,
             "Agent": self._agent,
             "Interface": self._interface,
@@ -318,7 +323,8 @@ class NewTaskForm(Form[Task]):
         prompt, location = self.prompt, self._location
         directory = self._directory if location.folder is not None else None
         prompt.recipient = recipient_for(prompt.recipient.subject, self._chosen, directory, location.host)
-        prompt.placeholder = "A command, or nothing for a shell" if self._runs_command else "What should it do?"
+        asking = "What should it do?" if self._item is None else "Optional: what to do about it"
+        prompt.placeholder = "A command, or nothing for a shell" if self._runs_command else asking
         modes = modes_of(self._chosen) if self._chosen else []
         mode = next((mode for mode in modes if mode == self.shown_value(self._mode)), None)
         for box in self.query("#box"):
@@ -331,11 +337,11 @@ class NewTaskForm(Form[Task]):
         has_folder = self._location.folder is not None
         is_in_folder_here = has_folder and not self._location.host
         self.show_field(self._folder, has_folder)
-        self.show_field(self._worktree, has_folder)
+        self.show_field(self._worktree, has_folder and self._item is None)
         self.show_field(self._interface, agent is not None and len(agent.ui_modes) > 1 and not self._source)
         self.show_field(self._account, agent is not None and agent.has_accounts)
         self.show_field(self._mode, is_visual)
-        self.show_field(self._specialist, is_visual and is_in_folder_here and not self._source)
+        self.show_field(self._specialist, is_visual and is_in_folder_here and not self._source and self._item is None)
         for selector in (self._model, self._effort):
             self.show_field(selector, is_visual and agent is not None and Capability.MODELS in agent.capabilities)
         self._fit_prompt()
@@ -394,6 +400,8 @@ class NewTaskForm(Form[Task]):
             environment=session.environment,
             **{"directory": self._directory, **location.fields},
         )
+        if self._item is not None:
+            create = CreateFromForge.of(create, self._item.text)
         wants_worktree = self._worktree.value is not None
         if wants_worktree != bool(session.state.settings.get(WORKTREE_SETTING)):
             await session.client.call(SetSetting(key=WORKTREE_SETTING, value=wants_worktree))

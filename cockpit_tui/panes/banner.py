@@ -12,6 +12,7 @@ from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.rendering.checks import check_hint, check_remark, mark_of
 from cockpit_tui.rendering.diffs import conflict_warning
+from cockpit_tui.rendering.forge import forge_facts
 from cockpit_tui.rendering.labels import counted, hints
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.rendering.status import OFFLINE, TODO_LOOKS, badge_of, context_gauge, name_of
@@ -164,6 +165,9 @@ class Banner(FittedView):
         elif mark_of(task) and task.phase is Phase.RESTING:
             facts += filter(None, [check_remark(task, self._session.state)])
             hint = check_hint(task, self._session)
+        elif task.phase is Phase.RESTING and task.ui_mode is UiMode.VISUAL and (about_forge := forge_facts(task)):
+            facts += about_forge
+            hint = hints((keys["pr.show"], "pull request" if task.pull_request else "trust it"))
         elif task.is_asleep:
             facts.append("asleep until its next message")
         elif task.is_taken_over:

@@ -22,5 +22,6 @@ The other modules each draw one kind of content:
 `talk`      the messages of a room
 `fleets`    the graph of a Run
 `checks`    what a task's row says of its check
+`forge`     a task's pull request
 `status`    the state of a task or an account
 """

@@ -14,6 +14,7 @@ from cockpit_server.protocol.attention import Need
 from cockpit_server.protocol.operations.moving import Alternative
 from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Outcome, Phase, Task
 from cockpit_server.protocol.text import one_line
+from cockpit_tui.rendering.forge import open_pull_of, pull_label
 from cockpit_tui.rendering.labels import hints, quantity
 from cockpit_tui.rendering.painter import Painter, Part, styled
 from cockpit_tui.state.connection import Connection, ConnectionState
@@ -69,6 +70,11 @@ _BY_ERROR = {
     ErrorReason.STALLED: Badge("✗", "stalled", "bad"),
     ErrorReason.SERVER_STOPPED: Badge("◌", "cut short", "waiting"),
 }
+_BY_REVIEW = {
+    None: Badge("○", "in review", "muted"),
+    "approved": Badge("✓", "approved", "good"),
+    "changes_requested": Badge("✗", "needs changes", "bad"),
+}
 _BY_CHECK = {
     "queued": Badge("◷", "queued", "muted"),
     "checking": Badge("◐", "checking", "working"),
@@ -99,16 +105,23 @@ def badge_of(task: Task, connection: Connection | None = None) -> Badge:
         return _BY_PHASE[Phase.QUESTION]
     if task.worktree and task.worktree.check:
         return _BY_CHECK[task.worktree.check.state]
+    if (pull := open_pull_of(task)) and pull.held:
+        return Badge("!", "feedback", "waiting")
     if task.attention:
         return Badge("◆", "unread", "good")
     if task.changes and task.changes.is_landed:
         return Badge("✓", "merged", "landed")
+    if pull:
+        return _BY_REVIEW[pull.review]
     if task.last_outcome is Outcome.INTERRUPTED:
         return Badge("■", "stopped", "muted")
     return Badge("○", "on duty" if task.kept_by else "done" if task.last_outcome else "ready", "muted")
 
 
 def lines_changed(task: Task) -> tuple[Part, ...]:
+    """A pull request takes their place."""
+    if task.pull_request:
+        return pull_label(task.pull_request)
     if not ((changes := task.changes) and changes.files):
         return ()
     added, removed = f"+{quantity(changes.added)}", f"−{quantity(changes.removed)}"

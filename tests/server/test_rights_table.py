@@ -70,6 +70,8 @@ VALUES = {
     "approval_mode": "auto",
     "call": "task.list",
     "digests": [],
+    "ids": [],
+    "task_ids": [],
     "environment": {},
     "event": "task.completed",
     "fingerprint": "0" * 64,
@@ -139,6 +141,7 @@ class Scene:
         }
         self.examples = {
             "task.create": new_task | {"approval_mode": "supervised"},
+            "task.create-from-forge": new_task,
             "specialists.delegate": {"task": new_task, "folder": folder},
             "autorun.create": new_task | {"minutes": 60, "approval_mode": "supervised"},
             "autorun.delete": {"autorun_id": self.values["autorun_id"]},

@@ -16,11 +16,20 @@ from cockpit_server.protocol.forge import (
 )
 from cockpit_server.protocol.text import visible
 
-_STYLES = {"passed": "green", "approved": "green", "failed": "red", "changes_requested": "red", "pending": "yellow"}
+_STYLES = {
+    "passed": "green",
+    "approved": "green",
+    "failed": "red",
+    "changes_requested": "red",
+    "pending": "yellow",
+    "stopped": "dim",
+}
 
 
 def _draft(draft: PullRequestDraft) -> RenderableType:
     where = Text(visible(f"{draft.branch} → {draft.into or 'the remote'} on {draft.repository}"), "dim")
+    if draft.open_already:
+        return Group(where, Text(f"It would be pushed to pull request {draft.open_already}."))
     if draft.no_pull_request_because:
         return Group(where, Text(visible(f"It would only be pushed. {draft.no_pull_request_because}")))
     return Group(where, Text(visible(draft.title), "bold"), Text(visible(draft.body)))

@@ -8,6 +8,7 @@ from rich.text import Text
 from cockpit_cli.commands.pretty.tables import facts_line, headline, table, table_or
 from cockpit_cli.commands.results import DelegatedFindings, Waited
 from cockpit_server.protocol import cards
+from cockpit_server.protocol.forge import VERDICT_WORDS
 from cockpit_server.protocol.operations.messages import Queue, SentMessage
 from cockpit_server.protocol.operations.reading import WaitResult
 from cockpit_server.protocol.operations.specialists import Delegated, Findings, Profiles
@@ -43,6 +44,19 @@ def _task(task: Task) -> RenderableType:
         lines += [Text(plain(task.error_message), "red"), Text(task.next_step or "")]
     if task.worktree and task.worktree.note:
         lines.append(Text(plain(task.worktree.note), "yellow"))
+    if pull := task.pull_request:
+        lines.append(
+            facts_line(
+                f"pull request {pull.number}",
+                pull.state,
+                pull.checks and f"checks {pull.checks}",
+                pull.review and VERDICT_WORDS[pull.review],
+                f"{pull.held} for you" if pull.held else None,
+            )
+        )
+    if task.untrusted_fork:
+        hint = f"Cockpit runs no code from the fork {task.untrusted_fork} until `cockpit task trust-fork {task.id}`."
+        lines.append(Text(plain(hint), "yellow"))
     if task.trust_hint:
         lines.append(Text(plain(task.trust_hint), "yellow"))
     return Group(*lines, *map(_request, task.turn_requests))

@@ -117,6 +117,7 @@ class Run:
     url: str | None
     summary: str
     job: int | None = None  # in GitHub Actions
+    suite: int | None = None  # since two workflows may have jobs of one name
 
 
 class Forge(ABC):

@@ -7,19 +7,28 @@ from datetime import datetime
 from cockpit_server.integrations.forge import api, prompts
 from cockpit_server.integrations.forge.api import Comment, Forge, Run
 from cockpit_server.integrations.forge.record import FollowedPull
+from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.forge import Check, Feedback, HoldReason
 from cockpit_server.protocol.text import one_line, plain
 
+_LOG_ATTEMPTS = 3
 _HOLDS_BY_ACCESS: dict[bool | None, HoldReason | None] = {True: None, False: "no_write_access", None: "access_unknown"}
 
 
 async def look(forge: Forge, known: FollowedPull, now: datetime) -> FollowedPull:
     """A copy of `known`, as things are now. Feedback that was deleted, or is about an earlier commit, is dropped."""
     pull = await forge.pull(known.pull.number)
-    found = known.model_copy(update={"pull": pull, "feedback": [], "problem": None, "checked_at": now})
+    found = known.model_copy(
+        update={"pull": pull, "feedback": [], "log_attempts": {}, "problem": None, "checked_at": now}
+    )
     if pull.state != "open":
         return found
-    runs = await forge.runs(pull.commit)
+    try:
+        runs = await forge.runs(pull.commit)
+    except CockpitError as error:
+        if error.code != Code.FORGE_REFUSED:
+            raise
+        runs, found.problem = [], f"Your login may not read its checks. {error.message}"
     reviews, on_code = await forge.reviews(pull.number)
     comments = [*on_code, *await forge.comments(pull.number)]
     access = Access(forge, comments)
@@ -30,8 +39,16 @@ async def look(forge: Forge, known: FollowedPull, now: datetime) -> FollowedPull
     waiting = {piece.id: piece for piece in known.feedback}
     failures = {_id_of(run, pull.commit): run for run in runs if run.state == "failed"}
     for key, run in failures.items():
-        if key not in known.settled:
-            found.feedback.append(waiting.get(key) or await _failure(forge, key, run, pull.commit, now))
+        if key in known.settled:
+            continue
+        attempts, tail = known.log_attempts.get(key, 0), None
+        if key not in waiting and attempts < _LOG_ATTEMPTS:
+            try:
+                tail = await forge.log_tail(run, pull.commit)
+            except CockpitError:  # logs come from another host, which may be barred for good
+                found.log_attempts[key] = attempts + 1
+                continue
+        found.feedback.append(waiting.get(key) or _failure(key, run, tail, now))
     for comment in comments:
         if comment.id not in known.settled and (piece := waiting.get(comment.id) or await access.judged(comment, now)):
             found.feedback.append(piece)
@@ -68,17 +85,16 @@ class Access:
 
 def _id_of(run: Run, commit: str) -> str:
     """A check that is run again, and fails again, is no news."""
-    return "check-" + hashlib.sha256(f"{commit} {run.name}".encode(errors="replace")).hexdigest()[:8]
+    return "check-" + hashlib.sha256(f"{commit} {run.suite} {run.name}".encode(errors="replace")).hexdigest()[:8]
 
 
-async def _failure(forge: Forge, key: str, run: Run, commit: str, now: datetime) -> Feedback:
-    tail = await forge.log_tail(run, commit)
+def _failure(key: str, run: Run, tail: str | None, now: datetime) -> Feedback:
     text = tail[-prompts.PIECE_CHARACTERS :] if tail else plain(run.summary)[: prompts.PIECE_CHARACTERS].strip()
     return Feedback(
         id=key,
         kind="check",
         author=one_line(run.name, 200),
-        text=text if tail else f"{text}\n[The forge has no log of it.]".strip(),
+        text=text if tail else f"{text}\n[The forge gives no log of it.]".strip(),
         url=run.url,
         seen_at=now,
     )

@@ -34,6 +34,10 @@ class _App(BaseModel):
     slug: str | None = None
 
 
+class _Suite(BaseModel):
+    id: int
+
+
 class _Output(BaseModel):
     title: str | None = None
     summary: str | None = None
@@ -46,19 +50,21 @@ class _CheckRun(BaseModel):
     conclusion: str | None = None
     html_url: str | None = None
     app: _App | None = None
+    check_suite: _Suite | None = None
     output: _Output
 
     @property
     def state(self) -> CheckState:
         if self.conclusion in ("success", "neutral", "skipped"):
             return "passed"
-        # One that was cancelled, or waits for a person, has no result yet and nothing to fix.
-        return "failed" if self.conclusion in ("failure", "timed_out") else "pending"
+        if self.conclusion in ("failure", "timed_out"):
+            return "failed"
+        return "stopped" if self.conclusion else "pending"  # it was cancelled, or waits for a person
 
     def as_run(self) -> Run:
         summary = "\n".join(filter(None, [self.output.title, self.output.summary, self.output.text]))
         job = self.id if self.app and self.app.slug == "github-actions" else None
-        return Run(self.name, self.state, self.html_url, summary, job)
+        return Run(self.name, self.state, self.html_url, summary, job, self.check_suite.id if self.check_suite else None)
 
 
 class GitHub(Forge):

@@ -56,6 +56,10 @@ class _Proposal:
     into: str | None
     forge: Forge | None
     obstacle: str | None  # why the branch can only be pushed
+    existing: Pull | None  # opened by somebody else, or by a call whose answer was lost
+
+    def head(self, branch: str) -> str:
+        return branch if self.source.web == self.base.web else f"{self.source.path.partition('/')[0]}:{branch}"
 
 
 @dataclass(frozen=True)
@@ -75,14 +79,17 @@ class Pusher:
         ):
             subjects = await _subjects(work, proposal, await _head(work))
             title, body = await self._default_texts(work.record, proposal, subjects)
+        link = self._watcher.links.get(wanted.task_id)
+        existing = link.open_pull.pull if link and link.open_pull else proposal.existing
         return PullRequestDraft(
             task_id=wanted.task_id,
             repository=(proposal.base if proposal.forge else proposal.source).label,
-            branch=work.manifest.branch,
-            into=proposal.into,
+            branch=existing.branch if existing else work.manifest.branch,
+            into=existing.into if existing else proposal.into,
             title=title,
             body=body,
             commits=subjects,
+            open_already=existing.number if existing else None,
             no_pull_request_because=proposal.obstacle,
         )
 
@@ -100,6 +107,7 @@ class Pusher:
 
     async def _open(self, work: _Work, proposal: _Proposal, wanted: PushTask, caller: Caller) -> Pushed:
         record, branch, forge = work.record, work.manifest.branch, proposal.forge
+        _require_no_new_draft(proposal.existing, wanted)
         commit, left_out = await self._commit(wanted, caller, wanted.title)
         if not (subjects := await _subjects(work, proposal, commit)):
             raise CockpitError(
@@ -121,13 +129,14 @@ class Pusher:
 
         title, body = await self._default_texts(record, proposal, subjects)
         title, body = wanted.title or title, body if wanted.body is None else wanted.body
-        source = forge.repository.path if proposal.source.web == proposal.base.web else proposal.source.path
-        head = branch if source == forge.repository.path else f"{source.partition('/')[0]}:{branch}"
         try:
-            if pull := await forge.find_pull(source, branch):
+            if pull := proposal.existing:
                 pull, result.outcome = await _edit(forge, pull, wanted), "updated"
             else:
-                pull, result.outcome = await forge.open_pull(head, proposal.into, title, body, wanted.draft), "opened"
+                pull, result.outcome = (
+                    await forge.open_pull(proposal.head(branch), proposal.into, title, body, wanted.draft),
+                    "opened",
+                )
         except CockpitError as error:
             message = f"{branch} is pushed, but has no pull request yet. {error.message}"
             raise CockpitError(error.code, message, **error.details) from None
@@ -146,8 +155,7 @@ class Pusher:
         self, work: _Work, link: ForgeLink, followed: FollowedPull, wanted: PushTask, caller: Caller
     ) -> Pushed:
         record, pull = work.record, followed.pull
-        if wanted.draft and not pull.is_draft:
-            raise CockpitError(Code.OPTION_CONFLICT, f"Pull request {pull.number} is open already, and is no draft.")
+        _require_no_new_draft(pull, wanted)
         destination = _destination(work, link, pull)
         commit, left_out = await self._commit(wanted, caller)
         push = await self._push(work, destination, commit, pull.branch, followed.pushed if wanted.force else None)
@@ -209,7 +217,8 @@ class Pusher:
                 raise CockpitError(
                     Code.MERGE_TARGET_INVALID, f"{into} is the task's own branch. Name another with --into."
                 )
-            yield _Proposal(source, base, into, forge, obstacle)
+            existing = await forge.find_pull(source.path, branch) if forge else None
+            yield _Proposal(source, base, into, forge, obstacle, existing)
 
     async def _commit(self, wanted: PushTask, caller: Caller, message: str | None = None) -> tuple[str, list[str]]:
         commit = CommitTask(task_id=wanted.task_id, **{name: getattr(wanted, name) for name in Committing.model_fields})
@@ -251,6 +260,11 @@ class Pusher:
         if status:
             raise _refusal(output, branch, hooks.has("pre-push"), work.user)
         return _Push(is_change=f"\n=\t{commit}:" not in f"\n{output}", output=output)
+
+
+def _require_no_new_draft(pull: Pull | None, wanted: PushTask) -> None:
+    if pull and wanted.draft and not pull.is_draft:
+        raise CockpitError(Code.OPTION_CONFLICT, f"Pull request {pull.number} is open already, and is no draft.")
 
 
 def _destination(work: _Work, link: ForgeLink, pull: Pull) -> str:

@@ -34,6 +34,7 @@ class FollowedPull(Model):
     reviewers: list[Reviewer] = []
     feedback: list[Feedback] = []  # that the agent has not been given
     settled: set[str] = set()  # the ids of all that it was given, or that the owner dismissed
+    log_attempts: dict[str, int] = {}  # by failed check: how often its log could not be fetched
     rounds: int = 0
     problem: str | None = None
     checked_at: Timestamp | None = None

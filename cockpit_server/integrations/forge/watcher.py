@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
+from typing import get_args
 
 from cockpit_server.core.timers import Timers
 from cockpit_server.integrations.forge import prompts
@@ -23,6 +24,7 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.forge import (
     AUTOMATIC_ROUNDS,
     HOLD_REASONS,
+    CheckState,
     Feedback,
     PullRequest,
     PullRequestDetail,
@@ -234,7 +236,7 @@ def summary(followed: FollowedPull) -> PullRequest:
         url=followed.pull.url,
         state=followed.pull.state,
         is_draft=followed.pull.is_draft,
-        checks="failed" if "failed" in states else "pending" if "pending" in states else "passed" if states else None,
+        checks=next((state for state in get_args(CheckState) if state in states), None),
         review="changes_requested" if "changes_requested" in verdicts else "approved" if verdicts else None,
         held=sum(piece.held_because is not None for piece in followed.feedback),
         problem=followed.problem,

@@ -33,7 +33,7 @@ async def finish_turn(desk, puppets, task):
 
 async def test_failures_and_writers_reach_the_agent_once_each_for_two_rounds(opened, github, desk, puppets, now, home):
     task, pull = opened
-    github.check(pull, "lint", "success")
+    github.check(pull, "lint", "cancelled")
     github.check(pull, "slow", None)
     github.check(pull, "test", "failure", LOG)
     assert ((await refresh(desk, task)).checks, await told(desk, task)) == ("failed", [])  # `slow` may fail too
@@ -84,7 +84,7 @@ async def test_failures_and_writers_reach_the_agent_once_each_for_two_rounds(ope
     await desk.call(SendFeedback(task_id=task.id, ids=[held[0].id]))
     assert (await desk.refusal(SendFeedback(task_id=task.id, ids=[held[0].id]))).code == "feedback_not_found"
     assert (await refresh(desk, task)).feedback == []
-    assert (await told(desk, task))[2].endswith("> No room\n> [The forge has no log of it.]")
+    assert (await told(desk, task))[2].endswith("> No room\n> [The forge gives no log of it.]")
     assert github.sent_to_storage == [None]
 
     pull.state, pull.is_merged = "closed", True
@@ -130,6 +130,22 @@ async def test_limits_outages_and_crashes_lose_and_repeat_nothing(opened, github
     shown = await refresh(desk, task)
     assert [text.rpartition("> ")[2] for text in await told(desk, task)] == ["Three.", "Four."]
     assert (shown.problem, [each.text for each in shown.feedback]) == (None, ["One.", "Two."])
+
+
+async def test_a_log_or_checks_that_cannot_be_read_hold_up_nothing_else(opened, github, desk):
+    task, pull = opened
+    github.comment(pull, "rita", "One.")
+    github.fault = lambda request: web.Response(status=403) if "check-runs" in request.path else None
+    shown = await refresh(desk, task)
+    assert (shown.held, shown.checks, "may not read its checks" in shown.problem) == (1, None, True)
+
+    github.check(pull, "test", "failure", LOG)
+    github.check(pull, "other", "cancelled")
+    github.fault = lambda request: web.Response(status=503) if request.path.endswith("/logs") else None
+    for _ in range(3):
+        assert ((await refresh(desk, task)).checks, await told(desk, task)) == ("failed", [])
+    await refresh(desk, task)
+    assert [text.rpartition("> ")[2] for text in await told(desk, task)] == ["[The forge gives no log of it.]"]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from tests.support.desk import as_task
 from tests.support.fake_github import TOKEN
 from tests.support.gitea import forge_program
 from tests.support.repositories import needs_git, sh
+from tests.support.ssh import running_sshd
 
 pytestmark = needs_git
 
@@ -43,6 +44,7 @@ async def test_a_pull_request_is_opened_once_and_nobodys_commits_are_overwritten
 
     github.fault = lose_the_answer
     assert (await desk.refusal(PushTask(task_id=task.id))).code == "forge_unavailable"
+    assert (await desk.call(PreviewPullRequest(task_id=task.id))).open_already == 1
     pushed = await desk.call(PushTask(task_id=task.id, title="Mend the login", body="Why."))
     [pull] = github.items.values()
     assert (pushed.pull_request.number, pull.title, pull.body, github.head(pull)) == (
@@ -97,6 +99,19 @@ async def test_another_forge_gets_a_push_and_the_address_without_the_password(gi
     assert pushed.note.endswith("/acme/shop is not on GitHub, Gitea or Forgejo.")
     assert TOKEN not in pushed.model_dump_json() + (await desk.get(task, turns=9)).model_dump_json()
     assert (await desk.refusal(CreateFromForge(item="1", directory=str(repository)))).code == "forge_unsupported"
+
+
+async def test_a_locked_ssh_key_takes_its_passphrase(github, desk, with_work, repository, machine, model_url):
+    async with running_sshd(machine, model_url) as sshd:
+        (sshd.folder / "login").write_text(f'cd {github.folder}; exec sh -c "$SSH_ORIGINAL_COMMAND"')
+        sh(sshd.folder, "ssh-keygen -q -p -a 1 -P '' -N sesame -f user")
+        sh(
+            repository,
+            f"git remote set-url origin build:acme/shop.git; git config remote.origin.webUrl {github.url}/acme/shop",
+        )
+        task = await with_work()
+        assert (await desk.refusal(PushTask(task_id=task.id))).code == "passphrase_required"
+        assert (await desk.call(PushTask(task_id=task.id, passphrase="sesame"))).outcome == "opened"
 
 
 async def test_the_token_of_gh_is_used_only_for_the_host_that_it_is_for(github, desk, puppets, machine, repository):
