@@ -336,9 +336,14 @@ def _await_data(descriptor: int, patience: float, check: Callable[[], None] | No
 
 
 def read_input(need: dict[str, Any]) -> dict[str, Any]:
-    """Read what only the caller's process can: its standard input, one of its files or its environment."""
+    """Read what only the caller's process can: its standard input, one of its files, its environment or a yes."""
     if need["kind"] == "environment":
         return {"variables": dict(os.environ)}
+    if need["kind"] == "ask":
+        if sys.stdin is None or not sys.stdin.isatty():
+            return {"answer": None}
+        show({"out": f"{need['question']} [y/N] "})
+        return {"answer": sys.stdin.readline().strip().lower() in ("y", "yes")}
     import binascii  # few commands need it, and every command loads this module
 
     try:

@@ -8,6 +8,8 @@ from collections.abc import AsyncGenerator, Mapping
 from contextvars import ContextVar
 from typing import Any
 
+from typer import Exit
+
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Operation, Result, Subscription
@@ -64,6 +66,19 @@ class Invocation(ABC):
     def environment(self) -> dict[str, str] | None:
         """What a task should inherit from this caller. The server already holds a task's own."""
         return None if self.in_task else self.variables()
+
+    def ask(self, question: str) -> bool | None:
+        """Yes or no, from the person at the terminal. None if there is nobody to ask. Call it before any effect."""
+        if self.columns is None:
+            return None
+        answer: bool | None = self._input({"name": f"ask:{question}", "kind": "ask", "question": question})["answer"]
+        return answer
+
+    async def require_yes(self, question: str) -> None:
+        """A script is not asked."""
+        if self.ask(question) is False:
+            await self.send({"out": "Nothing was changed.\n"})
+            raise Exit(1)
 
     def read_stdin(self) -> str:
         if text := self._read("Standard input", {"name": "stdin", "kind": "stdin"}):

@@ -14,6 +14,7 @@ Safety
     `rules`         approval rules, and the log of decisions; its map says where an approval is decided
     `folder_trust`  whether an agent may load a folder's configuration
     `review`        set-up, diffs and conflicts
+    `worktrees`     pruning, and following a folder that has moved
     `landing`       committing and merging
     `checks`        a project's check, and the merge queue
     `backups`       backing up and restoring a home; it needs no server, so it is not wired

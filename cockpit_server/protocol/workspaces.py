@@ -44,6 +44,7 @@ class Worktree(Model):
     state: Literal["present", "removed", "abandoned"] = "present"
     note: str | None = None  # why it was kept, or what was not saved
     target_branch: str | None = None  # where a merge lands: the branch that it was made from
+    others: list["Worktree"] = []  # those in the other repositories of the task's project
     # The latest forecast
     conflicts_with: list[str] = []  # task ids
     conflicts_with_target: bool = False

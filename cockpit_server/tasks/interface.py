@@ -36,7 +36,8 @@ from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import Decision, find_request
 from cockpit_server.tasks.service import TaskService
 from cockpit_server.tasks.transcripts import clip
-from cockpit_server.workspaces.worktrees import StartPoint
+from cockpit_server.workspaces.projects import SetupPlan
+from cockpit_server.workspaces.start_points import StartPoint
 
 __all__ = [
     "CARRY_ON",
@@ -54,6 +55,7 @@ __all__ = [
     "titles",
     "worktree_and_source",
 ]
+_HISTORY_BYTES = 250_000
 
 
 class Tasks:
@@ -255,6 +257,22 @@ class Tasks:
 
     def give_worktree(self, record: TaskRecord, worktree: Worktree, directory: str) -> None:
         workspace.give_worktree(self._service, record, worktree, directory)
+
+    async def remove_worktree(self, record: TaskRecord) -> None:
+        await workspace.remove_worktree(self._service, record)
+
+    def teardown_of(self, record: TaskRecord) -> SetupPlan | None:
+        return workspace.teardown_of(self._service, record)
+
+    def move_to(self, record: TaskRecord, folder: Path) -> None:
+        """Agents keep their sessions by folder, so the conversation goes on in a new one."""
+        self.stop_agent(record)
+        workspace.relocate(record, str(folder))
+        project = self.projects.containing(folder, record.project_id)
+        self.relabel(record, project_id=project.id if project else None)
+        history = range(record.transcript_start, record.transcript_end if record.sessions else 0)
+        self.renew_session(record, f"Now in {folder}", history, record.spec.label, _HISTORY_BYTES)
+        self.save(record)
 
     def mark_conflicts(self, record: TaskRecord, with_tasks: list[str], with_target: bool) -> None:
         workspace.mark_conflicts(self._service, record, with_tasks, with_target)

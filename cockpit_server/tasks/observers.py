@@ -64,6 +64,7 @@ class TaskObservers:
         self.starting: list[StartStep] = []  # cancelled with the start
         # The agent runs, and is given the turn after these. The turn may yet be stopped or dropped.
         self.before_turn: list[Callable[[TaskRecord, Turn], Awaitable[None]]] = []
+        self.removing_worktree: list[Callable[[TaskRecord], Awaitable[str | None]]] = []  # each returns any warning
 
         # Checks.
         self.admitting: list[StartStep] = []  # after `starting`, when the task's folders are as its agent finds them

@@ -14,7 +14,7 @@ from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.browsers import DEFAULT_IDENTITY
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operation import Call, Change
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RetryStart
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RemoveTask, RetryStart
 from cockpit_server.protocol.operations.turns import ApproveRequest, SetApprovalMode, SetModel
 from cockpit_server.protocol.requests import RequestContent, RequestKind, Resolution
 from cockpit_server.protocol.rights import ForCrew
@@ -91,6 +91,9 @@ def register(checks: Checks, tasks: Tasks) -> None:
     checks.escalation[SetModel] = partial(_escalation_of_model, tasks)
     checks.commands[CreateTask] = partial(_commands_of_create, tasks)
     checks.commands[RetryStart] = partial(_commands_of_retry, tasks)
+    for finishing in (CompleteTask, RemoveTask):
+        checks.escalation[finishing] = partial(_escalation_of_teardown, tasks)
+        checks.commands[finishing] = partial(_commands_of_teardown, tasks)
     checks.supervised[CompleteTask] = partial(_removes_no_worktree, tasks)
 
 
@@ -177,6 +180,13 @@ def _escalation_of_model(tasks: Tasks, change: SetModel, caller: Caller) -> Esca
     return Escalation("move a conversation to another agent") if is_move else None
 
 
+def _escalation_of_teardown(tasks: Tasks, finish: CompleteTask | RemoveTask, caller: Caller) -> Escalation | None:
+    """It runs unconfined, on files that the task may have written."""
+    if not _commands_of_teardown(tasks, finish, caller):
+        return None
+    return Escalation(f"run the teardown in the worktree of {tasks.get(finish.task_id).name}")
+
+
 def _removes_no_worktree(tasks: Tasks, complete: CompleteTask, caller: Caller) -> bool:
     return complete.keep_worktree or tasks.get(complete.task_id).worktree is None
 
@@ -236,6 +246,12 @@ def _commands_of_retry(tasks: Tasks, retry: RetryStart, caller: Caller) -> list[
     except CockpitError:
         return []  # its handler will say what is wrong
     return [*_commands_of_restoring(tasks, target), *commands_of_start(target, "")]
+
+
+def _commands_of_teardown(tasks: Tasks, finish: CompleteTask | RemoveTask, caller: Caller) -> list[PlannedCommand]:
+    is_kept = isinstance(finish, CompleteTask) and finish.keep_worktree
+    setup = None if is_kept else tasks.teardown_of(tasks.get(finish.task_id))
+    return [PlannedCommand(str(setup.folder), setup.project.teardown_command)] if setup else []
 
 
 def _commands_of_restoring(tasks: Tasks, target: TaskRecord) -> list[PlannedCommand]:

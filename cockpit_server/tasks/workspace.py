@@ -14,14 +14,19 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.mailbox import Receipt
 from cockpit_server.protocol.workspaces import CheckMark, Worktree
+from cockpit_server.settings.environment import inheritable
 from cockpit_server.tasks.environments import KeptEnvironments
 from cockpit_server.tasks.mailbox import Mailbox
+from cockpit_server.tasks.observers import TaskObservers
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.registry import Registry
 from cockpit_server.tasks.turns import Turns
 from cockpit_server.workspaces import managed_folders
-from cockpit_server.workspaces.worktrees import StartPoint, Worktrees
+from cockpit_server.workspaces.projects import Projects, SetupPlan
+from cockpit_server.workspaces.start_points import StartPoint
+from cockpit_server.workspaces.worktrees import Worktrees
 
+SEVERAL = False
 PORTS = range(20_000, 32_768)  # below those that systems hand out by themselves
 
 
@@ -31,13 +36,15 @@ class Tasks(Protocol):
     home: Home
     registry: Registry
     worktrees: Worktrees
+    projects: Projects
+    on: TaskObservers
     environments: KeptEnvironments
     mailbox: Mailbox
     turns: Turns
 
 
 async def create(
-    tasks: Tasks, record: TaskRecord, branch: str | None, environment: dict[str, str], start: StartPoint | None
+    tasks: Tasks, record: TaskRecord, branch: str | None, environment: dict[str, str], start: StartPoint | str | None
 ) -> None:
     """With a `branch`, the task gets a worktree. An empty one is named after the task."""
     if record.temporary:
@@ -47,7 +54,8 @@ async def create(
     elif branch is not None:
         name = branch or _branch_for(record)
         source = Path(record.directory)
-        record.worktree, directory = await tasks.worktrees.create(record.id, source, name, environment, start)
+        beside = tasks.projects.extra_folders(record.project_id, source) if SEVERAL else ()
+        record.worktree, directory = await tasks.worktrees.create(record.id, source, name, environment, start, beside)
         record.directory = str(directory)
     record.untrusted_fork = tasks.worktrees.untrusted_fork(Path(record.directory))
 
@@ -78,11 +86,25 @@ def mark_check(tasks: Tasks, record: TaskRecord, mark: CheckMark | None) -> None
 async def remove_worktree(tasks: Tasks, record: TaskRecord) -> None:
     if record.worktree is None or record.worktree.state != "present":
         return
-    if user := _open_task_in(tasks, Path(record.worktree.path)):
+    places = (Path(each.path) for each in (record.worktree, *record.worktree.others))
+    if user := next(filter(None, (_open_task_in(tasks, place) for place in places)), None):
         record.worktree = record.worktree.model_copy(update={"note": f"Kept, because {user.id} works in it."})
     else:
-        record.worktree = await tasks.worktrees.remove(record.id)
+        warnings = [await step(record) for step in tasks.on.removing_worktree]
+        if worktree := await tasks.worktrees.remove(record.id):
+            worktree.note = " ".join(filter(None, [*warnings, worktree.note])) or None
+        record.worktree = worktree
     tasks.registry.save(record)
+
+
+def teardown_of(tasks: Tasks, record: TaskRecord) -> SetupPlan | None:
+    """The set-up whose teardown command would run if the task's worktree were removed now."""
+    is_present = record.worktree and record.worktree.state == "present"
+    manifest = tasks.worktrees.manifest(record.id) if is_present else None
+    if not manifest or manifest.untrusted_fork:
+        return None
+    setup = tasks.projects.setup_of(manifest, record.project_id)
+    return setup if setup and setup.project.teardown_command and setup.folder.is_dir() else None
 
 
 def remove_temporary_folder(tasks: Tasks, record: TaskRecord) -> None:
@@ -99,7 +121,7 @@ async def revived(tasks: Tasks, task_id: str) -> AsyncIterator[TaskRecord]:
         await tasks.environments.read_values(record)
         if record.completed_at:
             dropped = await tasks.mailbox.dropped_by_completion(record)
-            record.worktree = await tasks.worktrees.restore(record.id)
+            await _restore_worktree(tasks, record)
             tasks.turns.reopen(record)
             for message in dropped:
                 tasks.mailbox.mark(record, message, Receipt.QUEUED)
@@ -132,8 +154,19 @@ async def catch_up_with_worktrees(tasks: Tasks) -> None:
 
 
 async def _rebuild_worktree(tasks: Tasks, record: TaskRecord) -> None:
-    record.worktree = await tasks.worktrees.restore(record.id)
+    await _restore_worktree(tasks, record)
     tasks.registry.save(record)
+
+
+async def _restore_worktree(tasks: Tasks, record: TaskRecord) -> None:
+    """One that was pruned held no work, so a new one does as well."""
+    worktree = await tasks.worktrees.restore(record.id)
+    if worktree is None and record.worktree:
+        worktree, directory = await tasks.worktrees.make_again(
+            record.id, record.worktree, inheritable(record.environment)
+        )
+        record.directory = str(directory)
+    record.worktree = worktree
 
 
 def _make_managed_folder(home: Home, record: TaskRecord) -> None:

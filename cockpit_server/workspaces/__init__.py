@@ -12,9 +12,12 @@ Running git
     `user_git`              runs it as the user would, with hooks and signing
 Worktrees
     `worktrees`             makes, removes and restores them
+    `start_points`          where a new one's branch begins
     `manifests`             what Cockpit remembers about each
     `placement`             moves one into and out of its folder, so that a crash leaves it whole or absent
     `archives`              saves what git would lose when one is removed
+    `rebuildable`           the folders that need no saving, unless they were edited
+    `pruning`               whether an archive and a branch hold any work
     `setup_files`           copies files such as `.env` into a new one
 Checkpoints
     `checkpoints`           keeps a checkout's files as they were at one moment

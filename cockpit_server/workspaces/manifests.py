@@ -19,6 +19,9 @@ class Saved(Model):
     index_tree: str
     has_files: bool  # False if the folder had been deleted by hand
     left_out: list[str] = []  # ignored folders that a tool can build again
+    edited: list[str] = []  # files in such folders that somebody has changed by hand
+    submodules: list[str] = []  # those that were checked out
+    submodule_work: list[str] = []  # those of them that hold anything which their remotes lack
 
 
 class Manifest(Model):
@@ -29,12 +32,18 @@ class Manifest(Model):
     repository: Path  # the git directory that all its worktrees share
     subfolder: str  # where the task works
     branched_at: str | None  # the commit at which Cockpit made the branch, if it did
+    upstream: str | None = None  # the remote's branch that it made the branch from, if it has the same name
     saved: Saved | None = None
     began_at: str | None = None  # the commit that was checked out first
     target: str | None = None  # the branch that the source directory was on
     untrusted_fork: str | None = None  # whose code it holds, until the owner agrees that it may be run
     needs_setup: bool = False
     copied: list[str] = []  # files that the set-up copied, which are not the task's work
+    ready_at: float | None = None  # when the set-up ended, in seconds since 1970
+    # In a project of several repositories, a task has a worktree in each. They lie in one folder, as their sources do.
+    group: Path | None = None  # that folder
+    others: list[str] = []  # the first worktree's manifest has the ids of the others'
+    first: str | None = None  # and theirs have its id, which is the task's
 
     @property
     def source_top(self) -> Path:

@@ -40,6 +40,14 @@ class SetupPlan:
     source: Path  # the project's folder
     folder: Path  # the same folder in the worktree
 
+    @property
+    def subfolder(self) -> Path:
+        return self.folder.relative_to(self.manifest.path)
+
+    @property
+    def source_top(self) -> Path:
+        return (self.source / "_").parents[len(self.subfolder.parts)]
+
 
 class Projects:
     def __init__(self, store: Store, events: EventLog, now: Clock) -> None:

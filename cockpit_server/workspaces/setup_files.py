@@ -1,15 +1,23 @@
 """Copy the files that git does not bring into a worktree, such as `.env`."""
 
+import asyncio
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cockpit_server.protocol.limits import MIB
+from cockpit_server.workspaces import rebuildable
+from cockpit_server.workspaces.git import Git, named, printable
+from cockpit_server.workspaces.projects import SetupPlan
 
+INCLUDE_FILE = ".worktreeinclude"
 MOST_FILES = 10_000
 MOST_BYTES = 1024 * MIB
+_USUAL = (".env", ".env.*", "*.env", ".envrc", ".dev.vars", ".npmrc", "*.local", "*.local.*", "local.properties")
+_MOST_OFFERED = 20
 
 
 class TooMuchToCopyError(Exception):
@@ -18,30 +26,71 @@ class TooMuchToCopyError(Exception):
 
 @dataclass
 class Plan:
+    source_top: Path
+    top: Path
     files: list[Path] = field(default_factory=list)  # relative, and not yet in the worktree
     remarks: list[str] = field(default_factory=list)
+    unmatched: list[str] = field(default_factory=list)  # globs
 
 
-def plan_copy(globs: list[str], source: Path, destination: Path) -> Plan:
-    """No link may lead a read out of `source`, or a write out of `destination`. Both are resolved paths."""
-    plan, size = Plan(), 0
+async def plan_copy(git: Git, setup: SetupPlan, top: Path) -> Plan:
+    """What the project's patterns and the source's `.worktreeinclude` bring into the checkout at `top`."""
+    globs, source_top = setup.project.copy_files, setup.source_top
+    included, remarks = await _included(git.in_folder(source_top), source_top)
+    plan = await asyncio.to_thread(_plan, globs, included, setup.source, source_top, top)
+    plan.remarks += remarks
+    return plan
+
+
+async def copy_all(plan: Plan) -> None:
+    for name in plan.files:
+        await asyncio.to_thread(copy_file, plan.source_top / name, plan.top / name)
+
+
+async def usually_copied(git: Git, folder: Path) -> list[str]:
+    """The files in a folder that git lacks, and that look like local settings."""
+    paths = await git.in_folder(folder).paths("ls-files", "--others", "--directory", "--no-empty-directory")
+    usual = (path for path in paths if any(fnmatchcase(Path(path).name, pattern) for pattern in _USUAL))
+    return [path for path in usual if path == printable(path) and (folder / path).is_file()][:_MOST_OFFERED]
+
+
+async def _included(git: Git, top: Path) -> tuple[list[str], list[str]]:
+    """As in other tools, only ignored files count. Returns them, and remarks."""
+    if not (file := top / INCLUDE_FILE).is_file():
+        return [], []
+    matched = await git.paths("ls-files", "--others", "--ignored", f"--exclude-from={file}")
+    # A pattern such as `.env` is not meant for the packages that happen to have one.
+    unnamed = {name for name in rebuildable.NAMES if name.encode() not in file.read_bytes()}
+    matched = [path for path in matched if unnamed.isdisjoint(path.split("/"))]
+    asked = (f"./{path}" for path in matched)  # or a leading colon would be taken for a pathspec's
+    ignored = (await git.run("check-ignore", "-z", "--stdin", paths=asked, fine=(0, 1))).split("\0")[:-1]
+    ignored = [path.removeprefix("./") for path in ignored]
+    others = sorted({*matched} - {*ignored})
+    return ignored, [f"{INCLUDE_FILE} copies only ignored files, so not {named(others)}."] if others else []
+
+
+def _plan(globs: list[str], included: Sequence[str], folder: Path, source_top: Path, top: Path) -> Plan:
+    """No link may lead a read or a write out of the folder. All three are resolved paths."""
+    plan, size = Plan(source_top, top), 0
     seen: set[Path] = set()
-    for glob in globs:
-        is_matched = False
-        for file in _files(source, glob):
-            is_matched, name = True, file.relative_to(source)
-            if name in seen or os.path.lexists(destination / name):
+    listed = (file for path in included if _is_copyable(file := source_top / path, source_top))
+    for origin, source, files in [*((glob, folder, _files(folder, glob)) for glob in globs), (None, source_top, listed)]:
+        destination, is_matched = top / source.relative_to(source_top), False
+        for file in files:
+            is_matched, name = True, file.relative_to(source_top)
+            if name in seen or os.path.lexists(top / name):
                 continue
             seen.add(name)
-            if not (_is_inside(file, source) and _is_inside(destination / name, destination)):
+            if not (_is_inside(file, source) and _is_inside(top / name, destination)):
                 plan.remarks.append(f"Did not copy {name}: a link leads out of the folder.")
                 continue
             plan.files.append(name)
             size += file.stat().st_size
             if len(plan.files) > MOST_FILES or size > MOST_BYTES:
-                raise TooMuchToCopyError(f"with {glob}, there are over {MOST_FILES:,} files or 1 GiB to copy")
-        if not is_matched:
-            plan.remarks.append(f"No file matches {glob}.")
+                limit = f"{MOST_FILES:,} files or 1 GiB"
+                raise TooMuchToCopyError(f"with {origin or INCLUDE_FILE}, there are over {limit} to copy")
+        if origin and not is_matched:
+            plan.unmatched.append(origin)
     return plan
 
 
@@ -61,9 +110,13 @@ def copy_file(source: Path, destination: Path) -> None:
 def _files(source: Path, glob: str) -> Iterator[Path]:
     for match in source.glob(glob):
         for path in match.rglob("*") if match.is_dir() and _is_inside(match, source) else [match]:
-            is_copyable = path.is_file() or (path.is_symlink() and not _is_inside(path, source))
-            if is_copyable and ".git" not in path.relative_to(source).parts:
+            if _is_copyable(path, source):
                 yield path
+
+
+def _is_copyable(path: Path, source: Path) -> bool:
+    is_file = path.is_file() or (path.is_symlink() and not _is_inside(path, source))
+    return is_file and ".git" not in path.relative_to(source).parts
 
 
 def _is_inside(path: Path, folder: Path) -> bool:

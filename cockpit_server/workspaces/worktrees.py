@@ -4,33 +4,26 @@ import asyncio
 import os
 import re
 import tarfile
+import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from cockpit_server.core.observers import Observers
 from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.workspaces import Worktree
-from cockpit_server.workspaces import archives, placement
+from cockpit_server.workspaces import archives, placement, start_points
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable
 from cockpit_server.workspaces.manifests import MANIFEST, Manifest, read_manifest, write_manifest
+from cockpit_server.workspaces.start_points import StartPoint
 
 _TASK_ID = re.compile(r"[\w-]+")
-_FAILURES = (GitError, OSError, ValueError, EOFError, tarfile.TarError)
+FAILURES = (GitError, OSError, ValueError, EOFError, tarfile.TarError)
 _NOT_RECOGNISED = "This is no longer the worktree that Cockpit made, so it was left alone."
 _NAMED_LOSSES = 10
-
-
-@dataclass(frozen=True)
-class StartPoint:
-    """Where a new branch begins, if not at the source's HEAD."""
-
-    revision: str
-    target: str | None  # the branch on which its work is to land
-    untrusted_fork: str | None = None
 
 
 class Worktrees:
@@ -38,8 +31,11 @@ class Worktrees:
         self._root = root.resolve()
         self._archives = archive_root
         self._spawner = spawner
+        self.on_moved = Observers[[Path, Path]]()  # a folder that holds a repository: where it was, and where it is
+        self._new: set[str] = set()
         # git trips over a worktree that another git is still adding.
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._fetches: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)  # two would fight over one ref
 
     async def create(
         self,
@@ -47,66 +43,134 @@ class Worktrees:
         source_directory: Path,
         branch: str,
         environment: Mapping[str, str],
-        start: StartPoint | None = None,
+        start: StartPoint | str | None = None,
+        beside: Sequence[Path] = (),
     ) -> tuple[Worktree, Path]:
-        """The worktree, and the folder in it that matches `source_directory`."""
+        """The worktree, and the folder in it that matches `source_directory`.
+
+        `start` may be a base as the user named it. Each other repository of the folders `beside` gets a worktree too.
+        """
+        built: list[Manifest] = []
+        self._new.add(task_id)
         try:
             async with self._git(environment) as git:
-                manifest = await self._plan(git, task_id, source_directory, branch, start)
-                async with self._locks[manifest.repository]:
-                    await self._build(git, manifest)
-        except _FAILURES as error:
+                planned = await self._plan_all(git, task_id, source_directory, branch, start, beside)
+                for manifest in planned:
+                    async with self._locks[manifest.repository]:
+                        await self._build(git, manifest)
+                    built.append(manifest)
+        except BaseException as error:
+            if built:
+                await self.discard(task_id)
+            if not isinstance(error, FAILURES):
+                raise
             raise CockpitError(Code.WORKTREE_FAILED, f"Could not make a worktree for {branch!r}: {error}") from error
-        return _view(manifest, "present"), manifest.path / manifest.subfolder
+        first, *others = (_view(manifest, "present") for manifest in built)
+        return _joined(first, others), built[0].path / built[0].subfolder
+
+    async def make_again(self, task_id: str, old: Worktree, environment: Mapping[str, str]) -> tuple[Worktree, Path]:
+        """In place of one that was pruned. If its branch went too, that begins anew at its target."""
+        source, base = Path(old.source_directory), None
+        async with self._git(environment) as git:
+            git = git.in_folder(source)
+            if old.target_branch and not await git.branch_tip(old.branch) and await git.branch_tip(old.target_branch):
+                base = old.target_branch
+        beside = [Path(other.source_directory) for other in old.others]
+        return await self.create(task_id, source, old.branch, environment, base, beside)
 
     async def discard(self, task_id: str) -> None:
         """Undo a `create` whose task was never made."""
-        with suppress(*_FAILURES):
-            async with self._opened(task_id) as (git, manifest):
-                if manifest:
-                    await self._undo(git, manifest)
+        for each in reversed(self.manifests(task_id)):
+            with suppress(*FAILURES):
+                async with self.opened(each.task_id) as (git, manifest):
+                    if manifest:
+                        await self._undo(git, manifest)
 
     async def remove(self, task_id: str) -> Worktree | None:
-        """Save and delete the worktree. One that cannot be saved stays, and its note says why."""
-        async with self._opened(task_id) as (git, manifest):
-            if manifest is None:
-                return None
-            try:
-                return await self._remove(git, manifest)
-            except (archives.CannotSaveError, *_FAILURES) as error:
-                if manifest.saved and not os.path.lexists(manifest.path):
-                    return _view(manifest, "removed", f"It was saved, but not all of it could be deleted: {error}")
-                return _view(manifest, "present", f"The worktree was kept: {error}")
+        """Save and delete the task's worktrees. If one cannot be saved, all stay, and the note says why."""
+        views: list[Worktree] = []
+        self._new.discard(task_id)
+        for manifest in reversed(self.manifests(task_id)):
+            views.insert(0, await self._remove_one(manifest))
+            if views[0].state == "present":
+                kept = await self.restore(task_id) if views[1:] else self.look_at(task_id)
+                where = f" That is in {manifest.source_top.name}." if manifest.group else ""
+                return (kept or views[0]).model_copy(update={"note": f"{views[0].note}{where}"})
+        return _joined(views[0], views[1:]) if views else None
 
     async def restore(self, task_id: str) -> Worktree | None:
-        async with self._opened(task_id) as (git, manifest):
-            if manifest is None:
-                return None
-            try:
-                return await self._restore(git, manifest)
-            except _FAILURES as error:
-                with suppress(OSError):
-                    await placement.clear_transit(manifest)
-                message = f"Could not restore the worktree: {error}. What was saved is in {self._archive(manifest)}."
-                raise CockpitError(Code.WORKTREE_FAILED, message) from error
+        views = [await self._restore_one(manifest) for manifest in self.manifests(task_id)]
+        return _joined(views[0], views[1:]) if views else None
 
     def manifest(self, task_id: str) -> Manifest | None:
-        return read_manifest(self._archives / task_id) if _TASK_ID.fullmatch(task_id) else None
+        found = read_manifest(self._archives / task_id) if _TASK_ID.fullmatch(task_id) else None
+        if found and (repository := placement.moved_repository(found)):
+            self._follow_move(found.repository, repository)
+            return read_manifest(self._archives / task_id)
+        return found
+
+    def manifests(self, task_id: str) -> list[Manifest]:
+        """One for each repository in which the task has a worktree. The first is where it works."""
+        first = self.manifest(task_id)
+        return [first, *filter(None, map(self.manifest, first.others))] if first else []
+
+    def every_manifest(self) -> list[Manifest]:
+        """Oldest first, whether or not the store has their tasks."""
+        files = sorted(self._archives.glob(f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime)
+        return list(filter(None, (read_manifest(file.parent) for file in files)))
 
     def on_disk(self) -> dict[str, Worktree]:
         """By task id, oldest first, whether or not the store has that task."""
-        files = sorted(self._archives.glob(f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime)
-        return {file.parent.name: found for file in files if (found := self.look_at(file.parent.name))}
+        every = {manifest.task_id: manifest for manifest in self.every_manifest()}
+        return {
+            task_id: self._look_at_all([first, *filter(None, map(every.get, first.others))])
+            for task_id, first in every.items()
+            if not first.first
+        }
 
     def look_at(self, task_id: str) -> Worktree | None:
         """Describe the worktree as it is on disk now."""
-        if (manifest := self.manifest(task_id)) is None:
-            return None
-        if placement.is_foreign(manifest, placement.find_git_dir(manifest)) and not manifest.saved:
-            return _view(manifest, "abandoned", _NOT_RECOGNISED)
-        if manifest.path.exists() and not manifest.saved:
-            return _view(manifest, "present")
-        return _view(manifest, "removed", self._losses(manifest))
+        return self._look_at_all(manifests) if (manifests := self.manifests(task_id)) else None
+
+    def is_new(self, task_id: str) -> bool:
+        """Whether this server has made it and not removed it. If it has no task, that is about to be created."""
+        return task_id in self._new
+
+    def is_first_of(self, repository: Path, task_id: str | None = None) -> bool:
+        """Whether no other worktree of the repository is on disk or saved."""
+        others = (read_manifest(folder) for folder in self._archives.glob("*/") if folder.name != task_id)
+        return not any(other and other.repository == repository for other in others)
+
+    async def repair(self, task_id: str, folder: Path) -> None:
+        """One of the task's repositories has moved, and holds this folder."""
+        async with self._git(os.environ) as git:
+            repository = await _repository_of(git, folder)
+            for manifest in self.manifests(task_id):
+                there, own = manifest.model_copy(update={"repository": repository}), git.in_repository(repository)
+                if placement.find_git_dir(there) or await own.find("show-ref", archives.saved_ref(manifest.task_id)):
+                    break
+            else:
+                raise GitError("its repository is not the one that the worktree was made from")
+            if manifest.repository == repository:
+                return
+            if placement.find_git_dir(manifest):
+                raise GitError(f"the worktree's repository is still at {manifest.source_top}")
+            await git.in_folder(folder).run("worktree", "repair")
+            self._follow_move(manifest.repository, repository)
+
+    def _follow_move(self, old: Path, new: Path) -> None:
+        """A repository's git directory has moved, and with it the folders around it that have kept their names."""
+        while old.name == new.name != "" and not old.parent.exists():
+            old, new = old.parent, new.parent
+        if old.name == new.name == ".git":
+            old, new = old.parent, new.parent
+        for manifest in self.every_manifest():
+            if manifest.repository.is_relative_to(old) and not placement.find_git_dir(manifest):
+                manifest.repository = new / manifest.repository.relative_to(old)
+                if manifest.source_directory.is_relative_to(old):
+                    manifest.source_directory = new / manifest.source_directory.relative_to(old)
+                write_manifest(self.archive(manifest), manifest)
+        self.on_moved.notify(old, new)
 
     def is_put_away(self, task_id: str) -> bool:
         """Whether Cockpit removed it or knows it only from a backup. False if somebody else deleted it."""
@@ -114,17 +178,36 @@ class Worktrees:
         return manifest is not None and bool(manifest.saved or self._not_backed_up(manifest) is not None)
 
     async def note_setup(self, task_id: str, *, copied: Sequence[str] = (), is_over: bool = False) -> None:
-        async with self._opened(task_id) as (_, manifest):
+        async with self.opened(task_id) as (_, manifest):
             if manifest:
                 manifest.copied = sorted({*manifest.copied, *copied})
-                manifest.needs_setup &= not is_over
+                if is_over:
+                    manifest.needs_setup, manifest.ready_at = False, time.time()
+                await self._write(manifest)
+
+    async def note_teardown(self, task_id: str) -> None:
+        """The set-up is due again, if the worktree should stay."""
+        async with self.opened(task_id) as (_, manifest):
+            if manifest:
+                manifest.needs_setup = True
                 await self._write(manifest)
 
     def holding(self, folder: Path) -> Manifest | None:
-        """The worktree that a folder is in."""
+        """The worktree that a folder is in, or the first of its task's."""
         below = folder.relative_to(self._root).parts if folder.is_relative_to(self._root) else ()
         words = below[0].split("-") if below else []  # the repository's name, and then the task's id
         return next(filter(None, (self.manifest("-".join(words[start:])) for start in range(1, len(words)))), None)
+
+    def stand_ins(self, directory: Path, folders: Iterable[Path]) -> tuple[Path, ...]:
+        """For whoever works in `directory`: the folders, each replaced by its copy in the worktrees there."""
+        first = self.holding(directory)
+        tops = {each.source_top: each.path for each in (self.manifests(first.task_id) if first else [])}
+
+        def stand_in(folder: Path) -> Path:
+            top = next((above for above in (folder, *folder.parents) if above in tops), None)
+            return copy if top and (copy := tops[top] / folder.relative_to(top)).is_dir() else folder
+
+        return tuple(map(stand_in, folders))
 
     def untrusted_fork(self, folder: Path) -> str | None:
         """The fork whose code the folder holds, unless the owner has agreed that it may be run."""
@@ -133,7 +216,7 @@ class Worktrees:
 
     async def trust_fork(self, task_id: str) -> None:
         """The set-up that the worktree went without is due again."""
-        async with self._opened(task_id) as (_, manifest):
+        async with self.opened(task_id) as (_, manifest):
             if manifest and manifest.untrusted_fork:
                 manifest.untrusted_fork, manifest.needs_setup = None, True
                 await self._write(manifest)
@@ -142,6 +225,40 @@ class Worktrees:
         """Held while Cockpit changes the worktree's repository."""
         return self._locks[manifest.repository]
 
+    def archive(self, manifest: Manifest) -> Path:
+        return self._archives / manifest.task_id
+
+    async def _plan_all(
+        self, git: Git, task_id: str, source: Path, branch: str, start: StartPoint | str | None, beside: Sequence[Path]
+    ) -> list[Manifest]:
+        base = start if isinstance(start, str) else None
+        if isinstance(start, str) and not (start := await self._resolve(git, source, start)):
+            raise GitError(f"there is no branch, tag or commit {base!r} to begin at")
+        planned = [first := await self._plan(git, task_id, source, branch, start)]
+        for folder in beside:
+            # A repository inside another, or around it, cannot have a worktree that is saved and removed by itself.
+            top = Path(await git.in_folder(folder).find("rev-parse", "--show-toplevel") or "/")
+            is_nested = any(top.is_relative_to(it.source_top) or it.source_top.is_relative_to(top) for it in planned)
+            if is_nested or await _repository_of(git, folder) in {each.repository for each in planned}:
+                continue
+            try:
+                own_start = await self._resolve(git, folder, base) if base else None
+                other = await self._plan(git, f"{task_id}-{len(planned) + 1}", folder, branch, own_start)
+            except GitError as error:
+                raise GitError(f"in {top}, {error}") from error
+            other.first = task_id
+            first.others.append(other.task_id)
+            planned.append(other)
+        if first.others:
+            group, above = first.path, os.path.commonpath([each.source_top for each in planned])
+            for each in planned:
+                each.group, each.path = group, group / each.source_top.relative_to(above)
+        return planned
+
+    async def _resolve(self, git: Git, source: Path, base: str) -> StartPoint | None:
+        async with self._fetches[await _repository_of(git, source)]:
+            return await start_points.resolve(git.in_folder(source), base)
+
     async def _plan(
         self, git: Git, task_id: str, source_directory: Path, branch: str, start: StartPoint | None
     ) -> Manifest:
@@ -149,16 +266,17 @@ class Worktrees:
         top = Path(await source.run("rev-parse", "--show-toplevel"))
         if branch.startswith("-") or await git.find("check-ref-format", f"refs/heads/{branch}") is None:
             raise GitError("git does not allow that as the name of a branch")
-        revision = start.revision if start else "HEAD"
-        head = await source.find("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         tip = await source.branch_tip(branch)
+        upstream = None if start or tip else await start_points.remote_branch(source, branch)
+        revision = start.revision if start else upstream or "HEAD"
+        head = await source.find("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
         if start and head is None:
             raise GitError(f"there is no commit {revision!r} to branch from")
         if start and tip not in (None, head):
             raise GitError("that branch exists already, at another commit")
         if tip is None and head is None:
             raise GitError("the repository has no commit to branch from")
-        repository = (source_directory / await source.run("rev-parse", "--git-common-dir")).resolve()
+        repository = await _repository_of(git, source_directory)
         fork = (start and start.untrusted_fork) or self.untrusted_fork(source_directory)
         return Manifest(
             task_id=task_id,
@@ -168,6 +286,7 @@ class Worktrees:
             repository=repository,
             subfolder=await source.run("rev-parse", "--show-prefix"),
             branched_at=None if tip else head,
+            upstream=upstream,
             began_at=tip or head,
             target=start.target if start else await source.current_branch(),
             untrusted_fork=fork or (self._fork_on(repository, branch) if tip else None),
@@ -176,7 +295,7 @@ class Worktrees:
 
     def _fork_on(self, repository: Path, branch: str) -> str | None:
         """A branch outlives its worktree, and holds the same code in the next one."""
-        earlier = filter(None, (read_manifest(file.parent) for file in self._archives.glob(f"*/{MANIFEST}")))
+        earlier = self.every_manifest()
         forks = (each.untrusted_fork for each in earlier if (each.repository, each.branch) == (repository, branch))
         return next(filter(None, forks), None)
 
@@ -186,11 +305,12 @@ class Worktrees:
             raise FileExistsError(f"{manifest.path} already exists")
         if manifest.branched_at:
             # Before the manifest is written, so that only a branch which this call made is ever undone.
-            await repository.run("branch", "--no-track", "--", manifest.branch, manifest.branched_at)
+            tracking = "--track" if manifest.upstream else "--no-track"
+            await repository.run("branch", tracking, "--", manifest.branch, manifest.upstream or manifest.branched_at)
         try:
             await self._write(manifest)
-            await repository.run("worktree", "add", "--quiet", "--", placement.transit_of(manifest), manifest.branch)
-            await placement.move_in(git, manifest)
+            await placement.add(git, manifest.repository, placement.transit_of(manifest), manifest.branch)
+            placement.move_in(manifest)
         except BaseException:
             await git.process_group.end()
             await self._undo(git, manifest)
@@ -201,10 +321,29 @@ class Worktrees:
         if git_dir := placement.find_git_dir(manifest):
             await placement.delete(manifest, git_dir)
         if manifest.branched_at:
-            # git refuses this if the branch has gained a commit.
-            deletion = ("update-ref", "-d", f"refs/heads/{manifest.branch}", manifest.branched_at)
-            await git.in_repository(manifest.repository).find(*deletion)
-        await asyncio.to_thread(placement.delete_tree, self._archive(manifest))
+            await delete_branch(git.in_repository(manifest.repository), manifest.branch, manifest.branched_at)
+        await asyncio.to_thread(placement.delete_tree, self.archive(manifest))
+
+    async def _remove_one(self, known: Manifest) -> Worktree:
+        async with self.opened(known.task_id) as (git, found):
+            manifest = found or known
+            try:
+                return await self._remove(git, manifest)
+            except (archives.CannotSaveError, *FAILURES) as error:
+                if manifest.saved and not os.path.lexists(manifest.path):
+                    return _view(manifest, "removed", f"It was saved, but not all of it could be deleted: {error}")
+                return _view(manifest, "present", f"The worktree was kept: {error}")
+
+    async def _restore_one(self, known: Manifest) -> Worktree:
+        async with self.opened(known.task_id) as (git, found):
+            manifest = found or known
+            try:
+                return await self._restore(git, manifest)
+            except FAILURES as error:
+                with suppress(OSError):
+                    await placement.clear_transit(manifest)
+                message = f"Could not restore the worktree: {error}. What was saved is in {self.archive(manifest)}."
+                raise CockpitError(Code.WORKTREE_FAILED, message) from error
 
     async def _remove(self, git: Git, manifest: Manifest) -> Worktree:
         await placement.clear_transit(manifest)
@@ -215,7 +354,7 @@ class Worktrees:
             if is_there or not manifest.saved:
                 folder = manifest.path if is_there else None
                 manifest.saved = await archives.save(
-                    git, git_dir, folder, self._archive(manifest), set(manifest.copied)
+                    git, git_dir, folder, self.archive(manifest), set(manifest.copied)
                 )
                 await self._write(manifest)
             await placement.delete(manifest, git_dir)
@@ -237,7 +376,7 @@ class Worktrees:
         if manifest.saved:
             manifest.saved = None
             await self._write(manifest)
-        archives.forget_files(self._archive(manifest))
+        archives.forget_files(self.archive(manifest))
         return _view(manifest, "present", note)
 
     async def _rebuild(self, git: Git, manifest: Manifest) -> str | None:
@@ -245,19 +384,32 @@ class Worktrees:
         repository, transit = git.in_repository(manifest.repository), placement.transit_of(manifest)
         saved, note = manifest.saved, None
         if saved is None:
-            await repository.run("worktree", "add", "--quiet", "--", transit, manifest.branch)
+            await placement.add(git, manifest.repository, transit, manifest.branch)
         else:
-            add = ("worktree", "add", "--quiet", "--no-checkout")
             if saved.branch and await repository.branch_tip(saved.branch) is None:
                 await repository.find("branch", "--no-track", "--", saved.branch, saved.head)
             is_unmoved = saved.branch and await repository.branch_tip(saved.branch) == saved.head
-            if not (is_unmoved and await repository.find(*add, "--", transit, str(saved.branch)) is not None):
-                await repository.run(*add, "--detach", "--", transit, saved.head)
+            if is_unmoved:
+                with suppress(GitError):  # it is checked out elsewhere
+                    await placement.add(git, manifest.repository, transit, str(saved.branch), is_empty=True)
+            if not transit.exists():
+                await placement.add(git, manifest.repository, transit, saved.head, "--detach", is_empty=True)
                 if saved.branch:
                     note = f"{saved.branch} has moved or is checked out elsewhere, so HEAD is detached where it was."
-            await archives.restore(git, transit, saved, self._archive(manifest))
-        await placement.move_in(git, manifest)
+            await archives.restore(git, transit, saved, self.archive(manifest))
+        placement.move_in(manifest)
         return note
+
+    def _look_at_all(self, manifests: list[Manifest]) -> Worktree:
+        first, *others = map(self._look_at, manifests)
+        return _joined(first, others)
+
+    def _look_at(self, manifest: Manifest) -> Worktree:
+        if placement.is_foreign(manifest, placement.find_git_dir(manifest)) and not manifest.saved:
+            return _view(manifest, "abandoned", _NOT_RECOGNISED)
+        if manifest.path.exists() and not manifest.saved:
+            return _view(manifest, "present")
+        return _view(manifest, "removed", self._losses(manifest))
 
     def _losses(self, manifest: Manifest) -> str | None:
         saved, not_backed_up = manifest.saved, self._not_backed_up(manifest)
@@ -276,18 +428,19 @@ class Worktrees:
 
     def _not_backed_up(self, manifest: Manifest) -> list[str] | None:
         """None unless the archive came from a backup."""
-        file = self._archive(manifest) / archives.NOT_BACKED_UP
+        file = self.archive(manifest) / archives.NOT_BACKED_UP
         return archives.read_list(file) if file.exists() else None
 
     @asynccontextmanager
-    async def _opened(self, task_id: str) -> AsyncIterator[tuple[Git, Manifest | None]]:
+    async def opened(self, task_id: str) -> AsyncIterator[tuple[Git, Manifest | None]]:
+        """Nothing else of Cockpit's changes the repository meanwhile."""
         manifest = self.manifest(task_id)
         async with self._git(os.environ) as git:
             if manifest is None:
                 yield git, None
             else:
                 async with self._locks[manifest.repository]:
-                    yield git, read_manifest(self._archive(manifest))
+                    yield git, read_manifest(self.archive(manifest))
 
     @asynccontextmanager
     async def _git(self, environment: Mapping[str, str]) -> AsyncIterator[Git]:
@@ -296,10 +449,21 @@ class Worktrees:
             yield git
 
     async def _write(self, manifest: Manifest) -> None:
-        await asyncio.to_thread(write_manifest, self._archive(manifest), manifest)
+        await asyncio.to_thread(write_manifest, self.archive(manifest), manifest)
 
-    def _archive(self, manifest: Manifest) -> Path:
-        return self._archives / manifest.task_id
+
+async def delete_branch(git: Git, branch: str, tip: str) -> bool:
+    """Unless it has moved from `tip`, or is checked out."""
+    return await git.branch_tip(branch) == tip and await git.find("branch", "-D", "--", branch) is not None
+
+
+async def _repository_of(git: Git, folder: Path) -> Path:
+    return (folder / await git.in_folder(folder).run("rev-parse", "--git-common-dir")).resolve()
+
+
+def _joined(first: Worktree, others: list[Worktree]) -> Worktree:
+    notes = [first.note, *(f"{Path(other.path).name}: {other.note}" for other in others if other.note)]
+    return first.model_copy(update={"others": others, "note": " ".join(filter(None, notes)) or None})
 
 
 def _view(manifest: Manifest, state: Literal["present", "removed", "abandoned"], note: str | None = None) -> Worktree:

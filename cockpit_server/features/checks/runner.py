@@ -18,6 +18,7 @@ from pathlib import Path
 from cockpit_server.core.background import Background
 from cockpit_server.features.checks.record import CheckRecords
 from cockpit_server.features.review.setup import SOURCE_VARIABLE
+from cockpit_server.features.review.teardown import TEARDOWN_SECONDS
 from cockpit_server.host.messages import Command, CommandState
 from cockpit_server.protocol.checks import CheckFailure
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -36,7 +37,6 @@ from cockpit_server.workspaces.projects import SetupPlan
 log = logging.getLogger(__name__)
 
 KEPT_OUTPUT_BYTES = 64 * 1024
-TEARDOWN_SECONDS = 5 * 60
 _CLOSING_SECONDS = 3
 
 
@@ -132,7 +132,8 @@ class Runner:
         progress.runs += 1
         try:
             await self._check_out(place, files.commit, variables)
-            await asyncio.to_thread(_copy_files, plan, place.folder)
+            async with open_git(self._tasks.spawner, self._root, variables) as git:
+                await setup_files.copy_all(await setup_files.plan_copy(git, plan, place.top))
             for script in filter(None, (project.setup_command, project.check_command)):
                 state = await self._run(place, script, variables, seconds or None, progress)
                 if (status := state.exit_status) != 0:
@@ -170,8 +171,7 @@ class Runner:
             self._tasks.worktrees.lock(place.manifest),
             open_git(self._tasks.spawner, self._root, variables) as git,
         ):
-            repository = git.in_repository(place.manifest.repository)
-            await repository.run("worktree", "add", "--quiet", "--detach", "--", place.top, commit)
+            await placement.add(git, place.manifest.repository, place.top, commit, "--detach")
 
     async def _run(
         self, place: _Place, script: str, variables: Mapping[str, str], seconds: int | None, progress: Progress
@@ -208,8 +208,3 @@ class Runner:
             place.note.unlink(missing_ok=True)
         except OSError as error:
             log.warning("Could not delete %s. The next server tries again: %s", place.top, error)
-
-
-def _copy_files(plan: SetupPlan, folder: Path) -> None:
-    for name in setup_files.plan_copy(plan.project.copy_files, plan.source, folder).files:
-        setup_files.copy_file(plan.source / name, folder / name)

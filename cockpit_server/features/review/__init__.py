@@ -2,6 +2,7 @@
 
 `service`            prepares a task's folder, and serves the operations
 `setup`              copies a project's files into a new worktree, and runs its set-up command
+`teardown`           runs its teardown command before the worktree is removed
 `record`             what is stored about a task's checkpoints
 `checkpoint_stores`  takes a checkpoint of a folder, and keeps each store within its size
 `turn_checkpoints`   takes one before and after each turn

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Self
 
 from cockpit_server.core.dispatch import Caller, Handlers
@@ -15,6 +16,7 @@ from cockpit_server.features.review.rewinds import Rewinds
 from cockpit_server.features.review.setup import Setups
 from cockpit_server.features.review.target_watcher import TargetWatcher
 from cockpit_server.features.review.task_diffs import TaskDiffs, summary_of
+from cockpit_server.features.review.teardown import tear_down
 from cockpit_server.features.review.turn_checkpoints import TurnRecorder
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -57,6 +59,7 @@ class Review:
         self.reverts = Reverts(tasks, stores, self.diffs, self.restorations)
         self.conflict_tracker = ConflictTracker(tasks)
         tasks.on.starting.append(self._prepare_start)
+        tasks.on.removing_worktree.append(partial(tear_down, tasks))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:

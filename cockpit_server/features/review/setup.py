@@ -5,22 +5,28 @@ up. A set-up stays due until it has succeeded or is skipped.
 """
 
 import asyncio
+import glob
 import logging
+import shlex
+from contextlib import suppress
+from pathlib import Path
 
 from cockpit_server.host.agents.runtime import AgentError
 from cockpit_server.host.messages import Command, CommandState
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.home import PORT_VARIABLE
+from cockpit_server.protocol.operations.projects import SetProjectSetup
 from cockpit_server.protocol.tasks import ErrorReason
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.transcript import Entry, EntryKind, ToolCall, ToolStatus
-from cockpit_server.protocol.workspaces import SETUP_STEP
+from cockpit_server.protocol.workspaces import SETUP_STEP, Project
 from cockpit_server.settings import environment
 from cockpit_server.tasks import phases
 from cockpit_server.tasks.interface import CommandLostError, Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import setup_files
-from cockpit_server.workspaces.git import printable
+from cockpit_server.workspaces.git import Git, GitError, named, open_git, printable
+from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.projects import SetupPlan
 
 log = logging.getLogger(__name__)
@@ -50,10 +56,11 @@ class Setups:
         manifest = self._tasks.worktrees.manifest(record.id) if record.worktree else None
         if not (manifest and manifest.needs_setup) or manifest.untrusted_fork:
             return None
-        setup = self._tasks.projects.setup_of(manifest, record.project_id)
-        return setup if setup and (setup.project.copy_files or setup.project.setup_command) else None
+        plans = plans_of(self._tasks, record)
+        return plans[0] if plans[0].project.setup_command or any(map(_has_files_to_copy, plans)) else None
 
     async def run(self, record: TaskRecord) -> None:
+        is_new = not (record.has_started or record.sessions)
         if record.id in self._inherited or self.due(record):
             job = self._running[record.id] = asyncio.create_task(self._perform(record))
             try:
@@ -66,6 +73,8 @@ class Setups:
                 job.result()
         if (manifest := self._tasks.worktrees.manifest(record.id)) and manifest.needs_setup:
             await self._tasks.worktrees.note_setup(record.id, is_over=True)
+        if manifest and is_new and not manifest.untrusted_fork:
+            await self._name_what_is_lacking(record, manifest)
 
     async def skip(self, record: TaskRecord) -> None:
         await self._tasks.worktrees.note_setup(record.id, is_over=True)
@@ -98,7 +107,7 @@ class Setups:
     async def _perform(self, record: TaskRecord) -> None:
         try:
             await self._attempt_at_most_twice(record)
-        except (OSError, setup_files.TooMuchToCopyError) as error:
+        except (OSError, GitError, setup_files.TooMuchToCopyError) as error:
             raise AgentError(printable(f"The set-up failed: {error}."), ErrorReason.SETUP_FAILED) from error
         except CockpitError:
             raise
@@ -118,29 +127,45 @@ class Setups:
             await self._follow(record, entry)
         elif setup := self.due(record):
             self._tasks.transcripts.close_turn(record)  # a crash may have cut an earlier set-up short
-            await self._copy(record, setup)
+            await self._copy(record)
             if command := setup.project.setup_command:
                 await self._follow(record, await self._begin(record, setup, command))
 
-    async def _copy(self, record: TaskRecord, setup: SetupPlan) -> None:
-        plan = await asyncio.to_thread(setup_files.plan_copy, setup.project.copy_files, setup.source, setup.folder)
-        if plan.files:
-            copied = [str((setup.folder / name).relative_to(setup.manifest.path)) for name in plan.files]
-            await self._tasks.worktrees.note_setup(record.id, copied=list(map(printable, copied)))
-            for name in plan.files:
-                await asyncio.to_thread(setup_files.copy_file, setup.source / name, setup.folder / name)
-            plan.remarks.insert(0, f"Copied {one_line(', '.join(map(str, plan.files[:50])), 200)}")
-        if plan.remarks:
-            self._tasks.transcripts.note(record, printable("\n".join(plan.remarks)))
+    async def _copy(self, record: TaskRecord) -> None:
+        tasks, setups = self._tasks, plans_of(self._tasks, record)
+        async with open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git:
+            plans = [await setup_files.plan_copy(git, setup, setup.manifest.path) for setup in setups]
+        remarks = []
+        for setup, plan in zip(setups, plans, strict=True):
+            if plan.files:
+                copied = [printable(str(name)) for name in plan.files]
+                await tasks.worktrees.note_setup(setup.manifest.task_id, copied=copied)
+                await setup_files.copy_all(plan)
+                where = f" in {plan.top.name}" if plans[1:] else ""
+                remarks.append(f"Copied {one_line(', '.join(copied[:50]), 200)}{where}")
+            remarks += plan.remarks
+        unmatched = (pattern for pattern in plans[0].unmatched if all(pattern in plan.unmatched for plan in plans))
+        if remarks := [*remarks, *(f"No file matches {pattern}." for pattern in unmatched)]:
+            tasks.transcripts.note(record, printable("\n".join(remarks)))
+
+    async def _name_what_is_lacking(self, record: TaskRecord, manifest: Manifest) -> None:
+        """For whoever could not be asked before the repository's first worktree was made."""
+        tasks, project = self._tasks, plans_of(self._tasks, record)[0].project
+        if not tasks.worktrees.is_first_of(manifest.repository, record.id):
+            return
+        with suppress(GitError):
+            async with open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git:
+                known = tasks.projects.by_id.get(project.id)
+                files, call = await copy_offer(git, known, manifest.source_top, manifest.source_directory)
+            if call and not all((manifest.path / name).exists() for name in files):
+                options = (word for pattern in call.copy_files or [] for word in ("--copy", pattern))
+                command = shlex.join(["cockpit", "project", "setup", call.project, *options])
+                advice = f"To copy that into new worktrees, run `{command}`."
+                tasks.transcripts.note(record, f"This worktree lacks {named(files)}. {advice}")
 
     async def _begin(self, record: TaskRecord, setup: SetupPlan, script: str) -> Entry:
         tasks = self._tasks
-        await tasks.require_values(record)
-        variables = {"PWD": str(setup.folder), PORT_VARIABLE: str(record.port), SOURCE_VARIABLE: str(setup.source)}
-        inherited = environment.inheritable(record.environment)
-        await tasks.commands.prepare(
-            _key(record), Command(script, setup.folder, inherited | variables, KEPT_OUTPUT_BYTES)
-        )
+        await tasks.commands.prepare(_key(record), await command_for(tasks, record, setup, script))
         tasks.show_activity(record, one_line(f"{SETUP_STEP} {script}", 80))
         tasks.save(record)  # with its port
         return tasks.transcripts.append(
@@ -176,6 +201,42 @@ class Setups:
         self._tasks.transcripts.save(record, entry)
         self._tasks.show_activity(record, None)
         self._tasks.commands.end(_key(record))
+
+
+def plans_of(tasks: Tasks, record: TaskRecord) -> list[SetupPlan]:
+    """One for each of the task's worktrees. `.worktreeinclude` needs no project, so an empty one stands in."""
+    return [
+        tasks.projects.setup_of(manifest, record.project_id)
+        or SetupPlan(tasks.projects.draft("", []), manifest, manifest.source_top, manifest.path)
+        for manifest in tasks.worktrees.manifests(record.id)
+    ]
+
+
+async def command_for(
+    tasks: Tasks, record: TaskRecord, setup: SetupPlan, script: str, seconds: int | None = None
+) -> Command:
+    await tasks.require_values(record)
+    variables = {"PWD": str(setup.folder), PORT_VARIABLE: str(record.port or ""), SOURCE_VARIABLE: str(setup.source)}
+    inherited = environment.inheritable(record.environment)
+    return Command(script, setup.folder, inherited | variables, KEPT_OUTPUT_BYTES, seconds)
+
+
+async def copy_offer(
+    git: Git, project: Project | None, top: Path, directory: Path
+) -> tuple[list[str], SetProjectSetup | None]:
+    """Files such as `.env`, and the call that has them copied. Nothing, once the owner has said what to copy."""
+    if (project and project.copy_files) or (top / setup_files.INCLUDE_FILE).exists():
+        return [], None
+    folders = (Path(folder) for folder in (project.folders if project else []) if directory.is_relative_to(folder))
+    source = max([top, *folders], key=lambda path: len(path.parts))
+    if not (files := await setup_files.usually_copied(git, source)):
+        return [], None
+    globs = [f"[~]{name[1:]}" if name.startswith("~") else name for name in map(glob.escape, files)]
+    return files, SetProjectSetup(project=project.id if project else str(top), folder=str(top), copy_files=globs)
+
+
+def _has_files_to_copy(setup: SetupPlan) -> bool:
+    return bool(setup.project.copy_files) or (setup.source_top / setup_files.INCLUDE_FILE).is_file()
 
 
 def _key(record: TaskRecord) -> str:

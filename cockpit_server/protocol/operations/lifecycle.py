@@ -1,6 +1,8 @@
 """Create, recover and finish tasks."""
 
-from pydantic import Field, StrictBool
+from typing import Self
+
+from pydantic import Field, StrictBool, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from cockpit_server.protocol.launch_options import TaskOptions
@@ -45,6 +47,7 @@ class CreateTask(Change[CreatedTask], TaskOptions):
     studio: StudioKind | None = None  # work in a new Studio of this kind
     project: str | None = None
     worktree: str | None = None  # a branch name, or "" for one made from the task's name
+    base: Name | None = None  # where the worktree's branch begins: a branch, tag or commit, a remote or a branch of one
 
     model: Name | None = None
     account: Name | None = None
@@ -64,6 +67,12 @@ class CreateTask(Change[CreatedTask], TaskOptions):
     environment: Environment | None = None  # the owner's own; a task's child gets its creator's
     extra_environment: Environment = {}
     kept_names: list[str] = []  # of inherited variables that the task keeps as if they were in `extra_environment`
+
+    @model_validator(mode="after")
+    def _give_base_a_worktree(self) -> Self:
+        if self.base is not None and self.worktree is None:
+            self.worktree = ""
+        return self
 
 
 class FindCreatedTask(Query[CreatedTask]):
@@ -121,8 +130,9 @@ class CompleteTask(TaskChange[Task]):
     op = "task.complete"
     retry = Retry.HARMLESS  # a repeat finishes what is left
     rights = Rights(
-        task=ForTask.ALLOWED,
+        task=ForTask.CHECKED,
         own_tasks_only=True,
+        runs_commands=True,
         supervised=InSupervised.CHECKED,
         crew_on_own_task=ForCrew.NEVER,
         device=True,
@@ -165,7 +175,7 @@ class RemovedTask(Model):
 
 class RemoveTask(TaskChange[RemovedTask]):
     op = "task.remove"
-    rights = Rights(task=ForTask.ALLOWED, own_tasks_only=True, crew_on_own_task=ForCrew.NEVER, device=True)
+    rights = Rights(task=ForTask.CHECKED, own_tasks_only=True, runs_commands=True, crew_on_own_task=ForCrew.NEVER, device=True)
 
 
 class RenameTask(TaskChange[Task]):

@@ -22,7 +22,7 @@ from cockpit_server.tasks.logins import is_pinning
 from cockpit_server.tasks.moving import branches
 from cockpit_server.tasks.record import TaskRecord, Wait
 from cockpit_server.tasks.service import TaskService
-from cockpit_server.workspaces.worktrees import StartPoint
+from cockpit_server.workspaces.start_points import StartPoint
 
 handlers = Handlers[TaskService]()
 
@@ -63,7 +63,7 @@ async def create_planned(
     account_id = await tasks.logins.choose(record.spec, create.account, inherited)
     branch = await branches.begin(tasks, record, create) if create.branch_from else None
 
-    await workspace.create(tasks, record, create.worktree, inherited, start)
+    await workspace.create(tasks, record, create.worktree, inherited, start or create.base)
     await tasks.on.check(record)
     try:
         await tasks.environments.save(record)

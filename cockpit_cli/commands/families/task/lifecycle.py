@@ -12,6 +12,8 @@ from cockpit_cli.commands.pretty.diff import describe_diff
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import lifecycle, review
 from cockpit_server.protocol.operations.checks import CheckTogether
+from cockpit_server.protocol.operations.reading import GetTask
+from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.review import Diff, RewindPart
 
 app = Family()
@@ -112,16 +114,15 @@ def restore(task_id: TaskId) -> lifecycle.RestoreTask:
     return lifecycle.RestoreTask(task_id=task_id)
 
 
-@app.verb("worktrees")
-def worktrees() -> lifecycle.ListWorktrees:
-    """List the worktrees that are on disk or saved, also those whose task is gone."""
-    return lifecycle.ListWorktrees()
-
-
 @app.verb("remove")
-def remove(task_id: TaskId) -> lifecycle.RemoveTask:
-    """Complete a task, and delete it with its conversation."""
-    return lifecycle.RemoveTask(task_id=task_id)
+async def remove(
+    task_id: TaskId, yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False
+) -> lifecycle.RemovedTask:
+    """Complete a task, and delete it with its conversation. Only at a terminal does it ask first."""
+    if not yes and invocation().columns is not None:
+        task = await invocation().call(GetTask(task_id=task_id, turns=0))
+        await invocation().require_yes(f"Delete {one_line(plain(task.name), 80)!r} and its conversation for good?")
+    return await invocation().call(lifecycle.RemoveTask(task_id=task_id))
 
 
 @app.verb("resume")
