@@ -118,6 +118,9 @@ class RemoteInvocation(Invocation):
     def read_file(self, path: str) -> str:
         return self._caller.read_file(path)
 
+    def ask(self, question: str) -> bool | None:
+        return self._caller.ask(question)
+
     def _input(self, need: Json) -> NoReturn:
         raise host_not_supported("Passing on a variable of this shell")
 

@@ -217,10 +217,9 @@ async def test_a_large_rebuildable_folder_is_named_as_not_saved(worktrees, folde
             "merge",
         ),
         ("git worktree add -q inner", "inner is a checkout"),
-        ('git -c protocol.file.allow=always submodule add -q "$HOME/お店 " part', "submodules"),
         ("mkdir data; seq 100000 > data/big", "more than"),
     ],
-    ids=["locked", "merging", "inner worktree", "submodule", "too large"],
+    ids=["locked", "merging", "inner worktree", "too large"],
 )
 async def test_a_worktree_that_cannot_be_saved_is_kept(worktrees, folder, monkeypatch, script, reason):
     monkeypatch.setattr(archives, "MAX_SAVED_BYTES", 100_000)
@@ -278,6 +277,95 @@ async def test_a_restore_overwrites_nothing_and_can_be_tried_again(worktrees, fo
 @pytest.mark.parametrize("task_id", ["unknown", "../archives/task", ""])
 async def test_a_task_without_a_worktree_has_nothing_to_remove_or_restore(worktrees, folder, task_id):
     assert (await worktrees.remove(task_id), await worktrees.restore(task_id)) == (None, None)
+
+
+@pytest.fixture
+def clone(repository, machine):
+    """Its remote has moved on since, and has a branch that it lacks."""
+    sh(repository, "git switch -qc feat; echo theirs > run; git commit -qam theirs; git switch -q main; git tag v1")
+    sh(machine.home, f"git clone -q '{repository}' clone")
+    sh(repository, "git commit -q --allow-empty -m newer; git branch unfetched")
+    sh(machine.home / "clone", "git switch -qc topic; git commit -q --allow-empty -m local")
+    return machine.home / "clone"
+
+
+async def test_a_worktree_begins_at_the_chosen_base_and_a_remote_is_fetched_first(worktrees, repository, clone):
+    async def begin(base):
+        task_id = f"t{len(worktrees.on_disk())}"
+        worktree, folder = await worktrees.create(task_id, clone, task_id, os.environ, base)
+        return sh(folder, "git log -1 --format=%s"), worktree.target_branch
+
+    assert await begin("refs/remotes/origin/main") == ("first", "main")
+    assert await begin("origin") == ("newer", "main")
+    assert await begin("origin/unfetched") == ("newer", "unfetched")
+    assert await begin("main") == ("first", "main")
+    assert await begin("feat") == ("theirs", "feat")
+    assert await begin("v1") == await begin("origin/main~1") == ("first", "topic")
+    for base in ("absent", "origin/absent", "--all", "origin/--upload-pack=x"):
+        with pytest.raises(CockpitError, match="there is no branch, tag or commit"):
+            await begin(base)
+    shutil.rmtree(repository)
+    with pytest.raises(CockpitError, match="refs/remotes/origin/main") as raised:
+        await begin("origin/main")
+    assert (raised.value.code, len(worktrees.on_disk())) == (Code.FETCH_FAILED, 7)
+
+
+async def test_a_branch_that_only_a_remote_has_is_checked_out_and_followed(worktrees, repository, clone):
+    _, folder = await worktrees.create("task", clone, "feat", os.environ)
+    assert sh(folder, "cat run; git rev-parse --abbrev-ref @{upstream}") == "theirs\norigin/feat"
+    await worktrees.discard("task")
+    sh(clone, f"! git config branch.feat.remote; git remote add -f other '{repository}'")
+    with pytest.raises(CockpitError, match="origin, other each have"):
+        await worktrees.create("task", clone, "feat", os.environ)
+
+
+async def test_a_submodule_is_saved_with_its_work_and_can_have_worktrees_itself(worktrees, repository, machine):
+    add = f"git -c protocol.file.allow=always submodule add -q '{repository}' part"
+    sh(machine.workspace, f"git init -q; {add}; git commit -qm first")
+    _, folder = await worktrees.create("task", machine.workspace, "feature", os.environ)
+    sh(folder, "git -c protocol.file.allow=always submodule update -q --init")
+    assert ((await worktrees.remove("task")).state, worktrees.manifest("task").saved.submodule_work) == ("removed", [])
+    await worktrees.restore("task")
+    sh(folder / "part", "git commit -q --allow-empty -m unpushed; echo edited >> run")
+    _, inner = await worktrees.create("inner", machine.workspace / "part", "feature", os.environ)
+    sh(inner, "echo edited >> run")
+    before = state_of(folder), state_of(folder / "part"), state_of(inner)
+    for task_id in ("task", "inner"):
+        assert (await worktrees.remove(task_id)).state == "removed"
+        await worktrees.restore(task_id)
+    assert (state_of(folder), state_of(folder / "part"), state_of(inner)) == before
+    assert sh(machine.workspace, "git status --short") == ""
+
+
+@pytest.mark.parametrize(
+    ("program", "script"),
+    [
+        ("git-crypt", "git-crypt init; echo 'key filter=git-crypt diff=git-crypt' > .gitattributes"),
+        ("git-lfs", "git lfs install; git lfs track key"),
+    ],
+    ids=["git-crypt", "lfs"],
+)
+async def test_filtered_files_are_checked_out_and_restored_and_stay_out_of_the_archive(
+    worktrees, repository, home, program, script
+):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+    sh(repository, f"{script}; echo plain > key; git add .; git commit -qm key; ! git show HEAD:key | grep plain")
+    _, folder = await worktrees.create("task", repository, "feature", os.environ)
+    assert sh(folder, "git status --short; cat key") == "plain"
+    await worktrees.remove("task")
+    assert archives.read_list(home / "archives/task" / archives.CHANGED) == []
+    await worktrees.restore("task")
+    assert sh(folder, "git status --short; cat key") == "plain"
+
+
+async def test_an_edit_inside_a_large_folder_of_packages_is_saved(worktrees, folder, monkeypatch):
+    monkeypatch.setattr(archives, "MAX_REBUILDABLE_BYTES", 1000)
+    sh(folder, "mkdir -p node_modules/a; cd node_modules; seq 1000 > a/big; touch -t 202001010000 a/big .modules.yaml")
+    sh(folder, "echo patched > node_modules/a/index.js")
+    assert (await worktrees.remove("task")).note is None
+    await worktrees.restore("task")
+    assert sh(folder, "cat node_modules/a/index.js; tail -1 node_modules/a/big") == "patched\n1000"
 
 
 class Crash(BaseException):
