@@ -23,6 +23,7 @@ from cockpit_server.features.specialists.handlers import wire_specialists
 from cockpit_server.features.studio.service import wire_studio
 from cockpit_server.features.suggestions import wire_suggestions
 from cockpit_server.features.talk.handlers import wire_talk
+from cockpit_server.features.worktrees.handlers import wire_worktrees
 from cockpit_server.host.rules.cockpit_commands import CommandTable
 from cockpit_server.integrations.browser.wiring import wire_browsers
 from cockpit_server.integrations.discord.client.wiring import wire_discord_logins
@@ -52,6 +53,7 @@ async def assemble(
     review = await wire_review(builder)
     landings = await wire_landing(builder, review)
     await wire_checks(builder, landings, stopping)
+    wire_worktrees(builder)
     rules = await wire_rules(builder, commands)
     await wire_routing(builder)
     await wire_search(builder)

@@ -20,7 +20,18 @@ from cockpit_cli.commands.families import (
     talk,
     trust,
 )
-from cockpit_cli.commands.families.task import checks, create, forge, landing, lifecycle, move, read, send, turn
+from cockpit_cli.commands.families.task import (
+    checks,
+    create,
+    forge,
+    landing,
+    lifecycle,
+    move,
+    read,
+    send,
+    turn,
+    worktrees,
+)
 from cockpit_cli.commands.parsing import Family
 
 task = Family("Create, follow, answer and finish tasks.")
@@ -33,6 +44,7 @@ task.add_typer(move.app)
 task.add_typer(landing.app)
 task.add_typer(forge.app)
 task.add_typer(lifecycle.app)
+task.add_typer(worktrees.app)
 task.add_typer(checks.app)
 task.add_typer(browser.task_app)
 task.add_typer(send.queue, name="queue")
@@ -67,6 +79,7 @@ app.add_typer(studio.app, name="studio")
 app.add_typer(studio.picturebook, name="picturebook")
 app.add_typer(rules.app, name="rules")
 app.add_typer(trust.app)
+app.add_typer(worktrees.prune_app)
 app.add_typer(activity.history)
 app.add_typer(settings.app, name="settings")
 app.add_typer(activity.app)

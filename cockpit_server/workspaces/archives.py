@@ -128,7 +128,9 @@ def saved_ref(task_id: str) -> str:
 
 
 async def visited_commits(git: Git, ref: str = "HEAD") -> list[str]:
-    return (await git.find("rev-list", "--walk-reflogs", f"--max-count={_KEPT_REFLOG_ENTRIES}", ref, "--") or "").split()
+    return (
+        await git.find("rev-list", "--walk-reflogs", f"--max-count={_KEPT_REFLOG_ENTRIES}", ref, "--") or ""
+    ).split()
 
 
 async def restore(git: Git, folder: Path, saved: Saved, archive: Path) -> None:

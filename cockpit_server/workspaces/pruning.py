@@ -57,7 +57,7 @@ async def clear(git: Git, manifest: Manifest, archive: Path, keeps_branch: bool)
 
 async def _judge_saved(git: Git, manifest: Manifest, saved: Saved | None, archive: Path, visited: list[str]) -> Verdict:
     repository = git.in_repository(manifest.repository)
-    tips = set(filter(None, [await repository.branch_tip(manifest.branch), saved and saved.head]))
+    tips = set(filter(None, [await repository.branch_tip(manifest.branch), saved.head if saved else None]))
     for tip in tips:
         if not await _has_landed(repository, manifest, tip):
             return Verdict("work", f"commits that {manifest.target or 'no other branch'} {_lacks(manifest)}")

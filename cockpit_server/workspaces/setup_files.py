@@ -74,7 +74,10 @@ def _plan(globs: list[str], included: Sequence[str], folder: Path, source_top: P
     plan, size = Plan(source_top, top), 0
     seen: set[Path] = set()
     listed = (file for path in included if _is_copyable(file := source_top / path, source_top))
-    for origin, source, files in [*((glob, folder, _files(folder, glob)) for glob in globs), (None, source_top, listed)]:
+    for origin, source, files in [
+        *((glob, folder, _files(folder, glob)) for glob in globs),
+        (None, source_top, listed),
+    ]:
         destination, is_matched = top / source.relative_to(source_top), False
         for file in files:
             is_matched, name = True, file.relative_to(source_top)

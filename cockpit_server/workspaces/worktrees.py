@@ -353,9 +353,7 @@ class Worktrees:
         if git_dir:
             if is_there or not manifest.saved:
                 folder = manifest.path if is_there else None
-                manifest.saved = await archives.save(
-                    git, git_dir, folder, self.archive(manifest), set(manifest.copied)
-                )
+                manifest.saved = await archives.save(git, git_dir, folder, self.archive(manifest), set(manifest.copied))
                 await self._write(manifest)
             await placement.delete(manifest, git_dir)
         return _view(manifest, "removed", self._losses(manifest))

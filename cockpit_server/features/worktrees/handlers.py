@@ -7,7 +7,14 @@ from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.review.setup import copy_offer
 from cockpit_server.features.worktrees import moves
 from cockpit_server.features.worktrees.prune import prune
-from cockpit_server.protocol.operations.worktrees import PreviewPrune, PreviewWorktree, Prune, Pruned, SetTaskFolder, WorktreePreview
+from cockpit_server.protocol.operations.worktrees import (
+    PreviewPrune,
+    PreviewWorktree,
+    Prune,
+    Pruned,
+    SetTaskFolder,
+    WorktreePreview,
+)
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.settings import environment
 from cockpit_server.tasks.builder import ServerBuilder
@@ -30,7 +37,7 @@ async def preview_worktree(tasks: Tasks, wanted: PreviewWorktree, caller: Caller
             checkout, git = await isolated_git.locate(git, folder), git.in_folder(folder)
             preview = WorktreePreview(branch=await git.current_branch())
             preview.remotes, preview.branches = await start_points.offered(git)
-            if tasks.worktrees.is_first_of(checkout.repository):
+            if tasks.worktrees.is_first_of(checkout.repository) and not caller.device:  # which may not set it up
                 holder = project or tasks.projects.containing(folder)
                 preview.lacking, preview.copying = await copy_offer(git, holder, checkout.top, folder)
             return preview

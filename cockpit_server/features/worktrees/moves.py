@@ -29,7 +29,7 @@ async def set_folder(tasks: Tasks, record: TaskRecord, folder: Path) -> None:
         except FAILURES as error:
             raise CockpitError(Code.WORKTREE_FAILED, printable(f"Could not use {folder}: {error}.")) from error
         return
-    if record.has_managed_folder or record.kept_by or record.is_fleet:
+    if record.has_managed_folder or record.kept_by or record.stands_for_run:
         raise CockpitError(Code.OPTION_UNSUPPORTED, "The Master, a Studio, a Crew and a Fleet keep their folders.")
     require_rest(record)
     if (old := Path(record.directory)) == folder:

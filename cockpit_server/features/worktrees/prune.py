@@ -45,7 +45,7 @@ async def prune(tasks: Tasks, wanted: Prune, dry_run: bool = False) -> Pruned:
 
 def _is_in_use(tasks: Tasks, record: TaskRecord) -> bool:
     """A Fleet's later nodes may need the worktree of one that has finished."""
-    return not record.completed_at or any(it.is_fleet and not it.completed_at for it in tasks.ancestors(record))
+    return not record.completed_at or any(it.stands_for_run and not it.completed_at for it in tasks.ancestors(record))
 
 
 async def _judge(tasks: Tasks, manifests: list[Manifest]) -> Verdict:

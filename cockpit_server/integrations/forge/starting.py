@@ -22,7 +22,7 @@ from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces.git import Git, GitError, open_git, printable
-from cockpit_server.workspaces.worktrees import StartPoint
+from cockpit_server.workspaces.start_points import StartPoint
 
 _FETCH_SECONDS = 10 * 60
 _TITLE_WIDTH = limits.NAME_CHARACTERS - 20  # which leaves room for the number
@@ -52,6 +52,10 @@ class Starter:
                 issue = await forge.issue(int(item["number"] or item["linked"]))
                 link, said = await self._read(forge, issue)
             followed = link.followed
+            if followed and create.base is not None:
+                raise CockpitError(
+                    Code.OPTION_CONFLICT, "A pull request begins at its own commits, so it takes no base."
+                )
             start = await _fetch(git, remote, followed.pull) if followed else None
 
         told = prompts.fitting(piece for piece in said if not piece.held_because)

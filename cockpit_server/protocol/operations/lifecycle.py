@@ -175,7 +175,9 @@ class RemovedTask(Model):
 
 class RemoveTask(TaskChange[RemovedTask]):
     op = "task.remove"
-    rights = Rights(task=ForTask.CHECKED, own_tasks_only=True, runs_commands=True, crew_on_own_task=ForCrew.NEVER, device=True)
+    rights = Rights(
+        task=ForTask.CHECKED, own_tasks_only=True, runs_commands=True, crew_on_own_task=ForCrew.NEVER, device=True
+    )
 
 
 class RenameTask(TaskChange[Task]):

@@ -7,8 +7,8 @@
 `move`       account, continue, import
 `landing`    commit, merge
 `checks`     check, cancel-check
-`lifecycle`  diff, turns, rewind, conflicts, skip-setup, complete, restore, worktrees, remove, resume,
-             retry-start, reconnect
+`lifecycle`  diff, turns, rewind, conflicts, skip-setup, complete, restore, remove, resume, retry-start, reconnect
+`worktrees`  worktrees, set-folder; also `prune`
 `forge`      pr, feedback, trust-fork
 
 The verbs watch, attach and takeover need the caller's terminal, so they are in `cockpit_cli.local.terminal`.

@@ -7,6 +7,7 @@ from typer import Option
 from cockpit_cli.commands import options
 from cockpit_cli.commands.families.specialists import folder
 from cockpit_cli.commands.families.task.send import call_after, wait_after
+from cockpit_cli.commands.families.task.worktrees import offer_to_copy
 from cockpit_cli.commands.invocation import Json, invocation
 from cockpit_cli.commands.output import failure
 from cockpit_cli.commands.parsing import Family, with_options
@@ -134,6 +135,9 @@ def _create_options(
         str | None,
         Option("--issue", "--pr", metavar="NUMBER|URL", help="Work on this issue or pull request, in a new worktree."),
     ] = None,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="Begin a worktree there. A remote, such as origin, is fetched first.")
+    ] = None,
     approval_mode: options.ApprovalMode = None,
     plan: Annotated[bool, Option("--plan", help="Change nothing until a plan is accepted.")] = False,
     model: Annotated[str | None, Option(metavar="ID", help="Default: the agent's own choice.")] = None,
@@ -170,6 +174,7 @@ def _create_options(
         studio=studio,
         project=project,
         worktree=worktree,
+        base=base,
         approval_mode=approval_mode,
         plan=plan,
         model=model,
@@ -231,6 +236,7 @@ async def _create(
     creation: CreateTask, specialist: Json, pane: bool, group: str | None, background: bool
 ) -> tuple[CreatedTask, Json]:
     """The task, and the fields that describe its pane."""
+    await offer_to_copy(creation)
     planned = await _plan_pane(pane, group) if pane or not specialist else None
     operation = _delegation(creation, specialist, group, background) if specialist else creation
     created = await _create_once(operation)

@@ -13,8 +13,8 @@ from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations import lifecycle, review
 from cockpit_server.protocol.operations.checks import CheckTogether
 from cockpit_server.protocol.operations.reading import GetTask
-from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.protocol.review import Diff, RewindPart
+from cockpit_server.protocol.text import one_line, plain
 
 app = Family()
 

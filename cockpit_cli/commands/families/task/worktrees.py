@@ -8,8 +8,10 @@ from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.output import success
 from cockpit_cli.commands.parsing import Family
-from cockpit_server.protocol.operations.lifecycle import ListWorktrees
-from cockpit_server.protocol.operations.worktrees import PreviewPrune, Prune, Pruned, SetTaskFolder
+from cockpit_server.protocol.operations.lifecycle import CreateTask, ListWorktrees
+from cockpit_server.protocol.operations.worktrees import PreviewPrune, PreviewWorktree, Prune, Pruned, SetTaskFolder
+from cockpit_server.protocol.studio import MASTER
+from cockpit_server.protocol.text import plain
 
 app = Family()
 prune_app = Family()
@@ -41,3 +43,13 @@ async def prune(
         return shown
     await invocation().require_yes(f"{success(invocation(), shown)['out']}Clear {len(shown.cleared)} for good?")
     return await invocation().call(Prune(ignored=ignored, task_ids=[item.task_id for item in shown.cleared]))
+
+
+async def offer_to_copy(create: CreateTask) -> None:
+    """Before a repository's first worktree, ask a person whether files such as `.env` are to come along."""
+    if create.worktree is None or invocation().columns is None or create.directory == MASTER:
+        return
+    preview = await invocation().call(PreviewWorktree(directory=create.directory, project=create.project))
+    question = f"A new worktree lacks {plain(', '.join(preview.lacking))}. Copy that into this one and later ones?"
+    if preview.copying and invocation().ask(question):
+        await invocation().call(preview.copying)
