@@ -84,7 +84,7 @@ async def merge_when_checked(context: Context, task: Task, queue: QueueMerges) -
             return None
     finally:
         landing.cancel()
-        if context.app.screen is dialog:
+        if context.app.screen_stack[-1:] == [dialog]:  # there is no screen while the app quits
             dialog.finish(None)
     if refusal is None or refusal.code == Code.CHECK_CANCELLED:
         return queued.merged

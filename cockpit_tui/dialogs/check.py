@@ -28,8 +28,6 @@ Wish = Literal["tell", "cancel"]
 class CheckDialog(TextDialog[Wish]):
     """The verdict is its last line, and the view stays at the end until the person scrolls."""
 
-    DEFAULT_CSS = "CheckDialog #box { width: 110; }"
-
     def __init__(self, session: Session, task: Task, check: TaskCheck) -> None:
         super().__init__(f"Check of {task.name}")
         self._session, self._check = session, check

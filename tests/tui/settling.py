@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.operation import Role
+from cockpit_server.protocol.operations.checks import AwaitMerges
 from cockpit_server.protocol.operations.server import FollowEvents
 from cockpit_tui.widgets.lines import LinesView
 
@@ -21,7 +22,8 @@ class WatchedClient(Client):
     @property
     def is_behind(self):
         is_unheard = any(seq < self._host.latest_event for seq in self._heard.values())
-        return self._host.hasten_commit() or bool(self._calls) or is_unheard
+        is_unanswered = any(not isinstance(call, AwaitMerges) for call in self._calls)  # that lasts as long as a check
+        return self._host.hasten_commit() or is_unanswered or is_unheard
 
     async def call(self, operation):
         self._calls.append(operation)
