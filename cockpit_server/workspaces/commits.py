@@ -127,6 +127,8 @@ async def conclude(
     await own.run_hook(hooks, "commit-msg", str(file))
     if not (message := await git.run("stripspace", text=os.fsdecode(file.read_bytes()))):
         raise CockpitError(Code.HOOK_REFUSED, "A hook has emptied the commit's message.", hook="commit-msg", output="")
+    if hooks.borrowed:  # a hook may have added everything
+        await hooks.git.run("update-index", "--force-remove", "-z", "--stdin", paths=hooks.borrowed)
     return await own.write_commit(git, await hooks.git.run("write-tree", "--missing-ok"), parents, f"{message}\n")
 
 

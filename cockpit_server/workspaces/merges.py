@@ -249,19 +249,26 @@ async def _merged_checkout(
         (git_dir / "commondir").write_bytes(os.fsencode(checkout.repository) + b"\n")
         placement.share_keys(checkout.repository, git_dir)
         (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{landing.into}\n"))
+        (git_dir / "git-crypt").symlink_to(checkout.repository / "git-crypt")  # it looks for its key there
         if parents[1:]:
             (git_dir / "MERGE_HEAD").write_text(f"{parents[1]}\n")
         git = own.git.in_folder(top)
         has_hooks = any(map(hooks.has, (first, "prepare-commit-msg", "commit-msg")))
         await git.run("read-tree", "--reset", *(["-u"] if has_hooks else []), tree)
-        if has_hooks:
-            for path in await hooks.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory"):
-                with suppress(OSError):  # the target has something there, or has removed its folder
-                    (top / path).symlink_to(checkout.top / path)
-        merged = await find_hooks(git, top)
-        yield merged if merged.folder.exists() else replace(merged, folder=hooks.folder)
+        merged = replace(hooks, git=git, top=top, borrowed=await _lend_ignored_files(hooks, top) if has_hooks else ())
+        folder = (await find_hooks(git, top)).folder
+        yield replace(merged, folder=folder) if folder.exists() else merged
     finally:
         placement.delete_tree(git_dir)
+
+
+async def _lend_ignored_files(lender: Hooks, top: Path) -> tuple[str, ...]:
+    links = []
+    for path in await lender.git.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory"):
+        with suppress(OSError):  # the target has something there, or has removed its folder
+            (top / path).symlink_to(lender.top / path)
+            links.append(path.rstrip("/"))
+    return tuple(links)
 
 
 async def _checkout_of(git: Git, manifest: Manifest, branch: str) -> Checkout | None:

@@ -20,7 +20,7 @@ async def with_their_changes(
     inside = [
         file
         async for _, file in _changes(git, top, scratch)
-        if is_among(file.path, paths or [""]) and (since is None or _changed_at(top / file.path) >= since.timestamp())
+        if (not paths or any(map(Path(file.path).is_relative_to, paths))) and (since is None or _changed_at(top / file.path) >= since.timestamp())
     ]
     return diffs.extended(diff, inside) if inside else diff
 
@@ -75,7 +75,7 @@ def is_inside(path: str, folders: list[str]) -> bool:
 
 
 def is_among(path: str, files_or_folders: list[str]) -> bool:
-    return any(Path(path).is_relative_to(other) for other in files_or_folders)
+    return f"{path}/".startswith(tuple(f"{other.rstrip('/')}/" for other in files_or_folders))
 
 
 async def _changes(git: Git, top: Path, scratch: Path) -> AsyncIterator[tuple[str, ChangedFile]]:

@@ -55,6 +55,7 @@ class Hooks:
     git: Git
     top: Path
     folder: Path
+    borrowed: tuple[str, ...] = ()  # links in the checkout that are there only for the hooks' sake
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file() and os.access(self.folder / name, os.X_OK)

@@ -19,7 +19,7 @@ async def default_message(tasks: Tasks, record: TaskRecord, git: Git, files: lis
         prompt = next((entry for entry in prompts if entry.created_at.timestamp() > committed_at), prompts[0])
         asked = titles.whole_sentence(prompt.text)
         is_named = prompt is prompts[0] and not titles.is_made_from(record.name, prompt.text)
-    if is_named:
+    if is_named and (" " in record.name or not asked):  # a name such as fix-login says too little
         return record.name
     return asked if 0 < len(asked) <= _LONGEST_SENTENCE else _of_files(files)
 

@@ -26,7 +26,7 @@ class AsUser(Model):
 class Committing(AsUser):
     message: Words | None = None  # for the commit of what is uncommitted, or the squash; by default, the preview's
     digest: str | None = None  # refuse unless the task's whole diff still has this one
-    leave_out: Annotated[list[Words], Field(max_length=10_000)] = []  # files or folders that stay uncommitted
+    leave_out: Annotated[list[Words], Field(max_length=1_000)] = []  # files or folders that stay uncommitted
 
 
 class PreviewLanding(TaskQuery[LandingPreview]):

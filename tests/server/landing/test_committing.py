@@ -184,6 +184,7 @@ async def test_without_a_worktree_only_the_tasks_files_are_committed(desk, resti
 @pytest.mark.parametrize(
     ("strategy", "subjects"),
     [("squash", "Rest/Ada\nTheirs/Ada\nBegin/Ada"), ("rebase", "Rest/Ada\nOne/Bea\nTheirs/Ada\nBegin/Ada")],
+    ids=["squash", "rebase"],
 )
 async def test_a_squash_or_a_rebase_lands_in_a_line_and_the_task_goes_on_from_there(
     desk, resting, repository, monkeypatch, strategy, subjects
@@ -198,22 +199,28 @@ async def test_a_squash_or_a_rebase_lands_in_a_line_and_the_task_goes_on_from_th
     task, _ = await resting(worktree="work")
     set_line(task, "app.py", 1, "ours")
     sh(task, "git commit -qam One --author 'Bea <bea@example.com>'; echo new > new")
+    sh(task, f"mkdir tools; touch tools/lint; echo tools/ > {repository}/.git/info/exclude")
+    hook(repository / ".git/hooks", "commit-msg", "[ $(cat $1) = Theirs ] || { cat tools/lint && git add -A; }")
     merged = await desk.call(MergeTask(task_id=task.id, strategy=strategy, message="Rest"))
-    assert sh(repository, "git log --format=%s/%an") == subjects
+    assert (sh(repository, "git log --format=%s/%an"), merged.files) == (subjects, ["app.py", "new"])
+    (repository / ".git/hooks/commit-msg").unlink()
     for folder in (repository, task):
         state = sh(folder, "git rev-parse HEAD; git status --short; sed -n '1p;$p' app.py")
         assert state == f"{merged.commit}\nours\ntheirs"
     assert (await desk.call(GetDiff(task_id=task.id))).files == []
 
-    sh(task, "git config merge.ff false; touch more")
-    assert (await desk.call(MergeTask(task_id=task.id))).outcome == "merge_commit"
-    sh(task, "git config merge.ff only; touch most")
-    assert (await desk.refusal(MergeTask(task_id=task.id))).code == "merge_blocked"
-
     set_line(task, "app.py", 1, "again")
     set_line(repository, "app.py", 1, "otherwise")
     sh(repository, "git commit -qam Otherwise")
     assert (await desk.refusal(MergeTask(task_id=task.id, strategy=strategy))).details["files"] == ["app.py"]
+
+
+async def test_a_merge_follows_the_users_rule_for_fast_forwards(desk, resting, repository):
+    task, _ = await resting(worktree="work")
+    sh(task, "git config merge.ff false; touch more")
+    assert (await desk.call(MergeTask(task_id=task.id))).outcome == "merge_commit"
+    sh(task, "git config merge.ff only; touch most")
+    assert (await desk.refusal(MergeTask(task_id=task.id))).code == "merge_blocked"
 
 
 @pytest.mark.parametrize(
