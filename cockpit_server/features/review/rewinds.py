@@ -251,7 +251,7 @@ def _swaps(
     vanished = {path: why for path, why in history.vanished.items() if not os.path.lexists(top / path)}
 
     skipped = rewind_evidence.changed_unseen(top, now.checkpoint, by_tools, since) | vanished | history.skipped
-    skipped |= dict.fromkeys(history.edited_later - changed.keys(), "edited_later")
+    skipped |= {path: "edited_later" for path in history.edited_later - changed.keys() if os.path.lexists(top / path)}
     moved_in = _moved_in(top, changed, history, since) if vanished or by_tools.has_move else set()
     skipped |= dict.fromkeys(moved_in, "moved_in")
     swaps = [

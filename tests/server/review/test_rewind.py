@@ -187,10 +187,10 @@ async def test_a_rewind_refuses_rather_than_lose_an_edit(desk, agent, repository
 
 
 async def test_a_rewind_names_what_stays(desk, agent, machine, monkeypatch):
-    monkeypatch.setattr(checkpoints, "NEW_UNTRACKED_BYTES", 1_000, raising=False)
+    monkeypatch.setattr(checkpoints, "NEW_UNTRACKED_BYTES", 1_000)
     repository = make_repository(machine, r"seq 999 > app.py; printf '*.env\nbuild/\n' > .gitignore")
     sh(repository, "git init -q sub; mkdir build data; touch a.env b.env c.env build/tool sub/a sub/b")
-    sh(repository, "seq 210 > data/a; seq 200 > data/b; seq 100 > notes")
+    sh(repository, "seq 210 > data/a; seq 200 > data/b; seq 100 > notes; echo only > ~/paper")
     it = await agent()
     command = "echo 1 > a.env; cat c.env build/tool; echo 1 > sub/a; rm sub/b"
     script = f"{command}; rm b.e*; echo 1 | tee -a app.py notes data/a"
@@ -207,6 +207,9 @@ async def test_a_rewind_names_what_stays(desk, agent, machine, monkeypatch):
         "tools/tool": "moved_in",
     }
     assert (repository / "tools/tool").exists()
+
+    await it.turn(command := "mv ~/paper .", ToolCall(name="Run", subject=command))
+    assert (await it.call(review.PreviewRewind, before=1)).files == []
 
 
 async def test_an_edit_while_cockpit_was_stopped_is_no_part_of_the_turn_that_it_ended(desk, agent, repository):
@@ -240,6 +243,11 @@ async def test_an_edit_while_cockpit_was_stopped_is_no_part_of_the_turn_that_it_
     await desk.start()
     await desk.until(it.task, turn_id=None)
     assert [file.path for file in (await it.call(review.RewindTask, before=1)).files] == ["third"]
+
+    await it.begin()
+    sh(it, "echo 1 > fifth")  # a command can outlast the last that is heard of its agent
+    await desk.crash()
+    assert [file.path for file in (await it.call(review.RewindTask, before=1)).files] == ["fifth"]
 
 
 async def _has_tool(it):
