@@ -16,7 +16,8 @@ _OPENING = re.compile(
 )
 _END_OF_SENTENCE = re.compile(r"(?<!e\.g)(?<!i\.e)[.?!:](?:\s|$)|[。？！\n]")
 _ENOUGH_WORDS = 3  # a shorter sentence, such as "Bug:" or "Quick question.", says too little
-_ARTICLES = ("a", "an", "the")
+_CLAUSE = re.compile(rf"(.{{{_WIDTH // 2},{_WIDTH}}}), ")  # one that is long enough to stand alone
+_TELLING_LETTERS = 4  # a shorter last word, such as "it", tells no two titles apart
 _FOLDERS = re.compile(r"^\S*/(?=[^/])")
 
 
@@ -46,10 +47,15 @@ def _first_sentence(prompt: str) -> list[str]:
 
 
 def _titles(words: list[str]) -> Iterator[str]:
+    clause = None
     if len(" ".join(words)) > _WIDTH:
-        words = words[:1] + [_FOLDERS.sub("", word) for word in words[1:] if word.lower() not in _ARTICLES]
-    yield (title := _start(words, _WIDTH))
-    if title.endswith("…") and len(last := words[-1]) < _WIDTH // 2:
+        clause = _CLAUSE.match(" ".join(words))
+        words = words[:1] + [_FOLDERS.sub("", word) for word in words[1:] if word.lower() != "the"]
+    title = clause[1] if clause else _start(words, _WIDTH)
+    yield title
+    last = words[-1]
+    is_telling = len(last) >= _TELLING_LETTERS or not last.isalpha()
+    if len(" ".join(words)) > _WIDTH and is_telling and len(last) < _WIDTH // 2:
         title = f"{_start(words, _WIDTH - len(last) - 1)} {last}"
     yield from _numbered(title)
 

@@ -94,7 +94,8 @@ async def _take_back_follow_ups(context: Context, task: Task) -> None:
     for message in reversed(messages):
         context.screen.composer.restore_prompt(task.id, message.text, message.media)
     if messages:
-        context.notify(f"{counted(len(messages), 'queued message')} went back into the draft of {task.name}.")
+        whose = "" if task.id == context.session.navigation.task_id else f" of {task.name}"
+        context.notify(f"{counted(len(messages), 'queued message')} went back into the draft{whose}.")
 
 
 async def dismiss(context: Context, task: Task) -> None:

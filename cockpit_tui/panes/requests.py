@@ -101,7 +101,7 @@ class RequestsPane(Pane):
         if request.request_id not in (self._selected_id, *self._decided):
             self._cursor.select(request.request_id)
             self._selected_id = request.request_id
-            self._card = card_of(request, self.session.shorten)
+            self._card = card_of(request, self.session.shorten, self.selected.task if self.selected else None)
             self._viewport.top, self._clipped_at, self._question_top = Location(0), Location(0), 0
             self.is_full_view = False
             self.guard_keys()

@@ -55,7 +55,8 @@ def entry_blocks(entry: Entry, *, unfolded: bool, directory: str, caption: str) 
         case EntryKind.THINKING:
             return [Line((("∴ ", "muted"), (one_line(entry.text, SUMMARY_CHARACTERS) or "Thinking", "thought")))]
         case EntryKind.NOTICE:
-            return text_blocks(entry.text, "muted", ("· ", "muted"), "  ")
+            text = entry.text.replace(f": {directory}/", ": ", 1) if directory else entry.text  # in a decision
+            return text_blocks(text, "muted", ("· ", "muted"), "  ")
         case EntryKind.ERROR:
             return text_blocks(entry.text, "bad", ("✗ ", "bad"), "  ")
         case EntryKind.DIVIDER:
@@ -90,11 +91,13 @@ def tool_summary(tool: ToolCall, directory: str) -> Line:
 
 
 def _glimpse(tool: ToolCall) -> list[Block]:
-    """What a folded call shows: its latest output while it runs, the last if it came to no good end, or a small edit."""
+    """What a folded call shows: a small edit, or its last output while it runs and after a failure or a stop."""
     match tool.status, tool.changes:
         case ToolStatus.RUNNING, _:  # not wrapped, so that the conversation does not jump with each line
             return [Line(((line, "muted"),)) for line in _last_lines(tool.output, LIVE_LINES)]
-        case ToolStatus.FAILED | ToolStatus.INTERRUPTED, _ if reason := "\n".join(_last_lines(tool.output, FAILURE_LINES)):
+        case ToolStatus.FAILED | ToolStatus.INTERRUPTED, _ if reason := "\n".join(
+            _last_lines(tool.output, FAILURE_LINES)
+        ):
             is_long = len(reason) > FAILURE_CHARACTERS
             return text_blocks(f"…{reason[-FAILURE_CHARACTERS:]}" if is_long else reason, "muted")
         case ToolStatus.DONE, [edit] if len(edit.diff) <= SMALL_EDIT_CHARACTERS:

@@ -1,5 +1,6 @@
 """Draw approvals and questions. Nothing is hidden in what a person is asked to allow."""
 
+import re
 from collections.abc import Callable
 from enum import IntEnum
 
@@ -21,6 +22,7 @@ from cockpit_tui.state.tasks import host_of
 NAME_CHARACTERS = 30
 SUMMARY_CHARACTERS = 200
 
+_OWN_WORKTREE = "its worktree"
 _CHANGE_VERBS = {"add": "create ", "update": "", "delete": "delete "}
 
 
@@ -50,14 +52,20 @@ def brief(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ..
     )
 
 
-def card_of(request: TurnRequest, shorten: Callable[[str], str]) -> list[list[Block]]:
-    """The blocks of each `Section`."""
+def card_of(request: TurnRequest, shorten: Callable[[str], str], task: Task | None = None) -> list[list[Block]]:
+    """The blocks of each `Section`. The path of the task's own worktree is long and says nothing, so it is named."""
+    always, folder = request.always or "", shorten(request.directory or "")
+    if task and task.worktree and request.directory == task.directory:
+        own = rf"(?:{re.escape(task.directory)}|{re.escape(folder)})"
+        folder = _OWN_WORKTREE
+        if request.changes:  # a command is shown exactly as it is
+            always = re.sub(rf"(?<!\S){own}(?![^\s,])", _OWN_WORKTREE, re.sub(rf"(?<!\S){own}/", "", always))
     reason = text_blocks(visible(request.reason), "thought") if request.reason else []
     return [
-        _where(request, shorten),
+        _where(request, folder, shorten),
         _subject(request, shorten),
         reason + _labelled("asked: ", visible(request.asked_because)),
-        _labelled("always: ", visible(request.always or "")),
+        _labelled("always: ", visible(always)),
     ]
 
 
@@ -96,14 +104,13 @@ def framed(
     ]
 
 
-def _where(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
+def _where(request: TurnRequest, folder: str, shorten: Callable[[str], str]) -> list[Block]:
     blocks: list[Block] = []
     if request.request_type is RequestType.PLAN_APPROVAL:
         return blocks
     if warning := cards.warning(request):
         blocks.append(WrappedText(warning, "alarm", " ", "   ", "alarm"))
-    folder = visible(shorten(request.directory or ""))
-    blocks += _labelled("in ", " · ".join(filter(None, [folder, cards.sandbox(request)])))
+    blocks += _labelled("in ", " · ".join(filter(None, [visible(folder), cards.sandbox(request)])))
     return blocks + _labelled("on ", ", ".join(cards.paths(request, shorten)))
 
 

@@ -132,7 +132,7 @@ class TaskLines:
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         name, state = styled(*self.name), styled((self.badge.word, self.badge.style))
         if self.indent is None:
-            lines = [painter.line(name, width, self._facts(width - NAME_COLUMNS))]
+            lines = [painter.line(name, width, self._facts(width, name.cell_len))]
         else:
             indent, right = styled(*self.indent), _spaced(styled(*self.changes), styled((self.age, "muted")))
             is_long = name.cell_len + state.cell_len >= width  # the name matters most, so the state makes way
@@ -151,13 +151,16 @@ class TaskLines:
                 parts.append(styled((part, "muted")))
         return styled((" · ", "muted")).join(parts)
 
-    def _facts(self, room: int) -> Text:
-        """The room is the same for every row, so that all have the same facts, which line up."""
+    def _facts(self, width: int, name_width: int) -> Text:
+        """In a wide list all rows have the same facts, which line up. In a narrow one the name comes first."""
+        room = width - NAME_COLUMNS
         _, word, style = self.badge
         changes, age = styled(*self.changes), styled((f"{self.age:>{AGE_COLUMNS}}", "muted"))
         agent, last = styled((self.agent, "muted")), age if style in _CALM else styled((word, style))
         wide = (changes, agent, styled((f"{word:>{STATE_COLUMNS}}", style)), age) if room >= ALL_FACTS_COLUMNS else ()
-        forms = (wide, (changes, agent, last), (agent, last)) if room >= AGENT_COLUMNS else ((changes, last),)
+        forms = [wide, (changes, agent, last), (agent, last)]
+        if room < AGENT_COLUMNS:
+            forms, room = [(changes, last)], width - name_width - 1
         return next((text for form in forms if form and (text := _spaced(*form)).cell_len <= room), last)
 
 

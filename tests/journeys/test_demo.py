@@ -20,7 +20,7 @@ async def test_the_demo_guides_a_newcomer_to_the_end_and_leaves_nothing(tmux, ma
     await tmux.decide(pane, "Enter", "Who gets a fraction of a cent?", "↑ ↓ choose")
     await tmux.shows(pane, "Review  ", "go to whatever needs you")
     tmux.press(pane, "C-g")
-    await tmux.decide(pane, "y", "Review  ", "y allow it")
+    await tmux.decide(pane, "y", "Review  ", "y allow it", "in its worktree", "// 100")
     await tmux.shows(pane, "Look  ", "see all that it changed")
     [checkout] = (machine.root / "tmp").glob("*/shop")
     tmux.press(pane, "C-d")

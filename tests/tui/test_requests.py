@@ -8,6 +8,7 @@ from cockpit_server.protocol.operations.reading import WaitForReport
 from cockpit_server.protocol.operations.talk import CreateRoom
 from cockpit_server.protocol.operations.turns import DenyRequest
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
+from cockpit_server.protocol.transcript import FileChange
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL, WIDE
 

@@ -74,7 +74,12 @@ async def test_a_row_tells_of_changes_and_takes_one_line_where_two_do_not_fit(st
         other = landed.model_copy(update={"id": f"task_{number}", "name": f"job-{number}"})
         state.apply(TaskChanged(task_id=other.id, task=other))
     await person.sees("job-29", pane=person.main.tasks)
-    assert re.search(r"job-29 +✓ \+41 −7 merged <1m", person.screen())
+    assert re.search(r"job-29 +✓ \+41 −7 merged", person.screen())
+    long = landed.model_copy(update={"name": "Make the login test pass in any order at all"})
+    state.apply(TaskChanged(task_id=task.id, task=long))
+    await person.resize((52, 20))
+    await person.press("down")
+    assert re.search(r"Make the login test.*… ✓ \+41 −7 claude merged", person.screen())
 
 
 async def test_x_stops_a_turn_then_dismisses_the_task_and_u_brings_it_back(start_task, person, cockpit):

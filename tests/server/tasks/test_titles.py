@@ -17,12 +17,19 @@ from cockpit_server.tasks import titles
         ("Explain why the nightly build has become so much slower lately", "Explain why nightly build has…"),
         ("ログインのテストが十回に一回くらい失敗するので原因を調べて直してからテストを全部実行してください", None),
         ("[Image 1: /tmp/shot.png] Why is this red?", "Why is this red"),
+        ("The login test is flaky on CI, can you find out why and fix it?", "The login test is flaky on CI"),
+        ("Take a look at src/shop/auth.py and add rate limiting", "Take a look at auth.py and add rate…"),
         ("please", "please"),
         ("* * *", "* * *"),
     ],
 )
 def test_a_title_is_the_gist_of_the_first_sentence(prompt, title):
     assert titles.of_prompt(prompt) == (title or f"{prompt[:35]}…")
+
+
+def test_a_last_word_that_says_nothing_gives_way_to_a_number():
+    prompt = "Find out why the nightly build is so slow and then fix it"
+    assert titles.of_prompt(prompt, [first := titles.of_prompt(prompt)]) == f"{first} 2"
 
 
 async def test_open_tasks_get_distinct_titles_also_when_created_together(desk, puppets):
