@@ -94,9 +94,9 @@ async def test_the_settings_screen_changes_and_resets_and_the_app_follows_at_onc
 
     await cockpit.call(SetSetting(key="keys.pane.tasks", value="2"))
     await person.sees("Ignored keys.pane.tasks: 2 is taken by pane.centre")
-    home.settings.write_text('\ufeff[Keys]\r\npane.tasks = "t"\r\n')
+    home.settings.write_text('\ufeff[Keys]\r\npane.tasks = "w"\r\n')
     await person.press("tab", "f2")
-    await person.sees("t Tasks")
+    await person.sees("w Tasks")
     await person.no_longer_sees("Ignored")
 
 
