@@ -6,7 +6,7 @@ from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.tasks import ChangeSummary
 
 FileStatus = Literal["added", "modified", "deleted", "renamed"]
-Omission = Literal["binary", "too_large", "repository", "ignored", "unreadable", "edited_later", "moved_in"]
+Omission = Literal["binary", "too_large", "repository", "ignored", "unreadable", "edited_later", "moved_in", "kept"]
 OMISSIONS: dict[Omission, str] = {
     "binary": "binary",
     "too_large": "too large",
@@ -15,6 +15,7 @@ OMISSIONS: dict[Omission, str] = {
     "unreadable": "unreadable",
     "edited_later": "edited after the turn",
     "moved_in": "may be the only copy",
+    "kept": "as you asked",
 }
 RewindPart = Literal["files", "conversation"]
 
@@ -50,6 +51,7 @@ class Diff(Model):
     root: str = ""  # the absolute path of the checkout
     turn: int | None = None  # the number of the one turn that it shows
     checkpoint: str | None = None  # of the files that it ends with; `task.mark-seen` takes it
+    overlapping_task_ids: list[str] = []  # worked in the same checkout during that turn, so their changes are here too
 
 
 class TurnSummary(Model):
@@ -77,7 +79,7 @@ class RestoredFile(Model):
 
 
 class SkippedFile(Model):
-    """It has changed, and stays as it is: no checkpoint holds it, or taking it back could lose it."""
+    """It has changed, and stays as it is: no checkpoint holds it, taking it back could lose it, or it was kept."""
 
     path: str
     reason: Omission

@@ -11,7 +11,7 @@ from cockpit_server.protocol.transcript import Entry
 from cockpit_tui.actions import review, tasks
 from cockpit_tui.actions.context import Context
 from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation
-from cockpit_tui.dialogs.rewind import RewindDialog, Step, turn_choice
+from cockpit_tui.dialogs.rewind import RewindDialog, Step, files_to_keep, turn_choice
 from cockpit_tui.rendering.labels import counted, hints
 from cockpit_tui.rendering.painter import styled
 from cockpit_tui.state.review import Span
@@ -65,7 +65,7 @@ async def start(context: Context, task: Task, before: int | None = None) -> None
             return
         elif step is not Step.STOP:
             if step and plan:
-                await _rewind(context, task, plan, _ONLY.get(step))
+                await _rewind(context, task, plan, step)
             return
 
 
@@ -122,14 +122,16 @@ async def _ask(
     return await context.open_dialog(dialog), dialog.plan
 
 
-async def _rewind(context: Context, task: Task, plan: RewindPlan, only: RewindPart | None) -> None:
+async def _rewind(context: Context, task: Task, plan: RewindPlan, step: Step) -> None:
     screen, rewinding = context.screen, context.rewinding
+    keep = files_to_keep(plan) if step is Step.KEEPING else []
+    wanted = RewindTask(task_id=task.id, before=plan.before, only=_ONLY.get(step), keep=keep, digest=plan.digest)
     context.session.navigation.open(task)
     screen.centre.close_panels()
     screen.go_to(screen.composer)
     context.notify("Rewinding…")
     async with context.sending[task.id]:  # a prompt that is typed ahead follows the rewind
-        done = await context.call(RewindTask(task_id=task.id, before=plan.before, only=only, digest=plan.digest))
+        done = await context.call(wanted)
     earlier = screen.composer.draft
     screen.composer.restore_prompt(task.id, done.prompt, done.media)
     what = _parts(len(done.files) * ("files" in done.parts), has_conversation="conversation" in done.parts)

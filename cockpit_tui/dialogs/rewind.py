@@ -31,6 +31,7 @@ _ACTION_COLUMN = 10
 
 class Step(Enum):
     BOTH = auto()
+    KEEPING = auto()  # both, without the files that need a look
     CONVERSATION = auto()
     FILES = auto()
     LOOK = auto()  # at the change, in the diff
@@ -54,7 +55,7 @@ class _Preview(ScrollingText):
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         """The choices below it always keep their room."""
-        rest = 6 if self.app.has_class("-small") else 10
+        rest = 7 if self.app.has_class("-small") else 11
         wanted, room = len(self.all_lines(self.painter, width)), max(1, viewport.height - rest)
         self.is_cut = wanted > room
         return min(wanted, room)
@@ -186,11 +187,18 @@ def _choices(plan: RewindPlan) -> list[Choice[Step]]:
     has_files = bool(plan.files) and not plan.files_obstacle
     if plan.conversation_obstacle:
         return [back, files] if has_files else [back]
+    count, why = len(files_to_keep(plan)), "edited since" if plan.conflicts else "that may be yours"
+    can_keep = 0 < count < len(plan.files) and not plan.overlapping_task_ids
+    keeping = [Choice(Step.KEEPING, f"Rewind, but keep {counted(count, 'file')} {why}")] * can_keep
     if has_files:
-        return [Choice(Step.BOTH, "Rewind files and conversation"), conversation, files]
+        return [Choice(Step.BOTH, "Rewind files and conversation"), *keeping, conversation, files]
     if plan.files_obstacle and plan.files_obstacle.code != Code.NOT_A_REPOSITORY:
-        return [back, conversation]
+        return [back, *keeping, conversation]
     return [Choice(Step.CONVERSATION, "Rewind the conversation"), back]
+
+
+def files_to_keep(plan: RewindPlan) -> list[str]:
+    return plan.conflicts or [file.path for file in plan.files if _may_be_yours(plan, file)]
 
 
 def _is_in_turn(plan: RewindPlan) -> bool:

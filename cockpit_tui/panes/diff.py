@@ -278,6 +278,7 @@ class DiffView(SelectablePane):
             self._placeholder = styled((f"✗ {error_text(error)}", "bad"))
         else:
             self._placeholder = None
+        self._warn()
         self.refresh_all()
 
     async def _mark_seen(self, mark: MarkSeen) -> None:
@@ -293,6 +294,8 @@ class DiffView(SelectablePane):
         if not (self.task_id and (task := self.session.navigation.task)):
             return
         warnings = [diffs.conflict_warning(task, self.session.state)]
+        if self.rows and (others := ", ".join(map(self.session.state.name_of, self.rows.diff.overlapping_task_ids))):
+            warnings.append(styled((f"Some of this may be the work of {others}, in the same folder.", "waiting")))
         if self._progress() != self._loaded_at:
             warnings.insert(
                 0, styled(("The task has worked since.  ", "working")) + hints((self._key("reload"), "reload"))

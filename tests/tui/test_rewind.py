@@ -88,8 +88,9 @@ async def test_four_keys_rewind_a_turn_after_showing_what_changes(
     await person.sees("before turn 1", "1 later one", "edited since", "▸ Choose another prompt")
     await looks_like(person, "rewind-conflict")
     await person.press("down", "enter")
-    await person.sees("Rewound the conversation.")
-    assert (person.draft, (folder / "notes.md").exists()) == ("Fix the flaky login test", True)
+    await person.sees("Rewound 2 files and the conversation.")
+    assert (person.draft, (folder / "notes.md").exists()) == ("Fix the flaky login test", False)
+    assert "nine" in (folder / "app.py").read_text()
 
 
 async def test_a_running_turn_is_stopped_first_and_outside_git_the_conversation_goes_back(machine, start_task, person):

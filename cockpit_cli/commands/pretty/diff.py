@@ -17,6 +17,10 @@ def describe_diff(diff: Diff) -> str:
     for file in diff.files:
         counts = _colored(OMISSIONS[file.omitted], _DIM) if file.omitted else _line_counts(file)
         lines.append(f"{_colored(f'{file.status:9}', _DIM)}{_name(file)}  {counts}")
+    if others := ", ".join(diff.overlapping_task_ids):
+        lines.append(
+            _colored(f"{others} worked in the same checkout meanwhile, so this may not all be this task's.", _DIM)
+        )
     count = len(diff.files)
     return "\n".join([*lines, f"{_colored(f'{count} file' + 's' * (count != 1), _BOLD)}  {_line_counts(diff)}", ""])
 

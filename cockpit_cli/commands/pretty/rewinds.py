@@ -8,7 +8,6 @@ from rich.text import Text
 from cockpit_cli.commands.pretty.tables import short_time, table, table_or
 from cockpit_server.protocol.errors import Code
 from cockpit_server.protocol.review import OMISSIONS, Restored, RestoredFile, RewindPlan, Rewound, TurnList, TurnSummary
-from cockpit_server.protocol.tasks import ChangeSummary
 from cockpit_server.protocol.text import one_line, visible
 
 _STYLES = {"restore": "yellow", "recreate": "green", "delete": "red"}
@@ -26,15 +25,18 @@ def _changes(turn: TurnSummary) -> Text:
     if not (changes := turn.changes) or not changes.files:
         text = Text("none" if changes else "not known", "dim")
     else:
-        text = Text.assemble(_counted(changes.files, "file"), " ", _lines(changes))
+        text = Text.assemble(_counted(changes.files, "file"), " ", _lines(changes.added, changes.removed))
     return text + Text(" so far" if turn.is_running else "", "dim")
 
 
 def _plan(plan: RewindPlan) -> RenderableType:
     heading = Text(f"A rewind to before turn {plan.before} would take back {_counted(plan.turns, 'turn')}.", "bold")
     obstacles = [
-        Text(visible(f"Not {part}: {obstacle.message}"), "dim" if obstacle.code == Code.NOT_A_REPOSITORY else "red")
-        for part, obstacle in (("the files", plan.files_obstacle), ("the conversation", plan.conversation_obstacle))
+        Text(
+            visible(f"{part} cannot go back. {obstacle.message}"),
+            "dim" if obstacle.code == Code.NOT_A_REPOSITORY else "red",
+        )
+        for part, obstacle in (("The files", plan.files_obstacle), ("The conversation", plan.conversation_obstacle))
         if obstacle
     ]
     return Group(heading, *_about_files(plan), *obstacles)
@@ -53,12 +55,14 @@ def _rewound(done: Rewound) -> RenderableType:
 
 
 def _about_files(plan: RewindPlan) -> Iterator[RenderableType]:
+    """The counts are those of the rewind, so the reverse of the turns'."""
+
     def remark(file: RestoredFile) -> Text:
         if file.path in plan.conflicts:
             return Text("edited since", "red")
         return Text("no tool call named it: it may be yours" if plan.is_shared and not file.is_named else "", "yellow")
 
-    rows = [(_action(file), _name(file.path), _lines(file), remark(file)) for file in plan.files]
+    rows = [(_action(file), _name(file.path), _lines(file.removed, file.added), remark(file)) for file in plan.files]
     rows += [
         (Text("keep", "dim"), _name(file.path), Text(), Text(OMISSIONS[file.reason], "dim")) for file in plan.skipped
     ]
@@ -75,8 +79,8 @@ def _restored(done: Restored) -> RenderableType:
     return Group(heading, table((), rows)) if rows else heading
 
 
-def _lines(counted: ChangeSummary | RestoredFile) -> Text:
-    return Text.assemble((f"+{counted.added}", "green"), " ", (f"−{counted.removed}", "red"))
+def _lines(added: int, removed: int) -> Text:
+    return Text.assemble((f"+{added}", "green"), " ", (f"−{removed}", "red"))
 
 
 def _action(file: RestoredFile) -> Text:

@@ -17,7 +17,7 @@ from pathlib import Path
 from cockpit_server.features.review import rewind_evidence
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
 from cockpit_server.features.review.record import Restoration, ReviewRecords, TurnCheckpoints
-from cockpit_server.features.review.restorations import Restorations, conflict, describe
+from cockpit_server.features.review.restorations import Restorations, describe
 from cockpit_server.features.review.rewind_evidence import Named
 from cockpit_server.features.review.task_diffs import find_turn, require_checkout, unreadable
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -107,6 +107,8 @@ class Rewinds:
     async def rewind(self, wanted: RewindTask) -> Rewound:
         async with self._restorations.changing(wanted.task_id) as (record, git), AsyncExitStack() as stack:
             plan = await self._plan(git, record, wanted.before)
+            if wanted.keep:
+                await asyncio.to_thread(_keep, plan, set(wanted.keep))
             parts = _parts(plan, wanted)
             subject = "the " + " and the ".join(parts)
             restoration = Restoration(
@@ -193,7 +195,7 @@ class Rewinds:
             )
             raise CockpitError(Code.REWIND_CONFLICT, message, taskIds=others, files=shown.conflicts)
         if conflicts:
-            raise conflict(conflicts)
+            raise _conflict(shown.conflicts)
 
     async def _history(
         self,
@@ -225,6 +227,32 @@ class Rewinds:
     async def _named_by_tools(self, record: TaskRecord, opening: Entry, top: Path) -> Named:
         page = await self._tasks.transcripts.page(record, opening.position, record.transcript_end, with_rewound=True)
         return await asyncio.to_thread(rewind_evidence.named_by_tools, page.entries, Path(record.directory), top)
+
+
+def _keep(plan: _Plan, paths: set[str]) -> None:
+    """Take files out of a plan, and with them their conflicts."""
+    shown, refusal = plan.shown, plan.refusals.get("files")
+    if plan.now is None or shown.overlapping_task_ids or (refusal and refusal.code != Code.REWIND_CONFLICT):
+        return
+    if unknown := sorted(paths - {file.path for file in shown.files} - {file.path for file in shown.skipped}):
+        message = f"That rewind does not change {named(unknown)}. Name files as its preview does."
+        raise CockpitError(Code.INVALID_REQUEST, message, files=unknown)
+    plan.swaps = [swap for swap in plan.swaps if printable(swap.path) not in paths]
+    shown.skipped += [SkippedFile(path=file.path, reason="kept") for file in shown.files if file.path in paths]
+    shown.files = [file for file in shown.files if file.path not in paths]
+    blocked = map(printable, restoring.blocked(plan.now.checkout.top, plan.swaps))
+    shown.conflicts = sorted({*shown.conflicts, *blocked} - paths)
+    shown.files_obstacle = None
+    plan.refusals.pop("files", None)
+    if shown.conflicts:
+        plan.refusals["files"] = _conflict(shown.conflicts)
+
+
+def _conflict(files: list[str]) -> CockpitError:
+    message = (
+        f"That would overwrite a later edit in {named(files)}. Rewind with --keep for each, or only the conversation."
+    )
+    return CockpitError(Code.REWIND_CONFLICT, message, files=files)
 
 
 def _parts(plan: _Plan, wanted: RewindTask) -> list[RewindPart]:

@@ -140,6 +140,7 @@ class TaskDiffs:
                     self._stores[turn.before.store].git(git), record.id, found[0], found[1], paths
                 )
                 diff.turn, diff.checkpoint = number, found[1].id
+                diff.overlapping_task_ids = turn.overlapping_task_ids if diff.files else []
                 return diff
         require_checkout(self._tasks, record)
         raise CockpitError(

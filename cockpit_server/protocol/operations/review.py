@@ -75,6 +75,7 @@ class RewindTask(TaskChange[Rewound]):
     rights = Rights(task=ForTask.WITH_APPROVAL, device=True)
     before: TurnNumber
     only: RewindPart | None = None  # by default both, and outside git the conversation
+    keep: Annotated[list[Words], Field(max_length=10_000)] = []  # files of the preview that are to stay as they are
     digest: str | None = None  # refuse with `diff_changed` unless the preview still has this one
 
 

@@ -161,6 +161,14 @@ async def test_a_rewind_refuses_rather_than_lose_an_edit(desk, agent, repository
     ]
     assert (files_of(it), len((await it.call(review.ListTurns)).turns)) == (files, 2)
 
+    assert (await it.refusal(review.RewindTask, before=1, keep=["app.py"])).details["files"] == ["lib.py"]
+    assert (await it.refusal(review.RewindTask, before=1, keep=["ap.py"])).code == "invalid_request"
+    kept = await cli("task", "rewind", it.id, "--before", "1", "--keep", "app.py", "--keep", "lib.py")
+    assert [file["path"] for file in kept["skipped"] if file["reason"] == "kept"] == ["app.py", "lib.py"]
+    assert files.keys() - files_of(it).keys() == {Path(it.directory, "new")}
+    assert files_of(it).items() <= files.items()
+    await it.call(review.UndoRewind)
+
     plan = await cli("task", "rewind", it.id, "--before", "last", "--preview")
     assert [(file["path"], file["added"]) for file in plan["files"]] == [("app.py", 1), ("new", 1)]
     sh(it, "echo later >> new")
@@ -181,6 +189,8 @@ async def test_a_rewind_refuses_rather_than_lose_an_edit(desk, agent, repository
     for one, another in ((it, other), (other, it)):
         refusal = await one.refusal(review.RewindTask, before="last")
         assert (refusal.code, refusal.details["taskIds"]) == ("rewind_conflict", [another.id])
+        assert (await one.refusal(review.RewindTask, before="last", keep=["other"])).code == "rewind_conflict"
+        assert (await one.call(review.GetDiff, turn="last")).overlapping_task_ids == [another.id]
     assert (await it.call(review.RewindTask, before=3, only="conversation")).prompt == "Try again"
     assert (await it.refusal(review.RewindTask, before=3)).code == "turn_not_found"
     assert sh(it, "cat third other").split() == ["3", "other"]

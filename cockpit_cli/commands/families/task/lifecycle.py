@@ -50,13 +50,14 @@ def rewind(
     task_id: TaskId,
     before: Annotated[str | None, Option(metavar="N", help="The first turn to take back: from 1, or `last`.")] = None,
     only: Annotated[RewindPart | None, Option(help="Default: both; outside git, the conversation.")] = None,
+    keep: Annotated[list[str] | None, Option(metavar="PATH", help="Leave this file of the preview as it is.")] = None,
     preview: Annotated[bool, Option("--preview", help="Show what would change, and change nothing.")] = False,
     digest: Annotated[str | None, Option(metavar="HEX", help="Refuse unless `--preview` still gives this.")] = None,
     undo: Annotated[bool, Option("--undo", help="Undo the last rewind.")] = False,
 ) -> review.RewindTask | review.PreviewRewind | review.UndoRewind:
     """Put a task's files and conversation back to before a turn. Its commits stay."""
     if undo:
-        if before or preview or digest or only == "conversation":
+        if before or keep or preview or digest or only == "conversation":
             raise CockpitError(Code.INVALID_OPTION, "--undo goes with no other option but --only files.")
         return review.UndoRewind(task_id=task_id, only_files=only == "files")
     if before is None:
@@ -64,10 +65,12 @@ def rewind(
             Code.INVALID_OPTION, f"Name a turn with --before. `cockpit task turns {task_id}` lists them."
         )
     number = _turn_number("--before", before)
+    if keep and only == "conversation":
+        raise CockpitError(Code.INVALID_OPTION, "--only conversation keeps every file, so it takes no --keep.")
     if not preview:
-        return review.RewindTask(task_id=task_id, before=number, only=only, digest=digest)
-    if only or digest:
-        raise CockpitError(Code.INVALID_OPTION, "--preview shows both parts, and takes neither --only nor --digest.")
+        return review.RewindTask(task_id=task_id, before=number, only=only, keep=keep or [], digest=digest)
+    if only or keep or digest:
+        raise CockpitError(Code.INVALID_OPTION, "--preview shows everything, and takes no --only, --keep or --digest.")
     return review.PreviewRewind(task_id=task_id, before=number)
 
 
