@@ -161,6 +161,14 @@ async def test_a_rewind_refuses_rather_than_lose_an_edit(desk, agent, repository
     ]
     assert (files_of(it), len((await it.call(review.ListTurns)).turns)) == (files, 2)
 
+    assert (await it.refusal(review.RewindTask, before=1, keep=["app.py"])).details["files"] == ["lib.py"]
+    assert (await it.refusal(review.RewindTask, before=1, keep=["ap.py"])).code == "invalid_request"
+    kept = await cli("task", "rewind", it.id, "--before", "1", "--keep", "app.py", "--keep", "lib.py")
+    assert [file["path"] for file in kept["skipped"] if file["reason"] == "kept"] == ["app.py", "lib.py"]
+    assert files.keys() - files_of(it).keys() == {Path(it.directory, "new")}
+    assert files_of(it).items() <= files.items()
+    await it.call(review.UndoRewind)
+
     plan = await cli("task", "rewind", it.id, "--before", "last", "--preview")
     assert [(file["path"], file["added"]) for file in plan["files"]] == [("app.py", 1), ("new", 1)]
     sh(it, "echo later >> new")
@@ -181,16 +189,18 @@ async def test_a_rewind_refuses_rather_than_lose_an_edit(desk, agent, repository
     for one, another in ((it, other), (other, it)):
         refusal = await one.refusal(review.RewindTask, before="last")
         assert (refusal.code, refusal.details["taskIds"]) == ("rewind_conflict", [another.id])
+        assert (await one.refusal(review.RewindTask, before="last", keep=["other"])).code == "rewind_conflict"
+        assert (await one.call(review.GetDiff, turn="last")).overlapping_task_ids == [another.id]
     assert (await it.call(review.RewindTask, before=3, only="conversation")).prompt == "Try again"
     assert (await it.refusal(review.RewindTask, before=3)).code == "turn_not_found"
     assert sh(it, "cat third other").split() == ["3", "other"]
 
 
 async def test_a_rewind_names_what_stays(desk, agent, machine, monkeypatch):
-    monkeypatch.setattr(checkpoints, "NEW_UNTRACKED_BYTES", 1_000, raising=False)
+    monkeypatch.setattr(checkpoints, "NEW_UNTRACKED_BYTES", 1_000)
     repository = make_repository(machine, r"seq 999 > app.py; printf '*.env\nbuild/\n' > .gitignore")
     sh(repository, "git init -q sub; mkdir build data; touch a.env b.env c.env build/tool sub/a sub/b")
-    sh(repository, "seq 210 > data/a; seq 200 > data/b; seq 100 > notes")
+    sh(repository, "seq 210 > data/a; seq 200 > data/b; seq 100 > notes; echo only > ~/paper")
     it = await agent()
     command = "echo 1 > a.env; cat c.env build/tool; echo 1 > sub/a; rm sub/b"
     script = f"{command}; rm b.e*; echo 1 | tee -a app.py notes data/a"
@@ -207,6 +217,9 @@ async def test_a_rewind_names_what_stays(desk, agent, machine, monkeypatch):
         "tools/tool": "moved_in",
     }
     assert (repository / "tools/tool").exists()
+
+    await it.turn(command := "mv ~/paper .", ToolCall(name="Run", subject=command))
+    assert (await it.call(review.PreviewRewind, before=1)).files == []
 
 
 async def test_an_edit_while_cockpit_was_stopped_is_no_part_of_the_turn_that_it_ended(desk, agent, repository):
@@ -240,6 +253,11 @@ async def test_an_edit_while_cockpit_was_stopped_is_no_part_of_the_turn_that_it_
     await desk.start()
     await desk.until(it.task, turn_id=None)
     assert [file.path for file in (await it.call(review.RewindTask, before=1)).files] == ["third"]
+
+    await it.begin()
+    sh(it, "echo 1 > fifth")  # a command can outlast the last that is heard of its agent
+    await desk.crash()
+    assert [file.path for file in (await it.call(review.RewindTask, before=1)).files] == ["fifth"]
 
 
 async def _has_tool(it):
