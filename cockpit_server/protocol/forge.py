@@ -68,20 +68,6 @@ class PullRequestDetail(PullRequest):
     checked_at: Timestamp | None
 
 
-class PullRequestDraft(Model):
-    """What `task.pr` would do, for the owner to edit first."""
-
-    task_id: str
-    repository: str  # host and path
-    branch: str
-    into: str | None
-    title: str
-    body: str
-    commits: list[str]  # the subjects of those that the remote's `into` lacks, oldest first; 50 at most
-    open_already: int | None  # the number of the pull request that the branch has
-    no_pull_request_because: str | None  # if set, the branch is only pushed
-
-
 class Pushed(Model):
     task_id: str
     outcome: Literal["opened", "updated", "up_to_date", "pushed"]  # "pushed": without a pull request
@@ -89,5 +75,5 @@ class Pushed(Model):
     commit: str
     url: str | None  # of the pull request, or else where to open one
     pull_request: PullRequest | None = None
-    note: str | None = None  # why there is no pull request
+    note: str | None = None  # why there is no pull request, or what was not pushed
     left_out: list[str] = []  # untracked, and too large or a repository

@@ -1,10 +1,11 @@
 """Start a task from an issue, push its work to a pull request, and decide about feedback and forks."""
 
+from functools import partial
+
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.forge import Pushed
-from cockpit_server.protocol.operations.forge import PushTask, TrustFork
-from cockpit_server.protocol.operations.landing import PreviewLanding
+from cockpit_server.protocol.operations.forge import PreviewPullRequest, PushTask, TrustFork
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import plain
@@ -36,17 +37,22 @@ async def show(context: Context, task: Task) -> None:
 async def push(context: Context, task: Task) -> None:
     if task.untrusted_fork:
         await trust_fork(context, task)
-    elif not open_pull_of(task):
-        await context.open_dialog(PullRequestForm(context.session, task, lambda wanted: _push(context, task, wanted)))
-    elif context.claim(task.id):
-        view = context.screen.centre.diff
-        is_reviewed = view.is_active and view.task_id == task.id and view.span == EVERYTHING
-        seen = view.rows.diff.digest if is_reviewed and view.rows else None
-        work = await context.call(PreviewLanding(task_id=task.id))
-        warning = f"A hook has changed, and will run as you: {named_paths(work.changed_hooks)}"
-        if not work.changed_hooks or await context.open_dialog(confirmation("Push?", warning, "Push")):
-            context.notify(f"Pushing {task.name}…")
-            await _push(context, task, PushTask(task_id=task.id, digest=seen or work.digest))
+    elif not context.claim(task.id):
+        return
+    elif open_pull_of(task) and (digest := await _digest_of_plain_fix(context, task)):
+        context.notify(f"Pushing {task.name}…")
+        await _push(context, task, PushTask(task_id=task.id, digest=digest))
+    else:
+        await context.open_dialog(PullRequestForm(context.session, task, partial(_push, context, task)))
+
+
+async def _digest_of_plain_fix(context: Context, task: Task) -> str | None:
+    """None if the push would run a changed hook, or publish a new file that is not on screen."""
+    view = context.screen.centre.diff
+    is_reviewed = view.is_active and view.task_id == task.id and view.span == EVERYTHING
+    seen = view.rows.diff.digest if is_reviewed and view.rows else None
+    draft = await context.call(PreviewPullRequest(task_id=task.id, environment=context.session.environment))
+    return None if draft.work.changed_hooks or (draft.new_files and not seen) else seen or draft.work.digest
 
 
 async def trust_fork(context: Context, task: Task) -> None:
@@ -97,4 +103,5 @@ def _outcome(pushed: Pushed) -> str:
         "up_to_date": f"Pull request {number} has it all already.",
         "pushed": f"Pushed {plain(pushed.branch)}. {plain(pushed.url or '')}".strip(),
     }[pushed.outcome]
-    return f"{done} Left out: {named_paths(pushed.left_out)}." if pushed.left_out else done
+    left_out = f"Left out: {named_paths(pushed.left_out)}." if pushed.left_out else None
+    return " ".join(filter(None, [done, left_out, pushed.note if number else None]))

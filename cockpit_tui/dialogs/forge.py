@@ -1,6 +1,5 @@
 """The form that opens a pull request, and the dialog that shows one with the feedback that waits."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Literal
 
@@ -8,17 +7,16 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.strip import Strip
 
-from cockpit_server.protocol.forge import Feedback, PullRequestDetail, PullRequestDraft
-from cockpit_server.protocol.landing import LandingPreview
+from cockpit_server.protocol.forge import Feedback, PullRequestDetail
 from cockpit_server.protocol.operation import Operation
 from cockpit_server.protocol.operations.forge import (
     DismissFeedback,
     GetPullRequest,
     PreviewPullRequest,
+    PullRequestDraft,
     PushTask,
     SendFeedback,
 )
-from cockpit_server.protocol.operations.landing import PreviewLanding
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import plain
 from cockpit_tui.dialogs.form import Field, Form, Option, Selector
@@ -34,10 +32,11 @@ from cockpit_tui.widgets.text_field import TextField
 from cockpit_tui.widgets.workers import start
 
 _STATES = [Option(None, "ready for review"), Option("draft", "a draft")]
+_NEW_FILES = [Option(None, "commit them"), Option("out", "leave them out")]
 
 
 class PullRequestForm(Form[None]):
-    """It opens before the forge has answered, so that no key in between reaches the composer."""
+    """Opens a pull request, or confirms a push. It is up before the forge answers, so no key reaches the composer."""
 
     DEFAULT_CSS = "PullRequestForm .summary { margin-bottom: 1; }"
 
@@ -45,95 +44,89 @@ class PullRequestForm(Form[None]):
         self._session, self._task_id, self._push = session, task.id, push
         self._title, self._into = TextField(multiline=False), TextField(multiline=False)
         self._body = TextField(placeholder="What a reviewer should know").add_class("prompt")
-        self._state = Selector(_STATES)
+        self._state, self._new = Selector(_STATES), Selector(_NEW_FILES)
         fields: dict[str, Field] = {
             "Title": self._title,
             "Body": self._body,
             "Into": self._into,
             "Open as": self._state,
+            "New files": self._new,
         }
-        super().__init__(f"Pull request for {task.name}", fields, self._send, "push and open")
-        self._loaded: tuple[PullRequestDraft, LandingPreview] | None = None
+        super().__init__(f"Pull request for {task.name}", fields, self._send, "push")
+        self._loaded: PullRequestDraft | None = None
+        self._shown: list[Field] = []
 
     @property
     def text_field(self) -> TextField | None:
-        return super().text_field if self._is_opening else None
-
-    @property
-    def _is_opening(self) -> bool:
-        """Otherwise the form only confirms a push."""
-        return bool(self._loaded and not (self._loaded[0].open_already or self._loaded[0].no_pull_request_because))
+        return super().text_field if self._shown else None
 
     def contents(self) -> ComposeResult:
         yield Caption(self._draw_summary, classes="summary")
         yield from super().contents()
 
     def on_mount(self) -> None:
-        for field in self._rows:
-            self.show_field(field, False)
+        self._show_fields()
         start(self, self._load)
 
     def usable_keys(self) -> list[tuple[str, str]]:
-        if self._is_opening or self._is_submitting:
-            return super().usable_keys()
-        return [*([("enter", "push")] if self._loaded else []), ("esc", "close")]
+        if self._shown or self._is_submitting:
+            return [pair for pair in super().usable_keys() if pair[0] != "tab" or len(self._shown) > 1]
+        return [*([("enter", self._verb)] if self._loaded else []), ("esc", "close")]
 
     def press(self, key: str) -> bool:
-        is_usable = self._is_opening or key in ("escape", "ctrl+c") or (key == "enter" and self._loaded)
+        is_usable = self._shown or key in ("escape", "ctrl+c") or (key == "enter" and self._loaded)
         return super().press(key) if is_usable else True
 
     async def _load(self) -> None:
         with self.showing_errors():
-            call, environment = self._session.client.call, self._session.environment
-            draft, _ = self._loaded = await asyncio.gather(
-                call(PreviewPullRequest(task_id=self._task_id, environment=environment)),
-                call(PreviewLanding(task_id=self._task_id)),
-            )
-            for text_field, text in (
-                (self._title, draft.title),
-                (self._body, draft.body),
-                (self._into, draft.into or ""),
-            ):
-                text_field.set_text(text)
-            if self._is_opening:
-                for field in self._rows:
-                    self.show_field(field, True)
-                self.set_focus(self._title)
+            preview = PreviewPullRequest(task_id=self._task_id, environment=self._session.environment)
+            draft = self._loaded = await self._session.client.call(preview)
+            if not (draft.open_already or draft.no_pull_request_because):
+                self._shown, self._verb = [self._title, self._body, self._into, self._state], "push and open"
+                self._title.set_text(draft.title)
+                self._body.set_text(draft.body)
+                self._into.set_text(draft.into or "")
+            self._shown += [self._new] if draft.new_files else []
+            self._show_fields()
         self.redraw_captions()
+
+    def _show_fields(self) -> None:
+        for field in self._rows:
+            self.show_field(field, field in self._shown)
+        if self._shown:
+            self.set_focus(self._shown[0])
 
     async def _send(self) -> None:
         assert self._loaded
-        plain_push = PushTask(task_id=self._task_id, digest=self._loaded[1].digest)
-        if not self._is_opening:
-            return await self._push(plain_push)
-        return await self._push(
+        draft = self._loaded
+        await self._push(
             PushTask(
                 task_id=self._task_id,
                 title=self._title.text.strip() or None,
-                body=self._body.text,
+                body=self._body.text if self._body in self._shown else None,
                 into=self._into.text.strip() or None,
                 draft=self._state.value == "draft",
-                digest=plain_push.digest,
+                leave_out=draft.new_files if self._new.value else [],
+                digest=draft.work.digest,
             )
         )
 
     def _draw_summary(self, painter: Painter, width: int) -> list[Strip]:
         if not self._loaded:
             return [] if self._problem else [painter.line(styled(("Asking the forge…", "muted")), width)]
-        draft, work = self._loaded
-        uncommitted = [file for file in work.files if file.is_uncommitted and not file.is_left_out]
-        amounts = [counted(len(draft.commits), "commit")] if draft.commits else []
-        amounts += [f"{counted(len(uncommitted), 'file')} to commit"] if uncommitted else []
-        lines = painter.wrap(
-            styled((plain(f"{draft.branch} → {draft.repository}"), "strong"), " · ".join(["", *amounts])), width
-        )
-        new, others = [file.path for file in uncommitted if file.status == "added"], len(draft.commits) - work.commits
-        lines += painter.wrap(styled(("New: ", "good"), (named_paths(new), "muted")), width) if new else []
+        draft, work = self._loaded, self._loaded.work
+        uncommitted = sum(file.is_uncommitted and not file.is_left_out for file in work.files)
+        facts = [f"to pull request {draft.open_already}"] if draft.open_already else []
+        facts += [counted(len(draft.commits), "commit")] if draft.commits else []
+        facts += [f"{counted(uncommitted, 'file')} to commit"] if uncommitted else []
+        new = styled(" · ", ("new: ", "good"), named_paths(draft.new_files)) if draft.new_files else Text()
+        lines = painter.wrap(styled((plain(f"{draft.branch} → {draft.repository}"), "strong")), width)
+        lines += painter.wrap(styled(" · ".join(facts)) + new, width) if facts else []
+        own = len(draft.commits) - work.commits
         warnings = [
-            others > 0
-            and f"It also publishes {counted(others, 'commit')} of your own {plain(draft.into or 'branch')}.",
+            own > 0 and f"It also publishes {counted(own, 'commit')} of your own {plain(draft.into or 'branch')}.",
             work.changed_hooks and f"A hook has changed, and will run as you: {named_paths(work.changed_hooks)}",
-            draft.open_already and f"Pull request {draft.open_already} is open already, and gets this work.",
+            draft.note,
             draft.no_pull_request_because and f"It can only be pushed. {draft.no_pull_request_because}",
         ]
         for warning in filter(None, warnings):

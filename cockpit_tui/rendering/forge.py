@@ -47,7 +47,7 @@ def pull_label(pull: PullRequest) -> tuple[Part, ...]:
 
 def forge_facts(task: Task) -> list[str]:
     if task.untrusted_fork:
-        return [f"nothing of the fork {one_line(task.untrusted_fork, 60)} is run"]
+        return [f"untrusted fork {one_line(task.untrusted_fork, 60)}"]
     if (pull := task.pull_request) is None:
         return []
     if pull.state != "open":

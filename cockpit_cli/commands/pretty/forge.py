@@ -11,9 +11,9 @@ from cockpit_server.protocol.forge import (
     HOLD_REASONS,
     VERDICT_WORDS,
     PullRequestDetail,
-    PullRequestDraft,
     Pushed,
 )
+from cockpit_server.protocol.operations.forge import PullRequestDraft
 from cockpit_server.protocol.text import visible
 
 _STYLES = {

@@ -64,7 +64,9 @@ class _CheckRun(BaseModel):
     def as_run(self) -> Run:
         summary = "\n".join(filter(None, [self.output.title, self.output.summary, self.output.text]))
         job = self.id if self.app and self.app.slug == "github-actions" else None
-        return Run(self.name, self.state, self.html_url, summary, job, self.check_suite.id if self.check_suite else None)
+        return Run(
+            self.name, self.state, self.html_url, summary, job, self.check_suite.id if self.check_suite else None
+        )
 
 
 class GitHub(Forge):

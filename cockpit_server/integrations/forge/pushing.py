@@ -8,9 +8,11 @@ import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from cockpit_server.core.dispatch import Caller
+from cockpit_server.features.landing import previews
 from cockpit_server.features.landing.service import Landings
 from cockpit_server.features.review.task_diffs import present_worktree
 from cockpit_server.host.processes.commands import run_to_end
@@ -21,13 +23,14 @@ from cockpit_server.integrations.forge.record import FollowedPull, ForgeLink, Pu
 from cockpit_server.integrations.forge.remotes import Remote
 from cockpit_server.integrations.forge.watcher import Watcher
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.forge import PullRequestDraft, Pushed
-from cockpit_server.protocol.operations.forge import PreviewPullRequest, PushTask
+from cockpit_server.protocol.forge import Pushed
+from cockpit_server.protocol.landing import LandingPreview
+from cockpit_server.protocol.operations.forge import PreviewPullRequest, PullRequestDraft, PushTask
 from cockpit_server.protocol.operations.landing import AsUser, CommitTask, Committing
 from cockpit_server.protocol.text import one_line, plain
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.workspaces import diffs
-from cockpit_server.workspaces.git import Git, GitError, printable
+from cockpit_server.workspaces.git import Git, GitError, named, printable
 from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.user_git import HOOK_SECONDS, User, UserGit, find_hooks, open_user_git
 
@@ -73,25 +76,28 @@ class Pusher:
         self._tasks, self._landings, self._forges, self._watcher = landings.tasks, landings, forges, watcher
 
     async def preview(self, wanted: PreviewPullRequest, caller: Caller) -> PullRequestDraft:
-        async with (
-            self._working(wanted.task_id, caller, AsUser(environment=wanted.environment)) as work,
-            self._proposing(work, wanted.into) as proposal,
-        ):
-            subjects = await _subjects(work, proposal, await _head(work))
-            title, body = await self._default_texts(work.record, proposal, subjects)
-        link = self._watcher.links.get(wanted.task_id)
-        existing = link.open_pull.pull if link and link.open_pull else proposal.existing
-        return PullRequestDraft(
-            task_id=wanted.task_id,
-            repository=(proposal.base if proposal.forge else proposal.source).label,
-            branch=existing.branch if existing else work.manifest.branch,
-            into=existing.into if existing else proposal.into,
-            title=title,
-            body=body,
-            commits=subjects,
-            open_already=existing.number if existing else None,
-            no_pull_request_because=proposal.obstacle,
-        )
+        """The forge is not asked about a pull request that is being followed."""
+        async with self._working(wanted.task_id, caller, AsUser(environment=wanted.environment)) as work:
+            landing, head = await self._preview_landing(work.record), await _head(work)
+            draft = PullRequestDraft(
+                task_id=wanted.task_id,
+                repository=remotes.base_remote(work.remotes).label,
+                branch=work.manifest.branch,
+                work=landing,
+                new_files=await _new_files(work, landing, head),
+                note=_about_other_repositories(work.record),
+            )
+            link = self._watcher.links.get(wanted.task_id)
+            if (pull := link.open_pull.pull if link and link.open_pull else None) is None:
+                async with self._proposing(work, wanted.into) as proposal:
+                    draft.commits = await _subjects(work, proposal, head)
+                    draft.title, draft.body = self._default_texts(work.record, landing, proposal, draft.commits)
+                draft.repository = (proposal.base if proposal.forge else proposal.source).label
+                draft.into, draft.no_pull_request_because, pull = proposal.into, proposal.obstacle, proposal.existing
+        if pull:
+            draft.open_already, draft.branch, draft.into = pull.number, pull.branch, pull.into
+            draft.title, draft.body = pull.title, ""
+        return draft
 
     async def push(self, wanted: PushTask, caller: Caller) -> Pushed:
         async with self._working(wanted.task_id, caller, wanted) as work:
@@ -101,9 +107,12 @@ class Pusher:
                 await self._watcher.refresh(record, work.user.environment)  # it may have been merged
             async with self._tasks.lock(f"forge {record.id}"):
                 if (link := self._watcher.links.get(record.id)) and link.open_pull:
-                    return await self._update(work, link, link.open_pull, wanted, caller)
-                async with self._proposing(work, wanted.into) as proposal:
-                    return await self._open(work, proposal, wanted, caller)
+                    pushed = await self._update(work, link, link.open_pull, wanted, caller)
+                else:
+                    async with self._proposing(work, wanted.into) as proposal:
+                        pushed = await self._open(work, proposal, wanted, caller)
+        pushed.note = " ".join(filter(None, [pushed.note, _about_other_repositories(record)])) or None
+        return pushed
 
     async def _open(self, work: _Work, proposal: _Proposal, wanted: PushTask, caller: Caller) -> Pushed:
         record, branch, forge = work.record, work.manifest.branch, proposal.forge
@@ -127,7 +136,7 @@ class Pusher:
             self._tasks.transcripts.note(record, f"Pushed {branch} to {result.url or proposal.source.label}")
             return result
 
-        title, body = await self._default_texts(record, proposal, subjects)
+        title, body = self._default_texts(record, await self._preview_landing(record), proposal, subjects)
         title, body = wanted.title or title, body if wanted.body is None else wanted.body
         try:
             if pull := proposal.existing:
@@ -227,9 +236,14 @@ class Pusher:
         assert committed.commit
         return committed.commit, committed.left_out
 
-    async def _default_texts(self, record: TaskRecord, proposal: _Proposal, subjects: list[str]) -> tuple[str, str]:
+    async def _preview_landing(self, record: TaskRecord) -> LandingPreview:
+        return await previews.preview(self._landings.review, record.id, None, self._landings.check_files)
+
+    def _default_texts(
+        self, record: TaskRecord, landing: LandingPreview, proposal: _Proposal, subjects: list[str]
+    ) -> tuple[str, str]:
         link = self._watcher.links.get(record.id)
-        title = (link and link.issue_title) or (await self._landings.message_for(record)).partition("\n")[0]
+        title = (link and link.issue_title) or landing.message.partition("\n")[0]
         listed = "\n".join(f"- {subject}" for subject in subjects) if len(subjects) > 1 else ""
         is_here = link and proposal.forge and link.repository == proposal.forge.repository
         closing = f"Closes #{link.issue}" if link and link.issue and is_here else ""
@@ -274,8 +288,21 @@ def _destination(work: _Work, link: ForgeLink, pull: Pull) -> str:
         raise CockpitError(
             Code.PUSH_FAILED, f"Pull request {pull.number} has no branch that can be pushed to from here."
         )
-    named = (remote.name for remote in here if remote.path.lower() == pull.source.lower())
-    return next(named, here[0].url_of(pull.source))
+    names = (remote.name for remote in here if remote.path.lower() == pull.source.lower())
+    return next(names, here[0].url_of(pull.source))
+
+
+def _about_other_repositories(record: TaskRecord) -> str | None:
+    others = [Path(other.source_directory).name for other in record.worktree.others] if record.worktree else []
+    return f"The task's work in {named(others)} is not pushed." if others else None
+
+
+async def _new_files(work: _Work, landing: LandingPreview, head: str) -> list[str]:
+    added = [
+        file.path for file in landing.files if file.status == "added" and file.is_uncommitted and not file.is_left_out
+    ]
+    committed = set(map(printable, await work.git.paths("ls-tree", "-r", "--name-only", head))) if added else set()
+    return [path for path in added if path not in committed]
 
 
 async def _head(work: _Work) -> str:

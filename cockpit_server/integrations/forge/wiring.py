@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.features.landing.service import Landings
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.protocol.forge import PullRequestDetail, PullRequestDraft, Pushed
+from cockpit_server.protocol.forge import PullRequestDetail, Pushed
 from cockpit_server.protocol.operations.forge import (
     CreateFromForge,
     DismissFeedback,
     GetPullRequest,
     PreviewPullRequest,
+    PullRequestDraft,
     PushTask,
     SendFeedback,
     TrustFork,

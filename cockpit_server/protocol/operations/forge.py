@@ -4,7 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from cockpit_server.protocol.forge import PullRequestDetail, PullRequestDraft, Pushed
+from cockpit_server.protocol.forge import PullRequestDetail, Pushed
+from cockpit_server.protocol.landing import LandingPreview
+from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import Environment, PromptText, Retry
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
 from cockpit_server.protocol.operations.landing import Committing, Words
@@ -40,6 +42,23 @@ class TrustFork(TaskChange[Task]):
 
     op = "task.trust-fork"
     retry = Retry.HARMLESS
+
+
+class PullRequestDraft(Model):
+    """What `task.pr` would do, for the owner to edit first."""
+
+    task_id: str
+    repository: str  # host and path
+    branch: str
+    into: str | None = None
+    title: str = ""
+    body: str = ""
+    commits: list[str] = []  # the subjects of those that the remote's `into` lacks, oldest first; 50 at most
+    work: LandingPreview
+    new_files: list[str]  # that it would be the first to commit
+    open_already: int | None = None  # the number of the pull request that the branch has
+    no_pull_request_because: str | None = None  # if set, the branch is only pushed
+    note: str | None = None  # what would not be pushed
 
 
 class PreviewPullRequest(TaskQuery[PullRequestDraft]):
