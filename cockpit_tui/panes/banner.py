@@ -179,4 +179,5 @@ class Banner(FittedView):
         if warning := conflict_warning(task, self._session.state):
             state += styled("  ") + warning
         both = Text("  ").join(filter(None, [context_gauge(task.context) if task.context else None, hint]))
-        return self.painter.line(state, width, both if both.cell_len + STATE_COLUMNS < width else hint)
+        least = state.cell_len if mark_of(task) else STATE_COLUMNS
+        return self.painter.line(state, width, both if both.cell_len + least < width else hint)

@@ -221,6 +221,8 @@ async def test_the_queue_outlives_a_restart_and_a_crash_but_not_a_stop(desk, wit
     await desk.kill()
     await desk.start()
     await held_check(machine)
+    await desk.hosts.end_all()
+    await held_check(machine)
     (machine.home / "go").touch()
     merges = (await desk.call(AwaitMerges(task_ids=[first.id, second.id]))).merges
     assert [merge.merged.outcome for merge in merges] == ["fast_forward", "merge_commit"]
