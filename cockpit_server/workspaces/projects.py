@@ -86,15 +86,13 @@ class Projects:
     def setup_of(self, manifest: Manifest, project_id: str | None) -> SetupPlan | None:
         """That of the nearest project that has one, since a task may be older than the project. Its own wins a tie."""
         known = [project for project in self.by_id.values() if project.has_setup or project.id == project_id]
-        # A worktree that was made from another one has the project's folder in the main checkout.
-        for top in (manifest.source_top, manifest.repository.parent):
-            directory = top / manifest.subfolder
-            if holders := [project for project in known if nearness(project, directory)]:
-                project = max(holders, key=lambda held: (nearness(held, directory), held.id == project_id))
-                folders = [Path(path) for path in project.folders if directory.is_relative_to(path)]
-                source = max(top, *folders, key=lambda path: len(path.parts))
-                return SetupPlan(project, manifest, source, manifest.path / source.relative_to(top))
-        return None
+        return _nearest_setup(known, manifest, project_id)
+
+    def check_of(self, manifest: Manifest, project_id: str | None) -> SetupPlan | None:
+        """That of the nearest project with a check, so that being in another project spares a task no check."""
+        return _nearest_setup(
+            [project for project in self.by_id.values() if project.check_command], manifest, project_id
+        )
 
     def extra_folders(self, project_id: str | None, own: Path) -> tuple[Path, ...]:
         """The project's folders that an agent gets beside its own."""
@@ -119,6 +117,18 @@ class Projects:
         del self.by_id[project.id]
         self._store.write("DELETE FROM projects WHERE id = ?", project.id)
         self._events.append(ProjectRemoved(project_id=project.id))
+
+
+def _nearest_setup(known: list[Project], manifest: Manifest, project_id: str | None) -> SetupPlan | None:
+    # A worktree that was made from another one has the project's folder in the main checkout.
+    for top in (manifest.source_top, manifest.repository.parent):
+        directory = top / manifest.subfolder
+        if holders := [project for project in known if nearness(project, directory)]:
+            project = max(holders, key=lambda held: (nearness(held, directory), held.id == project_id))
+            folders = [Path(path) for path in project.folders if directory.is_relative_to(path)]
+            source = max(top, *folders, key=lambda path: len(path.parts))
+            return SetupPlan(project, manifest, source, manifest.path / source.relative_to(top))
+    return None
 
 
 def nearness(project: Project, directory: Path) -> int:
