@@ -64,6 +64,8 @@ class TaskObservers:
         self.starting: list[StartStep] = []  # cancelled with the start
         # The agent runs, and is given the turn after these. The turn may yet be stopped or dropped.
         self.before_turn: list[Callable[[TaskRecord, Turn], Awaitable[None]]] = []
+        # A wait is about to return a report, and its caller may then change the task's files.
+        self.before_report: list[Callable[[TaskRecord], Awaitable[None]]] = []
 
         # Checks.
         self.admitting: list[StartStep] = []  # after `starting`, when the task's folders are as its agent finds them
@@ -95,6 +97,13 @@ class TaskObservers:
                 await step(record, turn)
             except Exception:
                 log.exception("%s: unexpected error in %r. The turn begins without that.", record.id, step)
+
+    async def prepare_report(self, record: TaskRecord) -> None:
+        for step in self.before_report:
+            try:
+                await step(record)
+            except Exception:
+                log.exception("%s: unexpected error in %r. The report goes out without that.", record.id, step)
 
     async def check(self, record: TaskRecord) -> None:
         for check in self.checking:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -49,6 +50,11 @@ def has_changed(file: Path, since: datetime) -> bool:
     """Of a file that is not there, only its folder can tell."""
     status = _status(file) or _status(file.parent)
     return status is not None and status.st_ctime > since.timestamp()
+
+
+def changed_since(top: Path, paths: Collection[str], moment: datetime) -> list[str]:
+    """A time in the future tells nothing: the clock of a network file system can be ahead."""
+    return [p for p in paths if (status := _status(top / p)) and moment.timestamp() < status.st_ctime <= time.time()]
 
 
 def written_before(top: Path, paths: Collection[str], moment: datetime) -> set[str]:

@@ -15,7 +15,7 @@ from cockpit_server.core.background import Background
 from cockpit_server.core.checkouts import checkout_holding
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
 from cockpit_server.features.review.record import CheckpointRef, ReviewRecords, TurnCheckpoints
-from cockpit_server.features.review.rewind_evidence import has_changed
+from cockpit_server.features.review.rewind_evidence import changed_since
 from cockpit_server.features.review.task_diffs import TaskDiffs, summary_of
 from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.tasks import ChangeSummary
@@ -43,6 +43,7 @@ class TurnRecorder:
         self._background = Background()
         self._is_closed = False
         tasks.on.before_turn.append(self._before_turn)
+        tasks.on.before_report.append(self.settled)
         tasks.on.turn_announced.add(self._on_turn_announced)
         tasks.on.agent_finished.add(self._on_agent_finished)
         tasks.on.changed.add(self._on_task_changed)
@@ -142,7 +143,8 @@ class TurnRecorder:
     def _on_task_changed(self, record: TaskRecord) -> None:
         if (running := self._running.get(record.id)) and running[1].turn_id != record.turn_id:
             del self._running[record.id]
-            self._enqueue(record, partial(self._take_after, record, running[1]))
+            finished_at = self._finished_at.pop(record.id, None)
+            self._enqueue(record, partial(self._take_after, record, running[1], finished_at))
 
     def _on_task_removing(self, record: TaskRecord) -> None:
         self._unheard.discard(record.id)
@@ -153,6 +155,7 @@ class TurnRecorder:
         self._on_task_changed(record)
         if not (top := checkout_holding(Path(record.directory))):
             return None
+        self._finished_at.pop(record.id, None)
         opened = TurnCheckpoints(task_id=record.id, turn_id=turn.id, overlapping_task_ids=self.note_writer(record))
         self._running[record.id] = (top, opened)
         self._records.save_turn(opened)
@@ -176,7 +179,9 @@ class TurnRecorder:
         finally:
             is_awaited = False
 
-    async def _take_after(self, record: TaskRecord, turn: TurnCheckpoints, git: Git) -> None:
+    async def _take_after(
+        self, record: TaskRecord, turn: TurnCheckpoints, finished_at: datetime | None, git: Git
+    ) -> None:
         taken = None
         try:
             taken = await self._stores.take(git, record.directory)
@@ -184,7 +189,7 @@ class TurnRecorder:
             log.warning("%s has no checkpoint after its turn: %r", record.id, error)
         if taken and turn.before and turn.before.checkout == taken.ref.checkout:
             turn.after, turn.changes = taken.ref, _NO_CHANGES if turn.before == taken.ref else None
-            if end := self._unseen_end(record, turn):
+            if (end := self._end_of(record, turn, finished_at)) and turn.changes is None:
                 turn.edited_later = await self._changed_after(git, turn, taken, end)
         turn.is_open = False
         self._records.save_turn(turn)
@@ -194,19 +199,17 @@ class TurnRecorder:
         if taken and self._summarised.get(record.id) != taken.ref:
             await self._summarise(record, taken, git, turn)
 
-    def _unseen_end(self, record: TaskRecord, turn: TurnCheckpoints) -> datetime | None:
-        """When the agent stopped working, if no server may have been there to take a checkpoint."""
-        if turn.turn_id not in self._unseen_ends:
-            return None
+    def _end_of(self, record: TaskRecord, turn: TurnCheckpoints, finished_at: datetime | None) -> datetime | None:
+        """When the agent stopped working. The checkpoint comes a moment later, or much later if no server ran."""
         is_working_again = record.turn and record.turn.under_way
-        return self._unseen_ends.pop(turn.turn_id) or (None if is_working_again else self._finished_at.get(record.id))
+        return self._unseen_ends.pop(turn.turn_id, None) or (None if is_working_again else finished_at)
 
     async def _changed_after(self, git: Git, turn: TurnCheckpoints, now: Taken, end: datetime) -> list[str]:
         """Without deleted files, since bringing one back loses nothing."""
         before = await self._stores.read(git, turn.before)
         changes = await now.store.changes(git, before[0], now.checkpoint) if before else {}
-        top = now.checkout.top
-        return [printable(path) for path, (_, new) in changes.items() if new and has_changed(top / path, end)]
+        paths = [path for path, (_, new) in changes.items() if new]
+        return list(map(printable, await asyncio.to_thread(changed_since, now.checkout.top, paths, end)))
 
     async def _summarise(
         self, record: TaskRecord, now: Taken | None, git: Git, turn: TurnCheckpoints | None = None

@@ -1,6 +1,8 @@
 """List tasks, show one with its conversation, and wait for a report."""
 
+import asyncio
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 
 from cockpit_server.core.dispatch import Caller, Handlers
 from cockpit_server.host.messages import ReadText
@@ -171,6 +173,9 @@ async def wait_for_report(tasks: TaskService, wait: WaitForReport, caller: Calle
         is_settled = report is not None or (message is not None and message.receipt is Receipt.UNDELIVERABLE)
         if is_settled:
             break
+    if report:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(tasks.on.prepare_report(record), wait.timeout)
     if report and caller.task_id:
         tasks.on.collected.notify(report, caller.task_id)
     task = await tasks.full_view(FullTask, record)

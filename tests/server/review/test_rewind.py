@@ -4,6 +4,7 @@ import asyncio
 import os
 import stat
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -220,6 +221,29 @@ async def test_a_rewind_names_what_stays(desk, agent, machine, monkeypatch):
 
     await it.turn(command := "mv ~/paper .", ToolCall(name="Run", subject=command))
     assert (await it.call(review.PreviewRewind, before=1)).files == []
+
+
+async def test_an_edit_straight_after_a_turn_is_no_part_of_it(desk, agent, repository, monkeypatch):
+    async def take_late(*arguments):
+        await is_free.wait()
+        return await take(*arguments)
+
+    it = await agent()
+    take, is_free = checkpoint_stores.CheckpointStores.take, asyncio.Event()
+    monkeypatch.setattr(checkpoint_stores.CheckpointStores, "take", take_late)
+    sh(it, "echo 1 >> lib.py")
+    waiting = asyncio.create_task(desk.result(it.task))
+    it.puppets.of(it.id).finish("Done.")
+    await desk.until(it.task, phase="resting")
+    ended, mine = time.time(), Path(it.directory, "mine")
+    await until(lambda: (mine.touch(), mine.stat().st_ctime > ended)[1])  # a file's clock moves in steps
+    assert not waiting.done()
+    is_free.set()
+    await waiting
+    sh(it, "echo mine > script")
+    assert "script" not in await it.changed(turn=1)
+    done = await it.call(review.RewindTask, before=1)
+    assert ([file.path for file in done.files], mine.exists()) == (["lib.py"], True)
 
 
 async def test_an_edit_while_cockpit_was_stopped_is_no_part_of_the_turn_that_it_ended(desk, agent, repository):
