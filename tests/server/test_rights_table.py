@@ -71,7 +71,7 @@ VALUES = {
     "call": "task.list",
     "digests": [],
     "ids": [],
-    "task_ids": [],
+    "task_ids": ["word"],
     "environment": {},
     "event": "task.completed",
     "fingerprint": "0" * 64,
