@@ -249,7 +249,7 @@ async def _merged_checkout(
         (git_dir / "commondir").write_bytes(os.fsencode(checkout.repository) + b"\n")
         placement.share_keys(checkout.repository, git_dir)
         (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{landing.into}\n"))
-        (git_dir / "git-crypt").symlink_to(checkout.repository / "git-crypt")  # it looks for its key there
+        placement.share_keys(checkout.repository, git_dir)
         if parents[1:]:
             (git_dir / "MERGE_HEAD").write_text(f"{parents[1]}\n")
         git = own.git.in_folder(top)
