@@ -20,7 +20,8 @@ async def with_their_changes(
     inside = [
         file
         async for _, file in _changes(git, top, scratch)
-        if (not paths or any(map(Path(file.path).is_relative_to, paths))) and (since is None or _changed_at(top / file.path) >= since.timestamp())
+        if (not paths or any(map(Path(file.path).is_relative_to, paths)))
+        and (since is None or _changed_at(top / file.path) >= since.timestamp())
     ]
     return diffs.extended(diff, inside) if inside else diff
 
