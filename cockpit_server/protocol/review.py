@@ -54,6 +54,8 @@ class Diff(Model):
     turn: int | None = None  # the number of the one turn that it shows
     checkpoint: str | None = None  # of the files that it ends with; `task.mark-seen` takes it
     overlapping_task_ids: list[str] = []  # worked in the same checkout during that turn, so their changes are here too
+    # A file of the task's other repositories is named from `root` too, as in "../lib/app.py". By that prefix:
+    other_bases: dict[str, str] = {}
 
 
 class TurnSummary(Model):
@@ -141,6 +143,8 @@ class Merged(Model):
     work_commit: str | None  # made of what the task had not committed
     left_out: list[str]  # too large, a repository, or left out on request
     warnings: list[str] = []  # of what failed once it had landed, or is left to do
+    # With worktrees in several repositories: the new tip of each target that has moved, by its repository's folder.
+    commits: dict[str, str] = {}
 
 
 class Conflict(Model):

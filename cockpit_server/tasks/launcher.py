@@ -25,7 +25,7 @@ from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.transcript import EntryKind
 from cockpit_server.settings import environment
 from cockpit_server.settings.file import Settings
-from cockpit_server.tasks import conversation, pending_history
+from cockpit_server.tasks import conversation, pending_history, workspace
 from cockpit_server.tasks.accounts import AccountStore
 from cockpit_server.tasks.environments import KeptEnvironments
 from cockpit_server.tasks.observers import TaskObservers
@@ -33,6 +33,7 @@ from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.system_prompts import STANDARD, SystemPrompts
 from cockpit_server.tasks.transcripts import Transcripts
 from cockpit_server.workspaces.projects import Projects
+from cockpit_server.workspaces.worktrees import Worktrees
 
 _HANDOFF_ENTRIES = 400
 _HANDOFF_MESSAGES = 20
@@ -47,6 +48,7 @@ class Launcher:
     settings: Settings
     prompts: SystemPrompts
     projects: Projects
+    worktrees: Worktrees
     transcripts: Transcripts
     accounts: AccountStore
     environments: KeptEnvironments
@@ -66,7 +68,8 @@ class Launcher:
             # It may have been planned without reading the transcript.
             record.pending_history.transplant = history.counts
         extras = await self.on.prepare_start(record)
-        project_folders = self.projects.extra_folders(record.project_id, record.source_directory)
+        project_folders = workspace.extra_folders(self.projects, self.worktrees, record)
+        extras.instructions += _about_other_worktrees(record)
         own = {
             "PATH": f"{self.home.bin}{os.pathsep}{inherited.get('PATH', os.defpath)}",
             "PWD": record.directory,
@@ -151,11 +154,19 @@ class Launcher:
         return f"\n\nThis task began in an earlier session. Its first and latest messages, shortened:\n{lines}"
 
 
+def _about_other_worktrees(record: TaskRecord) -> list[str]:
+    others = record.worktree.others if record.worktree else []
+    places = "".join(f"\n- {other.path}, for the repository of {other.source_directory}" for other in others)
+    return [f"This task also has these git worktrees. Work in them, never in the originals:{places}"] if others else []
+
+
 def worktree_and_source(record: TaskRecord | None) -> tuple[Path, Path] | None:
     """Return the root of the worktree that a task works in, and the folder that it was made from."""
     if record is None or not (record.worktree or record.stands_in_for):
         return None
     directory, source = Path(record.directory), record.source_directory
     root = Path(record.worktree.path) if record.worktree else checkout_holding(directory) or directory
+    if record.worktree and record.worktree.others:  # they lie in one folder as their sources do
+        root = Path(os.path.commonpath([root, *(other.path for other in record.worktree.others)]))
     depth = len(directory.parts) - len(root.parts)
     return root.resolve(), Path(*source.parts[: len(source.parts) - depth]).resolve()

@@ -22,7 +22,7 @@ from cockpit_server.tasks import option_checks
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
 from cockpit_server.tasks.requests import select_request
-from cockpit_server.tasks.workspace import lacks_worktree
+from cockpit_server.tasks.workspace import extra_folders, lacks_worktree
 
 _Answer = TypeVar("_Answer")
 _ByOperation = dict[type[Call[Any]], Callable[[Any, Caller], _Answer]]
@@ -197,7 +197,7 @@ def _calling_task(tasks: Tasks, caller: Caller) -> TaskRecord:
 
 def _writable_folders(tasks: Tasks, record: TaskRecord) -> list[Path]:
     own = [] if not record.directory else [Path(record.directory)]
-    return [*own, *tasks.projects.extra_folders(record.project_id, record.source_directory)]
+    return [*own, *extra_folders(tasks.projects, tasks.worktrees, record)]
 
 
 # Planned commands

@@ -87,6 +87,7 @@ class TaskService:
             self.settings,
             self.prompts,
             self.projects,
+            self.worktrees,
             self.transcripts,
             self.accounts,
             self.environments,

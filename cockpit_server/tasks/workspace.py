@@ -26,7 +26,6 @@ from cockpit_server.workspaces.projects import Projects, SetupPlan
 from cockpit_server.workspaces.start_points import StartPoint
 from cockpit_server.workspaces.worktrees import Worktrees
 
-SEVERAL = False
 PORTS = range(20_000, 32_768)  # below those that systems hand out by themselves
 
 
@@ -54,7 +53,7 @@ async def create(
     elif branch is not None:
         name = branch or _branch_for(record)
         source = Path(record.directory)
-        beside = tasks.projects.extra_folders(record.project_id, source) if SEVERAL else ()
+        beside = tasks.projects.extra_folders(record.project_id, source)
         record.worktree, directory = await tasks.worktrees.create(record.id, source, name, environment, start, beside)
         record.directory = str(directory)
     record.untrusted_fork = tasks.worktrees.untrusted_fork(Path(record.directory))
@@ -95,6 +94,12 @@ async def remove_worktree(tasks: Tasks, record: TaskRecord) -> None:
             worktree.note = " ".join(filter(None, [*warnings, worktree.note])) or None
         record.worktree = worktree
     tasks.registry.save(record)
+
+
+def extra_folders(projects: Projects, worktrees: Worktrees, record: TaskRecord) -> tuple[Path, ...]:
+    """The project's folders that the task gets beside its own. In a worktree, it gets their copies."""
+    folders = projects.extra_folders(record.project_id, record.source_directory)
+    return worktrees.stand_ins(Path(record.directory), folders) if folders else ()
 
 
 def teardown_of(tasks: Tasks, record: TaskRecord) -> SetupPlan | None:

@@ -14,6 +14,7 @@ Worktrees
     `worktrees`             makes, removes and restores them
     `start_points`          where a new one's branch begins
     `manifests`             what Cockpit remembers about each
+    `prefixes`              how files are named when a task has one in each of several repositories
     `placement`             moves one into and out of its folder, so that a crash leaves it whole or absent
     `archives`              saves what git would lose when one is removed
     `rebuildable`           the folders that need no saving, unless they were edited

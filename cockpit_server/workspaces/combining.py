@@ -13,6 +13,7 @@ from cockpit_server.workspaces.manifests import Manifest
 class Files(NamedTuple):
     commit: str
     tree: str
+    beside: tuple[tuple[Manifest, "Files"], ...] = ()  # those of the task's other repositories
 
 
 class WorkConflictError(GitError):

@@ -109,6 +109,28 @@ def extended(diff: Diff, files: list[ChangedFile]) -> Diff:
     return whole
 
 
+def joined(parts: dict[str, Diff]) -> Diff:
+    """One diff of those of several repositories, by prefix."""
+    others = {prefix: diff for prefix, diff in parts.items() if prefix}
+    files = [below(prefix, file) for prefix, diff in others.items() for file in diff.files]
+    whole = extended(parts[""], files) if files else parts[""]
+    whole.files.sort(key=lambda file: file.path.startswith("../"))
+    whole.other_bases = {prefix: diff.base for prefix, diff in others.items()}
+    return whole
+
+
+def below(prefix: str, file: ChangedFile) -> ChangedFile:
+    headers = file.headers
+    for side, path in (("a", file.old_path or file.path), ("b", file.path)):
+        headers = headers.replace(f" {side}/{path}", f" {side}/{prefix}{path}")
+    moved = {"path": prefix + file.path, "old_path": file.old_path and prefix + file.old_path}
+    return file.model_copy(update={**moved, "patch": headers + file.hunks})
+
+
+def nothing(task_id: str, base: str = "") -> Diff:
+    return _diff(task_id, base, {})
+
+
 def _pathspecs(paths: list[str]) -> list[str]:
     return [f":(literal){PurePosixPath(path)}" for path in paths]
 

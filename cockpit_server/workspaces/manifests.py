@@ -44,6 +44,7 @@ class Manifest(Model):
     group: Path | None = None  # that folder
     others: list[str] = []  # the first worktree's manifest has the ids of the others'
     first: str | None = None  # and theirs have its id, which is the task's
+    prefix: str = ""  # the way from the first worktree to this one, such as "../lib/"
 
     @property
     def source_top(self) -> Path:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.review import MergeOutcome, Strategy
-from cockpit_server.workspaces import commits, conflicts, diffs, isolated_git, moves, placement, submodules
+from cockpit_server.workspaces import commits, conflicts, diffs, isolated_git, moves, placement, prefixes, submodules
 from cockpit_server.workspaces.commits import Choice, Work
 from cockpit_server.workspaces.git import Git, GitError, named, printable
 from cockpit_server.workspaces.isolated_git import Checkout
@@ -47,6 +47,16 @@ class Landing:
     files: list[str]  # that change in the target
     submodules: list[str] = field(default_factory=list)  # those among them
     rewritten: dict[str, str] = field(default_factory=dict)  # by a rebase: each old commit's new one
+    others: list["Landing"] = field(default_factory=list)  # in the task's other repositories
+
+    @property
+    def parts(self) -> list["Landing"]:
+        return [self, *self.others]
+
+    @property
+    def moving(self) -> list["Landing"]:
+        """The parts that change their targets."""
+        return [part for part in self.parts if part.outcome != "nothing_to_merge"]
 
     @property
     def branch(self) -> str:
@@ -66,9 +76,14 @@ class Landing:
 
     @property
     def summary(self) -> str:
+        return " ".join(part._own_summary for part in self.moving)
+
+    @property
+    def _own_summary(self) -> str:
+        where = f" of {printable(self.manifest.path.name)}" if self.manifest.group else ""
         verb = {"squashed": "Squashed into", "rebased": "Rebased onto"}.get(self.outcome, "Merged into")
         former = f" Its branch was at {str(self.work.checkout.head)[:10]}." if self.is_rewrite else ""
-        return f"{verb} {self.into} as {self.commit[:10]}.{former}"
+        return f"{verb} {self.into}{where} as {self.commit[:10]}.{former}"
 
 
 async def prepare(own: UserGit, manifest: Manifest, request: Request, work: Work | None = None) -> Landing:
@@ -103,35 +118,45 @@ async def prepare(own: UserGit, manifest: Manifest, request: Request, work: Work
     return replace(landing, tree=tree, files=list(map(printable, changes)), submodules=list(map(printable, moving)))
 
 
+async def untouched(own: UserGit, manifest: Manifest, into: str | None) -> Landing:
+    """For one of a task's several worktrees that it has not changed. Its target stays, and need not even exist."""
+    checkout, git = await diffs.locate_worktree(own.git, manifest), own.git.in_folder(manifest.path)
+    tips = [(name, await git.branch_tip(name)) for name in (into, manifest.target) if name]
+    into, tip = next(((name, tip) for name, tip in tips if tip), (manifest.branch, str(checkout.head)))
+    work = Work(checkout, await git.current_branch(), checkout.head, [])
+    return Landing(manifest, work, into, tip, "nothing_to_merge", tip, await _tree_of(git, tip), [])
+
+
 async def apply(own: UserGit, mover: Mover, landing: Landing) -> list[str]:
-    """Returns warnings."""
-    manifest, work, git = landing.manifest, landing.work, own.git.in_folder(landing.manifest.path)
-    assert work.commit
-    commits.require_finished(work.checkout.git_dir, "the task's worktree")
-    target = await _checkout_of(git, manifest, landing.into)
-    reason = f"cockpit: merge {landing.branch}"
-    advance = Move(
-        repository=manifest.repository,
-        checkout=target,
-        branch=landing.into,
-        old=landing.tip,
-        files_at=landing.tip,
-        new=landing.commit,
-        reason=reason,
-    )
-    follow = Move.of_work(work, landing.commit if landing.is_rewrite else work.commit, reason)
-    planned = [advance, follow] if follow.new != follow.old else [advance]
-    try:
-        warnings = await mover.perform(
-            own.git, Intent(task_id=manifest.task_id, summary=landing.summary, moves=planned)
+    """No repository's target moves unless all are ready to. Returns warnings."""
+    advances, planned, advice = [], [], []
+    for part in landing.moving:
+        manifest, work = part.manifest, part.work
+        assert work.commit
+        commits.require_finished(work.checkout.git_dir, "the task's worktree")
+        target = await _checkout_of(own.git.in_folder(manifest.path), manifest, part.into)
+        reason = f"cockpit: merge {part.branch}"
+        advance = Move(
+            repository=manifest.repository,
+            checkout=target,
+            branch=part.into,
+            old=part.tip,
+            files_at=part.tip,
+            new=part.commit,
+            reason=reason,
         )
+        follow = Move.of_work(work, part.commit if part.is_rewrite else work.commit, reason)
+        advances.append(advance)
+        planned += [advance, follow] if follow.new != follow.old else [advance]
+        if target and (names := prefixes.added(manifest.prefix, part.submodules)):
+            advice.append(f"Run `git submodule update` to check out what has landed in {named(names)}.")
+    try:
+        intent = Intent(task_id=landing.manifest.task_id, summary=landing.summary, moves=planned)
+        return await mover.perform(own.git, intent) + advice
     except moves.MovedMeanwhileError as error:
-        if error.move is advance:
+        if error.move in advances:
             raise TargetMovedError from error
         raise CockpitError(Code.DIFF_CHANGED, f"{landing.branch} has changed during the merge. Try again.") from error
-    if target and landing.submodules:
-        warnings.append(f"Run `git submodule update` to check out what has landed in {named(landing.submodules)}.")
-    return warnings
 
 
 async def announce(own: UserGit, landing: Landing) -> list[str]:

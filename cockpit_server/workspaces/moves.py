@@ -69,7 +69,7 @@ class Move(Model):
 
 
 class Intent(Model):
-    """Moves in one repository. The first decides: once it has happened, the others are made to follow."""
+    """The first move decides: once it has happened, the others are made to follow."""
 
     task_id: str
     summary: str  # for a person, once it has happened
@@ -145,7 +145,7 @@ async def _perform(git: Git, intent: Intent, note: Path) -> list[str]:
         raise failure
     behind = [move for move, has in zip(intent.moves, has_moved, strict=True) if not has]
     return [
-        printable(f"{move.branch or 'The worktree'} stays where it was: {failure}")
+        printable(f"{move.branch or 'The worktree'} stays where it was, in {move.repository}: {failure}")
         for move in behind
         if not await _follow_late(git, move)
     ]

@@ -75,6 +75,13 @@ async def clear_transit(manifest: Manifest) -> None:
                 parent.rmdir()
 
 
+async def forget(repository: Path, checkout: Path) -> None:
+    """Have git forget a worktree that has been deleted."""
+    for git_dir in repository.glob("worktrees/*"):
+        if _checkout_of(git_dir) == checkout:
+            await asyncio.to_thread(delete_tree, git_dir)
+
+
 def moved_repository(manifest: Manifest) -> Path | None:
     """Where the repository is now, if it was moved and `git worktree repair` has told the worktree."""
     git_dir = _git_dir_of(manifest.path)

@@ -90,7 +90,7 @@ async def _changes(git: Git, top: Path, scratch: Path) -> AsyncIterator[tuple[st
         except GitError:
             files = [ChangedFile(path=".git", status="modified", omitted="unreadable")]
         for file in files:
-            yield printable(name), _below(printable(name), file)
+            yield printable(name), diffs.below(f"{printable(name)}/", file)
 
 
 async def _uncommitted(git: Git, folder: Path, scratch: Path) -> list[ChangedFile]:
@@ -104,14 +104,6 @@ async def _uncommitted(git: Git, folder: Path, scratch: Path) -> list[ChangedFil
         base = checkout.head or checkout.empty("tree")
         diff = await diffs.compare(isolated, checkout, "", base, [], copied=[], found={})
     return diff.files + [file async for _, file in _changes(git, folder, scratch)]
-
-
-def _below(folder: str, file: ChangedFile) -> ChangedFile:
-    headers = file.headers
-    for side, path in (("a", file.old_path or file.path), ("b", file.path)):
-        headers = headers.replace(f" {side}/{path}", f" {side}/{folder}/{path}")
-    moved = {"path": f"{folder}/{file.path}", "old_path": file.old_path and f"{folder}/{file.old_path}"}
-    return file.model_copy(update={**moved, "patch": headers + file.hunks})
 
 
 def _is_checked_out(folder: Path) -> bool:

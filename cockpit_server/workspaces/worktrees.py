@@ -198,6 +198,11 @@ class Worktrees:
         words = below[0].split("-") if below else []  # the repository's name, and then the task's id
         return next(filter(None, (self.manifest("-".join(words[start:])) for start in range(1, len(words)))), None)
 
+    def beside(self, folder: Path) -> list[Manifest]:
+        """If the folder is in the first of a task's worktrees, the others."""
+        first = self.holding(folder)
+        return self.manifests(first.task_id)[1:] if first and first.others and folder.is_relative_to(first.path) else []
+
     def stand_ins(self, directory: Path, folders: Iterable[Path]) -> tuple[Path, ...]:
         """For whoever works in `directory`: the folders, each replaced by its copy in the worktrees there."""
         first = self.holding(directory)
@@ -253,6 +258,7 @@ class Worktrees:
             group, above = first.path, os.path.commonpath([each.source_top for each in planned])
             for each in planned:
                 each.group, each.path = group, group / each.source_top.relative_to(above)
+                each.prefix = printable(f"{os.path.relpath(each.path, first.path)}/") if each.first else ""
         return planned
 
     async def _resolve(self, git: Git, source: Path, base: str) -> StartPoint | None:

@@ -102,7 +102,8 @@ class Board:
             asyncio.timeout(_READING_SECONDS),
             open_git(self._tasks.spawner, scratch, environment.inheritable(None)) as git,
         ):
-            return await combining.tree_of(git, manifest, scratch)
+            manifests = [manifest, *self._tasks.worktrees.beside(manifest.path)]
+            return " ".join([await combining.tree_of(git, each, scratch) for each in manifests])
 
     def mark(self, task_ids: Iterable[str]) -> None:
         for task_id in task_ids:

@@ -146,7 +146,8 @@ class MergeQueue:
         if (plan := plan_of(self._tasks, record)) is None:
             return
         self._tasks.require_may_run_code(record)
-        progress, files, tree = Progress(), Files(landing.commit, landing.tree), await self._tree_of(record)
+        beside = tuple((other.manifest, Files(other.commit, other.tree)) for other in landing.others)
+        progress, files, tree = Progress(), Files(landing.commit, landing.tree, beside), await self._tree_of(record)
         if record.id in self._cancelled:
             raise cancelled()
         queued = self._records.merges.get(record.id)

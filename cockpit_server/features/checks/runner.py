@@ -53,6 +53,8 @@ class _Place(Model):
     """A check's worktree."""
 
     manifest: Manifest  # of a task's worktree in the same repository
+    root: Path  # holds the worktree, and any others as they lie around the task's
+    others: list[Manifest] = []
     top: Path
     folder: Path  # where the commands run
     source: Path
@@ -61,7 +63,7 @@ class _Place(Model):
 
     @property
     def note(self) -> Path:
-        return self.top.with_name(f"{self.top.name}.json")
+        return self.root.with_name(f"{self.root.name}.json")
 
 
 def plan_of(tasks: Tasks, record: TaskRecord) -> SetupPlan | None:
@@ -79,7 +81,8 @@ def variables_for(record: TaskRecord, given: Mapping[str, str] | None) -> dict[s
 
 def key_of(plan: SetupPlan, files: Files) -> str:
     project = plan.project
-    facts = (plan.source, files.tree, project.copy_files, project.setup_command, project.check_command)
+    trees = [files.tree, *(other.tree for _, other in files.beside)]
+    facts = (plan.source, trees, project.copy_files, project.setup_command, project.check_command)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
@@ -128,12 +131,10 @@ class Runner:
         project, seconds = plan.project, int(self._tasks.settings.read_last_good()["checks.timeoutSeconds"] or 0)
         if clearings := self._clearings[plan.manifest.repository]:
             await asyncio.wait(clearings)
-        place = self._new_place(plan)
+        place = self._new_place(plan, files)
         progress.runs += 1
         try:
-            await self._check_out(place, files.commit, variables)
-            async with open_git(self._tasks.spawner, self._root, variables) as git:
-                await setup_files.copy_all(await setup_files.plan_copy(git, plan, place.top))
+            await self._check_out(place, plan, files, variables)
             for script in filter(None, (project.setup_command, project.check_command)):
                 state = await self._run(place, script, variables, seconds or None, progress)
                 if (status := state.exit_status) != 0:
@@ -150,12 +151,15 @@ class Runner:
             progress.command, progress.output = None, ""
             self._clear_soon(place, variables)
 
-    def _new_place(self, plan: SetupPlan) -> _Place:
-        top = self._root / f"check-{secrets.token_hex(4)}"
+    def _new_place(self, plan: SetupPlan, files: Files) -> _Place:
+        root = self._root / f"check-{secrets.token_hex(4)}"
+        top = _top_in(root, plan.manifest)
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
         return _Place(
             manifest=plan.manifest,
+            root=root,
+            others=[manifest for manifest, _ in files.beside],
             top=top,
             folder=top / plan.folder.relative_to(plan.manifest.path),
             source=plan.source,
@@ -163,15 +167,17 @@ class Runner:
             teardown=plan.project.teardown_command,
         )
 
-    async def _check_out(self, place: _Place, commit: str, variables: Mapping[str, str]) -> None:
+    async def _check_out(self, place: _Place, plan: SetupPlan, files: Files, variables: Mapping[str, str]) -> None:
         self._root.mkdir(exist_ok=True)
         with atomic_write(place.note) as file:
             file.write(place.model_dump_json().encode())
-        async with (
-            self._tasks.worktrees.lock(place.manifest),
-            open_git(self._tasks.spawner, self._root, variables) as git,
-        ):
-            await placement.add(git, place.manifest.repository, place.top, commit, "--detach")
+        async with open_git(self._tasks.spawner, self._root, variables) as git:
+            for manifest, own in ((plan.manifest, files), *files.beside):
+                top = _top_in(place.root, manifest)
+                async with self._tasks.worktrees.lock(manifest):
+                    await placement.add(git, manifest.repository, top, own.commit, "--detach")
+                if setup := self._tasks.projects.setup_of(manifest, plan.project.id):
+                    await setup_files.copy_all(await setup_files.plan_copy(git, setup, top))
 
     async def _run(
         self, place: _Place, script: str, variables: Mapping[str, str], seconds: int | None, progress: Progress
@@ -181,7 +187,7 @@ class Runner:
             progress.output = plain(state.output).replace(f"{place.top}/", "")
 
         own = {"PWD": str(place.folder), PORT_VARIABLE: str(place.port), SOURCE_VARIABLE: str(place.source)}
-        commands, key = self._tasks.commands, place.top.name
+        commands, key = self._tasks.commands, place.root.name
         progress.command, progress.output = script, ""
         await commands.prepare(key, Command(script, place.folder, {**variables, **own}, KEPT_OUTPUT_BYTES, seconds))
         try:
@@ -202,9 +208,14 @@ class Runner:
                 if state.exit_status != 0:
                     log.warning("The teardown after a check failed: %s", plain(state.output)[-1_000:])
         try:
-            await asyncio.to_thread(placement.delete_tree, place.top)
-            async with self._tasks.worktrees.lock(place.manifest):
-                await asyncio.to_thread(placement.delete_tree, place.manifest.repository / "worktrees" / place.top.name)
+            await asyncio.to_thread(placement.delete_tree, place.root)
+            for manifest in (place.manifest, *place.others):
+                async with self._tasks.worktrees.lock(manifest):
+                    await placement.forget(manifest.repository, _top_in(place.root, manifest))
             place.note.unlink(missing_ok=True)
         except OSError as error:
             log.warning("Could not delete %s. The next server tries again: %s", place.top, error)
+
+
+def _top_in(root: Path, manifest: Manifest) -> Path:
+    return root / manifest.path.relative_to(manifest.group or manifest.path)

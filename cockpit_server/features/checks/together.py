@@ -80,6 +80,8 @@ class CombinedChecks:
                 reason = "its project has no check"
             elif (into := plan.manifest.target) is None:
                 reason = "its worktree was made from no branch"
+            elif plan.manifest.others:
+                reason = "it has worktrees in several repositories, which are checked when it is merged"
             elif not self._tasks.may_run_code(record):
                 reason = "you have not agreed to run its code"
             else:

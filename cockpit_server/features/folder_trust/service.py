@@ -38,6 +38,7 @@ class FolderTrust:
 
     def folders_of(self, record: TaskRecord) -> list[Path]:
         extra = self.tasks.projects.extra_folders(record.project_id, record.source_directory)
+        extra = self.tasks.worktrees.stand_ins(Path(record.directory), extra) if extra else ()
         start = self._starts.get(record.id)
         own = [Path(record.directory)] if record.directory else []
         return [*own, *extra, *(start.more_folders if start else [])]

@@ -2,7 +2,7 @@
 
 import filecmp
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from cockpit_server.features.landing.messages import default_message
@@ -11,10 +11,12 @@ from cockpit_server.features.review.service import Review
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.landing import LandingFile, LandingPreview
 from cockpit_server.protocol.review import ChangedFile, Diff, Obstacle
+from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import commits, diffs, isolated_git, merges, submodules
+from cockpit_server.workspaces import commits, diffs, isolated_git, merges, prefixes, submodules
 from cockpit_server.workspaces.git import Git, printable
 from cockpit_server.workspaces.isolated_git import Checkout
+from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.user_git import Hooks, find_hooks, is_signing
 
 CheckFiles = Callable[[TaskRecord, list[str]], list[str]]
@@ -34,39 +36,62 @@ _OLD_BLOB = re.compile(r"^index ([0-9a-f]+)\.\.", re.MULTILINE)
 async def preview(review: Review, task_id: str, into: str | None, check_files: CheckFiles) -> LandingPreview:
     tasks = review.tasks
     async with review.looking(task_id) as (record, looking):
-        manifest = task_diffs.require_checkout(tasks, record)
-        if into and not manifest:
+        manifests = manifests_of(tasks, record)
+        if into and not record.worktree:
             raise CockpitError(Code.TASK_HAS_NO_WORKTREE, f"{record.id} has no worktree.")
         diff = await review.diffs.whole(looking, record, [])
-        checkout = await isolated_git.locate(looking, Path(record.directory))
-        git = isolated_git.offline(looking).in_folder(checkout.top)
-        branch, obstacle, ahead = await git.current_branch(), None, 0
-        files = await _files(git, checkout, diff, manifest.copied if manifest else None, tasks.home.scratch)
-        paths = paths_of(diff.files)
-        try:
-            if manifest:
-                into = into or manifest.target
-                _, tip = await merges.find_target(git, manifest, into, branch or manifest.branch)
-                ahead = int(await git.run("rev-list", "--count", f"{tip}..HEAD"))
-            commits.require_finished(checkout.git_dir, "the task's folder")
-            await submodules.require_committed(looking, checkout.top, tasks.home.scratch, set(paths).__contains__)
-        except CockpitError as error:
-            obstacle = Obstacle(code=error.code, message=error.message)
-        hooks = await find_hooks(git, checkout.top, manifest.source_top if manifest else None)
-        return LandingPreview(
+        git = isolated_git.offline(looking).in_folder(Path(record.directory))
+        shown = LandingPreview(
             task_id=record.id,
-            branch=branch,
-            into=into,
+            branch=await git.current_branch(),
+            into=into or (manifests[0].target if manifests[0] else None),
             digest=diff.digest,
             message=await default_message(tasks, record, git, [file.path for file in diff.files]),
-            files=files,
-            commits=ahead,
-            hooks=[name for name in _HOOKS if hooks.has(name)],
-            is_signed=await is_signing(git),
-            changed_hooks=await changed_hooks(record, hooks, paths, manifest.source_top if manifest else None),
-            changed_checks=check_files(record, paths),
-            obstacle=obstacle,
+            files=[],
+            commits=0,
+            hooks=[],
+            is_signed=False,
+            changed_hooks=[],
+            changed_checks=check_files(record, paths_of(diff.files)),
         )
+        for manifest in manifests:
+            await _add_repository(shown, looking, record, manifest, diff, into, tasks.home.scratch)
+        return shown
+
+
+def manifests_of(tasks: Tasks, record: TaskRecord) -> Sequence[Manifest | None]:
+    """One for each repository that the task commits in. None stands for a checkout that is no worktree of its own."""
+    return tasks.worktrees.manifests(record.id) if task_diffs.require_checkout(tasks, record) else [None]
+
+
+async def _add_repository(
+    shown: LandingPreview,
+    looking: Git,
+    record: TaskRecord,
+    manifest: Manifest | None,
+    diff: Diff,
+    into: str | None,
+    scratch: Path,
+) -> None:
+    prefix, source = (manifest.prefix, manifest.source_top) if manifest else ("", None)
+    paths = prefixes.all_inside(prefix, paths_of(diff.files))
+    if manifest and manifest.group and not paths:
+        return
+    checkout = await isolated_git.locate(looking, manifest.path if manifest else Path(record.directory))
+    git = isolated_git.offline(looking).in_folder(checkout.top)
+    shown.files += await _files(git, checkout, prefix, diff, manifest.copied if manifest else None, scratch)
+    try:
+        if manifest:
+            _, tip = await merges.find_target(git, manifest, into, await git.current_branch() or manifest.branch)
+            shown.commits += int(await git.run("rev-list", "--count", f"{tip}..HEAD"))
+        commits.require_finished(checkout.git_dir, "the task's folder")
+        await submodules.require_committed(looking, checkout.top, scratch, set(paths).__contains__)
+    except CockpitError as error:
+        shown.obstacle = shown.obstacle or Obstacle(code=error.code, message=error.message)
+    hooks = await find_hooks(git, checkout.top, source)
+    shown.hooks = [name for name in _HOOKS if hooks.has(name) or name in shown.hooks]
+    shown.is_signed |= await is_signing(git)
+    shown.changed_hooks += prefixes.added(prefix, await changed_hooks(record, hooks, paths, source))
 
 
 def paths_of(files: list[ChangedFile]) -> list[str]:
@@ -93,7 +118,7 @@ async def changed_hooks(record: TaskRecord, hooks: Hooks, changed: list[str], so
 
 
 async def _files(
-    git: Git, checkout: Checkout, diff: Diff, copied: list[str] | None, scratch: Path
+    git: Git, checkout: Checkout, prefix: str, diff: Diff, copied: list[str] | None, scratch: Path
 ) -> list[LandingFile]:
     """`copied` is None without a worktree."""
     head = checkout.head or checkout.empty("tree")
@@ -107,11 +132,12 @@ async def _files(
     return [
         LandingFile(
             **file.model_dump(exclude={"patch"}, by_alias=False),
-            is_uncommitted=file.path in uncommitted or submodules.is_inside(file.path, inner),
-            is_left_out=file.path in untracked.left_out,
-            has_earlier_edits=copied is None and _old_blob(uncommitted.get(file.path, file)) != _old_blob(file),
+            is_uncommitted=path in uncommitted or submodules.is_inside(path, inner),
+            is_left_out=path in untracked.left_out,
+            has_earlier_edits=copied is None and _old_blob(uncommitted.get(path, file)) != _old_blob(file),
         )
         for file in diff.files
+        if (path := prefixes.inside(prefix, file.path))
     ]
 
 

@@ -1,8 +1,9 @@
 """Commits a task's work, prepares and applies its landing, and serves the operations."""
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller, Handlers
@@ -22,7 +23,7 @@ from cockpit_server.tasks.builder import ServerBuilder, Stage
 from cockpit_server.tasks.interface import require_rest
 from cockpit_server.tasks.permission_checks import effective_mode
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import commits, conflicts, isolated_git, merges, submodules
+from cockpit_server.workspaces import commits, conflicts, isolated_git, merges, prefixes, submodules
 from cockpit_server.workspaces.git import named, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.merges import Landing, TargetMovedError
@@ -61,39 +62,51 @@ class Landings:
 
     async def commit(self, wanted: CommitTask, caller: Caller) -> Committed:
         async with self._working(wanted, caller) as (record, own):
-            manifest = task_diffs.require_checkout(self.tasks, record)
-            message, changed = await self._inspect(own, record, manifest, wanted, caller)
-            checkout = await isolated_git.locate(own.git, Path(record.directory))
-            if manifest:
-                choice = commits.Choice(copied=manifest.copied, leave_out=wanted.leave_out)
-            else:
-                choice = commits.Choice(only=set(changed), leave_out=wanted.leave_out)
-            hooks = await find_hooks(own.git, checkout.top, manifest.source_top if manifest else None)
-            work = await commits.commit(own, checkout, choice, message, hooks)
+            message, changed = await self._inspect(own, record, wanted, caller)
+            made = []
+            for manifest in previews.manifests_of(self.tasks, record):
+                prefix, folder = (manifest.prefix, manifest.path) if manifest else ("", Path(record.directory))
+                checkout, leave_out = (
+                    await isolated_git.locate(own.git, folder),
+                    prefixes.all_inside(prefix, wanted.leave_out),
+                )
+                if manifest:
+                    choice = commits.Choice(copied=manifest.copied, leave_out=leave_out)
+                else:
+                    choice = commits.Choice(only=set(changed), leave_out=leave_out)
+                hooks = await find_hooks(own.git, checkout.top, manifest.source_top if manifest else None)
+                with _naming_repository(manifest):
+                    made.append((prefix, await commits.commit(own, checkout, choice, message, hooks), hooks))
+            first, new = made[0][1], [(prefix, work, hooks) for prefix, work, hooks in made if work.is_new]
             result = Committed(
                 task_id=record.id,
-                branch=work.branch,
-                outcome="committed" if work.is_new else "nothing_to_commit",
-                commit=work.commit,
+                branch=first.branch,
+                outcome="committed" if new else "nothing_to_commit",
+                commit=first.commit,
                 files=[],
-                left_out=work.left_out,
+                left_out=[prefix + path for prefix, work, _ in made for path in work.left_out],
             )
-            if work.commit and work.is_new:
-                files = await conflicts.changed_paths(hooks.git, checkout.head or checkout.empty("tree"), work.commit)
-                result.files = list(map(printable, files))
-                move = Move.of_work(work, work.commit, f"commit: {message.splitlines()[0]}")
-                summary = f"Committed as {work.commit[:10]}."
-                await self._mover.perform(own.git, Intent(task_id=record.id, summary=summary, moves=[move]))
-                self.tasks.transcripts.note(record, summary)
-                self._mark_stale(record, work.branch)
-                result.warnings = await own.announce(hooks, "post-commit")
+            moves, summaries = [], []
+            for prefix, work, hooks in new:
+                checkout, commit = work.checkout, str(work.commit)
+                files = await conflicts.changed_paths(hooks.git, checkout.head or checkout.empty("tree"), commit)
+                result.files += prefixes.added(prefix, map(printable, files))
+                moves.append(Move.of_work(work, commit, f"commit: {message.splitlines()[0]}"))
+                summaries.append(f"Committed as {commit[:10]}{f' in {prefix}' if prefix else ''}.")
+            if moves:
+                intent = Intent(task_id=record.id, summary=" ".join(summaries), moves=moves)
+                result.warnings = await self._mover.perform(own.git, intent)
+                self.tasks.transcripts.note(record, intent.summary)
+                self._mark_stale(record, first.branch)
+            for _, _, hooks in new:
+                result.warnings += await own.announce(hooks, "post-commit")
         return result
 
     async def merge(self, wanted: MergeTask, caller: Caller) -> Merged:
         landing = None
         for _ in range(_MOST_ATTEMPTS):
             landing = await self.prepare(wanted, caller, landing)
-            if self.check and landing.outcome != "nothing_to_merge":
+            if self.check and landing.moving:
                 record = self.tasks.get(wanted.task_id)
                 await self.check(record, landing, self.user(record, caller, wanted))
             with suppress(TargetMovedError):
@@ -103,35 +116,51 @@ class Landings:
     async def prepare(self, wanted: MergeTask, caller: Caller, earlier: Landing | None = None) -> Landing:
         """With an `earlier` landing whose target has moved, the same work is merged again."""
         async with self._working(wanted, caller) as (record, own):
-            manifest = task_diffs.present_worktree(self.tasks, record)
+            task_diffs.present_worktree(self.tasks, record)
             await self.review.recorder.summarise(record)  # its row is to show what has landed
-            message, _ = await self._inspect(own, record, manifest, wanted, caller, is_first=earlier is None)
-            request = merges.Request(message, wanted.into, wanted.strategy, wanted.leave_out)
-            return await merges.prepare(own, manifest, request, earlier.work if earlier else None)
+            message, changed = await self._inspect(own, record, wanted, caller, is_first=earlier is None)
+            parts = []
+            for number, manifest in enumerate(self.tasks.worktrees.manifests(record.id)):
+                if manifest.group and not prefixes.all_inside(manifest.prefix, changed):
+                    parts.append(await merges.untouched(own, manifest, wanted.into))
+                    continue
+                leave_out = prefixes.all_inside(manifest.prefix, wanted.leave_out)
+                request = merges.Request(message, wanted.into, wanted.strategy, leave_out)
+                with _naming_repository(manifest):
+                    parts.append(
+                        await merges.prepare(own, manifest, request, earlier.parts[number].work if earlier else None)
+                    )
+            return replace(parts[0], others=parts[1:])
 
     async def apply(self, wanted: MergeTask, caller: Caller, landing: Landing) -> Merged:
-        """Lands exactly that commit, or raises `TargetMovedError`."""
+        """Lands exactly those commits, or raises `TargetMovedError`."""
+        shown = next(iter(landing.moving), landing)
         merged = Merged(
             task_id=wanted.task_id,
-            branch=landing.branch,
-            into=landing.into,
-            outcome=landing.outcome,
-            commit=landing.commit,
-            files=landing.files,
-            work_commit=landing.work_commit,
-            left_out=landing.work.left_out,
+            branch=shown.branch,
+            into=shown.into,
+            outcome=shown.outcome,
+            commit=shown.commit,
+            files=[part.manifest.prefix + path for part in landing.parts for path in part.files],
+            work_commit=shown.work_commit,
+            left_out=[part.manifest.prefix + path for part in landing.parts for path in part.work.left_out],
+            commits={str(part.manifest.source_top): part.commit for part in landing.moving if landing.others},
         )
-        if landing.outcome == "nothing_to_merge":
+        if not landing.moving:
             return merged
         async with self._working(wanted, caller) as (record, own):
-            manifest = task_diffs.present_worktree(self.tasks, record)
-            async with self.tasks.worktrees.lock(manifest), self.review.recorder.holding_turns(record.id):
+            task_diffs.present_worktree(self.tasks, record)
+            async with AsyncExitStack() as locks:
+                for part in sorted(landing.moving, key=lambda part: part.manifest.repository):
+                    await locks.enter_async_context(self.tasks.worktrees.lock(part.manifest))
+                await locks.enter_async_context(self.review.recorder.holding_turns(record.id))
                 _require_rest(record, caller)
                 merged.warnings = await merges.apply(own, self._mover, landing)
             self.tasks.transcripts.note(record, landing.summary)
-            self._mark_stale(record, landing.into)
+            self._mark_stale(record, shown.into)
             await self.review.recorder.note_merge(record)
-            merged.warnings += await merges.announce(own, landing)
+            for part in landing.moving:
+                merged.warnings += await merges.announce(own, part)
         return merged
 
     @asynccontextmanager
@@ -160,12 +189,12 @@ class Landings:
         self,
         own: UserGit,
         record: TaskRecord,
-        manifest: Manifest | None,
         wanted: CommitTask | MergeTask,
         caller: Caller,
         is_first: bool = True,
     ) -> tuple[str, list[str]]:
         """Refuse work that is not what the caller saw, or may not run. Returns the message and the changed paths."""
+        task_diffs.require_checkout(self.tasks, record)
         self.tasks.require_may_run_code(record)
         _require_rest(record, caller)
         async with self.review.looking(record.id) as (_, looking):
@@ -181,8 +210,14 @@ class Landings:
                 Code.INVALID_OPTION, f"The task has not changed {named(unknown)}, so it cannot be left out."
             )
         if caller.task_id and effective_mode(self.tasks.get(caller.task_id)) is not ApprovalMode.FULL_ACCESS:
-            source = manifest.source_top if manifest else None
-            if hooks := await previews.changed_hooks(record, await find_hooks(own.git, top, source), changed, source):
+            hooks = []
+            for manifest in previews.manifests_of(self.tasks, record):
+                prefix, folder, source = (
+                    (manifest.prefix, manifest.path, manifest.source_top) if manifest else ("", top, None)
+                )
+                found, own_paths = await find_hooks(own.git, folder, source), prefixes.all_inside(prefix, changed)
+                hooks += prefixes.added(prefix, await previews.changed_hooks(record, found, own_paths, source))
+            if hooks:
                 message = f"Only the owner may commit or merge this work, since it changes a git hook: {named(hooks)}."
                 raise CockpitError(Code.FORBIDDEN, message, files=hooks)
         files = [file.path for file in diff.files]
@@ -193,6 +228,19 @@ class Landings:
         for other in self.tasks.by_id.values():
             if other is record or (other.worktree and other.worktree.branch == moved):
                 self.review.conflict_tracker.mark_stale(other.id)
+
+
+@contextmanager
+def _naming_repository(manifest: Manifest | None) -> Iterator[None]:
+    """A refusal says which of several repositories it is about, and names files as the diff does."""
+    try:
+        yield
+    except CockpitError as error:
+        if manifest and manifest.group:
+            error.message = f"In {printable(manifest.path.name)}: {error.message}"
+            if isinstance(files := error.details.get("files"), list):
+                error.details["files"] = prefixes.added(manifest.prefix, files)
+        raise
 
 
 def _require_rest(record: TaskRecord, caller: Caller) -> None:

@@ -4,10 +4,11 @@ import asyncio
 import logging
 import os
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from cockpit_server.core.checkouts import checkout_holding
@@ -33,6 +34,15 @@ class Taken(NamedTuple):
     checkpoint: Checkpoint
     checkout: Checkout
     store: CheckpointStore
+    others: Mapping[str, "Taken"] = MappingProxyType({})  # of the task's other repositories, by prefix
+
+    @property
+    def parts(self) -> dict[str, "Taken"]:
+        return {"": self, **self.others}
+
+    @property
+    def trees(self) -> str:
+        return " ".join(part.checkpoint.tree for part in self.parts.values())
 
 
 @dataclass
@@ -77,7 +87,13 @@ class CheckpointStores:
             yield git
 
     async def take(self, git: Git, directory: str) -> Taken:
-        folder = Path(directory)
+        first = await self._take_in_turn(git, Path(directory))
+        beside = self._tasks.worktrees.beside(Path(directory))
+        others = {manifest.prefix: await self._take_in_turn(git, manifest.path) for manifest in beside}
+        ref = first.ref.model_copy(update={"others": {prefix: other.ref for prefix, other in others.items()}})
+        return first._replace(ref=ref, others=others)
+
+    async def _take_in_turn(self, git: Git, folder: Path) -> Taken:
         queue = self._queues.setdefault(checkout_holding(folder) or folder, _Queue())
         asked_at = queue.begun
         async with queue.lock:
@@ -152,7 +168,8 @@ class CheckpointStores:
                 *((turn.task_id, ref) for turn in turns for ref in (turn.before, turn.after)),
                 *((restoration.task_id, restoration.found) for restoration in restorations),
             ]
-            used = [(task_id, ref) for task_id, ref in refs if ref and ref.store == key]
+            parts = ((task_id, part) for task_id, ref in refs if ref for part in ref.parts.values())
+            used = [(task_id, part) for task_id, part in parts if part.store == key]
             versions = (version for each in restorations for swap in each.swaps for version in (swap.old, swap.new))
             ids = {ref.id for _, ref in used} | {version.split()[1] for version in versions if version}
             checkouts = {ref.checkout for task_id, ref in used if not self._is_completed(task_id)}

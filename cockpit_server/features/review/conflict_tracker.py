@@ -18,7 +18,7 @@ from cockpit_server.protocol.review import Conflict, Conflicts, TargetConflict, 
 from cockpit_server.settings import environment
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import conflicts, isolated_git
+from cockpit_server.workspaces import conflicts, isolated_git, prefixes
 from cockpit_server.workspaces.conflicts import Pair, WorkSnapshot
 from cockpit_server.workspaces.git import Git, open_git, printable
 from cockpit_server.workspaces.manifests import Manifest
@@ -44,7 +44,7 @@ class ConflictTracker:
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
         self._progress: dict[str, object] = {}  # each tracked task's turn and count of tool calls
-        self._manifests: dict[str, Manifest] = {}
+        self._manifests: dict[str, Manifest] = {}  # by their own ids, of which a task has one in each repository
         self._stale: set[str] = set()
         self._repositories: dict[Path, _RepositoryState] = {}
         self._refresh_lock = asyncio.Lock()
@@ -70,6 +70,9 @@ class ConflictTracker:
         """Capture every worktree again, since a person may have edited one, and return the conflicts."""
         self._stale.update(self._progress)
         await asyncio.shield(self._background.start(self._refresh()))
+        return self._found()
+
+    def _found(self) -> Conflicts:
         found = [repository.found for repository in self._repositories.values()]
         return Conflicts(
             conflicts=[conflict for part in found for conflict in part.conflicts],
@@ -110,18 +113,23 @@ class ConflictTracker:
             open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git,
         ):
             stale, self._stale = self._stale, set()
-            for task_id in (stale & self._progress.keys()) - self._manifests.keys():
-                if manifest := tasks.worktrees.manifest(task_id):
-                    self._manifests[task_id] = manifest
-            for path in {self._manifests[task_id].repository for task_id in stale & self._manifests.keys()}:
-                await self._check_repository(git, path, stale)
-            for task_id in stale - self._progress.keys():
-                self._manifests.pop(task_id, None)
-                self._mark(task_id, Conflicts())
+            for task_id in stale & self._progress.keys():
+                self._manifests |= {manifest.task_id: manifest for manifest in tasks.worktrees.manifests(task_id)}
+            affected = {key for key, manifest in self._manifests.items() if _task_of(manifest) in stale}
+            paths = {self._manifests[key].repository for key in affected}
+            for path in paths:
+                await self._check_repository(git, path, affected)
+            marked = {_task_of(manifest) for manifest in self._manifests.values() if manifest.repository in paths}
+            for key in affected:
+                if _task_of(self._manifests[key]) not in self._progress:
+                    del self._manifests[key]
+            found = self._found()
+            for task_id in marked | stale:
+                self._mark(task_id, found if task_id in self._progress else Conflicts())
 
     async def _check_repository(self, git: Git, path: Path, stale: set[str]) -> None:
-        here = {task_id for task_id, manifest in self._manifests.items() if manifest.repository == path}
-        task_ids = [task_id for task_id in self._progress if task_id in here]
+        here = {_task_of(manifest): key for key, manifest in self._manifests.items() if manifest.repository == path}
+        task_ids = [here[task_id] for task_id in self._progress if task_id in here]
         if path in self._repositories and (not task_ids or self._repositories[path].captures > CAPTURES_KEPT):
             await asyncio.to_thread(shutil.rmtree, self._repositories.pop(path).objects, ignore_errors=True)
         if not task_ids:
@@ -137,8 +145,12 @@ class ConflictTracker:
         except isolated_git.FAILURES as error:
             repository.works = {}
             repository.found = Conflicts(unchecked=[_unchecked(task_id, error) for task_id in task_ids])
-        for task_id in task_ids:
-            self._mark(task_id, repository.found)
+        for conflict in (*repository.found.conflicts, *repository.found.target_conflicts):
+            manifests = [self._manifests[key] for key in conflict.task_ids]
+            conflict.task_ids = list(map(_task_of, manifests))
+            conflict.files = prefixes.added(manifests[0].prefix, conflict.files)
+        for each in repository.found.unchecked:
+            each.task_id = _task_of(self._manifests[each.task_id])
 
     async def _capture(self, git: Git, path: Path, task_ids: list[str], stale: set[str]) -> list[Unchecked]:
         repository, scratch, unchecked = self._repositories[path], self._tasks.home.scratch, []
@@ -206,7 +218,13 @@ class ConflictTracker:
             other for conflict in found.conflicts if task_id in conflict.task_ids for other in conflict.task_ids
         )
         with_target = any(task_id in conflict.task_ids for conflict in found.target_conflicts)
-        self._tasks.mark_conflicts(record, [other for other in competing if other != task_id], with_target)
+        self._tasks.mark_conflicts(
+            record, [other for other in dict.fromkeys(competing) if other != task_id], with_target
+        )
+
+
+def _task_of(manifest: Manifest) -> str:
+    return manifest.first or manifest.task_id
 
 
 def _unchecked(task_id: str, error: Exception) -> Unchecked:

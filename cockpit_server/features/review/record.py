@@ -15,6 +15,23 @@ class CheckpointRef(Model):
     store: str  # the key of its repository
     checkout: str  # the key of its checkout
     id: str
+    others: dict[str, "CheckpointRef"] = {}  # of the task's other repositories at the same moment, by prefix
+
+    @property
+    def parts(self) -> dict[str, "CheckpointRef"]:
+        return {"": self, **self.others}
+
+    @property
+    def whole_id(self) -> str:
+        return "".join(part.id for part in self.parts.values())
+
+    def at(self, whole_id: str) -> "CheckpointRef":
+        """The same checkouts at another moment."""
+        parts, rest = {}, whole_id
+        for prefix, part in self.parts.items():
+            parts[prefix], rest = part.model_copy(update={"id": rest[: len(part.id)]}), rest[len(part.id) :]
+        first = parts.pop("")
+        return first.model_copy(update={"id": first.id + rest, "others": parts})
 
 
 class TurnCheckpoints(Model):

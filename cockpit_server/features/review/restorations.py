@@ -1,7 +1,7 @@
 """Carries out the changes to files that a rewind or a revert has planned, undoes them, and tells the agent."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
@@ -15,7 +15,7 @@ from cockpit_server.protocol.mailbox import Message, Origin, OriginKind
 from cockpit_server.protocol.review import Restored, RestoredFile
 from cockpit_server.tasks.interface import Tasks, require_rest
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import isolated_git, restoring
+from cockpit_server.workspaces import isolated_git, prefixes, restoring
 from cockpit_server.workspaces.git import Git, named, printable
 from cockpit_server.workspaces.restoring import Swap
 
@@ -48,9 +48,11 @@ class Restorations:
         self, git: Git, record: TaskRecord, restoration: Restoration, now: Taken, swaps: list[Swap]
     ) -> AsyncIterator[None]:
         """Make the swaps. If that fails, or the block does, the files are put back."""
-        blobs = {version.split()[1] for swap in swaps for version in (swap.old, swap.new) if version}
-        if blobs - await now.store.present(git, blobs):
-            raise CockpitError(Code.NO_CHECKPOINT, "The checkpoints have lost some of the files. Nothing was changed.")
+        for prefix, part in now.parts.items():
+            blobs = {each.split()[1] for swap in swaps_inside(prefix, swaps) for each in (swap.old, swap.new) if each}
+            if blobs - await part.store.present(git, blobs):
+                message = "The checkpoints have lost some of the files. Nothing was changed."
+                raise CockpitError(Code.NO_CHECKPOINT, message)
         restoration.found, restoration.swaps = now.ref, list(map(StoredSwap.of, swaps))
         self._records.save_restoration(restoration)
         await self._tasks.store.settled()  # so that it can be undone after a crash
@@ -116,7 +118,9 @@ class Restorations:
     async def _apply(self, git: Git, record: TaskRecord, now: Taken, swaps: list[Swap]) -> None:
         self._recorder.note_writer(record)
         try:
-            await restoring.apply(git, now.store, now.checkout, swaps, Path(record.directory))
+            for prefix, part in now.parts.items():
+                kept = part.checkout.top if prefix else Path(record.directory)
+                await restoring.apply(git, part.store, part.checkout, swaps_inside(prefix, swaps), kept)
         finally:
             self._recorder.note_writer(record)  # for a turn that has begun meanwhile
 
@@ -150,6 +154,15 @@ def describe(swaps: Sequence[Swap]) -> list[RestoredFile]:
     ]
 
 
+def swaps_inside(prefix: str, swaps: Iterable[Swap]) -> list[Swap]:
+    """Those of one repository, by their paths there."""
+    return [swap._replace(path=own) for swap in swaps if (own := prefixes.inside(prefix, swap.path))]
+
+
+def swaps_below(prefix: str, swaps: Iterable[Swap]) -> list[Swap]:
+    return [swap._replace(path=prefix + swap.path) for swap in swaps]
+
+
 def conflict(paths: list[str]) -> CockpitError:
     files = sorted(map(printable, paths))
     message = f"That would overwrite a later edit in {named(files)}. Nothing was changed."
@@ -158,13 +171,18 @@ def conflict(paths: list[str]) -> CockpitError:
 
 def _way_back(now: Taken, restoration: Restoration) -> tuple[list[Swap], list[str]]:
     """The swaps that undo as much of it as was done, and the files that somebody has changed since."""
-    top, made = now.checkout.top, {stored.swap.path: stored.swap for stored in restoration.swaps}
-    restoring.remove_partial_files(top, made)
-    found = restoring.versions(now.checkout, made)
-    swaps = [swap.reversed() for path, swap in made.items() if found[path] == swap.new]
-    edited = [path for path, swap in made.items() if found[path] not in (swap.old, swap.new)]
-    blocked = restoring.blocked(top, swaps)
-    return [swap for swap in swaps if swap.path not in blocked], edited + blocked
+    back, conflicts = [], []
+    for prefix, part in now.parts.items():
+        top = part.checkout.top
+        made = {swap.path: swap for swap in swaps_inside(prefix, (stored.swap for stored in restoration.swaps))}
+        restoring.remove_partial_files(top, made)
+        found = restoring.versions(part.checkout, made)
+        swaps = [swap.reversed() for path, swap in made.items() if found[path] == swap.new]
+        edited = [path for path, swap in made.items() if found[path] not in (swap.old, swap.new)]
+        blocked = restoring.blocked(top, swaps)
+        back += swaps_below(prefix, (swap for swap in swaps if swap.path not in blocked))
+        conflicts += prefixes.added(prefix, edited + blocked)
+    return back, conflicts
 
 
 def _names(restoration: Restoration) -> str:

@@ -7,15 +7,15 @@ import re
 import secrets
 
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
-from cockpit_server.features.review.record import CheckpointRef, Restoration
-from cockpit_server.features.review.restorations import Restorations, conflict, describe
+from cockpit_server.features.review.record import Restoration
+from cockpit_server.features.review.restorations import Restorations, conflict, describe, swaps_below
 from cockpit_server.features.review.task_diffs import TaskDiffs, require_checkout
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.review import GetDiff, RevertChange
 from cockpit_server.protocol.review import OMISSIONS, ChangedFile, Diff, Restored
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import restoring, submodules
+from cockpit_server.workspaces import prefixes, restoring, submodules
 from cockpit_server.workspaces.checkpoints import Version
 from cockpit_server.workspaces.git import Git, printable
 from cockpit_server.workspaces.isolated_git import LARGEST_FILE_BYTES
@@ -37,28 +37,32 @@ class Reverts:
                 git, record, GetDiff(task_id=record.id, turn=wanted.turn, unseen=wanted.unseen)
             )
             file = _chosen(diff, wanted)
-            now = await self._stores.take(git, record.directory)
-            if submodules.is_inside(file.path, await submodules.names(git, now.checkout.top)):
+            whole = await self._stores.take(git, record.directory)
+            prefix, now = next(each for each in whole.parts.items() if prefixes.inside(each[0], file.path))
+            if submodules.is_inside(file.path.removeprefix(prefix), await submodules.names(git, now.checkout.top)):
                 raise _unsupported(f"{file.path} is inside a submodule.")
             subject = f"a hunk of {file.path}" if wanted.hunk else file.path
             restoration = Restoration(
                 id=secrets.token_hex(8), task_id=record.id, kind="revert", description=f"the revert of {subject}"
             )
             async with now.store.writing():
-                swaps = await self._whole_file(git, record, now, diff, file)
+                swaps = await self._whole_file(git, record, whole, prefix, diff, file)
                 if wanted.hunk and _has_separate_hunks(file):
                     swaps = [await _one_hunk(git, now, swaps, file, wanted.hunk)]
                 await asyncio.to_thread(_require_no_conflict, now, swaps)
-                async with self._restorations.swapping(git, record, restoration, now, swaps):
+                swaps = swaps_below(prefix, swaps)
+                async with self._restorations.swapping(git, record, restoration, whole, swaps):
                     self._tasks.transcripts.note(record, f"Reverted {subject}.")
                     await self._restorations.tell(record, restoration, f"reverted {subject}")
         return Restored(task_id=record.id, files=describe(swaps))
 
-    async def _whole_file(self, git: Git, record: TaskRecord, now: Taken, diff: Diff, file: ChangedFile) -> list[Swap]:
+    async def _whole_file(
+        self, git: Git, record: TaskRecord, whole: Taken, prefix: str, diff: Diff, file: ChangedFile
+    ) -> list[Swap]:
         """From the diff's new side to its old side. A renamed file has two, of which its new name is the last."""
-        names = [name for name in (file.old_path, file.path) if name]
-        refs = (CheckpointRef(**dict(now.ref) | {"id": end or ""}) for end in (diff.base, diff.checkpoint))
-        if ends := await self._stores.read(git, *refs):
+        now, names = whole.parts[prefix], prefixes.all_inside(prefix, filter(None, (file.old_path, file.path)))
+        start = now.ref.model_copy(update={"id": diff.other_bases.get(prefix, diff.base)})
+        if ends := await self._stores.read(git, start, whole.ref.at(diff.checkpoint or "").parts[prefix]):
             changes = await now.store.changes(git, ends[0], ends[1])
             paths, private = (
                 {printable(path): path for path in changes},
@@ -73,12 +77,12 @@ class Reverts:
             return swaps
         if diff.turn:
             raise _unsupported(f"Turn {diff.turn} was in another repository.")
-        async with self._diffs.base(git, record) as base:
+        async with self._diffs.base(git, record, prefix) as base:
             swaps = []
             for name in names:
                 path = name if os.path.lexists(now.checkout.top / name) else _unspelled(name)
                 on_disk = await asyncio.to_thread(restoring.read, now.checkout.top, path)
-                original = await _checked_out(base.git, diff.base, path)
+                original = await _checked_out(base.git, start.id, path)
                 old, new = [each and await now.store.add(git, *each) for each in (on_disk, original)]
                 swaps.append(Swap(path, old, new, path in now.checkpoint.contents.private))
             return swaps

@@ -17,7 +17,7 @@ from pathlib import Path
 from cockpit_server.features.review import rewind_evidence
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
 from cockpit_server.features.review.record import Restoration, ReviewRecords, TurnCheckpoints
-from cockpit_server.features.review.restorations import Restorations, describe
+from cockpit_server.features.review.restorations import Restorations, describe, swaps_below, swaps_inside
 from cockpit_server.features.review.rewind_evidence import Named
 from cockpit_server.features.review.task_diffs import find_turn, require_checkout, unreadable
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -35,7 +35,7 @@ from cockpit_server.protocol.review import (
 from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks.interface import PlannedRewind, Tasks, require_rest
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import diffs, isolated_git, restoring
+from cockpit_server.workspaces import diffs, isolated_git, prefixes, restoring
 from cockpit_server.workspaces.checkpoints import Checkpoint, Version
 from cockpit_server.workspaces.git import Git, named, printable
 from cockpit_server.workspaces.restoring import Swap
@@ -167,26 +167,37 @@ class Rewinds:
         # This includes turns that have left the conversation, since their changes may have stayed.
         turns = next((every_turn[n:] for n, turn in enumerate(every_turn) if turn.turn_id == opening.turn_id), [])
         now = await self._stores.take(git, record.directory)
-        refs = [ref for turn in turns for ref in (turn.before, turn.after)]
-        checkpoints = await self._stores.read(git, *refs)
-        if not checkpoints or any(ref and ref.checkout != now.ref.checkout for ref in refs):
-            message = f"Not every turn from {shown.before} on has checkpoints, so only the conversation can go back."
-            raise CockpitError(Code.NO_CHECKPOINT, message)
-        top, pairs = now.checkout.top, list(zip(checkpoints[::2], checkpoints[1::2], strict=True))
-        by_tools = await self._named_by_tools(record, opening, top)
-        history = await self._history(git, now, turns, pairs, by_tools)
-        plan.swaps, conflicts, skipped = await asyncio.to_thread(_swaps, now, history, by_tools, opening.created_at)
-        plan.now, plan.turn_ids = now, [turn.turn_id for turn in turns]
+        swaps, conflicts, mentioned, kept = [], [], set(), []
+        skipped: dict[str, Omission] = {}
+        for prefix, part in now.parts.items():
+            refs = [ref.parts.get(prefix) if ref else None for turn in turns for ref in (turn.before, turn.after)]
+            checkpoints = await self._stores.read(git, *refs)
+            if not checkpoints or any(
+                ref and (ref.store, ref.checkout) != (part.ref.store, part.ref.checkout) for ref in refs
+            ):
+                message = (
+                    f"Not every turn from {shown.before} on has checkpoints, so only the conversation can go back."
+                )
+                raise CockpitError(Code.NO_CHECKPOINT, message)
+            pairs = list(zip(checkpoints[::2], checkpoints[1::2], strict=True))
+            by_tools = await self._named_by_tools(record, opening, part.checkout.top)
+            history = await self._history(git, part, prefix, turns, pairs, by_tools)
+            own, clashing, staying = await asyncio.to_thread(_swaps, part, history, by_tools, opening.created_at)
+            swaps += swaps_below(prefix, own)
+            conflicts += prefixes.added(prefix, clashing)
+            skipped |= {prefix + path: why for path, why in staying.items()}
+            mentioned.update(prefixes.added(prefix, by_tools.mentioned))
+            kept += await _commits(git, part, pairs)
+        plan.swaps, plan.now, plan.turn_ids = swaps, now, [turn.turn_id for turn in turns]
 
         shown.files = describe(plan.swaps)
         changed = {file.path: file for file in (await _taken_back(git, record, now, plan.swaps, [])).files}
         for file, swap in zip(shown.files, plan.swaps, strict=True):
             if lines := changed.get(file.path):
                 file.added, file.removed = lines.added, lines.removed
-            file.is_named = swap.path in by_tools.mentioned
+            file.is_named = swap.path in mentioned
         shown.skipped = [SkippedFile(path=printable(path), reason=why) for path, why in sorted(skipped.items())]
-        shown.conflicts = sorted(map(printable, conflicts))
-        shown.commits = await _commits(git, now, pairs)
+        shown.conflicts, shown.commits = sorted(map(printable, conflicts)), kept
         shown.overlapping_task_ids = _overlapping(turns)
         if others := shown.overlapping_task_ids:
             message = (
@@ -201,6 +212,7 @@ class Rewinds:
         self,
         git: Git,
         now: Taken,
+        prefix: str,
         turns: list[TurnCheckpoints],
         pairs: list[tuple[Checkpoint, Checkpoint]],
         by_tools: Named,
@@ -211,7 +223,7 @@ class Rewinds:
         taken_back = set(chain.from_iterable(rewinds))
         for turn, (before, after) in zip(turns, pairs, strict=True):
             changes, edited_later = await now.store.changes(git, before, after), set(turn.edited_later)
-            later = {path for path in changes if printable(path) in edited_later}
+            later = {path for path in changes if prefix + printable(path) in edited_later}
             own = {path: change for path, change in changes.items() if path not in later or path in by_tools.edited}
             history.add(before, after, own)
             for path in later & own.keys():
@@ -219,7 +231,7 @@ class Rewinds:
             if turn.turn_id not in taken_back:
                 history.standing.update(own)
                 history.edited_later.update(later - own.keys())
-        for swap in (stored.swap for restoration in restorations for stored in restoration.swaps):
+        for swap in swaps_inside(prefix, (stored.swap for each in restorations for stored in each.swaps)):
             if swap.old in history.made.get(swap.path, ()):
                 history.made[swap.path].add(swap.new)  # what Cockpit wrote is nobody's edit
         return history
@@ -298,12 +310,17 @@ def _moved_in(top: Path, changed: dict[str, Version], history: _History, since: 
 
 async def _taken_back(git: Git, record: TaskRecord, now: Taken, swaps: list[Swap], paths: list[str]) -> Diff:
     """From the files as they would become to the files as they are. One that no checkpoint holds is left out."""
-    async with now.store.writing():
-        stored = await now.store.present(git, [swap.old.split()[-1] for swap in swaps if swap.old])
-        known = [swap for swap in swaps if not swap.old or swap.old.split()[-1] in stored]
-        old = await now.store.tree_of(git, {swap.path: swap.new for swap in known})
-        new = await now.store.tree_of(git, {swap.path: swap.old for swap in known})
-        return await diffs.between_trees(now.store.git(git), record.id, old, new, paths)
+    parts = {}
+    for prefix, part in now.parts.items():
+        store, wanted = part.store, prefixes.all_inside(prefix, paths)
+        own = swaps_inside(prefix, swaps) if wanted or not paths else []
+        async with store.writing():
+            stored = await store.present(git, [swap.old.split()[-1] for swap in own if swap.old])
+            known = [swap for swap in own if not swap.old or swap.old.split()[-1] in stored]
+            old = await store.tree_of(git, {swap.path: swap.new for swap in known})
+            new = await store.tree_of(git, {swap.path: swap.old for swap in known})
+            parts[prefix] = await diffs.between_trees(store.git(git), record.id, old, new, wanted)
+    return diffs.joined(parts)
 
 
 def _overlapping(turns: list[TurnCheckpoints]) -> list[str]:

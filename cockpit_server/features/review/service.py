@@ -115,7 +115,7 @@ async def get_diff(review: Review, get: GetDiff, caller: Caller) -> Diff:
         if get.rewind is None:
             diff = await review.diffs.get(git, record, get)
         else:
-            task_diffs.check(get)
+            review.diffs.check(record, get)
             diff = await review.diffs.for_owner(record, await review.rewinds.diff(git, record, get.rewind, get.paths))
     if not get.patches:
         for file in diff.files:
@@ -158,9 +158,9 @@ async def mark_seen(review: Review, mark: MarkSeen, caller: Caller) -> Done:
         task_diffs.require_checkout(review.tasks, record)
         state = await review.records.state(record.id)
         seen = (await review.stores.take(git, record.directory)).ref
-        if mark.checkpoint not in (None, seen.id):
-            seen = seen.model_copy(update={"id": mark.checkpoint})
-            if not await review.stores.read(git, seen):
+        if mark.checkpoint and mark.checkpoint != seen.whole_id:
+            seen = seen.at(mark.checkpoint)
+            if not all([await review.stores.read(git, part) for part in seen.parts.values()]):
                 raise CockpitError(Code.NO_CHECKPOINT, f"{record.id} has no checkpoint {mark.checkpoint}.")
         state.seen = seen
         review.records.save_state(record.id)

@@ -21,7 +21,7 @@ from cockpit_server.protocol.tasks import ChangeSummary
 from cockpit_server.protocol.transcript import Entry
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import diffs, isolated_git, submodules
+from cockpit_server.workspaces import diffs, isolated_git, prefixes, submodules
 from cockpit_server.workspaces.git import Git, printable
 from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
@@ -62,7 +62,7 @@ class TaskDiffs:
             raise unreadable(record, error) from error
 
     async def get(self, git: Git, record: TaskRecord, wanted: GetDiff) -> Diff:
-        check(wanted)
+        self.check(record, wanted)
         state = await self._records.state(record.id)
         if wanted.turn is not None:
             diff = await self._of_turn(git, record, wanted.turn, wanted.paths)
@@ -73,8 +73,17 @@ class TaskDiffs:
                 now = await self._stores.take(git, record.directory)
             unseen = await self.since(git, record, state.seen, now, wanted.paths) if wanted.unseen else None
             diff = unseen or await self.whole(git, record, wanted.paths, now)
-            diff.checkpoint = now and now.ref.id
+            diff.checkpoint = now and now.ref.whole_id
         return await self.for_owner(record, diff)
+
+    def check(self, record: TaskRecord, wanted: GetDiff) -> None:
+        known = [manifest.prefix for manifest in self._tasks.worktrees.beside(Path(record.directory))]
+        for path in wanted.paths:
+            own = next(filter(None, (prefixes.inside(prefix, path) for prefix in known)), path)
+            if own.startswith("/") or ".." in PurePosixPath(own).parts:
+                raise CockpitError(Code.INVALID_OPTION, f"Name {path!r} by its path from the root of the repository.")
+        if (wanted.turn is not None) + wanted.unseen + (wanted.rewind is not None) > 1:
+            raise CockpitError(Code.INVALID_OPTION, "Ask for only one of a turn, what is unseen, and a rewind.")
 
     async def for_owner(self, record: TaskRecord, diff: Diff) -> Diff:
         """Add where the files are, and which are viewed."""
@@ -92,11 +101,19 @@ class TaskDiffs:
                 top, scratch = checkout_holding(Path(record.directory)), self._tasks.home.scratch
                 assert top
                 return await submodules.with_their_changes(git, top, diff, paths, scratch, record.created_at)
-        async with self.base(git, record) as base:
-            diff = await diffs.compare(
-                base.git, base.checkout, record.id, base.id, paths, copied=base.copied, found=base.found
-            )
-        return await submodules.with_their_changes(git, base.checkout.top, diff, paths, self._tasks.home.scratch)
+        parts = {}
+        for prefix in [manifest.prefix for manifest in self._manifests(record)] or [""]:
+            own = prefixes.all_inside(prefix, paths)
+            async with self.base(git, record, prefix) as base:
+                if paths and not own:
+                    parts[prefix] = diffs.nothing(record.id, base.id)
+                    continue
+                diff = await diffs.compare(
+                    base.git, base.checkout, record.id, base.id, own, copied=base.copied, found=base.found
+                )
+            top, scratch = base.checkout.top, self._tasks.home.scratch
+            parts[prefix] = await submodules.with_their_changes(git, top, diff, own, scratch)
+        return diffs.joined(parts)
 
     async def since(
         self, git: Git, record: TaskRecord, ref: CheckpointRef | None, now: Taken | None, paths: list[str] | None = None
@@ -104,15 +121,30 @@ class TaskDiffs:
         """None if that checkpoint is gone, or is of another checkout."""
         if not (ref and now and (ref.store, ref.checkout) == (now.ref.store, now.ref.checkout)):
             return None
-        if not (found := [now.checkpoint] if ref == now.ref else await self._stores.read(git, ref)):
-            return None
-        return await diffs.between(now.store.git(git), record.id, found[0], now.checkpoint, paths or [])
+        if ref == now.ref:
+            return diffs.joined({prefix: diffs.nothing(record.id, part.id) for prefix, part in ref.parts.items()})
+        return await self._between(git, record, ref, now.ref, paths or [])
+
+    async def _between(
+        self, git: Git, record: TaskRecord, old: CheckpointRef, new: CheckpointRef, paths: list[str]
+    ) -> Diff | None:
+        parts = {}
+        for prefix, part in new.parts.items():
+            if not (found := await self._stores.read(git, old.parts.get(prefix), part)):
+                return None
+            own, store = prefixes.all_inside(prefix, paths), self._stores[part.store].git(git)
+            last = found[0] if paths and not own else found[1]
+            parts[prefix] = await diffs.between(store, record.id, found[0], last, own)
+        return diffs.joined(parts)
+
+    def _manifests(self, record: TaskRecord) -> list[Manifest]:
+        return self._tasks.worktrees.manifests(record.id) if require_checkout(self._tasks, record) else []
 
     @asynccontextmanager
-    async def base(self, git: Git, record: TaskRecord) -> AsyncIterator[Base]:
+    async def base(self, git: Git, record: TaskRecord, prefix: str = "") -> AsyncIterator[Base]:
         """What the whole diff is against, where that is no checkpoint."""
         scratch = self._tasks.home.scratch
-        if manifest := require_checkout(self._tasks, record):
+        if manifest := next((each for each in self._manifests(record) if each.prefix == prefix), None):
             checkout = await diffs.locate_worktree(git, manifest)
             repository = isolated_git.offline(git).in_repository(manifest.repository)
             target_tip = await repository.branch_tip(manifest.target) if manifest.target else None
@@ -138,11 +170,8 @@ class TaskDiffs:
         turn = next((turn for turn in await self._records.turns(record.id) if turn.turn_id == opening.turn_id), None)
         if turn and turn.before:
             after = (await self._stores.take(git, record.directory)).ref if turn.is_open else turn.after
-            if found := await self._stores.read(git, turn.before, after):
-                diff = await diffs.between(
-                    self._stores[turn.before.store].git(git), record.id, found[0], found[1], paths
-                )
-                diff.turn, diff.checkpoint = number, found[1].id
+            if after and (diff := await self._between(git, record, turn.before, after, paths)):
+                diff.turn, diff.checkpoint = number, after.whole_id
                 diff.overlapping_task_ids = turn.overlapping_task_ids if diff.files else []
                 return diff
         require_checkout(self._tasks, record)
@@ -152,14 +181,6 @@ class TaskDiffs:
 
     def _baseline_folder(self, record: TaskRecord) -> Path:
         return self._tasks.home.path / "baselines" / record.id
-
-
-def check(wanted: GetDiff) -> None:
-    for path in wanted.paths:
-        if path.startswith("/") or ".." in PurePosixPath(path).parts:
-            raise CockpitError(Code.INVALID_OPTION, f"Name {path!r} by its path from the root of the repository.")
-    if (wanted.turn is not None) + wanted.unseen + (wanted.rewind is not None) > 1:
-        raise CockpitError(Code.INVALID_OPTION, "Ask for only one of a turn, what is unseen, and a rewind.")
 
 
 def unreadable(record: TaskRecord, error: Exception) -> CockpitError:

@@ -203,10 +203,13 @@ class TurnRecorder:
 
     async def _changed_after(self, git: Git, turn: TurnCheckpoints, now: Taken, end: datetime) -> list[str]:
         """Without deleted files, since bringing one back loses nothing."""
-        before = await self._stores.read(git, turn.before)
-        changes = await now.store.changes(git, before[0], now.checkpoint) if before else {}
-        top = now.checkout.top
-        return [printable(path) for path, (_, new) in changes.items() if new and has_changed(top / path, end)]
+        later = []
+        for prefix, part in now.parts.items():
+            before = await self._stores.read(git, turn.before.parts.get(prefix) if turn.before else None)
+            changes = await part.store.changes(git, before[0], part.checkpoint) if before else {}
+            changed = (path for path, (_, new) in changes.items() if new and has_changed(part.checkout.top / path, end))
+            later += [prefix + printable(path) for path in changed]
+        return later
 
     async def _summarise(
         self, record: TaskRecord, now: Taken | None, git: Git, turn: TurnCheckpoints | None = None
@@ -218,12 +221,12 @@ class TurnRecorder:
         else:
             diff = await self._diffs.whole(git, record, [], now)
             # Work that has landed leaves the diff, because the base moves past it.
-            has_same_files = state.summarised_tree == now.checkpoint.tree
+            has_same_files = state.summarised_tree == now.trees
             if record.worktree and has_same_files and not diff.files and record.changes and record.changes.files:
                 state.landed = record.changes.model_copy(update={"is_landed": True})
             changes = state.landed if state.landed and not diff.files else summary_of(diff)
         self._tasks.relabel(record, changes=changes)
-        self._summarised[record.id], state.summarised_tree = now.ref, now.checkpoint.tree
+        self._summarised[record.id], state.summarised_tree = now.ref, now.trees
         self._records.save_state(record.id)
 
     def _enqueue(self, record: TaskRecord, work: Callable[[Git], Awaitable[None]]) -> asyncio.Task[None]:

@@ -67,7 +67,9 @@ async def _restricted_in_diff(rules: Rules, dispatcher: Dispatcher, call: Call[A
     target = rules.tasks.get(call.task_id)
     directory = Path(target.directory)  # A worktree's turns can be shown even when it is removed.
     top = Path(target.worktree.path) if target.worktree else checkout_holding(directory) or directory
-    held = [path for path in rules.gate(target).unreadable() if path.is_relative_to(top)]
+    places = worktree_and_source(target)
+    around = places[0] if places and target.worktree and target.worktree.others else top
+    held = [path for path in rules.gate(target).unreadable() if path.is_relative_to(around)]
     wanted = [Path(os.path.normpath(folder / path)) for folder in (top, directory) for path in call.paths]
     asked_for = [
         path for path in held if not wanted or any(path.is_relative_to(it) or it.is_relative_to(path) for it in wanted)
@@ -77,16 +79,18 @@ async def _restricted_in_diff(rules: Rules, dispatcher: Dispatcher, call: Call[A
     # A checkpoint may hold what has since been deleted or ignored.
     listed = await dispatcher.call(call.model_copy(update={"patches": False}), Caller(Role.CLI))
     names = (name for file in listed.files for name in (file.path, file.old_path) if name)
-    shown = {above for name in names for above in (top / name, *(top / name).parents)}
-    restricted = [
-        path
-        for path in asked_for
-        if path in shown
-        or await asyncio.to_thread(git_may_show, top, path.relative_to(top), "--others", "--exclude-standard")
-    ]
+    files = (Path(os.path.normpath(top / name)) for name in names)
+    shown = {above for file in files for above in (file, *file.parents)}
+    tops = [top, *(Path(other.path) for other in (target.worktree.others if target.worktree else []))]
+
+    def may_appear(path: Path) -> bool:
+        holder = next(filter(path.is_relative_to, tops), None)
+        return holder is None or git_may_show(holder, path.relative_to(holder), "--others", "--exclude-standard")
+
+    restricted = [path for path in asked_for if path in shown or await asyncio.to_thread(may_appear, path)]
     # The caller's gate does not know which folder another task's worktree stands in for.
-    if caller.task_id != target.id and (places := worktree_and_source(target)):
-        restricted += [places[1] / path.relative_to(top) for path in restricted]
+    if caller.task_id != target.id and places:
+        restricted += [places[1] / path.relative_to(around) for path in restricted]
     return list(map(str, restricted))
 
 

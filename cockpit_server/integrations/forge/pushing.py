@@ -234,7 +234,12 @@ class Pusher:
         commit.message = commit.message or message
         committed = await self._landings.commit(commit, caller)
         assert committed.commit
-        return committed.commit, committed.left_out
+        record, review = self._tasks.get(wanted.task_id), self._landings.review
+        if not (record.worktree and record.worktree.others):
+            return committed.commit, committed.left_out
+        async with review.looking(record.id) as (_, git):  # a pull request is of one repository
+            elsewhere = [it.path for it in (await review.diffs.whole(git, record, [])).files if it.path.startswith("../")]
+        return committed.commit, list(dict.fromkeys([*committed.left_out, *elsewhere]))
 
     async def _preview_landing(self, record: TaskRecord) -> LandingPreview:
         return await previews.preview(self._landings.review, record.id, None, self._landings.check_files)

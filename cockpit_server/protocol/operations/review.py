@@ -22,6 +22,9 @@ from cockpit_server.protocol.rights import ForTask, Rights
 from cockpit_server.protocol.tasks import Task
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]+$", max_length=64)]
+CheckpointId = Annotated[
+    str, StringConstraints(pattern=r"^[0-9a-f]+$", max_length=6_400)
+]  # longer with each repository
 TurnNumber = int | Literal["last"]  # from 1
 
 
@@ -57,7 +60,7 @@ class MarkSeen(TaskChange[Done]):
     op = "task.mark-seen"
     rights = Rights(device=True)
     retry = Retry.HARMLESS
-    checkpoint: Digest | None = None  # of the diff that was shown; by default, the files as they are now
+    checkpoint: CheckpointId | None = None  # of the diff that was shown; by default, the files as they are now
 
 
 class MarkViewed(TaskChange[Done]):
