@@ -264,7 +264,7 @@ async def _merged_checkout(
     It is a worktree that the repository does not list. Its git directory is inside the repository, so that `includeIf`
     applies. The task's ignored files, such as installed tools, are linked into it.
     """
-    checkout, top = landing.work.checkout, own.folder / "merged" / landing.manifest.source_top.name
+    checkout, top = landing.work.checkout, own.folder / landing.manifest.task_id / landing.manifest.source_top.name
     git_dir = checkout.git_dir / "cockpit-merge"
     placement.delete_tree(git_dir)  # after a crash
     try:

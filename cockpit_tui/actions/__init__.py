@@ -26,6 +26,7 @@ The other modules carry out the actions:
 `rewind`         going back to before a prompt, and undoing that
 `landing`        committing and merging
 `checks`         a project's set-up, its check and the merge queue
+`worktrees`      pruning, and following a folder that has moved
 `forge`          issues, pull requests and forks
 `notices`        notices, pages and panels
 `talk`           rooms and their participants

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
         talk,
         task_settings,
         tasks,
+        worktrees,
     )
 else:
     from cockpit_tui.actions.lazy import (
@@ -53,6 +54,7 @@ else:
         talk,
         task_settings,
         tasks,
+        worktrees,
     )
 
 
@@ -181,6 +183,10 @@ ANYWHERE = [
               job=Job.READ, words="clipboard, yank"),
     action("task.restore", "Restore a completed task", tasks.restore_completed,
            job=Job.RECOVER, words="resume, reopen, history, archive, old chats"),
+    action("worktrees.prune", "Prune the worktrees and branches of finished tasks", worktrees.prune,
+           words="clean, cleanup, archives, disk"),
+    action_on(targets.task, "task.set-folder", "Point the task at its moved folder", worktrees.set_folder,
+              job=Job.RECOVER, words="renamed, repair, relocate"),
     action("project.new", "New project", task_settings.create_project),
     action("app.search", "Search conversations, Asks and rooms", general.search, "ctrl+f",
            job=Job.READ, words="find, grep, history"),

@@ -12,6 +12,7 @@ The particular dialogs:
 `search`        the palette and the search of conversations
 `new_task`      starts a task
 `folder_trust`  asks whether to trust a folder's configuration
+`worktrees`     the base and the local settings of a new worktree, and what a prune would clear
 `comment`       writes a comment on a diff
 `reason`        says why a request is denied, or what to change in a plan
 `rewind`        shows what a rewind would change, and asks what is to go back

@@ -16,11 +16,14 @@ from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.server import ListAgents, ListModels
 from cockpit_server.protocol.operations.settings import SetSetting, SettingValue
 from cockpit_server.protocol.operations.specialists import Delegate, ListProfiles
+from cockpit_server.protocol.operations.worktrees import PreviewWorktree
 from cockpit_server.protocol.specialists import Profile
 from cockpit_server.protocol.studio import MASTER, StudioKind
 from cockpit_server.protocol.tasks import Task
-from cockpit_tui.dialogs.folder_trust import TrustDialog, ask_about_trust
+from cockpit_tui.dialogs.dialog import Dialog
+from cockpit_tui.dialogs.folder_trust import ask_about_trust
 from cockpit_tui.dialogs.form import Field, Form, Option, Selector
+from cockpit_tui.dialogs.worktrees import CURRENT_BASE, TYPED_BASE, base_options, copy_question
 from cockpit_tui.panes.composer import mode_label
 from cockpit_tui.rendering.status import MODE_MEANINGS, state_of
 from cockpit_tui.state.drafts import Draft
@@ -144,6 +147,8 @@ class NewTaskForm(Form[Task]):
         self._where = Selector([Option(str(index), it.label, it.detail) for index, it in enumerate(self._locations)])
         self._folder = TextField(self._location.folder or "", placeholder=_NO_FOLDER, multiline=False)
         self._worktree = Selector(_WORKTREE, "" if session.state.settings.get(WORKTREE_SETTING) else None)
+        self._base = Selector([CURRENT_BASE, TYPED_BASE])
+        self._typed_base = TextField(placeholder="such as origin/release or v2.1", multiline=False)
         self._mode = Selector([_DEFAULT])
         self._model = Selector([_DEFAULT])
         self._effort = Selector([_DEFAULT])
@@ -158,6 +163,8 @@ class NewTaskForm(Form[Task]):
             "Works in": self._where,
             "Folder": self._folder,
             "Worktree": self._worktree,
+            "Base": self._base,
+            "Ref": self._typed_base,
             "Mode": self._mode,
             "Model": self._model,
             "Effort": self._effort,
@@ -170,10 +177,13 @@ class NewTaskForm(Form[Task]):
         super().__init__(f"Branch from {source.name}" if source else "New task", fields, self._create, "start")
         self.show_field(self._where, len(self._locations) > 1)
         self._ask_for_context(False)
+        self._fit_base()
         self._agent.changed.subscribe(self._fit_agent)
         self._interface.changed.subscribe(self._fit_fields)
         self._specialist.changed.subscribe(self._fit_specialist)
         self._where.changed.subscribe(self._fit_location)
+        self._worktree.changed.subscribe(self._fit_base)
+        self._base.changed.subscribe(self._fit_base)
         self._model.changed.subscribe(self._fit_model)
         self._mode.changed.subscribe(self._keep_mode)
         self._fit_prompt()
@@ -220,6 +230,8 @@ class NewTaskForm(Form[Task]):
 
     def on_text_area_changed(self, changed: TextField.Changed) -> None:
         if changed.text_area is self._folder:
+            if self._base.value != TYPED_BASE.value:  # each folder has its own branches
+                self._base.set_choices([CURRENT_BASE, TYPED_BASE])
             self._fit_prompt()
 
     def on_mount(self) -> None:
@@ -250,6 +262,8 @@ class NewTaskForm(Form[Task]):
             start(self, self._load_models, self._chosen, group="models")
         elif field is self._account and self._chosen and self._account.value is None:
             start(self, self._load_accounts, self._chosen, group="accounts")
+        elif field in (self._worktree, self._base):
+            start(self, self._load_bases, group="bases")
         elif field is self._specialist:
             start(self, self._load_profiles, group="profiles")  # each folder has its own
 
@@ -289,6 +303,12 @@ class NewTaskForm(Form[Task]):
             listing = ListAccounts(agent_type=agent.agent_type, environment=self._session.environment)
             accounts = (await self._client.call(listing)).accounts
             self._account.set_choices([_ANY_ACCOUNT, *(Option(it.name, it.name, state_of(it)) for it in accounts)])
+
+    async def _load_bases(self) -> None:
+        with self.showing_errors():
+            if self._directory:
+                preview = await self._client.call(PreviewWorktree(directory=self._directory))
+                self._base.set_choices(base_options(preview), self._base.value)
 
     async def _load_profiles(self) -> None:
         with self.showing_errors():
@@ -344,7 +364,15 @@ class NewTaskForm(Form[Task]):
         self.show_field(self._specialist, is_visual and is_in_folder_here and not self._source and self._item is None)
         for selector in (self._model, self._effort):
             self.show_field(selector, is_visual and agent is not None and Capability.MODELS in agent.capabilities)
+        self._fit_base()
         self._fit_prompt()
+
+    def _fit_base(self) -> None:
+        has_worktree = self._location.folder is not None and (
+            self._worktree.value is not None or self._item is not None
+        )
+        self.show_field(self._base, has_worktree)
+        self.show_field(self._typed_base, has_worktree and self._base.value == TYPED_BASE.value)
 
     def _fit_specialist(self) -> None:
         profile = self._profiles.get(self._specialist.value)
@@ -376,7 +404,7 @@ class NewTaskForm(Form[Task]):
     async def _create(self) -> Task:
         await self._has_agents.wait()  # or a quick enter would start without what is remembered
         session, sent, location = self._session, self.prompt.as_sent(), self._location
-        prompt, mode = sent.text, self.shown_value(self._mode)
+        prompt, mode, base = sent.text, self.shown_value(self._mode), self.shown_value(self._base)
         if self._written_for_agent and self._written_for_agent in self.prompt.text:
             self._written_for_agent = ""
             raise CockpitError(
@@ -391,6 +419,7 @@ class NewTaskForm(Form[Task]):
             smart_routing=self._agent.value == _ROUTED.value,
             ui_mode=UiMode(interface) if (interface := self.shown_value(self._interface)) else None,
             worktree=self.shown_value(self._worktree),
+            base=self._typed_base.text.strip() or None if base == TYPED_BASE.value else base,
             approval_mode=None if mode == PLAN else mode,
             plan=mode == PLAN,
             model=self.shown_value(self._model),
@@ -407,6 +436,7 @@ class NewTaskForm(Form[Task]):
             await session.client.call(SetSetting(key=WORKTREE_SETTING, value=wants_worktree))
         if not location.host:
             await ask_about_trust(session, create, self._open_above)
+            await self._offer_to_copy(create)
         session.history.remember(self.prompt.draft)
         if self._agent.value is not None and not (self._runs_command or self._source):
             self._remember(self._agent.value)
@@ -430,9 +460,19 @@ class NewTaskForm(Form[Task]):
         )
         self._session.saved.put(*_SAVED_AS, lambda: choices)
 
-    async def _open_above(self, dialog: TrustDialog) -> bool | None:
+    async def _open_above(self, dialog: Dialog[bool]) -> bool | None:
         """Open a dialog over this form, unless the form was closed while the server was answering."""
         return None if self._answer.done() else await dialog.open(self.app)
+
+    async def _offer_to_copy(self, create: CreateTask) -> None:
+        if create.worktree is None:
+            return
+        preview = await self._client.call(PreviewWorktree(directory=create.directory, project=create.project))
+        if preview.copying:
+            if (is_wanted := await self._open_above(copy_question(preview))) is None:
+                raise CockpitError(Code.WORKTREE_FAILED, "Nothing was started, and your prompt is kept.")
+            if is_wanted:
+                await self._client.call(preview.copying)
 
     async def _delegate(self, profile: str, create: CreateTask) -> Task:
         delegate = Delegate(

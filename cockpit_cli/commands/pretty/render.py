@@ -24,6 +24,7 @@ from cockpit_cli.commands.pretty import (
     safety,
     talk,
     tasks,
+    worktrees,
 )
 from cockpit_cli.commands.pretty.tables import fields, shown, table
 from cockpit_server.protocol.accounts import Account
@@ -55,6 +56,7 @@ for _each in (
     *rewinds.ALL,
     *landing.ALL,
     *checks.ALL,
+    *worktrees.ALL,
     *forge.ALL,
     *talk.ALL,
     *automation.ALL,

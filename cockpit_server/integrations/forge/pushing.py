@@ -238,7 +238,9 @@ class Pusher:
         if not (record.worktree and record.worktree.others):
             return committed.commit, committed.left_out
         async with review.looking(record.id) as (_, git):  # a pull request is of one repository
-            elsewhere = [it.path for it in (await review.diffs.whole(git, record, [])).files if it.path.startswith("../")]
+            elsewhere = [
+                it.path for it in (await review.diffs.whole(git, record, [])).files if it.path.startswith("../")
+            ]
         return committed.commit, list(dict.fromkeys([*committed.left_out, *elsewhere]))
 
     async def _preview_landing(self, record: TaskRecord) -> LandingPreview:
