@@ -33,9 +33,10 @@ async def test_an_issue_becomes_a_merged_pull_request(gitea, served, cli, machin
     task = (await cli("task", "run", "--issue", 1, "--agent-type", "claude", "--approval-mode", "accept-edits"))[
         "taskId"
     ]
-    opened = await cli("task", "pr", task)
+    opened = await cli("task", "pr", task, "--draft")
+    assert opened["pullRequest"]["isDraft"]
     pull = await gitea.api("wanda", "GET", f"{SHOP}/pulls/2")
-    assert (opened["url"], pull["title"], pull["body"]) == (pull["html_url"], "Say hello", "Closes #1")
+    assert (opened["url"], pull["title"], pull["body"]) == (pull["html_url"], "WIP: Say hello", "Closes #1")
 
     log = [*(f"line {number}" for number in range(100)), "E  [[write: fixed.txt :: Fixed]]"]
     await gitea.run_job(log, has_passed=False)
@@ -57,7 +58,7 @@ async def test_an_issue_becomes_a_merged_pull_request(gitea, served, cli, machin
     await cli("task", "feedback", task, *(each["id"] for each in shown["feedback"]), "--dismiss")
 
     await served.replaced(await served.kill())
-    assert (await cli("task", "pr", task))["outcome"] == "updated"
+    assert (await cli("task", "pr", task, "--title", "Say hello"))["pullRequest"]["isDraft"] is False
     await gitea.run_job(["ok"], has_passed=True)
     await gitea.api("wanda", "POST", f"{SHOP}/pulls/2/reviews", event="APPROVED")
     shown = await cli("task", "feedback", task)

@@ -57,9 +57,6 @@ class Landings:
             return User(self.tasks.environment_of(caller, None))
         return User(environment.inheritable(given.environment or record.owner_environment), given.passphrase)
 
-    async def message_for(self, record: TaskRecord) -> str:
-        return (await previews.preview(self.review, record.id, None, self.check_files)).message
-
     async def commit(self, wanted: CommitTask, caller: Caller) -> Committed:
         async with self._working(wanted, caller) as (record, own):
             message, changed = await self._inspect(own, record, wanted, caller)

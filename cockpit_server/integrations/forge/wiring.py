@@ -129,6 +129,5 @@ async def wire_forges(builder: ServerBuilder, landings: Landings) -> None:
 
     checks.escalation[CreateFromForge] = escalation
     checks.commands[CreateFromForge] = lambda create, caller: checks.commands[CreateTask](create, caller)
-    checks.crew_mode[CreateFromForge] = lambda create, caller: checks.crew_mode[CreateTask](create, caller)
     builder.mount(forges, handlers)
     builder.run(forges.running())

@@ -23,7 +23,7 @@ class CreateFromForge(CreateTask):
     """Start a task in a new worktree, on an issue or a pull request of the folder's repository."""
 
     op = "task.create-from-forge"
-    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew=ForCrew.WITHIN_ITS_MODE, device=True)
+    rights = Rights(task=ForTask.CHECKED, runs_commands=True, crew=ForCrew.NEVER, device=True)
 
     item: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2_000)]  # its number or address
     instruction: PromptText = "Do what the issue or pull request below calls for."
