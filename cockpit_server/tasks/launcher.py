@@ -61,7 +61,8 @@ class Launcher:
         if record.temporary:
             directory.mkdir(mode=0o700, exist_ok=True)  # the system may have cleared it away
         if not directory.is_dir():
-            raise AgentError(f"The folder {record.directory!r} no longer exists.", ErrorReason.START_FAILED)
+            advice = "" if record.worktree else f" If it has moved, run `cockpit task set-folder {record.id} FOLDER`."
+            raise AgentError(f"The folder {record.directory!r} no longer exists.{advice}", ErrorReason.START_FAILED)
         inherited = await self._enter_account(record, inherited)
         history = await pending_history.read(self.transcripts, record)
         if record.pending_history and history:

@@ -53,7 +53,7 @@ async def create(
     elif branch is not None:
         name = branch or _branch_for(record)
         source = Path(record.directory)
-        beside = tasks.projects.extra_folders(record.project_id, source)
+        beside = extra_folders(tasks.projects, tasks.worktrees, record)
         record.worktree, directory = await tasks.worktrees.create(record.id, source, name, environment, start, beside)
         record.directory = str(directory)
     record.untrusted_fork = tasks.worktrees.untrusted_fork(Path(record.directory))
@@ -166,7 +166,7 @@ async def _rebuild_worktree(tasks: Tasks, record: TaskRecord) -> None:
 async def _restore_worktree(tasks: Tasks, record: TaskRecord) -> None:
     """One that was pruned held no work, so a new one does as well."""
     worktree = await tasks.worktrees.restore(record.id)
-    if worktree is None and record.worktree:
+    if worktree is None and record.worktree and not os.path.lexists(record.worktree.path):
         worktree, directory = await tasks.worktrees.make_again(
             record.id, record.worktree, inheritable(record.environment)
         )

@@ -16,6 +16,7 @@ from cockpit_server.workspaces.manifests import Manifest, Saved
 from cockpit_server.workspaces.worktrees import delete_branch
 
 _SQUASH_CANDIDATES = 50
+_TEMPLATES = (".example", ".sample", ".template", ".dist")  # an archive lists every `.env.*` as ignored
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ def _own_files(manifest: Manifest, saved: Saved, archive: Path) -> tuple[list[st
             path = PurePosixPath(name)
             if name in untracked or member.isdir() or _is_same(tar, member, manifest.source_top / name):
                 continue
-            if name in changed:
+            if name in changed or (path.name.startswith(".env.") and path.suffix in _TEMPLATES):
                 work.add(name)
             elif ".git" in path.parts[1:-1]:
                 work.add(name.partition("/.git/")[0] + "/")

@@ -54,7 +54,7 @@ class Worktrees:
         self._new.add(task_id)
         try:
             async with self._git(environment) as git:
-                planned = await self._plan_all(git, task_id, source_directory, branch, start, beside)
+                planned, remarks = await self._plan_all(git, task_id, source_directory, branch, start, beside)
                 for manifest in planned:
                     async with self._locks[manifest.repository]:
                         await self._build(git, manifest)
@@ -65,7 +65,8 @@ class Worktrees:
             if not isinstance(error, FAILURES):
                 raise
             raise CockpitError(Code.WORKTREE_FAILED, f"Could not make a worktree for {branch!r}: {error}") from error
-        first, *others = (_view(manifest, "present") for manifest in built)
+        first = _view(built[0], "present", " ".join(remarks) or None)
+        others = [_view(manifest, "present") for manifest in built[1:]]
         return _joined(first, others), built[0].path / built[0].subfolder
 
     async def make_again(self, task_id: str, old: Worktree, environment: Mapping[str, str]) -> tuple[Worktree, Path]:
@@ -206,13 +207,16 @@ class Worktrees:
     def stand_ins(self, directory: Path, folders: Iterable[Path]) -> tuple[Path, ...]:
         """For whoever works in `directory`: the folders, each replaced by its copy in the worktrees there."""
         first = self.holding(directory)
-        tops = {each.source_top: each.path for each in (self.manifests(first.task_id) if first else [])}
+        manifests = self.manifests(first.task_id) if first else []
+        # One that was made from another worktree stands in for the main checkout too.
+        tops = {each.repository.parent: each.path for each in manifests if each.repository.name == ".git"}
+        tops |= {each.source_top: each.path for each in manifests}
 
         def stand_in(folder: Path) -> Path:
             top = next((above for above in (folder, *folder.parents) if above in tops), None)
             return copy if top and (copy := tops[top] / folder.relative_to(top)).is_dir() else folder
 
-        return tuple(map(stand_in, folders))
+        return tuple(folder for folder in map(stand_in, folders) if folder != directory)
 
     def untrusted_fork(self, folder: Path) -> str | None:
         """The fork whose code the folder holds, unless the owner has agreed that it may be run."""
@@ -235,22 +239,29 @@ class Worktrees:
 
     async def _plan_all(
         self, git: Git, task_id: str, source: Path, branch: str, start: StartPoint | str | None, beside: Sequence[Path]
-    ) -> list[Manifest]:
+    ) -> tuple[list[Manifest], list[str]]:
+        """The worktrees, and remarks on what is not as the caller may expect."""
+        remarks = []
         base = start if isinstance(start, str) else None
         if isinstance(start, str) and not (start := await self._resolve(git, source, start)):
             raise GitError(f"there is no branch, tag or commit {base!r} to begin at")
         planned = [first := await self._plan(git, task_id, source, branch, start)]
         for folder in beside:
-            # A repository inside another, or around it, cannot have a worktree that is saved and removed by itself.
-            top = Path(await git.in_folder(folder).find("rev-parse", "--show-toplevel") or "/")
-            is_nested = any(top.is_relative_to(it.source_top) or it.source_top.is_relative_to(top) for it in planned)
-            if is_nested or await _repository_of(git, folder) in {each.repository for each in planned}:
+            found = await git.in_folder(folder).find("rev-parse", "--show-toplevel")
+            if not found or await _repository_of(git, folder) in {each.repository for each in planned}:
+                continue
+            top = Path(found)
+            if any(top.is_relative_to(it.source_top) or it.source_top.is_relative_to(top) for it in planned):
+                # Neither worktree could be saved and removed by itself.
+                remarks.append(f"{top} gets no worktree, since one repository is inside the other.")
                 continue
             try:
                 own_start = await self._resolve(git, folder, base) if base else None
                 other = await self._plan(git, f"{task_id}-{len(planned) + 1}", folder, branch, own_start)
             except GitError as error:
                 raise GitError(f"in {top}, {error}") from error
+            if base and not own_start:
+                remarks.append(f"{top.name} has no {base}, so its worktree begins at its HEAD.")
             other.first = task_id
             first.others.append(other.task_id)
             planned.append(other)
@@ -259,7 +270,7 @@ class Worktrees:
             for each in planned:
                 each.group, each.path = group, group / each.source_top.relative_to(above)
                 each.prefix = printable(f"{os.path.relpath(each.path, first.path)}/") if each.first else ""
-        return planned
+        return planned, remarks
 
     async def _resolve(self, git: Git, source: Path, base: str) -> StartPoint | None:
         async with self._fetches[await _repository_of(git, source)]:

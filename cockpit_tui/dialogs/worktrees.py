@@ -28,7 +28,7 @@ def base_options(preview: WorktreePreview) -> list[Option]:
 
 def copy_question(preview: WorktreePreview) -> Chooser[bool]:
     choices = [Choice(False, "Start without"), Choice(True, "Copy and start", "into later worktrees too")]
-    message = f"Git does not have {visible(', '.join(preview.lacking))}, so a new worktree would not either."
+    message = f"A new worktree lacks what git does not track: {visible(', '.join(preview.lacking))}."
     return Chooser("Bring your local settings?", choices, message=message)
 
 
@@ -48,7 +48,7 @@ class PruneDialog(TextDialog[list[PruneItem]]):
     def lines(self, painter: Painter, width: int) -> list[Strip]:
         cleared = self._cleared
         kept = [item for item in self._pruned.kept if item not in cleared]
-        opening = "Their worktrees, archives and branches are deleted. Their conversations stay."
+        opening = "This deletes worktrees, archives and branches. Conversations stay."
         lines = painter.wrap(styled((opening if cleared else "There is nothing to clear.", "muted")), width)
         column = min(max(len(_name(item)) for item in (*cleared, *kept)), width // 2) + 2
         for heading, items, style in (("To clear", cleared, "good"), ("Kept", kept, "waiting")):

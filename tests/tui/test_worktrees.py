@@ -16,7 +16,7 @@ async def test_a_worktree_begins_at_a_fresh_origin_with_local_settings_and_is_pr
     await person.press("right")
     await person.sees("‹ origin ›", "fetched first")
     await person.press("enter")
-    await person.sees("Git does not have .env")
+    await person.sees("does not track: .env")
     await person.press("down", "enter")
     await person.sees("Copied .env")
     [task] = await cockpit.call(ListTasks())

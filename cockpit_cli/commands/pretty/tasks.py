@@ -42,6 +42,7 @@ def _task(task: Task) -> RenderableType:
     ]
     if task.error_message:
         lines += [Text(plain(task.error_message), "red"), Text(task.next_step or "")]
+    lines += [facts_line(f"also in {other.path}") for other in (task.worktree.others if task.worktree else [])]
     if task.worktree and task.worktree.note:
         lines.append(Text(plain(task.worktree.note), "yellow"))
     if pull := task.pull_request:

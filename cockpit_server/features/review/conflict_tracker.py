@@ -113,10 +113,11 @@ class ConflictTracker:
             open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git,
         ):
             stale, self._stale = self._stale, set()
+            former = {manifest.repository for manifest in self._manifests.values() if _task_of(manifest) in stale}
             for task_id in stale & self._progress.keys():
                 self._manifests |= {manifest.task_id: manifest for manifest in tasks.worktrees.manifests(task_id)}
             affected = {key for key, manifest in self._manifests.items() if _task_of(manifest) in stale}
-            paths = {self._manifests[key].repository for key in affected}
+            paths = former | {self._manifests[key].repository for key in affected}  # a repository may have moved
             for path in paths:
                 await self._check_repository(git, path, affected)
             marked = {_task_of(manifest) for manifest in self._manifests.values() if manifest.repository in paths}

@@ -73,6 +73,8 @@ class Setups:
                 job.result()
         if (manifest := self._tasks.worktrees.manifest(record.id)) and manifest.needs_setup:
             await self._tasks.worktrees.note_setup(record.id, is_over=True)
+        if is_new and record.worktree and record.worktree.note:
+            self._tasks.transcripts.note(record, record.worktree.note)
         if manifest and is_new and not manifest.untrusted_fork:
             await self._name_what_is_lacking(record, manifest)
 

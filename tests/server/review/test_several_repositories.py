@@ -38,6 +38,10 @@ async def test_work_in_both_has_one_diff_and_is_rewound_and_saved_together(desk,
     assert (other, sh(other, "cat .env")) == (Path(task.directory).parent / "lib", "KEY=1")
     assert puppet.launch.extra_folders == (other, library.parent / "notes")
     assert puppet.launch.gate.unreadable() == [library / "keys", other / "keys"]
+    child, helper = await working(directory=task.directory, worktree="child", parent_task_id=task.id)
+    assert [(each.target_branch, Path(each.path)) for each in child.worktree.others] == [
+        ("work", helper.launch.extra_folders[0])
+    ]
     set_line(task, "app.py", 1, "ours")
     set_line(other, "core.py", 1, "ours")
     sh(other, "echo 1 > new")
