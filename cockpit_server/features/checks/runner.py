@@ -70,8 +70,7 @@ def plan_of(tasks: Tasks, record: TaskRecord) -> SetupPlan | None:
     """None unless the task has a worktree, in a project with a check."""
     is_present = record.worktree and record.worktree.state == "present"
     manifest = tasks.worktrees.manifest(record.id) if is_present else None
-    plan = tasks.projects.setup_of(manifest, record.project_id) if manifest else None
-    return plan if plan and plan.project.check_command else None
+    return tasks.projects.check_of(manifest, record.project_id) if manifest else None
 
 
 def variables_for(record: TaskRecord, given: Mapping[str, str] | None) -> dict[str, str]:

@@ -16,7 +16,7 @@ from cockpit_server.protocol.operations.checks import (
 )
 from cockpit_server.protocol.operations.landing import PreviewLanding
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask
-from cockpit_server.protocol.operations.projects import SetProjectSetup
+from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
 from cockpit_server.protocol.operations.review import ListConflicts, MergeTask
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import DenyRequest
@@ -155,8 +155,10 @@ async def test_of_two_changes_that_break_each_other_only_the_first_lands(
 
 @needs_git
 async def test_only_the_tree_that_passed_lands(desk, with_work, set_up, repository, machine):
-    call, edited, removed = await with_work(CALL), await with_work("touch one"), await with_work("touch two")
     await set_up(f"{HELD}; {CHECK}")
+    await desk.call(CreateProject(name="unchecked", folders=[str(repository)]))
+    call = await with_work(CALL, project="unchecked")
+    edited, removed = await with_work("touch one"), await with_work("touch two")
     await desk.call(QueueMerges(task_ids=[call.id, edited.id, removed.id]))
     await held_check(machine)
     assert [await mark(desk, task) for task in (call, edited)] == [("checking",), ("queued",)]
