@@ -128,8 +128,8 @@ async def test_every_client_rides_out_a_crash_and_a_restart(served, cli, home, m
         )
         await tmux.shows(attached, "waiting for the server")
         tmux.type(attached, "typed in the gap")
-        assert (await cli.run("status")).stdout == ""
-        assert await cli.refusal("doctor") == (7, "task_server_unreachable")
+        status, doctor = await asyncio.gather(cli.run("status"), cli.refusal("doctor"))
+        assert (status.stdout, doctor) == ("", (7, "task_server_unreachable"))
         await served.start()
         await in_gap
         await tmux.shows(attached, "typed in the gap", "Renamed")

@@ -15,6 +15,8 @@ from cockpit_server.protocol.operation import Subscription
 from cockpit_server.protocol.operations.devices import FollowHost, SetAlias, WatchDevices
 from cockpit_server.protocol.operations.reading import WatchTranscript
 from cockpit_server.protocol.operations.server import FollowEvents
+from cockpit_server.protocol.operations.shell import StartShell, WatchShell
+from cockpit_server.protocol.operations.suggestions import SuggestCommands
 from cockpit_server.protocol.operations.terminals import TypeKeys, WatchScreen
 from tests.support.desk import OWNER
 from tests.support.waiting import PATIENCE_SECONDS, until
@@ -62,7 +64,8 @@ async def stalled(desk):
 
 def test_each_stream_is_stalled_by_some_test(desk):
     streams = {call for call in desk.server.dispatcher.calls.values() if issubclass(call, Subscription)}
-    assert streams == {FollowEvents, WatchTranscript, WatchScreen, WatchDevices, FollowHost}  # the last in test_ssh
+    streams -= {FollowHost, SuggestCommands}  # the first is in test_ssh, and the second ends after two items
+    assert streams == {FollowEvents, WatchTranscript, WatchScreen, WatchDevices, WatchShell}
 
 
 async def test_it_holds_up_no_agent_costs_little_memory_and_misses_no_event(desk, resting, stalled, monkeypatch):
@@ -110,6 +113,15 @@ async def test_a_stream_of_states_keeps_none_for_it_but_the_newest(desk):
         await desk.call(TypeKeys(task_id=task.id, text="\r"))
         await desk.result(task)
         assert "50000" in (await anext(frames)).model_dump_json()
+
+    os.mkfifo(gate := desk.workspace / "gate")
+    run = await desk.call(StartShell(task_id=task.id, command=f"cat {gate}; seq 50000"))
+    async with aclosing(await follow(WatchShell(shell_id=run.id), OWNER)) as states:
+        await anext(states)
+        await asyncio.to_thread(gate.write_text, "")
+        async for _ in await follow(WatchShell(shell_id=run.id), OWNER):
+            pass
+        assert ["50000" in state.output async for state in states] == [True]
 
     async with aclosing(await follow(WatchDevices(), OWNER)) as lists:
         await anext(lists)

@@ -9,6 +9,7 @@ from cockpit_server.protocol.operations.talk import CreateRoom
 from cockpit_server.protocol.operations.turns import DenyRequest
 from cockpit_server.protocol.requests import Option, Question, RequestContent, RequestKind, RequestType, Sandbox
 from cockpit_server.protocol.transcript import FileChange
+from tests.support.terminals import finish_onboarding
 from tests.support.waiting import until
 from tests.tui.driver import MEDIUM, SMALL, WIDE
 
@@ -279,6 +280,7 @@ async def test_several_questions_are_answered_by_choice_by_ticks_and_in_words(st
 async def test_a_real_agent_runs_a_command_once_it_is_allowed_and_a_take_over_gets_the_keyboard(
     cockpit, person, machine
 ):
+    finish_onboarding(machine)
     create = CreateTask(instruction="[[shell: touch made]]", agent_type="claude", directory=str(machine.workspace))
     task = await cockpit.call(create)
     await person.open(task)
