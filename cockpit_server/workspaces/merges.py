@@ -272,7 +272,6 @@ async def _merged_checkout(
         top.mkdir(parents=True)
         (top / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(git_dir))
         (git_dir / "commondir").write_bytes(os.fsencode(checkout.repository) + b"\n")
-        placement.share_keys(checkout.repository, git_dir)
         (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{landing.into}\n"))
         placement.share_keys(checkout.repository, git_dir)
         if parents[1:]:

@@ -28,7 +28,7 @@ NO_SUCH_COMMAND = ("unknown_command", "unknown_option", "unexpected_argument")
 OWNERS_ALONE = {"server.stop", "credential.store", "credential.remove", "devices.pair", "rules.add", "rules.remove"}
 OWNERS_ALONE |= {"terminal.type", "pane.shell", "hooks.press", "project.setup", "task.takeover", "account.sign-in"}
 SHARED_FAMILIES = {"task", "queue", "transcript", "terminal", "answer", "specialists", "conversation", "agent"}
-SHARED_FAMILIES |= {"autorun", "fleet", "hooks", "account", "ask", "events", "inbox", "server", "devices"}
+SHARED_FAMILIES |= {"autorun", "fleet", "hooks", "account", "ask", "events", "inbox", "server", "devices", "worktree"}
 NOT_SHARED = {"server.stop", "ask.create", "account.sign-in", "inbox.get-all", "devices.change", "devices.query"}
 
 

@@ -175,7 +175,7 @@ class Runner:
                 top = _top_in(place.root, manifest)
                 async with self._tasks.worktrees.lock(manifest):
                     await placement.add(git, manifest.repository, top, own.commit, "--detach")
-                if setup := self._tasks.projects.setup_of(manifest, plan.project.id):
+                if setup := self._tasks.projects.setup_of(manifest, plan.project.id) if manifest.first else plan:
                     await setup_files.copy_all(await setup_files.plan_copy(git, setup, top))
 
     async def _run(

@@ -3,7 +3,10 @@
 import asyncio
 import os
 import pty
+import shutil
 from pathlib import Path
+
+import pytest
 
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, ListWorktrees, RemoveTask, RestoreTask
 from cockpit_server.protocol.operations.projects import ListProjects, SetProjectSetup
@@ -132,6 +135,20 @@ async def test_prune_clears_what_has_landed_or_is_empty_and_nothing_else(desk, r
 
     assert (await desk.call(RestoreTask(task_id=tasks["merged"].id))).worktree.state == "present"
     assert sh(tasks["merged"], "git branch --show-current; git log -1 --format=%s") == "merged\nLater"
+
+
+@pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
+async def test_encrypted_files_are_plain_for_the_hooks_and_the_check_of_a_merge(desk, resting, repository):
+    sh(repository, "git-crypt init; echo 'key filter=git-crypt' > .gitattributes; echo plain > key")
+    sh(repository, "git add .; git commit -qm Key")
+    sh(repository / ".git/hooks", "printf '#!/bin/sh\\ngrep more key' > pre-merge-commit")
+    (repository / ".git/hooks/pre-merge-commit").chmod(0o755)
+    await desk.call(SetProjectSetup(project="none", folder=str(repository), check="grep more key"))
+    task, _ = await resting(worktree="")
+    sh(task, "echo more >> key")
+    sh(repository, "git commit -q --allow-empty -m Other")
+    assert (await desk.call(MergeTask(task_id=task.id))).outcome == "merge_commit"
+    assert sh(repository, "cat key; ! git show HEAD:key | grep more") == "plain\nmore"
 
 
 async def test_tasks_follow_a_repository_that_has_moved(desk, puppets, resting, repository, cli):
