@@ -86,6 +86,9 @@ class RemoteInvocation(Invocation):
                     yield result_adapter(type(subscription)).validate_python(item.root)
 
     async def send(self, line: Json) -> None:
+        if "interrupt" in line:
+            where = [f"--{name}={value}" for name, value in self._where.items()]
+            line = {**line, "interrupt": [[*argv, *where] for argv in line["interrupt"]]}
         await self._caller.send(
             {**line, "fallback": self.with_device(line["fallback"])} if "fallback" in line else line
         )
@@ -120,6 +123,10 @@ class RemoteInvocation(Invocation):
 
     def ask(self, question: str) -> bool | None:
         return self._caller.ask(question)
+
+    def ask_secret(self, question: str) -> str | None:
+        self.request_id += "+"
+        return self._caller.ask_secret(question)
 
     def _input(self, need: Json) -> NoReturn:
         raise host_not_supported("Passing on a variable of this shell")

@@ -15,6 +15,7 @@ Each line of the answer has some of:
     "resume"        where to go on from, should the connection be cut
     "fallback"      the last line to act on, should the server not come back
     "details"       what to add to the error, should the server stop answering
+    "interrupt"     the command lines to run, should the person press ctrl+c
     "pid"           the server's, at once and then every two seconds, as a sign of life
     "local"         run the command in this process
     "exit"          the exit status
@@ -120,9 +121,18 @@ def new_envelope(argv: list[str]) -> dict[str, Any]:
 
 def forward(argv: list[str]) -> int | None:
     """The exit status; or None if this process must run the command itself, as it must to say "not running"."""
+    kept: dict[str, Any] = {}
+    try:
+        return _forward(argv, kept)
+    except KeyboardInterrupt:
+        for command in kept.get("interrupt", ()):
+            _forward(command, {})
+        raise
+
+
+def _forward(argv: list[str], kept: dict[str, Any]) -> int | None:
     envelope = new_envelope(argv)
     is_status = _family_and_verb(argv) == ["status"]
-    kept: dict[str, Any] = {}
     outage = None
     while True:
         unsent = None
@@ -135,6 +145,7 @@ def forward(argv: list[str]) -> int | None:
         if "exit" in last or "local" in last:
             return last.get("exit")
         if "need" in last:
+            kept.pop("interrupt", None)  # nothing is under way
             envelope["inputs"][last["need"]["name"]] = read_input(last["need"])
             continue
         if is_status:
@@ -336,12 +347,19 @@ def _await_data(descriptor: int, patience: float, check: Callable[[], None] | No
 
 
 def read_input(need: dict[str, Any]) -> dict[str, Any]:
-    """Read what only the caller's process can: its standard input, one of its files, its environment or a yes."""
+    """Read what only the caller's process can: its standard input, one of its files, its environment or an answer."""
     if need["kind"] == "environment":
         return {"variables": dict(os.environ)}
-    if need["kind"] == "ask":
-        if sys.stdin is None or not sys.stdin.isatty():
+    if need["kind"] in ("ask", "secret") and (sys.stdin is None or not sys.stdin.isatty()):
+        return {"answer": None}
+    if need["kind"] == "secret":
+        import getpass
+
+        try:
+            return {"answer": getpass.getpass(f"{need['question']}: ")}
+        except EOFError:
             return {"answer": None}
+    if need["kind"] == "ask":
         show({"out": f"{need['question']} [y/N] "})
         return {"answer": sys.stdin.readline().strip().lower() in ("y", "yes")}
     import binascii  # few commands need it, and every command loads this module

@@ -74,6 +74,14 @@ class Invocation(ABC):
         answer: bool | None = self._input({"name": f"ask:{question}", "kind": "ask", "question": question})["answer"]
         return answer
 
+    def ask_secret(self, question: str) -> str | None:
+        """For a command that was refused without it. Its later calls count as new ones, and not as repeats."""
+        if self.columns is None:
+            return None
+        self.request_id += "+"
+        answer: str | None = self._input({"name": "secret", "kind": "secret", "question": question})["answer"]
+        return answer
+
     async def require_yes(self, question: str) -> None:
         """A script is not asked."""
         if self.ask(question) is False:

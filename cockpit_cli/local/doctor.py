@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 
@@ -11,6 +13,7 @@ from cockpit_server import __version__
 from cockpit_server.core.store import damage
 from cockpit_server.protocol.errors import CockpitError, not_responding, unreachable
 from cockpit_server.protocol.home import Address, Home, task_identity
+from cockpit_server.protocol.limits import OLDEST_GIT
 from cockpit_server.protocol.outage import POLL_SECONDS, Outage
 
 _Transport = Callable[[bytes], Iterator[Json]]
@@ -67,7 +70,20 @@ def _problems(transport: _Transport, home: Home) -> list[str]:
         *(f"{each['path']}, line {each['line']}: {each['problem']}" for each in broken),
         *(f"{rule['id']}: {rule['problem']}" for rule in rules.get("data", {}).get("rules", []) if rule["problem"]),
         *(found.describe() for found in damage.recorded(home.database)),
+        *_problems_of_git(),
     ]
+
+
+def _problems_of_git() -> list[str]:
+    needed = f"Diffs and merges need Git {OLDEST_GIT} or later"
+    try:
+        said = subprocess.run(["git", "version"], capture_output=True, errors="replace", check=False).stdout
+    except OSError:
+        said = ""
+    if not (found := re.search(r"\d+(\.\d+)+", said)):
+        return [f"{needed}, and none was found."]
+    version, oldest = ([*map(int, each.split("."))] for each in (found[0], OLDEST_GIT))
+    return [f"{needed}, and this is {found[0]}."] if version < oldest else []
 
 
 def _ask(transport: _Transport, *argv: str) -> Json:

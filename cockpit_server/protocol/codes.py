@@ -179,6 +179,7 @@ class Code(StrEnum):
     NO_CHECK = auto()
     NOT_QUEUED = auto()
     COMMIT_FAILED = auto()
+    LANDING_CANCELLED = auto()
     HOOK_REFUSED = auto()
     PASSPHRASE_REQUIRED = auto()
     SUBMODULE_WORK = auto()

@@ -1,6 +1,7 @@
 """How much Cockpit takes. `docs/reference/limits.md` says what happens past each."""
 
 MIB = 1024 * 1024
+OLDEST_GIT = "2.39"
 
 PROMPT_BYTES = MIB
 REQUEST_BYTES = 2 * MIB

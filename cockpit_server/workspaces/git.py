@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cockpit_server.host.processes.spawner import ProcessGroup, Spawner
+from cockpit_server.protocol.limits import OLDEST_GIT
 from cockpit_server.protocol.text import plain
 
 _NO_HOOKS = "core.hooksPath=/dev/null"
@@ -31,6 +32,7 @@ _REDIRECTIONS = {
     "GIT_WORK_TREE",
 }
 _NAMES_IN_A_MESSAGE = 10
+_USAGE_ERROR = 129
 
 
 class GitError(Exception):
@@ -47,6 +49,7 @@ class Git:
     place: tuple[str, ...] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
     settings: tuple[str, ...] = _SETTINGS
+    cancelled: asyncio.Event | None = None  # once it is set, no more is started
 
     def in_folder(self, folder: Path) -> "Git":
         return replace(self, place=("-C", str(folder)))
@@ -140,6 +143,8 @@ class Git:
             complaints.cancel()
 
     async def _start(self, arguments: Sequence[str | Path]) -> Process:
+        if self.cancelled and self.cancelled.is_set():
+            raise GitError("it was cancelled")
         settings = (word for setting in self.settings for word in ("-c", setting))
         try:
             return await self.process_group.spawn(["git", *settings, *self.place, *map(str, arguments)], self.variables)
@@ -160,6 +165,8 @@ def named(names: Sequence[str]) -> str:
 
 def _failure(arguments: Sequence[str | Path], process: Process, errors: bytes) -> GitError:
     reason = plain(errors.decode(errors="replace")).strip().removeprefix("fatal: ")
+    if process.returncode == _USAGE_ERROR:
+        reason = f"this `git {arguments[0]}` lacks an option. Cockpit needs Git {OLDEST_GIT} or later."
     kind = GitKilledError if (process.returncode or 0) < 0 else GitError
     return kind(reason or f"git {arguments[0]} ended with status {process.returncode}")
 

@@ -273,15 +273,18 @@ async def _merged_checkout(
         (top / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(git_dir))
         (git_dir / "commondir").write_bytes(os.fsencode(checkout.repository) + b"\n")
         (git_dir / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{landing.into}\n"))
-        placement.share_keys(checkout.repository, git_dir)
         if parents[1:]:
             (git_dir / "MERGE_HEAD").write_text(f"{parents[1]}\n")
         git = own.git.in_folder(top)
-        has_hooks = any(map(hooks.has, (first, "prepare-commit-msg", "commit-msg")))
-        await git.run("read-tree", "--reset", *(["-u"] if has_hooks else []), tree)
-        merged = replace(hooks, git=git, top=top, borrowed=await _lend_ignored_files(hooks, top) if has_hooks else ())
-        folder = (await find_hooks(git, top)).folder
-        yield replace(merged, folder=folder) if folder.exists() else merged
+        merged = await find_hooks(git, top)
+        # Hooks that are among the files are known only once those are there.
+        if merged.folder.is_relative_to(top) or any(map(merged.has, (first, "prepare-commit-msg", "commit-msg"))):
+            await git.run("read-tree", "--reset", "-u", tree)
+            borrowed = await _lend_ignored_files(hooks, top)
+            merged = replace(await find_hooks(git, top, landing.manifest.source_top), borrowed=borrowed)
+        else:
+            await git.run("read-tree", "--reset", tree)
+        yield merged
     finally:
         placement.delete_tree(git_dir)
 

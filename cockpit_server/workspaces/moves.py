@@ -17,10 +17,11 @@ from typing import Self
 
 from pydantic import Field
 
+from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.model import Model
 from cockpit_server.workspaces import commits, conflicts, isolated_git
-from cockpit_server.workspaces.git import Git, GitError, GitKilledError, named, printable
+from cockpit_server.workspaces.git import Git, GitError, GitKilledError, named, open_git, printable
 from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import atomic_write
 from cockpit_server.workspaces.staging import Stage, is_folder
@@ -85,18 +86,22 @@ class MovedMeanwhileError(GitError):
 
 
 class Mover:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, spawner: Spawner) -> None:
+        self._folder, self._spawner = folder, spawner
         self._locks: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def perform(self, git: Git, intent: Intent) -> list[str]:
         """Raises if nothing has moved. Returns a warning if a later move could not follow the first."""
-        async with self._locks[intent.moves[0].repository]:
-            await self.recover(git, intent.moves[0].repository)
+        group = git.process_group
+        async with (
+            self._locks[intent.moves[0].repository],
+            open_git(self._spawner, group.directory, group.environment) as steady,  # which nobody can cancel
+        ):
+            await self.recover(steady, intent.moves[0].repository)
             self._folder.mkdir(exist_ok=True)
             note = self._folder / f"{intent.moves[0].token}.json"
             await asyncio.to_thread(_write, note, intent)
-            job = asyncio.create_task(_perform(git, intent, note))
+            job = asyncio.create_task(_perform(git, steady, intent, note))
             try:
                 return await asyncio.shield(job)
             finally:
@@ -137,9 +142,9 @@ def _write(note: Path, intent: Intent) -> None:
         file.write(intent.model_dump_json().encode())
 
 
-async def _perform(git: Git, intent: Intent, note: Path) -> list[str]:
+async def _perform(git: Git, steady: Git, intent: Intent, note: Path) -> list[str]:
     failure = await _attempt(git, intent.moves)
-    has_moved = [await _settle(git, move, isinstance(failure, GitKilledError)) for move in intent.moves]
+    has_moved = [await _settle(steady, move, isinstance(failure, GitKilledError)) for move in intent.moves]
     note.unlink()
     if failure and not has_moved[0]:
         raise failure
@@ -147,7 +152,7 @@ async def _perform(git: Git, intent: Intent, note: Path) -> list[str]:
     return [
         printable(f"{move.branch or 'The worktree'} stays where it was, in {move.repository}: {failure}")
         for move in behind
-        if not await _follow_late(git, move)
+        if not await _follow_late(steady, move)
     ]
 
 

@@ -7,6 +7,7 @@ can be made and checked before anything moves.
 import asyncio
 import os
 import re
+import secrets
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -27,16 +28,20 @@ _FALLBACK_IDENTITY = {
     for role in ("AUTHOR", "COMMITTER")
     for fact, value in (("NAME", "Cockpit"), ("EMAIL", "cockpit@localhost"))
 }
-# ssh asks the same program whether to trust a host, which is not for Cockpit to answer.
-_ASKPASS = """#!/bin/sh
-case "$1" in *[Pp]assphrase*|*PIN*) printf '%s\\n' "$COCKPIT_PASSPHRASE";; *) exit 1;; esac
+# Git's environment also reaches hooks, and daemons that outlive it. So that holds only a random pad, and this program
+# only the passphrase under that pad. ssh also asks it whether to trust a host, which is not for Cockpit to answer.
+_ASKPASS = r"""#!/bin/sh
+case "$1" in *[Pp]assphrase*|*PIN*) set -- $COCKPIT_PAD;; *) exit 1;; esac
+for byte in {masked}; do
+    byte=$((byte ^ $1)); shift
+    printf "\\$((byte / 64))$((byte / 8 % 8))$((byte % 8))"
+done
 """
 # Git does not pass on why gpg failed, so this keeps what it said.
 _GPG = """#!/bin/sh
-[ -z "$COCKPIT_PASSPHRASE" ] || set -- --batch --pinentry-mode loopback --passphrase-fd 3 "$@"
-"$COCKPIT_GPG" "$@" 2>"$0.log" 3<<END
-$COCKPIT_PASSPHRASE
-END
+[ -z "$COCKPIT_PAD" ] || set -- --batch --pinentry-mode loopback --passphrase-fd 3 "$@"
+exec 4<&0
+{ [ -z "$COCKPIT_PAD" ] || "$SSH_ASKPASS" passphrase; } | "$COCKPIT_GPG" "$@" 3<&0 <&4 2>"$0.log"
 status=$?; cat "$0.log" >&2; exit $status
 """
 _LOCKED_KEY = re.compile(r"passphrase|pinentry", re.IGNORECASE)
@@ -58,19 +63,26 @@ class Hooks:
     borrowed: tuple[str, ...] = ()  # links in the checkout that are there only for the hooks' sake
 
     def has(self, name: str) -> bool:
-        return (self.folder / name).is_file() and os.access(self.folder / name, os.X_OK)
+        return _can_run(self.folder / name)
 
     def with_variables(self, **variables: str) -> "Hooks":
         return replace(self, git=self.git.with_variables(**variables))
 
 
 async def find_hooks(git: Git, top: Path, source: Path | None = None) -> Hooks:
-    """A worktree that lacks its folder of hooks takes that of its `source`, since tools keep theirs out of git."""
+    """Tools keep their hooks out of git, so a worktree that lacks any of those takes the folder of its `source`."""
     git = git.in_folder(top)
     folder = Path(await git.with_hooks().run("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
-    if source and folder.is_relative_to(top) and not folder.exists():
-        folder = source / folder.relative_to(top)
+    if source and folder.is_relative_to(top):
+        original = source / folder.relative_to(top)
+        lacking = [f":(literal){it}" for it in original.glob("*") if _can_run(it) and not _can_run(folder / it.name)]
+        if lacking and not (folder.exists() and await git.in_folder(source).find("ls-files", "--", *lacking)):
+            folder = original
     return Hooks(git, top, folder)
+
+
+def _can_run(file: Path) -> bool:
+    return file.is_file() and os.access(file, os.X_OK)
 
 
 class UserGit:
@@ -78,13 +90,23 @@ class UserGit:
         self.git = git  # it runs no hooks
         self.folder = folder  # private, and removed at the end
         self._spawner, self._passphrase = spawner, passphrase
+        self._pad = secrets.token_bytes(len(f"{passphrase}\n".encode()))
+        self._hook_limit: asyncio.Timeout | None = None
+
+    async def end_when(self, cancelled: asyncio.Event) -> None:
+        await cancelled.wait()
+        if self._hook_limit and not self._hook_limit.expired():
+            self._hook_limit.reschedule(0)
+        await self.git.process_group.end()
 
     def unlocking(self, git: Git) -> Git:
         """A git whose ssh is given the passphrase, if there is one."""
         if self._passphrase is None:
             return git
-        askpass = self._program("askpass", _ASKPASS)
-        return git.with_variables(SSH_ASKPASS=askpass, SSH_ASKPASS_REQUIRE="force", COCKPIT_PASSPHRASE=self._passphrase)
+        masked = (byte ^ pad for byte, pad in zip(f"{self._passphrase}\n".encode(), self._pad, strict=True))
+        askpass = self._program("askpass", _ASKPASS.format(masked=" ".join(map(str, masked))))
+        pad = " ".join(map(str, self._pad))
+        return git.with_variables(SSH_ASKPASS=askpass, SSH_ASKPASS_REQUIRE="force", COCKPIT_PAD=pad)
 
     async def committing_in(self, top: Path) -> Git:
         git = self.git.in_folder(top)
@@ -104,44 +126,52 @@ class UserGit:
         except GitError as error:
             raise self._unsigned(str(error)) from error
 
-    async def run_hook(self, hooks: Hooks, name: str, *arguments: str, text: str | None = None) -> None:
-        """Raises if the hook fails. Whatever it leaves running is ended."""
+    async def run_hook(self, hooks: Hooks, name: str, *arguments: str, text: str = "") -> None:
+        """Raises if the hook fails. Whatever it leaves running is ended.
+
+        `git hook run` would have to be told the folder, by a setting that every git below the hook would inherit.
+        """
         if not hooks.has(name):
             return
-        output, stdin = bytearray(), Path(os.devnull)
-        argv = ["git", "-c", f"core.hooksPath={hooks.folder}", "hook", "run", name, "--", *arguments]
-        if text is not None:  # `git hook run` gives no input before Git 2.40
-            (stdin := self.folder / "input").write_text(text)
-            argv = [str(hooks.folder / name), *arguments]
+        output, stdin = bytearray(), self.folder / "input"
+        stdin.write_text(text)
 
         async def listen(stream: asyncio.StreamReader) -> None:
             while chunk := await stream.read(_KEPT_OUTPUT_BYTES):
                 output[:] = (output + chunk)[-_KEPT_OUTPUT_BYTES:]
                 await asyncio.sleep(0)  # reading from a full buffer would never yield to other tasks
 
+        programs = await hooks.git.run("--exec-path")
         environment = {**hooks.git.process_group.environment, **hooks.git.variables, "PWD": str(hooks.top)}
+        environment |= {"GIT_EXEC_PATH": programs, "PATH": f"{programs}:{environment.get('PATH', os.defpath)}"}
+        group, argv = self._spawner.process_group(hooks.top, environment), [str(hooks.folder / name), *arguments]
         try:
-            status = await run_to_end(
-                self._spawner.process_group(hooks.top, environment), argv, listen, HOOK_SECONDS, stdin
-            )
-            if status == 0:
-                return
+            async with asyncio.timeout(0 if self._is_cancelled else HOOK_SECONDS) as self._hook_limit:
+                # Hooks that put unstaged edits aside bring them back after ctrl+c, but after no other signal.
+                if (status := await run_to_end(group, argv, listen, stdin=stdin, interrupts=True)) == 0:
+                    return
             ending = f"failed with status {status}"
         except TimeoutError:
-            ending = f"was stopped after {HOOK_SECONDS // 60} minutes"
+            ending = "was cancelled" if self._is_cancelled else f"was stopped after {HOOK_SECONDS // 60} minutes"
+        finally:
+            self._hook_limit = None
         said = plain(output.decode(errors="replace")).strip()
         message = "\n".join([f"The {name} hook {ending}.", *said.split("\n")[-_QUOTED_LINES:]]).strip()
         raise CockpitError(Code.HOOK_REFUSED, message, hook=name, output=said)
 
-    async def announce(self, hooks: Hooks, name: str, *arguments: str, text: str | None = None) -> list[str]:
+    async def announce(self, hooks: Hooks, name: str, *arguments: str, text: str = "") -> list[str]:
         """Run a hook that comes too late to refuse. Its failure is returned as a warning."""
         try:
             await self.run_hook(hooks, name, *arguments, text=text)
         except CockpitError as error:
             return [error.message]
-        except OSError as error:
+        except (GitError, OSError) as error:
             return [printable(f"The {name} hook could not be run: {error}")]
         return []
+
+    @property
+    def _is_cancelled(self) -> bool:
+        return bool(self.git.cancelled and self.git.cancelled.is_set())
 
     def _unsigned(self, reason: str) -> Exception:
         with suppress(FileNotFoundError):
@@ -164,9 +194,18 @@ async def is_signing(git: Git) -> bool:
 
 
 @asynccontextmanager
-async def open_user_git(spawner: Spawner, scratch: Path, user: User) -> AsyncIterator[UserGit]:
+async def open_user_git(
+    spawner: Spawner, scratch: Path, user: User, cancelled: asyncio.Event | None = None
+) -> AsyncIterator[UserGit]:
+    """Once `cancelled` is set, a git or a hook that runs is ended, and every later one fails."""
+    cancelled = cancelled or asyncio.Event()
     # With GPG_TTY, gpg would ask for the passphrase on a terminal that the app or a shell is using.
     environment = {name: value for name, value in user.environment.items() if name != "GPG_TTY"}
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         async with open_git(spawner, scratch, environment) as git:
-            yield UserGit(git, spawner, Path(folder), user.passphrase)
+            own = UserGit(replace(git, cancelled=cancelled), spawner, Path(folder), user.passphrase)
+            watching = asyncio.create_task(own.end_when(cancelled))
+            try:
+                yield own
+            finally:
+                watching.cancel()

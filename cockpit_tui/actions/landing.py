@@ -5,7 +5,7 @@ from functools import partial
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.landing import Committed
-from cockpit_server.protocol.operations.checks import GetCheck, QueueMerges
+from cockpit_server.protocol.operations.checks import CancelChecks, GetCheck, QueueMerges
 from cockpit_server.protocol.operations.landing import CommitTask, PreviewLanding
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.review import MergeTask
@@ -45,7 +45,8 @@ async def _land(context: Context, task: Task, verb: Verb) -> None:
         draft.seen_digest = view.rows.diff.digest if view.rows else None
         draft.has_unsent_comments = bool(view.review.comments)
     load, submit = partial(context.call, PreviewLanding(task_id=task.id)), partial(_submit, context, task, draft)
-    while sequel := await context.open_dialog(LandingForm(task.name, draft, load, submit)):
+    cancel = partial(context.call, CancelChecks(task_id=task.id))
+    while sequel := await context.open_dialog(LandingForm(task.name, draft, load, submit, cancel)):
         refusal = await _follow_check(context, task, sequel) if isinstance(sequel, QueueMerges) else sequel
         if refusal is None or await _hand_over(context, task, draft, refusal):
             return

@@ -133,12 +133,14 @@ class LandingForm(Form[Answer]):
         draft: Draft,
         load: Callable[[], Awaitable[LandingPreview]],
         submit: Callable[["LandingForm[Answer]"], Awaitable[Answer]],
+        cancel: Callable[[], Awaitable[object]],
     ) -> None:
         self._message, self._strategy = TextField(), Selector(_STRATEGIES, draft.strategy)
         self._passphrase = SecretField("Of your signing key; it is not kept")
         fields: dict[str, Field] = {"Message": self._message, "How": self._strategy, "Passphrase": self._passphrase}
         super().__init__(f"{draft.verb.capitalize()} {name}", fields, self._keep_and_submit, draft.verb)
         self._draft, self._load_preview, self._land, self._is_merge = draft, load, submit, draft.verb == "merge"
+        self._cancel, self._is_cancelling = cancel, False
         self._preview: LandingPreview | None = None
         self._summary = Caption(self._draw_summary)
         self._files = _FileList(draft.declined, self._room_for_files)
@@ -196,7 +198,11 @@ class LandingForm(Form[Answer]):
         if not self._can_submit:
             return [("esc", "close")]
         if self._is_submitting:
-            return super().usable_keys()
+            return (
+                [("…", "cancelling"), ("esc", "close")]
+                if self._is_cancelling
+                else [("…", "working"), ("esc", "cancel")]
+            )
         if self._is_in_files:
             file = self._files.cursor.selected
             verb = "take" if file and file.path in self._draft.declined else "leave out"
@@ -207,7 +213,12 @@ class LandingForm(Form[Answer]):
 
     def press(self, key: str) -> bool:
         if key in ("escape", "ctrl+c"):
-            return super().press(key)
+            if self._is_cancelling or not self._is_submitting:
+                return super().press(key)
+            self._is_cancelling = True
+            start(self.app, self._try_cancel)
+            self.redraw_captions()
+            return True
         if not self._can_submit or (key == "ctrl+x" and self._current is self._passphrase):
             return True
         if step := {"pageup": -1, "pagedown": 1}.get(key):
@@ -265,9 +276,16 @@ class LandingForm(Form[Answer]):
         self.show_field(self._message, is_committing or self._draft.strategy == "squash" or not self._is_merge)
         self.show_field(self._strategy, self._is_merge)
 
+    async def _try_cancel(self) -> None:
+        with self.showing_errors():
+            await self._cancel()
+
     async def _keep_and_submit(self) -> Answer:
         self._draft.message = self._message.text.strip() or None
-        return await self._land(self)
+        try:
+            return await self._land(self)
+        finally:
+            self._is_cancelling = False
 
     def _room_for_files(self) -> int:
         """The fields, a problem and the keys always keep theirs."""

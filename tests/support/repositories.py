@@ -24,6 +24,12 @@ def make_repository(machine, script="seq 30 > app.py; seq 101 130 > lib.py; echo
     return machine.workspace
 
 
+def hook(folder, name, script):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+
+
 def set_line(folder, name, number, text):
     file = Path(getattr(folder, "directory", folder), name)
     lines = file.read_text().split("\n")

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from textual.events import Key
 
 from tests.support.repositories import make_repository, needs_git, sh
 from tests.support.waiting import until
@@ -9,6 +10,7 @@ from tests.tui.driver import MEDIUM, SMALL
 pytestmark = needs_git
 
 HOOK = """#!/bin/sh
+rm ~/hang 2>/dev/null && sleep 999
 git diff --cached --name-only | grep -q env.bak || exit 0
 echo 'detect-secrets ... [red]Failed'; echo '.env.bak:1 holds a key'; exit 1
 """
@@ -44,6 +46,11 @@ async def test_a_commit_goes_past_a_hook_and_a_passphrase_without_losing_what_wa
     await person.sees("enter commit")
     await person.press("ctrl+u")
     await person.type("Mend the clock")
+    (machine.home / "hang").touch()
+    person.app.post_message(Key("enter", None))  # `press` would wait for the commit
+    await until(lambda: not (machine.home / "hang").exists())
+    person.app.post_message(Key("escape", None))
+    await person.sees("It was cancelled, and nothing was committed.", "Mend the clock", "enter commit")
     await person.press("enter")
     await person.sees("The pre-commit hook failed")
     await person.press("escape")

@@ -4,7 +4,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from cockpit_cli.commands.pretty import landing, tasks
-from cockpit_server.protocol.checks import CheckedConflicts, CheckFailure, QueuedMerges, TaskCheck
+from cockpit_server.protocol.checks import CancelledChecks, CheckedConflicts, CheckFailure, QueuedMerges, TaskCheck
 from cockpit_server.protocol.text import plain
 
 _LINES_OF_EACH_FAILURE = 20
@@ -35,4 +35,10 @@ def _merges(queued: QueuedMerges) -> RenderableType:
     return Group(*(landing.merge_result(merge.merged) for merge in queued.merges if merge.merged))
 
 
-ALL = (_checked, _check, _merges)
+def _cancelled(cancelled: CancelledChecks) -> RenderableType:
+    if cancelled.task_ids:
+        return Text(f"Cancelled for {', '.join(cancelled.task_ids)}. Nothing was committed or merged.")
+    return Text("No commit, merge or check was left to cancel. One may have just landed.", "dim")
+
+
+ALL = (_checked, _check, _merges, _cancelled)

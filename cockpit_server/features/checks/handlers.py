@@ -144,10 +144,11 @@ async def cancel_checks(checks: ProjectChecks, cancel: CancelChecks, caller: Cal
     task_id = cancel.task_id and checks.tasks.get(cancel.task_id).id
     running = checks.board.running(task_id)
     merges = checks.queue.cancel(task_id)
+    task_ids = await checks.landings.cancel(task_id)
     await checks.queue.until_over(merges)
     if running:
         await asyncio.wait([check.job for check in running])
-    task_ids = [merge.task_id for merge in merges if merge.refusal]
+    task_ids += [merge.task_id for merge in merges if merge.refusal]
     task_ids += [each for check in running if check.job.cancelled() for each in check.task_ids]
     return CancelledChecks(task_ids=list(dict.fromkeys(task_ids)))
 

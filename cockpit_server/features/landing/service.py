@@ -1,9 +1,10 @@
 """Commits a task's work, prepares and applies its landing, and serves the operations."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller, Handlers
@@ -38,12 +39,21 @@ _HOW_TO_UNLOCK = {
 }
 
 
+@dataclass(eq=False)
+class _UnderWay:
+    task_id: str
+    cancelled: asyncio.Event = field(default_factory=asyncio.Event)
+    over: asyncio.Event = field(default_factory=asyncio.Event)
+    is_given_up: bool = False
+
+
 class Landings:
     def __init__(self, review: Review) -> None:
         self.review, self.tasks = review, review.tasks
         self.check: Check | None = None  # it may refuse a prepared landing, and no lock is held meanwhile
         self.check_files: previews.CheckFiles = lambda record, changed: []  # those that say what the check does
-        self._mover = Mover(self.tasks.home.path / "landings")
+        self._mover = Mover(self.tasks.home.path / "landings", self.tasks.spawner)
+        self._under_way: list[_UnderWay] = []
 
     async def recover(self) -> None:
         async with open_git(self.tasks.spawner, self.tasks.home.path, os.environ) as git:
@@ -57,8 +67,17 @@ class Landings:
             return User(self.tasks.environment_of(caller, None))
         return User(environment.inheritable(given.environment or record.owner_environment), given.passphrase)
 
+    async def cancel(self, task_id: str | None) -> list[str]:
+        """Returns the tasks whose commit or merge was given up. One that has landed only loses its last hooks."""
+        found = [each for each in self._under_way if task_id in (None, each.task_id)]
+        for each in found:
+            each.cancelled.set()
+        for each in found:
+            await each.over.wait()
+        return [each.task_id for each in found if each.is_given_up]
+
     async def commit(self, wanted: CommitTask, caller: Caller) -> Committed:
-        async with self._working(wanted, caller) as (record, own):
+        async with self._cancellable(wanted) as cancelled, self._working(wanted, caller, cancelled) as (record, own):
             message, changed = await self._inspect(own, record, wanted, caller)
             made = []
             for manifest in previews.manifests_of(self.tasks, record):
@@ -101,18 +120,21 @@ class Landings:
 
     async def merge(self, wanted: MergeTask, caller: Caller) -> Merged:
         landing = None
-        for _ in range(_MOST_ATTEMPTS):
-            landing = await self.prepare(wanted, caller, landing)
-            if self.check and landing.moving:
-                record = self.tasks.get(wanted.task_id)
-                await self.check(record, landing, self.user(record, caller, wanted))
-            with suppress(TargetMovedError):
-                return await self.apply(wanted, caller, landing)
+        async with self._cancellable(wanted) as cancelled:
+            for _ in range(_MOST_ATTEMPTS):
+                landing = await self._prepare(wanted, caller, cancelled, landing)
+                if self.check and landing.moving:
+                    record = self.tasks.get(wanted.task_id)
+                    await self.check(record, landing, self.user(record, caller, wanted))
+                with suppress(TargetMovedError):
+                    return await self._apply(wanted, caller, cancelled, landing)
         raise CockpitError(Code.MERGE_BLOCKED, "The target branch keeps moving. Nothing was changed. Try again.")
 
-    async def prepare(self, wanted: MergeTask, caller: Caller, earlier: Landing | None = None) -> Landing:
+    async def _prepare(
+        self, wanted: MergeTask, caller: Caller, cancelled: asyncio.Event, earlier: Landing | None
+    ) -> Landing:
         """With an `earlier` landing whose target has moved, the same work is merged again."""
-        async with self._working(wanted, caller) as (record, own):
+        async with self._working(wanted, caller, cancelled) as (record, own):
             task_diffs.present_worktree(self.tasks, record)
             await self.review.recorder.summarise(record)  # its row is to show what has landed
             message, changed = await self._inspect(own, record, wanted, caller, is_first=earlier is None)
@@ -129,7 +151,7 @@ class Landings:
                     )
             return replace(parts[0], others=parts[1:])
 
-    async def apply(self, wanted: MergeTask, caller: Caller, landing: Landing) -> Merged:
+    async def _apply(self, wanted: MergeTask, caller: Caller, cancelled: asyncio.Event, landing: Landing) -> Merged:
         """Lands exactly those commits, or raises `TargetMovedError`."""
         shown = next(iter(landing.moving), landing)
         merged = Merged(
@@ -145,7 +167,7 @@ class Landings:
         )
         if not landing.moving:
             return merged
-        async with self._working(wanted, caller) as (record, own):
+        async with self._working(wanted, caller, cancelled) as (record, own):
             task_diffs.present_worktree(self.tasks, record)
             async with AsyncExitStack() as locks:
                 for part in sorted(landing.moving, key=lambda part: part.manifest.repository):
@@ -161,17 +183,31 @@ class Landings:
         return merged
 
     @asynccontextmanager
+    async def _cancellable(self, wanted: CommitTask | MergeTask) -> AsyncIterator[asyncio.Event]:
+        self._under_way.append(run := _UnderWay(self.tasks.get(wanted.task_id).id))
+        try:
+            yield run.cancelled
+        except CockpitError as error:
+            run.is_given_up = run.cancelled.is_set()
+            if run.is_given_up:
+                done = "merged" if isinstance(wanted, MergeTask) else "committed"
+                raise CockpitError(Code.LANDING_CANCELLED, f"It was cancelled, and nothing was {done}.") from error
+            raise
+        finally:
+            self._under_way.remove(run)
+            run.over.set()
+
+    @asynccontextmanager
     async def _working(
-        self, wanted: CommitTask | MergeTask, caller: Caller
+        self, wanted: CommitTask | MergeTask, caller: Caller, cancelled: asyncio.Event
     ) -> AsyncIterator[tuple[TaskRecord, UserGit]]:
         tasks = self.tasks
         with tasks.merges.running(wanted.task_id):
             async with tasks.finishing(wanted.task_id):
                 record = tasks.get(wanted.task_id)
+                user = self.user(record, caller, wanted)
                 try:
-                    async with open_user_git(
-                        tasks.spawner, tasks.home.scratch, self.user(record, caller, wanted)
-                    ) as own:
+                    async with open_user_git(tasks.spawner, tasks.home.scratch, user, cancelled) as own:
                         yield record, own
                 except CockpitError as error:
                     if error.code == Code.PASSPHRASE_REQUIRED and not wanted.passphrase:

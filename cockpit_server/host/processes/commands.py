@@ -19,9 +19,13 @@ async def run_to_end(
     listen: Callable[[asyncio.StreamReader], Coroutine[Any, Any, None]],
     seconds: float | None = None,
     stdin: Path = Path(os.devnull),
+    interrupts: bool = False,
 ) -> int:
-    """Return the exit status, or raise TimeoutError. `listen` reads stdout and stderr. Its children end with it."""
-    listening = None
+    """Return the exit status, or raise TimeoutError. `listen` reads stdout and stderr. Its children end with it.
+
+    If it `interrupts`, a command that is cut short first gets the signal of ctrl+c.
+    """
+    listening = status = None
     try:
         process = await process_group.spawn(["/bin/sh", "-c", _SHELL, "sh", str(stdin), *argv])
         assert process.stdout
@@ -31,6 +35,8 @@ async def run_to_end(
             status = b"".join((await process.stderr.read()).split()[-1:])
         return int(status) if status.isdigit() else os.EX_SOFTWARE
     finally:
+        if interrupts and listening and status is None:
+            await process_group.interrupt()
         await process_group.end()
         if listening:
             await asyncio.wait([listening], timeout=_LAST_OUTPUT_SECONDS)

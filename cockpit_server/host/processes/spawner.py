@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ptyprocess import PtyProcess
 
-from cockpit_server.host.processes.sweep import MARKER_VARIABLE, has_detached_member, record_root, sweep
+from cockpit_server.host.processes.sweep import MARKER_VARIABLE, has_detached_member, interrupt, record_root, sweep
 from cockpit_server.protocol import limits
 
 _Started = TypeVar("_Started")
@@ -92,6 +92,9 @@ class ProcessGroup:
 
     async def has_background_command(self) -> bool:
         return await asyncio.to_thread(has_detached_member, self._record)
+
+    async def interrupt(self) -> None:
+        await asyncio.to_thread(interrupt, self._record)
 
     async def end(self) -> None:
         if self._record.exists():

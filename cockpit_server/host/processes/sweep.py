@@ -23,6 +23,7 @@ import psutil
 
 MARKER_VARIABLE = "COCKPIT_PROCESS_FAMILY"
 GRACE_SECONDS = 2.0
+_TIDYING_SECONDS = 5.0
 _KILL_ROUNDS = 5
 _EVENTS_AT_ONCE = 256
 _DESCENDANT = "descendant"
@@ -137,6 +138,15 @@ def sweep(records: Collection[Path]) -> None:
         record.unlink(missing_ok=True)
 
 
+def interrupt(record: Path) -> None:
+    """Do as ctrl+c would, and give the members time to tidy up."""
+    members = _members([record], {root.pid for root in _roots(record)})
+    for member in members:
+        with suppress(psutil.Error):
+            member.send_signal(signal.SIGINT)
+    _wait(members, _TIDYING_SECONDS)
+
+
 def has_detached_member(record: Path) -> bool:
     """An agent keeps its helpers, such as MCP servers, below it in its session. A command gets a session of its own."""
     sessions = {root.pid for root in _roots(record)}
@@ -210,8 +220,8 @@ def _is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def _wait(processes: Collection[psutil.Process]) -> None:
+def _wait(processes: Collection[psutil.Process], seconds: float | None = None) -> None:
     # psutil.wait_procs would reap our own children, and their owners would lose the exit status.
-    deadline = time.monotonic() + GRACE_SECONDS
+    deadline = time.monotonic() + (seconds or GRACE_SECONDS)
     while any(map(_is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.01)

@@ -59,7 +59,7 @@ class GetCheck(TaskQuery[TaskCheck]):
 
 
 class CancelChecks(Change[CancelledChecks]):
-    """Take a task out of the merge queue, and end the checks of its work. Without a task, do so for all."""
+    """End a task's commit or merge, queued or running, and the checks of its work. Without a task, do so for all."""
 
     op = "task.cancel-checks"
     rights = Rights(task=ForTask.WITH_APPROVAL, device=True)

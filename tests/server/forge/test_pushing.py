@@ -17,7 +17,7 @@ from cockpit_server.workspaces.git import open_git
 from tests.support.desk import as_task
 from tests.support.fake_github import TOKEN
 from tests.support.gitea import forge_program
-from tests.support.repositories import needs_git, sh
+from tests.support.repositories import hook, needs_git, sh
 from tests.support.ssh import running_sshd
 
 pytestmark = needs_git
@@ -110,8 +110,10 @@ async def test_a_locked_ssh_key_takes_its_passphrase(github, desk, with_work, re
             f"git remote set-url origin build:acme/shop.git; git config remote.origin.webUrl {github.url}/acme/shop",
         )
         task = await with_work()
+        hook(repository / ".git/hooks", "pre-push", "env > ~/variables")
         assert (await desk.refusal(PushTask(task_id=task.id))).code == "passphrase_required"
         assert (await desk.call(PushTask(task_id=task.id, passphrase="sesame"))).outcome == "opened"
+        assert "sesame" not in (machine.home / "variables").read_text()
 
 
 async def test_the_token_of_gh_is_used_only_for_the_host_that_it_is_for(github, desk, puppets, machine, repository):

@@ -3,8 +3,12 @@
 import asyncio
 import os
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
+from ptyprocess import PtyProcess
 
 from cockpit_server.protocol.operations.landing import CommitTask, PreviewLanding
 from cockpit_server.protocol.operations.review import GetDiff, MergeTask
@@ -12,27 +16,22 @@ from cockpit_server.protocol.operations.turns import ApproveRequest
 from cockpit_server.tasks import titles
 from cockpit_server.workspaces import merges
 from tests.support.desk import as_task
-from tests.support.repositories import every_file, needs_git, set_line, sh
+from tests.support.repositories import every_file, hook, needs_git, set_line, sh
 from tests.support.waiting import until
 
 pytestmark = needs_git
 
 PROMPT = "Please make the login test wait for the session\ncookie instead of sleeping. It fails once in ten runs."
 SENTENCE = "Make the login test wait for the session cookie instead of sleeping"
-PASSPHRASE = "o'pen $esame \\n"
-
-
-def hook(folder, name, script):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
-    (folder / name).chmod(0o755)
+PASSPHRASE = "o'pen $ésame %s\\n"
 
 
 async def test_hooks_run_as_git_runs_them_and_a_refusal_changes_nothing(desk, resting, repository, machine):
     hooks, log = repository / ".git/hooks", machine.home / "log"
     for name in ("prepare-commit-msg", "post-commit", "post-merge", "pre-merge-commit"):
         hook(hooks, name, f'echo "{name} $(git branch --show-current) $(head -1 app.py) $(tail -1 app.py)" >> ~/log')
-    hook(hooks, "commit-msg", 'printf "\\nTicket: $TICKET\\n" >> "$1"')
+    # A hook's own gits, such as those of a test suite, must see the user's settings and no others.
+    hook(hooks, "commit-msg", '! git config core.hooksPath && . git-sh-setup && printf "\\nTicket: $TICKET\\n" >> "$1"')
     hook(hooks, "pre-commit", "! git diff --cached --name-only | grep env.bak && echo tidy >> new && git add new")
     task, _ = await resting(PROMPT, worktree="work")
     set_line(task, "app.py", 1, "ours")
@@ -92,15 +91,33 @@ async def test_a_changed_hook_is_named_and_a_confined_task_cannot_have_it_run(de
 
     for secret in ({"environment": {"GIT_CONFIG_COUNT": "0"}}, {"passphrase": "x"}):
         assert (await desk.refusal(CommitTask(task_id=task.id, **secret), as_task(task))).code == "forbidden"
-    sh(task, "touch new")
+    sh(task, "touch new; mkdir -p .hooks/_")
     assert (await approved(CommitTask(task_id=task.id))).files == ["new"]
-    (machine.home / "ran").unlink()  # though the worktree has no folder of hooks
+    (machine.home / "ran").unlink()  # though the worktree's folder of hooks is empty
 
     sh(task, f"cp -r {repository}/.hooks .; echo true >> .hooks/_/pre-commit; echo true >> .husky/pre-commit")
     changed = [".hooks/_/pre-commit", ".husky/pre-commit"]
     assert (await desk.call(PreviewLanding(task_id=task.id))).changed_hooks == changed
     error = await approved(MergeTask(task_id=task.id))
     assert (error.code, error.details["files"], (machine.home / "ran").exists()) == ("forbidden", changed, False)
+
+
+async def test_a_merge_commit_meets_a_hook_that_the_target_has_gained(desk, resting, repository):
+    task, _ = await resting(worktree="work")
+    hook(repository / "hooks", "pre-merge-commit", "ls new")
+    sh(repository, "git add .; git commit -qm Hooks; git config core.hooksPath hooks")
+    hook(Path(task.directory, "hooks"), "post-checkout", "true")
+    assert (await desk.refusal(MergeTask(task_id=task.id))).details["hook"] == "pre-merge-commit"
+
+
+async def test_an_old_git_is_told_which_version_is_needed(desk, resting, repository, machine, cli):
+    task, _ = await resting(worktree="work")
+    sh(task, f"touch ours; cd {repository}; git commit -q --allow-empty -m Theirs")
+    old = '*merge-tree*) echo "usage: git merge-tree" >&2; exit 129;; *version) echo git version 2.34.1; exit;;'
+    hook(machine.home / "old", "git", f'case "$*" in {old} esac; exec {shutil.which("git")} "$@"')
+    cli = cli.with_environment(PATH=f"{machine.home}/old:{os.environ['PATH']}")
+    assert "Git 2.39 or later" in (await cli.run("task", "merge", task.id)).json["error"]
+    assert (await cli("doctor"))["problems"] == ["Diffs and merges need Git 2.39 or later, and this is 2.34.1."]
 
 
 async def test_a_preview_runs_nothing_that_the_repository_names(desk, resting, repository, machine):
@@ -114,6 +131,17 @@ async def test_a_preview_runs_nothing_that_the_repository_names(desk, resting, r
     assert [file.path for file in preview.files if file.is_left_out] == ["large"]
     assert preview.changed_hooks == [".git/hooks/post-index-change"]
     assert (preview.is_signed, (machine.home / "ran").exists()) == (True, False)
+
+
+def type_passphrase(*argv):
+    """The exit status of a command at a terminal, and what a person saw of it."""
+    terminal, seen = PtyProcess.spawn(["cockpit", *argv]), b""
+    with suppress(EOFError):
+        while True:
+            if (seen := seen + terminal.read()).endswith(b"Passphrase of your key: "):
+                terminal.write(f"{PASSPHRASE}\n".encode())
+    terminal.close()
+    return terminal.exitstatus, seen.decode()
 
 
 @pytest.mark.parametrize("program", ["ssh-keygen", "gpg"])
@@ -141,13 +169,21 @@ async def test_every_commit_is_signed_with_a_key_that_has_a_passphrase(
         sh(repository, "git config gpg.format ssh; git config user.signingKey ~/key")
         sh(repository, "git config gpg.ssh.allowedSignersFile ~/signers")
     try:
+        sh(repository, "gpgconf --kill gpg-agent || true")  # the next, which stays, is then started by a merge
         before = every_file(repository, task)
-        for passphrase, said in ((None, "needs its passphrase"), ("wrong", "does not unlock")):
+        for passphrase, said in ((f"not {PASSPHRASE}", "does not unlock"), (None, "needs its passphrase")):
             error = await desk.refusal(MergeTask(task_id=task.id, passphrase=passphrase))
             assert (error.code, said in error.message) == ("passphrase_required", True)
         assert every_file(repository, task) == before
 
-        await cli("task", "merge", task.id, "--rebase", "--passphrase-stdin", stdin=f"{PASSPHRASE}\r\n")
+        if program == "gpg":
+            await cli("task", "merge", task.id, "--rebase", "--passphrase-stdin", stdin=f"{PASSPHRASE}\r\n")
+            pid = sh(repository, "gpg-connect-agent 'getinfo pid' /bye").split()[1]
+            with suppress(psutil.AccessDenied):
+                assert not any(PASSPHRASE in value for value in psutil.Process(int(pid)).environ().values())
+        else:
+            status, seen = await asyncio.to_thread(type_passphrase, "task", "merge", task.id, "--rebase")
+            assert (status, PASSPHRASE in seen) == (0, False), seen
         assert sh(repository, "git log --format=%G?").split() == ["G", "G", "N", "N"]
         kept = [machine.home / "variables", *desk.home.path.rglob("*")]
         assert not any(PASSPHRASE.encode() in file.read_bytes() for file in kept if file.is_file())

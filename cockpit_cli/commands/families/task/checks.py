@@ -29,7 +29,7 @@ def check(
 def cancel_check(
     task_id: Annotated[str | None, Argument(metavar="[TASK]", help="Default: every task.")] = None,
 ) -> checks.CancelChecks:
-    """End the check of a task's work, and take the task out of the merge queue."""
+    """End a task's commit, merge or check, and take the task out of the merge queue."""
     return checks.CancelChecks(task_id=task_id)
 
 

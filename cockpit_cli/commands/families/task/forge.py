@@ -4,12 +4,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from cockpit_cli.commands.families.task.landing import Digest, LeaveOut, PassphraseStdin, as_user
+from cockpit_cli.commands.families.task.landing import Digest, LeaveOut, PassphraseStdin, as_user, unlocking
 from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.parsing import Family
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.forge import PullRequestDetail
+from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operations.forge import (
     DismissFeedback,
     GetPullRequest,
@@ -23,7 +24,7 @@ app = Family()
 
 
 @app.verb("pr")
-def pr(
+async def pr(
     task_id: TaskId,
     title: Annotated[str | None, Option(metavar="TEXT", help="Default: what `--preview` shows.")] = None,
     body: Annotated[str | None, Option(metavar="TEXT", help="Default: what `--preview` shows.")] = None,
@@ -36,17 +37,18 @@ def pr(
     digest: Digest = None,
     passphrase_stdin: PassphraseStdin = False,
     preview: Annotated[bool, Option("--preview", help="Show the title and body, and push nothing.")] = False,
-) -> PushTask | PreviewPullRequest:
+) -> Model:
     """Commit and push a worktree's work, and open its pull request unless it has one."""
     if preview:
         if any((title, body, body_file, draft, force, message, leave_out, digest, passphrase_stdin)):
             raise CockpitError(Code.INVALID_OPTION, "--preview goes with no other option but --into.")
-        return PreviewPullRequest(task_id=task_id, into=into, environment=invocation().environment())
+        previewing = PreviewPullRequest(task_id=task_id, into=into, environment=invocation().environment())
+        return await invocation().call(previewing)
     if body_file is not None:
         if body is not None:
             raise CockpitError(Code.INPUT_SOURCE_CONFLICT, "Give either --body or --body-file.")
         body = invocation().read_file(body_file).replace("\r\n", "\n")
-    return PushTask(
+    wanted = PushTask(
         task_id=task_id,
         title=title,
         body=body,
@@ -58,6 +60,7 @@ def pr(
         digest=digest,
         **as_user(passphrase_stdin),
     )
+    return await unlocking(invocation().call, wanted)
 
 
 @app.verb("feedback")

@@ -1,5 +1,6 @@
 """Answer a task's requests, stop its turn, and change how its agent works."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import typer
@@ -10,7 +11,9 @@ from cockpit_cli.commands.invocation import invocation
 from cockpit_cli.commands.options import TaskId
 from cockpit_cli.commands.parsing import OPTION_ORDER, Family, with_options
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operations import turns
+from cockpit_server.protocol.operations.checks import CancelChecks
 
 app = Family()
 goal = Family("Give an agent an objective that it keeps working towards.")
@@ -67,9 +70,16 @@ def answer(
 
 
 @app.verb("cancel")
-def cancel(task_id: TaskId) -> turns.CancelTurn:
-    """Stop the running turn. The task stays."""
-    return turns.CancelTurn(task_id=task_id)
+async def cancel(task_id: TaskId) -> Model:
+    """Stop the running turn, or else a commit, a merge or a check. The task stays."""
+    try:
+        return await invocation().call(turns.CancelTurn(task_id=task_id))
+    except CockpitError as error:
+        if error.code in (Code.TASK_NO_ACTIVE_TURN, Code.TURN_LIFECYCLE_UNSUPPORTED) and not invocation().in_task:
+            with suppress(CockpitError):  # the server of another machine may be older
+                if (cancelled := await invocation().call(CancelChecks(task_id=task_id))).task_ids:
+                    return cancelled
+        raise
 
 
 @app.verb("compact")
