@@ -6,6 +6,8 @@ from cockpit_server.protocol.errors import CockpitError
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.review import Conflicts, Merged
 
+FLAKY_CHECK = "The check is flaky: it failed, and then passed on the same files. So this result may be wrong."
+
 
 class CheckFailure(Model):
     task_ids: list[str]  # whose work fails together. Empty if the branch fails without any
@@ -20,6 +22,7 @@ class CheckedConflicts(Conflicts):
     check_failures: list[CheckFailure] = []
     checked_task_ids: list[str] = []
     check_runs: int = 0  # without those that an earlier pass has saved
+    is_check_flaky: bool = False  # it failed, and then passed on the same files
 
 
 class TaskCheck(Model):

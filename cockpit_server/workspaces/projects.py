@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller, Handlers
@@ -93,6 +93,14 @@ class Projects:
         return _nearest_setup(
             [project for project in self.by_id.values() if project.check_command], manifest, project_id
         )
+
+    def checks_in(self, manifest: Manifest, project_id: str | None) -> list[SetupPlan]:
+        """Those of the whole worktree, wherever in it the task works."""
+        folders = [Path(folder) for each in self.by_id.values() if each.check_command for folder in each.folders]
+        tops = (manifest.source_top, manifest.repository.parent)
+        inside = [folder.relative_to(top) for top in tops for folder in folders if folder.is_relative_to(top)]
+        places = (manifest.model_copy(update={"subfolder": str(each)}) for each in dict.fromkeys([Path(), *inside]))
+        return [replace(plan, manifest=manifest) for place in places if (plan := self.check_of(place, project_id))]
 
     def extra_folders(self, project_id: str | None, own: Path) -> tuple[Path, ...]:
         """The project's folders that an agent gets beside its own."""

@@ -294,6 +294,7 @@ class Worktrees:
         if tip is None and head is None:
             raise GitError("the repository has no commit to branch from")
         repository = await _repository_of(git, source_directory)
+        named_start = revision if revision.startswith("refs/") else str(head)
         fork = (start and start.untrusted_fork) or self.untrusted_fork(source_directory)
         return Manifest(
             task_id=task_id,
@@ -306,15 +307,26 @@ class Worktrees:
             upstream=upstream,
             began_at=tip or head,
             target=start.target if start else await source.current_branch(),
-            untrusted_fork=fork or (self._fork_on(repository, branch) if tip else None),
+            untrusted_fork=fork or await self.fork_in(git, repository, f"refs/heads/{branch}" if tip else named_start),
             needs_setup=True,
         )
 
-    def _fork_on(self, repository: Path, branch: str) -> str | None:
-        """A branch outlives its worktree, and holds the same code in the next one."""
-        earlier = self.every_manifest()
-        forks = (each.untrusted_fork for each in earlier if (each.repository, each.branch) == (repository, branch))
-        return next(filter(None, forks), None)
+    async def fork_in(self, git: Git, repository: Path, revision: str) -> str | None:
+        """The untrusted fork whose branch this is, or whose commits lead to it.
+
+        Commits that its target, a remote or the user's own checkout has taken are no longer the fork's.
+        """
+        git = git.in_repository(repository)
+        for each in await asyncio.to_thread(self.every_manifest):
+            if not (each.untrusted_fork and each.repository == repository):
+                continue
+            shared = await git.find("merge-base", revision, str(each.began_at))
+            taken = ("--not", f"refs/heads/{each.target}", "--remotes", "HEAD", "--")
+            if revision == f"refs/heads/{each.branch}" or (
+                shared and await git.run("rev-list", "-1", "--ignore-missing", shared, *taken)
+            ):
+                return each.untrusted_fork
+        return None
 
     async def _build(self, git: Git, manifest: Manifest) -> None:
         repository = git.in_repository(manifest.repository)

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from cockpit_server.protocol.checks import CheckedConflicts
+from cockpit_server.protocol.checks import FLAKY_CHECK, CheckedConflicts
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.checks import (
     AwaitMerges,
@@ -133,6 +133,8 @@ def _verdict(context: Context, found: CheckedConflicts) -> str:
         verdict = f"The check passes with the work of {counted(len(found.checked_task_ids), 'task')}."
     else:
         verdict = "There is no open work to check."
+    if found.is_check_flaky:
+        verdict = f"{verdict} {FLAKY_CHECK}"
     if not found.unchecked:
         return verdict
     first, *others = found.unchecked

@@ -47,12 +47,13 @@ async def push(context: Context, task: Task) -> None:
 
 
 async def _digest_of_plain_fix(context: Context, task: Task) -> str | None:
-    """None if the push would run a changed hook, or publish a new file that is not on screen."""
+    """None if the push would open a pull request, run a changed hook, or publish a new file that is not on screen."""
     view = context.screen.centre.diff
     is_reviewed = view.is_active and view.task_id == task.id and view.span == EVERYTHING
     seen = view.rows.diff.digest if is_reviewed and view.rows else None
     draft = await context.call(PreviewPullRequest(task_id=task.id, environment=context.session.environment))
-    return None if draft.work.changed_hooks or (draft.new_files and not seen) else seen or draft.work.digest
+    is_plain = draft.open_already and not draft.work.changed_hooks and (seen or not draft.new_files)
+    return (seen or draft.work.digest) if is_plain else None
 
 
 async def trust_fork(context: Context, task: Task) -> None:

@@ -113,6 +113,11 @@ def _describe(need: Need) -> str:
     name = need.task.name if need.task else need.task_id
     if need.request and not need.request.questions:
         return f"{name} wants to {need.request.action}"
+    if need.kind == "unread" and (task := need.task):
+        if task.worktree and task.worktree.check and task.worktree.check.state == "failed":
+            return f"{name} fails the check"
+        if task.pull_request and task.pull_request.held:
+            return f"{name} has feedback for you"
     phrases = {"request": "waits for you", "ask": "asks you", "failure": "has failed", "unread": "has finished"}
     return f"{name} {phrases[need.kind]}"
 

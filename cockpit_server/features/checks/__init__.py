@@ -2,6 +2,7 @@
 
 `handlers`   serves the operations
 `runner`     runs the set-up and the check on one commit, in a worktree of its own
+`coverage`   which checks a task's work must pass
 `queue`      lands merges in order, and sets aside one that is refused
 `together`   checks all open work at once
 `narrowing`  finds the tasks that cause a failure, in few runs

@@ -79,10 +79,13 @@ class Board:
         return job.result()
 
     def note_results(self, trees: Mapping[str, str], failures: Iterable[CheckFailure]) -> None:
-        """These replace the failures that were known among the tasks which `trees` names."""
+        """These replace the failures among the tasks which `trees` names, and those of their former files."""
         for stored in list(self._records.failures.values()):
-            if trees.keys() >= set(stored.failure.task_ids):
+            task_ids = stored.failure.task_ids
+            is_outdated = any(trees[each] != stored.trees[each] for each in task_ids if each in trees)
+            if is_outdated or trees.keys() >= set(task_ids):
                 self._records.delete_failure(stored)
+                self.mark(each for each in task_ids if each not in trees)
         for failure in failures:
             if failure.task_ids and all(task_id in self._tasks.by_id for task_id in failure.task_ids):
                 theirs = {task_id: trees[task_id] for task_id in failure.task_ids}

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 
 from cockpit_server.core.background import Background
 from cockpit_server.core.dispatch import Caller
-from cockpit_server.features.checks import wording
+from cockpit_server.features.checks import coverage, wording
 from cockpit_server.features.checks.board import Board, cancelled
 from cockpit_server.features.checks.record import CheckRecords, MergeRecord
-from cockpit_server.features.checks.runner import Progress, Runner, plan_of, variables_for
+from cockpit_server.features.checks.runner import Progress, Runner, variables_for
 from cockpit_server.features.landing.service import Landings
 from cockpit_server.features.review.task_diffs import present_worktree
-from cockpit_server.protocol.checks import QueuedMerge, Refusal
+from cockpit_server.protocol.checks import CheckFailure, QueuedMerge, Refusal
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.operations.review import MergeTask
 from cockpit_server.protocol.review import Merged
@@ -143,17 +143,26 @@ class MergeQueue:
         """Every merge passes through this, between being prepared and landing."""
         if record.id in self._cancelled:
             raise cancelled()
-        if (plan := plan_of(self._tasks, record)) is None:
+        changed = [part.manifest.prefix + path for part in landing.parts for path in part.files]
+        if not (plans := coverage.due_plans(self._tasks, record, changed)):
             return
         self._tasks.require_may_run_code(record)
-        beside = tuple((other.manifest, Files(other.commit, other.tree)) for other in landing.others)
-        progress, files, tree = Progress(), Files(landing.commit, landing.tree, beside), await self._tree_of(record)
+        progress, tree = Progress(), await self._tree_of(record)
         if record.id in self._cancelled:
             raise cancelled()
         queued = self._records.merges.get(record.id)
         variables = variables_for(record, queued.merge.environment if queued else None)
-        checking = self._runner.check(plan, files, landing.into, variables, progress)
-        if failure := await self._board.run([record.id], progress, checking):
+
+        async def first_failure() -> CheckFailure | None:
+            for plan in plans:
+                own, *others = sorted(landing.parts, key=lambda part: part.manifest.path != plan.manifest.path)
+                beside = tuple((other.manifest, Files(other.commit, other.tree)) for other in others)
+                files = Files(own.commit, own.tree, beside)
+                if failure := await self._runner.check(plan, files, own.into, variables, progress):
+                    return failure
+            return None
+
+        if failure := await self._board.run([record.id], progress, first_failure()):
             failure.task_ids = [record.id]
         self._board.note_results({record.id: tree}, [failure] if failure else [])
         if failure:

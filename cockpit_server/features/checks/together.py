@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cockpit_server.core.timers import Timers
-from cockpit_server.features.checks import narrowing
+from cockpit_server.features.checks import narrowing, wording
 from cockpit_server.features.checks.board import Board
 from cockpit_server.features.checks.runner import Progress, Runner, key_of, plan_of, variables_for
 from cockpit_server.protocol.checks import CheckedConflicts, CheckFailure
@@ -31,6 +31,11 @@ class _Batch:
     plan: SetupPlan
     into: str
     records: list[TaskRecord] = field(default_factory=list)  # oldest first
+    variables: Mapping[str, str] = field(default_factory=dict)
+    progress: Progress = field(default_factory=Progress)
+    earlier: Mapping[str, CheckFailure] = field(default_factory=dict)  # by key: failures that are not run again
+    news: list[CheckFailure] = field(default_factory=list)  # the verdicts that are not among those
+    is_flaky: bool = False
 
 
 class CombinedChecks:
@@ -54,7 +59,8 @@ class CombinedChecks:
         if not (batches or any(project.check_command for project in self._tasks.projects.by_id.values())):
             raise CockpitError(Code.NO_CHECK, "No project has a check. See `cockpit project setup FOLDER --check CMD`.")
         for batch in batches:
-            await self._check_batch(batch, variables_for(batch.records[-1], given), found, is_asked=True)
+            batch.variables = variables_for(batch.records[-1], given)
+            await self._check_batch(batch, found)
         return found
 
     def _on_turn_ended(self, record: TaskRecord, _: Turn) -> None:
@@ -67,9 +73,27 @@ class CombinedChecks:
         async with self._tasks.lock("check resting tasks"):
             rested, self._rested = self._rested, set()
             records = [each for each in self._tasks.by_id.values() if not each.completed_at and phases.is_at_rest(each)]
-            for batch in self._batches(records, found := CheckedConflicts()):
+            for batch in self._batches(records, CheckedConflicts()):
                 if self._tasks.settings.read_last_good()[SETTING] and any(each.id in rested for each in batch.records):
-                    await self._check_batch(batch, variables_for(batch.records[-1], None), found, is_asked=False)
+                    await self._check_unasked(batch, [each.id for each in batch.records if each.id in rested])
+
+    async def _check_unasked(self, batch: _Batch, rested: list[str]) -> None:
+        """Nobody waits for the result, so the tasks tell the owner of bad news."""
+        batch.variables = variables_for(batch.records[-1], None)
+        batch.earlier = self._failed.get((batch.plan.source, batch.into), {})
+        try:
+            await self._check_batch(batch, CheckedConflicts())
+        except CockpitError as error:
+            if error.code != Code.CHECK_CANCELLED:
+                self._announce(rested[-1:], error.message)
+            return
+        for failure in batch.news:
+            self._announce(failure.task_ids or rested[-1:], wording.found_at_rest(failure))
+
+    def _announce(self, task_ids: list[str], text: str) -> None:
+        for record in filter(None, map(self._tasks.by_id.get, task_ids)):
+            self._tasks.transcripts.note(record, text)
+            self._tasks.mark_unread(record)
 
     def _batches(self, records: list[TaskRecord], found: CheckedConflicts) -> list[_Batch]:
         batches: dict[object, _Batch] = {}
@@ -91,10 +115,8 @@ class CombinedChecks:
             found.unchecked.append(Unchecked(task_id=record.id, reason=reason))
         return list(batches.values())
 
-    async def _check_batch(
-        self, batch: _Batch, variables: Mapping[str, str], found: CheckedConflicts, *, is_asked: bool
-    ) -> None:
-        tasks, progress = self._tasks, Progress()
+    async def _check_batch(self, batch: _Batch, found: CheckedConflicts) -> None:
+        tasks = self._tasks
         async with (
             tasks.lock(f"check together {batch.plan.source} {batch.into}"),
             open_git(tasks.spawner, tasks.home.scratch, environment.inheritable(None)) as git,
@@ -107,14 +129,15 @@ class CombinedChecks:
                 tip = await _tip_of(git, manifest.repository, batch.into)
                 async with combining.open_combining(git, manifest, tasks.home.scratch) as (merging, _):
                     unchanged, joined = await _join(merging, tip, works, found)
-                    search = self._search(merging, batch, tip, joined, variables, progress, is_asked)
-                    failures = await self._board.run(list(joined), progress, search)
+                    search = self._search(merging, batch, tip, joined)
+                    failures = await self._board.run(list(joined), batch.progress, search)
             except isolated_git.FAILURES as error:
                 found.unchecked += [Unchecked(task_id=task_id, reason=printable(str(error))) for task_id in works]
                 return
         found.check_failures += failures
         found.checked_task_ids += joined
-        found.check_runs += progress.runs
+        found.check_runs += batch.progress.runs
+        found.is_check_flaky |= batch.is_flaky
         self._board.note_results({task_id: work.tree for task_id, work in (unchanged | joined).items()}, failures)
 
     async def _read_works(self, git: Git, batch: _Batch, found: CheckedConflicts) -> dict[str, Files]:
@@ -127,32 +150,28 @@ class CombinedChecks:
                 found.unchecked.append(Unchecked(task_id=record.id, reason=printable(str(error))))
         return works
 
-    async def _search(
-        self,
-        git: Git,
-        batch: _Batch,
-        tip: Files,
-        works: dict[str, Files],
-        variables: Mapping[str, str],
-        progress: Progress,
-        is_asked: bool,
-    ) -> list[CheckFailure]:
-        earlier = {} if is_asked else self._failed.get((batch.plan.source, batch.into), {})
+    async def _search(self, git: Git, batch: _Batch, tip: Files, works: dict[str, Files]) -> list[CheckFailure]:
         failed = self._failed[batch.plan.source, batch.into] = {}
-        by_group: dict[frozenset[str], CheckFailure] = {}
+        keys: dict[frozenset[str], str] = {}
 
         async def fails(members: frozenset[str]) -> bool:
             files = await combining.combine(git, tip, [work for task_id, work in works.items() if task_id in members])
-            key = key_of(batch.plan, files)
-            known = failed.get(key) or earlier.get(key)
-            if failure := known or await self._runner.check(batch.plan, files, batch.into, variables, progress):
-                failed[key] = by_group[members] = failure
+            key = keys[members] = key_of(batch.plan, files)
+            failure = batch.earlier.get(key) or await self._runner.check(
+                batch.plan, files, batch.into, batch.variables, batch.progress
+            )
+            if failure:
+                failed[key] = failure
+            elif failed.pop(key, None):
+                batch.is_flaky = True
             return failure is not None
 
-        return [
-            by_group[frozenset(group)].model_copy(update={"task_ids": [each for each in works if each in group]})
-            for group in await narrowing.find_guilty(list(works), fails)
-        ]
+        verdicts = []
+        for group in await narrowing.find_guilty(list(works), fails):
+            if failure := failed.get(key := keys[frozenset(group)]):  # else the same files have passed since
+                verdicts.append(failure.model_copy(update={"task_ids": [each for each in works if each in group]}))
+                batch.news += [] if key in batch.earlier else verdicts[-1:]
+        return verdicts
 
 
 async def _tip_of(git: Git, repository: Path, branch: str) -> Files:

@@ -27,6 +27,12 @@ def set_aside(refusal: CockpitError) -> str:
     return reason if refusal.code in (Code.CHECK_FAILED, Code.CHECK_CANCELLED) else f"Not merged. {reason}"
 
 
+def found_at_rest(failure: CheckFailure) -> str:
+    """For the task's conversation, which may reach an agent, so it quotes no output."""
+    work = f"with the work of {' and '.join(failure.task_ids)}" if failure.task_ids else "without any task's work"
+    return f"The check fails on {failure.into} {work}: {_what(failure)}."
+
+
 def for_agent(record: TaskRecord, failure: CheckFailure, guilty: Sequence[TaskRecord]) -> str:
     """Of several, only the last is asked for the fix, since two agents that each give way break it again."""
     into, names = failure.into, " and ".join(_name(other) for other in guilty if other is not record)

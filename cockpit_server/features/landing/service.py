@@ -140,6 +140,7 @@ class Landings:
             message, changed = await self._inspect(own, record, wanted, caller, is_first=earlier is None)
             parts = []
             for number, manifest in enumerate(self.tasks.worktrees.manifests(record.id)):
+                await self._require_trusted_target(own, manifest, wanted.into or manifest.target)
                 if manifest.group and not prefixes.all_inside(manifest.prefix, changed):
                     parts.append(await merges.untouched(own, manifest, wanted.into))
                     continue
@@ -256,6 +257,12 @@ class Landings:
         files = [file.path for file in diff.files]
         message = (wanted.message or "").strip()
         return message or await default_message(self.tasks, record, own.git.in_folder(top), files), changed
+
+    async def _require_trusted_target(self, own: UserGit, manifest: Manifest, into: str | None) -> None:
+        """The check and the hooks run the target's code too."""
+        if into and (fork := await self.tasks.worktrees.fork_in(own.git, manifest.repository, f"refs/heads/{into}")):
+            message = f"{into} holds code from the fork {fork}, and a merge could run it. Trust that task's fork first."
+            raise CockpitError(Code.FORK_NOT_TRUSTED, message)
 
     def _mark_stale(self, record: TaskRecord, moved: str | None) -> None:
         for other in self.tasks.by_id.values():

@@ -49,8 +49,11 @@ async def look(forge: Forge, known: FollowedPull, now: datetime) -> FollowedPull
                 found.log_attempts[key] = attempts + 1
                 continue
         found.feedback.append(waiting.get(key) or _failure(key, run, tail, now))
-    for comment in comments:
-        if comment.id not in known.settled and (piece := waiting.get(comment.id) or await access.judged(comment, now)):
+    # What waits for the owner stays as they may have read it. The rest follows its author's edits.
+    held = {key: piece for key, piece in waiting.items() if piece.held_because}
+    for comment in (each for each in comments if each.id not in known.settled):
+        if piece := held.get(comment.id) or await access.judged(comment, now):
+            piece.seen_at = waiting.get(piece.id, piece).seen_at
             found.feedback.append(piece)
     return found
 
@@ -60,11 +63,13 @@ class Access:
 
     def __init__(self, forge: Forge, comments: Iterable[Comment]) -> None:
         self._forge = forge
-        self._known: dict[str, bool | None] = {each.author: True for each in comments if each.is_by_writer}
+        self._vouched_for = {each.author for each in comments if each.is_by_writer and each.author}
+        self._known: dict[str, bool | None] = {}
 
     async def of(self, login: str) -> bool | None:
         if login not in self._known:
-            self._known[login] = await self._forge.can_write(login)
+            answer = await self._forge.can_write(login)
+            self._known[login] = True if answer is None and login in self._vouched_for else answer
         return self._known[login]
 
     async def judged(self, comment: Comment, now: datetime) -> Feedback | None:

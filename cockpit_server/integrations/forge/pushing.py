@@ -104,7 +104,10 @@ class Pusher:
             record = work.record
             self._tasks.require_may_run_code(record)  # a push runs a hook
             if (link := self._watcher.links.get(record.id)) and link.open_pull:
-                await self._watcher.refresh(record, work.user.environment)  # it may have been merged
+                await self._watcher.refresh(record, work.user.environment)
+                if (pull := self._watcher.followed(record).pull).state != "open":  # nobody has asked for a new one
+                    message = f"Pull request {pull.number} is {pull.state} now, so nothing was pushed."
+                    raise CockpitError(Code.PUSH_FAILED, f"{message} Ask again to open a new one.")
             async with self._tasks.lock(f"forge {record.id}"):
                 if (link := self._watcher.links.get(record.id)) and link.open_pull:
                     pushed = await self._update(work, link, link.open_pull, wanted, caller)

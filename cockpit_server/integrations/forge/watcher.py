@@ -139,13 +139,13 @@ class Watcher:
 
     def _take(self, record: TaskRecord, before: FollowedPull, after: FollowedPull) -> None:
         """`before` was in use during the look, so some of its feedback may have been settled or held since."""
-        current = {piece.id: piece for piece in before.feedback}
+        held = {piece.id: piece for piece in before.feedback if piece.held_because}
         after.settled, after.rounds = before.settled, before.rounds
-        after.feedback = [current.get(piece.id, piece) for piece in after.feedback if piece.id not in after.settled]
+        after.feedback = [held.get(piece.id, piece) for piece in after.feedback if piece.id not in after.settled]
         self.links[record.id].followed = after
         if after.pull.state != before.pull.state:
             self._tasks.transcripts.note(record, f"Pull request {after.pull.number} is {after.pull.state}.")
-        self._announce(record, [piece for piece in after.feedback if piece.held_because and piece.id not in current])
+        self._announce(record, [piece for piece in after.feedback if piece.held_because and piece.id not in held])
         if after.model_copy(update={"checked_at": before.checked_at}) != before:
             self._save(record)
             if not after.problem and (pace := self._paces.get(record.id)):

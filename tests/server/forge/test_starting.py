@@ -103,6 +103,12 @@ async def test_nothing_of_a_fork_runs_until_the_owner_agrees(github, desk, puppe
     assert await is_held_back(offshoot)
     await desk.call(CompleteTask(task_id=offshoot.id))
     assert await is_held_back(await desk.create(worktree="offshoot"))
+    for base in (task.worktree.branch, github.head(pull)):
+        assert await is_held_back(await desk.create(worktree="", base=base))
+    own = await desk.create(worktree="", base="main")
+    assert not await is_held_back(own)
+    refusal = await desk.refusal(MergeTask(task_id=own.id, into=task.worktree.branch))
+    assert refusal.code == "fork_not_trusted"
     sh(task, "echo mine >> new.py")
     for operation in (PushTask, CommitTask, MergeTask):
         assert (await desk.refusal(operation(task_id=task.id))).code == "fork_not_trusted"

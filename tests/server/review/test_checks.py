@@ -1,6 +1,7 @@
 import asyncio
 from itertools import combinations
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -15,11 +16,13 @@ from cockpit_server.protocol.operations.checks import (
     TellCheckFailure,
 )
 from cockpit_server.protocol.operations.landing import PreviewLanding
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, RemoveTask
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, MarkRead, RemoveTask
+from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
 from cockpit_server.protocol.operations.review import ListConflicts, MergeTask
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import DenyRequest
+from cockpit_server.workspaces import placement
 from cockpit_server.workspaces.manifests import read_manifest, write_manifest
 from tests.support.desk import as_task
 from tests.support.repositories import make_repository, needs_git, sh
@@ -73,6 +76,11 @@ async def until_marked(desk, task, *expected):
     await until(is_marked)
 
 
+async def notes(desk, task):
+    said = [item.text for item in (await desk.get(task, turns=100)).conversation if item.role == "system"]
+    return [text.partition(":")[0] for text in said if "check" in text]
+
+
 async def held_check(machine):
     file = machine.home / "pid"
     await until(lambda: file.exists() and file.read_text().strip())
@@ -86,12 +94,12 @@ async def nothing_is_left(desk, repository):
     assert "check-" not in sh(repository, "git worktree list")
 
 
-async def search(count, causes):
+async def search(count, causes, flaky_run=None):
     tried = []
 
     async def fails(members):
         tried.append(members)
-        return any(members >= set(cause) for cause in causes)
+        return len(tried) == flaky_run or any(members >= set(cause) for cause in causes)
 
     found = await find_guilty("abcdefghijklmnop"[:count], fails)
     assert all(frozenset(group) in tried for group in found)
@@ -110,6 +118,13 @@ async def test_any_pair_among_16_is_found_in_12_runs():
 )
 async def test_every_cause_is_found_and_nobody_else_is_blamed(causes):
     assert (await search(8, causes))[0] == causes
+
+
+@pytest.mark.parametrize("causes", [[], ["a"], ["f"], ["bk"], ["op"], ["c", "dm"]])
+async def test_a_run_that_fails_by_chance_blames_nobody(causes):
+    for flaky_run in range(1, 15):
+        found, count = await search(16, causes, flaky_run)
+        assert (found, count <= 12 or bool(causes)) == (causes, True)
 
 
 @needs_git
@@ -172,6 +187,27 @@ async def test_only_the_tree_that_passed_lands(desk, with_work, set_up, reposito
     assert [merge.refusal.code for merge in merges] == ["check_failed", "diff_changed"]
     assert (sh(repository, "git log -1 --format=%s"), runs(machine)) == ("Rename", 2)
     assert await mark(desk, edited) == ("set_aside",)
+
+
+@needs_git
+async def test_work_meets_the_check_of_every_project_that_it_changes(desk, with_work, repository):
+    sh(repository, "mkdir web; echo fine > web/page; git add web; git commit -qm Web")
+    await desk.call(SetProjectSetup(project="web", folder=str(repository / "web"), check="grep -q fine page"))
+    task = await with_work("echo broken > web/page")
+    assert (await desk.refusal(MergeTask(task_id=task.id))).code == "check_failed"
+    sh(repository, "echo broken > web/page; git commit -qam Break")
+    sh(task, "git checkout -q web; touch elsewhere")
+    assert (await desk.call(MergeTask(task_id=task.id))).files == ["elsewhere"]
+
+
+@needs_git
+async def test_a_pair_that_is_mended_by_hand_leaves_no_blame_behind(desk, with_work, set_up):
+    rename, call = await with_work(RENAME), await with_work(CALL)
+    await set_up()
+    await desk.call(CheckTogether())
+    sh(call, "mv calls-too notes")
+    await desk.call(MergeTask(task_id=call.id))
+    assert await mark(desk, rename) is None
 
 
 @needs_git
@@ -274,9 +310,15 @@ async def test_open_work_is_checked_together_and_the_guilty_pair_is_told(
     [failure] = (await desk.call(CheckTogether(task_id=innocent.id))).check_failures
     assert (failure.task_ids, await mark(desk, innocent)) == ([], None)
 
+    await set_up('[ -e "$HOME/warm" ] || ! touch "$HOME/warm"')
+    found = await desk.call(CheckTogether())
+    assert (found.check_failures, found.is_check_flaky) == ([], True)
+
 
 @needs_git
-async def test_nothing_is_checked_unless_the_owner_wants_it(desk, working, with_work, set_up, machine, monkeypatch):
+async def test_nothing_is_checked_unless_the_owner_wants_it(
+    desk, working, with_work, set_up, machine, monkeypatch, puppets
+):
     monkeypatch.setattr(together, "DEBOUNCE_SECONDS", 0)
     await set_up()
     rename = await with_work(RENAME)
@@ -297,6 +339,24 @@ async def test_nothing_is_checked_unless_the_owner_wants_it(desk, working, with_
         assert (await desk.refusal(change, as_task(confined))).code == "forbidden"
     assert runs(machine) == 0
 
+    await desk.call(MarkRead(task_id=rename.id, report_seq=10**9))
     await desk.call(setting)
     puppet.finish("Done.")
     await until_marked(desk, rename, "failed", confined.id)
+    assert (await desk.get(rename)).is_unread
+    assert await notes(desk, rename) == [f"The check fails on main with the work of {rename.id} and {confined.id}"]
+
+    async def rest_again():
+        await desk.call(SendMessage(task_id=confined.id, text="Go on."))
+        (await puppets.prompted(confined.id)).finish("Done.")
+
+    async def has_been_told(text):
+        return any(text in note for note in await notes(desk, confined))
+
+    await set_up("false")
+    await rest_again()
+    await until(lambda: has_been_told("The check fails on main without any task's work"))
+    monkeypatch.setattr(placement, "add", Mock(side_effect=OSError("No room")))
+    await set_up("true")
+    await rest_again()
+    await until(lambda: has_been_told("Could not run the check"))
