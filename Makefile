@@ -7,6 +7,8 @@ PYTEST = $(ISOLATED) "$(BIN)/pytest" -o verbosity_subtests=0
 # Two workers for each core, since many tests mostly wait for a program.
 IN_PARALLEL = -n $(shell expr 2 '*' $$(getconf _NPROCESSORS_ONLN)) --maxprocesses 8 --dist worksteal
 SOURCES = wheel git
+# For what the tests need. Of all that, they load only a small part, so nothing is compiled beforehand.
+INSTALL = "$(BIN)/pip" install --no-compile
 
 .PHONY: run test test-slow lint check test-installed bench bench-peers soak format snapshots
 
@@ -70,8 +72,8 @@ snapshots: .venv/.dev
 
 .venv/.dev: pyproject.toml tests/agents.txt
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
-	"$(BIN)/pip" install --quiet --no-compile --editable ".[dev]"
-	"$(BIN)/pip" install --quiet --no-deps --requirement tests/agents.txt
+	$(INSTALL) --quiet --editable ".[dev]"
+	$(INSTALL) --quiet --no-deps --requirement tests/agents.txt
 	@touch $@ .venv/.app
 
 # Without Node.js their tests are skipped, and the next `make test` tries again.

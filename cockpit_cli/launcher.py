@@ -3,6 +3,7 @@
 Agents call `cockpit` all the time, so everything but `thin_client` is imported only when it is needed.
 """
 
+import atexit
 import gc
 import os
 import sys
@@ -47,16 +48,21 @@ def _forward(argv: list[str]) -> int | None:
         return report_silence(argv, silence.details)
 
 
+def _collect_less() -> None:
+    gc.set_threshold(_GC_THRESHOLD)
+    atexit.register(gc.freeze)  # taking the loaded classes apart at the end would add a fifth to a command's time
+
+
 def _serve_detached() -> int:
     """What the app, `serve --detach` and a host start. The parser for local commands would stay in its memory."""
-    gc.set_threshold(_GC_THRESHOLD)
+    _collect_less()
     from cockpit_cli.serve import serve_detached
 
     return serve_detached()
 
 
 def _run_here(argv: list[str]) -> int:
-    gc.set_threshold(_GC_THRESHOLD)
+    _collect_less()
     is_bare = not argv and COMPLETION_VARIABLE not in os.environ
     if is_bare and os.isatty(0) and os.isatty(1) and (directory := current_directory()):
         from cockpit_cli.app import open_app

@@ -4,6 +4,7 @@ import threading
 import time
 import zlib
 from datetime import UTC, datetime
+from functools import cache
 from unittest import mock
 
 import pytest
@@ -13,6 +14,7 @@ from hypothesis.internal.conjecture import providers
 from cockpit_cli.in_server import command_line
 from cockpit_server.core.observers import Observers
 from cockpit_server.host.agents.spec import Interface
+from cockpit_server.host.locator import installed_build
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.server import running_server
@@ -31,6 +33,8 @@ _UNTIMED = settings(deadline=None, database=None, suppress_health_check=list(Hea
 settings.register_profile("thorough", _UNTIMED, max_examples=3_000)
 settings.register_profile("repeatable", _UNTIMED, derandomize=True)
 settings.load_profile("repeatable")
+
+_installed_build = cache(installed_build)  # it looks at every source file
 
 
 @pytest.fixture(scope="session")
@@ -118,6 +122,7 @@ def lasting_patch():
 
 @pytest.fixture(autouse=True)
 def local_hosts(lasting_patch):
+    lasting_patch.setattr("cockpit_server.tasks.hosts.installed_build", _installed_build)
     lasting_patch.setattr("cockpit_server.tasks.hosts.Locator", hosts := LocalHosts())
     return hosts
 
@@ -182,6 +187,10 @@ def pytest_configure(config):
         # Hypothesis also draws on the constants of all loaded modules, and those depend on which tests ran before.
         providers._get_local_constants = lambda: providers._local_constants
     gc.set_threshold(50_000)  # as in the program
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what is loaded by now stays, so no collection need look at it again
 
 
 def pytest_addoption(parser):

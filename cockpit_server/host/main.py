@@ -54,3 +54,4 @@ def main() -> None:
         os.set_inheritable(int(descriptor), False)
     with logging_to(Home(Path(path)).host_log):
         asyncio.run(_serve(Home(Path(path)), own_id, *map(int, descriptors)))
+    gc.freeze()  # whoever stops the host waits for its end, which a last collection would only delay

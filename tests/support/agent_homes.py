@@ -105,6 +105,7 @@ def configure(home, workspace, url):
         "GOOGLE_GEMINI_BASE_URL": url,
         "GROK_TELEMETRY_ENABLED": "0",
         **{f"{provider}_BASE_URL": f"{url}/v1" for provider in ("LMSTUDIO", "OLLAMA", "OPENAI", "OPENROUTER")},
+        "NODE_COMPILE_CACHE": str(FROM_NPM.with_name("compile-cache")),  # or each test's home would begin without one
         "OPENAI_API_KEY": "dummy",
         **{f"OPENCODE_DISABLE_{feature}": "1" for feature in unwanted},
         "PI_OFFLINE": "1",

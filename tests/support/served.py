@@ -1,7 +1,10 @@
 """A server in a process of its own, which a test can really kill."""
 
+import asyncio
 import os
+import threading
 from contextlib import suppress
+from subprocess import DEVNULL, PIPE, STDOUT, Popen
 
 import psutil
 
@@ -9,6 +12,7 @@ from cockpit_cli.local.stopping import stop_everything
 from cockpit_server.host.locator import Locator
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.errors import CockpitError
+from cockpit_server.protocol.home import SERVE_DETACHED
 from tests.support.waiting import PATIENCE_SECONDS, until
 
 
@@ -18,12 +22,24 @@ def is_running(pid):
     return False
 
 
+def _spawn_server(variables):
+    """Whether it came to serve."""
+    streams = {"stdin": DEVNULL, "stdout": PIPE, "stderr": STDOUT}
+    server = Popen(["cockpit", *SERVE_DETACHED], env=os.environ | variables, cwd="/", start_new_session=True, **streams)
+    threading.Thread(target=server.wait, daemon=True).start()
+    with server.stdout as output:
+        return any(line.startswith(b'{"ok":true') for line in output)
+
+
 class Served:
     def __init__(self, cli, home):
         self.cli, self.home = cli, home
 
     async def start(self, **variables):
-        await self.cli.with_environment(**variables)("serve", "--detach")
+        """As `serve --detach` would, which costs as much again. That is left to settle who owns a home in use."""
+        cli = self.cli.with_environment(**variables)
+        if self.home.read_address() or not await asyncio.to_thread(_spawn_server, cli.environment):
+            await cli("serve", "--detach")
 
     async def kill(self):
         """The server alone. If it was detached, its host starts another."""
