@@ -17,7 +17,7 @@ from cockpit_tui.panes.completion_menu import CompletionMenu
 from cockpit_tui.panes.composer import Composer
 from cockpit_tui.panes.notice_bar import NoticeBar
 from cockpit_tui.panes.pane import Pane
-from cockpit_tui.panes.requests import RequestList
+from cockpit_tui.panes.requests import WHOLE_CARD, RequestList
 from cockpit_tui.panes.status_bars import FoldedPane, Footer, Header
 from cockpit_tui.panes.talk import TalkPane
 from cockpit_tui.panes.tasks import TasksPane
@@ -116,6 +116,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             for changed in (previous, pane):
                 if isinstance(changed, Pane):
                     changed.set_active(changed is pane)
+            self.requests.is_beside_composer = pane is self.composer
+            self.requests.redraw()
             self.request_list.redraw()
             self._follow_selection()
         self.set_focus(pane, scroll_visible=False)
@@ -163,6 +165,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def watch_focused(self) -> None:
         if isinstance(self.focused, Pane | Composer) and self.focused is not self.active:
             self.go_to(self.focused)  # a click
+
+    def on_screen_resume(self) -> None:
+        self._session.guard.mark_shown(WHOLE_CARD)  # a dialog may have covered it
 
     def on_resize(self, resize: events.Resize) -> None:
         self._size_class = SizeClass.of(resize.size)

@@ -32,6 +32,8 @@ class ToolCall(Model):
     output: str = ""  # while it runs, the end of what it has written so far
     exit_code: int | None = None
     changes: list[FileChange] = []
+    # It only keeps the agent's plan or to-do list, which Cockpit shows in their own places.
+    is_bookkeeping: bool = Field(default=False, exclude_if=lambda is_so: not is_so)
 
 
 class EntryKind(StrEnum):
@@ -81,6 +83,8 @@ class Entry(Model):
     media: list[str] = []
     agent_switch: Crossing | None = Field(default=None, exclude_if=lambda crossing: crossing is None)
     pinned: bool = False
+    # It tells of a decision that the status of a tool call shows too.
+    repeats_call: bool = Field(default=False, exclude_if=lambda is_so: not is_so)
     # The position of the rewind that took it out of the conversation. Only pages and their updates include it then.
     rewound_at: int | None = Field(default=None, exclude_if=lambda position: position is None)
 

@@ -248,6 +248,7 @@ def _prompt(messages: list[Message], carried: pending_history.FittedHistory | No
     text = "\n\n".join(message.text for message in messages)
     images = tuple(Path(path) for message in messages for path in message.media)
     is_owners = all(message.origin.kind is OriginKind.USER for message in messages)
+    message_ids = tuple(message.id for message in messages)
     if carried and carried.entries:
-        return Prompt(text, (*carried.images, *images), history.as_text(carried.entries), is_owners)
-    return Prompt(text, images, is_owners=is_owners)
+        return Prompt(text, (*carried.images, *images), history.as_text(carried.entries), is_owners, message_ids)
+    return Prompt(text, images, is_owners=is_owners, message_ids=message_ids)

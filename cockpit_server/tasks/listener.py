@@ -86,6 +86,8 @@ class AgentListener:
                 self._mark_turn(event)
             case events.Rewound():
                 self._rewinds.start(self._follow_rewind(event))
+            case events.PromptDropped():
+                self.turns.note_dropped(record, event.message_ids)
             case events.TurnEnded():
                 self._end_turn(event)
             case events.Exited():

@@ -58,6 +58,7 @@ class Turn(Model):
     carries_history: bool = False  # its prompt brings the agent an earlier conversation
     current_tool: str | None = None
     steps: int = 0
+    dropped_message_ids: list[str] = []  # those that its stop made the agent forget unread
 
 
 class Wait(Model):

@@ -7,7 +7,7 @@ share a transaction.
 import json
 import logging
 import secrets
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ from cockpit_server.protocol.mailbox import Origin, OriginKind, Receipt
 from cockpit_server.protocol.requests import RequestContent, RequestKind, RequestType, Resolution, TurnRequest
 from cockpit_server.protocol.tasks import Outcome, Source, Status, WaitingReason
 from cockpit_server.protocol.text import one_line, plain, visible
-from cockpit_server.protocol.transcript import EntryKind
+from cockpit_server.protocol.transcript import EntryKind, ToolCall
 from cockpit_server.tasks import conversation, phases
 from cockpit_server.tasks.mailbox import Mailbox
 from cockpit_server.tasks.record import LastFailure, Purpose, TaskRecord, Turn, Wait
@@ -142,6 +142,12 @@ class Turns:
     def note_sender(self, record: TaskRecord, origin: Origin) -> None:
         record.last_sent_by = origin.kind
 
+    def note_dropped(self, record: TaskRecord, message_ids: Sequence[str]) -> None:
+        self._transcripts.note(record, f"{record.spec.label} dropped a message before the model had read it.")
+        if record.turn:
+            record.turn.dropped_message_ids = [*record.turn.dropped_message_ids, *message_ids]
+            self._registry.save(record)
+
     def count_step(self, record: TaskRecord) -> None:
         if record.turn:
             record.turn.steps += 1
@@ -205,7 +211,11 @@ class Turns:
             self._transcripts.append(record, "assistant", EntryKind.MESSAGE, request.detail)
             self._transcripts.note(record, _describe_plan(record, decision))
         else:
-            self._transcripts.note(record, _describe(request, decision))
+            calls = (entry.tool for entry in self._transcripts.open_entries(record) if entry.tool)
+            repeats = _is_plain(decision) and any(_is_about(request, call) for call in calls)
+            self._transcripts.append(
+                record, "system", EntryKind.NOTICE, _describe(request, decision), repeats_call=repeats
+            )
         self._events.append(
             RequestResolved(
                 task_id=record.id, request_id=request.request_id, resolution=decision.resolution, by=decision.by
@@ -265,6 +275,25 @@ def _last_failure(failure: Failure, previous: LastFailure | None) -> LastFailure
         window=failure.window,
         repeats=previous.repeats + 1 if previous and previous.message == failure.message else 1,
     )
+
+
+def _is_plain(decision: Decision) -> bool:
+    """Whether all that a reader need know is that the call ran or did not. The audit says who or what decided."""
+    if decision.by and decision.by.task_id:
+        return False
+    return decision.resolution is Resolution.ALLOWED or (
+        decision.resolution is Resolution.DENIED and not decision.reason
+    )
+
+
+def _is_about(request: TurnRequest, call: ToolCall) -> bool:
+    if call.is_bookkeeping or request.kind is not RequestKind.APPROVAL:
+        return False
+    if request.changes:
+        return {change.path for change in request.changes} == {change.path for change in call.changes}
+    if call.subject:
+        return call.subject in (request.detail, request.subject, *request.paths)
+    return call.name == request.tool
 
 
 def _describe_plan(record: TaskRecord, decision: Decision) -> str:

@@ -8,12 +8,13 @@ from cockpit_tui.actions import clipboard, modes, navigation, targets
 from cockpit_tui.actions.context import Context
 from cockpit_tui.actions.declaring import action, action_on, key
 from cockpit_tui.panes.shell_output import ShellCommand
+from cockpit_tui.scope import Job
 from cockpit_tui.state.tasks import is_run_task
 
 if TYPE_CHECKING:
-    from cockpit_tui.actions import crews, editor, notices, prompts, shell, tasks
+    from cockpit_tui.actions import crews, editor, notices, prompts, requests, shell, tasks
 else:
-    from cockpit_tui.actions.lazy import crews, editor, notices, prompts, shell, tasks
+    from cockpit_tui.actions.lazy import crews, editor, notices, prompts, requests, shell, tasks
 
 
 def _has_prompt(context: Context) -> bool:
@@ -64,6 +65,9 @@ COMPOSER = [
            when=lambda c: _has_prompt(c) and targets.steers_by_default(c), hint="queue"),
     action("composer.steer", "Steer the draft into the running turn", partial(prompts.send, steer=True), "ctrl+s",
            when=lambda c: _has_prompt(c) and targets.can_steer(c), hint="steer"),
+    # Every ctrl+letter means something at a prompt or in tmux, so a habit could press it.
+    key("composer.allow", "Allow the open task's request once, if all of it is in view", requests.allow_from_composer,
+        "ctrl+]", when=lambda c: c.screen.requests.is_of_open_task, job=Job.ANSWER),
     key("composer.newline", "New line", lambda c: c.screen.composer.type_text("\n"), "ctrl+j", "shift+enter"),
     action("composer.editor", "Edit the draft in $EDITOR", editor.edit_draft, "ctrl+x"),
     action("composer.mode", "Next mode: supervised, accept-edits, auto or plan", modes.cycle, "shift+tab",

@@ -29,6 +29,7 @@ from cockpit_tui.dialogs.chooser import Choice, Chooser, confirmation, current_m
 from cockpit_tui.dialogs.reason import ReasonForm
 from cockpit_tui.dialogs.rules import IdenticalRequestsDialog, RuleForm
 from cockpit_tui.dialogs.text_dialog import FactsDialog
+from cockpit_tui.panes.requests import WHOLE_CARD
 from cockpit_tui.rendering.labels import counted
 from cockpit_tui.rendering.status import MODE_MEANINGS
 from cockpit_tui.state.tasks import PendingRequest, host_of
@@ -66,6 +67,18 @@ async def allow(context: Context, pending: PendingRequest, scope: Literal["once"
     if context.claim(pending.id):
         with deciding(context, pending.id):
             await context.call(ApproveRequest(task_id=pending.task.id, request_id=pending.id, scope=scope))
+
+
+async def allow_from_composer(context: Context) -> None:
+    """A request that cannot be taken in at a glance gets the keyboard instead."""
+    pane = context.screen.requests
+    if context.session.guard.is_repeat("composer.allow"):
+        context.notify("That may have been a slip, so it did nothing. Wait a second, and press it again.")
+    elif pending := pane.at_a_glance:
+        if context.allows(WHOLE_CARD):
+            await allow(context, pending)
+    elif pane.is_of_open_task:
+        context.screen.go_to(pane)
 
 
 async def accept_plan(context: Context, pending: PendingRequest) -> None:

@@ -9,6 +9,7 @@ from datetime import datetime
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.errors import CockpitError, Code
+from cockpit_server.protocol.mailbox import Message, OriginKind
 from cockpit_server.protocol.operations.fleets import StopRun
 from cockpit_server.protocol.operations.lifecycle import (
     CompleteTask,
@@ -80,22 +81,25 @@ async def stop_turn(context: Context, task: Task) -> None:
     if task.fleet_run_id and is_run_task(task):
         await context.call(StopRun(run_id=task.fleet_run_id))
         return
-    await _take_back_follow_ups(context, task)
+    # Left in the queue, follow-ups would run as soon as the turn has stopped.
+    async with context.sending[task.id]:  # one may be on its way
+        queued = await context.call(WithdrawMessages(task_id=task.id))
+    _return_to_draft(context, task, queued)
     if Capability.CANCEL in task.capabilities or (task.progress.current_tool or "").startswith(SETUP_STEP):
-        await context.call(CancelTurn(task_id=task.id, turn_id=task.turn_id))
+        stopped = await context.call(CancelTurn(task_id=task.id, turn_id=task.turn_id))
+        dropped = [message for message in stopped.dropped if message.origin.kind is OriginKind.USER]
+        _return_to_draft(context, task, dropped, after=len(queued))
     else:
         await context.call(TypeKeys(task_id=task.id, text=INTERRUPT))
 
 
-async def _take_back_follow_ups(context: Context, task: Task) -> None:
-    """Left in the queue, they would run as soon as the turn has stopped."""
-    async with context.sending[task.id]:  # one may be on its way
-        messages = await context.call(WithdrawMessages(task_id=task.id))
+def _return_to_draft(context: Context, task: Task, messages: list[Message], after: int = 0) -> None:
+    """`after` is the number of messages that the same stop has returned already."""
     for message in reversed(messages):
         context.screen.composer.restore_prompt(task.id, message.text, message.media)
     if messages:
         whose = "" if task.id == context.session.navigation.task_id else f" of {task.name}"
-        context.notify(f"{counted(len(messages), 'queued message')} went back into the draft{whose}.")
+        context.notify(f"{counted(after + len(messages), 'message')} went back into the draft{whose}.")
 
 
 async def dismiss(context: Context, task: Task) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from textual import events
 from textual.content import Content
@@ -17,6 +17,7 @@ from cockpit_tui.panes.shell_output import ShellOutput
 from cockpit_tui.rendering.painter import width_safe
 from cockpit_tui.scope import Scope
 from cockpit_tui.state.drafts import Draft
+from cockpit_tui.state.guard import REPEAT_TIME
 from cockpit_tui.state.modes import PLAN, Mode, after
 from cockpit_tui.state.server_state import Change
 from cockpit_tui.state.session import Session
@@ -25,7 +26,6 @@ from cockpit_tui.widgets.prompt_field import PromptField, Recipient, recipient_f
 from cockpit_tui.widgets.workers import start
 
 NAME_CHARACTERS = 40
-STRAY_TIME = timedelta(seconds=1)  # longer than the delay before a held key repeats
 _PLAN_STYLE = "bold reverse $success"
 _MODE_STYLES: dict[Mode, str] = {
     ApprovalMode.SUPERVISED: "$foreground",
@@ -75,7 +75,7 @@ class Composer(PromptField):
     @property
     def is_escape_stray(self) -> bool:
         """Whether an `esc` now may have been meant for what the person has just left or closed."""
-        return self._returned_at is not None and abs(self.session.clock() - self._returned_at) < STRAY_TIME
+        return self._returned_at is not None and abs(self.session.clock() - self._returned_at) < REPEAT_TIME
 
     def distrust_escape(self, is_stray: bool = True) -> None:
         self._returned_at = self.session.clock() if is_stray else None

@@ -198,7 +198,7 @@ class History(SelectablePane, Generic[Item]):
         variant, known = self._variant_of(position, entry), self._blocks.get(position)
         if not known or known[0] is not entry or known[1] != variant:
             known = self._blocks[position] = entry, variant, self._render_entry(position, entry)
-        previous = self.window.entries.get(position - 1)
+        previous = self.window.entries.get(self.window.shown_before(position))
         is_close = previous and self._follows_closely(previous, entry)
         return [NOTHING if is_close or position == self.window.positions.start else GAP, *known[2]]
 

@@ -9,6 +9,7 @@ from textual import events
 from textual.geometry import Size
 from textual.strip import Strip
 
+from cockpit_server.protocol import cards
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import question_lines
@@ -28,6 +29,7 @@ HEADLINE_LINES = 2
 FRAME_LINES, FRAME_COLUMNS = 2, 4
 CONVERSATION_LINES = 5  # what even the tallest card leaves to the conversation and the lines under it
 LISTED_REQUESTS = 4
+WHOLE_CARD = "whole card"  # the guard's name for the card as it is seen from the composer
 
 
 class RequestsPane(Pane):
@@ -38,6 +40,7 @@ class RequestsPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.is_full_view = False
+        self.is_beside_composer = True  # the composer has the keyboard
         self.changed = Signal[[]]()
         self.laid_out = Signal[[]]()  # only after a layout is it known whether the whole card is visible
         self._ages = AgeLabels(self, session.clock)
@@ -50,6 +53,7 @@ class RequestsPane(Pane):
         self._decided: set[str] = set()  # decided in this app, but perhaps not yet confirmed
         self._waiting: Text | None = None
         self._is_clipped = False
+        self._whole_id: str | None = None  # the approval that the last frame showed without the focus, and unclipped
         self._wanted_height = 0  # as of the last layout
         self._viewport = Viewport()
         self._question_top = 0
@@ -75,6 +79,14 @@ class RequestsPane(Pane):
     def is_scrolling(self) -> bool:
         """Whether the cursor keys scroll the card. A plan is there to be read, so it needs no full view for that."""
         return self.is_full_view or (self.is_active and self.selected is not None and self.selected.is_plan)
+
+    @property
+    def at_a_glance(self) -> PendingRequest | None:
+        """The open task's approval, if all of it is on screen, and it is no plan and has no warning to weigh."""
+        selected = self.selected
+        if not (selected and selected.id == self._whole_id and self.display and self.is_of_open_task):
+            return None
+        return None if selected.is_plan or cards.warning(selected.request) else selected
 
     def on_mount(self) -> None:
         self.session.state.changed.subscribe(lambda _: self._update())
@@ -192,6 +204,10 @@ class RequestsPane(Pane):
             body += self._draw_question(self.answers, inner, max(room, 1))
         else:
             body += self._draw_scrolled(inner, room) if self.is_scrolling else self._draw_approval(inner, room)
+        is_whole = not (self.is_active or self.answers or self._is_clipped)
+        if (whole_id := self._selected_id if is_whole else None) != self._whole_id:
+            self._whole_id = whole_id
+            self.session.guard.mark_shown(WHOLE_CARD)
         if self.selected:
             age = self._ages.since(self.selected.request.opened_at)
         position = f"{self._cursor.index + 1} of {len(self.pending)}" if len(self.pending) > 1 else ""
@@ -275,6 +291,8 @@ class RequestsPane(Pane):
             return self._waiting
         if not self.is_active:
             pairs = [("attention.next", "answer")]
+            if self.at_a_glance and self.is_beside_composer:
+                pairs = [("composer.allow", "allow"), ("attention.next", "other answers")]
         elif self.answers:
             toggles = [("question.toggle", "toggle")] if self.answers.question.multi_select else []
             pairs = [*toggles, ("question.answer", "answer")]

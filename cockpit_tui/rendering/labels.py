@@ -1,5 +1,6 @@
 """Format numbers, durations, errors and key hints as short text."""
 
+import re
 from datetime import timedelta
 
 from rich.cells import cell_len
@@ -10,6 +11,7 @@ from cockpit_tui.rendering.painter import styled, tag
 
 SECOND, MINUTE, HOUR, DAY = (timedelta(seconds=1), timedelta(minutes=1), timedelta(hours=1), timedelta(days=1))
 _UNIT_LETTERS = {DAY: "d", HOUR: "h", MINUTE: "m", SECOND: "s"}
+_TELLING_END = re.compile(r"(?:(?<=…) \S+)?(?: \d+)?$")  # what the server adds to a title that is taken
 
 
 class KeyLabel(str):
@@ -40,6 +42,17 @@ def quantity(count: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def cut_title(title: Text, width: int) -> Text:
+    """Cut it ahead of the last word or number that tells it from a title which begins alike."""
+    if title.cell_len <= width or not (found := _TELLING_END.search(title.plain)):
+        return title
+    start, end = title[: found.start()], title[found.start() :]
+    if end.cell_len > width * 2 // 3:
+        end = end[end.plain.rindex(" ") :]
+    start.truncate(max(width - end.cell_len, 1), overflow="ellipsis")
+    return start + end
 
 
 def hints(*pairs: tuple[str, str], gap: int = 2) -> Text:

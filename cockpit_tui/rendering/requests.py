@@ -15,6 +15,7 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_tui.rendering.blocks import WrappedText, code, text_blocks
 from cockpit_tui.rendering.diffs import diff_blocks
+from cockpit_tui.rendering.labels import cut_title
 from cockpit_tui.rendering.markdown import markdown_blocks, strip_markdown
 from cockpit_tui.rendering.painter import EMPTY_LINE, Block, Painter, Part, styled
 from cockpit_tui.state.tasks import host_of
@@ -36,7 +37,8 @@ class Section(IntEnum):
 
 
 def headline(task: Task, request: TurnRequest, style: str = "waiting") -> tuple[Part, str]:
-    name = (" on ".join(filter(None, [one_line(task.name, NAME_CHARACTERS), host_of(task)])), style)
+    title = cut_title(styled(one_line(task.name, SUMMARY_CHARACTERS)), NAME_CHARACTERS).plain
+    name = (" on ".join(filter(None, [title, host_of(task)])), style)
     return (name, " asks") if request.questions else (name, f" wants to {visible(request.action)}")
 
 

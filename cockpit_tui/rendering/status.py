@@ -14,7 +14,7 @@ from cockpit_server.protocol.attention import Need
 from cockpit_server.protocol.operations.moving import Alternative
 from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Outcome, Phase, Task
 from cockpit_server.protocol.text import one_line
-from cockpit_tui.rendering.labels import hints, quantity
+from cockpit_tui.rendering.labels import cut_title, hints, quantity
 from cockpit_tui.rendering.painter import Painter, Part, styled
 from cockpit_tui.state.connection import Connection, ConnectionState
 from cockpit_tui.state.tasks import why_offline
@@ -132,13 +132,14 @@ class TaskLines:
     def paint(self, painter: Painter, width: int) -> list[Strip]:
         name, state = styled(*self.name), styled((self.badge.word, self.badge.style))
         if self.indent is None:
-            lines = [painter.line(name, width, self._facts(width, name.cell_len))]
+            facts = self._facts(width, name.cell_len)
+            lines = [painter.line(cut_title(name, width - facts.cell_len - 1), width, facts)]
         else:
             indent, right = styled(*self.indent), _spaced(styled(*self.changes), styled((self.age, "muted")))
             is_long = name.cell_len + state.cell_len >= width  # the name matters most, so the state makes way
             details = self._details(width - indent.cell_len - right.cell_len - 1, state if is_long else Text())
             lines = [
-                painter.line(name, width, None if is_long else state),
+                painter.line(cut_title(name, width), width, None if is_long else state),
                 painter.line(indent + details, width, right),
             ]
         return [painter.fill(line, width, "selected") for line in lines] if self.has_cursor else lines

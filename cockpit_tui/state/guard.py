@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 Clock = Callable[[], datetime]
 
 REACTION_TIME = timedelta(milliseconds=300)
+REPEAT_TIME = timedelta(seconds=1)  # longer than the delay before a held key repeats
 _MEMORY = timedelta(minutes=1)  # longer than any key waits for a pause
 
 
@@ -14,6 +15,7 @@ class KeyGuard:
         self._clock = clock
         self._shown_at: dict[str, datetime] = {}
         self._changed_at: dict[str, datetime] = {}
+        self._pressed_at: dict[str, datetime] = {}
 
     def mark_shown(self, target: str) -> None:
         """The person selected the target. A key that waits for a pause is not blocked, as they have time to see it."""
@@ -29,6 +31,11 @@ class KeyGuard:
         if pressed_at:
             return changed_at is not None and pressed_at - REACTION_TIME < changed_at <= now
         return any(at and abs(now - at) < REACTION_TIME for at in (changed_at, self._shown_at.get(target)))
+
+    def is_repeat(self, action_id: str) -> bool:
+        """Note a press of an action's key, and tell whether it may be from a key that is held or hit twice."""
+        before, self._pressed_at = self._pressed_at.get(action_id), self._with(self._pressed_at, action_id)
+        return before is not None and abs(self._clock() - before) < REPEAT_TIME
 
     def _with(self, times: dict[str, datetime], target: str) -> dict[str, datetime]:
         now = self._clock()

@@ -1,10 +1,18 @@
 """The part of a long conversation or room history that is near the screen. The rest stays on the server."""
 
+from itertools import count
 from typing import Generic, TypeVar
 
 from cockpit_server.protocol.operations.talk import Messages
 from cockpit_server.protocol.talk import TalkMessage
-from cockpit_server.protocol.transcript import Entry, EntrySaved, TextAppended, TranscriptPage, TranscriptUpdate
+from cockpit_server.protocol.transcript import (
+    Entry,
+    EntrySaved,
+    TextAppended,
+    ToolStatus,
+    TranscriptPage,
+    TranscriptUpdate,
+)
 
 PAGE_ENTRIES = 50
 KEPT_ENTRIES = 400
@@ -29,6 +37,9 @@ class HistoryWindow(Generic[Item]):
         start = absent[0] if absent[-1] >= shown.stop else max(absent[-1] + 1 - PAGE_ENTRIES, self.positions.start)
         return range(start, start + PAGE_ENTRIES)
 
+    def shown_before(self, position: int) -> int:
+        return next(earlier for earlier in count(position - 1, -1) if earlier not in self.hidden)
+
     def trim(self, near: int) -> None:
         """Forget the entries farthest from `near`."""
         if len(self.entries) > KEPT_ENTRIES:
@@ -44,7 +55,7 @@ class HistoryWindow(Generic[Item]):
 
 
 class Transcript(HistoryWindow[Entry]):
-    """Entries that a rewind took out of the conversation are hidden, except for one that a search has found."""
+    """Entries that were rewound or say nothing new are hidden, except for one that a search has found."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -74,14 +85,20 @@ class Transcript(HistoryWindow[Entry]):
                 self._keep(entry)
 
     def _keep(self, entry: Entry) -> None:
-        if entry.rewound_at is None or entry.position == self._found:
+        if _is_worth_a_row(entry) or entry.position == self._found:
             self.entries[entry.position] = entry
+            self.hidden.discard(entry.position)
         else:
             self.hidden.add(entry.position)
 
     def _forget(self, position: int) -> None:
         if not self.entries[position].streaming:  # a streaming entry is kept, since text will be appended
             super()._forget(position)
+
+
+def _is_worth_a_row(entry: Entry) -> bool:
+    is_routine = entry.tool and entry.tool.is_bookkeeping and entry.tool.status is not ToolStatus.FAILED
+    return entry.rewound_at is None and not (entry.repeats_call or is_routine)
 
 
 class RoomLog(HistoryWindow[TalkMessage]):

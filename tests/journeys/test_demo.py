@@ -1,6 +1,6 @@
 import asyncio
 
-from cockpit_tui.panes.composer import STRAY_TIME
+from cockpit_tui.state.guard import REPEAT_TIME
 from tests.support.waiting import until
 
 
@@ -28,7 +28,7 @@ async def test_the_demo_guides_a_newcomer_to_the_end_and_leaves_nothing(tmux, ma
     assert "// 100" not in (checkout / "cart.py").read_text()
     tmux.press(pane, "Escape")
     await tmux.shows(pane, "I have deleted test_cart.py", "esc esc rewind")
-    await asyncio.sleep(STRAY_TIME.total_seconds())  # it began before that was drawn, so it is over on any machine
+    await asyncio.sleep(REPEAT_TIME.total_seconds())  # it began before that was drawn, so it is over on any machine
     tmux.press(pane, "Escape", "Escape")
     await tmux.shows(pane, "before which prompt?", "2  Tidy up.")
     tmux.press(pane, "Enter")

@@ -7,6 +7,7 @@ from unittest import mock
 import pytest
 from PIL import Image
 
+from cockpit_server.host.agents import events
 from cockpit_server.protocol import limits
 from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.operation import Role
@@ -15,6 +16,7 @@ from cockpit_server.protocol.operations.messages import ListQueue, SendMessage
 from cockpit_server.protocol.operations.reading import ListTasks
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import SetApprovalMode
+from cockpit_server.protocol.tasks import Outcome
 from cockpit_tui.actions import modes
 from cockpit_tui.rendering import painter
 from cockpit_tui.state import images
@@ -89,6 +91,28 @@ async def test_esc_stops_the_turn_and_takes_back_its_follow_ups_but_never_by_a_s
     await person.decide("escape")
     assert (person.draft, puppet.calls, len(puppet.prompts)) == ("first\nsecond\nthird", [("cancel",)], 1)
     assert (await cockpit.call(ListQueue(task_id=task.id))).messages == []
+
+
+async def test_a_steered_message_that_a_stop_drops_returns_to_the_draft(start_task, person, monkeypatch):
+    task, puppet = await start_task()
+    steered = []
+
+    async def steer(turn, prompt):
+        steered.append(prompt)
+        return True
+
+    async def cancel(turn):
+        puppet.emit(events.PromptDropped(steered[1].message_ids))
+        puppet.finish(outcome=Outcome.INTERRUPTED)
+
+    monkeypatch.setattr(puppet, "steer", steer)
+    monkeypatch.setattr(puppet, "cancel", cancel)
+    await person.open(task)
+    await person.type("read\x13unread\x13queued\rtyped")
+    await person.sees("queued", pane=person.main.centre.queue)
+    await person.decide("escape")
+    await person.sees("2 messages went back into the draft.", "dropped a message before the model")
+    assert person.draft == "unread\nqueued\ntyped"
 
 
 async def test_one_key_cycles_the_modes_and_only_the_last_of_quick_presses_takes_effect(

@@ -7,8 +7,10 @@ import pytest
 
 from cockpit_server.host.agents import events
 from cockpit_server.protocol.operations.messages import SendMessage
-from cockpit_server.protocol.operations.reading import ListAnswers
+from cockpit_server.protocol.operations.reading import GetTask, ListAnswers
 from cockpit_server.protocol.operations.review import RewindTask
+from cockpit_server.protocol.operations.rules import ReadAudit
+from cockpit_server.protocol.operations.turns import ApproveRequest, DenyRequest
 from cockpit_server.protocol.tasks import ContextUse, ErrorReason, Todo
 from cockpit_server.protocol.transcript import FileChange, ToolCall, ToolStatus
 from cockpit_tui.panes import conversation as conversation_pane
@@ -186,3 +188,33 @@ async def test_text_from_agents_is_never_markup_or_control_codes(start_task, per
     await person.sees(f"Pinned {HOSTILE}", pane=person.main.footer)
     await person.type("\x10red")
     await person.sees(f"Commands · {HOSTILE}", f"▸ {HOSTILE}")
+
+
+async def test_what_another_row_or_pane_says_already_gets_no_row(start_task, person, cockpit):
+    task, puppet = await start_task()
+    await person.open(task)
+    for item, status in (("kept", ToolStatus.DONE), ("lost", ToolStatus.FAILED)):
+        puppet.emit(events.ToolStarted(puppet.turn, item, ToolCall(name="To-do", subject=item, is_bookkeeping=True)))
+        puppet.emit(events.ToolFinished(puppet.turn, item, status))
+    for command, decision in (
+        ("make one", ApproveRequest(task_id=task.id)),
+        ("make two", DenyRequest(task_id=task.id)),
+        ("make three", DenyRequest(task_id=task.id, reason="Too slow")),
+        ("make four", ApproveRequest(task_id=task.id, scope="always")),
+    ):
+        puppet.ask_to_run(command)
+        await person.sees(f"$ {command}")
+        await cockpit.call(decision)
+    await person.sees("Always allowed")
+    rows = person.screen(person.main.centre.conversation).strip().split("\n")[2:]
+    assert [row.strip().split("  ")[0] for row in rows] == [
+        "✗ To-do lost",
+        "● Run make one",
+        "⊘ Run make two",
+        "⊘ Run make three",
+        "· Denied: make three (Too slow)",
+        "● Run make four",
+        "· Always allowed: make four",
+    ]
+    assert len((await cockpit.call(ReadAudit())).decisions) == 4
+    assert "Allowed: make one" in [item.text for item in (await cockpit.call(GetTask(task_id=task.id))).conversation]

@@ -64,6 +64,47 @@ async def test_a_request_that_arrives_during_typing_decides_nothing(start_task, 
     assert puppet.calls == []
 
 
+async def test_one_chord_allows_the_open_tasks_request_but_never_by_a_slip(start_task, person, cockpit):
+    task, puppet = await start_task()
+    await person.open(task)
+    first, second = puppet.ask_to_run("make one"), puppet.ask_to_run("make two")
+    await person.sees("$ make one", "ctrl+] allow")
+    await person.type("a draft\x1d")
+    await person.sees("only just changed")
+    await person.decide("ctrl+p")
+    await person.decide("escape", "ctrl+right_square_bracket")  # the palette covered the card
+    assert puppet.calls == []
+
+    await person.decide("ctrl+right_square_bracket")
+    await person.sees("$ make two")
+    for _ in range(3):  # the key is held down
+        person._clock.advance(milliseconds=600)
+        await person.type("\x1d")
+    assert (puppet.calls, person.draft, person.main.active) == ([("allow", first)], "a draft", person.main.composer)
+    await person.decide("ctrl+right_square_bracket")
+    await until(lambda: puppet.calls == [("allow", first), ("allow", second)])
+
+    long_edit = FileChange(path="a.py", kind="add", diff="@@ -0,0 +1,99 @@\n" + "+line\n" * 99)
+    for raise_request, shown in (
+        (lambda: ask_to_run(puppet, "a.py", changes=[long_edit]), "… clipped"),
+        (lambda: ask_to_run(puppet, "curl", sandbox=Sandbox.MAY_LEAVE), "May leave the sandbox"),
+        (lambda: puppet.propose("Do it all"), "Do it all"),
+    ):
+        raise_request()
+        await person.sees(shown, "ctrl+g answer")
+        assert "ctrl+]" not in person.screen()
+        await person.decide("ctrl+right_square_bracket")
+        assert person.main.active is person.main.requests
+        await cockpit.call(DenyRequest(task_id=task.id))
+        await person.press("escape")
+
+    _, other = await start_task()
+    other.ask_to_run("make three")
+    await person.sees("make three")
+    await person.decide("ctrl+right_square_bracket")
+    assert ([call[0] for call in puppet.calls[2:]], other.calls) == (["deny"] * 3, [])
+
+
 async def test_a_key_meant_for_a_request_that_has_just_gone_does_not_decide_the_next(start_task, person, cockpit):
     task, puppet = await start_task()
     harmless, harmful = puppet.ask_to_run("ls"), puppet.ask_to_run("rm -r data")

@@ -9,7 +9,7 @@ from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTas
 from cockpit_server.protocol.operations.reading import GetTask, ListTasks
 from cockpit_server.protocol.tasks import ChangeSummary, ErrorReason, Phase
 from tests.support.waiting import until
-from tests.tui.driver import SMALL
+from tests.tui.driver import MEDIUM, SMALL, WIDE
 
 
 def names(person, *wanted):
@@ -312,3 +312,13 @@ async def test_the_form_starts_a_specialist_and_asks_for_what_a_review_needs(per
     await person.type("We keep the API\tSplit the module\r")
     await until(lambda: puppets.started and puppets.started[0].prompts)
     assert all(text in puppets.started[0].prompts[0] for text in ("Check the", "keep the API", "Split the module"))
+
+
+async def test_a_cut_title_keeps_the_end_that_tells_it_from_another(cockpit, person, machine):
+    for _ in range(3):
+        prompt = "Make the flaky login test pass reliably on every platform"
+        await cockpit.call(CreateTask(instruction=prompt, directory=str(machine.workspace)))
+    for size in (WIDE, MEDIUM):
+        await person.resize(size)
+        await person.sees("… platform 2", pane=person.main.tasks)
+        assert person.screen(person.main.tasks).count("… platform") == 2

@@ -99,6 +99,13 @@ class Rewound:
 
 
 @dataclass(frozen=True)
+class PromptDropped:
+    """A stop has made the agent forget a prompt that the model had not read. It comes before `TurnEnded`."""
+
+    message_ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class TextStreamed:
     turn: str
     item: str
@@ -244,6 +251,7 @@ AgentEvent = (
     | TurnStarted
     | TurnMarked
     | Rewound
+    | PromptDropped
     | TextStreamed
     | TextFinished
     | ToolStarted

@@ -55,6 +55,7 @@ class Prompt:
     images: tuple[Path, ...] = ()  # each named .png, .jpg, .gif or .webp after its content
     history: str = ""  # what was said to another agent, for one that cannot import a conversation
     is_owners: bool = False  # only then may the agent read a file unasked because the text names it
+    message_ids: tuple[str, ...] = field(default=(), compare=False)  # for `PromptDropped`
 
     @property
     def whole_text(self) -> str:

@@ -4,6 +4,7 @@ from typing import Literal
 
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
 from cockpit_server.protocol.launch_options import LaunchOptions
+from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model
 from cockpit_server.protocol.operation import Environment, Name, PromptText, Retry
 from cockpit_server.protocol.operations.base import TaskChange, TaskQuery
@@ -70,7 +71,11 @@ class AnswerRequest(TaskChange[RequestResult]):
     choices: dict[str, list[PromptText]] = {}
 
 
-class CancelTurn(TaskChange[TurnResult]):
+class StoppedTurn(TurnResult):
+    dropped: list[Message] = []  # the messages that the agent had been given, and has forgotten unread
+
+
+class CancelTurn(TaskChange[StoppedTurn]):
     """Stop the running turn; the answer comes once it has ended."""
 
     op = "task.cancel"

@@ -10,6 +10,7 @@ from cockpit_server.protocol.operations.turns import (
     CompactThread,
     ListCommands,
     StartGoal,
+    StoppedTurn,
     TurnResult,
 )
 from cockpit_server.protocol.transcript import EntryKind
@@ -23,7 +24,7 @@ handlers = Handlers[TaskService]()
 
 
 @handlers.operation
-async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) -> TurnResult:
+async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) -> StoppedTurn:
     record = tasks.registry.get(cancel.task_id)
     turn = record.turn
     is_setting_up = turn and not record.has_process and (turn.current_tool or "").startswith(SETUP_STEP)
@@ -33,11 +34,12 @@ async def cancel_turn(tasks: TaskService, cancel: CancelTurn, caller: Caller) ->
     if turn is None and cancel.turn_id is None and run and record.has_active_goal:  # between two turns of the goal
         await run.ask(messages.PauseGoal())
         if (turn := record.turn) is None:  # else the next one began meanwhile
-            return _result(record)
+            return StoppedTurn(task_id=record.id, agent_type=record.agent_type)
     if turn is None or cancel.turn_id not in (None, turn.id):
         raise CockpitError(Code.TASK_NO_ACTIVE_TURN, f"{record.id} has no such turn in flight.")
     await tasks.delivery.cancel(record, turn)
-    return _result(record)
+    dropped = [await tasks.mailbox.get(record, message_id) for message_id in turn.dropped_message_ids]
+    return StoppedTurn(task_id=record.id, agent_type=record.agent_type, dropped=dropped)
 
 
 @handlers.operation

@@ -52,6 +52,7 @@ async def test_nothing_changes_until_a_plan_is_accepted(start, agent, machine):
     assert (plan.content.request_type, plan.content.detail, plan.turn) == ("plan_approval", "# Two", run.turn)
     await run.accept_plan(plan, ACCEPT_EDITS)
     assert "SCRIPT ERROR" not in await run.reply()
+    assert [call.tool for call in run.all(events.ToolStarted) if not call.tool.is_bookkeeping] == []
     await run.ask("[[write: done :: text]]")
     assert files_in(run.workspace) == ["done"]
     assert not any("MODE_UPDATE" in text or "proposed_plan>" in text for text in run.texts())

@@ -146,10 +146,10 @@ async def test_a_steered_prompt_that_a_cancel_drops_is_mentioned(start):
     run = await start()
     turn = await run.send("[[stream: 600 chunks, 100 ms]]")
     await run.nth(events.TextStreamed)
-    await run.runtime.steer(turn, Prompt("[[say: unread]]"))
+    await run.runtime.steer(turn, Prompt("[[say: unread]]", message_ids=("msg_1",)))
     await run.runtime.cancel(turn)
     assert (await run.ended()).outcome == "interrupted"
-    assert "dropped" in run.all(events.Noted)[0].text
+    assert run.all(events.PromptDropped) == [events.PromptDropped(("msg_1",))]
     assert await run.ask("[[say: next]]") == "next"
     assert "unread" not in run.texts()
 

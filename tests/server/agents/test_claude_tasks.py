@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from cockpit_server.host.agents import events
 from cockpit_server.host.agents.runtime import Selection
 from cockpit_server.protocol.agents import ApprovalMode
 from cockpit_server.protocol.operations.lifecycle import ResumeTask
+from cockpit_server.protocol.operations.reading import ReadTranscript
 from cockpit_server.protocol.operations.review import RewindTask, UndoRewind
 from cockpit_server.protocol.operations.turns import (
     ApproveRequest,
@@ -77,6 +79,9 @@ async def test_a_plan_changes_nothing_until_it_is_accepted(desk, machine):
     await desk.call(ApproveRequest(task_id=task.id, approval_mode="accept-edits"))
     await desk.until(task, is_planning=False, approval_mode="accept-edits", waiting_reason="turn_complete")
     assert files_in(machine.workspace) == ["made"]
+    calls = [entry.tool for entry in (await desk.call(ReadTranscript(task_id=task.id, start=0))).entries if entry.tool]
+    shown = {Path(call.subject).name for call in calls if not call.is_bookkeeping}
+    assert shown - {"planning"} == {"early", "touch early", "made"}
 
     assert "not in plan mode" in await reply(desk, task, "[[call: ExitPlanMode]]")
     assert "plan mode changes no file" in await reply(desk, task, "[[call: EnterPlanMode]][[write: late :: x]]")
@@ -163,10 +168,8 @@ async def test_after_a_rewind_it_remembers_exactly_what_came_before(services, de
 
 async def test_the_task_follows_what_changes_inside_it(desk, machine):
     make_repository(machine)
-    script = [f'TaskCreate {{"subject": "{text}", "description": ""}}' for text in ("Read", "Write", "Test", "Idle")]
-    for number, status in ((1, "completed"), (2, "in_progress"), (4, "deleted")):
-        script.append(f'TaskUpdate {{"taskId": "{number}", "status": "{status}"}}')
-    task = await desk.create("".join(f"[[call: {call}]]" for call in script), approval_mode="accept-edits")
+    script = '[[todo: x Read | > Write | Test | Idle]][[call: TaskUpdate {"taskId": "4", "status": "deleted"}]]'
+    task = await desk.create(script, approval_mode="accept-edits")
     await desk.result(task)
     shown = await desk.get(task)
     assert [(todo.text, todo.status) for todo in shown.todos] == [

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from cockpit_server.host.agents import events
 from cockpit_server.host.agents.acp import failures, requests
-from cockpit_server.host.agents.acp.conversation import Conversation
+from cockpit_server.host.agents.acp.conversation import Call, Conversation
 from cockpit_server.host.agents.antigravity.settings import AUTO, catalogue
 from cockpit_server.host.agents.pi import tools
 
@@ -64,7 +64,7 @@ TEXT = shaped(
 @given(st.lists(CALL | TEXT | shaped({"sessionUpdate": st.just("_unknown")}), max_size=5), CALL, ANYTHING)
 def test_acp_loses_no_text_and_can_ask_about_any_call(updates, asked, data):
     heard = []
-    conversation = Conversation(heard.append, Path("/nowhere"), is_new=True)
+    conversation = Conversation(heard.append, Path("/nowhere"), Call.as_tool_call, is_new=True)
     for update in updates:
         conversation.on_update("turn", update, is_main_session=True)
     call = conversation.on_call("turn", asked | {"status": "pending"}, is_asked_about=True)

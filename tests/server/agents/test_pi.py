@@ -161,10 +161,10 @@ async def test_the_fast_tier_cost_mcp_and_endings(start, machine):
     turn = await run.send("[[tool: mcp__cockpit__book]]")
     assert (await run.next_request()).content.action == "use mcp__cockpit__book"
     assert (machine.workspace / "identity").read_text() == "t1\n"
-    await run.runtime.steer(turn, Prompt("UNREAD"))
+    await run.runtime.steer(turn, Prompt("UNREAD", message_ids=("msg_1",)))
     await run.runtime.cancel(turn)
     await run.ended()
-    assert "dropped the last message" in run.latest(events.Noted).text
+    assert run.all(events.PromptDropped) == [events.PromptDropped(("msg_1",))]
     assert await run.ask("[[recall: UNREAD]]") == "RECALL: no"
 
     await run.send("[[error: context]]")

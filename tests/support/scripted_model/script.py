@@ -16,7 +16,7 @@ from tests.support.scripted_model.tools import (
     question_call,
     read_call,
     shell_call,
-    todo_call,
+    todo_calls,
     tool_call,
 )
 
@@ -85,7 +85,7 @@ def expand(request: Request, name: str, argument: str) -> list[Step]:
         case "plan", _:
             return plan_calls(request, argument)
         case "todo", _:
-            return [todo_call(request, argument)]
+            return todo_calls(request, argument)
         case "tool", _:
             tool, _, arguments = argument.partition(" ")
             return [tool_call(request, (tool, json.loads(arguments or "{}")))]

@@ -136,7 +136,7 @@ def plan_calls(request: Request, text: str) -> list[Step]:
     return [Text([f"<proposed_plan>\n{text}\n</proposed_plan>"])]
 
 
-def todo_call(request: Request, text: str) -> Call:
+def todo_calls(request: Request, text: str) -> list[Step]:
     marks = {"x ": "completed", "> ": "in_progress"}
     parts = [part.strip() for part in text.split("|")]
     items = [(part[2:], marks[part[:2]]) if part[:2] in marks else (part, "pending") for part in parts]
@@ -144,7 +144,12 @@ def todo_call(request: Request, text: str) -> Call:
     def listed(name: str, **more: str) -> list[Json]:
         return [{name: item, "status": status, **more} for item, status in items]
 
-    return tool_call(
+    # Claude Code only names the tools that it defers. It numbers the items of a session from 1.
+    if "TaskCreate" in request.tools or "\nTaskCreate\n" in request.text("system"):
+        created = [Call("TaskCreate", {"subject": item, "description": item}) for item, _ in items]
+        begun = [(str(number), status) for number, (_, status) in enumerate(items, 1) if status != "pending"]
+        return [*created, *(Call("TaskUpdate", {"taskId": number, "status": status}) for number, status in begun)]
+    whole_list = tool_call(
         request,
         ("TodoWrite", {"todos": listed("content", activeForm="Working")}),
         ("update_plan", {"plan": listed("step")}),
@@ -153,6 +158,7 @@ def todo_call(request: Request, text: str) -> Call:
         ("todo_write", {"todos": [item | {"id": item["content"]} for item in listed("content")]}),
         ("write_todos", {"todos": listed("description")}),
     )
+    return [whole_list]
 
 
 def question_call(request: Request, text: str, multiple: bool) -> Call:

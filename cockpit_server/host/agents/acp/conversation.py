@@ -4,7 +4,7 @@ import itertools
 import json
 import re
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -173,7 +173,10 @@ class _OpenText:
 class Conversation:
     """The protocol does not mark the end of a text, so a text is finished when anything else arrives."""
 
-    def __init__(self, emit: Emit, directory: Path, is_new: bool, denial_pattern: str = "") -> None:
+    def __init__(
+        self, emit: Emit, directory: Path, describe: Callable[[Call], ToolCall], is_new: bool, denial_pattern: str = ""
+    ) -> None:
+        self._describe = describe
         self._denial_pattern = denial_pattern
         self._emit = emit
         self._directory = directory
@@ -206,7 +209,7 @@ class Conversation:
         if not call.is_shown and (is_asked_about or call.is_finished or call.is_described):
             call.is_shown = True
             self.finish_text()
-            self._emit(events.ToolStarted(turn, item, call.as_tool_call()))
+            self._emit(events.ToolStarted(turn, item, self._describe(call)))
         if call.is_finished:
             self._finish_call(item)
         elif call.kind == "execute" and _is_output(fields) and (output := call.text):

@@ -26,6 +26,8 @@ from cockpit_server.host.agents.wire.runtime import WireRuntime
 from cockpit_server.host.agents.wire.turns import Allowed, Denied, PendingRequest, UserResponse
 from cockpit_server.protocol.agents import AgentCommand, ApprovalMode
 from cockpit_server.protocol.requests import RequestContent, RequestType
+from cockpit_server.protocol.rules import PLAN
+from cockpit_server.protocol.transcript import ToolCall
 
 _CUSTOM_AGENT_NOTE = "Cockpit relays whatever this agent asks, and cannot promise that it asks before every change."
 _PERMISSION = "session/request_permission"
@@ -34,6 +36,7 @@ _CANCEL_AGAIN_SECONDS = 0.5
 _DECLINED = "I declined your request to {}"
 PLAN_ACCEPTED = "I accept your plan. Carry it out now."
 PLAN_DECLINED = "I do not accept your plan yet. Revise it, and propose it again."
+_TODO_TOOLS = ("todo_write", "todowrite", "write_todos")
 
 
 class AcpRuntime(WireRuntime):
@@ -50,7 +53,7 @@ class AcpRuntime(WireRuntime):
         self.start_options = StartOptions()
         self.has_unprompted_work = False  # the agent is doing work that no prompt of ours started
         self.conversation = Conversation(
-            emit, launch.process_group.directory, not launch.session_id, self.quirks.denial_pattern
+            emit, launch.process_group.directory, self._describe, not launch.session_id, self.quirks.denial_pattern
         )
         self._numbers = itertools.count(1)
         self._prompt_id: str | None = None  # the id of the `session/prompt` call in flight
@@ -185,6 +188,18 @@ class AcpRuntime(WireRuntime):
         is_edit = content.request_type is RequestType.FILE_CHANGE_APPROVAL
         paths = content.detail.split("\n")
         return is_edit and all(self.is_plan_file(path) and not Path(path).is_symlink() for path in paths)
+
+    def _describe(self, call: Call) -> ToolCall:
+        """Agents give their calls about the plan and the to-do list titles such as "Plan: Exit"."""
+        name, shown = self.tool_of(call).name, call.as_tool_call()
+        if "enter_plan_mode" in (name, call.name):
+            return ToolCall(name="Start", subject="planning")
+        if name in (PLAN, "exit_plan_mode"):
+            return ToolCall(name="Plan", subject="", input=shown.input, is_bookkeeping=True)
+        if name in _TODO_TOOLS:
+            return ToolCall(name="To-do", subject="", input=shown.input, is_bookkeeping=True)
+        shown.is_bookkeeping = bool(call.changes) and all(map(self.is_plan_file, call.paths))
+        return shown
 
     def tool_of(self, call: Call) -> Tool:
         return requests.tool_of_kind(call)

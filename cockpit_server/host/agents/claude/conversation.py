@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -72,8 +73,9 @@ class _Timers:
 class Conversation:
     """A sub-agent's tool calls are shown, since they change files and ask for approval; its text is not."""
 
-    def __init__(self, emit: Emit, directory: Path) -> None:
+    def __init__(self, emit: Emit, directory: Path, is_plan_file: Callable[[str], bool]) -> None:
         self._emit = emit
+        self._is_plan_file = is_plan_file
         self._directory = directory
         self._items = (f"text-{number}" for number in itertools.count(1))
         self._streaming: str | None = None
@@ -108,6 +110,7 @@ class Conversation:
             if block["type"] == "tool_use":
                 self._calls[block["id"]] = _OpenCall(turn, block["name"], block["input"])
                 call = tools.tool_call(block["name"], block["input"], self._directory)
+                call.is_bookkeeping |= any(self._is_plan_file(change.path) for change in call.changes)
                 self._emit(ToolStarted(turn.id, block["id"], call))
             elif (text := _text_of(block)) and not message.get("parent_tool_use_id"):
                 item, self._streaming = self._streaming or next(self._items), None

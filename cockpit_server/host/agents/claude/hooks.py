@@ -110,12 +110,16 @@ class Hooks:
             )
         return change["source"] in ("project_settings", "local_settings")
 
+    def is_in_plans(self, path: Path) -> bool:
+        path = path.resolve()
+        return (path.parent, path.suffix) == (self._plans.resolve(), ".md")
+
     def _is_own_plan(self, content: RequestContent, call: messages.ToolHookInput) -> bool:
         """The one file that plan mode writes. Until it exists, Claude Code may not have stored its name."""
         if call.get("permission_mode") != "plan" or content.request_type is not RequestType.FILE_CHANGE_APPROVAL:
             return False
         path = Path(content.detail).resolve()
-        if (path.parent, path.suffix) != (self._plans.resolve(), ".md"):
+        if not self.is_in_plans(path):
             return False
         slug = sessions.last_message(Path(call["transcript_path"])).get("slug")
         return path.stem.startswith(slug) if slug else not path.exists()

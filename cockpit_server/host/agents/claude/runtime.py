@@ -36,7 +36,7 @@ class ClaudeRuntime(WireRuntime):
     def __init__(self, launch: Launch, emit: Emit) -> None:
         super().__init__(launch, emit)
         self._client = Client(self.process, launch.selection.model)
-        self._conversation = Conversation(emit, launch.process_group.directory)
+        self._conversation = Conversation(emit, launch.process_group.directory, self._is_plan_file)
         self._readings = Readings(self._client, emit)
         self._hooks = hooks.Hooks(launch)
         self._given_settings: Json = {}
@@ -50,7 +50,7 @@ class ClaudeRuntime(WireRuntime):
         self._latest_turn: OpenTurn | None = None
 
         self._unconfirmed: set[str] = set()  # prompts that Claude Code has not acknowledged
-        self._unread: set[str] = set()  # prompts that the model has yet to see
+        self._unread: dict[str, Prompt] = {}  # prompts that the model has yet to see
         self._is_replying = False
         self._is_idle = True
         self._background: dict[str, OpenTurn | None] = {}  # its tasks, with the turn that started each
@@ -96,11 +96,11 @@ class ClaudeRuntime(WireRuntime):
             await self._update_settings()
             if await self._client.select(selection):
                 await self._readings.read_model()
-            return not begun.interrupted and await self._deliver(message)
+            return not begun.interrupted and await self._deliver(prompt, message)
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
         self.turns.running(turn)
-        return await self._deliver(self._message(prompt))
+        return await self._deliver(prompt, self._message(prompt))
 
     async def compact(self, turn: str) -> None:
         await self.send(turn, Prompt("/compact"), self._client.selection)
@@ -128,6 +128,9 @@ class ClaudeRuntime(WireRuntime):
         """The reply itself takes Claude Code out of plan mode."""
         self._mode, self._is_planning = mode, False
         await self.allow(key)
+
+    def _is_plan_file(self, path: str) -> bool:
+        return self._is_planning and self._hooks.is_in_plans(Path(path))
 
     def has_timer(self) -> bool:
         return self._conversation.timers.is_set
@@ -183,12 +186,12 @@ class ClaudeRuntime(WireRuntime):
         self._conversation.note_once(conversation.settings_problems(in_effect))
         self._hooks.take_settings(in_effect)
 
-    async def _deliver(self, message: messages.PromptMessage) -> bool:
+    async def _deliver(self, prompt: Prompt, message: messages.PromptMessage) -> bool:
         prompt_id = str(uuid.uuid4())
         message["uuid"] = prompt_id
         self.process.write(message)
         self._unconfirmed.add(prompt_id)
-        self._unread.add(prompt_id)
+        self._unread[prompt_id] = prompt
         return await self.confirms(lambda: prompt_id not in self._unconfirmed)
 
     def receive(self, message: Json) -> None:
@@ -307,11 +310,11 @@ class ClaudeRuntime(WireRuntime):
         self._unconfirmed.discard(prompt_id)
         if state == "queued" or prompt_id not in self._unread:
             return
-        self._unread.remove(prompt_id)
+        prompt = self._unread.pop(prompt_id)
         if state == "started":
             self._is_replying = True
         elif state != "completed":
-            self.emit(events.Noted("Claude Code dropped the last message before the model had read it."))
+            self.emit(events.PromptDropped(prompt.message_ids))
 
     def _on_result(self, result: messages.Result) -> None:
         self._is_replying = False

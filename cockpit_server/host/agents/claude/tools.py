@@ -25,6 +25,8 @@ _VERBS = {
     "Skill": ("Skill", "skill"),
     "AskUserQuestion": ("Ask", ""),
     "ExitPlanMode": ("Plan", ""),
+    "TaskGet": ("To-do", ""),
+    "TaskList": ("To-do", ""),
     "TaskCreate": ("To-do", "subject"),
     "TaskUpdate": ("To-do", "status"),
     "TodoWrite": ("To-do", ""),
@@ -33,6 +35,8 @@ _VERBS = {
 
 def tool_call(name: str, arguments: Json, directory: Path | None) -> ToolCall:
     """Without a directory, the call is long past and the files no longer show what it changed."""
+    if name == "EnterPlanMode":
+        return ToolCall(name="Start", subject="planning")
     verb, subject_argument = _VERBS.get(name, (name, ""))
     changes = proposed_changes(name, arguments, directory)
     needs_no_input = changes or not arguments.keys() - {subject_argument, "description"}
@@ -41,6 +45,7 @@ def tool_call(name: str, arguments: Json, directory: Path | None) -> ToolCall:
         subject=str(arguments.get(subject_argument, "")),
         input="" if needs_no_input else json.dumps(arguments, ensure_ascii=False),
         changes=changes,
+        is_bookkeeping=name in _VERBS and verb in ("Plan", "To-do"),
     )
 
 

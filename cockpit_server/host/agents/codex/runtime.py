@@ -56,7 +56,7 @@ class CodexRuntime(WireRuntime):
         self._rate_limits = conversation.RateLimits()
         self._runs = Runs()
         # Prompts that are not in the history yet: an interrupt drops them.
-        self._unread: dict[str, list[messages.Input]] = {}
+        self._unread: dict[str, list[Prompt]] = {}
         # Codex cannot interrupt a run before it has started, so a cancel waits for a call that starts one.
         self._starting = asyncio.Lock()
 
@@ -151,12 +151,12 @@ class CodexRuntime(WireRuntime):
         with self.turns.beginning(turn) as begun:
             async with self._starting:
                 await self._prepare_run(selection)
-                return not begun.interrupted and await self._deliver(_parts(prompt))
+                return not begun.interrupted and await self._deliver([prompt])
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
         with self.turns.holding(self.turns.running(turn)):
             async with self._starting:
-                confirmed = await self._deliver(_parts(prompt))
+                confirmed = await self._deliver([prompt])
             for key in [key for key in self.turns.requests if key.startswith((_ASYNC_QUESTION, _PLAN))]:
                 self.turns.withdraw(key)
             return confirmed
@@ -190,9 +190,8 @@ class CodexRuntime(WireRuntime):
                 self._runs.access.clear()  # so that no late call of a sub-agent begins a new turn
                 for thread in {self._thread, *self._runs.active}:
                     await self._interrupt(thread, ends_commands=True)
-                if self._unread:
-                    self._unread.clear()
-                    self.emit(events.Noted("Codex dropped the last message before the model had read it."))
+                for prompt in self._take_unread():
+                    self.emit(events.PromptDropped(prompt.message_ids))
 
     async def set_approval_mode(self, mode: ApprovalMode) -> None:
         if mode is ApprovalMode.FULL_ACCESS and not self._settings.profiles.allows_full_access:
@@ -254,10 +253,14 @@ class CodexRuntime(WireRuntime):
         self._selection = selection
         self.emit(resolved(selected["model"], selected["effort"], selected["serviceTier"]))
 
-    async def _deliver(self, parts: list[messages.Input]) -> bool:
+    def _take_unread(self) -> list[Prompt]:
+        unread, self._unread = self._unread, {}
+        return [prompt for prompts in unread.values() for prompt in prompts]
+
+    async def _deliver(self, prompts: list[Prompt]) -> bool:
         """`turn/start` joins a run that is under way, so unlike `turn/steer` it cannot come too late."""
-        prompt_id = str(uuid.uuid4())
-        self._unread[prompt_id] = parts
+        prompt_id, parts = str(uuid.uuid4()), [part for prompt in prompts for part in _parts(prompt)]
+        self._unread[prompt_id] = prompts
         try:
             started = await self._client.request(
                 messages.START_RUN({"threadId": self._thread, "input": parts, "clientUserMessageId": prompt_id})
@@ -279,9 +282,9 @@ class CodexRuntime(WireRuntime):
         for thread in list(self._runs.active):
             await self._interrupt(thread, ends_commands=self._is_planning)
         if self._was_interrupted and (turn := self.turns.current) and not turn.interrupted:
-            unread, self._unread = self._unread, {}
+            unread = self._take_unread()
             await self._client.add_message(self._thread, "developer", _CONTINUE)
-            await self._deliver([part for parts in unread.values() for part in parts])
+            await self._deliver(unread)
 
     async def _cancel_quietly(self, turn: str) -> None:
         with suppress(AgentError):
@@ -384,7 +387,7 @@ class CodexRuntime(WireRuntime):
                 await self._apply_access()
             text = decision.reason if isinstance(decision, Denied) else _IMPLEMENT
             if text and self.turns.current and not self.turns.current.interrupted:
-                await self._deliver(_parts(Prompt(text)))
+                await self._deliver([Prompt(text)])
 
     def _on_item_completed(self, turn: str, item: messages.Item) -> None:
         self._on_resumable(self._runs.active.get(self._thread))
@@ -399,7 +402,7 @@ class CodexRuntime(WireRuntime):
             async def reply(decision: UserResponse) -> None:
                 if isinstance(decision, Answered):
                     async with self._starting:
-                        await self._deliver(_parts(Prompt(requests.async_answer(content, decision.answers))))
+                        await self._deliver([Prompt(requests.async_answer(content, decision.answers))])
 
             self.turns.raise_request(_ASYNC_QUESTION + item["id"], PendingRequest(content, reply))
 

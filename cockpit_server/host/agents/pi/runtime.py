@@ -45,6 +45,7 @@ class PiRuntime(WireRuntime):
         self._resolved: events.ModelResolved | None = None
 
         self._is_running = False
+        self._steered: list[Prompt] = []  # in this turn. Pi reads them in order, so the unread ones are the last
         self._unanswered: set[str] = set()  # prompts and compactions, which may take longer than a call
         self._refusals: dict[str, str] = {}
 
@@ -92,13 +93,19 @@ class PiRuntime(WireRuntime):
 
     async def send(self, turn: str, prompt: Prompt, selection: Selection) -> bool:
         with self.turns.beginning(turn) as begun:
+            self._steered = []
             if selection != self._selection:
                 await self._select(selection)
             return not begun.interrupted and await self._deliver(prompt)
 
     async def steer(self, turn: str, prompt: Prompt) -> bool:
         self.turns.running(turn)
-        return await self._deliver(prompt)
+        self._steered.append(prompt)
+        try:
+            return await self._deliver(prompt)
+        except AgentError:
+            self._steered = [other for other in self._steered if other is not prompt]
+            raise
 
     async def compact(self, turn: str) -> None:
         with self.turns.beginning(turn) as begun:
@@ -275,7 +282,9 @@ class PiRuntime(WireRuntime):
         elif error:
             self.process.refuse(call_id, error)
         elif response["command"] == "clear_queue" and data["steering"]:
-            self.emit(events.Noted("Pi dropped the last message before the model had read it."))
+            for prompt in self._steered[-len(data["steering"]) :]:
+                self.emit(events.PromptDropped(prompt.message_ids))
+            self._steered = []
         else:
             self.process.resolve(call_id, dict(data))
 

@@ -32,7 +32,7 @@ class Plan(Arguments):
             return Result("The user accepted the plan. Carry it out now.")
 
         title = self.plan.strip().partition("\n")[0].lstrip("# ")
-        return Action(ToolCall(name="Plan", subject=title), accepted, request)
+        return Action(ToolCall(name="Plan", subject=title, is_bookkeeping=True), accepted, request)
 
 
 class Todo(Arguments):
@@ -50,5 +50,7 @@ class Todo(Arguments):
             return Result("The list is updated.")
 
         done = sum(todo.status == "completed" for todo in self.todos)
-        call = ToolCall(name=TODO, subject=f"{done} of {len(self.todos)} done", input=self.model_dump_json())
+        call = ToolCall(
+            name=TODO, subject=f"{done} of {len(self.todos)} done", input=self.model_dump_json(), is_bookkeeping=True
+        )
         return Action(call, show, request)
