@@ -28,6 +28,8 @@ from cockpit_tui.widgets.lines import AgeLabels, FittedView, set_titles
 HEADLINE_LINES = 2
 FRAME_LINES, FRAME_COLUMNS = 2, 4
 CONVERSATION_LINES = 5  # what even the tallest card leaves to the conversation and the lines under it
+SMALL_CARD_LINES = 13  # without the focus, only such a card may take more than half, so as to be whole
+ROOMY_LINES = 32  # on a lower screen, a diff gives up most of its context
 LISTED_REQUESTS = 4
 WHOLE_CARD = "whole card"  # the guard's name for the card as it is seen from the composer
 
@@ -101,8 +103,9 @@ class RequestsPane(Pane):
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._wanted_height = self._height_of_card(width)
-        room = container.height - CONVERSATION_LINES if self.is_active else container.height // 2
-        return min(self._wanted_height, room)
+        room = container.height - CONVERSATION_LINES
+        is_worth_room = self.is_active or self._wanted_height <= min(room, SMALL_CARD_LINES)
+        return min(self._wanted_height, room if is_worth_room else container.height // 2)
 
     def redraw(self) -> None:
         super().redraw()
@@ -113,7 +116,8 @@ class RequestsPane(Pane):
         if request.request_id not in (self._selected_id, *self._decided):
             self._cursor.select(request.request_id)
             self._selected_id = request.request_id
-            self._card = card_of(request, self.session.shorten, self.selected.task if self.selected else None)
+            task = self.selected.task if self.selected else None
+            self._card = card_of(request, self.session.shorten, task, is_tight=self.app.size.height < ROOMY_LINES)
             self._viewport.top, self._clipped_at, self._question_top = Location(0), Location(0), 0
             self.is_full_view = False
             self.guard_keys()

@@ -52,9 +52,14 @@ class DiffBlock:
         return painted
 
 
-def diff_blocks(change: FileChange, clean: Callable[[str], str]) -> list[Block]:
-    """`clean` decides what happens to control codes. It is `text.plain` or `text.visible`."""
+def diff_blocks(change: FileChange, clean: Callable[[str], str], *, is_tight: bool = False) -> list[Block]:
+    """`clean` decides what happens to control codes. It is `text.plain` or `text.visible`.
+
+    A tight diff has one line of context before its first change, and one after its last.
+    """
     lines = _numbered(clean(change.diff).removesuffix("\n"))
+    if is_tight and (changed := [index for index, (_, sign, _) in enumerate(lines) if sign in _LOOKS]):
+        lines = lines[max(changed[0] - 1, 0) : changed[-1] + 2]
     number_width = max((len(number) for number, _, _ in lines), default=0) + 1
     blocks: list[Block] = []
     start = size = 0

@@ -54,7 +54,9 @@ def brief(request: TurnRequest, shorten: Callable[[str], str]) -> tuple[Part, ..
     )
 
 
-def card_of(request: TurnRequest, shorten: Callable[[str], str], task: Task | None = None) -> list[list[Block]]:
+def card_of(
+    request: TurnRequest, shorten: Callable[[str], str], task: Task | None = None, *, is_tight: bool = False
+) -> list[list[Block]]:
     """The blocks of each `Section`. The path of the task's own worktree is long and says nothing, so it is named."""
     always, folder = request.always or "", shorten(request.directory or "")
     if task and task.worktree and request.directory == task.directory:
@@ -65,7 +67,7 @@ def card_of(request: TurnRequest, shorten: Callable[[str], str], task: Task | No
     reason = text_blocks(visible(request.reason), "thought") if request.reason else []
     return [
         _where(request, folder, shorten),
-        _subject(request, shorten),
+        _subject(request, shorten, is_tight),
         reason + _labelled("asked: ", visible(request.asked_because)),
         _labelled("always: ", visible(always)),
     ]
@@ -120,12 +122,12 @@ def _labelled(label: str, text: str) -> list[Block]:
     return text_blocks(text, "", (label, "muted"), " " * len(label)) if text else []
 
 
-def _subject(request: TurnRequest, shorten: Callable[[str], str]) -> list[Block]:
+def _subject(request: TurnRequest, shorten: Callable[[str], str], is_tight: bool) -> list[Block]:
     blocks: list[Block] = []
     for change in request.changes:
         path = change.path.removeprefix(f"{request.directory}/") if request.directory else change.path
         blocks += text_blocks(_CHANGE_VERBS[change.kind] + visible(shorten(path)), "strong")
-        blocks += diff_blocks(change, _visible_code)
+        blocks += diff_blocks(change, _visible_code, is_tight=is_tight)
     if blocks:
         return blocks
     match request.request_type:

@@ -44,8 +44,8 @@ async def test_a_script_approves_answers_steers_and_cancels(served, cli, machine
     await steering.communicate()
     assert "Steered" in (await served.result(task_id, since=3))["message"]
 
-    await cli("task", "send", task_id, "--text", "[[stream: 600 chunks, 100 ms]]")
-    await until(lambda: has_said(served, task_id, "chunk-1"))
+    await cli("task", "send", task_id, "--text", "[[shell: touch two]]")
+    await served.task(task_id, stopReason="approval")
     await cli("task", "send", task_id, "--steer", "--text", "Never read")
     assert [message["text"] for message in (await cli("task", "cancel", task_id))["dropped"]] == ["Never read"]
     assert (await cli("task", "wait", task_id))["report"]["outcome"] == "interrupted"

@@ -64,6 +64,16 @@ async def test_a_request_that_arrives_during_typing_decides_nothing(start_task, 
     assert puppet.calls == []
 
 
+async def test_a_one_line_edit_is_whole_on_a_low_screen(start_task, open_app, machine):
+    task, puppet = await start_task()
+    person = await open_app(MEDIUM)
+    await person.open(task)
+    edit = FileChange(path="app.py", kind="update", diff="@@ -1,7 +1,7 @@\n a\n b\n c\n-old\n+new\n d\n e\n f\n")
+    always = "edits to ~/shop-api/src/app.py, for the rest of this task"
+    ask_to_run(puppet, "app.py", changes=[edit], directory=str(machine.workspace), always=always)
+    await person.sees("- old", "+ new", "ctrl+] allow")
+
+
 async def test_one_chord_allows_the_open_tasks_request_but_never_by_a_slip(start_task, person, cockpit):
     task, puppet = await start_task()
     await person.open(task)

@@ -3,6 +3,7 @@
 import pytest
 
 from cockpit_server.host.agents import events
+from cockpit_server.host.agents.runtime import Prompt
 from cockpit_server.protocol.agents import ApprovalMode
 from tests.server.agents.conformance.scenes import WAIT
 from tests.server.agents.harness import files_in
@@ -41,6 +42,7 @@ async def test_nothing_changes_until_a_plan_is_accepted(start, agent, machine):
         assert "not found" in await run.ask("[[call: mcp_mine_book]]")
     if agent == "grok":
         assert await turn_down(run, '[[tool: scheduler_delete {"id": "a"}]]')
+        await tells_which_steered_prompt_a_stop_drops(run)
 
     run.forget()
     await run.send("[[plan: # One]]")
@@ -63,6 +65,20 @@ async def test_nothing_changes_until_a_plan_is_accepted(start, agent, machine):
     run = await start(session_id=run.session_id, mode=ACCEPT_EDITS)  # plan mode was turned off while it slept
     await run.ask("[[write: later :: text]]")
     assert (files_in(run.workspace), run.is_planning) == (["done", "later"], False)
+
+
+async def tells_which_steered_prompt_a_stop_drops(run):
+    run.forget()
+    turn = await run.send("[[shell: touch touched]]")
+    request = await run.next_request()
+    await run.runtime.steer(turn, Prompt("[[stream: 600 chunks, 100 ms]]", message_ids=("read",)))
+    await run.runtime.deny(request.key, "Not now")
+    await run.nth(events.TextStreamed)
+    await run.runtime.steer(turn, Prompt("WALRUS", message_ids=("unread",)))
+    await run.runtime.cancel(turn)
+    await run.ended()
+    assert run.all(events.PromptDropped) == [events.PromptDropped(("unread",))]
+    assert await run.ask("[[recall: WALRUS]]") == "RECALL: no"
 
 
 async def begins_to_plan_and_is_held_to_it(run, agent):

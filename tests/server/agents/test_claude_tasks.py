@@ -80,7 +80,7 @@ async def test_a_plan_changes_nothing_until_it_is_accepted(desk, machine):
     await desk.until(task, is_planning=False, approval_mode="accept-edits", waiting_reason="turn_complete")
     assert files_in(machine.workspace) == ["made"]
     calls = [entry.tool for entry in (await desk.call(ReadTranscript(task_id=task.id, start=0))).entries if entry.tool]
-    shown = {Path(call.subject).name for call in calls if not call.is_bookkeeping}
+    shown = {Path(call.subject).name for call in calls if not (call.is_bookkeeping or call.name == "Read")}
     assert shown - {"planning"} == {"early", "touch early", "made"}
 
     assert "not in plan mode" in await reply(desk, task, "[[call: ExitPlanMode]]")

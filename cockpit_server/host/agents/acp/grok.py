@@ -19,7 +19,7 @@ from cockpit_server.host.agents.acp.requests import ParsedRequest, Tool
 from cockpit_server.host.agents.acp.runtime import PLAN_ACCEPTED, AcpRuntime
 from cockpit_server.host.agents.gate import Ruling
 from cockpit_server.host.agents.registry import GROK, GROK_HOME
-from cockpit_server.host.agents.runtime import AgentError, Launch, Prompt
+from cockpit_server.host.agents.runtime import AgentError, Emit, Launch, Prompt
 from cockpit_server.host.agents.wire import startup
 from cockpit_server.host.agents.wire.process import Json, RefusedError
 from cockpit_server.host.agents.wire.questions import numbered_questions, question_request
@@ -149,6 +149,31 @@ def _parse_plan(params: Json) -> ParsedRequest:
     return requests.plan(params.get("planContent") or ""), reply
 
 
+class _Interjections:
+    """Grok does not say when the model reads a steered prompt. That is after the next reply or tool call."""
+
+    def __init__(self, emit: Emit) -> None:
+        self._emit = emit
+        self.waiting: list[Prompt] = []
+        self._due: list[Prompt] = []  # the model's next output shows that it has read these
+
+    def follow(self, update: Json) -> None:
+        match update.get("sessionUpdate"):
+            case "agent_message_chunk" | "agent_thought_chunk" | "tool_call_delta_chunk":
+                self._due = []
+            case "response_completed":
+                self._due, self.waiting = self.waiting, []
+            case "tool_call_update" if update.get("status") in ("completed", "failed"):
+                self._due, self.waiting = self._due + self.waiting, []
+            case "turn_completed":
+                for prompt in self._due + self.waiting if update.get("stop_reason") == "cancelled" else ():
+                    self._emit(events.PromptDropped(prompt.message_ids))
+                self._due, self.waiting = [], []
+
+    def __bool__(self) -> bool:
+        return bool(self.waiting or self._due)
+
+
 class GrokRuntime(AcpRuntime):
     quirks = Quirks(
         GROK,
@@ -163,6 +188,10 @@ class GrokRuntime(AcpRuntime):
         denial_reason_field="followup_message",
         requests={"_x.ai/ask_user_question": _parse_questions, "_x.ai/exit_plan_mode": _parse_plan},
     )
+
+    def __init__(self, launch: Launch, emit: Emit) -> None:
+        super().__init__(launch, emit)
+        self._interjections = _Interjections(emit)
 
     async def open_session(self) -> None:
         if "x.ai/hooks" not in (self.session.capabilities.get("_meta") or {}):
@@ -216,6 +245,7 @@ class GrokRuntime(AcpRuntime):
             await self.rpc.call(
                 "_x.ai/interject", sessionId=self.session.id, text=self.restrict_mentions(prompt).whole_text
             )
+            self._interjections.waiting.append(prompt)
             return True
 
     def on_extension(self, method: str, params: Json) -> None:
@@ -238,6 +268,8 @@ class GrokRuntime(AcpRuntime):
                 self.emit(events.Heartbeat())
 
     def receive(self, message: Json) -> None:
+        if self._interjections and (sent := message.get("params") or {}).get("sessionId") == self.session.id:
+            self._interjections.follow(sent.get("update") or {})
         match message:
             case {"method": "_x.ai/hooks/run"}:
                 self._answer_hook(message)
