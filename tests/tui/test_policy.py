@@ -40,7 +40,7 @@ async def test_a_rule_is_drafted_shown_saved_audited_and_removed(start_task, per
     await person.type("\x7f" * len(" && x"))
     await person.sees("Decides 2 waiting requests now")
     await person.decide("enter")
-    await person.sees("Saved 2 rules, and decided 2 requests.", "Allowed: npm run")
+    await person.sees("Saved 2 rules, and decided 2 requests.", "● Run npm run")
     await until(lambda: first.calls[1:] == [("allow", key)] and second.calls)
 
     await person.open((await start_task("api-guide"))[0])  # the ids of rules differ from run to run
