@@ -19,6 +19,7 @@ from cockpit_tui.keymap import KeyTiming
 from cockpit_tui.rendering.diffs import fitted_path, line_counts, prompt_of
 from cockpit_tui.rendering.labels import counted, error_text
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, Part, styled
+from cockpit_tui.state.drafts import with_short_labels
 from cockpit_tui.state.server_state import ServerState
 from cockpit_tui.widgets.workers import start
 
@@ -134,7 +135,8 @@ class RewindDialog(Dialog[Step]):
         def said(text: str, style: str, mark: str = "") -> list[Strip]:
             return painter.wrap_indented(styled((mark, style)), Text(" " * len(mark)), styled((text, style)), width)
 
-        prompt = one_line(plan.prompt, (width - 12) * PROMPT_LINES) or "(the agent went on by itself)"
+        said = with_short_labels(plan.prompt)
+        prompt = one_line(said, (width - 12) * PROMPT_LINES) or "(the agent went on by itself)"
         parts = [painter.wrap_indented(styled(("❯ ", "speaker")), Text("  "), styled((prompt, "strong")), width)]
         if _is_in_turn(plan):
             parts.append(said("A turn is running. It has to stop before anything can go back.", "waiting"))
