@@ -135,8 +135,8 @@ class RewindDialog(Dialog[Step]):
         def said(text: str, style: str, mark: str = "") -> list[Strip]:
             return painter.wrap_indented(styled((mark, style)), Text(" " * len(mark)), styled((text, style)), width)
 
-        said = with_short_labels(plan.prompt)
-        prompt = one_line(said, (width - 12) * PROMPT_LINES) or "(the agent went on by itself)"
+        typed = with_short_labels(plan.prompt)
+        prompt = one_line(typed, (width - 12) * PROMPT_LINES) or "(the agent went on by itself)"
         parts = [painter.wrap_indented(styled(("❯ ", "speaker")), Text("  "), styled((prompt, "strong")), width)]
         if _is_in_turn(plan):
             parts.append(said("A turn is running. It has to stop before anything can go back.", "waiting"))
