@@ -9,6 +9,7 @@ from textual import events
 from textual.geometry import Size
 from textual.strip import Strip
 
+from cockpit_server.protocol import cards
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering.asks import question_lines
@@ -27,7 +28,10 @@ from cockpit_tui.widgets.lines import AgeLabels, FittedView, set_titles
 HEADLINE_LINES = 2
 FRAME_LINES, FRAME_COLUMNS = 2, 4
 CONVERSATION_LINES = 5  # what even the tallest card leaves to the conversation and the lines under it
+SMALL_CARD_LINES = 13  # without the focus, only such a card may take more than half, so as to be whole
+ROOMY_LINES = 32  # on a lower screen, a diff gives up most of its context
 LISTED_REQUESTS = 4
+WHOLE_CARD = "whole card"  # the guard's name for the card as it is seen from the composer
 
 
 class RequestsPane(Pane):
@@ -38,6 +42,7 @@ class RequestsPane(Pane):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.is_full_view = False
+        self.is_beside_composer = True  # the composer has the keyboard
         self.changed = Signal[[]]()
         self.laid_out = Signal[[]]()  # only after a layout is it known whether the whole card is visible
         self._ages = AgeLabels(self, session.clock)
@@ -50,6 +55,7 @@ class RequestsPane(Pane):
         self._decided: set[str] = set()  # decided in this app, but perhaps not yet confirmed
         self._waiting: Text | None = None
         self._is_clipped = False
+        self._whole_id: str | None = None  # the approval that the last frame showed without the focus, and unclipped
         self._wanted_height = 0  # as of the last layout
         self._viewport = Viewport()
         self._question_top = 0
@@ -76,6 +82,14 @@ class RequestsPane(Pane):
         """Whether the cursor keys scroll the card. A plan is there to be read, so it needs no full view for that."""
         return self.is_full_view or (self.is_active and self.selected is not None and self.selected.is_plan)
 
+    @property
+    def at_a_glance(self) -> PendingRequest | None:
+        """The open task's approval, if all of it is on screen, and it is no plan and has no warning to weigh."""
+        selected = self.selected
+        if not (selected and selected.id == self._whole_id and self.display and self.is_of_open_task):
+            return None
+        return None if selected.is_plan or cards.warning(selected.request) else selected
+
     def on_mount(self) -> None:
         self.session.state.changed.subscribe(lambda _: self._update())
         self.session.navigation.switched.subscribe(self._select_nearest)
@@ -89,8 +103,9 @@ class RequestsPane(Pane):
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._wanted_height = self._height_of_card(width)
-        room = container.height - CONVERSATION_LINES if self.is_active else container.height // 2
-        return min(self._wanted_height, room)
+        room = container.height - CONVERSATION_LINES
+        is_worth_room = self.is_active or self._wanted_height <= min(room, SMALL_CARD_LINES)
+        return min(self._wanted_height, room if is_worth_room else container.height // 2)
 
     def redraw(self) -> None:
         super().redraw()
@@ -101,7 +116,8 @@ class RequestsPane(Pane):
         if request.request_id not in (self._selected_id, *self._decided):
             self._cursor.select(request.request_id)
             self._selected_id = request.request_id
-            self._card = card_of(request, self.session.shorten, self.selected.task if self.selected else None)
+            task = self.selected.task if self.selected else None
+            self._card = card_of(request, self.session.shorten, task, is_tight=self.app.size.height < ROOMY_LINES)
             self._viewport.top, self._clipped_at, self._question_top = Location(0), Location(0), 0
             self.is_full_view = False
             self.guard_keys()
@@ -192,6 +208,10 @@ class RequestsPane(Pane):
             body += self._draw_question(self.answers, inner, max(room, 1))
         else:
             body += self._draw_scrolled(inner, room) if self.is_scrolling else self._draw_approval(inner, room)
+        is_whole = not (self.is_active or self.answers or self._is_clipped)
+        if (whole_id := self._selected_id if is_whole else None) != self._whole_id:
+            self._whole_id = whole_id
+            self.session.guard.mark_shown(WHOLE_CARD)
         if self.selected:
             age = self._ages.since(self.selected.request.opened_at)
         position = f"{self._cursor.index + 1} of {len(self.pending)}" if len(self.pending) > 1 else ""
@@ -275,6 +295,8 @@ class RequestsPane(Pane):
             return self._waiting
         if not self.is_active:
             pairs = [("attention.next", "answer")]
+            if self.at_a_glance and self.is_beside_composer:
+                pairs = [("composer.allow", "allow"), ("attention.next", "other answers")]
         elif self.answers:
             toggles = [("question.toggle", "toggle")] if self.answers.question.multi_select else []
             pairs = [*toggles, ("question.answer", "answer")]
