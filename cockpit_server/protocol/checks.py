@@ -20,6 +20,7 @@ class CheckFailure(Model):
 
 class CheckedConflicts(Conflicts):
     check_failures: list[CheckFailure] = []
+    task_names: dict[str, str] = {}  # of the tasks in those
     checked_task_ids: list[str] = []
     check_runs: int = 0  # without those that an earlier pass has saved
     is_check_flaky: bool = False  # it failed, and then passed on the same files
@@ -27,7 +28,7 @@ class CheckedConflicts(Conflicts):
 
 class TaskCheck(Model):
     task_id: str
-    command: str | None  # None if its project has no check
+    command: str | None  # None if no check can apply to its work
     running: str | None = None  # the command that runs on its work now
     output: str = ""  # of that command, so far
     failures: list[CheckFailure] = []
@@ -44,6 +45,7 @@ class Refusal(Model):
 
 class QueuedMerge(Model):
     task_id: str
+    name: str = ""  # the task's
     merged: Merged | None = None
     refusal: Refusal | None = None  # why it was set aside
 

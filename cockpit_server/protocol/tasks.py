@@ -3,6 +3,8 @@
 from enum import StrEnum, auto
 from typing import Literal
 
+from pydantic import Field
+
 from cockpit_server.protocol.agents import ApprovalMode, Capability, UiMode
 from cockpit_server.protocol.forge import PullRequest
 from cockpit_server.protocol.launch_options import LaunchOptions
@@ -10,7 +12,7 @@ from cockpit_server.protocol.mailbox import Message
 from cockpit_server.protocol.model import Model, Timestamp
 from cockpit_server.protocol.requests import TurnRequest
 from cockpit_server.protocol.transcript import ConversationItem, Transplant
-from cockpit_server.protocol.workspaces import Worktree
+from cockpit_server.protocol.workspaces import MarkState, Worktree
 
 
 class Phase(StrEnum):
@@ -206,6 +208,7 @@ class TaskSummary(Model):
     agent_type: str
     created_at: Timestamp
     updated_at: Timestamp
+    check_state: MarkState | None = Field(default=None, exclude_if=lambda state: state is None)  # of its worktree
 
 
 class Task(LaunchOptions, TaskSummary):

@@ -23,10 +23,13 @@ class Project(Model):
         return bool(self.copy_files or self.setup_command or self.check_command or self.teardown_command)
 
 
+MarkState = Literal["queued", "checking", "failed", "set_aside"]
+
+
 class CheckMark(Model):
     """Where a task's work stands with its project's check and the merge queue."""
 
-    state: Literal["queued", "checking", "failed", "set_aside"]
+    state: MarkState
     is_merging: bool = False  # it lands if the check passes
     with_task_ids: list[str] = []  # the others that it fails with
     reason: str = ""  # why it was set aside, if that was not the check

@@ -43,6 +43,7 @@ def summary(record: TaskRecord) -> TaskSummary:
         agent_type=record.agent_type,
         created_at=record.created_at,
         updated_at=record.completed_at or record.last_activity_at,
+        check_state=record.worktree.check.state if record.worktree and record.worktree.check else None,
     )
 
 

@@ -10,7 +10,7 @@ from cockpit_server.protocol.tasks import Phase, Task
 from cockpit_server.protocol.text import one_line
 from cockpit_tui.panes.pane import Pane
 from cockpit_tui.rendering import asks, requests
-from cockpit_tui.rendering.checks import check_remark
+from cockpit_tui.rendering.checks import check_remark, mark_of
 from cockpit_tui.rendering.diffs import conflict_mark
 from cockpit_tui.rendering.labels import MINUTE, counted, hints
 from cockpit_tui.rendering.painter import EMPTY_LINE, styled
@@ -162,9 +162,10 @@ class TasksPane(Pane):
         trunk = row.branches.replace("├", "│").replace("└", " ")
         indent = (("▎ " if is_open else "  ", "accent"), (f"{trunk}  ", "line")) if self._is_roomy else None
         activity = self._activity(task) if self._is_roomy else ""
-        lines = TaskLines(
-            name, indent, badge, self._agent(task), activity, lines_changed(task), self._age(task), has_cursor
-        )
+        agent, changes = self._agent(task), lines_changed(task)
+        if self._is_roomy and (mark := mark_of(task)) and mark.has_failed and task.phase is Phase.RESTING:
+            agent, changes = "" if activity else agent, ()  # they make way for the failure, and with whom it is
+        lines = TaskLines(name, indent, badge, agent, activity, changes, self._age(task), has_cursor)
         return self.painter.block(lines, width)
 
     def _badge(self, task: Task) -> Badge:

@@ -1,6 +1,6 @@
 from cockpit_server.protocol.operations.projects import ListProjects
 from tests.support.repositories import make_repository, needs_git, sh
-from tests.tui.driver import MEDIUM
+from tests.tui.driver import MEDIUM, WIDE
 
 pytestmark = needs_git
 
@@ -38,6 +38,9 @@ async def test_checks_are_set_run_and_answered_by_key(machine, person, cockpit, 
     await person.decide("v")
     await person.sees("The check fails with Rename price + Add discounts.", "check failed · with Add discounts")
     await looks_like(person, "check-marks")
+    await person.resize(MEDIUM)
+    await person.sees("check failed", "with Add", pane=person.app.screen.tasks)
+    await person.resize(WIDE)
     await person.press("f6")
     await person.sees("FAILED [test_discounts] NameError: price", "send it to both agents")
     await looks_like(person, "check-failed", MEDIUM)
@@ -60,6 +63,12 @@ async def test_checks_are_set_run_and_answered_by_key(machine, person, cockpit, 
     sh(rename, "touch NEWS")
     await merge(rename)
     await person.sees("collected 2 items", "It merges if this passes.")
+    await person.decide("x")
+    await person.sees("Cancelled the check.")
+    assert sh(repository, "git log --format=%s") == "Begin"
+    await person.press("escape")
+    await merge(rename)
+    await person.sees("It merges if this passes.")
     await person.press("escape")
     await person.sees("Rename price merges if its check passes.")
     await merge(call)

@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from cockpit_cli.commands.pretty import landing
 from cockpit_server.protocol.forge import (
     CHECK_MARKS,
     HOLD_REASONS,
@@ -29,10 +30,16 @@ _STYLES = {
 def _draft(draft: PullRequestDraft) -> RenderableType:
     where = Text(visible(f"{draft.branch} → {draft.into or 'the remote'} on {draft.repository}"), "dim")
     if draft.open_already:
-        return Group(where, Text(f"It would be pushed to pull request {draft.open_already}."))
-    if draft.no_pull_request_because:
-        return Group(where, Text(visible(f"It would only be pushed. {draft.no_pull_request_because}")))
-    return Group(where, Text(visible(draft.title), "bold"), Text(visible(draft.body)))
+        fate = [Text(f"It would be pushed to pull request {draft.open_already}.")]
+    elif draft.no_pull_request_because:
+        fate = [Text(visible(f"It would only be pushed. {draft.no_pull_request_because}"))]
+    else:
+        fate = [Text(visible(draft.title), "bold"), Text(visible(draft.body))]
+    # What stands in the way of a merge does not stop a push.
+    work = landing.preview_of(draft.work.model_copy(update={"into": None, "obstacle": None, "changed_checks": []}))
+    commits = (Text(visible(f"Commit: {subject}")) for subject in draft.commits)
+    note = [Text(visible(draft.note), "yellow")] if draft.note else []
+    return Group(where, *fate, work, *commits, *note)
 
 
 def _pushed(pushed: Pushed) -> RenderableType:

@@ -36,7 +36,7 @@ def _details(result: Merged | Committed) -> Iterator[Text]:
     yield from (Text(visible(warning), "yellow") for warning in result.warnings)
 
 
-def _preview(preview: LandingPreview) -> RenderableType:
+def preview_of(preview: LandingPreview) -> RenderableType:
     rows = [(Text(*_STATUSES[file.status]), Text(visible(file.path)), _state(file)) for file in preview.files]
     facts = [
         (f"Branch: {preview.branch or 'a detached HEAD'}" + f" → {preview.into}" * bool(preview.into), ""),
@@ -59,4 +59,4 @@ def _state(file: LandingFile) -> Text:
     return Text("uncommitted") if file.is_uncommitted else Text("committed", "dim")
 
 
-ALL = (merge_result, _committed, _preview)
+ALL = (merge_result, _committed, preview_of)

@@ -27,6 +27,13 @@ _STATES: dict[str, tuple[str, str]] = {
     StopReason.QUESTION: ("? question", "yellow"),
     StopReason.USAGE_LIMIT: ("◷ usage limit", "yellow"),
 }
+_BY_CHECK = {
+    None: ("○ at rest", ""),
+    "queued": ("◷ queued", "dim"),
+    "checking": ("◐ checking", "green"),
+    "failed": ("✗ check failed", "red"),
+    "set_aside": ("✗ not merged", "red"),
+}
 
 
 def tasks(listed: list[TaskSummary]) -> RenderableType:
@@ -122,7 +129,7 @@ def _terms(request: TurnRequest) -> list[Text]:
 
 
 def _state(task: TaskSummary) -> Text:
-    return Text(*_STATES.get(task.status) or _STATES.get(task.stop_reason or "", ("○ at rest", "")))
+    return Text(*_STATES.get(task.status) or _STATES.get(task.stop_reason or "") or _BY_CHECK[task.check_state])
 
 
 _SPECIALIST_STATES = {

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Self
 
 from cockpit_server.core.dispatch import Caller, Dispatcher, Handlers
-from cockpit_server.features.checks import wording
+from cockpit_server.features.checks import coverage, wording
 from cockpit_server.features.checks.board import Board
 from cockpit_server.features.checks.queue import MergeQueue
 from cockpit_server.features.checks.record import CheckRecords
-from cockpit_server.features.checks.runner import Runner, plan_of
+from cockpit_server.features.checks.runner import Runner
 from cockpit_server.features.checks.together import CombinedChecks
 from cockpit_server.features.landing.service import Landings
 from cockpit_server.protocol.agents import Capability
@@ -32,6 +32,7 @@ from cockpit_server.protocol.review import Merged
 from cockpit_server.tasks.builder import ServerBuilder
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
+from cockpit_server.workspaces.projects import SetupPlan
 
 # Where a program finds out what it is to run.
 _RECIPES = {
@@ -67,17 +68,19 @@ class ProjectChecks:
 
     def _files_of_check(self, record: TaskRecord, changed: list[str]) -> list[str]:
         """Those that the check or the set-up names, and the recipes of the programs that they name."""
-        if (plan := plan_of(self.tasks, record)) is None:
-            return []
-        words: list[str] = []
-        for script in filter(None, (plan.project.setup_command, plan.project.check_command)):
-            with suppress(ValueError):  # an open quote
-                lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
-                lexer.whitespace_split = True
-                words += lexer
-        folder = plan.folder.relative_to(plan.manifest.path)
-        named = {folder / name for word in words for name in (word, *_RECIPES.get(Path(word).name, ()))}
+        named = {path for plan in coverage.due_plans(self.tasks, record, changed) for path in _named_by(plan)}
         return [path for path in changed if Path(path) in named]
+
+
+def _named_by(plan: SetupPlan) -> set[Path]:
+    words: list[str] = []
+    for script in filter(None, (plan.project.setup_command, plan.project.check_command)):
+        with suppress(ValueError):  # an open quote
+            lexer = shlex.shlex(script, posix=True, punctuation_chars=True)
+            lexer.whitespace_split = True
+            words += lexer
+    folder = plan.manifest.prefix / plan.subfolder
+    return {folder / name for word in words for name in (word, *_RECIPES.get(Path(word).name, ()))}
 
 
 handlers = Handlers[ProjectChecks]()
@@ -85,7 +88,7 @@ handlers = Handlers[ProjectChecks]()
 
 @handlers.operation
 async def merge_task(checks: ProjectChecks, merge: MergeTask, caller: Caller) -> Merged:
-    if plan_of(checks.tasks, checks.tasks.get(merge.task_id)) is None:
+    if not coverage.possible_plans(checks.tasks, checks.tasks.get(merge.task_id)):
         return await checks.landings.merge(merge, caller)
     [queued] = await checks.queue.add([merge], caller)
     await checks.queue.until_over([queued])
@@ -122,17 +125,19 @@ async def check_together(checks: ProjectChecks, wanted: CheckTogether, caller: C
     found.unchecked = list({each.task_id: each for each in (*forecast.unchecked, *found.unchecked)}.values())
     if task_id:
         found.check_failures = [each for each in found.check_failures if task_id in (each.task_ids or [task_id])]
+    blamed = (checks.tasks.by_id.get(each) for failure in found.check_failures for each in failure.task_ids)
+    found.task_names = {record.id: record.name for record in blamed if record}
     return found
 
 
 @handlers.operation
 async def get_check(checks: ProjectChecks, wanted: GetCheck, caller: Caller) -> TaskCheck:
     record = checks.tasks.get(wanted.task_id)
-    plan = plan_of(checks.tasks, record)
+    plans = coverage.possible_plans(checks.tasks, record)
     progress = next((check.progress for check in checks.board.running(record.id) if check.progress.command), None)
     return TaskCheck(
         task_id=record.id,
-        command=plan.project.check_command if plan else None,
+        command=plans[0].project.check_command if plans else None,
         running=progress.command if progress else None,
         output=progress.output if progress else "",
         failures=[stored.failure for stored in checks.records.failures_of(record.id)],

@@ -78,7 +78,7 @@ class MergeQueue:
                 asking_task_id=caller.task_id,
                 repository=str(present_worktree(self._tasks, record).repository),
                 tree=await self._tree_of(record),
-                progress=QueuedMerge(task_id=record.id),
+                progress=QueuedMerge(task_id=record.id, name=record.name),
             )
         for task_id in added:
             present_worktree(self._tasks, self._tasks.get(task_id))
@@ -132,6 +132,8 @@ class MergeQueue:
         try:
             if await self._tree_of(self._tasks.get(queued.merge.task_id)) != queued.tree:
                 return CockpitError(Code.DIFF_CHANGED, "Its files changed while it waited in the queue. Look again.")
+            if queued.merge.task_id in self._cancelled:
+                return cancelled()
             return await self._landings.merge(queued.merge, Caller(queued.role, queued.asking_task_id))
         except CockpitError as error:
             return cancelled() if queued.merge.task_id in self._cancelled else error

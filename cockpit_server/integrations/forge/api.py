@@ -146,7 +146,17 @@ class Forge(ABC):
         return await self.rest.get(About, self.root)
 
     async def issue(self, number: int) -> Issue:
-        return await self.rest.get(Issue, f"{self.root}/issues/{number}")
+        try:
+            return await self.rest.get(Issue, f"{self.root}/issues/{number}")
+        except CockpitError as error:
+            if error.code == Code.FORGE_NOT_FOUND:
+                why = (
+                    "your login cannot see it."
+                    if self.rest.is_logged_in
+                    else "it is private. No login was found for it."
+                )
+                error.message = f"{self.repository.path} has no issue or pull request {number}, or {why}"
+            raise
 
     async def pull(self, number: int) -> Pull:
         return (await self.rest.get(PullAnswer, f"{self.root}/pulls/{number}")).as_pull()

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from itertools import chain, count
 from pathlib import Path
 
 from cockpit_server.core.dispatch import Caller
@@ -62,7 +63,10 @@ class Starter:
         if followed:
             followed.settled = {piece.id for piece in told}
             followed.feedback = [piece for piece in said if piece.id not in followed.settled]
-        record.name = create.name or f"{one_line(issue.title, _TITLE_WIDTH)} (#{issue.number})"
+        taken = {other.name for other in tasks.by_id.values() if not other.completed_at}
+        title = f"{one_line(issue.title, _TITLE_WIDTH)} (#{issue.number})"
+        names = chain([title], (f"{title} {number}" for number in count(2)))
+        record.name = create.name or next(name for name in names if name not in taken)
         prompt = prompts.about_item(create.instruction, issue, followed is not None, told, len(said) - len(told))
         await tasks.create(
             record, create.model_copy(update={"instruction": prompt, "name": record.name}), caller, start

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from cockpit_cli.commands.pretty.render import render
 from cockpit_server.protocol.operations.folder_trust import TrustFolder
 from cockpit_server.protocol.operations.forge import (
     CreateFromForge,
@@ -63,8 +64,12 @@ async def test_an_issue_is_quoted_with_what_writers_added(github, desk, puppets,
     assert prompt.endswith(
         "> Once in ten runs.\n\nA comment:\n> wanda:\n> It is the clock.\n\nComments that are not shown: 1."
     )
+    Path(task["directory"], "stray.bak").touch()
     draft = await desk.call(PreviewPullRequest(task_id=task["id"]))
+    assert "stray.bak" in render(draft, 80)
     assert (task["name"], draft.title, draft.body) == ("Login fails (#1)", "Login fails", "Closes #1")
+    assert (await desk.call(create("1"))).name == "Login fails (#1) 2"
+    assert (await desk.refusal(create("7"))).message.startswith("acme/shop has no issue or pull request 7")
 
 
 async def test_a_pull_request_of_the_repository_is_taken_up_where_it_stands(github, desk, puppets, repository):

@@ -5,8 +5,10 @@ from unittest.mock import Mock
 
 import pytest
 
+from cockpit_cli.commands.pretty.render import render
 from cockpit_server.features.checks import together
 from cockpit_server.features.checks.narrowing import find_guilty
+from cockpit_server.protocol.checks import CheckedConflicts
 from cockpit_server.protocol.operations.checks import (
     AwaitMerges,
     CancelChecks,
@@ -22,6 +24,7 @@ from cockpit_server.protocol.operations.projects import CreateProject, SetProjec
 from cockpit_server.protocol.operations.review import ListConflicts, MergeTask
 from cockpit_server.protocol.operations.settings import SetSetting
 from cockpit_server.protocol.operations.turns import DenyRequest
+from cockpit_server.protocol.text import plain
 from cockpit_server.workspaces import placement
 from cockpit_server.workspaces.manifests import read_manifest, write_manifest
 from tests.support.desk import as_task
@@ -147,6 +150,9 @@ async def test_of_two_changes_that_break_each_other_only_the_first_lands(
     assert (finished.status, finished.json["code"]) == (1, "check_failed")
     merges = finished.json["details"]["merges"]
     assert [bool(merge["merged"]) for merge in merges] == [True, False, True]
+    rows = [line[0] for line in finished.json["error"].split("\n") if "(task_" in line]
+    assert (rows, finished.json["error"].endswith("1 of 3 tasks was set aside.")) == (["✓", "✗", "✓"], True)
+    assert [task["checkState"] for task in await cli("task", "list") if "checkState" in task] == ["failed"]
     assert merges[1]["refusal"]["details"]["output"] == "NameError: price\n"
     assert sh(repository, "git ls-files; git status --short").split() == [".gitignore", "calls", "ci.sh", "defined"]
     assert [await mark(desk, task) for task in (rename, call, other)] == [None, ("failed",), None]
@@ -294,6 +300,8 @@ async def test_open_work_is_checked_together_and_the_guilty_pair_is_told(
     assert {each["taskId"] for each in found["unchecked"]} == {conflicting.id, fork.id}
     assert [conflict["taskIds"] for conflict in found["conflicts"]] == [[rename.id, conflicting.id]]
     assert found["checkRuns"] == runs(machine)
+    verdict = plain(render(CheckedConflicts.model_validate(found), 400)).split("\n")[0]
+    assert verdict.endswith(f"with {rename.name} ({rename.id}) and {call.name} ({call.id}).")
     assert sh(repository, "git for-each-ref; git status --short") == before
     marks = [await mark(desk, task) for task in (rename, innocent, call)]
     assert marks == [("failed", call.id), None, ("failed", rename.id)]
