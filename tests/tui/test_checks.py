@@ -39,7 +39,7 @@ async def test_checks_are_set_run_and_answered_by_key(machine, person, cockpit, 
     await person.sees("The check fails with Rename price + Add discounts.", "check failed · with Add discounts")
     await looks_like(person, "check-marks")
     await person.resize(MEDIUM)
-    await person.sees("check failed", "with Add", pane=person.app.screen.tasks)
+    await person.sees("check failed", pane=person.main.tasks)
     await person.resize(WIDE)
     await person.press("f6")
     await person.sees("FAILED [test_discounts] NameError: price", "send it to both agents")
