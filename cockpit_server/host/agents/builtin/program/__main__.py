@@ -6,5 +6,7 @@ if __name__ == "__main__":
     from cockpit_server.host.agents.builtin.program.server import serve
 
     gc.freeze()
+    gc.set_threshold(50_000)  # a provider's SDK is still to be loaded
     gc.enable()
     asyncio.run(serve())
+    gc.freeze()  # a last collection would only delay the end
