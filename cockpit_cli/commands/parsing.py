@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import typer
@@ -24,15 +25,19 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTION_ORDER = "cockpit.option_order"
 
 
+def _command_of(function: Callable[..., Any]) -> Command:
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command()(function)
+    return typer.main.get_command(app)
+
+
 def _json_option() -> TyperOption:
     """The invocation reads it from the raw arguments, so that it also holds for a usage error."""
-    app = typer.Typer(add_completion=False)
 
-    @app.command()
     def _(json: bool = typer.Option(False, "--json", help="Print JSON at a terminal too.", expose_value=False)) -> None:
         pass
 
-    option = typer.main.get_command(app).params[0]
+    option = _command_of(_).params[0]
     assert isinstance(option, TyperOption)
     return option
 
@@ -45,9 +50,24 @@ def options_by_flag(command: Command) -> dict[str, TyperOption]:
 
 
 class StrictCommand(TyperCommand):
+    """Its options are built when it is first used, which saves a server time and memory for hundreds of commands."""
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.params.append(_JSON)
+        self._get_function = vars(self).pop("callback")  # see `Family._register`
+        del self.params
+
+    @cached_property
+    def _built(self) -> Command:
+        return _command_of(self._get_function())
+
+    @cached_property
+    def params(self) -> list[Any]:  # type: ignore[override]
+        return [*self._built.params, _JSON]
+
+    @cached_property
+    def callback(self) -> Callable[..., Any] | None:  # type: ignore[override]
+        return self._built.callback
 
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:
@@ -114,10 +134,15 @@ class Family(typer.Typer):
         super().__init__(cls=cls, help=help, add_completion=False, rich_markup_mode=None)
 
     def verb(self, name: str, hidden: bool = False) -> Callable[[Function], Function]:
-        return self.command(name, cls=StrictCommand, hidden=hidden)
+        return partial(self._register, name, StrictCommand, hidden)
 
     def local_verb(self, name: str) -> Callable[[Function], Function]:
-        return self.command(name, cls=LocalCommand)
+        return partial(self._register, name, LocalCommand, False)
+
+    def _register(self, name: str, cls: type[StrictCommand], hidden: bool, function: Function) -> Function:
+        """Typer sees only a function without options, from which the command later gets the real one."""
+        self.command(name, cls=cls, hidden=hidden, help=inspect.getdoc(function))(lambda: function)
+        return function
 
 
 def with_options(**groups: Callable[..., object]) -> Callable[[Callable[..., object]], Callable[..., object]]:
