@@ -13,6 +13,7 @@ class CheckFailure(Model):
     task_ids: list[str]  # whose work fails together. Empty if the branch fails without any
     into: str  # the branch that the work was merged with
     command: str  # the one that failed: the check, or the set-up before it
+    is_setup: bool = False  # it was the set-up
     exit_status: int | None  # None if the time ran out
     reason: str  # as in "exited with status 1"
     output: str  # the end of it

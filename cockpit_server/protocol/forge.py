@@ -50,6 +50,7 @@ class Feedback(Model):
     kind: Literal["check", "comment"]
     author: str  # a login, or the name of the check
     place: str | None = None  # the file and line that a comment is on
+    verdict: Verdict | None = None  # of the review whose text this is
     text: str  # of a check, the end of its log
     url: str | None = None
     seen_at: Timestamp

@@ -34,7 +34,7 @@ async def locate_worktree(git: Git, manifest: Manifest) -> Checkout:
 async def base_of(isolated: Git, checkout: Checkout, manifest: Manifest, target_tip: str | None) -> str:
     """Return where the worktree began, or its merge base with the target if that is later."""
     assert checkout.head
-    began_at = manifest.began_at or manifest.branched_at or checkout.head
+    began_at = manifest.proposed_on or manifest.began_at or manifest.branched_at or checkout.head
     if checkout.head == began_at:
         return began_at
     return await isolated.find("merge-base", checkout.head, began_at, target_tip or began_at) or began_at

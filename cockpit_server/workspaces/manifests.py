@@ -35,6 +35,7 @@ class Manifest(Model):
     upstream: str | None = None  # the remote's branch that it made the branch from, if it has the same name
     saved: Saved | None = None
     began_at: str | None = None  # the commit that was checked out first
+    proposed_on: str | None = None  # if that was a pull request's: the commit that its changes build on
     target: str | None = None  # the branch that the source directory was on
     untrusted_fork: str | None = None  # whose code it holds, until the owner agrees that it may be run
     needs_setup: bool = False

@@ -19,6 +19,7 @@ class StartPoint:
     revision: str
     target: str | None  # the branch on which its work is to land
     untrusted_fork: str | None = None
+    proposed_on: str | None = None  # what a pull request builds on, so that the diff shows its changes
 
 
 async def resolve(git: Git, base: str) -> StartPoint | None:

@@ -306,6 +306,7 @@ class Worktrees:
             branched_at=None if tip else head,
             upstream=upstream,
             began_at=tip or head,
+            proposed_on=start.proposed_on if start else None,
             target=start.target if start else await source.current_branch(),
             untrusted_fork=fork or await self.fork_in(git, repository, f"refs/heads/{branch}" if tip else named_start),
             needs_setup=True,

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.tasks import Task
 from cockpit_tui.actions import targets
 from cockpit_tui.actions.context import Context
@@ -16,7 +17,9 @@ else:
 
 
 def _has_failed(task: Task) -> bool:
-    return (mark := mark_of(task)) is not None and mark.state == "failed"
+    """And there may be an agent to tell."""
+    mark = mark_of(task)
+    return bool(mark and mark.state == "failed" and (mark.with_task_ids or Capability.COMMAND not in task.capabilities))
 
 
 def _is_pending(task: Task) -> bool:

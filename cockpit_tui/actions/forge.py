@@ -20,11 +20,15 @@ from cockpit_tui.dialogs.new_task import NewTaskForm
 from cockpit_tui.rendering.diffs import named_paths
 from cockpit_tui.rendering.forge import open_pull_of
 from cockpit_tui.state.review import EVERYTHING
+from cockpit_tui.state.tasks import host_of
 from cockpit_tui.widgets.secret_field import SecretField
 
 
 async def start_task(context: Context) -> None:
-    if task := await context.open_dialog(NewTaskForm(context.session, "", is_from_forge=True)):
+    """It offers the repository of the task that is open."""
+    current = context.task
+    folder = current.worktree.source_directory if current and current.worktree and not host_of(current) else None
+    if task := await context.open_dialog(NewTaskForm(context.session, "", is_from_forge=True, folder=folder)):
         enter_task(context, task)
 
 

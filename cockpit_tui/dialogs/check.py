@@ -13,7 +13,7 @@ from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line, visible
 from cockpit_server.protocol.workspaces import CheckMark
 from cockpit_tui.dialogs.text_dialog import TextDialog
-from cockpit_tui.rendering.checks import mark_of
+from cockpit_tui.rendering.checks import agents_to_tell, mark_of
 from cockpit_tui.rendering.painter import EMPTY_LINE, Painter, styled
 from cockpit_tui.state.session import Session
 from cockpit_tui.widgets.workers import start
@@ -52,7 +52,7 @@ class CheckDialog(TextDialog[Wish]):
                 lines += [EMPTY_LINE] * bool(lines)
                 add_output(failure.command, failure.output)
                 names = " and ".join(one_line(self._session.state.name_of(each), 60) for each in failure.task_ids)
-                verdict = f"✗ It {failure.reason}", "bad"
+                verdict = f"✗ {'The set-up' if failure.is_setup else 'It'} {failure.reason}", "bad"
                 lines += painter.wrap(styled(verdict, f" on {visible(failure.into)} with {names}."), width)
             return lines
         if check.running:
@@ -61,9 +61,9 @@ class CheckDialog(TextDialog[Wish]):
 
     def usable_keys(self) -> list[tuple[str, str]]:
         match self._wish():
-            case "tell" if self._mark:
-                others = len(self._mark.with_task_ids)
-                whom = {0: "the agent", 1: "both agents"}.get(others, f"all {others + 1} agents")
+            case "tell":
+                count = self._agents()
+                whom = {1: "the agent", 2: "both agents"}.get(count, f"all {count} agents")
                 return [("s", f"send it to {whom}"), ("↑ ↓", "scroll"), ("esc", "close")]
             case "cancel":
                 return [("esc", "leave it running"), ("x", "cancel"), ("↑ ↓", "scroll")]
@@ -79,7 +79,13 @@ class CheckDialog(TextDialog[Wish]):
     def _wish(self) -> Wish | None:
         if self._mark is None or self._mark.state == "set_aside":
             return None
-        return "tell" if self._mark.state == "failed" else "cancel"
+        if self._mark.state != "failed":
+            return "cancel"
+        return "tell" if self._agents() else None
+
+    def _agents(self) -> int:
+        state = self._session.state
+        return len(agents_to_tell(task, state)) if (task := state.tasks.get(self._check.task_id)) else 0
 
     def _current_mark(self) -> CheckMark | None:
         task = self._session.state.tasks.get(self._check.task_id)

@@ -117,7 +117,13 @@ class NewTaskForm(Form[Task]):
     """It opens with the agents that the app knows, if any, so that typing can begin before the server lists them."""
 
     def __init__(
-        self, session: Session, prompt: Draft | str, source: Task | None = None, *, is_from_forge: bool = False
+        self,
+        session: Session,
+        prompt: Draft | str,
+        source: Task | None = None,
+        *,
+        is_from_forge: bool = False,
+        folder: str | None = None,
     ) -> None:
         """With a `source`, the task begins with a copy of its conversation."""
         self._session = session
@@ -128,7 +134,7 @@ class NewTaskForm(Form[Task]):
         self._agents: dict[str | None, AgentInfo] = {}
         self._models: dict[str | None, ModelChoice] = {}
         self._profiles: dict[str | None, Profile] = {}
-        self._locations = _folder_locations(session, source.directory if source else str(session.directory))
+        self._locations = _folder_locations(session, source.directory if source else folder or str(session.directory))
         self._locations += [] if source or is_from_forge else _other_locations(session)
         self._has_agents = asyncio.Event()
         self._agents_host: str | None = None

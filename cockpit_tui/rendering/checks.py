@@ -2,6 +2,7 @@
 
 from rich.text import Text
 
+from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.tasks import Task
 from cockpit_server.protocol.text import one_line
 from cockpit_server.protocol.workspaces import CheckMark
@@ -14,6 +15,13 @@ _NAMES_CHARACTERS = 200
 
 def mark_of(task: Task) -> CheckMark | None:
     return task.worktree.check if task.worktree else None
+
+
+def agents_to_tell(task: Task, state: ServerState) -> list[Task]:
+    """A shell is not told of a failure."""
+    mark = mark_of(task)
+    guilty = [task, *filter(None, map(state.tasks.get, mark.with_task_ids if mark else []))]
+    return [each for each in guilty if Capability.COMMAND not in each.capabilities]
 
 
 def check_remark(task: Task, state: ServerState) -> str:

@@ -51,7 +51,10 @@ def _check(check: TaskCheck) -> RenderableType:
 def _failure(failure: CheckFailure, lines: int = 0, names: Mapping[str, str] | None = None) -> RenderableType:
     blamed = [f"{names[each]} ({each})" if names and each in names else each for each in failure.task_ids]
     work = f"with {' and '.join(blamed)}" if failure.task_ids else "without any task's work"
-    heading = Text(plain(f"✗ `{failure.command}` {failure.reason} on {failure.into} {work}."), "red")
+    heading = Text(
+        plain(f"✗ {'The set-up ' * failure.is_setup}`{failure.command}` {failure.reason} on {failure.into} {work}."),
+        "red",
+    )
     return Group(heading, *(Text(plain(f"  {line}")) for line in failure.output.rstrip().splitlines()[-lines:]))
 
 

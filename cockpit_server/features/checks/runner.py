@@ -141,6 +141,7 @@ class Runner:
                         task_ids=[],
                         into=into,
                         command=script,
+                        is_setup=script != project.check_command,
                         exit_status=status,
                         reason=f"did not end within {seconds} s" if status is None else f"exited with status {status}",
                         output=progress.output,

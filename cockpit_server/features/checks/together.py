@@ -56,11 +56,13 @@ class CombinedChecks:
         batches = self._batches(records, found)
         if task_id:
             batches = [batch for batch in batches if any(record.id == task_id for record in batch.records)]
+            found.unchecked = [each for each in found.unchecked if each.task_id == task_id]
         if not (batches or any(project.check_command for project in self._tasks.projects.by_id.values())):
             raise CockpitError(Code.NO_CHECK, "No project has a check. See `cockpit project setup FOLDER --check CMD`.")
-        for batch in batches:
+        for number, batch in enumerate(batches, 1):
             batch.variables = variables_for(batch.records[-1], given)
-            await self._check_batch(batch, found)
+            later = [record.id for each in batches[number:] for record in each.records]
+            await self._board.run(later, Progress(), self._check_batch(batch, found))  # they show that their turn comes
         return found
 
     def _on_turn_ended(self, record: TaskRecord, _: Turn) -> None:

@@ -102,10 +102,13 @@ class Comment:
     url: str | None
     place: str | None = None
     is_by_writer: bool = False  # the forge has said so already
+    verdict: Verdict | None = None
 
     @classmethod
     def of(cls, kind: str, written: Written, place: str | None = None, is_by_writer: bool = False) -> "Comment":
-        return cls(f"{kind}-{written.id}", written.author, written.body or "", written.html_url, place, is_by_writer)
+        verdict = _VERDICTS.get(written.state) if isinstance(written, Review) and not written.dismissed else None
+        key, text = f"{kind}-{written.id}", written.body or ""
+        return cls(key, written.author, text, written.html_url, place, is_by_writer, verdict)
 
 
 @dataclass(frozen=True)

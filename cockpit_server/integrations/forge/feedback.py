@@ -81,6 +81,7 @@ class Access:
             kind="comment",
             author=comment.author or "somebody",
             place=comment.place,
+            verdict=comment.verdict,
             text=text,
             url=comment.url,
             seen_at=now,

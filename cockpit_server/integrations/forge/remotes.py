@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, urlsplit
 
 from cockpit_server.protocol.errors import CockpitError, Code
-from cockpit_server.workspaces.git import Git
+from cockpit_server.workspaces.git import Git, printable
 
 _SCP_LIKE = re.compile(r"(?P<login>[^/:]+):(?!//)/?(?P<path>.+)")
 _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
@@ -43,7 +43,8 @@ async def list_remotes(git: Git) -> dict[str, Remote]:
             name, url, await _web_address(git, await git.find("config", f"remote.{name}.webUrl") or url)
         )
     if not remotes:
-        raise CockpitError(Code.NO_REMOTE, "The repository has no remote. Add one with `git remote add origin URL`.")
+        folder = printable((await git.run("rev-parse", "--absolute-git-dir")).removesuffix("/.git"))
+        raise CockpitError(Code.NO_REMOTE, f"{folder} has no remote. Add one there with `git remote add origin URL`.")
     return remotes
 
 

@@ -131,4 +131,11 @@ async def _fetch(git: Git, remote: Remote, pull: Pull) -> StartPoint:
         reason = remotes.without_logins(printable(str(error))) or "it took too long"
         raise CockpitError(Code.FETCH_FAILED, f"Could not fetch pull request {pull.number}: {reason}") from None
     fork = (pull.source or f"of pull request {pull.number}") if pull.is_from_fork else None
-    return StartPoint(pull.commit, pull.into, fork)
+    return StartPoint(pull.commit, pull.into, fork, await _proposed_on(git, remote, pull))
+
+
+async def _proposed_on(git: Git, remote: Remote, pull: Pull) -> str | None:
+    """Judged by what the user has already, so that no commit of a stranger's is left out of the diff."""
+    targets = (f"refs/remotes/{remote.name}/{pull.into}", f"refs/heads/{pull.into}")
+    tips = [tip for target in targets if (tip := await git.find("rev-parse", "--verify", target))]
+    return await git.find("merge-base", pull.commit, *(tips or ["HEAD"])) or await git.find("rev-parse", "HEAD")

@@ -231,6 +231,8 @@ class Watcher:
 
 def summary(followed: FollowedPull) -> PullRequest:
     states, verdicts = {check.state for check in followed.checks}, {each.verdict for each in followed.reviewers}
+    if followed.pull.state != "open":  # nobody is asked for anything any more
+        verdicts.discard("changes_requested")
     return PullRequest(
         number=followed.pull.number,
         url=followed.pull.url,

@@ -59,6 +59,7 @@ async def test_failures_and_writers_reach_the_agent_once_each_for_two_rounds(ope
     assert await told(desk, task) == [failure]  # the rest waits for the end of the turn, to come in one piece
     (await puppets.prompted(task.id)).finish("Fixed.")
     await until(lambda: len(puppets.prompts(task.id)) == 3)
+    assert "A review that asks for changes:\n> wanda:" in puppets.prompts(task.id)[2]
     said = [line for line in puppets.prompts(task.id)[2].split("\n") if line.startswith(">")]
     assert said == ["> wanda:", "> Not yet.", "> wanda on app.py:3:", "> Name this.", "> ada:", "> And a test."]
 
@@ -93,7 +94,8 @@ async def test_failures_and_writers_reach_the_agent_once_each_for_two_rounds(ope
 
     pull.state, pull.is_merged = "closed", True
     await refresh(desk, task)
-    assert (await desk.get(task)).pull_request.state == "merged"
+    merged = (await desk.get(task)).pull_request
+    assert (merged.state, merged.review) == ("merged", None)
     await desk.stop()
     assert not [file for file in home.path.rglob("*") if file.is_file() and TOKEN.encode() in file.read_bytes()]
 

@@ -14,7 +14,7 @@ from cockpit_server.protocol.operations.forge import (
 from cockpit_server.protocol.operations.landing import CommitTask
 from cockpit_server.protocol.operations.lifecycle import CompleteTask
 from cockpit_server.protocol.operations.projects import SetProjectSetup
-from cockpit_server.protocol.operations.review import MergeTask
+from cockpit_server.protocol.operations.review import GetDiff, MergeTask
 from tests.support.desk import as_task
 from tests.support.repositories import needs_git, sh
 from tests.support.waiting import until
@@ -103,6 +103,7 @@ async def test_nothing_of_a_fork_runs_until_the_owner_agrees(github, desk, puppe
 
     task = await desk.call(CreateFromForge(item="1", directory=str(repository), agent_type="claude"))
     assert await is_held_back(task)
+    assert [file.path for file in (await desk.call(GetDiff(task_id=task.id))).files] == ["new.py"]
     assert await is_held_back(await desk.create(directory=task.directory))
     offshoot = await desk.create(directory=task.directory, worktree="offshoot")
     assert await is_held_back(offshoot)

@@ -237,7 +237,8 @@ async def test_a_check_ends_when_it_is_cancelled_or_its_time_is_up(desk, with_wo
     assert not is_running(await held_check(machine))
 
     await set_up(HELD, command="echo No such package; exit 1")
-    assert "No such package" in (await desk.refusal(MergeTask(task_id=first.id))).message
+    said = (await desk.refusal(MergeTask(task_id=first.id))).message
+    assert (said.startswith("The check could not begin"), said.endswith("No such package")) == (True, True)
     await set_up(HELD, command="")
     await desk.call(SetSetting(key="checks.timeoutSeconds", value=0))
     checking = asyncio.create_task(desk.refusal(CheckTogether()))
@@ -310,7 +311,7 @@ async def test_open_work_is_checked_together_and_the_guilty_pair_is_told(
     assert (await desk.call(TellCheckFailure(task_id=call.id))).task_ids == [rename.id, call.id]
     for told, other in ((rename, call), (call, rename)):
         await puppets.prompted(told.id)
-        assert other.id in puppets.prompts(told.id)[-1]
+        assert f"task diff {other.id}" in puppets.prompts(told.id)[-1]
     await desk.call(CompleteTask(task_id=call.id))
     assert await mark(desk, rename) is None
 
