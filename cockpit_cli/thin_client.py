@@ -42,7 +42,8 @@ if TYPE_CHECKING:
     from cockpit_server.protocol.outage import Outage
 
 # Starts the launcher. Neither a task's folder nor its PYTHONPATH may decide what that imports.
-PROGRAM = [sys.executable, "-E", "-P", "-c", "from cockpit_cli.launcher import main; main()"]
+# Without the columns for tracebacks, a server's code takes less memory.
+PROGRAM = [sys.executable, "-E", "-P", "-Xno_debug_ranges", "-c", "from cockpit_cli.launcher import main; main()"]
 ENVELOPE_VERSION = 1
 COMPLETION_VARIABLE = "_COCKPIT_COMPLETE"
 # What `cockpit_cli.local` declares: a command, or a verb of a family whose other verbs are forwarded.

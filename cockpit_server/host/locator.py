@@ -73,7 +73,7 @@ class Locator:
         with socket.create_server(("127.0.0.1", 0)) as listener, draft.open("r+") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             descriptors = (listener.fileno(), file.fileno())
-            command = [sys.executable, "-E", "-P", "-c", _PROGRAM, str(home.path), host_id]
+            command = [sys.executable, "-E", "-P", "-Xno_debug_ranges", "-c", _PROGRAM, str(home.path), host_id]
             pid = start_detached([*command, *map(str, descriptors)], os.environ, home.host_log, descriptors).pid
             port, token = listener.getsockname()[1], secrets.token_hex(32)
             address = HostAddress(id=host_id, pid=pid, port=port, token=token, protocol=protocol, build=build)
