@@ -70,13 +70,14 @@ class Hooks:
 
 
 async def find_hooks(git: Git, top: Path, source: Path | None = None) -> Hooks:
-    """Tools keep their hooks out of git, so a worktree that lacks any of those takes the folder of its `source`."""
+    """A worktree that lacks any hook of its `source` takes that folder: a tool keeps it out of git, or a task has
+    turned the hook off.
+    """
     git = git.in_folder(top)
     folder = Path(await git.with_hooks().run("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
     if source and folder.is_relative_to(top):
         original = source / folder.relative_to(top)
-        lacking = [f":(literal){it}" for it in original.glob("*") if _can_run(it) and not _can_run(folder / it.name)]
-        if lacking and not (folder.exists() and await git.in_folder(source).find("ls-files", "--", *lacking)):
+        if any(_can_run(it) and not _can_run(folder / it.name) for it in original.glob("*")):
             folder = original
     return Hooks(git, top, folder)
 

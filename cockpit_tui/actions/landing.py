@@ -70,7 +70,9 @@ async def _submit(context: Context, task: Task, draft: Draft, form: LandingForm[
         elif _request_to_agent(error, draft.strategy):
             return error
         else:
-            form.ask_for_passphrase_after(error)
+            if error.code == Code.PASSPHRASE_REQUIRED:
+                draft.refusal = error
+                await form.load()
             raise
     return None
 

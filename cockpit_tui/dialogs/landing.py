@@ -179,12 +179,12 @@ class LandingForm(Form[Answer]):
         for each in (self._message, self._strategy, self._passphrase):
             self.show_field(each, False)
         self._files.display = False
-        start(self, self._load)
+        start(self, self.load)
 
     def on_descendant_focus(self) -> None:
         self.redraw_captions()
 
-    def ask_for_passphrase_after(self, refusal: CockpitError) -> None:
+    def _ask_for_passphrase_after(self, refusal: CockpitError) -> None:
         if refusal.code == Code.PASSPHRASE_REQUIRED:
             self._passphrase.set_text("")
             self.show_field(self._passphrase, True)
@@ -256,7 +256,7 @@ class LandingForm(Form[Answer]):
     def _can_submit(self) -> bool:
         return bool(self._preview and (self._files.cursor.items or (self._is_merge and self._preview.commits)))
 
-    async def _load(self) -> None:
+    async def load(self) -> None:
         with self.showing_errors():
             preview = self._preview = await self._load_preview()
             self._files.show([file for file in preview.files if self._is_merge or file.is_uncommitted])
@@ -266,7 +266,8 @@ class LandingForm(Form[Answer]):
                 self._show_fields()
                 self.set_focus(self._first_field)
             if refusal := self._draft.refusal:
-                self.ask_for_passphrase_after(refusal)
+                self._draft.seen_digest = None  # a hook may have tidied the files since
+                self._ask_for_passphrase_after(refusal)
                 self.show_problem(refusal.message.partition("\n")[0])
         self.redraw_captions()
 

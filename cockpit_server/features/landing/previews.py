@@ -13,7 +13,7 @@ from cockpit_server.protocol.landing import LandingFile, LandingPreview
 from cockpit_server.protocol.review import ChangedFile, Diff, Obstacle
 from cockpit_server.tasks.interface import Tasks
 from cockpit_server.tasks.record import TaskRecord
-from cockpit_server.workspaces import commits, diffs, isolated_git, merges, prefixes, submodules
+from cockpit_server.workspaces import commits, conflicts, diffs, isolated_git, merges, prefixes, submodules
 from cockpit_server.workspaces.git import Git, printable
 from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
@@ -79,15 +79,19 @@ async def _add_repository(
         return
     checkout = await isolated_git.locate(looking, manifest.path if manifest else Path(record.directory))
     git = isolated_git.offline(looking).in_folder(checkout.top)
-    shown.files += await _files(git, checkout, prefix, diff, manifest.copied if manifest else None, scratch)
+    files = await _files(git, checkout, prefix, diff, manifest.copied if manifest else None, scratch)
     try:
         if manifest:
             _, tip = await merges.find_target(git, manifest, into, await git.current_branch() or manifest.branch)
             shown.commits += int(await git.run("rev-list", "--count", f"{tip}..HEAD"))
+            earlier = await _earlier_files(git, checkout, tip, paths, scratch)
+            files += [file.model_copy(update={"path": prefix + file.path}) for file in earlier]
+            paths = [*paths, *(path for file in earlier for path in (file.path, file.old_path) if path)]
         commits.require_finished(checkout.git_dir, "the task's folder")
         await submodules.require_committed(looking, checkout.top, scratch, set(paths).__contains__)
     except CockpitError as error:
         shown.obstacle = shown.obstacle or Obstacle(code=error.code, message=error.message)
+    shown.files += files
     hooks = await find_hooks(git, checkout.top, source)
     shown.hooks = [name for name in _HOOKS if hooks.has(name) or name in shown.hooks]
     shown.is_signed |= await is_signing(git)
@@ -138,6 +142,21 @@ async def _files(
         )
         for file in diff.files
         if (path := prefixes.inside(prefix, file.path))
+    ]
+
+
+async def _earlier_files(git: Git, checkout: Checkout, tip: str, own: list[str], scratch: Path) -> list[LandingFile]:
+    """What the branch held before the task began is not in the task's diff, but it lands too."""
+    common = await git.find("merge-base", tip, "HEAD")
+    changed = await conflicts.changed_paths(git, common, "HEAD") if common else {}
+    if not (common and (earlier := {*map(printable, changed)} - {*own})):
+        return []
+    async with isolated_git.open_isolated(git, checkout, scratch) as isolated:
+        whole = await diffs.compare(isolated, checkout, "", common, [], copied=[], found={})
+    return [
+        LandingFile(**file.model_dump(exclude={"patch"}, by_alias=False))
+        for file in whole.files
+        if file.path in earlier
     ]
 
 

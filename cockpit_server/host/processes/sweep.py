@@ -140,10 +140,11 @@ def sweep(records: Collection[Path]) -> None:
 
 def interrupt(record: Path) -> None:
     """Do as ctrl+c would, and give the members time to tidy up."""
-    members = _members([record], {root.pid for root in _roots(record)})
-    for member in members:
-        with suppress(psutil.Error):
-            member.send_signal(signal.SIGINT)
+    leaders = {root.pid for root in _roots(record)}
+    members = _members([record], leaders)
+    for leader in leaders:
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGINT)  # all at once, or a shell could see its command end first
     _wait(members, _TIDYING_SECONDS)
 
 

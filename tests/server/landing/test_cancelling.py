@@ -42,7 +42,9 @@ async def test_a_cancel_leaves_nothing_changed_or_says_that_it_came_too_late(des
     assert (task.id.encode() in (await job)[0], process.returncode, files()) == (True, 130, before)
     (hooks / "pre-commit").unlink()
 
-    hook(hooks, "reference-transaction", STUCK)  # by now the index and the ref are locked
+    hook(
+        hooks, "reference-transaction", f"[ $1 != prepared ] || {{ {STUCK}; }}"
+    )  # by now the index and the ref are locked
     job = await stuck(desk.refusal(merge))
     assert (await desk.call(cancel)).task_ids == [task.id]
     assert ((await job).code, files()) == ("landing_cancelled", before)

@@ -102,12 +102,22 @@ async def test_a_changed_hook_is_named_and_a_confined_task_cannot_have_it_run(de
     assert (error.code, error.details["files"], (machine.home / "ran").exists()) == ("forbidden", changed, False)
 
 
-async def test_a_merge_commit_meets_a_hook_that_the_target_has_gained(desk, resting, repository):
+async def test_a_hook_runs_though_the_task_lacks_it_or_has_turned_it_off(desk, resting, repository):
     task, _ = await resting(worktree="work")
     hook(repository / "hooks", "pre-merge-commit", "ls new")
     sh(repository, "git add .; git commit -qm Hooks; git config core.hooksPath hooks")
     hook(Path(task.directory, "hooks"), "post-checkout", "true")
     assert (await desk.refusal(MergeTask(task_id=task.id))).details["hook"] == "pre-merge-commit"
+
+    sh(task, "git merge -q main; chmod -x hooks/pre-merge-commit; git config merge.ff false")
+    assert (await desk.refusal(MergeTask(task_id=task.id))).details["hook"] == "pre-merge-commit"
+
+
+async def test_a_preview_shows_what_the_branch_held_before_the_task_began(desk, resting, repository):
+    sh(repository, "git switch -qc feat; touch lefthook.yml; git add .; git commit -qm Feat; git switch -q main")
+    task, _ = await resting(worktree="feat")
+    shown = await desk.call(PreviewLanding(task_id=task.id, into="main"))
+    assert [file.path for file in shown.files] == shown.changed_hooks == ["lefthook.yml"]
 
 
 async def test_an_old_git_is_told_which_version_is_needed(desk, resting, repository, machine, cli):
