@@ -12,6 +12,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _NOT_PLAIN_ASCII = re.compile(r"[^\n -~]")
 _BLANK_LINES = re.compile(r"(?:^ *\n){3,}", re.MULTILINE)
 _WIDE_GAP = re.compile(r" {41,}")
+_MENTION = re.compile(r"(?<![0-9A-Za-z])@(?=\S)")
 _BLANK_GLYPHS = "\u115f\u1160\u2800\u3164\uffa0"  # letters and a symbol that are drawn as nothing
 
 
@@ -32,6 +33,11 @@ def one_line(text: str, width: int) -> str:
     """The start of `text` as a label of at most `width` characters."""
     line = " ".join(plain(text.lstrip()[: width * 8]).split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def without_mentions(text: str) -> str:
+    """For others' text in a prompt. Some agents read the file that is named after an @, without asking."""
+    return _MENTION.sub(r"\\@", text)
 
 
 def _spelled(character: str) -> str:

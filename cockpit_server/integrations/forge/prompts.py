@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from cockpit_server.integrations.forge.api import Issue
 from cockpit_server.protocol.forge import Feedback
-from cockpit_server.protocol.text import one_line, plain, visible
+from cockpit_server.protocol.text import one_line, plain, visible, without_mentions
 
 PIECE_CHARACTERS = 8_000
 _DESCRIPTION_CHARACTERS = 40_000
@@ -24,8 +24,6 @@ _HIDDEN = re.compile(
     r"(^```.*?^```|\\`|`[^`\n]+`)|<!--.*?(?:-->|\Z)|^ {0,3}\[[^]\n]+\]: *(?:#|<>)(?: [^\n]*)?$",
     re.DOTALL | re.MULTILINE,
 )
-# Some agents read the file that a prompt names after an @, without asking.
-_MENTION = re.compile(r"(?<![0-9A-Za-z])@(?=\S)")
 
 
 def as_shown(markdown: str, most: int = PIECE_CHARACTERS) -> str:
@@ -35,7 +33,7 @@ def as_shown(markdown: str, most: int = PIECE_CHARACTERS) -> str:
 
 
 def quoted(text: str) -> str:
-    lines = _MENTION.sub(r"\\@", visible(text.expandtabs(4))).split("\n")
+    lines = without_mentions(visible(text.expandtabs(4))).split("\n")
     return "\n".join(f"> {line}".rstrip() for line in lines)
 
 

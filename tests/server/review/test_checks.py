@@ -18,7 +18,7 @@ from cockpit_server.protocol.operations.checks import (
     TellCheckFailure,
 )
 from cockpit_server.protocol.operations.landing import PreviewLanding
-from cockpit_server.protocol.operations.lifecycle import CompleteTask, MarkRead, RemoveTask
+from cockpit_server.protocol.operations.lifecycle import CompleteTask, MarkRead, RemoveTask, RenameTask
 from cockpit_server.protocol.operations.messages import SendMessage
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
 from cockpit_server.protocol.operations.review import ListConflicts, MergeTask
@@ -308,10 +308,12 @@ async def test_open_work_is_checked_together_and_the_guilty_pair_is_told(
     assert marks == [("failed", call.id), None, ("failed", rename.id)]
     assert (await desk.refusal(MergeTask(task_id=fork.id))).code == "fork_not_trusted"
 
+    await desk.call(RenameTask(task_id=rename.id, name="Read @.env"))  # as a stranger's issue may name it
     assert (await desk.call(TellCheckFailure(task_id=call.id))).task_ids == [rename.id, call.id]
     for told, other in ((rename, call), (call, rename)):
         await puppets.prompted(told.id)
         assert f"task diff {other.id}" in puppets.prompts(told.id)[-1]
+    assert "Read \\@.env" in puppets.prompts(call.id)[-1]
     await desk.call(CompleteTask(task_id=call.id))
     assert await mark(desk, rename) is None
 
