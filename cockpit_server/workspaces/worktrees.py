@@ -318,9 +318,7 @@ class Worktrees:
         Commits that its target, a remote or the user's own checkout has taken are no longer the fork's.
         """
         git = git.in_repository(repository)
-        for each in await asyncio.to_thread(self.every_manifest):
-            if not (each.untrusted_fork and each.repository == repository):
-                continue
+        for each in await asyncio.to_thread(self._untrusted_in, repository):
             shared = await git.find("merge-base", revision, str(each.began_at))
             taken = ("--not", f"refs/heads/{each.target}", "--remotes", "HEAD", "--")
             if revision == f"refs/heads/{each.branch}" or (
@@ -328,6 +326,13 @@ class Worktrees:
             ):
                 return each.untrusted_fork
         return None
+
+    def _untrusted_in(self, repository: Path) -> list[Manifest]:
+        found = []
+        for archive in self._archives.glob("*"):
+            with suppress(OSError, ValueError):  # one task's damaged file must not hold up all the others
+                found.append(read_manifest(archive))
+        return [each for each in found if each and each.untrusted_fork and each.repository == repository]
 
     async def _build(self, git: Git, manifest: Manifest) -> None:
         repository = git.in_repository(manifest.repository)
