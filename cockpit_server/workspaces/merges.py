@@ -269,6 +269,7 @@ async def _merged_checkout(
     placement.delete_tree(git_dir)  # after a crash
     try:
         git_dir.mkdir()
+        placement.share_keys(checkout.repository, git_dir)
         top.mkdir(parents=True)
         (top / ".git").write_bytes(b"gitdir: %s\n" % os.fsencode(git_dir))
         (git_dir / "commondir").write_bytes(os.fsencode(checkout.repository) + b"\n")

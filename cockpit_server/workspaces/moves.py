@@ -1,7 +1,7 @@
 """Moves a branch together with the files and the index of its checkout, wholly or not at all.
 
 Git overwrites files in place, so a kill or a full disk leaves them cut short. Here all that takes time or space happens
-in a `Stage`. Then, while git holds the lock on the ref, renames exchange the files, and the ref moves last. So the ref
+in a `Stage`. Then, while git holds the lock on each ref, renames exchange the files, and refs move last. So the ref
 alone says whether a move has happened, and a note of it in Cockpit's home lets the next server finish or undo it.
 """
 
@@ -11,7 +11,8 @@ import os
 import secrets
 import shlex
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -164,8 +165,14 @@ async def _follow_late(git: Git, move: Move) -> bool:
 async def _attempt(git: Git, moves: list[Move]) -> Exception | None:
     try:
         stages = [await _prepare(move.place(git), move) for move in moves]
-        for move, stage in zip(moves, stages, strict=True):
-            await _commit(move.place(git), move, stage)
+        async with AsyncExitStack() as refs:  # any may be refused until all are locked, and the first moves first
+            for move in reversed(moves):
+                await refs.enter_async_context(_changing_ref(move.place(git), move))
+            for move, stage in zip(moves, stages, strict=True):
+                if stage and (edited := await asyncio.to_thread(stage.edited)):
+                    raise _in_the_way(stage.checkout.top, edited, move.branch)
+                if stage:
+                    await asyncio.to_thread(stage.exchange)
     except _FAILURES as error:
         return error
     return None
@@ -215,14 +222,12 @@ async def _aside(git: Git, stage: Stage) -> Git:
     return aside.with_variables(GIT_DIR=str(stage.checkout.git_dir), GIT_WORK_TREE=str(stage.new))
 
 
-async def _commit(git: Git, move: Move, stage: Stage | None) -> None:
+@asynccontextmanager
+async def _changing_ref(git: Git, move: Move) -> AsyncIterator[None]:
     update = f"update {move.reference} {move.new} {move.old or '0' * len(move.new)}"
     try:
         async with git.with_hooks().changing_ref(update, move.reason):
-            if stage and (edited := await asyncio.to_thread(stage.edited)):
-                raise _in_the_way(stage.checkout.top, edited, move.branch)
-            if stage:
-                await asyncio.to_thread(stage.exchange)
+            yield
     except GitError as error:
         if await _position(git, move) not in (move.old, move.new):
             raise MovedMeanwhileError(move) from error

@@ -64,7 +64,8 @@ async def test_a_kill_of_git_or_of_the_server_leaves_it_whole_or_absent(served, 
     # With the files in place, and the ref locked. Git waits for a reader of the reflog.
     sh(source, "rm .git/logs/refs/heads/main; mkfifo .git/logs/refs/heads/main")
     merging = await merge_until((source / "file/deep/link").exists)
-    [git] = [it for it in psutil.Process(served.home.read_address().pid).children() if "update-ref" in it.cmdline()]
+    gits = psutil.Process(served.home.read_address().pid).children()
+    [git] = [it for it in gits if "update-ref" in it.cmdline() and it.cwd() == str(source)]
     git.kill()
     assert ((await merging).json["code"], state(source)) == ("merge_failed", before)
     await kill_server(await merge_until((source / "file/deep/link").exists))
