@@ -24,6 +24,7 @@ MODULES = "modules.tar.gz"  # the git directories of its submodules, which a wor
 CHANGED = "changed-paths"  # tracked, and not as the index has them
 MARKED = "marked-paths"
 UNTRACKED = "untracked-paths"  # neither ignored nor copied by a set-up
+EDITED = "edited-paths"  # written after a set-up, and so not to be overwritten by the next
 NOT_BACKED_UP = "not-backed-up"  # only an archive that came from a backup has this list
 
 # For `git ls-files`. A `.env` holds secrets even where nobody has told git so.
@@ -72,6 +73,7 @@ def listed_in(file: Path) -> list[str]:
 MAX_SAVED_BYTES = 1024 * MIB
 MAX_REBUILDABLE_BYTES = 10 * MIB
 INDEX_SUBJECT = "The index of a worktree that Cockpit removed"
+COMMIT_TREE = ("-c", "user.name=Cockpit", "-c", "user.email=cockpit@localhost", "commit-tree", "--no-gpg-sign")
 # A tree lacks these marks of the index. Without them, all that a sparse checkout omits would show as deleted.
 _MARKS = {"--skip-worktree": "Ss", "--assume-unchanged": "hs"}  # and their tags in `ls-files -v`
 _KEPT_REFLOG_ENTRIES = 200
@@ -150,6 +152,19 @@ async def restore(git: Git, folder: Path, saved: Saved, archive: Path) -> None:
                 await git.run("update-index", option, "-z", "--stdin", paths=paths)
 
 
+def note_edits(archive: Path, ready_at: float | None) -> None:
+    """Add the saved files that are newer than the last set-up to `EDITED`. Without its time, all uncommitted."""
+    if not (archive / FILES).exists():
+        return
+    with tarfile.open(archive / FILES) as tar:
+        times = {member.name: member.mtime for member in tar if member.isfile() or member.islnk()}
+    work = (*listed_in(archive / CHANGED), *listed_in(archive / UNTRACKED))
+    edited = [name for name, time in times.items() if time > ready_at] if ready_at else work
+    caches = rebuildable.NAMES - {"node_modules"} | {".git"}
+    names = times.keys() & {*listed_in(archive / EDITED), *edited}
+    _write_list(archive / EDITED, (name for name in names if caches.isdisjoint(name.split("/"))))
+
+
 def forget_files(archive: Path) -> None:
     for name in (FILES, MODULES, CHANGED, MARKED, UNTRACKED, NOT_BACKED_UP):
         (archive / name).unlink(missing_ok=True)
@@ -160,7 +175,7 @@ async def _keep_reachable(git: Git, ref: str, head: str, index_tree: str) -> Non
     held_before = await git.find("show-ref", "--verify", "--hash", ref) or ""
     parents = dict.fromkeys([head, *await visited_commits(git), *held_before.split()])
     commit = await git.run(
-        *("-c", "user.name=Cockpit", "-c", "user.email=cockpit@localhost", "commit-tree", "--no-gpg-sign"),
+        *COMMIT_TREE,
         *(word for parent in parents for word in ("-p", parent)),
         *("-m", INDEX_SUBJECT, index_tree),
     )

@@ -111,7 +111,22 @@ async def _was_squashed(git: Git, base: str, commit: str, target: str) -> bool:
     # Without an index git finds no attributes, and so no merge driver that drops one side.
     plain = git.with_variables(GIT_INDEX_FILE="").with_settings(f"core.attributesFile={os.devnull}")
     trials = await conflicts.try_merges(plain, [(candidate, commit) for candidate in trees])
-    return any(trial.is_clean and trial.tree == tree for trial, tree in zip(trials, trees.values(), strict=True))
+    for trial, (candidate, tree) in zip(trials, trees.items(), strict=True):
+        if trial.is_clean and trial.tree == tree and not await _took_back(plain, base, commit, candidate, tree):
+            return True
+    return False
+
+
+async def _took_back(git: Git, base: str, commit: str, squash: str, tree: str) -> bool:
+    """Whether a later commit undoes part of what was squashed. Seen from `base`, that is no change at all."""
+    if not (earlier := (await git.run("rev-list", "--ancestry-path", f"{base}..{commit}")).split()[1:]):
+        return False
+    trials = await conflicts.try_merges(git, [(squash, each) for each in earlier])
+    held = [each for each, trial in zip(earlier, trials, strict=True) if trial.is_clean and trial.tree == tree]
+    # Git 2.39 cannot be told the base of a merge. It finds the parent, if our side is made to descend from that.
+    sides = [await git.run(*archives.COMMIT_TREE, "-p", each, "-m", "Base", tree) for each in held]
+    trials = await conflicts.try_merges(git, [(side, commit) for side in sides]) if sides else []
+    return any(not trial.is_clean or trial.tree != tree for trial in trials)
 
 
 async def _stray_commit(git: Git, manifest: Manifest, tips: set[str], visited: list[str]) -> str | None:
@@ -126,7 +141,7 @@ async def _stray_commit(git: Git, manifest: Manifest, tips: set[str], visited: l
 
 
 def _own_files(manifest: Manifest, saved: Saved, archive: Path) -> tuple[list[str], list[str]]:
-    """What only the archive has: uncommitted work, and ignored files that no tool or set-up would make again."""
+    """What only the archive has: uncommitted work, and ignored files that no tool would make again."""
     changed, untracked, marked = (
         set(archives.listed_in(archive / name)) for name in (archives.CHANGED, archives.UNTRACKED, archives.MARKED)
     )
@@ -135,7 +150,7 @@ def _own_files(manifest: Manifest, saved: Saved, archive: Path) -> tuple[list[st
         sparse = {entry[2:] for entry in marked if entry[0] in "Ss"}
         work = {*saved.edited, *untracked, *(changed - members.keys() - sparse), *(changed & {*saved.submodules})}
         made = {str(PurePosixPath(name).parent) for name in members if name.endswith(rebuildable.SIGNS)} - {"."}
-        passed_over, copied, ignored = made | {*saved.submodules}, set(manifest.copied), set()
+        passed_over, ignored = made | {*saved.submodules}, set()
         for name, member in members.items():
             path = PurePosixPath(name)
             if name in untracked or member.isdir() or _is_same(tar, member, manifest.source_top / name):
@@ -144,17 +159,17 @@ def _own_files(manifest: Manifest, saved: Saved, archive: Path) -> tuple[list[st
                 work.add(name)
             elif ".git" in path.parts[1:-1]:
                 work.add(name.partition("/.git/")[0] + "/")
-            elif not (
-                rebuildable.NAMES.intersection(path.parts)
-                or passed_over.intersection(map(str, path.parents))
-                or (printable(name) in copied and member.mtime <= (manifest.ready_at or 0))
-            ):
+            elif rebuildable.NAMES.isdisjoint(path.parts) and passed_over.isdisjoint(map(str, path.parents)):
                 ignored.add(f"{path.parts[0]}/" if path.parts[1:] else name)
+    if not (archive / archives.UNTRACKED).exists():  # an older archive does not say which files git ignored
+        work |= ignored
     return sorted(map(printable, work)), sorted(map(printable, ignored))
 
 
 def _is_same(tar: tarfile.TarFile, member: tarfile.TarInfo, file: Path) -> bool:
     with suppress(OSError):
+        if member.issym():
+            return member.linkname == str(file.readlink())
         status = file.lstat()
         is_alike = member.size == status.st_size and not (member.mode ^ status.st_mode) & stat.S_IXUSR
         if member.isfile() and stat.S_ISREG(status.st_mode) and is_alike and (content := tar.extractfile(member)):

@@ -1,6 +1,7 @@
-"""Copy the files that git does not bring into a worktree, such as `.env`."""
+"""Copy the files that git does not bring into a worktree, such as `.env`, and keep edits from a later set-up."""
 
 import asyncio
+import filecmp
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cockpit_server.protocol.limits import MIB
-from cockpit_server.workspaces import rebuildable
+from cockpit_server.workspaces import archives, placement, rebuildable
 from cockpit_server.workspaces.git import Git, named, printable
 from cockpit_server.workspaces.projects import SetupPlan
 
@@ -18,6 +19,7 @@ MOST_FILES = 10_000
 MOST_BYTES = 1024 * MIB
 _USUAL = (".env", ".env.*", "*.env", ".envrc", ".dev.vars", ".npmrc", "*.local", "*.local.*", "local.properties")
 _MOST_OFFERED = 20
+_HELD = "held"  # in the archive, while a set-up command runs
 
 
 class TooMuchToCopyError(Exception):
@@ -29,6 +31,8 @@ class Plan:
     source_top: Path
     top: Path
     files: list[Path] = field(default_factory=list)  # relative, and not yet in the worktree
+    # Rules go by a file's path, so a link stays one, and its file is copied under its own name.
+    links: dict[Path, Path] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     unmatched: list[str] = field(default_factory=list)  # globs
 
@@ -37,7 +41,7 @@ async def plan_copy(git: Git, setup: SetupPlan, top: Path) -> Plan:
     """What the project's patterns and the source's `.worktreeinclude` bring into the checkout at `top`."""
     globs, source_top = setup.project.copy_files, setup.source_top
     included, remarks = await _included(git.in_folder(source_top), source_top)
-    plan = await asyncio.to_thread(_plan, globs, included, setup.source, source_top, top)
+    plan = await asyncio.to_thread(_plan, globs, included, setup.source, source_top, top.resolve())
     plan.remarks += remarks
     return plan
 
@@ -45,6 +49,35 @@ async def plan_copy(git: Git, setup: SetupPlan, top: Path) -> Plan:
 async def copy_all(plan: Plan) -> None:
     for name in plan.files:
         await asyncio.to_thread(copy_file, plan.source_top / name, plan.top / name)
+    for name, real in plan.links.items():
+        if not os.path.lexists(link := plan.top / name) and _is_direct(link):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(os.path.relpath(plan.top / real, link.parent))
+
+
+def hold_edits(archive: Path, top: Path) -> None:
+    """The set-up of a restored worktree may overwrite what was edited after the first, as `npm ci` does."""
+    for name in archives.listed_in(archive / archives.EDITED):
+        if (top / name).is_file() and _is_direct(top / name) and not (archive / _HELD / name).exists():
+            copy_file(top / name, archive / _HELD / name)
+
+
+def put_back_edits(archive: Path, top: Path) -> list[str]:
+    """Returns those that the set-up had changed."""
+    if not ((held := archive / _HELD).exists() and top.exists()):
+        return []
+    changed = []
+    for name in archives.listed_in(archive / archives.EDITED):
+        copy, file = held / name, top / name
+        if not copy.exists() or (file.is_file() and filecmp.cmp(copy, file, shallow=False)):
+            continue
+        if file.is_dir() or not _is_inside(file.parent, top) or any(map(Path.is_file, file.parents)):
+            file = top / f"{name.replace('/', '-')}.edited"  # its place is gone
+        copy_file(copy, file)
+        file.touch()  # being newer than the install is what marks a package as edited
+        changed.append(printable(str(file.relative_to(top))))
+    placement.delete_tree(held)
+    return changed
 
 
 async def usually_copied(git: Git, folder: Path) -> list[str]:
@@ -78,16 +111,22 @@ def _plan(globs: list[str], included: Sequence[str], folder: Path, source_top: P
         *((glob, folder, _files(folder, glob)) for glob in globs),
         (None, source_top, listed),
     ]:
-        destination, is_matched = top / source.relative_to(source_top), False
+        is_matched = False
         for file in files:
-            is_matched, name = True, file.relative_to(source_top)
+            is_matched, name, real = True, file.relative_to(source_top), Path(os.path.realpath(file))
             if name in seen or os.path.lexists(top / name):
                 continue
-            seen.add(name)
-            if not (_is_inside(file, source) and _is_inside(top / name, destination)):
+            own = real.relative_to(source_top) if real.is_relative_to(source) else None
+            if own is None or ".git" in own.parts or not (os.path.lexists(top / own) or _is_direct(top / own)):
+                seen.add(name)
                 plan.remarks.append(f"Did not copy {name}: a link leads out of the folder.")
                 continue
-            plan.files.append(name)
+            if own != name:
+                plan.links[name] = own
+            if own in seen or os.path.lexists(top / own):
+                continue
+            seen.add(own)
+            plan.files.append(own)
             size += file.stat().st_size
             if len(plan.files) > MOST_FILES or size > MOST_BYTES:
                 limit = f"{MOST_FILES:,} files or 1 GiB"
@@ -124,3 +163,7 @@ def _is_copyable(path: Path, source: Path) -> bool:
 
 def _is_inside(path: Path, folder: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(folder)  # Path.resolve raises for a loop of links
+
+
+def _is_direct(path: Path) -> bool:
+    return Path(os.path.realpath(path)) == path

@@ -225,10 +225,11 @@ class Worktrees:
 
     async def trust_fork(self, task_id: str) -> None:
         """The set-up that the worktree went without is due again."""
-        async with self.opened(task_id) as (_, manifest):
-            if manifest and manifest.untrusted_fork:
-                manifest.untrusted_fork, manifest.needs_setup = None, True
-                await self._write(manifest)
+        for each in reversed(self.manifests(task_id)):
+            async with self.opened(each.task_id) as (_, manifest):
+                if manifest and manifest.untrusted_fork:
+                    manifest.untrusted_fork, manifest.needs_setup = None, True
+                    await self._write(manifest)
 
     def lock(self, manifest: Manifest) -> asyncio.Lock:
         """Held while Cockpit changes the worktree's repository."""
@@ -263,6 +264,7 @@ class Worktrees:
             if base and not own_start:
                 remarks.append(f"{top.name} has no {base}, so its worktree begins at its HEAD.")
             other.first = task_id
+            first.untrusted_fork = first.untrusted_fork or other.untrusted_fork  # the first stands for them all
             first.others.append(other.task_id)
             planned.append(other)
         if first.others:
@@ -407,6 +409,8 @@ class Worktrees:
             notes = (await self._rebuild(git, manifest), self._losses(manifest))
             note = " ".join(filter(None, notes)) or None
         if manifest.saved:
+            first = self.manifest(manifest.first) if manifest.first else None
+            await asyncio.to_thread(archives.note_edits, self.archive(manifest), (first or manifest).ready_at)
             manifest.saved = None
             await self._write(manifest)
         archives.forget_files(self.archive(manifest))

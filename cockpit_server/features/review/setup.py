@@ -71,6 +71,7 @@ class Setups:
                 await asyncio.wait([job])
             if not job.cancelled():  # else it was skipped
                 job.result()
+        await self._put_back_edits(record)  # after a crash
         if (manifest := self._tasks.worktrees.manifest(record.id)) and manifest.needs_setup:
             await self._tasks.worktrees.note_setup(record.id, is_over=True)
         if is_new and record.worktree and record.worktree.note:
@@ -131,6 +132,8 @@ class Setups:
             self._tasks.transcripts.close_turn(record)  # a crash may have cut an earlier set-up short
             await self._copy(record)
             if command := setup.project.setup_command:
+                for each in self._tasks.worktrees.manifests(record.id):
+                    await asyncio.to_thread(setup_files.hold_edits, self._tasks.worktrees.archive(each), each.path)
                 await self._follow(record, await self._begin(record, setup, command))
 
     async def _copy(self, record: TaskRecord) -> None:
@@ -139,8 +142,8 @@ class Setups:
             plans = [await setup_files.plan_copy(git, setup, setup.manifest.path) for setup in setups]
         remarks = []
         for setup, plan in zip(setups, plans, strict=True):
-            if plan.files:
-                copied = [printable(str(name)) for name in plan.files]
+            if plan.files or plan.links:
+                copied = [printable(str(name)) for name in (*plan.files, *plan.links)]
                 await tasks.worktrees.note_setup(setup.manifest.task_id, copied=copied)
                 await setup_files.copy_all(plan)
                 where = f" in {plan.top.name}" if plans[1:] else ""
@@ -184,16 +187,25 @@ class Setups:
 
         try:
             status = (await tasks.commands.wait(_key(record), show)).exit_status
+            await self._put_back_edits(record)
             if status == 0:  # while the entry is open, so that no crash finds the set-up both due and not running
                 await tasks.worktrees.note_setup(record.id, is_over=True)
             tool.exit_code = status
         finally:
             if tool.exit_code is not None or not tasks.commands.is_leaving:
                 self._close(record, entry)
+                await self._put_back_edits(record)  # if it was cut short
         if tool.exit_code:
             last_lines = "\n".join(tool.output.rstrip().split("\n")[-_QUOTED_LINES:])[-2_000:]
             message = f"The set-up command exited with status {tool.exit_code}.\n{last_lines}".strip()
             raise AgentError(message, ErrorReason.SETUP_FAILED)
+
+    async def _put_back_edits(self, record: TaskRecord) -> None:
+        worktrees = self._tasks.worktrees
+        for each in worktrees.manifests(record.id):
+            if names := await asyncio.to_thread(setup_files.put_back_edits, worktrees.archive(each), each.path):
+                edits = named(sorted(each.prefix + name for name in names))
+                self._tasks.transcripts.note(record, f"Put back {edits}, which the set-up had overwritten.")
 
     def _close(self, record: TaskRecord, entry: Entry) -> None:
         assert entry.tool

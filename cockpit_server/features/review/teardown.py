@@ -29,5 +29,5 @@ async def tear_down(tasks: Tasks, record: TaskRecord) -> str | None:
         tasks.commands.end(key)
     outcome = f"The teardown {failure}." if failure else "Ran the teardown."
     tasks.transcripts.note(record, f"{outcome}\n$ {script}\n{output}".strip())
-    last_line = one_line(output.rpartition("\n")[2], 200)
-    return failure and (f"The teardown {failure}: {last_line}" if last_line else outcome)
+    last_line = one_line(output.rpartition("\n")[2], 200) or f"`{one_line(script, 80)}` printed nothing."
+    return failure and f"The teardown {failure}: {last_line}"

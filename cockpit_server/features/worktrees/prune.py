@@ -61,9 +61,13 @@ async def _judge(tasks: Tasks, manifests: list[Manifest]) -> Verdict:
                 verdict = await pruning.judge(git, manifest or each, tasks.worktrees.archive(each), tasks.home.scratch)
         except FAILURES as error:
             verdict = Verdict("work", f"it could not be read: {error}")
-        where = f" ({each.source_top.name})" if each.group and verdict.holds != "nothing" else ""
-        verdicts.append(Verdict(verdict.holds, verdict.reason + where))
-    return max(verdicts, key=lambda verdict: _BY_WORTH.index(verdict.holds))
+        verdicts.append(verdict)
+    most = max((verdict.holds for verdict in verdicts), key=_BY_WORTH.index)
+    if most == "nothing" or not manifests[1:]:
+        return verdicts[0]
+    pairs = zip(verdicts, manifests, strict=True)
+    reasons = (f"{verdict.reason} ({each.source_top.name})" for verdict, each in pairs if verdict.holds == most)
+    return Verdict(most, ", ".join(reasons))
 
 
 async def _clear(
@@ -73,7 +77,7 @@ async def _clear(
     record = tasks.by_id.get(task_id)
     if record:
         await tasks.remove_worktree(record)
-    if not all(manifest.saved for manifest in manifests):
+    if any(not manifest.saved or manifest.path.exists() for manifest in manifests):
         if (removed := await tasks.worktrees.remove(task_id)) and removed.state != "removed":
             return Verdict("work", removed.note or "it could not be removed"), False
         # Only what has been saved can no longer change.
@@ -83,7 +87,8 @@ async def _clear(
         branch
         for other in tasks.by_id.values()
         if other.worktree and not other.completed_at
-        for branch in (other.worktree.branch, other.worktree.target_branch)
+        for each in (other.worktree, *other.worktree.others)
+        for branch in (each.branch, each.target_branch)
     }
     try:
         for each in reversed(manifests):

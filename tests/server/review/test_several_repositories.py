@@ -1,7 +1,10 @@
+import asyncio
+import os
 from pathlib import Path
 
 import pytest
 
+from cockpit_server.host.processes.spawner import Spawner
 from cockpit_server.protocol.operations.landing import CommitTask, PreviewLanding
 from cockpit_server.protocol.operations.lifecycle import CompleteTask, CreateTask, RestoreTask
 from cockpit_server.protocol.operations.projects import CreateProject, SetProjectSetup
@@ -15,7 +18,10 @@ from cockpit_server.protocol.operations.review import (
     UndoRewind,
 )
 from cockpit_server.protocol.operations.worktrees import Prune
-from tests.support.repositories import needs_git, set_line, sh
+from cockpit_server.workspaces.start_points import StartPoint
+from cockpit_server.workspaces.worktrees import Worktrees
+from tests.support.repositories import hook, make_repository, needs_git, set_line, sh
+from tests.support.waiting import until
 
 pytestmark = needs_git
 
@@ -101,12 +107,45 @@ async def test_work_lands_in_both_or_in_neither_and_is_checked_together(desk, re
     assert [file.path for file in preview.files if file.is_uncommitted] == ["app.py", "../lib/core.py", "../lib/draft"]
     committed = await desk.call(CommitTask(task_id=task.id, message="Both", leave_out=["../lib/draft"]))
     assert (committed.files, committed.left_out) == (["app.py", "../lib/core.py"], ["../lib/draft"])
+    sh(library, "touch .git/refs/heads/main.lock")
+    assert (await desk.refusal(MergeTask(task_id=task.id))).code == "merge_failed"
+    assert sh(repository, "git log --format=%s; git status --short; rm ../lib/.git/refs/heads/main.lock") == "Begin"
     merged = await desk.call(MergeTask(task_id=task.id, strategy="squash"))
     assert merged.files == ["app.py", "../lib/core.py", "../lib/draft"]
     assert merged.commits == {str(top): sh(top, "git rev-parse main") for top in (repository, library)}
     assert sh(repository, "head -1 app.py; head -1 ../lib/core.py; cat ../lib/draft") == "ours\nagreed\n1"
 
     await desk.call(CompleteTask(task_id=task.id))
-    assert [item.holds for item in (await desk.call(Prune())).cleared] == ["landed"]
+    assert [item.reason for item in (await desk.call(Prune())).cleared] == [
+        f"landed in main ({repository.name}), landed in main (lib)"
+    ]
     assert sh(library, "git branch --list work; git for-each-ref refs/cockpit") == ""
     assert len((await desk.call(RestoreTask(task_id=task.id))).worktree.others) == 1
+
+
+async def test_a_fork_in_any_of_the_repositories_keeps_the_setup_from_running(desk, resting, repository, library):
+    await desk.call(SetProjectSetup(project="shop", command="touch ran", copy_files=[".env"]))
+    start = StartPoint("HEAD", "main", untrusted_fork="eve/lib")
+    worktrees = Worktrees(desk.home.path / "worktrees", desk.home.path / "archives", Spawner(library.parent))
+    await worktrees.create("fork", library, "proposed", os.environ, start)
+    await worktrees.remove("fork")
+    task, _ = await resting(project="shop", directory=None, worktree="proposed")
+    assert (task.untrusted_fork, sh(task, "git ls-files -o; git -C ../lib ls-files -o")) == ("eve/lib", "")
+
+
+async def test_a_kill_of_the_server_between_two_repositories_leaves_both_merged(served, cli, machine):
+    first = make_repository(machine, "echo 1 > app.py")
+    sh(first.parent, "git init -q -b main lib; cd lib; echo 1 > core.py; git add .; git commit -qm Begin")
+    await served.start()
+    await cli("project", "create", "--name", "shop", "--folder", first, "--folder", first.parent / "lib")
+    work = "echo 2 | tee app.py ../lib/core.py"
+    task = await cli("task", "create", "--command", work, "--project", "shop", "--worktree", "work")
+    await served.result(task["id"])
+    hook(first / ".git/hooks", "reference-transaction", '[ $1 != committed ] || { rm "$0"; touch ~/stuck; sleep 99; }')
+    merging = asyncio.create_task(cli.run("task", "merge", task["id"]))
+    await until((machine.home / "stuck").exists)
+    await served.replaced(await served.kill())
+    await merging
+    await cli("task", "list")
+    for top in (first, first.parent / "lib", task["directory"], task["worktree"]["others"][0]["path"]):
+        assert sh(top, "cat *.py; git status --short; ! ls $(git rev-parse --git-dir)/*.lock") == "2"
