@@ -16,7 +16,7 @@ View = TypeVar("View", bound=Task)
 _NEXT_STEPS = {
     ErrorReason.NOT_INSTALLED: "Install {spec.label} ({spec.install_hint}), then start the task again.",
     ErrorReason.START_FAILED: "Mend the cause, then start the task again.",
-    ErrorReason.SETUP_FAILED: "Mend the cause and start the task again, or use `cockpit task skip-setup`.",
+    ErrorReason.SETUP_FAILED: "Mend the cause and use `cockpit task retry-start`, or use `cockpit task skip-setup`.",
     ErrorReason.SIGNED_OUT: "Sign in with `{spec.sign_in_hint}`, then reconnect the task and send your message again.",
     ErrorReason.USAGE_LIMIT: "Wait for the reset, or continue with another account, agent or model.",
     ErrorReason.CONTEXT_FULL: "Compact the conversation, or resume in a fresh session.",

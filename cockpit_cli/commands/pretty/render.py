@@ -78,10 +78,7 @@ def _list(items: list[Any]) -> RenderableType:
             settings = [(s.key, shown(s.value), Text(plain(s.description), "red" if s.problem else "")) for s in items]
             return table(("Setting", "Value", "Meaning"), settings)
         case [KeptWorktree(), *_]:
-            rows = [
-                (k.task_id, k.name or "(no task)", k.worktree.state, k.worktree.branch, k.worktree.path) for k in items
-            ]
-            return table(("Task", "Name", "State", "Branch", "Folder"), rows)
+            return worktrees.worktrees(items)
         case [SpecialistSummary(), *_]:
             return tasks.specialists(items)
         case [Project(), *_]:

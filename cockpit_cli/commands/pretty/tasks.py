@@ -41,15 +41,18 @@ def tasks(listed: list[TaskSummary]) -> RenderableType:
     return table(("Task", "State", "Agent", "Name", "Folder"), rows)
 
 
-def _task(task: Task) -> RenderableType:
-    facts = [task.agent_type, task.approval_mode, task.model, task.directory]
+def one_task(task: Task) -> RenderableType:
+    is_removed = task.worktree and task.worktree.state == "removed"
+    place = f"worktree put away: `cockpit task restore {task.id}` brings it back" if is_removed else task.directory
+    facts = [task.agent_type, task.approval_mode, task.model, place]
     lines = [
         headline(task.id, _state(task), task.name),
         facts_line(*facts),
     ]
     if task.error_message:
         lines += [Text(plain(task.error_message), "red"), Text(task.next_step or "")]
-    lines += [facts_line(f"also in {other.path}") for other in (task.worktree.others if task.worktree else [])]
+    others = task.worktree.others if task.worktree and not is_removed else []
+    lines += [facts_line(f"also in {other.path}") for other in others]
     if task.worktree and task.worktree.note:
         lines.append(Text(plain(task.worktree.note), "yellow"))
     if pull := task.pull_request:
@@ -75,7 +78,7 @@ def _detail(task: TaskDetail) -> RenderableType:
     said = [
         Text(f"{'❯ ' * (item.role == 'user')}{item.text.rstrip()}\n", styles[item.role]) for item in task.conversation
     ]
-    return Group(*said, _task(task))
+    return Group(*said, one_task(task))
 
 
 def _waited(result: Waited | WaitResult) -> RenderableType:
@@ -85,11 +88,11 @@ def _waited(result: Waited | WaitResult) -> RenderableType:
         outcome = Text(plain(result.wait_error.message), "red")
     else:
         outcome = Text("No report yet." if result.timeout else "The message was not delivered.", "yellow")
-    return Group(outcome, _task(result.task))
+    return Group(outcome, one_task(result.task))
 
 
 def _sent(sent: SentMessage) -> RenderableType:
-    return Group(Text(f"{sent.message.id}: {sent.message.receipt}"), _task(sent.task))
+    return Group(Text(f"{sent.message.id}: {sent.message.receipt}"), one_task(sent.task))
 
 
 def _queue(queue: Queue) -> RenderableType:
@@ -177,4 +180,4 @@ def _warnings(warnings: list[str]) -> list[Text]:
     return [Text(plain(warning), "yellow") for warning in warnings]
 
 
-ALL = (_task, _detail, _waited, _sent, _queue, _decided, conflicts, _profiles, _delegated, _specialist)
+ALL = (one_task, _detail, _waited, _sent, _queue, _decided, conflicts, _profiles, _delegated, _specialist)

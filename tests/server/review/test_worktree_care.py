@@ -55,8 +55,9 @@ async def test_the_first_worktree_offers_to_bring_local_settings(desk, puppets, 
     )
 
     status, seen = await at_a_terminal("", "task", "remove", made.task_id)
-    assert (status, "conversation for good? [y/N] Nothing was changed." in seen) == (1, True)
+    assert (status, "work that has not landed is saved. [y/N] Nothing was changed." in seen) == (1, True)
     assert (await at_a_terminal("y", "task", "remove", made.task_id))[0] == 0
+    assert "Brought back" in (await at_a_terminal("", "task", "restore", made.task_id))[1]
     assert (await at_a_terminal("n", "prune"))[0] == 1
     assert "Cleared what 1 task left, with 1 branch" in (await at_a_terminal("y", "prune"))[1]
 
@@ -68,6 +69,36 @@ async def test_worktreeinclude_is_read_as_people_save_it_and_needs_no_project(de
     task, _ = await resting(worktree="")
     assert sh(task, "git ls-files --others") == ".env\na/.env\ncerts/key"
     assert any("only ignored files, so not draft" in said for _, said in await desk.said(task))
+
+
+async def test_a_link_brings_no_file_into_a_worktree_under_another_name(desk, resting, repository):
+    """Rules that keep an agent from a file go by its path."""
+    sh(repository, "mkdir public; touch public/a; ln -s public certs; git add .; git commit -qm Link; rm certs")
+    sh(repository, "printf 'keys\\nalias\\nconfig\\ncerts/\\n' | tee .worktreeinclude >> .gitignore")
+    sh(repository, "mkdir keys certs; echo 1 | tee keys/a certs/b; ln -s keys/a alias; ln -s .git/config config")
+    task, _ = await resting(worktree="")
+    assert sh(task, "readlink alias; cat alias; ls public; ! ls config") == "keys/a\n1\na"
+
+
+async def test_edits_outlast_the_setup_of_a_restored_worktree_and_a_prune(desk, puppets, resting, repository):
+    sh(repository, "echo KEY=1 > .env; echo node_modules >> .git/info/exclude; echo run >> .git/info/exclude")
+    command = "rm -rf node_modules; mkdir node_modules; echo 1 > node_modules/x.js; echo >> ~/runs; wc -l <~/runs >run"
+    await desk.call(SetProjectSetup(project="none", folder=str(repository), command=command, copy_files=[".env"]))
+    task, _ = await resting(worktree="")
+    sh(task, "echo patched >> node_modules/x.js; echo MINE=1 >> .env")
+    for run in (2, 3):
+        await desk.call(CompleteTask(task_id=task.id))
+        await desk.call(RestoreTask(task_id=task.id))
+        await desk.send(task, "Go on")
+        (await puppets.prompted(task.id)).finish("Done.")
+        assert sh(task, "cat node_modules/x.js .env run").split() == ["1", "patched", "KEY=1", "MINE=1", str(run)]
+    assert any("Put back node_modules/x.js" in said for _, said in await desk.said(task))
+
+    sh(task, "rm -r node_modules run")
+    await desk.call(CompleteTask(task_id=task.id))
+    assert [item.reason for item in (await desk.call(Prune())).kept] == ["ignored files: .env"]
+    (desk.home.path / "archives" / task.id / "untracked-paths").unlink()  # as the first release saved it
+    assert [item.holds for item in (await desk.call(Prune(ignored=True))).kept] == ["work"]
 
 
 async def test_the_teardown_runs_before_removal_and_not_for_a_confined_task_unasked(desk, working, repository):
@@ -99,6 +130,7 @@ async def test_prune_clears_what_has_landed_or_is_empty_and_nothing_else(desk, r
         "dismissed": "true",
         "merged": commit,
         "squashed": "sed -i.bak 1s/1/one/ app.py; rm *.bak; git commit -qam 1; git commit -q --amend -m One",
+        "revised": "echo 1 > a; echo 2 > b; git add .; git commit -qm Both; git rm -q b; git commit -qm 'Not b'",
         "ignored": "echo OTHER=1 > .env",
         "unmerged": commit,
         "uncommitted": "rm lib.py",
@@ -112,6 +144,7 @@ async def test_prune_clears_what_has_landed_or_is_empty_and_nothing_else(desk, r
         if name != "open":
             await desk.call(CompleteTask(task_id=task.id, keep_worktree=name in ("dismissed", "uncommitted")))
     sh(repository, "git merge -q merged; git merge -q --squash squashed; git commit -qm Squash")
+    sh(repository, "git merge -q --squash revised~; git commit -qm 'Before its last commit'")
     sh(repository, "sed -i.bak 1s/one/uno/ app.py; git commit -qam Later")
     assert (await desk.refusal(Prune(), as_task(tasks["open"]))).code == "forbidden"
 
@@ -122,15 +155,16 @@ async def test_prune_clears_what_has_landed_or_is_empty_and_nothing_else(desk, r
     assert {item.branch: item.holds for item in shown.cleared} == cleared
     assert {item.branch: item.reason.split()[-1] for item in shown.kept} == {
         "ignored": ".env",
+        "revised": "lacks",
         "unmerged": "lacks",
         "uncommitted": "lib.py",
         "detached": "branch",
     }
     assert {item["branch"] for item in (await cli("prune", "--ignored"))["cleared"]} == {*cleared, "ignored"}
-    kept = {"unmerged", "uncommitted", "detached", "open"}
+    kept = {"revised", "unmerged", "uncommitted", "detached", "open"}
     assert {*sh(repository, "git branch --format='%(refname:short)'").split()} == {*kept, "main"}
     assert {path.name for path in desk.home.path.glob("archives/*")} == {tasks[name].id for name in kept}
-    assert len(sh(repository, "git for-each-ref refs/cockpit").split("\n")) == 2
+    assert len(sh(repository, "git for-each-ref refs/cockpit").split("\n")) == 3
     assert not Path(tasks["dismissed"].directory).exists()
 
     assert (await desk.call(RestoreTask(task_id=tasks["merged"].id))).worktree.state == "present"

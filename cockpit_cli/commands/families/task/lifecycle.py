@@ -124,7 +124,8 @@ async def remove(
     """Complete a task, and delete it with its conversation. Only at a terminal does it ask first."""
     if not yes and invocation().columns is not None:
         task = await invocation().call(GetTask(task_id=task_id, turns=0))
-        await invocation().require_yes(f"Delete {one_line(plain(task.name), 80)!r} and its conversation for good?")
+        question = f"Delete {one_line(plain(task.name), 80)!r} and its conversation for good?"
+        await invocation().require_yes(question + (" Any work that has not landed is saved." if task.worktree else ""))
     return await invocation().call(lifecycle.RemoveTask(task_id=task_id))
 
 
