@@ -70,9 +70,8 @@ async def _submit(context: Context, task: Task, draft: Draft, form: LandingForm[
         elif _request_to_agent(error, draft.strategy):
             return error
         else:
-            if error.code == Code.PASSPHRASE_REQUIRED:
-                draft.refusal = error
-                await form.load()
+            draft.refusal = error
+            await form.load()
             raise
     return None
 

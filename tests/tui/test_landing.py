@@ -10,8 +10,8 @@ from tests.tui.driver import MEDIUM, SMALL
 pytestmark = needs_git
 
 HOOK = """#!/bin/sh
-rm ~/hang 2>/dev/null && sleep 999
 echo $$ >> app.py
+rm ~/hang 2>/dev/null && sleep 999
 git add app.py; git diff --cached --name-only | grep -q env.bak || exit 0
 echo 'detect-secrets ... [red]Failed'; echo '.env.bak:1 holds a key'; exit 1
 """
