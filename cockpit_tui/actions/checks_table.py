@@ -34,7 +34,7 @@ def _has_worktree(context: Context) -> bool:
 CHECKS_ANYWHERE = [
     action("project.setup", "Set up a project's new worktrees, and its check", checks.edit_setup,
            words="test, ci, teardown, env"),
-    action_on(targets.task, "check.show", "Watch the task's check, or see why it failed", checks.show, "f6",
+    action_on(targets.task, "check.show", "Watch the task's check, or see why it failed", checks.show, "ctrl+l",
               only=mark_of, job=Job.REVIEW, words="test, ci, output, merge queue"),
     action_on(targets.task, "check.cancel", "Cancel the check, and leave the merge queue", checks.cancel,
               only=_is_pending, job=Job.REVIEW),

@@ -23,7 +23,7 @@ FORGE_ANYWHERE = [
     action("task.from-forge", "New task from an issue or a pull request", forge.start_task,
            words="github, gitea, forgejo, ticket"),
     action_on(targets.task, "pr.show", "The task's pull request: open one, or see its checks and feedback", forge.show,
-              "f7", only=lambda task: task.worktree or task.untrusted_fork, job=Job.REVIEW,
+              "f5", only=lambda task: task.worktree or task.untrusted_fork, job=Job.REVIEW,
               words="pr, github, gitea, forgejo, ci, reviews"),
     action_on(targets.task, "fork.trust", "Trust the fork that the task's code is from", forge.trust_fork,
               only=lambda task: task.untrusted_fork, job=Job.REVIEW),

@@ -41,7 +41,7 @@ async def test_checks_are_set_run_and_answered_by_key(machine, person, cockpit, 
     await person.resize(MEDIUM)
     await person.sees("check failed", pane=person.main.tasks)
     await person.resize(WIDE)
-    await person.press("f6")
+    await person.press("ctrl+l")
     await person.sees("FAILED [test_discounts] NameError: price", "send it to both agents")
     await looks_like(person, "check-failed", MEDIUM)
     await person.decide("s")

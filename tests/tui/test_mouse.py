@@ -45,8 +45,8 @@ async def test_a_request_and_an_ask_are_answered_by_clicks_alone(start_task, per
     await person.click("second wants")
     await person.click("Add a message")
     await person.look_for_a_moment()
-    await person.sees("ctrl+g answer", pane=person.main.requests)
-    await person.click("ctrl+g answer ─", times=2)  # the second lands on "y allow"
+    await person.sees("ctrl+g other answers", pane=person.main.requests)
+    await person.click("ctrl+g other answers", times=2)  # the second lands on an answer
     await person.sees("y allow", pane=person.main.footer)
     assert second.calls == []
     await person.look_for_a_moment()
