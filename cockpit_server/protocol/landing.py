@@ -13,7 +13,7 @@ class Committed(Model):
     commit: str | None  # HEAD afterwards; None before a repository's first commit
     files: list[str]
     left_out: list[str]  # too large, a repository, or left out on request
-    warnings: list[str] = []  # of what failed once the commit had been made
+    warnings: list[str] = []  # of earlier edits that went in too, and of what failed once the commit had been made
 
 
 class LandingFile(ChangedFile):
@@ -36,4 +36,6 @@ class LandingPreview(Model):
     is_signed: bool
     changed_hooks: list[str]  # files that say what the hooks do, and have changed since the task began
     changed_checks: list[str]  # the same for the project's check
+    checks: list[str] = []  # the commands that a merge must pass
+    repositories: list[str] = []  # of a task with several: the names of those that it has changed
     obstacle: Obstacle | None = None  # known without running anything of the repository

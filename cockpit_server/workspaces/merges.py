@@ -211,10 +211,19 @@ async def _merge(own: UserGit, git: Git, hooks: Hooks, landing: Landing, request
     elif tree == landing.tree:
         return landing
     else:
-        first, parents, source, message = "pre-commit", [tip], "message", request.message
+        first, parents, source, message = "pre-commit", [tip], "message", await _squash_message(git, landing, request)
     async with _merged_checkout(own, hooks, landing, tree, parents, first) as there:
         commit = await commits.conclude(own, git, there, first, parents, message, source)
     return replace(landing, outcome="merge_commit" if request.strategy == "merge" else "squashed", commit=commit)
+
+
+async def _squash_message(git: Git, landing: Landing, request: Request) -> str:
+    """Unless it has a body, it is given the messages of the commits that it replaces."""
+    listing = ("rev-list", "--reverse", "--no-merges", "--no-commit-header", "--format=%B%x00")
+    replaced = await git.run(*listing, f"{landing.tip}..{landing.work.checkout.head}", "--")
+    messages = (printable(message).strip() for message in replaced.split("\0"))
+    body = [f"* {message}" for message in messages if message not in ("", request.message)]
+    return request.message if "\n" in request.message else "\n\n".join([request.message, *body])
 
 
 async def _rebase(own: UserGit, git: Git, hooks: Hooks, landing: Landing) -> Landing:

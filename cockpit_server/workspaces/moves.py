@@ -119,8 +119,8 @@ class Mover:
                     continue
                 has_moved = [await _settle(git, move, was_killed=True) for move in intent.moves]
                 for move, has_followed in zip(followers, has_moved[1:], strict=True):
-                    if has_moved[0] and not has_followed:
-                        await _follow_late(git, move)
+                    if has_moved[0] and not has_followed and not await _follow_late(git, move):
+                        intent.summary += f" But {_stays(move)}, since it has changed meanwhile."
                 note.unlink()
                 happened += [intent] if has_moved[0] else []
             except _FAILURES as error:  # the repository may be on a disk that is not mounted now
@@ -150,11 +150,11 @@ async def _perform(git: Git, steady: Git, intent: Intent, note: Path) -> list[st
     if failure and not has_moved[0]:
         raise failure
     behind = [move for move, has in zip(intent.moves, has_moved, strict=True) if not has]
-    return [
-        printable(f"{move.branch or 'The worktree'} stays where it was, in {move.repository}: {failure}")
-        for move in behind
-        if not await _follow_late(steady, move)
-    ]
+    return [printable(f"{_stays(move)}: {failure}") for move in behind if not await _follow_late(steady, move)]
+
+
+def _stays(move: Move) -> str:
+    return printable(f"{move.branch or 'HEAD'} stays where it was, in {move.repository}")
 
 
 async def _follow_late(git: Git, move: Move) -> bool:

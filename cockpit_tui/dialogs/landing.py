@@ -13,7 +13,7 @@ from textual.strip import Strip
 from cockpit_server.protocol.errors import CockpitError, Code
 from cockpit_server.protocol.landing import LandingFile, LandingPreview
 from cockpit_server.protocol.review import Strategy
-from cockpit_server.protocol.text import plain
+from cockpit_server.protocol.text import one_line, plain
 from cockpit_tui.dialogs.chooser import Choice
 from cockpit_tui.dialogs.dialog import Answer
 from cockpit_tui.dialogs.form import Field, Form, Selector
@@ -330,7 +330,12 @@ class LandingForm(Form[Answer]):
             for name in preview.hooks
             if self._is_merge or (name.endswith(("commit", "msg")) and "merge" not in name)
         ]
-        steps = [f"Hooks: {', '.join(hooks)}." * bool(hooks), "Signed with your key." * preview.is_signed]
+        steps = [
+            f"In {' and '.join(preview.repositories)}." * bool(preview.repositories),
+            f"Hooks: {', '.join(hooks)}." * bool(hooks),
+            "Signed with your key." * preview.is_signed,
+            f"Check: {one_line('; '.join(preview.checks), _WIDTH)}" * bool(preview.checks and self._is_merge),
+        ]
         remarks = [("", " ".join(filter(None, steps)), "muted")] if any(steps) else []
         if preview.changed_hooks:
             remarks.append(

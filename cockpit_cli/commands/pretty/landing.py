@@ -42,6 +42,8 @@ def preview_of(preview: LandingPreview) -> RenderableType:
         (f"Branch: {preview.branch or 'a detached HEAD'}" + f" → {preview.into}" * bool(preview.into), ""),
         (f"Message: {preview.message}", ""),
         (f"Hooks: {', '.join(preview.hooks) or 'none'}", ""),
+        *([(f"Repositories: {', '.join(preview.repositories)}", "")] if preview.repositories else []),
+        *([(f"Check: {'; '.join(preview.checks) or 'none'}", "")] if preview.into else []),
         (f"Signed: {'yes' if preview.is_signed else 'no'}", ""),
         *((f"A hook has changed, and will run as you: {path}", "yellow") for path in preview.changed_hooks),
         *((f"The task has changed the check: {path}", "yellow") for path in preview.changed_checks),

@@ -14,6 +14,7 @@ from cockpit_server.features.checks.queue import MergeQueue
 from cockpit_server.features.checks.record import CheckRecords
 from cockpit_server.features.checks.runner import Runner
 from cockpit_server.features.checks.together import CombinedChecks
+from cockpit_server.features.landing.previews import DueChecks
 from cockpit_server.features.landing.service import Landings
 from cockpit_server.protocol.agents import Capability
 from cockpit_server.protocol.checks import CancelledChecks, CheckedConflicts, QueuedMerges, TaskCheck, ToldAgents
@@ -53,7 +54,7 @@ class ProjectChecks:
         self.board = board = Board(tasks, records)
         self.queue = MergeQueue(tasks, landings, records, runner, board, stopping)
         self.together = CombinedChecks(tasks, runner, board)
-        landings.check_files = self._files_of_check
+        landings.find_checks = self._due_checks
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
@@ -66,10 +67,12 @@ class ProjectChecks:
             for part in (self.queue, self.together, self.board, self.runner):
                 await part.close()
 
-    def _files_of_check(self, record: TaskRecord, changed: list[str]) -> list[str]:
-        """Those that the check or the set-up names, and the recipes of the programs that they name."""
-        named = {path for plan in coverage.due_plans(self.tasks, record, changed) for path in _named_by(plan)}
-        return [path for path in changed if Path(path) in named]
+    def _due_checks(self, record: TaskRecord, changed: list[str]) -> DueChecks:
+        """Their files are those that a check or a set-up names, and the recipes of the programs that they name."""
+        plans = list(coverage.due_plans(self.tasks, record, changed))
+        named = {path for plan in plans for path in _named_by(plan)}
+        commands = [plan.project.check_command for plan in plans if plan.project.check_command]
+        return DueChecks(commands, [path for path in changed if Path(path) in named])
 
 
 def _named_by(plan: SetupPlan) -> set[Path]:

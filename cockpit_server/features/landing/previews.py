@@ -4,6 +4,7 @@ import filecmp
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from cockpit_server.features.landing.messages import default_message
 from cockpit_server.features.review import task_diffs
@@ -19,7 +20,13 @@ from cockpit_server.workspaces.isolated_git import Checkout
 from cockpit_server.workspaces.manifests import Manifest
 from cockpit_server.workspaces.user_git import Hooks, find_hooks, is_signing
 
-CheckFiles = Callable[[TaskRecord, list[str]], list[str]]
+
+class DueChecks(NamedTuple):
+    commands: list[str]
+    changed_files: list[str]  # those of the task's that say what the checks do
+
+
+FindChecks = Callable[[TaskRecord, list[str]], DueChecks]
 
 _HOOKS = (
     *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
@@ -33,7 +40,7 @@ _HOOK_SETTINGS = re.compile(
 _OLD_BLOB = re.compile(r"^index ([0-9a-f]+)\.\.", re.MULTILINE)
 
 
-async def preview(review: Review, task_id: str, into: str | None, check_files: CheckFiles) -> LandingPreview:
+async def preview(review: Review, task_id: str, into: str | None, find_checks: FindChecks) -> LandingPreview:
     tasks = review.tasks
     async with review.looking(task_id) as (record, looking):
         manifests = manifests_of(tasks, record)
@@ -41,6 +48,7 @@ async def preview(review: Review, task_id: str, into: str | None, check_files: C
             raise CockpitError(Code.TASK_HAS_NO_WORKTREE, f"{record.id} has no worktree.")
         diff = await review.diffs.whole(looking, record, [])
         git = isolated_git.offline(looking).in_folder(Path(record.directory))
+        due = find_checks(record, paths_of(diff.files))
         shown = LandingPreview(
             task_id=record.id,
             branch=await git.current_branch(),
@@ -52,7 +60,8 @@ async def preview(review: Review, task_id: str, into: str | None, check_files: C
             hooks=[],
             is_signed=False,
             changed_hooks=[],
-            changed_checks=check_files(record, paths_of(diff.files)),
+            changed_checks=due.changed_files,
+            checks=due.commands,
         )
         for manifest in manifests:
             await _add_repository(shown, looking, record, manifest, diff, into, tasks.home.scratch)
@@ -92,6 +101,7 @@ async def _add_repository(
     except CockpitError as error:
         shown.obstacle = shown.obstacle or Obstacle(code=error.code, message=error.message)
     shown.files += files
+    shown.repositories += [printable(manifest.source_top.name)] if manifest and manifest.group else []
     hooks = await find_hooks(git, checkout.top, source)
     shown.hooks = [name for name in _HOOKS if hooks.has(name) or name in shown.hooks]
     shown.is_signed |= await is_signing(git)

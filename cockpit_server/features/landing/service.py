@@ -51,7 +51,7 @@ class Landings:
     def __init__(self, review: Review) -> None:
         self.review, self.tasks = review, review.tasks
         self.check: Check | None = None  # it may refuse a prepared landing, and no lock is held meanwhile
-        self.check_files: previews.CheckFiles = lambda record, changed: []  # those that say what the check does
+        self.find_checks: previews.FindChecks = lambda record, changed: previews.DueChecks([], [])
         self._mover = Mover(self.tasks.home.path / "landings", self.tasks.spawner)
         self._under_way: list[_UnderWay] = []
 
@@ -79,7 +79,7 @@ class Landings:
     async def commit(self, wanted: CommitTask, caller: Caller) -> Committed:
         async with self._cancellable(wanted) as cancelled, self._working(wanted, caller, cancelled) as (record, own):
             message, changed = await self._inspect(own, record, wanted, caller)
-            made = []
+            made, mixed = [], [] if record.worktree else await self._with_earlier_edits(record)
             for manifest in previews.manifests_of(self.tasks, record):
                 prefix, folder = (manifest.prefix, manifest.path) if manifest else ("", Path(record.directory))
                 checkout, leave_out = (
@@ -114,6 +114,8 @@ class Landings:
                 result.warnings = await self._mover.perform(own.git, intent)
                 self.tasks.transcripts.note(record, intent.summary)
                 self._mark_stale(record, first.branch)
+            if mixed := [path for path in mixed if path in result.files]:
+                result.warnings.append(f"The commit also holds edits from before the task began, in {named(mixed)}.")
             for _, _, hooks in new:
                 result.warnings += await own.announce(hooks, "post-commit")
         return result
@@ -258,6 +260,10 @@ class Landings:
         message = (wanted.message or "").strip()
         return message or await default_message(self.tasks, record, own.git.in_folder(top), files), changed
 
+    async def _with_earlier_edits(self, record: TaskRecord) -> list[str]:
+        shown = await previews.preview(self.review, record.id, None, self.find_checks)
+        return [file.path for file in shown.files if file.has_earlier_edits]
+
     async def _require_trusted_target(self, own: UserGit, manifest: Manifest, into: str | None) -> None:
         """The check and the hooks run the target's code too."""
         if into and (fork := await self.tasks.worktrees.fork_in(own.git, manifest.repository, f"refs/heads/{into}")):
@@ -299,7 +305,7 @@ handlers = Handlers[Landings]()
 
 @handlers.operation
 async def preview_landing(landings: Landings, wanted: PreviewLanding, caller: Caller) -> LandingPreview:
-    return await previews.preview(landings.review, wanted.task_id, wanted.into, landings.check_files)
+    return await previews.preview(landings.review, wanted.task_id, wanted.into, landings.find_checks)
 
 
 @handlers.operation

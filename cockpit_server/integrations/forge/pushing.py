@@ -247,7 +247,7 @@ class Pusher:
         return committed.commit, list(dict.fromkeys([*committed.left_out, *elsewhere]))
 
     async def _preview_landing(self, record: TaskRecord) -> LandingPreview:
-        return await previews.preview(self._landings.review, record.id, None, self._landings.check_files)
+        return await previews.preview(self._landings.review, record.id, None, self._landings.find_checks)
 
     def _default_texts(
         self, record: TaskRecord, landing: LandingPreview, proposal: _Proposal, subjects: list[str]

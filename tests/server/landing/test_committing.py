@@ -219,6 +219,7 @@ async def test_without_a_worktree_only_the_tasks_files_are_committed(desk, resti
     assert (made["branch"], made["files"], made["leftOut"]) == ("main", [".gitignore", "new"], ["app.py"])
     assert sh(task, "git log -1 --format=%s; git status --short") == "Tidy up\n M app.py\nM  lib.py\n?? notes"
     assert (await desk.call(CommitTask(task_id=task.id, leave_out=["app.py"]))).outcome == "nothing_to_commit"
+    assert "before the task began, in app.py" in (await desk.call(CommitTask(task_id=task.id))).warnings[0]
 
     sh(task, "rm -rf .git ./*; git init -q -b main")
     first, _ = await resting("Write a greeting.")
@@ -249,6 +250,7 @@ async def test_a_squash_or_a_rebase_lands_in_a_line_and_the_task_goes_on_from_th
     hook(repository / ".git/hooks", "commit-msg", "[ $(cat $1) = Theirs ] || { cat tools/lint && git add -A; }")
     merged = await desk.call(MergeTask(task_id=task.id, strategy=strategy, message="Rest"))
     assert (sh(repository, "git log --format=%s/%an"), merged.files) == (subjects, ["app.py", "new"])
+    assert sh(repository, "git log -1 --format=%b") == "* One" * (strategy == "squash")
     (repository / ".git/hooks/commit-msg").unlink()
     for folder in (repository, task):
         state = sh(folder, "git rev-parse HEAD; git status --short; sed -n '1p;$p' app.py")

@@ -143,7 +143,8 @@ async def test_of_two_changes_that_break_each_other_only_the_first_lands(
         teardown='head -1 ready >> "$HOME/torn-down"',
     )
     assert (await desk.call(ListConflicts())).conflicts == []
-    assert (await desk.call(PreviewLanding(task_id=other.id))).changed_checks == ["ci.sh"]
+    preview = await desk.call(PreviewLanding(task_id=other.id))
+    assert (preview.changed_checks, [check.endswith(CHECK) for check in preview.checks]) == (["ci.sh"], [True])
     cli = cli.with_environment(WHO="Ada")
 
     finished = await cli.run("task", "merge", rename.id, call.id, other.id)

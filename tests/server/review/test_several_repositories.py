@@ -104,6 +104,7 @@ async def test_work_lands_in_both_or_in_neither_and_is_checked_together(desk, re
     sh(library, "git reset -q --hard HEAD~")
     sh(other, "echo 1 > draft")
     preview = await desk.call(PreviewLanding(task_id=task.id))
+    assert preview.repositories[1:] == ["lib"]
     assert [file.path for file in preview.files if file.is_uncommitted] == ["app.py", "../lib/core.py", "../lib/draft"]
     committed = await desk.call(CommitTask(task_id=task.id, message="Both", leave_out=["../lib/draft"]))
     assert (committed.files, committed.left_out) == (["app.py", "../lib/core.py"], ["../lib/draft"])
