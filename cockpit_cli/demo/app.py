@@ -249,7 +249,7 @@ class DemoScreen(MainScreen):
         if self.active is not self.centre.diff:
             return [(keys["task.diff"], "see all that it changed")]
         if scene is Scene.MERGE:
-            return [(keys["diff.merge"], "merge it into main"), ("↓ enter", "confirm")]
+            return [(keys["diff.merge"], "merge it into main"), ("enter", "confirm")]
         return [("↑ ↓", "read"), (keys["diff.viewed"], "mark a file as viewed"), (keys["diff.close"], "close the diff")]
 
 
