@@ -230,7 +230,7 @@ async def test_it_says_whether_it_has_a_timer_of_its_own(start):
 
 def test_a_cron_job_counts_as_a_timer_until_it_is_deleted(tmp_path):
     """With the tests' settings, the real program does not offer these tools."""
-    conversation, seen = Conversation(lambda _: None, tmp_path), []
+    conversation, seen = Conversation(lambda _: None, tmp_path, lambda _: False), []
     for name, is_error in [("CronCreate", True), ("CronCreate", False), ("CronDelete", True), ("CronDelete", False)]:
         call = {"type": "tool_use", "id": "call", "name": name, "input": {}}
         result = {"type": "tool_result", "tool_use_id": "call", "content": "", "is_error": is_error}
