@@ -56,6 +56,8 @@ def _collect_less() -> None:
 def _serve_detached() -> int:
     """What the app, `serve --detach` and a host start. The parser for local commands would stay in its memory."""
     _collect_less()
+    # aiohttp keeps a few callbacks in such lists. Their optional extension would load all of the C++ library.
+    sys.modules["frozenlist._frozenlist"] = None  # type: ignore[assignment]
     from cockpit_cli.serve import serve_detached
 
     return serve_detached()
