@@ -11,6 +11,7 @@ from cockpit_server.protocol.client import Client
 from cockpit_server.protocol.home import Home
 from cockpit_server.protocol.operations.lifecycle import CreateTask
 from cockpit_server.protocol.operations.reading import ListTasks
+from cockpit_server.protocol.operations.terminals import ResizeScreen
 from tests.bench import terminals, toad
 from tests.bench.measuring import Figure, UnavailableError, ratio, seconds_of
 from tests.bench.running import calmed, megabytes, running
@@ -72,7 +73,11 @@ async def terminal_since_release(machine):
 
     async def measure(cockpit):
         with cockpit.app() as window:
-            await cockpit.show(window, await cockpit.terminal("printing", command), "WAITING")
+            await cockpit.show(window, task := await cockpit.terminal("printing", command), "WAITING")
+            await calmed(cockpit.own_processes(window))
+            # Each line costs by the terminal's width, and the release's layout leaves less of it.
+            async with Client(cockpit.home) as client:
+                await client.call(ResizeScreen(task_id=task["taskId"], columns=69, rows=33))
             await calmed(cockpit.own_processes(window))
             seconds = await terminals.flood(window, gate, 0)
             await cockpit.show(window, await cockpit.terminal("typing", "echo READY; cat"), "READY")

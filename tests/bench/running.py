@@ -14,7 +14,7 @@ from tests.support.cli import Cli
 
 class Running:
     def __init__(self, machine, home, environment):
-        self.environment = environment
+        self.home, self.environment = home, environment
         self.cli = Cli(machine.workspace, environment)
         self.server = psutil.Process(home.read_address().pid)
         self._directory = machine.workspace
