@@ -12,7 +12,8 @@ from tests.support.waiting import until
 
 pytestmark = needs_git
 
-STUCK = "touch ~/stuck; sleep 999"
+# A shell runs a trap only between commands, and one that it is just starting can miss the signal.
+STUCK = "touch ~/stuck; while :; do sleep 0.1; done"
 # As pre-commit and lint-staged do, it puts files aside, and brings them back after ctrl+c but after no other signal.
 STASHING = f"mv lib.py ~; trap 'sleep 0.1; mv ~/lib.py .; exit 1' INT; {STUCK}"
 
