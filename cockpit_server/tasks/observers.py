@@ -6,7 +6,7 @@ A check keeps a task safe, so if one raises, the turn fails with a report instea
 """
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -93,18 +93,10 @@ class TaskObservers:
         return extras
 
     async def prepare_turn(self, record: TaskRecord, turn: Turn) -> None:
-        for step in self.before_turn:
-            try:
-                await step(record, turn)
-            except Exception:
-                log.exception("%s: unexpected error in %r. The turn begins without that.", record.id, step)
+        await _take_steps(self.before_turn, "The turn begins", record, turn)
 
     async def prepare_report(self, record: TaskRecord) -> None:
-        for step in self.before_report:
-            try:
-                await step(record)
-            except Exception:
-                log.exception("%s: unexpected error in %r. The report goes out without that.", record.id, step)
+        await _take_steps(self.before_report, "The report goes out", record)
 
     async def check(self, record: TaskRecord) -> None:
         for check in self.checking:
@@ -116,3 +108,13 @@ class TaskObservers:
         except Exception:
             log.exception("%s: the rules could not judge a request, so a person is asked", record.id)
             return None
+
+
+async def _take_steps(
+    steps: Iterable[Callable[..., Awaitable[None]]], sequel: str, record: TaskRecord, *details: object
+) -> None:
+    for step in steps:
+        try:
+            await step(record, *details)
+        except Exception:
+            log.exception("%s: unexpected error in %r. %s without that.", record.id, step, sequel)

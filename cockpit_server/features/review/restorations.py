@@ -163,9 +163,9 @@ def swaps_below(prefix: str, swaps: Iterable[Swap]) -> list[Swap]:
     return [swap._replace(path=prefix + swap.path) for swap in swaps]
 
 
-def conflict(paths: list[str]) -> CockpitError:
+def conflict(paths: list[str], ending: str = "Nothing was changed.") -> CockpitError:
     files = sorted(map(printable, paths))
-    message = f"That would overwrite a later edit in {named(files)}. Nothing was changed."
+    message = f"That would overwrite a later edit in {named(files)}. {ending}"
     return CockpitError(Code.REWIND_CONFLICT, message, files=files)
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from cockpit_server.features.review import rewind_evidence
 from cockpit_server.features.review.checkpoint_stores import CheckpointStores, Taken
 from cockpit_server.features.review.record import Restoration, ReviewRecords, TurnCheckpoints
-from cockpit_server.features.review.restorations import Restorations, describe, swaps_below, swaps_inside
+from cockpit_server.features.review.restorations import Restorations, conflict, describe, swaps_below, swaps_inside
 from cockpit_server.features.review.rewind_evidence import Named
 from cockpit_server.features.review.task_diffs import find_turn, require_checkout, unreadable
 from cockpit_server.protocol.errors import CockpitError, Code
@@ -41,6 +41,7 @@ from cockpit_server.workspaces.git import Git, named, printable
 from cockpit_server.workspaces.restoring import Swap
 
 _LISTED_COMMITS = 100
+_WAYS_ON = "Rewind with --keep for each, or only the conversation."
 
 
 @dataclass
@@ -206,7 +207,7 @@ class Rewinds:
             )
             raise CockpitError(Code.REWIND_CONFLICT, message, taskIds=others, files=shown.conflicts)
         if conflicts:
-            raise _conflict(shown.conflicts)
+            raise conflict(shown.conflicts, _WAYS_ON)
 
     async def _history(
         self,
@@ -257,14 +258,7 @@ def _keep(plan: _Plan, paths: set[str]) -> None:
     shown.files_obstacle = None
     plan.refusals.pop("files", None)
     if shown.conflicts:
-        plan.refusals["files"] = _conflict(shown.conflicts)
-
-
-def _conflict(files: list[str]) -> CockpitError:
-    message = (
-        f"That would overwrite a later edit in {named(files)}. Rewind with --keep for each, or only the conversation."
-    )
-    return CockpitError(Code.REWIND_CONFLICT, message, files=files)
+        plan.refusals["files"] = conflict(shown.conflicts, _WAYS_ON)
 
 
 def _parts(plan: _Plan, wanted: RewindTask) -> list[RewindPart]:
